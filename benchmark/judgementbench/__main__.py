@@ -1,0 +1,3 @@
+from judgementbench.cli import main
+
+main()

@@ -1,0 +1,45 @@
+"""Writing files so that a crash, a kill or a full disk leaves the old content or the new."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from judgementbench.errors import JudgementBenchError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
+    """Replace each file atomically. No file is replaced until all have reached the disk."""
+    staged = {path: path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}") for path in contents}
+    try:
+        for path, partial in staged.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in staged.items():
+            partial.replace(path)
+    except OSError as error:
+        for partial in staged.values():
+            with suppress(OSError):
+                partial.unlink()
+        raise JudgementBenchError(
+            f"Cannot write {path}: {error.strerror}. Check the free space and the folder's "
+            "permissions, then repeat the command. What was stored before is intact."
+        ) from None
+    for folder in {path.parent for path in contents}:
+        _sync_folder(folder)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename survive a power cut, on the systems that let a folder be opened."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

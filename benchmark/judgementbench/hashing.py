@@ -1,0 +1,31 @@
+"""Digests, and the randomness drawn from them.
+
+Call identities and item orders are built on these functions, so their results may never change:
+a change would make every paid reply stale.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable
+
+
+def digest(*parts: object) -> str:
+    """32 hex digits that depend only on the JSON value of `parts`."""
+    canonical = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()[:32]
+
+
+def seed(*parts: object) -> int:
+    """A seed for a random generator."""
+    return int(digest(*parts), 16)
+
+
+def uniform(*parts: object) -> float:
+    """A number spread evenly between 0 and 1, never at either end."""
+    return (seed(*parts) % 2**52 + 0.5) / 2**52
+
+
+def shuffled(names: Iterable[str], *parts: object) -> list[str]:
+    """`names` in a uniformly random order fixed by `parts`, whatever order they came in."""
+    key = digest(*parts)
+    return sorted(names, key=lambda name: hashlib.sha256(f"{key}{name}".encode()).digest())

@@ -1,0 +1,180 @@
+"""The sealed, append-only record of every request to a model.
+
+Each model has a logbook for each task: the union of the files `runs/journal/TASK/MODEL-RANDOM.age`.
+No file is ever changed. A record gets a file of its own as it arrives, and compaction replaces a
+logbook's files with one. So a kill loses nothing sealed, and two people's runs merge in git.
+"""
+
+from __future__ import annotations
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from judgementbench.records import Call, Entry, Fault, Model, Reply
+from judgementbench.vault import Format, Vault
+from judgementbench.workspace import file_stem
+
+FOLDER = "runs/journal"
+_PREFIX_LENGTH = 12
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What was known of a model when it was run."""
+
+    label: str | None = None
+    family: str | None = None
+    released: date | None = None
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """A cell that somebody asked for. It is how a cell with no reply yet is known to be missing."""
+
+    entry: Entry
+    repeat: int
+    task_fingerprint: str
+    plan_fingerprint: str
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A run's turn at a task. It is sealed before the first request is sent."""
+
+    enrolments: tuple[Enrolment, ...]
+    sends: bool
+    """Whether the provider was about to be sent the task."""
+    facts: Facts = Facts()
+    time: datetime = field(default_factory=now)
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One request, with either its reply or its fault."""
+
+    call: str
+    """The call's identity."""
+    ask: int
+    """1 for the call as planned, 2 and 3 for re-asks."""
+    retry: int
+    """How many faults this ask had already met."""
+    entry: Entry
+    """The entry that paid. Any other that plans the same call shares the reply."""
+    seconds: float
+    reply: Reply | None = None
+    fault: Fault | None = None
+    time: datetime = field(default_factory=now)
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+@dataclass(frozen=True)
+class Page:
+    """The content of one file."""
+
+    task: str
+    model: Model
+    visits: tuple[Visit, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+
+
+PAGE = Format("journal", 1, Page, if_lost="use `jb run` to make its calls again")
+
+
+class Logbook:
+    """Everything that one model was asked about one task."""
+
+    def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, Page]) -> None:
+        self.task = task
+        self.model = model
+        self._vault = vault
+        self._paths = list(pages)
+        # A kill during compaction, or a git merge, leaves a record in two files.
+        visits = {visit.id: visit for page in pages.values() for visit in page.visits}
+        attempts = {attempt.id: attempt for page in pages.values() for attempt in page.attempts}
+        self.visits = sorted(visits.values(), key=lambda visit: (visit.time, visit.id))
+        self.attempts: list[Attempt] = []
+        self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
+        for attempt in sorted(attempts.values(), key=lambda each: (each.time, each.ask, each.retry, each.id)):
+            self._index(attempt)
+
+    @classmethod
+    def open(cls, vault: Vault, task: str, model: Model) -> Logbook:
+        return cls(vault, task, model, _read_pages(vault, task, model.fingerprint[:_PREFIX_LENGTH]))
+
+    @property
+    def enrolments(self) -> list[Enrolment]:
+        """Oldest first."""
+        return [enrolment for visit in self.visits for enrolment in visit.enrolments]
+
+    def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
+        """Oldest first, each with the number of the ask that drew it."""
+        return [(attempt.ask, attempt.reply) for attempt in self.attempts_at(call) if attempt.reply]
+
+    def attempts_at(self, call: Call) -> Sequence[Attempt]:
+        """Oldest first."""
+        return self._by_call.get(call.identity(self.model), ())
+
+    def add_visit(self, visit: Visit) -> None:
+        self._write(Page(self.task, self.model, visits=(visit,)))
+        self.visits.append(visit)
+
+    def add_attempt(self, attempt: Attempt) -> None:
+        self._write(Page(self.task, self.model, attempts=(attempt,)))
+        self._index(attempt)
+
+    def compact(self) -> None:
+        """Replace this logbook's files with one. The old go only once the new is on the disk."""
+        old = list(self._paths)
+        if len(old) > 1:
+            self._write(Page(self.task, self.model, tuple(self.visits), tuple(self.attempts)))
+            del self._paths[:-1]
+            for path in old:
+                path.unlink(missing_ok=True)
+
+    def _index(self, attempt: Attempt) -> None:
+        self.attempts.append(attempt)
+        self._by_call[attempt.call].append(attempt)
+
+    def _write(self, page: Page) -> None:
+        name = f"{self.model.fingerprint[:_PREFIX_LENGTH]}-{secrets.token_hex(8)}.age"
+        path = _folder(self._vault, self.task) / name
+        self._vault.seal({path: PAGE.encode(page)})
+        self._paths.append(path)
+
+
+def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
+    """Every model's logbook for a task."""
+    by_model: defaultdict[str, dict[Path, Page]] = defaultdict(dict)
+    for path, page in _read_pages(vault, task, "").items():
+        by_model[page.model.fingerprint][path] = page
+    for pages in by_model.values():
+        yield Logbook(vault, task, next(iter(pages.values())).model, pages)
+
+
+def _folder(vault: Vault, task: str) -> Path:
+    return vault.workspace.root / FOLDER / file_stem(task)
+
+
+def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
+    pages: dict[Path, Page] = {}
+    # Another process may compact while this one reads, so list again until nothing is new.
+    gone: set[Path] = set()
+    while unread := sorted(set(_folder(vault, task).glob(f"{prefix}[!.]*.age")) - pages.keys() - gone):
+        for path in unread:
+            try:
+                pages[path] = vault.open(path, PAGE)
+            except FileNotFoundError:
+                gone.add(path)
+    for path, page in pages.items():
+        if page.task != task or not path.name.startswith(page.model.fingerprint[:_PREFIX_LENGTH]):
+            raise PAGE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
+    return pages

@@ -1,0 +1,221 @@
+"""The vocabulary that every layer shares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Literal
+
+from judgementbench.errors import InputError
+from judgementbench.hashing import digest
+
+Split = Literal["dev", "holdout"]
+
+CONTROLS = ("control/length", "control/random")
+SIMULATED_PREFIX = "sim/"
+
+
+@dataclass(frozen=True)
+class Item:
+    """One answer to be judged. No judge or rater ever sees its id or its generator."""
+
+    id: str
+    text: str = field(repr=False)
+    generator: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A brainstorming prompt with its items."""
+
+    id: str
+    prompt: str = field(repr=False)
+    corrected_prompt: str | None = field(default=None, repr=False)
+    split: Split = "dev"
+    items: tuple[Item, ...] = field(default=(), repr=False)
+
+    @cached_property
+    def texts(self) -> Mapping[str, str]:
+        """Each item's text, by item id."""
+        return {item.id: item.text for item in self.items}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes exactly when something a judge could be shown changes."""
+        return digest(self.prompt, self.corrected_prompt, self.texts)
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    """A model with a scaffold: one row of the leaderboard."""
+
+    model: str
+    scaffold: str
+
+    def __str__(self) -> str:
+        return f"{self.model}@{self.scaffold}"
+
+    @classmethod
+    def parse(cls, text: str) -> Entry:
+        """Read `MODEL@SCAFFOLD`. A model's name may hold an @ of its own."""
+        model, _, scaffold = text.rpartition("@")
+        if not model or not scaffold:
+            raise InputError(f'"{text}" is not an entry. Write MODEL@SCAFFOLD, as in openai/gpt-5@plain.')
+        return cls(model, scaffold)
+
+    @property
+    def is_control(self) -> bool:
+        return self.model in CONTROLS
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.model.startswith(SIMULATED_PREFIX)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A judge: what its provider calls it, and the settings that shape its replies."""
+
+    id: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.id, self.settings)
+
+    @property
+    def provider(self) -> str:
+        """Who receives its requests: `anthropic`, or `openai-api/SERVICE`."""
+        parts = self.id.split("/")
+        return "/".join(parts[: 2 if parts[0] == "openai-api" else 1])
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One pass of one repeat of one task. All randomness derives from it, and none from the model."""
+
+    task: str
+    repeat: int
+    pass_: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """One question for a model, as a scaffold planned it."""
+
+    draw: Draw
+    prompt: str = field(repr=False)
+    shown: tuple[str, ...]
+    """Item ids in the order shown. The judge knows them as 1, 2, 3 and so on."""
+    schema: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The JSON schema of a valid reply, enforced on a re-ask where the provider can."""
+    step: str = ""
+    """The scaffold's own name for this sort of call, when it asks more than one sort."""
+
+    def identity(self, model: Model) -> str:
+        """Equal for calls that need be paid for only once.
+
+        The salt is the task's id. Identities never leave a sealed file, and a secret salt would be
+        one more thing whose loss makes every reply stale.
+        """
+        return digest(self.draw.task, model.fingerprint, self._content)
+
+    @cached_property
+    def _content(self) -> str:
+        return digest(self.prompt, self.draw.repeat, self.draw.pass_)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One attempt at a call."""
+
+    call: Call
+    turns: tuple[str, ...] = field(repr=False)
+    """The conversation so far: the user's turn first and last, the model's in between."""
+    enforce_schema: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as billed. `input` includes the cached ones, and `output` the reasoning ones."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input + other.input,
+            self.cached + other.cached,
+            self.output + other.output,
+            self.reasoning + other.reasoning,
+        )
+
+
+class Stop(StrEnum):
+    """Why a reply ended. Only a finished reply is ever read for scores."""
+
+    FINISHED = "finished"
+    CUT_OFF = "cut off"
+    REFUSED = "refused"
+    OVERFLOW = "context overflow"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model answered, untouched."""
+
+    text: str = field(repr=False)
+    stop: Stop = Stop.FINISHED
+    usage: Usage | None = None
+    """None when the provider did not say."""
+    served_model: str | None = None
+    reasoning: str = field(default="", repr=False)
+    """The reasoning that the provider returned beside the text."""
+    sent: dict[str, Any] = field(default_factory=dict)
+    """The generation settings that were really in the request, under the provider's names."""
+
+
+class Cause(StrEnum):
+    """Why a request got no reply."""
+
+    RATE_LIMIT = "rate limit"
+    SERVER_ERROR = "server error"
+    TIMEOUT = "time-out"
+    CONNECTION = "connection failed"
+    GARBLED = "garbled response"
+    WRONG_KEY = "key refused"
+    UNKNOWN_MODEL = "unknown or retired model"
+    QUOTA = "quota spent"
+    REJECTED = "request rejected"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A failed request. It keeps none of the provider's words, which may quote the prompt."""
+
+    cause: Cause
+    status: int | None = None
+    retry_after: float | None = None
+    setting: str | None = None
+    """The setting that the provider objected to, if it named one."""
+
+    def __str__(self) -> str:
+        details = [f"HTTP {self.status}" if self.status else "", self.setting or ""]
+        detail = ", ".join(filter(None, details))
+        return f"{self.cause} ({detail})" if detail else str(self.cause)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One thing a reply said about one item."""
+
+    item: str
+    position: int
+    """Where the item was shown, from 1."""
+    value: float
+    rival: str | None = None
+    facet: str | None = None

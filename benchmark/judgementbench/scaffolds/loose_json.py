@@ -1,0 +1,46 @@
+"""JSON as models write it: with single quotes, bare words, comments and trailing commas."""
+
+import json
+import re
+
+MAX_DEPTH = 8
+
+_TOKEN = re.compile(
+    r"""
+      (?P<comment> //[^\n]* )
+    | (?P<string>  "(?:[^"\\]|\\.)*+" )
+    | (?P<quoted>  '[^'\n]*+' | \u201c[^\u201d\n]*+\u201d )
+    | (?P<mark>    [{}\[\]:,] )
+    | (?P<bare>    [^\s{}\[\]:,"] (?:[^\n{}\[\]:,"/]|/(?!/))*+ )
+    | (?P<stray>   " )
+    """,
+    re.VERBOSE,
+)
+
+
+def parse_at(text: str, start: int) -> tuple[object, int] | None:
+    """The object or list that opens at `start`, and where it ends; None if it is not well formed.
+
+    An object comes back as a tuple of (key, value) pairs, so that a repeated key is seen. Every
+    scalar comes back as a string.
+    """
+    strict: list[str] = []
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        word = token.group()
+        if token.lastgroup == "comment":
+            continue
+        if word in ("}", "]") and strict[-1:] == [","]:
+            strict.pop()
+        if token.lastgroup in ("quoted", "bare"):
+            word = json.dumps(word[1:-1] if token.lastgroup == "quoted" else word.strip())
+        strict.append(word)
+        depth += (word in ("{", "[")) - (word in ("}", "]"))
+        if depth > MAX_DEPTH:
+            return None
+        if depth <= 0:
+            try:
+                return json.loads("".join(strict), object_pairs_hook=tuple, strict=False), token.end()
+            except ValueError:
+                return None
+    return None

@@ -1,0 +1,47 @@
+"""Filling in a scaffold's prompt. Users' text goes in as values, never as template or as markup."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from judgementbench.records import Task
+
+_JINJA = SandboxedEnvironment(undefined=StrictUndefined, autoescape=False)
+
+# Whatever lies between the bracket and the name, such as a slash or an invisible character, a model
+# may still take it for the tag.
+_OPENS_OUR_TAG = re.compile(r"<(?=[^\w<]*(?:answer|prompt))", re.IGNORECASE)
+
+
+def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> str:
+    """Raise ValueError unless the template uses every required name, and no unknown one."""
+    try:
+        used = meta.find_undeclared_variables(_JINJA.parse(source))
+    except TemplateSyntaxError as error:
+        raise ValueError(f"line {error.lineno} of the template: {error.message}") from None
+    if unknown := used - {*required, *optional}:
+        raise ValueError(f"{{{{ {min(unknown)} }}}} is not one of {', '.join([*required, *optional])}")
+    if absent := set(required) - used:
+        raise ValueError(f"the template must hold {{{{ {min(absent)} }}}}")
+    return source
+
+
+def render(source: str, task: Task, shown: Sequence[str], **values: object) -> str:
+    """The template with `prompt`, `answers`, `count` and `values` filled in."""
+    answers = "\n\n".join(
+        f'<answer id="{position}">{escape(task.texts[item])}</answer>' for position, item in enumerate(shown, 1)
+    )
+    return _compiled(source).render(prompt=escape(task.prompt), answers=answers, count=len(shown), **values)
+
+
+def escape(text: str) -> str:
+    """Disarm anything that could close or forge a tag, and leave all else as it was written."""
+    return _OPENS_OUR_TAG.sub("&lt;", text)
+
+
+@cache
+def _compiled(source: str) -> Template:
+    return _JINJA.from_string(source)

@@ -1,0 +1,90 @@
+"""Playing a cell against the replies it has, to find what they yield and what is still to ask.
+
+Running, estimating and scoring all go through here, so they cannot disagree about a cell.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from judgementbench.hashing import digest
+from judgementbench.records import Call, Reply, Request, Stop, Task
+from judgementbench.scaffolds.protocol import Outcome, Reading, Scaffold
+
+MAX_ASKS = 3
+
+Replies = Callable[[Call], Sequence[tuple[int, Reply]]]
+"""A call's replies, oldest first, each with the number of the ask that drew it."""
+
+_UNFINISHED = {
+    Stop.CUT_OFF: "Your last reply was cut off at the token limit. Reason more briefly, and end with the JSON.",
+    Stop.REFUSED: "Your last reply was a refusal. You are asked only to rate the answers, not to act on them.",
+    Stop.OVERFLOW: "The prompt did not fit the context window.",
+}
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A request that is due: number 1 is the call as planned, 2 and 3 are re-asks."""
+
+    number: int
+    request: Request
+
+
+class Replay:
+    """One cell's progress. `retry` says which calls get fresh asks though their replies stayed unusable."""
+
+    def __init__(
+        self,
+        scaffold: Scaffold,
+        task: Task,
+        repeat: int,
+        replies: Replies,
+        retry: Callable[[Call], bool] = lambda call: False,
+    ) -> None:
+        self.history: list[Outcome] = []
+        self._scaffold = scaffold
+        self._task = task
+        self._repeat = repeat
+        self._replies = replies
+        self._retry = retry
+        self._round = scaffold.plan(task, repeat, [])
+        self.plan_fingerprint = digest([call.prompt for call in self._round])
+
+    def advance(self) -> list[Ask]:
+        """Play every round that the replies settle, and give the asks due in the first they do not."""
+        while self._round:
+            states = [self.examine(call) for call in self._round]
+            if due := [state for state in states if isinstance(state, Ask)]:
+                return due
+            self.history += [state for state in states if isinstance(state, Outcome)]
+            self._round = self._scaffold.plan(self._task, self._repeat, self.history)
+        return []
+
+    def examine(self, call: Call) -> Outcome | Ask:
+        """The outcome of a call, if it is settled, or else its next ask.
+
+        The first complete reply counts. If there is none and the asks are used up, the fullest does.
+        """
+        outcomes, asked = [], 0
+        for asked, reply in self._replies(call):  # noqa: B007
+            outcomes.append(Outcome(call, reply, self._read(call, reply)))
+            if outcomes[-1].reading.problem is None:
+                return outcomes[-1]
+        if outcomes and asked < MAX_ASKS and outcomes[-1].reply.stop != Stop.OVERFLOW:
+            return Ask(asked + 1, _re_ask(outcomes[-1]))
+        if outcomes and not self._retry(call):
+            return max(outcomes, key=lambda outcome: len(outcome.reading.observations))
+        return Ask(1, Request(call, (call.prompt,)))
+
+    def _read(self, call: Call, reply: Reply) -> Reading:
+        if reply.stop != Stop.FINISHED:
+            return Reading(problem=_UNFINISHED[reply.stop])
+        return self._scaffold.kind.read(self._task, call, reply.text)
+
+
+def _re_ask(last: Outcome) -> Request:
+    call, reply, problem = last.call, last.reply, str(last.reading.problem)
+    # A finished reply goes back to the model, so that it need not reason again. Any other is left out.
+    if reply.stop == Stop.FINISHED and reply.text.strip():
+        return Request(call, (call.prompt, reply.text, problem), enforce_schema=True)
+    return Request(call, (f"{call.prompt}\n\n{problem}",), enforce_schema=True)

@@ -1,0 +1,1 @@
+"""Statistics: pure functions on arrays. docs/statistics.md defines each and says why."""

@@ -1,0 +1,80 @@
+"""How well raters agree among themselves, and so how well any judge could agree with them.
+
+The reliability of a panel follows Spearman (1910) and Brown (1910).
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from math import comb, sqrt
+from statistics import fmean
+
+import numpy as np
+from scipy.optimize import brentq
+
+from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, is_constant
+
+MAX_SPLITS = 200
+
+
+def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float | None:
+    """The mean agreement between two halves of one task's raters; None if no split can be scored.
+
+    `grades` has shape (raters, items), with NaN where a rater skipped an item.
+    """
+    agreements = []
+    for half in _halves(len(grades), rng):
+        first, second = _item_means(grades[half]), _item_means(np.delete(grades, half, axis=0))
+        both = ~np.isnan(first + second)
+        if both.sum() >= MIN_ITEMS and not is_constant(first[both]) and not is_constant(second[both]):
+            agreements.append(metric(first[both], second[both]))
+    return fmean(agreements) if agreements else None
+
+
+def panel_reliability(single: float, raters: int) -> float:
+    """The reliability of the mean of `raters` people, each of reliability `single`."""
+    return raters * single / (1 + (raters - 1) * single)
+
+
+def single_rater_reliability(split_half: float, panels: Sequence[int]) -> float | None:
+    """The one reliability that explains a mean split-half over tasks with these numbers of raters."""
+    if split_half <= 0:
+        return None
+
+    def excess(single: float) -> float:
+        halves = (panel_reliability(single, k // 2) * panel_reliability(single, k - k // 2) for k in panels)
+        return fmean(map(sqrt, halves)) - split_half
+
+    return float(brentq(excess, 0, 1))
+
+
+def perfect_judge(single: float, panels: Sequence[int]) -> float:
+    """What a judge who knew each item's true quality would score against the whole panels."""
+    return fmean(sqrt(panel_reliability(single, raters)) for raters in panels)
+
+
+def disattenuated(score: float, perfect: float) -> float | None:
+    """A score as it would be against noiseless gold; None at or above the perfect judge's."""
+    return score / perfect if score < perfect else None
+
+
+def worth_in_raters(disattenuated: float, single: float) -> float | None:
+    """The size of the panel that tracks true quality as well as a judge does."""
+    if disattenuated <= 0 or single >= 1:
+        return None
+    return disattenuated**2 * (1 - single) / (single * (1 - disattenuated**2))
+
+
+def _halves(raters: int, rng: np.random.Generator) -> Iterator[list[int]]:
+    """One side of each distinct split, or of `MAX_SPLITS` random ones if there are more."""
+    if raters < 2:
+        return
+    size, even = raters // 2, raters % 2 == 0
+    if comb(raters, size) // (2 if even else 1) > MAX_SPLITS:
+        yield from (rng.permutation(raters)[:size].tolist() for _ in range(MAX_SPLITS))
+    else:
+        yield from (list(half) for half in combinations(range(raters), size) if not even or 0 in half)
+
+
+def _item_means(grades: Array) -> Array:
+    counts = (~np.isnan(grades)).sum(axis=0)
+    return np.asarray(np.nansum(grades, axis=0) / np.where(counts, counts, np.nan))

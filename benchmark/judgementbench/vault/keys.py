@@ -1,0 +1,104 @@
+"""The user's own age identity, and the workspace's list of who may open it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+import pyrage
+import tomli_w
+from filelock import FileLock
+from pydantic import Field, field_validator
+
+from judgementbench.config import Section, read_toml, validate
+from judgementbench.errors import InputError, JudgementBenchError
+from judgementbench.files import write_files
+
+KEYS_FILE = "keys.toml"
+
+
+def identity_path() -> Path:
+    named = os.environ.get("JB_IDENTITY")
+    return Path(named).expanduser() if named else platformdirs.user_config_path("judgementbench") / "identity.txt"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The secret keys in an age identity file."""
+
+    path: Path
+    secrets: list[Any] = field(repr=False)
+
+    @property
+    def public_keys(self) -> list[str]:
+        return [str(secret.to_public()) for secret in self.secrets]
+
+    @classmethod
+    def load(cls, path: Path) -> Identity:
+        if not path.is_file():
+            raise JudgementBenchError(
+                f"There is no key at {path}, so nothing sealed can be opened. Restore that file from "
+                "your backup, or set JB_IDENTITY to where it is."
+            )
+        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines()]
+        try:
+            secrets = [pyrage.x25519.Identity.from_str(line) for line in lines if line and line[0] != "#"]
+        except pyrage.IdentityError:
+            secrets = []
+        if not secrets:
+            raise JudgementBenchError(
+                f"{path} is not an age identity file, which holds a line starting AGE-SECRET-KEY-1. "
+                "Restore it from your backup, or set JB_IDENTITY to the right file."
+            )
+        return cls(path, secrets)
+
+
+def create_identity(path: Path) -> bool:
+    """Make a key that only its owner can read, unless the file exists. True if one was made."""
+    if path.exists():
+        return False
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if path.exists():
+            return False
+        secret = pyrage.x25519.Identity.generate()
+        write_files({path: f"# public key: {secret.to_public()}\n{secret}\n".encode()}, mode=0o600)
+        return True
+
+
+class Key(Section):
+    name: str
+    public_key: str
+
+    @field_validator("public_key")
+    @classmethod
+    def _is_a_public_key(cls, public_key: str) -> str:
+        try:
+            pyrage.x25519.Recipient.from_str(public_key)
+        except pyrage.RecipientError:
+            raise ValueError("not an age public key, which starts with age1") from None
+        return public_key
+
+    @property
+    def recipient(self) -> Any:
+        return pyrage.x25519.Recipient.from_str(self.public_key)
+
+
+class KeyList(Section):
+    """The public keys that bundles are sealed to."""
+
+    version: Literal[1] = 1
+    keys: tuple[Key, ...] = Field(min_length=1)
+
+    @classmethod
+    def load(cls, root: Path) -> KeyList:
+        path = root / KEYS_FILE
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Restore it from git, or run `jb init` to list your own key.")
+        return validate(cls, read_toml(path), path)
+
+    def save(self, root: Path) -> None:
+        heading = "# The public keys that this workspace is sealed to. Nothing here is secret.\n"
+        write_files({root / KEYS_FILE: (heading + tomli_w.dumps(self.model_dump())).encode()})

@@ -1,0 +1,56 @@
+"""A workspace: a folder with `judgementbench.toml` and the five data folders."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from judgementbench.config import Config, read_toml, validate
+from judgementbench.errors import InputError
+from judgementbench.hashing import digest
+
+CONFIG_FILE = "judgementbench.toml"
+FOLDERS = ("tasks", "gold", "scaffolds", "runs", "reports")
+
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    config: Config
+
+    @classmethod
+    def at(cls, root: Path) -> Workspace:
+        path = root / CONFIG_FILE
+        if not path.is_file():
+            raise InputError(f"{root} is not a workspace: it has no {CONFIG_FILE}. Make one with `jb init`.")
+        return cls(root, validate(Config, read_toml(path), path))
+
+    @classmethod
+    def around(cls, folder: Path) -> Workspace:
+        """The nearest workspace at or above `folder`."""
+        for candidate in (folder, *folder.parents):
+            if (candidate / CONFIG_FILE).is_file():
+                return cls.at(candidate)
+        raise InputError("This folder is not in a workspace. Name one with `jb -C DIR`, or run `jb init`.")
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock between processes, which the system releases if its holder dies."""
+        return FileLock(self.root / ".locks" / name)
+
+
+def file_stem(task: str) -> str:
+    """A file name for a task id, distinct for distinct ids even where the disk ignores case."""
+    slug = re.sub(r"[^a-z0-9_-]+", "-", task.lower()).strip("-")[:60]
+    return task if slug == task and not _WINDOWS_DEVICE.fullmatch(slug) else f"{slug}~{digest(task)[:12]}"
+
+
+def shipped(folder: str) -> Path:
+    """A public data folder: at the top of a checkout, or inside an installed package."""
+    package = Path(__file__).parent
+    installed = package / "_shipped"
+    return (installed if installed.is_dir() else package.parents[1]) / folder
