@@ -12,6 +12,10 @@ class InputError(JudgementBenchError):
     """Bad usage or bad input. Nothing was changed."""
 
 
+class WriteError(JudgementBenchError):
+    """The disk would not take a file. What was stored before is intact."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to `name`, with a leading space; or nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from judgementbench.errors import JudgementBenchError
+from judgementbench.errors import WriteError
 
 PARTIAL_SUFFIX = ".partial"
 
 
 def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
     """Replace each file atomically. No file is replaced until all have reached the disk."""
-    staged = {path: path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}") for path in contents}
+    staged = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}") for path in contents}
     try:
         for path, partial in staged.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -27,7 +27,7 @@ def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
         for partial in staged.values():
             with suppress(OSError):
                 partial.unlink()
-        raise JudgementBenchError(
+        raise WriteError(
             f"Cannot write {path}: {error.strerror}. Check the free space and the folder's "
             "permissions, then repeat the command. What was stored before is intact."
         ) from None

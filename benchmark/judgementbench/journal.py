@@ -10,16 +10,16 @@ from __future__ import annotations
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from judgementbench.files import PARTIAL_SUFFIX
 from judgementbench.records import Call, Entry, Fault, Model, Reply
 from judgementbench.vault import Format, Vault
 from judgementbench.workspace import file_stem
 
 FOLDER = "runs/journal"
-_PREFIX_LENGTH = 12
 
 
 def now() -> datetime:
@@ -72,6 +72,8 @@ class Attempt:
     seconds: float
     reply: Reply | None = None
     fault: Fault | None = None
+    complete: bool = False
+    """Whether the reply read as complete when it arrived. This is for the ledger; scores read it again."""
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -95,6 +97,7 @@ class Logbook:
     def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, Page]) -> None:
         self.task = task
         self.model = model
+        self.unsealed = 0
         self._vault = vault
         self._paths = list(pages)
         # A kill during compaction, or a git merge, leaves a record in two files.
@@ -103,12 +106,12 @@ class Logbook:
         self.visits = sorted(visits.values(), key=lambda visit: (visit.time, visit.id))
         self.attempts: list[Attempt] = []
         self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
-        for attempt in sorted(attempts.values(), key=lambda each: (each.time, each.ask, each.retry, each.id)):
+        for attempt in sorted(attempts.values(), key=lambda each: (each.time, each.id)):
             self._index(attempt)
 
     @classmethod
     def open(cls, vault: Vault, task: str, model: Model) -> Logbook:
-        return cls(vault, task, model, _read_pages(vault, task, model.fingerprint[:_PREFIX_LENGTH]))
+        return cls(vault, task, model, _read_pages(vault, task, _prefix(model)))
 
     @property
     def enrolments(self) -> list[Enrolment]:
@@ -128,16 +131,24 @@ class Logbook:
         self.visits.append(visit)
 
     def add_attempt(self, attempt: Attempt) -> None:
-        self._write(Page(self.task, self.model, attempts=(attempt,)))
+        """Seal an attempt. If the disk refuses, it is held in memory for `compact` to try again."""
+        if earlier := self._by_call[attempt.call]:
+            # Times order a call's attempts, and the last may come from a machine whose clock ran ahead.
+            attempt = replace(attempt, time=max(attempt.time, earlier[-1].time + timedelta.resolution))
         self._index(attempt)
+        self.unsealed += 1
+        self._write(Page(self.task, self.model, attempts=(attempt,)))
+        self.unsealed -= 1
 
     def compact(self) -> None:
         """Replace this logbook's files with one. The old go only once the new is on the disk."""
         old = list(self._paths)
-        if len(old) > 1:
+        if len(old) > 1 or self.unsealed:
             self._write(Page(self.task, self.model, tuple(self.visits), tuple(self.attempts)))
+            self.unsealed = 0
             del self._paths[:-1]
-            for path in old:
+            left_by_kills = _folder(self._vault, self.task).glob(f".{_prefix(self.model)}-*{PARTIAL_SUFFIX}")
+            for path in [*old, *left_by_kills]:
                 path.unlink(missing_ok=True)
 
     def _index(self, attempt: Attempt) -> None:
@@ -145,7 +156,7 @@ class Logbook:
         self._by_call[attempt.call].append(attempt)
 
     def _write(self, page: Page) -> None:
-        name = f"{self.model.fingerprint[:_PREFIX_LENGTH]}-{secrets.token_hex(8)}.age"
+        name = f"{_prefix(self.model)}-{secrets.token_hex(8)}.age"
         path = _folder(self._vault, self.task) / name
         self._vault.seal({path: PAGE.encode(page)})
         self._paths.append(path)
@@ -158,6 +169,11 @@ def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
         by_model[page.model.fingerprint][path] = page
     for pages in by_model.values():
         yield Logbook(vault, task, next(iter(pages.values())).model, pages)
+
+
+def _prefix(model: Model) -> str:
+    """Picks out a model's files without showing its name, which may be confidential."""
+    return model.fingerprint[:12]
 
 
 def _folder(vault: Vault, task: str) -> Path:
@@ -175,6 +191,6 @@ def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
             except FileNotFoundError:
                 gone.add(path)
     for path, page in pages.items():
-        if page.task != task or not path.name.startswith(page.model.fingerprint[:_PREFIX_LENGTH]):
+        if page.task != task or not path.name.startswith(_prefix(page.model)):
             raise PAGE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
     return pages

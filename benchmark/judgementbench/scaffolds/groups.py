@@ -37,7 +37,12 @@ class Groups(Kind):
         low, high = self.scale
         ordered = order_items(task.texts, draw, self.order)
         return [
-            Call(draw, render(self.prompt, task, group, low=low, high=high), tuple(group), self._schema(len(group)))
+            Call(
+                draw,
+                render(self.prompt, task, group, low=low, high=high),
+                tuple(group),
+                self._schema(len(group)),
+            )
             for group in deal(ordered, ceil(len(ordered) / self.group_size))
         ]
 
@@ -67,4 +72,9 @@ class Groups(Kind):
 
 
 def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

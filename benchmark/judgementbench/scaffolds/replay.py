@@ -67,7 +67,7 @@ class Replay:
         """
         outcomes, asked = [], 0
         for asked, reply in self._replies(call):  # noqa: B007
-            outcomes.append(Outcome(call, reply, self._read(call, reply)))
+            outcomes.append(Outcome(call, reply, self.read(call, reply)))
             if outcomes[-1].reading.problem is None:
                 return outcomes[-1]
         if outcomes and asked < MAX_ASKS and outcomes[-1].reply.stop != Stop.OVERFLOW:
@@ -76,7 +76,7 @@ class Replay:
             return max(outcomes, key=lambda outcome: len(outcome.reading.observations))
         return Ask(1, Request(call, (call.prompt,)))
 
-    def _read(self, call: Call, reply: Reply) -> Reading:
+    def read(self, call: Call, reply: Reply) -> Reading:
         if reply.stop != Stop.FINISHED:
             return Reading(problem=_UNFINISHED[reply.stop])
         return self._scaffold.kind.read(self._task, call, reply.text)

@@ -1,0 +1,42 @@
+"""The cap on what one run may spend."""
+
+import asyncio
+from collections import Counter
+
+
+class Budget:
+    """Requests in flight hold their expected cost, so that many at once cannot overrun the cap.
+
+    A request is expected to cost its estimate or as much as its model's dearest reply so far,
+    whichever is more. Until a model has replied once, it may have only one request in flight.
+    """
+
+    def __init__(self, cap: float) -> None:
+        self._cap = cap
+        self._spent = 0.0
+        self._dearest: dict[str, float] = {}
+        self._holds: Counter[tuple[str, float]] = Counter()
+        self._settled = asyncio.Event()
+
+    async def hold(self, model: str, estimate: float) -> bool:
+        """Set money aside for a request, waiting while others are in the way. False if it can never fit."""
+        while (needed := self._expected(model, estimate)) == 0 or self._spent + needed <= self._cap:
+            held = sum(self._expected(*hold) for hold in self._holds.elements())
+            on_trial = model not in self._dearest and any(name == model for name, _ in self._holds.elements())
+            if needed == 0 or (self._spent + held + needed <= self._cap and not on_trial):
+                self._holds[model, estimate] += 1
+                return True
+            self._settled.clear()
+            await self._settled.wait()
+        return False
+
+    def settle(self, model: str, estimate: float, cost: float | None) -> None:
+        """Release a hold. `cost` is None if the request got no reply."""
+        self._holds -= Counter([(model, estimate)])
+        if cost is not None:
+            self._spent += cost
+            self._dearest[model] = max(cost, self._dearest.get(model, 0))
+        self._settled.set()
+
+    def _expected(self, model: str, estimate: float) -> float:
+        return max(estimate, self._dearest.get(model, 0))

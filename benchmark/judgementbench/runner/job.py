@@ -1,0 +1,129 @@
+"""What a run is asked to do, checked before anything is sent or stored."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from judgementbench.config import Config, ModelConfig
+from judgementbench.errors import InputError, suggestion
+from judgementbench.journal import Logbook
+from judgementbench.providers.prices import Tariff
+from judgementbench.records import CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
+from judgementbench.scaffolds import Library, Replay, Scaffold
+from judgementbench.tasks import Selection, load_tasks
+from judgementbench.vault import Vault
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A model to run. It has several names if the configuration gives them the same settings."""
+
+    names: tuple[str, ...]
+    model: Model
+    about: ModelConfig
+    tariff: Tariff
+    concurrency: int
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def is_control(self) -> bool:
+        return self.model.id in CONTROLS
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.is_control and not self.model.id.startswith(SIMULATED_PREFIX)
+
+
+@dataclass(frozen=True)
+class Job:
+    judges: tuple[Judge, ...]
+    scaffolds: tuple[Scaffold, ...]
+    tasks: tuple[Task, ...]
+    repeats: int
+    retry_failed: bool
+    max_cost: float | None
+
+    @classmethod
+    def prepare(
+        cls,
+        vault: Vault,
+        *,
+        models: Sequence[str],
+        scaffolds: Sequence[str],
+        selection: Selection,
+        repeats: int = 1,
+        concurrency: int | None = None,
+        retry_failed: bool = False,
+        max_cost: float | None = None,
+    ) -> Job:
+        library = Library(vault.workspace)
+        job = cls(
+            _judges(vault.workspace.config, models, concurrency),
+            tuple(library.get(name) for name in dict.fromkeys(scaffolds)),
+            tuple(task for task in load_tasks(vault, selection) if task.items),
+            repeats,
+            retry_failed,
+            max_cost,
+        )
+        if not job.tasks:
+            raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
+        for judge in job.judges:
+            if max_cost is not None and judge.is_remote and judge.tariff.cost(Usage()) is None:
+                raise InputError(
+                    f"--max-cost needs a price for {judge.name}, and none is known. In judgementbench.toml, under "
+                    f'[models."{judge.name}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
+                )
+        return job
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [Entry(name, each.name) for judge in self.judges for name in judge.names for each in self.scaffolds]
+
+    def replays(
+        self, judge: Judge, task: Task, logbook: Logbook, tried: Callable[[Call], bool] = lambda call: False
+    ) -> dict[tuple[Entry, int], Replay]:
+        """A judge's cells on one task, by entry and repeat. No call is retried once it has been `tried`."""
+        return {
+            (Entry(name, scaffold.name), repeat): Replay(
+                scaffold, task, repeat, logbook.replies_to, lambda call: self.retry_failed and not tried(call)
+            )
+            for name in judge.names
+            for scaffold in self.scaffolds
+            for repeat in range(1, self.repeats + 1)
+        }
+
+
+def _judges(config: Config, names: Sequence[str], concurrency: int | None) -> tuple[Judge, ...]:
+    by_model = defaultdict(list)
+    for name in dict.fromkeys(names):
+        by_model[config.model(name).fingerprint].append(name)
+    judges = []
+    for same in by_model.values():
+        model, about = config.model(same[0]), config.about(same[0])
+        limit = concurrency or about.concurrency or config.run.concurrency
+        judges.append(Judge(tuple(same), model, about, Tariff(model, about.prices), limit))
+        _check(judges[-1], config)
+    return tuple(judges)
+
+
+def _check(judge: Judge, config: Config) -> None:
+    model = judge.model
+    if not model.id.partition("/")[2] or (model.provider == "control" and not judge.is_control):
+        raise InputError(
+            f'"{model.id}" is not a model.{suggestion(model.id, [*CONTROLS, *config.models])} Name one as '
+            "PROVIDER/NAME, such as anthropic/NAME, openai/NAME, google/NAME or ollama/NAME."
+        )
+    # Whoever reads a leaderboard must be able to tell these from real models.
+    if not judge.is_remote and judge.names != (model.id,):
+        raise InputError(f"{model.id} cannot be given another name. Remove its id from judgementbench.toml.")
+    allowed = config.allowed_providers
+    if judge.is_remote and allowed is not None and model.provider not in allowed:
+        raise InputError(
+            f'"{model.provider}" may not see this workspace\'s tasks, so nothing was sent. To allow it, add it '
+            "to allowed_providers in judgementbench.toml."
+        )

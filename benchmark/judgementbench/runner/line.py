@@ -1,0 +1,192 @@
+"""The line to one model: the run's only retry policy, and the causes that stop a model."""
+
+import asyncio
+import random
+import time
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from judgementbench.config import Limits
+from judgementbench.errors import WriteError
+from judgementbench.journal import Facts
+from judgementbench.records import Cause, Fault, Reply, Request, Usage
+from judgementbench.runner.budget import Budget
+from judgementbench.runner.estimate import Rates, Size
+from judgementbench.runner.job import Judge
+from judgementbench.runner.throttle import Throttle, wait_for
+
+MAX_BACKOFF = 60
+MAX_RETRY_AFTER = 600
+MAX_ABANDONED_IN_A_ROW = 8
+
+_REMEDIES = {
+    Cause.WRONG_KEY: "Check the provider's key in the environment or in .env.",
+    Cause.UNKNOWN_MODEL: "Check its name, and that your key has access to it.",
+    Cause.QUOTA: "Add credit or wait for the quota to renew, then run again.",
+    Cause.REJECTED: "Check its settings in judgementbench.toml.",
+}
+
+
+class Client(Protocol):
+    facts: Facts
+
+    async def ask(self, request: Request) -> Reply | Fault: ...
+
+    async def close(self) -> None: ...
+
+
+class Clerk(Protocol):
+    """Keeps the record of one ask."""
+
+    def sending(self) -> None: ...
+
+    def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None: ...
+
+
+class Watcher:
+    """Told what happens during a run. This one ignores it."""
+
+    def call_settled(self, model: str) -> None:
+        """A call needs no more asking."""
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know now."""
+
+
+@dataclass
+class Tally:
+    """What one model used in this run."""
+
+    model: str
+    replies: int = 0
+    faults: int = 0
+    usage: Usage = Usage()  # noqa: RUF009
+    cost: float | None = 0.0
+    stopped: str | None = None
+
+
+class Line:
+    def __init__(
+        self,
+        judge: Judge,
+        client: Client,
+        *,
+        limits: Limits,
+        budget: Budget,
+        rates: Rates,
+        served_before: str | None,
+        watcher: Watcher,
+    ) -> None:
+        self.client = client
+        self.tally = Tally(judge.name)
+        self.under_way = asyncio.Semaphore(2 * judge.concurrency)
+        """Held by a call from its first request to its last, so that backing off starts no more."""
+        self._judge = judge
+        self._limits = limits
+        self._budget = budget
+        self._rates = rates
+        self._watcher = watcher
+        self._served = {served_before} if served_before else set()
+        self._throttle = Throttle(judge.concurrency)
+        self._stopped = asyncio.Event()
+        self._takes_schemas = True
+        self._abandoned_in_a_row = 0
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped.is_set()
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more. Requests in flight are paid for, so they are left to finish."""
+        self.tally.stopped = self.tally.stopped or reason
+        self._stopped.set()
+        self._throttle.resume()
+
+    async def send(self, request: Request, clerk: Clerk) -> bool:
+        """Try until there is a reply, within bounds. False if there is none."""
+        retry = 0
+        while True:
+            request = replace(request, enforce_schema=request.enforce_schema and self._takes_schemas)
+            result = await self._send_once(request, clerk, retry)
+            if not isinstance(result, Fault):
+                return result is not None
+            if result.cause == Cause.REJECTED and request.enforce_schema:
+                self._takes_schemas = False
+            elif self._gives_up(result, retry):
+                return False
+            else:
+                backoff = min(MAX_BACKOFF, self._limits.backoff * 2**retry)
+                await wait_for(self._stopped, random.uniform(backoff / 2, backoff))
+            retry += 1
+
+    async def _send_once(self, request: Request, clerk: Clerk, retry: int) -> Reply | Fault | None:
+        async with self._throttle.slot():
+            if self.is_stopped:
+                return None
+            estimate = self._judge.tariff.cost(self._rates.usage(Size.of(request))) or 0
+            if not await self._budget.hold(self._judge.name, estimate):
+                self._halt("the next call could pass --max-cost. Run again to go on.")
+                return None
+            charge = None
+            try:
+                if self.is_stopped:
+                    return None
+                clerk.sending()
+                sent_at = time.monotonic()
+                result = await self.client.ask(request)
+                if isinstance(result, Fault):
+                    self._note_fault(result, sent_at)
+                else:
+                    cost = self._note_reply(result)
+                    charge = estimate if cost is None else cost
+                clerk.received(result, retry=retry, seconds=time.monotonic() - sent_at)
+                return result
+            except WriteError as error:
+                # Raising would cancel the requests in flight, whose replies may yet be saved.
+                self._halt(str(error))
+                return None
+            finally:
+                self._budget.settle(self._judge.name, estimate, charge)
+
+    def _note_reply(self, reply: Reply) -> float | None:
+        self._throttle.widen()
+        self._abandoned_in_a_row = 0
+        cost = self._judge.tariff.cost_of(reply)
+        self.tally.replies += 1
+        self.tally.usage += reply.usage or Usage()
+        self.tally.cost = None if cost is None or self.tally.cost is None else self.tally.cost + cost
+        if reply.served_model and reply.served_model not in self._served:
+            if self._served:
+                self._watcher.warn(
+                    f"{self._judge.name} is now answered by {reply.served_model}, and was answered by "
+                    f"{', '.join(sorted(self._served))} before. Its scores will mix them."
+                )
+            self._served.add(reply.served_model)
+        return cost
+
+    def _note_fault(self, fault: Fault, sent_at: float) -> None:
+        self.tally.faults += 1
+        if fault.cause == Cause.RATE_LIMIT:
+            self._throttle.narrow(sent_at)
+        if fault.retry_after and not self.is_stopped:
+            self._throttle.pause(fault.retry_after)
+
+    def _gives_up(self, fault: Fault, retry: int) -> bool:
+        """Whether to abandon the call, stopping the model too if no other call would fare better."""
+        # Once a model has answered, a rejection is about this call and not about its settings.
+        this_call_only = fault.cause == Cause.REJECTED and self.tally.replies > 0
+        if fault.cause in _REMEDIES and not this_call_only:
+            self._halt(f"{fault}. {_REMEDIES[fault.cause]}")
+        elif (fault.retry_after or 0) > MAX_RETRY_AFTER:
+            self._halt(f"{fault}, and the provider asks for a wait of {fault.retry_after:.0f} s. Run again then.")
+        elif this_call_only or retry >= self._limits.retries:
+            self._abandoned_in_a_row += 1
+            if self._abandoned_in_a_row >= MAX_ABANDONED_IN_A_ROW:
+                self._halt(f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later.")
+            return True
+        return self.is_stopped
+
+    def _halt(self, reason: str) -> None:
+        if not self.is_stopped:
+            self._watcher.warn(f"Stopped {self._judge.name}: {reason}")
+        self.stop(reason)

@@ -1,0 +1,149 @@
+"""A run: every judge works through the tasks on a line of its own, so that none holds up another."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from filelock import Timeout
+
+from judgementbench.errors import InputError, JudgementBenchError, WriteError
+from judgementbench.journal import Facts, Logbook
+from judgementbench.records import Task
+from judgementbench.runner.budget import Budget
+from judgementbench.runner.estimate import Estimate
+from judgementbench.runner.job import Job, Judge
+from judgementbench.runner.line import Client, Line, Tally, Watcher
+from judgementbench.runner.sitting import Sitting
+from judgementbench.scaffolds import Library
+from judgementbench.simulation import SimulatedClient
+from judgementbench.vault import Vault
+
+_LOCK_POLL_SECONDS = 0.2
+
+
+class Run:
+    def __init__(self, vault: Vault, job: Job, estimates: Sequence[Estimate], watcher: Watcher) -> None:
+        """Connect each judge that has calls to make. Raises InputError if no judge can be run."""
+        vault.require_membership("run models in this workspace")
+        self.write_error: WriteError | None = None
+        self._vault = vault
+        self._job = job
+        self._watcher = watcher
+        self._lines: dict[str, Line] = {}
+        self._unreachable: dict[str, str] = {}
+        self._unsealed: list[Logbook] = []
+        self.is_stopped = False
+        budget = Budget(math.inf if job.max_cost is None else job.max_cost)
+        for judge in job.judges:
+            own = [each for each in estimates if each.entry.model in judge.names]
+            if any(each.calls for each in own):
+                self._connect(judge, own[0], budget)
+        problems = [f"Cannot run {name}: {reason}" for name, reason in self._unreachable.items()]
+        if len(problems) == len(job.judges):
+            raise InputError("\n".join(problems))
+        for problem in problems:
+            watcher.warn(problem)
+
+    @property
+    def tallies(self) -> list[Tally]:
+        unreachable = [Tally(name, stopped=reason) for name, reason in self._unreachable.items()]
+        return [line.tally for line in self._lines.values()] + unreachable
+
+    @property
+    def unsealed(self) -> int:
+        """The attempts that the disk refused. They are in memory until `seal_again` succeeds."""
+        return sum(logbook.unsealed for logbook in self._unsealed)
+
+    async def complete(self) -> None:
+        Library(self._vault.workspace).pin()
+        try:
+            async with asyncio.TaskGroup() as judges:
+                for judge in self._job.judges:
+                    if judge.name not in self._unreachable:
+                        judges.create_task(self._run_judge(judge))
+        except* JudgementBenchError as errors:
+            raise _first(errors) from None
+        finally:
+            for line in self._lines.values():
+                await line.client.close()
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more, and let the requests in flight finish."""
+        self.is_stopped = True
+        for line in self._lines.values():
+            line.stop(reason)
+
+    def seal_again(self) -> None:
+        for logbook in self._unsealed:
+            logbook.compact()
+        self.write_error = None
+
+    def _connect(self, judge: Judge, estimate: Estimate, budget: Budget) -> None:
+        try:
+            client = self._client(judge)
+        except InputError as error:
+            self._unreachable[judge.name] = str(error)
+            return
+        self._lines[judge.name] = Line(
+            judge,
+            client,
+            limits=self._vault.workspace.config.run,
+            budget=budget,
+            rates=estimate.rates,
+            served_before=estimate.served_before,
+            watcher=self._watcher,
+        )
+
+    def _client(self, judge: Judge) -> Client:
+        if not judge.is_remote:
+            return SimulatedClient(self._vault, judge.model)
+        from judgementbench.providers.client import ProviderClient
+
+        return ProviderClient(judge.model, judge.about, timeout=self._vault.workspace.config.run.timeout)
+
+    async def _run_judge(self, judge: Judge) -> None:
+        line = self._lines.get(judge.name)
+        async with self._sole_use(judge) as is_ours, asyncio.TaskGroup() as sittings:
+            for task in self._job.tasks if is_ours else ():
+                if line:
+                    # Queue behind the calls already waiting, so that few tasks are in memory at once.
+                    async with line.under_way:
+                        pass
+                sittings.create_task(self._sit(judge, task, line))
+                await asyncio.sleep(0)
+
+    async def _sit(self, judge: Judge, task: Task, line: Line | None) -> None:
+        logbook = Logbook.open(self._vault, task.id, judge.model)
+        sitting = Sitting(self._job, judge, task, logbook, self._watcher)
+        if line:
+            await sitting.play(line)
+        try:
+            sitting.sign_in(sends=False, facts=line.client.facts if line else Facts())
+            logbook.compact()
+        except WriteError as error:
+            self.write_error = error
+            self._unsealed.append(logbook)
+            self.stop("the disk would not take a file.")
+
+    @asynccontextmanager
+    async def _sole_use(self, judge: Judge) -> AsyncIterator[bool]:
+        """Keep two runs from paying for the same calls. False if this one was stopped while it waited."""
+        lock = self._vault.workspace.lock(f"run-{judge.model.fingerprint}")
+        has_warned = False
+        while not lock.is_locked and not self.is_stopped:
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                if not has_warned:
+                    self._watcher.warn(f"Another run is using {judge.name} in this workspace. Waiting for it.")
+                has_warned = True
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
