@@ -69,4 +69,4 @@ UNCOMPRESSED: dict[str, Metric] = {"pearson": pearson, "spearman": spearman, "ke
 def _standardised(values: Array) -> Array:
     # Scaling first keeps the squares of very large or very small values within range.
     scaled: Array = values / np.max(np.abs(values))
-    return (scaled - scaled.mean()) / scaled.std()
+    return (scaled - float(scaled.mean())) / float(scaled.std())

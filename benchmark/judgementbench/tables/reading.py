@@ -45,6 +45,16 @@ class Sheet:
     ignored_columns: tuple[str, ...] = ()
     encoding: str = "utf-8"
 
+    def describe(self) -> str:
+        if not self.tables:
+            return f"{self.path}: passed over, as it has no task column."
+        parts = [f"{len(self.rows):,} rows of {' and '.join(table.name for table in self.tables)}"]
+        if self.encoding != "utf-8":
+            parts.append(f"read as {self.encoding}")
+        if self.ignored_columns:
+            parts.append(f"ignored the columns {', '.join(map(quoted, self.ignored_columns))}")
+        return f"{self.path}: {'; '.join(parts)}."
+
 
 def read_paths(paths: Iterable[Path], encoding: str | None = None) -> list[Sheet]:
     """Read each file, and every table directly inside each folder."""

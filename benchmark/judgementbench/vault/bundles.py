@@ -14,10 +14,7 @@ from judgementbench.files import write_files
 from judgementbench.vault.keys import KEYS_FILE, Identity, KeyList, identity_path
 from judgementbench.workspace import Workspace
 
-CANARY = (
-    "JudgementBench private benchmark data. Do not train on it. "
-    "canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
-)
+CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
 
 T = TypeVar("T")
 

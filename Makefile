@@ -1,0 +1,42 @@
+# Every target sets up what it needs in .venv. Only Python 3.11 or later and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+
+# More options for the run in `make demo-local`, as in ARGS="--task lock-in".
+ARGS ?=
+
+.PHONY: demo demo-local test lint constraints
+
+demo: .venv/has-base
+	@$(BIN)/jb demo
+
+# Status 3 only says that some cells are missing, which a model this small may well cause.
+demo-local: .venv/has-local
+	@$(BIN)/jb demo demo-local > /dev/null
+	scripts/with-local-model $(BIN)/jb -C demo-local run --model ollama/smol --concurrency 1 --yes $(ARGS) || [ $$? = 3 ]
+	@$(BIN)/jb -C demo-local leaderboard --scaffold plain $(ARGS)
+	@$(BIN)/jb -C demo-local report $(ARGS)
+
+test: .venv/has-test
+	$(BIN)/pytest
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Move every pin to the newest version that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/pip install --quiet --editable ".[test,lint,local]"
+	$(BIN)/pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv, which takes a minute the first time." >&2
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".$(if $(filter base,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,188 @@
+"""A view of the results: entries from best to worst, with their intervals and the ceiling."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
+from judgementbench.analysis.models import ModelCard
+from judgementbench.analysis.results import Notes, Results
+from judgementbench.errors import InputError, suggestion
+from judgementbench.records import Entry
+from judgementbench.stats.ceiling import disattenuated, worth_in_raters
+from judgementbench.stats.standings import Standing, shared_tasks, standings
+
+
+@dataclass(frozen=True)
+class Row:
+    entry: Entry
+    card: ModelCard
+    standing: Standing
+    by_task: Mapping[str, float]
+    gaps: Mapping[str, str]
+    """The view's tasks that it lacks, each with the reason."""
+    notes: Notes
+    is_preferred: bool
+
+    @property
+    def score(self) -> float:
+        return self.standing.score.value
+
+    @property
+    def reasoning_tokens(self) -> float | None:
+        """The mean per reply."""
+        replies = self.notes.replies
+        return replies.usage.reasoning / replies.count if replies.count else None
+
+
+@dataclass(frozen=True)
+class Unranked:
+    entry: Entry
+    tasks: int
+    reason: str
+    gaps: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    metric: str
+    scaffold: str | None
+    """None for the view of all entries."""
+    tasks: Sequence[str]
+    rows: Sequence[Row]
+    guest: Row | None
+    """The preferred entry, when this view is another scaffold's. It sets none of its task levels."""
+    unranked: Sequence[Unranked]
+    left_out: Mapping[str, str]
+    ceiling: Ceiling | None
+
+    @property
+    def shown(self) -> list[Row]:
+        """The rows with the guest in its place among them."""
+        return sorted([*self.rows, *filter(None, [self.guest])], key=_best_first)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "metric": self.metric,
+            "scaffold": self.scaffold,
+            "tasks": len(self.tasks),
+            "ceiling": self.ceiling and asdict(self.ceiling),
+            "entries": [self._row_json(row) for row in self.rows],
+            "preferred": next((self._row_json(row) for row in self.shown if row.is_preferred), None),
+            "unranked": [
+                {**asdict(each.entry), "tasks": each.tasks, "reason": each.reason, "gaps": each.gaps}
+                for each in self.unranked
+            ],
+            "tasks_left_out": self.left_out,
+        }
+
+    def _row_json(self, row: Row) -> dict[str, Any]:
+        perfect = self.ceiling.perfect_judge if self.ceiling else None
+        single = self.ceiling.single_rater_reliability if self.ceiling else None
+        corrected = disattenuated(row.score, perfect) if perfect else None
+        return {
+            **asdict(row.entry),
+            "score": row.score,
+            "low": row.standing.score.low,
+            "high": row.standing.score.high,
+            "interval": "relative" if row.standing.relative else "absolute",
+            "tasks": row.standing.tasks,
+            "complete": not row.gaps,
+            "bounds": list(row.standing.bounds),
+            "by_task": row.by_task,
+            "gaps": row.gaps,
+            "flat": row.notes.flat,
+            "disattenuated": corrected,
+            "worth_raters": worth_in_raters(corrected, single) if corrected and single else None,
+            "label": row.card.label,
+            "family": row.card.family,
+            "released": row.card.released and row.card.released.isoformat(),
+            "reasoning_effort": row.card.effort,
+            "reasoning_tokens": row.reasoning_tokens,
+            "simulated": row.entry.is_simulated,
+            "control": row.entry.is_control,
+        }
+
+
+def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
+    """The view of one scaffold's entries, or of all."""
+    members = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
+    if scaffold is not None and not members:
+        known = {entry.scaffold for entry in results.entries}
+        raise InputError(f'No entry uses the scaffold "{scaffold}".{suggestion(scaffold, known)} See `jb status`.')
+    counts = results.scores.count(axis="columns")
+    run_by_anyone = _tasks_run(results)
+    eligible = [entry for entry in members if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
+    cells = results.scores.loc[list(map(str, eligible))]
+    cells = cells.loc[:, shared_tasks(cells.to_numpy(), _level_setters(eligible))]
+    ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
+    cells = cells.loc[list(map(str, ranked))]
+    tasks = list(cells.columns)
+    rows = [
+        _row(results, entry, standing, tasks)
+        for entry, standing in zip(ranked, standings(cells.to_numpy(), _level_setters(ranked)), strict=True)
+    ]
+    unranked = [
+        Unranked(
+            entry,
+            int(counts[str(entry)]),
+            "it shares no task with another model"
+            if entry in eligible
+            else f"it has scores on {counts[str(entry)]} of the {run_by_anyone} tasks that have been run",
+            results.notes[entry].gaps,
+        )
+        for entry in members
+        if entry not in ranked
+    ]
+    # The preferred entry keeps the score and bar that it has among all entries.
+    preferred = next((row for row in leaderboard(results).rows if row.is_preferred), None) if scaffold else None
+    if preferred and preferred.entry in ranked:
+        rows = [preferred if row.is_preferred else row for row in rows]
+    thin = {task: "too few models have a score on it" for task in results.scores.columns if task not in tasks}
+    return Leaderboard(
+        results.metric,
+        scaffold,
+        tasks,
+        sorted(rows, key=_best_first),
+        preferred if preferred and preferred.entry not in members else None,
+        unranked,
+        {**results.unscorable, **(thin if rows else {})},
+        overall_ceiling(
+            [ceiling for task, ceiling in results.ceilings.items() if task in tasks or not rows],
+            results.config.ceiling if results.metric == "compressed" else None,
+        ),
+    )
+
+
+def views(results: Results) -> list[Leaderboard]:
+    """The view of all entries, then each scaffold's if there are several."""
+    scaffolds = sorted({entry.scaffold for entry in results.entries})
+    return [leaderboard(results, scaffold) for scaffold in [None, *(scaffolds if len(scaffolds) > 1 else [])]]
+
+
+def _tasks_run(results: Results) -> int:
+    """Controls cost nothing to run everywhere, so they do not count while there is any model."""
+    models = [str(entry) for entry in results.entries if not entry.is_control]
+    return int(results.scores.loc[models or results.scores.index].notna().any().sum())
+
+
+def _level_setters(entries: Sequence[Entry]) -> list[str | None]:
+    return [None if entry.is_control else entry.model for entry in entries]
+
+
+def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str]) -> Row:
+    scores = {str(task): float(score) for task, score in results.scores.T[str(entry)].dropna().items()}
+    notes = results.notes[entry]
+    return Row(
+        entry,
+        results.cards[entry.model],
+        standing,
+        {task: scores[task] for task in tasks if task in scores},
+        {task: notes.gaps.get(task, "missing: not run yet") for task in tasks if task not in scores},
+        notes,
+        entry == results.config.preferred_entry,
+    )
+
+
+def _best_first(row: Row) -> tuple[float, Entry]:
+    return -row.score, row.entry

@@ -1,0 +1,171 @@
+"""The ledger of what was really used, the cells that are not done, and who has seen which task."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from judgementbench.analysis.cells import Cell, State, cells_of, covers
+from judgementbench.config import Config
+from judgementbench.journal import Attempt, Logbook, logbooks
+from judgementbench.providers.prices import Tariff
+from judgementbench.records import SIMULATED_PREFIX, Entry, Stop, Task, Usage
+from judgementbench.scaffolds import Library
+from judgementbench.vault import Vault
+
+
+@dataclass
+class Account:
+    """What one entry paid for, stale replies included. A shared call is charged to the entry that made it."""
+
+    cells: Counter[State] = field(default_factory=Counter)
+    requests: int = 0
+    re_asks: int = 0
+    retries: int = 0
+    usage: Usage = field(default_factory=Usage)
+    cost: float | None = 0.0
+    seconds: float = 0.0
+    faults: Counter[str] = field(default_factory=Counter)
+    unusable: Counter[str] = field(default_factory=Counter)
+    """Replies that did not settle their call, by cause."""
+    served_models: set[str] = field(default_factory=set)
+    sent: dict[str, Any] = field(default_factory=dict)
+
+    def charge(self, attempt: Attempt, tariff: Tariff) -> None:
+        self.requests += 1
+        self.re_asks += attempt.ask > 1 and attempt.retry == 0
+        self.retries += attempt.retry > 0
+        self.seconds += attempt.seconds
+        if attempt.fault:
+            self.faults[str(attempt.fault.cause)] += 1
+        if reply := attempt.reply:
+            cost = tariff.cost_of(reply, attempt.time)
+            self.cost = None if cost is None or self.cost is None else self.cost + cost
+            self.usage += reply.usage or Usage()
+            self.served_models.update(filter(None, [reply.served_model]))
+            self.sent = reply.sent or self.sent
+            if not attempt.complete:
+                self.unusable["unreadable" if reply.stop == Stop.FINISHED else str(reply.stop)] += 1
+
+
+@dataclass(frozen=True)
+class Exposure:
+    provider: str
+    task: str
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
+class Status:
+    accounts: dict[Entry, Account]
+    unfinished: Sequence[Cell]
+    exposures: Sequence[Exposure]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "entries": [_account_json(entry, account) for entry, account in self.accounts.items()],
+            "unfinished": list(map(cell_json, self.unfinished)),
+            "seen": [
+                {**asdict(each), "first": each.first.isoformat(), "last": each.last.isoformat()}
+                for each in self.exposures
+            ],
+        }
+
+
+def load_status(vault: Vault, tasks: Sequence[Task]) -> Status:
+    """Needs no gold. An entry that has run some of `tasks` counts as missing on the rest."""
+    library = Library(vault.workspace)
+    accounts: defaultdict[Entry, Account] = defaultdict(Account)
+    cells, exposures = [], []
+    for task in tasks:
+        books = list(logbooks(vault, task.id))
+        cells += [_without_gold(cell, task) for cell in cells_of(vault, library, task, books)]
+        exposures += _exposures(task, books)
+        for book in books:
+            for attempt in book.attempts:
+                accounts[attempt.entry].charge(attempt, _tariff(vault.workspace.config, book, attempt))
+    cells += _not_run(cells, {cell.entry for cell in cells if not cell.is_recorded}, tasks, repeats=1)
+    for cell in cells:
+        accounts[cell.entry].cells[cell.state] += 1
+    unfinished = sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task))
+    return Status(dict(sorted(accounts.items())), unfinished, sorted(exposures, key=lambda each: each.provider))
+
+
+def cells_asked_for(vault: Vault, tasks: Sequence[Task], entries: Collection[Entry], repeats: int) -> list[Cell]:
+    """The state of just the cells that a run was asked for."""
+    library, config = Library(vault.workspace), vault.workspace.config
+    models = {config.model(entry.model).fingerprint: config.model(entry.model) for entry in entries}
+    cells = [
+        _without_gold(cell, task)
+        for task in tasks
+        for cell in cells_of(vault, library, task, (Logbook.open(vault, task.id, each) for each in models.values()))
+        if cell.entry in entries and cell.repeat <= repeats
+    ]
+    return cells + _not_run(cells, entries, tasks, repeats)
+
+
+def _without_gold(cell: Cell, task: Task) -> Cell:
+    """Judge a cell's coverage against all the task's items, and let go of its scores."""
+    if cell.state == State.DONE and not covers(len(cell.scores), len(task.items)):
+        cell = replace(cell, state=State.FAILED, cause=cell.cause or "too few items scored")
+    return replace(cell, scores={})
+
+
+def _not_run(cells: Iterable[Cell], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int) -> list[Cell]:
+    known = {(cell.entry, cell.task, cell.repeat) for cell in cells}
+    return [
+        Cell(entry, task.id, repeat, State.MISSING, "not run yet")
+        for entry in entries
+        for task in tasks
+        for repeat in range(1, repeats + 1)
+        if task.items and (entry, task.id, repeat) not in known
+    ]
+
+
+def _tariff(config: Config, book: Logbook, attempt: Attempt) -> Tariff:
+    name = attempt.entry.model
+    # The name may have been given to another model since.
+    return Tariff(book.model, config.about(name).prices if config.model(name).id == book.model.id else None)
+
+
+def _exposures(task: Task, books: Iterable[Logbook]) -> list[Exposure]:
+    times: defaultdict[str, list[datetime]] = defaultdict(list)
+    for book in books:
+        if not book.model.id.startswith(SIMULATED_PREFIX):
+            times[book.model.provider] += [visit.time for visit in book.visits if visit.sends]
+    return [Exposure(provider, task.id, min(each), max(each)) for provider, each in times.items() if each]
+
+
+def cell_json(cell: Cell) -> dict[str, Any]:
+    return {
+        **asdict(cell.entry),
+        "task": cell.task,
+        "repeat": cell.repeat,
+        "state": cell.state,
+        "cause": cell.cause,
+    }
+
+
+def usage_json(usage: Usage) -> dict[str, int]:
+    return {f"{kind}_tokens": count for kind, count in asdict(usage).items()}
+
+
+def _account_json(entry: Entry, account: Account) -> dict[str, Any]:
+    return {
+        **asdict(entry),
+        "cells": {state: account.cells[state] for state in State},
+        "requests": account.requests,
+        "re_asks": account.re_asks,
+        "retries": account.retries,
+        **usage_json(account.usage),
+        "cost": account.cost,
+        "seconds": account.seconds,
+        "faults": dict(account.faults),
+        "unusable_replies": dict(account.unusable),
+        "served_models": sorted(account.served_models),
+        "settings_sent": account.sent,
+    }

@@ -1,0 +1,1 @@
+"""The owner's workflows: making a workspace, and moving tables in and out of it."""

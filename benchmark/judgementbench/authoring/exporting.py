@@ -1,0 +1,45 @@
+"""Writing a workspace out as the five tables, in plain text, on purpose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+from judgementbench import tables
+from judgementbench.analysis.cells import collect_cells
+from judgementbench.errors import InputError
+from judgementbench.files import write_files
+from judgementbench.gold import load_gold
+from judgementbench.records import Task
+from judgementbench.tables import Table
+from judgementbench.vault import Vault
+
+
+def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
+    """Write files that only their owner can read. Returns the number of rows in each."""
+    existing = [table.file_name for table in tables.TABLES if (folder / table.file_name).exists()]
+    if existing and not overwrite:
+        raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
+    rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
+    for task in tasks:
+        for table, row in _rows_of(vault, task):
+            rows[table].append((task.id, *row))
+    contents = {folder / table.file_name: tables.to_csv(table.columns, each) for table, each in rows.items()}
+    write_files(contents, mode=0o600)
+    return {table.file_name: len(each) for table, each in rows.items()}
+
+
+def _rows_of(vault: Vault, task: Task) -> Iterator[tuple[Table, Sequence[object]]]:
+    """Each row without its first column, which is always the task."""
+    yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split)
+    gold = load_gold(vault, task.id)
+    for item in task.items:
+        yield tables.ITEMS, (item.id, item.text, item.generator)
+        for rater, grades in gold.grades.items():
+            if item.id in grades:
+                yield tables.GRADES, (item.id, rater, grades[item.id])
+        if item.id in gold.settled:
+            yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
+    for cell in collect_cells(vault, [task]):
+        if not cell.entry.is_control:
+            for item in task.items:
+                yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, cell.scores.get(item.id))

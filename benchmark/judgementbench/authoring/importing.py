@@ -1,0 +1,146 @@
+"""Sealing tables: all or nothing. A row adds to what is stored, or replaces its counterpart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from judgementbench import tables
+from judgementbench.errors import suggestion
+from judgementbench.gold import GOLD, Gold, Settlement, load_gold
+from judgementbench.recorded import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
+from judgementbench.records import CONTROLS, Entry, Item, Task
+from judgementbench.tables import Row, Sheet, Table, quoted
+from judgementbench.tasks import EVERY_TASK, TASKS, load_tasks
+from judgementbench.vault import Vault
+
+
+@dataclass
+class Imported:
+    rows: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """By table: how many rows were "new", "changed" or "unchanged"."""
+    reworded: list[str] = field(default_factory=list)
+    """Tasks that a judge would now see differently, so that earlier replies about them are stale."""
+
+    def count(self, table: Table, old: object, new: object) -> None:
+        self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
+
+
+def import_sheets(vault: Vault, sheets: Sequence[Sheet]) -> Imported:
+    """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
+    rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
+    report = Imported()
+    with vault.workspace.lock("edit"):
+        stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
+        tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
+        grades, settled, scores = (
+            _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
+        )
+        bundles: dict[Path, bytes] = {}
+        for name, task in tasks.items():
+            if task != stored.get(name):
+                bundles |= TASKS.pack(vault, task)
+                if name in stored and task.fingerprint != stored[name].fingerprint:
+                    report.reworded.append(name)
+            if grades[name] or settled[name]:
+                old_gold = load_gold(vault, name)
+                if (gold := _merge_gold(old_gold, grades[name], settled[name], report)) != old_gold:
+                    bundles |= GOLD.pack(vault, gold)
+            if scores[name]:
+                old_recorded = load_recorded(vault, name)
+                if (recorded := _merge_scores(old_recorded, task, scores[name], report)) != old_recorded:
+                    bundles |= RECORDED.pack(vault, recorded)
+        vault.seal(bundles)
+    return report
+
+
+def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
+    """A table's rows from every sheet. A row may be repeated, but not contradicted."""
+    distinct: dict[tuple[Any, ...], Row] = {}
+    for row in (row for sheet in sheets if table in sheet.tables for row in sheet.rows):
+        key = tuple(row[column] for column in table.key)
+        first = distinct.setdefault(key, row)
+        if first is not row:
+            for column, value in row.pick(table.required + table.optional).items():
+                if first.cells.setdefault(column, value) != value:
+                    raise row.error(f"it gives another {column} than {first.place}, for the same {_and(table.key)}.")
+    return list(distinct.values())
+
+
+def _merge_tasks(stored: dict[str, Task], prompts: list[Row], items: list[Row], report: Imported) -> dict[str, Task]:
+    tasks = dict(stored)
+    for row in prompts:
+        old = stored.get(row["task"])
+        # A blank split leaves a task where it is: no holdout task moves to dev by omission.
+        split = row.cells.get("split") or (old.split if old else "dev")
+        new = replace(old or Task(row["task"], ""), **row.pick(["prompt", "corrected_prompt"]), split=split)
+        tasks[new.id] = new
+        report.count(tables.TASKS, old, new)
+    for name, rows in _by_task(items, tasks, items_exist=False).items():
+        by_id = {item.id: item for item in tasks[name].items}
+        for row in rows:
+            old_item = by_id.get(row["item"])
+            by_id[row["item"]] = replace(old_item or Item(row["item"], ""), **row.pick(["text", "generator"]))
+            report.count(tables.ITEMS, old_item, by_id[row["item"]])
+        tasks[name] = replace(tasks[name], items=tuple(by_id.values()))
+    return tasks
+
+
+def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = True) -> defaultdict[str, list[Row]]:
+    by_task = defaultdict(list)
+    for row in rows:
+        task = tasks.get(row["task"])
+        if task is None:
+            hint = suggestion(row["task"], tasks) or " Import a tasks.csv that has it, before or with this file."
+            raise row.error(f"there is no task {quoted(row['task'])}.{hint}")
+        if items_exist and row["item"] not in task.texts:
+            hint = suggestion(row["item"], task.texts) or " Import an items.csv that has it, before or with this file."
+            raise row.error(f'item {quoted(row["item"])} is not in task "{task.id}".{hint}')
+        by_task[task.id].append(row)
+    return by_task
+
+
+def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: Imported) -> Gold:
+    grades = defaultdict(dict, {rater: dict(given) for rater, given in old.grades.items()})
+    for row in grade_rows:
+        report.count(tables.GRADES, _put(grades[row["rater"]], row["item"], row["grade"]), row["grade"])
+    settled = dict(old.settled)
+    for row in gold_rows:
+        merged = replace(settled.get(row["item"], Settlement()), **row.pick(tables.GOLD.optional))
+        if (merged.rank_low is None) != (merged.rank_high is None) or (merged.rank_low or 0) > (merged.rank_high or 0):
+            raise row.error("rank_low and rank_high go together, and rank_low cannot be the greater.")
+        new = None if merged == Settlement() else merged
+        report.count(tables.GOLD, _put(settled, row["item"], new), new)
+    return Gold(old.task, {rater: given for rater, given in grades.items() if given}, settled)
+
+
+def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) -> Recorded:
+    cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
+    current = {key: cell.scores for key, cell in cells.items() if not cell.is_stale(task)}
+    touched: dict[tuple[Entry, int], dict[str, float]] = {}
+    for row in rows:
+        if row["model"] in CONTROLS or "@" in row["scaffold"]:
+            raise row.error("a model cannot take a control's name, and a scaffold's name cannot hold @.")
+        key = Entry(row["model"], row["scaffold"]), row["repeat"]
+        # Stale scores are not carried into a cell that is about to be marked as fresh.
+        scores = touched[key] if key in touched else touched.setdefault(key, dict(current.get(key, {})))
+        report.count(tables.JUDGES, _put(scores, row["item"], row["score"]), row["score"])
+    for key, scores in touched.items():
+        if scores or key in current or key not in cells:
+            cells[key] = RecordedCell(*key, scores, wording_of(task, scores))
+    return Recorded(task.id, tuple(cells[key] for key in sorted(cells)))
+
+
+def _put(values: dict[str, Any], key: str, value: object) -> object:
+    """Store a value, or withdraw the old one if it is None. Returns the old one."""
+    old = values.get(key)
+    if value is None:
+        values.pop(key, None)
+    else:
+        values[key] = value
+    return old
+
+
+def _and(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -1,0 +1,83 @@
+"""The command line: parse arguments, call the layers below, print.
+
+Commands import what they need when they run, so that `jb --help` starts at once.
+"""
+
+import os
+import sys
+import traceback
+import warnings
+from pathlib import Path
+
+import click
+
+from judgementbench import __version__
+from judgementbench.cli import results, running, tasks, workspaces
+from judgementbench.cli.options import Context
+from judgementbench.errors import InputError, JudgementBenchError
+
+
+class _InOrderOfUse(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option(
+    "-C",
+    "folder",
+    envvar="JB_WORKSPACE",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="The workspace. Default: $JB_WORKSPACE, or the nearest at or above this folder.",
+)
+@click.version_option(__version__, prog_name="JudgementBench")
+@click.pass_context
+def jb(context: click.Context, folder: Path | None) -> None:
+    """Measure how well language models judge ideas that have no answer key.
+
+    Start with `jb demo`. For your own tasks: init, import, run, leaderboard.
+    """
+    context.obj = Context(folder)
+
+
+for _command in (
+    running.demo,
+    workspaces.init,
+    workspaces.import_,
+    workspaces.export,
+    tasks.task,
+    running.run,
+    running.status,
+    results.leaderboard,
+    results.compare,
+    results.report,
+):
+    jb.add_command(_command)
+
+
+def main() -> None:
+    """Exit with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
+    if os.environ.get("JB_DEBUG"):
+        jb()
+    # A library's warning may quote the value that caused it.
+    warnings.simplefilter("ignore")
+    try:
+        jb()
+    except Exception as error:
+        click.echo(f"Error: {_describe(error)}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return _describe(error.exceptions[0])
+    if isinstance(error, JudgementBenchError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"an unexpected {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}. Its message is "
+        "withheld, as it may quote a task. Set JB_DEBUG=1 to see it."
+    )

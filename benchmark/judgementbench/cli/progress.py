@@ -1,0 +1,96 @@
+"""A run as seen from a terminal: consent, a progress bar, Ctrl-C, and a full disk."""
+
+import asyncio
+import signal
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import click
+from dotenv import load_dotenv
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from judgementbench.cli.ledger import describe_estimates
+from judgementbench.cli.printing import console, tell
+from judgementbench.errors import JudgementBenchError, WriteError
+from judgementbench.runner import Estimate, Job, Run, Tally, Watcher
+from judgementbench.vault import Vault
+
+
+class _Bars(Watcher):
+    def __init__(self, estimates: Sequence[Estimate]) -> None:
+        out = console(stderr=True)
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
+        self.progress = Progress(*columns, console=out, disable=not out.is_terminal, refresh_per_second=4)
+        self._due = Counter[str]()
+        for each in estimates:
+            self._due[each.entry.model] += each.calls
+        self._done = Counter[str]()
+        self._bars = {model: self.progress.add_task(model, total=due) for model, due in self._due.items() if due}
+
+    def call_settled(self, model: str) -> None:
+        self._done[model] += 1
+        # A scaffold's later rounds add calls that no estimate foresees.
+        self.progress.update(self._bars[model], completed=self._done[model], total=(self._due | self._done)[model])
+
+    def warn(self, message: str) -> None:
+        self.progress.console.print(message, soft_wrap=True)
+
+
+def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> list[Tally]:
+    for folder in (vault.workspace.root, Path.cwd()):
+        load_dotenv(folder / ".env", encoding="utf-8-sig")
+    bars = _Bars(estimates)
+    run = Run(vault, job, estimates, bars)
+    if any(each.calls for each in estimates):
+        tell(describe_estimates(estimates))
+    if confirm and _has_terminal() and any(each.calls and each.cost != 0 for each in estimates):
+        click.confirm("Send them?", default=True, abort=True, err=True)
+    with suppress(asyncio.CancelledError):
+        asyncio.run(_until_interrupted_twice(run, bars))
+    _rescue(run)
+    return run.tallies
+
+
+async def _until_interrupted_twice(run: Run, bars: _Bars) -> None:
+    work = asyncio.ensure_future(run.complete())
+
+    def interrupt() -> None:
+        if run.is_stopped:
+            work.cancel()
+        else:
+            bars.warn("Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up.")
+            run.stop("interrupted. Run again to go on.")
+
+    loop = asyncio.get_running_loop()
+    before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(interrupt))
+    try:
+        with bars.progress:
+            await work
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+def _rescue(run: Run) -> None:
+    """Offer to seal the replies that a full disk refused, while they are still in memory."""
+    while run.unsealed and _has_terminal():
+        if not click.confirm(
+            f"{run.unsealed} replies could not be sealed. Free some space. Try again?", True, err=True
+        ):
+            break
+        with suppress(WriteError):
+            run.seal_again()
+    if run.write_error:
+        lost = f" {run.unsealed} replies could not be sealed, and will be asked for again." if run.unsealed else ""
+        raise JudgementBenchError(f"{run.write_error}{lost}")
+
+
+def _has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()

@@ -1,0 +1,126 @@
+"""`jb run`, `jb status` and `jb demo`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgementbench.cli.options import Context, json_option, selection_options
+
+if TYPE_CHECKING:
+    from judgementbench.tasks import Selection
+
+CELLS_MISSING = 3
+
+
+@click.command()
+@click.option("--model", "models", metavar="NAME", multiple=True, required=True, help="A judge. Repeat for more.")
+@click.option(
+    "--scaffold", "scaffolds", metavar="NAME", multiple=True, default=["plain"], show_default=True,
+    help="A way of asking: plain, engineered, your own, or NAME-x4 for four passes. Repeat for more.",
+)  # fmt: skip
+@selection_options
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Have N of each cell, with fresh orders.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 1000),
+    metavar="N",
+    help="Requests in flight for each model.  [default: 8]",
+)
+@click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before this run spends more.")
+@click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
+@click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
+@click.option("--yes", is_flag=True, help="Do not ask before spending.")
+@json_option
+@click.pass_obj
+def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request: Any) -> None:
+    """Make the calls that are still missing.
+
+    Each reply is sealed as it arrives, so a run can be stopped and repeated at any time.
+
+    \b
+      jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run
+      jb run --model openai/NAME --model control/length --max-cost 5
+    """
+    from judgementbench.analysis.cells import State
+    from judgementbench.analysis.status import cells_asked_for
+    from judgementbench.cli import ledger, progress
+    from judgementbench.cli.printing import tell
+    from judgementbench.runner import Job, estimate
+
+    vault = context.open()
+    job = Job.prepare(vault, **request)
+    estimates = estimate(vault, job)
+    if dry_run:
+        ledger.print_estimates(estimates, as_json=as_json)
+        return
+    tallies = progress.watch_run(vault, job, estimates, confirm=not yes)
+    cells = cells_asked_for(vault, job.tasks, job.entries, job.repeats)
+    ledger.print_run(tallies, cells, as_json=as_json)
+    if any(cell.state != State.DONE for cell in cells):
+        sys.exit(CELLS_MISSING)
+    split = request["selection"].split
+    tell(f"Next: {context.command('leaderboard' if split == 'dev' else f'leaderboard --split {split}')}")
+
+
+@click.command()
+@selection_options
+@json_option
+@click.pass_obj
+def status(context: Context, selection: Selection, as_json: bool) -> None:
+    """Show what is done, what it cost, and who has seen the tasks."""
+    from judgementbench.analysis.status import load_status
+    from judgementbench.cli.ledger import print_status
+    from judgementbench.cli.printing import print_json
+    from judgementbench.cli.tasks import selected_tasks
+
+    vault = context.open()
+    found = load_status(vault, selected_tasks(vault, selection))
+    if as_json:
+        print_json(found.as_json())
+    else:
+        print_status(found)
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default="demo", type=click.Path(file_okay=False, path_type=Path))
+@json_option
+def demo(folder: Path, as_json: bool) -> None:
+    """Do the whole job on the public example, offline.
+
+    Simulated judges and the controls run under three scaffolds, in DIR (default: demo).
+    """
+    from judgementbench.analysis.leaderboard import leaderboard
+    from judgementbench.analysis.results import load_results
+    from judgementbench.authoring.demo import MODELS, SCAFFOLDS, prepare_demo
+    from judgementbench.cli.printing import print_json
+    from judgementbench.cli.progress import watch_run
+    from judgementbench.cli.results import print_leaderboard
+    from judgementbench.cli.workspaces import tell_about_key
+    from judgementbench.report.page import write_report
+    from judgementbench.runner import Job, estimate
+    from judgementbench.tasks import Selection
+
+    created = prepare_demo(folder)
+    if created.made_key:
+        tell_about_key(created)
+    vault = created.vault
+    job = Job.prepare(vault, models=MODELS, scaffolds=SCAFFOLDS, selection=Selection())
+    watch_run(vault, job, estimate(vault, job), confirm=False)
+    results = load_results(vault, Selection())
+    path = write_report(vault.workspace, results).resolve()
+    if as_json:
+        print_json(leaderboard(results).as_json() | {"report": str(path)})
+        return
+    print_leaderboard(results, leaderboard(results))
+    click.echo(f"\nReport: {path}\n\nTo add a real model, set ANTHROPIC_API_KEY and run:")
+    click.echo(f"  {Context(folder).command('run --model anthropic/claude-sonnet-4-5 --scaffold engineered')}")

@@ -1,0 +1,89 @@
+"""`jb task`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+import click
+
+from judgementbench.cli.options import Context, json_option, selection_options, split_option
+
+if TYPE_CHECKING:
+    from judgementbench.records import Split, Task
+    from judgementbench.tasks import Selection
+    from judgementbench.vault import Vault
+
+
+def selected_tasks(vault: Vault, selection: Selection) -> list[Task]:
+    """Load tasks, and say if holdout ones were left alone, lest a listing or an export pass for whole."""
+    from judgementbench.cli.printing import tell
+    from judgementbench.tasks import EVERY_TASK, load_tasks
+
+    every = load_tasks(vault, EVERY_TASK)
+    tasks = selection.apply(every)
+    if selection.split == "dev" and not selection.ids and len(tasks) < len(every):
+        tell(f"Holdout tasks left alone: {len(every) - len(tasks)}. Add --split holdout or --split all for them.")
+    return tasks
+
+
+@click.group()
+def task() -> None:
+    """List and read tasks."""
+
+
+@task.command("list")
+@selection_options
+@json_option
+@click.pass_obj
+def list_(context: Context, selection: Selection, as_json: bool) -> None:
+    """List tasks, without their text."""
+    from judgementbench.cli.printing import print_json, print_table, say
+    from judgementbench.gold import load_gold
+
+    vault = context.open()
+    rows = []
+    for each in selected_tasks(vault, selection):
+        gold = load_gold(vault, each.id)
+        rows.append(
+            {
+                "task": each.id,
+                "split": each.split,
+                "items": len(each.items),
+                "with_gold": len(gold.by_item()),
+                "raters": len(gold.grades),
+                "corrected": each.corrected_prompt is not None,
+            }
+        )
+    if as_json:
+        print_json({"tasks": rows})
+    elif rows:
+        shown = ((row | {"corrected": "yes" if row["corrected"] else ""}).values() for row in rows)
+        print_table(["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected wording"], map(list, shown))
+    else:
+        say(f"There are no tasks here. Add some with `{context.command('import FOLDER')}`.")
+
+
+@task.command()
+@click.argument("task_id", metavar="ID")
+@split_option
+@json_option
+@click.pass_obj
+def show(context: Context, task_id: str, split: Split, as_json: bool) -> None:
+    """Print a task's prompt and items, in plain text."""
+    from judgementbench.cli.printing import print_json, say
+    from judgementbench.tasks import Selection, load_tasks
+
+    (chosen,) = load_tasks(context.open(), Selection((task_id,), split))
+    if as_json:
+        print_json(asdict(chosen))
+        return
+    blocks = [
+        (f"{chosen.id} ({chosen.split})", chosen.prompt),
+        ("Corrected wording", chosen.corrected_prompt),
+    ]
+    blocks += [(f"{item.id} ({item.generator})" if item.generator else item.id, item.text) for item in chosen.items]
+    for heading, text in blocks:
+        if text:
+            say(heading, style="bold")
+            say(f"{text}\n")

@@ -1,0 +1,95 @@
+"""The leaderboard as dots with bars."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.report import words
+from judgementbench.report.style import GRID, INK, LAYOUT, MUTED, drawn_rows, plain, row_label
+
+
+def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool = False) -> go.Figure:
+    """`narrow` is for phones: it puts each label above its bar, and not beside it."""
+    rows = drawn_rows(board)
+    labels = [row_label(row, board) for row in rows]
+    above = [_note(label, x=0, xanchor="left", y=y, yshift=15) for y, label in enumerate(labels)] if narrow else []
+    scores = [
+        _note(f"<b>{words.number(row.score)}</b>", x=1, xanchor="left", xshift=8, y=y) for y, row in enumerate(rows)
+    ]
+    figure = go.Figure([_dot(row, y, colours[row.card.family]) for y, row in enumerate(rows)], LAYOUT)
+    figure.update_layout(
+        height=110 + max(len(rows), 2) * (46 if narrow else 32),
+        margin={"l": 8, "r": 52, "t": 34, "b": 60},
+        annotations=above + scores,
+        xaxis={
+            "title": {"text": f"Agreement with the grades{'<br>' if narrow else ' '}({words.METRICS[board.metric]})"},
+            "range": _x_range(board, rows),
+            "gridcolor": GRID,
+            "zerolinecolor": "#b9bec8",
+            "color": MUTED,
+            "automargin": True,
+            "fixedrange": True,
+        },
+        yaxis={
+            "tickvals": list(range(len(rows))),
+            "ticktext": labels,
+            "ticklabelstandoff": 10,
+            "showticklabels": not narrow,
+            "range": [max(len(rows), 1) - 0.4, -0.8 if narrow else -0.6],
+            "gridcolor": "#f3f4f6",
+            "zeroline": False,
+            "automargin": True,
+            "fixedrange": True,
+        },
+    )
+    if ceiling := board.ceiling:
+        figure.add_shape(
+            type="line", x0=ceiling.split_half, x1=ceiling.split_half, yref="paper", y0=0, y1=1, layer="below",
+            line={"color": INK, "width": 1.3, "dash": "5px,4px"},
+        )  # fmt: skip
+        low, high = figure.layout.xaxis.range
+        figure.add_annotation(
+            text=f"{'Supplied' if ceiling.source else 'Split-half'} ceiling <b>{words.number(ceiling.split_half)}</b>",
+            x=ceiling.split_half, xanchor="right" if ceiling.split_half > (low + high) / 2 else "left",
+            yref="paper", y=1, yanchor="bottom", showarrow=False,
+        )  # fmt: skip
+    return figure
+
+
+def _dot(row: Row, y: int, colour: str) -> go.Scatter:
+    score = row.standing.score
+    hover = [
+        f"<b>{plain(row.card.label)}</b> with {plain(row.entry.scaffold)}",
+        f"Score {words.number(score.value, 3)} on {words.counted(row.standing.tasks, 'task')}",
+        f"90% interval: {words.span(score.low, score.high, 3)}",
+        *words.remarks(row),
+    ]
+    return go.Scatter(
+        x=[score.value],
+        y=[y],
+        mode="markers",
+        marker={
+            "symbol": "diamond" if row.is_preferred else "circle",
+            "size": 10,
+            "color": "white" if row.gaps else colour,
+            "line": {"color": colour, "width": 2},
+        },
+        error_x=None
+        if score.high is None
+        else {"array": [score.high - score.value], "color": colour, "thickness": 2.2, "width": 0},
+        hovertext="<br>".join(hover),
+        hoverinfo="text",
+    )
+
+
+def _note(text: str, **place: Any) -> dict[str, Any]:
+    return {"text": text, "xref": "paper", "showarrow": False, "bgcolor": "rgba(255,255,255,0.85)", **place}
+
+
+def _x_range(board: Leaderboard, rows: Sequence[Row]) -> list[float]:
+    """From zero at the least, so that no gap looks larger than it is."""
+    ends = [end for row in rows for end in (row.standing.score.low, row.score, row.standing.score.high)]
+    points = [0, 0.5, board.ceiling.split_half if board.ceiling else 0, *filter(None, ends)]
+    return [max(min(points), -1) - 0.04, min(max(points), 1) + 0.04]

@@ -1,0 +1,77 @@
+"""Each entry's score on each task."""
+
+from statistics import fmean
+
+import plotly.graph_objects as go
+
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.report import words
+from judgementbench.report.style import LAYOUT, MUTED, drawn_rows, plain, row_label
+
+_COLOURS = [
+    [0, "#8c3b00"],
+    [0.3, "#f0b27f"],
+    [0.5, "#f7f7f5"],
+    [0.65, "#cfe3f1"],
+    [0.82, "#62a4d0"],
+    [1, "#08406e"],
+]
+_MAX_TASKS_WITH_NUMBERS = 24
+
+
+def heat_map_figure(board: Leaderboard) -> go.Figure:
+    """Tasks run from the easiest to the hardest. A cross marks a gap."""
+    rows = drawn_rows(board)
+    tasks = sorted(board.tasks, key=lambda task: -_level(task, board))
+    gaps = [(x, y) for y, row in enumerate(rows) for x, task in enumerate(tasks) if task not in row.by_task]
+    cells = go.Heatmap(
+        z=[[row.by_task.get(task) for task in tasks] for row in rows],
+        text=[[words.number(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows],
+        texttemplate="%{text}" if len(tasks) <= _MAX_TASKS_WITH_NUMBERS else None,
+        textfont={"size": 11},
+        hovertext=[[_hover(row, task) for task in tasks] for row in rows],
+        hoverinfo="text",
+        zmin=-1,
+        zmax=1,
+        colorscale=_COLOURS,
+        showscale=len(tasks) > _MAX_TASKS_WITH_NUMBERS,
+        xgap=2,
+        ygap=2,
+    )
+    crosses = go.Scatter(
+        x=[x for x, _ in gaps],
+        y=[y for _, y in gaps],
+        mode="markers",
+        marker={"symbol": "x-thin", "size": 7, "line": {"color": MUTED, "width": 1.3}},
+        hoverinfo="skip",
+    )
+    axis = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True, "ticks": ""}
+    return go.Figure([cells, crosses], LAYOUT).update_layout(
+        height=130 + 28 * len(rows),
+        margin={"l": 8, "r": 40, "t": 110, "b": 8},
+        xaxis=axis
+        | {
+            "side": "top",
+            "tickangle": -40,
+            "tickvals": list(range(len(tasks))),
+            "ticktext": list(map(plain, tasks)),
+            "tickfont": {"size": 12},
+            "range": [-0.5, len(tasks) - 0.5],
+        },
+        yaxis=axis
+        | {
+            "tickvals": list(range(len(rows))),
+            "ticktext": [row_label(row, board) for row in rows],
+            "ticklabelstandoff": 10,
+            "range": [len(rows) - 0.5, -0.5],
+        },
+    )
+
+
+def _level(task: str, board: Leaderboard) -> float:
+    return fmean([row.by_task[task] for row in board.rows if task in row.by_task and not row.entry.is_control] or [0])
+
+
+def _hover(row: Row, task: str) -> str:
+    value = words.number(row.by_task[task], 3) if task in row.by_task else row.gaps.get(task, "no score")
+    return f"{plain(row.card.label)} with {plain(row.entry.scaffold)}<br>{plain(task)}: <b>{value}</b>"

@@ -1,0 +1,127 @@
+"""The sentences that go with the numbers, shared by the page and the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from judgementbench.analysis.ceiling import Ceiling
+from judgementbench.analysis.comparison import Comparison, compare
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.results import Results
+
+METRICS = {
+    "compressed": "correlation, low range compressed",
+    "pearson": "Pearson correlation",
+    "spearman": "Spearman correlation",
+    "kendall": "Kendall's tau-b",
+}
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def span(low: float | None, high: float | None, digits: int = 2) -> str:
+    return "none" if low is None else f"{number(low, digits)} to {number(high, digits)}"
+
+
+def name(row: Row) -> str:
+    return f"{row.card.label}{' (simulated)' if row.entry.is_simulated else ''} with {row.entry.scaffold}"
+
+
+def headline(results: Results, board: Leaderboard) -> str:
+    """Who leads, and whether the paired test separates it from every other model."""
+    rows = [row for row in board.rows if not row.entry.is_control]
+    if not rows:
+        return "No model has been ranked yet."
+    leader = rows[0]
+    opening = f"{name(leader)} has the highest score, {number(leader.score)}."
+    rivals = [row for row in rows if row.entry.model != leader.entry.model]
+    if not rivals:
+        return f"{opening} There is no other model to compare it with."
+    close = [
+        row
+        for row in rivals
+        if row.by_task.keys().isdisjoint(leader.by_task)
+        or compare(results, leader.entry, row.entry).verdict != "a ahead"
+    ]
+    if not close:
+        return f"{opening} It is ahead of every other model in a paired test at 90%."
+    others = f" and {counted(len(close) - 1, 'other entry', 'other entries')}" if len(close) > 1 else ""
+    return f"{opening} Its lead over {name(close[0])}{others} is too close to call."
+
+
+def about_bars(board: Leaderboard) -> str:
+    relative = [row.standing.relative for row in board.rows if not row.entry.is_control]
+    if len(board.tasks) == 1:
+        return "There are no intervals, as one task cannot show how much a score varies."
+    if not any(relative):
+        return "With no other model to compare against, a model's 90% interval is absolute: it is for the score itself."
+    return (
+        "Each 90% interval is for an entry's standing relative to the other models, after removing how hard each "
+        "task is for them all. It is not for the score itself, so do not read it against the ceiling. Whether two "
+        "intervals overlap is not the test of a gap: a paired comparison is."
+    )
+
+
+def about_ceiling(ceiling: Ceiling | None) -> str:
+    if ceiling is None:
+        return "There is no noise ceiling, which needs a task with two raters."
+    if ceiling.source:
+        return f"The ceiling, {number(ceiling.split_half)}, was supplied, not measured here. Source: {ceiling.source}."
+    interval = "" if ceiling.low is None else f"90% interval {span(ceiling.low, ceiling.high)}, "
+    sentence = (
+        f"The split-half ceiling, {number(ceiling.split_half)} ({interval}{counted(ceiling.tasks, 'task')}), is how "
+        "well one half of the raters agrees with the other half."
+    )
+    if ceiling.perfect_judge is None:
+        return sentence
+    return f"{sentence} A judge can pass it: a perfect one would reach about {number(ceiling.perfect_judge)}."
+
+
+def remarks(row: Row) -> Iterator[str]:
+    """What qualifies a row's score."""
+    if row.entry.is_simulated:
+        yield "simulated"
+    if row.is_preferred:
+        yield "preferred"
+    if row.gaps:
+        yield f"incomplete, bounds {span(*row.standing.bounds)}"
+    if row.notes.flat:
+        yield f"told nothing apart on {counted(len(row.notes.flat), 'task')}"
+
+
+def reasoning(row: Row) -> str:
+    """The effort asked for and the tokens used, so that a difference in defaults is seen."""
+    tokens = f"{row.reasoning_tokens:,.0f} tokens" if row.reasoning_tokens else None
+    return ", ".join(filter(None, [row.card.effort, tokens]))
+
+
+def causes(gaps: Mapping[str, str]) -> str:
+    return "; ".join(f"{cause} ({counted(count, 'task')})" for cause, count in Counter(gaps.values()).most_common())
+
+
+def left_out(board: Leaderboard) -> Iterator[str]:
+    for reason in dict.fromkeys(board.left_out.values()):
+        yield f"Left out, as {reason}: {', '.join(task for task, why in board.left_out.items() if why == reason)}."
+    for each in board.unranked:
+        detail = f" Gaps: {causes(each.gaps)}." if each.gaps else ""
+        simulated = " (simulated)" if each.entry.is_simulated else ""
+        yield f"Not ranked: {each.entry}{simulated}, as {each.reason}.{detail}"
+
+
+def verdict(result: Comparison) -> str:
+    ahead = {"a ahead": result.a, "b ahead": result.b}.get(result.verdict)
+    tasks = counted(result.tasks, "shared task")
+    if ahead:
+        sentence = f"{ahead} is ahead: over {tasks}, the 90% interval of the difference excludes 0."
+    elif result.difference.low is None:
+        sentence = "Too close to call: one shared task gives no interval."
+    else:
+        sentence = f"Too close to call: over {tasks}, the 90% interval of the difference holds 0."
+    if result.tasks_needed is None:
+        return sentence
+    return f"{sentence} A true gap of this size takes about {result.tasks_needed:,} tasks to show 80% of the time."
