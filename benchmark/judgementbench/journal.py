@@ -171,6 +171,17 @@ def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
         yield Logbook(vault, task, next(iter(pages.values())).model, pages)
 
 
+def page_paths(vault: Vault) -> list[Path]:
+    return sorted((vault.workspace.root / FOLDER).glob("*/[!.]*.age"))
+
+
+def open_page(vault: Vault, path: Path) -> Page:
+    page = vault.open(path, PAGE)
+    if path.parent != _folder(vault, page.task) or not path.name.startswith(_prefix(page.model)):
+        raise PAGE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
+    return page
+
+
 def _prefix(model: Model) -> str:
     """Picks out a model's files without showing its name, which may be confidential."""
     return model.fingerprint[:12]
@@ -187,10 +198,7 @@ def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
     while unread := sorted(set(_folder(vault, task).glob(f"{prefix}[!.]*.age")) - pages.keys() - gone):
         for path in unread:
             try:
-                pages[path] = vault.open(path, PAGE)
+                pages[path] = open_page(vault, path)
             except FileNotFoundError:
                 gone.add(path)
-    for path, page in pages.items():
-        if page.task != task or not path.name.startswith(_prefix(page.model)):
-            raise PAGE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
     return pages

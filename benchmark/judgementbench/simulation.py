@@ -50,16 +50,16 @@ def save_world(vault: Vault, judges: dict[str, Traits], quality: Mapping[Task, M
         for task, by_item in quality.items()
         for item, value in by_item.items()
     }
-    vault.seal({_path(vault): WORLD.encode(World(judges, keyed))})
+    vault.seal({world_path(vault): WORLD.encode(World(judges, keyed))})
 
 
 class SimulatedClient:
     facts = Facts()
 
     def __init__(self, vault: Vault, model: Model) -> None:
-        if not _path(vault).exists():
+        if not world_path(vault).exists():
             raise InputError("Simulated judges exist only in a workspace made by `jb demo`.")
-        self._world = vault.open(_path(vault), WORLD)
+        self._world = vault.open(world_path(vault), WORLD)
         self._model = model
         if model.id not in self._world.judges:
             raise InputError(f"There is no such simulated judge.{suggestion(model.id, self._world.judges)}")
@@ -89,7 +89,7 @@ class SimulatedClient:
         """There is no connection to close."""
 
 
-def _path(vault: Vault) -> Path:
+def world_path(vault: Vault) -> Path:
     return vault.workspace.root / "runs" / "simulation.age"
 
 

@@ -35,6 +35,7 @@ class Replies:
     count: int = 0
     usage: Usage = field(default_factory=Usage)
     reasoned: int = 0
+    incomplete: int = 0
     served_models: frozenset[str] = frozenset()
 
     def __add__(self, other: Replies) -> Replies:
@@ -42,6 +43,7 @@ class Replies:
             self.count + other.count,
             self.usage + other.usage,
             self.reasoned + other.reasoned,
+            self.incomplete + other.incomplete,
             self.served_models | other.served_models,
         )
 
@@ -138,7 +140,9 @@ def _summary(outcome: Outcome) -> Replies:
     reply = outcome.reply
     usage = reply.usage or Usage()
     served = frozenset([reply.served_model] if reply.served_model else [])
-    return Replies(1, usage, int(bool(usage.reasoning or reply.reasoning)), served)
+    return Replies(
+        1, usage, int(bool(usage.reasoning or reply.reasoning)), int(outcome.reading.problem is not None), served
+    )
 
 
 def _commonest(causes: Sequence[str]) -> str | None:

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `jb --help` starts at once.
 """
 
+import logging
 import os
 import sys
 import traceback
@@ -12,7 +13,7 @@ from pathlib import Path
 import click
 
 from judgementbench import __version__
-from judgementbench.cli import results, running, tasks, workspaces
+from judgementbench.cli import privacy, results, running, tasks, workspaces
 from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
 
@@ -52,6 +53,8 @@ for _command in (
     results.leaderboard,
     results.compare,
     results.report,
+    privacy.publish,
+    privacy.check,
 ):
     jb.add_command(_command)
 
@@ -60,7 +63,8 @@ def main() -> None:
     """Exit with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
     if os.environ.get("JB_DEBUG"):
         jb()
-    # A library's warning may quote the value that caused it.
+    # A library's warning or log line may quote the value that caused it.
+    logging.disable()
     warnings.simplefilter("ignore")
     try:
         jb()

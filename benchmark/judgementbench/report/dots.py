@@ -1,46 +1,56 @@
 """The leaderboard as dots with bars."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.report import words
-from judgementbench.report.style import GRID, INK, LAYOUT, MUTED, drawn_rows, plain, row_label
+from judgementbench.report.style import (
+    GRID,
+    INK,
+    LAYOUT,
+    MUTED,
+    drawn_rows,
+    label_columns,
+    note,
+    one_line_label,
+    plain,
+    typeset,
+)
 
 
 def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool = False) -> go.Figure:
     """`narrow` is for phones: it puts each label above its bar, and not beside it."""
     rows = drawn_rows(board)
-    labels = [row_label(row, board) for row in rows]
-    above = [_note(label, x=0, xanchor="left", y=y, yshift=15) for y, label in enumerate(labels)] if narrow else []
-    scores = [
-        _note(f"<b>{words.number(row.score)}</b>", x=1, xanchor="left", xshift=8, y=y) for y, row in enumerate(rows)
-    ]
+    labels, margin = label_columns(rows, board)
+    if narrow:
+        place = {"x": 0, "xanchor": "left", "yshift": 15, "bgcolor": "rgba(255,255,255,0.85)"}
+        labels, margin = [note(one_line_label(row, board), y=y, **place) for y, row in enumerate(rows)], 4
+    scores = [note(f"<b>{typeset(row.score)}</b>", x=1, xanchor="right", xshift=46, y=y) for y, row in enumerate(rows)]
     figure = go.Figure([_dot(row, y, colours[row.card.family]) for y, row in enumerate(rows)], LAYOUT)
     figure.update_layout(
         height=110 + max(len(rows), 2) * (46 if narrow else 32),
-        margin={"l": 8, "r": 52, "t": 34, "b": 60},
-        annotations=above + scores,
+        margin={"l": margin, "r": 48, "t": 34, "b": 76 if narrow else 60},
+        annotations=labels + scores,
         xaxis={
-            "title": {"text": f"Agreement with the grades{'<br>' if narrow else ' '}({words.METRICS[board.metric]})"},
+            "title": {
+                "text": f"Agreement with the grades{'<br>' if narrow else ' '}({words.METRICS[board.metric]})",
+                "font": {"size": 13},
+                "standoff": 10,
+            },
             "range": _x_range(board, rows),
             "gridcolor": GRID,
             "zerolinecolor": "#b9bec8",
             "color": MUTED,
-            "automargin": True,
             "fixedrange": True,
         },
         yaxis={
             "tickvals": list(range(len(rows))),
-            "ticktext": labels,
-            "ticklabelstandoff": 10,
-            "showticklabels": not narrow,
+            "showticklabels": False,
             "range": [max(len(rows), 1) - 0.4, -0.8 if narrow else -0.6],
             "gridcolor": "#f3f4f6",
             "zeroline": False,
-            "automargin": True,
             "fixedrange": True,
         },
     )
@@ -51,7 +61,7 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
         )  # fmt: skip
         low, high = figure.layout.xaxis.range
         figure.add_annotation(
-            text=f"{'Supplied' if ceiling.source else 'Split-half'} ceiling <b>{words.number(ceiling.split_half)}</b>",
+            text=f"{'Supplied' if ceiling.source else 'Split-half'} ceiling <b>{typeset(ceiling.split_half)}</b>",
             x=ceiling.split_half, xanchor="right" if ceiling.split_half > (low + high) / 2 else "left",
             yref="paper", y=1, yanchor="bottom", showarrow=False,
         )  # fmt: skip
@@ -82,10 +92,6 @@ def _dot(row: Row, y: int, colour: str) -> go.Scatter:
         hovertext="<br>".join(hover),
         hoverinfo="text",
     )
-
-
-def _note(text: str, **place: Any) -> dict[str, Any]:
-    return {"text": text, "xref": "paper", "showarrow": False, "bgcolor": "rgba(255,255,255,0.85)", **place}
 
 
 def _x_range(board: Leaderboard, rows: Sequence[Row]) -> list[float]:

@@ -6,16 +6,10 @@ import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.report import words
-from judgementbench.report.style import LAYOUT, MUTED, drawn_rows, plain, row_label
+from judgementbench.report.style import INK, LAYOUT, MUTED, drawn_rows, label_columns, plain, typeset
 
-_COLOURS = [
-    [0, "#8c3b00"],
-    [0.3, "#f0b27f"],
-    [0.5, "#f7f7f5"],
-    [0.65, "#cfe3f1"],
-    [0.82, "#62a4d0"],
-    [1, "#08406e"],
-]
+# Pale enough at both ends for dark numbers to be read.
+_COLOURS = [[0, "#e08a45"], [0.5, "#fafaf8"], [0.65, "#e3eef6"], [0.82, "#a9cde8"], [1, "#4f9fd4"]]
 _MAX_TASKS_WITH_NUMBERS = 24
 
 
@@ -26,9 +20,9 @@ def heat_map_figure(board: Leaderboard) -> go.Figure:
     gaps = [(x, y) for y, row in enumerate(rows) for x, task in enumerate(tasks) if task not in row.by_task]
     cells = go.Heatmap(
         z=[[row.by_task.get(task) for task in tasks] for row in rows],
-        text=[[words.number(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows],
+        text=[[typeset(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows],
         texttemplate="%{text}" if len(tasks) <= _MAX_TASKS_WITH_NUMBERS else None,
-        textfont={"size": 11},
+        textfont={"size": 11, "color": INK},
         hovertext=[[_hover(row, task) for task in tasks] for row in rows],
         hoverinfo="text",
         zmin=-1,
@@ -45,10 +39,13 @@ def heat_map_figure(board: Leaderboard) -> go.Figure:
         marker={"symbol": "x-thin", "size": 7, "line": {"color": MUTED, "width": 1.3}},
         hoverinfo="skip",
     )
+    labels, margin = label_columns(rows, board)
+    top = 24 + 5 * max(map(len, map(plain, tasks)), default=0)
     axis = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True, "ticks": ""}
     return go.Figure([cells, crosses], LAYOUT).update_layout(
-        height=130 + 28 * len(rows),
-        margin={"l": 8, "r": 40, "t": 110, "b": 8},
+        height=top + 8 + 28 * max(len(rows), 1),
+        margin={"l": margin, "r": 60, "t": top, "b": 8},
+        annotations=labels,
         xaxis=axis
         | {
             "side": "top",
@@ -58,13 +55,7 @@ def heat_map_figure(board: Leaderboard) -> go.Figure:
             "tickfont": {"size": 12},
             "range": [-0.5, len(tasks) - 0.5],
         },
-        yaxis=axis
-        | {
-            "tickvals": list(range(len(rows))),
-            "ticktext": [row_label(row, board) for row in rows],
-            "ticklabelstandoff": 10,
-            "range": [len(rows) - 0.5, -0.5],
-        },
+        yaxis=axis | {"showticklabels": False, "range": [len(rows) - 0.5, -0.5]},
     )
 
 

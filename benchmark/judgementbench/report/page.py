@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from plotly.offline import get_plotlyjs
 
 from judgementbench import __version__
@@ -18,9 +18,9 @@ from judgementbench.report.heat_map import heat_map_figure
 from judgementbench.report.style import family_colours
 from judgementbench.workspace import Workspace
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=PackageLoader("judgementbench.report"),
-    autoescape=True,
+    autoescape=select_autoescape(),
     undefined=StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
@@ -54,6 +54,6 @@ def render_page(results: Results, template: str = "private.html", **extra: objec
         )
         for board in views(results)
     ]
-    return _TEMPLATES.get_template(template).render(
+    return TEMPLATES.get_template(template).render(
         results=results, views=shown, words=words, plotly=get_plotlyjs(), version=__version__, **extra
     )

@@ -54,6 +54,19 @@ def headline(results: Results, board: Leaderboard) -> str:
     return f"{opening} Its lead over {name(close[0])}{others} is too close to call."
 
 
+def about_dots(board: Leaderboard) -> str:
+    rows = board.shown
+    sentences = {
+        f"Each dot is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
+        "and 0 is none. Colours are model families.": True,
+        "The diamond is the preferred entry, drawn the same in every view.": any(row.is_preferred for row in rows),
+        "A hollow dot lacks some tasks, and is adjusted for how hard they were.": any(row.gaps for row in rows),
+        "Grey controls use no model: they score by length, or at random.": any(row.entry.is_control for row in rows),
+        "Simulated judges say nothing about any real model.": any(row.entry.is_simulated for row in rows),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
 def about_bars(board: Leaderboard) -> str:
     relative = [row.standing.relative for row in board.rows if not row.entry.is_control]
     if len(board.tasks) == 1:
@@ -102,6 +115,13 @@ def reasoning(row: Row) -> str:
 
 def causes(gaps: Mapping[str, str]) -> str:
     return "; ".join(f"{cause} ({counted(count, 'task')})" for cause, count in Counter(gaps.values()).most_common())
+
+
+def failures(row: Row) -> str:
+    """The tasks that a row lacks, and the calls that fell short in those it has."""
+    replies = row.notes.replies
+    short = f"{replies.incomplete:,} of {counted(replies.count, 'call')} lacked scores" if replies.incomplete else ""
+    return "; ".join(filter(None, [causes(row.gaps), short]))
 
 
 def left_out(board: Leaderboard) -> Iterator[str]:

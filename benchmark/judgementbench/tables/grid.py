@@ -30,17 +30,32 @@ class Grid:
     encoding: str
 
 
+@dataclass(frozen=True)
+class Header:
+    row: int = 0
+    delimiter: str = ","
+    columns: Sequence[str] = ()
+
+    @property
+    def known(self) -> int:
+        return len(READERS.keys() & self.columns)
+
+
 def read_grid(path: Path, encoding: str | None = None) -> Grid:
-    """The header is the row near the top that names most columns, under the delimiter that shows most."""
     text, encoding = _decoded(path, encoding)
+    header = find_header(text)
+    return Grid(list(header.columns), _rows(path, text, header.delimiter, header.row), encoding)
+
+
+def find_header(text: str) -> Header:
+    """The row near the top that names most of our columns, under the delimiter that shows most."""
     top = io.StringIO(text[: 2**16], newline="").readlines()
-    candidates = [
-        (number, delimiter, _column_names(row))
+    candidates = (
+        Header(number, delimiter, _column_names(row))
         for delimiter in _DELIMITERS
         for number, row in enumerate(islice(csv.reader(top, delimiter=delimiter), HEADER_WITHIN), 1)
-    ]
-    number, delimiter, header = max(candidates, key=lambda each: _known(each[2]), default=(0, ",", []))
-    return Grid(header if _known(header) else [], _rows(path, text, delimiter, number), encoding)
+    )
+    return max([Header(), *candidates], key=lambda header: header.known)
 
 
 def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
@@ -74,7 +89,3 @@ def _rows(path: Path, text: str, delimiter: str, after: int) -> Iterator[tuple[i
 
 def _column_names(row: Sequence[str]) -> list[str]:
     return [re.sub(r"[\s_-]+", "_", cell.strip().strip('"').strip().lower()) for cell in row]
-
-
-def _known(header: Sequence[str]) -> int:
-    return len(READERS.keys() & header)

@@ -36,7 +36,7 @@ class Format(Generic[T]):
     def decode(self, plain: bytes, path: Path) -> T:
         try:
             envelope = json.loads(plain)
-            if envelope["format"] != self.name:
+            if envelope["format"] != self.name or envelope["canary"] != CANARY:
                 raise ValueError
             if envelope["version"] > self.version:
                 raise JudgementBenchError(

@@ -1,0 +1,128 @@
+"""Verifying every bundle, and finding private things that lie in plain form."""
+
+import io
+import os
+import re
+import shutil
+import subprocess
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bs4.dammit import UnicodeDammit
+
+from judgementbench import journal
+from judgementbench.authoring.leaks import TextIndex, task_index
+from judgementbench.errors import JudgementBenchError
+from judgementbench.gold import GOLD
+from judgementbench.recorded import RECORDED
+from judgementbench.records import Task
+from judgementbench.simulation import WORLD, world_path
+from judgementbench.tables.grid import find_header
+from judgementbench.tasks import TASKS
+from judgementbench.vault import Vault
+
+MAX_BYTES = 50 * 2**20
+
+_AGE_HEADER = b"age-encryption.org/v1\n"
+_SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
+_TOOL_FOLDERS = {".git", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
+
+
+@dataclass
+class Checked:
+    bundles: int = 0
+    files: int = 0
+    problems: list[str] = field(default_factory=list)
+    not_scanned: list[str] = field(default_factory=list)
+
+
+def check_workspace(vault: Vault) -> Checked:
+    """Holdout tasks are included: nothing of them is shown, and a leak of one matters most."""
+    checked = Checked()
+    index = task_index(_verify_bundles(vault, checked))
+    scan_folder(vault.workspace.root, index, checked)
+    for name, content in _staged(vault.workspace.root):
+        if Path(name).name == ".env":
+            checked.problems.append(f"{name} (in git's index) may hold providers' keys. Use `git rm --cached`.")
+        _scan(f"{name} (in git's index)", content, index, checked)
+    return checked
+
+
+def scan_folder(root: Path, index: TextIndex, checked: Checked) -> None:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(
+            each for each in subfolders if each not in _TOOL_FOLDERS and not Path(folder, each, "pyvenv.cfg").exists()
+        )
+        for path in (Path(folder, name) for name in sorted(names)):
+            if path.is_file():
+                with path.open("rb") as file:
+                    _scan(str(path), file.read(MAX_BYTES + 1), index, checked)
+
+
+def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
+    openers: dict[Path, Callable[[Vault, Path], object]] = {
+        **dict.fromkeys(TASKS.paths(vault), TASKS.open),
+        **dict.fromkeys(GOLD.paths(vault), GOLD.open),
+        **dict.fromkeys(RECORDED.paths(vault), RECORDED.open),
+        **dict.fromkeys(journal.page_paths(vault), journal.open_page),
+        **{path: lambda vault, path: vault.open(path, WORLD) for path in [world_path(vault)] if path.exists()},
+    }
+    vault.require_membership("check this workspace")
+    tasks = []
+    for path, open_ in openers.items():
+        try:
+            record = open_(vault, path)
+        except JudgementBenchError as error:
+            checked.problems.append(str(error))
+        else:
+            checked.bundles += 1
+            tasks += [record] if isinstance(record, Task) else []
+    return tasks
+
+
+def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None:
+    if content.startswith(_AGE_HEADER):
+        return
+    try:
+        parts = _unzipped(content)
+    except (zipfile.BadZipFile, RuntimeError, OverflowError):
+        checked.not_scanned.append(name)
+        return
+    checked.files += 1
+    found = []
+    for part in parts:
+        text = UnicodeDammit(part, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        found += [f"text of {label}" for label in index.find_in(text)]
+        found += ["a secret age key"] if _SECRET_KEY.search(text) else []
+        header = set(find_header(text).columns)
+        found += ["a table of grades"] if header >= {"task", "item"} and header & {"grade", "gold"} else []
+    if found:
+        more = f", and {len(found) - 1:,} more" if len(found) > 1 else ""
+        checked.problems.append(f"{name} holds {found[0]}{more}, in plain form. Move it away or delete it.")
+
+
+def _unzipped(content: bytes) -> list[bytes]:
+    """The members of an archive, as spreadsheets and documents are; or else the content itself."""
+    if len(content) > MAX_BYTES:
+        raise OverflowError
+    if not content.startswith(b"PK\x03\x04"):
+        return [content]
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise OverflowError
+        return [archive.read(member) for member in archive.infolist()]
+
+
+def _staged(root: Path) -> Iterator[tuple[str, bytes]]:
+    """What the next commit would hold of the workspace, and its changes anywhere else in the repository."""
+
+    def git(*arguments: str) -> bytes:
+        return subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False).stdout
+
+    if shutil.which("git"):
+        listed = git("ls-files", "-z", "--full-name") + git("diff", "--cached", "-z", "--name-only", "--diff-filter=d")
+        for name in sorted(map(os.fsdecode, set(listed.split(b"\0")) - {b""})):
+            if not name.endswith(".age"):
+                yield name, git("cat-file", "blob", f":0:{name}")

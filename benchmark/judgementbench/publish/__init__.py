@@ -1,0 +1,1 @@
+"""The public leaderboard: built from allowed fields, and scanned before any of it is written."""

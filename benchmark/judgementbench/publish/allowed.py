@@ -1,0 +1,67 @@
+"""All that may be published. A field that is not named here does not leave the workspace."""
+
+from typing import Any
+
+from judgementbench.analysis.cells import Replies
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.analysis.results import Notes, Results
+from judgementbench.config import Config
+from judgementbench.hashing import shuffled
+
+CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling")
+VIEW_FIELDS = ("scaffold", "tasks", "ceiling")
+ENTRY_FIELDS = (
+    "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
+    "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "by_task",
+)  # fmt: skip
+
+
+def public_results(results: Results) -> Results:
+    """The results with tasks numbered in an order that only their secret text decides."""
+    numbered = shuffled([*results.scores.columns, *results.unscorable], results.fingerprint)
+    alias = {task: f"Task {number}" for number, task in enumerate(numbered, 1)}
+    scored = [entry for entry in results.entries if results.scores.T[str(entry)].count()]
+    # Every list is put in the new order, as the old one would betray how the ids sort.
+    scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
+    return Results(
+        config=Config(**results.config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)),
+        metric=results.metric,
+        scores=scores.rename(columns=alias),
+        notes={entry: _public_notes(results.notes[entry], alias) for entry in scored},
+        cards={entry.model: results.cards[entry.model] for entry in scored},
+        ceilings={alias[task]: results.ceilings[task] for task in numbered if task in results.ceilings},
+        unscorable={alias[task]: results.unscorable[task] for task in numbered if task in results.unscorable},
+        fingerprint=results.fingerprint[:12],
+    )
+
+
+def view_json(board: Leaderboard) -> dict[str, Any]:
+    whole = board.as_json()
+    return {name: whole[name] for name in VIEW_FIELDS} | {
+        "entries": [{name: entry[name] for name in ENTRY_FIELDS} for entry in whole["entries"]]
+    }
+
+
+def typed_by_user(public: Results) -> dict[str, str]:
+    """Every string in the publication that a user chose, with where it comes from."""
+    config = public.config
+    settings: dict[str, str] = {
+        name: getattr(config, name) for name in ("title", "note") if name in config.model_fields_set
+    }
+    settings["ceiling's source"] = config.ceiling.source if config.ceiling else ""
+    strings = {text: f"the {name} in judgementbench.toml" for name, text in settings.items()}
+    for entry in public.entries:
+        card = public.cards[entry.model]
+        if not entry.is_control:
+            strings |= dict.fromkeys((card.label, card.family, entry.model), "a model's name, label or family")
+        strings[entry.scaffold] = "a scaffold's name"
+    return strings
+
+
+def _public_notes(notes: Notes, alias: dict[str, str]) -> Notes:
+    replies = notes.replies
+    return Notes(
+        gaps={name: notes.gaps[task] for task, name in alias.items() if task in notes.gaps},
+        flat=[name for task, name in alias.items() if task in notes.flat],
+        replies=Replies(replies.count, replies.usage, replies.reasoned, replies.incomplete),
+    )

@@ -1,0 +1,83 @@
+"""Each view as a figure that stands alone, in SVG and PNG. Drawing needs Chrome or Chromium."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from html import escape
+from textwrap import wrap
+
+import plotly.graph_objects as go
+from choreographer.browsers import Chromium
+from kaleido import Kaleido
+
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.analysis.results import Results
+from judgementbench.errors import JudgementBenchError
+from judgementbench.report import words
+from judgementbench.report.dots import dots_figure
+from judgementbench.report.style import MUTED, family_colours
+
+WIDTH = 1000
+PRINT_SCALE = 3
+"""3,000 pixels across: 300 dots per inch at ten inches."""
+
+_PADDING, _LINE_HEIGHT, _LETTERS_PER_LINE = 24, 16, 150
+
+
+class NoImagesError(JudgementBenchError):
+    """The browser is absent or would not draw."""
+
+
+class _OfflineChromium(Chromium):  # type: ignore[misc]
+    def get_cli(self) -> Sequence[str]:
+        return [*super().get_cli(), "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+
+
+def standalone_figure(results: Results, board: Leaderboard) -> go.Figure:
+    """The dots with their title and caption drawn in, so that neither is lost when the image is shared."""
+    figure = dots_figure(board, family_colours(results.cards))
+    scaffold = f" Scaffold: {board.scaffold}." if board.scaffold else ""
+    caption = f"{words.about_dots(board)} {words.about_bars(board)} {words.about_ceiling(board.ceiling)}"
+    heading = _lines(results.config.title, 80)
+    below = [*_lines(caption), *_lines(f"{results.config.note}{scaffold} Benchmark version {results.fingerprint}.")]
+    margin, top, bottom = figure.layout.margin, _PADDING + 28 * len(heading), _PADDING + _LINE_HEIGHT * len(below)
+    place = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "xshift": -margin.l, "align": "left"}
+    figure.add_annotation(
+        text=f"<b>{'<br>'.join(heading)}</b>", font={"size": 21}, y=1, yanchor="bottom", yshift=margin.t,
+        showarrow=False, **place,
+    )  # fmt: skip
+    figure.add_annotation(
+        text="<br>".join(below), font={"size": 12, "color": MUTED}, y=0, yanchor="top", yshift=-margin.b,
+        showarrow=False, **place,
+    )  # fmt: skip
+    return figure.update_layout(
+        width=WIDTH,
+        height=figure.layout.height + top + bottom,
+        margin={"l": margin.l + _PADDING, "r": margin.r + _PADDING, "t": margin.t + top, "b": margin.b + bottom},
+    )
+
+
+def draw_images(figures: Mapping[str, go.Figure]) -> dict[str, bytes]:
+    """`NAME.svg` and `NAME.png` for each named figure."""
+    for library in ("kaleido", "choreographer"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        return asyncio.run(_draw(figures))
+    except Exception as error:
+        raise NoImagesError(
+            f"No SVG or PNG was written, as no browser could draw them ({type(error).__name__}). Install Chrome or "
+            "Chromium (on Debian: apt-get install chromium), or set BROWSER_PATH to one, then publish again."
+        ) from None
+
+
+async def _draw(figures: Mapping[str, go.Figure]) -> dict[str, bytes]:
+    async with Kaleido(mathjax=False, browser_cls=_OfflineChromium) as browser:
+        return {
+            f"{name}.{suffix}": await browser.calc_fig(figure, {"format": suffix, "scale": scale})
+            for name, figure in figures.items()
+            for suffix, scale in (("svg", 1), ("png", PRINT_SCALE))
+        }
+
+
+def _lines(text: str, width: int = _LETTERS_PER_LINE) -> list[str]:
+    return [escape(line, quote=False) for line in wrap(text.strip(), width)]

@@ -1,0 +1,42 @@
+"""The last look at a publication, against everything private in the workspace."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+
+from judgementbench.authoring.leaks import TextIndex, task_index
+from judgementbench.gold import load_gold
+from judgementbench.journal import logbooks
+from judgementbench.records import Task
+from judgementbench.vault import Vault
+
+MIN_NAME_LENGTH = 3
+"""An id such as "7" or "A" would match by chance, and gives nothing away."""
+
+
+def private_text_in(files: Mapping[str, str], vault: Vault, tasks: list[Task]) -> Iterator[str]:
+    """A sentence for each file that shows a prompt, an item or a reply."""
+    private, published = task_index(tasks), TextIndex()
+    for name, text in files.items():
+        published.add(text, name)
+        yield from (f"{name} would hold text of {label}." for label in private.find_in(text)[:1])
+    # Replies are many and the publication is small, so it is they that are searched for it.
+    for task in tasks:
+        replies = (each.reply for book in logbooks(vault, task.id) for each in book.attempts if each.reply)
+        names = {name for reply in replies for name in published.find_in(f"{reply.reasoning}\n{reply.text}")}
+        yield from (f'{name} would hold text of a reply about task "{task.id}".' for name in sorted(names))
+
+
+def private_names_in(
+    typed: Mapping[str, str], vault: Vault, tasks: list[Task], allowed: Collection[str]
+) -> Iterator[str]:
+    """A sentence for each task id or rater name in what the user typed.
+
+    The rest of a publication is this package's own wording, where a task called "table" is no leak.
+    """
+    names = {rater: "a rater's name" for task in tasks for rater in load_gold(vault, task.id).grades}
+    names |= {task.id: "a task's id" for task in tasks}
+    for name, sort in names.items():
+        if len(name) >= MIN_NAME_LENGTH and name not in allowed:
+            whole_word = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE)
+            for place in sorted({place for text, place in typed.items() if whole_word.search(text)}):
+                yield f'"{name}", which is {sort}, is in {place}. If that is chance, add --allow "{name}".'

@@ -1,0 +1,132 @@
+"""The files of a publication, and their release into a folder."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from plotly.offline import get_plotlyjs
+
+from judgementbench import __version__
+from judgementbench.analysis.leaderboard import Leaderboard, views
+from judgementbench.analysis.results import Results
+from judgementbench.authoring.checking import Checked, scan_folder
+from judgementbench.authoring.leaks import task_index
+from judgementbench.errors import InputError
+from judgementbench.files import write_files
+from judgementbench.publish.allowed import ENTRY_FIELDS, public_results, typed_by_user, view_json
+from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure
+from judgementbench.publish.scan import private_names_in, private_text_in
+from judgementbench.report import words
+from judgementbench.report.page import TEMPLATES, render_page
+from judgementbench.tables import to_csv
+from judgementbench.tasks import EVERY_TASK, load_tasks
+from judgementbench.vault import Vault
+from judgementbench.workspace import file_stem
+
+FORMAT, VERSION = "judgementbench/publication", 1
+NUMBERS = "leaderboard.json"
+_MOST_PROBLEMS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Published:
+    files: Sequence[str]
+    fingerprint: str
+    no_images: str | None
+    """Why there are no SVG and PNG files, if there are none."""
+
+
+def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collection[str] = ()) -> Published:
+    """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing."""
+    public = public_results(results)
+    boards = [board for board in views(public) if board.rows]
+    if not boards:
+        raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
+    if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{folder} holds the workspace itself. Publish into a folder of its own.")
+    try:
+        images, no_images = draw_images({_image_name(each): standalone_figure(public, each) for each in boards}), None
+    except NoImagesError as error:
+        images, no_images = {}, str(error)
+    files = _site(public, boards, list(images)) | images
+    _refuse_leaks(vault, public, files, folder, allowed_names)
+    earlier = _earlier_publication(folder)
+    if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
+        raise InputError(f"{folder} holds {', '.join(foreign)}, which `jb publish` did not write. Use another folder.")
+    write_files({folder / name: content for name, content in files.items()})
+    for name in earlier - files.keys():
+        (folder / name).unlink()
+    return Published(sorted(files), public.fingerprint, no_images)
+
+
+def _site(public: Results, boards: Sequence[Leaderboard], images: Sequence[str]) -> dict[str, bytes]:
+    numbers = [view_json(board) for board in boards]
+    method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0], words=words)
+    by_task = (
+        [each["model"], each["scaffold"], *pair] for each in numbers[0]["entries"] for pair in each["by_task"].items()
+    )
+    files = {
+        "method.md": f"# Method\n\n{method}\n".encode(),
+        "leaderboard.csv": _leaderboard_csv(numbers),
+        "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score"], by_task),
+    }
+    downloads = [NUMBERS, *files, *images]
+    files["index.html"] = render_page(public, "public.html", method=method.split("\n\n"), downloads=downloads).encode()
+    summary = {
+        "format": FORMAT,
+        "version": VERSION,
+        "made_with": __version__,
+        "title": public.config.title,
+        "note": public.config.note,
+        "fingerprint": public.fingerprint,
+        "metric": public.metric,
+        "files": ["index.html", *downloads],
+        "views": numbers,
+    }
+    return files | {NUMBERS: json.dumps(summary, indent=2, allow_nan=False).encode()}
+
+
+def _leaderboard_csv(numbers: Sequence[dict[str, Any]]) -> bytes:
+    columns = [name for name in ENTRY_FIELDS if name not in ("bounds", "by_task")]
+    rows = (
+        [view["scaffold"] or "all entries", *(entry[name] for name in columns), *entry["bounds"]]
+        for view in numbers
+        for entry in view["entries"]
+    )
+    return to_csv(["view", *columns, "bound_low", "bound_high"], rows)
+
+
+def _refuse_leaks(
+    vault: Vault, public: Results, files: dict[str, bytes], folder: Path, allowed_names: Collection[str]
+) -> None:
+    tasks = load_tasks(vault, EVERY_TASK)
+    # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
+    texts = {
+        name: content.decode().replace(get_plotlyjs(), "") for name, content in files.items() if name[-4:] != ".png"
+    }
+    already_there = Checked()
+    scan_folder(folder, task_index(tasks), already_there)
+    problems = [
+        *private_names_in(typed_by_user(public), vault, tasks, allowed_names),
+        *private_text_in(texts, vault, tasks),
+        *already_there.problems,
+    ]
+    if problems:
+        listed = "".join(f"\n  {problem}" for problem in problems[:_MOST_PROBLEMS_SHOWN])
+        raise InputError(f"Nothing was published. Check the title, the note and the models' labels.{listed}")
+
+
+def _earlier_publication(folder: Path) -> set[str]:
+    """The files in `folder` that an earlier publication says are its own."""
+    try:
+        summary = json.loads((folder / NUMBERS).read_bytes())
+        listed = set(summary["files"]) if summary["format"] == FORMAT else set()
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
+    return {path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("figures/*"))} & listed
+
+
+def _image_name(board: Leaderboard) -> str:
+    return f"figures/scaffold-{file_stem(board.scaffold)}" if board.scaffold else "figures/all"
