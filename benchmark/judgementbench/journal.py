@@ -10,12 +10,13 @@ from __future__ import annotations
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from judgementbench.files import PARTIAL_SUFFIX
-from judgementbench.records import Call, Entry, Fault, Model, Reply
+from judgementbench.records import Call, Entry, Fault, Model, Reply, Size
 from judgementbench.vault import Format, Vault
 from judgementbench.workspace import file_stem
 
@@ -69,6 +70,7 @@ class Attempt:
     """How many faults this ask had already met."""
     entry: Entry
     """The entry that paid. Any other that plans the same call shares the reply."""
+    size: Size
     seconds: float
     reply: Reply | None = None
     fault: Fault | None = None
@@ -173,6 +175,13 @@ def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
 
 def page_paths(vault: Vault) -> list[Path]:
     return sorted((vault.workspace.root / FOLDER).glob("*/[!.]*.age"))
+
+
+def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
+    """A model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
+    for path in (vault.workspace.root / FOLDER).glob(f"*/{_prefix(model)}-*.age"):
+        with suppress(FileNotFoundError):
+            yield from open_page(vault, path).attempts
 
 
 def open_page(vault: Vault, path: Path) -> Page:

@@ -136,6 +136,18 @@ class Request:
     """The conversation so far: the user's turn first and last, the model's in between."""
     enforce_schema: bool = False
 
+    @property
+    def size(self) -> Size:
+        return Size(sum(len(turn.encode()) for turn in self.turns), len(self.call.shown))
+
+
+@dataclass(frozen=True)
+class Size:
+    """What a request's tokens are estimated from."""
+
+    bytes: int
+    items: int
+
 
 @dataclass(frozen=True)
 class Usage:

@@ -11,7 +11,7 @@ from typing import Any
 from judgementbench.analysis.cells import Cell, State, cells_of, covers
 from judgementbench.config import Config
 from judgementbench.journal import Attempt, Logbook, logbooks
-from judgementbench.providers.prices import Tariff
+from judgementbench.providers.prices import Tariff, total_cost
 from judgementbench.records import SIMULATED_PREFIX, Entry, Stop, Task, Usage
 from judgementbench.scaffolds import Library
 from judgementbench.vault import Vault
@@ -42,8 +42,7 @@ class Account:
         if attempt.fault:
             self.faults[str(attempt.fault.cause)] += 1
         if reply := attempt.reply:
-            cost = tariff.cost_of(reply, attempt.time)
-            self.cost = None if cost is None or self.cost is None else self.cost + cost
+            self.cost = total_cost([self.cost, tariff.cost_of(reply, attempt.time)])
             self.usage += reply.usage or Usage()
             self.served_models.update(filter(None, [reply.served_model]))
             self.sent = reply.sent or self.sent

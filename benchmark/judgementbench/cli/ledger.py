@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 from judgementbench.analysis.cells import Cell, State
 from judgementbench.analysis.status import Status, cell_json, usage_json
-from judgementbench.cli.printing import money, print_json, print_table, say, tell, total_cost
+from judgementbench.cli.printing import money, print_json, print_table, say, tell
+from judgementbench.providers.prices import total_cost
 from judgementbench.records import Entry, Usage
 from judgementbench.runner import Estimate, Tally
 from judgementbench.runner.estimate import ASSUMED_OUTPUT_PER_ITEM
@@ -137,8 +138,8 @@ def print_status(status: Status) -> None:
             ),
         )
         costs = [account.cost for account in paid.values()]
-        unpriced = ", and more that is unknown" if None in costs else ""
-        say(f"\nSpent: {money(sum(filter(None, costs)))}{unpriced}. A call that entries share is charged once.")
+        known = f" (at least {money(sum(filter(None, costs)))})" if None in costs and any(costs) else ""
+        say(f"\nSpent: {money(total_cost(costs))}{known}. A call that entries share is charged once.")
     if troubled := {name: each for name, each in accounts.items() if each.faults or each.unusable}:
         say()
         print_table(

@@ -64,9 +64,3 @@ def money(dollars: float | None) -> str:
     if dollars is None:
         return "unknown"
     return f"${dollars:,.2f}" if dollars >= 1 or dollars == 0 else f"${max(dollars, 0.0001):.4f}"
-
-
-def total_cost(costs: Iterable[float | None]) -> float | None:
-    """Unknown if any part is."""
-    parts = list(costs)
-    return None if None in parts else sum(filter(None, parts))

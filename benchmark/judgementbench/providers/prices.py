@@ -1,5 +1,6 @@
 """What a reply costs. An unknown price is None, never 0."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import genai_prices
@@ -40,3 +41,9 @@ class Tariff:
         except (LookupError, ValueError):
             return None
         return float(listed.total_price)
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """Unknown if any part is."""
+    parts = list(costs)
+    return None if None in parts else sum(filter(None, parts))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 
-from judgementbench.journal import Logbook
-from judgementbench.records import Entry, Request, Usage
+from judgementbench.journal import Attempt, Logbook, attempts_by
+from judgementbench.providers.prices import total_cost
+from judgementbench.records import Entry, Size, Usage
 from judgementbench.runner.job import Job, Judge
-from judgementbench.scaffolds import Outcome
 from judgementbench.vault import Vault
 
 BYTES_PER_TOKEN = 4
@@ -26,16 +27,6 @@ class Rates:
 
     def usage(self, size: Size) -> Usage:
         return Usage(input=round(size.bytes * self.input_per_byte), output=round(size.items * self.output_per_item))
-
-
-@dataclass(frozen=True)
-class Size:
-    bytes: int
-    items: int
-
-    @classmethod
-    def of(cls, request: Request) -> Size:
-        return cls(sum(len(turn.encode()) for turn in request.turns), len(request.call.shown))
 
 
 @dataclass(frozen=True)
@@ -56,48 +47,48 @@ def estimate(vault: Vault, job: Job) -> list[Estimate]:
     return [each for judge in job.judges for each in _estimate_judge(vault, job, judge)]
 
 
-def _estimate_judge(vault: Vault, job: Job, judge: Judge) -> Iterable[Estimate]:
-    due: dict[Entry, Counter[Size]] = {entry: Counter() for entry in job.entries if entry.model in judge.names}
-    past: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
-    served = []
-    for task in () if judge.is_control else job.tasks:
-        logbook = Logbook.open(vault, task.id, judge.model)
-        answered = [(each.time, each.reply.served_model) for each in logbook.attempts if each.reply]
-        served += [pair for pair in answered if pair[1]][-1:]
-        counted = set()
-        for (entry, _), replay in job.replays(judge, task, logbook).items():
-            for ask in replay.advance():
-                if (identity := ask.request.call.identity(judge.model)) not in counted:
-                    counted.add(identity)
-                    due[entry][Size.of(ask.request)] += 1
-            for outcome in replay.history:
-                past[entry].update(_measures(outcome))
+def _estimate_judge(vault: Vault, job: Job, judge: Judge) -> Iterator[Estimate]:
+    due = _due(vault, job, judge)
+    past = _Past()
+    for attempt in attempts_by(vault, judge.model) if any(due.values()) else ():
+        past.learn(attempt)
     for entry, sizes in due.items():
-        rates = _rates(past[entry] or sum(past.values(), Counter()))
-        costs = [judge.tariff.cost(rates.usage(size)) for size in sizes]
-        yield Estimate(
-            entry,
-            sizes.total(),
-            sum(map(rates.usage, sizes.elements()), Usage()),
-            None if None in costs else sum((cost or 0) * n for cost, n in zip(costs, sizes.values(), strict=True)),
-            rates,
-            max(served)[1] if served else None,
-        )
+        rates = past.rates(entry.scaffold)
+        prices = {size: judge.tariff.cost(rates.usage(size)) for size in sizes}
+        usage = sum(map(rates.usage, sizes.elements()), Usage())
+        cost = total_cost(prices[size] for size in sizes.elements())
+        yield Estimate(entry, sizes.total(), usage, cost, rates, past.served[1] if past.served else None)
 
 
-def _measures(outcome: Outcome) -> dict[str, int]:
-    call, usage = outcome.call, outcome.reply.usage
-    if usage is None:
-        return {}
-    return {
-        "bytes": len(call.prompt.encode()),
-        "items": len(call.shown),
-        "in": usage.input,
-        "out": usage.output,
-    }
+def _due(vault: Vault, job: Job, judge: Judge) -> dict[Entry, Counter[Size]]:
+    due = {entry: Counter[Size]() for entry in job.entries if entry.model in judge.names}
+    for task in () if judge.is_control else job.tasks:
+        firsts: dict[str, tuple[Entry, Size]] = {}
+        for (entry, _), replay in job.replays(judge, task, Logbook.open(vault, task.id, judge.model)).items():
+            for ask in replay.advance():
+                firsts.setdefault(ask.request.call.identity(judge.model), (entry, ask.request.size))
+        for entry, size in firsts.values():
+            due[entry][size] += 1
+    return due
 
 
-def _rates(totals: Counter[str]) -> Rates:
-    if not totals["items"]:
-        return Rates()
-    return Rates(totals["in"] / totals["bytes"], totals["out"] / totals["items"], measured=True)
+class _Past:
+    """What a model's earlier replies, on any task, say about its next."""
+
+    def __init__(self) -> None:
+        self.served: tuple[datetime, str] | None = None
+        self._by_scaffold: defaultdict[str, Counter[str]] = defaultdict(Counter)
+
+    def learn(self, attempt: Attempt) -> None:
+        reply, size = attempt.reply, attempt.size
+        if reply and reply.served_model and (self.served is None or attempt.time > self.served[0]):
+            self.served = attempt.time, reply.served_model
+        if reply and reply.usage and attempt.ask == 1:
+            totals = self._by_scaffold[attempt.entry.scaffold]
+            totals.update(bytes=size.bytes, items=size.items, input=reply.usage.input, output=reply.usage.output)
+
+    def rates(self, scaffold: str) -> Rates:
+        totals = self._by_scaffold.get(scaffold) or sum(self._by_scaffold.values(), Counter[str]())
+        if not totals["items"]:
+            return Rates()
+        return Rates(totals["input"] / totals["bytes"], totals["output"] / totals["items"], measured=True)

@@ -3,15 +3,16 @@
 import asyncio
 import random
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from judgementbench.config import Limits
 from judgementbench.errors import WriteError
 from judgementbench.journal import Facts
+from judgementbench.providers.prices import total_cost
 from judgementbench.records import Cause, Fault, Reply, Request, Usage
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.estimate import Rates, Size
+from judgementbench.runner.estimate import Rates
 from judgementbench.runner.job import Judge
 from judgementbench.runner.throttle import Throttle, wait_for
 
@@ -60,7 +61,7 @@ class Tally:
     model: str
     replies: int = 0
     faults: int = 0
-    usage: Usage = Usage()  # noqa: RUF009
+    usage: Usage = field(default_factory=Usage)
     cost: float | None = 0.0
     stopped: str | None = None
 
@@ -123,7 +124,7 @@ class Line:
         async with self._throttle.slot():
             if self.is_stopped:
                 return None
-            estimate = self._judge.tariff.cost(self._rates.usage(Size.of(request))) or 0
+            estimate = self._judge.tariff.cost(self._rates.usage(request.size)) or 0
             if not await self._budget.hold(self._judge.name, estimate):
                 self._halt("the next call could pass --max-cost. Run again to go on.")
                 return None
@@ -154,7 +155,7 @@ class Line:
         cost = self._judge.tariff.cost_of(reply)
         self.tally.replies += 1
         self.tally.usage += reply.usage or Usage()
-        self.tally.cost = None if cost is None or self.tally.cost is None else self.tally.cost + cost
+        self.tally.cost = total_cost([self.tally.cost, cost])
         if reply.served_model and reply.served_model not in self._served:
             if self._served:
                 self._watcher.warn(

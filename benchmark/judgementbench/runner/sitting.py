@@ -79,5 +79,7 @@ class _Clerk:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
         call, logbook = self.ask.request.call, self.sitting.logbook
         complete = reply is not None and self.replay.read(call, reply).problem is None
-        identity = call.identity(logbook.model)
-        logbook.add_attempt(Attempt(identity, self.ask.number, retry, self.entry, seconds, reply, fault, complete))
+        identity, size = call.identity(logbook.model), self.ask.request.size
+        logbook.add_attempt(
+            Attempt(identity, self.ask.number, retry, self.entry, size, seconds, reply, fault, complete)
+        )

@@ -56,11 +56,12 @@ class Compressed:
     def _anchored(self, values: Array) -> Array:
         if self.anchor == "raw":
             return values
+        standard = _standardised(values)
         if self.anchor == "mean":
-            return _standardised(values)
-        centred = values - np.median(values)
+            return standard
+        centred = standard - np.median(standard)
         upper_spread = float(np.sqrt(2 * np.mean(np.maximum(centred, 0) ** 2)))
-        return centred / (upper_spread or float(values.std()))
+        return centred / (upper_spread or 1.0)
 
 
 UNCOMPRESSED: dict[str, Metric] = {"pearson": pearson, "spearman": spearman, "kendall": kendall}

@@ -1,0 +1,111 @@
+import json
+import os
+import shutil
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from hypothesis import settings
+
+from tests.support.server import Server
+from tests.support.space import Space
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+def needs(thing, reason):
+    """Skip without it, except in CI, where everything must run."""
+    if not thing:
+        (pytest.fail if os.environ.get("JB_REQUIRE_ALL") else pytest.skip)(reason)
+    return thing
+
+
+@pytest.fixture(autouse=True)
+def _own_user(tmp_path, monkeypatch):
+    """No test sees the real user's key, provider keys or workspace, or changes the next test's."""
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith(("_API_KEY", "_AUTH_TOKEN"))}
+    for name in ("JB_WORKSPACE", "JB_DEBUG"):
+        inherited.pop(name, None)
+    with patch.dict(os.environ, inherited, clear=True):
+        os.environ["JB_IDENTITY"] = str(tmp_path / "user" / "identity.txt")
+        monkeypatch.chdir(tmp_path)
+        yield
+
+
+@pytest.fixture
+def server(_own_user):
+    with Server() as running:
+        os.environ.update(running.environment)
+        yield running
+
+
+@pytest.fixture
+def empty(tmp_path):
+    return Space.create(tmp_path / "workspace")
+
+
+@pytest.fixture
+def space(empty):
+    """Three tasks of six items, with two raters."""
+    return empty.fill()
+
+
+@pytest.fixture
+def shared():
+    return Path(needs(os.environ.get("JB_SHARED"), "JB_SHARED does not name the folder of public data")) / "data"
+
+
+@pytest.fixture
+def real_data():
+    return json.loads((Path(__file__).parent / "cases" / "real_data.json").read_text())
+
+
+@pytest.fixture
+def age():
+    return needs(shutil.which("age"), "the age command is not installed")
+
+
+@pytest.fixture
+def git():
+    program = needs(shutil.which("git"), "git is not installed")
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    return lambda folder, *words: subprocess.run(
+        [program, "-C", folder, *identity, *words], check=True, capture_output=True
+    )
+
+
+@pytest.fixture
+def ollama():
+    needs(os.environ.get("JB_LOCAL_MODEL"), "no local model is being served: use scripts/with-local-model make test")
+    return os.environ["JB_LOCAL_MODEL"]
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return needs(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium is not installed")
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open a page. Any console error, script error or request beyond the page itself fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    complaints = []
+
+    def open_page(path, width=1200):
+        # Started only now, as Playwright leaves an event loop running that would be in a command's way.
+        playwright = cleanup.enter_context(sync_playwright())
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page = cleanup.enter_context(browser).new_page(viewport={"width": width, "height": 900})
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    with ExitStack() as cleanup:
+        yield open_page
+    assert complaints == []

@@ -1,0 +1,141 @@
+"""No sealed reply is lost and no file damaged, whatever happens to the process or the disk."""
+
+import errno
+import os
+import random
+import signal
+import time
+
+import click
+import pytest
+
+from judgementbench import journal
+from judgementbench.cli import progress
+from judgementbench.records import Model
+from tests.support.server import HANG, fair
+from tests.support.space import MODEL, OTHER, Space
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+
+def replies(space):
+    return {attempt.id for attempt in space.attempts() if attempt.reply}
+
+
+@posix
+def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, server):
+    empty.fill(tasks=60)
+    job, rng, sealed = ["--scaffold", "plain-x8", "--concurrency", 4], random.Random(0), set()
+    server.latency = lambda seen: rng.uniform(0, 0.02)
+    for _ in range(20):
+        asked_before = len(server.seen)
+        process = empty.fork("run", "--model", MODEL, *job)
+        server.wait_for(asked_before + rng.randint(1, 16))
+        time.sleep(rng.uniform(0, 0.02))
+        process.kill()
+        process.join()
+        now_sealed = replies(empty)
+        assert now_sealed >= sealed
+        assert len(server.seen) - asked_before - len(now_sealed - sealed) <= 4
+        sealed = now_sealed
+    empty.run(*job)
+    assert len(replies(empty)) == 60 * 8
+    assert len([path for path in (empty.root / "runs").rglob("*") if path.is_file()]) == 60
+    empty.jb("check")
+
+
+@posix
+def test_ctrl_c_waits_for_the_replies_in_flight(empty, server):
+    server.latency = lambda seen: 1
+    with empty.fill(tasks=10).spawn("run", "--model", MODEL, "--concurrency", 3) as process:
+        server.wait_for(3)
+        process.send_signal(signal.SIGINT)
+        output = process.communicate(timeout=60)[0]
+    assert process.returncode == 3
+    assert "Traceback" not in output
+    assert len(replies(empty)) == len(server.seen) < 10
+
+
+@posix
+def test_a_second_ctrl_c_does_not_wait(space, server):
+    server.script = lambda seen: HANG if "t3" in seen.turns[0] else fair(seen)
+    with space.spawn("run", "--model", MODEL, "--concurrency", 1) as process:
+        server.wait_for(3)
+        process.send_signal(signal.SIGINT)
+        next(line for line in process.stdout if "Stopping" in line)
+        process.send_signal(signal.SIGINT)
+        output = process.communicate(timeout=60)[0]
+    assert (process.returncode, len(replies(space))) == (3, 2)
+    assert "Traceback" not in output
+
+
+def test_two_runs_at_once_pay_for_each_call_once(empty, server):
+    server.latency = lambda seen: 0.1
+    empty.fill(tasks=20)
+    processes = [empty.spawn("run", "--model", MODEL, "--model", OTHER, "--concurrency", 2) for _ in range(2)]
+    outputs = [process.communicate(timeout=120)[0] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], outputs
+    assert len(server.seen) == len(replies(empty)) == 40
+
+
+@pytest.fixture
+def disk(monkeypatch, server):
+    """Full from the server's fifth request on, until `disk.clear()`."""
+    state, fsync = {"full"}, os.fsync
+
+    def failing(descriptor):
+        if state and len(server.seen) >= 5:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", failing)
+    return state
+
+
+def test_a_full_disk_stops_the_spending_and_damages_nothing(empty, server, disk):
+    empty.fill(tasks=20)
+    message = empty.jb("run", "--model", MODEL, "--concurrency", 2, status=1).err
+    assert "No space left on device" in message
+    assert len(server.seen) <= 6
+    assert not list(empty.root.rglob("*.partial"))
+    disk.clear()
+    empty.jb("check")
+    empty.run()
+    assert len(server.seen) <= 22
+
+
+def test_at_a_terminal_the_replies_a_full_disk_refused_can_be_saved(empty, server, disk, monkeypatch):
+    monkeypatch.setattr(progress, "_has_terminal", lambda: True)
+    monkeypatch.setattr(click, "confirm", lambda *_, **__: disk.clear() or True)
+    empty.fill(tasks=20).run("--concurrency", 2, "--yes", status=3)
+    assert len(replies(empty)) == len(server.seen) >= 5
+
+
+def test_a_reader_misses_nothing_when_another_process_compacts_under_it(space, server, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(journal.Logbook, "compact", lambda self: None)
+        space.run("--scaffold", "plain-x4", "--task", "t1")
+    writer, open_page = journal.Logbook.open(space.vault, "t1", Model(MODEL)), journal.open_page
+
+    def compacting_meanwhile(vault, path):
+        page = open_page(vault, path)
+        writer.compact()
+        return page
+
+    monkeypatch.setattr(journal, "open_page", compacting_meanwhile)
+    assert len(journal.Logbook.open(space.vault, "t1", Model(MODEL)).attempts) == 4
+
+
+def test_two_peoples_runs_merge_in_git_without_conflict(space, server, git, tmp_path):
+    space.run()
+    for words in (["init"], ["add", "."], ["commit", "-m", "Start"], ["clone", ".", tmp_path / "theirs"]):
+        git(space.root, *words)
+    theirs = Space(tmp_path / "theirs")
+    space.run("--scaffold", "plain-x2")
+    theirs.run("--scaffold", "plain-x2", "--scaffold", "engineered")
+    for each in (space, theirs):
+        git(each.root, "add", ".")
+        git(each.root, "commit", "-m", f"Run in {each.root.name}")
+    git(space.root, "pull", "--no-rebase", "--no-edit", theirs.root)
+    assert [row["complete"] for row in space.json("leaderboard")["entries"]] == [True] * 3
+    assert sum(entry["requests"] for entry in space.json("status")["entries"]) == len(server.seen) == 12

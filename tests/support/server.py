@@ -1,0 +1,120 @@
+"""A provider on loopback. Its `script` decides what becomes of each request."""
+
+import asyncio
+import json
+import re
+import threading
+import time
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.support.wire import BY_PATH_ENDING, Say, turns_of
+
+DROP, GARBAGE, HANG = "drop", "garbage", "hang"
+
+
+@dataclass(frozen=True)
+class Fail:
+    status: int
+    message: str = "Something went wrong."
+    headers: dict = field(default_factory=dict)
+    code: str | None = None
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A request, with how many were in flight when it came, itself included."""
+
+    model: str
+    body: dict
+    headers: dict
+    time: float
+    in_flight: int
+
+    @property
+    def turns(self):
+        return turns_of(self.body)
+
+    @property
+    def answers(self):
+        return dict(re.findall(r'<answer id="(\d+)">(.*?)</answer>', self.turns[0], re.DOTALL))
+
+
+def fair_scores(seen):
+    """An item that says "worth 7" gets 7; any other gets a number that depends on its text."""
+    worth = {key: re.search(r"worth (\d+(?:\.\d+)?)", text) for key, text in seen.answers.items()}
+    return {key: float(match[1]) if match else len(seen.answers[key]) % 11 for key, match in worth.items()}
+
+
+def fair(seen, **how):
+    return Say(f"Having weighed them:\n{json.dumps({'scores': fair_scores(seen)})}", **how)
+
+
+class Server:
+    def __init__(self):
+        self.script = fair
+        self.latency = lambda seen: 0
+        self.seen = []
+        self._in_flight = 0
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    @property
+    def environment(self):
+        """Points every provider that the tests use at this server."""
+        paths = {"OPENAI": "/v1", "ANTHROPIC": "", "GOOGLE": "", "LOOP": "/v1"}
+        return {f"{name}_BASE_URL": self.url + path for name, path in paths.items()} | {
+            f"{name}_API_KEY": "sk-SECRETKEYMARKER" for name in paths
+        }
+
+    def wait_for(self, requests, seconds=60):
+        deadline = time.monotonic() + seconds
+        while len(self.seen) < requests:
+            assert time.monotonic() < deadline, f"only {len(self.seen)} of {requests} requests came"
+            time.sleep(0.002)
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**26)
+        app.router.add_post("/{path:.*}", self._handle)
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _handle(self, request):
+        body = await request.json()
+        model = body.get("model") or re.search(r"models/([^:]+):", request.path)[1]
+        self._in_flight += 1
+        try:
+            seen = Seen(model, body, dict(request.headers), time.monotonic(), self._in_flight)
+            self.seen.append(seen)
+            action = self.script(seen)
+            if isinstance(action, Say):
+                await asyncio.sleep(self.latency(seen))
+                render = next(each for ending, each in BY_PATH_ENDING.items() if request.path.endswith(ending))
+                return render(action, action.model or model, body)
+            return await self._misbehave(action, request)
+        finally:
+            self._in_flight -= 1
+
+    async def _misbehave(self, action, request):
+        if isinstance(action, Fail):
+            error = {"message": action.message, "type": "error", "code": action.code or action.status}
+            return web.json_response({"type": "error", "error": error}, status=action.status, headers=action.headers)
+        if action == HANG:
+            await asyncio.sleep(300)
+        if action == DROP:
+            request.transport.abort()
+        return web.Response(text="<html>Bad gateway", content_type="application/json")

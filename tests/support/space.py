@@ -1,0 +1,149 @@
+"""A workspace driven through the command line, as a user would drive it."""
+
+import csv
+import json
+import logging
+import multiprocessing
+import os
+import subprocess
+import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from unittest.mock import patch
+
+from judgementbench import journal
+from judgementbench.cli import main
+from judgementbench.vault import Vault
+from judgementbench.workspace import Workspace
+
+MODEL = "openai-api/loop/judge"
+OTHER = "openai-api/loop/other"
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+
+def jb(*arguments, status=0):
+    """Run a command in this process, and check how it ends."""
+    out, err = StringIO(), StringIO()
+    with patch.object(sys, "argv", ["jb", *map(str, arguments)]), redirect_stdout(out), redirect_stderr(err):
+        try:
+            with warnings.catch_warnings():
+                main()
+        except SystemExit as exit_:
+            result = Result(exit_.code, out.getvalue(), err.getvalue())
+        finally:
+            logging.disable(logging.NOTSET)
+    assert status is None or result.status == status, result.text
+    return result
+
+
+def _jb_in(environment, *arguments):
+    os.environ.update(environment)
+    jb(*arguments)
+
+
+def write_csv(path, header, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header.split(","), *rows])
+    return path
+
+
+def read_csv(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def write_tables(folder, tasks=3, items=6):
+    """Tasks t1, t2, ... whose items say what they are worth, and two raters who nearly agree with that."""
+    names = [f"t{number}" for number in range(1, tasks + 1)]
+    worth = {(task, f"i{k}"): (k * 7 + n) % 11 for n, task in enumerate(names) for k in range(1, items + 1)}
+    write_csv(
+        folder / "tasks.csv", "task,prompt", [(task, f"How could {task} be made to go better?") for task in names]
+    )
+    write_csv(
+        folder / "items.csv",
+        "task,item,text,generator",
+        [(*key, f"Idea number {key[1][1:]} is worth {value} here.", "ghostwriter") for key, value in worth.items()],
+    )
+    write_csv(
+        folder / "grades.csv",
+        "task,item,rater,grade",
+        [
+            (*key, rater, value + sign * (int(key[1][1:]) % 3 - 1))
+            for key, value in worth.items()
+            for rater, sign in (("annika", 1), ("bashir", -1))
+        ],
+    )
+    return folder
+
+
+class Space:
+    def __init__(self, root: Path):
+        self.root = root
+        self.inbox = root.with_name(f"{root.name}-inbox")
+
+    @classmethod
+    def create(cls, root):
+        jb("init", root)
+        space = cls(root)
+        space.configure()
+        return space
+
+    def jb(self, *arguments, status=0):
+        return jb("-C", self.root, *arguments, status=status)
+
+    def json(self, *arguments, status=0):
+        return json.loads(self.jb(*arguments, "--json", status=status).out)
+
+    def run(self, *arguments, model=MODEL, status=0):
+        return self.json("run", "--model", model, *arguments, status=status)
+
+    def spawn(self, *arguments, **options):
+        command = [sys.executable, "-m", "judgementbench", "-C", str(self.root), *map(str, arguments)]
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, text=True, **{"env": os.environ, **streams, **options})
+
+    def fork(self, *arguments):
+        """As `spawn`, from a process that has done the slow imports already."""
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["judgementbench.providers.client", "inspect_ai.model._providers.openai"])
+        process = context.Process(target=_jb_in, args=(dict(os.environ), "-C", self.root, *arguments), daemon=True)
+        process.start()
+        return process
+
+    def fill(self, **size):
+        self.jb("import", write_tables(self.inbox, **size))
+        return self
+
+    def load(self, name, header, rows, status=0):
+        return self.jb("import", write_csv(self.inbox / name, header, rows), status=status)
+
+    def configure(self, text="", run="backoff = 0.001"):
+        (self.root / "judgementbench.toml").write_text(f"{text}\n[run]\n{run}\n", encoding="utf-8")
+
+    @property
+    def vault(self):
+        return Vault(Workspace.at(self.root))
+
+    def attempts(self):
+        vault = self.vault
+        pages = [journal.open_page(vault, path) for path in journal.page_paths(vault)]
+        return list({attempt.id: attempt for page in pages for attempt in page.attempts}.values())
+
+    def snapshot(self):
+        return {
+            path: path.read_bytes() for path in self.root.rglob("*") if path.is_file() and ".locks" not in path.parts
+        }
