@@ -2,10 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# More options for the run in `make demo-local`, as in ARGS="--task lock-in".
+# Narrows a slow target, as in `make demo-local ARGS="--task lock-in"`.
 ARGS ?=
 
-.PHONY: demo demo-local test lint constraints
+.PHONY: demo demo-local test lint bench constraints
 
 demo: .venv/has-base
 	@$(BIN)/jb demo
@@ -25,6 +25,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/has-test
+	$(BIN)/python -m bench $(ARGS)
 
 # Move every pin to the newest version that pyproject.toml allows.
 constraints:

@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from judgementbench.analysis.leaderboard import Row
 from judgementbench.analysis.results import Results
 from judgementbench.errors import InputError, suggestion
 from judgementbench.records import Entry
-from judgementbench.stats.intervals import Estimate, Verdict, mean_interval, tasks_needed, verdict
+from judgementbench.stats.intervals import LEVEL, Estimate, Verdict, mean_interval, tasks_needed, verdict
 
 
 @dataclass(frozen=True)
@@ -85,3 +88,17 @@ def _warnings(results: Results, a: Entry, b: Entry, shared: int) -> Iterator[str
             )
         if len(replies.served_models) > 1:
             yield f"{this} was answered by more than one model: {', '.join(sorted(replies.served_models))}."
+
+
+def within_reach(leader: Row, rows: Sequence[Row]) -> list[Row]:
+    """The other models' entries among `rows` that the leader is not clearly ahead of.
+
+    The leader was picked as the best of its model's entries, so the level is corrected for their number.
+    """
+    level = 1 - (1 - LEVEL) / sum(row.entry.model == leader.entry.model for row in rows)
+
+    def is_beaten(rival: Row) -> bool:
+        gaps = [score - rival.by_task[task] for task, score in leader.by_task.items() if task in rival.by_task]
+        return bool(gaps) and verdict(mean_interval(np.array(gaps), level)) == "a ahead"
+
+    return [row for row in rows if row.entry.model != leader.entry.model and not is_beaten(row)]

@@ -59,7 +59,7 @@ def print_leaderboard(results: Results, board: Leaderboard) -> None:
             ),
         )
         say()
-    sentences = [words.headline(results, board), words.about_ceiling(board.ceiling)]
+    sentences = [words.headline(board), words.about_ceiling(board.ceiling)]
     sentences += [words.about_bars(board) if board.rows else "", *words.left_out(board), results.config.note]
     say("\n".join(filter(None, sentences)))
 

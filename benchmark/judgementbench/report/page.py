@@ -45,7 +45,7 @@ def render_page(results: Results, template: str = "private.html", **extra: objec
     shown = [
         _View(
             board,
-            words.headline(results, board),
+            words.headline(board),
             {
                 "dots": dots_figure(board, colours).to_plotly_json(),
                 "narrowDots": dots_figure(board, colours, narrow=True).to_plotly_json(),

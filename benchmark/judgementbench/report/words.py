@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from judgementbench.analysis.ceiling import Ceiling
-from judgementbench.analysis.comparison import Comparison, compare
+from judgementbench.analysis.comparison import Comparison, within_reach
 from judgementbench.analysis.leaderboard import Leaderboard, Row
-from judgementbench.analysis.results import Results
 
 METRICS = {
     "compressed": "correlation, low range compressed",
@@ -32,22 +31,16 @@ def name(row: Row) -> str:
     return f"{row.card.label}{' (simulated)' if row.entry.is_simulated else ''} with {row.entry.scaffold}"
 
 
-def headline(results: Results, board: Leaderboard) -> str:
+def headline(board: Leaderboard) -> str:
     """Who leads, and whether the paired test separates it from every other model."""
     rows = [row for row in board.rows if not row.entry.is_control]
     if not rows:
         return "No model has been ranked yet."
     leader = rows[0]
     opening = f"{name(leader)} has the highest score, {number(leader.score)}."
-    rivals = [row for row in rows if row.entry.model != leader.entry.model]
-    if not rivals:
+    if all(row.entry.model == leader.entry.model for row in rows):
         return f"{opening} There is no other model to compare it with."
-    close = [
-        row
-        for row in rivals
-        if row.by_task.keys().isdisjoint(leader.by_task)
-        or compare(results, leader.entry, row.entry).verdict != "a ahead"
-    ]
+    close = within_reach(leader, rows)
     if not close:
         return f"{opening} It is ahead of every other model in a paired test at 90%."
     others = f" and {counted(len(close) - 1, 'other entry', 'other entries')}" if len(close) > 1 else ""

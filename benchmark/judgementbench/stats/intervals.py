@@ -24,12 +24,12 @@ class Estimate:
     high: float | None
 
 
-def mean_interval(values: Array) -> Estimate:
+def mean_interval(values: Array, level: float = LEVEL) -> Estimate:
     """The mean of `values`, of shape (tasks,)."""
     mean, n = float(values.mean()), len(values)
     if n < 2:
         return Estimate(mean, None, None)
-    margin = _critical_t(n) * float(values.std(ddof=1)) / n**0.5
+    margin = _critical_t(n, level) * float(values.std(ddof=1)) / n**0.5
     return Estimate(mean, mean - margin, mean + margin)
 
 
@@ -59,5 +59,5 @@ def tasks_needed(differences: Array) -> int | None:
     return needed if needed <= MAX_TASKS else None
 
 
-def _critical_t(n: int) -> float:
-    return float(stats.t.ppf((1 + LEVEL) / 2, n - 1))
+def _critical_t(n: int, level: float = LEVEL) -> float:
+    return float(stats.t.ppf((1 + level) / 2, n - 1))

@@ -1,0 +1,35 @@
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from judgementbench.cli import jb as program
+from judgementbench.vault import CANARY
+from tests.support.space import jb
+
+ROOT = Path(__file__).parents[2]
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+
+
+def test_the_readmes_commands_take_tables_to_a_published_site(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "no-browser"))
+    for folder in ("tasks", "gold"):
+        shutil.copytree(ROOT / folder / "example", tmp_path / "tables", dirs_exist_ok=True)
+    for line in re.findall(r"^(?:jb|cd) .*", PAGES[ROOT / "README.md"], re.MULTILINE):
+        name, *arguments = shlex.split(line)
+        (jb if name == "jb" else monkeypatch.chdir)(*arguments)
+    assert (tmp_path / "site" / "index.html").exists()
+
+
+def test_the_reference_lists_every_command():
+    listed = set(re.findall(r"^\| `jb (\w+)", PAGES[ROOT / "docs" / "reference.md"], re.MULTILINE))
+    assert listed == set(program.commands)
+
+
+def test_every_link_leads_to_a_file():
+    links = [page.parent / link for page, text in PAGES.items() for link in re.findall(r"\]\(([^:)#]+)[)#]", text)]
+    assert [link for link in links if not link.exists()] == []
+
+
+def test_the_documented_canary_is_the_real_one():
+    assert CANARY in PAGES[ROOT / "docs" / "privacy.md"]
