@@ -1,7 +1,7 @@
 """The sealed, append-only record of every request to a model.
 
 Each model has a logbook for each task: the union of the files `runs/journal/TASK/MODEL-RANDOM.age`.
-No file is ever changed. A record gets a file of its own as it arrives, and compaction replaces a
+No file is ever changed. Records go into a new file as they arrive, and compaction replaces a
 logbook's files with one. So a kill loses nothing sealed, and two people's runs merge in git.
 """
 
@@ -99,7 +99,7 @@ class Logbook:
     def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, Page]) -> None:
         self.task = task
         self.model = model
-        self.unsealed = 0
+        self.unsealed: list[Visit | Attempt] = []
         self._vault = vault
         self._paths = list(pages)
         # A kill during compaction, or a git merge, leaves a record in two files.
@@ -128,26 +128,29 @@ class Logbook:
         """Oldest first."""
         return self._by_call.get(call.identity(self.model), ())
 
-    def add_visit(self, visit: Visit) -> None:
-        self._write(Page(self.task, self.model, visits=(visit,)))
-        self.visits.append(visit)
+    def add(self, record: Visit | Attempt) -> None:
+        """Note a record. It is only in memory until `seal` or `compact` succeeds."""
+        if isinstance(record, Visit):
+            self.visits.append(record)
+        else:
+            if earlier := self._by_call[record.call]:
+                # Times order a call's attempts, and the last may come from a machine whose clock ran ahead.
+                record = replace(record, time=max(record.time, earlier[-1].time + timedelta.resolution))
+            self._index(record)
+        self.unsealed.append(record)
 
-    def add_attempt(self, attempt: Attempt) -> None:
-        """Seal an attempt. If the disk refuses, it is held in memory for `compact` to try again."""
-        if earlier := self._by_call[attempt.call]:
-            # Times order a call's attempts, and the last may come from a machine whose clock ran ahead.
-            attempt = replace(attempt, time=max(attempt.time, earlier[-1].time + timedelta.resolution))
-        self._index(attempt)
-        self.unsealed += 1
-        self._write(Page(self.task, self.model, attempts=(attempt,)))
-        self.unsealed -= 1
+    def seal(self) -> None:
+        """Write the unsealed records to a new file. Another thread may `add` meanwhile."""
+        records = list(self.unsealed)
+        self._write(records)
+        del self.unsealed[: len(records)]
 
     def compact(self) -> None:
         """Replace this logbook's files with one. The old go only once the new is on the disk."""
         old = list(self._paths)
         if len(old) > 1 or self.unsealed:
-            self._write(Page(self.task, self.model, tuple(self.visits), tuple(self.attempts)))
-            self.unsealed = 0
+            self._write([*self.visits, *self.attempts])
+            self.unsealed.clear()
             del self._paths[:-1]
             left_by_kills = _folder(self._vault, self.task).glob(f".{_prefix(self.model)}-*{PARTIAL_SUFFIX}")
             for path in [*old, *left_by_kills]:
@@ -157,7 +160,9 @@ class Logbook:
         self.attempts.append(attempt)
         self._by_call[attempt.call].append(attempt)
 
-    def _write(self, page: Page) -> None:
+    def _write(self, records: Sequence[Visit | Attempt]) -> None:
+        visits = tuple(record for record in records if isinstance(record, Visit))
+        page = Page(self.task, self.model, visits, tuple(record for record in records if isinstance(record, Attempt)))
         name = f"{_prefix(self.model)}-{secrets.token_hex(8)}.age"
         path = _folder(self._vault, self.task) / name
         self._vault.seal({path: PAGE.encode(page)})

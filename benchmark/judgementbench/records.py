@@ -120,10 +120,11 @@ class Call:
         The salt is the task's id. Identities never leave a sealed file, and a secret salt would be
         one more thing whose loss makes every reply stale.
         """
-        return digest(self.draw.task, model.fingerprint, self._content)
+        return digest(self.draw.task, model.fingerprint, self.content)
 
     @cached_property
-    def _content(self) -> str:
+    def content(self) -> str:
+        """A digest of all that identifies the call, apart from its task and its model."""
         return digest(self.prompt, self.draw.repeat, self.draw.pass_)
 
 
@@ -189,6 +190,11 @@ class Reply:
     """The reasoning that the provider returned beside the text."""
     sent: dict[str, Any] = field(default_factory=dict)
     """The generation settings that were really in the request, under the provider's names."""
+
+    @property
+    def shortfall(self) -> str:
+        """The cause to report if this reply did not settle its call."""
+        return "unreadable" if self.stop == Stop.FINISHED else str(self.stop)
 
 
 class Cause(StrEnum):

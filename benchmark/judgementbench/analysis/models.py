@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 
-from judgementbench.analysis.cells import Cell
+from judgementbench.cells import Cell
 from judgementbench.config import Config
 from judgementbench.journal import Facts
 from judgementbench.records import CONTROLS, SIMULATED_PREFIX

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
-from judgementbench.analysis.cells import Cell, Replies, State, collect_cells, covers
+from judgementbench.analysis.collecting import collect_cells
 from judgementbench.analysis.models import ModelCard, model_cards
+from judgementbench.cells import Cell, Replies, State, covers
 from judgementbench.config import Config
 from judgementbench.gold import load_gold
 from judgementbench.hashing import digest

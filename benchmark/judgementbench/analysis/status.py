@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from judgementbench.analysis.cells import Cell, State, cells_of, covers
+from judgementbench.analysis.collecting import cells_of
+from judgementbench.cells import Cell, State, not_run
 from judgementbench.config import Config
 from judgementbench.journal import Attempt, Logbook, logbooks
 from judgementbench.providers.prices import Tariff, total_cost
-from judgementbench.records import SIMULATED_PREFIX, Entry, Stop, Task, Usage
+from judgementbench.records import SIMULATED_PREFIX, Entry, Task, Usage
 from judgementbench.scaffolds import Library
 from judgementbench.vault import Vault
 
@@ -47,7 +48,7 @@ class Account:
             self.served_models.update(filter(None, [reply.served_model]))
             self.sent = reply.sent or self.sent
             if not attempt.complete:
-                self.unusable["unreadable" if reply.stop == Stop.FINISHED else str(reply.stop)] += 1
+                self.unusable[reply.shortfall] += 1
 
 
 @dataclass(frozen=True)
@@ -82,47 +83,16 @@ def load_status(vault: Vault, tasks: Sequence[Task]) -> Status:
     cells, exposures = [], []
     for task in tasks:
         books = list(logbooks(vault, task.id))
-        cells += [_without_gold(cell, task) for cell in cells_of(vault, library, task, books)]
+        cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, books)]
         exposures += _exposures(task, books)
         for book in books:
             for attempt in book.attempts:
                 accounts[attempt.entry].charge(attempt, _tariff(vault.workspace.config, book, attempt))
-    cells += _not_run(cells, {cell.entry for cell in cells if not cell.is_recorded}, tasks, repeats=1)
+    cells += not_run(cells, {cell.entry for cell in cells if not cell.is_recorded}, tasks, repeats=1)
     for cell in cells:
         accounts[cell.entry].cells[cell.state] += 1
     unfinished = sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task))
     return Status(dict(sorted(accounts.items())), unfinished, sorted(exposures, key=lambda each: each.provider))
-
-
-def cells_asked_for(vault: Vault, tasks: Sequence[Task], entries: Collection[Entry], repeats: int) -> list[Cell]:
-    """The state of just the cells that a run was asked for."""
-    library, config = Library(vault.workspace), vault.workspace.config
-    models = {config.model(entry.model).fingerprint: config.model(entry.model) for entry in entries}
-    cells = [
-        _without_gold(cell, task)
-        for task in tasks
-        for cell in cells_of(vault, library, task, (Logbook.open(vault, task.id, each) for each in models.values()))
-        if cell.entry in entries and cell.repeat <= repeats
-    ]
-    return cells + _not_run(cells, entries, tasks, repeats)
-
-
-def _without_gold(cell: Cell, task: Task) -> Cell:
-    """Judge a cell's coverage against all the task's items, and let go of its scores."""
-    if cell.state == State.DONE and not covers(len(cell.scores), len(task.items)):
-        cell = replace(cell, state=State.FAILED, cause=cell.cause or "too few items scored")
-    return replace(cell, scores={})
-
-
-def _not_run(cells: Iterable[Cell], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int) -> list[Cell]:
-    known = {(cell.entry, cell.task, cell.repeat) for cell in cells}
-    return [
-        Cell(entry, task.id, repeat, State.MISSING, "not run yet")
-        for entry in entries
-        for task in tasks
-        for repeat in range(1, repeats + 1)
-        if task.items and (entry, task.id, repeat) not in known
-    ]
 
 
 def _tariff(config: Config, book: Logbook, attempt: Attempt) -> Tariff:

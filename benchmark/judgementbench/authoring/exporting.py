@@ -5,7 +5,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from judgementbench import tables
-from judgementbench.analysis.cells import collect_cells
+from judgementbench.analysis.collecting import collect_cells
 from judgementbench.errors import InputError
 from judgementbench.files import write_files
 from judgementbench.gold import load_gold

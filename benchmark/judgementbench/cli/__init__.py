@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `jb --help` starts at once.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -61,6 +62,8 @@ for _command in (
 
 def main() -> None:
     """Exit with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
+    # The SDKs define thousands of classes, and by default the collector walks them over and over.
+    gc.set_threshold(50_000)
     if os.environ.get("JB_DEBUG"):
         jb()
     # A library's warning or log line may quote the value that caused it.

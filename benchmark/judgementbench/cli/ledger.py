@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from judgementbench.analysis.cells import Cell, State
 from judgementbench.analysis.status import Status, cell_json, usage_json
+from judgementbench.cells import Cell, State
 from judgementbench.cli.printing import money, print_json, print_table, say, tell
 from judgementbench.providers.prices import total_cost
 from judgementbench.records import Entry, Usage

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from judgementbench.cli.ledger import describe_estimates
 from judgementbench.cli.printing import console, tell
 from judgementbench.errors import JudgementBenchError, WriteError
-from judgementbench.runner import Estimate, Job, Run, Tally, Watcher
+from judgementbench.runner import Estimate, Job, Run, Watcher
 from judgementbench.vault import Vault
 
 
@@ -44,7 +44,7 @@ class _Bars(Watcher):
         self.progress.console.print(message, soft_wrap=True)
 
 
-def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> list[Tally]:
+def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> Run:
     for folder in (vault.workspace.root, Path.cwd()):
         load_dotenv(folder / ".env", encoding="utf-8-sig")
     bars = _Bars(estimates)
@@ -56,7 +56,7 @@ def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm:
     with suppress(asyncio.CancelledError):
         asyncio.run(_until_interrupted_twice(run, bars))
     _rescue(run)
-    return run.tallies
+    return run
 
 
 async def _until_interrupted_twice(run: Run, bars: _Bars) -> None:

@@ -51,8 +51,7 @@ def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request:
       jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run
       jb run --model openai/NAME --model control/length --max-cost 5
     """
-    from judgementbench.analysis.cells import State
-    from judgementbench.analysis.status import cells_asked_for
+    from judgementbench.cells import State
     from judgementbench.cli import ledger, progress
     from judgementbench.cli.printing import tell
     from judgementbench.runner import Job, estimate
@@ -63,10 +62,9 @@ def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request:
     if dry_run:
         ledger.print_estimates(estimates, as_json=as_json)
         return
-    tallies = progress.watch_run(vault, job, estimates, confirm=not yes)
-    cells = cells_asked_for(vault, job.tasks, job.entries, job.repeats)
-    ledger.print_run(tallies, cells, as_json=as_json)
-    if any(cell.state != State.DONE for cell in cells):
+    ended = progress.watch_run(vault, job, estimates, confirm=not yes)
+    ledger.print_run(ended.tallies, ended.cells, as_json=as_json)
+    if any(cell.state != State.DONE for cell in ended.cells):
         sys.exit(CELLS_MISSING)
     split = request["selection"].split
     tell(f"Next: {context.command('leaderboard' if split == 'dev' else f'leaderboard --split {split}')}")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from judgementbench.analysis.cells import Replies
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Notes, Results
+from judgementbench.cells import Replies
 from judgementbench.config import Config
 from judgementbench.hashing import shuffled
 

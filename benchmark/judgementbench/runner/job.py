@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from judgementbench.config import Config, ModelConfig
@@ -85,13 +85,15 @@ class Job:
         return [Entry(name, each.name) for judge in self.judges for name in judge.names for each in self.scaffolds]
 
     def replays(
-        self, judge: Judge, task: Task, logbook: Logbook, tried: Callable[[Call], bool] = lambda call: False
+        self, judge: Judge, task: Task, logbook: Logbook, tried: Container[str] = ()
     ) -> dict[tuple[Entry, int], Replay]:
-        """A judge's cells on one task, by entry and repeat. No call is retried once it has been `tried`."""
+        """A judge's cells on one task, by entry and repeat. No call whose identity is in `tried` is retried."""
+
+        def retry(call: Call) -> bool:
+            return self.retry_failed and call.identity(judge.model) not in tried
+
         return {
-            (Entry(name, scaffold.name), repeat): Replay(
-                scaffold, task, repeat, logbook.replies_to, lambda call: self.retry_failed and not tried(call)
-            )
+            (Entry(name, scaffold.name), repeat): Replay(scaffold, task, repeat, logbook.replies_to, retry)
             for name in judge.names
             for scaffold in self.scaffolds
             for repeat in range(1, self.repeats + 1)

@@ -39,9 +39,9 @@ class Client(Protocol):
 class Clerk(Protocol):
     """Keeps the record of one ask."""
 
-    def sending(self) -> None: ...
+    async def sending(self) -> None: ...
 
-    def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None: ...
+    async def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None: ...
 
 
 class Watcher:
@@ -132,7 +132,7 @@ class Line:
             try:
                 if self.is_stopped:
                     return None
-                clerk.sending()
+                await clerk.sending()
                 sent_at = time.monotonic()
                 result = await self.client.ask(request)
                 if isinstance(result, Fault):
@@ -140,7 +140,7 @@ class Line:
                 else:
                     cost = self._note_reply(result)
                     charge = estimate if cost is None else cost
-                clerk.received(result, retry=retry, seconds=time.monotonic() - sent_at)
+                await clerk.received(result, retry=retry, seconds=time.monotonic() - sent_at)
                 return result
             except WriteError as error:
                 # Raising would cancel the requests in flight, whose replies may yet be saved.

@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 from filelock import Timeout
 
+from judgementbench.cells import Cell, not_run
 from judgementbench.errors import InputError, JudgementBenchError, WriteError
-from judgementbench.journal import Facts, Logbook
+from judgementbench.journal import Attempt, Facts, Logbook
 from judgementbench.records import Task
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import Estimate
@@ -33,6 +34,7 @@ class Run:
         self._lines: dict[str, Line] = {}
         self._unreachable: dict[str, str] = {}
         self._unsealed: list[Logbook] = []
+        self._cells: list[Cell] = []
         self.is_stopped = False
         budget = Budget(math.inf if job.max_cost is None else job.max_cost)
         for judge in job.judges:
@@ -51,9 +53,15 @@ class Run:
         return [line.tally for line in self._lines.values()] + unreachable
 
     @property
+    def cells(self) -> list[Cell]:
+        """The state of every cell that was asked for."""
+        cells = self._cells + not_run(self._cells, self._job.entries, self._job.tasks, self._job.repeats)
+        return sorted(cells, key=lambda cell: (cell.entry, cell.task, cell.repeat))
+
+    @property
     def unsealed(self) -> int:
-        """The attempts that the disk refused. They are in memory until `seal_again` succeeds."""
-        return sum(logbook.unsealed for logbook in self._unsealed)
+        """The replies that the disk refused. They are in memory until `seal_again` succeeds."""
+        return sum(isinstance(each, Attempt) and bool(each.reply) for book in self._unsealed for each in book.unsealed)
 
     async def complete(self) -> None:
         Library(self._vault.workspace).pin()
@@ -118,9 +126,10 @@ class Run:
         sitting = Sitting(self._job, judge, task, logbook, self._watcher)
         if line:
             await sitting.play(line)
+        sitting.sign_in(sends=False, facts=line.client.facts if line else Facts())
+        self._cells += sitting.cells()
         try:
-            sitting.sign_in(sends=False, facts=line.client.facts if line else Facts())
-            logbook.compact()
+            await asyncio.to_thread(logbook.compact)
         except WriteError as error:
             self.write_error = error
             self._unsealed.append(logbook)

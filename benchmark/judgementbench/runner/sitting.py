@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
 
+from judgementbench.cells import Cell
 from judgementbench.journal import Attempt, Enrolment, Facts, Logbook, Visit
 from judgementbench.records import Call, Entry, Fault, Reply, Task
 from judgementbench.runner.job import Job, Judge
@@ -17,11 +18,13 @@ class Sitting:
     def __init__(self, job: Job, judge: Judge, task: Task, logbook: Logbook, watcher: Watcher) -> None:
         self.logbook = logbook
         self._judge = judge
+        self._task = task
         self._watcher = watcher
         self._tried: set[str] = set()
         self._unanswered: set[str] = set()
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._replays = job.replays(judge, task, logbook, lambda call: call.identity(judge.model) in self._tried)
+        self._writing = asyncio.Lock()
+        self._replays = job.replays(judge, task, logbook, self._tried)
         known = set(logbook.enrolments)
         asked = (Enrolment(*cell, task.fingerprint, each.plan_fingerprint) for cell, each in self._replays.items())
         self._new_enrolments = tuple(enrolment for enrolment in asked if enrolment not in known)
@@ -32,11 +35,25 @@ class Sitting:
             for (entry, _), replay in self._replays.items():
                 cells.create_task(self._play_cell(line, entry, replay))
 
+    def cells(self) -> list[Cell]:
+        return [
+            cell if entry.is_control else cell.played(replay, self.logbook).without_scores(self._task)
+            for (entry, repeat), replay in self._replays.items()
+            for cell in [Cell(entry, self._task.id, repeat)]
+        ]
+
     def sign_in(self, *, sends: bool, facts: Facts) -> None:
-        """Seal this sitting's visit, once, unless it would say nothing new."""
+        """Note this sitting's visit, once, unless it would say nothing new."""
         if not self._has_signed_in and (sends or self._new_enrolments):
-            self.logbook.add_visit(Visit(self._new_enrolments, sends, facts))
+            self.logbook.add(Visit(self._new_enrolments, sends, facts))
         self._has_signed_in = True
+
+    async def seal(self) -> None:
+        """Return once all that is noted so far is on the disk. Records that wait together share a file."""
+        async with self._writing:
+            if self.logbook.unsealed:
+                # In a thread, as waiting for the disk would stall every other request.
+                await asyncio.to_thread(self.logbook.seal)
 
     async def _play_cell(self, line: Line, entry: Entry, replay: Replay) -> None:
         while due := replay.advance():
@@ -72,14 +89,17 @@ class _Clerk:
     ask: Ask
     entry: Entry
 
-    def sending(self) -> None:
+    async def sending(self) -> None:
         self.sitting.sign_in(sends=True, facts=self.facts)
+        if any(isinstance(record, Visit) for record in self.sitting.logbook.unsealed):
+            await self.sitting.seal()
 
-    def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None:
+    async def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
-        call, logbook = self.ask.request.call, self.sitting.logbook
-        complete = reply is not None and self.replay.read(call, reply).problem is None
-        identity, size = call.identity(logbook.model), self.ask.request.size
-        logbook.add_attempt(
-            Attempt(identity, self.ask.number, retry, self.entry, size, seconds, reply, fault, complete)
+        request, logbook = self.ask.request, self.sitting.logbook
+        complete = reply is not None and self.replay.read(request.call, reply).problem is None
+        identity = request.call.identity(logbook.model)
+        logbook.add(
+            Attempt(identity, self.ask.number, retry, self.entry, request.size, seconds, reply, fault, complete)
         )
+        await self.sitting.seal()

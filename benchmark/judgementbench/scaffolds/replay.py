@@ -42,13 +42,14 @@ class Replay:
         retry: Callable[[Call], bool] = lambda call: False,
     ) -> None:
         self.history: list[Outcome] = []
-        self._scaffold = scaffold
+        self.scaffold = scaffold
         self._task = task
         self._repeat = repeat
         self._replies = replies
         self._retry = retry
+        self._readings: dict[tuple[Call, str], Reading] = {}
         self._round = scaffold.plan(task, repeat, [])
-        self.plan_fingerprint = digest([call.prompt for call in self._round])
+        self.plan_fingerprint = digest([call.content for call in self._round])
 
     def advance(self) -> list[Ask]:
         """Play every round that the replies settle, and give the asks due in the first they do not."""
@@ -57,7 +58,7 @@ class Replay:
             if due := [state for state in states if isinstance(state, Ask)]:
                 return due
             self.history += [state for state in states if isinstance(state, Outcome)]
-            self._round = self._scaffold.plan(self._task, self._repeat, self.history)
+            self._round = self.scaffold.plan(self._task, self._repeat, self.history)
         return []
 
     def examine(self, call: Call) -> Outcome | Ask:
@@ -79,7 +80,9 @@ class Replay:
     def read(self, call: Call, reply: Reply) -> Reading:
         if reply.stop != Stop.FINISHED:
             return Reading(problem=_UNFINISHED[reply.stop])
-        return self._scaffold.kind.read(self._task, call, reply.text)
+        if (call, reply.text) not in self._readings:
+            self._readings[call, reply.text] = self.scaffold.kind.read(self._task, call, reply.text)
+        return self._readings[call, reply.text]
 
 
 def _re_ask(last: Outcome) -> Request:

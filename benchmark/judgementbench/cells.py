@@ -1,0 +1,113 @@
+"""A cell: one entry on one task, once. It has item scores, or a reason why not."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+
+from judgementbench.journal import Facts, Logbook
+from judgementbench.records import Entry, Task, Usage
+from judgementbench.scaffolds import Outcome, Replay
+
+MIN_COVERAGE = 0.9
+NOT_RUN = "not run yet"
+
+
+class State(StrEnum):
+    DONE = "done"
+    MISSING = "missing"
+    """Some call has no reply yet. `jb run` makes it."""
+    FAILED = "failed"
+    """Too many replies stayed unusable. Only `--retry-failed` asks again."""
+    STALE = "stale"
+    """It was run, but with a task, a scaffold or settings that have since changed."""
+
+
+@dataclass(frozen=True)
+class Replies:
+    """A summary of the replies that count for some cells."""
+
+    count: int = 0
+    usage: Usage = field(default_factory=Usage)
+    reasoned: int = 0
+    incomplete: int = 0
+    served_models: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Replies:
+        reply, usage = outcome.reply, outcome.reply.usage or Usage()
+        return cls(
+            count=1,
+            usage=usage,
+            reasoned=int(bool(usage.reasoning or reply.reasoning)),
+            incomplete=int(outcome.reading.problem is not None),
+            served_models=frozenset(filter(None, [reply.served_model])),
+        )
+
+    def __add__(self, other: Replies) -> Replies:
+        return Replies(
+            self.count + other.count,
+            self.usage + other.usage,
+            self.reasoned + other.reasoned,
+            self.incomplete + other.incomplete,
+            self.served_models | other.served_models,
+        )
+
+
+@dataclass(frozen=True)
+class Cell:
+    entry: Entry
+    task: str
+    repeat: int
+    state: State = State.DONE
+    cause: str | None = None
+    """Why it is not done, or why it is done but lacks some items."""
+    scores: Mapping[str, float] = field(default_factory=dict, repr=False)
+    """Empty unless it is done."""
+    replies: Replies = field(default_factory=Replies)
+    facts: Facts = field(default_factory=Facts)
+    was_answered: bool = True
+    """False if its model has never replied about this task, as when a model's name was mistyped."""
+    is_recorded: bool = False
+
+    def played(self, replay: Replay, book: Logbook) -> Cell:
+        """This cell with what its replies amount to."""
+        if due := replay.advance():
+            last_attempts = (attempt for ask in due for attempt in book.attempts_at(ask.request.call)[-1:])
+            cause = _commonest(str(attempt.fault) for attempt in last_attempts if attempt.fault)
+            return replace(self, state=State.MISSING, cause=cause or NOT_RUN)
+        history = replay.history
+        cause = _commonest(each.reply.shortfall for each in history if each.reading.problem)
+        cell = replace(self, cause=cause, replies=sum(map(Replies.of, history), Replies()))
+        yielding = sum(bool(each.reading.observations) or each.reading.problem is None for each in history)
+        if not covers(yielding, len(history)):
+            return replace(cell, state=State.FAILED)
+        return replace(cell, scores=replay.scaffold.score(history))
+
+    def without_scores(self, task: Task) -> Cell:
+        """Its state as far as can be told without gold: by its coverage of all the task's items."""
+        if self.state == State.DONE and not covers(len(self.scores), len(task.items)):
+            return replace(self, state=State.FAILED, cause=self.cause or "too few items scored", scores={})
+        return replace(self, scores={})
+
+
+def covers(part: int, whole: int) -> bool:
+    return part >= MIN_COVERAGE * whole - 1e-9
+
+
+def not_run(known: Iterable[Cell], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int) -> list[Cell]:
+    """A missing cell for each one that should exist and is not among those `known`."""
+    keys = {(cell.entry, cell.task, cell.repeat) for cell in known}
+    return [
+        Cell(entry, task.id, repeat, State.MISSING, NOT_RUN)
+        for entry in entries
+        for task in tasks
+        for repeat in range(1, repeats + 1)
+        if task.items and (entry, task.id, repeat) not in keys
+    ]
+
+
+def _commonest(causes: Iterable[str]) -> str | None:
+    return next((cause for cause, _ in Counter(causes).most_common(1)), None)
