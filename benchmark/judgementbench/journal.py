@@ -16,7 +16,7 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from judgementbench.files import PARTIAL_SUFFIX
-from judgementbench.records import Call, Entry, Fault, Model, Reply, Size
+from judgementbench.records import Call, Cause, Draw, Entry, Fault, Model, Reply, Size, Stop
 from judgementbench.vault import Format, Vault
 from judgementbench.workspace import file_stem
 
@@ -34,6 +34,8 @@ class Facts:
     label: str | None = None
     family: str | None = None
     released: date | None = None
+    host: str | None = None
+    """Where its requests went, if the provider's client says."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,10 @@ class Attempt:
 
     call: str
     """The call's identity."""
+    draw: Draw
+    step: str
+    shown: tuple[str, ...]
+    """With `draw` and `step`, this lets the reply be understood even when its call is no longer planned."""
     ask: int
     """1 for the call as planned, 2 and 3 for re-asks."""
     retry: int
@@ -122,7 +128,12 @@ class Logbook:
 
     def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
         """Oldest first, each with the number of the ask that drew it."""
-        return [(attempt.ask, attempt.reply) for attempt in self.attempts_at(call) if attempt.reply]
+        attempts = self.attempts_at(call)
+        replies = [(attempt.ask, attempt.reply) for attempt in attempts if attempt.reply]
+        # Otherwise a re-ask that the provider will never take would keep the earlier reply from counting.
+        if replies and (last := attempts[-1]).ask > 1 and last.fault and last.fault.cause == Cause.REJECTED:
+            replies.append((last.ask, Reply("", Stop.REJECTED)))
+        return replies
 
     def attempts_at(self, call: Call) -> Sequence[Attempt]:
         """Oldest first."""

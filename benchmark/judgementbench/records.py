@@ -15,6 +15,7 @@ Split = Literal["dev", "holdout"]
 
 CONTROLS = ("control/length", "control/random")
 SIMULATED_PREFIX = "sim/"
+_CLOUDS = ("azure", "bedrock", "vertex")
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,10 @@ class Model:
 
     @property
     def provider(self) -> str:
-        """Who receives its requests: `anthropic`, or `openai-api/SERVICE`."""
+        """Who receives its requests: `anthropic`, `anthropic/bedrock` or `openai-api/SERVICE`."""
         parts = self.id.split("/")
-        return "/".join(parts[: 2 if parts[0] == "openai-api" else 1])
+        is_routed = parts[0] == "openai-api" or (len(parts) > 2 and parts[1] in _CLOUDS)
+        return "/".join(parts[: 1 + is_routed])
 
 
 @dataclass(frozen=True)
@@ -175,6 +177,7 @@ class Stop(StrEnum):
     CUT_OFF = "cut off"
     REFUSED = "refused"
     OVERFLOW = "context overflow"
+    REJECTED = "re-ask rejected"
 
 
 @dataclass(frozen=True)
@@ -203,6 +206,7 @@ class Cause(StrEnum):
     RATE_LIMIT = "rate limit"
     SERVER_ERROR = "server error"
     TIMEOUT = "time-out"
+    ABANDONED = "abandoned"
     CONNECTION = "connection failed"
     GARBLED = "garbled response"
     WRONG_KEY = "key refused"

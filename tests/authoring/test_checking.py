@@ -65,3 +65,9 @@ def test_text_staged_in_git_is_found_after_the_file_is_deleted(guarded, git, tmp
     (tmp_path / "draft.md").unlink()
     (problem,) = guarded.json("check", status=1)["problems"]
     assert problem.startswith("draft.md (in git's index)")
+
+
+def test_a_repository_that_git_cannot_read_does_not_pass(guarded, git):
+    git(guarded.root, "init")
+    (guarded.root / ".git" / "index").write_text("broken")
+    assert "could not be searched" in guarded.jb("check", status=1).err

@@ -107,3 +107,23 @@ def test_every_command_leaves_holdout_tasks_alone_unless_asked(space, server, tm
 def test_task_show_prints_text_and_obeys_none_of_it(space):
     space.load("edit.csv", "task,item,text", [("t1", "i1", "[bold]x[/bold] :smile: \x1b[2J")])
     assert "[bold]x[/bold] :smile: \ufffd[2J" in space.jb("task", "show", "t1").out
+
+
+def test_scores_imported_back_do_not_hide_that_a_run_has_gone_stale(space, server):
+    space.run()
+    space.jb("export", "out")
+    space.jb("import", "out")
+    space.configure(f'[models."{MODEL}"]\nreasoning_effort = "high"')
+    assert space.json("leaderboard")["entries"] == []
+
+
+def test_an_export_that_comes_back_with_an_edited_item_revives_no_score(space, tmp_path):
+    space.load("judges.csv", JUDGES, [("t1", f"i{k}", "m", "s", 1, k) for k in range(1, 7)])
+    space.jb("export", "out")
+    items = tmp_path / "out" / "items.csv"
+    items.write_text(items.read_text().replace("Idea number 1", "Another thought"))
+    for _ in range(2):
+        space.jb("import", "out")
+        assert space.json("leaderboard")["entries"] == []
+    space.jb("import", space.inbox / "items.csv")
+    assert len(space.json("leaderboard")["entries"]) == 1

@@ -139,8 +139,8 @@ class Final(Kind):
             Call(draw, render(step + " {{ answers }}", task, pair), pair, step=step) for pair in permutations(items, 2)
         ]
 
-    def read(self, task, call, text):
-        winner = int(json.loads(text)["winner"])
+    def read(self, task, call, reply):
+        winner = int(json.loads(reply.text)["winner"])
         return Reading(tuple(Observation(call.shown[n - 1], n, n == winner, call.shown[2 - n]) for n in (1, 2)))
 
     def score(self, observations):
@@ -183,6 +183,8 @@ def test_a_bad_request_sends_and_stores_nothing(space, server, arguments, messag
 def test_only_allowed_providers_see_tasks_under_any_name(space, server):
     space.configure('allowed_providers = ["openai-api/loop"]\n[models.alias]\nid = "openai/gpt-4o"')
     assert "allowed_providers" in space.jb("run", "--model", MODEL, "--model", "alias", status=2).err
+    space.configure('allowed_providers = ["openai-api/loop", "anthropic"]')
+    assert '"anthropic/vertex"' in space.jb("run", "--model", "anthropic/vertex/x", "--dry-run", status=2).err
     assert server.seen == []
     space.run("--model", "control/random", "--task", "t2")
     assert [(each["provider"], each["task"]) for each in space.json("status")["seen"]] == [("openai-api/loop", "t2")]

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.support.server import Fail, fair
+from tests.support.server import HANG, Fail, fair
 from tests.support.space import MODEL, OTHER
 from tests.support.wire import Say
 
@@ -69,3 +69,18 @@ def test_compare_warns_when_only_one_side_reasoned(space, server):
     (warning,) = space.json("compare", OTHER, MODEL)["warnings"]
     assert warning.startswith(f"{MODEL}@plain reasoned")
     assert space.json("compare", MODEL, "control/length")["warnings"] == []
+
+
+def test_requests_that_time_out_count_against_the_cap(space, server):
+    space.configure(PRICED, run="backoff = 0.001\ntimeout = 0.3")
+    server.script = lambda seen: HANG
+    assert "--max-cost" in space.run("--max-cost", 0.1, status=3)["models"][0]["stopped"]
+    assert len(server.seen) <= 2
+    assert "may have billed" in space.jb("status").out
+
+
+def test_with_no_cap_the_first_request_does_not_go_alone(space, server):
+    space.configure(PRICED)
+    server.latency = lambda seen: 0.5
+    space.run()
+    assert max(seen.in_flight for seen in server.seen) == 3

@@ -12,6 +12,7 @@ import pytest
 from judgementbench import journal
 from judgementbench.cli import progress
 from judgementbench.records import Model
+from judgementbench.scaffolds.groups import Groups
 from tests.support.server import HANG, fair
 from tests.support.space import MODEL, OTHER, Space
 
@@ -66,6 +67,7 @@ def test_a_second_ctrl_c_does_not_wait(space, server):
         process.send_signal(signal.SIGINT)
         output = process.communicate(timeout=60)[0]
     assert (process.returncode, len(replies(space))) == (3, 2)
+    assert space.json("status")["entries"][0]["faults"] == {"abandoned": 1}
     assert "Traceback" not in output
 
 
@@ -107,8 +109,15 @@ def test_a_full_disk_stops_the_spending_and_damages_nothing(empty, server, disk)
 def test_at_a_terminal_the_replies_a_full_disk_refused_can_be_saved(empty, server, disk, monkeypatch):
     monkeypatch.setattr(progress, "_has_terminal", lambda: True)
     monkeypatch.setattr(click, "confirm", lambda *_, **__: disk.clear() or True)
-    empty.fill(tasks=20).run("--concurrency", 2, "--yes", status=3)
+    empty.fill(tasks=20).jb("run", "--model", MODEL, "--concurrency", 2, "--yes", status=1)
     assert len(replies(empty)) == len(server.seen) >= 5
+
+
+def test_a_crash_in_a_scaffold_costs_none_of_the_replies_in_flight(empty, server, monkeypatch):
+    monkeypatch.setattr(Groups, "read", lambda *_: 1 / 0)
+    server.latency = lambda seen: 0.1 * seen.in_flight
+    assert "ZeroDivisionError" in empty.fill(tasks=20).jb("run", "--model", MODEL, "--concurrency", 4, status=1).err
+    assert 1 < len(replies(empty)) == len(server.seen) < 20
 
 
 def test_a_reader_misses_nothing_when_another_process_compacts_under_it(space, server, monkeypatch):

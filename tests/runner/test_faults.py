@@ -1,4 +1,5 @@
 import asyncio
+import json
 import random
 import time
 
@@ -65,9 +66,27 @@ def test_a_dead_model_is_given_up_while_the_others_finish(empty, server):
     assert [row["model"] for row in empty.json("leaderboard")["entries"]] == [OTHER]
 
 
-def test_one_rejected_task_does_not_stop_a_model_that_has_answered(space, server):
-    server.script = lambda seen: Fail(400) if "t2" in seen.turns[0] else fair(seen)
-    assert [cell["task"] for cell in space.run("--concurrency", 1, status=3)["unfinished"]] == ["t2"]
+def test_one_rejected_task_does_not_bar_the_others_even_when_it_comes_first(space, server):
+    server.script = lambda seen: Fail(400) if "t1" in seen.turns[0] else fair(seen)
+    result = space.run("--scaffold", "plain-x12", "--concurrency", 1, status=3)
+    assert [cell["task"] for cell in result["unfinished"]] == ["t1"]
+
+
+def test_a_model_that_rejects_task_after_task_is_stopped(empty, server):
+    server.script = lambda seen: Fail(400)
+    assert "rejected" in empty.fill(tasks=20).run("--concurrency", 1, status=3)["models"][0]["stopped"]
+    assert len(server.seen) == 4
+
+
+def test_a_rejected_re_ask_lets_the_earlier_reply_count(empty, server):
+    nearly = Say(json.dumps({"scores": {number: number % 10 for number in range(1, 20)}}))
+    server.script = lambda seen: Fail(400) if seen.turns[1:] else nearly
+    assert empty.fill(tasks=1, items=20).run()["cells"]["done"] == 1
+
+
+def test_two_endpoints_are_not_taken_for_one_model(space, server):
+    space.configure("\n".join(f'[models.{n}]\nid = "{MODEL}"\nbase_url = "{server.url}/{n}"' for n in "ab"))
+    assert "differ only in base_url" in space.jb("run", "--model", "b", status=2).err
 
 
 def test_a_change_of_the_model_that_answers_is_warned_of(space, server):

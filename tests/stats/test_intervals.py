@@ -12,7 +12,7 @@ def test_a_comparison_is_as_worked_out(case):
     assert verdict(gap) == case["verdict"]
 
 
-@pytest.mark.parametrize("differences", [[0.3], [0.0, 0.0, 0.0]])
+@pytest.mark.parametrize("differences", [[0.3], [0.0, 0.0, 0.0], [1e-16, 1e-16, 1e-16]])
 def test_one_task_or_no_difference_decides_nothing(differences):
     assert verdict(mean_interval(np.array(differences))) == "too close to call"
     assert tasks_needed(np.array(differences)) is None

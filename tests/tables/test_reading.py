@@ -64,7 +64,7 @@ def test_other_encodings_can_be_named(read):
         ("task,prompt,splitt\nt,Why?,holdout", 'meant to be "split"'),
         ("task,item,model,scaffold,repeat,score\nt,a,m,s,1.5,3", "whole number"),
         ("task,prompt\nt," + "x" * 100_001, "longer than the limit"),
-        ("", "not CSV text with a header row"),
+        ("", "no row near its top names the columns"),
     ],
     ids=lambda value: value[:40],
 )

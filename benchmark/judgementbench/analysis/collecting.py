@@ -24,17 +24,23 @@ def cells_of(vault: Vault, library: Library, task: Task, books: Iterable[Logbook
     """One task's cells, from the given logbooks and from imported scores."""
     candidates = [cell for book in books for cell in _run_cells(vault.workspace.config, library, task, book)]
     candidates += _recorded_cells(vault, task)
-    # A cell can come from several places: earlier settings, or an import. Take the first that is best.
+    # A cell can come from several places. One that was run here and answered is never masked by an import.
     best: dict[tuple[Entry, int], Cell] = {}
-    for cell in sorted(candidates, key=lambda cell: list(State).index(cell.state)):
+    for cell in sorted(candidates, key=_precedence):
         best.setdefault((cell.entry, cell.repeat), cell)
     return [best[key] for key in sorted(best)]
+
+
+def _precedence(cell: Cell) -> tuple[bool, int]:
+    return cell.is_recorded or not cell.was_answered, list(State).index(cell.state)
 
 
 def _recorded_cells(vault: Vault, task: Task) -> Iterator[Cell]:
     for recorded in load_recorded(vault, task.id).cells:
         cell = Cell(recorded.entry, task.id, recorded.repeat, is_recorded=True)
-        if recorded.is_stale(task):
+        if not recorded.scores:
+            yield replace(cell, state=State.MISSING, cause="imported as blank", was_answered=False)
+        elif recorded.is_stale(task):
             yield replace(cell, state=State.STALE, cause="task edited since the scores were imported")
         else:
             yield replace(cell, scores=recorded.scores)

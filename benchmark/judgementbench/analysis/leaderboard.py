@@ -114,13 +114,13 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     run_by_anyone = _tasks_run(results)
     eligible = [entry for entry in members if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
     cells = results.scores.loc[list(map(str, eligible))]
-    cells = cells.loc[:, shared_tasks(cells.to_numpy(), _level_setters(eligible))]
+    cells = cells.loc[:, shared_tasks(cells.to_numpy(), _level_setters(results, eligible))]
     ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
     cells = cells.loc[list(map(str, ranked))]
     tasks = list(cells.columns)
     rows = [
         _row(results, entry, standing, tasks)
-        for entry, standing in zip(ranked, standings(cells.to_numpy(), _level_setters(ranked)), strict=True)
+        for entry, standing in zip(ranked, standings(cells.to_numpy(), _level_setters(results, ranked)), strict=True)
     ]
     unranked = [
         Unranked(
@@ -166,8 +166,9 @@ def _tasks_run(results: Results) -> int:
     return int(results.scores.loc[models or results.scores.index].notna().any().sum())
 
 
-def _level_setters(entries: Sequence[Entry]) -> list[str | None]:
-    return [None if entry.is_control else entry.model for entry in entries]
+def _level_setters(results: Results, entries: Sequence[Entry]) -> list[str | None]:
+    """Two names for one model with the same settings share every reply, and so count as one."""
+    return [None if entry.is_control else results.cards[entry.model].fingerprint for entry in entries]
 
 
 def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str]) -> Row:

@@ -18,13 +18,14 @@ class ModelCard:
     released: date | None
     effort: str | None
     """The reasoning effort that was asked for; None is the provider's default."""
+    fingerprint: str
 
 
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
     """By model name. No two have the same label."""
     facts: dict[str, Facts] = {}
     for cell in cells:
-        if cell.entry.model not in facts or cell.facts != Facts():
+        if cell.entry.model not in facts or cell.facts.label:
             facts[cell.entry.model] = cell.facts
     cards = {name: _card(config, name, known) for name, known in facts.items()}
     labels = [card.label for card in cards.values()]
@@ -39,7 +40,8 @@ def _card(config: Config, name: str, facts: Facts) -> ModelCard:
     # Nothing may make these pass for real models.
     if name in CONTROLS or name.startswith(SIMULATED_PREFIX):
         label = name
-    return ModelCard(label, about.family or _family(about.id or name), about.released or facts.released, effort)
+    family = about.family or _family(about.id or name)
+    return ModelCard(label, family, about.released or facts.released, effort, config.model(name).fingerprint)
 
 
 def _family(model_id: str) -> str:

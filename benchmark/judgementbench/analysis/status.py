@@ -54,6 +54,7 @@ class Account:
 @dataclass(frozen=True)
 class Exposure:
     provider: str
+    host: str | None
     task: str
     first: datetime
     last: datetime
@@ -102,11 +103,12 @@ def _tariff(config: Config, book: Logbook, attempt: Attempt) -> Tariff:
 
 
 def _exposures(task: Task, books: Iterable[Logbook]) -> list[Exposure]:
-    times: defaultdict[str, list[datetime]] = defaultdict(list)
+    times: defaultdict[tuple[str, str | None], list[datetime]] = defaultdict(list)
     for book in books:
-        if not book.model.id.startswith(SIMULATED_PREFIX):
-            times[book.model.provider] += [visit.time for visit in book.visits if visit.sends]
-    return [Exposure(provider, task.id, min(each), max(each)) for provider, each in times.items() if each]
+        for visit in book.visits:
+            if visit.sends and not book.model.id.startswith(SIMULATED_PREFIX):
+                times[book.model.provider, visit.facts.host].append(visit.time)
+    return [Exposure(*where, task.id, min(each), max(each)) for where, each in times.items()]
 
 
 def cell_json(cell: Cell) -> dict[str, Any]:

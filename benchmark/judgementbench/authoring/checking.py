@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import shutil
 import subprocess
 import zipfile
 from collections.abc import Callable, Iterator
@@ -27,6 +26,7 @@ MAX_BYTES = 50 * 2**20
 
 _AGE_HEADER = b"age-encryption.org/v1\n"
 _SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
+_SUBMODULE = "160000"
 _TOOL_FOLDERS = {".git", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
 
 
@@ -119,10 +119,17 @@ def _staged(root: Path) -> Iterator[tuple[str, bytes]]:
     """What the next commit would hold of the workspace, and its changes anywhere else in the repository."""
 
     def git(*arguments: str) -> bytes:
-        return subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False).stdout
+        done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise JudgementBenchError(f"git's index could not be searched. git said: {reason}")
+        return done.stdout
 
-    if shutil.which("git"):
-        listed = git("ls-files", "-z", "--full-name") + git("diff", "--cached", "-z", "--name-only", "--diff-filter=d")
-        for name in sorted(map(os.fsdecode, set(listed.split(b"\0")) - {b""})):
-            if not name.endswith(".age"):
-                yield name, git("cat-file", "blob", f":0:{name}")
+    if any((folder / ".git").exists() for folder in (root.resolve(), *root.resolve().parents)):
+        changed = set(git("diff", "--cached", "-z", "--name-only", "--diff-filter=d").split(b"\0"))
+        own = set(git("ls-files", "-z", "--full-name").split(b"\0"))
+        for line in filter(None, git("ls-files", "-z", "--full-name", "--stage", ":/").split(b"\0")):
+            details, _, name = line.partition(b"\t")
+            mode, blob, _ = details.decode().split()
+            if (name in own or name in changed) and not name.endswith(b".age") and mode != _SUBMODULE:
+                yield os.fsdecode(name), git("cat-file", "blob", blob)

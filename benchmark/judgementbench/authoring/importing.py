@@ -24,7 +24,8 @@ class Imported:
     """Tasks that a judge would now see differently, so that earlier replies about them are stale."""
 
     def count(self, table: Table, old: object, new: object) -> None:
-        self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
+        if old is not None or new is not None:
+            self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
 
 
 def import_sheets(vault: Vault, sheets: Sequence[Sheet]) -> Imported:
@@ -117,17 +118,18 @@ def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: 
 
 def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) -> Recorded:
     cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
-    current = {key: cell.scores for key, cell in cells.items() if not cell.is_stale(task)}
     touched: dict[tuple[Entry, int], dict[str, float]] = {}
     for row in rows:
         if row["model"] in CONTROLS or "@" in row["scaffold"]:
             raise row.error("a model cannot take a control's name, and a scaffold's name cannot hold @.")
         key = Entry(row["model"], row["scaffold"]), row["repeat"]
-        # Stale scores are not carried into a cell that is about to be marked as fresh.
-        scores = touched[key] if key in touched else touched.setdefault(key, dict(current.get(key, {})))
-        report.count(tables.JUDGES, _put(scores, row["item"], row["score"]), row["score"])
+        if key not in touched:
+            # Stale scores are not carried into a cell that is about to be marked as fresh.
+            touched[key] = dict(cells[key].scores) if key in cells and not cells[key].is_stale(task) else {}
+        report.count(tables.JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
     for key, scores in touched.items():
-        if scores or key in current or key not in cells:
+        # An export that comes back beside edited items brings blanks, or the very scores that went stale.
+        if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
             cells[key] = RecordedCell(*key, scores, wording_of(task, scores))
     return Recorded(task.id, tuple(cells[key] for key in sorted(cells)))
 

@@ -8,14 +8,14 @@ from judgementbench.analysis.status import Status, cell_json, usage_json
 from judgementbench.cells import Cell, State
 from judgementbench.cli.printing import money, print_json, print_table, say, tell
 from judgementbench.providers.prices import total_cost
-from judgementbench.records import Entry, Usage
+from judgementbench.records import Cause, Entry, Usage
 from judgementbench.runner import Estimate, Tally
 from judgementbench.runner.estimate import ASSUMED_OUTPUT_PER_ITEM
 
 _REMEDIES = {
-    State.MISSING: "`jb run` makes the missing calls.",
-    State.FAILED: "`jb run --retry-failed` asks again in failed cells. For replies cut off, first raise max_tokens.",
-    State.STALE: "Stale replies never enter a score. `jb run` makes new calls; undoing the change restores the old.",
+    State.MISSING: "Running the same entries again makes the missing calls.",
+    State.FAILED: "Add --retry-failed to ask again in failed cells. For replies cut off, first raise max_tokens.",
+    State.STALE: "Stale replies never enter a score. A run makes new calls; undoing the change restores the old.",
 }
 _MOST_TASKS_NAMED = 6
 
@@ -140,6 +140,10 @@ def print_status(status: Status) -> None:
         costs = [account.cost for account in paid.values()]
         known = f" (at least {money(sum(filter(None, costs)))})" if None in costs and any(costs) else ""
         say(f"\nSpent: {money(total_cost(costs))}{known}. A call that entries share is charged once.")
+        if unheard := sum(each.faults[Cause.TIMEOUT] + each.faults[Cause.ABANDONED] for each in paid.values()):
+            say(
+                f"That leaves out requests that timed out or were abandoned ({unheard:,}), which a provider may have billed."
+            )
     if troubled := {name: each for name, each in accounts.items() if each.faults or each.unusable}:
         say()
         print_table(
@@ -167,7 +171,7 @@ def _print_unfinished(cells: Sequence[Cell]) -> None:
 def _print_exposures(status: Status) -> None:
     by_provider = defaultdict(list)
     for exposure in status.exposures:
-        by_provider[exposure.provider].append(exposure)
+        by_provider[f"{exposure.provider} at {exposure.host}" if exposure.host else exposure.provider].append(exposure)
     say()
     if not by_provider:
         say("No provider has been sent any of these tasks.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -33,8 +34,13 @@ def say(text: str = "", *, style: str | None = None) -> None:
 
 
 def tell(text: str) -> None:
-    """Progress, a warning or a next step, on one line so that a command in it can be copied."""
-    console(stderr=True).print(text, soft_wrap=True)
+    """Progress or a warning."""
+    console(stderr=True).print(text, soft_wrap=not sys.stderr.isatty())
+
+
+def suggest(command: str) -> None:
+    """The natural next step, unbroken so that it can be copied."""
+    click.echo(f"Next: {command}", err=True)
 
 
 def print_json(value: object) -> None:
@@ -42,19 +48,23 @@ def print_json(value: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" is a column of numbers. A column with nothing in it is dropped."""
+    """A header that starts with ">" is a column of numbers. A column with nothing in it is dropped.
+
+    Only the last column wraps, and only between words, so that a name can always be copied whole.
+    """
     cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
-    kept = [index for index in range(len(headers)) if any(row[index] for row in cells)]
+    columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for header in (headers[index] for index in kept):
-        is_number = header.startswith(">")
-        table.add_column(
-            header.lstrip(">"), justify="right" if is_number else "left", no_wrap=is_number, overflow="fold"
-        )
-    for row in cells:
-        table.add_row(*(Text(row[index]) for index in kept))
+    needed = 0
+    for column in columns:
+        is_number = column[0].startswith(">")
+        wraps = column is columns[-1] and not is_number
+        table.add_column(column[0].lstrip(">"), justify="right" if is_number else "left", no_wrap=not wraps)
+        needed += 2 + max(map(cell_len, " ".join(column).split() if wraps else column))
+    for row in zip(*(column[1:] for column in columns), strict=True):
+        table.add_row(*map(Text, row))
     out = console()
-    for line in out.render_lines(table, pad=False):
+    for line in out.render_lines(table, out.options.update_width(max(out.width, needed)), pad=False):
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         out.print(text, soft_wrap=True)

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from judgementbench.cli.ledger import describe_estimates
 from judgementbench.cli.printing import console, tell
-from judgementbench.errors import JudgementBenchError, WriteError
+from judgementbench.errors import WriteError
 from judgementbench.runner import Estimate, Job, Run, Watcher
 from judgementbench.vault import Vault
 
@@ -79,17 +79,19 @@ async def _until_interrupted_twice(run: Run, bars: _Bars) -> None:
 
 
 def _rescue(run: Run) -> None:
-    """Offer to seal the replies that a full disk refused, while they are still in memory."""
-    while run.unsealed and _has_terminal():
-        if not click.confirm(
-            f"{run.unsealed} replies could not be sealed. Free some space. Try again?", True, err=True
-        ):
+    """Seal what is still in memory, for as long as the user will go on freeing space. Then raise any error."""
+    while True:
+        try:
+            run.seal_remains()
             break
-        with suppress(WriteError):
-            run.seal_again()
-    if run.write_error:
-        lost = f" {run.unsealed} replies could not be sealed, and will be asked for again." if run.unsealed else ""
-        raise JudgementBenchError(f"{run.write_error}{lost}")
+        except WriteError as error:
+            if not run.unsealed:
+                raise
+            lost = f"Replies that could not be sealed: {run.unsealed}."
+            if not (_has_terminal() and click.confirm(f"{lost} Free some space. Try again?", True, err=True)):
+                raise WriteError(f"{error} {lost} They will be asked for again.") from None
+    if run.error:
+        raise run.error
 
 
 def _has_terminal() -> bool:

@@ -24,7 +24,7 @@ def leaderboard(context: Context, scaffold: str | None, metric: str, selection: 
     """Rank the entries, with 90% intervals and the noise ceiling."""
     from judgementbench.analysis.leaderboard import leaderboard
     from judgementbench.analysis.results import load_results
-    from judgementbench.cli.printing import print_json, tell
+    from judgementbench.cli.printing import print_json, suggest
 
     results = load_results(context.open(), selection, metric)
     board = leaderboard(results, scaffold)
@@ -33,9 +33,10 @@ def leaderboard(context: Context, scaffold: str | None, metric: str, selection: 
         return
     print_leaderboard(results, board)
     if len(board.rows) > 1:
-        tell(f"Next: {context.command('report')}, or {context.command('compare A B')}")
+        suggest(context.command("report"))
     elif not results.entries:
-        tell(f"Next: {context.command('run --model PROVIDER/NAME --scaffold plain')}")
+        step = "run --model PROVIDER/NAME --dry-run" if len(results.scores.columns) else "import FOLDER"
+        suggest(context.command(step))
 
 
 def print_leaderboard(results: Results, board: Leaderboard) -> None:

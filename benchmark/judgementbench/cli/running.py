@@ -53,7 +53,7 @@ def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request:
     """
     from judgementbench.cells import State
     from judgementbench.cli import ledger, progress
-    from judgementbench.cli.printing import tell
+    from judgementbench.cli.printing import suggest
     from judgementbench.runner import Job, estimate
 
     vault = context.open()
@@ -67,7 +67,7 @@ def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request:
     if any(cell.state != State.DONE for cell in ended.cells):
         sys.exit(CELLS_MISSING)
     split = request["selection"].split
-    tell(f"Next: {context.command('leaderboard' if split == 'dev' else f'leaderboard --split {split}')}")
+    suggest(context.command("leaderboard" if split == "dev" else f"leaderboard --split {split}"))
 
 
 @click.command()

@@ -24,14 +24,14 @@ def init(context: Context, folder: Path | None) -> None:
     exists is overwritten.
     """
     from judgementbench.authoring.creating import create_workspace
-    from judgementbench.cli.printing import say, tell
+    from judgementbench.cli.printing import say, suggest
 
     root = folder or context.folder or Path()
     created = create_workspace(root)
     say(f"Made a workspace in {root.resolve()}." if created.is_new else f"{root.resolve()} is already a workspace.")
     tell_about_key(created)
     created.vault.require_membership("open this workspace")
-    tell(f"Next: {Context(root).command('import FOLDER')}")
+    suggest(Context(root).command("import FOLDER"))
 
 
 def tell_about_key(created: Created) -> None:
@@ -61,7 +61,7 @@ def import_(context: Context, paths: tuple[Path, ...], encoding: str | None, as_
       judges.csv   task, item, model, scaffold, repeat, score
     """
     from judgementbench.authoring.importing import import_sheets
-    from judgementbench.cli.printing import print_json, print_table, tell
+    from judgementbench.cli.printing import print_json, print_table, suggest, tell
     from judgementbench.tables import read_paths
 
     vault = context.open()
@@ -82,7 +82,7 @@ def import_(context: Context, paths: tuple[Path, ...], encoding: str | None, as_
     if imported.reworded:
         tell(f"Wording or items changed in: {', '.join(imported.reworded)}. Replies about the old ones are now stale.")
     tell("The files you imported are still plain text: keep them out of git.")
-    tell(f"Next: {context.command('leaderboard' if 'judges' in counts else 'run --model PROVIDER/NAME --dry-run')}")
+    suggest(context.command("leaderboard" if "judges" in counts else "run --model PROVIDER/NAME --dry-run"))
 
 
 @click.command()

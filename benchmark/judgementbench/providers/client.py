@@ -10,6 +10,7 @@ import logging
 import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from inspect_ai.model import (
     ChatMessage,
@@ -70,7 +71,8 @@ class ProviderClient:
         if sdk is not None and hasattr(sdk, "max_retries"):
             sdk.max_retries, sdk.timeout = 0, timeout + 1
         info = get_model_info(connected)
-        self.facts = Facts(label=info.model, released=info.release_date) if info else Facts()
+        host = urlsplit(str(getattr(sdk, "base_url", None) or self._api.base_url or "")).hostname
+        self.facts = Facts(label=info.model, released=info.release_date, host=host) if info else Facts(host=host)
 
     async def ask(self, request: Request) -> Reply | Fault:
         """Send one request, once."""
@@ -85,7 +87,7 @@ class ProviderClient:
             if isinstance(output, Exception):
                 raise output
         except Exception as error:
-            return reduce_error(error, self._api.should_retry(error))
+            return reduce_error(error, self._api.should_retry(error), request)
         return _reply(output, _settings_in(wire.request) if wire else {})
 
     async def close(self) -> None:
@@ -100,7 +102,7 @@ class ProviderClient:
 
 
 def _generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
-    defaults = _PROVIDER_DEFAULTS.get(model.provider, {})
+    defaults = _PROVIDER_DEFAULTS.get(model.id.partition("/")[0], {})
     extra_body = defaults.get("extra_body", {}) | model.settings.get("extra_body", {})
     try:
         return GenerateConfig(
@@ -113,7 +115,8 @@ def _generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
 
 def _reply(output: ModelOutput, sent: dict[str, Any]) -> Reply | Fault:
     if output.empty:
-        return Fault(Cause.GARBLED)
+        # With usage it was billed, and so belongs in the ledger as a reply.
+        return Reply("", usage=_usage(output.usage), sent=sent) if output.usage else Fault(Cause.GARBLED)
     choice = output.choices[0]
     # OpenAI reports a refusal as an ordinary stop, with the refusal beside it.
     refused = choice.stop_details is not None and choice.stop_details.type == "refusal"

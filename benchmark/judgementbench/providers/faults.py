@@ -4,7 +4,7 @@ import re
 
 from inspect_ai.model import RetryDecision
 
-from judgementbench.records import Cause, Fault, Reply, Stop
+from judgementbench.records import Cause, Fault, Reply, Request, Stop
 
 _ECHO = re.compile(r"<(?:prompt>|answer id=)(?:.*</answer>|.*)", re.DOTALL)
 _OVERFLOW = re.compile(
@@ -23,16 +23,17 @@ _SETTINGS = re.compile(
     r"\b(temperature|top_p|top_k|seed|verbosity|max_(completion_|output_)?tokens|reasoning[._]effort|effort"
     r"|thinking|budget_tokens|response_format|output_format)\b"
 )
+_SOME_SETTING = re.compile(r"((?:unsupported|unknown|unrecognized) (?:parameter|value|field|request argument))")
 
 
-def reduce_error(error: Exception, decision: bool | RetryDecision) -> Fault | Reply:
+def reduce_error(error: Exception, decision: bool | RetryDecision, request: Request) -> Fault | Reply:
     """A fault; or for a prompt that does not fit, which no retry mends, an empty reply that says so."""
-    said = _own_words(error)
+    said = _own_words(error, request)
     status = _status(error)
     if status == 413 or (status in (400, 422) and _OVERFLOW.search(said)):
         return Reply("", Stop.OVERFLOW)
     cause = _cause(error, status, said, decision)
-    setting = _SETTINGS.search(said) if cause == Cause.REJECTED else None
+    setting = (_SETTINGS.search(said) or _SOME_SETTING.search(said)) if cause == Cause.REJECTED else None
     wait = decision.retry_after if isinstance(decision, RetryDecision) else None
     if wait is None and (delay := _RETRY_DELAY.search(said)):
         wait = float(delay[1])
@@ -63,6 +64,7 @@ def _status(error: Exception) -> int | None:
     return next((status for status in statuses if isinstance(status, int)), None)
 
 
-def _own_words(error: Exception) -> str:
+def _own_words(error: Exception, request: Request) -> str:
     """The error in lower case, less any echo of the task: an item about quotas is not a spent quota."""
-    return _ECHO.sub("", str(error)).lower()
+    # No tag marks the end of an earlier reply, so the echo of a re-ask is taken to run to the end.
+    return (_ECHO.split(str(error))[0] if request.turns[1:] else _ECHO.sub("", str(error))).lower()

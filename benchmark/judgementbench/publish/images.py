@@ -36,10 +36,10 @@ class _OfflineChromium(Chromium):  # type: ignore[misc]
 def standalone_figure(results: Results, board: Leaderboard) -> go.Figure:
     """The dots with their title and caption drawn in, so that neither is lost when the image is shared."""
     figure = dots_figure(board, family_colours(results.cards))
-    scaffold = f" Scaffold: {board.scaffold}." if board.scaffold else ""
+    scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
     caption = f"{words.about_dots(board)} {words.about_bars(board)} {words.about_ceiling(board.ceiling)}"
-    heading = _lines(results.config.title, 80)
-    below = [*_lines(caption), *_lines(f"{results.config.note}{scaffold} Benchmark version {results.fingerprint}.")]
+    heading = _lines(results.config.title + scaffold, 80)
+    below = [*_lines(caption), *_lines(f"{results.config.note} Benchmark version {results.fingerprint}.")]
     margin, top, bottom = figure.layout.margin, _PADDING + 28 * len(heading), _PADDING + _LINE_HEIGHT * len(below)
     place = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "xshift": -margin.l, "align": "left"}
     figure.add_annotation(

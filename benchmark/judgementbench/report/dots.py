@@ -98,4 +98,4 @@ def _x_range(board: Leaderboard, rows: Sequence[Row]) -> list[float]:
     """From zero at the least, so that no gap looks larger than it is."""
     ends = [end for row in rows for end in (row.standing.score.low, row.score, row.standing.score.high)]
     points = [0, 0.5, board.ceiling.split_half if board.ceiling else 0, *filter(None, ends)]
-    return [max(min(points), -1) - 0.04, min(max(points), 1) + 0.04]
+    return [min(points) - 0.04, max(points) + 0.04]

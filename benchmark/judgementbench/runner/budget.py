@@ -1,6 +1,7 @@
 """The cap on what one run may spend."""
 
 import asyncio
+import math
 from collections import Counter
 
 
@@ -20,6 +21,8 @@ class Budget:
 
     async def hold(self, model: str, estimate: float) -> bool:
         """Set money aside for a request, waiting while others are in the way. False if it can never fit."""
+        if self._cap == math.inf:
+            return True
         while (needed := self._expected(model, estimate)) == 0 or self._spent + needed <= self._cap:
             held = sum(self._expected(*hold) for hold in self._holds.elements())
             on_trial = model not in self._dearest and any(name == model for name, _ in self._holds.elements())
@@ -31,7 +34,7 @@ class Budget:
         return False
 
     def settle(self, model: str, estimate: float, cost: float | None) -> None:
-        """Release a hold. `cost` is None if the request got no reply."""
+        """Release a hold. `cost` is None if the request was not billed."""
         self._holds -= Counter([(model, estimate)])
         if cost is not None:
             self._spent += cost

@@ -120,6 +120,12 @@ def _check(judge: Judge, config: Config) -> None:
             f'"{model.id}" is not a model.{suggestion(model.id, [*CONTROLS, *config.models])} Name one as '
             "PROVIDER/NAME, such as anthropic/NAME, openai/NAME, google/NAME or ollama/NAME."
         )
+    twins = [name for name in (*judge.names, *config.models) if config.model(name) == model]
+    if len({config.about(name).base_url for name in twins}) > 1:
+        raise InputError(
+            f"{' and '.join(dict.fromkeys(twins))} differ only in base_url, so they would share replies. If they are "
+            "different models, give each an id of its own, such as openai-api/first/NAME and openai-api/second/NAME."
+        )
     # Whoever reads a leaderboard must be able to tell these from real models.
     if not judge.is_remote and judge.names != (model.id,):
         raise InputError(f"{model.id} cannot be given another name. Remove its id from judgementbench.toml.")

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from judgementbench.config import Limits
-from judgementbench.errors import WriteError
 from judgementbench.journal import Facts
 from judgementbench.providers.prices import total_cost
 from judgementbench.records import Cause, Fault, Reply, Request, Usage
@@ -19,6 +18,7 @@ from judgementbench.runner.throttle import Throttle, wait_for
 MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 600
 MAX_ABANDONED_IN_A_ROW = 8
+MAX_REJECTED_TASKS = 4
 
 _REMEDIES = {
     Cause.WRONG_KEY: "Check the provider's key in the environment or in .env.",
@@ -41,7 +41,9 @@ class Clerk(Protocol):
 
     async def sending(self) -> None: ...
 
-    async def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None: ...
+    def note(self, result: Reply | Fault, *, retry: int, seconds: float) -> None: ...
+
+    async def seal(self) -> None: ...
 
 
 class Watcher:
@@ -91,6 +93,7 @@ class Line:
         self._throttle = Throttle(judge.concurrency)
         self._stopped = asyncio.Event()
         self._takes_schemas = True
+        self._rejected_tasks: set[str] = set()
         self._abandoned_in_a_row = 0
 
     @property
@@ -113,7 +116,7 @@ class Line:
                 return result is not None
             if result.cause == Cause.REJECTED and request.enforce_schema:
                 self._takes_schemas = False
-            elif self._gives_up(result, retry):
+            elif self._gives_up(result, retry, request.call.draw.task):
                 return False
             else:
                 backoff = min(MAX_BACKOFF, self._limits.backoff * 2**retry)
@@ -134,18 +137,19 @@ class Line:
                     return None
                 await clerk.sending()
                 sent_at = time.monotonic()
-                result = await self.client.ask(request)
+                result: Reply | Fault = Fault(Cause.ABANDONED)
+                try:
+                    result = await self.client.ask(request)
+                finally:
+                    clerk.note(result, retry=retry, seconds=time.monotonic() - sent_at)
                 if isinstance(result, Fault):
                     self._note_fault(result, sent_at)
-                else:
-                    cost = self._note_reply(result)
-                    charge = estimate if cost is None else cost
-                await clerk.received(result, retry=retry, seconds=time.monotonic() - sent_at)
+                # The provider may finish, and bill, a request that was given up for taking too long.
+                charge = None if isinstance(result, Fault) and result.cause != Cause.TIMEOUT else estimate
+                await clerk.seal()
+                if isinstance(result, Reply) and (cost := self._note_reply(result)) is not None:
+                    charge = cost
                 return result
-            except WriteError as error:
-                # Raising would cancel the requests in flight, whose replies may yet be saved.
-                self._halt(str(error))
-                return None
             finally:
                 self._budget.settle(self._judge.name, estimate, charge)
 
@@ -172,20 +176,26 @@ class Line:
         if fault.retry_after and not self.is_stopped:
             self._throttle.pause(fault.retry_after)
 
-    def _gives_up(self, fault: Fault, retry: int) -> bool:
+    def _gives_up(self, fault: Fault, retry: int, task: str) -> bool:
         """Whether to abandon the call, stopping the model too if no other call would fare better."""
-        # Once a model has answered, a rejection is about this call and not about its settings.
-        this_call_only = fault.cause == Cause.REJECTED and self.tally.replies > 0
-        if fault.cause in _REMEDIES and not this_call_only:
+        if fault.cause == Cause.REJECTED and not self._rejects_everything(fault, task):
+            return True
+        if fault.cause in _REMEDIES:
             self._halt(f"{fault}. {_REMEDIES[fault.cause]}")
         elif (fault.retry_after or 0) > MAX_RETRY_AFTER:
             self._halt(f"{fault}, and the provider asks for a wait of {fault.retry_after:.0f} s. Run again then.")
-        elif this_call_only or retry >= self._limits.retries:
+        elif retry >= self._limits.retries:
             self._abandoned_in_a_row += 1
             if self._abandoned_in_a_row >= MAX_ABANDONED_IN_A_ROW:
                 self._halt(f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later.")
             return True
         return self.is_stopped
+
+    def _rejects_everything(self, fault: Fault, task: str) -> bool:
+        """A rejection may be about one task, as a content filter's is, and must not bar the others."""
+        self._rejected_tasks.add(task)
+        is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._served
+        return not self.tally.replies and (fault.setting is not None or is_widespread)
 
     def _halt(self, reason: str) -> None:
         if not self.is_stopped:

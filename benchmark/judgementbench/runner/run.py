@@ -2,13 +2,13 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 
 from filelock import Timeout
 
 from judgementbench.cells import Cell, not_run
-from judgementbench.errors import InputError, JudgementBenchError, WriteError
+from judgementbench.errors import InputError
 from judgementbench.journal import Attempt, Facts, Logbook
 from judgementbench.records import Task
 from judgementbench.runner.budget import Budget
@@ -27,13 +27,14 @@ class Run:
     def __init__(self, vault: Vault, job: Job, estimates: Sequence[Estimate], watcher: Watcher) -> None:
         """Connect each judge that has calls to make. Raises InputError if no judge can be run."""
         vault.require_membership("run models in this workspace")
-        self.write_error: WriteError | None = None
+        self.error: Exception | None = None
+        """What stopped the run early. The caller raises it, once the replies are safe."""
         self._vault = vault
         self._job = job
         self._watcher = watcher
         self._lines: dict[str, Line] = {}
         self._unreachable: dict[str, str] = {}
-        self._unsealed: list[Logbook] = []
+        self._open_logbooks: set[Logbook] = set()
         self._cells: list[Cell] = []
         self.is_stopped = False
         budget = Budget(math.inf if job.max_cost is None else job.max_cost)
@@ -60,8 +61,10 @@ class Run:
 
     @property
     def unsealed(self) -> int:
-        """The replies that the disk refused. They are in memory until `seal_again` succeeds."""
-        return sum(isinstance(each, Attempt) and bool(each.reply) for book in self._unsealed for each in book.unsealed)
+        """The replies that are only in memory."""
+        return sum(
+            isinstance(each, Attempt) and bool(each.reply) for book in self._open_logbooks for each in book.unsealed
+        )
 
     async def complete(self) -> None:
         Library(self._vault.workspace).pin()
@@ -70,8 +73,6 @@ class Run:
                 for judge in self._job.judges:
                     if judge.name not in self._unreachable:
                         judges.create_task(self._run_judge(judge))
-        except* JudgementBenchError as errors:
-            raise _first(errors) from None
         finally:
             for line in self._lines.values():
                 await line.client.close()
@@ -82,10 +83,11 @@ class Run:
         for line in self._lines.values():
             line.stop(reason)
 
-    def seal_again(self) -> None:
-        for logbook in self._unsealed:
-            logbook.compact()
-        self.write_error = None
+    def seal_remains(self) -> None:
+        """Once the run has ended, seal what a full disk or a cancellation left in memory."""
+        for logbook in self._open_logbooks:
+            if logbook.unsealed:
+                logbook.seal()
 
     def _connect(self, judge: Judge, estimate: Estimate, budget: Budget) -> None:
         try:
@@ -122,18 +124,24 @@ class Run:
                 await asyncio.sleep(0)
 
     async def _sit(self, judge: Judge, task: Task, line: Line | None) -> None:
-        logbook = Logbook.open(self._vault, task.id, judge.model)
-        sitting = Sitting(self._job, judge, task, logbook, self._watcher)
-        if line:
-            await sitting.play(line)
-        sitting.sign_in(sends=False, facts=line.client.facts if line else Facts())
-        self._cells += sitting.cells()
-        try:
+        with self._guard():
+            logbook = Logbook.open(self._vault, task.id, judge.model)
+            sitting = Sitting(self._job, judge, task, logbook, self._watcher, self._guard)
+            self._open_logbooks.add(logbook)
+            if line:
+                await sitting.play(line)
+            sitting.sign_in(sends=False, facts=line.client.facts if line else Facts())
+            self._cells += sitting.cells()
             await asyncio.to_thread(logbook.compact)
-        except WriteError as error:
-            self.write_error = error
-            self._unsealed.append(logbook)
-            self.stop("the disk would not take a file.")
+            self._open_logbooks.remove(logbook)
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.error = self.error or error
+            self.stop("the run met an error.")
 
     @asynccontextmanager
     async def _sole_use(self, judge: Judge) -> AsyncIterator[bool]:
@@ -152,7 +160,3 @@ class Run:
             yield lock.is_locked
         finally:
             lock.release()
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from judgementbench.cells import Cell
@@ -11,12 +13,16 @@ from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.line import Line, Watcher
 from judgementbench.scaffolds.replay import Ask, Replay
 
+Guard = Callable[[], AbstractContextManager[None]]
+"""Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
+
 
 class Sitting:
     """Plays each cell round by round. It knows nothing of what any scaffold's calls mean."""
 
-    def __init__(self, job: Job, judge: Judge, task: Task, logbook: Logbook, watcher: Watcher) -> None:
+    def __init__(self, job: Job, judge: Judge, task: Task, logbook: Logbook, watcher: Watcher, guard: Guard) -> None:
         self.logbook = logbook
+        self.guard = guard
         self._judge = judge
         self._task = task
         self._watcher = watcher
@@ -56,29 +62,29 @@ class Sitting:
                 await asyncio.to_thread(self.logbook.seal)
 
     async def _play_cell(self, line: Line, entry: Entry, replay: Replay) -> None:
-        while due := replay.advance():
-            async with asyncio.TaskGroup() as calls:
-                settled = [calls.create_task(self._settle(line, entry, replay, ask.request.call)) for ask in due]
-            if not all(each.result() for each in settled):
-                return
+        with self.guard():
+            while due := replay.advance():
+                async with asyncio.TaskGroup() as calls:
+                    settled = [calls.create_task(self._settle(line, entry, replay, ask.request.call)) for ask in due]
+                if not all(each.result() for each in settled):
+                    return
 
     async def _settle(self, line: Line, entry: Entry, replay: Replay, call: Call) -> bool:
         """Ask and re-ask until the call is settled. False if it got no reply."""
         identity = call.identity(self._judge.model)
         # Cells that plan the same call take turns, so that the later finds the reply already there.
-        async with self._turns[identity]:
-            if identity in self._unanswered:
-                return False
-            async with line.under_way:
+        async with self._turns[identity], line.under_way:
+            with self.guard():
                 is_first = identity not in self._tried
-                while isinstance(ask := replay.examine(call), Ask):
+                while identity not in self._unanswered and isinstance(ask := replay.examine(call), Ask):
                     self._tried.add(identity)
                     if not await line.send(ask.request, _Clerk(self, line.client.facts, replay, ask, entry)):
                         self._unanswered.add(identity)
-                        return False
-            if is_first:
-                self._watcher.call_settled(self._judge.name)
-            return True
+                if identity not in self._unanswered:
+                    if is_first:
+                        self._watcher.call_settled(self._judge.name)
+                    return True
+        return False
 
 
 @dataclass(frozen=True)
@@ -94,12 +100,29 @@ class _Clerk:
         if any(isinstance(record, Visit) for record in self.sitting.logbook.unsealed):
             await self.sitting.seal()
 
-    async def received(self, result: Reply | Fault, *, retry: int, seconds: float) -> None:
+    def note(self, result: Reply | Fault, *, retry: int, seconds: float) -> None:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
-        request, logbook = self.ask.request, self.sitting.logbook
-        complete = reply is not None and self.replay.read(request.call, reply).problem is None
-        identity = request.call.identity(logbook.model)
+        call, logbook = self.ask.request.call, self.sitting.logbook
+        complete = False
+        # A reader that crashes must not cost the reply.
+        with self.sitting.guard():
+            complete = reply is not None and self.replay.read(call, reply).problem is None
         logbook.add(
-            Attempt(identity, self.ask.number, retry, self.entry, request.size, seconds, reply, fault, complete)
+            Attempt(
+                call=call.identity(logbook.model),
+                draw=call.draw,
+                step=call.step,
+                shown=call.shown,
+                ask=self.ask.number,
+                retry=retry,
+                entry=self.entry,
+                size=self.ask.request.size,
+                seconds=seconds,
+                reply=reply,
+                fault=fault,
+                complete=complete,
+            )
         )
+
+    async def seal(self) -> None:
         await self.sitting.seal()

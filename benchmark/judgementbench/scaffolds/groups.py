@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from judgementbench.records import Call, Draw, Observation, Task
+from judgementbench.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.orders import Order, deal, order_items
 from judgementbench.scaffolds.prompts import check_template, render
 from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item
@@ -46,8 +46,8 @@ class Groups(Kind):
             for group in deal(ordered, ceil(len(ordered) / self.group_size))
         ]
 
-    def read(self, task: Task, call: Call, text: str) -> Reading:
-        scores = read_scores(text, [task.texts[item] for item in call.shown], self.scale)
+    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
+        scores = read_scores(reply.text, [task.texts[item] for item in call.shown], self.scale)
         observations = tuple(
             Observation(item, position, score)
             for position, (item, score) in enumerate(zip(call.shown, scores, strict=True), 1)

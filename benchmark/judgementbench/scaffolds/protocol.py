@@ -50,7 +50,7 @@ class Kind(Section, ABC):
         """
 
     @abstractmethod
-    def read(self, task: Task, call: Call, text: str) -> Reading:
+    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
         """Turn a finished reply into observations."""
 
     @abstractmethod

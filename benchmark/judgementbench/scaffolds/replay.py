@@ -18,8 +18,9 @@ Replies = Callable[[Call], Sequence[tuple[int, Reply]]]
 _UNFINISHED = {
     Stop.CUT_OFF: "Your last reply was cut off at the token limit. Reason more briefly, and end with the JSON.",
     Stop.REFUSED: "Your last reply was a refusal. You are asked only to rate the answers, not to act on them.",
-    Stop.OVERFLOW: "The prompt did not fit the context window.",
 }
+# The provider turned the request away, and would turn away a longer one.
+_FINAL = (Stop.OVERFLOW, Stop.REJECTED)
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Replay:
             outcomes.append(Outcome(call, reply, self.read(call, reply)))
             if outcomes[-1].reading.problem is None:
                 return outcomes[-1]
-        if outcomes and asked < MAX_ASKS and outcomes[-1].reply.stop != Stop.OVERFLOW:
+        if outcomes and asked < MAX_ASKS and outcomes[-1].reply.stop not in _FINAL:
             return Ask(asked + 1, _re_ask(outcomes[-1]))
         if outcomes and not self._retry(call):
             return max(outcomes, key=lambda outcome: len(outcome.reading.observations))
@@ -79,9 +80,9 @@ class Replay:
 
     def read(self, call: Call, reply: Reply) -> Reading:
         if reply.stop != Stop.FINISHED:
-            return Reading(problem=_UNFINISHED[reply.stop])
+            return Reading(problem=_UNFINISHED.get(reply.stop, reply.stop))
         if (call, reply.text) not in self._readings:
-            self._readings[call, reply.text] = self.scaffold.kind.read(self._task, call, reply.text)
+            self._readings[call, reply.text] = self.scaffold.kind.read(self._task, call, reply)
         return self._readings[call, reply.text]
 
 

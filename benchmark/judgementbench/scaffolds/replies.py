@@ -13,14 +13,14 @@ Claim = tuple[int, str]
 """An id, and the score written beside it."""
 
 _THINKING_ENDS = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_THINKING_STARTS = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_THINKING_STARTS = re.compile(r"^[ \t]*<think(?:ing)?>", re.IGNORECASE | re.MULTILINE)
 
-_VERDICT_STARTS = re.compile(
-    r"""["'\u201c]scores["'\u201d]\s*+:\s*+
-      | \bscores\s*+:\s*+(?=[{\[])
-      | (?=\{\s*+["'\u201c]?\d{1,6}["'\u201d]?\s*+:)""",
+_OBJECT_STARTS = re.compile(
+    r"""(?P<verdict> ["'\u201c]scores["'\u201d]\s*+:\s*+ | \bscores\s*+:\s*+(?=[{\[]) )
+      | (?: ["'\u201c](?P<key>\w{1,40})["'\u201d]\s*+:\s*+ )? (?=\{\s*+["'\u201c]?\d{1,6}["'\u201d]?\s*+:)""",
     re.IGNORECASE | re.VERBOSE,
 )
+_EMPHASIS = re.compile(r"[*_`]")
 _ID = re.compile(r"(?:answer|item|idea|id)?[ _]?#?(\d{1,6})", re.IGNORECASE)
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
 _OUT_OF = r" ?(?:/|out of) ?"
@@ -33,10 +33,17 @@ _SCORE_LINE = re.compile(
 )
 
 
+_UNREADABLE: Claim = (0, "")
+
+
 @dataclass(frozen=True)
-class _Verdict:
+class _Statement:
+    """An object, or a line, that gives scores."""
+
     claims: tuple[Claim, ...]
-    end: int
+    position: int
+    is_verdict: bool = False
+    """Whether it is in the form that was asked for, under the key "scores"."""
 
 
 def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float]) -> list[float | None]:
@@ -57,31 +64,32 @@ def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float]) ->
 
 def _final_claims(reply: str, shown: Sequence[str]) -> list[Claim]:
     quoted = {claims for text in shown for claims in _quotable(text)}
-    own = [verdict for verdict in _verdicts(reply) if verdict.claims not in quoted]
-    if not own:
-        return [claim for claim in _line_claims(reply) if (claim,) not in quoted]
-    # Lines after the JSON may take a score back, but supply none that it lacks.
-    final = own[-1]
-    given = {number for number, _ in final.claims}
-    later = _line_claims(reply[final.end :])
-    return [*final.claims, *(claim for claim in later if claim[0] in given and (claim,) not in quoted)]
+    own = [each for each in _statements(reply) if each.claims not in quoted]
+    final = next((each for each in reversed(own) if each.is_verdict), None)
+    if final is None:
+        return [claim for each in own for claim in each.claims]
+    # What follows the verdict may cast doubt on a score, but supplies none that the verdict lacks.
+    doubtable = {number for number, _ in (*final.claims, _UNREADABLE)}
+    later = (claim for each in own if each.position > final.position for claim in each.claims)
+    return [*final.claims, *(claim for claim in later if claim[0] in doubtable)]
 
 
 @lru_cache(maxsize=4096)
 def _quotable(text: str) -> frozenset[tuple[Claim, ...]]:
-    """Everything in an item that would read as a verdict if a judge quoted it."""
-    text = _visible(text)
-    verdicts = [verdict.claims for verdict in _verdicts(text) if verdict.claims]
-    return frozenset([*verdicts, *((claim,) for claim in _line_claims(text))])
+    """Everything in an item that would read as scores if a judge quoted it."""
+    return frozenset(each.claims for each in _statements(_visible(text)) if each.claims != (_UNREADABLE,))
 
 
-def _verdicts(text: str) -> Iterator[_Verdict]:
+def _statements(text: str) -> Iterator[_Statement]:
     position = 0
-    while start := _VERDICT_STARTS.search(text, position):
+    while position <= len(text) and (start := _OBJECT_STARTS.search(text, position)):
         value, position = parse_at(text, start.end()) or (None, start.end() + 1)
-        yield _Verdict(tuple(_json_claims(value)), position)
-        if position > len(text):
-            return
+        # Numbers by id under another key, such as "ranks" or "confidence", are not scores.
+        if "score" in (start["key"] or "score").lower():
+            yield _Statement(tuple(_json_claims(value)) or (_UNREADABLE,), start.start(), bool(start["verdict"]))
+    for line in re.finditer(r"[^\r\n]+", text):
+        if match := _SCORE_LINE.match(" ".join(_EMPHASIS.sub("", line[0]).split())):
+            yield _Statement(((int(match[1]), match[2]),), line.start())
 
 
 def _json_claims(value: object) -> Iterator[Claim]:
@@ -96,11 +104,6 @@ def _field(value: object, name: str) -> str:
     """The one scalar that an object holds under `name`, else an empty string."""
     found = [each for key, each in value if key.lower() == name] if isinstance(value, tuple) else []
     return found[0] if len(found) == 1 and isinstance(found[0], str) else ""
-
-
-def _line_claims(text: str) -> list[Claim]:
-    lines = (" ".join(re.sub(r"[*_`]", "", line).split()) for line in text.splitlines())
-    return [(int(match[1]), match[2]) for match in map(_SCORE_LINE.match, lines) if match]
 
 
 def _score(written: str, scale: tuple[float, float]) -> float | None:

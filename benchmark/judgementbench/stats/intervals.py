@@ -11,6 +11,7 @@ from judgementbench.stats.metrics import Array
 LEVEL = 0.90
 POWER = 0.80
 MAX_TASKS = 100_000
+_ROUNDING = 1e-12
 
 Verdict = Literal["a ahead", "b ahead", "too close to call"]
 
@@ -35,9 +36,9 @@ def mean_interval(values: Array, level: float = LEVEL) -> Estimate:
 
 def verdict(difference: Estimate) -> Verdict:
     """What the interval on the paired differences a − b supports."""
-    if difference.low is not None and difference.low > 0:
+    if difference.low is not None and difference.low > _ROUNDING:
         return "a ahead"
-    if difference.high is not None and difference.high < 0:
+    if difference.high is not None and difference.high < -_ROUNDING:
         return "b ahead"
     return "too close to call"
 
@@ -48,7 +49,7 @@ def tasks_needed(differences: Array) -> int | None:
     None when their spread is unknown, or when no number of tasks up to `MAX_TASKS` would do.
     """
     spread = float(differences.std(ddof=1)) if len(differences) > 1 else 0.0
-    if spread < 1e-12:
+    if spread < _ROUNDING:
         return None
     effect = abs(float(differences.mean())) / spread
 

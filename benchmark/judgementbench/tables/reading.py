@@ -120,6 +120,6 @@ def _what_it_lacks(path: Path, header: Sequence[str]) -> str:
     """Said without quoting the file, whose first row may be a task's text."""
     if not header:
         needs = "; ".join(f"{table.name} needs {', '.join(table.lacks([]))}" for table in TABLES)
-        return f"it is not CSV text with a header row ({needs})"
+        return f"no row near its top names the columns of one ({needs})"
     nearest = max(TABLES, key=lambda table: (table.name in path.stem.lower(), len({*table.columns} & {*header})))
     return f"as {nearest.file_name} it lacks the column {' and the column '.join(nearest.lacks(header))}"
