@@ -67,7 +67,8 @@ class Groups(Kind):
         return mean_by_item((each.item, each.value) for each in observations)
 
     def _schema(self, count: int) -> dict[str, Any]:
-        score = {"type": "number", "minimum": self.scale[0], "maximum": self.scale[1]}
+        # Local servers enforce a range only on whole numbers, and would otherwise let 45 through.
+        score = {"type": "integer", "minimum": self.scale[0], "maximum": self.scale[1]}
         return _object_of({"scores": _object_of({str(number): score for number in range(1, count + 1)})})
 
 
