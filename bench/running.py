@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from collections import deque
 from pathlib import Path
 
@@ -48,11 +49,11 @@ def figures(scratch):
             f"Peak memory at {10 * CALLS:,} calls, against {CALLS:,}", large.megabytes, ours.megabytes, "MB", 1.3
         )
 
-        server.latency = lambda seen: 1
-        name = (
-            f"Wall time for {CALLS:,} calls of 1 s at concurrency {CONCURRENCY}, against calls × latency ÷ concurrency"
-        )
-        yield Figure(name, run("slow").wall, CALLS / CONCURRENCY, "s", 1.15)
+        server.latency, server.seen, started = lambda seen: 1, [], time.monotonic()
+        wall, ideal = run("slow").wall, CALLS / CONCURRENCY
+        name = f"Wall time for {CALLS:,} calls of 1 s at concurrency {CONCURRENCY}, against the ideal"
+        yield Figure(name, wall, ideal, "s", 1.15)
+        yield Figure("The same, from the first request on", wall - (server.seen[0].time - started), ideal, "s")
 
 
 def _workspace(scratch):

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `jb --help` starts at once.
 """
 
+import atexit
 import gc
 import logging
 import os
@@ -62,8 +63,9 @@ for _command in (
 
 def main() -> None:
     """Exit with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
-    # The SDKs define thousands of classes, and by default the collector walks them over and over.
-    gc.set_threshold(50_000)
+    # The SDKs define thousands of classes, which the collector would walk over and over, and again at exit.
+    gc.set_threshold(100_000, 50)
+    atexit.register(gc.freeze)
     if os.environ.get("JB_DEBUG"):
         jb()
     # A library's warning or log line may quote the value that caused it.

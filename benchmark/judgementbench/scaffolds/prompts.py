@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
@@ -37,6 +37,7 @@ def render(source: str, task: Task, shown: Sequence[str], **values: object) -> s
     return _compiled(source).render(prompt=escape(task.prompt), answers=answers, count=len(shown), **values)
 
 
+@lru_cache(maxsize=4096)
 def escape(text: str) -> str:
     """Disarm anything that could close or forge a tag, and leave all else as it was written."""
     return _OPENS_OUR_TAG.sub("&lt;", text)
