@@ -8,11 +8,12 @@ import hashlib
 import json
 from collections.abc import Iterable
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def digest(*parts: object) -> str:
     """32 hex digits that depend only on the JSON value of `parts`."""
-    canonical = json.dumps(parts, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(canonical.encode()).hexdigest()[:32]
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()[:32]
 
 
 def seed(*parts: object) -> int:

@@ -5,6 +5,7 @@ Commands import what they need when they run, so that `jb --help` starts at once
 
 import atexit
 import gc
+import io
 import logging
 import os
 import sys
@@ -66,6 +67,9 @@ def main() -> None:
     # The SDKs define thousands of classes, which the collector would walk over and over, and again at exit.
     gc.set_threshold(100_000, 50)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
     if os.environ.get("JB_DEBUG"):
         jb()
     # A library's warning or log line may quote the value that caused it.

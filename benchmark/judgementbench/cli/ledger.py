@@ -141,9 +141,7 @@ def print_status(status: Status) -> None:
         known = f" (at least {money(sum(filter(None, costs)))})" if None in costs and any(costs) else ""
         say(f"\nSpent: {money(total_cost(costs))}{known}. A call that entries share is charged once.")
         if unheard := sum(each.faults[Cause.TIMEOUT] + each.faults[Cause.ABANDONED] for each in paid.values()):
-            say(
-                f"That leaves out requests that timed out or were abandoned ({unheard:,}), which a provider may have billed."
-            )
+            say(f"A provider may have billed {unheard:,} more requests, which timed out or were abandoned.")
     if troubled := {name: each for name, each in accounts.items() if each.faults or each.unusable}:
         say()
         print_table(
