@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -95,11 +96,16 @@ def visit(chromium):
 
     complaints = []
 
-    def open_page(path, width=1200):
+    @cache
+    def context():
         # Started only now, as Playwright leaves an event loop running that would be in a command's way.
         playwright = cleanup.enter_context(sync_playwright())
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        page = cleanup.enter_context(browser).new_page(viewport={"width": width, "height": 900})
+        return cleanup.enter_context(browser).new_context()
+
+    def open_page(path, width=1200):
+        page = context().new_page()
+        page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))

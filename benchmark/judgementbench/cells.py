@@ -105,7 +105,7 @@ def not_run(known: Iterable[Cell], entries: Iterable[Entry], tasks: Sequence[Tas
         for entry in entries
         for task in tasks
         for repeat in range(1, repeats + 1)
-        if task.items and (entry, task.id, repeat) not in keys
+        if (entry, task.id, repeat) not in keys
     ]
 
 

@@ -190,12 +190,12 @@ def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
 
 
 def page_paths(vault: Vault) -> list[Path]:
-    return sorted((vault.workspace.root / FOLDER).glob("*/[!.]*.age"))
+    return sorted(filter(vault.may_open, (vault.workspace.root / FOLDER).glob("*/[!.]*.age")))
 
 
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
     """A model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
-    for path in (vault.workspace.root / FOLDER).glob(f"*/{_prefix(model)}-*.age"):
+    for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{_prefix(model)}-*.age")):
         with suppress(FileNotFoundError):
             yield from open_page(vault, path).attempts
 

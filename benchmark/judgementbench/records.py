@@ -15,6 +15,8 @@ Split = Literal["dev", "holdout"]
 
 CONTROLS = ("control/length", "control/random")
 SIMULATED_PREFIX = "sim/"
+GENERATION = "(generation)"
+"""Stands in the ledger where a scaffold's name would, for the calls that write answers."""
 _CLOUDS = ("azure", "bedrock", "vertex")
 
 
@@ -36,6 +38,8 @@ class Task:
     corrected_prompt: str | None = field(default=None, repr=False)
     split: Split = "dev"
     items: tuple[Item, ...] = field(default=(), repr=False)
+    generations: tuple[str, ...] = ()
+    """The calls whose answers it has taken, so that a dropped answer is not taken again."""
 
     @cached_property
     def texts(self) -> Mapping[str, str]:
@@ -115,6 +119,8 @@ class Call:
     """The JSON schema of a valid reply, enforced on a re-ask where the provider can."""
     step: str = ""
     """The scaffold's own name for this sort of call, when it asks more than one sort."""
+    wanted: int = 0
+    """How many items it asks to have written, if it shows none."""
 
     def identity(self, model: Model) -> str:
         """Equal for calls that need be paid for only once.
@@ -141,7 +147,7 @@ class Request:
 
     @property
     def size(self) -> Size:
-        return Size(sum(len(turn.encode()) for turn in self.turns), len(self.call.shown))
+        return Size(sum(len(turn.encode()) for turn in self.turns), len(self.call.shown) or self.call.wanted)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ EVERY_TASK = Selection(split="all")
 
 
 def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
-    """The selected tasks, in order of id."""
+    """The selected tasks, in order of id. "all" means all that the user may open."""
+    if selection.split == "holdout":
+        vault.require(["holdout"], "open holdout tasks")
     tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
     return selection.apply(sorted(tasks, key=lambda task: task.id))

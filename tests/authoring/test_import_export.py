@@ -37,7 +37,7 @@ def test_awkward_task_ids_stay_distinct_and_inside_the_workspace(empty):
 
 def test_a_later_file_keeps_what_it_does_not_mention(space):
     space.load("a.csv", "task,prompt,corrected_prompt,split", [("t1", "Old?", "Better?", "holdout")])
-    assert "t1" in space.load("b.csv", "task,prompt", [("t1", "New?")]).err
+    space.load("b.csv", "task,prompt", [("t1", "New?")])
     task = space.json("task", "show", "t1", "--split", "holdout")
     assert (task["prompt"], task["corrected_prompt"], len(task["items"])) == ("New?", "Better?", 6)
 

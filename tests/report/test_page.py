@@ -59,7 +59,7 @@ def test_users_text_stays_text_and_gaps_are_shown(space, visit):
     page = visit(space.root / "reports" / "index.html")
     assert page.locator("h1").inner_text() == "<i>Ours</i> & co"
     assert name in page.locator(".dots").text_content()
-    assert "too few items scored (1 task)" in page.locator("tr", has_text=name).inner_text()
+    assert "imported as blank (1 task)" in page.locator("tr", has_text=name).inner_text()
 
 
 def test_a_report_with_no_model_still_draws_the_ceiling(space, visit):

@@ -107,7 +107,7 @@ def test_a_full_disk_stops_the_spending_and_damages_nothing(empty, server, disk)
 
 
 def test_at_a_terminal_the_replies_a_full_disk_refused_can_be_saved(empty, server, disk, monkeypatch):
-    monkeypatch.setattr(progress, "_has_terminal", lambda: True)
+    monkeypatch.setattr(progress, "has_terminal", lambda: True)
     monkeypatch.setattr(click, "confirm", lambda *_, **__: disk.clear() or True)
     empty.fill(tasks=20).jb("run", "--model", MODEL, "--concurrency", 2, "--yes", status=1)
     assert len(replies(empty)) == len(server.seen) >= 5

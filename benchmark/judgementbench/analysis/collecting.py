@@ -9,7 +9,7 @@ from judgementbench.cells import Cell, State
 from judgementbench.config import Config
 from judgementbench.journal import Enrolment, Facts, Logbook, logbooks
 from judgementbench.recorded import load_recorded
-from judgementbench.records import Entry, Task
+from judgementbench.records import GENERATION, Entry, Task
 from judgementbench.scaffolds import Library, Replay
 from judgementbench.vault import Vault
 
@@ -49,9 +49,10 @@ def _recorded_cells(vault: Vault, task: Task) -> Iterator[Cell]:
 def _run_cells(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[Cell]:
     enrolled = defaultdict(list)
     for enrolment in book.enrolments:
-        enrolled[enrolment.entry, enrolment.repeat].append(enrolment)
+        if enrolment.entry.scaffold != GENERATION:
+            enrolled[enrolment.entry, enrolment.repeat].append(enrolment)
     facts = next((visit.facts for visit in reversed(book.visits) if visit.sends), Facts())
-    was_answered = any(attempt.reply for attempt in book.attempts)
+    was_answered = any(attempt.reply and attempt.shown for attempt in book.attempts)
     for (entry, repeat), enrolments in enrolled.items():
         cell = Cell(entry, task.id, repeat, facts=facts, was_answered=was_answered or entry.is_control)
         if entry.is_control:

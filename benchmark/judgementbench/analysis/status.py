@@ -89,7 +89,9 @@ def load_status(vault: Vault, tasks: Sequence[Task]) -> Status:
         for book in books:
             for attempt in book.attempts:
                 accounts[attempt.entry].charge(attempt, _tariff(vault.workspace.config, book, attempt))
-    cells += not_run(cells, {cell.entry for cell in cells if not cell.is_recorded}, tasks, repeats=1)
+    cells += not_run(
+        cells, {cell.entry for cell in cells if not cell.is_recorded}, [task for task in tasks if task.items], 1
+    )
     for cell in cells:
         accounts[cell.entry].cells[cell.state] += 1
     unfinished = sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task))

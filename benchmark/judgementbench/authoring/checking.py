@@ -18,7 +18,7 @@ from judgementbench.gold import GOLD
 from judgementbench.recorded import RECORDED
 from judgementbench.records import Task
 from judgementbench.simulation import WORLD, world_path
-from judgementbench.tables.grid import find_header
+from judgementbench.tables.grid import Options, find_header
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 
@@ -69,7 +69,7 @@ def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
         **dict.fromkeys(journal.page_paths(vault), journal.open_page),
         **{path: lambda vault, path: vault.open(path, WORLD) for path in [world_path(vault)] if path.exists()},
     }
-    vault.require_membership("check this workspace")
+    vault.require(["tasks"], "check this workspace")
     tasks = []
     for path, open_ in openers.items():
         try:
@@ -96,7 +96,7 @@ def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None
         text = UnicodeDammit(part, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
         found += [f"text of {label}" for label in index.find_in(text)]
         found += ["a secret age key"] if _SECRET_KEY.search(text) else []
-        header = set(find_header(text).columns)
+        header = set(find_header(text, Options())[1])
         found += ["a table of grades"] if header >= {"task", "item"} and header & {"grade", "gold"} else []
     if found:
         more = f", and {len(found) - 1:,} more" if len(found) > 1 else ""

@@ -34,9 +34,10 @@ def _rows_of(vault: Vault, task: Task) -> Iterator[tuple[Table, Sequence[object]
     gold = load_gold(vault, task.id)
     for item in task.items:
         yield tables.ITEMS, (item.id, item.text, item.generator)
-        for rater, grades in gold.grades.items():
-            if item.id in grades:
-                yield tables.GRADES, (item.id, rater, grades[item.id])
+        for rater in gold.grades | gold.remarks:
+            said = gold.grades.get(rater, {}).get(item.id), *astuple(gold.remark(rater, item.id))
+            if any(part is not None for part in said):
+                yield tables.GRADES, (item.id, rater, *said)
         if item.id in gold.settled:
             yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
     for cell in collect_cells(vault, [task]):

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from judgementbench import tables
+from judgementbench.authoring.editing import Announce, store
 from judgementbench.errors import suggestion
-from judgementbench.gold import GOLD, Gold, Settlement, load_gold
+from judgementbench.gold import GOLD, Change, Gold, Settlement, load_gold
+from judgementbench.journal import now
 from judgementbench.recorded import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
 from judgementbench.records import CONTROLS, Entry, Item, Task
 from judgementbench.tables import Row, Sheet, Table, quoted
-from judgementbench.tasks import EVERY_TASK, TASKS, load_tasks
+from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
 
 
@@ -20,15 +22,17 @@ from judgementbench.vault import Vault
 class Imported:
     rows: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By table: how many rows were "new", "changed" or "unchanged"."""
-    reworded: list[str] = field(default_factory=list)
-    """Tasks that a judge would now see differently, so that earlier replies about them are stale."""
+    edited: list[Task] = field(default_factory=list)
+    """The tasks that are new, or that a judge would now see differently."""
+    alike: list[list[str]] = field(default_factory=list)
+    """Task ids or rater names that differ only in case. They are kept apart, but may be a slip."""
 
     def count(self, table: Table, old: object, new: object) -> None:
         if old is not None or new is not None:
             self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
 
 
-def import_sheets(vault: Vault, sheets: Sequence[Sheet]) -> Imported:
+def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | None = None) -> Imported:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
     rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
     report = Imported()
@@ -39,20 +43,25 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet]) -> Imported:
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
         )
         bundles: dict[Path, bytes] = {}
+        raters = {row["rater"] for row in rows[tables.GRADES]}
         for name, task in tasks.items():
-            if task != stored.get(name):
-                bundles |= TASKS.pack(vault, task)
-                if name in stored and task.fingerprint != stored[name].fingerprint:
-                    report.reworded.append(name)
+            if name not in stored or task.fingerprint != stored[name].fingerprint:
+                report.edited.append(task)
             if grades[name] or settled[name]:
                 old_gold = load_gold(vault, name)
-                if (gold := _merge_gold(old_gold, grades[name], settled[name], report)) != old_gold:
+                raters |= old_gold.grades.keys()
+                if (
+                    gold := _merge_gold(
+                        old_gold, grades[name], settled[name], vault.user.name if vault.user else "", report
+                    )
+                ) != old_gold:
                     bundles |= GOLD.pack(vault, gold)
             if scores[name]:
                 old_recorded = load_recorded(vault, name)
                 if (recorded := _merge_scores(old_recorded, task, scores[name], report)) != old_recorded:
                     bundles |= RECORDED.pack(vault, recorded)
-        vault.seal(bundles)
+        store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
+    report.alike = _alike(tasks) + _alike(raters)
     return report
 
 
@@ -102,18 +111,34 @@ def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = Tru
     return by_task
 
 
-def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: Imported) -> Gold:
+def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: str, report: Imported) -> Gold:
     grades = defaultdict(dict, {rater: dict(given) for rater, given in old.grades.items()})
+    remarks = defaultdict(dict, {rater: dict(made) for rater, made in old.remarks.items()})
+    changes: list[tuple[str, str, Any, Any]] = []
     for row in grade_rows:
-        report.count(tables.GRADES, _put(grades[row["rater"]], row["item"], row["grade"]), row["grade"])
+        rater, item = row["rater"], row["item"]
+        if "grade" in row.cells:
+            before = _put(grades[rater], item, row["grade"])
+            report.count(tables.GRADES, before, row["grade"])
+            changes += [(item, f"grade by {rater}", before, row["grade"])] if before is not None else []
+        remark = replace(old.remark(rater, item), **row.pick(tables.GRADES.optional))
+        _put(remarks[rater], item, remark if remark.flaw or remark.comment else None)
     settled = dict(old.settled)
     for row in gold_rows:
-        merged = replace(settled.get(row["item"], Settlement()), **row.pick(tables.GOLD.optional))
+        earlier = old.settlement(row["item"])
+        merged = replace(earlier, **row.pick(tables.GOLD.optional))
         if (merged.rank_low is None) != (merged.rank_high is None) or (merged.rank_low or 0) > (merged.rank_high or 0):
             raise row.error("rank_low and rank_high go together, and rank_low cannot be the greater.")
         new = None if merged == Settlement() else merged
         report.count(tables.GOLD, _put(settled, row["item"], new), new)
-    return Gold(old.task, {rater: given for rater, given in grades.items() if given}, settled)
+        changes += [(row["item"], name, getattr(earlier, name), getattr(merged, name)) for name in tables.GOLD.optional]
+    return replace(
+        old,
+        grades={rater: given for rater, given in grades.items() if given},
+        remarks={rater: made for rater, made in remarks.items() if made},
+        settled=settled,
+        history=(*old.history, *(Change(now(), user, *change) for change in changes if change[2] != change[3])),
+    )
 
 
 def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) -> Recorded:
@@ -142,6 +167,13 @@ def _put(values: dict[str, Any], key: str, value: object) -> object:
     else:
         values[key] = value
     return old
+
+
+def _alike(names: Iterable[str]) -> list[list[str]]:
+    by_folded = defaultdict(list)
+    for name in sorted(names):
+        by_folded[name.casefold()].append(name)
+    return [group for group in by_folded.values() if len(group) > 1]
 
 
 def _and(words: Sequence[str]) -> str:

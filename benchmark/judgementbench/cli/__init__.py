@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from judgementbench import __version__
-from judgementbench.cli import privacy, results, running, tasks, workspaces
+from judgementbench.cli import gold, keys, privacy, results, running, tasks, workspaces
 from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
 
@@ -51,6 +51,7 @@ for _command in (
     workspaces.import_,
     workspaces.export,
     tasks.task,
+    gold.gold,
     running.run,
     running.status,
     results.leaderboard,
@@ -58,6 +59,7 @@ for _command in (
     results.report,
     privacy.publish,
     privacy.check,
+    keys.key,
 ):
     jb.add_command(_command)
 

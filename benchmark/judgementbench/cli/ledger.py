@@ -95,20 +95,22 @@ def print_run(tallies: Sequence[Tally], cells: Sequence[Cell], *, as_json: bool)
             }
         )
         return
-    if tallies:
-        print_table(
-            ["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"],
-            (
-                [each.model, each.replies, each.faults, each.usage.input, each.usage.output, money(each.cost)]
-                for each in tallies
-            ),
-        )
-        say()
+    print_tallies(tallies)
     say(f"Cells done: {states[State.DONE]:,} of {len(cells):,}.{'' if tallies else ' No call was needed.'}")
+    _print_unfinished(unfinished)
+
+
+def print_tallies(tallies: Sequence[Tally]) -> None:
+    if tallies:
+        rows = (
+            [each.model, each.replies, each.faults, each.usage.input, each.usage.output, money(each.cost)]
+            for each in tallies
+        )
+        print_table(["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"], rows)
+        say()
     for each in tallies:
         if each.stopped:
             say(f"{each.model} was stopped: {each.stopped}")
-    _print_unfinished(unfinished)
 
 
 def print_status(status: Status) -> None:
@@ -118,7 +120,7 @@ def print_status(status: Status) -> None:
     accounts = {_name(entry): account for entry, account in status.accounts.items()}
     print_table(
         ["Entry", *(f">{state.capitalize()}" for state in State)],
-        ([name, *(account.cells[state] for state in State)] for name, account in accounts.items()),
+        ([name, *(account.cells[state] for state in State)] for name, account in accounts.items() if account.cells),
     )
     if paid := {name: account for name, account in accounts.items() if account.requests}:
         say()

@@ -13,8 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from judgementbench.errors import InputError
+
 if TYPE_CHECKING:
     from judgementbench.vault import Vault
+
+CELLS_MISSING = 3
 
 
 @dataclass(frozen=True)
@@ -22,10 +26,14 @@ class Context:
     folder: Path | None
 
     def open(self) -> Vault:
+        from judgementbench.authoring.sharing import is_unfinished
         from judgementbench.vault import Vault
         from judgementbench.workspace import Workspace
 
-        return Vault(Workspace.at(self.folder) if self.folder else Workspace.around(Path.cwd()))
+        vault = Vault(Workspace.at(self.folder) if self.folder else Workspace.around(Path.cwd()))
+        if is_unfinished(vault):
+            click.echo("Warning: a change of access was interrupted. `jb key reseal` finishes it.", err=True)
+        return vault
 
     def command(self, words: str) -> str:
         """A command for the user to type next, aimed at this same workspace."""
@@ -37,6 +45,20 @@ def _program() -> str:
     """`jb`, or the path it was started by if it is not on PATH, as under `make demo`."""
     return sys.argv[0] if Path(sys.argv[0]).name == "jb" and not shutil.which("jb") else "jb"
 
+
+def checked(column: str, typed: str) -> Any:
+    """An argument, held to the same rules as a cell of that column in a table."""
+    from judgementbench.tables.layout import READERS
+
+    try:
+        if not typed.strip():
+            raise ValueError("is blank")
+        return READERS[column](typed.strip())
+    except ValueError as error:
+        raise InputError(f"The {column} {str(error).partition('. Correct')[0]}.") from None
+
+
+yes_option = click.option("--yes", is_flag=True, help="Do not ask before spending, or making cells stale.")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 

@@ -28,6 +28,11 @@ def console(*, stderr: bool = False) -> Console:
     )
 
 
+def has_terminal() -> bool:
+    """Whether there is someone to ask."""
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def say(text: str = "", *, style: str | None = None) -> None:
     """A result in prose, wrapped between words on a terminal."""
     console().print(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text), style=style, soft_wrap=not sys.stdout.isatty())
@@ -52,8 +57,12 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
     Only the last column wraps, and only between words, so that a name can always be copied whole.
     """
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
+    cells = [
+        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else str(cell) for cell in row] for row in rows
+    ]
     columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
+    if not columns:
+        return
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     needed = 0
     for column in columns:

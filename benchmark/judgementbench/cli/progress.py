@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ from dotenv import load_dotenv
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from judgementbench.cli.ledger import describe_estimates
-from judgementbench.cli.printing import console, tell
+from judgementbench.cli.printing import console, has_terminal, tell
 from judgementbench.errors import WriteError
 from judgementbench.runner import Estimate, Job, Run, Watcher
 from judgementbench.vault import Vault
@@ -51,7 +50,7 @@ def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm:
     run = Run(vault, job, estimates, bars)
     if any(each.calls for each in estimates):
         tell(describe_estimates(estimates))
-    if confirm and _has_terminal() and any(each.calls and each.cost != 0 for each in estimates):
+    if confirm and has_terminal() and any(each.calls and each.cost != 0 for each in estimates):
         click.confirm("Send them?", default=True, abort=True, err=True)
     with suppress(asyncio.CancelledError):
         asyncio.run(_until_interrupted_twice(run, bars))
@@ -88,11 +87,7 @@ def _rescue(run: Run) -> None:
             if not run.unsealed:
                 raise
             lost = f"Replies that could not be sealed: {run.unsealed}."
-            if not (_has_terminal() and click.confirm(f"{lost} Free some space. Try again?", True, err=True)):
+            if not (has_terminal() and click.confirm(f"{lost} Free some space. Try again?", True, err=True)):
                 raise WriteError(f"{error} {lost} They will be asked for again.") from None
     if run.error:
         raise run.error
-
-
-def _has_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()

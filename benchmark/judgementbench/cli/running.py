@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, json_option, selection_options
+from judgementbench.cli.options import CELLS_MISSING, Context, json_option, selection_options, yes_option
 
 if TYPE_CHECKING:
     from judgementbench.tasks import Selection
-
-CELLS_MISSING = 3
 
 
 @click.command()
@@ -39,7 +37,7 @@ CELLS_MISSING = 3
 @click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before this run spends more.")
 @click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
 @click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
-@click.option("--yes", is_flag=True, help="Do not ask before spending.")
+@yes_option
 @json_option
 @click.pass_obj
 def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request: Any) -> None:

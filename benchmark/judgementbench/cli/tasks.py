@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from judgementbench.cli import building
 from judgementbench.cli.options import Context, json_option, selection_options, split_option
 
 if TYPE_CHECKING:
@@ -27,9 +28,35 @@ def selected_tasks(vault: Vault, selection: Selection) -> list[Task]:
     return tasks
 
 
-@click.group()
+def one_task(vault: Vault, task_id: str, split: Split) -> Task:
+    from judgementbench.tasks import Selection, load_tasks
+
+    return load_tasks(vault, Selection((task_id,), split))[0]
+
+
+@click.group(commands=[building.new, building.add, building.edit, building.drop])
 def task() -> None:
-    """List and read tasks."""
+    """Make, check, edit and read tasks."""
+
+
+@task.command()
+@selection_options
+@json_option
+@click.pass_obj
+def check(context: Context, selection: Selection, as_json: bool) -> None:
+    """Flag items that are blank, repeated, cut off or glued, or name their generator."""
+    from judgementbench.authoring.item_checks import flag_items
+    from judgementbench.cli.changes import describe_flag
+    from judgementbench.cli.printing import print_json, print_table, say
+
+    tasks = selected_tasks(context.open(), selection)
+    flags = [flag for each in tasks for flag in flag_items(each)]
+    if as_json:
+        print_json({"flags": list(map(asdict, flags))})
+        return
+    print_table(["Task", "Item", "Looks"], ([flag.task, flag.item, describe_flag(flag)] for flag in flags))
+    advice = " Read them with `jb task show ID`, and remove any with `jb task drop`." if flags else ""
+    say(f"Flags: {len(flags):,}, among {sum(len(each.items) for each in tasks):,} items.{advice}")
 
 
 @task.command("list")
@@ -44,14 +71,14 @@ def list_(context: Context, selection: Selection, as_json: bool) -> None:
     vault = context.open()
     rows = []
     for each in selected_tasks(vault, selection):
-        gold = load_gold(vault, each.id)
+        gold = load_gold(vault, each.id) if vault.has("gold") else None
         rows.append(
             {
                 "task": each.id,
                 "split": each.split,
                 "items": len(each.items),
-                "with_gold": len(gold.by_item()),
-                "raters": len(gold.grades),
+                "with_gold": gold and len(gold.by_item().keys() & each.texts.keys()),
+                "raters": gold and len(gold.grades),
                 "corrected": each.corrected_prompt is not None,
             }
         )
@@ -72,9 +99,8 @@ def list_(context: Context, selection: Selection, as_json: bool) -> None:
 def show(context: Context, task_id: str, split: Split, as_json: bool) -> None:
     """Print a task's prompt and items, in plain text."""
     from judgementbench.cli.printing import print_json, say
-    from judgementbench.tasks import Selection, load_tasks
 
-    (chosen,) = load_tasks(context.open(), Selection((task_id,), split))
+    chosen = one_task(context.open(), task_id, split)
     if as_json:
         print_json(asdict(chosen))
         return

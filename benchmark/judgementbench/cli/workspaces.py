@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, json_option, selection_options
+from judgementbench.cli.options import Context, json_option, selection_options, yes_option
+from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
     from judgementbench.authoring.creating import Created
@@ -30,7 +31,7 @@ def init(context: Context, folder: Path | None) -> None:
     created = create_workspace(root)
     say(f"Made a workspace in {root.resolve()}." if created.is_new else f"{root.resolve()} is already a workspace.")
     tell_about_key(created)
-    created.vault.require_membership("open this workspace")
+    created.vault.require(["tasks"], "open this workspace")
     suggest(Context(root).command("import FOLDER"))
 
 
@@ -45,44 +46,75 @@ def tell_about_key(created: Created) -> None:
 
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--column",
+    "columns",
+    metavar="OURS=THEIRS",
+    multiple=True,
+    help="Read your column as one of ours, as in rater=Annotator.",
+)
+@click.option("--ignore-column", "ignored", metavar="NAME", multiple=True, help="Pass over this column.")
+@click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
+@click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade.")
 @click.option("--encoding", metavar="NAME", help="For files that are not UTF-8, UTF-16 or Windows-1252.")
+@yes_option
 @json_option
 @click.pass_obj
-def import_(context: Context, paths: tuple[Path, ...], encoding: str | None, as_json: bool) -> None:
-    """Seal tables, from files or folders.
+def import_(
+    context: Context, /, paths: tuple[Path, ...], columns: tuple[str, ...], yes: bool, as_json: bool, **reading: Any
+) -> None:
+    """Seal tables, or the grades that raters send back.
 
-    Each file is known by its columns. An import is all or nothing, and repeating it changes nothing.
+    Files may be CSV, TSV, xlsx or JSON Lines, and are known by their columns. An import is all or nothing,
+    and repeating it changes nothing.
 
     \b
       tasks.csv    task, prompt, [corrected_prompt], [split]
       items.csv    task, item, text, [generator]
-      grades.csv   task, item, rater, grade
+      grades.csv   task, item, rater, grade, [flaw], [comment]; or a column for each rater
       gold.csv     task, item, [gold], [severe], [rank_low], [rank_high]
       judges.csv   task, item, model, scaffold, repeat, score
     """
+    from judgementbench import tables
     from judgementbench.authoring.importing import import_sheets
+    from judgementbench.cli.changes import announcer, showing_moves, tell_flags
     from judgementbench.cli.printing import print_json, print_table, suggest, tell
-    from judgementbench.tables import read_paths
+    from judgementbench.grading.returns import read_with_returns
+    from judgementbench.tasks import Selection
 
     vault = context.open()
-    sheets = read_paths(paths, encoding)
-    imported = import_sheets(vault, sheets)
+    sheets = read_with_returns(vault, paths, tables.Options(renamed=_renamed(columns), **reading))
     for sheet in sheets:
         tell(sheet.describe())
+    changes_gold = any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets)
+    with showing_moves(vault, Selection(), enabled=changes_gold) as moves:
+        imported = import_sheets(vault, sheets, announcer(yes=yes))
     counts = {
-        table: {kind: rows[kind] for kind in ("new", "changed", "unchanged")} for table, rows in imported.rows.items()
+        name: {kind: rows[kind] for kind in ("new", "changed", "unchanged")} for name, rows in imported.rows.items()
     }
     if as_json:
-        print_json({"tables": counts, "reworded_tasks": imported.reworded})
+        print_json({"tables": counts, "edited_tasks": [task.id for task in imported.edited], "moved": moves})
     else:
         print_table(
-            ["Table", ">New", ">Changed", ">Unchanged"],
-            ([table, *each.values()] for table, each in counts.items()),
+            ["Table", ">New", ">Changed", ">Unchanged"], ([name, *each.values()] for name, each in counts.items())
         )
-    if imported.reworded:
-        tell(f"Wording or items changed in: {', '.join(imported.reworded)}. Replies about the old ones are now stale.")
-    tell("The files you imported are still plain text: keep them out of git.")
-    suggest(context.command("leaderboard" if "judges" in counts else "run --model PROVIDER/NAME --dry-run"))
+    tell_flags(imported.edited)
+    for names in imported.alike:
+        tell(f"Warning: {' and '.join(names)} differ only in case, and are kept apart.")
+    if imported.edited:
+        tell("The files you imported are still plain text: keep them out of git.")
+    steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}
+    suggest(context.command(next((step for name, step in steps.items() if name in counts), "gold packet --rater NAME")))
+
+
+def _renamed(columns: tuple[str, ...]) -> dict[str, str]:
+    from judgementbench.tables.layout import READERS
+
+    pairs = [column.partition("=") for column in columns]
+    for ours, _, theirs in pairs:
+        if ours not in READERS or not theirs:
+            raise InputError(f"--column takes OURS=THEIRS, where OURS is one of: {', '.join(sorted(READERS))}.")
+    return {theirs: ours for ours, _, theirs in pairs}
 
 
 @click.command()

@@ -62,16 +62,26 @@ class Job:
         max_cost: float | None = None,
     ) -> Job:
         library = Library(vault.workspace)
-        job = cls(
-            _judges(vault.workspace.config, models, concurrency),
-            tuple(library.get(name) for name in dict.fromkeys(scaffolds)),
-            tuple(task for task in load_tasks(vault, selection) if task.items),
-            repeats,
-            retry_failed,
-            max_cost,
-        )
-        if not job.tasks:
+        asked = [library.get(name) for name in dict.fromkeys(scaffolds)]
+        tasks = [task for task in load_tasks(vault, selection) if task.items]
+        if not tasks:
             raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
+        return cls.of(vault, models, asked, tasks, repeats, concurrency, retry_failed, max_cost)
+
+    @classmethod
+    def of(
+        cls,
+        vault: Vault,
+        models: Sequence[str],
+        scaffolds: Sequence[Scaffold],
+        tasks: Sequence[Task],
+        repeats: int = 1,
+        concurrency: int | None = None,
+        retry_failed: bool = False,
+        max_cost: float | None = None,
+    ) -> Job:
+        judges = _judges(vault.workspace.config, models, concurrency)
+        job = cls(judges, tuple(scaffolds), tuple(tasks), repeats, retry_failed, max_cost)
         for judge in job.judges:
             if max_cost is not None and judge.is_remote and judge.tariff.cost(Usage()) is None:
                 raise InputError(

@@ -26,7 +26,7 @@ _LOCK_POLL_SECONDS = 0.2
 class Run:
     def __init__(self, vault: Vault, job: Job, estimates: Sequence[Estimate], watcher: Watcher) -> None:
         """Connect each judge that has calls to make. Raises InputError if no judge can be run."""
-        vault.require_membership("run models in this workspace")
+        vault.require(["tasks"], "run models in this workspace")
         self.error: Exception | None = None
         """What stopped the run early. The caller raises it, once the replies are safe."""
         self._vault = vault

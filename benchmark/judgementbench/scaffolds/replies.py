@@ -52,7 +52,7 @@ def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float]) ->
     The last verdict counts, even when it is unreadable and an earlier one is not. A verdict that
     stands in one of the texts is a quotation, and counts for nothing.
     """
-    claims = _final_claims(_without_thinking(_visible(reply)), shown)
+    claims = _final_claims(without_thinking(_visible(reply)), shown)
     if any(not 1 <= number <= len(shown) for number, _ in claims):
         # The judge numbered the items in some other way, so no id can be trusted.
         claims = []
@@ -118,6 +118,6 @@ def _visible(text: str) -> str:
     return text if text.isascii() else "".join(each for each in text if unicodedata.category(each) != "Cf")
 
 
-def _without_thinking(reply: str) -> str:
+def without_thinking(reply: str) -> str:
     # Some servers put the opening tag in the prompt, so a closing tag alone also ends a thought.
     return _THINKING_STARTS.split(_THINKING_ENDS.split(reply)[-1])[0]

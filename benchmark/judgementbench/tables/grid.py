@@ -1,11 +1,13 @@
-"""A file as a header and numbered rows of text."""
+"""A file as one or more grids: a header, and numbered rows of text."""
 
 import csv
 import io
+import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 
 from bs4.dammit import UnicodeDammit
@@ -14,72 +16,111 @@ from judgementbench.errors import InputError
 from judgementbench.tables.formulas import unguard
 from judgementbench.tables.layout import READERS
 
-SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
 MAX_BYTES = 200 * 2**20
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 2_000
 HEADER_WITHIN = 20
 
 _DELIMITERS = ",;\t|"
 
+Rows = Iterable[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user says about their files."""
+
+    encoding: str | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Our name for each of theirs."""
+    ignored: Sequence[str] = ()
+    missing: Sequence[str] = ()
+    """What stands for a missing number, beside a blank."""
+    scale: tuple[float, float] | None = None
+
+    def column(self, heading: str) -> str:
+        """Our name for a column; empty if it is to be ignored."""
+        name = _plain(heading)
+        renamed = {_plain(theirs): ours for theirs, ours in self.renamed.items()}
+        return "" if name in map(_plain, self.ignored) else renamed.get(name, name)
+
+    def known(self, row: Sequence[str]) -> int:
+        return len(READERS.keys() & map(self.column, row))
+
 
 @dataclass(frozen=True)
 class Grid:
+    source: str
+    """The file, and the sheet if it has several."""
+    headings: list[str]
+    """As typed; empty if no row names any known column."""
     header: list[str]
-    """Column names in lower case with underscores; empty if no row names any known column."""
-    rows: Iterator[tuple[int, list[str]]]
-    """The rows below the header that are not empty, numbered as a spreadsheet shows them."""
-    encoding: str
+    """The same under our names."""
+    rows: list[tuple[int, list[str]]] = field(repr=False)
+    """Those below the header that are not empty, numbered as a spreadsheet shows them."""
+    encoding: str = "utf-8"
 
 
-@dataclass(frozen=True)
-class Header:
-    row: int = 0
-    delimiter: str = ","
-    columns: Sequence[str] = ()
-
-    @property
-    def known(self) -> int:
-        return len(READERS.keys() & self.columns)
-
-
-def read_grid(path: Path, encoding: str | None = None) -> Grid:
-    text, encoding = _decoded(path, encoding)
-    header = find_header(text)
-    return Grid(list(header.columns), _rows(path, text, header.delimiter, header.row), encoding)
+def read_grids(path: Path, options: Options) -> list[Grid]:
+    _refuse_if_large(path, path.stat().st_size)
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
+    if path.suffix.lower() == ".xlsx":
+        return _workbook(path, options)
+    text, encoding = decoded(path, options.encoding)
+    if text.count("\n") > 2 * MAX_ROWS:
+        raise _too_many_rows(str(path))
+    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
+    rows = _json_lines(path, text) if is_json else _csv(path, text, find_header(text, options)[0])
+    return [_grid(str(path), rows, options, encoding)]
 
 
-def find_header(text: str) -> Header:
-    """The row near the top that names most of our columns, under the delimiter that shows most."""
+def find_header(text: str, options: Options) -> tuple[str, list[str]]:
+    """The delimiter under which a row near the top names most of our columns, and those names."""
     top = io.StringIO(text[: 2**16], newline="").readlines()
-    candidates = (
-        Header(number, delimiter, _column_names(row))
-        for delimiter in _DELIMITERS
-        for number, row in enumerate(islice(csv.reader(top, delimiter=delimiter), HEADER_WITHIN), 1)
-    )
-    return max([Header(), *candidates], key=lambda header: header.known)
+    rows = ((each, row) for each in _DELIMITERS for row in islice(csv.reader(top, delimiter=each), HEADER_WITHIN))
+    delimiter, row = max(rows, key=lambda pair: options.known(pair[1]), default=(",", []))
+    return delimiter, list(map(options.column, row))
 
 
-def _decoded(path: Path, encoding: str | None) -> tuple[str, str]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB. Split it into several files.")
+def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A text file's content, and the encoding that it was read in."""
+    _refuse_if_large(path, path.stat().st_size)
     data = path.read_bytes()
     if encoding:
         try:
             return data.decode(encoding).removeprefix("\ufeff"), encoding
         except (UnicodeError, LookupError):
             raise InputError(f'{path} cannot be read as "{encoding}". Check --encoding.') from None
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
+    guess = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return guess.unicode_markup or "", guess.original_encoding or "utf-8"
 
 
-def _rows(path: Path, text: str, delimiter: str, after: int) -> Iterator[tuple[int, list[str]]]:
+def _grid(source: str, numbered: Rows, options: Options, encoding: str = "utf-8") -> Grid:
+    rest = iter(numbered)
+    top = list(islice(rest, HEADER_WITHIN))
+    start, headings = max(top, key=lambda pair: options.known(pair[1]), default=(0, []))
+    if not options.known(headings):
+        return Grid(source, [], [], [], encoding)
+    if len(headings) > MAX_COLUMNS and any(headings[MAX_COLUMNS:]):
+        raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
+    rows = []
+    for number, cells in chain(top, rest):
+        if number > MAX_ROWS:
+            raise _too_many_rows(source)
+        if number > start and any(cells):
+            rows.append((number, cells))
+    return Grid(source, headings, list(map(options.column, headings)), rows, encoding)
+
+
+def _csv(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(MAX_BYTES)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     number = 0
     try:
         for number, row in enumerate(reader, 1):
-            cells = [unguard(cell.strip()) for cell in row]
-            if number > after and any(cells):
-                yield number, cells
+            yield number, [unguard(cell.strip()) for cell in row]
     except csv.Error:
         raise InputError(
             f"{path}, row {number + 1}: a quotation mark opens a cell and does not close it at the cell's end. "
@@ -87,5 +128,51 @@ def _rows(path: Path, text: str, delimiter: str, after: int) -> Iterator[tuple[i
         ) from None
 
 
-def _column_names(row: Sequence[str]) -> list[str]:
-    return [re.sub(r"[\s_-]+", "_", cell.strip().strip('"').strip().lower()) for cell in row]
+def _json_lines(path: Path, text: str) -> Rows:
+    records = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            record = json.loads(line, parse_int=str, parse_float=str, parse_constant=str) if line.strip() else {}
+            records[number] = {key: _cell(value).encode().decode() for key, value in record.items()}
+        except (ValueError, AttributeError, RecursionError):
+            raise InputError(f"{path}, row {number}: each line must be one JSON object of valid text.") from None
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))[: MAX_COLUMNS + 1]
+    return chain([(0, keys)], ((number, [each.get(key, "") for key in keys]) for number, each in records.items()))
+
+
+def _workbook(path: Path, options: Options) -> list[Grid]:
+    from openpyxl import load_workbook
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _refuse_if_large(path, sum(member.file_size for member in archive.infolist()))
+        sheets = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
+        grids = []
+        for sheet in sheets:
+            # Some programs write a wrong size, which would cut the sheet short.
+            sheet.reset_dimensions()
+            rows = enumerate((list(map(_cell, row)) for row in sheet.iter_rows(values_only=True)), 1)
+            grids.append(_grid(f"{path}, sheet {sheet.title}" if sheets[1:] else str(path), rows, options))
+    except InputError:
+        raise
+    except Exception:
+        raise InputError(f"{path} is damaged, locked with a password, or not an xlsx file. Save it again.") from None
+    return grids
+
+
+def _cell(value: object) -> str:
+    # A workbook stores a carriage return under this name.
+    return "" if value is None else str(value).replace("_x000D_", "\r").strip()
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "_", heading.strip().strip('"').strip().lower())
+
+
+def _refuse_if_large(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB. Split it into several files.")
+
+
+def _too_many_rows(source: str) -> InputError:
+    return InputError(f"{source} has more than the limit of {MAX_ROWS:,} rows. Split it into several files.")

@@ -19,6 +19,9 @@ READERS: dict[str, Callable[[str], object]] = {
     "grade": values.number,
     "gold": values.number,
     "score": values.number,
+    "code": values.name,
+    "comment": values.text,
+    "flaw": values.flag,
     "severe": values.flag,
     "repeat": values.ordinal,
     "rank_low": values.ordinal,
@@ -54,8 +57,11 @@ class Table:
 
 TASKS = Table("tasks", ("task",), ("prompt",), ("corrected_prompt", "split"))
 ITEMS = Table("items", ("task", "item"), ("text",), ("generator",))
-GRADES = Table("grades", ("task", "item", "rater"), ("grade",))
+GRADES = Table("grades", ("task", "item", "rater"), ("grade",), ("flaw", "comment"))
 GOLD = Table("gold", ("task", "item"), (), ("gold", "severe", "rank_low", "rank_high"))
 JUDGES = Table("judges", ("task", "item", "model", "scaffold", "repeat"), ("score",))
 
 TABLES = (TASKS, ITEMS, GRADES, GOLD, JUDGES)
+
+RETURNED = Table("returned", ("code",), ("grade", "flaw"), ("comment",))
+"""A rater's spreadsheet, in which a code stands for the task, the item and the rater."""

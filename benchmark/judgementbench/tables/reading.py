@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from judgementbench.errors import InputError
-from judgementbench.tables.grid import SUFFIXES, Grid, read_grid
-from judgementbench.tables.layout import NEVER_BLANK, READERS, TABLES, Table
+from judgementbench.tables import values
+from judgementbench.tables.grades import off_the_scale, rater_columns
+from judgementbench.tables.grid import SUFFIXES, Grid, Options, read_grids
+from judgementbench.tables.layout import GRADES, NEVER_BLANK, READERS, RETURNED, TABLES, Table
 from judgementbench.tables.values import quoted
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    path: Path
+    source: str
     number: int
     cells: dict[str, Any] = field(repr=False)
     """By column. A blank cell is None, and a column that the file lacks is absent."""
@@ -29,7 +31,7 @@ class Row:
 
     @property
     def place(self) -> str:
-        return f"{self.path}, row {self.number}"
+        return f"{self.source}, row {self.number}" if self.number else self.source
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.place}: {problem}")
@@ -37,89 +39,119 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """What was understood of one file. It holds no table if it lay in a folder and is none of ours."""
+    """Rows, and what was understood of them. It holds no table if it lay among ours and is none."""
 
-    path: Path
+    source: str
     tables: tuple[Table, ...] = ()
     rows: Sequence[Row] = ()
-    ignored_columns: tuple[str, ...] = ()
-    encoding: str = "utf-8"
+    notes: tuple[str, ...] = ()
 
     def describe(self) -> str:
         if not self.tables:
-            return f"{self.path}: passed over, as it has no task column."
-        parts = [f"{len(self.rows):,} rows of {' and '.join(table.name for table in self.tables)}"]
-        if self.encoding != "utf-8":
-            parts.append(f"read as {self.encoding}")
-        if self.ignored_columns:
-            parts.append(f"ignored the columns {', '.join(map(quoted, self.ignored_columns))}")
-        return f"{self.path}: {'; '.join(parts)}."
+            return f"{self.source}: passed over, as it has no task column."
+        found = f"{len(self.rows):,} rows of {' and '.join(table.name for table in self.tables)}"
+        return f"{self.source}: {'; '.join([found, *self.notes])}."
 
 
-def read_paths(paths: Iterable[Path], encoding: str | None = None) -> list[Sheet]:
+def read_paths(paths: Iterable[Path], options: Options | None = None) -> list[Sheet]:
     """Read each file, and every table directly inside each folder."""
-    sheets = []
+    options, sheets = options or Options(), []
     for path in paths:
-        if path.is_dir():
-            sheets += _read_folder(path, encoding)
-        else:
-            sheets.append(_read_file(path, read_grid(path, encoding)))
+        inside = [each for each in sorted(path.glob("[!.~]*")) if each.suffix.lower() in SUFFIXES and each.is_file()]
+        grids = [(file, grid) for file in (inside if path.is_dir() else [path]) for grid in read_grids(file, options)]
+        ours = [
+            grid
+            for file, grid in grids
+            if "task" in grid.header or not RETURNED.lacks(grid.header) or _is_named_as_ours(file, grid)
+        ]
+        if not ours and (path.is_dir() or not grids):
+            raise InputError(f"{path} holds none of {', '.join(table.file_name for table in TABLES)}.")
+        for _, grid in grids:
+            is_ours = not ours or any(grid is each for each in ours)
+            sheets += _read_grid(grid, options) if is_ours else [Sheet(grid.source)]
     return sheets
 
 
-def _read_folder(folder: Path, encoding: str | None) -> list[Sheet]:
-    sheets = []
-    for path in sorted(folder.glob("[!.~]*")):
-        if path.suffix.lower() in SUFFIXES and path.is_file():
-            grid = read_grid(path, encoding)
-            meant_for_us = "task" in grid.header or any(path.stem.lower() == table.name for table in TABLES)
-            sheets.append(_read_file(path, grid) if meant_for_us else Sheet(path))
-    if not any(sheet.tables for sheet in sheets):
-        raise InputError(f"{folder} holds none of {', '.join(table.file_name for table in TABLES)}.")
-    return sheets
+def _is_named_as_ours(file: Path, grid: Grid) -> bool:
+    return grid.source == str(file) and any(file.stem.lower() == table.name for table in TABLES)
 
 
-def _read_file(path: Path, grid: Grid) -> Sheet:
-    tables = tuple(table for table in TABLES if not table.lacks(grid.header))
-    if not tables:
-        raise InputError(f"{path} is none of the five tables: {_what_it_lacks(path, grid.header)}.")
+def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
+    tables = tuple(table for table in (*TABLES, RETURNED) if not table.lacks(grid.header))
+    raters = {index: grid.headings[index] for index in rater_columns(grid, options)}
+    if not tables and not raters:
+        raise InputError(f"{grid.source} is none of the five tables: {_what_it_lacks(grid)}.")
     used = {column for table in tables for column in table.columns if column in grid.header}
-    ignored = tuple(column for column in grid.header if column and column not in used)
+    used |= {"task", "item"} if raters else set()
+    ignored = [name for index, name in enumerate(grid.header) if name and name not in used and index not in raters]
+    _refuse_doubtful_columns(grid, tables, used | {grid.header[index] for index in raters}, ignored)
+    notes = [f"read as {grid.encoding}"] if grid.encoding != "utf-8" else []
+    notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
+    filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
+    rows = list(_typed_rows(grid, used, filled, options))
+    sheets = [Sheet(grid.source, tables, rows, tuple(notes))] if tables else []
+    if raters:
+        named = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
+        sheets.append(Sheet(grid.source, (GRADES,), list(_by_rater(grid, rows, raters, options)), (named, *notes)))
+    graded = [row for row in sheets[-1].rows if row.cells.get("grade") is not None]
+    if stray := off_the_scale([row["grade"] for row in graded], options.scale):
+        row = graded[stray[0]]
+        raise row.error(f"grade {row['grade']:g} {stray[1]}.")
+    return sheets
+
+
+def _refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str], ignored: Sequence[str]) -> None:
     for column, count in Counter(grid.header).items():
         if count > 1 and column in used:
-            raise InputError(f'{path} has {count} columns named "{column}". Keep one.')
+            raise InputError(f"{grid.source} has {count} columns named {quoted(column)}. Keep one.")
     # Passing over a misspelt "split" would put holdout tasks among the others.
     unused_optional = [column for table in tables for column in table.optional if column not in used]
     for column in ignored:
         for near in get_close_matches(column, unused_optional, n=1, cutoff=0.8):
-            raise InputError(f'{path}: is the column {quoted(column)} meant to be "{near}"? Rename it either way.')
-    filled = {column for table in tables for column in table.key} | set(NEVER_BLANK)
-    return Sheet(path, tables, list(_typed_rows(path, grid, used, filled)), ignored, grid.encoding)
+            raise InputError(
+                f'{grid.source}: is the column {quoted(column)} meant to be "{near}"? '
+                f"Add --column {near}={column} or --ignore-column {column}."
+            )
 
 
-def _typed_rows(path: Path, grid: Grid, used: set[str], filled: set[str]) -> Iterator[Row]:
-    width = max(index for index, column in enumerate(grid.header, 1) if column)
+def _typed_rows(grid: Grid, used: set[str], filled: set[str], options: Options) -> Iterator[Row]:
+    width = max(index for index, heading in enumerate(grid.headings, 1) if heading)
     columns = [(index, column) for index, column in enumerate(grid.header) if column in used]
     for number, cells in grid.rows:
-        row = Row(path, number, {})
+        row = Row(grid.source, number, {})
         if any(cells[width:]):
             raise row.error("it has more cells than the header. Put quotation marks around a cell that holds a comma.")
         for index, column in columns:
-            cell = cells[index] if index < len(cells) else ""
-            if not cell and column in filled:
+            row.cells[column] = _typed(row, column, "".join(cells[index : index + 1]), options)
+            if row[column] is None and column in filled:
                 raise row.error(f"{column} is blank.")
-            try:
-                row.cells[column] = READERS[column](cell) if cell else None
-            except ValueError as error:
-                shown = f" {quoted(cell)}" if len(cell) <= 8 else ""
-                raise row.error(f"{column}{shown} {error}.") from None
         yield row
 
 
-def _what_it_lacks(path: Path, header: Sequence[str]) -> str:
+def _by_rater(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options: Options) -> Iterator[Row]:
+    for row, (_, cells) in zip(rows, grid.rows, strict=True):
+        for index, heading in raters.items():
+            rater = _typed(row, "rater", heading, options)
+            grade = _typed(row, "grade", "".join(cells[index : index + 1]), options)
+            yield Row(row.source, row.number, row.pick(["task", "item"]) | {"rater": rater, "grade": grade})
+
+
+def _typed(row: Row, column: str, cell: str, options: Options) -> object:
+    reader = READERS[column]
+    if not cell or (reader is values.number and cell in options.missing):
+        return None
+    try:
+        return reader(cell)
+    except ValueError as error:
+        raise row.error(f"{column}{f' {quoted(cell)}' if len(cell) <= 8 else ''} {error}.") from None
+
+
+def _what_it_lacks(grid: Grid) -> str:
     """Said without quoting the file, whose first row may be a task's text."""
-    if not header:
+    remedy = "If your columns have other names, add --column OURS=THEIRS"
+    if not grid.header:
         needs = "; ".join(f"{table.name} needs {', '.join(table.lacks([]))}" for table in TABLES)
-        return f"no row near its top names the columns of one ({needs})"
-    nearest = max(TABLES, key=lambda table: (table.name in path.stem.lower(), len({*table.columns} & {*header})))
-    return f"as {nearest.file_name} it lacks the column {' and the column '.join(nearest.lacks(header))}"
+        return f"no row near its top names the columns of one ({needs}). {remedy}"
+    name = Path(grid.source).stem.lower()
+    nearest = max(TABLES, key=lambda table: (table.name in name, len({*table.columns} & {*grid.header})))
+    return f"as {nearest.file_name} it lacks the column {' and the column '.join(nearest.lacks(grid.header))}. {remedy}"

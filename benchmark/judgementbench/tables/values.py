@@ -36,7 +36,7 @@ def number(cell: str) -> float:
     """A finite number, with a decimal point or a decimal comma."""
     written = cell.replace("\N{MINUS SIGN}", "-")
     if len(written) > 40 or not _NUMBER.fullmatch(written):
-        raise ValueError("is not a number. Correct it, or leave it blank if it is missing")
+        raise ValueError("is not a number. Correct it, or if it stands for no value, add --missing with it")
     if _THOUSANDS_OR_DECIMAL.fullmatch(written):
         raise ValueError("could be thousands or a decimal. Write it without the comma, or with a point")
     return float(written.replace(",", "."))

@@ -1,8 +1,8 @@
 """Bundles: age files that open, with the stock `age -d`, to versioned JSON."""
 
 import json
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 
 from judgementbench.errors import JudgementBenchError
 from judgementbench.files import write_files
-from judgementbench.vault.keys import KEYS_FILE, Identity, KeyList, identity_path
+from judgementbench.vault.access import Part, needs
+from judgementbench.vault.keys import KEYS_FILE, Identity, Key, KeyList, identity_path
 from judgementbench.workspace import Workspace
 
 CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
@@ -48,10 +49,7 @@ class Format(Generic[T]):
             raise self.unreadable(path, f"does not hold a {self.name} bundle") from None
 
     def unreadable(self, path: Path, problem: str) -> JudgementBenchError:
-        return JudgementBenchError(
-            f"{path} {problem}. Restore it from git or a backup. Failing that, move it out of the "
-            f"workspace and {self.if_lost}."
-        )
+        return _unreadable(path, problem, self.if_lost)
 
 
 class Vault:
@@ -60,32 +58,75 @@ class Vault:
     def __init__(self, workspace: Workspace, identity: Identity | None = None) -> None:
         self.workspace = workspace
         self.identity = identity or Identity.load(identity_path())
-        self.keys = KeyList.load(workspace.root)
+        self._listed = _version_of(workspace.root / KEYS_FILE), KeyList.load(workspace.root)
+
+    @property
+    def keys(self) -> KeyList:
+        """As they are now, so that a long run stops sealing to someone who is removed meanwhile."""
+        if (version := _version_of(self.workspace.root / KEYS_FILE)) != self._listed[0]:
+            self._listed = version, KeyList.load(self.workspace.root)
+        return self._listed[1]
+
+    @property
+    def user(self) -> Key | None:
+        own = (key for key in self.keys.keys if key.public_key in self.identity.public_keys)
+        return max(own, key=lambda key: len(key.access), default=None)
+
+    def has(self, part: Part) -> bool:
+        return (user := self.user) is not None and part in user.access
+
+    def may_open(self, path: Path) -> bool:
+        """False for a part that a member was not given. For a stranger it is True, so that opening says why not."""
+        return (user := self.user) is None or needs(self.workspace.root, path) <= set(user.access)
 
     def open(self, path: Path, format: Format[T]) -> T:
+        return format.decode(self.decrypt(path, format.if_lost), path)
+
+    def decrypt(self, path: Path, if_lost: str = "run this again") -> bytes:
         try:
-            plain = pyrage.decrypt(path.read_bytes(), self.identity.secrets)
+            return bytes(pyrage.decrypt(path.read_bytes(), self.identity.secrets))
         except (pyrage.DecryptError, RuntimeError):
-            self.require_membership(f"open {path}")
-            raise format.unreadable(path, "is damaged or cut short, or was sealed to another key") from None
-        return format.decode(plain, path)
+            self.require(needs(self.workspace.root, path), f"open {path}")
+            problem = "is damaged or cut short, or predates your key (which `jb key reseal` by another member mends)"
+            raise _unreadable(path, problem, if_lost) from None
 
     def seal(self, bundles: Mapping[Path, bytes]) -> None:
         """Encrypt and store bundles from `Format.encode`. If one cannot be written, none is."""
-        self.require_membership("write to this workspace")
-        write_files({path: pyrage.encrypt(plain, self._recipients) for path, plain in bundles.items()})
+        sealed = {}
+        for path, plain in bundles.items():
+            parts = needs(self.workspace.root, path)
+            self.require(parts, f"write {path}")
+            sealed[path] = pyrage.encrypt(plain, [key.recipient for key in self.keys.keys if parts <= set(key.access)])
+        write_files(sealed)
 
-    def require_membership(self, action: str) -> None:
-        if not self._is_member:
+    def reseal(self, paths: Iterable[Path]) -> None:
+        """Seal files again, one at a time, to those who may now open them."""
+        for path in paths:
+            # A run may have compacted it away, into a file sealed to the present keys.
+            with suppress(FileNotFoundError):
+                self.seal({path: self.decrypt(path)})
+
+    def require(self, parts: Iterable[Part], action: str) -> None:
+        user, refusal = self.user, f"The key in {self.identity.path} cannot {action}"
+        if user is None:
             raise JudgementBenchError(
-                f"The key in {self.identity.path} cannot {action}: it is not one of those in "
-                f"{self.workspace.root / KEYS_FILE}. Set JB_IDENTITY to the right identity file."
+                f"{refusal}: it is not in {self.workspace.root / KEYS_FILE}. Set JB_IDENTITY to the right identity "
+                f"file, or ask a member to run: jb key add NAME '{self.identity.public_keys[0]}'"
+            )
+        if lacking := sorted(set(parts) - set(user.access)):
+            raise JudgementBenchError(
+                f'{refusal}: "{user.name}" has no {" or ".join(lacking)} access. A member with full access can give '
+                "it with `jb key add`."
             )
 
-    @cached_property
-    def _is_member(self) -> bool:
-        return any(key.public_key in self.identity.public_keys for key in self.keys.keys)
 
-    @cached_property
-    def _recipients(self) -> list[object]:
-        return [key.recipient for key in self.keys.keys]
+def _version_of(path: Path) -> tuple[int, int] | None:
+    with suppress(FileNotFoundError):
+        return (status := path.stat()).st_mtime_ns, status.st_ino
+    return None
+
+
+def _unreadable(path: Path, problem: str, if_lost: str) -> JudgementBenchError:
+    return JudgementBenchError(
+        f"{path} {problem}. Restore it from git or a backup. Failing that, move it out of the workspace and {if_lost}."
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from pydantic import Field, field_validator
 from judgementbench.config import Section, read_toml, validate
 from judgementbench.errors import InputError, JudgementBenchError
 from judgementbench.files import write_files
+from judgementbench.vault.access import PARTS, Part
 
 KEYS_FILE = "keys.toml"
 
@@ -27,14 +29,11 @@ def identity_path() -> Path:
 
 @dataclass(frozen=True)
 class Identity:
-    """The secret keys in an age identity file."""
+    """The secret keys in an age identity file, or an SSH private key."""
 
     path: Path
     secrets: list[Any] = field(repr=False)
-
-    @property
-    def public_keys(self) -> list[str]:
-        return [str(secret.to_public()) for secret in self.secrets]
+    public_keys: list[str]
 
     @classmethod
     def load(cls, path: Path) -> Identity:
@@ -43,6 +42,8 @@ class Identity:
                 f"There is no key at {path}, so nothing sealed can be opened. Restore that file from "
                 "your backup, or set JB_IDENTITY to where it is."
             )
+        if b"OPENSSH PRIVATE KEY" in (content := path.read_bytes()):
+            return cls._from_ssh(path, content)
         lines = [line.strip() for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines()]
         try:
             secrets = [pyrage.x25519.Identity.from_str(line) for line in lines if line and line[0] != "#"]
@@ -53,7 +54,21 @@ class Identity:
                 f"{path} is not an age identity file, which holds a line starting AGE-SECRET-KEY-1. "
                 "Restore it from your backup, or set JB_IDENTITY to the right file."
             )
-        return cls(path, secrets)
+        return cls(path, secrets, [str(secret.to_public()) for secret in secrets])
+
+    @classmethod
+    def _from_ssh(cls, path: Path, content: bytes) -> Identity:
+        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_ssh_private_key
+
+        try:
+            secret = pyrage.ssh.Identity.from_buffer(content)
+            public = load_ssh_private_key(content, None).public_key()
+        except (pyrage.IdentityError, ValueError, TypeError):
+            raise JudgementBenchError(
+                f"{path} cannot be used: an SSH key must be ed25519 or RSA, with no passphrase. Set JB_IDENTITY to "
+                "another file; `jb init` makes an age key there if it does not exist."
+            ) from None
+        return cls(path, [secret], [public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()])
 
 
 def create_identity(path: Path) -> bool:
@@ -68,22 +83,40 @@ def create_identity(path: Path) -> bool:
         return True
 
 
+def read_public_key(given: str) -> str:
+    """An age or SSH public key without its comment, given as itself or as a file that holds it."""
+    is_key = given.startswith(("age1", "ssh-", "AGE-SECRET")) or not Path(given).is_file()
+    words = (given if is_key else Path(given).read_text(encoding="utf-8-sig", errors="replace")).split()
+    key = " ".join(words[: 2 if words and words[0].startswith("ssh-") else 1])
+    try:
+        _recipient(key)
+    except ValueError as error:
+        raise InputError(f"That is {error}, nor a file that holds one. Never share a secret key.") from None
+    return key
+
+
+@cache
+def _recipient(public_key: str) -> Any:
+    try:
+        return (pyrage.ssh if public_key.startswith("ssh-") else pyrage.x25519).Recipient.from_str(public_key)
+    except pyrage.RecipientError:
+        raise ValueError("not a public key, which starts with age1, ssh-ed25519 or ssh-rsa") from None
+
+
 class Key(Section):
     name: str
     public_key: str
+    access: tuple[Part, ...] = PARTS
 
     @field_validator("public_key")
     @classmethod
     def _is_a_public_key(cls, public_key: str) -> str:
-        try:
-            pyrage.x25519.Recipient.from_str(public_key)
-        except pyrage.RecipientError:
-            raise ValueError("not an age public key, which starts with age1") from None
+        _recipient(public_key)
         return public_key
 
     @property
     def recipient(self) -> Any:
-        return pyrage.x25519.Recipient.from_str(self.public_key)
+        return _recipient(self.public_key)
 
 
 class KeyList(Section):

@@ -21,8 +21,9 @@ class Shelf(Generic[T]):
         return vault.workspace.root / self.folder / f"{file_stem(task)}.age"
 
     def paths(self, vault: Vault) -> list[Path]:
+        """Those that the user may open."""
         # Hidden files are other programs' litter, such as the "._" files of macOS.
-        return sorted((vault.workspace.root / self.folder).glob("[!.]*.age"))
+        return sorted(filter(vault.may_open, (vault.workspace.root / self.folder).glob("[!.]*.age")))
 
     def get(self, vault: Vault, task: str) -> T | None:
         path = self.path(vault, task)

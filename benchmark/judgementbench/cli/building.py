@@ -1,0 +1,220 @@
+"""`jb task new`, `add`, `edit` and `drop`."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgementbench.cli.options import CELLS_MISSING, Context, checked, split_option, yes_option
+from judgementbench.errors import InputError
+
+if TYPE_CHECKING:
+    from judgementbench.records import Split, Task
+    from judgementbench.vault import Vault
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SPLITS = click.Choice(["dev", "holdout"])
+
+
+def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        yes_option,
+        click.option("--dry-run", is_flag=True, help="Only say what the calls would take."),
+        click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more."),
+        click.option(
+            "-n",
+            "--answers",
+            type=click.IntRange(1, 100),
+            default=10,
+            metavar="N",
+            show_default=True,
+            help="From each generator.",
+        ),
+        click.option(
+            "--generator",
+            "generators",
+            metavar="MODEL",
+            multiple=True,
+            help="A model to write answers. Repeat for more.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@click.option("--prompt", metavar="TEXT", help="The prompt. Your shell's history will keep it: prefer --prompt-file.")
+@click.option("--prompt-file", type=_FILE, help="A text file that holds the prompt.")
+@click.option("--split", type=_SPLITS, default="dev", show_default=True)
+@_generation_options
+@click.pass_obj
+def new(
+    context: Context, /, task_id: str, prompt: str | None, prompt_file: Path | None, split: Split, **how: Any
+) -> None:
+    """Make a task, and have models answer it.
+
+    \b
+      jb task new energy --prompt-file energy.txt --generator openai/NAME --generator google/NAME -n 10
+    """
+    from judgementbench.records import Task
+
+    text = _text("--prompt", prompt, prompt_file)
+    if not text:
+        raise InputError("A task needs a prompt. Give --prompt-file FILE.")
+    _generate(context, context.open(), Task(checked("task", task_id), text, split=split), is_new=True, **how)
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@click.option("--file", type=_FILE, help="A text file of answers: parted by blank lines, or else one to a line.")
+@click.option("--author", metavar="NAME", help="The generator to record for the answers in --file.")
+@split_option
+@_generation_options
+@click.pass_obj
+def add(context: Context, /, task_id: str, file: Path | None, author: str | None, split: Split, **how: Any) -> None:
+    """Add answers to a task, from models or a text file.
+
+    For a table of answers, use `jb import`.
+    """
+    from judgementbench.authoring.editing import with_answers
+    from judgementbench.cli.tasks import one_task
+    from judgementbench.tables.grid import SUFFIXES, decoded
+
+    if bool(file) == bool(how["generators"]) or (file and (how["dry_run"] or file.suffix.lower() in SUFFIXES)):
+        raise InputError("Give either --generator, or --file with plain text. For a table, use `jb import`.")
+    vault = context.open()
+    task = one_task(vault, task_id, split)
+    if file is None:
+        _generate(context, vault, task, is_new=False, **how)
+        return
+    text = "\n".join(decoded(file, None)[0].strip().splitlines())
+    paragraphs = re.split(r"\n\s*\n", text)
+    texts = [checked("text", each) for each in (paragraphs if paragraphs[1:] else text.splitlines()) or [""]]
+    _edit(vault, task, lambda old: with_answers(old, texts, author and checked("generator", author)), yes=how["yes"])
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@click.option("--corrected-prompt", metavar="TEXT", help='A better wording, kept beside the original. "" removes it.')
+@click.option("--corrected-prompt-file", type=_FILE, help="The same, from a text file.")
+@click.option("--move-to", type=_SPLITS, help="Put the task in this split.")
+@split_option
+@yes_option
+@click.pass_obj
+def edit(
+    context: Context,
+    task_id: str,
+    corrected_prompt: str | None,
+    corrected_prompt_file: Path | None,
+    move_to: Split | None,
+    split: Split,
+    yes: bool,
+) -> None:
+    """Give a task a corrected wording, or move it to another split.
+
+    To reword an item or the original prompt, import the corrected row.
+    """
+    from judgementbench.cli.printing import tell
+    from judgementbench.cli.tasks import one_task
+
+    text = _text("--corrected-prompt", corrected_prompt, corrected_prompt_file)
+    changes: dict[str, Any] = {} if text is None else {"corrected_prompt": text or None}
+    changes |= {"split": move_to} if move_to else {}
+    if not changes:
+        raise InputError("There is nothing to change. See `jb task edit --help`.")
+    vault = context.open()
+    task = one_task(vault, task_id, split)
+    _edit(vault, task, lambda old: replace(old, **changes), yes=yes)
+    if move_to == "holdout" != task.split:
+        tell("Older copies, as in git's history, stay readable to those without holdout access.")
+
+
+@click.command()
+@click.argument("task_id", metavar="ID")
+@click.argument("items", metavar="ITEM...", nargs=-1, required=True)
+@split_option
+@yes_option
+@click.pass_obj
+def drop(context: Context, task_id: str, items: tuple[str, ...], split: Split, yes: bool) -> None:
+    """Remove items from a task.
+
+    Their grades are kept, and count again if the items are imported again.
+    """
+    from judgementbench.authoring.editing import without_items
+    from judgementbench.cli.tasks import one_task
+
+    vault = context.open()
+    _edit(vault, one_task(vault, task_id, split), lambda old: without_items(old, items), yes=yes)
+
+
+def _text(option: str, typed: str | None, file: Path | None) -> str | None:
+    from judgementbench.tables.grid import decoded
+
+    if typed is not None and file:
+        raise InputError(f"Give {option} or {option}-file, not both.")
+    text = decoded(file, None)[0] if file else typed
+    return text and checked("prompt", text)
+
+
+def _edit(vault: Vault, task: Task, change: Callable[[Task], Task], *, yes: bool) -> None:
+    from judgementbench.authoring.editing import edit_task
+    from judgementbench.cli.changes import announcer
+
+    _describe(task, edit_task(vault, task.id, change, announcer(yes=yes)))
+
+
+def _describe(old: Task, new: Task) -> None:
+    from judgementbench.cli.changes import tell_flags
+    from judgementbench.cli.printing import say
+
+    say(f'Task "{new.id}" ({new.split}) is sealed. Items: {len(new.items)} ({len(new.items) - len(old.items):+}).')
+    tell_flags([new])
+
+
+def _generate(
+    context: Context,
+    vault: Vault,
+    task: Task,
+    *,
+    is_new: bool,
+    generators: tuple[str, ...],
+    answers: int,
+    max_cost: float | None,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    from judgementbench.authoring.editing import made_stale, with_answers
+    from judgementbench.authoring.generating import adopt_answers, create_task, generation_job
+    from judgementbench.cells import State
+    from judgementbench.cli import ledger, progress
+    from judgementbench.cli.changes import announcer
+    from judgementbench.cli.printing import say, suggest
+    from judgementbench.runner import estimate
+
+    job = generation_job(vault, task, generators, answers, fresh=not is_new, max_cost=max_cost)
+    estimates = estimate(vault, job)
+    if dry_run:
+        ledger.print_estimates(estimates, as_json=False)
+        return
+    if is_new:
+        task = create_task(vault, task)
+    elif stale := made_stale(vault, task, with_answers(task, ["Any new answer."], None)):
+        announcer(yes=yes)(stale)
+    ended = progress.watch_run(vault, job, estimates, confirm=not yes) if generators else None
+    _describe(task, adopt_answers(vault, job))
+    ledger.print_tallies(ended.tallies if ended else [])
+    if short := [cell for cell in (ended.cells if ended else []) if cell.state != State.DONE or cell.cause]:
+        for cell in short:
+            say(f"{cell.entry.model} gave fewer than {answers} answers: {cell.cause}. `jb task add` asks again.")
+        sys.exit(CELLS_MISSING)
+    held_out = " --split holdout" if task.split == "holdout" else ""
+    suggest(
+        context.command(f"gold packet --rater NAME{held_out}" if generators else f"task add ID --file FILE{held_out}")
+    )

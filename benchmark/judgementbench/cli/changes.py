@@ -1,0 +1,73 @@
+"""Telling the user what a change to tasks or gold does."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import click
+
+from judgementbench.authoring.editing import Announce
+from judgementbench.authoring.item_checks import Flag, flag_items
+from judgementbench.cells import Cell
+from judgementbench.cli.printing import has_terminal, tell
+from judgementbench.errors import InputError
+from judgementbench.records import Task
+from judgementbench.tasks import Selection
+from judgementbench.vault import Vault
+
+_MOST_SHOWN = 10
+
+
+def announcer(*, yes: bool) -> Announce:
+    def announce(stale: Sequence[Cell]) -> None:
+        tell(f"This change makes cells stale, until they are run again or it is undone: {len(stale):,}.")
+        _tell_some(f"{entry}: {count}" for entry, count in Counter(str(cell.entry) for cell in stale).items())
+        if not yes and has_terminal():
+            click.confirm("Go on?", abort=True, err=True)
+
+    return announce
+
+
+def describe_flag(flag: Flag) -> str:
+    return f"{flag.problem} of {flag.other}" if flag.other else flag.problem
+
+
+def tell_flags(tasks: Iterable[Task]) -> None:
+    if flags := [flag for task in tasks for flag in flag_items(task)]:
+        tell(f"Items worth a look before anyone grades them (`jb task check` lists all): {len(flags):,}.")
+        _tell_some(f"{flag.task}, {flag.item}: {describe_flag(flag)}" for flag in flags)
+
+
+@contextmanager
+def showing_moves(vault: Vault, selection: Selection, *, enabled: bool = True) -> Iterator[list[dict[str, Any]]]:
+    """Tell which scores the block's change to gold moves. The list holds them afterwards."""
+    moves: list[dict[str, Any]] = []
+    before = _scores(vault, selection) if enabled else {}
+    yield moves
+    if before:
+        after = _scores(vault, selection)
+        moved = (entry for entry in before if entry in after and abs(after[entry] - before[entry]) > 1e-9)
+        moves += ({"entry": entry, "before": before[entry], "after": after[entry]} for entry in moved)
+        tell("Scores that moved:" if moves else "No score moved.")
+        largest_first = sorted(moves, key=lambda move: -abs(move["after"] - move["before"]))
+        _tell_some(f"{move['entry']}: {move['before']:.3f} to {move['after']:.3f}" for move in largest_first)
+
+
+def _scores(vault: Vault, selection: Selection) -> dict[str, float]:
+    # A faulty scaffold file must not bar a change to gold.
+    with suppress(InputError):
+        if any((vault.workspace.root / "runs").rglob("*.age")):
+            from judgementbench.analysis.leaderboard import leaderboard
+            from judgementbench.analysis.results import load_results
+
+            return {str(row.entry): row.score for row in leaderboard(load_results(vault, selection)).rows}
+    return {}
+
+
+def _tell_some(lines: Iterable[str]) -> None:
+    listed = list(lines)
+    for line in listed[:_MOST_SHOWN]:
+        tell(f"  {line}")
+    if listed[_MOST_SHOWN:]:
+        tell(f"  and {len(listed) - _MOST_SHOWN:,} more")

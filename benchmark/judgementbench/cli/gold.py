@@ -1,0 +1,208 @@
+"""`jb gold`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgementbench.cli.options import Context, checked, json_option, selection_options, split_option
+from judgementbench.errors import InputError
+
+if TYPE_CHECKING:
+    from judgementbench.gold import Gold
+    from judgementbench.records import Split, Task
+    from judgementbench.tasks import Selection
+
+
+@click.group()
+def gold() -> None:
+    """Collect grades, and settle disagreements."""
+
+
+def _graded(context: Context, selection: Selection) -> list[tuple[Task, Gold]]:
+    from judgementbench.cli.tasks import selected_tasks
+    from judgementbench.gold import load_gold
+
+    vault = context.open()
+    return [(task, load_gold(vault, task.id)) for task in selected_tasks(vault, selection)]
+
+
+@gold.command()
+@click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
+@click.option(
+    "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/packets]"
+)
+@click.option(
+    "--scale", type=(int, int), default=(0, 10), metavar="LOW HIGH", help="The grades to offer.  [default: 0 10]"
+)
+@click.option("--spreadsheet", is_flag=True, help="Write xlsx files, in plain text, and not encrypted pages.")
+@selection_options
+@json_option
+@click.pass_obj
+def packet(
+    context: Context,
+    raters: tuple[str, ...],
+    out: Path | None,
+    scale: tuple[int, int],
+    spreadsheet: bool,
+    selection: Selection,
+    as_json: bool,
+) -> None:
+    """Make a file for each rater to grade in, blind and offline.
+
+    It holds the items that the rater has not graded yet. `jb import` takes what they send back.
+    """
+    from judgementbench.cli.printing import print_json, print_table, suggest, tell
+    from judgementbench.cli.tasks import selected_tasks
+    from judgementbench.grading.packets import issue_packets
+
+    vault = context.open()
+    folder = out or vault.workspace.root / "reports" / "packets"
+    names = [checked("rater", rater) for rater in raters]
+    issued = issue_packets(vault, selected_tasks(vault, selection), names, folder, scale, as_sheet=spreadsheet)
+    if as_json:
+        print_json({"packets": [asdict(each) | {"path": str(each.path)} for each in issued]})
+    else:
+        rows = ([each.rater, each.items, each.passphrase or "", each.path] for each in issued)
+        print_table(["Rater", ">Items", "Passphrase", "File"], rows)
+    tell(
+        "These spreadsheets are plain text. Ask raters to keep them out of cloud drives and assistants."
+        if spreadsheet
+        else "Send each passphrase by another route than its file."
+    )
+    suggest(context.command("import RETURNED-FILE"))
+
+
+@gold.command()
+@selection_options
+@json_option
+@click.pass_obj
+def status(context: Context, selection: Selection, as_json: bool) -> None:
+    """Show who has graded what, and how well each agrees with the rest."""
+    from judgementbench.cli.printing import print_json, print_table, say, suggest
+    from judgementbench.grading.discussion import rater_statuses
+    from judgementbench.report.words import number
+
+    graded = _graded(context, selection)
+    raters, sizes = rater_statuses(graded), {task.id: len(task.items) for task, _ in graded}
+    if as_json:
+        print_json({"raters": list(map(asdict, raters)), "items": sizes})
+        return
+    rows = (
+        [
+            each.rater,
+            f"{sum(each.graded.values()):,} of {each.items:,}",
+            number(each.agreement),
+            each.looks or "",
+            ", ".join(f"{task} ({count}/{sizes[task]})" for task, count in each.graded.items() if count < sizes[task]),
+        ]
+        for each in raters
+    )
+    print_table(["Rater", ">Graded", ">Agreement", "Looks", "Unfinished"], rows)
+    say("\nAgreement is the correlation with the other raters' mean, averaged over tasks." if raters else "No grades.")
+    if ungraded := [task.id for task, each in graded if not each.grades]:
+        say(f"Nobody has graded: {', '.join(ungraded)}.")
+    suggest(context.command("gold agenda" if raters else "gold packet --rater NAME"))
+
+
+@gold.command()
+@click.option("--top", type=click.IntRange(1), default=10, metavar="N", show_default=True, help="How many items.")
+@click.option("--reveal", is_flag=True, help="Also print each item's text and the raters' comments.")
+@selection_options
+@json_option
+@click.pass_obj
+def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_json: bool) -> None:
+    """List the items most worth discussing, with their grades.
+
+    Wide disagreement comes first, and most of all where someone graded the item highly.
+    """
+    from judgementbench.cli.printing import print_json, say, suggest
+    from judgementbench.grading.discussion import agenda
+
+    graded = _graded(context, selection)
+    by_id = {task.id: (task, each) for task, each in graded}
+    topics = [asdict(topic) for topic in agenda(graded)[:top]]
+    for topic in topics if reveal else ():
+        task, each = by_id[topic["task"]]
+        comments = {rater: each.remark(rater, topic["item"]).comment for rater in each.remarks}
+        topic |= {"text": task.texts[topic["item"]], "comments": {who: said for who, said in comments.items() if said}}
+    if as_json:
+        print_json({"agenda": topics})
+        return
+    for topic in topics:
+        marks = f"; severe flaw marked by {', '.join(topic['flaw_marks'])}" if topic["flaw_marks"] else ""
+        say(f"{topic['task']} {topic['item']}", style="bold")
+        say(f"  {', '.join(f'{rater} {grade:g}' for rater, grade in topic['grades'].items())}{marks}")
+        if reveal:
+            say("\n".join([topic["text"], *(f"  {who}: {said}" for who, said in topic["comments"].items()), ""]))
+    if topics:
+        suggest(context.command("gold settle TASK ITEM --gold GRADE"))
+    else:
+        say("No unsettled item has grades that disagree.")
+
+
+@gold.command()
+@click.argument("task_id", metavar="TASK")
+@click.argument("item")
+@click.option("--gold", "grade", metavar="GRADE", help='The agreed grade. "" goes back to the mean of the grades.')
+@click.option("--severe/--not-severe", default=None, help="Whether a flaw sinks the idea.")
+@split_option
+@json_option
+@click.pass_obj
+def settle(
+    context: Context, task_id: str, item: str, grade: str | None, severe: bool | None, split: Split, as_json: bool
+) -> None:
+    """Record what discussion agreed. First grades are kept.
+
+    To settle many items at once, import a gold.csv.
+    """
+    from judgementbench.cli.changes import showing_moves
+    from judgementbench.cli.printing import print_json, say
+    from judgementbench.cli.tasks import one_task
+    from judgementbench.grading.settling import settle
+    from judgementbench.tasks import Selection
+
+    agreed: dict[str, Any] = {} if grade is None else {"gold": checked("gold", grade) if grade else None}
+    agreed |= {} if severe is None else {"severe": severe}
+    if not agreed:
+        raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
+    vault = context.open()
+    task = one_task(vault, task_id, split)
+    with showing_moves(vault, Selection(split=task.split)) as moves:
+        settle(vault, task, item, agreed)
+    if as_json:
+        print_json({"task": task.id, "item": item, "moved": moves})
+    else:
+        say(f"Settled {task.id} {item}.")
+
+
+@gold.command()
+@selection_options
+@json_option
+@click.pass_obj
+def history(context: Context, selection: Selection, as_json: bool) -> None:
+    """List every change to a grade or to what was settled."""
+    from judgementbench.cli.printing import print_json, print_table, say
+
+    changes: list[dict[str, Any]] = [
+        {"task": task.id} | asdict(change) for task, each in _graded(context, selection) for change in each.history
+    ]
+    changes = [
+        change | {"time": change["time"].isoformat()} for change in sorted(changes, key=lambda each: each["time"])
+    ]
+    if as_json:
+        print_json({"changes": changes})
+    elif changes:
+        rows = (
+            [each["time"][:16], *(each[name] for name in ("by", "task", "item", "what", "old", "new"))]
+            for each in changes
+        )
+        print_table(
+            ["Time (UTC)", "By", "Task", "Item", "What", ">From", ">To"],
+            ([("–" if cell is None else str(cell)) for cell in row] for row in rows),
+        )
+    else:
+        say("No grade has been changed, and nothing has been settled.")

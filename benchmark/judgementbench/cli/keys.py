@@ -1,0 +1,94 @@
+"""`jb key`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgementbench.cli.options import Context, json_option
+
+if TYPE_CHECKING:
+    from judgementbench.vault.access import Part
+
+_OLD_COPIES = (
+    "Copies that they already have, and older ones in git's history, stay readable to them. "
+    "Commit the workspace, and have everyone pull before running again."
+)
+
+
+@click.group()
+def key() -> None:
+    """Manage who can open what."""
+
+
+@key.command("list")
+@json_option
+@click.pass_obj
+def list_(context: Context, as_json: bool) -> None:
+    """List each person's key and access."""
+    from judgementbench.cli.printing import print_json, print_table
+
+    vault = context.open()
+    keys: list[dict[str, Any]] = [
+        each.model_dump() | {"you": each.public_key in vault.identity.public_keys} for each in vault.keys.keys
+    ]
+    if as_json:
+        print_json({"keys": keys})
+    else:
+        rows = ([each["name"], "you" * each["you"], ", ".join(each["access"]), each["public_key"]] for each in keys)
+        print_table(["Name", "", "Access", "Public key"], rows)
+
+
+@key.command()
+@click.argument("name")
+@click.argument("public_key", metavar="KEY")
+@click.option(
+    "--access",
+    type=click.Choice(["tasks", "gold", "holdout"]),
+    multiple=True,
+    help="A part that they may open. Repeat for more. Everyone has tasks, with their runs.  [default: tasks]",
+)
+@click.pass_obj
+def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) -> None:
+    """Give a person access, or change what they have.
+
+    KEY is an age or SSH public key, or a file that holds one.
+
+    \b
+      jb key add ada age1... --access gold --access holdout
+      jb key add runner ~/.ssh/id_ed25519.pub
+    """
+    from judgementbench.authoring.sharing import add_key
+    from judgementbench.cli.printing import say
+
+    vault = context.open()
+    before = next((each.access for each in vault.keys.keys if each.name == name), ())
+    count = add_key(vault, name, public_key, access)
+    after = vault.keys.keys[-1].access
+    say(f"{name} can open: {', '.join(after)}. Bundles sealed again: {count:,}.")
+    say(_OLD_COPIES if set(before) - set(after) else "Commit the workspace so that they get it.")
+
+
+@key.command()
+@click.argument("name")
+@click.pass_obj
+def remove(context: Context, name: str) -> None:
+    """Remove a person, and seal everything again."""
+    from judgementbench.authoring.sharing import remove_key
+    from judgementbench.cli.printing import say
+
+    say(f"Removed {name}. Bundles sealed again: {remove_key(context.open(), name):,}.\n{_OLD_COPIES}")
+
+
+@key.command()
+@click.pass_obj
+def reseal(context: Context) -> None:
+    """Seal everything again to the listed keys.
+
+    Use it after an interruption, or after merging runs that were made before the keys changed.
+    """
+    from judgementbench.authoring.sharing import reseal
+    from judgementbench.cli.printing import say
+
+    say(f"Bundles sealed again: {reseal(context.open()):,}.")

@@ -1,0 +1,1 @@
+"""People's part: grading blind, and settling what they disagree on."""

@@ -1,0 +1,97 @@
+"""What a rater is sent: items in an order of their own, each known only by a random code."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from judgementbench.errors import InputError
+from judgementbench.files import write_files
+from judgementbench.gold import GOLD, Gold, Packet, Slip, load_gold
+from judgementbench.grading.cipher import ITERATIONS, encrypt, new_passphrase
+from judgementbench.hashing import digest, shuffled
+from judgementbench.records import Task
+from judgementbench.tables import to_xlsx
+from judgementbench.vault import Vault
+from judgementbench.workspace import file_stem
+
+RETURN_FORMAT, RETURN_VERSION, RETURN_SUFFIX = "judgementbench/grades", 1, ".jbgrades"
+MAX_STEPS = 20
+
+_TEMPLATES = Environment(loader=PackageLoader("judgementbench.grading"), autoescape=True, undefined=StrictUndefined)
+
+
+@dataclass(frozen=True)
+class Issued:
+    rater: str
+    path: Path
+    items: int
+    passphrase: str | None
+    """None for a spreadsheet, which is plain text."""
+
+
+def issue_packets(
+    vault: Vault, tasks: Sequence[Task], raters: Sequence[str], folder: Path, scale: tuple[int, int], *, as_sheet: bool
+) -> list[Issued]:
+    """One file for each rater, with the items that they have not graded yet."""
+    if not 0 <= scale[0] < scale[1] <= scale[0] + MAX_STEPS:
+        raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
+    with vault.workspace.lock("edit"):
+        golds = {task.id: load_gold(vault, task.id) for task in tasks}
+        issued, contents = [], {}
+        for rater in dict.fromkeys(raters):
+            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), scale, {})
+            parts = [(task, slips) for task in tasks if (slips := _slips(task, golds[task.id], rater))]
+            if not parts:
+                raise InputError(f"There is no item that {rater} has not graded. See `jb gold status`.")
+            for task, slips in parts:
+                golds[task.id] = replace(golds[task.id], packets=(*golds[task.id].packets, replace(blank, slips=slips)))
+            # The id keeps a second packet from overwriting one that a rater is part-way through.
+            path = folder / f"{file_stem(rater.lower())}-{blank.id[:4]}.{'xlsx' if as_sheet else 'html'}"
+            contents[path] = (_spreadsheet if as_sheet else _page)(blank, parts)
+            count = sum(len(slips) for _, slips in parts)
+            issued.append(Issued(rater, path, count, None if as_sheet else blank.passphrase))
+        vault.seal({path: plain for gold in golds.values() for path, plain in GOLD.pack(vault, gold).items()})
+    write_files(contents, mode=0o600 if as_sheet else 0o666)
+    return issued
+
+
+def _slips(task: Task, gold: Gold, rater: str) -> dict[str, Slip]:
+    ungraded = shuffled(task.texts.keys() - gold.grades.get(rater, {}).keys(), "packet", task.id, rater)
+    return {f"c{secrets.token_hex(6)}": Slip(item, digest(task.texts[item])) for item in ungraded}
+
+
+def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, Slip]]]) -> bytes:
+    content = {
+        "rater": packet.rater,
+        "scale": packet.scale,
+        "tasks": [
+            {
+                "prompt": _prompt(task),
+                "items": [{"code": code, "text": task.texts[s.item]} for code, s in slips.items()],
+            }
+            for task, slips in parts
+        ],
+    }
+    sealed = {
+        "id": packet.id,
+        "iterations": ITERATIONS,
+        "data": encrypt(content, packet.passphrase, packet.id),
+        "returnAs": {"format": RETURN_FORMAT, "version": RETURN_VERSION, "packet": packet.id},
+        "suffix": RETURN_SUFFIX,
+    }
+    return _TEMPLATES.get_template("packet.html").render(sealed=sealed).encode()
+
+
+def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, Slip]]]) -> bytes:
+    rows = ([code, _prompt(task), task.texts[slip.item]] for task, slips in parts for code, slip in slips.items())
+    low, high = packet.scale
+    title = f"For {packet.rater}. Grade from {low} (worst) to {high} (best). Put yes under flaw if one sinks the idea."
+    return to_xlsx({"code": 16, "question": 40, "answer": 80, "grade": 8, "flaw": 8, "comment": 40}, rows, title=title)
+
+
+def _prompt(task: Task) -> str:
+    """Raters get the wording that says best what was meant."""
+    return task.corrected_prompt or task.prompt

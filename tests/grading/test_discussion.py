@@ -1,0 +1,68 @@
+import pytest
+
+from tests.support.space import MODEL
+
+GRADES = "task,item,rater,grade"
+
+
+@pytest.fixture
+def panel(empty):
+    """One task of twelve items, and a way to give raters' grades for i1, i2 and so on."""
+    rows = [("t", "Why?", f"i{k}", f"Answer {'x' * k}, worth {k * 0.8}.") for k in range(1, 13)]
+    empty.load("all.csv", "task,prompt,item,text", rows)
+    empty.grade = lambda **raters: empty.load(
+        "g.csv",
+        GRADES,
+        [("t", f"i{k}", rater, grade) for rater, given in raters.items() for k, grade in enumerate(given, 1)],
+    )
+    return empty
+
+
+def test_flat_and_reversed_raters_stand_out_and_a_merely_noisy_one_does_not(panel):
+    rising = list(range(12))
+    panel.grade(
+        a=rising, b=rising, c=rising, flat=[5] * 11 + [6], back=rising[::-1], noisy=[5, 9, 1, 7, 3, 8, 2, 6, 4, 7]
+    )
+    raters = {each["rater"]: each for each in panel.json("gold", "status")["raters"]}
+    assert {name: each["looks"] for name, each in raters.items() if each["looks"]} == {
+        "flat": "flat",
+        "back": "reversed",
+    }
+    assert raters["a"]["agreement"] > 0.7
+    assert "t (10/12)" in panel.jb("gold", "status").out
+
+
+def test_the_agenda_puts_a_dispute_at_the_top_before_an_equal_one_at_the_bottom(panel):
+    panel.grade(a=[0, 4, 2, 3, 4, 5, 5, 6, 7, 8, 6, 10], b=[4, 0, 2, 3, 4, 5, 5, 6, 7, 8, 10, 6])
+    items = [topic["item"] for topic in panel.json("gold", "agenda")["agenda"]]
+    assert (set(items[:2]), set(items[2:])) == ({"i11", "i12"}, {"i1", "i2"})
+    assert "Answer" not in panel.jb("gold", "agenda").text
+
+
+def test_a_change_shows_the_scores_it_moved_is_kept_in_history_and_can_be_undone(panel, server):
+    panel.grade(a=range(12), b=range(1, 13))
+    panel.run()
+    (move,) = panel.json("gold", "settle", "t", "i12", "--gold", "2,5", "--severe")["moved"]
+    assert (move["entry"], move["before"]) == (f"{MODEL}@plain", pytest.approx(1))
+    assert move["after"] == panel.json("leaderboard")["entries"][0]["score"] < 0.8
+    assert "to 1.000" in panel.jb("gold", "settle", "t", "i12", "--gold", "").err
+    assert "Scores that moved" in panel.load("g.csv", GRADES, [("t", "i1", "a", 3)]).err
+    history = [
+        (each["by"], each["what"], each["old"], each["new"]) for each in panel.json("gold", "history")["changes"]
+    ]
+    assert history == [
+        ("owner", "gold", None, 2.5),
+        ("owner", "severe", None, True),
+        ("owner", "gold", 2.5, None),
+        ("owner", "grade by a", 0, 3),
+    ]
+    assert "grade by a" in panel.jb("gold", "history").out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [(["i99", "--gold", 3], "not in task"), (["i1", "--gold", 99], "far from"), (["i1", "--gold", "7?"], "number")],
+)
+def test_a_slip_in_settling_is_refused(panel, words, message):
+    panel.grade(a=range(12))
+    assert message in panel.jb("gold", "settle", "t", *words, status=2).err

@@ -1,0 +1,139 @@
+import json
+import re
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from tests.support.server import fair
+from tests.support.space import MODEL, OTHER, read_csv
+from tests.support.wire import Say
+
+WRITTEN = {
+    "judge": [
+        '<b>Bold</b> & "<script>alert(1)</script>", worth 9.',
+        "רעיון טוב מאוד, worth 2.",
+        "Plant trees, worth 10.",
+    ],
+    "other": [
+        "Two lines 🙂\nand  two spaces, worth 5.",
+        "=SUM(A1) is a formula, worth 7.",
+        "Do nothing at all, worth 0.",
+    ],
+}
+
+
+def write_or_judge(seen):
+    return fair(seen) if seen.answers else Say(json.dumps({"answers": WRITTEN[seen.model]}))
+
+
+def unlock(page, passphrase):
+    page.locator("#passphrase").fill(passphrase)
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#desk:visible")
+    return page
+
+
+def send_back(page, folder):
+    with page.expect_download() as download:
+        page.keyboard.press("s")
+    download.value.save_as(path := folder / download.value.suggested_filename)
+    return path
+
+
+def packets(space, *raters, options=()):
+    made = space.json("gold", "packet", *(word for rater in raters for word in ("--rater", rater)), *options)
+    return [(Path(each["path"]), each["passphrase"]) for each in made["packets"]]
+
+
+def test_from_a_prompt_to_a_leaderboard(empty, server, visit, tmp_path):
+    server.script = write_or_judge
+    empty.jb("task", "new", "town", "--prompt", "What next?", "--generator", MODEL, "--generator", OTHER, "-n", 3)
+    orders = []
+    for rater, (path, passphrase) in zip("abc", packets(empty, "ada", "ben", "cy"), strict=True):
+        assert not re.search("What next|Plant|worth|loop/", path.read_text(encoding="utf-8"))
+        page = unlock(visit(path, width=390 if rater == "b" else 1200), passphrase.upper().replace("-", " "))
+        assert page.locator("#prompt").inner_text() == "What next?"
+        orders.append([])
+        for _ in range(6):
+            orders[-1].append(text := page.locator("#item").inner_text())
+            disputes = rater == "c" and "Plant" in text
+            page.keyboard.type("1fcThe trees will die" if disputes else re.search(r"worth (\d+)", text)[1])
+            page.keyboard.press("Escape")
+            page.keyboard.press("Enter")
+        assert "6 of 6" in page.locator("#progress").inner_text()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert not re.search("Plant|trees|worth", send_back(page, tmp_path / "back").read_text())
+    assert all(sorted(order) == sorted(WRITTEN["judge"] + WRITTEN["other"]) for order in orders)
+    assert len(set(map(tuple, orders))) == 3
+
+    empty.jb("import", tmp_path / "back")
+    assert [each["graded"] for each in empty.json("gold", "status")["raters"]] == [{"town": 6}] * 3
+    (topic,) = empty.json("gold", "agenda", "--reveal")["agenda"]
+    assert topic["grades"] == {"ada": 10, "ben": 10, "cy": 1}
+    assert (topic["flaw_marks"], topic["comments"]) == (["cy"], {"cy": "The trees will die"})
+    ceiling = empty.json("leaderboard")["ceiling"]
+    empty.jb("gold", "settle", "town", topic["item"], "--gold", 10, "--not-severe")
+    with empty.spawn("run", "--model", MODEL) as process:
+        assert process.wait(120) == 0
+    board = empty.json("leaderboard")
+    assert (board["entries"][0]["score"], board["ceiling"]) == (pytest.approx(1), ceiling)
+    assert empty.json("gold", "agenda")["agenda"] == []
+
+
+def test_work_survives_closing_the_tab_and_nothing_readable_is_stored(space, visit, tmp_path):
+    ((path, passphrase),) = packets(space, "cy")
+    page = visit(path)
+    page.locator("#passphrase").press_sequentially("wrong\n")
+    page.wait_for_selector("#refusal:has-text('not this packet')")
+    unlock(page, passphrase).keyboard.type("7\n3cA telling comment")
+    page.evaluate("storing")
+    assert not re.search("Idea|telling|grade", page.evaluate("JSON.stringify(localStorage)"))
+    page.close()
+    page = unlock(visit(path), passphrase)
+    assert "2 of 18" in page.locator("#progress").inner_text()
+    assert "Answer 3 of 6" in page.locator("#item-heading").inner_text()
+    returned = send_back(page, tmp_path)
+    assert space.json("import", returned)["tables"]["grades"]["new"] == 2
+    before = space.snapshot()
+    space.jb("import", returned)
+    assert space.snapshot() == before
+    returned.write_text(returned.read_text().replace('"data":"', '"data":"AAAA'))
+    assert "save their grades again" in space.jb("import", returned, status=2).err
+
+
+@pytest.fixture
+def sheet(space):
+    """A spreadsheet for task t1, and a way to fill in its grades."""
+    space.load("edit.csv", "task,item,text", [("t1", "i1", "=1+1")])
+    ((path, _),) = packets(space, "cy", options=["--spreadsheet", "--task", "t1"])
+
+    def fill(grade_of):
+        book = openpyxl.load_workbook(path)
+        for row in book.active.iter_rows(min_row=3):
+            assert row[2].data_type == "s"
+            row[3].value = grade_of(row[2].value)
+        book.save(path)
+        return path
+
+    return fill
+
+
+def test_a_spreadsheet_is_blind_and_comes_back_as_grades(space, sheet, tmp_path):
+    path = sheet(lambda text: 9 if text == "=1+1" else None if "number 2" in text else 4)
+    assert not re.search(r"ghostwriter|annika|\bi1\b", str(list(openpyxl.load_workbook(path).active.values)))
+    space.jb("import", path)
+    space.jb("export", "out")
+    given = {row["item"]: row["grade"] for row in read_csv(tmp_path / "out" / "grades.csv") if row["rater"] == "cy"}
+    assert given == {"i1": "9.0", "i3": "4.0", "i4": "4.0", "i5": "4.0", "i6": "4.0"}
+    assert space.json("gold", "packet", "--rater", "cy", "--task", "t1")["packets"][0]["items"] == 1
+
+
+def test_a_grade_for_an_item_since_reworded_is_left_out(space, sheet):
+    path = sheet(lambda text: 5)
+    space.load("edit.csv", "task,item,text", [("t1", "i1", "Something else.")])
+    assert "5 rows of grades; from cy; left out 1" in space.jb("import", path).err
+
+
+def test_a_grade_off_the_packets_scale_is_refused(space, sheet):
+    assert "outside the packet's scale" in space.jb("import", sheet(lambda text: 11), status=2).err

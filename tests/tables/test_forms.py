@@ -1,0 +1,148 @@
+"""The same grades, in each form that people keep them in."""
+
+import csv
+import io
+import json
+
+import openpyxl
+import pytest
+
+from judgementbench.errors import InputError
+from judgementbench.tables import Options, read_paths
+from tests.support.space import Space, read_csv
+
+
+def delimited(rows, delimiter=",", encoding="utf-8"):
+    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows(rows)
+    return out.getvalue().encode(encoding)
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def wide(rows):
+    header, *body = rows
+    if "rater" not in header:
+        return rows
+    raters, by_item = sorted({row[2] for row in body}), {}
+    for task, item, rater, grade in body:
+        by_item.setdefault((task, item), {})[rater] = grade
+    return [
+        ["Task", "Item", *raters],
+        *([*key, *(given.get(rater, "NA") for rater in raters)] for key, given in by_item.items()),
+    ]
+
+
+def with_commas(rows):
+    return [[str(cell).replace(".", ",") if isinstance(cell, float) else cell for cell in row] for row in rows]
+
+
+def untidy(rows):
+    return [["Our study"], [], [f" {name.upper()} " for name in rows[0]], *rows[1:5], [""] * 4, *rows[5:], []]
+
+
+FORMS = {
+    "tsv": ("tsv", lambda rows: delimited(rows, "\t", "utf-16"), []),
+    "european": ("csv", lambda rows: delimited(with_commas(rows), ";", "utf-8-sig"), []),
+    "untidy": ("csv", lambda rows: delimited(untidy(rows)), []),
+    "xlsx": ("xlsx", lambda rows: workbook(untidy(rows)), []),
+    "jsonl": (
+        "jsonl",
+        lambda rows: "\n".join(json.dumps(dict(zip(rows[0], row, strict=True))) for row in rows[1:]).encode(),
+        [],
+    ),
+    "wide": ("csv", lambda rows: delimited(wide(rows)), ["--missing", "NA"]),
+    "renamed": (
+        "csv",
+        lambda rows: delimited([[{"task": "Topic", "grade": "Vote"}.get(name, name) for name in rows[0]], *rows[1:]]),
+        ["--column", "task=topic", "--column", "grade=Vote"],
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_real_votes_give_the_same_ceiling_in_every_form(empty, shared, tmp_path, form):
+    suffix, save, options = FORMS[form]
+    (folder := tmp_path / form).mkdir()
+    for path in (shared / "polis_ideas").glob("*.csv"):
+        records = read_csv(path)
+        rows = [list(records[0]), *([float(v) if k == "grade" else v for k, v in each.items()] for each in records)]
+        (folder / f"{path.stem}.{suffix}").write_bytes(save(rows))
+    empty.jb("import", folder, *options)
+    before = empty.snapshot()
+    empty.jb("import", shared / "polis_ideas")
+    assert empty.snapshot() == before
+    clean = Space.create(tmp_path / "clean")
+    clean.jb("import", shared / "polis_ideas")
+    assert empty.json("leaderboard", "--metric", "pearson") == clean.json("leaderboard", "--metric", "pearson")
+
+
+PAIRS = [(1, 2), (2, 5), (3, 4), (4, 1), (5, 4), (2, 3), (1, 4), (3, 5), (4, 5)]
+BODY = [["t", f"i{n}", a, b] for n, (a, b) in enumerate(PAIRS)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def sheets_of(content, name="file.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else delimited(content))
+        return read_paths([tmp_path / name], Options(**options))
+
+    return sheets_of
+
+
+@pytest.mark.parametrize("heading", ["Average", "zusammen"])
+def test_a_summary_among_the_raters_stops_the_import_until_it_is_ignored(read, heading):
+    rows = [["task", "item", "Ada", "Ben", heading], *([*row, (row[2] + row[3]) / 2] for row in BODY)]
+    with pytest.raises(InputError, match=f'--ignore-column "{heading}"'):
+        read(rows)
+    (sheet,) = read(rows, ignored=[heading])
+    assert 'raters "Ada", "Ben"' in sheet.describe()
+    assert len(sheet.rows) == 18
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"), [("7?", r'"7\?" is not a number'), (99, "99 is far from"), (55, "55 is far from")]
+)
+def test_a_doubtful_grade_stops_the_import_with_its_row(read, cell, message):
+    with pytest.raises(InputError, match=f"row 11: grade {message}"):
+        read([["task", "item", "Ada", "Ben"], *BODY, ["t", "last", 3, cell]])
+
+
+def test_the_user_can_say_what_a_stray_number_means(read):
+    rows = [["task", "item", "Ada", "Ben"], *BODY, ["t", "last", 3, 99]]
+    assert read(rows, missing=["99"])[0].rows[-1]["grade"] is None
+    assert read(rows, scale=(0, 100))[0].rows[-1]["grade"] == 99
+    with pytest.raises(InputError, match="row 3: grade 5 is outside --scale 1 4"):
+        read(rows, scale=(1, 4))
+
+
+def test_a_workbooks_sheets_are_read_apart_and_named_in_errors(read):
+    tasks = [["task", "prompt"], ["007", "Why?"]]
+    assert [len(sheet.rows) for sheet in read(workbook(tasks, [["task", "item", "Ada", "Ben"], *BODY]), "a.xlsx")] == [
+        0,
+        1,
+        18,
+    ]
+    with pytest.raises(InputError, match=r"a\.xlsx, sheet Sheet2, row 2: text is blank"):
+        read(workbook(tasks, [["task", "item", "text"], ["t", "i"]]), "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.xlsx", b"PK junk", "not an xlsx"),
+        ("a.xls", b"", "Save it as"),
+        ("a.jsonl", b'{"task": 1}\n[2]', "row 2: each line"),
+    ],
+)
+def test_a_broken_file_says_what_is_wrong(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
