@@ -10,6 +10,7 @@ from enum import StrEnum
 from judgementbench.journal import Facts, Logbook
 from judgementbench.records import Entry, Task, Usage
 from judgementbench.scaffolds import Outcome, Replay
+from judgementbench.scaffolds.protocol import averaged, score_facets
 
 MIN_COVERAGE = 0.9
 NOT_RUN = "not run yet"
@@ -57,6 +58,20 @@ class Replies:
 
 
 @dataclass(frozen=True)
+class Spent:
+    """What some cells would take to make by themselves: re-asks count, and so do calls shared with other entries."""
+
+    cells: int = 0
+    replies: int = 0
+    tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: Spent) -> Spent:
+        cost = None if self.cost is None or other.cost is None else self.cost + other.cost
+        return Spent(self.cells + other.cells, self.replies + other.replies, self.tokens + other.tokens, cost)
+
+
+@dataclass(frozen=True)
 class Cell:
     entry: Entry
     task: str
@@ -66,6 +81,12 @@ class Cell:
     """Why it is not done, or why it is done but lacks some items."""
     scores: Mapping[str, float] = field(default_factory=dict, repr=False)
     """Empty unless it is done."""
+    passes: tuple[Mapping[str, float], ...] = field(default=(), repr=False)
+    """The scores from each pass, if there were several."""
+    facets: Mapping[str, Mapping[str, float]] = field(default_factory=dict, repr=False)
+    """The scores for each facet, if their weights are to be fitted."""
+    spent: Spent | None = None
+    """None unless it was run here."""
     replies: Replies = field(default_factory=Replies)
     facts: Facts = field(default_factory=Facts)
     was_answered: bool = True
@@ -84,13 +105,16 @@ class Cell:
         yielding = sum(bool(each.reading.observations) or each.reading.problem is None for each in history)
         if not covers(yielding, len(history)):
             return replace(cell, state=State.FAILED)
-        return replace(cell, scores=replay.scaffold.score(history))
+        passes = replay.scaffold.score_passes(history)
+        facets = score_facets(history) if replay.scaffold.kind.is_fitted else {}
+        return replace(cell, scores=averaged(passes), passes=tuple(passes) if passes[1:] else (), facets=facets)
 
     def without_scores(self, task: Task) -> Cell:
         """Its state as far as can be told without gold: by its coverage of all the task's items."""
+        bare = replace(self, scores={}, passes=(), facets={})
         if self.state == State.DONE and not covers(len(self.scores), len(task.items)):
-            return replace(self, state=State.FAILED, cause=self.cause or "too few items scored", scores={})
-        return replace(self, scores={})
+            return replace(bare, state=State.FAILED, cause=self.cause or "too few items scored")
+        return bare
 
 
 def covers(part: int, whole: int) -> bool:

@@ -5,10 +5,10 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError, field_validator
 
 from judgementbench.errors import InputError
-from judgementbench.records import Entry, Model
+from judgementbench.records import BLEND_PREFIX, Entry, Model
 
 
 class Section(BaseModel):
@@ -29,13 +29,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
-def validate(section: type[S], values: dict[str, Any], path: Path) -> S:
+def validate(section: type[S], values: dict[str, Any], path: Path | str) -> S:
     """Check the `values` read from `path`, naming every key that is wrong."""
     try:
         return section.model_validate(values)
     except ValidationError as error:
         problems = [
-            f"{'.'.join(map(str, problem['loc']))}: "
+            f"{'.'.join(map(str, problem['loc']))}: " * bool(problem["loc"])
             + ("no such setting here" if problem["type"] == "extra_forbidden" else problem["msg"])
             for problem in error.errors()
         ]
@@ -95,16 +95,45 @@ class ModelConfig(Settings):
     concurrency: int | None = Field(default=None, ge=1, le=1000)
 
 
+EntryName = Annotated[str, StringConstraints(pattern=r"^.+@[^@]+$")]
+
+
+class Blend(Section):
+    members: tuple[EntryName, ...] = Field(min_length=2)
+    weights: Literal["equal", "fitted"] = "equal"
+
+    @field_validator("members")
+    @classmethod
+    def _are_distinct_entries(cls, members: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(members)) < len(members) or any(each.startswith(BLEND_PREFIX) for each in members):
+            raise ValueError("name each member once, and no blend among them")
+        return members
+
+    @property
+    def entries(self) -> list[Entry]:
+        return list(map(Entry.parse, self.members))
+
+
 class Config(Section):
     version: Literal[1] = 1
     title: str = "How well do models judge ideas?"
     note: str = ""
-    preferred: Annotated[str, StringConstraints(pattern=r"^.+@[^@]+$")] | None = None
+    preferred: EntryName | None = None
     allowed_providers: tuple[str, ...] | None = None
     compression: Compression = Compression()
     ceiling: SuppliedCeiling | None = None
     run: Limits = Limits()
     models: dict[str, ModelConfig] = {}
+    blends: dict[str, Blend] = {}
+
+    @property
+    def blend_entries(self) -> dict[Entry, Blend]:
+        """A blend is `blend/NAME`, under its members' scaffold if they share one."""
+        scaffolds = {name: {each.scaffold for each in blend.entries} for name, blend in self.blends.items()}
+        return {
+            Entry(BLEND_PREFIX + name, min(used) if len(used) == 1 else "mixed"): self.blends[name]
+            for name, used in scaffolds.items()
+        }
 
     @property
     def preferred_entry(self) -> Entry | None:

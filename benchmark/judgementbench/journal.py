@@ -21,6 +21,8 @@ from judgementbench.vault import Format, Vault
 from judgementbench.workspace import file_stem
 
 FOLDER = "runs/journal"
+RANKING_PREFIX = "jb-rank-"
+"""Starts the id under which `jb rank` keeps its replies."""
 
 
 def now() -> datetime:
@@ -165,7 +167,9 @@ class Logbook:
             del self._paths[:-1]
             left_by_kills = _folder(self._vault, self.task).glob(f".{_prefix(self.model)}-*{PARTIAL_SUFFIX}")
             for path in [*old, *left_by_kills]:
-                path.unlink(missing_ok=True)
+                # Windows will not delete a file that a reader holds. A record in two files is harmless.
+                with suppress(PermissionError):
+                    path.unlink(missing_ok=True)
 
     def _index(self, attempt: Attempt) -> None:
         self.attempts.append(attempt)
@@ -191,6 +195,14 @@ def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
 
 def page_paths(vault: Vault) -> list[Path]:
     return sorted(filter(vault.may_open, (vault.workspace.root / FOLDER).glob("*/[!.]*.age")))
+
+
+def rankings(vault: Vault) -> list[str]:
+    return sorted(path.name for path in (vault.workspace.root / FOLDER).glob(f"{RANKING_PREFIX}*"))
+
+
+def task_page_paths(vault: Vault, task: str, prefix: str = "") -> list[Path]:
+    return list(_folder(vault, task).glob(f"{prefix}[!.]*.age"))
 
 
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
@@ -220,7 +232,7 @@ def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
     pages: dict[Path, Page] = {}
     # Another process may compact while this one reads, so list again until nothing is new.
     gone: set[Path] = set()
-    while unread := sorted(set(_folder(vault, task).glob(f"{prefix}[!.]*.age")) - pages.keys() - gone):
+    while unread := sorted(set(task_page_paths(vault, task, prefix)) - pages.keys() - gone):
         for path in unread:
             try:
                 pages[path] = open_page(vault, path)

@@ -12,11 +12,11 @@ from judgementbench.errors import InputError
 from judgementbench.hashing import digest
 
 Split = Literal["dev", "holdout"]
+MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
 
 CONTROLS = ("control/length", "control/random")
 SIMULATED_PREFIX = "sim/"
-GENERATION = "(generation)"
-"""Stands in the ledger where a scaffold's name would, for the calls that write answers."""
+BLEND_PREFIX = "blend/"
 _CLOUDS = ("azure", "bedrock", "vertex")
 
 
@@ -78,6 +78,15 @@ class Entry:
     def is_simulated(self) -> bool:
         return self.model.startswith(SIMULATED_PREFIX)
 
+    @property
+    def is_blend(self) -> bool:
+        return self.model.startswith(BLEND_PREFIX)
+
+    @property
+    def is_errand(self) -> bool:
+        """Calls that judge no task, such as "(generation)". They are in the ledger, and never on a leaderboard."""
+        return self.scaffold.startswith("(")
+
 
 @dataclass(frozen=True)
 class Model:
@@ -121,6 +130,8 @@ class Call:
     """The scaffold's own name for this sort of call, when it asks more than one sort."""
     wanted: int = 0
     """How many items it asks to have written, if it shows none."""
+    logprobs: bool = False
+    """Whether to ask for log-probabilities, where the provider has them."""
 
     def identity(self, model: Model) -> str:
         """Equal for calls that need be paid for only once.
@@ -133,7 +144,7 @@ class Call:
     @cached_property
     def content(self) -> str:
         """A digest of all that identifies the call, apart from its task and its model."""
-        return digest(self.prompt, self.draw.repeat, self.draw.pass_)
+        return digest(self.prompt, self.draw.repeat, self.draw.pass_, *["logprobs"] * self.logprobs)
 
 
 @dataclass(frozen=True)
@@ -144,6 +155,7 @@ class Request:
     turns: tuple[str, ...] = field(repr=False)
     """The conversation so far: the user's turn first and last, the model's in between."""
     enforce_schema: bool = False
+    logprobs: bool = False
 
     @property
     def size(self) -> Size:
@@ -187,6 +199,13 @@ class Stop(StrEnum):
 
 
 @dataclass(frozen=True)
+class Token:
+    text: str = field(repr=False)
+    alternatives: dict[str, float] = field(default_factory=dict, repr=False)
+    """The log-probabilities of the likeliest tokens at its place, if it holds a digit."""
+
+
+@dataclass(frozen=True)
 class Reply:
     """What a model answered, untouched."""
 
@@ -199,6 +218,8 @@ class Reply:
     """The reasoning that the provider returned beside the text."""
     sent: dict[str, Any] = field(default_factory=dict)
     """The generation settings that were really in the request, under the provider's names."""
+    tail: tuple[Token, ...] = ()
+    """Its last few tokens, where a verdict stands, if log-probabilities came with it."""
 
     @property
     def shortfall(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from judgementbench.config import SuppliedCeiling
-from judgementbench.gold import Gold
+from judgementbench.analysis.evidence import Evidence
 from judgementbench.hashing import seed
 from judgementbench.stats.ceiling import perfect_judge, single_rater_reliability, split_half
 from judgementbench.stats.intervals import mean_interval
@@ -31,11 +31,10 @@ class Ceiling:
     """Where it comes from, if it was supplied and not measured here."""
 
 
-def task_ceiling(gold: Gold, items: Sequence[str], metric: Metric) -> TaskCeiling | None:
+def task_ceiling(evidence: Evidence, metric: Metric) -> TaskCeiling | None:
     """From the grades given before discussion, which makes raters agree and would inflate it."""
-    grades = np.array([[gold.grades[rater].get(item, np.nan) for item in items] for rater in sorted(gold.grades)])
-    value = split_half(grades, metric, np.random.default_rng(seed("splits", gold.task)))
-    return None if value is None else TaskCeiling(value, len(grades))
+    value = split_half(evidence.panel, metric, np.random.default_rng(seed("splits", evidence.task.id)))
+    return None if value is None else TaskCeiling(value, len(evidence.panel))
 
 
 def overall_ceiling(tasks: Sequence[TaskCeiling], supplied: SuppliedCeiling | None) -> Ceiling | None:

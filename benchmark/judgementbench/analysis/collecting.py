@@ -5,24 +5,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from judgementbench.analysis.controls import control_scores
-from judgementbench.cells import Cell, State
+from judgementbench.cells import Cell, Spent, State
 from judgementbench.config import Config
 from judgementbench.journal import Enrolment, Facts, Logbook, logbooks
+from judgementbench.providers.prices import Tariff, total_cost
 from judgementbench.recorded import load_recorded
-from judgementbench.records import GENERATION, Entry, Task
+from judgementbench.records import Entry, Task
 from judgementbench.scaffolds import Library, Replay
 from judgementbench.vault import Vault
 
 
-def collect_cells(vault: Vault, tasks: Iterable[Task]) -> list[Cell]:
-    """Each cell that was ever asked for or imported, as things stand now."""
-    library = Library(vault.workspace)
-    return [cell for task in tasks for cell in cells_of(vault, library, task, logbooks(vault, task.id))]
-
-
 def cells_of(vault: Vault, library: Library, task: Task, books: Iterable[Logbook]) -> list[Cell]:
     """One task's cells, from the given logbooks and from imported scores."""
-    candidates = [cell for book in books for cell in _run_cells(vault.workspace.config, library, task, book)]
+    candidates = [cell for book in books for cell, _ in _run_cells(vault.workspace.config, library, task, book)]
     candidates += _recorded_cells(vault, task)
     # A cell can come from several places. One that was run here and answered is never masked by an import.
     best: dict[tuple[Entry, int], Cell] = {}
@@ -46,29 +41,47 @@ def _recorded_cells(vault: Vault, task: Task) -> Iterator[Cell]:
             yield replace(cell, scores=recorded.scores)
 
 
-def _run_cells(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[Cell]:
+def replays_of(vault: Vault, task: Task) -> Iterator[tuple[Cell, Replay, Logbook]]:
+    """Each cell that a model was run on here and is not stale, with its replies played."""
+    library = Library(vault.workspace)
+    for book in logbooks(vault, task.id):
+        for cell, replay in _run_cells(vault.workspace.config, library, task, book):
+            if replay:
+                yield cell, replay, book
+
+
+def tariff_for(config: Config, book: Logbook, name: str) -> Tariff:
+    # The name may have been given to another model since.
+    return Tariff(book.model, config.about(name).prices if config.model(name).id == book.model.id else None)
+
+
+def spent_on(replay: Replay, book: Logbook, tariff: Tariff) -> Spent:
+    calls = {outcome.call.content: outcome.call for outcome in replay.history}.values()
+    billed = [(each.reply, each.time) for call in calls for each in book.attempts_at(call) if each.reply]
+    tokens = sum(reply.usage.input + reply.usage.output for reply, _ in billed if reply.usage)
+    return Spent(1, len(billed), tokens, total_cost(tariff.cost_of(*each) for each in billed))
+
+
+def _run_cells(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[tuple[Cell, Replay | None]]:
     enrolled = defaultdict(list)
     for enrolment in book.enrolments:
-        if enrolment.entry.scaffold != GENERATION:
+        if not enrolment.entry.is_errand:
             enrolled[enrolment.entry, enrolment.repeat].append(enrolment)
     facts = next((visit.facts for visit in reversed(book.visits) if visit.sends), Facts())
-    was_answered = any(attempt.reply and attempt.shown for attempt in book.attempts)
+    was_answered = any(attempt.reply and not attempt.entry.is_errand for attempt in book.attempts)
     for (entry, repeat), enrolments in enrolled.items():
         cell = Cell(entry, task.id, repeat, facts=facts, was_answered=was_answered or entry.is_control)
         if entry.is_control:
-            yield replace(cell, scores=control_scores(entry.model, task, repeat))
+            yield replace(cell, scores=control_scores(entry.model, task, repeat)), None
         elif config.model(entry.model) != book.model:
-            yield replace(cell, state=State.STALE, cause="model's settings changed")
+            yield replace(cell, state=State.STALE, cause="model's settings changed"), None
         elif entry.scaffold not in library:
-            yield replace(cell, state=State.STALE, cause="scaffold file is gone")
+            yield replace(cell, state=State.STALE, cause="scaffold file is gone"), None
         else:
-            yield _replayed(cell, library, task, book, enrolments)
-
-
-def _replayed(cell: Cell, library: Library, task: Task, book: Logbook, enrolments: Sequence[Enrolment]) -> Cell:
-    replay = Replay(library.get(cell.entry.scaffold), task, cell.repeat, book.replies_to)
-    played = cell.played(replay, book)
-    if played.state == State.MISSING and all(each.plan_fingerprint != replay.plan_fingerprint for each in enrolments):
-        edited = "scaffold" if enrolments[-1].task_fingerprint == task.fingerprint else "task"
-        return replace(cell, state=State.STALE, cause=f"{edited} edited")
-    return played
+            replay = Replay(library.get(entry.scaffold), task, repeat, book.replies_to)
+            played = cell.played(replay, book)
+            if played.state == State.MISSING and all(each.plan_fingerprint != replay.plan_fingerprint for each in enrolments):
+                edited = "scaffold" if enrolments[-1].task_fingerprint == task.fingerprint else "task"
+                yield replace(cell, state=State.STALE, cause=f"{edited} edited"), None
+            else:
+                yield replace(played, spent=spent_on(replay, book, tariff_for(config, book, entry.model))), replay

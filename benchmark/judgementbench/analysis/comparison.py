@@ -1,4 +1,4 @@
-"""The paired verdict between two entries."""
+"""The paired verdict between two entries, or between two groups of them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,23 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from judgementbench.analysis.leaderboard import Row
 from judgementbench.analysis.results import Results
+from judgementbench.cells import Replies
 from judgementbench.errors import InputError, suggestion
 from judgementbench.records import Entry
-from judgementbench.stats.intervals import LEVEL, Estimate, Verdict, mean_interval, tasks_needed, verdict
+from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scaffolds.protocol import MAX_PASSES
+from judgementbench.stats.intervals import Estimate, Verdict, mean_interval, tasks_needed, verdict
+
+UNEQUAL_TOKENS = 1.25
+
+Side = Sequence[Entry]
 
 
 @dataclass(frozen=True)
 class Comparison:
-    a: Entry
-    b: Entry
+    a: str
+    b: str
+    """An entry, or several joined by " + "."""
     metric: str
     means: tuple[float, float]
-    """Of a and of b, on the tasks that both have."""
+    """Of a and of b, on the tasks that all have."""
     difference: Estimate
     tasks: int
     tasks_needed: int | None
+    tokens: tuple[float | None, float | None]
+    """For one task, by the average entry of each side; None for scores that were not made here."""
+    simulated: tuple[bool, bool]
+    control: Entry | None
+    """An entry that would spend about as much as the dearer side, on nothing but repetition."""
     warnings: Sequence[str]
 
     @property
@@ -31,8 +43,8 @@ class Comparison:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "a": str(self.a),
-            "b": str(self.b),
+            "a": self.a,
+            "b": self.b,
             "metric": self.metric,
             "score_a": self.means[0],
             "score_b": self.means[1],
@@ -42,6 +54,9 @@ class Comparison:
             "tasks": self.tasks,
             "verdict": self.verdict,
             "tasks_needed": self.tasks_needed,
+            "tokens_a": self.tokens[0],
+            "tokens_b": self.tokens[1],
+            "equal_compute_control": self.control and str(self.control),
             "warnings": self.warnings,
         }
 
@@ -57,48 +72,70 @@ def find_entry(results: Results, name: str) -> Entry:
     return matches[0]
 
 
-def compare(results: Results, a: Entry, b: Entry) -> Comparison:
-    """A t interval on the differences, over the tasks that both entries have."""
-    if a == b:
-        raise InputError(f"Both sides are {a}. Name two different entries.")
-    first, second = results.scores.loc[[str(a), str(b)]].dropna(axis="columns").to_numpy()
-    if not len(first):
-        raise InputError(f"{a} and {b} have no scored task in common. See `jb status`.")
+def compare(results: Results, a: Side, b: Side) -> Comparison:
+    """A t interval on the differences between the sides' means, over the tasks that every entry has."""
+    if twice := [entry for entry in (*a, *b) if [*a, *b].count(entry) > 1]:
+        raise InputError(f"{twice[0]} is named twice. Name different entries.")
+    cells = results.cells([*a, *b])
+    cells = cells[:, ~np.isnan(cells).any(axis=0)]
+    if not cells.size:
+        raise InputError(f"{_name(a)} and {_name(b)} have no scored task in common. See `jb status`.")
+    first, second = cells[: len(a)].mean(axis=0), cells[len(a) :].mean(axis=0)
+    gaps, tokens = first - second, (_tokens(results, a), _tokens(results, b))
+    warnings, control = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))], None
+    if tokens[0] and tokens[1]:
+        (less, cheaper), (more, dearer) = sorted([(tokens[0], a), (tokens[1], b)], key=lambda side: side[0])
+        if more / less >= UNEQUAL_TOKENS:
+            warnings.append(f"{_name(dearer)} used {more / less:.1f} times the tokens of {_name(cheaper)}.")
+            control = _equal_compute(cheaper[0], dearer[0], more / less) if len(a) == len(b) == 1 else None
     return Comparison(
-        a,
-        b,
+        _name(a),
+        _name(b),
         results.metric,
         (float(first.mean()), float(second.mean())),
-        mean_interval(first - second),
-        len(first),
-        tasks_needed(first - second),
-        list(_warnings(results, a, b, len(first))),
+        mean_interval(gaps),
+        len(gaps),
+        tasks_needed(float(gaps.mean()), float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
+        tokens,
+        (_is_simulated(results, a), _is_simulated(results, b)),
+        control,
+        warnings,
     )
 
 
-def _warnings(results: Results, a: Entry, b: Entry, shared: int) -> Iterator[str]:
-    for this, other in ((a, b), (b, a)):
-        replies, theirs = results.notes[this].replies, results.notes[other].replies
-        if unshared := int(results.scores.count(axis="columns")[str(other)]) - shared:
-            yield f"{this} lacks {unshared} of the tasks that {other} has. If it failed on hard ones, that flatters it."
-        if 2 * replies.reasoned > replies.count and 2 * theirs.reasoned < theirs.count:
-            yield (
-                f"{this} reasoned before most of its replies and {other} did not. The gap may come from that "
-                "setting, and not from judgement."
-            )
-        if len(replies.served_models) > 1:
-            yield f"{this} was answered by more than one model: {', '.join(sorted(replies.served_models))}."
+def _name(side: Side) -> str:
+    return " + ".join(map(str, side))
 
 
-def within_reach(leader: Row, rows: Sequence[Row]) -> list[Row]:
-    """The other models' entries among `rows` that the leader is not clearly ahead of.
+def _is_simulated(results: Results, side: Side) -> bool:
+    return any(results.cards[entry.model].is_simulated for entry in side)
 
-    The leader was picked as the best of its model's entries, so the level is corrected for their number.
-    """
-    level = 1 - (1 - LEVEL) / sum(row.entry.model == leader.entry.model for row in rows)
 
-    def is_beaten(rival: Row) -> bool:
-        gaps = [score - rival.by_task[task] for task, score in leader.by_task.items() if task in rival.by_task]
-        return bool(gaps) and verdict(mean_interval(np.array(gaps), level)) == "a ahead"
+def _tokens(results: Results, side: Side) -> float | None:
+    spent = [results.notes[entry].spent for entry in side]
+    return sum(each.tokens / each.cells for each in spent) / len(spent) if all(each.tokens for each in spent) else None
 
-    return [row for row in rows if row.entry.model != leader.entry.model and not is_beaten(row)]
+
+def _equal_compute(cheaper: Entry, dearer: Entry, ratio: float) -> Entry | None:
+    ours, theirs = Ensemble.parse(cheaper.scaffold), Ensemble.parse(dearer.scaffold)
+    is_its_ensemble = (cheaper.model, ours.base) == (dearer.model, theirs.base)
+    passes = theirs.times if is_its_ensemble else min(round(ratio * ours.times), MAX_PASSES)
+    control = Entry(cheaper.model, f"{ours.base}-x{passes}-fixed")
+    return control if passes > ours.times and control != dearer and not cheaper.is_blend else None
+
+
+def _warnings(results: Results, this: Side, other: Side, shared: int) -> Iterator[str]:
+    replies, theirs = (sum((results.notes[entry].replies for entry in side), Replies()) for side in (this, other))
+    if unshared := int((~np.isnan(results.cells(other))).all(axis=0).sum()) - shared:
+        yield (
+            f"{_name(this)} lacks {unshared} of the tasks that {_name(other)} has. If it failed on hard ones, "
+            "that flatters it."
+        )
+    if 2 * replies.reasoned > replies.count and 2 * theirs.reasoned < theirs.count:
+        yield (
+            f"{_name(this)} reasoned before most of its replies and {_name(other)} did not. The gap may come from "
+            "that setting, and not from judgement."
+        )
+    for entry in this:
+        if len(served := results.notes[entry].replies.served_models) > 1:
+            yield f"{entry} was answered by more than one model: {', '.join(sorted(served))}."

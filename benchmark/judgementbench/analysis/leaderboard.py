@@ -2,7 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
 from judgementbench.analysis.models import ModelCard
@@ -11,6 +15,7 @@ from judgementbench.errors import InputError, suggestion
 from judgementbench.records import Entry
 from judgementbench.stats.ceiling import disattenuated, worth_in_raters
 from judgementbench.stats.standings import Standing, shared_tasks, standings
+from judgementbench.stats.verdicts import who_beats
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,26 @@ class Row:
     @property
     def score(self) -> float:
         return self.standing.score.value
+
+    @property
+    def model_name(self) -> str:
+        return self.card.label + " (simulated)" * self.card.is_simulated
+
+    @property
+    def name(self) -> str:
+        return f"{self.model_name} with {self.entry.scaffold}"
+
+    @property
+    def tokens(self) -> float | None:
+        """For one task, if it was run here."""
+        spent = self.notes.spent
+        return spent.tokens / spent.cells if spent.tokens else None
+
+    @property
+    def cost(self) -> float | None:
+        """Dollars for one task, if it was run here and its price is known."""
+        spent = self.notes.spent
+        return spent.cost / spent.cells if spent.cells and spent.cost is not None else None
 
     @property
     def reasoning_tokens(self) -> float | None:
@@ -55,6 +80,19 @@ class Leaderboard:
     unranked: Sequence[Unranked]
     left_out: Mapping[str, str]
     ceiling: Ceiling | None
+    ranked_tasks: int
+    """How many of its tasks have gold known only as rank intervals."""
+
+    @cached_property
+    def contenders(self) -> list[Row]:
+        """The rows that are not controls."""
+        return [row for row in self.rows if not row.entry.is_control]
+
+    @cached_property
+    def beats(self) -> NDArray[np.bool_]:
+        """Whether each contender is ahead of each other, corrected for the number of pairs."""
+        cells = [[row.by_task.get(task, np.nan) for task in self.tasks] for row in self.contenders]
+        return who_beats(np.array(cells).reshape(len(cells), len(self.tasks)))
 
     @property
     def shown(self) -> list[Row]:
@@ -99,8 +137,12 @@ class Leaderboard:
             "released": row.card.released and row.card.released.isoformat(),
             "reasoning_effort": row.card.effort,
             "reasoning_tokens": row.reasoning_tokens,
-            "simulated": row.entry.is_simulated,
+            "simulated": row.card.is_simulated,
             "control": row.entry.is_control,
+            "blend": row.entry.is_blend,
+            "tokens_per_task": row.tokens,
+            "cost_per_task": row.cost,
+            "censored": {task: asdict(each) for task, each in row.notes.censored.items()},
         }
 
 
@@ -118,10 +160,8 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
     cells = cells.loc[list(map(str, ranked))]
     tasks = list(cells.columns)
-    rows = [
-        _row(results, entry, standing, tasks)
-        for entry, standing in zip(ranked, standings(cells.to_numpy(), _level_setters(results, ranked)), strict=True)
-    ]
+    found = standings(cells.to_numpy(), _level_setters(results, ranked), _members(results, ranked))
+    rows = [_row(results, entry, standing, tasks) for entry, standing in zip(ranked, found, strict=True)]
     unranked = [
         Unranked(
             entry,
@@ -151,12 +191,13 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
             [ceiling for task, ceiling in results.ceilings.items() if task in tasks or not rows],
             results.config.ceiling if results.metric == "compressed" else None,
         ),
+        len(set(results.ranked_tasks) & set(tasks)),
     )
 
 
 def views(results: Results) -> list[Leaderboard]:
     """The view of all entries, then each scaffold's if there are several."""
-    scaffolds = sorted({entry.scaffold for entry in results.entries})
+    scaffolds = sorted({entry.scaffold for entry in results.entries if not entry.is_blend})
     return [leaderboard(results, scaffold) for scaffold in [None, *(scaffolds if len(scaffolds) > 1 else [])]]
 
 
@@ -168,11 +209,24 @@ def _tasks_run(results: Results) -> int:
 
 def _level_setters(results: Results, entries: Sequence[Entry]) -> list[str | None]:
     """Two names for one model with the same settings share every reply, and so count as one."""
-    return [None if entry.is_control else results.cards[entry.model].fingerprint for entry in entries]
+    return [None if entry.is_control or entry.is_blend else results.cards[entry.model].fingerprint for entry in entries]
+
+
+def _members(results: Results, entries: Sequence[Entry]) -> dict[int, list[str]]:
+    blends = results.config.blend_entries
+    return {
+        row: [results.cards[member.model].fingerprint for member in blends[entry].entries]
+        for row, entry in enumerate(entries)
+        if entry in blends
+    }
 
 
 def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str]) -> Row:
-    scores = {str(task): float(score) for task, score in results.scores.T[str(entry)].dropna().items()}
+    scores = {
+        task: score
+        for task, score in zip(results.scores.columns, results.cells([entry])[0].tolist(), strict=True)
+        if not np.isnan(score)
+    }
     notes = results.notes[entry]
     return Row(
         entry,

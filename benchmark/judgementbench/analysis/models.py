@@ -8,7 +8,7 @@ from datetime import date
 from judgementbench.cells import Cell
 from judgementbench.config import Config
 from judgementbench.journal import Facts
-from judgementbench.records import CONTROLS, SIMULATED_PREFIX
+from judgementbench.records import BLEND_PREFIX, CONTROLS, Entry
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class ModelCard:
     effort: str | None
     """The reasoning effort that was asked for; None is the provider's default."""
     fingerprint: str
+    is_simulated: bool
+    """Of a blend too, if any member is."""
 
 
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
@@ -38,15 +40,19 @@ def _card(config: Config, name: str, facts: Facts) -> ModelCard:
     effort = about.reasoning_effort or about.effort or budget
     label = about.label or (f"{facts.label} ({effort})" if facts.label and effort else facts.label) or name
     # Nothing may make these pass for real models.
-    if name in CONTROLS or name.startswith(SIMULATED_PREFIX):
+    members = [each for entry, blend in config.blend_entries.items() if entry.model == name for each in blend.entries]
+    is_simulated = any(each.is_simulated for each in (Entry(name, ""), *members))
+    if name in CONTROLS or is_simulated:
         label = name
-    family = about.family or _family(about.id or name)
-    return ModelCard(label, family, about.released or facts.released, effort, config.model(name).fingerprint)
+    released = about.released or facts.released
+    return ModelCard(label, family_of(config, name), released, effort, config.model(name).fingerprint, is_simulated)
 
 
-def _family(model_id: str) -> str:
-    """The word that the name starts with: claude, gpt, gemini."""
-    if model_id in CONTROLS:
-        return "control"
+def family_of(config: Config, name: str) -> str:
+    """As configured, or else the word that the model's name starts with: claude, gpt, gemini."""
+    about = config.about(name)
+    model_id = about.id or name
+    if about.family or model_id in CONTROLS or model_id.startswith(BLEND_PREFIX):
+        return about.family or model_id.partition("/")[0]
     word = re.match(r"[^\W\d_]+", model_id.rpartition("/")[2])
     return word[0].lower() if word else model_id

@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
-from judgementbench.analysis.collecting import collect_cells
+from judgementbench.analysis.evidence import Evidence
+from judgementbench.analysis.loading import Loader
 from judgementbench.analysis.models import ModelCard, model_cards
-from judgementbench.cells import Cell, Replies, State, covers
+from judgementbench.cells import Replies, Spent, State
 from judgementbench.config import Config
-from judgementbench.gold import load_gold
 from judgementbench.hashing import digest
+from judgementbench.looks import load_looks
 from judgementbench.records import Entry
-from judgementbench.stats.metrics import MIN_ITEMS, UNCOMPRESSED, Compressed, Metric, agreement, is_constant
+from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
 from judgementbench.tasks import Selection, load_tasks
 from judgementbench.vault import Vault
 
@@ -32,6 +34,12 @@ class Notes:
     flat: list[str] = field(default_factory=list)
     """The tasks on which it gave every item one score."""
     replies: Replies = field(default_factory=Replies)
+    spent: Spent = field(default_factory=Spent)
+    """On those of its scored cells that were run here."""
+    repeats: dict[str, list[float]] = field(default_factory=dict)
+    """Each repeat's score, by task."""
+    censored: dict[str, Estimate] = field(default_factory=dict)
+    """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
 
 
 @dataclass(frozen=True)
@@ -48,60 +56,87 @@ class Results:
     """The tasks left out for everyone, each with the reason."""
     fingerprint: str
     """Changes when a task, its gold or the metric does."""
+    ranked_tasks: Sequence[str] = ()
+    """Those whose gold is known only as rank intervals."""
+    looks: int = 0
+    """How often the holdout has been looked at, if any of these tasks is held out."""
+    evidence: Sequence[Evidence] = field(default=(), repr=False)
+    """For each column of `scores`. It is private, and empty in a publication."""
 
     @property
     def entries(self) -> list[Entry]:
         return list(self.notes)
 
+    @property
+    def measure(self) -> Metric:
+        return metric_named(self.metric, self.config)
 
-def load_results(vault: Vault, selection: Selection, metric_name: str = "compressed") -> Results:
-    config = vault.workspace.config
-    metric = UNCOMPRESSED.get(metric_name) or Compressed(**config.compression.model_dump())
-    tasks, golds, ceilings, unscorable = [], {}, {}, {}
-    for task in load_tasks(vault, selection):
-        gold = load_gold(vault, task.id)
-        by_item = {item: value for item, value in gold.by_item().items() if item in task.texts}
-        if len(by_item) < MIN_ITEMS:
-            unscorable[task.id] = f"gold covers fewer than {MIN_ITEMS} items"
-        elif is_constant(np.array(list(by_item.values()))):
-            unscorable[task.id] = "gold is the same for every item"
-        else:
-            tasks.append(task)
-            golds[task.id] = by_item
-            if ceiling := task_ceiling(gold, sorted(by_item), metric):
-                ceilings[task.id] = ceiling
-    cells = collect_cells(vault, tasks)
-    scores, notes = _score_cells(cells, golds, metric)
-    fingerprint = digest(metric_name, config.compression.model_dump(), [task.fingerprint for task in tasks], golds)
-    return Results(config, metric_name, scores, notes, model_cards(config, cells), ceilings, unscorable, fingerprint)
+    def cells(self, entries: Sequence[Entry]) -> Array:
+        """Shape (entries, tasks), with NaN for a gap."""
+        return self.scores.reindex(list(map(str, entries))).to_numpy(dtype=float)
 
 
-def _score_cells(
-    cells: Sequence[Cell], golds: Mapping[str, Mapping[str, float]], metric: Metric
-) -> tuple[pd.DataFrame, dict[Entry, Notes]]:
+def metric_named(name: str, config: Config) -> Metric:
+    return UNCOMPRESSED.get(name) or Compressed(**config.compression.model_dump())
+
+
+def load_results(vault: Vault, selection: Selection, metric: str = "compressed", *, purpose: str) -> Results:
+    """`purpose` goes in the log of looks, if the selection takes in the holdout."""
+    tasks = load_tasks(vault, selection)
+    evidence = Loader(vault).evidence(tasks, purpose)
+    looks = len(load_looks(vault)) if any(task.split == "holdout" for task in tasks) else 0
+    return score_evidence(vault.workspace.config, evidence, metric, looks)
+
+
+def score_evidence(config: Config, evidence: Sequence[Evidence], metric: str = "compressed", looks: int = 0) -> Results:
+    measure = metric_named(metric, config)
+    scorable = [each for each in evidence if not each.key.problem]
+    cells = [cell for each in scorable for cell in each.cells]
     notes = {entry: Notes() for entry in sorted({cell.entry for cell in cells if cell.was_answered})}
-    repeats = defaultdict(list)
-    for cell in cells:
-        if cell.entry in notes:
-            repeats[cell.entry, cell.task].append(cell)
-    by_entry: dict[Entry, dict[str, float]] = {entry: {} for entry in notes}
-    for (entry, task), group in repeats.items():
-        gold, values, gaps = golds[task], [], Counter[str]()
-        for cell in group:
-            items = sorted(gold.keys() & cell.scores.keys())
-            if cell.state != State.DONE:
-                gaps[f"{cell.state}: {cell.cause}"] += 1
-            elif len(items) < MIN_ITEMS or not covers(len(items), len(gold)):
-                gaps["too few items scored"] += 1
-            else:
-                scores = np.array([cell.scores[item] for item in items], dtype=float)
-                values.append(agreement(metric, np.array([gold[item] for item in items]), scores))
-                notes[entry].replies += cell.replies
-                if is_constant(scores) and task not in notes[entry].flat:
-                    notes[entry].flat.append(task)
-        if values:
-            by_entry[entry][task] = fmean(values)
-        else:
-            notes[entry].gaps[task] = gaps.most_common(1)[0][0]
-    frame = pd.DataFrame(list(by_entry.values()), index=list(map(str, notes)), columns=list(golds), dtype=float)
-    return frame, notes
+    for each in scorable:
+        _note_scores(notes, each, measure)
+        _note_gaps(notes, each)
+    scores = pd.DataFrame(
+        [{task: fmean(values) for task, values in each.repeats.items()} for each in notes.values()],
+        index=list(map(str, notes)),
+        columns=[each.task.id for each in scorable],
+        dtype=float,
+    )
+    return Results(
+        config,
+        metric,
+        scores,
+        notes,
+        model_cards(config, cells),
+        {each.task.id: ceiling for each in scorable if (ceiling := task_ceiling(each, measure))},
+        {each.task.id: problem for each in evidence if (problem := each.key.problem)},
+        digest(metric, config.compression.model_dump(), [(each.task.fingerprint, each.key.fingerprint) for each in scorable]),
+        [each.task.id for each in scorable if each.key.bands is not None],
+        looks,
+        scorable,
+    )
+
+
+def _note_scores(notes: Mapping[Entry, Notes], evidence: Evidence, metric: Metric) -> None:
+    task, rows = evidence.task.id, evidence.scores
+    values = evidence.key.score(metric, rows).tolist()
+    is_flat = is_constant(np.where(np.isnan(rows), np.nanmax(rows, axis=1, keepdims=True), rows))
+    for entry, places in evidence.rows.items():
+        note = notes[entry]
+        note.repeats[task] = [values[place] for place in places]
+        for place in places:
+            note.replies += evidence.usable[place].replies
+            note.spent += evidence.usable[place].spent or Spent()
+        if any(is_flat[place] for place in places):
+            note.flat.append(task)
+        if evidence.key.bands is not None and len(places) == 1:
+            (note.censored[task],) = evidence.key.censored(rows[places])
+
+
+def _note_gaps(notes: Mapping[Entry, Notes], evidence: Evidence) -> None:
+    causes: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
+    for cell in evidence.cells:
+        if cell.entry in notes and cell.entry not in evidence.rows:
+            causes[cell.entry]["too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"] += 1
+    for entry, counts in causes.items():
+        notes[entry].gaps[evidence.task.id] = counts.most_common(1)[0][0]

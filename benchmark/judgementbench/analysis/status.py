@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
 
-from judgementbench.analysis.collecting import cells_of
+from judgementbench.analysis.collecting import cells_of, tariff_for
 from judgementbench.cells import Cell, State, not_run
 from judgementbench.config import Config
-from judgementbench.journal import Attempt, Logbook, logbooks
+from judgementbench.journal import Attempt, Logbook, logbooks, rankings
+from judgementbench.looks import Look, load_looks
 from judgementbench.providers.prices import Tariff, total_cost
 from judgementbench.records import SIMULATED_PREFIX, Entry, Task, Usage
 from judgementbench.scaffolds import Library
@@ -65,6 +66,7 @@ class Status:
     accounts: dict[Entry, Account]
     unfinished: Sequence[Cell]
     exposures: Sequence[Exposure]
+    looks: Sequence[Look]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -74,6 +76,7 @@ class Status:
                 {**asdict(each), "first": each.first.isoformat(), "last": each.last.isoformat()}
                 for each in self.exposures
             ],
+            "holdout_looks": [{**asdict(each), "time": each.time.isoformat()} for each in self.looks],
         }
 
 
@@ -82,26 +85,22 @@ def load_status(vault: Vault, tasks: Sequence[Task]) -> Status:
     library = Library(vault.workspace)
     accounts: defaultdict[Entry, Account] = defaultdict(Account)
     cells, exposures = [], []
-    for task in tasks:
-        books = list(logbooks(vault, task.id))
-        cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, books)]
-        exposures += _exposures(task, books)
+    by_id = {task.id: task for task in tasks}
+    for name in dict.fromkeys([*by_id, *rankings(vault)]):
+        books = list(logbooks(vault, name))
+        if task := by_id.get(name):
+            cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, books)]
+            exposures += _exposures(task, books)
         for book in books:
             for attempt in book.attempts:
-                accounts[attempt.entry].charge(attempt, _tariff(vault.workspace.config, book, attempt))
+                accounts[attempt.entry].charge(attempt, tariff_for(vault.workspace.config, book, attempt.entry.model))
     cells += not_run(
         cells, {cell.entry for cell in cells if not cell.is_recorded}, [task for task in tasks if task.items], 1
     )
     for cell in cells:
         accounts[cell.entry].cells[cell.state] += 1
     unfinished = sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task))
-    return Status(dict(sorted(accounts.items())), unfinished, sorted(exposures, key=lambda each: each.provider))
-
-
-def _tariff(config: Config, book: Logbook, attempt: Attempt) -> Tariff:
-    name = attempt.entry.model
-    # The name may have been given to another model since.
-    return Tariff(book.model, config.about(name).prices if config.model(name).id == book.model.id else None)
+    return Status(dict(sorted(accounts.items())), unfinished, sorted(exposures, key=lambda each: each.provider), load_looks(vault))
 
 
 def _exposures(task: Task, books: Iterable[Logbook]) -> list[Exposure]:

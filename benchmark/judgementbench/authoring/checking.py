@@ -15,10 +15,12 @@ from judgementbench import journal
 from judgementbench.authoring.leaks import TextIndex, task_index
 from judgementbench.errors import JudgementBenchError
 from judgementbench.gold import GOLD
+from judgementbench.looks import LOOK, look_paths
 from judgementbench.recorded import RECORDED
 from judgementbench.records import Task
 from judgementbench.simulation import WORLD, world_path
 from judgementbench.tables.grid import Options, find_header
+from judgementbench.studies.registry import STUDIES
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 
@@ -67,6 +69,8 @@ def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
         **dict.fromkeys(GOLD.paths(vault), GOLD.open),
         **dict.fromkeys(RECORDED.paths(vault), RECORDED.open),
         **dict.fromkeys(journal.page_paths(vault), journal.open_page),
+        **dict.fromkeys(look_paths(vault), lambda vault, path: vault.open(path, LOOK)),
+        **dict.fromkeys(STUDIES.paths(vault), STUDIES.open),
         **{path: lambda vault, path: vault.open(path, WORLD) for path in [world_path(vault)] if path.exists()},
     }
     vault.require(["tasks"], "check this workspace")

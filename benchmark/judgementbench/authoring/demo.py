@@ -6,22 +6,23 @@ from statistics import fmean, pstdev
 
 from judgementbench.authoring.creating import Created, create_workspace
 from judgementbench.authoring.importing import import_sheets
+from judgementbench.authoring.simulating import JUDGES
 from judgementbench.errors import InputError
 from judgementbench.gold import load_gold
 from judgementbench.records import CONTROLS
-from judgementbench.simulation import Traits, save_world
+from judgementbench.simulation import World
 from judgementbench.tables import read_paths
 from judgementbench.tasks import Selection, load_tasks
 from judgementbench.workspace import shipped
 
-JUDGES = {
-    "sim/careful": Traits(noise=0.45, lasting=0.4, position=0.1),
-    "sim/noisy": Traits(noise=1.3, lasting=0.45, position=0.1),
-    "sim/hasty": Traits(noise=0.5, lasting=0.7, position=0.9),
-    "sim/stubborn": Traits(noise=0.25, lasting=1.2, position=0.1),
-}
-MODELS = (*JUDGES, *CONTROLS)
-SCAFFOLDS = ("plain", "engineered", "engineered-x4")
+RUNS = (
+    ((*JUDGES, *CONTROLS), ("plain", "engineered", "engineered-x4")),
+    (
+        ("sim/hasty",),
+        ("pointwise", "batches", "paired", "audience", "critique", "facets", "facets-fitted", "pairwise", "tournament"),
+    ),
+)
+"""Models with their scaffolds. The judge that is most swayed by position tries every other way of asking."""
 
 _MARKER = ".jb-demo"
 
@@ -38,7 +39,7 @@ def prepare_demo(root: Path) -> Created:
     import_sheets(vault, sheets)
     example = Selection(tuple({row["task"] for sheet in sheets for row in sheet.rows}), split="all")
     quality = {task: _standardised(load_gold(vault, task.id).by_item()) for task in load_tasks(vault, example)}
-    save_world(vault, JUDGES, quality)
+    World.of(JUDGES, quality).save(vault)
     return created
 
 

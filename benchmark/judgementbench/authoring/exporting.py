@@ -5,7 +5,8 @@ from dataclasses import astuple
 from pathlib import Path
 
 from judgementbench import tables
-from judgementbench.analysis.collecting import collect_cells
+from judgementbench.analysis.evidence import Evidence
+from judgementbench.analysis.loading import Loader
 from judgementbench.errors import InputError
 from judgementbench.files import write_files
 from judgementbench.gold import load_gold
@@ -20,18 +21,18 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     if existing and not overwrite:
         raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
     rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
-    for task in tasks:
-        for table, row in _rows_of(vault, task):
-            rows[table].append((task.id, *row))
+    for each in Loader(vault).evidence(tasks, "export"):
+        for table, row in _rows_of(each):
+            rows[table].append((each.task.id, *row))
     contents = {folder / table.file_name: tables.to_csv(table.columns, each) for table, each in rows.items()}
     write_files(contents, mode=0o600)
     return {table.file_name: len(each) for table, each in rows.items()}
 
 
-def _rows_of(vault: Vault, task: Task) -> Iterator[tuple[Table, Sequence[object]]]:
+def _rows_of(evidence: Evidence) -> Iterator[tuple[Table, Sequence[object]]]:
     """Each row without its first column, which is always the task."""
+    task, gold = evidence.task, evidence.grades
     yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split)
-    gold = load_gold(vault, task.id)
     for item in task.items:
         yield tables.ITEMS, (item.id, item.text, item.generator)
         for rater in gold.grades | gold.remarks:
@@ -40,7 +41,7 @@ def _rows_of(vault: Vault, task: Task) -> Iterator[tuple[Table, Sequence[object]
                 yield tables.GRADES, (item.id, rater, *said)
         if item.id in gold.settled:
             yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
-    for cell in collect_cells(vault, [task]):
-        if not cell.entry.is_control:
+    for cell in evidence.cells:
+        if not cell.entry.is_control and not cell.entry.is_blend:
             for item in task.items:
                 yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, cell.scores.get(item.id))

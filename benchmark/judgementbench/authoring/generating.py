@@ -9,21 +9,17 @@ from itertools import count
 from judgementbench.authoring.editing import edit_task, store, with_answers
 from judgementbench.errors import InputError
 from judgementbench.journal import Logbook
-from judgementbench.records import GENERATION, Call, Draw, Observation, Reply, Task
+from judgementbench.records import Call, Draw, Observation, Reply, Task
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Kind, Outcome, Reading, Replay, Scaffold
 from judgementbench.scaffolds.prompts import render
 from judgementbench.scaffolds.replies import without_thinking
+from judgementbench.scaffolds.schemas import object_of
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 
 _PROMPT = files(__package__).joinpath("generate.txt").read_text(encoding="utf-8")
-_SCHEMA = {
-    "type": "object",
-    "properties": {"answers": {"type": "array", "items": {"type": "string"}}},
-    "required": ["answers"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_of({"answers": {"type": "array", "items": {"type": "string"}}})
 
 
 class Brainstorm(Kind):
@@ -61,12 +57,12 @@ def answers_in(reply: Reply) -> list[str]:
 
 
 def generation_job(
-    vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool, max_cost: float | None
+    vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool
 ) -> Job:
     """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
     for batch in count(1):
-        scaffold = Scaffold(GENERATION, Brainstorm(answers=answers, batch=batch, wording="original"))
-        job = Job.of(vault, generators, [scaffold], [replace(task, items=())], retry_failed=True, max_cost=max_cost)
+        scaffold = Scaffold("(generation)", Brainstorm(answers=answers, batch=batch, wording="original"))
+        job = replace(Job.of(vault, generators, [scaffold], [replace(task, items=())]), retry_failed=True)
         (call,) = scaffold.plan(task, 1, [])
         if not fresh or not any(call.identity(judge.model) in task.generations for judge in job.judges):
             break

@@ -11,8 +11,9 @@ from judgementbench.authoring.editing import Announce, store
 from judgementbench.errors import suggestion
 from judgementbench.gold import GOLD, Change, Gold, Settlement, load_gold
 from judgementbench.journal import now
+from judgementbench.phrases import listed
 from judgementbench.recorded import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
-from judgementbench.records import CONTROLS, Entry, Item, Task
+from judgementbench.records import BLEND_PREFIX, CONTROLS, Entry, Item, Task
 from judgementbench.tables import Row, Sheet, Table, quoted
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
@@ -74,7 +75,7 @@ def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
         if first is not row:
             for column, value in row.pick(table.required + table.optional).items():
                 if first.cells.setdefault(column, value) != value:
-                    raise row.error(f"it gives another {column} than {first.place}, for the same {_and(table.key)}.")
+                    raise row.error(f"it gives another {column} than {first.place}, for the same {listed(table.key, 5)}.")
     return list(distinct.values())
 
 
@@ -145,8 +146,8 @@ def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) 
     cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
     touched: dict[tuple[Entry, int], dict[str, float]] = {}
     for row in rows:
-        if row["model"] in CONTROLS or "@" in row["scaffold"]:
-            raise row.error("a model cannot take a control's name, and a scaffold's name cannot hold @.")
+        if row["model"] in CONTROLS or row["model"].startswith(BLEND_PREFIX) or "@" in row["scaffold"]:
+            raise row.error("a model cannot take a control's or a blend's name, and a scaffold's name cannot hold @.")
         key = Entry(row["model"], row["scaffold"]), row["repeat"]
         if key not in touched:
             # Stale scores are not carried into a cell that is about to be marked as fresh.
@@ -174,7 +175,3 @@ def _alike(names: Iterable[str]) -> list[list[str]]:
     for name in sorted(names):
         by_folded[name.casefold()].append(name)
     return [group for group in by_folded.values() if len(group) > 1]
-
-
-def _and(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -9,7 +9,7 @@ from judgementbench.files import write_files
 from judgementbench.records import Task
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
-from judgementbench.vault.access import PARTS, Part, bundle_paths, holdout_marker
+from judgementbench.vault.access import CACHE, PARTS, Part, bundle_paths, holdout_marker
 from judgementbench.vault.keys import Key, KeyList, read_public_key
 
 
@@ -51,6 +51,8 @@ def changing_access(vault: Vault) -> Iterator[None]:
     """Leave a flag on the disk unless the block finishes, or if an earlier one is there."""
     was_unfinished = is_unfinished(vault)
     write_files({_flag(vault): b"A change of access is unfinished. Run `jb key reseal`.\n"})
+    for cached in (vault.workspace.root / CACHE).glob("*.age"):
+        cached.unlink(missing_ok=True)
     yield
     if not was_unfinished:
         _flag(vault).unlink()

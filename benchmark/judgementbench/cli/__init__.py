@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from judgementbench import __version__
-from judgementbench.cli import gold, keys, privacy, results, running, tasks, workspaces
+from judgementbench.cli import audit, gold, keys, laboratory, privacy, ranking, results, running, studies, tasks, workspaces
 from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
 
@@ -56,8 +56,16 @@ for _command in (
     running.status,
     results.leaderboard,
     results.compare,
+    results.findings,
     results.report,
     privacy.publish,
+    laboratory.scaffolds,
+    laboratory.diagnose,
+    laboratory.select,
+    laboratory.simulate,
+    ranking.rank,
+    audit.audit,
+    studies.study,
     privacy.check,
     keys.key,
 ):

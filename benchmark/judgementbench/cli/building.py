@@ -11,47 +11,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import CELLS_MISSING, Context, checked, split_option, yes_option
+from judgementbench.cli.options import CELLS_MISSING, EXISTING_FILE, Context, Spending, checked, examples, spending_options, split_option, text_from, yes_option
 from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
     from judgementbench.records import Split, Task
     from judgementbench.vault import Vault
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _SPLITS = click.Choice(["dev", "holdout"])
 
 
 def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        yes_option,
-        click.option("--dry-run", is_flag=True, help="Only say what the calls would take."),
-        click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more."),
-        click.option(
-            "-n",
-            "--answers",
-            type=click.IntRange(1, 100),
-            default=10,
-            metavar="N",
-            show_default=True,
-            help="From each generator.",
-        ),
-        click.option(
-            "--generator",
-            "generators",
-            metavar="MODEL",
-            multiple=True,
-            help="A model to write answers. Repeat for more.",
-        ),
-    ):
-        command = option(command)
-    return command
+    generators = click.option("--generator", "generators", metavar="MODEL", multiple=True, help="A model to write answers. Repeat for more.")
+    answers = click.option("-n", "--answers", type=click.IntRange(1, 100), default=10, metavar="N", show_default=True, help="From each generator.")
+    return generators(answers(spending_options(command)))
 
 
 @click.command()
 @click.argument("task_id", metavar="ID")
 @click.option("--prompt", metavar="TEXT", help="The prompt. Your shell's history will keep it: prefer --prompt-file.")
-@click.option("--prompt-file", type=_FILE, help="A text file that holds the prompt.")
+@click.option("--prompt-file", type=EXISTING_FILE, help="A text file that holds the prompt.")
 @click.option("--split", type=_SPLITS, default="dev", show_default=True)
 @_generation_options
 @click.pass_obj
@@ -65,7 +44,7 @@ def new(
     """
     from judgementbench.records import Task
 
-    text = _text("--prompt", prompt, prompt_file)
+    text = text_from("--prompt", prompt, prompt_file)
     if not text:
         raise InputError("A task needs a prompt. Give --prompt-file FILE.")
     _generate(context, context.open(), Task(checked("task", task_id), text, split=split), is_new=True, **how)
@@ -73,7 +52,7 @@ def new(
 
 @click.command()
 @click.argument("task_id", metavar="ID")
-@click.option("--file", type=_FILE, help="A text file of answers: parted by blank lines, or else one to a line.")
+@click.option("--file", type=EXISTING_FILE, help="A text file of answers: parted by blank lines, or else one to a line.")
 @click.option("--author", metavar="NAME", help="The generator to record for the answers in --file.")
 @split_option
 @_generation_options
@@ -85,25 +64,24 @@ def add(context: Context, /, task_id: str, file: Path | None, author: str | None
     """
     from judgementbench.authoring.editing import with_answers
     from judgementbench.cli.tasks import one_task
-    from judgementbench.tables.grid import SUFFIXES, decoded
+    from judgementbench.tables.grid import SUFFIXES
+    from judgementbench.tables.answers import read_texts
 
-    if bool(file) == bool(how["generators"]) or (file and (how["dry_run"] or file.suffix.lower() in SUFFIXES)):
+    if bool(file) == bool(how["generators"]) or (file and (how["spending"].dry_run or file.suffix.lower() in SUFFIXES)):
         raise InputError("Give either --generator, or --file with plain text. For a table, use `jb import`.")
     vault = context.open()
     task = one_task(vault, task_id, split)
     if file is None:
         _generate(context, vault, task, is_new=False, **how)
         return
-    text = "\n".join(decoded(file, None)[0].strip().splitlines())
-    paragraphs = re.split(r"\n\s*\n", text)
-    texts = [checked("text", each) for each in (paragraphs if paragraphs[1:] else text.splitlines()) or [""]]
-    _edit(vault, task, lambda old: with_answers(old, texts, author and checked("generator", author)), yes=how["yes"])
+    texts = read_texts(file)
+    _edit(vault, task, lambda old: with_answers(old, texts, author and checked("generator", author)), yes=how["spending"].yes)
 
 
 @click.command()
 @click.argument("task_id", metavar="ID")
 @click.option("--corrected-prompt", metavar="TEXT", help='A better wording, kept beside the original. "" removes it.')
-@click.option("--corrected-prompt-file", type=_FILE, help="The same, from a text file.")
+@click.option("--corrected-prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--move-to", type=_SPLITS, help="Put the task in this split.")
 @split_option
 @yes_option
@@ -124,7 +102,7 @@ def edit(
     from judgementbench.cli.printing import tell
     from judgementbench.cli.tasks import one_task
 
-    text = _text("--corrected-prompt", corrected_prompt, corrected_prompt_file)
+    text = text_from("--corrected-prompt", corrected_prompt, corrected_prompt_file)
     changes: dict[str, Any] = {} if text is None else {"corrected_prompt": text or None}
     changes |= {"split": move_to} if move_to else {}
     if not changes:
@@ -154,15 +132,6 @@ def drop(context: Context, task_id: str, items: tuple[str, ...], split: Split, y
     _edit(vault, one_task(vault, task_id, split), lambda old: without_items(old, items), yes=yes)
 
 
-def _text(option: str, typed: str | None, file: Path | None) -> str | None:
-    from judgementbench.tables.grid import decoded
-
-    if typed is not None and file:
-        raise InputError(f"Give {option} or {option}-file, not both.")
-    text = decoded(file, None)[0] if file else typed
-    return text and checked("prompt", text)
-
-
 def _edit(vault: Vault, task: Task, change: Callable[[Task], Task], *, yes: bool) -> None:
     from judgementbench.authoring.editing import edit_task
     from judgementbench.cli.changes import announcer
@@ -186,9 +155,7 @@ def _generate(
     is_new: bool,
     generators: tuple[str, ...],
     answers: int,
-    max_cost: float | None,
-    dry_run: bool,
-    yes: bool,
+    spending: Spending,
 ) -> None:
     from judgementbench.authoring.editing import made_stale, with_answers
     from judgementbench.authoring.generating import adopt_answers, create_task, generation_job
@@ -198,16 +165,15 @@ def _generate(
     from judgementbench.cli.printing import say, suggest
     from judgementbench.runner import estimate
 
-    job = generation_job(vault, task, generators, answers, fresh=not is_new, max_cost=max_cost)
-    estimates = estimate(vault, job)
-    if dry_run:
+    job, estimates = progress.estimated(vault, generation_job(vault, task, generators, answers, fresh=not is_new), spending)
+    if spending.dry_run:
         ledger.print_estimates(estimates, as_json=False)
         return
     if is_new:
         task = create_task(vault, task)
     elif stale := made_stale(vault, task, with_answers(task, ["Any new answer."], None)):
-        announcer(yes=yes)(stale)
-    ended = progress.watch_run(vault, job, estimates, confirm=not yes) if generators else None
+        announcer(yes=spending.yes)(stale)
+    ended = progress.watch_run(vault, job, estimates, confirm=not spending.yes) if generators else None
     _describe(task, adopt_answers(vault, job))
     ledger.print_tallies(ended.tallies if ended else [])
     if short := [cell for cell in (ended.cells if ended else []) if cell.state != State.DONE or cell.cause]:

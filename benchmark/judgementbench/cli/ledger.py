@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 from judgementbench.analysis.status import Status, cell_json, usage_json
 from judgementbench.cells import Cell, State
-from judgementbench.cli.printing import money, print_json, print_table, say, tell
+from judgementbench.cli.printing import print_json, print_table, say, tell
+from judgementbench.phrases import counted, money
 from judgementbench.providers.prices import total_cost
 from judgementbench.records import Cause, Entry, Usage
 from judgementbench.runner import Estimate, Tally
@@ -63,7 +64,7 @@ def print_estimates(estimates: Sequence[Estimate], *, as_json: bool) -> None:
             for each in estimates
         ),
     )
-    say(f"\n{describe_estimates(estimates)} Re-asks would add to that. Nothing was sent.")
+    say(f"\n{describe_estimates(estimates)} Re-asks would add to that, and a tournament may stop short of it. Nothing was sent.")
     if any(each.calls and not each.rates.measured for each in estimates):
         say(
             f"Assumed output is {ASSUMED_OUTPUT_PER_ITEM} tokens for each item shown. A model that reasons at length "
@@ -98,6 +99,15 @@ def print_run(tallies: Sequence[Tally], cells: Sequence[Cell], *, as_json: bool)
     print_tallies(tallies)
     say(f"Cells done: {states[State.DONE]:,} of {len(cells):,}.{'' if tallies else ' No call was needed.'}")
     _print_unfinished(unfinished)
+
+
+def tell_shortfalls(tallies: Sequence[Tally], cells: Sequence[Cell]) -> None:
+    """After a run that only serves another command."""
+    unfinished = Counter((cell.state, cell.cause) for cell in cells if cell.state != State.DONE)
+    for (state, cause), count in unfinished.items():
+        tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
+    for each in tallies:
+        tell(f"{each.model} gave {counted(each.replies, 'reply', 'replies')}. Cost: {money(each.cost)}.")
 
 
 def print_tallies(tallies: Sequence[Tally]) -> None:
@@ -152,6 +162,10 @@ def print_status(status: Status) -> None:
         )
     _print_unfinished(status.unfinished)
     _print_exposures(status)
+    if status.looks:
+        say()
+        looks = ([f"{each.time:%Y-%m-%d %H:%M}", each.by, len(each.tasks), each.purpose] for each in status.looks)
+        print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
     for name, account in accounts.items():
         if len(account.served_models) > 1:
             tell(f"Warning: {name} was answered by more than one model: {', '.join(sorted(account.served_models))}.")

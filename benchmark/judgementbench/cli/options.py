@@ -6,8 +6,8 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import wraps
+from dataclasses import dataclass, fields
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,16 +16,20 @@ import click
 from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
+    from judgementbench.analysis.results import Results
+    from judgementbench.tasks import Selection
     from judgementbench.vault import Vault
 
 CELLS_MISSING = 3
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
 class Context:
     folder: Path | None
 
-    def open(self) -> Vault:
+    @cached_property
+    def vault(self) -> Vault:
         from judgementbench.authoring.sharing import is_unfinished
         from judgementbench.vault import Vault
         from judgementbench.workspace import Workspace
@@ -34,6 +38,21 @@ class Context:
         if is_unfinished(vault):
             click.echo("Warning: a change of access was interrupted. `jb key reseal` finishes it.", err=True)
         return vault
+
+    def results(self, selection: Selection, metric: str = "compressed") -> Results:
+        from judgementbench.analysis.results import load_results
+
+        results = load_results(self.vault, selection, metric, purpose=click.get_current_context().info_name or "")
+        if results.looks:
+            click.echo(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.", err=True)
+        return results
+
+    def suggest(self, words: str, selection: Selection | None = None) -> None:
+        """The natural next step, unbroken so that it can be copied."""
+        if selection:
+            tasks = [word for task in selection.ids for word in ("--task", task)]
+            words += f" {shlex.join([*tasks, *['--split', selection.split] * (selection.split != 'dev')])}".rstrip()
+        click.echo(f"Next: {self.command(words)}", err=True)
 
     def command(self, words: str) -> str:
         """A command for the user to type next, aimed at this same workspace."""
@@ -57,6 +76,39 @@ def checked(column: str, typed: str) -> Any:
     except ValueError as error:
         raise InputError(f"The {column} {str(error).partition('. Correct')[0]}.") from None
 
+
+def text_from(option: str, typed: str | None, file: Path | None) -> str | None:
+    """The value of `option`, or the content of the file named by its twin."""
+    from judgementbench.tables.grid import decoded
+
+    if typed is not None and file:
+        raise InputError(f"Give {option} or {option}-file, not both.")
+    text = decoded(file, None)[0] if file else typed
+    return text and checked("prompt", text)
+
+
+def examples(*commands: str) -> str:
+    """The end of a command's help."""
+    return "\n  ".join(["\b\nExamples:" if commands[1:] else "\b\nExample:", *commands])
+
+
+def _renamed(context: click.Context, option: click.Parameter, columns: tuple[str, ...]) -> dict[str, str]:
+    from judgementbench.tables.layout import READERS
+
+    pairs = [column.partition("=") for column in columns]
+    for ours, _, theirs in pairs:
+        if ours not in (*READERS, "author") or not theirs:
+            raise InputError(f"--column takes OURS=THEIRS, where OURS is one of: {', '.join(sorted(READERS))}.")
+    return {theirs: "generator" if ours == "author" else ours for ours, _, theirs in pairs}
+
+
+column_option = click.option(
+    "--column", "renamed", metavar="OURS=THEIRS", multiple=True, callback=_renamed, help="Read your column as one of ours, as in text=Answer."
+)
+
+encoding_option = click.option("--encoding", metavar="NAME", help="For files that are not UTF-8, UTF-16 or Windows-1252.")
+
+allow_option = click.option("--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance.")
 
 yes_option = click.option("--yes", is_flag=True, help="Do not ask before spending, or making cells stale.")
 
@@ -91,3 +143,28 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
         command(*args, selection=Selection(task_ids, split), **options)
 
     return with_selection
+
+
+@dataclass(frozen=True)
+class Spending:
+    max_cost: float | None = None
+    concurrency: int | None = None
+    retry_failed: bool = False
+    dry_run: bool = False
+    yes: bool = False
+
+
+def spending_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of every command that makes calls, and hand them to it as `spending`."""
+
+    @click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
+    @click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more.")
+    @click.option("--concurrency", type=click.IntRange(1, 1000), metavar="N", help="Requests in flight for each model.  [default: 8]")
+    @click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
+    @yes_option
+    @wraps(command)
+    def with_spending(*args: Any, **options: Any) -> None:
+        spending = Spending(**{each.name: options.pop(each.name) for each in fields(Spending)})
+        command(*args, spending=spending, **options)
+
+    return with_spending

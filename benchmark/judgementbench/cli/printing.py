@@ -35,17 +35,12 @@ def has_terminal() -> bool:
 
 def say(text: str = "", *, style: str | None = None) -> None:
     """A result in prose, wrapped between words on a terminal."""
-    console().print(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text), style=style, soft_wrap=not sys.stdout.isatty())
+    console().print(_safe(text), style=style, soft_wrap=not sys.stdout.isatty())
 
 
 def tell(text: str) -> None:
     """Progress or a warning."""
     console(stderr=True).print(text, soft_wrap=not sys.stderr.isatty())
-
-
-def suggest(command: str) -> None:
-    """The natural next step, unbroken so that it can be copied."""
-    click.echo(f"Next: {command}", err=True)
 
 
 def print_json(value: object) -> None:
@@ -58,7 +53,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     Only the last column wraps, and only between words, so that a name can always be copied whole.
     """
     cells = [
-        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else str(cell) for cell in row] for row in rows
+        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else _safe(str(cell)) for cell in row] for row in rows
     ]
     columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
     if not columns:
@@ -79,7 +74,5 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         out.print(text, soft_wrap=True)
 
 
-def money(dollars: float | None) -> str:
-    if dollars is None:
-        return "unknown"
-    return f"${dollars:,.2f}" if dollars >= 1 or dollars == 0 else f"${max(dollars, 0.0001):.4f}"
+def _safe(text: str) -> str:
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import Context, json_option, metric_option, selection_options
+from judgementbench.cli.options import Context, allow_option, examples, json_option, metric_option, selection_options
 
 if TYPE_CHECKING:
     from judgementbench.tasks import Selection
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--allow", metavar="NAME", multiple=True, help="A task id or rater name that is in a label by chance.")
+@allow_option
 @metric_option
 @selection_options
 @json_option
@@ -29,12 +29,11 @@ def publish(
 
     It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first.
     """
-    from judgementbench.analysis.results import load_results
     from judgementbench.cli.printing import print_json, say, tell
     from judgementbench.publish.site import publish
 
     vault = context.open()
-    published = publish(vault, load_results(vault, selection, metric), folder, allow)
+    published = publish(vault, context.results(selection, metric), folder, allow)
     if as_json:
         print_json({"folder": str(folder), **asdict(published)})
     else:

@@ -3,18 +3,18 @@
 import asyncio
 import signal
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
 import click
-from dotenv import load_dotenv
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from judgementbench.cli.ledger import describe_estimates
+from judgementbench.cli.ledger import describe_estimates, print_estimates, tell_shortfalls
+from judgementbench.cli.options import Spending
 from judgementbench.cli.printing import console, has_terminal, tell
 from judgementbench.errors import WriteError
-from judgementbench.runner import Estimate, Job, Run, Watcher
+from judgementbench.runner import Estimate, Job, Run, Watcher, estimate
 from judgementbench.vault import Vault
 
 
@@ -43,15 +43,43 @@ class _Bars(Watcher):
         self.progress.console.print(message, soft_wrap=True)
 
 
+def estimated(vault: Vault, job: Job, spending: Spending) -> tuple[Job, list[Estimate]]:
+    job = job.limited(max_cost=spending.max_cost, concurrency=spending.concurrency, retry_failed=spending.retry_failed)
+    return job, estimate(vault, job)
+
+
+def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: bool) -> bool:
+    """Run jobs in turn, under one consent and one cap, and tell what fell short. False after a dry run."""
+    estimates = [each for job in jobs for each in estimated(vault, job, spending)[1]]
+    if spending.dry_run:
+        print_estimates(estimates, as_json=as_json)
+        return False
+    _ask_consent(estimates, confirm=not spending.yes)
+    for job in jobs:
+        run = _watch(vault, *estimated(vault, job, spending))
+        tell_shortfalls(run.tallies, run.cells)
+        if run.is_stopped:
+            break
+        if spending.max_cost is not None:
+            spending = replace(spending, max_cost=spending.max_cost - run.charged)
+    return True
+
+
 def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> Run:
-    for folder in (vault.workspace.root, Path.cwd()):
-        load_dotenv(folder / ".env", encoding="utf-8-sig")
-    bars = _Bars(estimates)
-    run = Run(vault, job, estimates, bars)
+    return _watch(vault, job, estimates, lambda: _ask_consent(estimates, confirm=confirm))
+
+
+def _ask_consent(estimates: Sequence[Estimate], *, confirm: bool) -> None:
     if any(each.calls for each in estimates):
         tell(describe_estimates(estimates))
     if confirm and has_terminal() and any(each.calls and each.cost != 0 for each in estimates):
         click.confirm("Send them?", default=True, abort=True, err=True)
+
+
+def _watch(vault: Vault, job: Job, estimates: Sequence[Estimate], once_connected: Callable[[], None] = lambda: None) -> Run:
+    bars = _Bars(estimates)
+    run = Run(vault, job, estimates, bars)
+    once_connected()
     with suppress(asyncio.CancelledError):
         asyncio.run(_until_interrupted_twice(run, bars))
     _rescue(run)

@@ -8,64 +8,47 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import CELLS_MISSING, Context, json_option, selection_options, yes_option
+from judgementbench.cli.options import CELLS_MISSING, Context, Spending, examples, json_option, selection_options, spending_options
 
 if TYPE_CHECKING:
     from judgementbench.tasks import Selection
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run",
+        "jb run --model openai/NAME --model control/length --max-cost 5",
+    )
+)
 @click.option("--model", "models", metavar="NAME", multiple=True, required=True, help="A judge. Repeat for more.")
 @click.option(
     "--scaffold", "scaffolds", metavar="NAME", multiple=True, default=["plain"], show_default=True,
-    help="A way of asking: plain, engineered, your own, or NAME-x4 for four passes. Repeat for more.",
+    help="A way of asking, from `jb scaffolds`. NAME-x4 makes four passes. Repeat for more.",
 )  # fmt: skip
 @selection_options
-@click.option(
-    "--repeats",
-    type=click.IntRange(1, 1000),
-    default=1,
-    metavar="N",
-    help="Have N of each cell, with fresh orders.",
-)
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1, 1000),
-    metavar="N",
-    help="Requests in flight for each model.  [default: 8]",
-)
-@click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before this run spends more.")
-@click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
-@click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
-@yes_option
+@click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Have N of each cell, with fresh orders.")
+@spending_options
 @json_option
 @click.pass_obj
-def run(context: Context, /, dry_run: bool, yes: bool, as_json: bool, **request: Any) -> None:
+def run(context: Context, models: tuple[str, ...], scaffolds: tuple[str, ...], selection: Selection, repeats: int, spending: Spending, as_json: bool) -> None:
     """Make the calls that are still missing.
 
     Each reply is sealed as it arrives, so a run can be stopped and repeated at any time.
-
-    \b
-      jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run
-      jb run --model openai/NAME --model control/length --max-cost 5
     """
     from judgementbench.cells import State
     from judgementbench.cli import ledger, progress
-    from judgementbench.cli.printing import suggest
-    from judgementbench.runner import Job, estimate
+    from judgementbench.runner import Job
 
-    vault = context.open()
-    job = Job.prepare(vault, **request)
-    estimates = estimate(vault, job)
-    if dry_run:
+    vault = context.vault
+    job, estimates = progress.estimated(vault, Job.prepare(vault, models, scaffolds, selection, repeats), spending)
+    if spending.dry_run:
         ledger.print_estimates(estimates, as_json=as_json)
         return
-    ended = progress.watch_run(vault, job, estimates, confirm=not yes)
+    ended = progress.watch_run(vault, job, estimates, confirm=not spending.yes)
     ledger.print_run(ended.tallies, ended.cells, as_json=as_json)
     if any(cell.state != State.DONE for cell in ended.cells):
         sys.exit(CELLS_MISSING)
-    split = request["selection"].split
-    suggest(context.command("leaderboard" if split == "dev" else f"leaderboard --split {split}"))
+    context.suggest("leaderboard", selection)
 
 
 @click.command()
@@ -93,16 +76,16 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
 def demo(folder: Path, as_json: bool) -> None:
     """Do the whole job on the public example, offline.
 
-    Simulated judges and the controls run under three scaffolds, in DIR (default: demo).
+    Simulated judges and the controls run under the built-in scaffolds, in DIR (default: demo).
     """
     from judgementbench.analysis.leaderboard import leaderboard
     from judgementbench.analysis.results import load_results
-    from judgementbench.authoring.demo import MODELS, SCAFFOLDS, prepare_demo
+    from judgementbench.authoring.demo import RUNS, prepare_demo
     from judgementbench.cli.printing import print_json
     from judgementbench.cli.progress import watch_run
     from judgementbench.cli.results import print_leaderboard
     from judgementbench.cli.workspaces import tell_about_key
-    from judgementbench.report.page import write_report
+    from judgementbench.report.page import render_page, write_report
     from judgementbench.runner import Job, estimate
     from judgementbench.tasks import Selection
 
@@ -110,10 +93,11 @@ def demo(folder: Path, as_json: bool) -> None:
     if created.made_key:
         tell_about_key(created)
     vault = created.vault
-    job = Job.prepare(vault, models=MODELS, scaffolds=SCAFFOLDS, selection=Selection())
-    watch_run(vault, job, estimate(vault, job), confirm=False)
-    results = load_results(vault, Selection())
-    path = write_report(vault.workspace, results).resolve()
+    for models, scaffolds in RUNS:
+        job = Job.prepare(vault, models, scaffolds, Selection())
+        watch_run(vault, job, estimate(vault, job), confirm=False)
+    results = load_results(vault, Selection(), purpose="demo")
+    path = write_report(vault.workspace, render_page(results))
     if as_json:
         print_json(leaderboard(results).as_json() | {"report": str(path)})
         return

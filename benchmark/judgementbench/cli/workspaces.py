@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, json_option, selection_options, yes_option
+from judgementbench.cli.options import Context, column_option, encoding_option, examples, json_option, selection_options, yes_option
 from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,22 +46,16 @@ def tell_about_key(created: Created) -> None:
 
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--column",
-    "columns",
-    metavar="OURS=THEIRS",
-    multiple=True,
-    help="Read your column as one of ours, as in rater=Annotator.",
-)
+@column_option
 @click.option("--ignore-column", "ignored", metavar="NAME", multiple=True, help="Pass over this column.")
 @click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
 @click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade.")
-@click.option("--encoding", metavar="NAME", help="For files that are not UTF-8, UTF-16 or Windows-1252.")
+@encoding_option
 @yes_option
 @json_option
 @click.pass_obj
 def import_(
-    context: Context, /, paths: tuple[Path, ...], columns: tuple[str, ...], yes: bool, as_json: bool, **reading: Any
+    context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bool, **reading: Any
 ) -> None:
     """Seal tables, or the grades that raters send back.
 
@@ -83,7 +77,7 @@ def import_(
     from judgementbench.tasks import Selection
 
     vault = context.open()
-    sheets = read_with_returns(vault, paths, tables.Options(renamed=_renamed(columns), **reading))
+    sheets = read_with_returns(vault, paths, tables.Options(**reading))
     for sheet in sheets:
         tell(sheet.describe())
     changes_gold = any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets)
@@ -105,16 +99,6 @@ def import_(
         tell("The files you imported are still plain text: keep them out of git.")
     steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}
     suggest(context.command(next((step for name, step in steps.items() if name in counts), "gold packet --rater NAME")))
-
-
-def _renamed(columns: tuple[str, ...]) -> dict[str, str]:
-    from judgementbench.tables.layout import READERS
-
-    pairs = [column.partition("=") for column in columns]
-    for ours, _, theirs in pairs:
-        if ours not in READERS or not theirs:
-            raise InputError(f"--column takes OURS=THEIRS, where OURS is one of: {', '.join(sorted(READERS))}.")
-    return {theirs: ours for ours, _, theirs in pairs}
 
 
 @click.command()

@@ -73,7 +73,7 @@ def _status(rater: str, panels: Sequence[tuple[Task, dict[str, dict[str, float]]
         theirs = np.array([fmean(given[item] for given in rest if item in given) for item in shared])
         ours = np.array([mine[item] for item in shared])
         if len(shared) >= MIN_ITEMS and not is_constant(ours) and not is_constant(theirs):
-            correlations.append(pearson(ours, theirs))
+            correlations.append(float(pearson(ours, theirs)))
             counts.append(len(shared))
     agreement = fmean(correlations) if correlations else None
     # With no relation, a correlation over n items has variance 1 / (n − 1).

@@ -9,6 +9,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Mapping
+from math import isfinite
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from inspect_ai.model import (
     ChatMessageUser,
     ContentReasoning,
     GenerateConfig,
+    Logprob,
     ModelOutput,
     ModelUsage,
     ResponseSchema,
@@ -32,7 +34,7 @@ from judgementbench.config import ModelConfig
 from judgementbench.errors import InputError
 from judgementbench.journal import Facts
 from judgementbench.providers.faults import reduce_error
-from judgementbench.records import Cause, Fault, Model, Reply, Request, Stop, Usage
+from judgementbench.records import Cause, Fault, Model, Reply, Request, Stop, Token, Usage
 
 # Their warnings and debug lines can quote a request, or an error that echoes one.
 for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
@@ -40,6 +42,8 @@ for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 _STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
+
+_TAIL, _ALTERNATIVES = 16, 10
 
 _PROVIDER_DEFAULTS: dict[str, dict[str, Any]] = {
     # OpenAI may keep requests otherwise, and inspect-ai would pay for a probe to test summaries.
@@ -94,7 +98,7 @@ class ProviderClient:
         await self._api.aclose()
 
     def _config_for(self, request: Request) -> GenerateConfig:
-        changes = {}
+        changes: dict[str, Any] = {"logprobs": True, "top_logprobs": _ALTERNATIVES} if request.logprobs else {}
         if request.enforce_schema and request.call.schema:
             schema = JSONSchema.model_validate(request.call.schema)
             changes["response_schema"] = ResponseSchema(name="verdict", json_schema=schema, strict=True)
@@ -134,6 +138,14 @@ def _reply(output: ModelOutput, sent: dict[str, Any]) -> Reply | Fault:
         served_model=output.model if output.usage else None,
         reasoning=_encodable("\n".join(reasoning)),
         sent=sent,
+        tail=tuple(map(_token, choice.logprobs.content[-_TAIL:])) if choice.logprobs else (),
+    )
+
+
+def _token(token: Logprob) -> Token:
+    alternatives = (token.top_logprobs or []) if any(map(str.isdigit, token.token)) else []
+    return Token(
+        _encodable(token.token), {_encodable(each.token): each.logprob for each in alternatives if isfinite(each.logprob)}
     )
 
 

@@ -21,7 +21,7 @@ _NO_MODEL = re.compile(r"model_not_found|model.{0,80}(does not exist|not found|d
 _RETRY_DELAY = re.compile(r"retrydelay\W+(\d+(?:\.\d+)?)s")
 _SETTINGS = re.compile(
     r"\b(temperature|top_p|top_k|seed|verbosity|max_(completion_|output_)?tokens|reasoning[._]effort|effort"
-    r"|thinking|budget_tokens|response_format|output_format)\b"
+    r"|thinking|budget_tokens|response_format|output_format|(top_)?logprobs)\b"
 )
 _SOME_SETTING = re.compile(r"((?:unsupported|unknown|unrecognized) (?:parameter|value|field|request argument))")
 

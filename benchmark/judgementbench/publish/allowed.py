@@ -8,11 +8,17 @@ from judgementbench.cells import Replies
 from judgementbench.config import Config
 from judgementbench.hashing import shuffled
 
-CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling")
+CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling", "blends")
 VIEW_FIELDS = ("scaffold", "tasks", "ceiling")
 ENTRY_FIELDS = (
     "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
-    "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "by_task",
+    "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task", "cost_per_task",
+    "by_task",
+)  # fmt: skip
+# Not "generators": a generator may be a person, and tells of how the tasks were made.
+PUBLIC_FINDINGS = (
+    "ranks", "progress", "headroom", "top_five", "severe_errors", "gains", "gain_by_strength", "cost", "ensemble_size",
+    "noise", "robustness",
 )  # fmt: skip
 
 
@@ -32,6 +38,8 @@ def public_results(results: Results) -> Results:
         ceilings={alias[task]: results.ceilings[task] for task in numbered if task in results.ceilings},
         unscorable={alias[task]: results.unscorable[task] for task in numbered if task in results.unscorable},
         fingerprint=results.fingerprint[:12],
+        ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
+        looks=results.looks,
     )
 
 
@@ -64,4 +72,6 @@ def _public_notes(notes: Notes, alias: dict[str, str]) -> Notes:
         gaps={name: notes.gaps[task] for task, name in alias.items() if task in notes.gaps},
         flat=[name for task, name in alias.items() if task in notes.flat],
         replies=Replies(replies.count, replies.usage, replies.reasoned, replies.incomplete),
+        spent=notes.spent,
+        censored={name: notes.censored[task] for task, name in alias.items() if task in notes.censored},
     )

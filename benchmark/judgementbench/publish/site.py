@@ -15,9 +15,10 @@ from judgementbench.authoring.checking import Checked, scan_folder
 from judgementbench.authoring.leaks import task_index
 from judgementbench.errors import InputError
 from judgementbench.files import write_files
-from judgementbench.publish.allowed import ENTRY_FIELDS, public_results, typed_by_user, view_json
-from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure
-from judgementbench.publish.scan import private_names_in, private_text_in
+from judgementbench.findings import Finding, findings
+from judgementbench.publish.allowed import ENTRY_FIELDS, PUBLIC_FINDINGS, public_results, typed_by_user, view_json
+from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
+from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report import words
 from judgementbench.report.page import TEMPLATES, render_page
 from judgementbench.tables import to_csv
@@ -27,7 +28,6 @@ from judgementbench.workspace import file_stem
 
 FORMAT, VERSION = "judgementbench/publication", 1
 NUMBERS = "leaderboard.json"
-_MOST_PROBLEMS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,17 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
     if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} holds the workspace itself. Publish into a folder of its own.")
+    found = [each for each in findings(results) if each.key in PUBLIC_FINDINGS]
+    figures = {_image_name(each): standalone_figure(public, each) for each in boards}
+    figures |= {f"figures/finding-{each.key}": standalone_finding(public, each) for each in found}
     try:
-        images, no_images = draw_images({_image_name(each): standalone_figure(public, each) for each in boards}), None
+        images, no_images = draw_images(figures), None
     except NoImagesError as error:
         images, no_images = {}, str(error)
-    files = _site(public, boards, list(images)) | images
-    _refuse_leaks(vault, public, files, folder, allowed_names)
+    files = _site(public, boards, found, list(images)) | images
+    # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
+    texts = {name: content.decode().replace(get_plotlyjs(), "") for name, content in files.items() if name[-4:] != ".png"}
+    refuse_leaks(vault, texts, typed_by_user(public), folder, allowed_names)
     earlier = _earlier_publication(folder)
     if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
         raise InputError(f"{folder} holds {', '.join(foreign)}, which `jb publish` did not write. Use another folder.")
@@ -61,9 +66,9 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
     return Published(sorted(files), public.fingerprint, no_images)
 
 
-def _site(public: Results, boards: Sequence[Leaderboard], images: Sequence[str]) -> dict[str, bytes]:
+def _site(public: Results, boards: Sequence[Leaderboard], found: Sequence[Finding], images: Sequence[str]) -> dict[str, bytes]:
     numbers = [view_json(board) for board in boards]
-    method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0], words=words)
+    method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0])
     by_task = (
         [each["model"], each["scaffold"], *pair] for each in numbers[0]["entries"] for pair in each["by_task"].items()
     )
@@ -73,7 +78,7 @@ def _site(public: Results, boards: Sequence[Leaderboard], images: Sequence[str])
         "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score"], by_task),
     }
     downloads = [NUMBERS, *files, *images]
-    files["index.html"] = render_page(public, "public.html", method=method.split("\n\n"), downloads=downloads).encode()
+    files["index.html"] = render_page(public, "public.html", found, method=method.split("\n\n"), downloads=downloads).encode()
     summary = {
         "format": FORMAT,
         "version": VERSION,
@@ -83,7 +88,9 @@ def _site(public: Results, boards: Sequence[Leaderboard], images: Sequence[str])
         "fingerprint": public.fingerprint,
         "metric": public.metric,
         "files": ["index.html", *downloads],
+        "holdout_looks": public.looks,
         "views": numbers,
+        "findings": [each.as_json() for each in found],
     }
     return files | {NUMBERS: json.dumps(summary, indent=2, allow_nan=False).encode()}
 
@@ -96,26 +103,6 @@ def _leaderboard_csv(numbers: Sequence[dict[str, Any]]) -> bytes:
         for entry in view["entries"]
     )
     return to_csv(["view", *columns, "bound_low", "bound_high"], rows)
-
-
-def _refuse_leaks(
-    vault: Vault, public: Results, files: dict[str, bytes], folder: Path, allowed_names: Collection[str]
-) -> None:
-    tasks = load_tasks(vault, EVERY_TASK)
-    # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
-    texts = {
-        name: content.decode().replace(get_plotlyjs(), "") for name, content in files.items() if name[-4:] != ".png"
-    }
-    already_there = Checked()
-    scan_folder(folder, task_index(tasks), already_there)
-    problems = [
-        *private_names_in(typed_by_user(public), vault, tasks, allowed_names),
-        *private_text_in(texts, vault, tasks),
-        *already_there.problems,
-    ]
-    if problems:
-        listed = "".join(f"\n  {problem}" for problem in problems[:_MOST_PROBLEMS_SHOWN])
-        raise InputError(f"Nothing was published. Check the title, the note and the models' labels.{listed}")
 
 
 def _earlier_publication(folder: Path) -> set[str]:

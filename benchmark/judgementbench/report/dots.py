@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.phrases import counted, number, span
 from judgementbench.report import words
 from judgementbench.report.style import (
     GRID,
     INK,
     LAYOUT,
     MUTED,
+    bar_of,
     drawn_rows,
     label_columns,
     note,
@@ -35,7 +37,7 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
         annotations=labels + scores,
         xaxis={
             "title": {
-                "text": f"Agreement with the grades{'<br>' if narrow else ' '}({words.METRICS[board.metric]})",
+                "text": f"Agreement with the grades{'<br>' if narrow else ' '}({words.measure(board)})",
                 "font": {"size": 13},
                 "standoff": 10,
             },
@@ -72,8 +74,8 @@ def _dot(row: Row, y: int, colour: str) -> go.Scatter:
     score = row.standing.score
     hover = [
         f"<b>{plain(row.card.label)}</b> with {plain(row.entry.scaffold)}",
-        f"Score {words.number(score.value, 3)} on {words.counted(row.standing.tasks, 'task')}",
-        f"90% interval: {words.span(score.low, score.high, 3)}",
+        f"Score {number(score.value, 3)} on {counted(row.standing.tasks, 'task')}",
+        f"90% interval: {span(score.low, score.high, 3)}",
         *words.remarks(row),
     ]
     return go.Scatter(
@@ -86,9 +88,7 @@ def _dot(row: Row, y: int, colour: str) -> go.Scatter:
             "color": "white" if row.gaps else colour,
             "line": {"color": colour, "width": 2},
         },
-        error_x=None
-        if score.high is None
-        else {"array": [score.high - score.value], "color": colour, "thickness": 2.2, "width": 0},
+        error_x=bar_of(score, colour),
         hovertext="<br>".join(hover),
         hoverinfo="text",
     )

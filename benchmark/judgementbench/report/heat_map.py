@@ -5,6 +5,7 @@ from statistics import fmean
 import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.phrases import counted, number, span
 from judgementbench.report import words
 from judgementbench.report.style import INK, LAYOUT, MUTED, drawn_rows, label_columns, plain, typeset
 
@@ -64,5 +65,5 @@ def _level(task: str, board: Leaderboard) -> float:
 
 
 def _hover(row: Row, task: str) -> str:
-    value = words.number(row.by_task[task], 3) if task in row.by_task else row.gaps.get(task, "no score")
+    value = number(row.by_task[task], 3) if task in row.by_task else row.gaps.get(task, "no score")
     return f"{plain(row.card.label)} with {plain(row.entry.scaffold)}<br>{plain(task)}: <b>{value}</b>"

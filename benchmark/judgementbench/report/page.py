@@ -1,10 +1,12 @@
 """The report: one HTML page that needs no network."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from plotly.offline import get_plotlyjs
 
@@ -12,7 +14,10 @@ from judgementbench import __version__
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
 from judgementbench.files import write_files
+from judgementbench.findings import Finding, findings
+from judgementbench.phrases import counted, money, number, span
 from judgementbench.report import words
+from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure
 from judgementbench.report.style import family_colours
@@ -25,35 +30,44 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals.update(words=words, counted=counted, money=money, number=number, span=span)
+
+_PHONE_WIDTH = 350
 
 
 @dataclass(frozen=True)
 class _View:
     board: Leaderboard
-    headline: str
-    figures: Mapping[str, Any]
+    dots: Mapping[str, Any]
+    heat_map: Mapping[str, Any]
 
 
-def write_report(workspace: Workspace, results: Results) -> Path:
+def write_report(workspace: Workspace, page: str) -> Path:
+    """There is one report, so writing a plain one removes any that revealed the tasks."""
     path = workspace.root / "reports" / "index.html"
-    write_files({path: render_page(results).encode()})
-    return path
+    write_files({path: page.encode()}, mode=0o600)
+    return path.resolve()
 
 
-def render_page(results: Results, template: str = "private.html", **extra: object) -> str:
+def render_page(results: Results, template: str = "private.html", found: Sequence[Finding] | None = None, **extra: object) -> str:
+    """`found` stands in for the findings of results that no longer hold their evidence."""
     colours = family_colours(results.cards)
     shown = [
         _View(
             board,
-            words.headline(board),
-            {
-                "dots": dots_figure(board, colours).to_plotly_json(),
-                "narrowDots": dots_figure(board, colours, narrow=True).to_plotly_json(),
-                "heatMap": heat_map_figure(board).to_plotly_json(),
-            },
+            _by_width(wide=dots_figure(board, colours), narrow=dots_figure(board, colours, narrow=True)),
+            _by_width(wide=heat_map_figure(board)),
         )
         for board in views(results)
     ]
+    answers = [
+        (each, _by_width(wide=finding_figure(each, colours), narrow=finding_figure(each, colours, _PHONE_WIDTH)))
+        for each in (findings(results) if found is None else found)
+    ]
     return TEMPLATES.get_template(template).render(
-        results=results, views=shown, words=words, plotly=get_plotlyjs(), version=__version__, **extra
+        results=results, views=shown, findings=answers, plotly=get_plotlyjs(), version=__version__, **extra
     )
+
+
+def _by_width(**figures: go.Figure) -> dict[str, Any]:
+    return {width: json.loads(figure.to_json()) for width, figure in figures.items()}

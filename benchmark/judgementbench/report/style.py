@@ -7,17 +7,20 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.models import ModelCard
+from judgementbench.phrases import counted, number, span
 from judgementbench.report import words
+from judgementbench.stats.intervals import Estimate
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 
 # Okabe and Ito's colours, less the yellow, then two of Paul Tol's: distinct to colour-blind readers.
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
-_LONGEST_LABEL = 44
+_LONGEST_LABEL = 46
 # In pixels. A figure is laid out before any browser can measure its text, so this errs on the wide side.
 _LETTER_WIDTH, _GUTTER = 7.2, 16
 
+AXIS: dict[str, Any] = {"gridcolor": GRID, "color": MUTED, "fixedrange": True}
 LAYOUT: dict[str, Any] = {
     "template": "none",
     "font": {"family": FONT, "size": 13, "color": INK},
@@ -76,8 +79,15 @@ def plain(text: str) -> str:
     return escape(_cut(text), quote=False)
 
 
-def typeset(value: float) -> str:
-    return words.number(value).replace("-", "−")
+def bar_of(estimate: Estimate, colour: str, thickness: float = 2.2) -> dict[str, Any] | None:
+    if estimate.low is None or estimate.high is None:
+        return None
+    reach = {"array": [estimate.high - estimate.value], "arrayminus": [estimate.value - estimate.low]}
+    return reach | {"color": colour, "thickness": thickness, "width": 0}
+
+
+def typeset(value: float, digits: int = 2) -> str:
+    return number(value, digits).replace("-", "−")
 
 
 def muted(markup: str) -> str:
@@ -86,7 +96,7 @@ def muted(markup: str) -> str:
 
 def _detail(row: Row, board: Leaderboard) -> str:
     names_scaffold = board.scaffold != row.entry.scaffold and not row.entry.is_control
-    return " · ".join([row.entry.scaffold] * names_scaffold + ["simulated"] * row.entry.is_simulated)
+    return " · ".join([row.entry.scaffold] * names_scaffold + ["simulated"] * row.card.is_simulated)
 
 
 def _cut(text: str) -> str:

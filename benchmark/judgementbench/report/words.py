@@ -4,47 +4,37 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from judgementbench.analysis.ceiling import Ceiling
-from judgementbench.analysis.comparison import Comparison, within_reach
+from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.phrases import counted, number, span
 
-METRICS = {
+_METRICS = {
     "compressed": "correlation, low range compressed",
     "pearson": "Pearson correlation",
     "spearman": "Spearman correlation",
     "kendall": "Kendall's tau-b",
 }
+_CENSORED = "Spearman correlation from rank intervals"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def number(value: float | None, digits: int = 2) -> str:
-    return "–" if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
-
-
-def span(low: float | None, high: float | None, digits: int = 2) -> str:
-    return "none" if low is None else f"{number(low, digits)} to {number(high, digits)}"
-
-
-def name(row: Row) -> str:
-    return f"{row.card.label}{' (simulated)' if row.entry.is_simulated else ''} with {row.entry.scaffold}"
+def measure(board: Leaderboard) -> str:
+    return _CENSORED if board.tasks and board.ranked_tasks == len(board.tasks) else _METRICS[board.metric]
 
 
 def headline(board: Leaderboard) -> str:
-    """Who leads, and whether the paired test separates it from every other model."""
-    rows = [row for row in board.rows if not row.entry.is_control]
-    if not rows:
+    """Who leads, and whether the paired tests separate it from every other model."""
+    if not board.contenders:
         return "No model has been ranked yet."
-    leader = rows[0]
-    opening = f"{name(leader)} has the highest score, {number(leader.score)}."
-    if all(row.entry.model == leader.entry.model for row in rows):
+    leader = board.contenders[0]
+    opening = f"{leader.name} has the highest score, {number(leader.score)}."
+    rivals = [pair for pair in zip(board.contenders, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model]
+    if not rivals:
         return f"{opening} There is no other model to compare it with."
-    close = within_reach(leader, rows)
+    close = [row for row, is_beaten in rivals if not is_beaten]
     if not close:
-        return f"{opening} It is ahead of every other model in a paired test at 90%."
+        return f"{opening} It is ahead of every other model, by more than luck would explain."
     others = f" and {counted(len(close) - 1, 'other entry', 'other entries')}" if len(close) > 1 else ""
-    return f"{opening} Its lead over {name(close[0])}{others} is too close to call."
+    return f"{opening} Its lead over {close[0].name}{others} is too close to call."
 
 
 def about_dots(board: Leaderboard) -> str:
@@ -55,7 +45,7 @@ def about_dots(board: Leaderboard) -> str:
         "The diamond is the preferred entry, drawn the same in every view.": any(row.is_preferred for row in rows),
         "A hollow dot lacks some tasks, and is adjusted for how hard they were.": any(row.gaps for row in rows),
         "Grey controls use no model: they score by length, or at random.": any(row.entry.is_control for row in rows),
-        "Simulated judges say nothing about any real model.": any(row.entry.is_simulated for row in rows),
+        "Simulated judges say nothing about any real model.": any(row.card.is_simulated for row in rows),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
@@ -90,10 +80,14 @@ def about_ceiling(ceiling: Ceiling | None) -> str:
 
 def remarks(row: Row) -> Iterator[str]:
     """What qualifies a row's score."""
-    if row.entry.is_simulated:
+    if row.card.is_simulated:
         yield "simulated"
     if row.is_preferred:
         yield "preferred"
+    if row.entry.is_blend:
+        yield "blend"
+    if len(row.by_task) == 1 and (only := row.notes.censored.get(min(row.by_task))):
+        yield f"likelihood interval {span(only.low, only.high)}"
     if row.gaps:
         yield f"incomplete, bounds {span(*row.standing.bounds)}"
     if row.notes.flat:
@@ -118,6 +112,8 @@ def failures(row: Row) -> str:
 
 
 def left_out(board: Leaderboard) -> Iterator[str]:
+    if 0 < board.ranked_tasks < len(board.tasks):
+        yield f"On {counted(board.ranked_tasks, 'task')}, the score is the {_CENSORED}."
     for reason in dict.fromkeys(board.left_out.values()):
         yield f"Left out, as {reason}: {', '.join(task for task, why in board.left_out.items() if why == reason)}."
     for each in board.unranked:

@@ -43,7 +43,7 @@ class Estimate:
 
 
 def estimate(vault: Vault, job: Job) -> list[Estimate]:
-    """One estimate per entry. It foresees neither re-asks nor the later rounds of a scaffold."""
+    """One estimate per entry. It foresees no re-ask, and takes a scaffold's later rounds at their bound."""
     return [each for judge in job.judges for each in _estimate_judge(vault, job, judge)]
 
 
@@ -65,8 +65,11 @@ def _due(vault: Vault, job: Job, judge: Judge) -> dict[Entry, Counter[Size]]:
     for task in () if judge.is_control else job.tasks:
         firsts: dict[str, tuple[Entry, Size]] = {}
         for (entry, _), replay in job.replays(judge, task, Logbook.open(vault, task.id, judge.model)).items():
-            for ask in replay.advance():
+            asks = replay.advance()
+            for ask in asks:
                 firsts.setdefault(ask.request.call.identity(judge.model), (entry, ask.request.size))
+            if replay.later_calls:
+                due[entry][asks[0].request.size] += replay.later_calls
         for entry, size in firsts.values():
             due[entry][size] += 1
     return due

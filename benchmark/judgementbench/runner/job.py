@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judgementbench.config import Config, ModelConfig
 from judgementbench.errors import InputError, suggestion
 from judgementbench.journal import Logbook
 from judgementbench.providers.prices import Tariff
-from judgementbench.records import CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
+from judgementbench.records import BLEND_PREFIX, CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
 from judgementbench.scaffolds import Library, Replay, Scaffold
 from judgementbench.tasks import Selection, load_tasks
 from judgementbench.vault import Vault
@@ -44,51 +44,32 @@ class Job:
     judges: tuple[Judge, ...]
     scaffolds: tuple[Scaffold, ...]
     tasks: tuple[Task, ...]
-    repeats: int
-    retry_failed: bool
-    max_cost: float | None
+    repeats: int = 1
+    retry_failed: bool = False
+    max_cost: float | None = None
 
     @classmethod
-    def prepare(
-        cls,
-        vault: Vault,
-        *,
-        models: Sequence[str],
-        scaffolds: Sequence[str],
-        selection: Selection,
-        repeats: int = 1,
-        concurrency: int | None = None,
-        retry_failed: bool = False,
-        max_cost: float | None = None,
-    ) -> Job:
+    def prepare(cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1) -> Job:
         library = Library(vault.workspace)
         asked = [library.get(name) for name in dict.fromkeys(scaffolds)]
         tasks = [task for task in load_tasks(vault, selection) if task.items]
         if not tasks:
             raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
-        return cls.of(vault, models, asked, tasks, repeats, concurrency, retry_failed, max_cost)
+        return replace(cls.of(vault, models, asked, tasks), repeats=repeats)
 
     @classmethod
-    def of(
-        cls,
-        vault: Vault,
-        models: Sequence[str],
-        scaffolds: Sequence[Scaffold],
-        tasks: Sequence[Task],
-        repeats: int = 1,
-        concurrency: int | None = None,
-        retry_failed: bool = False,
-        max_cost: float | None = None,
-    ) -> Job:
-        judges = _judges(vault.workspace.config, models, concurrency)
-        job = cls(judges, tuple(scaffolds), tuple(tasks), repeats, retry_failed, max_cost)
-        for judge in job.judges:
+    def of(cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[Scaffold], tasks: Sequence[Task]) -> Job:
+        return cls(_judges(vault.workspace.config, models), tuple(scaffolds), tuple(tasks))
+
+    def limited(self, *, max_cost: float | None, concurrency: int | None, retry_failed: bool) -> Job:
+        for judge in self.judges:
             if max_cost is not None and judge.is_remote and judge.tariff.cost(Usage()) is None:
                 raise InputError(
                     f"--max-cost needs a price for {judge.name}, and none is known. In judgementbench.toml, under "
                     f'[models."{judge.name}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
                 )
-        return job
+        judges = tuple(replace(judge, concurrency=concurrency or judge.concurrency) for judge in self.judges)
+        return replace(self, judges=judges, max_cost=max_cost, retry_failed=retry_failed or self.retry_failed)
 
     @property
     def entries(self) -> list[Entry]:
@@ -110,14 +91,14 @@ class Job:
         }
 
 
-def _judges(config: Config, names: Sequence[str], concurrency: int | None) -> tuple[Judge, ...]:
+def _judges(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
     by_model = defaultdict(list)
     for name in dict.fromkeys(names):
         by_model[config.model(name).fingerprint].append(name)
     judges = []
     for same in by_model.values():
         model, about = config.model(same[0]), config.about(same[0])
-        limit = concurrency or about.concurrency or config.run.concurrency
+        limit = about.concurrency or config.run.concurrency
         judges.append(Judge(tuple(same), model, about, Tariff(model, about.prices), limit))
         _check(judges[-1], config)
     return tuple(judges)
@@ -125,6 +106,8 @@ def _judges(config: Config, names: Sequence[str], concurrency: int | None) -> tu
 
 def _check(judge: Judge, config: Config) -> None:
     model = judge.model
+    if judge.name.startswith(BLEND_PREFIX):
+        raise InputError(f"{judge.name} makes no calls of its own. Run its members, and it appears with them.")
     if not model.id.partition("/")[2] or (model.provider == "control" and not judge.is_control):
         raise InputError(
             f'"{model.id}" is not a model.{suggestion(model.id, [*CONTROLS, *config.models])} Name one as '

@@ -92,7 +92,7 @@ class Line:
         self._served = {served_before} if served_before else set()
         self._throttle = Throttle(judge.concurrency)
         self._stopped = asyncio.Event()
-        self._takes_schemas = True
+        self._refused_extras: set[str] = set()
         self._rejected_tasks: set[str] = set()
         self._abandoned_in_a_row = 0
 
@@ -110,12 +110,16 @@ class Line:
         """Try until there is a reply, within bounds. False if there is none."""
         retry = 0
         while True:
-            request = replace(request, enforce_schema=request.enforce_schema and self._takes_schemas)
+            request = replace(
+                request,
+                enforce_schema=request.enforce_schema and "schema" not in self._refused_extras,
+                logprobs=request.logprobs and "logprobs" not in self._refused_extras,
+            )
             result = await self._send_once(request, clerk, retry)
             if not isinstance(result, Fault):
                 return result is not None
-            if result.cause == Cause.REJECTED and request.enforce_schema:
-                self._takes_schemas = False
+            if extra := self._extra_to_blame(request, result):
+                self._refused_extras.add(extra)
             elif self._gives_up(result, retry, request.call.draw.task):
                 return False
             else:
@@ -175,6 +179,18 @@ class Line:
             self._throttle.narrow(sent_at)
         if fault.retry_after and not self.is_stopped:
             self._throttle.pause(fault.retry_after)
+
+    def _extra_to_blame(self, request: Request, fault: Fault) -> str | None:
+        """What to leave out of later requests, as a call can do without it and the provider may not offer it."""
+        if fault.cause != Cause.REJECTED:
+            return None
+        # Once the model has answered, a rejection that does not name them is about something else.
+        is_suspect = not self.tally.replies or "logprobs" in (fault.setting or "") or "logprobs" in self._refused_extras
+        if request.logprobs and is_suspect:
+            if "logprobs" not in self._refused_extras:
+                self._watcher.warn(f"{self._judge.name} refused a request for log-probabilities. Asking without them.")
+            return "logprobs"
+        return "schema" if request.enforce_schema else None
 
     def _gives_up(self, fault: Fault, retry: int, task: str) -> bool:
         """Whether to abandon the call, stopping the model too if no other call would fare better."""

@@ -10,6 +10,7 @@ from filelock import Timeout
 from judgementbench.cells import Cell, not_run
 from judgementbench.errors import InputError
 from judgementbench.journal import Attempt, Facts, Logbook
+from judgementbench.providers.environment import load_provider_keys
 from judgementbench.records import Task
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import Estimate
@@ -37,7 +38,7 @@ class Run:
         self._open_logbooks: set[Logbook] = set()
         self._cells: list[Cell] = []
         self.is_stopped = False
-        budget = Budget(math.inf if job.max_cost is None else job.max_cost)
+        self._budget = budget = Budget(math.inf if job.max_cost is None else job.max_cost)
         for judge in job.judges:
             own = [each for each in estimates if each.entry.model in judge.names]
             if any(each.calls for each in own):
@@ -58,6 +59,11 @@ class Run:
         """The state of every cell that was asked for."""
         cells = self._cells + not_run(self._cells, self._job.entries, self._job.tasks, self._job.repeats)
         return sorted(cells, key=lambda cell: (cell.entry, cell.task, cell.repeat))
+
+    @property
+    def charged(self) -> float:
+        """The dollars that count against a cap."""
+        return self._budget.spent
 
     @property
     def unsealed(self) -> int:
@@ -110,6 +116,7 @@ class Run:
             return SimulatedClient(self._vault, judge.model)
         from judgementbench.providers.client import ProviderClient
 
+        load_provider_keys(self._vault.workspace.root)
         return ProviderClient(judge.model, judge.about, timeout=self._vault.workspace.config.run.timeout)
 
     async def _run_judge(self, judge: Judge) -> None:

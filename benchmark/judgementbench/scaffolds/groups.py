@@ -1,28 +1,37 @@
-"""The kind `groups`: show the items in one or more lists, and ask for a score for each."""
+"""The kind `groups`: show the items alone, in pairs or in lists, and ask for a score for each."""
 
 from collections.abc import Sequence
 from math import ceil
-from typing import Any
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from judgementbench.records import Call, Draw, Observation, Reply, Task
-from judgementbench.scaffolds.orders import Order, deal, order_items
-from judgementbench.scaffolds.prompts import check_template, render
+from judgementbench.scaffolds.chances import expected_digit
+from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
+from judgementbench.scaffolds.prompts import check_template, escape, render
 from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item
-from judgementbench.scaffolds.replies import read_scores
+from judgementbench.scaffolds.replies import read_scores, without_thinking
+from judgementbench.scaffolds.schemas import object_of, whole_number
+
+CRITIQUE = "critique"
+
+_Facet = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z_]{0,39}$")]
 
 
 class Groups(Kind):
+    critique_prompt: str | None = None
+    """A first round, whose reply the second sees as `critique`."""
     prompt: str
     order: Order = "balanced"
     group_size: int = Field(default=100, ge=1)
+    matches: int | None = Field(default=None, ge=2, multiple_of=2)
+    """Show the items two at a time, each this often, and not in lists."""
     scale: tuple[int, int] = (0, 10)
-
-    @field_validator("prompt")
-    @classmethod
-    def _is_a_template(cls, prompt: str) -> str:
-        return check_template(prompt, required=("prompt", "answers"), optional=("count", "low", "high"))
+    logprobs: bool = False
+    facets: dict[_Facet, Annotated[float, Field(gt=0)]] = Field(default={}, max_length=12)
+    """The weight of each."""
+    weights: Literal["fixed", "fitted"] = "fixed"
 
     @field_validator("scale")
     @classmethod
@@ -31,51 +40,86 @@ class Groups(Kind):
             raise ValueError("write the lowest score first, as in [0, 10]")
         return scale
 
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        shown, optional = ("prompt", "answers"), ("count", "low", "high", "facets")
+        check_template(self.prompt, required=shown + (CRITIQUE,) * bool(self.critique_prompt), optional=optional)
+        if self.critique_prompt:
+            check_template(self.critique_prompt, required=shown, optional=optional)
+        is_one_digit = self.group_size == 1 and not self.facets and 0 <= self.scale[0] < self.scale[1] <= 9
+        if self.logprobs and (self.matches or not is_one_digit):
+            raise ValueError("logprobs needs a reply of one digit: group_size = 1, a scale within [0, 9], no facets")
+        if self.matches and self.model_fields_set & {"group_size", "order"}:
+            raise ValueError("matches makes its own pairs, so leave out group_size and order")
+        if self.weights == "fitted" and len(self.facets) < 2:
+            raise ValueError("fitted weights need two facets or more")
+        return self
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.weights == "fitted"
+
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
-        if history:
+        if not history and self.critique_prompt:
+            return [
+                Call(draw, self._render(self.critique_prompt, task, group), group, step=CRITIQUE)
+                for group in self._groups(task, draw)
+            ]
+        if not history:
+            return [self._scoring(task, draw, group) for group in self._groups(task, draw)]
+        if history[-1].call.step != CRITIQUE:
             return []
-        low, high = self.scale
-        ordered = order_items(task.texts, draw, self.order)
         return [
-            Call(
-                draw,
-                render(self.prompt, task, group, low=low, high=high),
-                tuple(group),
-                self._schema(len(group)),
-            )
-            for group in deal(ordered, ceil(len(ordered) / self.group_size))
+            self._scoring(task, draw, each.call.shown, without_thinking(each.reply.text).strip())
+            for each in history
+            if each.reading.problem is None
         ]
 
+    def most_calls(self, task: Task) -> int | None:
+        return 2 * len(self._groups(task, Draw(task.id, 1, 1))) if self.critique_prompt else None
+
     def read(self, task: Task, call: Call, reply: Reply) -> Reading:
-        scores = read_scores(reply.text, [task.texts[item] for item in call.shown], self.scale)
-        observations = tuple(
-            Observation(item, position, score)
-            for position, (item, score) in enumerate(zip(call.shown, scores, strict=True), 1)
-            if score is not None
-        )
-        lacking = [str(position) for position, score in enumerate(scores, 1) if score is None]
-        if not lacking:
-            return Reading(observations)
-        return Reading(
-            observations,
-            f"I could not read one score from {self.scale[0]} to {self.scale[1]} for these ids: "
-            f'{", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": SCORE, ...}}}}, '
-            f"holding every id from 1 to {len(scores)} once.",
-        )
+        if call.step == CRITIQUE:
+            return Reading(problem=None if without_thinking(reply.text).strip() else "Your last reply was empty.")
+        texts = [task.texts[item] for item in call.shown]
+        by_facet = {facet: read_scores(reply.text, texts, self.scale, facet) for facet in self.facets or [None]}
+        observations, lacking = list[Observation](), []
+        for position, item in enumerate(call.shown, 1):
+            found = {facet: score for facet, each in by_facet.items() if (score := each[position - 1]) is not None}
+            if len(found) < len(by_facet):
+                lacking.append(str(position))
+                continue
+            rival = call.shown[2 - position] if len(call.shown) == 2 else None
+            for facet, score in found.items():
+                value = expected_digit(reply.tail, score, *self.scale) if self.logprobs else score
+                observations.append(Observation(item, position, value, rival, facet))
+        return Reading(tuple(observations), self._problem(lacking, len(texts)) if lacking else None)
 
     def score(self, observations: Sequence[Observation]) -> dict[str, float]:
-        return mean_by_item((each.item, each.value) for each in observations)
+        total = sum(self.facets.values())
+        relative = {facet: len(self.facets) * weight / total for facet, weight in self.facets.items()}
+        return mean_by_item((each.item, each.value * relative.get(each.facet or "", 1)) for each in observations)
 
-    def _schema(self, count: int) -> dict[str, Any]:
-        # Local servers enforce a range only on whole numbers, and would otherwise let 45 through.
-        score = {"type": "integer", "minimum": self.scale[0], "maximum": self.scale[1]}
-        return _object_of({"scores": _object_of({str(number): score for number in range(1, count + 1)})})
+    def _groups(self, task: Task, draw: Draw) -> list[tuple[str, ...]]:
+        if self.matches and len(task.items) > 1:
+            return list(balanced_pairs(task.texts, draw, self.matches))
+        ordered = order_items(task.texts, draw, self.order)
+        return list(map(tuple, deal(ordered, ceil(len(ordered) / self.group_size))))
 
+    def _scoring(self, task: Task, draw: Draw, group: tuple[str, ...], critique: str = "") -> Call:
+        score = whole_number(*self.scale)
+        each = object_of(dict.fromkeys(self.facets, score)) if self.facets else score
+        schema = object_of({"scores": object_of({str(number): each for number in range(1, len(group) + 1)})})
+        return Call(draw, self._render(self.prompt, task, group, critique), group, schema, logprobs=self.logprobs)
 
-def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    def _render(self, template: str, task: Task, group: Sequence[str], critique: str = "") -> str:
+        low, high = self.scale
+        return render(template, task, group, low=low, high=high, facets=list(self.facets), critique=escape(critique))
+
+    def _problem(self, lacking: Sequence[str], count: int) -> str:
+        each = "{" + ", ".join(f'"{facet}": SCORE' for facet in self.facets) + "}" if self.facets else "SCORE"
+        return (
+            f"I could not read {'every' if self.facets else 'one'} score from {self.scale[0]} to {self.scale[1]} for "
+            f'these ids: {", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": {each}, ...}}}}, '
+            f"holding every id from 1 to {count} once."
+        )

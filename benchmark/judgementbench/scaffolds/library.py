@@ -1,18 +1,37 @@
 """Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder."""
 
 import re
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import NamedTuple
 
 from judgementbench.config import read_toml, validate
 from judgementbench.errors import InputError, suggestion
 from judgementbench.files import write_files
-from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
 from judgementbench.workspace import Workspace, shipped
 
-KINDS: dict[str, type[Kind]] = {"groups": Groups}
+KINDS_GROUP = "judgementbench.kinds"
+"""The entry points through which another package adds a kind."""
 
-_ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})")
+_BUILT_IN = [
+    EntryPoint(name, f"judgementbench.scaffolds.{name}:{name.title()}", KINDS_GROUP)
+    for name in ("groups", "pairwise", "tournament")
+]
+_ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})(-fixed)?")
+
+
+class Ensemble(NamedTuple):
+    """What a scaffold's name says: `plain-x4-fixed` is four passes of `plain` in one order."""
+
+    base: str
+    times: int = 1
+    is_fixed: bool = False
+
+    @classmethod
+    def parse(cls, name: str) -> "Ensemble":
+        match = _ENSEMBLE.fullmatch(name)
+        return cls(match[1], int(match[2]), bool(match[3])) if match else cls(name)
 
 
 class Library:
@@ -24,12 +43,12 @@ class Library:
         self._loaded: dict[str, Scaffold] = {}
 
     def __contains__(self, name: str) -> bool:
-        return self._base(name)[0] in self._paths
+        return self._parse(name).base in self._paths
 
     def get(self, name: str) -> Scaffold:
         """The scaffold in `NAME.toml`, or for `NAME-xK`, K passes of it."""
         if name not in self._loaded:
-            base, times = self._base(name)
+            base, times, is_fixed = self._parse(name)
             if base not in self._paths:
                 raise InputError(
                     f'There is no scaffold "{base}".{suggestion(base, self._paths)} {self._folder} offers '
@@ -38,17 +57,25 @@ class Library:
             kind = _load(self._paths[base])
             if kind.passes * times > MAX_PASSES:
                 raise InputError(f'"{name}" would make {kind.passes * times} passes. The limit is {MAX_PASSES}.')
-            self._loaded[name] = Scaffold(name, kind.model_copy(update={"passes": kind.passes * times}))
+            changes = {"passes": kind.passes * times, "fixed_order": kind.fixed_order or is_fixed}
+            self._loaded[name] = Scaffold(name, kind.model_copy(update=changes))
         return self._loaded[name]
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(self._paths.values())
+
+    @property
+    def has_loaded_plug_in(self) -> bool:
+        return any(not type(each.kind).__module__.startswith("judgementbench.") for each in self._loaded.values())
 
     def pin(self) -> None:
         """Copy in any built-in that the workspace lacks, so that no upgrade can reword a paid call."""
         lacking = [path for path in self._paths.values() if path.parent != self._folder]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
 
-    def _base(self, name: str) -> tuple[str, int]:
-        ensemble = _ENSEMBLE.fullmatch(name)
-        return (ensemble[1], int(ensemble[2])) if ensemble and name not in self._paths else (name, 1)
+    def _parse(self, name: str) -> Ensemble:
+        return Ensemble(name) if name in self._paths else Ensemble.parse(name)
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
@@ -56,10 +83,22 @@ def _files_in(folder: Path) -> dict[str, Path]:
 
 
 def _load(path: Path) -> Kind:
-    if "@" in path.stem:
-        raise InputError(f"{path}: a scaffold's name cannot hold @, which parts it from the model's. Rename it.")
+    if "@" in path.stem or path.stem.startswith("("):
+        raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
     values = read_toml(path)
-    kind = KINDS.get(str(values.get("kind")))
-    if kind is None:
-        raise InputError(f"{path}: kind must be one of: {', '.join(KINDS)}.")
-    return validate(kind, values, path)
+    return validate(_kind(str(values.get("kind")), path), values, path)
+
+
+def _kind(name: str, path: Path) -> type[Kind]:
+    # Looking through the installed packages takes time, so it is done only for a kind that is not ours.
+    offered = _BUILT_IN if any(each.name == name for each in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
+    point = next((each for each in offered if each.name == name), None)
+    if point is None:
+        raise InputError(f"{path}: kind must be one of: {', '.join(each.name for each in offered)}.")
+    try:
+        kind = point.load()
+    except Exception as error:
+        raise InputError(f'{path}: the kind "{name}" could not be loaded from {point.value}: {error}') from None
+    if not (isinstance(kind, type) and issubclass(kind, Kind)):
+        raise InputError(f"{path}: {point.value} is not a subclass of judgementbench.Kind.")
+    return kind

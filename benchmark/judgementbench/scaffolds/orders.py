@@ -1,6 +1,7 @@
-"""The order in which a pass shows a task's items. It depends on the draw, never on the model."""
+"""The order and the pairs in which a pass shows a task's items. They depend on the draw, never on the model."""
 
 from collections.abc import Iterable
+from itertools import combinations
 from typing import Literal
 
 from judgementbench.hashing import shuffled
@@ -31,3 +32,17 @@ def order_items(items: Iterable[str], draw: Draw, order: Order) -> list[str]:
 def deal(items: list[str], groups: int) -> list[list[str]]:
     """Even groups, dealt like cards, so that an item near the top of `items` is near the top of its own."""
     return [items[start::groups] for start in range(groups)]
+
+
+def balanced_pairs(items: Iterable[str], draw: Draw, matches: int) -> list[tuple[str, str]]:
+    """Each item has `matches` different rivals, or as many as the task allows, and is first against half of them.
+
+    Items stand in a random ring, and each is first against those some fixed steps ahead. One step is 1, so that
+    all are connected. The rest are random, so that any two items are few matches apart.
+    """
+    ring = shuffled(items, "ring", draw.task, draw.repeat, draw.pass_)
+    longer = shuffled(map(str, range(2, (len(ring) + 1) // 2)), "steps", draw.task, draw.repeat, draw.pass_)
+    if len(ring) < 3:
+        return list(combinations(ring, 2))
+    steps = [1, *map(int, longer)][: matches // 2]
+    return [(item, ring[(place + step) % len(ring)]) for step in steps for place, item in enumerate(ring)]

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
+from itertools import zip_longest
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from judgementbench.records import Task
 
+BYLINE = "Written by: "
+"""Starts the line that names an item's generator, in the one probe that shows it."""
+
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, autoescape=False)
 
 # Whatever lies between the bracket and the name, such as a slash or an invisible character, a model
 # may still take it for the tag.
-_OPENS_OUR_TAG = re.compile(r"<(?=[^\w<]*(?:answer|prompt))", re.IGNORECASE)
+_OPENS_OUR_TAG = re.compile(r"<(?=[^\w<]*(?:answer|prompt|critique))", re.IGNORECASE)
 
 
 def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> str:
@@ -29,10 +33,20 @@ def check_template(source: str, *, required: Collection[str], optional: Collecti
     return source
 
 
-def render(source: str, task: Task, shown: Sequence[str], **values: object) -> str:
-    """The template with `prompt`, `answers`, `count` and `values` filled in."""
+def render(source: str, task: Task, shown: Sequence[str], *, interleave: bool = False, **values: object) -> str:
+    """The template with `prompt`, `answers`, `count` and `values` filled in.
+
+    `interleave` shows the items a paragraph at a time, in turn, so that none is all the most recent.
+    """
+    texts = [escape(task.texts[item]) for item in shown]
+    parts = [re.split(r"\n\s*\n", text) if interleave else [text] for text in texts]
+    is_split = any(each[1:] for each in parts)
     answers = "\n\n".join(
-        f'<answer id="{position}">{escape(task.texts[item])}</answer>' for position, item in enumerate(shown, 1)
+        f'<answer id="{position}"{label}>{part}</answer>'
+        for number, row in enumerate(zip_longest(*parts), 1)
+        for label in [f' part="{number}"' * is_split]
+        for position, part in enumerate(row, 1)
+        if part is not None
     )
     return _compiled(source).render(prompt=escape(task.prompt), answers=answers, count=len(shown), **values)
 

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
@@ -13,6 +13,8 @@ from judgementbench.config import Section
 from judgementbench.records import Call, Draw, Observation, Reply, Task
 
 MAX_PASSES = 100
+
+K = TypeVar("K")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,22 @@ class Kind(Section, ABC):
     kind: str
     wording: Literal["original", "corrected"] = "original"
     passes: int = Field(default=1, ge=1, le=MAX_PASSES)
+    fixed_order: bool = False
+    """Every pass asks as the first does, which tells mere repetition from shuffling."""
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the weights of its facets are to be fitted to gold, in place of `score`."""
+        return False
+
+    @property
+    def gives_chances(self) -> bool:
+        """Whether an observation's value is the chance that the item beats its rival."""
+        return False
+
+    def most_calls(self, task: Task) -> int | None:
+        """A bound on the calls of one pass, for estimates. A kind with one round need not give one."""
+        return None
 
     @abstractmethod
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> Sequence[Call]:
@@ -69,22 +87,48 @@ class Scaffold:
         """The next round of calls of every pass; none when the cell is done."""
         if self.kind.wording == "corrected" and task.corrected_prompt:
             task = replace(task, prompt=task.corrected_prompt)
-        by_pass = _by_pass(history)
-        return [
-            call
-            for number in range(1, self.kind.passes + 1)
-            for call in self.kind.plan(task, Draw(task.id, repeat, number), by_pass[number])
-        ]
+        by_pass, calls = _by_pass(history), list[Call]()
+        for number in range(1, self.kind.passes + 1):
+            draw = Draw(task.id, repeat, number)
+            if self.kind.fixed_order:
+                calls += (replace(call, draw=draw) for call in self.kind.plan(task, replace(draw, pass_=1), by_pass[number]))
+            else:
+                calls += self.kind.plan(task, draw, by_pass[number])
+        return calls
 
     def score(self, history: Sequence[Outcome]) -> dict[str, float]:
-        passes = (
-            self.kind.score([each for outcome in outcomes for each in outcome.reading.observations])
-            for outcomes in _by_pass(history).values()
-        )
-        return mean_by_item(pair for scores in passes for pair in scores.items())
+        return averaged(self.score_passes(history))
+
+    def score_passes(self, history: Sequence[Outcome]) -> list[dict[str, float]]:
+        return [self.kind.score(observations_in(outcomes)) for _, outcomes in sorted(_by_pass(history).items())]
 
 
-def mean_by_item(values: Iterable[tuple[str, float]]) -> dict[str, float]:
+def observations_in(history: Iterable[Outcome]) -> list[Observation]:
+    return [each for outcome in history for each in outcome.reading.observations]
+
+
+def score_facets(history: Iterable[Outcome]) -> dict[str, dict[str, float]]:
+    """By facet, then by item."""
+    observations = observations_in(history)
+    return {
+        facet: mean_by_item((each.item, each.value) for each in observations if each.facet == facet)
+        for facet in sorted({each.facet for each in observations if each.facet})
+    }
+
+
+def win_chances(observations: Iterable[Observation]) -> dict[tuple[str, str], float]:
+    """For each pair, with the lesser id first, the mean chance that it won, whatever the order shown."""
+    chances = mean_by_item(
+        ((each.item, each.rival), each.value) for each in observations if each.rival and each.item < each.rival
+    )
+    return dict(sorted(chances.items()))
+
+
+def averaged(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    return mean_by_item(pair for each in scores for pair in each.items())
+
+
+def mean_by_item(values: Iterable[tuple[K, float]]) -> dict[K, float]:
     by_item = defaultdict(list)
     for item, value in values:
         by_item[item].append(value)

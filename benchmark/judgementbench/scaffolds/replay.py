@@ -43,12 +43,14 @@ class Replay:
         retry: Callable[[Call], bool] = lambda call: False,
     ) -> None:
         self.history: list[Outcome] = []
+        self.round_ends: list[int] = []
+        """The length of `history` after each round."""
         self.scaffold = scaffold
         self._task = task
         self._repeat = repeat
         self._replies = replies
         self._retry = retry
-        self._readings: dict[tuple[Call, str], Reading] = {}
+        self._readings: dict[tuple[Call, int], tuple[Reply, Reading]] = {}
         self._round = scaffold.plan(task, repeat, [])
         self.plan_fingerprint = digest([call.content for call in self._round])
 
@@ -59,8 +61,15 @@ class Replay:
             if due := [state for state in states if isinstance(state, Ask)]:
                 return due
             self.history += [state for state in states if isinstance(state, Outcome)]
+            self.round_ends.append(len(self.history))
             self._round = self.scaffold.plan(self._task, self._repeat, self.history)
         return []
+
+    @property
+    def later_calls(self) -> int:
+        """The most calls that may follow the round that `advance` stopped at."""
+        most = (self.scaffold.kind.most_calls(self._task) or 0) * self.scaffold.kind.passes if self._round else 0
+        return max(0, most - len(self.history) - len(self._round))
 
     def examine(self, call: Call) -> Outcome | Ask:
         """The outcome of a call, if it is settled, or else its next ask.
@@ -76,19 +85,20 @@ class Replay:
             return Ask(asked + 1, _re_ask(outcomes[-1]))
         if outcomes and not self._retry(call):
             return max(outcomes, key=lambda outcome: len(outcome.reading.observations))
-        return Ask(1, Request(call, (call.prompt,)))
+        return Ask(1, Request(call, (call.prompt,), logprobs=call.logprobs))
 
     def read(self, call: Call, reply: Reply) -> Reading:
         if reply.stop != Stop.FINISHED:
             return Reading(problem=_UNFINISHED.get(reply.stop, reply.stop))
-        if (call, reply.text) not in self._readings:
-            self._readings[call, reply.text] = self.scaffold.kind.read(self._task, call, reply)
-        return self._readings[call, reply.text]
+        # The reply is kept beside its reading, so that its id is never another's.
+        if (key := (call, id(reply))) not in self._readings:
+            self._readings[key] = reply, self.scaffold.kind.read(self._task, call, reply)
+        return self._readings[key][1]
 
 
 def _re_ask(last: Outcome) -> Request:
     call, reply, problem = last.call, last.reply, str(last.reading.problem)
     # A finished reply goes back to the model, so that it need not reason again. Any other is left out.
     if reply.stop == Stop.FINISHED and reply.text.strip():
-        return Request(call, (call.prompt, reply.text, problem), enforce_schema=True)
-    return Request(call, (f"{call.prompt}\n\n{problem}",), enforce_schema=True)
+        return Request(call, (call.prompt, reply.text, problem), enforce_schema=True, logprobs=call.logprobs)
+    return Request(call, (f"{call.prompt}\n\n{problem}",), enforce_schema=True, logprobs=call.logprobs)

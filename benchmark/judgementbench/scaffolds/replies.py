@@ -1,4 +1,4 @@
-"""Reading scores from a reply. Whatever is in doubt is left missing: a re-ask is cheaper than a guess."""
+"""Reading a verdict from a reply. Whatever is in doubt is left missing: a re-ask is cheaper than a guess."""
 
 import re
 import unicodedata
@@ -31,7 +31,12 @@ _SCORE_LINE = re.compile(
     ({_NUMBER}{_OUT_OF.replace(" ", "[ ]")}{_NUMBER}(?=[.,]?(?:\ \D*)?$) | {_NUMBER}(?=\.?$))""",
     re.IGNORECASE | re.VERBOSE,
 )
-
+_WINNER = re.compile(
+    r"""(?: ["'\u201c]winner["'\u201d] | \{\s*+winner ) \s*+:\s*+ ( ["'\u201c][^"'\u201d\n]{0,80} | [^,}\n]{0,80} )
+      | ^[-+>\#\ \t]*+ winner\ ?: ([^\n]{0,80})""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_ONLY_A_WINNER = re.compile(r"\W*+(?:json)?\W*+winner\W*+\d\W*+", re.IGNORECASE)
 
 _UNREADABLE: Claim = (0, "")
 
@@ -46,13 +51,14 @@ class _Statement:
     """Whether it is in the form that was asked for, under the key "scores"."""
 
 
-def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float]) -> list[float | None]:
+def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float], facet: str | None = None) -> list[float | None]:
     """The score for each of the texts `shown`, or None where the reply gives no single valid one.
 
     The last verdict counts, even when it is unreadable and an earlier one is not. A verdict that
-    stands in one of the texts is a quotation, and counts for nothing.
+    stands in one of the texts is a quotation, and counts for nothing. With a `facet`, each id
+    must hold an object that has it.
     """
-    claims = _final_claims(without_thinking(_visible(reply)), shown)
+    claims = _final_claims(without_thinking(_visible(reply)), shown, facet)
     if any(not 1 <= number <= len(shown) for number, _ in claims):
         # The judge numbered the items in some other way, so no id can be trusted.
         claims = []
@@ -62,9 +68,24 @@ def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float]) ->
     return [values[number].pop() if len(values[number]) == 1 else None for number in range(1, len(shown) + 1)]
 
 
-def _final_claims(reply: str, shown: Sequence[str]) -> list[Claim]:
-    quoted = {claims for text in shown for claims in _quotable(text)}
-    own = [each for each in _statements(reply) if each.claims not in quoted]
+def read_winner(reply: str, shown: Sequence[str]) -> int | None:
+    """1 or 2, by the last verdict; None if that is unreadable, or could be a quotation from one of `shown`."""
+    said = without_thinking(_visible(reply)).strip()
+    verdicts = _winners(said)
+    is_quotable = any(verdict in _winners(_visible(text)) for verdict in verdicts[-1:] for text in shown)
+    if not verdicts or (is_quotable and not _ONLY_A_WINNER.fullmatch(said)):
+        return None
+    number = _ID.fullmatch(verdicts[-1])
+    return int(number[1]) if number and number[1] in ("1", "2") else None
+
+
+def _winners(text: str) -> list[str]:
+    return [(match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d") for match in _WINNER.finditer(_EMPHASIS.sub("", text))]
+
+
+def _final_claims(reply: str, shown: Sequence[str], facet: str | None) -> list[Claim]:
+    quoted = {claims for text in shown for claims in _quotable(text, facet)}
+    own = [each for each in _statements(reply, facet) if each.claims not in quoted]
     final = next((each for each in reversed(own) if each.is_verdict), None)
     if final is None:
         return [claim for each in own for claim in each.claims]
@@ -75,29 +96,29 @@ def _final_claims(reply: str, shown: Sequence[str]) -> list[Claim]:
 
 
 @lru_cache(maxsize=4096)
-def _quotable(text: str) -> frozenset[tuple[Claim, ...]]:
+def _quotable(text: str, facet: str | None) -> frozenset[tuple[Claim, ...]]:
     """Everything in an item that would read as scores if a judge quoted it."""
-    return frozenset(each.claims for each in _statements(_visible(text)) if each.claims != (_UNREADABLE,))
+    return frozenset(each.claims for each in _statements(_visible(text), facet) if each.claims != (_UNREADABLE,))
 
 
-def _statements(text: str) -> Iterator[_Statement]:
+def _statements(text: str, facet: str | None) -> Iterator[_Statement]:
     position = 0
     while position <= len(text) and (start := _OBJECT_STARTS.search(text, position)):
         value, position = parse_at(text, start.end()) or (None, start.end() + 1)
         # Numbers by id under another key, such as "ranks" or "confidence", are not scores.
         if "score" in (start["key"] or "score").lower():
-            yield _Statement(tuple(_json_claims(value)) or (_UNREADABLE,), start.start(), bool(start["verdict"]))
-    for line in re.finditer(r"[^\r\n]+", text):
+            yield _Statement(tuple(_json_claims(value, facet)) or (_UNREADABLE,), start.start(), bool(start["verdict"]))
+    for line in re.finditer(r"[^\r\n]+", "" if facet else text):
         if match := _SCORE_LINE.match(" ".join(_EMPHASIS.sub("", line[0]).split())):
             yield _Statement(((int(match[1]), match[2]),), line.start())
 
 
-def _json_claims(value: object) -> Iterator[Claim]:
+def _json_claims(value: object, facet: str | None) -> Iterator[Claim]:
     if isinstance(value, list):
         value = tuple((_field(each, "id"), each) for each in value)
     for key, score in value if isinstance(value, tuple) else ():
         if number := _ID.fullmatch(key.strip()):
-            yield int(number[1]), score if isinstance(score, str) else _field(score, "score")
+            yield int(number[1]), score if isinstance(score, str) and not facet else _field(score, facet or "score")
 
 
 def _field(value: object, name: str) -> str:

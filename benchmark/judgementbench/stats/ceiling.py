@@ -23,10 +23,10 @@ def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float
     """
     agreements = []
     for half in _halves(len(grades), rng):
-        first, second = _item_means(grades[half]), _item_means(np.delete(grades, half, axis=0))
+        first, second = item_means(grades[half]), item_means(np.delete(grades, half, axis=0))
         both = ~np.isnan(first + second)
         if both.sum() >= MIN_ITEMS and not is_constant(first[both]) and not is_constant(second[both]):
-            agreements.append(metric(first[both], second[both]))
+            agreements.append(float(metric(first[both], second[both])))
     return fmean(agreements) if agreements else None
 
 
@@ -75,6 +75,7 @@ def _halves(raters: int, rng: np.random.Generator) -> Iterator[list[int]]:
         yield from (list(half) for half in combinations(range(raters), size) if not even or 0 in half)
 
 
-def _item_means(grades: Array) -> Array:
+def item_means(grades: Array) -> Array:
+    """NaN for an item that none of these raters graded."""
     counts = (~np.isnan(grades)).sum(axis=0)
     return np.asarray(np.nansum(grades, axis=0) / np.where(counts, counts, np.nan))

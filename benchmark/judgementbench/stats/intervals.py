@@ -1,9 +1,12 @@
 """Student t intervals over tasks, and the paired comparison built on them."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
+import numpy as np
 from scipy import stats
 
 from judgementbench.stats.metrics import Array
@@ -11,54 +14,91 @@ from judgementbench.stats.metrics import Array
 LEVEL = 0.90
 POWER = 0.80
 MAX_TASKS = 100_000
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 
 Verdict = Literal["a ahead", "b ahead", "too close to call"]
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean with its 90% interval, which a single value does not have."""
+    """A value with its 90% interval, which a single task does not give."""
 
     value: float
-    low: float | None
-    high: float | None
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def sign(self) -> int:
+        """1 or −1 if the whole interval lies on that side of zero, else 0."""
+        if self.low is None or self.high is None:
+            return 0
+        return (self.low > ROUNDING) - (self.high < -ROUNDING)
+
+    def within(self, least: float, most: float) -> "Estimate":
+        """With the interval cut to the values that are possible."""
+        if self.low is None or self.high is None:
+            return self
+        return Estimate(self.value, max(self.low, least), min(self.high, most))
 
 
-def mean_interval(values: Array, level: float = LEVEL) -> Estimate:
+@dataclass(frozen=True)
+class Measured:
+    """A value with its standard error over tasks, from which an interval at any level follows."""
+
+    value: float
+    error: float
+    tasks: int
+
+    @classmethod
+    def mean_of(cls, values: Array) -> "Measured":
+        """`values` has shape (tasks,)."""
+        n = len(values)
+        return cls(float(values.mean()), float(values.std(ddof=1)) / n**0.5 if n > 1 else np.inf, n)
+
+    @classmethod
+    def jackknife(cls, statistic: Callable[[Array], float], by_task: Array) -> "Measured":
+        """For a statistic that is no plain mean (Tukey, 1958). `by_task` has shape (tasks, ...), with two or more."""
+        n = len(by_task)
+        without = np.array([statistic(np.delete(by_task, task, axis=0)) for task in range(n)])
+        return cls(statistic(by_task), float(without.std()) * (n - 1) ** 0.5, n)
+
+    def interval(self, among: int = 1) -> Estimate:
+        """Widened by Bonferroni's rule, so that `among` such intervals all hold 90% of the time."""
+        if self.tasks < 2 or not np.isfinite(self.error):
+            return Estimate(self.value)
+        margin = critical_t(self.tasks, among) * self.error
+        return Estimate(self.value, self.value - margin, self.value + margin)
+
+    def detectable(self, among: int = 1) -> float:
+        """The smallest true value that the interval would tell from zero 80% of the time."""
+        return (critical_t(self.tasks, among) + float(stats.t.ppf(POWER, self.tasks - 1))) * self.error
+
+
+def mean_interval(values: Array, among: int = 1) -> Estimate:
     """The mean of `values`, of shape (tasks,)."""
-    mean, n = float(values.mean()), len(values)
-    if n < 2:
-        return Estimate(mean, None, None)
-    margin = _critical_t(n, level) * float(values.std(ddof=1)) / n**0.5
-    return Estimate(mean, mean - margin, mean + margin)
+    return Measured.mean_of(values).interval(among)
 
 
 def verdict(difference: Estimate) -> Verdict:
     """What the interval on the paired differences a − b supports."""
-    if difference.low is not None and difference.low > _ROUNDING:
-        return "a ahead"
-    if difference.high is not None and difference.high < -_ROUNDING:
-        return "b ahead"
-    return "too close to call"
+    return "too close to call" if not difference.sign else "a ahead" if difference.sign > 0 else "b ahead"
 
 
-def tasks_needed(differences: Array) -> int | None:
-    """The tasks that would show a gap like that in `differences`, of shape (tasks,), 80% of the time.
+def tasks_needed(gap: float, spread: float) -> int | None:
+    """The tasks that would show `gap` 80% of the time, if a task's difference has the standard deviation `spread`.
 
-    None when their spread is unknown, or when no number of tasks up to `MAX_TASKS` would do.
+    None when the spread is 0, or when no number of tasks up to `MAX_TASKS` would do.
     """
-    spread = float(differences.std(ddof=1)) if len(differences) > 1 else 0.0
-    if spread < _ROUNDING:
+    if spread < ROUNDING:
         return None
-    effect = abs(float(differences.mean())) / spread
 
     def is_enough(n: int) -> bool:
-        return bool(stats.nct.sf(_critical_t(n), n - 1, min(effect * n**0.5, 30)) >= POWER)
+        return bool(stats.nct.sf(critical_t(n), n - 1, min(abs(gap) / spread * n**0.5, 30)) >= POWER)
 
     needed = bisect_left(range(MAX_TASKS + 1), True, lo=2, key=is_enough)
     return needed if needed <= MAX_TASKS else None
 
 
-def _critical_t(n: int, level: float = LEVEL) -> float:
-    return float(stats.t.ppf((1 + level) / 2, n - 1))
+@lru_cache(maxsize=1024)
+def critical_t(n: int, among: int = 1) -> float:
+    return float(stats.t.isf((1 - LEVEL) / (2 * among), n - 1))

@@ -1,4 +1,4 @@
-"""Agreement between two sets of numbers given to the same items."""
+"""Agreement between two sets of numbers given to the same items, which lie along the last axis."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,33 +9,54 @@ from numpy.typing import NDArray
 from scipy import stats
 
 Array = NDArray[np.float64]
-Metric = Callable[[Array, Array], float]
-"""Takes two arrays of shape (items,), neither constant and neither holding NaN."""
+Metric = Callable[[Array, Array], Array]
+"""Takes gold of shape (items,) and scores of shape (..., items), with no NaN and no constant row. Gives shape (...)."""
 
 MIN_ITEMS = 3
 
 
-def is_constant(values: Array) -> bool:
-    """Whether the values differ by no more than the rounding error of a mean."""
-    return bool(np.ptp(values) <= 1e-12 * np.max(np.abs(values)))
+def is_constant(values: Array) -> NDArray[np.bool_]:
+    """Whether a row's values differ by no more than the rounding error of a mean."""
+    return np.asarray(np.ptp(values, axis=-1) <= 1e-12 * np.max(np.abs(values), axis=-1))
 
 
 def agreement(metric: Metric, gold: Array, scores: Array) -> float:
     """`metric` on two arrays of shape (items,), or 0 if either side tells no items apart."""
-    return 0.0 if is_constant(gold) or is_constant(scores) else metric(gold, scores)
+    return 0.0 if is_constant(gold) or is_constant(scores) else float(metric(gold, scores))
 
 
-def pearson(x: Array, y: Array) -> float:
-    return float(np.clip(np.mean(_standardised(x) * _standardised(y)), -1, 1))
+def agreements(metric: Metric, gold: Array, scores: Array) -> Array:
+    """`agreement` for each row of `scores`, of shape (rows, items), on the items where it is not NaN."""
+    found, has_gaps = np.zeros(len(scores)), np.isnan(scores).any(axis=1)
+    plain = ~has_gaps & ~is_constant(scores)
+    if plain.any() and not is_constant(gold):
+        found[plain] = metric(gold, scores[plain])
+    for row in np.flatnonzero(has_gaps):
+        present = ~np.isnan(scores[row])
+        found[row] = agreement(metric, gold[present], scores[row, present])
+    return found
 
 
-def spearman(x: Array, y: Array) -> float:
-    return pearson(stats.rankdata(x), stats.rankdata(y))
+def standardised(values: Array) -> Array:
+    """Each row with mean 0 and standard deviation 1, or all 0 if it is constant."""
+    is_flat = is_constant(values)[..., None]
+    # Scaling first keeps the squares of very large or very small values within range.
+    scaled = values / np.where(is_flat, np.inf, np.max(np.abs(values), axis=-1, keepdims=True))
+    centred = scaled - scaled.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / np.where(is_flat, 1, centred.std(axis=-1, keepdims=True)))
 
 
-def kendall(x: Array, y: Array) -> float:
+def pearson(gold: Array, scores: Array) -> Array:
+    return np.asarray(np.clip(np.mean(standardised(gold) * standardised(scores), axis=-1), -1, 1))
+
+
+def spearman(gold: Array, scores: Array) -> Array:
+    return pearson(stats.rankdata(gold), stats.rankdata(scores, axis=-1))
+
+
+def kendall(gold: Array, scores: Array) -> Array:
     """Tau-b, which allows for ties."""
-    return float(stats.kendalltau(x, y).statistic)
+    return np.apply_along_axis(lambda row: stats.kendalltau(gold, row, method="asymptotic" if len(row) > 2 else "auto").statistic, -1, scores)
 
 
 @dataclass(frozen=True)
@@ -46,9 +67,8 @@ class Compressed:
     softness: float = 0.5
     anchor: Literal["mean", "median", "raw"] = "mean"
 
-    def __call__(self, x: Array, y: Array) -> float:
-        # A knee far above every value flattens a side entirely.
-        return agreement(pearson, self.compress(x), self.compress(y))
+    def __call__(self, gold: Array, scores: Array) -> Array:
+        return pearson(self.compress(gold), self.compress(scores))
 
     def compress(self, values: Array) -> Array:
         return self.softness * np.logaddexp(0, (self._anchored(values) - self.knee) / self.softness)
@@ -56,18 +76,12 @@ class Compressed:
     def _anchored(self, values: Array) -> Array:
         if self.anchor == "raw":
             return values
-        standard = _standardised(values)
+        standard = standardised(values)
         if self.anchor == "mean":
             return standard
-        centred = standard - np.median(standard)
-        upper_spread = float(np.sqrt(2 * np.mean(np.maximum(centred, 0) ** 2)))
-        return centred / (upper_spread or 1.0)
+        centred = standard - np.median(standard, axis=-1, keepdims=True)
+        upper_spread = np.sqrt(2 * np.mean(np.maximum(centred, 0) ** 2, axis=-1, keepdims=True))
+        return np.asarray(centred / np.where(upper_spread > 0, upper_spread, 1))
 
 
 UNCOMPRESSED: dict[str, Metric] = {"pearson": pearson, "spearman": spearman, "kendall": kendall}
-
-
-def _standardised(values: Array) -> Array:
-    # Scaling first keeps the squares of very large or very small values within range.
-    scaled: Array = values / np.max(np.abs(values))
-    return (scaled - float(scaled.mean())) / float(scaled.std())

@@ -5,7 +5,7 @@ other models show it, is removed before the interval is taken.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,13 +38,14 @@ def shared_tasks(cells: Array, models: Sequence[str | None]) -> NDArray[np.bool_
     return np.asarray(np.sum(by_model, axis=0) >= min(2, len(by_model)))
 
 
-def standings(cells: Array, models: Sequence[str | None]) -> list[Standing]:
+def standings(cells: Array, models: Sequence[str | None], members: Mapping[int, Collection[str]] | None = None) -> list[Standing]:
     """Each entry's standing. The arguments are as for `shared_tasks`, cut down to those tasks.
 
-    Every entry must have at least one cell.
+    Every entry must have at least one cell. `members` gives, by row, the models that a blend is made of.
     """
-    levels = {name: _levels_without(name, cells, models) for name in set(models)}
-    return [_standing(row, levels[model]) for row, model in zip(cells, models, strict=True)]
+    own = [frozenset([model, *(members or {}).get(row, ())]) for row, model in enumerate(models)]
+    levels = {names: _levels_without(names, cells, models) for names in set(own)}
+    return [_standing(row, levels[names]) for row, names in zip(cells, own, strict=True)]
 
 
 def task_levels(cells: Array, weights: Array) -> Array:
@@ -63,8 +64,8 @@ def task_levels(cells: Array, weights: Array) -> Array:
     return np.asarray((share * (values - entry_effects[:, None])).sum(axis=0))
 
 
-def _levels_without(model: str | None, cells: Array, models: Sequence[str | None]) -> Array | None:
-    others = [row for row, name in enumerate(models) if name not in (None, model)]
+def _levels_without(own: Collection[str | None], cells: Array, models: Sequence[str | None]) -> Array | None:
+    others = [row for row, name in enumerate(models) if name is not None and name not in own]
     if not others:
         return None
     entries_of = Counter(models)

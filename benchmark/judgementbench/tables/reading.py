@@ -84,11 +84,11 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
     used = {column for table in tables for column in table.columns if column in grid.header}
     used |= {"task", "item"} if raters else set()
     ignored = [name for index, name in enumerate(grid.header) if name and name not in used and index not in raters]
-    _refuse_doubtful_columns(grid, tables, used | {grid.header[index] for index in raters}, ignored)
+    refuse_doubtful_columns(grid, tables, used | {grid.header[index] for index in raters}, ignored)
     notes = [f"read as {grid.encoding}"] if grid.encoding != "utf-8" else []
     notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
     filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
-    rows = list(_typed_rows(grid, used, filled, options))
+    rows = list(typed_rows(grid, used, filled, options))
     sheets = [Sheet(grid.source, tables, rows, tuple(notes))] if tables else []
     if raters:
         named = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
@@ -100,7 +100,7 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
     return sheets
 
 
-def _refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str], ignored: Sequence[str]) -> None:
+def refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str], ignored: Sequence[str]) -> None:
     for column, count in Counter(grid.header).items():
         if count > 1 and column in used:
             raise InputError(f"{grid.source} has {count} columns named {quoted(column)}. Keep one.")
@@ -114,7 +114,7 @@ def _refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str]
             )
 
 
-def _typed_rows(grid: Grid, used: set[str], filled: set[str], options: Options) -> Iterator[Row]:
+def typed_rows(grid: Grid, used: set[str], filled: set[str], options: Options) -> Iterator[Row]:
     width = max(index for index, heading in enumerate(grid.headings, 1) if heading)
     columns = [(index, column) for index, column in enumerate(grid.header) if column in used]
     for number, cells in grid.rows:

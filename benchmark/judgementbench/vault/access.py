@@ -7,6 +7,7 @@ from judgementbench.workspace import file_stem
 
 Part = Literal["tasks", "gold", "holdout"]
 PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
+CACHE = "runs/cache"
 
 
 def holdout_marker(root: Path, task: str) -> Path:
@@ -24,14 +25,16 @@ def needs(root: Path, bundle: Path) -> set[Part]:
 
 
 def stem_of(root: Path, bundle: Path) -> str:
-    """The file stem of the task that a bundle is about."""
+    """The file stem of the task that a bundle is about, if it is about one."""
     if bundle.parent.parent == root / "runs" / "journal":
         return bundle.parent.name
-    return "" if bundle.parent == root / "runs" else bundle.stem
+    return bundle.stem if bundle.parent.name in ("tasks", "gold", "recorded", "cache") else ""
 
 
 def bundle_paths(root: Path) -> list[Path]:
-    return sorted(path for folder in ("tasks", "gold", "runs") for path in (root / folder).rglob("[!.]*.age"))
+    """All but the cache, which is deleted and not sealed again when access changes."""
+    paths = (path for folder in ("tasks", "gold", "runs") for path in (root / folder).rglob("[!.]*.age"))
+    return sorted(path for path in paths if path.parent != root / CACHE)
 
 
 def _marker(root: Path, stem: str) -> Path:

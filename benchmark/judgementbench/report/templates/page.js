@@ -1,23 +1,29 @@
 "use strict";
 
-const views = [...document.querySelectorAll(".view")];
 const buttons = [...document.querySelectorAll("nav button")];
 const narrow = matchMedia("(max-width: 700px)");
+const figuresOf = new Map(
+  [...document.querySelectorAll(".chart")].map((chart) => [chart, JSON.parse(chart.firstElementChild.textContent)]),
+);
 
-function draw(target, figure) {
-  if (target) Plotly.newPlot(target, figure.data, figure.layout, { responsive: true, displayModeBar: false });
+// Plotly cannot measure a hidden element, so a chart is drawn when it is shown.
+function drawVisible() {
+  for (const [chart, figures] of figuresOf) {
+    const figure = (narrow.matches && figures.narrow) || figures.wide;
+    if (chart.drawn !== figure && !chart.closest("[hidden], details:not([open])")) {
+      chart.drawn = figure;
+      Plotly.newPlot(chart, figure.data, figure.layout, { responsive: true, displayModeBar: false });
+    }
+  }
 }
 
-// Plotly cannot measure a hidden element, so a view is drawn when it is shown.
 function show(chosen) {
-  views.forEach((view, index) => (view.hidden = index !== chosen));
+  for (const part of document.querySelectorAll("[data-view]")) part.hidden = Number(part.dataset.view) !== chosen;
   buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
-  const view = views[chosen];
-  const figures = JSON.parse(view.querySelector("script").textContent);
-  draw(view.querySelector(".dots"), narrow.matches ? figures.narrowDots : figures.dots);
-  draw(view.querySelector(".heat-map"), figures.heatMap);
+  drawVisible();
 }
 
 buttons.forEach((button, index) => button.addEventListener("click", () => show(index)));
-narrow.addEventListener("change", () => show(views.findIndex((view) => !view.hidden)));
+narrow.addEventListener("change", drawVisible);
+document.addEventListener("toggle", drawVisible, true);
 show(0);

@@ -1,0 +1,46 @@
+"""Opening a workspace's tasks, gold and cells. It is the only way to scores, so it logs each look at the holdout."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from judgementbench.analysis.blending import Blender
+from judgementbench.analysis.cache import CellCache
+from judgementbench.analysis.collecting import cells_of
+from judgementbench.analysis.evidence import Evidence, Key
+from judgementbench.gold import load_gold
+from judgementbench.journal import logbooks
+from judgementbench.looks import log_look
+from judgementbench.records import Task
+from judgementbench.scaffolds import Library
+from judgementbench.tasks import Selection, load_tasks
+from judgementbench.vault import Vault
+
+
+class Loader:
+    """Opens each task once."""
+
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+        self._library = Library(vault.workspace)
+        self._cache = CellCache(vault, self._library)
+        self._opened: dict[str, Evidence] = {}
+        self.blender = Blender(vault.workspace.config, self.dev)
+
+    def evidence(self, tasks: Sequence[Task], purpose: str) -> list[Evidence]:
+        """With blends and fitted weights. `purpose` goes in the log if any task is held out."""
+        opened = list(map(self._open, tasks))
+        if any(each.usable for each in opened if each.task.split == "holdout"):
+            log_look(self._vault, tasks, purpose)
+        return [replace(each, cells=self.blender.completed(each.task.id, each.cells)) for each in opened]
+
+    def dev(self) -> list[Evidence]:
+        """What may be fitted on: every dev task, with its cells as they were run."""
+        return list(map(self._open, load_tasks(self._vault, Selection())))
+
+    def _open(self, task: Task) -> Evidence:
+        vault = self._vault
+        if task.id not in self._opened:
+            grades = load_gold(vault, task.id)
+            cells = self._cache.cells(task, lambda: cells_of(vault, self._library, task, logbooks(vault, task.id)))
+            self._opened[task.id] = Evidence(task, grades, Key.of(task, grades), cells)
+        return self._opened[task.id]

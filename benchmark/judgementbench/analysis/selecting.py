@@ -1,0 +1,52 @@
+"""Picking the preferred entry, with a score that the picking has not flattered."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.results import Results
+from judgementbench.errors import InputError
+from judgementbench.records import Entry
+from judgementbench.stats.intervals import Estimate, mean_interval
+
+
+@dataclass(frozen=True)
+class Selected:
+    entry: Entry
+    candidates: int
+    tasks: int
+    in_sample: float
+    out_of_sample: Estimate
+    """Each task scored by the entry that is best on the other tasks."""
+    picks: Mapping[str, int]
+    """How often each entry was that one."""
+    holdout: Estimate | None = None
+    holdout_tasks: int = 0
+
+
+def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> Selected:
+    """Among the ranked entries, or those of `models`, on the dev tasks that all of them have."""
+    entries = sorted(row.entry for row in leaderboard(dev).contenders if row.entry.model in (models or [row.entry.model]))
+    if unknown := set(models) - {entry.model for entry in entries}:
+        raise InputError(f"{min(unknown)} has no ranked entry. See `jb leaderboard`.")
+    cells = dev.cells(entries)
+    cells = cells[:, ~np.isnan(cells).any(axis=0)]
+    if not entries or cells.shape[1] < 2:
+        raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
+    picks = (cells.sum(axis=1, keepdims=True) - cells).argmax(axis=0)
+    best = entries[int(cells.mean(axis=1).argmax())]
+    held_out = holdout.cells([best])[0] if holdout else np.array([])
+    held_out = held_out[~np.isnan(held_out)]
+    return Selected(
+        best,
+        len(entries),
+        cells.shape[1],
+        float(cells.mean(axis=1).max()),
+        mean_interval(cells[picks, np.arange(len(picks))]),
+        dict(Counter(str(entries[pick]) for pick in picks).most_common()),
+        mean_interval(held_out) if held_out.size else None,
+        held_out.size,
+    )

@@ -1,0 +1,137 @@
+"""`jb rank`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgementbench.cli.options import (
+    CELLS_MISSING, EXISTING_FILE, Context, Spending, column_option, encoding_option, examples, json_option, spending_options, text_from,
+)
+from judgementbench.errors import InputError
+from judgementbench.phrases import counted, listed, money, number, span
+
+if TYPE_CHECKING:
+    from judgementbench.config import Config
+    from judgementbench.records import Entry
+    from judgementbench.studies.ranking import Ranking
+
+_DEFAULT_SCAFFOLD = "engineered-x4"
+
+
+@click.command(
+    epilog=examples(
+        'jb rank ideas.csv --prompt "How could we cut waiting times?" --model openai/NAME',
+        "jb rank ideas.txt --prompt-file question.txt --model blend/duo --out ranked.csv",
+    )
+)
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--prompt", metavar="TEXT", help="The question that the items answer.")
+@click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
+@click.option("--model", metavar="NAME", help="The judge, or a blend.  [default: the preferred entry]")
+@click.option("--scaffold", metavar="NAME", help=f"A way of asking.  [default: {_DEFAULT_SCAFFOLD}]")
+@click.option("--out", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Also write the table to a new CSV file.")
+@click.option("--reveal", is_flag=True, help="Add each item's text.")
+@column_option
+@encoding_option
+@spending_options
+@json_option
+@click.pass_obj
+def rank(
+    context: Context, file: Path, prompt: str | None, prompt_file: Path | None, model: str | None, scaffold: str | None,
+    out: Path | None, reveal: bool, renamed: dict[str, str], encoding: str | None, spending: Spending, as_json: bool,
+) -> None:
+    """Rank items that have no gold, with any entry.
+
+    FILE is a table with the columns text, [item] and [author], or a text file with one item to a line or paragraph.
+    Replies are sealed in the workspace, so ranking the same file again costs nothing.
+    """
+    from judgementbench.cli.printing import print_json, tell
+    from judgementbench.cli.progress import run_jobs
+    from judgementbench.files import write_files
+    from judgementbench.studies.ranking import Ranker
+    from judgementbench.tables import Options, to_csv
+    from judgementbench.tables.answers import read_answers
+
+    if not (question := text_from("--prompt", prompt, prompt_file)):
+        raise InputError("Say what the items answer, with --prompt or --prompt-file.")
+    if out and out.exists():
+        raise InputError(f"{out} exists. Name a new file.")
+    entry = _entry(context.vault.workspace.config, model, scaffold)
+    ranker = Ranker(context.vault, entry, question, read_answers(file, Options(encoding, renamed)))
+    if not run_jobs(context.vault, ranker.jobs, spending, as_json=as_json):
+        return
+    ranking = ranker.ranking()
+    summary = _summary(entry, ranking, reveal=reveal)
+    if out and summary["items"]:
+        write_files({out: to_csv(list(summary["items"][0]), (list(row.values()) for row in summary["items"]))})
+    if as_json:
+        print_json(summary)
+    elif ranking.ranked:
+        _print(summary)
+    if ranking.unscored:
+        tell(f"No score for {counted(len(ranking.unscored), 'item')}: {listed(summary['unscored'], 8)}.")
+        sys.exit(CELLS_MISSING)
+
+
+def _entry(config: Config, model: str | None, scaffold: str | None) -> Entry:
+    from judgementbench.records import Entry
+
+    preferred = config.preferred_entry
+    if model is None and preferred is None:
+        raise InputError("Name a judge with --model, or set preferred in judgementbench.toml.")
+    named = Entry(model, _DEFAULT_SCAFFOLD) if model else preferred or Entry("", "")
+    blend = next((each for each in config.blend_entries if each.model == named.model), None)
+    if named.is_blend and (blend is None or scaffold not in (None, blend.scaffold)):
+        raise InputError(f"{named.model} must be under [blends] in judgementbench.toml, which sets its scaffolds.")
+    return blend or Entry(named.model, scaffold or named.scaffold)
+
+
+def _summary(entry: Entry, ranking: Ranking, *, reveal: bool) -> dict[str, Any]:
+    count, spent = len(ranking.ranked) + len(ranking.unscored), ranking.spent
+    return {
+        "entry": str(entry),
+        "simulated": ranking.is_simulated,
+        "items": [
+            {"rank": each.rank, "item": each.item.id, "author": each.item.generator}
+            | {"score": each.score.value, "low": each.score.low, "high": each.score.high}
+            | dict(zip(("rank_low", "rank_high"), each.ranks or (None, None), strict=True))
+            | ({"text": each.item.text} if reveal else {})
+            for each in ranking.ranked
+        ],
+        "authors": [
+            {"author": each.name, "items": each.items, "score": each.score.value, "low": each.score.low, "high": each.score.high}
+            for each in ranking.authors
+        ],
+        "unscored": [item.id for item in ranking.unscored],
+        "cost": spent.cost,
+        "cost_per_item": None if spent.cost is None else spent.cost / count,
+        "tokens_per_item": spent.tokens / count,
+    }
+
+
+def _print(summary: dict[str, Any]) -> None:
+    from judgementbench.cli.printing import print_table, say
+
+    def scored(row: dict[str, Any]) -> list[str]:
+        return [number(row["score"]), "" if row["low"] is None else span(row["low"], row["high"])]
+
+    print_table(
+        [">Rank", "Item", ">Score", ">90% interval", ">Could be", "Author", "Text"],
+        (
+            [row["rank"], row["item"], *scored(row), row["rank_low"] and f"{row['rank_low']}–{row['rank_high']}", row["author"], " ".join(row.get("text", "").split())]
+            for row in summary["items"]
+        ),
+    )
+    if summary["authors"]:
+        say()
+        print_table(["Author", ">Items", ">Mean score", ">90% interval"], ([row["author"], row["items"], *scored(row)] for row in summary["authors"]))
+    say(f"\nRanked by {summary['entry']}{' (simulated)' * summary['simulated']}. For each item: {summary['tokens_per_item']:,.0f} tokens, cost {money(summary['cost_per_item'])}.")
+    say(
+        "Intervals show how much this judge's scores vary between calls, not how far it is from people's."
+        if any(row["low"] is not None for row in summary["items"])
+        else "There are no intervals: they need several calls on each item, as with -x4, and scores that vary between them."
+    )

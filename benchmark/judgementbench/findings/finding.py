@@ -1,0 +1,79 @@
+"""A finding: a question, one computed answer, and the points of its figure. It never names a task or an item."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any
+
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.phrases import number, span
+from judgementbench.stats.intervals import Estimate
+
+MIN_TASKS = 3
+MOST_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    estimate: Estimate | None
+    family: str = ""
+    """Decides its colour."""
+    x: float | date | None = None
+    line: str | None = None
+    """Points with the same one are joined."""
+    note: str = ""
+    """Written in place of its value."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    is_log: bool = False
+    is_share: bool = False
+    reference: float | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    key: str
+    question: str
+    answer: str
+    method: str
+    points: Sequence[Point]
+    value: Axis
+    across: Axis | None = None
+    """With one, the figure is a scatter plot; without, a list of dots with bars."""
+    numbers: Mapping[str, Any] = field(default_factory=dict)
+    """What the answer rests on, beyond the points."""
+
+    def as_json(self) -> dict[str, Any]:
+        points = [
+            {"label": each.label, **(asdict(each.estimate) if each.estimate else {"value": None}), "note": each.note}
+            | ({} if each.x is None else {"x": each.x.isoformat() if isinstance(each.x, date) else each.x})
+            for each in self.points
+        ]
+        return {"key": self.key, "question": self.question, "answer": self.answer, "method": self.method, "points": points, **self.numbers}
+
+
+def stated(estimate: Estimate, digits: int = 2) -> str:
+    """A value with its interval, for a sentence."""
+    interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
+    return number(estimate.value, digits) + interval
+
+
+def best_of_each_model(board: Leaderboard) -> list[Row]:
+    """Best first, and no more than fit a figure."""
+    best: dict[str, Row] = {}
+    for row in board.contenders:
+        best.setdefault(row.entry.model, row)
+    return list(best.values())[:MOST_ROWS]
+
+
+def on_equal_terms(rows: Sequence[Row]) -> list[Row]:
+    """One row for each model: those under the scaffold that most models share, so that none was picked for its score."""
+    counts = Counter(row.entry.scaffold for row in rows if not row.entry.is_blend)
+    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
+    by_model = {row.card.fingerprint: row for row in rows if row.entry.scaffold == common and not row.entry.is_blend}
+    return list(by_model.values())

@@ -1,0 +1,31 @@
+"""Numbers as they are written in sentences and tables."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "–" if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def span(low: float | None, high: float | None, digits: int = 2) -> str:
+    return "none" if low is None else f"{number(low, digits)} to {number(high, digits)}"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:,.2f}" if dollars >= 1 or dollars == 0 else f"${max(dollars, 0.0001):.4f}"
+
+
+def listed(words: Sequence[str], most: int = 4) -> str:
+    """ "a, b and c", with a count in place of any beyond `most`."""
+    named = [*words[: most - 1], f"{len(words) - most + 1} more"] if len(words) > most else words
+    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))

@@ -1,0 +1,46 @@
+"""A study's record, published without its tasks."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from judgementbench.files import write_files
+from judgementbench.publish.scan import refuse_leaks
+from judgementbench.report.study import describe_study
+from judgementbench.studies.registry import Study
+from judgementbench.vault import Vault
+from judgementbench.workspace import file_stem
+
+FORMAT, VERSION = "judgementbench/study-record", 1
+PLAN_FIELDS = {
+    "claim", "changes", "held_fixed", "measure", "entries", "versus", "positions", "refuted_if", "threshold", "metric",
+    "repeats", "split",
+}  # fmt: skip
+
+
+def study_json(study: Study) -> dict[str, Any]:
+    """`verdict` is that of the last evaluation, which ends the list."""
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "name": study.name,
+        "registered": study.time.isoformat(),
+        "seal": study.seal,
+        "plan": study.plan.model_dump(mode="json", include=PLAN_FIELDS),
+        "tasks": len(study.fingerprints.tasks),
+        "earlier_cells": study.earlier_cells,
+        "earlier_looks": study.earlier_looks,
+        "verdict": study.evaluations[-1].verdict if study.evaluations else None,
+        "evaluations": to_jsonable_python(study.evaluations),
+    }
+
+
+def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: tuple[str, ...]) -> list[Path]:
+    stem, plan = f"study-{file_stem(study.name)}", study.plan
+    texts = {f"{stem}.md": describe_study(study), f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False)}
+    typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus)
+    refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
+    write_files({folder / name: text.encode() for name, text in texts.items()})
+    return [folder / name for name in texts]

@@ -1,0 +1,80 @@
+"""The kind `pairwise`: a forced choice between two items, asked in both orders."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from judgementbench.hashing import shuffled
+from judgementbench.records import Call, Draw, Observation, Reply, Task
+from judgementbench.scaffolds.chances import expected_digit
+from judgementbench.scaffolds.orders import balanced_pairs
+from judgementbench.scaffolds.prompts import check_template, render
+from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, win_chances
+from judgementbench.scaffolds.replies import read_winner
+from judgementbench.scaffolds.schemas import object_of
+from judgementbench.stats.coupling import METHODS, Comparisons
+
+_SCHEMA = object_of({"winner": {"type": "string", "enum": ["1", "2"]}})
+_PROBLEM = 'I could not read your choice. Reply with nothing but {"winner": "ID"}, where ID is 1 or 2.'
+
+
+class ForcedChoice(Kind):
+    """How a pair is asked and how the answers are joined. A subclass chooses the pairs."""
+
+    prompt: str
+    method: Literal["bradley-terry", "pkpd", "elo", "wins"] = "bradley-terry"
+    logprobs: bool = True
+    interleave: bool = False
+
+    @field_validator("prompt")
+    @classmethod
+    def _is_a_template(cls, prompt: str) -> str:
+        return check_template(prompt, required=("prompt", "answers"), optional=())
+
+    @property
+    def gives_chances(self) -> bool:
+        return True
+
+    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
+        winner = read_winner(reply.text, [task.texts[item] for item in call.shown])
+        if winner is None:
+            return Reading(problem=_PROBLEM)
+        first, second = call.shown
+        chance = 2 - expected_digit(reply.tail, winner, 1, 2)
+        return Reading((Observation(first, 1, chance, second), Observation(second, 2, 1 - chance, first)))
+
+    def score(self, observations: Sequence[Observation]) -> dict[str, float]:
+        items = sorted({each.item for each in observations})
+        ratings = METHODS[self.method](comparisons_of(observations, items)).tolist() if items else []
+        # Rounded, so that a judge that tells nothing apart is not ranked by the solver's rounding errors.
+        return {item: round(rating, 7) for item, rating in zip(items, ratings, strict=True)}
+
+    def _both_orders(self, task: Task, draw: Draw, pairs: Iterable[tuple[str, str]], step: str = "") -> list[Call]:
+        return [
+            Call(draw, render(self.prompt, task, shown, interleave=self.interleave), shown, _SCHEMA, step, logprobs=self.logprobs)
+            for pair in pairs
+            for shown in (pair, pair[::-1])
+        ]
+
+
+class Pairwise(ForcedChoice):
+    matches: int = Field(default=40, ge=2, multiple_of=2)
+    """The most rivals for one item. In a task small enough, all pairs are asked."""
+
+    def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
+        if history:
+            return []
+        if len(task.items) <= self.matches + 1:
+            return self._both_orders(task, draw, combinations(shuffled(task.texts, task.id), 2))
+        return self._both_orders(task, draw, balanced_pairs(task.texts, draw, self.matches))
+
+
+def comparisons_of(observations: Iterable[Observation], items: Sequence[str]) -> Comparisons:
+    """One for each pair, with its two orders averaged, and with items numbered by their place in `items`."""
+    number = {item: index for index, item in enumerate(items)}
+    chances = win_chances(observations)
+    first, second = (np.array([number[pair[side]] for pair in chances], dtype=np.intp) for side in (0, 1))
+    return Comparisons(len(items), first, second, np.array(list(chances.values()), dtype=float))

@@ -1,0 +1,23 @@
+"""Weighted sums of entries' scores: a mean, a gap between groups, or the slope of a trend."""
+
+import numpy as np
+
+from judgementbench.stats.metrics import Array
+
+
+def slope_weights(positions: Array) -> Array:
+    """The weights, of shape (points,), that give the least-squares slope against `positions`."""
+    centred = positions - positions.mean()
+    return np.asarray(centred / (centred @ centred))
+
+
+def contrast_by_task(weights: Array, cells: Array) -> Array:
+    """The sum on each task that every entry has. `cells` has shape (entries, tasks), with NaN for a gap."""
+    return weights @ cells[:, ~np.isnan(cells).any(axis=0)]
+
+
+def contrast_bounds(weights: Array, cells: Array) -> tuple[float, float]:
+    """The least and the greatest that the sum's mean over all tasks could be, with each gap between −1 and 1."""
+    known = float(weights @ np.nan_to_num(cells).mean(axis=1))
+    reach = float(np.abs(weights) @ np.isnan(cells).mean(axis=1))
+    return known - reach, known + reach

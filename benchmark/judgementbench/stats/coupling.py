@@ -1,0 +1,108 @@
+"""Joining comparisons into one rating per item. Ratings other than `win_shares` are log-strengths."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array, diags_array
+from scipy.sparse.linalg import cg
+from scipy.special import expit, logit
+
+Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+PRIOR = 0.03
+"""The precision of a normal prior on each log-strength. It keeps an unbeaten item finite."""
+_SUREST = 0.98
+_ELO_SWEEPS, _FIRST_K, _LAST_K = 30, 1.0, 0.02
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """Each array has shape (comparisons,). Items are numbered from 0, and each is in some comparison."""
+
+    items: int
+    first: Indices
+    second: Indices
+    share: Array
+    """The share of the win that went to `first`, from 0 to 1."""
+
+    def total(self, to_first: Array, to_second: Array) -> Array:
+        """Sum, for each item, what its comparisons give it."""
+        return np.asarray(
+            np.bincount(self.first, to_first, self.items) + np.bincount(self.second, to_second, self.items), float
+        )
+
+    def gaps(self, ratings: Array) -> Array:
+        return ratings[self.first] - ratings[self.second]
+
+
+def win_shares(comparisons: Comparisons) -> Array:
+    """The baseline: each item's share of wins, however strong its rivals were."""
+    ones = np.ones(len(comparisons.share))
+    return comparisons.total(comparisons.share, 1 - comparisons.share) / comparisons.total(ones, ones)
+
+
+def bradley_terry(comparisons: Comparisons, prior: float = PRIOR) -> Array:
+    """The most probable log-strengths (Bradley and Terry, 1952), by Newton's method on a sparse system."""
+
+    def loss(ratings: Array) -> float:
+        gaps = comparisons.gaps(ratings)
+        return float(np.sum(np.logaddexp(0, gaps) - comparisons.share * gaps) + prior * ratings @ ratings / 2)
+
+    ratings = np.zeros(comparisons.items)
+    for _ in range(100):
+        surprise = comparisons.share - expit(comparisons.gaps(ratings))
+        gradient = comparisons.total(surprise, -surprise) - prior * ratings
+        if np.abs(gradient).max() < 1e-10:
+            break
+        hessian = information(comparisons, ratings, max(prior, 1e-9))
+        step = cg(hessian.tocsr(), gradient, rtol=1e-6, M=diags_array(1 / hessian.diagonal()))[0]
+        limit = loss(ratings) * (1 + 1e-12)
+        while loss(ratings + step) > limit:
+            step /= 2
+        ratings = ratings + step
+    return ratings - float(ratings.mean())
+
+
+def information(comparisons: Comparisons, ratings: Array, prior: float = PRIOR) -> "coo_array[np.float64]":
+    """The inverse of the covariance of Bradley–Terry ratings, of shape (items, items)."""
+    chance = expit(comparisons.gaps(ratings))
+    weight, each = chance * (1 - chance), np.arange(comparisons.items)
+    rows = np.concatenate([comparisons.first, comparisons.second, each])
+    columns = np.concatenate([comparisons.second, comparisons.first, each])
+    return coo_array((np.concatenate([-weight, -weight, comparisons.total(weight, weight) + prior]), (rows, columns)))
+
+
+def pkpd(comparisons: Comparisons) -> Array:
+    """Price, Knerr, Personnaz and Dreyfus (1995): p[i] ∝ 1 / (1 + the sum of the odds against i).
+
+    The formula wants every pair. Where some are lacking, an item's sum is scaled up to all its rivals.
+    """
+    odds = np.exp(logit(np.clip(comparisons.share, 1 - _SUREST, _SUREST)))
+    ones = np.ones(len(odds))
+    mean_against = comparisons.total(1 / odds, odds) / comparisons.total(ones, ones)
+    ratings = -np.log1p((comparisons.items - 1) * mean_against)
+    return np.asarray(ratings - ratings.mean())
+
+
+def elo(comparisons: Comparisons) -> Array:
+    """Elo's update over the comparisons in turn, many times, with a K that falls so that their order fades."""
+    ratings = [0.0] * comparisons.items
+    games = list(zip(comparisons.first.tolist(), comparisons.second.tolist(), comparisons.share.tolist(), strict=True))
+    for k in np.geomspace(_FIRST_K, _LAST_K, _ELO_SWEEPS).tolist():
+        for first, second, share in games:
+            change = k * (share - float(expit(ratings[first] - ratings[second])))
+            ratings[first] += change
+            ratings[second] -= change
+        games.reverse()
+    return np.array(ratings)
+
+
+METHODS: dict[str, Callable[[Comparisons], Array]] = {
+    "bradley-terry": bradley_terry,
+    "pkpd": pkpd,
+    "elo": elo,
+    "wins": win_shares,
+}

@@ -1,0 +1,38 @@
+"""A feature's effect on a judge's scores with quality held fixed, where gold measures quality with noise.
+
+Plain regression on noisy gold leaves some quality unexplained, and credits it to any feature that goes with
+quality. Taking gold's noise out of its variance removes that bias (Fuller, 1987).
+"""
+
+import numpy as np
+
+from judgementbench.stats.metrics import Array, standardised
+
+_ROUNDING = 1e-9
+
+
+def effect_moments(scores: Array, feature: Array, gold: Array, gold_noise: Array) -> Array:
+    """What `effect` needs of one task, of shape (5,). `gold_noise` is the variance of each gold value's error."""
+    y, q, f = standardised(scores), standardised(gold), feature - feature.mean()
+    return np.array([q @ q - gold_noise.sum() / (gold.var() or np.inf), q @ f, f @ f, q @ y, f @ y])
+
+
+def effect(moments: Array) -> float:
+    """In standard deviations of the scores for each unit of the feature. `moments` has shape (tasks, 5).
+
+    NaN if the feature never varies apart from quality, or gold is all noise.
+    """
+    qq, qf, ff, qy, fy = moments.sum(axis=0)
+    determinant = qq * ff - qf**2
+    return float((qq * fy - qf * qy) / determinant) if determinant > _ROUNDING else np.nan
+
+
+def noise_of_means(grades: Array) -> Array:
+    """The error variance of each item's mean grade, from `grades` of shape (raters, items). 0 with one rater."""
+    counts = (~np.isnan(grades)).sum(axis=0)
+    if (counts > 1).sum() == 0:
+        return np.zeros(grades.shape[1])
+    graded = ~np.isnan(grades)
+    centred = grades - np.nansum(grades, axis=1, keepdims=True) / np.maximum(graded.sum(axis=1, keepdims=True), 1)
+    within = np.nanvar(centred[:, counts > 1], axis=0, ddof=1).mean()
+    return np.asarray(within * (counts > 0) / np.maximum(counts, 1))

@@ -1,0 +1,74 @@
+"""What an audit may conclude. Finding nothing is worth something only if something could have been found."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from judgementbench.stats.intervals import Estimate, Measured
+from judgementbench.stats.metrics import Array
+
+MIN_TASKS = 3
+PILED = 0.4
+"""The share of a judge's scores at the bottom of its range beyond which no effect is estimated."""
+_BOTTOM = 0.05
+
+Verdict = Literal["found", "none found", "cannot tell"]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One question put to the data."""
+
+    name: str
+    unit: str
+    result: Measured | str
+    """Or the reason that there is none."""
+    large: float = 0.5
+    """An effect that any useful probe would detect."""
+
+
+@dataclass(frozen=True)
+class Effect:
+    subject: str
+    """An entry, or the gap between two."""
+    name: str
+    unit: str
+    verdict: Verdict
+    estimate: Estimate | None = None
+    detectable: float | None = None
+    tasks: int = 0
+    reason: str | None = None
+
+
+def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
+    """Each probe comes with its subject. Every interval is widened for the number of probes that had data."""
+    among, effects = sum(isinstance(each.result, Measured) for _, each in probes), []
+    for subject, probe in probes:
+        if isinstance(found := probe.result, str):
+            effects.append(Effect(subject, probe.name, probe.unit, "cannot tell", reason=found))
+            continue
+        estimate, detectable = found.interval(among), found.detectable(among)
+        is_blind = not estimate.sign and detectable > probe.large
+        verdict: Verdict = "found" if estimate.sign else "cannot tell" if is_blind else "none found"
+        reason = "too little data to see even a large effect" if is_blind else None
+        effects.append(Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, found.tasks, reason))
+    return effects
+
+
+def measured(statistic: Callable[[Array], float], by_task: Sequence[Array] | Sequence[float]) -> Measured | str:
+    if len(by_task) < MIN_TASKS:
+        return f"it varies within fewer than {MIN_TASKS} tasks" if by_task else "no task has items that differ in it"
+    found = Measured.jackknife(statistic, np.array(by_task))
+    return found if np.isfinite(found.value + found.error) else "the grades cannot separate it from quality"
+
+
+def pile_up(scores: Sequence[Array]) -> str | None:
+    """Why no effect can be read from these scores, if so: at the floor, only good items can show a liking."""
+    values = np.concatenate([[], *scores])
+    values = values[~np.isnan(values)]
+    if not values.size:
+        return "it has no scores on tasks with gold"
+    share = float(np.mean(values <= values.min() + _BOTTOM * np.ptp(values)))
+    return f"{share:.0%} of its scores are piled at the bottom of its scale" if share > PILED else None

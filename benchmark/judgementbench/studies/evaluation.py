@@ -1,0 +1,104 @@
+"""Holding a registered study to what it said it would count."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from judgementbench.analysis.collecting import replays_of
+from judgementbench.analysis.loading import Loader
+from judgementbench.analysis.results import Notes, score_evidence
+from judgementbench.journal import now
+from judgementbench.phrases import counted
+from judgementbench.records import Task
+from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
+from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.metrics import Array
+from judgementbench.studies.registry import STUDIES, Evaluation, Plan, Study, Verdict, entries_to_run, fingerprints, load_study
+from judgementbench.tasks import EVERY_TASK, load_tasks
+from judgementbench.vault import Vault
+
+
+def evaluate(vault: Vault, name: str) -> Study:
+    """The study with one more evaluation. Each is kept, as looking until it passes is a way to cheat."""
+    with vault.workspace.lock("edit"):
+        study = load_study(vault, name)
+        if study.plan.split == "holdout":
+            vault.require(["holdout"], "evaluate a study on the holdout")
+        study = replace(study, evaluations=(*study.evaluations, _evaluation(vault, study)))
+        vault.seal(STUDIES.pack(vault, study))
+    return study
+
+
+def verdict(plan: Plan, estimate: Estimate | None, bounds: tuple[float, float]) -> Verdict:
+    """Decided only if the interval, and both bounds over the missing cells, lie on one side of the threshold."""
+    if estimate is None or estimate.low is None or estimate.high is None:
+        return "undecided"
+    ends = (estimate.low, estimate.high, *bounds)
+    side = "above" if min(ends) > plan.threshold else "below" if max(ends) < plan.threshold else None
+    return "undecided" if side is None else "refuted" if side == plan.refuted_if else "supported"
+
+
+def _evaluation(vault: Vault, study: Study) -> Evaluation:
+    plan, registered = study.plan, study.fingerprints.tasks
+    tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in registered]
+    whole = Loader(vault).evidence(tasks, f"study evaluate {study.name}")
+    evidence = [replace(each, cells=[cell for cell in each.cells if cell.entry in plan.members and cell.repeat <= plan.repeats]) for each in whole]
+    results = score_evidence(vault.workspace.config, evidence, plan.metric)
+    cells = results.scores.reindex(index=list(map(str, plan.members)), columns=list(registered)).to_numpy(dtype=float)
+    estimate, bounds = _contrast(plan.weights, cells)
+    level, level_bounds = _contrast(np.full(len(cells), 1 / len(cells)), cells) if plan.measure == "trend" else (None, None)
+    deviations = list(_changes(vault, study, tasks))
+    if extra := sum(cell.entry in plan.members and cell.repeat > plan.repeats for each in whole for cell in each.usable):
+        deviations.append(f"{counted(extra, 'cell')} beyond the registered repeats, not counted")
+    if short := sum(len(scores) < plan.repeats for each in results.notes.values() for scores in each.repeats.values()):
+        deviations.append(f"{counted(short, 'score')} from fewer than the registered repeats")
+    return Evaluation(
+        now(),
+        verdict(plan, estimate, bounds),
+        estimate,
+        len(contrast_by_task(plan.weights, cells)),
+        bounds,
+        level,
+        level_bounds,
+        int(np.isnan(cells).sum()),
+        tuple(deviations),
+        _earlier_replies(vault, study, tasks),
+        {str(entry): results.notes.get(entry, Notes()).spent for entry in plan.members},
+    )
+
+
+def _contrast(weights: Array, cells: Array) -> tuple[Estimate | None, tuple[float, float]]:
+    values = contrast_by_task(weights, cells)
+    return mean_interval(values) if values.size else None, contrast_bounds(weights, cells)
+
+
+def _changes(vault: Vault, study: Study, tasks: list[Task]) -> Iterator[str]:
+    then, since = study.fingerprints, fingerprints(vault, study.plan, tasks)
+    for what, old, new in (("text", then.tasks, since.tasks), ("gold", then.gold, since.gold)):
+        if changed := sum(old[task] != new[task] for task in new):
+            yield f"the {what} of {counted(changed, 'task')} changed"
+    if gone := len(then.tasks) - len(tasks):
+        yield f"{counted(gone, 'task')} removed"
+    if moved := sum(task.split != study.plan.split for task in tasks):
+        yield f"{counted(moved, 'task')} moved to the other split"
+    for what, old, new in (("scaffold", then.scaffolds, since.scaffolds), ("model", then.models, since.models)):
+        yield from (f"the {what} {name} changed" for name in old if old[name] != new.get(name))
+    if then.compression != since.compression:
+        yield "the compression settings changed"
+
+
+def _earlier_replies(vault: Vault, study: Study, tasks: Sequence[Task]) -> int:
+    """Also those that another entry paid for, or that came in by a merge."""
+    entries = entries_to_run(vault, study.plan)
+    return len(
+        {
+            attempt.id
+            for task in tasks
+            for cell, replay, book in replays_of(vault, task)
+            if cell.entry in entries
+            for outcome in replay.history
+            for attempt in book.attempts_at(outcome.call)
+            if attempt.reply and attempt.time < study.time
+        }
+    )

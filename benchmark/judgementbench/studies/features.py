@@ -1,0 +1,76 @@
+"""Things about an item that a judge might reward and people might not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from judgementbench.analysis.evidence import Evidence
+from judgementbench.analysis.models import family_of
+from judgementbench.analysis.results import Results
+from judgementbench.errors import suggestion
+from judgementbench.records import Entry, Item, Task
+from judgementbench.stats.metrics import Array, standardised
+from judgementbench.tables import quoted
+from judgementbench.tables.answers import read_features
+
+_MARKUP = re.compile(r"\*\*\S|__\S|^[ \t]*(?:[-*•]|\d+[.)]|#{1,6}) ", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    values: Mapping[str, Mapping[str, float]]
+    """By task, then by item."""
+
+    @property
+    def is_binary(self) -> bool:
+        return all(value in (0, 1) for by_item in self.values.values() for value in by_item.values())
+
+    def aligned(self, evidence: Sequence[Evidence]) -> list[Array]:
+        """For each task, in the order of its key, with NaN where unknown. Standardised unless it is 0 or 1."""
+        rows = [each.key.align([self.values.get(each.task.id, {})])[0] for each in evidence]
+        for row in () if self.is_binary else rows:
+            if (known := ~np.isnan(row)).any():
+                row[known] = standardised(row[known])
+        return rows
+
+
+def built_in_features(results: Results) -> list[Feature]:
+    return [
+        _feature("length", results, lambda item: len(item.text)),
+        _feature("formatting", results, lambda item: bool(_MARKUP.search(item.text))),
+    ]
+
+
+def own_family(results: Results, entry: Entry) -> Feature:
+    generators = {item.generator for each in results.evidence for item in each.task.items if item.generator}
+    is_kin = {name: family_of(results.config, name) == results.cards[entry.model].family for name in generators}
+    return _feature("own family", results, lambda item: is_kin.get(item.generator or ""))
+
+
+def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
+    """`tasks` is every task that the file may name."""
+    texts = {task.id: task.texts for task in tasks}
+    columns: defaultdict[str, defaultdict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    for row in read_features(path):
+        task, item = row["task"], row["item"]
+        if task not in texts:
+            raise row.error(f"there is no task {quoted(task)}.{suggestion(task, texts)}")
+        if item not in texts[task]:
+            raise row.error(f'item {quoted(item)} is not in task "{task}".{suggestion(item, texts[task])}')
+        for name, value in row.cells.items():
+            if name not in ("task", "item") and columns[name][task].setdefault(item, value) != value:
+                raise row.error(f"it gives another {quoted(name)} than an earlier row for the same item.")
+    return [Feature(name, values) for name, values in columns.items()]
+
+
+def _feature(name: str, results: Results, measure: Callable[[Item], float | None]) -> Feature:
+    values = {
+        each.task.id: {item.id: float(value) for item in each.task.items if (value := measure(item)) is not None}
+        for each in results.evidence
+    }
+    return Feature(name, values)

@@ -1,0 +1,181 @@
+"""Registered studies: a claim and its test, frozen before the calls are made."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from judgementbench.analysis.collecting import cells_of
+from judgementbench.analysis.evidence import Key
+from judgementbench.cells import Spent, State
+from judgementbench.config import EntryName, Section, read_toml, validate
+from judgementbench.errors import InputError, suggestion
+from judgementbench.gold import load_gold
+from judgementbench.hashing import digest
+from judgementbench.journal import logbooks, now
+from judgementbench.looks import load_looks
+from judgementbench.records import Entry, MetricName, Split, Task
+from judgementbench.scaffolds import Library
+from judgementbench.stats.contrasts import slope_weights
+from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.metrics import Array
+from judgementbench.tasks import Selection, load_tasks
+from judgementbench.vault import Format, Shelf, Vault
+
+Verdict = Literal["supported", "refuted", "undecided"]
+
+
+class Plan(Section):
+    """A study file."""
+
+    version: Literal[1] = 1
+    claim: str = Field(min_length=1)
+    changes: str = Field(min_length=1)
+    held_fixed: str = Field(min_length=1)
+    measure: Literal["mean", "gap", "trend"]
+    entries: tuple[EntryName, ...] = Field(min_length=1)
+    versus: tuple[EntryName, ...] = ()
+    positions: tuple[float, ...] = ()
+    refuted_if: Literal["below", "above"]
+    threshold: float
+    metric: MetricName = "compressed"
+    repeats: int = Field(default=1, ge=1)
+    split: Split = "dev"
+    tasks: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _fits_its_measure(self) -> Self:
+        if bool(self.versus) != (self.measure == "gap"):
+            raise ValueError("a gap needs versus, and no other measure takes it")
+        if len(set(self.members)) < len(self.members):
+            raise ValueError("name each entry once")
+        if self.positions and (self.measure != "trend" or len(self.positions) != len(self.entries)):
+            raise ValueError("positions is for a trend, with one number for each entry")
+        if self.measure == "trend" and len(set(self.positions or self.entries)) < 2:
+            raise ValueError("a trend needs two different positions or more")
+        return self
+
+    @property
+    def members(self) -> list[Entry]:
+        return [Entry.parse(name) for name in (*self.entries, *self.versus)]
+
+    @property
+    def weights(self) -> Array:
+        """What is counted is the sum of the members' scores under these."""
+        if self.measure == "trend":
+            return slope_weights(np.array(self.positions or range(len(self.entries)), dtype=float))
+        return np.array([1 / len(self.entries)] * len(self.entries) + [-1 / len(self.versus) for _ in self.versus])
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    tasks: dict[str, str]
+    gold: dict[str, str]
+    scaffolds: dict[str, str]
+    models: dict[str, str]
+    compression: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """It names no task, so that it can be published."""
+
+    time: datetime
+    verdict: Verdict
+    estimate: Estimate | None
+    tasks: int
+    bounds: tuple[float, float]
+    """With every missing cell at its worst, and at its best."""
+    level: Estimate | None
+    """The entries' mean score, for a trend."""
+    level_bounds: tuple[float, float] | None
+    missing_cells: int
+    deviations: tuple[str, ...]
+    earlier_replies: int
+    compute: dict[str, Spent]
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    plan: Plan = field(repr=False)
+    time: datetime
+    fingerprints: Fingerprints
+    earlier_cells: int
+    earlier_looks: int
+    evaluations: tuple[Evaluation, ...] = ()
+
+    @property
+    def seal(self) -> str:
+        """A digest of all that was registered. Posting it in public dates the registration."""
+        return digest(STUDIES.format.encode(replace(self, evaluations=())).decode())
+
+
+STUDIES = Shelf("runs/studies", Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name)
+
+
+def register(vault: Vault, path: Path) -> Study:
+    """The study is named after its file. Registering the same plan again changes nothing."""
+    plan = validate(Plan, read_toml(path), path)
+    with vault.workspace.lock("edit"):
+        if old := STUDIES.get(vault, path.stem):
+            if old.plan != plan:
+                raise InputError(f'"{old.name}" is registered with another plan, which cannot change. Use a new file name.')
+            return old
+        selected = load_tasks(vault, Selection(plan.tasks, plan.split))
+        tasks = [task for task in selected if not Key.of(task, load_gold(vault, task.id)).problem]
+        if len(tasks) < 2:
+            raise InputError(f"{path}: a study needs two {plan.split} tasks or more that have gold.")
+        library, members = Library(vault.workspace), entries_to_run(vault, plan)
+        cells = [cell for task in tasks for cell in cells_of(vault, library, task, logbooks(vault, task.id))]
+        imported = {cell.entry for cell in cells if cell.is_recorded}
+        for entry in set(members) - imported:
+            library.get(entry.scaffold)
+        ids = {task.id for task in tasks}
+        study = Study(
+            path.stem,
+            plan,
+            now(),
+            fingerprints(vault, plan, tasks),
+            sum(cell.entry in members and cell.state == State.DONE for cell in cells),
+            sum(bool(ids & {*look.tasks}) for look in load_looks(vault)),
+        )
+        vault.seal(STUDIES.pack(vault, study))
+    return study
+
+
+def load_studies(vault: Vault) -> list[Study]:
+    return [STUDIES.open(vault, path) for path in STUDIES.paths(vault)]
+
+
+def load_study(vault: Vault, name: str) -> Study:
+    if study := STUDIES.get(vault, name):
+        return study
+    hint = suggestion(name, (each.name for each in load_studies(vault)))
+    raise InputError(f'There is no study "{name}".{hint} See `jb study list`.')
+
+
+def entries_to_run(vault: Vault, plan: Plan) -> list[Entry]:
+    """With each blend replaced by its members."""
+    blends = vault.workspace.config.blend_entries
+    return list(dict.fromkeys(each for entry in plan.members for each in (blends[entry].entries if entry in blends else [entry])))
+
+
+def fingerprints(vault: Vault, plan: Plan, tasks: list[Task]) -> Fingerprints:
+    config, library, entries = vault.workspace.config, Library(vault.workspace), entries_to_run(vault, plan)
+    blends = {entry.model: digest(blend.model_dump()) for entry, blend in config.blend_entries.items() if entry in plan.members}
+    return Fingerprints(
+        {task.id: task.fingerprint for task in tasks},
+        {task.id: Key.of(task, load_gold(vault, task.id)).fingerprint for task in tasks},
+        {
+            # Without defaults, so that a release that adds a setting changes no fingerprint.
+            entry.scaffold: digest(library.get(entry.scaffold).kind.model_dump(mode="json", exclude_defaults=True))
+            for entry in entries
+            if entry.scaffold in library
+        },
+        {entry.model: config.model(entry.model).fingerprint for entry in entries} | blends,
+        digest(config.compression.model_dump()),
+    )

@@ -1,0 +1,66 @@
+"""Files of answers that belong to no task, and files of numbers about items."""
+
+import re
+from pathlib import Path
+
+from judgementbench.errors import InputError
+from judgementbench.records import Item
+from judgementbench.tables import values
+from judgementbench.tables.grid import SUFFIXES, Grid, Options, decoded, read_grids
+from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
+
+
+def read_texts(path: Path, encoding: str | None = None) -> list[str]:
+    """A text file's answers: parted by blank lines, or else one to a line."""
+    text = "\n".join(decoded(path, encoding)[0].strip().splitlines())
+    paragraphs = re.split(r"\n\s*\n", text)
+    try:
+        texts = [values.text(each.strip()) for each in (paragraphs if paragraphs[1:] else text.splitlines())]
+    except ValueError as error:
+        raise InputError(f"{path}: an answer {error}.") from None
+    if not texts:
+        raise InputError(f"{path} is blank.")
+    return texts
+
+
+def read_answers(path: Path, options: Options) -> list[Item]:
+    """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
+    if path.suffix.lower() not in SUFFIXES:
+        return [Item(str(number), text) for number, text in enumerate(read_texts(path, options.encoding), 1)]
+    options = Options(options.encoding, {"author": "generator", **options.renamed})
+    grid = _grid_with(path, options, "text")
+    used = {"text", "item", "generator"} & {*grid.header}
+    refuse_doubtful_columns(grid, (), used, ())
+    items: dict[str, Item] = {}
+    for row in typed_rows(grid, used, {"text", "item"}, options):
+        item = Item(row.cells.get("item", str(row.number)), row["text"], row.cells.get("generator"))
+        if items.setdefault(item.id, item) is not item:
+            raise row.error(f"item {values.quoted(item.id)} is there twice.")
+    return list(items.values())
+
+
+def read_features(path: Path) -> list[Row]:
+    """Rows of task, item and any other columns, each of numbers or of yes and no. A blank is left out."""
+    grid = _grid_with(path, options := Options(), "task", "item")
+    names = {index: name for index, name in enumerate(grid.header) if name not in ("task", "item", "")}
+    if not names:
+        raise InputError(f"{path} has no column beside task and item.")
+    refuse_doubtful_columns(grid, (), {*grid.header} - {""}, ())
+    rows = list(typed_rows(grid, {"task", "item"}, {"task", "item"}, options))
+    for row, (_, cells) in zip(rows, grid.rows, strict=True):
+        row.cells.update({names[index]: _feature(row, names[index], cell) for index, cell in enumerate(cells) if cell and index in names})
+    return rows
+
+
+def _feature(row: Row, name: str, cell: str) -> float:
+    try:
+        return float(values.flag(cell)) if cell.isalpha() else values.number(cell)
+    except ValueError as error:
+        raise row.error(f"{values.quoted(name)} {str(error).partition('. Correct')[0]}.") from None
+
+
+def _grid_with(path: Path, options: Options, *columns: str) -> Grid:
+    grids = [grid for grid in read_grids(path, options) if {*columns} <= {*grid.header}]
+    if len(grids) != 1 or not grids[0].rows:
+        raise InputError(f"{path} must hold one table, with rows under a header that has: {', '.join(columns)}.")
+    return grids[0]
