@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -103,23 +104,44 @@ def import_(
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--overwrite", is_flag=True, help="Replace the tables that DIR already holds.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["tables", "eval"]),
+    default="tables",
+    show_default=True,
+    help="The five tables, or an Inspect log of each entry's calls.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace the files that DIR already holds.")
 @selection_options
 @json_option
 @click.pass_obj
-def export(context: Context, folder: Path, overwrite: bool, selection: Selection, as_json: bool) -> None:
-    """Write the five tables out as plain text.
+def export(context: Context, folder: Path, format_: str, overwrite: bool, selection: Selection, as_json: bool) -> None:
+    """Write the tables, or the judges' transcripts, as plain text.
 
     judges.csv holds every cell's item scores. Add --split all to include holdout tasks.
+
+    \b
+      jb export tables
+      jb export logs --format eval && inspect view --log-dir logs
     """
-    from judgementbench.authoring.exporting import export_tables
-    from judgementbench.cli.printing import print_json, print_table, tell
+    from judgementbench.cli.printing import print_json, print_table, suggest, tell
     from judgementbench.cli.tasks import selected_tasks
 
-    vault = context.open()
-    rows = export_tables(vault, selected_tasks(vault, selection), folder, overwrite=overwrite)
-    if as_json:
-        print_json({"folder": str(folder), "rows": rows})
+    if format_ == "eval":
+        from judgementbench.authoring.transcripts import export_transcripts as write
+
+        unit, private = "samples", "tasks and replies"
     else:
-        print_table(["File", ">Rows"], ([folder / name, count] for name, count in rows.items()))
-    tell("These files are plain text, tasks and grades included. Keep them out of git, and delete them when done.")
+        from judgementbench.authoring.exporting import export_tables as write
+
+        unit, private = "rows", "tasks and grades"
+    vault = context.open()
+    counts = write(vault, selected_tasks(vault, selection), folder, overwrite=overwrite)
+    if as_json:
+        print_json({"folder": str(folder), unit: counts})
+    else:
+        print_table(["File", f">{unit.title()}"], ([folder / name, count] for name, count in counts.items()))
+    tell(f"These files are plain text, {private} included. Keep them out of git, and delete them when done.")
+    if format_ == "eval":
+        suggest(shlex.join(["inspect", "view", "--log-dir", str(folder)]))

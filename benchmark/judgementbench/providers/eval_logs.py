@@ -1,0 +1,173 @@
+"""An entry's requests and replies as an Inspect `.eval` log, for `inspect view` and `read_eval_log`.
+
+The records are inspect-ai's own, but the archive is put together here, in memory. `write_eval_log`
+spools through the temporary folder, and compresses with zstd, which `jb check` cannot search.
+"""
+
+import io
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from inspect_ai.log import (
+    EvalConfig,
+    EvalDataset,
+    EvalError,
+    EvalLog,
+    EvalResults,
+    EvalSample,
+    EvalSpec,
+    EvalStats,
+)
+from inspect_ai.model import (
+    ChatCompletionChoice,
+    ChatMessage,
+    ChatMessageAssistant,
+    ChatMessageUser,
+    Content,
+    ContentReasoning,
+    ContentText,
+    ModelOutput,
+    ModelUsage,
+    StopReason,
+)
+from pydantic import BaseModel
+
+from judgementbench import __version__
+from judgementbench.hashing import digest
+from judgementbench.journal import Attempt
+from judgementbench.records import Entry, Model, Reply, Stop, Usage
+
+_STOP_REASONS: dict[Stop, StopReason] = {
+    Stop.FINISHED: "stop",
+    Stop.CUT_OFF: "max_tokens",
+    Stop.REFUSED: "content_filter",
+    Stop.OVERFLOW: "model_length",
+}
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request and what came of it: a sample of the log, whose epoch is the repeat."""
+
+    id: str
+    turns: Sequence[str] = field(repr=False)
+    attempt: Attempt
+    metadata: Mapping[str, object] = field(repr=False)
+
+
+class EvalArchive:
+    """One entry's log. Samples are compressed as they come, so that a large export fits in memory."""
+
+    def __init__(self, entry: Entry, model: Model) -> None:
+        self._entry = entry
+        self._model = model
+        self._content = io.BytesIO()
+        self._zip = zipfile.ZipFile(self._content, "w", zipfile.ZIP_DEFLATED)
+        self._summaries: list[str] = []
+        self._ids: set[str] = set()
+        self._times: list[datetime] = []
+        self._usage = Usage()
+        self._repeats = 1
+        self._answered = 0
+
+    def __len__(self) -> int:
+        return len(self._summaries)
+
+    def add(self, exchange: Exchange) -> None:
+        attempt, sample = exchange.attempt, _sample(self._entry.model, exchange)
+        self._zip.writestr(f"samples/{sample.id}_epoch_{sample.epoch}.json", _json(sample))
+        self._summaries.append(_json(sample.summary()))
+        self._ids.add(exchange.id)
+        self._times += [_start_of(attempt), attempt.time]
+        self._repeats = max(self._repeats, sample.epoch)
+        if attempt.reply:
+            self._answered += 1
+            self._usage += attempt.reply.usage or Usage()
+
+    def finish(self) -> bytes:
+        """The file's content. There must be at least one sample."""
+        with self._zip:
+            self._zip.writestr("summaries.json", f"[{','.join(self._summaries)}]")
+            self._zip.writestr("header.json", _json(self._header()))
+        return self._content.getvalue()
+
+    def _header(self) -> EvalLog:
+        started, completed = min(self._times).isoformat(), max(self._times).isoformat()
+        # The viewer takes logs with the same task id for retries of one another, and shows only the last.
+        identity = digest(str(self._entry), started)
+        spec = EvalSpec(
+            eval_id=identity,
+            run_id=identity,
+            task_id=identity,
+            created=started,
+            task=self._entry.scaffold,
+            model=self._entry.model,
+            dataset=EvalDataset(name="JudgementBench", samples=len(self._ids), sample_ids=sorted(self._ids)),
+            config=EvalConfig(epochs=self._repeats),
+            packages={"judgementbench": __version__},
+            metadata={"entry": str(self._entry), "model_id": self._model.id, "settings": self._model.settings},
+        )
+        usage = {self._entry.model: _usage(self._usage)}
+        return EvalLog(
+            status="success",
+            eval=spec,
+            results=EvalResults(total_samples=len(self), completed_samples=self._answered),
+            stats=EvalStats(started_at=started, completed_at=completed, model_usage=usage),
+        )
+
+
+def _sample(model: str, exchange: Exchange) -> EvalSample:
+    attempt = exchange.attempt
+    asked: list[ChatMessage] = [
+        ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
+        for index, turn in enumerate(exchange.turns)
+    ]
+    output = _output(model, attempt.reply) if attempt.reply else ModelOutput(model=model)
+    return EvalSample(
+        id=exchange.id,
+        epoch=attempt.draw.repeat,
+        input=exchange.turns[0],
+        target="",
+        messages=[*asked, *(choice.message for choice in output.choices)],
+        output=output,
+        metadata=dict(exchange.metadata),
+        model_usage={model: output.usage} if output.usage else {},
+        started_at=_start_of(attempt).isoformat(),
+        completed_at=attempt.time.isoformat(),
+        total_time=attempt.seconds,
+        working_time=attempt.seconds,
+        uuid=attempt.id,
+        error=EvalError(message=str(attempt.fault), traceback="", traceback_ansi="") if attempt.fault else None,
+    )
+
+
+def _output(model: str, reply: Reply) -> ModelOutput:
+    served = reply.served_model or model
+    reasoning: list[Content] = [ContentReasoning(reasoning=reply.reasoning)] if reply.reasoning else []
+    message = ChatMessageAssistant(content=[*reasoning, ContentText(text=reply.text)], model=served, source="generate")
+    return ModelOutput(
+        model=served,
+        choices=[ChatCompletionChoice(message=message, stop_reason=_STOP_REASONS.get(reply.stop, "unknown"))],
+        usage=_usage(reply.usage) if reply.usage else None,
+    )
+
+
+def _usage(usage: Usage) -> ModelUsage:
+    """Inspect counts cached tokens apart from the input."""
+    return ModelUsage(
+        input_tokens=usage.input - usage.cached,
+        input_tokens_cache_read=usage.cached or None,
+        output_tokens=usage.output,
+        reasoning_tokens=usage.reasoning or None,
+        total_tokens=usage.input + usage.output,
+    )
+
+
+def _start_of(attempt: Attempt) -> datetime:
+    return attempt.time - timedelta(seconds=attempt.seconds)
+
+
+def _json(record: BaseModel) -> str:
+    return record.model_dump_json(exclude_none=True)
