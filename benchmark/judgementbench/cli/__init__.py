@@ -16,7 +16,7 @@ from pathlib import Path
 import click
 
 from judgementbench import __version__
-from judgementbench.cli import audit, gold, keys, laboratory, privacy, ranking, results, running, studies, tasks, workspaces
+from judgementbench.cli import audit, completion, doctor, gold, keys, laboratory, privacy, ranking, results, running, studies, tasks, workspaces
 from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
 
@@ -68,6 +68,8 @@ for _command in (
     studies.study,
     privacy.check,
     keys.key,
+    doctor.doctor,
+    completion.completion,
 ):
     jb.add_command(_command)
 

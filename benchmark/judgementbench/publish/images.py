@@ -70,6 +70,14 @@ def draw_images(figures: Mapping[str, go.Figure]) -> dict[str, bytes]:
         ) from None
 
 
+def can_draw() -> bool:
+    """Found by drawing, as a browser that is installed may still not start."""
+    try:
+        return bool(draw_images({"blank": go.Figure(layout={"width": 10, "height": 10})}))
+    except NoImagesError:
+        return False
+
+
 async def _draw(figures: Mapping[str, go.Figure]) -> dict[str, bytes]:
     async with Kaleido(mathjax=False, browser_cls=_OfflineChromium) as browser:
         return {

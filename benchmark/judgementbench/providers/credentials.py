@@ -1,0 +1,50 @@
+"""Which providers' keys are set, and where. No key's value leaves this module, and nothing is sent."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from judgementbench.errors import InputError
+
+_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "openai": ("OPENAI_API_KEY",),
+    "google": ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    "grok": ("XAI_API_KEY", "GROK_API_KEY"),
+    "groq": ("GROQ_API_KEY",),
+    "mistral": ("MISTRAL_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY",),
+    "together": ("TOGETHER_API_KEY",),
+}
+_COMPATIBLE = "openai-api/"
+
+
+def key_variables(provider: str) -> Sequence[str]:
+    """Any one of these will do. There are none for a provider that needs no key, or is not known here."""
+    if provider.startswith(_COMPATIBLE):
+        return (f"{provider.removeprefix(_COMPATIBLE).upper().replace('-', '_')}_API_KEY",)
+    return _VARIABLES.get(provider, ())
+
+
+def keys_set(folders: Iterable[Path], others: Iterable[str] = ()) -> dict[str, str]:
+    """For each well-known provider or one of `others` that has a key: the variable, and where it is set.
+
+    As in a run, the environment comes before the `.env` of each of `folders`, even where it holds a blank.
+    """
+    sources = {"the environment": os.environ, **{str(each / ".env"): _read(each / ".env") for each in folders}}
+    found: dict[str, str] = {}
+    for provider in (*_VARIABLES, *others):
+        for variable in key_variables(provider):
+            place = next((place for place, values in sources.items() if values.get(variable) is not None), None)
+            if place and sources[place][variable]:
+                found.setdefault(provider, f"{variable} is set in {place}")
+    return found
+
+
+def _read(path: Path) -> Mapping[str, str | None]:
+    try:
+        return dotenv_values(path, encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
