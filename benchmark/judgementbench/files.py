@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,9 @@ from pathlib import Path
 from judgementbench.errors import WriteError
 
 PARTIAL_SUFFIX = ".partial"
+
+# Windows will not replace a file while it is open, as it is for a moment to any reader or virus scanner.
+_WAITS_FOR_READERS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
 
 
 def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
@@ -22,17 +26,26 @@ def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
                 file.flush()
                 os.fsync(file.fileno())
         for path, partial in staged.items():
-            partial.replace(path)
+            _replace(partial, path)
     except OSError as error:
         for partial in staged.values():
             with suppress(OSError):
                 partial.unlink()
         raise WriteError(
-            f"Cannot write {path}: {error.strerror}. Check the free space and the folder's "
-            "permissions, then repeat the command. What was stored before is intact."
+            f"Cannot write {path}: {error.strerror}. Check the free space and the folder's permissions, close any "
+            "program that has the file open, then repeat the command. What was stored before is intact."
         ) from None
     for folder in {path.parent for path in contents}:
         _sync_folder(folder)
+
+
+def _replace(partial: Path, path: Path) -> None:
+    for seconds in _WAITS_FOR_READERS:
+        with suppress(PermissionError):
+            partial.replace(path)
+            return
+        time.sleep(seconds)
+    partial.replace(path)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -29,7 +29,7 @@ MAX_BYTES = 50 * 2**20
 _AGE_HEADER = b"age-encryption.org/v1\n"
 _SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
 _SUBMODULE = "160000"
-_TOOL_FOLDERS = {".git", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
+_TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
 
 
 @dataclass
@@ -59,8 +59,7 @@ def scan_folder(root: Path, index: TextIndex, checked: Checked) -> None:
         )
         for path in (Path(folder, name) for name in sorted(names)):
             if path.is_file():
-                with path.open("rb") as file:
-                    _scan(str(path), file.read(MAX_BYTES + 1), index, checked)
+                _scan_file(path, index, checked)
 
 
 def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
@@ -84,6 +83,17 @@ def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
             checked.bundles += 1
             tasks += [record] if isinstance(record, Task) else []
     return tasks
+
+
+def _scan_file(path: Path, index: TextIndex, checked: Checked) -> None:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except PermissionError:
+        # Windows locks a sheet that is open in Excel, the very file most likely to hold a task.
+        checked.problems.append(f"{path} cannot be read. Close any program that has it open, or move it away.")
+    else:
+        _scan(str(path), content, index, checked)
 
 
 def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None:
@@ -123,7 +133,12 @@ def _staged(root: Path) -> Iterator[tuple[str, bytes]]:
     """What the next commit would hold of the workspace, and its changes anywhere else in the repository."""
 
     def git(*arguments: str) -> bytes:
-        done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
+        try:
+            done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
+        except FileNotFoundError:
+            raise JudgementBenchError(
+                f"{root} is in a git repository, whose index cannot be searched without git. Put git on PATH."
+            ) from None
         if done.returncode:
             reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
             raise JudgementBenchError(f"git's index could not be searched. git said: {reason}")

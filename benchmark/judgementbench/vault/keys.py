@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from dataclasses import dataclass, field
 from functools import cache
@@ -42,9 +43,9 @@ class Identity:
                 f"There is no key at {path}, so nothing sealed can be opened. Restore that file from "
                 "your backup, or set JB_IDENTITY to where it is."
             )
-        if b"OPENSSH PRIVATE KEY" in (content := path.read_bytes()):
-            return cls._from_ssh(path, content)
-        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines()]
+        if "OPENSSH PRIVATE KEY" in (text := _key_text(path)):
+            return cls._from_ssh(path, text.encode())
+        lines = [line.strip() for line in text.splitlines()]
         try:
             secrets = [pyrage.x25519.Identity.from_str(line) for line in lines if line and line[0] != "#"]
         except pyrage.IdentityError:
@@ -86,13 +87,19 @@ def create_identity(path: Path) -> bool:
 def read_public_key(given: str) -> str:
     """An age or SSH public key without its comment, given as itself or as a file that holds it."""
     is_key = given.startswith(("age1", "ssh-", "AGE-SECRET")) or not Path(given).is_file()
-    words = (given if is_key else Path(given).read_text(encoding="utf-8-sig", errors="replace")).split()
+    words = (given if is_key else _key_text(Path(given))).split()
     key = " ".join(words[: 2 if words and words[0].startswith("ssh-") else 1])
     try:
         _recipient(key)
     except ValueError as error:
         raise InputError(f"That is {error}, nor a file that holds one. Never share a secret key.") from None
     return key
+
+
+def _key_text(path: Path) -> str:
+    """Windows PowerShell writes UTF-16 when told `age-keygen > key.txt`."""
+    is_wide = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return path.read_text(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
 @cache
