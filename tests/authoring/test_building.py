@@ -84,3 +84,18 @@ def test_at_a_terminal_an_edit_can_be_called_off(space, server, monkeypatch):
     space.jb("task", "drop", "t1", "i1", status=1)
     space.load("edit.csv", "task,item,text", [("t1", "i1", "Reworded.")], status=1)
     assert space.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("1. Tax land.\n2) Build 2. Then rest.", ["Tax land.", "Build 2. Then rest."]),
+        ("- Tax land.\n\n- Build.", ["Tax land.", "Build."]),
+        ("1. Mai als Feiertag.\nBuild.", ["1. Mai als Feiertag.", "Build."]),
+    ],
+)
+def test_a_lists_numbers_and_bullets_are_not_part_of_its_answers(empty, tmp_path, written, kept):
+    (tmp_path / "mine.txt").write_text(written)
+    empty.jb("task", "new", "town", "--prompt", "What next?")
+    empty.jb("task", "add", "town", "--file", "mine.txt")
+    assert [item["text"] for item in items(empty)] == kept

@@ -67,6 +67,8 @@ def test_flags_on_real_peoples_text_are_rare(shared):
         ("As an AI, I would tax land.", "names its generator"),
         ("Tax land. Answer 2: Build homes.", "glued"),
         ("Tax the land that lies under the", "cut off"),
+        ("Tax land and then pl", "cut off"),
+        ("Tax land.Build more homes.", "glued"),
     ],
 )
 def test_an_import_flags_a_damaged_item_without_showing_it(empty, text, problem):

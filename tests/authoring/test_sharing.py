@@ -134,3 +134,10 @@ def test_a_secret_key_given_by_mistake_is_neither_stored_nor_shown(team, ada):
     for given in (ada.path, ada.path.read_text()):
         assert "AGE-SECRET" not in team.jb("key", "add", "ada", given, status=2).text
     assert len(team.json("key", "list")["keys"]) == 1
+
+
+def test_a_key_needs_a_name_and_a_narrowed_one_says_what_it_lost(empty):
+    public_key = pyrage.x25519.Identity.generate().to_public()
+    assert "name must be" in empty.jb("key", "add", " ", public_key, status=2).err
+    empty.jb("key", "add", "ada", public_key, "--access", "gold")
+    assert "no longer have: gold" in empty.jb("key", "add", "ada", public_key, "--access", "holdout").out

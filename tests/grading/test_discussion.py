@@ -66,3 +66,23 @@ def test_a_change_shows_the_scores_it_moved_is_kept_in_history_and_can_be_undone
 def test_a_slip_in_settling_is_refused(panel, words, message):
     panel.grade(a=range(12))
     assert message in panel.jb("gold", "settle", "t", *words, status=2).err
+
+
+def test_a_settled_grade_is_held_to_the_scale_that_raters_were_given(panel):
+    panel.jb("gold", "packet", "--rater", "a", "--scale", 1, 5)
+    assert "scale, 1 to 5" in panel.jb("gold", "settle", "t", "i1", "--gold", 7, status=2).err
+    assert "gold 4.5 (settled)" in panel.jb("gold", "settle", "t", "i1", "--gold", 4.5).out
+
+
+def test_a_flaw_mark_is_on_the_agenda_until_it_is_ruled_on_even_where_grades_agree(panel):
+    assert "no task has grades from two raters" in panel.jb("gold", "agenda").out
+    panel.grade(a=range(12), b=range(12))
+    panel.load("g.csv", f"{GRADES},flaw", [("t", "i9", "a", 8, "yes")])
+    assert [topic["item"] for topic in panel.json("gold", "agenda")["agenda"]] == ["i9"]
+    panel.jb("gold", "settle", "t", "i9", "--not-severe")
+    assert panel.json("gold", "agenda")["agenda"] == []
+
+
+def test_a_dispute_is_listed_before_the_raters_have_graded_much(panel):
+    panel.grade(a=[1, 5], b=[9, 5])
+    assert [topic["item"] for topic in panel.json("gold", "agenda")["agenda"]] == ["i1"]

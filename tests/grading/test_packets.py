@@ -137,3 +137,64 @@ def test_a_grade_for_an_item_since_reworded_is_left_out(space, sheet):
 
 def test_a_grade_off_the_packets_scale_is_refused(space, sheet):
     assert "outside the packet's scale" in space.jb("import", sheet(lambda text: 11), status=2).err
+
+
+def test_two_tabs_keep_each_others_grades(space, visit):
+    ((path, passphrase),) = packets(space, "cy")
+    first, second = (unlock(visit(path), passphrase) for _ in range(2))
+    first.keyboard.type("7\n3")
+    second.wait_for_selector("#progress:has-text('2 of 18')")
+    second.keyboard.type("\n\n5")
+    first.wait_for_selector("#progress:has-text('3 of 18')")
+
+
+def test_an_impatient_second_press_opens_the_packet_once(space, visit):
+    ((path, passphrase),) = packets(space, "cy")
+    page = visit(path)
+    page.locator("#passphrase").fill(passphrase)
+    page.evaluate("Promise.all([1, 2].map(() => unlock(new Event('submit'))))")
+    assert page.locator("#grades button").count() == 11
+
+
+def test_on_a_phone_each_long_answer_is_shown_from_its_start_and_the_last_leads_to_saving(empty, visit):
+    empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", name, f"{name} words. " * 300) for name in "ab"])
+    ((path, passphrase),) = packets(empty, "cy")
+    page = unlock(visit(path, width=390), passphrase)
+    five = page.get_by_role("button", name="5", exact=True)
+    assert five.bounding_box()["width"] >= 44
+    five.click()
+    page.click("#next")
+    assert page.locator("#item").bounding_box()["y"] >= 0
+    assert "Still to grade: 1" in page.locator("#notice").inner_text()
+    five.click()
+    with page.expect_download() as download:
+        page.click("#finish")
+    assert download.value.suggested_filename == f"grades-{path.stem}.jbgrades"
+    assert "Saved 2 of 2" in page.locator("#notice").inner_text()
+    page.keyboard.press("6")
+    assert "Save your grades" in page.locator("#notice").inner_text()
+
+
+def test_a_page_sent_back_in_place_of_its_grades_says_what_to_ask_for(space):
+    ((path, _),) = packets(space, "cy")
+    assert "Save grades to send" in space.jb("import", path, status=2).err
+
+
+@pytest.mark.parametrize("raters", [["Annika"], ["cy", "CY"]])
+def test_one_person_does_not_become_two_raters_by_letter_case(space, raters):
+    before = space.snapshot()
+    options = (word for rater in raters for word in ("--rater", rater))
+    assert "already a rater" in space.jb("gold", "packet", *options, status=2).err
+    assert space.snapshot() == before
+
+
+@pytest.mark.parametrize(("scale", "warns"), [((1, 5), False), ((0, 10), True), ((1, 3), True)])
+def test_a_packet_on_another_scale_than_the_grades_so_far_is_warned_of(empty, scale, warns):
+    rows = [("t", "Why?", f"i{k}", f"Idea {k}.", "ada", k % 5 + 1) for k in range(10)]
+    empty.load("all.csv", "task,prompt,item,text,rater,grade", rows)
+    assert ("another scale" in empty.jb("gold", "packet", "--rater", "cy", "--scale", *scale).err) == warns
+
+
+def test_a_text_too_long_for_a_spreadsheet_is_not_cut_short(empty):
+    empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", "i", "word " * 7000)])
+    assert "cut short" in empty.jb("gold", "packet", "--rater", "cy", "--spreadsheet", status=2).err

@@ -146,3 +146,37 @@ def test_a_workbooks_sheets_are_read_apart_and_named_in_errors(read):
 def test_a_broken_file_says_what_is_wrong(read, name, content, message):
     with pytest.raises(InputError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize(("grades", "code"), [([1, 2, 3], 99), ([], 99), ([1, 2, 3, 4, 5], -9), (range(21), 99)])
+def test_a_code_for_no_grade_is_caught_in_a_short_file_and_on_a_wide_scale(read, grades, code):
+    rows = [["t", f"i{n}", "Ada", grade] for n, grade in enumerate([code, *grades])]
+    with pytest.raises(InputError, match=f"row 2: grade {code} is far from"):
+        read([["task", "item", "rater", "grade"], *rows])
+
+
+@pytest.mark.parametrize("grades", [[99, 70, 20], [-9, -6, 8]])
+def test_such_a_number_is_a_grade_where_others_come_near_it(read, grades):
+    (sheet,) = read([["task", "item", "Ada"], *(["t", f"i{n}", grade] for n, grade in enumerate(grades))])
+    assert [row["grade"] for row in sheet.rows] == grades
+
+
+def test_a_rater_who_graded_little_is_not_passed_over(read):
+    rows = [["task", "item", "Ada", "Ben", "Cy"], [*BODY[0], 4], *([*row, "NA"] for row in BODY[1:])]
+    with pytest.raises(InputError, match='row 3: grade "NA" is not a number'):
+        read(rows)
+    assert '"Cy"' in read(rows, missing=["NA"])[0].describe()
+
+
+def test_max_is_a_rater_unless_the_column_holds_the_highest_grades(read):
+    header = ["task", "item", "Ada", "Ben", "Max"]
+    assert len(read([header, *([*row, 3] for row in BODY)])[0].rows) == 27
+    with pytest.raises(InputError, match='--ignore-column "Max"'):
+        read([header, *([*row, max(row[2:])] for row in BODY)])
+
+
+def test_a_json_list_is_not_read_as_one_text(read):
+    line = b'{"task": "t", "item": "i", "text": %b, "tags": ["a"]}\r'
+    assert len(read(line % b'"One."' * 2, "a.jsonl")[0].rows) == 2
+    with pytest.raises(InputError, match="row 1: text holds a list"):
+        read(line % b'["One.", "Two."]', "a.jsonl")

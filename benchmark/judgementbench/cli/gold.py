@@ -30,6 +30,17 @@ def _graded(context: Context, selection: Selection) -> list[tuple[Task, Gold]]:
     return [(task, load_gold(vault, task.id)) for task in selected_tasks(vault, selection)]
 
 
+def _same_split(selection: Selection) -> str:
+    """The option that keeps a suggested command on these tasks."""
+    return "" if selection.split == "dev" else f" --split {selection.split}"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "–" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
 @gold.command()
 @click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
 @click.option(
@@ -57,12 +68,14 @@ def packet(
     """
     from judgementbench.cli.printing import print_json, print_table, suggest, tell
     from judgementbench.cli.tasks import selected_tasks
-    from judgementbench.grading.packets import issue_packets
+    from judgementbench.gold import load_gold
+    from judgementbench.grading.packets import issue_packets, seems_on_another_scale
 
     vault = context.open()
     folder = out or vault.workspace.root / "reports" / "packets"
     names = [checked("rater", rater) for rater in raters]
-    issued = issue_packets(vault, selected_tasks(vault, selection), names, folder, scale, as_sheet=spreadsheet)
+    tasks = selected_tasks(vault, selection)
+    issued = issue_packets(vault, tasks, names, folder, scale, as_sheet=spreadsheet)
     if as_json:
         print_json({"packets": [asdict(each) | {"path": str(each.path)} for each in issued]})
     else:
@@ -71,8 +84,13 @@ def packet(
     tell(
         "These spreadsheets are plain text. Ask raters to keep them out of cloud drives and assistants."
         if spreadsheet
-        else "Send each passphrase by another route than its file."
+        else "Send each passphrase by another route than its file. It is shown only now."
     )
+    if unlike := [task.id for task in tasks if seems_on_another_scale(load_gold(vault, task.id), scale)]:
+        tell(
+            f"Warning: these packets run from {scale[0]} to {scale[1]}, but earlier grades or packets seem to be on "
+            f"another scale in: {', '.join(unlike)}. Gold is the plain mean of the grades, so check --scale."
+        )
     suggest(context.command("import RETURNED-FILE"))
 
 
@@ -105,7 +123,12 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
     say("\nAgreement is the correlation with the other raters' mean, averaged over tasks." if raters else "No grades.")
     if ungraded := [task.id for task, each in graded if not each.grades]:
         say(f"Nobody has graded: {', '.join(ungraded)}.")
-    suggest(context.command("gold agenda" if raters else "gold packet --rater NAME"))
+    if any(len(each.grades) > 1 for _, each in graded):
+        suggest(context.command(f"gold agenda{_same_split(selection)}"))
+    elif any(sum(each.graded.values()) < each.items for each in raters):
+        suggest(context.command("import RETURNED-FILE"))
+    else:
+        suggest(context.command(f"gold packet --rater NAME{_same_split(selection)}"))
 
 
 @gold.command()
@@ -124,7 +147,8 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
 
     graded = _graded(context, selection)
     by_id = {task.id: (task, each) for task, each in graded}
-    topics = [asdict(topic) for topic in agenda(graded)[:top]]
+    every = agenda(graded)
+    topics = [asdict(topic) for topic in every[:top]]
     for topic in topics if reveal else ():
         task, each = by_id[topic["task"]]
         comments = {rater: each.remark(rater, topic["item"]).comment for rater in each.remarks}
@@ -138,10 +162,14 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
         say(f"  {', '.join(f'{rater} {grade:g}' for rater, grade in topic['grades'].items())}{marks}")
         if reveal:
             say("\n".join([topic["text"], *(f"  {who}: {said}" for who, said in topic["comments"].items()), ""]))
+    if every[top:]:
+        say(f"And {len(every) - top:,} more, which --top shows.")
     if topics:
-        suggest(context.command("gold settle TASK ITEM --gold GRADE"))
-    else:
+        suggest(context.command(f"gold settle TASK ITEM --gold GRADE{_same_split(selection)}"))
+    elif any(len(each.grades) > 1 for _, each in graded):
         say("No unsettled item has grades that disagree.")
+    else:
+        say("There is nothing to discuss yet: no task has grades from two raters.")
 
 
 @gold.command()
@@ -162,6 +190,7 @@ def settle(
     from judgementbench.cli.changes import showing_moves
     from judgementbench.cli.printing import print_json, say
     from judgementbench.cli.tasks import one_task
+    from judgementbench.gold import load_gold
     from judgementbench.grading.settling import settle
     from judgementbench.tasks import Selection
 
@@ -176,7 +205,10 @@ def settle(
     if as_json:
         print_json({"task": task.id, "item": item, "moved": moves})
     else:
-        say(f"Settled {task.id} {item}.")
+        now = load_gold(vault, task.id)
+        settled, value = now.settlement(item), now.by_item().get(item)
+        basis = "settled" if settled.gold is not None else "no grades" if value is None else "the mean of its grades"
+        say(f"{task.id} {item}: gold {_shown(value)} ({basis}); severe flaw: {_shown(settled.severe)}.")
 
 
 @gold.command()
@@ -197,12 +229,15 @@ def history(context: Context, selection: Selection, as_json: bool) -> None:
         print_json({"changes": changes})
     elif changes:
         rows = (
-            [each["time"][:16], *(each[name] for name in ("by", "task", "item", "what", "old", "new"))]
+            [
+                each["time"][:16].replace("T", " "),
+                *(each[name] for name in ("by", "task", "item", "what", "old", "new")),
+            ]
             for each in changes
         )
         print_table(
             ["Time (UTC)", "By", "Task", "Item", "What", ">From", ">To"],
-            ([("–" if cell is None else str(cell)) for cell in row] for row in rows),
+            (list(map(_shown, row)) for row in rows),
         )
     else:
         say("No grade has been changed, and nothing has been settled.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgementbench.cli.options import Context, json_option
+from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
     from judgementbench.vault.access import Part
@@ -53,7 +54,7 @@ def list_(context: Context, as_json: bool) -> None:
 def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) -> None:
     """Give a person access, or change what they have.
 
-    KEY is an age or SSH public key, or a file that holds one.
+    KEY is an age or SSH public key, or a file that holds one. --access replaces what they had.
 
     \b
       jb key add ada age1... --access gold --access holdout
@@ -62,12 +63,17 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
     from judgementbench.authoring.sharing import add_key
     from judgementbench.cli.printing import say
 
+    if not name or name != name.strip() or not name.isprintable():
+        raise InputError("A key's name must be one line of text, with no space around it.")
     vault = context.open()
     before = next((each.access for each in vault.keys.keys if each.name == name), ())
     count = add_key(vault, name, public_key, access)
     after = vault.keys.keys[-1].access
     say(f"{name} can open: {', '.join(after)}. Bundles sealed again: {count:,}.")
-    say(_OLD_COPIES if set(before) - set(after) else "Commit the workspace so that they get it.")
+    if lost := [part for part in before if part not in after]:
+        say(f"They no longer have: {', '.join(lost)}. {_OLD_COPIES}")
+    else:
+        say("Commit the workspace so that they get it.")
 
 
 @key.command()

@@ -44,7 +44,10 @@ def task() -> None:
 @json_option
 @click.pass_obj
 def check(context: Context, selection: Selection, as_json: bool) -> None:
-    """Flag items that are blank, repeated, cut off or glued, or name their generator."""
+    """Flag items that look damaged.
+
+    Those are the ones that are blank, repeated, cut off or glued together, or that name their generator.
+    """
     from judgementbench.authoring.item_checks import flag_items
     from judgementbench.cli.changes import describe_flag
     from judgementbench.cli.printing import print_json, print_table, say
@@ -88,7 +91,7 @@ def list_(context: Context, selection: Selection, as_json: bool) -> None:
         shown = ((row | {"corrected": "yes" if row["corrected"] else ""}).values() for row in rows)
         print_table(["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected wording"], map(list, shown))
     else:
-        say(f"There are no tasks here. Add some with `{context.command('import FOLDER')}`.")
+        say(f"There are no tasks here. Add some with `{context.command('import FOLDER')}` or `jb task new`.")
 
 
 @task.command()

@@ -48,6 +48,7 @@ def agenda(graded: Sequence[tuple[Task, Gold]]) -> list[Topic]:
     """Unsettled items, by the spread of their grades after the metric's compression.
 
     So a rater's generosity counts for nothing, and a dispute near the top for more than one near the bottom.
+    An item is listed if its grades differ, or if it bears a flaw mark that nobody has ruled on.
     """
     topics = []
     for task, gold in graded:
@@ -56,11 +57,12 @@ def agenda(graded: Sequence[tuple[Task, Gold]]) -> list[Topic]:
             if len(given) >= MIN_ITEMS and not is_constant(values := np.array(list(given.values()))):
                 for item, value in zip(given, Compressed().compress(values), strict=True):
                     compressed[item].append(float(value))
-        for item, opinions in compressed.items():
+        for item in task.texts:
             own = {rater: given[item] for rater, given in sorted(grades.items()) if item in given}
-            if len(opinions) > 1 and len(set(own.values())) > 1 and gold.settlement(item).gold is None:
-                marks = [rater for rater in sorted(gold.remarks) if gold.remark(rater, item).flaw]
-                topics.append(Topic(task.id, item, pstdev(opinions), own, marks))
+            marks = [rater for rater in sorted(gold.remarks) if gold.remark(rater, item).flaw]
+            settled = gold.settlement(item)
+            if settled.gold is None and (len(set(own.values())) > 1 or (marks and settled.severe is None)):
+                topics.append(Topic(task.id, item, pstdev(compressed[item] or [0.0]), own, marks))
     return sorted(topics, key=lambda topic: (-topic.priority, topic.task, topic.item))
 
 

@@ -1,5 +1,6 @@
 """What a rater is sent: items in an order of their own, each known only by a random code."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,10 +16,11 @@ from judgementbench.hashing import digest, shuffled
 from judgementbench.records import Task
 from judgementbench.tables import to_xlsx
 from judgementbench.vault import Vault
-from judgementbench.workspace import file_stem
 
 RETURN_FORMAT, RETURN_VERSION, RETURN_SUFFIX = "judgementbench/grades", 1, ".jbgrades"
 MAX_STEPS = 20
+
+_ENOUGH_TO_SHOW_A_SCALE = 10
 
 _TEMPLATES = Environment(loader=PackageLoader("judgementbench.grading"), autoescape=True, undefined=StrictUndefined)
 
@@ -38,8 +40,12 @@ def issue_packets(
     """One file for each rater, with the items that they have not graded yet."""
     if not 0 <= scale[0] < scale[1] <= scale[0] + MAX_STEPS:
         raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
+    if not any(task.items for task in tasks):
+        raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
     with vault.workspace.lock("edit"):
-        golds = {task.id: load_gold(vault, task.id) for task in tasks}
+        stored = {task.id: load_gold(vault, task.id) for task in tasks}
+        _refuse_second_spellings(raters, {rater for gold in stored.values() for rater in _raters_of(gold)})
+        golds = dict(stored)
         issued, contents = [], {}
         for rater in dict.fromkeys(raters):
             blank = Packet(secrets.token_hex(8), rater, new_passphrase(), scale, {})
@@ -49,13 +55,38 @@ def issue_packets(
             for task, slips in parts:
                 golds[task.id] = replace(golds[task.id], packets=(*golds[task.id].packets, replace(blank, slips=slips)))
             # The id keeps a second packet from overwriting one that a rater is part-way through.
-            path = folder / f"{file_stem(rater.lower())}-{blank.id[:4]}.{'xlsx' if as_sheet else 'html'}"
+            stem = "-".join([*re.findall(r"\w+", rater.lower()[:40]), blank.id[:6]])
+            path = folder / f"{stem}.{'xlsx' if as_sheet else 'html'}"
             contents[path] = (_spreadsheet if as_sheet else _page)(blank, parts)
             count = sum(len(slips) for _, slips in parts)
             issued.append(Issued(rater, path, count, None if as_sheet else blank.passphrase))
-        vault.seal({path: plain for gold in golds.values() for path, plain in GOLD.pack(vault, gold).items()})
+        changed = [gold for gold in golds.values() if gold is not stored[gold.task]]
+        vault.seal({path: plain for gold in changed for path, plain in GOLD.pack(vault, gold).items()})
     write_files(contents, mode=0o600 if as_sheet else 0o666)
     return issued
+
+
+def seems_on_another_scale(gold: Gold, scale: tuple[int, int]) -> bool:
+    """Whether grades on `scale` would be averaged with unlike ones. Imported grades do not state their scale."""
+    low, high = scale
+    grades = [grade for given in gold.grades.values() for grade in given.values()]
+    if any(packet.scale != scale for packet in gold.packets) or any(not low <= grade <= high for grade in grades):
+        return True
+    sent = {packet.rater for packet in gold.packets}
+    imported = [grade for rater, given in gold.grades.items() if rater not in sent for grade in given.values()]
+    return len(imported) >= _ENOUGH_TO_SHOW_A_SCALE and max(imported) <= (low + high) / 2
+
+
+def _raters_of(gold: Gold) -> set[str]:
+    return {*gold.grades, *(packet.rater for packet in gold.packets)}
+
+
+def _refuse_second_spellings(raters: Sequence[str], known: set[str]) -> None:
+    """One person under two names would count twice in gold, and agree with themselves in the ceiling."""
+    spellings = {name.casefold(): name for name in sorted(known)}
+    for rater in raters:
+        if rater not in known and (first := spellings.setdefault(rater.casefold(), rater)) != rater:
+            raise InputError(f'There is already a rater "{first}". Write that, or give "{rater}" a distinct name.')
 
 
 def _slips(task: Task, gold: Gold, rater: str) -> dict[str, Slip]:

@@ -26,6 +26,11 @@ def read_with_returns(vault: Vault, paths: Iterable[Path], options: Options) -> 
     """As `tables.read_paths`, but with raters' files and spreadsheets turned into grades."""
     returns, others = [], []
     for path in paths:
+        if path.suffix.lower() in (".html", ".htm"):
+            raise InputError(
+                f'{path} is a page, and a packet\'s page holds no grades. Ask the rater to press "Save grades to send" '
+                f"in it, and to send the {RETURN_SUFFIX} file."
+            )
         inside = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
         # A mail program or a phone may add an ending of its own.
         found = [file for file in inside if RETURN_SUFFIX in file.suffixes]

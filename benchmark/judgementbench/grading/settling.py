@@ -5,7 +5,7 @@ from typing import Any
 from judgementbench import tables
 from judgementbench.authoring.importing import import_sheets
 from judgementbench.errors import InputError
-from judgementbench.gold import load_gold
+from judgementbench.gold import Gold, load_gold
 from judgementbench.records import Task
 from judgementbench.tables import Row, Sheet
 from judgementbench.tables.grades import off_the_scale
@@ -14,12 +14,17 @@ from judgementbench.vault import Vault
 
 def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
     """`agreed` holds columns of `gold.csv`. It takes the same path as a row of that file."""
-    grades = [grade for given in load_gold(vault, task.id).grades.values() for grade in given.values()]
-    if agreed.get("gold") is not None:
-        stray = off_the_scale([agreed["gold"], *grades], None)
-        if stray and stray[0] == 0:
-            raise InputError(
-                f"{agreed['gold']:g} is far from this task's grades. If it is right, import it in a gold.csv."
-            )
+    if agreed.get("gold") is not None and (doubt := _doubt(agreed["gold"], load_gold(vault, task.id))):
+        raise InputError(f"{agreed['gold']:g} is {doubt}. If it is right, import it in a gold.csv.")
     row = Row("jb gold settle", 0, {"task": task.id, "item": item, **agreed})
     import_sheets(vault, [Sheet(row.source, (tables.GOLD,), [row])])
+
+
+def _doubt(agreed: float, gold: Gold) -> str | None:
+    """Why a grade looks like a slip: by the scale that raters were given, or else by their grades."""
+    grades = [grade for given in gold.grades.values() for grade in given.values()]
+    if ends := [end for packet in gold.packets for end in packet.scale]:
+        low, high = min(ends + grades), max(ends + grades)
+        return None if low <= agreed <= high else f"outside this task's scale, {low:g} to {high:g}"
+    stray = off_the_scale([agreed, *grades], None) if grades else None
+    return "far from this task's grades" if stray and stray[0] == 0 else None

@@ -72,7 +72,7 @@ def read_grids(path: Path, options: Options) -> list[Grid]:
     if text.count("\n") > 2 * MAX_ROWS:
         raise _too_many_rows(str(path))
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
-    rows = _json_lines(path, text) if is_json else _csv(path, text, find_header(text, options)[0])
+    rows = _json_lines(path, text, options) if is_json else _csv(path, text, find_header(text, options)[0])
     return [_grid(str(path), rows, options, encoding)]
 
 
@@ -128,14 +128,17 @@ def _csv(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]
         ) from None
 
 
-def _json_lines(path: Path, text: str) -> Rows:
+def _json_lines(path: Path, text: str, options: Options) -> Rows:
     records = {}
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
             record = json.loads(line, parse_int=str, parse_float=str, parse_constant=str) if line.strip() else {}
             records[number] = {key: _cell(value).encode().decode() for key, value in record.items()}
         except (ValueError, AttributeError, RecursionError):
             raise InputError(f"{path}, row {number}: each line must be one JSON object of valid text.") from None
+        for key, value in record.items():
+            if isinstance(value, list | dict) and (column := options.column(key)) in READERS:
+                raise InputError(f"{path}, row {number}: {column} holds a list or an object. Give each value a line.")
     keys = list(dict.fromkeys(key for record in records.values() for key in record))[: MAX_COLUMNS + 1]
     return chain([(0, keys)], ((number, [each.get(key, "") for key in keys]) for number, each in records.items()))
 

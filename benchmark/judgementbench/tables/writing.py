@@ -4,7 +4,10 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 
+from judgementbench.errors import InputError
 from judgementbench.tables.formulas import guard
+
+MAX_XLSX_CELL = 32_767
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
@@ -27,6 +30,11 @@ def to_xlsx(widths: Mapping[str, int], rows: Iterable[Sequence[str]], *, title: 
     sheet = book.worksheets[0]
     for number, row in enumerate([[title], list(widths), *rows], 1):
         for column, text in enumerate(row, 1):
+            if len(text) > MAX_XLSX_CELL:
+                raise InputError(
+                    f"A text of {len(text):,} characters would be cut short in a spreadsheet, whose cells hold "
+                    f"{MAX_XLSX_CELL:,}. Shorten it, or leave out --spreadsheet."
+                )
             cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("", text))
             cell.data_type = "s"
             cell.font, cell.alignment = Font(bold=number <= 2), Alignment(wrap_text=number > 1, vertical="top")

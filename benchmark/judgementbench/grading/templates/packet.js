@@ -8,6 +8,7 @@ const SECOND_DIGIT_WITHIN_MS = 900;
 
 let key, packet, items, marks;
 let position = 0;
+let saved = "";
 let lastDigit = { text: "", time: 0 };
 let storing = Promise.resolve();
 
@@ -35,10 +36,13 @@ async function encrypt(value) {
 async function unlock(event) {
   event.preventDefault();
   if (!crypto.subtle) return void ($("refusal").textContent = "Open this page as a file, or over https.");
+  if ($("open").disabled) return;
+  $("open").disabled = true;
   try {
     key = await deriveKey($("passphrase").value);
     packet = await decrypt(sealed.data);
   } catch {
+    $("open").disabled = false;
     return void ($("refusal").textContent = "That is not this packet's passphrase.");
   }
   items = packet.tasks.flatMap((task, taskIndex) => task.items.map((item, index) => ({ ...item, task, taskIndex, index })));
@@ -47,9 +51,12 @@ async function unlock(event) {
     const button = Object.assign(document.createElement("button"), { textContent: grade, onclick: () => mark({ grade }) });
     $("grades").append(button);
   }
+  $("worst").textContent = `${packet.scale[0]} is worst`;
+  $("best").textContent = `${packet.scale[1]} is best`;
   $("lock").remove();
   $("desk").hidden = false;
   document.addEventListener("keydown", onKey);
+  window.addEventListener("storage", followOtherTab);
   go(firstUngraded());
 }
 
@@ -61,14 +68,22 @@ async function storedMarks() {
   }
 }
 
+// Otherwise the next mark made here would erase those made there.
+async function followOtherTab(event) {
+  if (event.key !== storageName || !event.newValue) return;
+  marks = await decrypt(event.newValue);
+  $("comment").value = marks[items[position].code]?.comment ?? "";
+  draw();
+}
+
 // Marks are stored encrypted, as a comment may quote its item.
 function mark(change) {
   const code = items[position].code;
   marks[code] = { ...marks[code], ...change };
+  saved = "";
   storing = storing
     .then(async () => localStorage.setItem(storageName, await encrypt(marks)))
-    .catch(() => ($("notice").textContent = "This browser keeps nothing for this page. Save your grades before you close it."));
-  if ("grade" in change && items.every(isGraded)) $("notice").textContent = "All graded. Save your grades and send the file back.";
+    .catch(() => ($("forgetful").hidden = false));
   draw();
 }
 
@@ -76,10 +91,14 @@ const isGraded = (item) => Number.isFinite(marks[item.code]?.grade);
 const firstUngraded = () => items.findIndex((item) => !isGraded(item));
 
 function go(target) {
+  const taskBefore = items[position].task;
   position = Math.max(0, Math.min(items.length - 1, target));
   lastDigit = { text: "", time: 0 };
   $("comment").value = marks[items[position].code]?.comment ?? "";
   draw();
+  // On a small screen the buttons lie below the text, so its start may have scrolled away.
+  const start = $(items[position].task === taskBefore ? "item-heading" : "task-heading");
+  if (start.getBoundingClientRect().top < 0) start.scrollIntoView();
 }
 
 function draw() {
@@ -97,6 +116,10 @@ function draw() {
   $("back").disabled = position === 0;
   $("next").disabled = position === items.length - 1;
   $("ungraded").disabled = graded === items.length;
+  $("next").hidden = $("next").disabled && graded === items.length;
+  $("finish").hidden = !$("next").hidden;
+  const left = position === items.length - 1 ? `This is the last answer. Still to grade: ${items.length - graded}.` : "";
+  $("notice").textContent = saved || (graded === items.length ? "All graded. Save your grades and send the file back." : left);
 }
 
 // 1 and then 0, typed quickly, make 10.
@@ -130,14 +153,16 @@ function onKey(event) {
 
 async function save() {
   const file = JSON.stringify({ ...sealed.returnAs, data: await encrypt(marks) });
-  const name = `grades-${packet.rater.replace(/[^\p{L}\p{N}]+/gu, "-")}${sealed.suffix}`;
+  const name = `grades-${packet.rater.replace(/[^\p{L}\p{N}]+/gu, "-")}-${sealed.id.slice(0, 6)}${sealed.suffix}`;
   const href = URL.createObjectURL(new Blob([file], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
-  $("notice").textContent = `Saved ${items.filter(isGraded).length} of ${items.length} grades as ${name}. Send that file back.`;
+  saved = `Saved ${items.filter(isGraded).length} of ${items.length} grades as ${name}. Send that file back.`;
+  draw();
+  $("notice").scrollIntoView({ block: "nearest" });
 }
 
 $("lock").onsubmit = unlock;
-$("save").onclick = save;
+$("save").onclick = $("finish").onclick = save;
 $("back").onclick = () => go(position - 1);
 $("next").onclick = () => go(position + 1);
 $("ungraded").onclick = () => go(firstUngraded());
