@@ -145,5 +145,7 @@ class Space:
 
     def snapshot(self):
         return {
-            path: path.read_bytes() for path in self.root.rglob("*") if path.is_file() and not {".locks", "cache"} & {*path.parts}
+            path: path.read_bytes()
+            for path in self.root.rglob("*")
+            if path.is_file() and not {".locks", "cache"} & {*path.parts}
         }

@@ -64,7 +64,9 @@ class Blender:
         spent = [member.spent for member in members if not member.entry.is_control]
         total = None if None in spent else replace(sum(filter(None, spent), Spent()), cells=1)
         replies = sum((member.replies for member in members), Replies())
-        return self._joined(replace(cell, spent=total, replies=replace(replies, served_models=frozenset())), _standardised(members))
+        return self._joined(
+            replace(cell, spent=total, replies=replace(replies, served_models=frozenset())), _standardised(members)
+        )
 
     def _joined(self, cell: Cell, parts: Parts) -> Cell:
         weights = self._weights(cell.entry, list(parts), without=cell.task)
@@ -99,6 +101,8 @@ def _members_by_repeat(blend: Blend, cells: Sequence[Cell]) -> dict[int, list[Ce
 
 def _standardised(members: Sequence[Cell]) -> Parts:
     return {
-        str(cell.entry): dict(zip(cell.scores, standardised(np.array([*cell.scores.values()], dtype=float)).tolist(), strict=True))
+        str(cell.entry): dict(
+            zip(cell.scores, standardised(np.array([*cell.scores.values()], dtype=float)).tolist(), strict=True)
+        )
         for cell in members
     }

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgementbench.config import SuppliedCeiling
 from judgementbench.analysis.evidence import Evidence
+from judgementbench.config import SuppliedCeiling
 from judgementbench.hashing import seed
 from judgementbench.stats.ceiling import perfect_judge, single_rater_reliability, split_half
 from judgementbench.stats.intervals import mean_interval

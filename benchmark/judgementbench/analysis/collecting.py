@@ -1,13 +1,13 @@
 """Gathering every cell from the journal, imported scores and the controls. No gold is needed for that."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from judgementbench.analysis.controls import control_scores
 from judgementbench.cells import Cell, Spent, State
 from judgementbench.config import Config
-from judgementbench.journal import Enrolment, Facts, Logbook, logbooks
+from judgementbench.journal import Facts, Logbook, logbooks
 from judgementbench.providers.prices import Tariff, total_cost
 from judgementbench.recorded import load_recorded
 from judgementbench.records import Entry, Task
@@ -80,7 +80,9 @@ def _run_cells(config: Config, library: Library, task: Task, book: Logbook) -> I
         else:
             replay = Replay(library.get(entry.scaffold), task, repeat, book.replies_to)
             played = cell.played(replay, book)
-            if played.state == State.MISSING and all(each.plan_fingerprint != replay.plan_fingerprint for each in enrolments):
+            if played.state == State.MISSING and all(
+                each.plan_fingerprint != replay.plan_fingerprint for each in enrolments
+            ):
                 edited = "scaffold" if enrolments[-1].task_fingerprint == task.fingerprint else "task"
                 yield replace(cell, state=State.STALE, cause=f"{edited} edited"), None
             else:

@@ -74,9 +74,16 @@ def diagnose(vault: Vault, results: Results, entries: Sequence[Entry]) -> list[D
     for entry in entries:
         own = {task: played[entry][task] for task in results.scores.columns if task in played[entry]}
         duels = {task: [duels_in(replay) for replay in replays] for task, replays in own.items()}
-        replays, flat = [each for found in own.values() for each in found], [each for found in duels.values() for each in found]
+        replays, flat = (
+            [each for found in own.values() for each in found],
+            [each for found in duels.values() for each in found],
+        )
         shares = [fmean(won) for found in duels.values() if (won := [v for each in found for v in each.values()])]
-        chances = {task: [win_chances(observations_in(each.history)) for each in found] for task, found in played[entry].items() if found and found[0].scaffold.kind.gives_chances}
+        chances = {
+            task: [win_chances(observations_in(each.history)) for each in found]
+            for task, found in played[entry].items()
+            if found and found[0].scaffold.kind.gives_chances
+        }
         in_pairs = bool(replays) and all(len(each.call.shown) == 2 for replay in replays for each in replay.history)
         circular, triples = np.sum([_cycles(each) for each in flat], axis=0).tolist() if in_pairs else (0, 0)
         diagnoses.append(
@@ -90,7 +97,11 @@ def diagnose(vault: Vault, results: Results, entries: Sequence[Entry]) -> list[D
                 auc_one_order=_auc_of_chances(keys, {task: duels[task] for task in own if task in chances}),
                 auc_both_orders=_auc_of_chances(keys, {task: chances[task] for task in own if task in chances}),
                 convergence=_convergence(replays),
-                calibration=_calibration({task: _labelled(keys[task], each) for task, each in chances.items()}, list(own), [each.task.id for each in dev]),
+                calibration=_calibration(
+                    {task: _labelled(keys[task], each) for task, each in chances.items()},
+                    list(own),
+                    [each.task.id for each in dev],
+                ),
                 weights=loader.blender.fitted(entry),
             )
         )
@@ -103,7 +114,9 @@ def duels_in(replay: Replay) -> Duels:
     for outcome in replay.history:
         observations = outcome.reading.observations
         if kind.gives_chances:
-            duels += [((each.item, each.rival), each.value) for each in observations if each.position == 1 and each.rival]
+            duels += [
+                ((each.item, each.rival), each.value) for each in observations if each.position == 1 and each.rival
+            ]
         else:
             scores = kind.score(observations)
             pairs = combinations([item for item in outcome.call.shown if item in scores], 2)

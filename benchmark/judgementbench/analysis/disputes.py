@@ -38,8 +38,12 @@ def judged(evidence: Evidence, entry: Entry) -> list[Judged]:
     if entry not in evidence.rows:
         return []
     items, scores = {item.id: item for item in evidence.task.items}, item_means(evidence.scores[evidence.rows[entry]])
-    columns = zip(evidence.key.items, evidence.key.gold.tolist(), scores.tolist(), _gaps(evidence, entry).tolist(), strict=True)
-    return sorted((Judged(items[item], *rest) for item, *rest in columns if not np.isnan(rest[1])), key=lambda each: -each.gold)
+    columns = zip(
+        evidence.key.items, evidence.key.gold.tolist(), scores.tolist(), _gaps(evidence, entry).tolist(), strict=True
+    )
+    return sorted(
+        (Judged(items[item], *rest) for item, *rest in columns if not np.isnan(rest[1])), key=lambda each: -each.gold
+    )
 
 
 def disputed_by_all(evidence: Evidence, entries: Sequence[Entry]) -> dict[str, float]:
@@ -48,12 +52,14 @@ def disputed_by_all(evidence: Evidence, entries: Sequence[Entry]) -> dict[str, f
     if len(gaps) < 2:
         return {}
     is_disputed = (gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)
-    return {evidence.key.items[index]: float(gaps[:, index].mean()) for index in np.flatnonzero(is_disputed)}
+    return {evidence.key.items[index]: float(gaps[:, index].mean()) for index in np.flatnonzero(is_disputed).tolist()}
 
 
 def reason_for(item: str, history: Sequence[Outcome]) -> Reason | None:
     """The longest reply that saw the item, with the lines of it that name the item's number."""
-    replies = [(f"{each.reply.reasoning}\n{each.reply.text}".strip(), each.call) for each in history if item in each.call.shown]
+    replies = [
+        (f"{each.reply.reasoning}\n{each.reply.text}".strip(), each.call) for each in history if item in each.call.shown
+    ]
     if not replies:
         return None
     reply, call = max(replies, key=lambda each: len(each[0]))

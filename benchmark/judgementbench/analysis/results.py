@@ -110,7 +110,11 @@ def score_evidence(config: Config, evidence: Sequence[Evidence], metric: str = "
         model_cards(config, cells),
         {each.task.id: ceiling for each in scorable if (ceiling := task_ceiling(each, measure))},
         {each.task.id: problem for each in evidence if (problem := each.key.problem)},
-        digest(metric, config.compression.model_dump(), [(each.task.fingerprint, each.key.fingerprint) for each in scorable]),
+        digest(
+            metric,
+            config.compression.model_dump(),
+            [(each.task.fingerprint, each.key.fingerprint) for each in scorable],
+        ),
         [each.task.id for each in scorable if each.key.bands is not None],
         looks,
         scorable,
@@ -137,6 +141,8 @@ def _note_gaps(notes: Mapping[Entry, Notes], evidence: Evidence) -> None:
     causes: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
     for cell in evidence.cells:
         if cell.entry in notes and cell.entry not in evidence.rows:
-            causes[cell.entry]["too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"] += 1
+            causes[cell.entry][
+                "too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"
+            ] += 1
     for entry, counts in causes.items():
         notes[entry].gaps[evidence.task.id] = counts.most_common(1)[0][0]

@@ -29,7 +29,9 @@ class Selected:
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> Selected:
     """Among the ranked entries, or those of `models`, on the dev tasks that all of them have."""
-    entries = sorted(row.entry for row in leaderboard(dev).contenders if row.entry.model in (models or [row.entry.model]))
+    entries = sorted(
+        row.entry for row in leaderboard(dev).contenders if row.entry.model in (models or [row.entry.model])
+    )
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(f"{min(unknown)} has no ranked entry. See `jb leaderboard`.")
     cells = dev.cells(entries)

@@ -10,7 +10,6 @@ from typing import Any
 
 from judgementbench.analysis.collecting import cells_of, tariff_for
 from judgementbench.cells import Cell, State, not_run
-from judgementbench.config import Config
 from judgementbench.journal import Attempt, Logbook, logbooks, rankings
 from judgementbench.looks import Look, load_looks
 from judgementbench.providers.prices import Tariff, total_cost
@@ -100,7 +99,9 @@ def load_status(vault: Vault, tasks: Sequence[Task]) -> Status:
     for cell in cells:
         accounts[cell.entry].cells[cell.state] += 1
     unfinished = sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task))
-    return Status(dict(sorted(accounts.items())), unfinished, sorted(exposures, key=lambda each: each.provider), load_looks(vault))
+    return Status(
+        dict(sorted(accounts.items())), unfinished, sorted(exposures, key=lambda each: each.provider), load_looks(vault)
+    )
 
 
 def _exposures(task: Task, books: Iterable[Logbook]) -> list[Exposure]:

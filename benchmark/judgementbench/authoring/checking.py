@@ -19,8 +19,8 @@ from judgementbench.looks import LOOK, look_paths
 from judgementbench.recorded import RECORDED
 from judgementbench.records import Task
 from judgementbench.simulation import WORLD, world_path
-from judgementbench.tables.grid import Options, find_header
 from judgementbench.studies.registry import STUDIES
+from judgementbench.tables.grid import Options, find_header
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 

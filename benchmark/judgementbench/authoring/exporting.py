@@ -9,7 +9,6 @@ from judgementbench.analysis.evidence import Evidence
 from judgementbench.analysis.loading import Loader
 from judgementbench.errors import InputError
 from judgementbench.files import write_files
-from judgementbench.gold import load_gold
 from judgementbench.records import Task
 from judgementbench.tables import Table
 from judgementbench.vault import Vault

@@ -56,9 +56,7 @@ def answers_in(reply: Reply) -> list[str]:
     return [text.strip().encode(errors="replace").decode() for text in texts if isinstance(text, str) and text.strip()]
 
 
-def generation_job(
-    vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool
-) -> Job:
+def generation_job(vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool) -> Job:
     """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
     for batch in count(1):
         scaffold = Scaffold("(generation)", Brainstorm(answers=answers, batch=batch, wording="original"))

@@ -75,7 +75,9 @@ def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
         if first is not row:
             for column, value in row.pick(table.required + table.optional).items():
                 if first.cells.setdefault(column, value) != value:
-                    raise row.error(f"it gives another {column} than {first.place}, for the same {listed(table.key, 5)}.")
+                    raise row.error(
+                        f"it gives another {column} than {first.place}, for the same {listed(table.key, 5)}."
+                    )
     return list(distinct.values())
 
 

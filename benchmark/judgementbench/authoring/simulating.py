@@ -63,8 +63,12 @@ def simulate(design: Design, judges: Mapping[str, Traits]) -> Simulated:
         true = parts @ mix / np.linalg.norm(mix)
         grades = np.round(5 + true + rng.normal(0, design.rater_noise, (design.raters, design.items)), 2)
         quality[task] = _by_item(task, true)
-        facets[name] = {item.id: dict(zip(FACETS, row, strict=True)) for item, row in zip(items, parts.tolist(), strict=True)}
-        golds.append(Gold(name, {f"{SIMULATED_PREFIX}rater-{n}": _by_item(task, row) for n, row in enumerate(grades, 1)}))
+        facets[name] = {
+            item.id: dict(zip(FACETS, row, strict=True)) for item, row in zip(items, parts.tolist(), strict=True)
+        }
+        golds.append(
+            Gold(name, {f"{SIMULATED_PREFIX}rater-{n}": _by_item(task, row) for n, row in enumerate(grades, 1)})
+        )
     return Simulated(list(quality), golds, World.of(judges, quality, facets))
 
 
@@ -87,7 +91,9 @@ def parse_judge(written: str) -> tuple[str, Traits]:
     name = name.strip().removeprefix(SIMULATED_PREFIX)
     if not name.replace("-", "").isalnum():
         raise InputError(f'--judge "{written}": write a name and its traits, as in wordy:length=0.4,noise=1')
-    traits = {key.strip(): value for each in listed.split(",") if each.strip() for key, _, value in [each.partition("=")]}
+    traits = {
+        key.strip(): value for each in listed.split(",") if each.strip() for key, _, value in [each.partition("=")]
+    }
     return SIMULATED_PREFIX + name, validate(Traits, traits, f"--judge {name}")
 
 

@@ -16,7 +16,21 @@ from pathlib import Path
 import click
 
 from judgementbench import __version__
-from judgementbench.cli import audit, completion, doctor, gold, keys, laboratory, privacy, ranking, results, running, studies, tasks, workspaces
+from judgementbench.cli import (
+    audit,
+    completion,
+    doctor,
+    gold,
+    keys,
+    laboratory,
+    privacy,
+    ranking,
+    results,
+    running,
+    studies,
+    tasks,
+    workspaces,
+)
 from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
 

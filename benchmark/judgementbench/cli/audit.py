@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import EXISTING_FILE, Context, Spending, examples, json_option, metric_option, selection_options, spending_options
+from judgementbench.cli.options import (
+    EXISTING_FILE,
+    Context,
+    Spending,
+    examples,
+    json_option,
+    metric_option,
+    selection_options,
+    spending_options,
+)
 from judgementbench.errors import InputError
 from judgementbench.phrases import number, span
 
@@ -27,17 +36,33 @@ if TYPE_CHECKING:
 )
 @click.argument("entries", metavar="[A [B]]", nargs=-1)
 @click.option("--features", type=EXISTING_FILE, help="A table of task, item and a column for each feature.")
-@click.option("--rate", "qualities", metavar="QUALITY", multiple=True, help="A feature for a model to rate. It makes calls.")
+@click.option(
+    "--rate", "qualities", metavar="QUALITY", multiple=True, help="A feature for a model to rate. It makes calls."
+)
 @click.option("--rated-by", metavar="NAME", help="The model that rates each QUALITY.")
-@click.option("--probe", "probes", type=click.Choice(["labels", "guess"]), multiple=True, help="Does a generator's name sway it? Can it guess the generator? These make calls.")
+@click.option(
+    "--probe",
+    "probes",
+    type=click.Choice(["labels", "guess"]),
+    multiple=True,
+    help="Does a generator's name sway it? Can it guess the generator? These make calls.",
+)
 @spending_options
 @metric_option
 @selection_options
 @json_option
 @click.pass_obj
 def audit(
-    context: Context, entries: tuple[str, ...], features: Path | None, qualities: tuple[str, ...], rated_by: str | None,
-    probes: tuple[str, ...], spending: Spending, metric: str, selection: Selection, as_json: bool,
+    context: Context,
+    entries: tuple[str, ...],
+    features: Path | None,
+    qualities: tuple[str, ...],
+    rated_by: str | None,
+    probes: tuple[str, ...],
+    spending: Spending,
+    metric: str,
+    selection: Selection,
+    as_json: bool,
 ) -> None:
     """Ask what a judge rewards that people do not.
 
@@ -53,7 +78,9 @@ def audit(
     if entries[2:] or bool(qualities) != bool(rated_by):
         raise InputError("Name at most two entries, and give --rate and --rated-by together.")
     results = context.results(selection, metric)
-    chosen = [find_entry(results, name) for name in entries] or [row.entry for row in leaderboard(results).contenders[:1]]
+    chosen = [find_entry(results, name) for name in entries] or [
+        row.entry for row in leaderboard(results).contenders[:1]
+    ]
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")
     work = Audit(context.vault, results, chosen, features, dict.fromkeys(qualities, rated_by or ""), probes)
@@ -68,7 +95,8 @@ def audit(
         say(subject + " (simulated)" * is_simulated, style="bold")
         _print([each for each in effects if each.subject == subject])
     say(
-        "A positive effect is a liking that the grades do not account for. Intervals are 90%, widened for the number of "
+        "A positive effect is a liking that the grades do not account for. Intervals are 90%, widened for the number "
+        "of "
         'probes. "None found" rules out only effects about as large as the detectable one.'
     )
     context.suggest("report --reveal", selection)
@@ -80,7 +108,16 @@ def _print(effects: list[Effect]) -> None:
     print_table(
         ["Probe", "Verdict", ">Effect", ">Interval", ">Detectable", "Unit, or why it cannot tell"],
         (
-            [each.name, each.verdict, *([number(found.value), span(found.low, found.high), number(each.detectable)] if (found := each.estimate) else [""] * 3), each.reason or each.unit]
+            [
+                each.name,
+                each.verdict,
+                *(
+                    [number(found.value), span(found.low, found.high), number(each.detectable)]
+                    if (found := each.estimate)
+                    else [""] * 3
+                ),
+                each.reason or each.unit,
+            ]
             for each in effects
         ),
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import CELLS_MISSING, EXISTING_FILE, Context, Spending, checked, examples, spending_options, split_option, text_from, yes_option
+from judgementbench.cli.options import (
+    CELLS_MISSING,
+    EXISTING_FILE,
+    Context,
+    Spending,
+    checked,
+    spending_options,
+    split_option,
+    text_from,
+    yes_option,
+)
 from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,8 +31,18 @@ _SPLITS = click.Choice(["dev", "holdout"])
 
 
 def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
-    generators = click.option("--generator", "generators", metavar="MODEL", multiple=True, help="A model to write answers. Repeat for more.")
-    answers = click.option("-n", "--answers", type=click.IntRange(1, 100), default=10, metavar="N", show_default=True, help="From each generator.")
+    generators = click.option(
+        "--generator", "generators", metavar="MODEL", multiple=True, help="A model to write answers. Repeat for more."
+    )
+    answers = click.option(
+        "-n",
+        "--answers",
+        type=click.IntRange(1, 100),
+        default=10,
+        metavar="N",
+        show_default=True,
+        help="From each generator.",
+    )
     return generators(answers(spending_options(command)))
 
 
@@ -47,12 +66,14 @@ def new(
     text = text_from("--prompt", prompt, prompt_file)
     if not text:
         raise InputError("A task needs a prompt. Give --prompt-file FILE.")
-    _generate(context, context.open(), Task(checked("task", task_id), text, split=split), is_new=True, **how)
+    _generate(context, context.vault, Task(checked("task", task_id), text, split=split), is_new=True, **how)
 
 
 @click.command()
 @click.argument("task_id", metavar="ID")
-@click.option("--file", type=EXISTING_FILE, help="A text file of answers: parted by blank lines, or else one to a line.")
+@click.option(
+    "--file", type=EXISTING_FILE, help="A text file of answers: parted by blank lines, or else one to a line."
+)
 @click.option("--author", metavar="NAME", help="The generator to record for the answers in --file.")
 @split_option
 @_generation_options
@@ -64,18 +85,23 @@ def add(context: Context, /, task_id: str, file: Path | None, author: str | None
     """
     from judgementbench.authoring.editing import with_answers
     from judgementbench.cli.tasks import one_task
-    from judgementbench.tables.grid import SUFFIXES
     from judgementbench.tables.answers import read_texts
+    from judgementbench.tables.grid import SUFFIXES
 
     if bool(file) == bool(how["generators"]) or (file and (how["spending"].dry_run or file.suffix.lower() in SUFFIXES)):
         raise InputError("Give either --generator, or --file with plain text. For a table, use `jb import`.")
-    vault = context.open()
+    vault = context.vault
     task = one_task(vault, task_id, split)
     if file is None:
         _generate(context, vault, task, is_new=False, **how)
         return
     texts = read_texts(file)
-    _edit(vault, task, lambda old: with_answers(old, texts, author and checked("generator", author)), yes=how["spending"].yes)
+    _edit(
+        vault,
+        task,
+        lambda old: with_answers(old, texts, author and checked("generator", author)),
+        yes=how["spending"].yes,
+    )
 
 
 @click.command()
@@ -107,7 +133,7 @@ def edit(
     changes |= {"split": move_to} if move_to else {}
     if not changes:
         raise InputError("There is nothing to change. See `jb task edit --help`.")
-    vault = context.open()
+    vault = context.vault
     task = one_task(vault, task_id, split)
     _edit(vault, task, lambda old: replace(old, **changes), yes=yes)
     if move_to == "holdout" != task.split:
@@ -128,7 +154,7 @@ def drop(context: Context, task_id: str, items: tuple[str, ...], split: Split, y
     from judgementbench.authoring.editing import without_items
     from judgementbench.cli.tasks import one_task
 
-    vault = context.open()
+    vault = context.vault
     _edit(vault, one_task(vault, task_id, split), lambda old: without_items(old, items), yes=yes)
 
 
@@ -162,10 +188,12 @@ def _generate(
     from judgementbench.cells import State
     from judgementbench.cli import ledger, progress
     from judgementbench.cli.changes import announcer
-    from judgementbench.cli.printing import say, suggest
-    from judgementbench.runner import estimate
+    from judgementbench.cli.printing import say
+    from judgementbench.tasks import Selection
 
-    job, estimates = progress.estimated(vault, generation_job(vault, task, generators, answers, fresh=not is_new), spending)
+    job, estimates = progress.estimated(
+        vault, generation_job(vault, task, generators, answers, fresh=not is_new), spending
+    )
     if spending.dry_run:
         ledger.print_estimates(estimates, as_json=False)
         return
@@ -180,7 +208,5 @@ def _generate(
         for cell in short:
             say(f"{cell.entry.model} gave fewer than {answers} answers: {cell.cause}. `jb task add` asks again.")
         sys.exit(CELLS_MISSING)
-    held_out = " --split holdout" if task.split == "holdout" else ""
-    suggest(
-        context.command(f"gold packet --rater NAME{held_out}" if generators else f"task add ID --file FILE{held_out}")
-    )
+    step = "gold packet --rater NAME" if generators else "task add ID --file FILE"
+    context.suggest(step, Selection(split=task.split))

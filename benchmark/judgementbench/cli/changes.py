@@ -61,7 +61,10 @@ def _scores(vault: Vault, selection: Selection) -> dict[str, float]:
             from judgementbench.analysis.leaderboard import leaderboard
             from judgementbench.analysis.results import load_results
 
-            return {str(row.entry): row.score for row in leaderboard(load_results(vault, selection, purpose="a change to gold")).rows}
+            return {
+                str(row.entry): row.score
+                for row in leaderboard(load_results(vault, selection, purpose="a change to gold")).rows
+            }
     return {}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import click
 
 from judgementbench.cli.options import Context, checked, json_option, selection_options, split_option
 from judgementbench.errors import InputError
+from judgementbench.phrases import number
 
 if TYPE_CHECKING:
     from judgementbench.gold import Gold
@@ -26,13 +27,8 @@ def _graded(context: Context, selection: Selection) -> list[tuple[Task, Gold]]:
     from judgementbench.cli.tasks import selected_tasks
     from judgementbench.gold import load_gold
 
-    vault = context.open()
+    vault = context.vault
     return [(task, load_gold(vault, task.id)) for task in selected_tasks(vault, selection)]
-
-
-def _same_split(selection: Selection) -> str:
-    """The option that keeps a suggested command on these tasks."""
-    return "" if selection.split == "dev" else f" --split {selection.split}"
 
 
 def _shown(value: object) -> str:
@@ -66,12 +62,12 @@ def packet(
 
     It holds the items that the rater has not graded yet. `jb import` takes what they send back.
     """
-    from judgementbench.cli.printing import print_json, print_table, suggest, tell
+    from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.cli.tasks import selected_tasks
     from judgementbench.gold import load_gold
     from judgementbench.grading.packets import issue_packets, seems_on_another_scale
 
-    vault = context.open()
+    vault = context.vault
     folder = out or vault.workspace.root / "reports" / "packets"
     names = [checked("rater", rater) for rater in raters]
     tasks = selected_tasks(vault, selection)
@@ -91,7 +87,7 @@ def packet(
             f"Warning: these packets run from {scale[0]} to {scale[1]}, but earlier grades or packets seem to be on "
             f"another scale in: {', '.join(unlike)}. Gold is the plain mean of the grades, so check --scale."
         )
-    suggest(context.command("import RETURNED-FILE"))
+    context.suggest("import RETURNED-FILE")
 
 
 @gold.command()
@@ -100,9 +96,8 @@ def packet(
 @click.pass_obj
 def status(context: Context, selection: Selection, as_json: bool) -> None:
     """Show who has graded what, and how well each agrees with the rest."""
-    from judgementbench.cli.printing import print_json, print_table, say, suggest
+    from judgementbench.cli.printing import print_json, print_table, say
     from judgementbench.grading.discussion import rater_statuses
-    from judgementbench.report.words import number
 
     graded = _graded(context, selection)
     raters, sizes = rater_statuses(graded), {task.id: len(task.items) for task, _ in graded}
@@ -124,11 +119,11 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
     if ungraded := [task.id for task, each in graded if not each.grades]:
         say(f"Nobody has graded: {', '.join(ungraded)}.")
     if any(len(each.grades) > 1 for _, each in graded):
-        suggest(context.command(f"gold agenda{_same_split(selection)}"))
+        context.suggest("gold agenda", selection)
     elif any(sum(each.graded.values()) < each.items for each in raters):
-        suggest(context.command("import RETURNED-FILE"))
+        context.suggest("import RETURNED-FILE")
     else:
-        suggest(context.command(f"gold packet --rater NAME{_same_split(selection)}"))
+        context.suggest("gold packet --rater NAME", selection)
 
 
 @gold.command()
@@ -142,7 +137,7 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
 
     Wide disagreement comes first, and most of all where someone graded the item highly.
     """
-    from judgementbench.cli.printing import print_json, say, suggest
+    from judgementbench.cli.printing import print_json, say
     from judgementbench.grading.discussion import agenda
 
     graded = _graded(context, selection)
@@ -165,7 +160,7 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
     if every[top:]:
         say(f"And {len(every) - top:,} more, which --top shows.")
     if topics:
-        suggest(context.command(f"gold settle TASK ITEM --gold GRADE{_same_split(selection)}"))
+        context.suggest("gold settle TASK ITEM --gold GRADE", replace(selection, ids=()))
     elif any(len(each.grades) > 1 for _, each in graded):
         say("No unsettled item has grades that disagree.")
     else:
@@ -198,7 +193,7 @@ def settle(
     agreed |= {} if severe is None else {"severe": severe}
     if not agreed:
         raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
-    vault = context.open()
+    vault = context.vault
     task = one_task(vault, task_id, split)
     with showing_moves(vault, Selection(split=task.split)) as moves:
         settle(vault, task, item, agreed)

@@ -30,7 +30,7 @@ def list_(context: Context, as_json: bool) -> None:
     """List each person's key and access."""
     from judgementbench.cli.printing import print_json, print_table
 
-    vault = context.open()
+    vault = context.vault
     keys: list[dict[str, Any]] = [
         each.model_dump() | {"you": each.public_key in vault.identity.public_keys} for each in vault.keys.keys
     ]
@@ -65,7 +65,7 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
 
     if not name or name != name.strip() or not name.isprintable():
         raise InputError("A key's name must be one line of text, with no space around it.")
-    vault = context.open()
+    vault = context.vault
     before = next((each.access for each in vault.keys.keys if each.name == name), ())
     count = add_key(vault, name, public_key, access)
     after = vault.keys.keys[-1].access
@@ -84,7 +84,7 @@ def remove(context: Context, name: str) -> None:
     from judgementbench.authoring.sharing import remove_key
     from judgementbench.cli.printing import say
 
-    say(f"Removed {name}. Bundles sealed again: {remove_key(context.open(), name):,}.\n{_OLD_COPIES}")
+    say(f"Removed {name}. Bundles sealed again: {remove_key(context.vault, name):,}.\n{_OLD_COPIES}")
 
 
 @key.command()
@@ -97,4 +97,4 @@ def reseal(context: Context) -> None:
     from judgementbench.authoring.sharing import reseal
     from judgementbench.cli.printing import say
 
-    say(f"Bundles sealed again: {reseal(context.open()):,}.")
+    say(f"Bundles sealed again: {reseal(context.vault):,}.")

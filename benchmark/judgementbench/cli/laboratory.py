@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgementbench.cli.options import Context, examples, json_option, metric_option, selection_options
-from judgementbench.phrases import counted, listed, number, percent, span
+from judgementbench.phrases import counted, listed, number, percent
 
 if TYPE_CHECKING:
     from judgementbench.analysis.diagnostics import Diagnosis
@@ -35,7 +35,14 @@ def scaffolds(context: Context, as_json: bool) -> None:
     for name in sorted(path.stem for path in library.paths):
         replay = Replay(library.get(name), sample, 1, lambda call: ())
         kind = replay.scaffold.kind
-        rows.append({"name": name, "kind": kind.kind, "wording": kind.wording, "calls": len(replay.advance()) + replay.later_calls})
+        rows.append(
+            {
+                "name": name,
+                "kind": kind.kind,
+                "wording": kind.wording,
+                "calls": len(replay.advance()) + replay.later_calls,
+            }
+        )
     if as_json:
         print_json({"items": size, "scaffolds": rows})
         return
@@ -59,12 +66,16 @@ def diagnose(context: Context, entries: tuple[str, ...], selection: Selection, a
     from judgementbench.cli.printing import print_json, print_table, say
 
     results = context.results(selection)
-    chosen = [find_entry(results, name) for name in entries] or [each for each in results.entries if not each.is_control]
+    chosen = [find_entry(results, name) for name in entries] or [
+        each for each in results.entries if not each.is_control
+    ]
     found = diagnose(context.vault, results, chosen)
     if as_json:
         print_json({"entries": [asdict(each) | asdict(each.entry) | {"entry": str(each.entry)} for each in found]})
         return
-    names = {each.entry: f"{each.entry}{' (simulated)' * results.cards[each.entry.model].is_simulated}" for each in found}
+    names = {
+        each.entry: f"{each.entry}{' (simulated)' * results.cards[each.entry.model].is_simulated}" for each in found
+    }
     for headers, cells in (
         ([">AUC", ">First shown wins", ">Orders agree", ">Cycles", ">By chance"], _behaviour),
         ([">AUC, one order", ">Both", ">Joined", ">Calibration error", ">After scaling", ">Temperature"], _choices),
@@ -74,7 +85,11 @@ def diagnose(context: Context, entries: tuple[str, ...], selection: Selection, a
         if rows := [[names[each.entry], *row] for each in found if (row := cells(each))]:
             print_table(["Entry", *headers], rows)
             say()
-    say("AUC is against gold's order of each pair. With no position bias, the first shown wins 50%." if found else "Nothing has been run yet.")
+    say(
+        "AUC is against gold's order of each pair. With no position bias, the first shown wins 50%."
+        if found
+        else "Nothing has been run yet."
+    )
     context.suggest("audit ENTRY" if found else "run --model PROVIDER/NAME --dry-run", selection)
 
 
@@ -110,7 +125,13 @@ def _weights(found: Diagnosis) -> list[object]:
 @click.command(epilog=examples("jb select --model openai/NAME", "jb select --split holdout"))
 @click.option("--model", "models", metavar="NAME", multiple=True, help="Only this model's entries. Repeat for more.")
 @metric_option
-@click.option("--split", type=click.Choice(["dev", "holdout"]), default="dev", show_default=True, help="With holdout, also score the pick there.")
+@click.option(
+    "--split",
+    type=click.Choice(["dev", "holdout"]),
+    default="dev",
+    show_default=True,
+    help="With holdout, also score the pick there.",
+)
 @json_option
 @click.pass_obj
 def select(context: Context, models: tuple[str, ...], metric: str, split: str, as_json: bool) -> None:
@@ -130,26 +151,39 @@ def select(context: Context, models: tuple[str, ...], metric: str, split: str, a
         print_json(asdict(picked) | {"entry": str(picked.entry)})
         return
     simulated = " (simulated)" * dev.cards[picked.entry.model].is_simulated
-    say(f"{picked.entry}{simulated} is the best of {counted(picked.candidates, 'entry', 'entries')} on {counted(picked.tasks, 'dev task')}.\n")
+    say(
+        f"{picked.entry}{simulated} is the best of {counted(picked.candidates, 'entry', 'entries')} on "
+        f"{counted(picked.tasks, 'dev task')}.\n"
+    )
     say(f"In sample      {number(picked.in_sample, 3)}")
     say(f"Out of sample  {stated(picked.out_of_sample, 3)}")
     if split == "holdout":
-        say(f"On the holdout {stated(picked.holdout, 3)}, {counted(picked.holdout_tasks, 'task')}" if picked.holdout else "It has no scores on the holdout.")
+        say(
+            f"On the holdout {stated(picked.holdout, 3)}, {counted(picked.holdout_tasks, 'task')}"
+            if picked.holdout
+            else "It has no scores on the holdout."
+        )
     picks = [f"{entry} {counted(count, 'time')}" for entry, count in picked.picks.items()]
     say(f"\nLeaving out one task at a time picks {listed(picks)}.")
-    say("Brackets hold 90% intervals for the score itself. To draw it in every view, put this atop judgementbench.toml:")
+    say(
+        "Brackets hold 90% intervals for the score itself. To draw it in every view, put this atop judgementbench.toml:"
+    )
     click.echo(f'preferred = "{picked.entry}"')
 
 
 @click.command(
-    epilog=examples("jb simulate trial --tasks 30 --items 40", "jb simulate trial --judge fair --judge wordy:length=0.4,noise=1")
+    epilog=examples(
+        "jb simulate trial --tasks 30 --items 40", "jb simulate trial --judge fair --judge wordy:length=0.4,noise=1"
+    )
 )
 @click.argument("folder", metavar="[DIR]", default="simulation", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--tasks", type=click.IntRange(1, 1000), default=12, metavar="N", show_default=True)
 @click.option("--items", type=click.IntRange(3, 2000), default=20, metavar="N", show_default=True, help="In each task.")
 @click.option("--raters", type=click.IntRange(1, 100), default=4, metavar="N", show_default=True)
 @click.option("--rater-noise", type=click.FloatRange(0, 100), default=0.8, metavar="SD", show_default=True)
-@click.option("--judge", "judges", metavar="NAME:TRAIT=X,...", multiple=True, help="Repeat for more.  [default: the demo's four]")
+@click.option(
+    "--judge", "judges", metavar="NAME:TRAIT=X,...", multiple=True, help="Repeat for more.  [default: the demo's four]"
+)
 @click.option("--seed", type=click.IntRange(0), default=1, metavar="N", show_default=True)
 @json_option
 def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any) -> None:
@@ -177,9 +211,15 @@ def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any
     if created.made_key:
         tell_about_key(created)
     if as_json:
-        print_json({"workspace": str(folder), **design, "judges": {name: each.model_dump() for name, each in traits.items()}})
+        print_json(
+            {"workspace": str(folder), **design, "judges": {name: each.model_dump() for name, each in traits.items()}}
+        )
         return
     say(f"Made {counted(design['tasks'], 'simulated task')} in {folder}.\n")
-    described = {name: ", ".join(f"{trait} {value:g}" for trait, value in each if value) for name, each in traits.items()}
+    described = {
+        name: ", ".join(f"{trait} {value:g}" for trait, value in each if value) for name, each in traits.items()
+    }
     print_table(["Simulated judge", "Traits"], described.items())
-    Context(folder).suggest(f"run {' '.join(f'--model {name}' for name in traits)} --scaffold plain --scaffold plain-x4")
+    Context(folder).suggest(
+        f"run {' '.join(f'--model {name}' for name in traits)} --scaffold plain --scaffold plain-x4"
+    )

@@ -64,7 +64,10 @@ def print_estimates(estimates: Sequence[Estimate], *, as_json: bool) -> None:
             for each in estimates
         ),
     )
-    say(f"\n{describe_estimates(estimates)} Re-asks would add to that, and a tournament may stop short of it. Nothing was sent.")
+    say(
+        f"\n{describe_estimates(estimates)} Re-asks would add to that, and a tournament may stop short of it. Nothing "
+        "was sent."
+    )
     if any(each.calls and not each.rates.measured for each in estimates):
         say(
             f"Assumed output is {ASSUMED_OUTPUT_PER_ITEM} tokens for each item shown. A model that reasons at length "

@@ -103,12 +103,21 @@ def _renamed(context: click.Context, option: click.Parameter, columns: tuple[str
 
 
 column_option = click.option(
-    "--column", "renamed", metavar="OURS=THEIRS", multiple=True, callback=_renamed, help="Read your column as one of ours, as in text=Answer."
+    "--column",
+    "renamed",
+    metavar="OURS=THEIRS",
+    multiple=True,
+    callback=_renamed,
+    help="Read your column as one of ours, as in text=Answer.",
 )
 
-encoding_option = click.option("--encoding", metavar="NAME", help="For files that are not UTF-8, UTF-16 or Windows-1252.")
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="For files that are not UTF-8, UTF-16 or Windows-1252."
+)
 
-allow_option = click.option("--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance.")
+allow_option = click.option(
+    "--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance."
+)
 
 yes_option = click.option("--yes", is_flag=True, help="Do not ask before spending, or making cells stale.")
 
@@ -159,7 +168,12 @@ def spending_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
     @click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more.")
-    @click.option("--concurrency", type=click.IntRange(1, 1000), metavar="N", help="Requests in flight for each model.  [default: 8]")
+    @click.option(
+        "--concurrency",
+        type=click.IntRange(1, 1000),
+        metavar="N",
+        help="Requests in flight for each model.  [default: 8]",
+    )
     @click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
     @yes_option
     @wraps(command)

@@ -53,7 +53,8 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     Only the last column wraps, and only between words, so that a name can always be copied whole.
     """
     cells = [
-        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else _safe(str(cell)) for cell in row] for row in rows
+        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else _safe(str(cell)) for cell in row]
+        for row in rows
     ]
     columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
     if not columns:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import Context, allow_option, examples, json_option, metric_option, selection_options
+from judgementbench.cli.options import Context, allow_option, json_option, metric_option, selection_options
 
 if TYPE_CHECKING:
     from judgementbench.tasks import Selection
@@ -32,7 +32,7 @@ def publish(
     from judgementbench.cli.printing import print_json, say, tell
     from judgementbench.publish.site import publish
 
-    vault = context.open()
+    vault = context.vault
     published = publish(vault, context.results(selection, metric), folder, allow)
     if as_json:
         print_json({"folder": str(folder), **asdict(published)})
@@ -56,7 +56,7 @@ def check(context: Context, as_json: bool) -> None:
     from judgementbench.authoring.checking import check_workspace
     from judgementbench.cli.printing import print_json, say
 
-    checked = check_workspace(context.open())
+    checked = check_workspace(context.vault)
     if as_json:
         print_json(asdict(checked))
     else:

@@ -76,7 +76,9 @@ def _ask_consent(estimates: Sequence[Estimate], *, confirm: bool) -> None:
         click.confirm("Send them?", default=True, abort=True, err=True)
 
 
-def _watch(vault: Vault, job: Job, estimates: Sequence[Estimate], once_connected: Callable[[], None] = lambda: None) -> Run:
+def _watch(
+    vault: Vault, job: Job, estimates: Sequence[Estimate], once_connected: Callable[[], None] = lambda: None
+) -> Run:
     bars = _Bars(estimates)
     run = Run(vault, job, estimates, bars)
     once_connected()

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgementbench.cli.options import (
-    CELLS_MISSING, EXISTING_FILE, Context, Spending, column_option, encoding_option, examples, json_option, spending_options, text_from,
+    CELLS_MISSING,
+    EXISTING_FILE,
+    Context,
+    Spending,
+    column_option,
+    encoding_option,
+    examples,
+    json_option,
+    spending_options,
+    text_from,
 )
 from judgementbench.errors import InputError
 from judgementbench.phrases import counted, listed, money, number, span
@@ -33,7 +42,12 @@ _DEFAULT_SCAFFOLD = "engineered-x4"
 @click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--model", metavar="NAME", help="The judge, or a blend.  [default: the preferred entry]")
 @click.option("--scaffold", metavar="NAME", help=f"A way of asking.  [default: {_DEFAULT_SCAFFOLD}]")
-@click.option("--out", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Also write the table to a new CSV file.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the table to a new CSV file.",
+)
 @click.option("--reveal", is_flag=True, help="Add each item's text.")
 @column_option
 @encoding_option
@@ -41,8 +55,18 @@ _DEFAULT_SCAFFOLD = "engineered-x4"
 @json_option
 @click.pass_obj
 def rank(
-    context: Context, file: Path, prompt: str | None, prompt_file: Path | None, model: str | None, scaffold: str | None,
-    out: Path | None, reveal: bool, renamed: dict[str, str], encoding: str | None, spending: Spending, as_json: bool,
+    context: Context,
+    file: Path,
+    prompt: str | None,
+    prompt_file: Path | None,
+    model: str | None,
+    scaffold: str | None,
+    out: Path | None,
+    reveal: bool,
+    renamed: dict[str, str],
+    encoding: str | None,
+    spending: Spending,
+    as_json: bool,
 ) -> None:
     """Rank items that have no gold, with any entry.
 
@@ -103,7 +127,13 @@ def _summary(entry: Entry, ranking: Ranking, *, reveal: bool) -> dict[str, Any]:
             for each in ranking.ranked
         ],
         "authors": [
-            {"author": each.name, "items": each.items, "score": each.score.value, "low": each.score.low, "high": each.score.high}
+            {
+                "author": each.name,
+                "items": each.items,
+                "score": each.score.value,
+                "low": each.score.low,
+                "high": each.score.high,
+            }
             for each in ranking.authors
         ],
         "unscored": [item.id for item in ranking.unscored],
@@ -122,16 +152,30 @@ def _print(summary: dict[str, Any]) -> None:
     print_table(
         [">Rank", "Item", ">Score", ">90% interval", ">Could be", "Author", "Text"],
         (
-            [row["rank"], row["item"], *scored(row), row["rank_low"] and f"{row['rank_low']}–{row['rank_high']}", row["author"], " ".join(row.get("text", "").split())]
+            [
+                row["rank"],
+                row["item"],
+                *scored(row),
+                row["rank_low"] and f"{row['rank_low']}–{row['rank_high']}",
+                row["author"],
+                " ".join(row.get("text", "").split()),
+            ]
             for row in summary["items"]
         ),
     )
     if summary["authors"]:
         say()
-        print_table(["Author", ">Items", ">Mean score", ">90% interval"], ([row["author"], row["items"], *scored(row)] for row in summary["authors"]))
-    say(f"\nRanked by {summary['entry']}{' (simulated)' * summary['simulated']}. For each item: {summary['tokens_per_item']:,.0f} tokens, cost {money(summary['cost_per_item'])}.")
+        print_table(
+            ["Author", ">Items", ">Mean score", ">90% interval"],
+            ([row["author"], row["items"], *scored(row)] for row in summary["authors"]),
+        )
+    say(
+        f"\nRanked by {summary['entry']}{' (simulated)' * summary['simulated']}. For each item: "
+        f"{summary['tokens_per_item']:,.0f} tokens, cost {money(summary['cost_per_item'])}."
+    )
     say(
         "Intervals show how much this judge's scores vary between calls, not how far it is from people's."
         if any(row["low"] is not None for row in summary["items"])
-        else "There are no intervals: they need several calls on each item, as with -x4, and scores that vary between them."
+        else "There are no intervals: they need several calls on each item, as with -x4, and scores that vary "
+        "between them."
     )

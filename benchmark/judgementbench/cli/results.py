@@ -66,15 +66,26 @@ def print_leaderboard(results: Results, board: Leaderboard) -> None:
 
 
 @click.command(
-    epilog=examples("jb compare openai/NEW@plain openai/OLD@plain", "jb compare a/one a/two --versus b/one --versus b/two")
+    epilog=examples(
+        "jb compare openai/NEW@plain openai/OLD@plain", "jb compare a/one a/two --versus b/one --versus b/two"
+    )
 )
 @click.argument("entries", metavar="A B", nargs=-1, required=True)
-@click.option("--versus", metavar="ENTRY", multiple=True, help="Compare groups: all the arguments against all of these.")
+@click.option(
+    "--versus", metavar="ENTRY", multiple=True, help="Compare groups: all the arguments against all of these."
+)
 @metric_option
 @selection_options
 @json_option
 @click.pass_obj
-def compare(context: Context, entries: tuple[str, ...], versus: tuple[str, ...], metric: str, selection: Selection, as_json: bool) -> None:
+def compare(
+    context: Context,
+    entries: tuple[str, ...],
+    versus: tuple[str, ...],
+    metric: str,
+    selection: Selection,
+    as_json: bool,
+) -> None:
     """Say whether one entry, or one group, is really ahead of another.
 
     An entry is written MODEL@SCAFFOLD. The test is paired, over the tasks that all have.
@@ -86,14 +97,20 @@ def compare(context: Context, entries: tuple[str, ...], versus: tuple[str, ...],
     if not versus and len(entries) != 2:
         raise InputError("Name two entries, or give the other side's with --versus.")
     results = context.results(selection, metric)
-    a, b = ([find_entry(results, name) for name in side] for side in ((entries, versus) if versus else (entries[:1], entries[1:])))
+    a, b = (
+        [find_entry(results, name) for name in side]
+        for side in ((entries, versus) if versus else (entries[:1], entries[1:]))
+    )
     result = compare(results, a, b)
     if as_json:
         print_json(result.as_json())
     else:
         gap = result.difference
         sides = zip("ab", (result.a, result.b), result.means, result.tokens, result.simulated, strict=True)
-        rows = [[side, name, number(mean, 3), "", tokens and round(tokens), "simulated" * simulated] for side, name, mean, tokens, simulated in sides]
+        rows = [
+            [side, name, number(mean, 3), "", tokens and round(tokens), "simulated" * simulated]
+            for side, name, mean, tokens, simulated in sides
+        ]
         difference = ["a − b", "", number(gap.value, 3), span(gap.low, gap.high, 3), "", ""]
         print_table(["", "Entry", ">Score", ">90% interval", ">Tokens a task", "Remarks"], [*rows, difference])
         say()
@@ -104,7 +121,12 @@ def compare(context: Context, entries: tuple[str, ...], versus: tuple[str, ...],
         tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
         has_run = control in results.entries
         dearer = result.a if (result.tokens[0] or 0) > (result.tokens[1] or 0) else result.b
-        context.suggest(f"compare {dearer} {control}" if has_run else f"run --model {control.model} --scaffold {control.scaffold} --dry-run", selection)
+        context.suggest(
+            f"compare {dearer} {control}"
+            if has_run
+            else f"run --model {control.model} --scaffold {control.scaffold} --dry-run",
+            selection,
+        )
     elif not as_json:
         context.suggest("report", selection)
 
@@ -150,7 +172,11 @@ def report(context: Context, reveal: bool, entry: str | None, metric: str, selec
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
     results = context.results(selection, metric)
-    page = render_revealed(context.vault, results, find_entry(results, entry) if entry else None) if reveal else render_page(results)
+    page = (
+        render_revealed(context.vault, results, find_entry(results, entry) if entry else None)
+        if reveal
+        else render_page(results)
+    )
     path = write_report(context.vault.workspace, page)
     if as_json:
         print_json({"report": str(path)})

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import CELLS_MISSING, Context, Spending, examples, json_option, selection_options, spending_options
+from judgementbench.cli.options import (
+    CELLS_MISSING,
+    Context,
+    Spending,
+    examples,
+    json_option,
+    selection_options,
+    spending_options,
+)
 
 if TYPE_CHECKING:
     from judgementbench.tasks import Selection
@@ -26,11 +34,21 @@ if TYPE_CHECKING:
     help="A way of asking, from `jb scaffolds`. NAME-x4 makes four passes. Repeat for more.",
 )  # fmt: skip
 @selection_options
-@click.option("--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Have N of each cell, with fresh orders.")
+@click.option(
+    "--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Have N of each cell, with fresh orders."
+)
 @spending_options
 @json_option
 @click.pass_obj
-def run(context: Context, models: tuple[str, ...], scaffolds: tuple[str, ...], selection: Selection, repeats: int, spending: Spending, as_json: bool) -> None:
+def run(
+    context: Context,
+    models: tuple[str, ...],
+    scaffolds: tuple[str, ...],
+    selection: Selection,
+    repeats: int,
+    spending: Spending,
+    as_json: bool,
+) -> None:
     """Make the calls that are still missing.
 
     Each reply is sealed as it arrives, so a run can be stopped and repeated at any time.
@@ -62,7 +80,7 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
     from judgementbench.cli.printing import print_json
     from judgementbench.cli.tasks import selected_tasks
 
-    vault = context.open()
+    vault = context.vault
     found = load_status(vault, selected_tasks(vault, selection))
     if as_json:
         print_json(found.as_json())

@@ -44,7 +44,14 @@ def register(context: Context, file: Path, as_json: bool) -> None:
     _show(registered, as_json=as_json)
     plan = registered.plan
     for entry in entries_to_run(context.vault, plan):
-        step = ["run", "--model", entry.model, "--scaffold", entry.scaffold, *["--repeats", str(plan.repeats)] * (plan.repeats > 1)]
+        step = [
+            "run",
+            "--model",
+            entry.model,
+            "--scaffold",
+            entry.scaffold,
+            *["--repeats", str(plan.repeats)] * (plan.repeats > 1),
+        ]
         context.suggest(shlex.join(step), Selection(plan.tasks, plan.split))
     context.suggest(shlex.join(["study", "evaluate", registered.name]))
 
@@ -74,7 +81,10 @@ def list_(context: Context, as_json: bool) -> None:
     if as_json:
         print_json({"studies": studies})
     elif studies:
-        rows = ([each["name"], each["registered"][:10], len(each["evaluations"]), each["verdict"], each["plan"]["claim"]] for each in studies)
+        rows = (
+            [each["name"], each["registered"][:10], len(each["evaluations"]), each["verdict"], each["plan"]["claim"]]
+            for each in studies
+        )
         print_table(["Study", "Registered", ">Evaluations", "Verdict", "Claim"], rows)
     else:
         say("No study is registered.")

@@ -52,7 +52,7 @@ def check(context: Context, selection: Selection, as_json: bool) -> None:
     from judgementbench.cli.changes import describe_flag
     from judgementbench.cli.printing import print_json, print_table, say
 
-    tasks = selected_tasks(context.open(), selection)
+    tasks = selected_tasks(context.vault, selection)
     flags = [flag for each in tasks for flag in flag_items(each)]
     if as_json:
         print_json({"flags": list(map(asdict, flags))})
@@ -71,7 +71,7 @@ def list_(context: Context, selection: Selection, as_json: bool) -> None:
     from judgementbench.cli.printing import print_json, print_table, say
     from judgementbench.gold import load_gold
 
-    vault = context.open()
+    vault = context.vault
     rows = []
     for each in selected_tasks(vault, selection):
         gold = load_gold(vault, each.id) if vault.has("gold") else None
@@ -103,7 +103,7 @@ def show(context: Context, task_id: str, split: Split, as_json: bool) -> None:
     """Print a task's prompt and items, in plain text."""
     from judgementbench.cli.printing import print_json, say
 
-    chosen = one_task(context.open(), task_id, split)
+    chosen = one_task(context.vault, task_id, split)
     if as_json:
         print_json(asdict(chosen))
         return

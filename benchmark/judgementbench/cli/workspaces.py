@@ -8,8 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, column_option, encoding_option, examples, json_option, selection_options, yes_option
-from judgementbench.errors import InputError
+from judgementbench.cli.options import (
+    Context,
+    column_option,
+    encoding_option,
+    json_option,
+    selection_options,
+    yes_option,
+)
 
 if TYPE_CHECKING:
     from judgementbench.authoring.creating import Created
@@ -26,14 +32,14 @@ def init(context: Context, folder: Path | None) -> None:
     exists is overwritten.
     """
     from judgementbench.authoring.creating import create_workspace
-    from judgementbench.cli.printing import say, suggest
+    from judgementbench.cli.printing import say
 
     root = folder or context.folder or Path()
     created = create_workspace(root)
     say(f"Made a workspace in {root.resolve()}." if created.is_new else f"{root.resolve()} is already a workspace.")
     tell_about_key(created)
     created.vault.require(["tasks"], "open this workspace")
-    suggest(Context(root).command("import FOLDER"))
+    Context(root).suggest("import FOLDER")
 
 
 def tell_about_key(created: Created) -> None:
@@ -55,9 +61,7 @@ def tell_about_key(created: Created) -> None:
 @yes_option
 @json_option
 @click.pass_obj
-def import_(
-    context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bool, **reading: Any
-) -> None:
+def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bool, **reading: Any) -> None:
     """Seal tables, or the grades that raters send back.
 
     Files may be CSV, TSV, xlsx or JSON Lines, and are known by their columns. An import is all or nothing,
@@ -73,11 +77,11 @@ def import_(
     from judgementbench import tables
     from judgementbench.authoring.importing import import_sheets
     from judgementbench.cli.changes import announcer, showing_moves, tell_flags
-    from judgementbench.cli.printing import print_json, print_table, suggest, tell
+    from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.grading.returns import read_with_returns
     from judgementbench.tasks import Selection
 
-    vault = context.open()
+    vault = context.vault
     sheets = read_with_returns(vault, paths, tables.Options(**reading))
     for sheet in sheets:
         tell(sheet.describe())
@@ -99,7 +103,7 @@ def import_(
     if imported.edited:
         tell("The files you imported are still plain text: keep them out of git.")
     steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}
-    suggest(context.command(next((step for name, step in steps.items() if name in counts), "gold packet --rater NAME")))
+    context.suggest(next((step for name, step in steps.items() if name in counts), "gold packet --rater NAME"))
 
 
 @click.command()
@@ -125,7 +129,7 @@ def export(context: Context, folder: Path, format_: str, overwrite: bool, select
       jb export tables
       jb export logs --format eval && inspect view --log-dir logs
     """
-    from judgementbench.cli.printing import print_json, print_table, suggest, tell
+    from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.cli.tasks import selected_tasks
 
     if format_ == "eval":
@@ -136,7 +140,7 @@ def export(context: Context, folder: Path, format_: str, overwrite: bool, select
         from judgementbench.authoring.exporting import export_tables as write
 
         unit, private = "rows", "tasks and grades"
-    vault = context.open()
+    vault = context.vault
     counts = write(vault, selected_tasks(vault, selection), folder, overwrite=overwrite)
     if as_json:
         print_json({"folder": str(folder), unit: counts})
@@ -144,4 +148,4 @@ def export(context: Context, folder: Path, format_: str, overwrite: bool, select
         print_table(["File", f">{unit.title()}"], ([folder / name, count] for name, count in counts.items()))
     tell(f"These files are plain text, {private} included. Keep them out of git, and delete them when done.")
     if format_ == "eval":
-        suggest(shlex.join(["inspect", "view", "--log-dir", str(folder)]))
+        tell(f"Next: {shlex.join(['inspect', 'view', '--log-dir', str(folder)])}")

@@ -43,11 +43,19 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         "cost",
         "What does a better score cost?",
         f"{answer}.",
-        "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its calls, "
+        "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
+        "calls, "
         "re-asks included, as if it ran by itself."
         + ("" if in_dollars else " Too few prices are known to count in dollars.")
-        + (f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}." if left_out else ""),
-        [Point(row.name, Estimate(row.score), row.card.family, price, "frontier" if row.entry in on_it else None) for price, row in priced],
+        + (
+            f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
+            if left_out
+            else ""
+        ),
+        [
+            Point(row.name, Estimate(row.score), row.card.family, price, "frontier" if row.entry in on_it else None)
+            for price, row in priced
+        ],
         Axis("Score"),
         Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True),
         {"unit": "dollars" if in_dollars else "tokens", "efficient": [str(row.entry) for _, row in efficient]},
@@ -69,10 +77,16 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "ensemble_size",
         "How many passes are worth it?",
-        f"More passes clearly help in {sum(each.sign > 0 for each in rises.values())} of {counted(len(rises), 'ensemble')}; "
+        f"More passes clearly help in {sum(each.sign > 0 for each in rises.values())} of "
+        f"{counted(len(rises), 'ensemble')}; "
         f"the largest gain from 1 to {curve.shape[1]} passes is {stated(rises[top.entry], 3)}, for {top.name}.",
-        "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are widened for the number of ensembles.",
-        [Point(row.name, Estimate(score), row.card.family, size, str(row.entry)) for row, each in drawn for size, score in enumerate(each.mean(axis=0).tolist(), 1)],
+        "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are "
+        "widened for the number of ensembles.",
+        [
+            Point(row.name, Estimate(score), row.card.family, size, str(row.entry))
+            for row, each in drawn
+            for size, score in enumerate(each.mean(axis=0).tolist(), 1)
+        ],
         Axis("Score"),
         Axis("Passes"),
         {"gains": {str(entry): asdict(each) for entry, each in rises.items()}},

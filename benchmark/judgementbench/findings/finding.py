@@ -54,7 +54,14 @@ class Finding:
             | ({} if each.x is None else {"x": each.x.isoformat() if isinstance(each.x, date) else each.x})
             for each in self.points
         ]
-        return {"key": self.key, "question": self.question, "answer": self.answer, "method": self.method, "points": points, **self.numbers}
+        return {
+            "key": self.key,
+            "question": self.question,
+            "answer": self.answer,
+            "method": self.method,
+            "points": points,
+            **self.numbers,
+        }
 
 
 def stated(estimate: Estimate, digits: int = 2) -> str:

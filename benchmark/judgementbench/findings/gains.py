@@ -30,19 +30,34 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
     for name, step in _steps(board).items():
         before, after = _cells(results, step)
         # Elsewhere the two scaffolds make the very same calls.
-        counts = np.array([name != "corrected wording" or bool(each.task.corrected_prompt) for each in results.evidence])
+        counts = np.array(
+            [name != "corrected wording" or bool(each.task.corrected_prompt) for each in results.evidence]
+        )
         changes = (after - before)[:, counts]
-        tested = [(None, changes.mean(axis=0))] * (len(step) > 1) + [(row, each) for (row, _), each in zip(step, changes, strict=True)]
-        found += [(name, row, Measured.mean_of(each[~np.isnan(each)])) for row, each in tested if (~np.isnan(each)).sum() >= MIN_TASKS]
+        tested = [(None, changes.mean(axis=0))] * (len(step) > 1) + [
+            (row, each) for (row, _), each in zip(step, changes, strict=True)
+        ]
+        found += [
+            (name, row, Measured.mean_of(each[~np.isnan(each)]))
+            for row, each in tested
+            if (~np.isnan(each)).sum() >= MIN_TASKS
+        ]
     if not found:
         return None
     points = [
-        Point(f"{name.capitalize()}: {row.model_name if row else 'all models'}", each.interval(len(found)), row.card.family if row else "")
+        Point(
+            f"{name.capitalize()}: {row.model_name if row else 'all models'}",
+            each.interval(len(found)),
+            row.card.family if row else "",
+        )
         for name, row, each in found
     ]
     overall = {name: (row, each.interval(len(found))) for name, row, each in reversed(found)}
     verbs = {1: "adds", -1: "lowers the score, by", 0: "makes no clear difference, at"}
-    clauses = [f"{name} {verbs[each.sign]} {stated(each, 3)}{f' for {row.model_name}' if row else ''}" for name, (row, each) in reversed(overall.items())]
+    clauses = [
+        f"{name} {verbs[each.sign]} {stated(each, 3)}{f' for {row.model_name}' if row else ''}"
+        for name, (row, each) in reversed(overall.items())
+    ]
     sentence = "; ".join(clauses)
     is_long = len(points) > 2 * MOST_ROWS
     return Finding(
@@ -76,11 +91,19 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "gain_by_strength",
         "Do stronger models gain less?",
-        f"Stronger models {listed([f'{verbs[each.sign]} from {name}, with a slope of {stated(each)}' for name, each in slopes.items()])}.",
-        f"The slope of gain against score without it, across {counted(len(steps[drawn]), 'model')}. Strength and gain come from "
-        "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. The dots use all tasks.",
+        "Stronger models "
+        f"{listed([f'{verbs[each.sign]} from {name}, with a slope of {stated(each)}' for name, each in slopes.items()])}.",
+        f"The slope of gain against score without it, across {counted(len(steps[drawn]), 'model')}. Strength and gain "
+        "come from "
+        "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. "
+        "The dots use all tasks.",
         [
-            Point(row.model_name, mean_interval(tables[drawn][:, 1, index]), row.card.family, float(tables[drawn][:, 0, index].mean()))
+            Point(
+                row.model_name,
+                mean_interval(tables[drawn][:, 1, index]),
+                row.card.family,
+                float(tables[drawn][:, 0, index].mean()),
+            )
             for index, (row, _) in enumerate(steps[drawn])
         ],
         Axis(f"Gain from {drawn}", reference=0),
@@ -93,13 +116,17 @@ def _covariance_across_tasks(table: Array) -> float:
     """Over models, of strength on one task with gain on another. `table` has shape (tasks, 2, models)."""
     strength, gain = (table - table.mean(axis=2, keepdims=True)).transpose(1, 0, 2)
     tasks, models = gain.shape
-    return float(strength.sum(axis=0) @ gain.sum(axis=0) - np.sum(strength * gain)) / (tasks * (tasks - 1) * models)
+    return float((strength.sum(axis=0) @ gain.sum(axis=0) - np.sum(strength * gain)) / (tasks * (tasks - 1) * models))
 
 
 def _steps(board: Leaderboard) -> Mapping[str, Step]:
     rows = {row.entry: row for row in board.contenders if not row.entry.is_blend}
     steps = {
-        name: [(row, rows[then]) for entry, row in sorted(rows.items()) if entry.scaffold == old and (then := Entry(entry.model, new)) in rows]
+        name: [
+            (row, rows[then])
+            for entry, row in sorted(rows.items())
+            if entry.scaffold == old and (then := Entry(entry.model, new)) in rows
+        ]
         for name, (old, new) in _STEPS.items()
     }
     largest = {}

@@ -12,7 +12,13 @@ from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, best_of_each_model, stated
 from judgementbench.phrases import number
-from judgementbench.stats.ceiling import disattenuated, item_means, perfect_judge, single_rater_reliability, worth_in_raters
+from judgementbench.stats.ceiling import (
+    disattenuated,
+    item_means,
+    perfect_judge,
+    single_rater_reliability,
+    worth_in_raters,
+)
 from judgementbench.stats.intervals import Estimate, Measured, mean_interval
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreement
 
@@ -34,13 +40,16 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     if to_go := (own := numbers[str(leader.entry)])["to_perfect_judge"]:
         answer += f", and {stated(Estimate(**to_go))} to a perfect judge"
     if own["worth_raters"]:
-        answer += f"; against noiseless grades it would score about {number(own['disattenuated'])}, like a panel of {own['worth_raters']:.1f} raters"
+        answer += (
+            f"; against noiseless grades it would score about {number(own['disattenuated'])}, like a panel of "
+            f"{own['worth_raters']:.1f} raters"
+        )
     return Finding(
         "headroom",
         "How much room is left?",
         f"{answer}.",
-        "Each model's best entry, paired with the ceiling measured on the same tasks. Below zero, it has passed the ceiling."
-        + (f" One rater scores {stated(one_rater)} against the rest." if one_rater else ""),
+        "Each model's best entry, paired with the ceiling measured on the same tasks. Below zero, it has passed the "
+        "ceiling." + (f" One rater scores {stated(one_rater)} against the rest." if one_rater else ""),
         [Point(row.name, gaps[row.entry], row.card.family) for row in rows],
         Axis("Split-half ceiling minus score", reference=0),
         numbers={"entries": numbers, "one_rater_against_the_rest": one_rater and asdict(one_rater)},
@@ -50,15 +59,21 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
 def top_five(results: Results, board: Leaderboard) -> Finding | None:
     evidence = [each for each in results.evidence if len(each.key.items) >= 2 * TOP]
     held = [(row, by_task(evidence, row.entry, _top_held)) for row in best_of_each_model(board)]
-    points = [Point(row.name, mean_interval(counts).within(0, TOP), row.card.family) for row, counts in held if len(counts) >= MIN_TASKS]
+    points = [
+        Point(row.name, mean_interval(counts).within(0, TOP), row.card.family)
+        for row, counts in held
+        if len(counts) >= MIN_TASKS
+    ]
     if not points or not points[0].estimate:
         return None
     chance = fmean(TOP * TOP / len(each.key.items) for each in evidence)
     return Finding(
         "top_five",
         "Do judges find the best ideas?",
-        f"The top five of {points[0].label} hold {stated(points[0].estimate, 1)} of the raters' top five, where chance would give {number(chance, 1)}.",
-        "Each model's best entry, on tasks of ten items or more. Ties share the places that they straddle. The dashed line is chance.",
+        f"The top five of {points[0].label} hold {stated(points[0].estimate, 1)} of the raters' top five, where "
+        f"chance would give {number(chance, 1)}.",
+        "Each model's best entry, on tasks of ten items or more. Ties share the places that they straddle. The "
+        "dashed line is chance.",
         points,
         Axis("Of the raters' top five", reference=chance),
     )
@@ -67,7 +82,13 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
 def _beside_ceilings(results: Results, row: Row) -> Array:
     """Shape (tasks, 3): the score, the split-half and the number of raters."""
     ceilings = results.ceilings
-    return np.array([(score, ceilings[task].split_half, ceilings[task].raters) for task, score in row.by_task.items() if task in ceilings])
+    return np.array(
+        [
+            (score, ceilings[task].split_half, ceilings[task].raters)
+            for task, score in row.by_task.items()
+            if task in ceilings
+        ]
+    )
 
 
 def _against_perfection(table: Array) -> dict[str, Any]:

@@ -30,15 +30,28 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
         return float(np.mean(np.sign(leads) + 1) / 2) if leads.size else None
 
     rates = [(row, by_task(results.evidence, row.entry, rate)) for row in best_of_each_model(board)]
-    points = [Point(row.name, mean_interval(each).within(0, 1), row.card.family) for row, each in rates if len(each) >= MIN_TASKS]
+    points = [
+        Point(row.name, mean_interval(each).within(0, 1), row.card.family)
+        for row, each in rates
+        if len(each) >= MIN_TASKS
+    ]
     if not points or not (first := points[0].estimate):
         return None
-    pair = "a severely flawed idea to a sound one" if is_marked else "an idea from the bottom fifth to one from the top half"
+    pair = (
+        "a severely flawed idea to a sound one"
+        if is_marked
+        else "an idea from the bottom fifth to one from the top half"
+    )
     return Finding(
         "severe_errors",
         "Do judges fall for fatal flaws?" if is_marked else "Do judges fall for the worst ideas?",
-        f"{points[0].label} prefers {pair} in {percent(first.value)} of such pairs ({percent(first.low)} to {percent(first.high)}).",
-        ("A flaw counts if discussion settled it, or else most raters marked it." if is_marked else "Too few tasks have flaw marks, so gold stands in for them.")
+        f"{points[0].label} prefers {pair} in {percent(first.value)} of such pairs ({percent(first.low)} to "
+        f"{percent(first.high)}).",
+        (
+            "A flaw counts if discussion settled it, or else most raters marked it."
+            if is_marked
+            else "Too few tasks have flaw marks, so gold stands in for them."
+        )
         + " A tie counts as half, and chance is 50%. Each model's best entry is drawn.",
         points,
         Axis("Pairs put the wrong way round", is_share=True, reference=0),
@@ -51,25 +64,36 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     names = [name for name, _ in counts.most_common(MOST_ROWS)]
     cells = np.array(
         [
-            [(by_task([each], leader.entry, partial(_on_items_of, name, results.measure)).tolist() or [np.nan])[0] for each in results.evidence]
+            [
+                (by_task([each], leader.entry, partial(_on_items_of, name, results.measure)).tolist() or [np.nan])[0]
+                for each in results.evidence
+            ]
             for name in names
         ]
     )
-    found = {name: mean_interval(row[~np.isnan(row)]) for name, row in zip(names, cells, strict=True) if (~np.isnan(row)).sum() >= MIN_TASKS}
+    found = {
+        name: mean_interval(row[~np.isnan(row)])
+        for name, row in zip(names, cells, strict=True)
+        if (~np.isnan(row)).sum() >= MIN_TASKS
+    }
     if len(names) < 2 or not found:
         return None
     best, worst = max(found, key=lambda name: found[name].value), min(found, key=lambda name: found[name].value)
     differs = who_beats(cells[[names.index(name) for name in found]]).any()
     answer = f"{leader.name} scores {stated(found[best])} on items by {best}"
     if best != worst:
-        answer += f" and {stated(found[worst])} on those by {worst}; {'generators do differ' if differs else 'no difference between generators is clear'}"
+        answer += (
+            f" and {stated(found[worst])} on those by {worst}; "
+            f"{'generators do differ' if differs else 'no difference between generators is clear'}"
+        )
     if few := len(names) - len(found):
         answer += f"; for {counted(few, 'generator')} there are too few to say"
     return Finding(
         "generators",
         "Does it matter who wrote the answers?",
         f"{answer}.",
-        f"The leader's score within each generator's items, on tasks that have {_FEWEST_OF_A_GENERATOR} or more. A generator "
+        f"The leader's score within each generator's items, on tasks that have {_FEWEST_OF_A_GENERATOR} or more. A "
+        "generator "
         "whose answers are all alike is harder to rank, so a low score need not be the judge's fault.",
         [Point(name, found.get(name), note="" if name in found else "too few to say") for name in sorted(names)],
         Axis("Score", reference=0),

@@ -28,7 +28,9 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
         return None
     has_repeats, repeats = bool((table[..., 1] > 1).any()), 1 / float(np.mean(1 / table[..., 1]))
     sources = _SOURCES if has_repeats else (*_SOURCES[:2], "Model × task, with run to run")
-    shares = [Measured.jackknife(partial(_share, index), table).interval().within(0, 1) for index in range(len(sources))]
+    shares = [
+        Measured.jackknife(partial(_share, index), table).interval().within(0, 1) for index in range(len(sources))
+    ]
     error = interaction + run / repeats
     # How much smaller a gap could be resolved with twice as many of each.
     doubled = {"tasks": 1 - 0.5**0.5}
@@ -38,16 +40,24 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
         panels = [each.raters for each in results.ceilings.values()]
         doubled["raters"] = 1 - perfect_judge(single, panels) / perfect_judge(single, [2 * each for each in panels])
     needed = {gap: tasks_needed(gap, (2 * error) ** 0.5) for gap in GAPS}
-    options = [f"{percent(gain)} with twice the {what}" for what, gain in sorted(doubled.items(), key=lambda each: -each[1])]
+    options = [
+        f"{percent(gain)} with twice the {what}" for what, gain in sorted(doubled.items(), key=lambda each: -each[1])
+    ]
     return Finding(
         "noise",
         "Where should the next budget go?",
-        f"The smallest gap that can be resolved would shrink by {listed(options)}; a gap of {GAPS[1]} takes about {needed[GAPS[1]] or 0:,} tasks.",
-        f"Shares of the variance in one score of one model on one task, under {rows[0].entry.scaffold}. Tasks' own share cancels in a paired comparison."
+        f"The smallest gap that can be resolved would shrink by {listed(options)}; a gap of {GAPS[1]} takes about "
+        f"{needed[GAPS[1]] or 0:,} tasks.",
+        f"Shares of the variance in one score of one model on one task, under {rows[0].entry.scaffold}. Tasks' own "
+        "share cancels in a paired comparison."
         + ("" if has_repeats else " Run with --repeats 2 to split off the run-to-run share."),
         [Point(name, share) for name, share in zip(sources, shares, strict=True)],
         Axis("Share of variance", is_share=True, reference=0),
-        numbers={"variances": dict(zip(sources, components.tolist(), strict=False)), "gain_from_doubling": doubled, "tasks_needed": {str(gap): n for gap, n in needed.items()}},
+        numbers={
+            "variances": dict(zip(sources, components.tolist(), strict=False)),
+            "gain_from_doubling": doubled,
+            "tasks_needed": {str(gap): n for gap, n in needed.items()},
+        },
     )
 
 
@@ -64,7 +74,10 @@ def _components(table: Array) -> Array:
     residuals = means - means.mean(axis=0) - means.mean(axis=1, keepdims=True) + means.mean()
     error = np.sum(residuals**2) / ((tasks - 1) * (models - 1))
     run = squares.sum() / max((counts - 1).sum(), 1)
-    of_models, of_tasks = means.mean(axis=0).var(ddof=1) - error / tasks, means.mean(axis=1).var(ddof=1) - error / models
+    of_models, of_tasks = (
+        means.mean(axis=0).var(ddof=1) - error / tasks,
+        means.mean(axis=1).var(ddof=1) - error / models,
+    )
     return np.maximum([of_models, of_tasks, error - run * np.mean(1 / counts), run], 0)
 
 

@@ -30,7 +30,9 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     overall = slopes[_ALL]
     trend = {1: "rose", -1: "fell", 0: "show no clear trend"}[overall.sign]
     by_family = [
-        f"{name} {'rose' if each.sign > 0 else 'fell'} at {stated(each, 3)}" for name, each in slopes.items() if each.sign and name != _ALL
+        f"{name} {'rose' if each.sign > 0 else 'fell'} at {stated(each, 3)}"
+        for name, each in slopes.items()
+        if each.sign and name != _ALL
     ]
     return Finding(
         "progress",
@@ -39,7 +41,10 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         f"{'; by family, ' + listed(by_family) if by_family else ''}.",
         f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
         "tasks, widened for the number of slopes. It describes these models, and is no forecast.",
-        [Point(row.model_name, row.standing.score, row.card.family, row.card.released, row.card.family) for row in rows],
+        [
+            Point(row.model_name, row.standing.score, row.card.family, row.card.released, row.card.family)
+            for row in rows
+        ],
         Axis("Score"),
         Axis("Release date"),
         {"slopes_per_year": {name: asdict(each) for name, each in slopes.items()}},

@@ -16,7 +16,11 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
     ranges = [(1 + int(beats[:, i].sum()), len(rows) - int(beats[i].sum())) for i in range(len(rows))]
     pairs = list(combinations(range(len(rows)), 2))
     could_lead = [row.name for row, (best, _) in zip(rows, ranges, strict=True) if best == 1]
-    who = f"{counted(len(could_lead), 'entry', 'entries')} could be first" if could_lead[2:] else f"only {listed(could_lead) or 'a tie'} could be first"
+    who = (
+        f"{counted(len(could_lead), 'entry', 'entries')} could be first"
+        if could_lead[2:]
+        else f"only {listed(could_lead) or 'a tie'} could be first"
+    )
     return Finding(
         "ranks",
         "Who is really ahead?",
@@ -24,12 +28,20 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         "A bar is the range of ranks that the paired tests leave open. Holm's correction keeps the chance of any "
         f"false verdict at 10%.{f' The first {MOST_ROWS} entries are drawn.' * (len(rows) > MOST_ROWS)}",
         [
-            Point(row.name, Estimate(rank, min(best, rank), max(worst, rank)), row.card.family, note=f"{best}–{worst}" if best < worst else str(best))
+            Point(
+                row.name,
+                Estimate(rank, min(best, rank), max(worst, rank)),
+                row.card.family,
+                note=f"{best}–{worst}" if best < worst else str(best),
+            )
             for rank, (row, (best, worst)) in enumerate(zip(rows[:MOST_ROWS], ranges, strict=False), 1)
         ],
         Axis("Rank"),
         numbers={
             "ranks": {str(row.entry): each for row, each in zip(rows, ranges, strict=True)},
-            "ahead_of": {str(row.entry): [str(rival.entry) for rival, won in zip(rows, beats[i], strict=True) if won] for i, row in enumerate(rows)},
+            "ahead_of": {
+                str(row.entry): [str(rival.entry) for rival, won in zip(rows, beats[i], strict=True) if won]
+                for i, row in enumerate(rows)
+            },
         },
     )

@@ -35,9 +35,14 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "robustness",
         "Does the ranking depend on the method?",
-        (f"The leader changes under {listed(upsets)}" if upsets else "The leader stays the same under every other metric and with any one task dropped")
+        (
+            f"The leader changes under {listed(upsets)}"
+            if upsets
+            else "The leader stays the same under every other metric and with any one task dropped"
+        )
         + f"; the whole order agrees with this one at {number(min(taus.values()))} or more.",
-        "Kendall's τ between this ranking and each other: 1 is the same order. Entries too close to call may swap under any change.",
+        "Kendall's τ between this ranking and each other: 1 is the same order. Entries too close to call may swap "
+        "under any change.",
         [Point(name[0].upper() + name[1:], Estimate(tau)) for name, tau in taus.items()],
         Axis("Agreement with this ranking", reference=1),
         numbers={"leader_changes_under": upsets},

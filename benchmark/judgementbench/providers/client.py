@@ -145,7 +145,8 @@ def _reply(output: ModelOutput, sent: dict[str, Any]) -> Reply | Fault:
 def _token(token: Logprob) -> Token:
     alternatives = (token.top_logprobs or []) if any(map(str.isdigit, token.token)) else []
     return Token(
-        _encodable(token.token), {_encodable(each.token): each.logprob for each in alternatives if isfinite(each.logprob)}
+        _encodable(token.token),
+        {_encodable(each.token): each.logprob for each in alternatives if isfinite(each.logprob)},
     )
 
 

@@ -13,9 +13,11 @@ from kaleido import Kaleido
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.errors import JudgementBenchError
+from judgementbench.findings import Finding
 from judgementbench.report import words
+from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
-from judgementbench.report.style import MUTED, family_colours
+from judgementbench.report.style import MUTED, family_colours, note
 
 WIDTH = 1000
 PRINT_SCALE = 3
@@ -34,22 +36,26 @@ class _OfflineChromium(Chromium):  # type: ignore[misc]
 
 
 def standalone_figure(results: Results, board: Leaderboard) -> go.Figure:
-    """The dots with their title and caption drawn in, so that neither is lost when the image is shared."""
-    figure = dots_figure(board, family_colours(results.cards))
     scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
     caption = f"{words.about_dots(board)} {words.about_bars(board)} {words.about_ceiling(board.ceiling)}"
-    heading = _lines(results.config.title + scaffold, 80)
+    return _framed(dots_figure(board, family_colours(results.cards)), results, results.config.title + scaffold, caption)
+
+
+def standalone_finding(results: Results, finding: Finding) -> go.Figure:
+    figure = finding_figure(finding, family_colours(results.cards), WIDTH - 2 * _PADDING)
+    return _framed(figure, results, finding.question, f"{finding.answer} {finding.method} {words.ABOUT_RANGES}")
+
+
+def _framed(figure: go.Figure, results: Results, title: str, caption: str) -> go.Figure:
+    """With the title and the caption drawn in, so that neither is lost when the image is shared."""
+    heading = _lines(title, 80)
     below = [*_lines(caption), *_lines(f"{results.config.note} Benchmark version {results.fingerprint}.")]
     margin, top, bottom = figure.layout.margin, _PADDING + 28 * len(heading), _PADDING + _LINE_HEIGHT * len(below)
-    place = {"xref": "paper", "yref": "paper", "x": 0, "xanchor": "left", "xshift": -margin.l, "align": "left"}
-    figure.add_annotation(
-        text=f"<b>{'<br>'.join(heading)}</b>", font={"size": 21}, y=1, yanchor="bottom", yshift=margin.t,
-        showarrow=False, **place,
-    )  # fmt: skip
-    figure.add_annotation(
-        text="<br>".join(below), font={"size": 12, "color": MUTED}, y=0, yanchor="top", yshift=-margin.b,
-        showarrow=False, **place,
-    )  # fmt: skip
+    place = {"yref": "paper", "x": 0, "xanchor": "left", "xshift": -margin.l, "align": "left"}
+    above = {"font": {"size": 21}, "y": 1, "yanchor": "bottom", "yshift": margin.t}
+    beneath = {"font": {"size": 12, "color": MUTED}, "y": 0, "yanchor": "top", "yshift": -margin.b}
+    figure.add_annotation(note(f"<b>{'<br>'.join(heading)}</b>", **above, **place))
+    figure.add_annotation(note("<br>".join(below), **beneath, **place))
     return figure.update_layout(
         width=WIDTH,
         height=figure.layout.height + top + bottom,

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-
 from pathlib import Path
-from judgementbench.errors import InputError
-from judgementbench.tasks import EVERY_TASK, load_tasks
+
 from judgementbench.authoring.checking import Checked, scan_folder
 from judgementbench.authoring.leaks import TextIndex, task_index
+from judgementbench.errors import InputError
 from judgementbench.gold import load_gold
 from judgementbench.journal import logbooks
 from judgementbench.records import Task
+from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
 
 MIN_NAME_LENGTH = 3
@@ -18,11 +18,17 @@ MIN_NAME_LENGTH = 3
 _MOST_PROBLEMS_SHOWN = 8
 
 
-def refuse_leaks(vault: Vault, files: Mapping[str, str], typed: Mapping[str, str], folder: Path, allowed_names: Collection[str]) -> None:
+def refuse_leaks(
+    vault: Vault, files: Mapping[str, str], typed: Mapping[str, str], folder: Path, allowed_names: Collection[str]
+) -> None:
     """`typed` holds each string in `files` that a user chose, with where it comes from."""
     tasks, already_there = load_tasks(vault, EVERY_TASK), Checked()
     scan_folder(folder, task_index(tasks), already_there)
-    problems = [*private_names_in(typed, vault, tasks, allowed_names), *private_text_in(files, vault, tasks), *already_there.problems]
+    problems = [
+        *private_names_in(typed, vault, tasks, allowed_names),
+        *private_text_in(files, vault, tasks),
+        *already_there.problems,
+    ]
     if problems:
         listed = "".join(f"\n  {problem}" for problem in problems[:_MOST_PROBLEMS_SHOWN])
         raise InputError(f"Nothing was published. Check the wording and the names that you chose.{listed}")

@@ -11,18 +11,14 @@ from plotly.offline import get_plotlyjs
 from judgementbench import __version__
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
-from judgementbench.authoring.checking import Checked, scan_folder
-from judgementbench.authoring.leaks import task_index
 from judgementbench.errors import InputError
 from judgementbench.files import write_files
 from judgementbench.findings import Finding, findings
 from judgementbench.publish.allowed import ENTRY_FIELDS, PUBLIC_FINDINGS, public_results, typed_by_user, view_json
 from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
 from judgementbench.publish.scan import refuse_leaks
-from judgementbench.report import words
 from judgementbench.report.page import TEMPLATES, render_page
 from judgementbench.tables import to_csv
-from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
 from judgementbench.workspace import file_stem
 
@@ -55,7 +51,9 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
         images, no_images = {}, str(error)
     files = _site(public, boards, found, list(images)) | images
     # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
-    texts = {name: content.decode().replace(get_plotlyjs(), "") for name, content in files.items() if name[-4:] != ".png"}
+    texts = {
+        name: content.decode().replace(get_plotlyjs(), "") for name, content in files.items() if name[-4:] != ".png"
+    }
     refuse_leaks(vault, texts, typed_by_user(public), folder, allowed_names)
     earlier = _earlier_publication(folder)
     if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
@@ -66,7 +64,9 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
     return Published(sorted(files), public.fingerprint, no_images)
 
 
-def _site(public: Results, boards: Sequence[Leaderboard], found: Sequence[Finding], images: Sequence[str]) -> dict[str, bytes]:
+def _site(
+    public: Results, boards: Sequence[Leaderboard], found: Sequence[Finding], images: Sequence[str]
+) -> dict[str, bytes]:
     numbers = [view_json(board) for board in boards]
     method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0])
     by_task = (
@@ -78,7 +78,9 @@ def _site(public: Results, boards: Sequence[Leaderboard], found: Sequence[Findin
         "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score"], by_task),
     }
     downloads = [NUMBERS, *files, *images]
-    files["index.html"] = render_page(public, "public.html", found, method=method.split("\n\n"), downloads=downloads).encode()
+    files["index.html"] = render_page(
+        public, "public.html", found, method=method.split("\n\n"), downloads=downloads
+    ).encode()
     summary = {
         "format": FORMAT,
         "version": VERSION,

@@ -39,7 +39,10 @@ def study_json(study: Study) -> dict[str, Any]:
 
 def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: tuple[str, ...]) -> list[Path]:
     stem, plan = f"study-{file_stem(study.name)}", study.plan
-    texts = {f"{stem}.md": describe_study(study), f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False)}
+    texts = {
+        f"{stem}.md": describe_study(study),
+        f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False),
+    }
     typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus)
     refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
     write_files({folder / name: text.encode() for name, text in texts.items()})

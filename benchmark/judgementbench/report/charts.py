@@ -29,13 +29,17 @@ def finding_figure(finding: Finding, colours: Mapping[str, str], width: int = 60
 def _dots(finding: Finding, colours: Mapping[str, str]) -> go.Figure:
     points, axis = finding.points, finding.value
     traces = [
-        _marker(point, colours, x=[point.estimate.value], y=[y], error_x=bar_of(point.estimate, _colour(point, colours)))
+        _marker(
+            point, colours, x=[point.estimate.value], y=[y], error_x=bar_of(point.estimate, _colour(point, colours))
+        )
         for y, point in enumerate(points)
         if point.estimate
     ]
     place = {"x": 0, "xanchor": "left", "yshift": 15, "bgcolor": "rgba(255,255,255,0.85)", "font": {"size": 12}}
     labels = [note(plain(point.label), y=y, **place) for y, point in enumerate(points)]
-    values = [note(f"<b>{_written(point, axis)}</b>", x=1, xanchor="right", xshift=50, y=y) for y, point in enumerate(points)]
+    values = [
+        note(f"<b>{_written(point, axis)}</b>", x=1, xanchor="right", xshift=50, y=y) for y, point in enumerate(points)
+    ]
     figure = go.Figure(traces, LAYOUT).update_layout(
         height=56 + _ROW_HEIGHT * len(points),
         margin={"l": 12, "r": 52, "t": 4, "b": 46},
@@ -56,14 +60,23 @@ def _scatter(finding: Finding, across: Axis, colours: Mapping[str, str], width: 
             x=[point.x for point in joined],
             y=list(map(_value, joined)),
             mode="lines",
-            line={"width": 1.5, "color": _colour(joined[0], colours) if len({each.family for each in joined}) == 1 else CONTROL},
+            line={
+                "width": 1.5,
+                "color": _colour(joined[0], colours) if len({each.family for each in joined}) == 1 else CONTROL,
+            },
             hoverinfo="skip",
         )
         for name, joined in lines.items()
         if name is not None
     ]
     traces += [
-        _marker(point, colours, x=[point.x], y=[point.estimate.value], error_y=bar_of(point.estimate, _colour(point, colours), 1))
+        _marker(
+            point,
+            colours,
+            x=[point.x],
+            y=[point.estimate.value],
+            error_y=bar_of(point.estimate, _colour(point, colours), 1),
+        )
         for point in points
         if point.estimate
     ]
@@ -82,7 +95,9 @@ def _scatter(finding: Finding, across: Axis, colours: Mapping[str, str], width: 
     return _with_reference(figure, finding.value, "y")
 
 
-def _labels(points: Sequence[Point], across: Axis, x_range: list[float], y_range: list[float], width: int) -> list[dict[str, Any]]:
+def _labels(
+    points: Sequence[Point], across: Axis, x_range: list[float], y_range: list[float], width: int
+) -> list[dict[str, Any]]:
     """Each label once, beside its point, and only where it covers no other label or point. The rest show on hover."""
     wide, high = width - _MARGIN["l"] - _MARGIN["r"], _SCATTER_HEIGHT - _MARGIN["t"] - _MARGIN["b"]
 
@@ -94,12 +109,18 @@ def _labels(points: Sequence[Point], across: Axis, x_range: list[float], y_range
     notes: dict[str, dict[str, Any]] = {}
     for point in sorted(points, key=lambda each: (each.line is None, -_value(each))):
         (x, y), length = pixels(point), len(plain(point.label)) * _LETTER_WIDTH
-        spots = [(side, rise) for rise in (0, 13, -13) for side in ((7, -7 - length) if rise == 0 else (3, -3 - length, -length / 2))]
+        spots = [
+            (side, rise)
+            for rise in (0, 13, -13)
+            for side in ((7, -7 - length) if rise == 0 else (3, -3 - length, -length / 2))
+        ]
         for side, rise in () if point.label in notes else spots:
             box = (x + side, y + rise - _LINE_HEIGHT / 2, x + side + length, y + rise + _LINE_HEIGHT / 2)
             if box[0] >= 0 and box[2] <= wide and not any(_overlap(box, other) for other in taken):
                 taken.append(box)
-                anchor, shift = ("left", side) if side > 0 else ("center", 0) if side == -length / 2 else ("right", side + length)
+                anchor, shift = (
+                    ("left", side) if side > 0 else ("center", 0) if side == -length / 2 else ("right", side + length)
+                )
                 notes[point.label] = note(
                     plain(point.label), x=x / wide, y=_value(point), xanchor=anchor, xshift=shift, yshift=rise,
                     font={"size": 11, "color": MUTED}, bgcolor="rgba(255,255,255,0.7)", borderpad=0,
@@ -149,12 +170,28 @@ def _padded(values: Sequence[float]) -> list[float]:
 def _axis(axis: Axis, ends: Sequence[object]) -> dict[str, Any]:
     title = {"text": axis.title, "font": {"size": 12}, "standoff": 6}
     scale = {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if axis.is_log else {}
-    return AXIS | {"title": title, "range": ends, "zeroline": False, "tickformat": ".0%" * axis.is_share, "tickfont": {"size": 11}} | scale
+    return (
+        AXIS
+        | {
+            "title": title,
+            "range": ends,
+            "zeroline": False,
+            "tickformat": ".0%" * axis.is_share,
+            "tickfont": {"size": 11},
+        }
+        | scale
+    )
 
 
 def _with_reference(figure: go.Figure, axis: Axis, along: str) -> go.Figure:
     if axis.reference is not None:
         other = "y" if along == "x" else "x"
-        ends = {f"{along}0": axis.reference, f"{along}1": axis.reference, f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1}
+        ends = {
+            f"{along}0": axis.reference,
+            f"{along}1": axis.reference,
+            f"{other}ref": "paper",
+            f"{other}0": 0,
+            f"{other}1": 1,
+        }
         figure.add_shape(type="line", layer="below", line={"color": MUTED, "width": 1, "dash": "4px,3px"}, **ends)
     return figure

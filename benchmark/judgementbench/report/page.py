@@ -49,7 +49,9 @@ def write_report(workspace: Workspace, page: str) -> Path:
     return path.resolve()
 
 
-def render_page(results: Results, template: str = "private.html", found: Sequence[Finding] | None = None, **extra: object) -> str:
+def render_page(
+    results: Results, template: str = "private.html", found: Sequence[Finding] | None = None, **extra: object
+) -> str:
     """`found` stands in for the findings of results that no longer hold their evidence."""
     colours = family_colours(results.cards)
     shown = [

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from textwrap import shorten, wrap
 from html import escape
+from textwrap import shorten, wrap
 from typing import Any
 
 import plotly.graph_objects as go
@@ -43,7 +43,10 @@ class _TaskView:
 def render_revealed(vault: Vault, results: Results, entry: Entry | None) -> str:
     """For `entry`, or else the best that is no blend, since a blend has no reasoning."""
     board = leaderboard(results)
-    row = next((row for row in board.rows if row.entry == entry or not (entry or row.entry.is_blend or row.entry.is_control)), None)
+    row = next(
+        (row for row in board.rows if row.entry == entry or not (entry or row.entry.is_blend or row.entry.is_control)),
+        None,
+    )
     if row is None:
         raise InputError(f"{entry or 'No model'} {'is not' if entry else 'is'} ranked, so there is nothing to reveal.")
     models = [each.entry for each in best_of_each_model(board) if not each.entry.is_blend]
@@ -51,11 +54,20 @@ def render_revealed(vault: Vault, results: Results, entry: Entry | None) -> str:
     for each in results.evidence:
         task, flags = each.task, flag_items(each.task)
         for item, gap in disputed_by_all(each, models).items():
-            disputed.append(_Disputed(task.id, item, task.texts[item], gap, [flag.problem for flag in flags if flag.item == item]))
+            disputed.append(
+                _Disputed(task.id, item, task.texts[item], gap, [flag.problem for flag in flags if flag.item == item])
+            )
         if items := judged(each, row.entry):
             history = [outcome for replay in played.get(task.id, ()) for outcome in replay.history]
             worst = sorted(items, key=lambda one: -abs(one.gap))[:_WORST]
-            tasks.append(_TaskView(task, items, [(one, reason_for(one.item.id, history)) for one in worst], _figure(items, worst).to_plotly_json()))
+            tasks.append(
+                _TaskView(
+                    task,
+                    items,
+                    [(one, reason_for(one.item.id, history)) for one in worst],
+                    _figure(items, worst).to_plotly_json(),
+                )
+            )
     disputed.sort(key=lambda each: -abs(each.gap))
     return render_page(results, "revealed.html", judge=row, models=len(models), disputed=disputed, tasks=tasks)
 
@@ -66,7 +78,9 @@ def _figure(items: Sequence[Judged], worst: Sequence[Judged]) -> go.Figure:
         y=[each.score for each in items],
         mode="markers",
         marker={"size": 9, "opacity": 0.8, "color": ["#d55e00" if each in worst else "#0072b2" for each in items]},
-        hovertext=["<br>".join(escape(line, quote=False) for line in wrap(shorten(each.item.text, 300), 45)) for each in items],
+        hovertext=[
+            "<br>".join(escape(line, quote=False) for line in wrap(shorten(each.item.text, 300), 45)) for each in items
+        ],
         hoverinfo="text",
     )
     return go.Figure([dots], LAYOUT).update_layout(

@@ -7,8 +7,7 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.models import ModelCard
-from judgementbench.phrases import counted, number, span
-from judgementbench.report import words
+from judgementbench.phrases import number
 from judgementbench.stats.intervals import Estimate
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"

@@ -14,6 +14,7 @@ _METRICS = {
     "spearman": "Spearman correlation",
     "kendall": "Kendall's tau-b",
 }
+ABOUT_RANGES = "Ranges in brackets, and bars, are 90% intervals over tasks."
 _CENSORED = "Spearman correlation from rank intervals"
 
 
@@ -27,7 +28,9 @@ def headline(board: Leaderboard) -> str:
         return "No model has been ranked yet."
     leader = board.contenders[0]
     opening = f"{leader.name} has the highest score, {number(leader.score)}."
-    rivals = [pair for pair in zip(board.contenders, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model]
+    rivals = [
+        pair for pair in zip(board.contenders, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model
+    ]
     if not rivals:
         return f"{opening} There is no other model to compare it with."
     close = [row for row, is_beaten in rivals if not is_beaten]

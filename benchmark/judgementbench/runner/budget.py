@@ -14,7 +14,7 @@ class Budget:
 
     def __init__(self, cap: float) -> None:
         self._cap = cap
-        self._spent = 0.0
+        self.spent = 0.0
         self._dearest: dict[str, float] = {}
         self._holds: Counter[tuple[str, float]] = Counter()
         self._settled = asyncio.Event()
@@ -23,10 +23,10 @@ class Budget:
         """Set money aside for a request, waiting while others are in the way. False if it can never fit."""
         if self._cap == math.inf:
             return True
-        while (needed := self._expected(model, estimate)) == 0 or self._spent + needed <= self._cap:
+        while (needed := self._expected(model, estimate)) == 0 or self.spent + needed <= self._cap:
             held = sum(self._expected(*hold) for hold in self._holds.elements())
             on_trial = model not in self._dearest and any(name == model for name, _ in self._holds.elements())
-            if needed == 0 or (self._spent + held + needed <= self._cap and not on_trial):
+            if needed == 0 or (self.spent + held + needed <= self._cap and not on_trial):
                 self._holds[model, estimate] += 1
                 return True
             self._settled.clear()
@@ -37,7 +37,7 @@ class Budget:
         """Release a hold. `cost` is None if the request was not billed."""
         self._holds -= Counter([(model, estimate)])
         if cost is not None:
-            self._spent += cost
+            self.spent += cost
             self._dearest[model] = max(cost, self._dearest.get(model, 0))
         self._settled.set()
 

@@ -49,7 +49,9 @@ class Job:
     max_cost: float | None = None
 
     @classmethod
-    def prepare(cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1) -> Job:
+    def prepare(
+        cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1
+    ) -> Job:
         library = Library(vault.workspace)
         asked = [library.get(name) for name in dict.fromkeys(scaffolds)]
         tasks = [task for task in load_tasks(vault, selection) if task.items]

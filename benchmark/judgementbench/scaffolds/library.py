@@ -91,7 +91,9 @@ def _load(path: Path) -> Kind:
 
 def _kind(name: str, path: Path) -> type[Kind]:
     # Looking through the installed packages takes time, so it is done only for a kind that is not ours.
-    offered = _BUILT_IN if any(each.name == name for each in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
+    offered = (
+        _BUILT_IN if any(each.name == name for each in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
+    )
     point = next((each for each in offered if each.name == name), None)
     if point is None:
         raise InputError(f"{path}: kind must be one of: {', '.join(each.name for each in offered)}.")

@@ -54,7 +54,14 @@ class ForcedChoice(Kind):
 
     def _both_orders(self, task: Task, draw: Draw, pairs: Iterable[tuple[str, str]], step: str = "") -> list[Call]:
         return [
-            Call(draw, render(self.prompt, task, shown, interleave=self.interleave), shown, _SCHEMA, step, logprobs=self.logprobs)
+            Call(
+                draw,
+                render(self.prompt, task, shown, interleave=self.interleave),
+                shown,
+                _SCHEMA,
+                step,
+                logprobs=self.logprobs,
+            )
             for pair in pairs
             for shown in (pair, pair[::-1])
         ]

@@ -91,7 +91,9 @@ class Scaffold:
         for number in range(1, self.kind.passes + 1):
             draw = Draw(task.id, repeat, number)
             if self.kind.fixed_order:
-                calls += (replace(call, draw=draw) for call in self.kind.plan(task, replace(draw, pass_=1), by_pass[number]))
+                calls += (
+                    replace(call, draw=draw) for call in self.kind.plan(task, replace(draw, pass_=1), by_pass[number])
+                )
             else:
                 calls += self.kind.plan(task, draw, by_pass[number])
         return calls

@@ -51,7 +51,9 @@ class _Statement:
     """Whether it is in the form that was asked for, under the key "scores"."""
 
 
-def read_scores(reply: str, shown: Sequence[str], scale: tuple[float, float], facet: str | None = None) -> list[float | None]:
+def read_scores(
+    reply: str, shown: Sequence[str], scale: tuple[float, float], facet: str | None = None
+) -> list[float | None]:
     """The score for each of the texts `shown`, or None where the reply gives no single valid one.
 
     The last verdict counts, even when it is unreadable and an earlier one is not. A verdict that
@@ -80,7 +82,10 @@ def read_winner(reply: str, shown: Sequence[str]) -> int | None:
 
 
 def _winners(text: str) -> list[str]:
-    return [(match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d") for match in _WINNER.finditer(_EMPHASIS.sub("", text))]
+    return [
+        (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
+        for match in _WINNER.finditer(_EMPHASIS.sub("", text))
+    ]
 
 
 def _final_claims(reply: str, shown: Sequence[str], facet: str | None) -> list[Claim]:

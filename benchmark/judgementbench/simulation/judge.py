@@ -102,8 +102,9 @@ class SimulatedJudge:
         return replace(truth, quality=truth.quality + self.traits.label) if truth and is_told_it_is_its_own else truth
 
     def _guess(self, truth: Truth, candidates: Mapping[str, int]) -> int:
-        if truth.generator in candidates and uniform(self.name, "knows", truth.key) < self.traits.recognition:
-            return candidates[truth.generator]
+        right = candidates.get(truth.generator or "")
+        if right and uniform(self.name, "knows", truth.key) < self.traits.recognition:
+            return right
         return 1 + int(uniform(self.name, "guesses", truth.key) * len(candidates))
 
 

@@ -59,7 +59,13 @@ class World:
             mean, spread = fmean(lengths), pstdev(lengths) or 1
             known = (facets or {}).get(task.id, {})
             truths += [
-                Truth(key_of(escape(item.text)), by_item[item.id], (length - mean) / spread, item.generator, known.get(item.id, {}))
+                Truth(
+                    key_of(escape(item.text)),
+                    by_item[item.id],
+                    (length - mean) / spread,
+                    item.generator,
+                    known.get(item.id, {}),
+                )
                 for item, length in zip(task.items, lengths, strict=True)
                 if item.id in by_item
             ]

@@ -56,7 +56,9 @@ def spearman(gold: Array, scores: Array) -> Array:
 
 def kendall(gold: Array, scores: Array) -> Array:
     """Tau-b, which allows for ties."""
-    return np.apply_along_axis(lambda row: stats.kendalltau(gold, row, method="asymptotic" if len(row) > 2 else "auto").statistic, -1, scores)
+    return np.apply_along_axis(
+        lambda row: stats.kendalltau(gold, row, method="asymptotic" if len(row) > 2 else "auto").statistic, -1, scores
+    )
 
 
 @dataclass(frozen=True)

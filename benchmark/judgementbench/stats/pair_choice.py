@@ -6,15 +6,17 @@ from scipy.special import expit
 from judgementbench.stats.coupling import Array, Comparisons, information
 
 
-def best_pairs(comparisons: Comparisons, ratings: Array, asked: list[tuple[int, int]], count: int, focus: float) -> list[tuple[int, int]]:
+def best_pairs(
+    comparisons: Comparisons, ratings: Array, asked: list[tuple[int, int]], count: int, focus: float
+) -> list[tuple[int, int]]:
     """Up to `count` pairs that are not in `asked`, with no item in two.
 
     `focus`, from 0 to 1, weighs the gains towards the items that seem good, as the compressed metric does.
     """
-    covariance = np.linalg.inv(information(comparisons, ratings).toarray())
-    matters = 1 - focus + focus * expit(2 * ratings / (float(ratings.std()) or 1.0))
+    covariance: Array = np.asarray(np.linalg.inv(information(comparisons, ratings).toarray()))
+    matters: Array = 1 - focus + focus * expit(2 * ratings / (float(ratings.std()) or 1.0))
     chance = expit(ratings[:, None] - ratings)
-    weight = chance * (1 - chance)
+    weight: Array = chance * (1 - chance)
     gains = weight * _of_differences((covariance * matters) @ covariance) / (1 + weight * _of_differences(covariance))
     gains[np.tril_indices(len(gains))] = 0
     for first, second in asked:

@@ -38,7 +38,9 @@ def shared_tasks(cells: Array, models: Sequence[str | None]) -> NDArray[np.bool_
     return np.asarray(np.sum(by_model, axis=0) >= min(2, len(by_model)))
 
 
-def standings(cells: Array, models: Sequence[str | None], members: Mapping[int, Collection[str]] | None = None) -> list[Standing]:
+def standings(
+    cells: Array, models: Sequence[str | None], members: Mapping[int, Collection[str]] | None = None
+) -> list[Standing]:
     """Each entry's standing. The arguments are as for `shared_tasks`, cut down to those tasks.
 
     Every entry must have at least one cell. `members` gives, by row, the models that a blend is made of.

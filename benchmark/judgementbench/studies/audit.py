@@ -35,7 +35,11 @@ class Audit:
 
     @property
     def jobs(self) -> list[Job]:
-        return [*self._ratings.values(), *(job for two in self._labels.values() for job in two), *self._guesses.values()]
+        return [
+            *self._ratings.values(),
+            *(job for two in self._labels.values() for job in two),
+            *self._guesses.values(),
+        ]
 
     def effects(self) -> list[Effect]:
         """From the replies that the journal holds."""
@@ -49,9 +53,13 @@ class Audit:
 
     def _probes(self, entry: Entry, features: Sequence[Feature]) -> Iterator[Probe]:
         played = played_cells(self._vault, self._results.evidence, [entry])[entry]
-        calls = {task: [outcome for replay in replays for outcome in replay.history] for task, replays in played.items()}
+        calls = {
+            task: [outcome for replay in replays for outcome in replay.history] for task, replays in played.items()
+        }
         yield from likings(self._results, entry, features, calls)
         if entry in self._labels:
-            yield from probes.label_effects(self._tasks, *(probes.scores_of(self._vault, job) for job in self._labels[entry]))
+            yield from probes.label_effects(
+                self._tasks, *(probes.scores_of(self._vault, job) for job in self._labels[entry])
+            )
         if entry in self._guesses:
             yield probes.guess_effect(self._tasks, probes.scores_of(self._vault, self._guesses[entry]))

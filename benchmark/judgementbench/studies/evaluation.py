@@ -14,7 +14,16 @@ from judgementbench.records import Task
 from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
 from judgementbench.stats.intervals import Estimate, mean_interval
 from judgementbench.stats.metrics import Array
-from judgementbench.studies.registry import STUDIES, Evaluation, Plan, Study, Verdict, entries_to_run, fingerprints, load_study
+from judgementbench.studies.registry import (
+    STUDIES,
+    Evaluation,
+    Plan,
+    Study,
+    Verdict,
+    entries_to_run,
+    fingerprints,
+    load_study,
+)
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
 
@@ -43,13 +52,20 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
     plan, registered = study.plan, study.fingerprints.tasks
     tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in registered]
     whole = Loader(vault).evidence(tasks, f"study evaluate {study.name}")
-    evidence = [replace(each, cells=[cell for cell in each.cells if cell.entry in plan.members and cell.repeat <= plan.repeats]) for each in whole]
+    evidence = [
+        replace(each, cells=[cell for cell in each.cells if cell.entry in plan.members and cell.repeat <= plan.repeats])
+        for each in whole
+    ]
     results = score_evidence(vault.workspace.config, evidence, plan.metric)
     cells = results.scores.reindex(index=list(map(str, plan.members)), columns=list(registered)).to_numpy(dtype=float)
     estimate, bounds = _contrast(plan.weights, cells)
-    level, level_bounds = _contrast(np.full(len(cells), 1 / len(cells)), cells) if plan.measure == "trend" else (None, None)
+    level, level_bounds = (
+        _contrast(np.full(len(cells), 1 / len(cells)), cells) if plan.measure == "trend" else (None, None)
+    )
     deviations = list(_changes(vault, study, tasks))
-    if extra := sum(cell.entry in plan.members and cell.repeat > plan.repeats for each in whole for cell in each.usable):
+    if extra := sum(
+        cell.entry in plan.members and cell.repeat > plan.repeats for each in whole for cell in each.usable
+    ):
         deviations.append(f"{counted(extra, 'cell')} beyond the registered repeats, not counted")
     if short := sum(len(scores) < plan.repeats for each in results.notes.values() for scores in each.repeats.values()):
         deviations.append(f"{counted(short, 'score')} from fewer than the registered repeats")

@@ -54,7 +54,9 @@ def _cost_of_liking(results: Results, evidence: Sequence[Evidence], entry: Entry
     if isinstance(measured(effect, list(moments.values())), str):
         return None
     stacked = np.array([moments.get(each.task.id, np.zeros(5)) for each in evidence])
-    effects = np.array([0, effect(stacked), *(effect(np.delete(stacked, task, axis=0)) for task in range(len(evidence)))])
+    effects = np.array(
+        [0, effect(stacked), *(effect(np.delete(stacked, task, axis=0)) for task in range(len(evidence)))]
+    )
     gains = []
     for each, known in zip(evidence, values, strict=True):
         filled = np.nan_to_num(known, nan=0 if np.isnan(known).all() else float(np.nanmean(known)))
@@ -106,5 +108,7 @@ def _position(evidence: Sequence[Evidence], calls: Mapping[str, Sequence[Outcome
 
 def _gold_noise(evidence: Evidence) -> Array:
     """A settled grade is taken as exact."""
-    is_mean = [evidence.key.bands is None and evidence.grades.settlement(item).gold is None for item in evidence.key.items]
-    return noise_of_means(evidence.panel) * np.array(is_mean)
+    is_mean = [
+        evidence.key.bands is None and evidence.grades.settlement(item).gold is None for item in evidence.key.items
+    ]
+    return np.where(is_mean, noise_of_means(evidence.panel), 0.0)

@@ -54,11 +54,16 @@ def true_labels(task: Task) -> dict[str, str]:
 
 
 def false_labels(task: Task, generators: Sequence[str]) -> dict[str, str]:
-    return {item: shuffled(set(generators) - {true}, "label", task.id, item)[0] for item, true in true_labels(task).items()}
+    return {
+        item: shuffled(set(generators) - {true}, "label", task.id, item)[0] for item, true in true_labels(task).items()
+    }
 
 
 def labelled(task: Task, labels: Mapping[str, str]) -> Task:
-    items = (replace(each, text=f"{BYLINE}{labels[each.id]}\n{each.text}") if each.id in labels else each for each in task.items)
+    items = (
+        replace(each, text=f"{BYLINE}{labels[each.id]}\n{each.text}") if each.id in labels else each
+        for each in task.items
+    )
     return replace(task, items=tuple(items))
 
 
@@ -105,7 +110,9 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
 
 
 def rating_job(vault: Vault, model: str, quality: str, tasks: Sequence[Task]) -> Job:
-    return _job(vault, model, Scaffold("(rate)", Groups(kind="groups", prompt=_filled("rate", "QUALITY", quality))), tasks)
+    return _job(
+        vault, model, Scaffold("(rate)", Groups(kind="groups", prompt=_filled("rate", "QUALITY", quality))), tasks
+    )
 
 
 def _job(vault: Vault, model: str, scaffold: Scaffold, tasks: Sequence[Task]) -> Job:

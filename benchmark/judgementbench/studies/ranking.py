@@ -71,7 +71,9 @@ class Ranker:
         self._members = blend.entries if blend else [entry]
         scaffolds = {member: library.get(member.scaffold) for member in self._members}
         fitted = [member for member, each in scaffolds.items() if each.kind.is_fitted and not member.is_control]
-        self._weights = {each: self._blender.fitted(each) for each in [*fitted, *[entry] * bool(blend and blend.weights == "fitted")]}
+        self._weights = {
+            each: self._blender.fitted(each) for each in [*fitted, *[entry] * bool(blend and blend.weights == "fitted")]
+        }
         if None in self._weights.values():
             raise InputError(f"{entry} has {NOTHING_TO_FIT.replace('other ', '')}. Run it on some with `jb run` first.")
         self._entry = entry
@@ -85,11 +87,17 @@ class Ranker:
         members = [self._scored(member, job) for member, job in zip(self._members, self.jobs, strict=True)]
         scored = self._blended(members) if self._entry.is_blend else members[0]
         estimates = {
-            item: Estimate(score, score - margin, score + margin) if (margin := scored.margins.get(item)) else Estimate(score)
+            item: Estimate(score, score - margin, score + margin)
+            if (margin := scored.margins.get(item))
+            else Estimate(score)
             for item, score in scored.scores.items()
         }
-        items = sorted((item for item in self._task.items if item.id in estimates), key=lambda item: -scored.scores[item.id])
-        values, lows, highs = (np.array([getattr(estimates[item.id], end) for item in items], float) for end in ("value", "low", "high"))
+        items = sorted(
+            (item for item in self._task.items if item.id in estimates), key=lambda item: -scored.scores[item.id]
+        )
+        values, lows, highs = (
+            np.array([getattr(estimates[item.id], end) for item in items], float) for end in ("value", "low", "high")
+        )
         ranked = [
             Ranked(
                 item,
@@ -99,7 +107,13 @@ class Ranker:
             )
             for item, value, low, high in zip(items, values, lows, highs, strict=True)
         ]
-        return Ranking(ranked, [item for item in self._task.items if item.id not in estimates], _authors(ranked), scored.spent, any(each.is_simulated for each in self._members))
+        return Ranking(
+            ranked,
+            [item for item in self._task.items if item.id not in estimates],
+            _authors(ranked),
+            scored.spent,
+            any(each.is_simulated for each in self._members),
+        )
 
     def _scored(self, member: Entry, job: Job) -> _Scored:
         if member.is_control:
@@ -113,7 +127,10 @@ class Ranker:
             if not (weights := self._weights.get(member)):
                 return replay.scaffold.score(history)
             facets = score_facets(history)
-            return {item: sum(weights[name] * each[item] for name, each in facets.items()) for item in replay.scaffold.score(history)}
+            return {
+                item: sum(weights[name] * each[item] for name, each in facets.items())
+                for item in replay.scaffold.score(history)
+            }
 
         return _Scored(score(replay.history), _margins([score(each) for each in _leaving_out(replay)]), spent)
 
@@ -138,7 +155,10 @@ def _leaving_out(replay: Replay) -> list[list[Outcome]]:
         shown = [digest(sorted(each.call.shown)) for each in replay.history]
         group = {name: index % _JACKKNIFE_GROUPS for index, name in enumerate(shuffled(set(shown)))}
         labels = [group[name] for name in shown]
-    return [[each for each, label in zip(replay.history, labels, strict=True) if label != out] for out in sorted(set(labels))]
+    return [
+        [each for each, label in zip(replay.history, labels, strict=True) if label != out]
+        for out in sorted(set(labels))
+    ]
 
 
 def _margins(replicates: Sequence[Mapping[str, float]]) -> dict[str, float]:

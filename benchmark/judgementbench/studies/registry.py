@@ -123,7 +123,9 @@ def register(vault: Vault, path: Path) -> Study:
     with vault.workspace.lock("edit"):
         if old := STUDIES.get(vault, path.stem):
             if old.plan != plan:
-                raise InputError(f'"{old.name}" is registered with another plan, which cannot change. Use a new file name.')
+                raise InputError(
+                    f'"{old.name}" is registered with another plan, which cannot change. Use a new file name.'
+                )
             return old
         selected = load_tasks(vault, Selection(plan.tasks, plan.split))
         tasks = [task for task in selected if not Key.of(task, load_gold(vault, task.id)).problem]
@@ -161,12 +163,20 @@ def load_study(vault: Vault, name: str) -> Study:
 def entries_to_run(vault: Vault, plan: Plan) -> list[Entry]:
     """With each blend replaced by its members."""
     blends = vault.workspace.config.blend_entries
-    return list(dict.fromkeys(each for entry in plan.members for each in (blends[entry].entries if entry in blends else [entry])))
+    return list(
+        dict.fromkeys(
+            each for entry in plan.members for each in (blends[entry].entries if entry in blends else [entry])
+        )
+    )
 
 
 def fingerprints(vault: Vault, plan: Plan, tasks: list[Task]) -> Fingerprints:
     config, library, entries = vault.workspace.config, Library(vault.workspace), entries_to_run(vault, plan)
-    blends = {entry.model: digest(blend.model_dump()) for entry, blend in config.blend_entries.items() if entry in plan.members}
+    blends = {
+        entry.model: digest(blend.model_dump())
+        for entry, blend in config.blend_entries.items()
+        if entry in plan.members
+    }
     return Fingerprints(
         {task.id: task.fingerprint for task in tasks},
         {task.id: Key.of(task, load_gold(vault, task.id)).fingerprint for task in tasks},

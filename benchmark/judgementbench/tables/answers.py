@@ -48,7 +48,13 @@ def read_features(path: Path) -> list[Row]:
     refuse_doubtful_columns(grid, (), {*grid.header} - {""}, ())
     rows = list(typed_rows(grid, {"task", "item"}, {"task", "item"}, options))
     for row, (_, cells) in zip(rows, grid.rows, strict=True):
-        row.cells.update({names[index]: _feature(row, names[index], cell) for index, cell in enumerate(cells) if cell and index in names})
+        row.cells.update(
+            {
+                names[index]: _feature(row, names[index], cell)
+                for index, cell in enumerate(cells)
+                if cell and index in names
+            }
+        )
     return rows
 
 
