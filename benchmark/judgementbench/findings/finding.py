@@ -79,7 +79,7 @@ def best_of_each_model(board: Leaderboard) -> list[Row]:
 
 
 def on_equal_terms(rows: Sequence[Row]) -> list[Row]:
-    """One row for each model: those under the scaffold that most models share, so that none was picked for its score."""
+    """One row for each model: under the scaffold that most models share, so that none was picked for its score."""
     counts = Counter(row.entry.scaffold for row in rows if not row.entry.is_blend)
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
     by_model = {row.card.fingerprint: row for row in rows if row.entry.scaffold == common and not row.entry.is_blend}

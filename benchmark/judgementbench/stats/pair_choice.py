@@ -22,7 +22,7 @@ def best_pairs(
     for first, second in asked:
         gains[first, second] = gains[second, first] = 0
     # Rounded, so that equal gains go by index on every machine and not by the last bit: the choice is paid for.
-    gains = np.round(gains / (gains.max() or 1.0), 5)
+    gains = np.asarray(np.round(gains / (gains.max() or 1.0), 5))
     chosen: list[tuple[int, int]] = []
     while len(chosen) < count and gains.max() > 0:
         first, second = divmod(int(gains.argmax()), len(gains))

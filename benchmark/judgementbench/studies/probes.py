@@ -68,7 +68,7 @@ def labelled(task: Task, labels: Mapping[str, str]) -> Task:
 
 
 def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) -> Iterator[Probe]:
-    """For each generator, what an item gains by bearing its name in place of another's. Each item is its own control."""
+    """For each generator, what an item gains by bearing its name and not another's. Each item is its own control."""
     names = generators_of(tasks)
     blocked = pile_up([np.array(list(each.values()), float) for each in (*with_true.values(), *with_false.values())])
     moments: dict[str, list[np.ndarray]] = {name: [] for name in names}
