@@ -18,7 +18,7 @@ demo-local: .venv/has-local
 	@$(BIN)/jb -C demo-local report $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -26,13 +26,13 @@ lint: .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/has-test
+bench: .venv/has-bench
 	$(BIN)/python -m bench $(ARGS)
 
 # Move every pin to the newest version that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install --quiet --editable ".[test,lint,local]"
+	$(BIN)/pip install --quiet --editable ".[test,lint,local,bench]"
 	$(BIN)/pip freeze --exclude-editable > constraints.txt
 
 $(BIN)/pip:

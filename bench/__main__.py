@@ -1,14 +1,14 @@
-"""`make bench`: the speed and memory targets, each as a ratio within this one run."""
+"""`make bench`: each module in SUITES gives figures. Speed and memory are ratios within this one run."""
 
 import platform
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from bench import running
 from bench.measuring import Figure
 
-SUITES = {"running": running.figures}
+SUITES = ("running", "scale", "scaffolds", "findings")
 
 
 def main(names):
@@ -16,7 +16,7 @@ def main(names):
     figures: list[Figure] = []
     for name in names or SUITES:
         with tempfile.TemporaryDirectory() as scratch:
-            for figure in SUITES[name](Path(scratch)):
+            for figure in import_module(f"bench.{name}").figures(Path(scratch)):
                 print(figure, flush=True)
                 figures.append(figure)
     return 0 if all(figure.is_met for figure in figures) else 1

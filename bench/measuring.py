@@ -1,4 +1,4 @@
-"""Measuring a whole process, start-up included."""
+"""Figures with their targets, and the measuring of a whole process."""
 
 import os
 import subprocess
@@ -17,20 +17,20 @@ class Used:
 @dataclass(frozen=True)
 class Figure:
     name: str
-    ours: float
-    theirs: float
-    unit: str
-    at_most: float | None = None
-
-    @property
-    def is_met(self):
-        return self.at_most is None or self.ours / self.theirs <= self.at_most
+    value: str
+    target: str = ""
+    is_met: bool = True
 
     def __str__(self):
-        target = "" if self.at_most is None else f"  target {self.at_most:.2f}: {'met' if self.is_met else 'MISSED'}"
-        return (
-            f"{self.name}\n    {self.ours:.3g} / {self.theirs:.3g} {self.unit} = {self.ours / self.theirs:.2f}{target}"
-        )
+        verdict = f"  target {self.target}: {'met' if self.is_met else 'MISSED'}" if self.target else ""
+        return f"{self.name}\n    {self.value}{verdict}"
+
+
+def ratio(name, ours, theirs, unit, at_most=None):
+    value = f"{ours:.3g} / {theirs:.3g} {unit} = {ours / theirs:.2f}"
+    if at_most is None:
+        return Figure(name, value)
+    return Figure(name, value, f"at most {at_most:.2f}", ours / theirs <= at_most)
 
 
 def measure(*command):

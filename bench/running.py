@@ -9,7 +9,7 @@ from collections import deque
 from pathlib import Path
 
 from bench.baselines import MODEL
-from bench.measuring import Figure, measure
+from bench.measuring import measure, ratio
 from judgementbench.workspace import shipped
 from tests.support.server import Server, fair
 from tests.support.space import read_csv, write_csv
@@ -23,7 +23,7 @@ BIN = Path(sys.executable).parent
 def figures(scratch):
     os.environ |= {"JB_IDENTITY": str(scratch / "identity.txt"), "XDG_DATA_HOME": str(scratch / "data")}
     help_times = [min(measure(BIN / program, "--help").wall for _ in range(5)) for program in ("jb", "inspect")]
-    yield Figure("jb --help, against inspect --help", *help_times, "s", 1 / 4)
+    yield ratio("jb --help, against inspect --help", *help_times, "s", 1 / 4)
 
     template = _workspace(scratch)
     with Server() as server:
@@ -42,18 +42,18 @@ def figures(scratch):
         for route, name, target in (("eval", "inspect_ai.eval()", 1 / 3), ("sdk", "the bare SDK", None)):
             theirs = measure(sys.executable, "-m", "bench.baselines", route, prompts, CONCURRENCY)
             per_call = (1000 * used.cpu / CALLS for used in (ours, theirs))
-            yield Figure(f"CPU per call over {CALLS:,} calls, against {name}", *per_call, "ms", target)
+            yield ratio(f"CPU per call over {CALLS:,} calls, against {name}", *per_call, "ms", target)
 
         large = run("large", repeats=10)
-        yield Figure(
+        yield ratio(
             f"Peak memory at {10 * CALLS:,} calls, against {CALLS:,}", large.megabytes, ours.megabytes, "MB", 1.3
         )
 
         server.latency, server.seen, started = lambda seen: 1, [], time.monotonic()
         wall, ideal = run("slow").wall, CALLS / CONCURRENCY
         name = f"Wall time for {CALLS:,} calls of 1 s at concurrency {CONCURRENCY}, against the ideal"
-        yield Figure(name, wall, ideal, "s", 1.15)
-        yield Figure("The same, from the first request on", wall - (server.seen[0].time - started), ideal, "s")
+        yield ratio(name, wall, ideal, "s", 1.15)
+        yield ratio("The same, from the first request on", wall - (server.seen[0].time - started), ideal, "s")
 
 
 def _workspace(scratch):
