@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
 
@@ -68,44 +68,46 @@ def played_cells(vault: Vault, evidence: Iterable[Evidence], entries: Sequence[E
 def diagnose(vault: Vault, results: Results, entries: Sequence[Entry]) -> list[Diagnosis]:
     loader = Loader(vault)
     dev = [each for each in loader.dev() if not each.key.problem]
-    every = {each.task.id: each for each in (*dev, *results.evidence)}
-    played, keys = played_cells(vault, every.values(), entries), {task: each.key for task, each in every.items()}
-    diagnoses = []
-    for entry in entries:
-        own = {task: played[entry][task] for task in results.scores.columns if task in played[entry]}
-        duels = {task: [duels_in(replay) for replay in replays] for task, replays in own.items()}
-        replays, flat = (
-            [each for found in own.values() for each in found],
-            [each for found in duels.values() for each in found],
-        )
-        shares = [fmean(won) for found in duels.values() if (won := [v for each in found for v in each.values()])]
-        chances = {
-            task: [win_chances(observations_in(each.history)) for each in found]
-            for task, found in played[entry].items()
-            if found and found[0].scaffold.kind.gives_chances
-        }
-        in_pairs = bool(replays) and all(len(each.call.shown) == 2 for replay in replays for each in replay.history)
-        circular, triples = np.sum([_cycles(each) for each in flat], axis=0).tolist() if in_pairs else (0, 0)
-        diagnoses.append(
-            Diagnosis(
-                entry,
-                auc=_mean(by_task(results.evidence, entry, _auc_of_scores).tolist()),
-                first_wins=mean_interval(np.array(shares)) if shares else None,
-                order_agreement=_mean(list(_agreements(flat))),
-                cycles=circular if triples else None,
-                cycles_by_chance=triples / 4 if triples else None,
-                auc_one_order=_auc_of_chances(keys, {task: duels[task] for task in own if task in chances}),
-                auc_both_orders=_auc_of_chances(keys, {task: chances[task] for task in own if task in chances}),
-                convergence=_convergence(replays),
-                calibration=_calibration(
-                    {task: _labelled(keys[task], each) for task, each in chances.items()},
-                    list(own),
-                    [each.task.id for each in dev],
-                ),
-                weights=loader.blender.fitted(entry),
-            )
-        )
-    return diagnoses
+    played = played_cells(vault, {each.task.id: each for each in (*dev, *results.evidence)}.values(), entries)
+    return [
+        replace(diagnosis(entry, played[entry], results.evidence, dev), weights=loader.blender.fitted(entry))
+        for entry in entries
+    ]
+
+
+def diagnosis(
+    entry: Entry, played: Mapping[str, Sequence[Replay]], scored: Sequence[Evidence], dev: Sequence[Evidence]
+) -> Diagnosis:
+    """On the tasks `scored`. `played` has the entry's replays by task, and `dev` is what may be fitted on."""
+    keys = {each.task.id: each.key for each in (*dev, *scored)}
+    tasks = [each.task.id for each in scored if each.task.id in played]
+    replays = [replay for task in tasks for replay in played[task]]
+    duels = {task: list(map(duels_in, played[task])) for task in tasks}
+    every = [each for task in tasks for each in duels[task]]
+    shares = [fmean(won) for task in tasks if (won := [share for each in duels[task] for share in each.values()])]
+    in_pairs = bool(replays) and all(len(each.call.shown) == 2 for replay in replays for each in replay.history)
+    circular, triples = np.sum(list(map(_cycles, every)), axis=0).tolist() if in_pairs else (0, 0)
+    found = Diagnosis(
+        entry,
+        auc=_mean(by_task(scored, entry, _auc_of_scores).tolist()),
+        first_wins=mean_interval(np.array(shares)).within(0, 1) if shares else None,
+        order_agreement=_mean(list(_agreements(every))),
+        cycles=circular if triples else None,
+        cycles_by_chance=triples / 4 if triples else None,
+        convergence=_convergence(replays),
+    )
+    if not (replays and replays[0].scaffold.kind.gives_chances):
+        return found
+    both_orders = {
+        task: _labelled(keys[task], [win_chances(observations_in(replay.history)) for replay in own])
+        for task, own in played.items()
+    }
+    return replace(
+        found,
+        auc_one_order=_auc_of_chances(_labelled(keys[task], duels[task]) for task in tasks),
+        auc_both_orders=_auc_of_chances(both_orders[task] for task in tasks),
+        calibration=calibration(both_orders, tasks, [each.task.id for each in dev]),
+    )
 
 
 def duels_in(replay: Replay) -> Duels:
@@ -146,8 +148,7 @@ def _auc_of_scores(evidence: Evidence, scores: Array, present: Mask) -> float | 
     return pairwise_auc(margins, np.ones(len(margins))) if len(margins) else None
 
 
-def _auc_of_chances(keys: Mapping[str, Key], chances: Mapping[str, Sequence[Duels]]) -> float | None:
-    labelled = (_labelled(keys[task], each) for task, each in chances.items())
+def _auc_of_chances(labelled: Iterable[Array]) -> float | None:
     return _mean([pairwise_auc(each[0] - 0.5, each[1]) for each in labelled if each.size])
 
 
@@ -163,7 +164,9 @@ def _labelled(key: Key, cells: Sequence[Duels]) -> Array:
     return np.array(pairs, dtype=float).reshape(-1, 2).T
 
 
-def _calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Sequence[str]) -> Calibration | None:
+def calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Sequence[str]) -> Calibration | None:
+    """`labelled` has each task's chances and labels, in an array of shape (2, pairs)."""
+
     def temperature(without: str | None) -> float | None:
         others = [labelled[task] for task in dev if task != without and task in labelled and labelled[task].size]
         return fit_temperature(*np.hstack(others)) if others else None

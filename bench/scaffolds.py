@@ -1,0 +1,100 @@
+"""What each way of asking gains, with simulated judges whose flaws are known."""
+
+from statistics import fmean
+
+import numpy as np
+from scipy.special import expit
+
+from bench import scaffolds_pairs
+from bench.laboratory import PUBLISHED_JUDGE, Laboratory, built_in, paired
+from bench.measuring import Figure
+from judgementbench.analysis.blending import Blender
+from judgementbench.analysis.diagnostics import calibration, diagnosis
+from judgementbench.authoring.simulating import FACETS
+from judgementbench.config import Config
+from judgementbench.scaffolds.protocol import observations_in, win_chances
+from judgementbench.simulation import Traits
+from judgementbench.stats.metrics import Compressed
+
+SEEDS = (1, 2, 3, 4, 5)
+
+
+def figures(scratch):
+    yield from _forced_choice(scratch)
+    yield from _facets(scratch)
+    yield from scaffolds_pairs.figures(scratch)
+    yield _orders(scratch)
+
+
+def _forced_choice(scratch):
+    scaffold, aucs, labelled = built_in(scratch, "pairwise"), [], {}
+    for seed in SEEDS:
+        lab, rng = Laboratory(PUBLISHED_JUDGE, seed, tasks=4, items=40), np.random.default_rng(seed)
+        for task in lab.tasks:
+            replay = lab.play(scaffold, task)
+            evidence = lab.evidence(task, replay)
+            found = diagnosis(lab.entry(scaffold), {task.id: [replay]}, [evidence], [])
+            aucs.append((found.auc_one_order, found.auc_both_orders, found.auc))
+            quality = dict(zip(evidence.key.items, evidence.key.gold, strict=True))
+            chances = win_chances(observations_in(replay.history))
+            labels = rng.random(len(chances)) < expit([quality[a] - quality[b] for a, b in chances])
+            labelled[task.id] = np.array([list(chances.values()), labels])
+    one, both, coupled = np.mean(aucs, axis=0)
+    yield Figure(
+        f"AUC of a simulated judge from one order, both orders and coupled, on {len(aucs)} tasks of 40 items",
+        f"{one:.3f}, {both:.3f}, {coupled:.3f}",
+        "rising",
+        one < both < coupled,
+    )
+    fit = calibration(labelled, list(labelled), list(labelled))
+    yield Figure("Its fitted temperature", f"{fit.temperature:.2f}", "within 0.5 of 3", abs(fit.temperature - 3) <= 0.5)
+    yield Figure(
+        f"Its calibration error before and after scaling, on {fit.pairs:,} held-out pairs",
+        f"{fit.before:.3f}, {fit.after:.3f}",
+        "below 0.03",
+        fit.after < 0.03,
+    )
+
+
+def _facets(scratch):
+    fitted, equal = built_in(scratch, "facets-fitted"), built_in(scratch, "facets", facets=dict.fromkeys(FACETS, 1))
+    weights, scores = [], []
+    for seed in SEEDS:
+        lab = Laboratory(Traits(noise=0.5, lasting=0.3), seed, tasks=20, items=40, rater_noise=0.8)
+        dev = [lab.evidence(task, lab.play(fitted, task), lab.play(equal, task)) for task in lab.tasks]
+        blender = Blender(Config(), dev.copy)
+        weights.append([blender.fitted(lab.entry(fitted))[facet] for facet in FACETS])
+        for each in dev:
+            cells = blender.completed(each.task.id, each.cells)
+            scores.append([lab.agreement(Compressed(), each.task, cell.scores) for cell in cells])
+    worst = np.abs(np.array(weights) - list(FACETS.values())).max()
+    yield Figure(
+        f"Weights fitted to facets mixed {_slashed(FACETS.values(), 1)}, on {len(SEEDS)} seeds of 20 tasks",
+        f"{_slashed(np.mean(weights, axis=0), 3)}; the worst of any seed is off by {worst:.3f}",
+        "within 0.05",
+        worst <= 0.05,
+    )
+    gap, words = paired(scores)
+    yield Figure("Score out of sample with those weights, against equal ones", words, "ahead", gap.sign > 0)
+
+
+def _orders(scratch):
+    scaffolds = [built_in(scratch, "plain-x4"), built_in(scratch, "plain-x8", order="independent")]
+    scaffolds.append(built_in(scratch, "plain-x4", order="independent"))
+    scores = [
+        [lab.agreement(Compressed(), task, each.score(lab.play(each, task).history)) for each in scaffolds]
+        for seed in SEEDS
+        for lab in [Laboratory(Traits(noise=0.6, position=0.6), seed, tasks=20, items=40)]
+        for task in lab.tasks
+    ]
+    gap, words = paired(scores)
+    return Figure(
+        f"Score of four balanced orders, against eight independent ones, on {len(scores)} tasks",
+        f"{words}; four independent ones score {fmean(row[2] for row in scores):.3f}",
+        "within 0.01",
+        gap.value >= -0.01,
+    )
+
+
+def _slashed(values, digits):
+    return " / ".join(f"{value:.{digits}f}" for value in values)
