@@ -3,6 +3,64 @@
 What this module exports is the whole public Python API. Every submodule is internal.
 """
 
-__version__ = "0.1.0"
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["__version__"]
+from judgementbench.errors import InputError, JudgementBenchError, WriteError
+from judgementbench.version import __version__
+
+if TYPE_CHECKING:
+    from judgementbench.api import (
+        Analysis,
+        Benchmark,
+        Call,
+        Draw,
+        Estimate,
+        Item,
+        Kind,
+        Observation,
+        Outcome,
+        Reading,
+        Reply,
+        Task,
+        bradley_terry,
+        noise_ceiling,
+        paired_difference,
+        score,
+        standings,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """The API loads on first use, so that the command line starts without it."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("judgementbench.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
+
+__all__ = [
+    "Analysis",
+    "Benchmark",
+    "Call",
+    "Draw",
+    "Estimate",
+    "InputError",
+    "Item",
+    "JudgementBenchError",
+    "Kind",
+    "Observation",
+    "Outcome",
+    "Reading",
+    "Reply",
+    "Task",
+    "WriteError",
+    "__version__",
+    "bradley_terry",
+    "noise_ceiling",
+    "paired_difference",
+    "score",
+    "standings",
+]

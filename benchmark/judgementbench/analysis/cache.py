@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import judgementbench
 from judgementbench.cells import Cell
 from judgementbench.errors import JudgementBenchError
 from judgementbench.files import write_files
@@ -34,7 +33,7 @@ class CellCache:
         self._vault = vault
         self._library = library
         self._folder = vault.workspace.root / CACHE
-        code = Path(judgementbench.__file__).parent.rglob("*.py")
+        code = Path(__file__).parents[1].rglob("*.py")
         models = vault.workspace.config.model_dump(mode="json", include={"models"})
         self._shared = digest(_stamps([*code, *library.paths]), models, version("genai-prices"))
 

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import click
 
-from judgementbench import __version__
 from judgementbench.cli import (
     audit,
     completion,
@@ -33,6 +32,7 @@ from judgementbench.cli import (
 )
 from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
+from judgementbench.version import __version__
 
 
 class _InOrderOfUse(click.Group):

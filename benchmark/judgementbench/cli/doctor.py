@@ -17,15 +17,15 @@ def doctor(context: Context, as_json: bool) -> None:
     """
     from dataclasses import asdict
 
-    from judgementbench.authoring.diagnosis import diagnose
+    from judgementbench.authoring.health import check_health
     from judgementbench.cli.printing import print_json, print_table
     from judgementbench.publish.images import can_draw
 
-    findings = diagnose(context.folder, can_draw=can_draw)
-    is_sound = all(each.status != "fault" for each in findings)
+    checks = check_health(context.folder, can_draw=can_draw)
+    is_sound = all(each.status != "fault" for each in checks)
     if as_json:
-        print_json({"ok": is_sound, "checks": [asdict(each) for each in findings]})
+        print_json({"ok": is_sound, "checks": [asdict(each) for each in checks]})
     else:
-        print_table(["Check", "Status", "Finding"], ([each.check, each.status, each.message] for each in findings))
+        print_table(["Check", "Status", "Finding"], ([each.check, each.status, each.message] for each in checks))
     if not is_sound:
         sys.exit(1)

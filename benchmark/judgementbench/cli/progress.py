@@ -1,10 +1,7 @@
-"""A run as seen from a terminal: consent, a progress bar, Ctrl-C, and a full disk."""
+"""A run as seen from a terminal: consent, a progress bar, and a full disk."""
 
-import asyncio
-import signal
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import click
@@ -82,29 +79,10 @@ def _watch(
     bars = _Bars(estimates)
     run = Run(vault, job, estimates, bars)
     once_connected()
-    with suppress(asyncio.CancelledError):
-        asyncio.run(_until_interrupted_twice(run, bars))
+    with bars.progress:
+        run.finish()
     _rescue(run)
     return run
-
-
-async def _until_interrupted_twice(run: Run, bars: _Bars) -> None:
-    work = asyncio.ensure_future(run.complete())
-
-    def interrupt() -> None:
-        if run.is_stopped:
-            work.cancel()
-        else:
-            bars.warn("Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up.")
-            run.stop("interrupted. Run again to go on.")
-
-    loop = asyncio.get_running_loop()
-    before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(interrupt))
-    try:
-        with bars.progress:
-            await work
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 def _rescue(run: Run) -> None:

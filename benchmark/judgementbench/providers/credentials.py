@@ -1,4 +1,4 @@
-"""Which providers' keys are set, and where. No key's value leaves this module, and nothing is sent."""
+"""Providers' keys, from the environment and `.env` files. They are never stored or printed."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,12 +28,17 @@ def key_variables(provider: str) -> Sequence[str]:
     return _VARIABLES.get(provider, ())
 
 
-def keys_set(folders: Iterable[Path], others: Iterable[str] = ()) -> dict[str, str]:
-    """For each well-known provider or one of `others` that has a key: the variable, and where it is set.
+def load_provider_keys(root: Path) -> None:
+    """Add what the `.env` files hold to what the environment lacks."""
+    for values in _sources(root).values():
+        os.environ.update(
+            {name: value for name, value in values.items() if value is not None and name not in os.environ}
+        )
 
-    As in a run, the environment comes before the `.env` of each of `folders`, even where it holds a blank.
-    """
-    sources = {"the environment": os.environ, **{str(each / ".env"): _read(each / ".env") for each in folders}}
+
+def keys_set(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
+    """For each well-known provider or one of `others` that has a key: the variable, and where it is set."""
+    sources = _sources(root)
     found: dict[str, str] = {}
     for provider in (*_VARIABLES, *others):
         for variable in key_variables(provider):
@@ -43,8 +48,14 @@ def keys_set(folders: Iterable[Path], others: Iterable[str] = ()) -> dict[str, s
     return found
 
 
+def _sources(root: Path) -> dict[str, Mapping[str, str | None]]:
+    """The first to name a variable decides it, even where it holds a blank."""
+    files = [root / ".env", Path.cwd() / ".env"]
+    return {"the environment": os.environ, **{str(path): _read(path) for path in files}}
+
+
 def _read(path: Path) -> Mapping[str, str | None]:
     try:
         return dotenv_values(path, encoding="utf-8-sig")
-    except UnicodeDecodeError:
+    except ValueError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None

@@ -8,7 +8,6 @@ from typing import Any
 
 from plotly.offline import get_plotlyjs
 
-from judgementbench import __version__
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
 from judgementbench.errors import InputError
@@ -20,6 +19,7 @@ from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.page import TEMPLATES, render_page
 from judgementbench.tables import to_csv
 from judgementbench.vault import Vault
+from judgementbench.version import __version__
 from judgementbench.workspace import file_stem
 
 FORMAT, VERSION = "judgementbench/publication", 1

@@ -10,7 +10,6 @@ import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from plotly.offline import get_plotlyjs
 
-from judgementbench import __version__
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
 from judgementbench.files import write_files
@@ -21,6 +20,7 @@ from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure
 from judgementbench.report.style import family_colours
+from judgementbench.version import __version__
 from judgementbench.workspace import Workspace
 
 TEMPLATES = Environment(

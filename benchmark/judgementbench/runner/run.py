@@ -2,15 +2,18 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from filelock import Timeout
 
 from judgementbench.cells import Cell, not_run
 from judgementbench.errors import InputError
 from judgementbench.journal import Attempt, Facts, Logbook
-from judgementbench.providers.environment import load_provider_keys
+from judgementbench.providers.credentials import load_provider_keys
 from judgementbench.records import Task
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import Estimate
@@ -21,7 +24,7 @@ from judgementbench.scaffolds import Library
 from judgementbench.simulation import SimulatedClient
 from judgementbench.vault import Vault
 
-_LOCK_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Run:
@@ -37,6 +40,7 @@ class Run:
         self._unreachable: dict[str, str] = {}
         self._open_logbooks: set[Logbook] = set()
         self._cells: list[Cell] = []
+        self._interrupts = 0
         self.is_stopped = False
         self._budget = budget = Budget(math.inf if job.max_cost is None else job.max_cost)
         for judge in job.judges:
@@ -72,8 +76,52 @@ class Run:
             isinstance(each, Attempt) and bool(each.reply) for book in self._open_logbooks for each in book.unsealed
         )
 
-    async def complete(self) -> None:
+    @property
+    def is_interrupted(self) -> bool:
+        return self._interrupts > 0
+
+    def finish(self) -> None:
+        """Block until the run ends. Ctrl-C stops it, and a second one gives up the replies in flight.
+
+        The event loop has a thread of its own, as the caller's thread may already run one.
+        """
         Library(self._vault.workspace).pin()
+        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        loop = runner.get_loop()
+        work = loop.create_task(self._complete())
+
+        def drive() -> None:
+            with runner, suppress(asyncio.CancelledError):
+                loop.run_until_complete(work)
+
+        def interrupt() -> None:
+            with suppress(RuntimeError):  # The loop has closed: there is nothing left to stop.
+                loop.call_soon_threadsafe(self._interrupt, work)
+
+        with _on_ctrl_c(interrupt), ThreadPoolExecutor(1) as thread:
+            driven = thread.submit(drive)
+            # Windows delivers Ctrl-C only between waits.
+            while wait([driven], _POLL_SECONDS).not_done:
+                pass
+        driven.result()
+
+    def seal_remains(self) -> None:
+        """Once the run has ended, seal what a full disk or a cancellation left in memory."""
+        for logbook in self._open_logbooks:
+            if logbook.unsealed:
+                logbook.seal()
+
+    def _interrupt(self, work: asyncio.Task[None]) -> None:
+        self._interrupts += 1
+        if self._interrupts > 1:
+            work.cancel()
+        else:
+            self._watcher.warn(
+                "Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up."
+            )
+            self._stop("interrupted. Run again to go on.")
+
+    async def _complete(self) -> None:
         try:
             async with asyncio.TaskGroup() as judges:
                 for judge in self._job.judges:
@@ -83,17 +131,11 @@ class Run:
             for line in self._lines.values():
                 await line.client.close()
 
-    def stop(self, reason: str) -> None:
+    def _stop(self, reason: str) -> None:
         """Send nothing more, and let the requests in flight finish."""
         self.is_stopped = True
         for line in self._lines.values():
             line.stop(reason)
-
-    def seal_remains(self) -> None:
-        """Once the run has ended, seal what a full disk or a cancellation left in memory."""
-        for logbook in self._open_logbooks:
-            if logbook.unsealed:
-                logbook.seal()
 
     def _connect(self, judge: Judge, estimate: Estimate, budget: Budget) -> None:
         try:
@@ -148,7 +190,7 @@ class Run:
             yield
         except Exception as error:
             self.error = self.error or error
-            self.stop("the run met an error.")
+            self._stop("the run met an error.")
 
     @asynccontextmanager
     async def _sole_use(self, judge: Judge) -> AsyncIterator[bool]:
@@ -162,8 +204,20 @@ class Run:
                 if not has_warned:
                     self._watcher.warn(f"Another run is using {judge.name} in this workspace. Waiting for it.")
                 has_warned = True
-                await asyncio.sleep(_LOCK_POLL_SECONDS)
+                await asyncio.sleep(_POLL_SECONDS)
         try:
             yield lock.is_locked
         finally:
             lock.release()
+
+
+@contextmanager
+def _on_ctrl_c(handler: Callable[[], None]) -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGINT, lambda *_: handler())
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

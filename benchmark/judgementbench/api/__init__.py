@@ -1,0 +1,13 @@
+"""The Python API: a thin face on the layers that the command line uses. Import it from `judgementbench`."""
+
+from judgementbench.api.analysis import Analysis
+from judgementbench.api.arrays import bradley_terry, noise_ceiling, paired_difference, score, standings
+from judgementbench.api.benchmark import Benchmark
+from judgementbench.records import Call, Draw, Item, Observation, Reply, Task
+from judgementbench.scaffolds import Kind, Outcome, Reading
+from judgementbench.stats.intervals import Estimate
+
+__all__ = [
+    "Analysis", "Benchmark", "Call", "Draw", "Estimate", "Item", "Kind", "Observation", "Outcome", "Reading", "Reply",
+    "Task", "bradley_terry", "noise_ceiling", "paired_difference", "score", "standings",
+]  # fmt: skip

@@ -1,0 +1,84 @@
+"""Results as data frames and plotly figures."""
+
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from judgementbench.analysis.comparison import compare, find_entry
+from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.results import Results
+from judgementbench.api.arguments import Names, listed
+from judgementbench.errors import InputError
+from judgementbench.findings import findings
+from judgementbench.report.charts import finding_figure
+from judgementbench.report.dots import dots_figure
+from judgementbench.report.heat_map import heat_map_figure
+from judgementbench.report.style import family_colours
+
+_COLUMNS = [
+    "model", "scaffold", "score", "low", "high", "interval", "tasks", "complete", "label", "family", "released",
+    "simulated", "control", "blend", "tokens_per_task", "cost_per_task",
+]  # fmt: skip
+_NUMBERS = dict.fromkeys(["score", "low", "high", "tokens_per_task", "cost_per_task"], float)
+
+
+class Analysis:
+    """The scores as they stood when `Benchmark.analyse` made this. Nothing in it holds a task's text."""
+
+    def __init__(self, results: Results) -> None:
+        self._results = results
+
+    def __repr__(self) -> str:
+        entries, tasks = self._results.scores.shape
+        return f"<Analysis of {entries} entries on {tasks} tasks>"
+
+    def leaderboard(self, scaffold: str | None = None) -> pd.DataFrame:
+        """The ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` and `high` bound a 90% interval."""
+        board = leaderboard(self._results, scaffold)
+        index = pd.Index([str(row.entry) for row in board.rows], name="entry")
+        return pd.DataFrame(board.as_json()["entries"], index=index, columns=_COLUMNS).astype(_NUMBERS)
+
+    def ceiling(self) -> dict[str, Any] | None:
+        """As in `jb leaderboard --json`. None where no task has two raters."""
+        ceiling = leaderboard(self._results).ceiling
+        return asdict(ceiling) if ceiling else None
+
+    def task_scores(self) -> pd.DataFrame:
+        """A row for each entry and a column for each task. NaN is a gap."""
+        return self._results.scores.rename_axis(index="entry", columns="task")
+
+    def item_scores(self) -> pd.DataFrame:
+        """A row for each item of each cell that counts, beside its gold, which is NaN where it has no grade."""
+        rows = [
+            (cell.entry.model, cell.entry.scaffold, cell.task, cell.repeat, item, score, gold.get(item, float("nan")))
+            for each in self._results.evidence
+            for gold in [dict(zip(each.key.items, each.key.gold.tolist(), strict=True))]
+            for cell in each.usable
+            for item, score in sorted(cell.scores.items())
+        ]
+        return pd.DataFrame(rows, columns=["model", "scaffold", "task", "repeat", "item", "score", "gold"])
+
+    def compare(self, a: Names, b: Names) -> dict[str, Any]:
+        """The paired verdict on two entries, or two groups of them, as in `jb compare --json`."""
+        first, second = ([find_entry(self._results, name) for name in listed(side)] for side in (a, b))
+        if not first or not second:
+            raise InputError("Name at least one entry on each side.")
+        return compare(self._results, first, second).as_json()
+
+    def findings(self) -> pd.DataFrame:
+        """Each research question that the data can address, indexed by its key in `finding_figures`."""
+        rows = [(each.key, each.question, each.answer, each.method) for each in findings(self._results)]
+        return pd.DataFrame(rows, columns=["key", "question", "answer", "method"]).set_index("key")
+
+    def leaderboard_figure(self, scaffold: str | None = None) -> go.Figure:
+        return dots_figure(leaderboard(self._results, scaffold), family_colours(self._results.cards))
+
+    def heat_map_figure(self, scaffold: str | None = None) -> go.Figure:
+        """It names the tasks by id."""
+        return heat_map_figure(leaderboard(self._results, scaffold))
+
+    def finding_figures(self) -> dict[str, go.Figure]:
+        colours = family_colours(self._results.cards)
+        return {each.key: finding_figure(each, colours) for each in findings(self._results)}

@@ -1,0 +1,116 @@
+"""The statistics, on plain arrays. NaN marks a missing value throughout."""
+
+from collections.abc import Hashable, Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from judgementbench.api.arguments import MetricName, check_choice
+from judgementbench.config import Compression, validate
+from judgementbench.errors import InputError
+from judgementbench.stats import coupling
+from judgementbench.stats import standings as relative
+from judgementbench.stats.ceiling import split_half
+from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.metrics import MIN_ITEMS, UNCOMPRESSED, Array, Compressed, Metric, agreement, is_constant
+
+Anchor = Literal["mean", "median", "raw"]
+
+
+def score(
+    gold: ArrayLike,
+    scores: ArrayLike,
+    *,
+    metric: MetricName = "compressed",
+    knee: float = Compressed.knee,
+    softness: float = Compressed.softness,
+    anchor: Anchor = Compressed.anchor,
+) -> float:
+    """A judge's agreement with gold on one task. Both have shape (items,). A judge that tells none apart gets 0."""
+    truth, given = _present_in_both(gold, scores)
+    if len(truth) < MIN_ITEMS or is_constant(truth):
+        raise InputError(f"A score needs {MIN_ITEMS} items that have both numbers, and gold that differs among them.")
+    return agreement(_metric(metric, knee, softness, anchor), truth, given)
+
+
+def noise_ceiling(
+    grades: ArrayLike,
+    *,
+    metric: MetricName = "compressed",
+    knee: float = Compressed.knee,
+    softness: float = Compressed.softness,
+    anchor: Anchor = Compressed.anchor,
+    seed: int = 0,
+) -> float | None:
+    """One task's split-half agreement, or None if no split can be scored. `grades` has shape (raters, items)."""
+    return split_half(_array(grades, 2), _metric(metric, knee, softness, anchor), np.random.default_rng(seed))
+
+
+def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = None) -> pd.DataFrame:
+    """Each row's score with its task-demeaned 90% interval. `task_scores` has shape (entries, tasks).
+
+    `models` names each row's model, or is None for a control. By default every row is a model of its own.
+    Tasks that only one of several models has are left out, and a row with no other task gets NaN.
+    """
+    cells = _array(task_scores, 2)
+    names = [str(row) for row in range(len(cells))] if models is None else list(models)
+    if len(names) != len(cells):
+        raise InputError(f"models has {len(names)} names for {len(cells)} rows.")
+    cells = cells[:, relative.shared_tasks(cells, names)]
+    rows = np.flatnonzero(~np.isnan(cells).all(axis=1))
+    found = relative.standings(cells[rows], [names[row] for row in rows])
+    table = pd.DataFrame(
+        [(each.score.value, each.score.low, each.score.high) for each in found],
+        index=rows,
+        columns=["score", "low", "high"],
+        dtype=float,
+    ).reindex(range(len(cells)))
+    table["tasks"] = (~np.isnan(cells)).sum(axis=1)
+    return table.set_axis(task_scores.index) if isinstance(task_scores, pd.DataFrame) else table
+
+
+def paired_difference(a: ArrayLike, b: ArrayLike) -> Estimate:
+    """The mean of a − b over the tasks that both have, with its 90% interval. Both have shape (tasks,)."""
+    first, second = _present_in_both(a, b)
+    if not len(first):
+        raise InputError("a and b have no task in common.")
+    return mean_interval(first - second)
+
+
+def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: ArrayLike) -> "pd.Series[float]":
+    """Each item's log-strength, best first. `share` is how much of each win, from 0 to 1, went to `first`."""
+    shares = _array(share, 1)
+    if not len(first) == len(second) == len(shares) > 0 or not ((shares >= 0) & (shares <= 1)).all():
+        raise InputError("Give first, second and share one value for each comparison, with each share from 0 to 1.")
+    numbers, items = pd.Series([*first, *second]).factorize(use_na_sentinel=False)
+    ratings = coupling.bradley_terry(
+        coupling.Comparisons(len(items), numbers[: len(shares)], numbers[len(shares) :], shares)
+    )
+    return pd.Series(ratings, index=items).sort_values(ascending=False, kind="stable")
+
+
+def _metric(name: MetricName, knee: float, softness: float, anchor: Anchor) -> Metric:
+    check_choice("metric", name, MetricName)
+    settings = validate(Compression, {"knee": knee, "softness": softness, "anchor": anchor}, "The metric")
+    return UNCOMPRESSED.get(name) or Compressed(**settings.model_dump())
+
+
+def _array(values: ArrayLike, dimensions: int) -> Array:
+    array = np.asarray(values, dtype=float)
+    if array.ndim != dimensions or np.isinf(array).any():
+        raise InputError(
+            f"Expected a {dimensions}-dimensional array of finite numbers or NaN; its shape is {array.shape}."
+        )
+    return array
+
+
+def _present_in_both(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:
+    if isinstance(a, pd.Series) and isinstance(b, pd.Series):
+        a, b = a.align(b)
+    first, second = _array(a, 1), _array(b, 1)
+    if len(first) != len(second):
+        raise InputError(f"The two arrays differ in length: {len(first)} and {len(second)}.")
+    both = ~np.isnan(first + second)
+    return first[both], second[both]
