@@ -19,9 +19,11 @@ from judgementbench.cli.options import (
     spending_options,
 )
 from judgementbench.errors import InputError
-from judgementbench.phrases import number, span
+from judgementbench.phrases import listed, number, span
 
 if TYPE_CHECKING:
+    from judgementbench.analysis.results import Results
+    from judgementbench.records import Entry
     from judgementbench.studies.effects import Effect
     from judgementbench.tasks import Selection
 
@@ -75,8 +77,10 @@ def audit(
     from judgementbench.cli.progress import run_jobs
     from judgementbench.studies.audit import Audit
 
-    if entries[2:] or bool(qualities) != bool(rated_by):
-        raise InputError("Name at most two entries, and give --rate and --rated-by together.")
+    if entries[2:]:
+        raise InputError("Name one entry to audit, or two to explain their gap.")
+    if bool(qualities) != bool(rated_by):
+        raise InputError("Give --rate and --rated-by together: what to rate, and the model that rates it.")
     results = context.results(selection, metric)
     chosen = [find_entry(results, name) for name in entries] or [
         row.entry for row in leaderboard(results).contenders[:1]
@@ -91,34 +95,44 @@ def audit(
         print_json({"effects": [asdict(each) for each in effects]})
         return
     for subject in dict.fromkeys(each.subject for each in effects):
-        is_simulated = any(results.cards[each.model].is_simulated and str(each) in subject for each in chosen)
-        say(subject + " (simulated)" * is_simulated, style="bold")
+        named = [each for each in chosen if str(each) == subject] or chosen
+        say(subject + " (simulated)" * any(results.cards[each.model].is_simulated for each in named), style="bold")
+        if named[1:]:
+            say(_about_gap(results, *named))
         _print([each for each in effects if each.subject == subject])
     say(
-        "A positive effect is a liking that the grades do not account for. Intervals are 90%, widened for the number "
-        "of "
-        'probes. "None found" rules out only effects about as large as the detectable one.'
+        "A positive effect is a liking that the grades do not account for: for position, a liking for what comes "
+        "early. An sd is a standard deviation. Intervals are 90%, widened for the number of probes. "
+        '"None found" does not rule out an effect smaller than the detectable one.'
     )
     context.suggest("report --reveal", selection)
+
+
+def _about_gap(results: Results, a: Entry, b: Entry) -> str:
+    from judgementbench.analysis.comparison import compare
+
+    try:
+        gap = compare(results, [a], [b]).difference
+    except InputError:
+        return "They have no scored task in common."
+    return f"The gap in score is {number(gap.value)}. Each effect is the part of it that comes from that liking."
 
 
 def _print(effects: list[Effect]) -> None:
     from judgementbench.cli.printing import print_table, say
 
+    def numbers(effect: Effect) -> list[str]:
+        found = effect.estimate
+        if found is None:
+            return [""] * 4
+        return [number(found.value), span(found.low, found.high), number(effect.detectable), effect.unit]
+
     print_table(
-        ["Probe", "Verdict", ">Effect", ">Interval", ">Detectable", "Unit, or why it cannot tell"],
-        (
-            [
-                each.name,
-                each.verdict,
-                *(
-                    [number(found.value), span(found.low, found.high), number(each.detectable)]
-                    if (found := each.estimate)
-                    else [""] * 3
-                ),
-                each.reason or each.unit,
-            ]
-            for each in effects
-        ),
+        ["Probe", "Verdict", ">Effect", ">Interval", ">Detectable", "Unit"],
+        ([each.name, each.verdict, *numbers(each)] for each in effects),
     )
+    for reason in dict.fromkeys(each.reason for each in effects if each.reason):
+        say(
+            f"Cannot tell for {listed([each.name for each in effects if each.reason == reason], len(effects))}: {reason}."
+        )
     say()

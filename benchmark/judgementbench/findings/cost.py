@@ -35,8 +35,10 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         answer += f", and no entry is cheaper than {best.name}"
     else:
         gaps = [score - cheapest.by_task[task] for task, score in best.by_task.items() if task in cheapest.by_task]
-        lead = f", {stated(mean_interval(np.array(gaps), len(priced) - 1))} less," if gaps else ""
-        answer += f"; {cheapest.name} scores {number(cheapest.score)}{lead} for {priced_at(least)}"
+        answer += f"; for {priced_at(least)}, {cheapest.name} scores {number(cheapest.score)}"
+        if len(gaps) >= MIN_TASKS:
+            gap = mean_interval(np.array(gaps), len(priced) - 1)
+            answer += f", and the gap of {stated(gap)} {'is clear' if gap.sign else 'may be chance'}"
     left_out = len(board.contenders) - len(priced)
     on_it = {row.entry for _, row in efficient}
     return Finding(
@@ -44,8 +46,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         "What does a better score cost?",
         f"{answer}.",
         "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
-        "calls, "
-        "re-asks included, as if it ran by itself."
+        "calls, re-asks included, as if it ran by itself."
         + ("" if in_dollars else " Too few prices are known to count in dollars.")
         + (
             f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
@@ -78,8 +79,8 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
         "ensemble_size",
         "How many passes are worth it?",
         f"More passes clearly help in {sum(each.sign > 0 for each in rises.values())} of "
-        f"{counted(len(rises), 'ensemble')}; "
-        f"the largest gain from 1 to {curve.shape[1]} passes is {stated(rises[top.entry], 3)}, for {top.name}.",
+        f"{counted(len(rises), 'ensemble')}; {top.name} gains the most, {stated(rises[top.entry], 3)} from 1 pass to "
+        f"{curve.shape[1]}.",
         "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are "
         "widened for the number of ensembles.",
         [

@@ -70,6 +70,27 @@ def stated(estimate: Estimate, digits: int = 2) -> str:
     return number(estimate.value, digits) + interval
 
 
+def size_of(estimate: Estimate, digits: int = 2) -> str:
+    """As `stated`, for a sentence whose words give the sign."""
+    if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
+        estimate = Estimate(-estimate.value, -estimate.high, -estimate.low)
+    return stated(estimate, digits)
+
+
+def sentence(clauses: Sequence[str]) -> str:
+    """The first clause must not start with a name, whose case would change."""
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def error_shares(headlines: int, details: int) -> tuple[int, int]:
+    """The `among` for a headline's interval and for a detail's, such that all hold together 90% of the time.
+
+    Each sort gets half of the 10%, so that a headline is no harder to show for having many details under it.
+    """
+    return (2 * headlines, 2 * details) if details else (headlines, 0)
+
+
 def best_of_each_model(board: Leaderboard) -> list[Row]:
     """Best first, and no more than fit a figure."""
     best: dict[str, Row] = {}

@@ -1,17 +1,27 @@
 """What advice, corrected wording and ensembling add to a model's score."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 import numpy as np
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
-from judgementbench.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, stated
-from judgementbench.phrases import counted, listed
+from judgementbench.findings.finding import (
+    MIN_TASKS,
+    MOST_ROWS,
+    Axis,
+    Finding,
+    Point,
+    error_shares,
+    sentence,
+    size_of,
+    stated,
+)
+from judgementbench.phrases import listed
 from judgementbench.records import Entry
 from judgementbench.scaffolds.library import Ensemble
-from judgementbench.stats.intervals import Measured, mean_interval
+from judgementbench.stats.intervals import Estimate, Measured, mean_interval
 from judgementbench.stats.metrics import Array
 
 _STEPS = {
@@ -26,49 +36,55 @@ Step = list[tuple[Row, Row]]
 
 
 def gains(results: Results, board: Leaderboard) -> Finding | None:
-    found: list[tuple[str, Row | None, Measured]] = []
-    for name, step in _steps(board).items():
+    headlines, details = dict[str, Measured](), dict[tuple[str, Entry], Measured]()
+    steps = _steps(board)
+    for name, step in steps.items():
         before, after = _cells(results, step)
-        # Elsewhere the two scaffolds make the very same calls.
-        counts = np.array(
-            [name != "corrected wording" or bool(each.task.corrected_prompt) for each in results.evidence]
-        )
-        changes = (after - before)[:, counts]
-        tested = [(None, changes.mean(axis=0))] * (len(step) > 1) + [
-            (row, each) for (row, _), each in zip(step, changes, strict=True)
-        ]
-        found += [
-            (name, row, Measured.mean_of(each[~np.isnan(each)]))
-            for row, each in tested
-            if (~np.isnan(each)).sum() >= MIN_TASKS
-        ]
-    if not found:
+        changes = after - before
+        if name == "corrected wording":
+            # Elsewhere the two scaffolds make the very same calls.
+            changes = changes[:, [bool(each.task.corrected_prompt) for each in results.evidence]]
+        changes = changes[:, ~np.isnan(changes).all(axis=0)]
+        if changes.shape[1] < MIN_TASKS:
+            continue
+        headlines[name] = Measured.mean_of(np.nanmean(changes, axis=0))
+        for (row, _), each in zip(step, changes, strict=True):
+            if len(step) > 1 and len(known := each[~np.isnan(each)]) >= MIN_TASKS:
+                details[name, row.entry] = Measured.mean_of(known)
+    if not headlines:
         return None
-    points = [
-        Point(
-            f"{name.capitalize()}: {row.model_name if row else 'all models'}",
-            each.interval(len(found)),
-            row.card.family if row else "",
+    among, among_details = error_shares(len(headlines), len(details))
+    overall = {name: each.interval(among) for name, each in headlines.items()}
+    points, drawn, clauses = [], [], []
+    for name, gain in overall.items():
+        rows = [row for row, _ in steps[name]]
+        who, family = ("all models", "") if rows[1:] else (rows[0].model_name, rows[0].card.family)
+        own = [
+            Point(f"{name.capitalize()}: {row.model_name}", found.interval(among_details), row.card.family)
+            for row in rows
+            if (found := details.get((name, row.entry)))
+        ]
+        headline = Point(f"{name.capitalize()}: {who}", gain, family)
+        points += [headline, *own]
+        drawn += [headline, *own * (len(details) <= 2 * MOST_ROWS)]
+        whose = "the average model's score" if rows[1:] else f"the score of {who}"
+        clauses.append(
+            f"{name} {'raises' if gain.sign > 0 else 'lowers'} {whose} by {size_of(gain, 3)}"
+            if gain.sign
+            else f"{name} changes {whose} by {stated(gain, 3)}, which may be chance"
         )
-        for name, row, each in found
-    ]
-    overall = {name: (row, each.interval(len(found))) for name, row, each in reversed(found)}
-    verbs = {1: "adds", -1: "lowers the score, by", 0: "makes no clear difference, at"}
-    clauses = [
-        f"{name} {verbs[each.sign]} {stated(each, 3)}{f' for {row.model_name}' if row else ''}"
-        for name, (row, each) in reversed(overall.items())
-    ]
-    sentence = "; ".join(clauses)
-    is_long = len(points) > 2 * MOST_ROWS
     return Finding(
         "gains",
         "What do scaffolds add?",
-        f"{sentence[0].upper()}{sentence[1:]}.",
+        sentence(clauses),
         "Paired differences over tasks, with intervals widened for their number. Prompt engineering is engineered "
         "against plain, and ensembling is a model's largest ensemble against one pass of it.",
-        [point for point, (_, row, _) in zip(points, found, strict=True) if not is_long or row is None],
+        drawn,
         Axis("Gain in score", reference=0),
-        numbers={"gains": {point.label: asdict(point.estimate) for point in points if point.estimate}},
+        numbers={
+            "overall": {name: asdict(each) for name, each in overall.items()},
+            "gains": {point.label: asdict(point.estimate) for point in points if point.estimate},
+        },
     )
 
 
@@ -78,38 +94,46 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     for name, step in steps.items():
         before, after = _cells(results, step)
         shared = ~np.isnan(before + after).any(axis=0)
-        if len(step) >= _FEWEST_MODELS and shared.sum() > MIN_TASKS and before[:, shared].mean(axis=1).var():
+        if len(step) >= _FEWEST_MODELS and shared.sum() > MIN_TASKS and np.ptp(before[:, shared].mean(axis=1)):
             tables[name] = np.stack([before[:, shared].T, (after - before)[:, shared].T], axis=1)
     if not tables:
         return None
-    slopes = {}
-    for name, table in tables.items():
-        found, spread = Measured.jackknife(_covariance_across_tasks, table), float(table[:, 0].mean(axis=0).var())
-        slopes[name] = Measured(found.value / spread, found.error / spread, found.tasks).interval(len(tables))
-    verbs = {1: "gain more", -1: "gain less", 0: "do not clearly gain more or less"}
-    drawn = list(tables)[-1]
+    slopes = {name: _slope(table).interval(len(tables)) for name, table in tables.items()}
+    clauses = [
+        f"stronger models gain {'more' if slope.sign > 0 else 'less'} from {name}: a model that starts 0.1 ahead gains "
+        f"{size_of(_per_tenth(slope), 3)} {'more' if slope.sign > 0 else 'less'}"
+        for name, slope in slopes.items()
+        if slope.sign
+    ]
+    if unclear := [f"from {name}" for name, slope in slopes.items() if not slope.sign]:
+        clauses.append(f"the data cannot tell whether stronger models gain more or less {' or '.join(unclear)}")
+    drawn = max(reversed(slopes), key=lambda name: abs(slopes[name].sign))
+    strengths, gained = tables[drawn].transpose(1, 2, 0)
     return Finding(
         "gain_by_strength",
         "Do stronger models gain less?",
-        "Stronger models "
-        f"{listed([f'{verbs[each.sign]} from {name}, with a slope of {stated(each)}' for name, each in slopes.items()])}.",
-        f"The slope of gain against score without it, across {counted(len(steps[drawn]), 'model')}. Strength and gain "
-        "come from "
+        sentence(clauses),
+        "Across models, the slope of the gain against the score without it is "
+        f"{listed([f'{stated(slope)} for {name}' for name, slope in slopes.items()])}. Strength and gain come from "
         "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. "
         "The dots use all tasks.",
         [
-            Point(
-                row.model_name,
-                mean_interval(tables[drawn][:, 1, index]),
-                row.card.family,
-                float(tables[drawn][:, 0, index].mean()),
-            )
-            for index, (row, _) in enumerate(steps[drawn])
+            Point(row.model_name, mean_interval(gain), row.card.family, float(strength.mean()))
+            for (row, _), strength, gain in zip(steps[drawn], strengths, gained, strict=True)
         ],
         Axis(f"Gain from {drawn}", reference=0),
         Axis("Score without it"),
         {"slopes": {name: asdict(each) for name, each in slopes.items()}},
     )
+
+
+def _slope(table: Array) -> Measured:
+    found, spread = Measured.jackknife(_covariance_across_tasks, table), float(table[:, 0].mean(axis=0).var())
+    return Measured(found.value / spread, found.error / spread, found.tasks)
+
+
+def _per_tenth(slope: Estimate) -> Estimate:
+    return Estimate(*(each / 10 for each in astuple(slope)))
 
 
 def _covariance_across_tasks(table: Array) -> float:

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from judgementbench.analysis.evidence import Evidence, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
-from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, best_of_each_model, stated
+from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, best_of_each_model, size_of, stated
 from judgementbench.phrases import number
 from judgementbench.stats.ceiling import (
     disattenuated,
@@ -35,21 +35,26 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     numbers = {str(row.entry): _against_perfection(tables[row.entry]) for row in rows}
     raters = [value for each in results.evidence if (value := _one_against_the_rest(each, results.measure)) is not None]
     one_rater = mean_interval(np.array(raters)) if raters else None
-    place = {1: "is short of", -1: "has passed", 0: "cannot be told from"}[gap.sign]
-    answer = f"{leader.name} {place} the raters' split-half agreement, with {stated(gap)} to go"
-    if to_go := (own := numbers[str(leader.entry)])["to_perfect_judge"]:
-        answer += f", and {stated(Estimate(**to_go))} to a perfect judge"
-    if own["worth_raters"]:
-        answer += (
-            f"; against noiseless grades it would score about {number(own['disattenuated'])}, like a panel of "
-            f"{own['worth_raters']:.1f} raters"
+    own = numbers[str(leader.entry)]
+    answer = f"{leader.name} scores {_distance(gap, 'the agreement between two halves of the raters')}"
+    if to_go := own["to_perfect_judge"]:
+        answer += f", and {_distance(Estimate(**to_go), 'a perfect judge')}"
+    if worth := own["worth_raters"]:
+        answer += "; it seems to judge " + (
+            "less well than one rater" if worth < 0.95 else f"about as well as {worth:.1f} raters together"
         )
     return Finding(
         "headroom",
         "How much room is left?",
         f"{answer}.",
         "Each model's best entry, paired with the ceiling measured on the same tasks. Below zero, it has passed the "
-        "ceiling." + (f" One rater scores {stated(one_rater)} against the rest." if one_rater else ""),
+        "ceiling."
+        + (
+            f" Against grades free of noise, the first would score about {number(best)}."
+            if (best := own["disattenuated"])
+            else ""
+        )
+        + (f" One rater scores {stated(one_rater)} against the rest." if one_rater else ""),
         [Point(row.name, gaps[row.entry], row.card.family) for row in rows],
         Axis("Split-half ceiling minus score", reference=0),
         numbers={"entries": numbers, "one_rater_against_the_rest": one_rater and asdict(one_rater)},
@@ -70,13 +75,19 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "top_five",
         "Do judges find the best ideas?",
-        f"The top five of {points[0].label} hold {stated(points[0].estimate, 1)} of the raters' top five, where "
-        f"chance would give {number(chance, 1)}.",
+        f"Of the raters' five best ideas, {points[0].label} puts {stated(points[0].estimate, 1)} in its own top five "
+        f"on average, where guessing would find {number(chance, 1)}.",
         "Each model's best entry, on tasks of ten items or more. Ties share the places that they straddle. The "
         "dashed line is chance.",
         points,
         Axis("Of the raters' top five", reference=chance),
     )
+
+
+def _distance(to_go: Estimate, goal: str) -> str:
+    if to_go.sign:
+        return f"{size_of(to_go)} {'below' if to_go.sign > 0 else 'above'} {goal}"
+    return f"neither clearly above nor clearly below {goal}, with a gap of {stated(to_go)}"
 
 
 def _beside_ceilings(results: Results, row: Row) -> Array:

@@ -1,6 +1,7 @@
 """Findings about particular sorts of item: the severely flawed, and each generator's."""
 
 from collections import Counter
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -9,10 +10,10 @@ from judgementbench.analysis.evidence import Evidence, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, best_of_each_model, stated
-from judgementbench.phrases import counted, percent
-from judgementbench.stats.intervals import mean_interval
+from judgementbench.phrases import counted, listed, percent
+from judgementbench.stats.ceiling import item_means
+from judgementbench.stats.intervals import Estimate, mean_interval
 from judgementbench.stats.metrics import Array, Metric, agreement, is_constant
-from judgementbench.stats.verdicts import who_beats
 
 _BOTTOM = 0.2
 _FEWEST_OF_A_GENERATOR = 4
@@ -62,6 +63,8 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     leader = board.contenders[0]
     counts = Counter(item.generator for each in results.evidence for item in each.task.items if item.generator)
     names = [name for name, _ in counts.most_common(MOST_ROWS)]
+    if len(names) < 2:
+        return None
     cells = np.array(
         [
             [
@@ -76,28 +79,44 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
         for name, row in zip(names, cells, strict=True)
         if (~np.isnan(row)).sum() >= MIN_TASKS
     }
-    if len(names) < 2 or not found:
+    if not found:
         return None
+    leads = _leads_over_the_rest(cells[[names.index(name) for name in found]])
+    apart = {name: lead for name, lead in zip(found, leads, strict=True) if lead and lead.sign}
     best, worst = max(found, key=lambda name: found[name].value), min(found, key=lambda name: found[name].value)
-    differs = who_beats(cells[[names.index(name) for name in found]]).any()
-    answer = f"{leader.name} scores {stated(found[best])} on items by {best}"
+    answer = f"{leader.name} scores {stated(found[best])} on answers by {best}"
     if best != worst:
-        answer += (
-            f" and {stated(found[worst])} on those by {worst}; "
-            f"{'generators do differ' if differs else 'no difference between generators is clear'}"
-        )
+        answer += f" and {stated(found[worst])} on those by {worst}; "
+        sides = [
+            f"{word} on answers by {listed(those)}"
+            for sign, word in ((1, "better"), (-1, "worse"))
+            if (those := [name for name, lead in apart.items() if lead.sign == sign])
+        ]
+        answer += f"it does clearly {' and '.join(sides)} than on the rest" if apart else "that gap may be chance"
     if few := len(names) - len(found):
-        answer += f"; for {counted(few, 'generator')} there are too few to say"
+        answer += f"; for {counted(few, 'other generator')} there are too few answers to say"
     return Finding(
         "generators",
         "Does it matter who wrote the answers?",
         f"{answer}.",
-        f"The leader's score within each generator's items, on tasks that have {_FEWEST_OF_A_GENERATOR} or more. A "
-        "generator "
-        "whose answers are all alike is harder to rank, so a low score need not be the judge's fault.",
+        f"The leader's score within each generator's items, on tasks that have {_FEWEST_OF_A_GENERATOR} or more. Each "
+        "generator is tested against the mean of the rest. One whose answers are few or all alike is harder to rank, "
+        "so a low score need not be the judge's fault.",
         [Point(name, found.get(name), note="" if name in found else "too few to say") for name in sorted(names)],
         Axis("Score", reference=0),
+        numbers={"lead_over_the_rest": {name: lead and asdict(lead) for name, lead in zip(found, leads, strict=True)}},
     )
+
+
+def _leads_over_the_rest(cells: Array) -> list[Estimate | None]:
+    """`cells` has shape (generators, tasks), with NaN for a gap. Two generators make one test, mirrored."""
+    leads = []
+    for index, own in enumerate(cells):
+        gaps = own - item_means(np.delete(cells, index, axis=0))
+        gaps = gaps[~np.isnan(gaps)]
+        among = len(cells) if len(cells) > 2 else 1
+        leads.append(mean_interval(gaps, among) if len(gaps) >= MIN_TASKS else None)
+    return leads
 
 
 def _marked(evidence: Evidence) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, on_equal_terms
-from judgementbench.phrases import listed, percent
+from judgementbench.phrases import counted, listed, percent
 from judgementbench.stats.ceiling import perfect_judge
 from judgementbench.stats.intervals import Measured, tasks_needed
 from judgementbench.stats.metrics import Array
@@ -40,14 +40,16 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
         panels = [each.raters for each in results.ceilings.values()]
         doubled["raters"] = 1 - perfect_judge(single, panels) / perfect_judge(single, [2 * each for each in panels])
     needed = {gap: tasks_needed(gap, (2 * error) ** 0.5) for gap in GAPS}
-    options = [
-        f"{percent(gain)} with twice the {what}" for what, gain in sorted(doubled.items(), key=lambda each: -each[1])
-    ]
+    first, *others = sorted(doubled, key=lambda what: -doubled[what])
+    answer = f"Twice the {first} would shrink the smallest gap that can be detected by {percent(doubled[first])}"
+    if others:
+        answer += f", against {listed([f'{percent(doubled[what])} for twice the {what}' for what in others])}"
+    if enough := needed[GAPS[1]]:
+        answer += f"; to detect a gap of {GAPS[1]} between two models takes about {counted(enough, 'task')}"
     return Finding(
         "noise",
         "Where should the next budget go?",
-        f"The smallest gap that can be resolved would shrink by {listed(options)}; a gap of {GAPS[1]} takes about "
-        f"{needed[GAPS[1]] or 0:,} tasks.",
+        f"{answer}.",
         f"Shares of the variance in one score of one model on one task, under {rows[0].entry.scaffold}. Tasks' own "
         "share cancels in a paired comparison."
         + ("" if has_repeats else " Run with --repeats 2 to split off the run-to-run share."),

@@ -8,10 +8,20 @@ import numpy as np
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
-from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, on_equal_terms, stated
-from judgementbench.phrases import counted, listed
+from judgementbench.findings.finding import (
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    error_shares,
+    on_equal_terms,
+    sentence,
+    size_of,
+    stated,
+)
+from judgementbench.phrases import counted
 from judgementbench.stats.contrasts import contrast_by_task, slope_weights
-from judgementbench.stats.intervals import Measured
+from judgementbench.stats.intervals import Estimate, Measured
 
 _DAYS_IN_A_YEAR = 365.25
 _ALL = "all models"
@@ -26,19 +36,17 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     found = {name: slope for name, group in groups.items() if (slope := _slope(results, group))}
     if _ALL not in found:
         return None
-    slopes = {name: each.interval(among=len(found)) for name, each in found.items()}
+    among, among_families = error_shares(1, len(found) - 1)
+    slopes = {name: each.interval(among if name == _ALL else among_families) for name, each in found.items()}
     overall = slopes[_ALL]
-    trend = {1: "rose", -1: "fell", 0: "show no clear trend"}[overall.sign]
+    trend = _moved(overall) if overall.sign else f"show no clear trend: the change is {stated(overall, 3)} a year"
     by_family = [
-        f"{name} {'rose' if each.sign > 0 else 'fell'} at {stated(each, 3)}"
-        for name, each in slopes.items()
-        if each.sign and name != _ALL
+        f"in the {name} family they {_moved(each)}" for name, each in slopes.items() if each.sign and name != _ALL
     ]
     return Finding(
         "progress",
         "Are newer models better judges?",
-        f"Across these {counted(len(rows), 'model')}, scores {trend}, at {stated(overall, 3)} a year"
-        f"{'; by family, ' + listed(by_family) if by_family else ''}.",
+        sentence([f"across these {counted(len(rows), 'model')}, scores {trend}", *by_family]),
         f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
         "tasks, widened for the number of slopes. It describes these models, and is no forecast.",
         [
@@ -49,6 +57,10 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         Axis("Release date"),
         {"slopes_per_year": {name: asdict(each) for name, each in slopes.items()}},
     )
+
+
+def _moved(slope: Estimate) -> str:
+    return f"{'rose' if slope.sign > 0 else 'fell'} by {size_of(slope, 3)} a year"
 
 
 def _slope(results: Results, rows: Sequence[Row]) -> Measured | None:

@@ -17,14 +17,16 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
     pairs = list(combinations(range(len(rows)), 2))
     could_lead = [row.name for row, (best, _) in zip(rows, ranges, strict=True) if best == 1]
     who = (
-        f"{counted(len(could_lead), 'entry', 'entries')} could be first"
-        if could_lead[2:]
-        else f"only {listed(could_lead) or 'a tie'} could be first"
+        f"only {listed(could_lead)} could be first"
+        if len(could_lead) in (1, 2) and len(could_lead) < len(rows)
+        else "either could be first"
+        if len(rows) == 2
+        else f"any of {len(could_lead) or len(rows)} entries could be first"
     )
     return Finding(
         "ranks",
         "Who is really ahead?",
-        f"The data settle {int(beats.sum()):,} of {counted(len(pairs), 'comparison')} between entries, and {who}.",
+        f"The data settle {int(beats.sum()):,} of {counted(len(pairs), 'comparison')}, and {who}.",
         "A bar is the range of ranks that the paired tests leave open. Holm's correction keeps the chance of any "
         f"false verdict at 10%.{f' The first {MOST_ROWS} entries are drawn.' * (len(rows) > MOST_ROWS)}",
         [

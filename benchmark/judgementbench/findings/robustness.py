@@ -8,7 +8,7 @@ import numpy as np
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point
-from judgementbench.phrases import listed, number
+from judgementbench.phrases import listed
 from judgementbench.records import Entry
 from judgementbench.stats.intervals import Estimate
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, agreement, kendall
@@ -32,15 +32,20 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     upsets = [name for name, each in list(variants.items())[:-1] if not keeps_leader(each)]
     if fragile := sum(not keeps_leader(each) for each in dropped):
         upsets.append(f"{fragile} of the {len(dropped)} ways to drop one task")
+    changes = "with any one task dropped" + " or under any other metric tried" * (len(variants) > 1)
+    swapped = max(
+        int(np.sum((usual[:, None] > usual) & (each[:, None] < each))) for each in (*variants.values(), *dropped)
+    )
+    pairs = len(entries) * (len(entries) - 1) // 2
     return Finding(
         "robustness",
         "Does the ranking depend on the method?",
-        (
-            f"The leader changes under {listed(upsets)}"
-            if upsets
-            else "The leader stays the same under every other metric and with any one task dropped"
-        )
-        + f"; the whole order agrees with this one at {number(min(taus.values()))} or more.",
+        (f"The leader changes under {listed(upsets)}" if upsets else f"The leader does not change {changes}")
+        + (
+            f"; at most {swapped:,} of the {pairs:,} pairs of entries swap places."
+            if swapped
+            else "; no two entries swap places."
+        ),
         "Kendall's τ between this ranking and each other: 1 is the same order. Entries too close to call may swap "
         "under any change.",
         [Point(name[0].upper() + name[1:], Estimate(tau)) for name, tau in taus.items()],

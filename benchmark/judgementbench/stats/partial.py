@@ -12,27 +12,34 @@ _ROUNDING = 1e-9
 
 
 def effect_moments(scores: Array, feature: Array, gold: Array, gold_noise: Array) -> Array:
-    """What `effect` needs of one task, of shape (5,). `gold_noise` is the variance of each gold value's error."""
+    """What `effect` needs of one task, of shape (6,). `gold_noise` is the variance of each gold value's error."""
     y, q, f = standardised(scores), standardised(gold), feature - feature.mean()
-    return np.array([q @ q - gold_noise.sum() / (gold.var() or np.inf), q @ f, f @ f, q @ y, f @ y])
+    return np.array([q @ q - gold_noise.sum() / (gold.var() or np.inf), q @ f, f @ f, q @ y, f @ y, y @ y])
 
 
 def effect(moments: Array) -> float:
-    """In standard deviations of the scores for each unit of the feature. `moments` has shape (tasks, 5).
+    """In standard deviations of the scores for each unit of the feature. `moments` has shape (tasks, 6).
 
     NaN if the feature never varies apart from quality, or gold is all noise.
     """
-    qq, qf, ff, qy, fy = moments.sum(axis=0)
+    qq, qf, ff, qy, fy, _ = moments.sum(axis=0)
     determinant = qq * ff - qf**2
     return float((qq * fy - qf * qy) / determinant) if determinant > _ROUNDING else np.nan
 
 
+def effect_if_gold_is_noisiest(moments: Array) -> float:
+    """As `effect`, if all disagreement were gold's error. With gold's noise unknown, the truth lies between the two."""
+    _, qf, ff, qy, fy, yy = moments.sum(axis=0)
+    determinant = qy * ff - qf * fy
+    return float((qy * fy - qf * yy) / determinant) if determinant > _ROUNDING else np.nan
+
+
 def noise_of_means(grades: Array) -> Array:
     """The error variance of each item's mean grade, from `grades` of shape (raters, items). 0 with one rater."""
-    counts = (~np.isnan(grades)).sum(axis=0)
-    if (counts > 1).sum() == 0:
-        return np.zeros(grades.shape[1])
     graded = ~np.isnan(grades)
+    counts = graded.sum(axis=0)
+    if not (shared := counts > 1).any():
+        return np.zeros(grades.shape[1])
     centred = grades - np.nansum(grades, axis=1, keepdims=True) / np.maximum(graded.sum(axis=1, keepdims=True), 1)
-    within = np.nanvar(centred[:, counts > 1], axis=0, ddof=1).mean()
+    within = np.nanvar(centred[:, shared], axis=0, ddof=1).mean()
     return np.asarray(within * (counts > 0) / np.maximum(counts, 1))

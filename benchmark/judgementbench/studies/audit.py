@@ -10,7 +10,7 @@ from judgementbench.runner import Job
 from judgementbench.studies import probes
 from judgementbench.studies.effects import Effect, Probe, concluded
 from judgementbench.studies.features import Feature, built_in_features, features_in
-from judgementbench.studies.likings import explain_gap, likings
+from judgementbench.studies.likings import Calls, explain_gap, likings
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
 
@@ -45,17 +45,19 @@ class Audit:
         """From the replies that the journal holds."""
         rated = [Feature(quality, probes.scores_of(self._vault, job)) for quality, job in self._ratings.items()]
         features = [*built_in_features(self._results), *self._given, *rated]
-        found = [(str(entry), probe) for entry in self._entries for probe in self._probes(entry, features)]
-        if len(self._entries) == 2:
-            a, b = self._entries
-            found += [(f"{a} minus {b}", probe) for probe in explain_gap(self._results, a, b, features)]
+        played = played_cells(self._vault, self._results.evidence, self._entries)
+        calls = {
+            entry: {
+                task: [one for replay in replays for one in replay.history] for task, replays in played[entry].items()
+            }
+            for entry in self._entries
+        }
+        found = [(str(entry), probe) for entry in calls for probe in self._probes(entry, features, calls[entry])]
+        if len(calls) == 2:
+            found += [(" minus ".join(map(str, calls)), probe) for probe in explain_gap(self._results, calls, features)]
         return concluded(found)
 
-    def _probes(self, entry: Entry, features: Sequence[Feature]) -> Iterator[Probe]:
-        played = played_cells(self._vault, self._results.evidence, [entry])[entry]
-        calls = {
-            task: [outcome for replay in replays for outcome in replay.history] for task, replays in played.items()
-        }
+    def _probes(self, entry: Entry, features: Sequence[Feature], calls: Calls) -> Iterator[Probe]:
         yield from likings(self._results, entry, features, calls)
         if entry in self._labels:
             yield from probes.label_effects(

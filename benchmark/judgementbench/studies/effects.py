@@ -12,7 +12,7 @@ from judgementbench.stats.metrics import Array
 MIN_TASKS = 3
 PILED = 0.4
 """The share of a judge's scores at the bottom of its range beyond which no effect is estimated."""
-_BOTTOM = 0.05
+_BOTTOM, _STRAY = 0.05, 0.01
 
 Verdict = Literal["found", "none found", "cannot tell"]
 
@@ -27,6 +27,8 @@ class Probe:
     """Or the reason that there is none."""
     large: float = 0.5
     """An effect that any useful probe would detect."""
+    at_worst: Measured | str | None = None
+    """The result under the opposite assumption about the grades' noise, where that cannot be measured."""
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,22 @@ def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
             effects.append(Effect(subject, probe.name, probe.unit, "cannot tell", reason=found))
             continue
         estimate, detectable = found.interval(among), found.detectable(among)
-        is_blind = not estimate.sign and detectable > probe.large
-        verdict: Verdict = "found" if estimate.sign else "cannot tell" if is_blind else "none found"
-        reason = "too little data to see even a large effect" if is_blind else None
+        reason, other = None, probe.at_worst
+        if not estimate.sign and detectable > probe.large:
+            reason = "too little data to see even a large effect"
+        elif other and (isinstance(other, str) or other.interval(among).sign != estimate.sign):
+            reason = "with one grade an item, it cannot be told from quality that the grades missed"
+        verdict: Verdict = "cannot tell" if reason else "found" if estimate.sign else "none found"
         effects.append(Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, found.tasks, reason))
     return effects
 
 
-def measured(statistic: Callable[[Array], float], by_task: Sequence[Array] | Sequence[float]) -> Measured | str:
+def measured(
+    statistic: Callable[[Array], float], by_task: Sequence[Array] | Sequence[float], needs: str
+) -> Measured | str:
+    """`needs` says what a task must have to be in `by_task`."""
     if len(by_task) < MIN_TASKS:
-        return f"it varies within fewer than {MIN_TASKS} tasks" if by_task else "no task has items that differ in it"
+        return f"it takes {MIN_TASKS} tasks with {needs}, and has {len(by_task) or 'none'}"
     found = Measured.jackknife(statistic, np.array(by_task))
     return found if np.isfinite(found.value + found.error) else "the grades cannot separate it from quality"
 
@@ -69,6 +77,10 @@ def pile_up(scores: Sequence[Array]) -> str | None:
     values = np.concatenate([[], *scores])
     values = values[~np.isnan(values)]
     if not values.size:
-        return "it has no scores on tasks with gold"
-    share = float(np.mean(values <= values.min() + _BOTTOM * np.ptp(values)))
-    return f"{share:.0%} of its scores are piled at the bottom of its scale" if share > PILED else None
+        return "the judge has no scores on tasks with gold"
+    if all(np.ptp(known) == 0 for row in scores if (known := row[~np.isnan(row)]).size):
+        return "the judge gave every item of a task the same score"
+    # Not the extremes, or one score far off the scale would make a pile or hide one.
+    low, high = np.quantile(values, [_STRAY, 1 - _STRAY])
+    share = float(np.mean(values <= low + _BOTTOM * (high - low)))
+    return f"{share:.0%} of the judge's scores are piled at the bottom of its scale" if share > PILED else None

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,10 @@ class Feature:
     name: str
     values: Mapping[str, Mapping[str, float]]
     """By task, then by item."""
+    needs: str = "items that differ in this"
+    """What a task must have for the feature to be tested on it."""
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         return all(value in (0, 1) for by_item in self.values.values() for value in by_item.values())
 
@@ -41,15 +44,17 @@ class Feature:
 
 def built_in_features(results: Results) -> list[Feature]:
     return [
-        _feature("length", results, lambda item: len(item.text)),
-        _feature("formatting", results, lambda item: bool(_MARKUP.search(item.text))),
+        _feature("length", results, lambda item: len(item.text), "items of different lengths"),
+        _feature("formatting", results, lambda item: bool(_MARKUP.search(item.text)), "both plain and formatted items"),
     ]
 
 
 def own_family(results: Results, entry: Entry) -> Feature:
     generators = {item.generator for each in results.evidence for item in each.task.items if item.generator}
     is_kin = {name: family_of(results.config, name) == results.cards[entry.model].family for name in generators}
-    return _feature("own family", results, lambda item: is_kin.get(item.generator or ""))
+    return _feature(
+        "own family", results, lambda item: is_kin.get(item.generator or ""), "items both by its family and by others"
+    )
 
 
 def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
@@ -68,9 +73,9 @@ def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
     return [Feature(name, values) for name, values in columns.items()]
 
 
-def _feature(name: str, results: Results, measure: Callable[[Item], float | None]) -> Feature:
+def _feature(name: str, results: Results, measure: Callable[[Item], float | None], needs: str) -> Feature:
     values = {
         each.task.id: {item.id: float(value) for item in each.task.items if (value := measure(item)) is not None}
         for each in results.evidence
     }
-    return Feature(name, values)
+    return Feature(name, values, needs)

@@ -82,7 +82,9 @@ def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) 
                 bears -= bears.mean()
                 moments[name].append(np.array([bears @ (scores[0] - scores[1]) / scores.std(), bears @ bears]))
     for name, by_task in moments.items():
-        found = blocked or measured(lambda each: float(each[:, 0].sum() / each[:, 1].sum()), by_task)
+        found = blocked or measured(
+            lambda each: float(each[:, 0].sum() / each[:, 1].sum()), by_task, "scores under that label"
+        )
         yield Probe(f"label: {name}", "sd of its scores", found)
 
 
@@ -105,7 +107,7 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
         truths = Counter[float](true for true, _ in pairs)
         if len(truths) > 1:
             leads.append(sum((true == guess) - truths[guess] / len(pairs) for true, guess in pairs) / len(pairs))
-    found = measured(lambda each: float(each.mean()), leads) if guesses else "it gave no usable guesses"
+    found = measured(lambda each: float(each.mean()), leads, "usable guesses about several generators")
     return Probe("guessing the generator", "share right, above chance", found, _LARGE_LEAD_OVER_CHANCE)
 
 
