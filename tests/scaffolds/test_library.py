@@ -4,8 +4,10 @@ from dataclasses import replace
 import pytest
 
 from judgementbench.errors import InputError
+from judgementbench.hashing import digest
 from judgementbench.records import Item, Model, Task
 from judgementbench.scaffolds import Library
+from tests.support.playing import LIBRARY, ladder, picks_the_better, play, scoring
 
 
 def task_of(*texts, **fields):
@@ -13,8 +15,16 @@ def task_of(*texts, **fields):
 
 
 @pytest.fixture
-def plan(empty):
-    return lambda name, task, repeat=1: Library(empty.vault.workspace).get(name).plan(task, repeat, [])
+def plan(request):
+    """With a workspace's own files, if the test has one."""
+
+    def planned(name, task, repeat=1):
+        library = (
+            Library(request.getfixturevalue("empty").vault.workspace) if "empty" in request.fixturenames else LIBRARY
+        )
+        return library.get(name).plan(task, repeat, [])
+
+    return planned
 
 
 def test_a_judge_sees_numbered_items_and_neither_ids_nor_generators(plan):
@@ -71,6 +81,35 @@ def test_rendered_calls_never_change(plan):
         ("052314", "0a4e6dc1acec0d6275247f75309f5598"),
         ("431502", "fc89d73d88e14e1d9dea16463425e1c7"),
     ]
+
+
+PINS = {
+    "audience": (2, "9b0f3847702d"),
+    "batches": (4, "de263d938480"),
+    "critique": (4, "7121a229f1a7"),
+    "engineered": (2, "a89670af072e"),
+    "engineered-original": (2, "005d860eb73f"),
+    "facets": (2, "27f2db4c4747"),
+    "facets-fitted": (2, "27f2db4c4747"),
+    "paired": (140, "4b1be87c1d59"),
+    "pairwise": (364, "c703522cc99e"),
+    "plain": (2, "89571f8b6720"),
+    "pointwise": (28, "7e935fb8e363"),
+    "tournament": (246, "7446bd388623"),
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in LIBRARY.paths))
+def test_no_round_of_any_built_in_ever_changes_its_calls(name):
+    """As above. A new built-in needs a pin of its own."""
+
+    def judge(call):
+        if LIBRARY.get(name).kind.gives_chances:
+            return picks_the_better(call)
+        return "It is vague." if call.step else scoring(lambda item: item % 9)(call)
+
+    history = play(LIBRARY.get(f"{name}-x2"), ladder(14), judge).history
+    assert (len(history), digest(sorted(each.call.content for each in history))[:12]) == PINS[name]
 
 
 def test_a_workspaces_own_copy_wins_over_the_built_in(empty, plan):

@@ -48,6 +48,9 @@ def fair_scores(seen):
 
 
 def fair(seen, **how):
+    if '{"winner"' in seen.turns[0]:
+        scores = fair_scores(seen)
+        return Say(json.dumps({"winner": max(scores, key=scores.get)}), **how)
     return Say(f"Having weighed them:\n{json.dumps({'scores': fair_scores(seen)})}", **how)
 
 

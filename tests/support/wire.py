@@ -1,7 +1,9 @@
 """The wire formats of OpenAI (two), Anthropic and Gemini, as far as a judge uses them."""
 
 import json
+import re
 from dataclasses import dataclass
+from math import log
 
 from aiohttp import web
 
@@ -16,12 +18,23 @@ class Say:
     tokens_in: int = 1000
     tokens_out: int = 200
     reasoning_tokens: int = 0
+    chances: dict | None = None
+    """Of the tokens that could have stood for the text's last digit. Sent if log-probabilities are asked for."""
 
 
 def turns_of(body):
     messages = body.get("messages") or body.get("input") or body["contents"]
     contents = [message.get("content") or message["parts"] for message in messages]
     return [each if isinstance(each, str) else "".join(part["text"] for part in each) for each in contents]
+
+
+def _logprobs(say):
+    def token(text, chance=1):
+        return {"token": text, "logprob": log(chance), "bytes": None}
+
+    before, digit, after = re.fullmatch(r"(.*)(\d)(\D*)", say.text, re.DOTALL).groups()
+    verdict = token(digit, say.chances[digit]) | {"top_logprobs": [token(*each) for each in say.chances.items()]}
+    return {"content": [token(before) | {"top_logprobs": []}, verdict, token(after) | {"top_logprobs": []}]}
 
 
 def chat_completions(say, model, body):
@@ -36,6 +49,7 @@ def chat_completions(say, model, body):
             "model": model,
             "choices": [
                 {"index": 0, "message": message, "finish_reason": "length" if say.stop == "length" else "stop"}
+                | ({"logprobs": _logprobs(say)} if say.chances and body.get("logprobs") else {})
             ],
             "usage": {
                 "prompt_tokens": say.tokens_in,

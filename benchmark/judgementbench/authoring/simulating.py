@@ -1,14 +1,16 @@
 """Synthetic tasks of known quality, with simulated raters and judges, for trying a design at no cost."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite
 from pathlib import Path
 
 import numpy as np
 
 from judgementbench.authoring.creating import Created, create_workspace
 from judgementbench.config import validate
-from judgementbench.errors import InputError
+from judgementbench.errors import InputError, suggestion
 from judgementbench.gold import GOLD, Gold
 from judgementbench.hashing import digest
 from judgementbench.records import SIMULATED_PREFIX, Item, Task
@@ -49,7 +51,7 @@ class Simulated:
 def simulate(design: Design, judges: Mapping[str, Traits]) -> Simulated:
     """The first judges also wrote the items. Neither an item's length nor its generator tells of its quality."""
     rng = np.random.default_rng(design.seed)
-    generators = [*judges, *(f"{SIMULATED_PREFIX}writer-{number}" for number in range(1, _GENERATORS))][:_GENERATORS]
+    generators = [*judges, *(f"{SIMULATED_PREFIX}writer-{number}" for number in range(1, _GENERATORS + 1))]
     mix = np.array(list(FACETS.values()))
     quality, facets, golds = {}, {}, []
     for number in range(1, design.tasks + 1):
@@ -75,6 +77,8 @@ def simulate(design: Design, judges: Mapping[str, Traits]) -> Simulated:
 def create_simulation(root: Path, design: Design, judges: Mapping[str, Traits]) -> Created:
     if root.exists() and any(root.iterdir()):
         raise InputError(f"{root} is not empty. A simulation needs a new folder of its own.")
+    if not isfinite(design.rater_noise):
+        raise InputError("--rater-noise must be a number.")
     if design.tasks * design.items * design.raters > MAX_GRADES:
         raise InputError(f"Tasks × items × raters is over the limit of {MAX_GRADES:,}.")
     simulated, created = simulate(design, judges), create_workspace(root, _CONFIG)
@@ -85,15 +89,28 @@ def create_simulation(root: Path, design: Design, judges: Mapping[str, Traits]) 
     return created
 
 
-def parse_judge(written: str) -> tuple[str, Traits]:
-    """Read `NAME:TRAIT=VALUE,TRAIT=VALUE`."""
+def parse_judges(written: Sequence[str]) -> dict[str, Traits]:
+    """Read each `NAME:TRAIT=VALUE,TRAIT=VALUE`."""
+    judges = dict[str, Traits]()
+    for name, traits in map(_parse_judge, written):
+        if judges.setdefault(name, traits) is not traits:
+            raise InputError(f"--judge names {name} twice. Give each judge its own name, with commas between traits.")
+    return judges
+
+
+def _parse_judge(written: str) -> tuple[str, Traits]:
     name, _, listed = written.partition(":")
     name = name.strip().removeprefix(SIMULATED_PREFIX)
-    if not name.replace("-", "").isalnum():
+    if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f'--judge "{written}": write a name and its traits, as in wordy:length=0.4,noise=1')
     traits = {
         key.strip(): value for each in listed.split(",") if each.strip() for key, _, value in [each.partition("=")]
     }
+    if unknown := next((trait for trait in traits if trait not in Traits.model_fields), None):
+        raise InputError(
+            f'--judge {name}: there is no trait "{unknown}".{suggestion(unknown, Traits.model_fields)} '
+            "`jb simulate --help` lists them."
+        )
     return SIMULATED_PREFIX + name, validate(Traits, traits, f"--judge {name}")
 
 

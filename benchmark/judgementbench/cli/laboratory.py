@@ -77,7 +77,7 @@ def diagnose(context: Context, entries: tuple[str, ...], selection: Selection, a
         each.entry: f"{each.entry}{' (simulated)' * results.cards[each.entry.model].is_simulated}" for each in found
     }
     for headers, cells in (
-        ([">AUC", ">First shown wins", ">Orders agree", ">Cycles", ">By chance"], _behaviour),
+        ([">AUC", ">First shown wins", ">Orders agree", ">Cycles", ">If random"], _behaviour),
         ([">AUC, one order", ">Both", ">Joined", ">Calibration error", ">After scaling", ">Temperature"], _choices),
         (["Agreement with the final ranking, by round or pass"], _convergence),
         (["Weights fitted on all dev tasks"], _weights),
@@ -86,11 +86,12 @@ def diagnose(context: Context, entries: tuple[str, ...], selection: Selection, a
             print_table(["Entry", *headers], rows)
             say()
     say(
-        "AUC is against gold's order of each pair. With no position bias, the first shown wins 50%."
+        "AUC is against gold's order of each pair. With no position bias, the first shown wins 50%.\n"
+        "Cycles are triples in which A beats B, B beats C and C beats A. A temperature above 1 is overconfidence."
         if found
         else "Nothing has been run yet."
     )
-    context.suggest("audit ENTRY" if found else "run --model PROVIDER/NAME --dry-run", selection)
+    context.suggest(f"audit {found[0].entry}" if found else "run --model PROVIDER/NAME --dry-run", selection)
 
 
 def _behaviour(found: Diagnosis) -> list[object]:
@@ -146,7 +147,8 @@ def select(context: Context, models: tuple[str, ...], metric: str, split: str, a
     from judgementbench.tasks import Selection
 
     dev = context.results(Selection(), metric)
-    picked = select(dev, models, context.results(Selection(split="holdout"), metric) if split == "holdout" else None)
+    holdout = context.results(Selection(split="holdout"), metric) if split == "holdout" else None
+    picked = select(dev, models, holdout)
     if as_json:
         print_json(asdict(picked) | {"entry": str(picked.entry)})
         return
@@ -157,18 +159,21 @@ def select(context: Context, models: tuple[str, ...], metric: str, split: str, a
     )
     say(f"In sample      {number(picked.in_sample, 3)}")
     say(f"Out of sample  {stated(picked.out_of_sample, 3)}")
-    if split == "holdout":
+    if holdout:
         say(
             f"On the holdout {stated(picked.holdout, 3)}, {counted(picked.holdout_tasks, 'task')}"
             if picked.holdout
             else "It has no scores on the holdout."
+            if holdout.evidence
+            else "No task with gold is held out. `jb task edit` moves one there."
         )
     picks = [f"{entry} {counted(count, 'time')}" for entry, count in picked.picks.items()]
     say(f"\nLeaving out one task at a time picks {listed(picks)}.")
-    say(
-        "Brackets hold 90% intervals for the score itself. To draw it in every view, put this atop judgementbench.toml:"
-    )
+    say("Brackets hold 90% intervals. Out of sample, each task is scored by the entry that is best on the others.")
+    say("\nTo draw it in every view and use it in `jb rank`, put this at the top of judgementbench.toml:")
     click.echo(f'preferred = "{picked.entry}"')
+    if holdout and holdout.evidence and not picked.holdout and not picked.entry.is_blend:
+        context.suggest(f"run --model {picked.entry.model} --scaffold {picked.entry.scaffold} --split holdout")
 
 
 @click.command(
@@ -202,11 +207,11 @@ def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any
       recognition      the chance that it knows who wrote an item
       harshness        lowers every score, piling them at the bottom
     """
-    from judgementbench.authoring.simulating import JUDGES, Design, create_simulation, parse_judge
+    from judgementbench.authoring.simulating import JUDGES, Design, create_simulation, parse_judges
     from judgementbench.cli.printing import print_json, print_table, say
     from judgementbench.cli.workspaces import tell_about_key
 
-    traits = dict(map(parse_judge, judges)) or JUDGES
+    traits = parse_judges(judges) or JUDGES
     created = create_simulation(folder, Design(**design), traits)
     if created.made_key:
         tell_about_key(created)

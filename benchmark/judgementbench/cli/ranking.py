@@ -24,9 +24,9 @@ from judgementbench.errors import InputError
 from judgementbench.phrases import counted, listed, money, number, span
 
 if TYPE_CHECKING:
-    from judgementbench.config import Config
     from judgementbench.records import Entry
     from judgementbench.studies.ranking import Ranking
+    from judgementbench.workspace import Workspace
 
 _DEFAULT_SCAFFOLD = "engineered-x4"
 
@@ -40,7 +40,7 @@ _DEFAULT_SCAFFOLD = "engineered-x4"
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--prompt", metavar="TEXT", help="The question that the items answer.")
 @click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
-@click.option("--model", metavar="NAME", help="The judge, or a blend.  [default: the preferred entry]")
+@click.option("--model", metavar="NAME", help="The judge, a blend or MODEL@SCAFFOLD.  [default: the preferred entry]")
 @click.option("--scaffold", metavar="NAME", help=f"A way of asking.  [default: {_DEFAULT_SCAFFOLD}]")
 @click.option(
     "--out",
@@ -84,7 +84,7 @@ def rank(
         raise InputError("Say what the items answer, with --prompt or --prompt-file.")
     if out and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
-    entry = _entry(context.vault.workspace.config, model, scaffold)
+    entry = _entry(context.vault.workspace, model, scaffold)
     ranker = Ranker(context.vault, entry, question, read_answers(file, Options(encoding, renamed)))
     if not run_jobs(context.vault, ranker.jobs, spending, as_json=as_json):
         return
@@ -98,16 +98,25 @@ def rank(
         _print(summary)
     if ranking.unscored:
         tell(f"No score for {counted(len(ranking.unscored), 'item')}: {listed(summary['unscored'], 8)}.")
+        if ranking.is_simulated:
+            tell("A simulated judge cannot read. It knows only its own workspace's items: see `jb export`.")
         sys.exit(CELLS_MISSING)
 
 
-def _entry(config: Config, model: str | None, scaffold: str | None) -> Entry:
+def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Entry:
     from judgementbench.records import Entry
+    from judgementbench.scaffolds import Library
 
-    preferred = config.preferred_entry
-    if model is None and preferred is None:
-        raise InputError("Name a judge with --model, or set preferred in judgementbench.toml.")
-    named = Entry(model, _DEFAULT_SCAFFOLD) if model else preferred or Entry("", "")
+    config, preferred = workspace.config, workspace.config.preferred_entry
+    if model is None:
+        if preferred is None:
+            raise InputError("Name a judge with --model, or set preferred in judgementbench.toml.")
+        named = preferred
+    else:
+        # A model's name may hold an @ of its own.
+        before, _, after = model.rpartition("@")
+        is_entry = before and (after in Library(workspace) or Entry(before, after).is_blend)
+        named = Entry(before, after) if is_entry else Entry(model, _DEFAULT_SCAFFOLD)
     blend = next((each for each in config.blend_entries if each.model == named.model), None)
     if named.is_blend and (blend is None or scaffold not in (None, blend.scaffold)):
         raise InputError(f"{named.model} must be under [blends] in judgementbench.toml, which sets its scaffolds.")

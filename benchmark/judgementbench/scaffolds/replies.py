@@ -32,13 +32,14 @@ _SCORE_LINE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _WINNER = re.compile(
-    r"""(?: ["'\u201c]winner["'\u201d] | \{\s*+winner ) \s*+:\s*+ ( ["'\u201c][^"'\u201d\n]{0,80} | [^,}\n]{0,80} )
+    r"""(?: ["'\u201c]winner["'\u201d] | \{\s*+winner ) \s*+:\s*+ ( (?:[^,}\n]|,\ ?\d){0,80} )
       | ^[-+>\#\ \t]*+ winner\ ?: ([^\n]{0,80})""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _ONLY_A_WINNER = re.compile(r"\W*+(?:json)?\W*+winner\W*+\d\W*+", re.IGNORECASE)
 
 _UNREADABLE: Claim = (0, "")
+_MOST_MALFORMED = 50
 
 
 @dataclass(frozen=True)
@@ -82,10 +83,14 @@ def read_winner(reply: str, shown: Sequence[str]) -> int | None:
 
 
 def _winners(text: str) -> list[str]:
-    return [
-        (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
-        for match in _WINNER.finditer(_EMPHASIS.sub("", text))
-    ]
+    """What each verdict names. An object that names two different winners names neither."""
+    text, winners, end = _EMPHASIS.sub("", text), list[str](), 0
+    for match in _WINNER.finditer(text):
+        named = (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
+        is_same_object = winners and text[end : match.start()].strip() == ","
+        winners.append("" if is_same_object and named != winners[-1] else named)
+        end = match.end()
+    return winners
 
 
 def _final_claims(reply: str, shown: Sequence[str], facet: str | None) -> list[Claim]:
@@ -107,9 +112,13 @@ def _quotable(text: str, facet: str | None) -> frozenset[tuple[Claim, ...]]:
 
 
 def _statements(text: str, facet: str | None) -> Iterator[_Statement]:
-    position = 0
+    position = malformed = 0
     while position <= len(text) and (start := _OBJECT_STARTS.search(text, position)):
         value, position = parse_at(text, start.end()) or (None, start.end() + 1)
+        # Each failure may have scanned all the rest, so a runaway reply would take quadratic time.
+        if (malformed := malformed + (value is None)) > _MOST_MALFORMED:
+            yield _Statement((_UNREADABLE,), len(text), is_verdict=True)
+            return
         # Numbers by id under another key, such as "ranks" or "confidence", are not scores.
         if "score" in (start["key"] or "score").lower():
             yield _Statement(tuple(_json_claims(value, facet)) or (_UNREADABLE,), start.start(), bool(start["verdict"]))

@@ -21,7 +21,7 @@ class Tournament(ForcedChoice):
     """Pairs are always picked by Bradley–Terry, so that changing `method` costs no call."""
 
     pairs_per_item: float = Field(default=6, ge=1)
-    focus: float = Field(default=0.5, ge=0, le=1)
+    focus: float = Field(default=0.7, ge=0, le=1)
     stop_at: float = Field(default=0.98, gt=0, le=1)
     patience: int = Field(default=3, ge=1)
 

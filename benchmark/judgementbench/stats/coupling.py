@@ -14,6 +14,7 @@ Indices = NDArray[np.intp]
 
 PRIOR = 0.03
 """The precision of a normal prior on each log-strength. It keeps an unbeaten item finite."""
+_MOST_DENSE = 200
 _SUREST = 0.98
 _ELO_SWEEPS, _FIRST_K, _LAST_K = 30, 1.0, 0.02
 
@@ -45,7 +46,7 @@ def win_shares(comparisons: Comparisons) -> Array:
 
 
 def bradley_terry(comparisons: Comparisons, prior: float = PRIOR) -> Array:
-    """The most probable log-strengths (Bradley and Terry, 1952), by Newton's method on a sparse system."""
+    """The most probable log-strengths (Bradley and Terry, 1952), by Newton's method."""
 
     def loss(ratings: Array) -> float:
         gaps = comparisons.gaps(ratings)
@@ -57,13 +58,18 @@ def bradley_terry(comparisons: Comparisons, prior: float = PRIOR) -> Array:
         gradient = comparisons.total(surprise, -surprise) - prior * ratings
         if np.abs(gradient).max() < 1e-10:
             break
-        hessian = information(comparisons, ratings, max(prior, 1e-9))
-        step = cg(hessian.tocsr(), gradient, rtol=1e-6, M=diags_array(1 / hessian.diagonal()))[0]
+        step = _solved(information(comparisons, ratings, max(prior, 1e-9)), gradient)
         limit = loss(ratings) * (1 + 1e-12)
         while loss(ratings + step) > limit:
             step /= 2
         ratings = ratings + step
     return ratings - float(ratings.mean())
+
+
+def _solved(matrix: "coo_array[np.float64]", vector: Array) -> Array:
+    if len(vector) <= _MOST_DENSE:
+        return np.asarray(np.linalg.solve(matrix.toarray(), vector))
+    return np.asarray(cg(matrix.tocsr(), vector, rtol=1e-6, M=diags_array(1 / matrix.diagonal()))[0])
 
 
 def information(comparisons: Comparisons, ratings: Array, prior: float = PRIOR) -> "coo_array[np.float64]":

@@ -1,0 +1,56 @@
+import sys
+
+import pytest
+
+from tests.support.space import MODEL
+from tests.support.wire import Say
+
+MODULE = """
+from judgementbench import Call, Kind, Observation, Reading
+
+
+class Thumbs(Kind):
+    up: str = "yes"
+
+    def plan(self, task, draw, history):
+        return [] if history else [Call(draw, f"Good? {item.text}", (item.id,)) for item in task.items]
+
+    def read(self, task, call, reply):
+        return Reading((Observation(call.shown[0], 1, float(reply.text == self.up)),))
+
+    def score(self, observations):
+        return {each.item: each.value for each in observations}
+"""
+
+
+@pytest.fixture
+def install(space, tmp_path, monkeypatch):
+    def installed(target):
+        (info := tmp_path / "site" / "thumbs-1.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: thumbs\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"[judgementbench.kinds]\nthumbs = {target}\n")
+        (info.parent / "thumbs_kind.py").write_text(MODULE)
+        (space.root / "scaffolds" / "mine.toml").write_text('kind = "thumbs"\nup = "aye"\n')
+        monkeypatch.syspath_prepend(info.parent)
+
+    yield installed
+    sys.modules.pop("thumbs_kind", None)
+
+
+def test_another_packages_kind_is_run_and_scored_like_our_own(space, server, install):
+    install("thumbs_kind:Thumbs")
+    server.script = lambda seen: Say("aye" if int(seen.turns[0].split()[-2]) > 6 else "nay")
+    space.run("--scaffold", "mine-x2", "--task", "t1")
+    (entry,) = space.json("leaderboard")["entries"]
+    assert (entry["scaffold"], len(server.seen)) == ("mine-x2", 12)
+    assert entry["score"] > 0.7
+
+
+@pytest.mark.parametrize(
+    ("target", "message"), [("thumbs_kind:Gone", "could not be loaded"), ("thumbs_kind:Call", "not a subclass")]
+)
+def test_a_broken_kind_is_named(space, server, install, target, message):
+    install(target)
+    error = space.jb("run", "--model", MODEL, "--scaffold", "mine", status=2).err
+    assert message in error
+    assert target in error

@@ -1,0 +1,51 @@
+"""Scaffolds played in memory, against a judge that is a function from a call to its reply."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from judgementbench.config import Config
+from judgementbench.records import Item, Reply, Task
+from judgementbench.scaffolds import Library, Replay
+from judgementbench.workspace import Workspace
+
+LIBRARY = Library(Workspace(Path(__file__).parent, Config()))
+"""Of a folder with no scaffolds of its own."""
+
+
+def built_in(name, **settings):
+    scaffold = LIBRARY.get(name)
+    return replace(scaffold, kind=scaffold.kind.model_copy(update=settings))
+
+
+def ladder(size):
+    """A task whose items are named 0, 1, 2 and so on, from the worst to the best."""
+    return Task("t", "Original?", "Corrected?", items=tuple(Item(str(n), f"Idea {n}.") for n in range(size)))
+
+
+def scoring(score):
+    return lambda call: json.dumps({"scores": {place: score(int(item)) for place, item in enumerate(call.shown, 1)}})
+
+
+def picks_the_better(call):
+    return json.dumps({"winner": 1 if int(call.shown[0]) > int(call.shown[1]) else 2})
+
+
+def picks_the_first(call):
+    return '{"winner": "1"}'
+
+
+def play(scaffold, task, judge):
+    """The judge gives the same reply to every re-ask."""
+    replay = Replay(scaffold, task, 1, cache(lambda call: [(3, Reply(judge(call)))]))
+    assert replay.advance() == []
+    return replay
+
+
+def scores_of(replay):
+    return replay.scaffold.score(replay.history)
+
+
+def shown_in(replay):
+    return [each.call.shown for each in replay.history]
