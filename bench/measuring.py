@@ -5,6 +5,9 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
+
+JB = Path(sys.executable).with_name("jb")
 
 
 @dataclass(frozen=True)

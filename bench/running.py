@@ -6,10 +6,9 @@ import shutil
 import sys
 import time
 from collections import deque
-from pathlib import Path
 
 from bench.baselines import MODEL
-from bench.measuring import measure, ratio
+from bench.measuring import JB, measure, ratio
 from judgementbench.workspace import shipped
 from tests.support.server import Server, fair
 from tests.support.space import read_csv, write_csv
@@ -17,12 +16,11 @@ from tests.support.wire import Say
 
 TASKS, PASSES, CONCURRENCY = 100, 20, 64
 CALLS = TASKS * PASSES
-BIN = Path(sys.executable).parent
 
 
 def figures(scratch):
     os.environ |= {"JB_IDENTITY": str(scratch / "identity.txt"), "XDG_DATA_HOME": str(scratch / "data")}
-    help_times = [min(measure(BIN / program, "--help").wall for _ in range(5)) for program in ("jb", "inspect")]
+    help_times = [min(measure(JB.with_name(program), "--help").wall for _ in range(5)) for program in ("jb", "inspect")]
     yield ratio("jb --help, against inspect --help", *help_times, "s", 1 / 4)
 
     template = _workspace(scratch)
@@ -33,7 +31,7 @@ def figures(scratch):
         def run(name, repeats=1):
             root = shutil.copytree(template, scratch / name)
             job = ["--scaffold", f"plain-x{PASSES}", "--repeats", repeats, "--concurrency", CONCURRENCY]
-            return measure(BIN / "jb", "-C", root, "run", "--model", f"openai/{MODEL}", *job)
+            return measure(JB, "-C", root, "run", "--model", f"openai/{MODEL}", *job)
 
         ours = run("small")
         assert len(server.seen) == CALLS
@@ -66,6 +64,6 @@ def _workspace(scratch):
         if item["task"] == source["task"]
     ]
     root = scratch / "template"
-    measure(BIN / "jb", "init", root)
-    measure(BIN / "jb", "-C", root, "import", write_csv(scratch / "all.csv", "task,prompt,item,text", rows))
+    measure(JB, "init", root)
+    measure(JB, "-C", root, "import", write_csv(scratch / "all.csv", "task,prompt,item,text", rows))
     return root

@@ -2,12 +2,14 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.support.server import Server
@@ -52,6 +54,29 @@ def empty(tmp_path):
 def space(empty):
     """Three tasks of six items, with two raters."""
     return empty.fill()
+
+
+@pytest.fixture(scope="session")
+def first_demo(tmp_path_factory):
+    """The folder of one `jb demo`, shared by every worker, with its output and its trace of imports."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "first-demo"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "stdout").exists():
+            folder.mkdir(exist_ok=True)
+            command = [sys.executable, "-X", "importtime", "-m", "judgementbench", "demo"]
+            environment = {**os.environ, "JB_IDENTITY": str(folder / "identity.txt"), "PYTHONUTF8": "1"}
+            ended = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+            (folder / "stderr").write_bytes(ended.stderr)
+            (folder / "stdout").write_bytes(ended.stdout)
+    return folder
+
+
+@pytest.fixture
+def demo(_own_user, first_demo):
+    """Shared between tests, so change only a copy."""
+    os.environ["JB_IDENTITY"] = str(first_demo / "identity.txt")
+    return Space(first_demo / "demo")
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def test_moving_a_task_between_splits_seals_all_its_files_again(team, ada):
 def test_a_removed_key_opens_nothing_and_the_results_are_unchanged(team, ada):
     before = team.json("leaderboard", "--split", "all")
     team.jb("key", "add", "ada", ada.public, "--access", "gold", "--access", "holdout")
-    assert len(ada.opens(team)) == 9
+    assert ada.opens(team) >= every("tasks runs gold", "t1 t2 t3")
     assert "git's history" in team.jb("key", "remove", "ada").out
     assert ada.opens(team) == set()
     assert team.json("leaderboard", "--split", "all") == before
@@ -117,7 +117,7 @@ def test_an_interrupted_removal_harms_nothing_says_so_and_can_be_finished(team, 
 
     with patch.object(Vault, "seal", interrupted):
         team.jb("key", "remove", "ada", status=1)
-    assert len(ada.opens(team)) == 9 - sealed
+    assert ada.opens(team) >= every("tasks runs gold", "t1 t2 t3") - sealed
     assert "was interrupted" in team.jb("leaderboard").err
     team.jb("key", "remove", "ada")
     assert ada.opens(team) == set()

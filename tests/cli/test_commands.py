@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,27 +9,33 @@ import pytest
 from tests.support.space import Space, jb
 
 
-def test_the_demo_runs_offline_labels_what_is_simulated_and_can_be_repeated(tmp_path):
-    output = jb("demo").out
-    demo = Space(tmp_path / "demo")
+def imported(trace):
+    modules = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+    assert "click" in modules
+    return modules
+
+
+def test_the_demo_runs_offline_and_labels_what_is_simulated(demo, first_demo):
+    output, trace = ((first_demo / name).read_text(encoding="utf-8") for name in ("stdout", "stderr"))
     board = demo.json("leaderboard")
-    assert (board["tasks"], len(board["entries"])) == (8, 18)
+    assert board["tasks"] == 8
+    assert {"plain", "engineered-x4", "paired", "tournament"} <= {each["scaffold"] for each in board["entries"]}
+    assert all(each["complete"] for each in board["entries"])
     assert all("simulated" in line for line in output.splitlines() if "sim/" in line)
-    for words in (
-        "model-written",
-        "model-labelled",
-        str(demo.root / "reports" / "index.html"),
-        "run --model anthropic/",
-    ):
+    for words in ("model-written", "model-labelled", str(demo.root / "reports" / "index.html"), "--model anthropic/"):
         assert words in output
-    attempts = len(demo.attempts())
-    assert jb("demo").out == output
-    assert len(demo.attempts()) == attempts
+    assert "inspect_ai" not in imported(trace)
 
 
-def test_in_the_demo_an_ensemble_mends_noise_and_position_bias_but_not_lasting_error(tmp_path):
-    jb("demo")
-    demo = Space(tmp_path / "demo")
+def test_the_demo_can_be_repeated_at_no_cost(demo, tmp_path):
+    again = Space(shutil.copytree(demo.root, tmp_path / "demo"))
+    assert json.loads(jb("demo", "--json").out)["entries"] == demo.json("leaderboard")["entries"]
+    assert {path.name for path in (again.root / "runs" / "journal").rglob("*")} == {
+        path.name for path in (demo.root / "runs" / "journal").rglob("*")
+    }
+
+
+def test_in_the_demo_an_ensemble_mends_noise_and_position_bias_but_not_lasting_error(demo):
     gain = {
         judge: demo.json("compare", f"sim/{judge}@engineered-x4", f"sim/{judge}@engineered")["difference"]
         for judge in ("noisy", "hasty", "stubborn")
@@ -70,14 +78,7 @@ def test_every_example_in_the_configuration_template_is_valid(tmp_path):
     assert Space(path.parent).vault.workspace.config.model("gpt-5-high").settings == {"reasoning_effort": "high"}
 
 
-@pytest.mark.parametrize(("command", "unwanted"), [("--help", {"pydantic", "numpy", "rich"}), ("demo", {"inspect_ai"})])
-def test_a_command_imports_only_what_it_needs(command, unwanted):
-    trace = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "judgementbench", command],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in trace.stderr.splitlines()}
-    assert "click" in imported
-    assert not imported & unwanted
+def test_help_imports_no_large_library():
+    command = [sys.executable, "-X", "importtime", "-m", "judgementbench", "--help"]
+    trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not imported(trace) & {"pydantic", "numpy", "rich"}

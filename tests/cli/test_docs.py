@@ -3,6 +3,8 @@ import shlex
 import shutil
 from pathlib import Path
 
+import click
+
 from judgementbench.cli import jb as program
 from judgementbench.vault import CANARY
 from tests.support.space import jb
@@ -33,3 +35,29 @@ def test_every_link_leads_to_a_file():
 
 def test_the_documented_canary_is_the_real_one():
     assert CANARY in PAGES[ROOT / "docs" / "privacy.md"]
+
+
+def commands(group=program):
+    for command in group.commands.values():
+        yield from commands(command) if isinstance(command, click.Group) else [command]
+
+
+def test_every_command_line_in_the_help_or_the_docs_uses_real_commands_and_options():
+    assert [command.name for command in commands() if not command.epilog] == []
+    texts = [*PAGES.values(), *(command.epilog for command in commands())]
+    lines = [line for text in texts for line in re.findall(r"(?:^ *|`)jb ([a-z][^`#|\n]*)", text, re.MULTILINE)]
+    assert len(lines) > 100
+    for line in lines:
+        command, words = program, shlex.split(line.rstrip("\\"))
+        while isinstance(command, click.Group) and words:
+            command = command.commands[words.pop(0)]
+        known = {"--help", *(name for each in command.params for name in each.opts + each.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= known, line
+
+
+def test_the_python_examples_run(demo, tmp_path, capsys):
+    shutil.copytree(demo.root, tmp_path / "demo")
+    for example in re.findall(r"```python\n(.*?)```", PAGES[ROOT / "docs" / "python.md"], re.DOTALL):
+        exec(example, {})
+    assert "sim/noisy@batches" in capsys.readouterr().out
+    assert (tmp_path / "leaderboard.html").exists()

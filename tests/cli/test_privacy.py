@@ -49,9 +49,10 @@ def test_marker_words_reach_no_file_and_no_terminal(server, tmp_path):
     command("run", "--model", MODEL, status=3)
     for arguments in (
         ["status"],
-        ["status", "--json"],
         ["leaderboard"],
         ["report"],
+        ["diagnose"],
+        ["audit", "openai/gpt-4o@plain"],
         ["publish", watched[3]],
         ["check"],
     ):
@@ -69,7 +70,7 @@ def test_an_unexpected_error_shows_neither_its_message_nor_a_traceback(space, mo
     def crash(*_):
         raise ValueError("quokkaitem")
 
-    monkeypatch.setattr(results, "collect_cells", crash)
+    monkeypatch.setattr(results, "score_evidence", crash)
     message = space.jb("leaderboard", status=1).text
     assert "ValueError" in message
     assert "JB_DEBUG" in message

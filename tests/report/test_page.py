@@ -1,14 +1,18 @@
+import os
+import shutil
+
 import pytest
 
-from tests.support.space import Space, jb
+from tests.support.server import fair
+from tests.support.space import OTHER
+from tests.support.wire import Say
 
 DOTS = "[...document.querySelector('.view:not([hidden]) .dots').data]"
-
-
-@pytest.fixture
-def demo(tmp_path):
-    jb("demo")
-    return Space(tmp_path / "demo")
+TEXT_BOXES = """() => [...document.querySelectorAll('.view:not([hidden]) .chart:not(.heat-map)')].map(chart =>
+    [chart, ...chart.querySelectorAll('svg text')].filter(each => each.textContent).map(each => {
+        const box = each.getBoundingClientRect();
+        return [box.left, box.top + 1, box.right, box.bottom - 1, each.textContent.slice(0, 60)];
+    }))"""
 
 
 def drawn(page):
@@ -19,7 +23,7 @@ def drawn(page):
 def test_the_switch_shows_each_views_own_numbers_with_the_preferred_entry_unchanged(demo, visit):
     page = visit(demo.root / "reports" / "index.html")
     preferred = drawn(page)[0]
-    assert page.locator(".view:visible .dots .point").count() == 12 + 2
+    assert page.locator(".view:visible .dots .point").count() == len(drawn(page)) > 12
     page.get_by_role("button", name="plain", exact=True).click()
     expected = [
         [row["score"], row["high"] - row["score"]] for row in demo.json("leaderboard", "--scaffold", "plain")["entries"]
@@ -33,16 +37,52 @@ def test_the_switch_shows_each_views_own_numbers_with_the_preferred_entry_unchan
     assert "model-labelled" in page.locator("header").inner_text()
 
 
-@pytest.mark.parametrize("width", [390, 1200])
-def test_no_label_overlaps_another_or_leaves_the_page(demo, visit, width):
-    page = visit(demo.root / "reports" / "index.html", width)
-    boxes = [each.bounding_box() for each in page.locator(".view:visible .dots .annotation-text").all()]
-    boxes = [(b["x"], b["y"], b["x"] + b["width"], b["y"] + b["height"]) for b in boxes if b and b["width"]]
-    assert len(boxes) >= 2 * 14
-    assert all(box[0] >= 0 and box[2] <= width for box in boxes)
-    for index, a in enumerate(boxes):
-        assert not any(a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3] for b in boxes[:index])
+def assert_readable(page, width):
+    charts = page.evaluate(TEXT_BOXES)
+    assert len(charts) > 5
+    for frame, *boxes in charts:
+        assert len(boxes) > 5
+        for index, a in enumerate(boxes):
+            assert frame[0] - 1 <= a[0] < a[2] <= frame[2] + 1, a
+            assert frame[1] - 2 <= a[1] < a[3] <= frame[3] + 2, a
+            assert [b for b in boxes[:index] if a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]] == [], a
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator(".headline:visible").bounding_box()["y"] < 300
+
+
+@pytest.mark.parametrize("width", [390, 1200])
+def test_no_label_overlaps_another_or_leaves_its_figure(demo, visit, width):
+    assert_readable(visit(demo.root / "reports" / "index.html", width), width)
+
+
+def test_nor_on_real_data(empty, shared, visit):
+    empty.jb("import", shared / "aut_ocsai")
+    empty.jb("report")
+    for width in (390, 1200):
+        assert_readable(visit(empty.root / "reports" / "index.html", width), width)
+
+
+def test_the_private_view_shows_text_as_text_and_is_never_published(space, server, visit, tmp_path):
+    os.environ["BROWSER_PATH"] = str(tmp_path / "no-browser")
+    text = "<img src=x>A quokka that is worth 10"
+    space.load("items.csv", "task,item,text", [("t1", "i2", text)])
+    server.script = lambda seen: Say(f"<b>Wombat</b> reasoning. {fair(seen).text}")
+    space.run("--model", OTHER)
+    assert "plain text" in space.jb("report", "--reveal").err
+    report = space.root / "reports" / "index.html"
+    space.jb("check", status=1)
+    space.jb("publish", "site")
+    assert not any(
+        word in path.read_bytes() for path in (tmp_path / "site").iterdir() for word in (b"quokka", b"Wombat")
+    )
+    revealed = shutil.copy(report, tmp_path / "revealed.html")
+    space.jb("report")
+    space.jb("check")
+
+    page = visit(revealed)
+    assert "private" in page.locator(".badge").inner_text()
+    assert text in page.locator(".item").first.inner_text()
+    assert "<b>Wombat</b> reasoning" in page.locator("main").text_content()
 
 
 def test_users_text_stays_text_and_gaps_are_shown(space, visit):

@@ -1,6 +1,7 @@
 """Which calls a run makes, and which it does not pay for again."""
 
 import json
+from importlib.metadata import EntryPoint
 from itertools import permutations
 
 import pytest
@@ -152,7 +153,7 @@ def test_the_runner_carries_a_pairwise_scaffold_of_several_rounds_and_resumes_it
         scores = fair_scores(seen)
         return Say(json.dumps({"winner": max(scores, key=scores.get)}))
 
-    monkeypatch.setitem(library.KINDS, "final", Final)
+    monkeypatch.setattr(library, "entry_points", lambda group: [EntryPoint("final", f"{__name__}:Final", group)])
     (space.root / "scaffolds" / "cup.toml").write_text('kind = "final"')
     server.script = lambda seen: Fail(401) if seen.turns[0].startswith("final") else choose(seen)
     space.run("--scaffold", "cup", "--task", "t1", status=3)

@@ -3,6 +3,7 @@ import json
 import random
 import time
 
+from judgementbench import Benchmark
 from judgementbench.runner.throttle import Throttle
 from tests.support.server import DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL, OTHER, Space
@@ -19,7 +20,9 @@ def test_a_server_that_fails_three_requests_in_ten_gives_the_scores_of_a_clean_r
     empty.run(*job, status=None)
     empty.run(*job, "--retry-failed")
     assert sum(entry["retries"] for entry in empty.json("status")["entries"]) > 20
-    assert empty.json("leaderboard") == clean.json("leaderboard")
+    faulty, sound = (Benchmark(each.root).analyse().item_scores() for each in (empty, clean))
+    assert len(sound) == 3 * 8 * 6
+    assert faulty.equals(sound)
 
 
 def test_concurrency_is_used_and_never_exceeded(empty, server):

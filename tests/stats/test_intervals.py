@@ -15,14 +15,13 @@ def test_a_comparison_is_as_worked_out(case):
 @pytest.mark.parametrize("differences", [[0.3], [0.0, 0.0, 0.0], [1e-16, 1e-16, 1e-16]])
 def test_one_task_or_no_difference_decides_nothing(differences):
     assert verdict(mean_interval(np.array(differences))) == "too close to call"
-    assert tasks_needed(np.array(differences)) is None
 
 
 def test_the_tasks_needed_do_give_eighty_percent_power():
-    observed = np.array([0.1, -0.05, 0.12, 0.0, 0.02])
-    draws = np.random.default_rng(1).normal(observed.mean(), observed.std(ddof=1), (2000, tasks_needed(observed)))
+    gap, spread = 0.038, 0.071
+    draws = np.random.default_rng(1).normal(gap, spread, (2000, tasks_needed(gap, spread)))
     assert 0.78 <= np.mean([verdict(mean_interval(draw)) == "a ahead" for draw in draws]) <= 0.84
 
 
 def test_no_number_of_tasks_shows_a_gap_of_nothing():
-    assert tasks_needed(np.array([0.1, -0.1])) is None
+    assert tasks_needed(0, 0.1) is tasks_needed(0, 0) is None

@@ -34,13 +34,35 @@ from judgementbench.cli.options import Context
 from judgementbench.errors import InputError, JudgementBenchError
 from judgementbench.version import __version__
 
+_SECTIONS = {
+    "Start": (running.demo, workspaces.init, doctor.doctor, completion.completion),
+    "Build the benchmark": (workspaces.import_, tasks.task, gold.gold, keys.key, workspaces.export),
+    "Evaluate a model": (running.run, running.status, results.leaderboard, results.compare, results.report),
+    "Compare scaffolds": (
+        laboratory.scaffolds,
+        laboratory.diagnose,
+        laboratory.select,
+        laboratory.simulate,
+        ranking.rank,
+    ),
+    "Test claims": (results.findings, audit.audit, studies.study),
+    "Publish": (privacy.check, privacy.publish),
+}
 
-class _InOrderOfUse(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+
+class _InSections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{each.name:{width}}", each.get_short_help_str(80)) for each in commands])
 
 
-@click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_InSections,
+    commands=[command for section in _SECTIONS.values() for command in section],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.option(
     "-C",
     "folder",
@@ -57,35 +79,6 @@ def jb(context: click.Context, folder: Path | None) -> None:
     Start with `jb demo`. For your own tasks: init, import, run, leaderboard.
     """
     context.obj = Context(folder)
-
-
-for _command in (
-    running.demo,
-    workspaces.init,
-    workspaces.import_,
-    workspaces.export,
-    tasks.task,
-    gold.gold,
-    running.run,
-    running.status,
-    results.leaderboard,
-    results.compare,
-    results.findings,
-    results.report,
-    privacy.publish,
-    laboratory.scaffolds,
-    laboratory.diagnose,
-    laboratory.select,
-    laboratory.simulate,
-    ranking.rank,
-    audit.audit,
-    studies.study,
-    privacy.check,
-    keys.key,
-    doctor.doctor,
-    completion.completion,
-):
-    jb.add_command(_command)
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ from judgementbench.cli.options import (
     Context,
     Spending,
     checked,
+    examples,
     spending_options,
     split_option,
     text_from,
@@ -46,7 +47,7 @@ def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
     return generators(answers(spending_options(command)))
 
 
-@click.command()
+@click.command(epilog=examples("jb task new energy --prompt-file prompt.txt --generator openai/NAME -n 10"))
 @click.argument("task_id", metavar="ID")
 @click.option("--prompt", metavar="TEXT", help="The prompt. Your shell's history will keep it: prefer --prompt-file.")
 @click.option("--prompt-file", type=EXISTING_FILE, help="A text file that holds the prompt.")
@@ -69,7 +70,11 @@ def new(
     _generate(context, context.vault, Task(checked("task", task_id), text, split=split), is_new=True, **how)
 
 
-@click.command()
+@click.command(
+    epilog=examples(
+        "jb task add energy --generator google/NAME -n 5", "jb task add energy --file answers.txt --author Ada"
+    )
+)
 @click.argument("task_id", metavar="ID")
 @click.option(
     "--file", type=EXISTING_FILE, help="A text file of answers: parted by blank lines, or else one to a line."
@@ -104,7 +109,9 @@ def add(context: Context, /, task_id: str, file: Path | None, author: str | None
     )
 
 
-@click.command()
+@click.command(
+    epilog=examples("jb task edit energy --corrected-prompt-file clearer.txt", "jb task edit energy --move-to holdout")
+)
 @click.argument("task_id", metavar="ID")
 @click.option("--corrected-prompt", metavar="TEXT", help='A better wording, kept beside the original. "" removes it.')
 @click.option("--corrected-prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
@@ -140,7 +147,7 @@ def edit(
         tell("Older copies, as in git's history, stay readable to those without holdout access.")
 
 
-@click.command()
+@click.command(epilog=examples("jb task drop energy ITEM"))
 @click.argument("task_id", metavar="ID")
 @click.argument("items", metavar="ITEM...", nargs=-1, required=True)
 @split_option

@@ -4,10 +4,10 @@ import sys
 
 import click
 
-from judgementbench.cli.options import Context, json_option
+from judgementbench.cli.options import Context, examples, json_option
 
 
-@click.command()
+@click.command(epilog=examples("jb doctor"))
 @json_option
 @click.pass_obj
 def doctor(context: Context, as_json: bool) -> None:

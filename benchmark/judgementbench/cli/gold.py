@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, checked, json_option, selection_options, split_option
+from judgementbench.cli.options import Context, checked, examples, json_option, selection_options, split_option
 from judgementbench.errors import InputError
 from judgementbench.phrases import number
 
@@ -37,7 +37,7 @@ def _shown(value: object) -> str:
     return "–" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-@gold.command()
+@gold.command(epilog=examples("jb gold packet --rater ada --rater ben --out ../packets"))
 @click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
 @click.option(
     "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/packets]"
@@ -90,7 +90,7 @@ def packet(
     context.suggest("import RETURNED-FILE")
 
 
-@gold.command()
+@gold.command(epilog=examples("jb gold status"))
 @selection_options
 @json_option
 @click.pass_obj
@@ -126,7 +126,7 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
         context.suggest("gold packet --rater NAME", selection)
 
 
-@gold.command()
+@gold.command(epilog=examples("jb gold agenda --top 5 --reveal"))
 @click.option("--top", type=click.IntRange(1), default=10, metavar="N", show_default=True, help="How many items.")
 @click.option("--reveal", is_flag=True, help="Also print each item's text and the raters' comments.")
 @selection_options
@@ -167,7 +167,7 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
         say("There is nothing to discuss yet: no task has grades from two raters.")
 
 
-@gold.command()
+@gold.command(epilog=examples("jb gold settle energy ITEM --gold 2 --severe"))
 @click.argument("task_id", metavar="TASK")
 @click.argument("item")
 @click.option("--gold", "grade", metavar="GRADE", help='The agreed grade. "" goes back to the mean of the grades.')
@@ -206,7 +206,7 @@ def settle(
         say(f"{task.id} {item}: gold {_shown(value)} ({basis}); severe flaw: {_shown(settled.severe)}.")
 
 
-@gold.command()
+@gold.command(epilog=examples("jb gold history --task energy"))
 @selection_options
 @json_option
 @click.pass_obj

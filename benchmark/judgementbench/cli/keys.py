@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, json_option
+from judgementbench.cli.options import Context, examples, json_option
 from judgementbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def key() -> None:
     """Manage who can open what."""
 
 
-@key.command("list")
+@key.command("list", epilog=examples("jb key list"))
 @json_option
 @click.pass_obj
 def list_(context: Context, as_json: bool) -> None:
@@ -41,7 +41,9 @@ def list_(context: Context, as_json: bool) -> None:
         print_table(["Name", "", "Access", "Public key"], rows)
 
 
-@key.command()
+@key.command(
+    epilog=examples("jb key add ada PUBLIC-KEY --access gold --access holdout", "jb key add runner PUBLIC-KEY")
+)
 @click.argument("name")
 @click.argument("public_key", metavar="KEY")
 @click.option(
@@ -76,7 +78,7 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
         say("Commit the workspace so that they get it.")
 
 
-@key.command()
+@key.command(epilog=examples("jb key remove ada"))
 @click.argument("name")
 @click.pass_obj
 def remove(context: Context, name: str) -> None:
@@ -87,7 +89,7 @@ def remove(context: Context, name: str) -> None:
     say(f"Removed {name}. Bundles sealed again: {remove_key(context.vault, name):,}.\n{_OLD_COPIES}")
 
 
-@key.command()
+@key.command(epilog=examples("jb key reseal"))
 @click.pass_obj
 def reseal(context: Context) -> None:
     """Seal everything again to the listed keys.

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import Context, allow_option, json_option, metric_option, selection_options
+from judgementbench.cli.options import Context, allow_option, examples, json_option, metric_option, selection_options
 
 if TYPE_CHECKING:
     from judgementbench.tasks import Selection
 
 
-@click.command()
+@click.command(epilog=examples("jb publish ../site"))
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @allow_option
 @metric_option
@@ -45,7 +45,7 @@ def publish(
     )
 
 
-@click.command()
+@click.command(epilog=examples("jb check"))
 @json_option
 @click.pass_obj
 def check(context: Context, as_json: bool) -> None:
@@ -68,3 +68,4 @@ def check(context: Context, as_json: bool) -> None:
         )
     if checked.problems:
         sys.exit(1)
+    context.suggest("publish DIR")

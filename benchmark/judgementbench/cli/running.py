@@ -69,7 +69,7 @@ def run(
     context.suggest("leaderboard", selection)
 
 
-@click.command()
+@click.command(epilog=examples("jb status --split all"))
 @selection_options
 @json_option
 @click.pass_obj
@@ -86,9 +86,11 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
         print_json(found.as_json())
     else:
         print_status(found)
+        if found.accounts:
+            context.suggest("leaderboard", selection)
 
 
-@click.command()
+@click.command(epilog=examples("jb demo"))
 @click.argument("folder", metavar="[DIR]", default="demo", type=click.Path(file_okay=False, path_type=Path))
 @json_option
 def demo(folder: Path, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from judgementbench.cli import building
-from judgementbench.cli.options import Context, json_option, selection_options, split_option
+from judgementbench.cli.options import Context, examples, json_option, selection_options, split_option
 
 if TYPE_CHECKING:
     from judgementbench.records import Split, Task
@@ -39,7 +39,7 @@ def task() -> None:
     """Make, check, edit and read tasks."""
 
 
-@task.command()
+@task.command(epilog=examples("jb task check --task energy"))
 @selection_options
 @json_option
 @click.pass_obj
@@ -62,7 +62,7 @@ def check(context: Context, selection: Selection, as_json: bool) -> None:
     say(f"Flags: {len(flags):,}, among {sum(len(each.items) for each in tasks):,} items.{advice}")
 
 
-@task.command("list")
+@task.command("list", epilog=examples("jb task list --split all"))
 @selection_options
 @json_option
 @click.pass_obj
@@ -94,7 +94,7 @@ def list_(context: Context, selection: Selection, as_json: bool) -> None:
         say(f"There are no tasks here. Add some with `{context.command('import FOLDER')}` or `jb task new`.")
 
 
-@task.command()
+@task.command(epilog=examples("jb task show energy"))
 @click.argument("task_id", metavar="ID")
 @split_option
 @json_option

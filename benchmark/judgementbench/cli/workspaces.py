@@ -12,6 +12,7 @@ from judgementbench.cli.options import (
     Context,
     column_option,
     encoding_option,
+    examples,
     json_option,
     selection_options,
     yes_option,
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from judgementbench.tasks import Selection
 
 
-@click.command()
+@click.command(epilog=examples("jb init my-benchmark"))
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
 @click.pass_obj
 def init(context: Context, folder: Path | None) -> None:
@@ -51,7 +52,9 @@ def tell_about_key(created: Created) -> None:
     )
 
 
-@click.command("import")
+@click.command(
+    "import", epilog=examples("jb import tables", "jb import sheet.xlsx --column text=Answer --missing NA --scale 1 5")
+)
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @column_option
 @click.option("--ignore-column", "ignored", metavar="NAME", multiple=True, help="Pass over this column.")
@@ -106,7 +109,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     context.suggest(next((step for name, step in steps.items() if name in counts), "gold packet --rater NAME"))
 
 
-@click.command()
+@click.command(epilog=examples("jb export tables --split all", "jb export logs --format eval"))
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--format",
@@ -124,10 +127,6 @@ def export(context: Context, folder: Path, format_: str, overwrite: bool, select
     """Write the tables, or the judges' transcripts, as plain text.
 
     judges.csv holds every cell's item scores. Add --split all to include holdout tasks.
-
-    \b
-      jb export tables
-      jb export logs --format eval && inspect view --log-dir logs
     """
     from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.cli.tasks import selected_tasks

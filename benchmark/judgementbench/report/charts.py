@@ -116,7 +116,8 @@ def _labels(
         ]
         for side, rise in () if point.label in notes else spots:
             box = (x + side, y + rise - _LINE_HEIGHT / 2, x + side + length, y + rise + _LINE_HEIGHT / 2)
-            if box[0] >= 0 and box[2] <= wide and not any(_overlap(box, other) for other in taken):
+            is_inside = box[0] >= 0 and box[2] <= wide and box[1] >= 0 and box[3] <= high + _MARGIN["t"]
+            if is_inside and not any(_overlap(box, other) for other in taken):
                 taken.append(box)
                 anchor, shift = (
                     ("left", side) if side > 0 else ("center", 0) if side == -length / 2 else ("right", side + length)

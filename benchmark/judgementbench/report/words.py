@@ -37,7 +37,8 @@ def headline(board: Leaderboard) -> str:
     if not close:
         return f"{opening} It is ahead of every other model, by more than luck would explain."
     others = f" and {counted(len(close) - 1, 'other entry', 'other entries')}" if len(close) > 1 else ""
-    return f"{opening} Its lead over {close[0].name}{others} is too close to call."
+    field = f"{counted(len(board.tasks), 'task')} and {len(board.contenders)} entries"
+    return f"{opening} With {field}, its lead over {close[0].name}{others} is too close to call."
 
 
 def about_dots(board: Leaderboard) -> str:

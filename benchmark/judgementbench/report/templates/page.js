@@ -12,6 +12,8 @@ function drawVisible() {
     const figure = (narrow.matches && figures.narrow) || figures.wide;
     if (chart.drawn !== figure && !chart.closest("[hidden], details:not([open])")) {
       chart.drawn = figure;
+      // A responsive chart takes its box's height, which a grid would otherwise set from the text beside it.
+      chart.style.height = `${figure.layout.height}px`;
       Plotly.newPlot(chart, figure.data, figure.layout, { responsive: true, displayModeBar: false });
     }
   }

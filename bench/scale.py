@@ -1,0 +1,50 @@
+"""A workspace of 30 simulated judges × 5 scaffolds × 100 tasks × 50 items, and one with a tenth of the tasks."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from bench.measuring import JB, Figure, measure, ratio
+from judgementbench.vault.access import CACHE
+
+MODELS, TASKS, ITEMS = 30, 100, 50
+SCAFFOLDS = ("plain", "engineered", "engineered-x4", "audience", "critique")
+JOB = [
+    *(word for number in range(MODELS) for word in ("--model", f"sim/judge-{number}")),
+    *(word for name in SCAFFOLDS for word in ("--scaffold", name)),
+]
+
+
+def figures(scratch):
+    os.environ["JB_IDENTITY"] = str(scratch / "identity.txt")
+    small, large = _workspace(scratch / "small", TASKS // 10), _workspace(scratch / "large", TASKS)
+
+    parse = min(_after_start_up("parse", large) for _ in range(3))
+    shutil.rmtree(large / CACHE, ignore_errors=True)
+    name = "Leaderboard of the large workspace, against only decrypting and parsing its files"
+    yield ratio(f"{name}, with no cache", _after_start_up("leaderboard", large), parse, "s")
+    yield ratio(
+        f"{name}, with a warm cache", min(_after_start_up("leaderboard", large) for _ in range(3)), parse, "s", 3
+    )
+
+    shutil.rmtree(large / CACHE)
+    peak = max(measure(JB, "-C", large, "leaderboard").megabytes for _ in ("cold", "warm"))
+    yield Figure("Its peak memory, cold or warm", f"{peak:.0f} MB", "under 1,000 MB", peak < 1000)
+
+    measure(JB, "-C", small, "leaderboard")
+    for command in (["leaderboard"], ["status"], ["report"], ["run", *JOB]):
+        times = (measure(JB, "-C", root, *command).wall for root in (large, small))
+        yield ratio(f"jb {command[0]}, on ten times the tasks", *times, "s", 12)
+
+
+def _workspace(root, tasks):
+    judges = [f"--judge=judge-{number}:lasting={0.3 + number / 30:.2f},position=0.2" for number in range(MODELS)]
+    measure(JB, "simulate", root, "--tasks", tasks, "--items", ITEMS, *judges)
+    measure(JB, "-C", root, "run", *JOB)
+    return root
+
+
+def _after_start_up(work, root):
+    command = [sys.executable, "-m", "bench.stopwatch", work, root]
+    return float(subprocess.run(command, check=True, capture_output=True).stdout)

@@ -1,0 +1,36 @@
+"""Print the seconds that some work takes once its imports are done: `python -m bench.stopwatch WORK WORKSPACE`."""
+
+import json
+import sys
+import time
+from contextlib import redirect_stdout, suppress
+from importlib import import_module
+from io import StringIO
+from pathlib import Path
+
+from judgementbench.cli import main
+from judgementbench.vault import Vault
+from judgementbench.vault.access import CACHE
+from judgementbench.workspace import Workspace
+
+
+def parse(root):
+    vault = Vault(Workspace.at(root))
+    for path in root.rglob("*.age"):
+        if not path.is_relative_to(root / CACHE):
+            json.loads(vault.decrypt(path))
+
+
+def leaderboard(root):
+    sys.argv = ["jb", "-C", str(root), "leaderboard"]
+    with redirect_stdout(StringIO()) as printed, suppress(SystemExit):
+        main()
+    assert "has the highest score" in printed.getvalue()
+
+
+if __name__ == "__main__":
+    for module in ("analysis.leaderboard", "cli.printing", "report.words", "authoring.sharing"):
+        import_module(f"judgementbench.{module}")
+    work, started = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]], time.monotonic()
+    work(Path(sys.argv[2]))
+    print(time.monotonic() - started)
