@@ -7,6 +7,7 @@ logbook's files with one. So a kill loses nothing sealed, and two people's runs 
 
 from __future__ import annotations
 
+import glob
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,7 @@ from judgementbench.vault import Format, Vault
 from judgementbench.workspace import file_stem
 
 FOLDER = "runs/journal"
+_PREFIX_LENGTH = 12
 RANKING_PREFIX = "jb-rank-"
 """Starts the id under which `jb rank` keeps its replies."""
 
@@ -184,10 +186,10 @@ class Logbook:
         self._paths.append(path)
 
 
-def logbooks(vault: Vault, task: str) -> Iterator[Logbook]:
-    """Every model's logbook for a task."""
+def logbooks(vault: Vault, task: str, prefix: str = "") -> Iterator[Logbook]:
+    """Every model's logbook for a task, or those in the files of one of `pages_by_prefix`."""
     by_model: defaultdict[str, dict[Path, Page]] = defaultdict(dict)
-    for path, page in _read_pages(vault, task, "").items():
+    for path, page in _read_pages(vault, task, prefix).items():
         by_model[page.model.fingerprint][path] = page
     for pages in by_model.values():
         yield Logbook(vault, task, next(iter(pages.values())).model, pages)
@@ -201,8 +203,16 @@ def rankings(vault: Vault) -> list[str]:
     return sorted(path.name for path in (vault.workspace.root / FOLDER).glob(f"{RANKING_PREFIX}*"))
 
 
-def task_page_paths(vault: Vault, task: str, prefix: str = "") -> list[Path]:
-    return list(_folder(vault, task).glob(f"{prefix}[!.]*.age"))
+def _task_page_paths(vault: Vault, task: str, prefix: str = "") -> list[Path]:
+    return [path for path in _folder(vault, task).glob(f"{glob.escape(prefix)}*.age") if not path.name.startswith(".")]
+
+
+def pages_by_prefix(vault: Vault, task: str) -> dict[str, list[Path]]:
+    """A task's files, sorted by model without opening any."""
+    pages = defaultdict(list)
+    for path in sorted(_task_page_paths(vault, task)):
+        pages[path.stem[:_PREFIX_LENGTH]].append(path)
+    return pages
 
 
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
@@ -221,7 +231,7 @@ def open_page(vault: Vault, path: Path) -> Page:
 
 def _prefix(model: Model) -> str:
     """Picks out a model's files without showing its name, which may be confidential."""
-    return model.fingerprint[:12]
+    return model.fingerprint[:_PREFIX_LENGTH]
 
 
 def _folder(vault: Vault, task: str) -> Path:
@@ -232,7 +242,7 @@ def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
     pages: dict[Path, Page] = {}
     # Another process may compact while this one reads, so list again until nothing is new.
     gone: set[Path] = set()
-    while unread := sorted(set(task_page_paths(vault, task, prefix)) - pages.keys() - gone):
+    while unread := sorted(set(_task_page_paths(vault, task, prefix)) - pages.keys() - gone):
         for path in unread:
             try:
                 pages[path] = open_page(vault, path)

@@ -1,6 +1,4 @@
-import json
 import os
-import shutil
 import subprocess
 import sys
 
@@ -27,12 +25,10 @@ def test_the_demo_runs_offline_and_labels_what_is_simulated(demo, first_demo):
     assert "inspect_ai" not in imported(trace)
 
 
-def test_the_demo_can_be_repeated_at_no_cost(demo, tmp_path):
-    again = Space(shutil.copytree(demo.root, tmp_path / "demo"))
-    assert json.loads(jb("demo", "--json").out)["entries"] == demo.json("leaderboard")["entries"]
-    assert {path.name for path in (again.root / "runs" / "journal").rglob("*")} == {
-        path.name for path in (demo.root / "runs" / "journal").rglob("*")
-    }
+def test_the_demo_can_be_repeated_at_no_cost(tmp_path, monkeypatch):
+    monkeypatch.setattr("judgementbench.authoring.demo.RUNS", [(["sim/careful"], ["plain"])])
+    assert jb("demo").out == jb("demo").out
+    assert len(Space(tmp_path / "demo").attempts()) == 8
 
 
 def test_in_the_demo_an_ensemble_mends_noise_and_position_bias_but_not_lasting_error(demo):

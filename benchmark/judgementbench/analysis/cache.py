@@ -1,60 +1,76 @@
-"""Each task's cells, kept sealed so that its replies need not be read again. Deleting it changes nothing."""
+"""Each model's cells on a task, kept sealed so that its replies need not be read again. Deleting it changes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from judgementbench.analysis.collecting import run_cells
 from judgementbench.cells import Cell
 from judgementbench.errors import JudgementBenchError
 from judgementbench.files import write_files
 from judgementbench.hashing import digest
-from judgementbench.journal import task_page_paths
-from judgementbench.recorded import RECORDED
+from judgementbench.journal import logbooks, pages_by_prefix
 from judgementbench.records import Task
 from judgementbench.scaffolds import Library
 from judgementbench.vault import Format, Vault
 from judgementbench.vault.access import CACHE
 from judgementbench.workspace import file_stem
 
+Stamps = dict[str, tuple[int, int]]
+
 
 @dataclass(frozen=True)
-class _Cached:
+class _Part:
+    """One model's, so that running a new model leaves the others' in place."""
+
     sources: str
     cells: list[Cell]
 
 
-_FORMAT = Format("cache", 1, _Cached, if_lost="run the command again")
+_FORMAT = Format("cache", 1, dict[str, _Part], if_lost="run the command again")
 
 
 class CellCache:
-    def __init__(self, vault: Vault, library: Library) -> None:
+    def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._library = library
+        self._library = library = Library(vault.workspace)
         self._folder = vault.workspace.root / CACHE
-        code = Path(__file__).parents[1].rglob("*.py")
-        models = vault.workspace.config.model_dump(mode="json", include={"models"})
-        self._shared = digest(_stamps([*code, *library.paths]), models, version("genai-prices"))
+        self._code = digest(_stamps(Path(__file__).parents[1].rglob("*.py")), version("genai-prices"))
+        self._model = cache(lambda name: digest(vault.workspace.config.about(name).model_dump(mode="json")))
+        self._scaffold = cache(lambda name: name in library and digest(repr(library.get(name))))
 
-    def cells(self, task: Task, work_out: Callable[[], list[Cell]]) -> list[Cell]:
-        files = [*task_page_paths(self._vault, task.id), RECORDED.path(self._vault, task.id)]
-        sources = digest(self._shared, task.id, task.fingerprint, stamps := _stamps(files))
-        path = self._folder / f"{file_stem(task.id)}.age"
+    def run_cells(self, task: Task) -> list[Cell]:
+        path, known = self._folder / f"{file_stem(task.id)}.age", dict[str, _Part]()
         with suppress(JudgementBenchError, OSError):
-            if (cached := self._vault.open(path, _FORMAT)).sources == sources:
-                return cached.cells
-        cells = work_out()
+            known = self._vault.open(path, _FORMAT)
+        parts = {
+            prefix: self._part(task, prefix, _stamps(pages), known.get(prefix))
+            for prefix, pages in pages_by_prefix(self._vault, task.id).items()
+        }
         # Another package's code can change unseen. And a workspace that cannot be written can still be read.
-        if stamps and not self._library.has_loaded_plug_in:
+        if parts != known and not self._library.has_loaded_plug_in:
             with suppress(JudgementBenchError):
                 if not self._folder.exists():
                     write_files({self._folder / ".gitignore": b"*\n"})
-                self._vault.seal({path: _FORMAT.encode(_Cached(sources, cells))})
-        return cells
+                self._vault.seal({path: _FORMAT.encode(parts)})
+        return [cell for part in parts.values() for cell in part.cells]
+
+    def _part(self, task: Task, prefix: str, pages: Stamps, known: _Part | None) -> _Part:
+        if known and known.sources == self._sources(task, pages, known.cells):
+            return known
+        cells = run_cells(self._vault.workspace.config, self._library, task, logbooks(self._vault, task.id, prefix))
+        return _Part(self._sources(task, pages, cells), cells)
+
+    def _sources(self, task: Task, pages: Stamps, cells: Sequence[Cell]) -> str:
+        """All that the cells were worked out from. The pages alone decide which entries they belong to."""
+        entries = [(self._model(cell.entry.model), self._scaffold(cell.entry.scaffold)) for cell in cells]
+        return digest(self._code, task.id, task.fingerprint, pages, entries)
 
 
-def _stamps(paths: Iterable[Path]) -> dict[str, tuple[int, int]]:
+def _stamps(paths: Iterable[Path]) -> Stamps:
     stamps = {}
     for path in paths:
         with suppress(FileNotFoundError):

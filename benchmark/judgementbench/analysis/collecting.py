@@ -17,8 +17,16 @@ from judgementbench.vault import Vault
 
 def cells_of(vault: Vault, library: Library, task: Task, books: Iterable[Logbook]) -> list[Cell]:
     """One task's cells, from the given logbooks and from imported scores."""
-    candidates = [cell for book in books for cell, _ in _run_cells(vault.workspace.config, library, task, book)]
-    candidates += _recorded_cells(vault, task)
+    return with_recorded(vault, task, run_cells(vault.workspace.config, library, task, books))
+
+
+def run_cells(config: Config, library: Library, task: Task, books: Iterable[Logbook]) -> list[Cell]:
+    return [cell for book in books for cell, _ in _replayed(config, library, task, book)]
+
+
+def with_recorded(vault: Vault, task: Task, cells: Iterable[Cell]) -> list[Cell]:
+    """One cell for each entry and repeat, out of these and the imported scores."""
+    candidates = [*cells, *_recorded_cells(vault, task)]
     # A cell can come from several places. One that was run here and answered is never masked by an import.
     best: dict[tuple[Entry, int], Cell] = {}
     for cell in sorted(candidates, key=_precedence):
@@ -45,7 +53,7 @@ def replays_of(vault: Vault, task: Task) -> Iterator[tuple[Cell, Replay, Logbook
     """Each cell that a model was run on here and is not stale, with its replies played."""
     library = Library(vault.workspace)
     for book in logbooks(vault, task.id):
-        for cell, replay in _run_cells(vault.workspace.config, library, task, book):
+        for cell, replay in _replayed(vault.workspace.config, library, task, book):
             if replay:
                 yield cell, replay, book
 
@@ -62,7 +70,7 @@ def spent_on(replay: Replay, book: Logbook, tariff: Tariff) -> Spent:
     return Spent(1, len(billed), tokens, total_cost(tariff.cost_of(*each) for each in billed))
 
 
-def _run_cells(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[tuple[Cell, Replay | None]]:
+def _replayed(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[tuple[Cell, Replay | None]]:
     enrolled = defaultdict(list)
     for enrolment in book.enrolments:
         if not enrolment.entry.is_errand:

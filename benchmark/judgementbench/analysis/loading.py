@@ -5,13 +5,11 @@ from dataclasses import replace
 
 from judgementbench.analysis.blending import Blender
 from judgementbench.analysis.cache import CellCache
-from judgementbench.analysis.collecting import cells_of
+from judgementbench.analysis.collecting import with_recorded
 from judgementbench.analysis.evidence import Evidence, Key
 from judgementbench.gold import load_gold
-from judgementbench.journal import logbooks
 from judgementbench.looks import log_look
 from judgementbench.records import Task
-from judgementbench.scaffolds import Library
 from judgementbench.tasks import Selection, load_tasks
 from judgementbench.vault import Vault
 
@@ -21,8 +19,7 @@ class Loader:
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._library = Library(vault.workspace)
-        self._cache = CellCache(vault, self._library)
+        self._cache = CellCache(vault)
         self._opened: dict[str, Evidence] = {}
         self.blender = Blender(vault.workspace.config, self.dev)
 
@@ -41,6 +38,6 @@ class Loader:
         vault = self._vault
         if task.id not in self._opened:
             grades = load_gold(vault, task.id)
-            cells = self._cache.cells(task, lambda: cells_of(vault, self._library, task, logbooks(vault, task.id)))
+            cells = with_recorded(vault, task, self._cache.run_cells(task))
             self._opened[task.id] = Evidence(task, grades, Key.of(task, grades), cells)
         return self._opened[task.id]
