@@ -43,7 +43,7 @@ def figures(scratch):
 
 
 def _tournament(scratch):
-    taus, curves, by_chance = {budget: [] for budget in BUDGETS}, [], []
+    taus, stopped, curves, by_chance = {budget: [] for budget in BUDGETS}, [], [], []
     for seed in SEEDS:
         lab = Laboratory(PUBLISHED_JUDGE, seed, tasks=1, items=ITEMS)
         (task,) = lab.tasks
@@ -53,11 +53,19 @@ def _tournament(scratch):
             # Neither side stops early, so that both spend the whole budget.
             scaffold = built_in(scratch, "tournament", pairs_per_item=budget / ITEMS, patience=budget)
             replay = lab.play(scaffold, task)
-            assert len(replay.history) == 2 * budget
-            theirs = [_pairsort(task, outcomes, budget, strategy, seed) for strategy in ("active", "swiss")]
+            runs = (
+                _pairsort(task, outcomes, seed, max_pairs=budget, pair_strategy=strategy, adaptive=False)
+                for strategy in ("active", "swiss")
+            )
+            theirs, used = zip(*runs, strict=True)
+            assert {len(replay.history) / 2, *used} == {budget}
             taus[budget].append(
                 [lab.agreement(kendall, task, each) for each in (scaffold.score(replay.history), *theirs)]
             )
+        early = lab.play(built_in(scratch, "tournament", pairs_per_item=budget / ITEMS), task)
+        default, used = _pairsort(task, outcomes, seed, max_pairs=budget)
+        both = (lab.agreement(kendall, task, each) for each in (scaffold.score(early.history), default))
+        stopped.append([*both, len(early.history) / 2, used])
         score = partial(_score, lab, task, scaffold)
         curves.append([score(replay.history[:end]) for end in CALLS])
         draws = (_random_pairs(task, draw) for draw in range(RANDOM_DRAWS))
@@ -68,6 +76,10 @@ def _tournament(scratch):
         gap, words = paired(np.array(rows)[:, [0, best]])
         name = f"Kendall's τ at {budget} pairs on {len(SEEDS)} seeds, against the better of pairsort's active and swiss"
         yield Figure(name, words, "at least as high", gap.value >= 0)
+    yield Figure(
+        "The same when both stop early, as they do by default",
+        "{}, after {:.0f} pairs against {:.0f}".format(paired(stopped)[1], *np.mean(stopped, axis=0)[2:]),
+    )
     goal, most = np.mean(by_chance), BUDGETS[-1]
     reached = (end for end, mean in zip(CALLS, np.mean(curves, axis=0), strict=True) if mean >= goal)
     name = f"Calls that tournament needs to score {goal:.4f}, against the {most} random pairs that do"
@@ -83,17 +95,16 @@ def _random_pairs(task, draw):
     return [pairs[name] for name in shuffled(pairs, task.id, draw)[: BUDGETS[-1]]]
 
 
-def _pairsort(task, outcomes, budget, strategy, seed):
-    """It gets the very replies that `tournament` would."""
+def _pairsort(task, outcomes, seed, **options):
+    """Its scores, and the pairs that it used. It gets the very replies that `tournament` would."""
 
     def judge(question, first, second):
         return outcomes[first, second].reading.observations[0].value
 
-    sorter = _Sorter(judge, "Which?", pair_strategy=strategy, max_pairs=budget, adaptive=False, seed=seed)
+    sorter = _Sorter(judge, "Which?", seed=seed, **options)
     sorter.backend.max_concurrency = 1
     result = sorter.sort(list(task.texts))
-    assert result.usage["pairs"] == budget
-    return {item: -place for place, item in enumerate(result.sorted)}
+    return {item: -place for place, item in enumerate(result.sorted)}, result.usage["pairs"]
 
 
 def _bradley_terry():

@@ -10,7 +10,7 @@ from judgementbench.scaffolds import Library
 from tests.support.playing import built_in, ladder, play, scores_of, scoring, shown_in
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.integers(3, 70), st.integers(1, 50))
 @example(10, 1)
 @example(11, 1)

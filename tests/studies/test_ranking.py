@@ -42,6 +42,13 @@ def test_authors_are_ranked_by_their_mean_and_hidden_from_the_judge(rank, server
     assert not any("Bob" in seen.turns[0] for seen in server.seen)
 
 
+def test_an_author_spelt_in_two_ways_is_pointed_out(empty, ideas):
+    ideas.write_text("text,author\nOne,Ann\nTwo,ann.\nThree,Bob\n")
+    told = empty.jb("rank", ideas, "--prompt", "Which?", "--model", "control/length").err
+    assert "'Ann' and 'ann.' count as different authors" in told
+    assert "Bob" not in told
+
+
 def test_the_cost_per_item_is_given_and_a_second_ranking_makes_no_call(rank, empty, server):
     empty.configure(f'[models."{MODEL}"]\nprices = {{ input = 1000, output = 0 }}')
     first = rank()

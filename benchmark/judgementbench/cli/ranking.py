@@ -76,7 +76,7 @@ def rank(
     from judgementbench.cli.printing import print_json, tell
     from judgementbench.cli.progress import run_jobs
     from judgementbench.files import write_files
-    from judgementbench.studies.ranking import Ranker
+    from judgementbench.studies.ranking import Ranker, spelt_alike
     from judgementbench.tables import Options, to_csv
     from judgementbench.tables.answers import read_answers
 
@@ -85,7 +85,11 @@ def rank(
     if out and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
     entry = _entry(context.vault.workspace, model, scaffold)
-    ranker = Ranker(context.vault, entry, question, read_answers(file, Options(encoding, renamed)))
+    items = read_answers(file, Options(encoding, renamed))
+    ranker = Ranker(context.vault, entry, question, items)
+    tell(f"Read {counted(len(items), 'item')} from {file}.")
+    for names in spelt_alike(items):
+        tell(f"Warning: {listed([f'{name!r}' for name in names])} count as different authors.")
     if not run_jobs(context.vault, ranker.jobs, spending, as_json=as_json):
         return
     ranking = ranker.ranking()

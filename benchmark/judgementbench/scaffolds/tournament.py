@@ -34,13 +34,16 @@ class Tournament(ForcedChoice):
         if left <= 0 or not observations_in(rounds[-1]):
             return []
         items = shuffled(task.texts, "ties", draw.task, draw.repeat, draw.pass_)
-        recent = [_ratings(rounds[:end], items) for end in range(max(1, len(rounds) - self.patience), len(rounds) + 1)]
-        if len(recent) > self.patience and all(agreement(kendall, *two) >= self.stop_at for two in pairwise(recent)):
+        ratings = _ratings(rounds, items)
+        # Newest first and lazily, as the first change that is too large settles it.
+        earlier = (_ratings(rounds[:-back], items) for back in range(1, self.patience + 1))
+        changes = (agreement(kendall, *two) for two in pairwise(chain([ratings], earlier)))
+        if len(rounds) > self.patience and all(tau >= self.stop_at for tau in changes):
             return []
         number = {item: index for index, item in enumerate(items)}
         chosen = best_pairs(
             comparisons_of(observations_in(history), items),
-            recent[-1],
+            ratings,
             [(number[outcome.call.shown[0]], number[outcome.call.shown[1]]) for outcome in history],
             min(left, ceil(len(items) / 3)),
             self.focus,

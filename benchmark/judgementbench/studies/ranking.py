@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, pstdev
+from unicodedata import normalize
 
 import numpy as np
 
@@ -146,6 +147,14 @@ class Ranker:
                 squares[item] += 0 if entry.is_control else (scale * member.margins.get(item, np.nan)) ** 2
         margins = {item: square**0.5 for item, square in squares.items() if not np.isnan(square)}
         return _Scored(scores, margins, sum((each.spent for each in members), Spent()))
+
+
+def spelt_alike(items: Sequence[Item]) -> list[list[str]]:
+    """Each set of authors whose names differ only in case, spacing or punctuation."""
+    spellings = defaultdict(set)
+    for name in filter(None, (item.generator for item in items)):
+        spellings["".join(filter(str.isalnum, normalize("NFKC", name).casefold()))].add(name)
+    return [sorted(names) for names in spellings.values() if len(names) > 1]
 
 
 def _leaving_out(replay: Replay) -> list[list[Outcome]]:
