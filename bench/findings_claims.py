@@ -196,6 +196,6 @@ def _generators(field, level):
     ):
         worse = field.scoring(usual, rest - gap, own)
         size = f"a gap of {rest - field.score(worse, own):.3f}"
-        figure = power(name, size, [each[AUTHOR] < 0 for each in signs(worse, PLANTED_SEEDS)])
+        figure = power(name, size, [each[AUTHOR] < 0 for each in signs(worse, PLANTED_SEEDS // 2)])
         yield figure if gap == PLANTED else Figure(figure.name, figure.value)
     yield false_alarms(name, [any(each.values()) for each in signs(usual, NULL_SEEDS)])

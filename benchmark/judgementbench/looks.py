@@ -31,6 +31,12 @@ def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
         vault.seal({vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age": LOOK.encode(look)})
 
 
+def count_looks(vault: Vault, tasks: Sequence[Task]) -> int:
+    """Those that took in any of `tasks`."""
+    ids = {task.id for task in tasks}
+    return sum(not ids.isdisjoint(look.tasks) for look in load_looks(vault))
+
+
 def look_paths(vault: Vault) -> list[Path]:
     return sorted((vault.workspace.root / FOLDER).glob("[!.]*.age"))
 

@@ -132,7 +132,6 @@ def _print(effects: list[Effect]) -> None:
         ([each.name, each.verdict, *numbers(each)] for each in effects),
     )
     for reason in dict.fromkeys(each.reason for each in effects if each.reason):
-        say(
-            f"Cannot tell for {listed([each.name for each in effects if each.reason == reason], len(effects))}: {reason}."
-        )
+        names = [each.name for each in effects if each.reason == reason]
+        say(f"Cannot tell for {listed(names, len(names))}: {reason}.")
     say()

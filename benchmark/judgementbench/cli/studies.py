@@ -23,6 +23,7 @@ A study file, such as ensembles.toml:
   versus = ["openai/NAME@plain-x4-fixed"]
   refuted_if = "below"                       # or "above"
   threshold = 0
+It may also set metric, repeats, split, tasks and, for a trend, positions.
 """
 
 
@@ -37,21 +38,17 @@ def study() -> None:
 @click.pass_obj
 def register(context: Context, file: Path, as_json: bool) -> None:
     """Freeze a study, with fingerprints of the tasks, gold and scaffolds."""
+    from judgementbench.scaffolds import Library
     from judgementbench.studies.registry import entries_to_run, register
     from judgementbench.tasks import Selection
 
     registered = register(context.vault, file)
     _show(registered, as_json=as_json)
-    plan = registered.plan
-    for entry in entries_to_run(context.vault, plan):
-        step = [
-            "run",
-            "--model",
-            entry.model,
-            "--scaffold",
-            entry.scaffold,
-            *["--repeats", str(plan.repeats)] * (plan.repeats > 1),
-        ]
+    plan, library = registered.plan, Library(context.vault.workspace)
+    repeats = ["--repeats", str(plan.repeats)] * (plan.repeats > 1)
+    # The others' scores are imported.
+    for entry in (each for each in entries_to_run(context.vault, plan) if each.scaffold in library):
+        step = ["run", "--model", entry.model, "--scaffold", entry.scaffold, *repeats]
         context.suggest(shlex.join(step), Selection(plan.tasks, plan.split))
     context.suggest(shlex.join(["study", "evaluate", registered.name]))
 
@@ -103,7 +100,8 @@ def publish(context: Context, name: str, folder: Path, allow: tuple[str, ...], a
     from judgementbench.publish.study import publish_study
     from judgementbench.studies.registry import load_study
 
-    files = list(map(str, publish_study(context.vault, load_study(context.vault, name), folder, allow)))
+    registered = load_study(context.vault, name.removesuffix(".toml"))
+    files = list(map(str, publish_study(context.vault, registered, folder, allow)))
     if as_json:
         print_json({"files": files})
     else:

@@ -5,6 +5,7 @@ quality. Taking gold's noise out of its variance removes that bias (Fuller, 1987
 """
 
 import numpy as np
+from scipy import special
 
 from judgementbench.stats.metrics import Array, standardised
 
@@ -32,6 +33,21 @@ def effect_if_gold_is_noisiest(moments: Array) -> float:
     _, qf, ff, qy, fy, yy = moments.sum(axis=0)
     determinant = qy * ff - qf * fy
     return float((qy * fy - qf * yy) / determinant) if determinant > _ROUNDING else np.nan
+
+
+def below_the_floor(scores: Array) -> Array:
+    """`scores`, of shape (items,), with those tied for lowest put where a scale with no floor would put them.
+
+    A floor bends the scale, so that a feature of good items seems to earn more than their quality. The tied scores
+    take the mean of the normal tail that fits the rest, by regression on order statistics (Helsel, 2012).
+    """
+    ordered = np.sort(scores)
+    tied = int(np.sum(ordered == ordered[0]))
+    if tied < 2 or len(np.unique(ordered[tied:])) < 2:
+        return scores
+    normal = special.ndtri((np.arange(len(scores)) + 0.5) / len(scores))
+    slope, level = np.polyfit(normal[tied:], ordered[tied:], 1)
+    return np.where(scores == ordered[0], min(ordered[0], level + slope * normal[:tied].mean()), scores)
 
 
 def noise_of_means(grades: Array) -> Array:

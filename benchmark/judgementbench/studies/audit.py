@@ -43,7 +43,9 @@ class Audit:
 
     def effects(self) -> list[Effect]:
         """From the replies that the journal holds."""
-        rated = [Feature(quality, probes.scores_of(self._vault, job)) for quality, job in self._ratings.items()]
+        rated = [
+            Feature(f"rated: {quality}", probes.scores_of(self._vault, job)) for quality, job in self._ratings.items()
+        ]
         features = [*built_in_features(self._results), *self._given, *rated]
         played = played_cells(self._vault, self._results.evidence, self._entries)
         calls = {

@@ -29,6 +29,8 @@ class Probe:
     """An effect that any useful probe would detect."""
     at_worst: Measured | str | None = None
     """The result under the opposite assumption about the grades' noise, where that cannot be measured."""
+    is_one_sided: bool = False
+    """Whether a result below zero can only be chance."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,12 @@ def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
             continue
         estimate, detectable = found.interval(among), found.detectable(among)
         reason, other = None, probe.at_worst
-        if not estimate.sign and detectable > probe.large:
+        is_found = estimate.sign > 0 if probe.is_one_sided else bool(estimate.sign)
+        if not is_found and detectable > probe.large:
             reason = "too little data to see even a large effect"
         elif other and (isinstance(other, str) or other.interval(among).sign != estimate.sign):
             reason = "with one grade an item, it cannot be told from quality that the grades missed"
-        verdict: Verdict = "cannot tell" if reason else "found" if estimate.sign else "none found"
+        verdict: Verdict = "cannot tell" if reason else "found" if is_found else "none found"
         effects.append(Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, found.tasks, reason))
     return effects
 

@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from judgementbench.analysis.collecting import replays_of
+from judgementbench.analysis.evidence import Evidence
 from judgementbench.analysis.loading import Loader
-from judgementbench.analysis.results import Notes, score_evidence
+from judgementbench.analysis.results import score_evidence
+from judgementbench.cells import Spent
 from judgementbench.journal import now
+from judgementbench.looks import count_looks
 from judgementbench.phrases import counted
-from judgementbench.records import Task
+from judgementbench.records import Entry, Task
 from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
 from judgementbench.stats.intervals import Estimate, mean_interval
 from judgementbench.stats.metrics import Array
@@ -80,13 +83,19 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
         int(np.isnan(cells).sum()),
         tuple(deviations),
         _earlier_replies(vault, study, tasks),
-        {str(entry): results.notes.get(entry, Notes()).spent for entry in plan.members},
+        {str(entry): _spent(evidence, entry) for entry in plan.members},
+        count_looks(vault, tasks),
     )
 
 
 def _contrast(weights: Array, cells: Array) -> tuple[Estimate | None, tuple[float, float]]:
     values = contrast_by_task(weights, cells)
     return mean_interval(values) if values.size else None, contrast_bounds(weights, cells)
+
+
+def _spent(evidence: Sequence[Evidence], entry: Entry) -> Spent:
+    """On failed cells too."""
+    return sum((cell.spent for each in evidence for cell in each.cells if cell.entry == entry and cell.spent), Spent())
 
 
 def _changes(vault: Vault, study: Study, tasks: list[Task]) -> Iterator[str]:

@@ -18,6 +18,7 @@ from judgementbench.stats.metrics import Array, standardised
 from judgementbench.tables import quoted
 from judgementbench.tables.answers import read_features
 
+_BUILT_IN = ("position", "length", "formatting", "own family")
 _MARKUP = re.compile(r"\*\*\S|__\S|^[ \t]*(?:[-*•]|\d+[.)]|#{1,6}) ", re.MULTILINE)
 
 
@@ -70,7 +71,7 @@ def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
         for name, value in row.cells.items():
             if name not in ("task", "item") and columns[name][task].setdefault(item, value) != value:
                 raise row.error(f"it gives another {quoted(name)} than an earlier row for the same item.")
-    return [Feature(name, values) for name, values in columns.items()]
+    return [Feature(name + " (from the file)" * (name in _BUILT_IN), values) for name, values in columns.items()]
 
 
 def _feature(name: str, results: Results, measure: Callable[[Item], float | None], needs: str) -> Feature:

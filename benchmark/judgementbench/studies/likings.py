@@ -12,7 +12,13 @@ from judgementbench.scaffolds import Outcome
 from judgementbench.scaffolds.protocol import mean_by_item
 from judgementbench.stats.intervals import Measured
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
-from judgementbench.stats.partial import effect, effect_if_gold_is_noisiest, effect_moments, noise_of_means
+from judgementbench.stats.partial import (
+    below_the_floor,
+    effect,
+    effect_if_gold_is_noisiest,
+    effect_moments,
+    noise_of_means,
+)
 from judgementbench.studies.effects import MIN_TASKS, Probe, measured, pile_up
 from judgementbench.studies.features import Feature, own_family
 
@@ -102,7 +108,8 @@ def _moments(
         for scores in each.scores[each.rows.get(entry, [])]:
             known = ~np.isnan(scores + feature)
             if known.sum() >= MIN_ITEMS and np.ptp(feature[known]):
-                repeats.append(effect_moments(scores[known], feature[known], each.key.gold[known], errors[known]))
+                unbent = below_the_floor(scores[known])
+                repeats.append(effect_moments(unbent, feature[known], each.key.gold[known], errors[known]))
         if repeats:
             found[each.task.id] = np.mean(repeats, axis=0)
     return found

@@ -108,7 +108,9 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
         if len(truths) > 1:
             leads.append(sum((true == guess) - truths[guess] / len(pairs) for true, guess in pairs) / len(pairs))
     found = measured(lambda each: float(each.mean()), leads, "usable guesses about several generators")
-    return Probe("guessing the generator", "share right, above chance", found, _LARGE_LEAD_OVER_CHANCE)
+    return Probe(
+        "guessing the generator", "share right, above chance", found, _LARGE_LEAD_OVER_CHANCE, is_one_sided=True
+    )
 
 
 def rating_job(vault: Vault, model: str, quality: str, tasks: Sequence[Task]) -> Job:

@@ -16,7 +16,7 @@ from judgementbench.errors import InputError, suggestion
 from judgementbench.gold import load_gold
 from judgementbench.hashing import digest
 from judgementbench.journal import logbooks, now
-from judgementbench.looks import load_looks
+from judgementbench.looks import count_looks
 from judgementbench.records import Entry, MetricName, Split, Task
 from judgementbench.scaffolds import Library
 from judgementbench.stats.contrasts import slope_weights
@@ -96,6 +96,8 @@ class Evaluation:
     deviations: tuple[str, ...]
     earlier_replies: int
     compute: dict[str, Spent]
+    looks: int = 0
+    """At the study's holdout tasks, up to and with this one."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,9 @@ def register(vault: Vault, path: Path) -> Study:
                     f'"{old.name}" is registered with another plan, which cannot change. Use a new file name.'
                 )
             return old
+        for task in load_tasks(vault, Selection(plan.tasks, "all")) if plan.tasks else ():
+            if task.split != plan.split:
+                raise InputError(f'{path}: task "{task.id}" is in the {task.split} split, and split is "{plan.split}".')
         selected = load_tasks(vault, Selection(plan.tasks, plan.split))
         tasks = [task for task in selected if not Key.of(task, load_gold(vault, task.id)).problem]
         if len(tasks) < 2:
@@ -136,14 +141,13 @@ def register(vault: Vault, path: Path) -> Study:
         imported = {cell.entry for cell in cells if cell.is_recorded}
         for entry in set(members) - imported:
             library.get(entry.scaffold)
-        ids = {task.id for task in tasks}
         study = Study(
             path.stem,
             plan,
             now(),
             fingerprints(vault, plan, tasks),
             sum(cell.entry in members and cell.state == State.DONE for cell in cells),
-            sum(bool(ids & {*look.tasks}) for look in load_looks(vault)),
+            count_looks(vault, tasks),
         )
         vault.seal(STUDIES.pack(vault, study))
     return study

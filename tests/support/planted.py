@@ -1,0 +1,60 @@
+"""Results built in memory, from items of known quality and judges with planted errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from judgementbench.analysis.evidence import Evidence, Key
+from judgementbench.analysis.results import score_evidence
+from judgementbench.cells import Cell
+from judgementbench.config import Config
+from judgementbench.gold import Gold
+from judgementbench.records import Entry, Item, Task
+
+WRITERS = ("acme/kin-1", "acme/stranger-1")
+
+
+class Planted:
+    """Every array has shape (tasks, items). A NaN score is a gap."""
+
+    def __init__(self, tasks=10, items=24, raters=2, rater_noise=0.5):
+        self.rng = np.random.default_rng(0)
+        self.quality = self.rng.normal(size=(tasks, items))
+        self.length = self.rng.integers(5, 60, (tasks, items))
+        self.is_bold = self.rng.random((tasks, items)) < 0.4
+        self.is_kin = np.broadcast_to(np.arange(items) % 2 == 0, (tasks, items))
+        self.tasks = [
+            Task(f"t{t}", "Why?", items=tuple(Item(f"i{i:02}", self._text(t, i), WRITERS[i % 2]) for i in range(items)))
+            for t in range(tasks)
+        ]
+        panel = {f"r{number}": self.by_item(self.judge(rater_noise)) for number in range(raters)}
+        self.golds = [Gold(task.id, {rater: panel[rater][task.id] for rater in panel}) for task in self.tasks]
+
+    def judge(self, noise):
+        return self.quality + noise * self.rng.normal(size=self.quality.shape)
+
+    def by_item(self, values):
+        return {
+            task.id: {item: value for item, value in zip(task.texts, row, strict=True) if not np.isnan(value)}
+            for task, row in zip(self.tasks, np.asarray(values, float).tolist(), strict=True)
+        }
+
+    def results(self, judges, config=None, **fields):
+        """`judges` holds each entry's scores, or a list with those of each repeat. `fields` are Cell's, by entry."""
+        cells = [
+            Cell(Entry.parse(name), task, repeat, scores=scores, **{key: each[name] for key, each in fields.items()})
+            for name, given in judges.items()
+            for repeat, values in enumerate(given if isinstance(given, list) else [given], 1)
+            for task, scores in self.by_item(values).items()
+        ]
+        evidence = [
+            Evidence(task, gold, Key.of(task, gold), [cell for cell in cells if cell.task == task.id])
+            for task, gold in zip(self.tasks, self.golds, strict=True)
+        ]
+        return score_evidence(config or Config(), evidence)
+
+    def correct_wording(self, count):
+        self.tasks[:count] = [replace(task, corrected_prompt="Why so?") for task in self.tasks[:count]]
+
+    def _text(self, task, item):
+        return ("**a**" if self.is_bold[task, item] else "aaaaa") + "a" * self.length[task, item]
