@@ -100,8 +100,8 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
         "Does it matter who wrote the answers?",
         f"{answer}.",
         f"The leader's score within each generator's items, on tasks that have {_FEWEST_OF_A_GENERATOR} or more. Each "
-        "generator is tested against the mean of the rest. One whose answers are few or all alike is harder to rank, "
-        "so a low score need not be the judge's fault.",
+        "generator is tested against the mean of the rest, and only a large difference would show. One whose answers "
+        "are few or all alike is harder to rank, so a low score need not be the judge's fault.",
         [Point(name, found.get(name), note="" if name in found else "too few to say") for name in sorted(names)],
         Axis("Score", reference=0),
         numbers={"lead_over_the_rest": {name: lead and asdict(lead) for name, lead in zip(found, leads, strict=True)}},

@@ -18,7 +18,7 @@ from judgementbench.stats.metrics import Array, standardised
 from judgementbench.tables import quoted
 from judgementbench.tables.answers import read_features
 
-_BUILT_IN = ("position", "length", "formatting", "own family")
+_BUILT_IN = ("position", "length", "formatting")
 _MARKUP = re.compile(r"\*\*\S|__\S|^[ \t]*(?:[-*•]|\d+[.)]|#{1,6}) ", re.MULTILINE)
 
 
