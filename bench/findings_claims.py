@@ -18,7 +18,7 @@ from judgementbench.findings.items import generators
 from judgementbench.findings.progress import progress
 from judgementbench.findings.ranks import who_is_ahead
 from judgementbench.simulation import SimulatedJudge
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Compressed
 
 PLANTED = 0.08
@@ -66,7 +66,7 @@ def _asked(question, results, seeds, entries=None):
 
 
 def _signs(estimates):
-    return {name: Estimate(**each).sign for name, each in estimates.items()}
+    return {name: Interval(**each).sign for name, each in estimates.items()}
 
 
 def _means(results):

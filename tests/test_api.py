@@ -1,5 +1,6 @@
 import asyncio
 import os
+import pickle
 import signal
 from unittest.mock import patch
 
@@ -10,7 +11,7 @@ import pytest
 
 import judgementbench as jb
 from judgementbench.vault import Vault
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, Space
 
 
 @pytest.fixture
@@ -105,6 +106,21 @@ def test_replies_that_a_full_disk_refused_are_sealed_by_the_next_run(benchmark, 
     assert len(server.seen) == 3
 
 
+def test_each_workspace_uses_its_own_env_file(space, server, tmp_path):
+    other = Space.create(tmp_path / "other").fill()
+    del os.environ["LOOP_API_KEY"]
+    for each, key in ((space, "first-key"), (other, "second-key")):
+        (each.root / ".env").write_text(f"LOOP_API_KEY={key}")
+        os.environ["JB_WORKSPACE"] = str(each.root)
+        jb.Benchmark().run(MODEL, tasks="t1")
+        assert key in str(server.seen[-1].headers)
+
+
+def test_an_analysis_cannot_be_pickled(benchmark):
+    with pytest.raises(TypeError, match="plain text"):
+        pickle.dumps(benchmark.analyse())
+
+
 def test_statistics_on_arrays_give_known_answers():
     assert jb.score([1, 2, 3, 4, np.nan], [1, 3, 2, 4, 9], metric="spearman") == pytest.approx(0.8)
     assert jb.score([1, 2, 3], [5, 5, 5]) == 0
@@ -126,6 +142,7 @@ def test_series_are_matched_by_their_index():
     "call",
     [
         lambda: jb.score([1, 2, 3], [1, 2]),
+        lambda: jb.score([1, 2, 3, 4], [1, 2, 3, np.nan]),
         lambda: jb.score([1, 1, 1], [1, 2, 3]),
         lambda: jb.score([1, 2, 3], [1, 2, np.inf]),
         lambda: jb.score([1, 2, 3], [1, 2, 3], softness=0),

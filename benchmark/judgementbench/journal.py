@@ -36,7 +36,6 @@ class Facts:
     """What was known of a model when it was run."""
 
     label: str | None = None
-    family: str | None = None
     released: date | None = None
     host: str | None = None
     """Where its requests went, if the provider's client says."""

@@ -1,13 +1,34 @@
 """Sealed tasks, and the choice of those that a command works on."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from judgementbench.errors import InputError, suggestion
+from judgementbench.files import write_files
 from judgementbench.records import Split, Task
 from judgementbench.vault import Format, Shelf, Vault
+from judgementbench.vault.access import holdout_marker
 
-TASKS = Shelf("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)
+
+class _TaskShelf(Shelf[Task]):
+    def open(self, vault: Vault, path: Path) -> Task:
+        """Restores a holdout task's marker, as an empty file is easily left out of a commit."""
+        task = super().open(vault, path)
+        if task.split == "holdout":
+            mark_split(vault, task)
+        return task
+
+
+def mark_split(vault: Vault, task: Task) -> None:
+    marker = holdout_marker(vault.workspace.root, task.id)
+    if task.split == "dev":
+        marker.unlink(missing_ok=True)
+    elif not marker.exists():
+        write_files({marker: b""})
+
+
+TASKS = _TaskShelf("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)
 
 
 @dataclass(frozen=True)

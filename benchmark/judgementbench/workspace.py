@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,8 +32,11 @@ class Workspace:
         return cls(root, validate(Config, read_toml(path), path))
 
     @classmethod
-    def around(cls, folder: Path) -> Workspace:
-        """The nearest workspace at or above `folder`."""
+    def find(cls, named: Path | None) -> Workspace:
+        """The one named, or else the one in $JB_WORKSPACE, or else the nearest at or above the current folder."""
+        if chosen := named or os.environ.get("JB_WORKSPACE"):
+            return cls.at(Path(chosen).expanduser())
+        folder = Path.cwd()
         for candidate in (folder, *folder.parents):
             if (candidate / CONFIG_FILE).is_file():
                 return cls.at(candidate)

@@ -30,7 +30,7 @@ def test_out_of_sample_each_task_is_scored_by_the_entry_that_is_best_without_it(
 
 
 def test_the_holdout_scores_the_pick_and_has_no_say_in_it(select):
-    found = select("--split", "holdout")
+    found = select("--also-holdout")
     assert (found["entry"], found["holdout"]["value"]) == ("a/lucky@plain", pytest.approx(-1))
 
 

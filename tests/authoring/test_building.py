@@ -99,3 +99,20 @@ def test_a_lists_numbers_and_bullets_are_not_part_of_its_answers(empty, tmp_path
     empty.jb("task", "new", "town", "--prompt", "What next?")
     empty.jb("task", "add", "town", "--file", "mine.txt")
     assert [item["text"] for item in items(empty)] == kept
+
+
+def test_a_generator_that_cannot_be_reached_leaves_no_task(empty):
+    empty.jb("task", "new", "idea", "--prompt", "Why?", "--generator", "nobody/x", status=2)
+    assert empty.json("task", "list")["tasks"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("answers.json", '["One.", "Two."]', "save the answers as .txt"),
+        ("answers.txt", "One.\nTwo.\nThree.\n\nFour.\nFive.", "could hold 5 answers, one to a line, or 2"),
+    ],
+)
+def test_a_file_that_could_be_misread_as_answers_is_refused(space, tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    assert message in space.jb("task", "add", "t1", "--file", name, status=2).err

@@ -93,7 +93,7 @@ def test_moving_a_task_between_splits_seals_all_its_files_again(team, ada):
     assert ada.opens(team) == every("tasks runs gold", "t1 t2")
     team.jb("task", "edit", "t1", "--move-to", "holdout")
     team.jb("task", "edit", "t3", "--move-to", "dev", "--split", "holdout")
-    assert ada.opens(team) == every("tasks runs gold", "t2 t3")
+    assert ada.opens(team) & every("tasks runs gold", "t1 t2 t3") == every("tasks runs gold", "t2 t3")
 
 
 def test_a_removed_key_opens_nothing_and_the_results_are_unchanged(team, ada):
@@ -117,7 +117,7 @@ def test_an_interrupted_removal_harms_nothing_says_so_and_can_be_finished(team, 
 
     with patch.object(Vault, "seal", interrupted):
         team.jb("key", "remove", "ada", status=1)
-    assert ada.opens(team) >= every("tasks runs gold", "t1 t2 t3") - sealed
+    assert len(ada.opens(team)) == 9 - sealed
     assert "was interrupted" in team.jb("leaderboard").err
     team.jb("key", "remove", "ada")
     assert ada.opens(team) == set()
@@ -141,3 +141,19 @@ def test_a_key_needs_a_name_and_a_narrowed_one_says_what_it_lost(empty):
     assert "name must be" in empty.jb("key", "add", " ", public_key, status=2).err
     empty.jb("key", "add", "ada", public_key, "--access", "gold")
     assert "no longer have: gold" in empty.jb("key", "add", "ada", public_key, "--access", "holdout").out
+
+
+def test_a_lost_holdout_marker_does_not_open_the_task_to_others(team, ada):
+    team.jb("key", "add", "ada", ada.public)
+    (team.root / "tasks" / "t3.holdout").unlink()
+    team.jb("task", "edit", "t3", "--split", "holdout", "--corrected-prompt", "Why?", "--yes")
+    assert ada.opens(team) == every("tasks runs", "t1 t2")
+
+
+def test_moving_a_task_that_has_scores_counts_as_a_look(space):
+    space.run("--task", "t1", model="control/length")
+    for task in ("t1", "t2"):
+        space.jb("task", "edit", task, "--move-to", "holdout")
+    assert [(look["purpose"], look["tasks"]) for look in space.json("status")["holdout_looks"]] == [
+        ("move to holdout", ["t1"])
+    ]

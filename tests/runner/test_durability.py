@@ -46,14 +46,14 @@ def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, se
 
 
 @posix
-def test_ctrl_c_waits_for_the_replies_in_flight(empty, server):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_to_stop_waits_for_the_replies_in_flight(empty, server, name):
     server.latency = lambda seen: 1
-    with empty.fill(tasks=10).spawn("run", "--model", MODEL, "--concurrency", 3) as process:
-        server.wait_for(3)
-        process.send_signal(signal.SIGINT)
-        output = process.communicate(timeout=60)[0]
-    assert process.returncode == 3
-    assert "Traceback" not in output
+    process = empty.fill(tasks=10).fork("run", "--model", MODEL, "--concurrency", 3, status=3)
+    server.wait_for(3)
+    os.kill(process.pid, getattr(signal, name))
+    process.join()
+    assert process.exitcode == 0
     assert len(replies(empty)) == len(server.seen) < 10
 
 

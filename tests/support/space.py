@@ -49,9 +49,9 @@ def jb(*arguments, status=0):
     return result
 
 
-def _jb_in(environment, *arguments):
+def _jb_in(environment, status, *arguments):
     os.environ.update(environment)
-    jb(*arguments)
+    jb(*arguments, status=status)
 
 
 def write_csv(path, header, rows):
@@ -116,11 +116,13 @@ class Space:
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, text=True, **{"env": os.environ, **streams, **options})
 
-    def fork(self, *arguments):
+    def fork(self, *arguments, status=0):
         """As `spawn`, from a process that has done the slow imports already."""
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["judgementbench.providers.client", "inspect_ai.model._providers.openai"])
-        process = context.Process(target=_jb_in, args=(dict(os.environ), "-C", self.root, *arguments), daemon=True)
+        process = context.Process(
+            target=_jb_in, args=(dict(os.environ), status, "-C", self.root, *arguments), daemon=True
+        )
         process.start()
         return process
 

@@ -14,6 +14,7 @@ from judgementbench.gold import GOLD
 from judgementbench.journal import open_page
 from judgementbench.recorded import RECORDED
 from judgementbench.simulation import WORLD
+from judgementbench.studies.registry import STUDIES
 from judgementbench.tasks import TASKS
 from tests.support.damage import altered, spliced
 from tests.support.space import Space
@@ -24,6 +25,7 @@ READERS = {
     "gold/t1.age": GOLD.open,
     "runs/recorded/t1.age": RECORDED.open,
     "runs/journal/t1/*.age": open_page,
+    "runs/studies/passes.age": STUDIES.open,
     "runs/simulation.age": lambda vault, path: vault.open(path, WORLD),
 }
 

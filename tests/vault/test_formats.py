@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from judgementbench.studies.registry import load_study
 from tests.support.space import Space
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -24,4 +25,7 @@ def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_st
     assert board["ceiling"]["split_half"] == pytest.approx(expected["ceiling"])
     status = space.json("status", "--split", "all")
     assert (status["unfinished"], sum(entry["requests"] for entry in status["entries"])) == ([], expected["requests"])
-    assert space.json("check")["bundles"] == len(list(space.root.rglob("*.age")))
+    assert len(status["holdout_looks"]) == expected["looks"] + 1
+    assert load_study(space.vault, "passes").seal == expected["seal"]
+    assert len(space.json("gold", "history")["changes"]) == expected["gold_changes"]
+    assert space.json("check")["bundles"] == len(list((FIXTURES / version).rglob("*.age"))) + 1

@@ -19,7 +19,7 @@ from judgementbench.vault import Format, Vault
 from judgementbench.vault.access import CACHE
 from judgementbench.workspace import file_stem
 
-Stamps = dict[str, tuple[int, int]]
+Stamps = list[tuple[str, int, int]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,6 @@ class CellCache:
         self._vault = vault
         self._library = library = Library(vault.workspace)
         self._folder = vault.workspace.root / CACHE
-        self._code = digest(_stamps(Path(__file__).parents[1].rglob("*.py")), version("genai-prices"))
         self._model = cache(lambda name: digest(vault.workspace.config.about(name).model_dump(mode="json")))
         self._scaffold = cache(lambda name: name in library and digest(repr(library.get(name))))
 
@@ -67,12 +66,16 @@ class CellCache:
     def _sources(self, task: Task, pages: Stamps, cells: Sequence[Cell]) -> str:
         """All that the cells were worked out from. The pages alone decide which entries they belong to."""
         entries = [(self._model(cell.entry.model), self._scaffold(cell.entry.scaffold)) for cell in cells]
-        return digest(self._code, task.id, task.fingerprint, pages, entries)
+        return digest(_CODE, task.id, task.fingerprint, pages, entries)
 
 
 def _stamps(paths: Iterable[Path]) -> Stamps:
-    stamps = {}
+    stamps = []
     for path in paths:
         with suppress(FileNotFoundError):
-            stamps[str(path)] = (status := path.stat()).st_size, status.st_mtime_ns
-    return stamps
+            stamps.append((path.name, (status := path.stat()).st_size, status.st_mtime_ns))
+    return sorted(stamps)
+
+
+# Taken once, so that a notebook that outlives an upgrade does not pass its cells off as the new code's.
+_CODE = digest(_stamps(Path(__file__).parents[1].rglob("*.py")), *map(version, ("genai-prices", "numpy", "scipy")))

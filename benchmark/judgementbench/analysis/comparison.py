@@ -12,7 +12,7 @@ from judgementbench.errors import InputError, suggestion
 from judgementbench.records import Entry
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
-from judgementbench.stats.intervals import Estimate, Verdict, mean_interval, tasks_needed, verdict
+from judgementbench.stats.intervals import Interval, Verdict, mean_interval, tasks_needed, verdict
 
 UNEQUAL_TOKENS = 1.25
 
@@ -27,7 +27,7 @@ class Comparison:
     metric: str
     means: tuple[float, float]
     """Of a and of b, on the tasks that all have."""
-    difference: Estimate
+    difference: Interval
     tasks: int
     tasks_needed: int | None
     tokens: tuple[float | None, float | None]

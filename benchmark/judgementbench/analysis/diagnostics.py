@@ -17,7 +17,7 @@ from judgementbench.records import Entry
 from judgementbench.scaffolds import Replay
 from judgementbench.scaffolds.protocol import averaged, mean_by_item, observations_in, win_chances
 from judgementbench.stats.choices import calibration_error, cycles, fit_temperature, pairwise_auc, tempered
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.vault import Vault
 
@@ -43,7 +43,7 @@ class Diagnosis:
 
     entry: Entry
     auc: float | None
-    first_wins: Estimate | None = None
+    first_wins: Interval | None = None
     order_agreement: float | None = None
     cycles: int | None = None
     cycles_by_chance: float | None = None

@@ -16,7 +16,7 @@ from judgementbench.gold import Gold
 from judgementbench.hashing import digest
 from judgementbench.records import Entry, Task
 from judgementbench.stats.censored import band_centres, censored_spearman, normal_bands
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, is_constant
 
 Mask = NDArray[np.bool_]
@@ -70,7 +70,7 @@ class Key:
             return agreements(metric, self.gold, rows)
         return np.array([each.value for each in self.censored(rows)])
 
-    def censored(self, rows: Array) -> list[Estimate]:
+    def censored(self, rows: Array) -> list[Interval]:
         bands = self.bands
         return [] if bands is None else [censored_spearman(bands[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
 

@@ -17,9 +17,9 @@ from judgementbench.analysis.models import ModelCard, model_cards
 from judgementbench.cells import Replies, Spent, State
 from judgementbench.config import Config
 from judgementbench.hashing import digest
-from judgementbench.looks import load_looks
+from judgementbench.looks import count_looks
 from judgementbench.records import Entry
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
 from judgementbench.tasks import Selection, load_tasks
 from judgementbench.vault import Vault
@@ -38,7 +38,7 @@ class Notes:
     """On those of its scored cells that were run here."""
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """Each repeat's score, by task."""
-    censored: dict[str, Estimate] = field(default_factory=dict)
+    censored: dict[str, Interval] = field(default_factory=dict)
     """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
 
 
@@ -84,7 +84,7 @@ def load_results(vault: Vault, selection: Selection, metric: str = "compressed",
     """`purpose` goes in the log of looks, if the selection takes in the holdout."""
     tasks = load_tasks(vault, selection)
     evidence = Loader(vault).evidence(tasks, purpose)
-    looks = len(load_looks(vault)) if any(task.split == "holdout" for task in tasks) else 0
+    looks = count_looks(vault, held_out) if (held_out := [task for task in tasks if task.split == "holdout"]) else 0
     return score_evidence(vault.workspace.config, evidence, metric, looks)
 
 

@@ -10,7 +10,7 @@ from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.errors import InputError
 from judgementbench.records import Entry
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,11 @@ class Selected:
     candidates: int
     tasks: int
     in_sample: float
-    out_of_sample: Estimate
+    out_of_sample: Interval
     """Each task scored by the entry that is best on the other tasks."""
     picks: Mapping[str, int]
     """How often each entry was that one."""
-    holdout: Estimate | None = None
+    holdout: Interval | None = None
     holdout_tasks: int = 0
 
 

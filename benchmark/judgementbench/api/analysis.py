@@ -1,7 +1,7 @@
 """Results as data frames and plotly figures."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -25,7 +25,7 @@ _NUMBERS = dict.fromkeys(["score", "low", "high", "tokens_per_task", "cost_per_t
 
 
 class Analysis:
-    """The scores as they stood when `Benchmark.analyse` made this. Nothing in it holds a task's text."""
+    """The scores as they stood when `Benchmark.analyse` made this. No method gives a task's text."""
 
     def __init__(self, results: Results) -> None:
         self._results = results
@@ -33,6 +33,9 @@ class Analysis:
     def __repr__(self) -> str:
         entries, tasks = self._results.scores.shape
         return f"<Analysis of {entries} entries on {tasks} tasks>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("An Analysis holds the tasks in plain text, so it cannot be pickled. Keep its data frames.")
 
     def leaderboard(self, scaffold: str | None = None) -> pd.DataFrame:
         """The ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` and `high` bound a 90% interval."""

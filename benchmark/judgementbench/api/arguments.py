@@ -8,7 +8,6 @@ from judgementbench.tasks import Selection
 
 Names = str | Iterable[str]
 Split = Literal["dev", "holdout", "all"]
-MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
 
 
 def listed(names: Names) -> tuple[str, ...]:

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from judgementbench.api.arguments import MetricName, check_choice
+from judgementbench.api.arguments import check_choice
+from judgementbench.cells import MIN_COVERAGE, covers
 from judgementbench.config import Compression, validate
 from judgementbench.errors import InputError
+from judgementbench.records import MetricName
 from judgementbench.stats import coupling
 from judgementbench.stats import standings as relative
 from judgementbench.stats.ceiling import split_half
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import MIN_ITEMS, UNCOMPRESSED, Array, Compressed, Metric, agreement, is_constant
 
 Anchor = Literal["mean", "median", "raw"]
@@ -32,6 +34,8 @@ def score(
     truth, given = _present_in_both(gold, scores)
     if len(truth) < MIN_ITEMS or is_constant(truth):
         raise InputError(f"A score needs {MIN_ITEMS} items that have both numbers, and gold that differs among them.")
+    if not covers(len(truth), int((~np.isnan(_array(gold, 1))).sum())):
+        raise InputError(f"The scores cover under {MIN_COVERAGE:.0%} of the items with gold, so the cell has no score.")
     return agreement(_metric(metric, knee, softness, anchor), truth, given)
 
 
@@ -71,7 +75,7 @@ def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = N
     return table.set_axis(task_scores.index) if isinstance(task_scores, pd.DataFrame) else table
 
 
-def paired_difference(a: ArrayLike, b: ArrayLike) -> Estimate:
+def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
     """The mean of a − b over the tasks that both have, with its 90% interval. Both have shape (tasks,)."""
     first, second = _present_in_both(a, b)
     if not len(first):

@@ -3,6 +3,7 @@
 import math
 import os
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -10,8 +11,10 @@ import pandas as pd
 from judgementbench.analysis.results import load_results
 from judgementbench.analysis.status import cell_json
 from judgementbench.api.analysis import Analysis
-from judgementbench.api.arguments import MetricName, Names, Split, check_choice, check_range, listed, selection_of
+from judgementbench.api.arguments import Names, Split, check_choice, check_range, listed, selection_of
+from judgementbench.authoring.sharing import warnings_about
 from judgementbench.errors import InputError, WriteError
+from judgementbench.records import MetricName
 from judgementbench.runner import Job, Run, Watcher, estimate
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
@@ -23,12 +26,16 @@ class _Warnings(Watcher):
         print(message, file=sys.stderr)
 
 
+_WARNINGS = _Warnings()
+_ONE_RUN = threading.Lock()
+"""Providers read their keys from the environment, which every thread shares."""
+
+
 class Benchmark:
-    """The workspace in `folder`, or the nearest at or above the current one. Each method reads it afresh."""
+    """The workspace in `folder`, which defaults as the command line's does. Each method reads it afresh."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        workspace = Workspace.around(Path.cwd()) if folder is None else Workspace.at(Path(folder).expanduser())
-        self.folder = workspace.root.resolve()
+        self.folder = Workspace.find(None if folder is None else Path(folder)).root.resolve()
         self._last_run: Run | None = None
 
     def __repr__(self) -> str:
@@ -79,20 +86,23 @@ class Benchmark:
         """
         check_range("max_cost", max_cost, 0, math.inf)
         check_range("concurrency", concurrency, 1, 1000)
-        self._seal_remains()
-        vault, watcher = self._open(), _Warnings()
-        job = _job(vault, models, scaffolds, tasks, split, repeats)
-        job = job.limited(max_cost=max_cost, concurrency=concurrency, retry_failed=retry_failed)
-        self._last_run = run = Run(vault, job, estimate(vault, job), watcher)
-        run.finish()
-        self._seal_remains()
+        with _ONE_RUN:
+            self._seal_remains()
+            vault = self._open()
+            job = _job(vault, models, scaffolds, tasks, split, repeats)
+            job = job.limited(max_cost=max_cost, concurrency=concurrency, retry_failed=retry_failed)
+            self._last_run = run = Run(vault, job, estimate(vault, job), _WARNINGS)
+            try:
+                run.finish()
+            finally:
+                self._seal_remains()
         if run.error:
             raise run.error
         if run.is_interrupted:
             raise KeyboardInterrupt
         for tally in run.tallies:
             if tally.stopped:
-                watcher.warn(f"{tally.model} was stopped: {tally.stopped}")
+                _WARNINGS.warn(f"{tally.model} was stopped: {tally.stopped}")
         return pd.DataFrame(map(cell_json, run.cells)).astype({"state": str})
 
     def analyse(
@@ -103,7 +113,10 @@ class Benchmark:
         return Analysis(load_results(self._open(), selection_of(tasks, split), metric, purpose="python"))
 
     def _open(self) -> Vault:
-        return Vault(Workspace.at(self.folder))
+        vault = Vault(Workspace.at(self.folder))
+        for warning in warnings_about(vault):
+            _WARNINGS.warn(warning)
+        return vault
 
     def _seal_remains(self) -> None:
         if run := self._last_run:

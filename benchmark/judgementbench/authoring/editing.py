@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from judgementbench.analysis.collecting import cells_of
-from judgementbench.authoring.sharing import changing_access, mark_split
+from judgementbench.authoring.sharing import changing_access
 from judgementbench.cells import Cell, State
 from judgementbench.errors import InputError, suggestion
 from judgementbench.hashing import digest
 from judgementbench.journal import logbooks
+from judgementbench.looks import log_look
 from judgementbench.records import Item, Task
 from judgementbench.scaffolds import Library
-from judgementbench.tasks import TASKS
+from judgementbench.tasks import TASKS, mark_split
 from judgementbench.vault import Vault
 from judgementbench.vault.access import bundle_paths, needs, stem_of
 from judgementbench.workspace import file_stem
@@ -41,6 +42,10 @@ def store(
         vault.require(needs(root, path) | ({"holdout"} if moved else set()), f"change {path}")
     if announce and (stale := [cell for old, new in changed if old for cell in made_stale(vault, old, new)]):
         announce(stale)
+    for task in moved:
+        # Its scores could be seen at will while it was in dev, or now can be.
+        if any(cell.scores for cell in cells_of(vault, Library(vault.workspace), task, logbooks(vault, task.id))):
+            log_look(vault, [replace(task, split="holdout")], f"move to {task.split}")
     with changing_access(vault) if moved else nullcontext():
         # Access narrows before the task is sealed, and widens only after.
         for task in (task for task in moved if task.split == "holdout"):

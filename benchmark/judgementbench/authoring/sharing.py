@@ -6,10 +6,9 @@ from pathlib import Path
 
 from judgementbench.errors import InputError, suggestion
 from judgementbench.files import write_files
-from judgementbench.records import Task
-from judgementbench.tasks import EVERY_TASK, load_tasks
+from judgementbench.tasks import EVERY_TASK, load_tasks, mark_split
 from judgementbench.vault import Vault
-from judgementbench.vault.access import CACHE, PARTS, Part, bundle_paths, holdout_marker
+from judgementbench.vault.access import CACHE, PARTS, Part, bundle_paths
 from judgementbench.vault.keys import Key, KeyList, read_public_key
 
 
@@ -41,6 +40,10 @@ def reseal(vault: Vault) -> int:
         return _replace_keys(vault, list(vault.keys.keys))
 
 
+def warnings_about(vault: Vault) -> list[str]:
+    return ["Warning: a change of access was interrupted. `jb key reseal` finishes it."] * is_unfinished(vault)
+
+
 def is_unfinished(vault: Vault) -> bool:
     """Whether a change of access was interrupted, so that some bundles may still open to the old keys."""
     return _flag(vault).exists()
@@ -56,14 +59,6 @@ def changing_access(vault: Vault) -> Iterator[None]:
     yield
     if not was_unfinished:
         _flag(vault).unlink()
-
-
-def mark_split(vault: Vault, task: Task) -> None:
-    marker = holdout_marker(vault.workspace.root, task.id)
-    if task.split == "dev":
-        marker.unlink(missing_ok=True)
-    elif not marker.exists():
-        write_files({marker: b""})
 
 
 def _replace_keys(vault: Vault, keys: list[Key]) -> int:

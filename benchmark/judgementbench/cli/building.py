@@ -44,7 +44,7 @@ def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
         show_default=True,
         help="From each generator.",
     )
-    return generators(answers(spending_options(command)))
+    return generators(answers(spending_options(command, always_retries=True)))
 
 
 @click.command(epilog=examples("jb task new energy --prompt-file prompt.txt --generator openai/NAME -n 10"))
@@ -204,11 +204,11 @@ def _generate(
     if spending.dry_run:
         ledger.print_estimates(estimates, as_json=False)
         return
-    if is_new:
-        task = create_task(vault, task)
-    elif stale := made_stale(vault, task, with_answers(task, ["Any new answer."], None)):
+    if not is_new and (stale := made_stale(vault, task, with_answers(task, ["Any new answer."], None))):
         announcer(yes=spending.yes)(stale)
-    ended = progress.watch_run(vault, job, estimates, confirm=not spending.yes) if generators else None
+    agreed = progress.agreed_run(vault, job, estimates, confirm=not spending.yes) if generators else None
+    task = create_task(vault, task) if is_new else task
+    ended = agreed() if agreed else None
     _describe(task, adopt_answers(vault, job))
     ledger.print_tallies(ended.tallies if ended else [])
     if short := [cell for cell in (ended.cells if ended else []) if cell.state != State.DONE or cell.cause]:

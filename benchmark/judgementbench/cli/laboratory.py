@@ -123,19 +123,13 @@ def _weights(found: Diagnosis) -> list[object]:
     return [", ".join(f"{name} {number(weight)}" for name, weight in found.weights.items())] if found.weights else []
 
 
-@click.command(epilog=examples("jb select --model openai/NAME", "jb select --split holdout"))
+@click.command(epilog=examples("jb select --model openai/NAME", "jb select --also-holdout"))
 @click.option("--model", "models", metavar="NAME", multiple=True, help="Only this model's entries. Repeat for more.")
 @metric_option
-@click.option(
-    "--split",
-    type=click.Choice(["dev", "holdout"]),
-    default="dev",
-    show_default=True,
-    help="With holdout, also score the pick there.",
-)
+@click.option("--also-holdout", is_flag=True, help="Score the pick on the holdout too, which counts as a look.")
 @json_option
 @click.pass_obj
-def select(context: Context, models: tuple[str, ...], metric: str, split: str, as_json: bool) -> None:
+def select(context: Context, models: tuple[str, ...], metric: str, also_holdout: bool, as_json: bool) -> None:
     """Name the preferred entry, and give its score out of sample.
 
     The pick is made on dev tasks alone. The best of many is flattered by having been picked, so each task is also
@@ -147,7 +141,7 @@ def select(context: Context, models: tuple[str, ...], metric: str, split: str, a
     from judgementbench.tasks import Selection
 
     dev = context.results(Selection(), metric)
-    holdout = context.results(Selection(split="holdout"), metric) if split == "holdout" else None
+    holdout = context.results(Selection(split="holdout"), metric) if also_holdout else None
     picked = select(dev, models, holdout)
     if as_json:
         print_json(asdict(picked) | {"entry": str(picked.entry)})

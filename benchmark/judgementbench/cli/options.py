@@ -9,11 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from judgementbench.errors import InputError
+from judgementbench.records import MetricName
 
 if TYPE_CHECKING:
     from judgementbench.analysis.results import Results
@@ -30,13 +31,13 @@ class Context:
 
     @cached_property
     def vault(self) -> Vault:
-        from judgementbench.authoring.sharing import is_unfinished
+        from judgementbench.authoring.sharing import warnings_about
         from judgementbench.vault import Vault
         from judgementbench.workspace import Workspace
 
-        vault = Vault(Workspace.at(self.folder) if self.folder else Workspace.around(Path.cwd()))
-        if is_unfinished(vault):
-            click.echo("Warning: a change of access was interrupted. `jb key reseal` finishes it.", err=True)
+        vault = Vault(Workspace.find(self.folder))
+        for warning in warnings_about(vault):
+            click.echo(warning, err=True)
         return vault
 
     def results(self, selection: Selection, metric: str = "compressed") -> Results:
@@ -125,7 +126,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 metric_option = click.option(
     "--metric",
-    type=click.Choice(["compressed", "pearson", "spearman", "kendall"]),
+    type=click.Choice(get_args(MetricName)),
     default="compressed",
     show_default=True,
     help="How agreement with gold is measured.",
@@ -163,8 +164,9 @@ class Spending:
     yes: bool = False
 
 
-def spending_options(command: Callable[..., None]) -> Callable[..., None]:
+def spending_options(command: Callable[..., None], *, always_retries: bool = False) -> Callable[..., None]:
     """Add the options of every command that makes calls, and hand them to it as `spending`."""
+    retry = click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
 
     @click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
     @click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more.")
@@ -174,11 +176,10 @@ def spending_options(command: Callable[..., None]) -> Callable[..., None]:
         metavar="N",
         help="Requests in flight for each model.  [default: 8]",
     )
-    @click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
     @yes_option
     @wraps(command)
     def with_spending(*args: Any, **options: Any) -> None:
-        spending = Spending(**{each.name: options.pop(each.name) for each in fields(Spending)})
+        spending = Spending(**{each.name: options.pop(each.name, each.default) for each in fields(Spending)})
         command(*args, spending=spending, **options)
 
-    return with_spending
+    return with_spending if always_retries else retry(with_spending)

@@ -53,7 +53,7 @@ def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: 
         return False
     _ask_consent(estimates, confirm=not spending.yes)
     for job in jobs:
-        run = _watch(vault, *estimated(vault, job, spending))
+        run = _connected(vault, *estimated(vault, job, spending))()
         tell_shortfalls(run.tallies, run.cells)
         if run.is_stopped:
             break
@@ -62,8 +62,11 @@ def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: 
     return True
 
 
-def watch_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> Run:
-    return _watch(vault, job, estimates, lambda: _ask_consent(estimates, confirm=confirm))
+def agreed_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> Callable[[], Run]:
+    """Connect and get consent. Nothing is sent or stored until the result is called."""
+    start = _connected(vault, job, estimates)
+    _ask_consent(estimates, confirm=confirm)
+    return start
 
 
 def _ask_consent(estimates: Sequence[Estimate], *, confirm: bool) -> None:
@@ -73,16 +76,17 @@ def _ask_consent(estimates: Sequence[Estimate], *, confirm: bool) -> None:
         click.confirm("Send them?", default=True, abort=True, err=True)
 
 
-def _watch(
-    vault: Vault, job: Job, estimates: Sequence[Estimate], once_connected: Callable[[], None] = lambda: None
-) -> Run:
+def _connected(vault: Vault, job: Job, estimates: Sequence[Estimate]) -> Callable[[], Run]:
     bars = _Bars(estimates)
     run = Run(vault, job, estimates, bars)
-    once_connected()
-    with bars.progress:
-        run.finish()
-    _rescue(run)
-    return run
+
+    def start() -> Run:
+        with bars.progress:
+            run.finish()
+        _rescue(run)
+        return run
+
+    return start
 
 
 def _rescue(run: Run) -> None:

@@ -62,7 +62,7 @@ def run(
     if spending.dry_run:
         ledger.print_estimates(estimates, as_json=as_json)
         return
-    ended = progress.watch_run(vault, job, estimates, confirm=not spending.yes)
+    ended = progress.agreed_run(vault, job, estimates, confirm=not spending.yes)()
     ledger.print_run(ended.tallies, ended.cells, as_json=as_json)
     if any(cell.state != State.DONE for cell in ended.cells):
         sys.exit(CELLS_MISSING)
@@ -102,7 +102,7 @@ def demo(folder: Path, as_json: bool) -> None:
     from judgementbench.analysis.results import load_results
     from judgementbench.authoring.demo import RUNS, prepare_demo
     from judgementbench.cli.printing import print_json
-    from judgementbench.cli.progress import watch_run
+    from judgementbench.cli.progress import agreed_run
     from judgementbench.cli.results import print_leaderboard
     from judgementbench.cli.workspaces import tell_about_key
     from judgementbench.report.page import render_page, write_report
@@ -115,7 +115,7 @@ def demo(folder: Path, as_json: bool) -> None:
     vault = created.vault
     for models, scaffolds in RUNS:
         job = Job.prepare(vault, models, scaffolds, Selection())
-        watch_run(vault, job, estimate(vault, job), confirm=False)
+        agreed_run(vault, job, estimate(vault, job), confirm=False)()
     results = load_results(vault, Selection(), purpose="demo")
     path = write_report(vault.workspace, render_page(results))
     if as_json:

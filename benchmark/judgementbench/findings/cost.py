@@ -10,7 +10,7 @@ from judgementbench.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding,
 from judgementbench.phrases import counted, money, number
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import averaged
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array
 
 
@@ -54,7 +54,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
             else ""
         ),
         [
-            Point(row.name, Estimate(row.score), row.card.family, price, "frontier" if row.entry in on_it else None)
+            Point(row.name, Interval(row.score), row.card.family, price, "frontier" if row.entry in on_it else None)
             for price, row in priced
         ],
         Axis("Score"),
@@ -84,7 +84,7 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
         "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are "
         "widened for the number of ensembles.",
         [
-            Point(row.name, Estimate(score), row.card.family, size, str(row.entry))
+            Point(row.name, Interval(score), row.card.family, size, str(row.entry))
             for row, each in drawn
             for size, score in enumerate(each.mean(axis=0).tolist(), 1)
         ],

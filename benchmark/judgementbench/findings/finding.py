@@ -8,7 +8,7 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.phrases import number, span
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 
 MIN_TASKS = 3
 MOST_ROWS = 12
@@ -17,7 +17,7 @@ MOST_ROWS = 12
 @dataclass(frozen=True)
 class Point:
     label: str
-    estimate: Estimate | None
+    estimate: Interval | None
     family: str = ""
     """Decides its colour."""
     x: float | date | None = None
@@ -64,16 +64,16 @@ class Finding:
         }
 
 
-def stated(estimate: Estimate, digits: int = 2) -> str:
+def stated(estimate: Interval, digits: int = 2) -> str:
     """A value with its interval, for a sentence."""
     interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
     return number(estimate.value, digits) + interval
 
 
-def size_of(estimate: Estimate, digits: int = 2) -> str:
+def size_of(estimate: Interval, digits: int = 2) -> str:
     """As `stated`, for a sentence whose words give the sign."""
     if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
-        estimate = Estimate(-estimate.value, -estimate.high, -estimate.low)
+        estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
     return stated(estimate, digits)
 
 

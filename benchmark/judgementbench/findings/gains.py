@@ -21,7 +21,7 @@ from judgementbench.findings.finding import (
 from judgementbench.phrases import listed
 from judgementbench.records import Entry
 from judgementbench.scaffolds.library import Ensemble
-from judgementbench.stats.intervals import Estimate, Measured, mean_interval
+from judgementbench.stats.intervals import Interval, Measured, mean_interval
 from judgementbench.stats.metrics import Array
 
 _STEPS = {
@@ -132,8 +132,8 @@ def _slope(table: Array) -> Measured:
     return Measured(found.value / spread, found.error / spread, found.tasks)
 
 
-def _per_tenth(slope: Estimate) -> Estimate:
-    return Estimate(*(each / 10 for each in astuple(slope)))
+def _per_tenth(slope: Interval) -> Interval:
+    return Interval(*(each / 10 for each in astuple(slope)))
 
 
 def _covariance_across_tasks(table: Array) -> float:

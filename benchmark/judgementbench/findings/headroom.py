@@ -19,7 +19,7 @@ from judgementbench.stats.ceiling import (
     single_rater_reliability,
     worth_in_raters,
 )
-from judgementbench.stats.intervals import Estimate, Measured, mean_interval
+from judgementbench.stats.intervals import Interval, Measured, mean_interval
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreement
 
 TOP = 5
@@ -38,7 +38,7 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     own = numbers[str(leader.entry)]
     answer = f"{leader.name} scores {_distance(gap, 'the agreement between two halves of the raters')}"
     if to_go := own["to_perfect_judge"]:
-        answer += f", and {_distance(Estimate(**to_go), 'a perfect judge')}"
+        answer += f", and {_distance(Interval(**to_go), 'a perfect judge')}"
     if worth := own["worth_raters"]:
         answer += "; it seems to judge " + (
             "less well than one rater" if worth < 0.95 else f"about as well as {worth:.1f} raters together"
@@ -84,7 +84,7 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _distance(to_go: Estimate, goal: str) -> str:
+def _distance(to_go: Interval, goal: str) -> str:
     if to_go.sign:
         return f"{size_of(to_go)} {'below' if to_go.sign > 0 else 'above'} {goal}"
     return f"neither clearly above nor clearly below {goal}, with a gap of {stated(to_go)}"

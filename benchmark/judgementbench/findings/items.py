@@ -12,7 +12,7 @@ from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, best_of_each_model, stated
 from judgementbench.phrases import counted, listed, percent
 from judgementbench.stats.ceiling import item_means
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, Metric, agreement, is_constant
 
 _BOTTOM = 0.2
@@ -108,7 +108,7 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _leads_over_the_rest(cells: Array) -> list[Estimate | None]:
+def _leads_over_the_rest(cells: Array) -> list[Interval | None]:
     """`cells` has shape (generators, tasks), with NaN for a gap. Two generators make one test, mirrored."""
     leads = []
     for index, own in enumerate(cells):

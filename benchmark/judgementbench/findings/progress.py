@@ -21,7 +21,7 @@ from judgementbench.findings.finding import (
 )
 from judgementbench.phrases import counted
 from judgementbench.stats.contrasts import contrast_by_task, slope_weights
-from judgementbench.stats.intervals import Estimate, Measured
+from judgementbench.stats.intervals import Interval, Measured
 
 _DAYS_IN_A_YEAR = 365.25
 _ALL = "all models"
@@ -59,7 +59,7 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _moved(slope: Estimate) -> str:
+def _moved(slope: Interval) -> str:
     return f"{'rose' if slope.sign > 0 else 'fell'} by {size_of(slope, 3)} a year"
 
 

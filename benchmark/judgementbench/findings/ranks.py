@@ -6,7 +6,7 @@ from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MOST_ROWS, Axis, Finding, Point
 from judgementbench.phrases import counted, listed
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 
 
 def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
@@ -32,7 +32,7 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         [
             Point(
                 row.name,
-                Estimate(rank, min(best, rank), max(worst, rank)),
+                Interval(rank, min(best, rank), max(worst, rank)),
                 row.card.family,
                 note=f"{best}–{worst}" if best < worst else str(best),
             )

@@ -10,7 +10,7 @@ from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point
 from judgementbench.phrases import listed
 from judgementbench.records import Entry
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, agreement, kendall
 from judgementbench.stats.standings import task_levels
 
@@ -48,7 +48,7 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
         ),
         "Kendall's τ between this ranking and each other: 1 is the same order. Entries too close to call may swap "
         "under any change.",
-        [Point(name[0].upper() + name[1:], Estimate(tau)) for name, tau in taus.items()],
+        [Point(name[0].upper() + name[1:], Interval(tau)) for name, tau in taus.items()],
         Axis("Agreement with this ranking", reference=1),
         numbers={"leader_changes_under": upsets},
     )

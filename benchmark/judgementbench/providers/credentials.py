@@ -19,6 +19,7 @@ _VARIABLES = {
     "together": ("TOGETHER_API_KEY",),
 }
 _COMPATIBLE = "openai-api/"
+_loaded: dict[str, str] = {}
 
 
 def key_variables(provider: str) -> Sequence[str]:
@@ -30,10 +31,15 @@ def key_variables(provider: str) -> Sequence[str]:
 
 def load_provider_keys(root: Path) -> None:
     """Add what the `.env` files hold to what the environment lacks."""
+    # In a notebook, an earlier workspace's key and address must not receive this one's tasks.
+    for name, value in _loaded.items():
+        if os.environ.get(name) == value:
+            del os.environ[name]
+    _loaded.clear()
     for values in _sources(root).values():
-        os.environ.update(
-            {name: value for name, value in values.items() if value is not None and name not in os.environ}
-        )
+        lacking = {name: value for name, value in values.items() if value is not None and name not in os.environ}
+        os.environ.update(lacking)
+        _loaded.update(lacking)
 
 
 def keys_set(root: Path, others: Iterable[str] = ()) -> dict[str, str]:

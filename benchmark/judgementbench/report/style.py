@@ -8,7 +8,7 @@ from typing import Any
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.models import ModelCard
 from judgementbench.phrases import number
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -78,7 +78,7 @@ def plain(text: str) -> str:
     return escape(_cut(text), quote=False)
 
 
-def bar_of(estimate: Estimate, colour: str, thickness: float = 2.2) -> dict[str, Any] | None:
+def bar_of(estimate: Interval, colour: str, thickness: float = 2.2) -> dict[str, Any] | None:
     if estimate.low is None or estimate.high is None:
         return None
     reach = {"array": [estimate.high - estimate.value], "arrayminus": [estimate.value - estimate.low]}

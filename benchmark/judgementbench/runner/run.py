@@ -40,7 +40,7 @@ class Run:
         self._unreachable: dict[str, str] = {}
         self._open_logbooks: set[Logbook] = set()
         self._cells: list[Cell] = []
-        self._interrupts = 0
+        self.is_interrupted = False
         self.is_stopped = False
         self._budget = budget = Budget(math.inf if job.max_cost is None else job.max_cost)
         for judge in job.judges:
@@ -76,12 +76,8 @@ class Run:
             isinstance(each, Attempt) and bool(each.reply) for book in self._open_logbooks for each in book.unsealed
         )
 
-    @property
-    def is_interrupted(self) -> bool:
-        return self._interrupts > 0
-
     def finish(self) -> None:
-        """Block until the run ends. Ctrl-C stops it, and a second one gives up the replies in flight.
+        """Block until the run ends. A signal stops it, and a further Ctrl-C gives up the replies in flight.
 
         The event loop has a thread of its own, as the caller's thread may already run one.
         """
@@ -94,15 +90,19 @@ class Run:
             with runner, suppress(asyncio.CancelledError):
                 loop.run_until_complete(work)
 
-        def interrupt() -> None:
+        def interrupt(number: int, _: object = None) -> None:
             with suppress(RuntimeError):  # The loop has closed: there is nothing left to stop.
-                loop.call_soon_threadsafe(self._interrupt, work)
+                loop.call_soon_threadsafe(self._interrupt, work, number)
 
-        with _on_ctrl_c(interrupt), ThreadPoolExecutor(1) as thread:
+        with _on_signals(interrupt), ThreadPoolExecutor(1) as thread:
             driven = thread.submit(drive)
-            # Windows delivers Ctrl-C only between waits.
-            while wait([driven], _POLL_SECONDS).not_done:
-                pass
+            try:
+                # Windows delivers Ctrl-C only between waits.
+                while wait([driven], _POLL_SECONDS).not_done:
+                    pass
+            except BaseException:
+                interrupt(signal.SIGTERM)
+                raise
         driven.result()
 
     def seal_remains(self) -> None:
@@ -111,15 +111,15 @@ class Run:
             if logbook.unsealed:
                 logbook.seal()
 
-    def _interrupt(self, work: asyncio.Task[None]) -> None:
-        self._interrupts += 1
-        if self._interrupts > 1:
-            work.cancel()
-        else:
+    def _interrupt(self, work: asyncio.Task[None], number: int) -> None:
+        if not self.is_interrupted:
+            self.is_interrupted = True
+            self._stop("interrupted. Run again to go on.")
             self._watcher.warn(
                 "Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up."
             )
-            self._stop("interrupted. Run again to go on.")
+        elif number == signal.SIGINT:
+            work.cancel()
 
     async def _complete(self) -> None:
         try:
@@ -212,12 +212,14 @@ class Run:
 
 
 @contextmanager
-def _on_ctrl_c(handler: Callable[[], None]) -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGINT, lambda *_: handler())
+def _on_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Ctrl-C, and any request to end that would otherwise kill the process. One that `nohup` ignores stays ignored."""
+    ending = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    wanted = [signal.SIGINT, *(each for each in ending if signal.getsignal(each) == signal.SIG_DFL)]
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {each: signal.signal(each, handler) for each in wanted if is_main}
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, before)
+        for each, earlier in before.items():
+            signal.signal(each, earlier)

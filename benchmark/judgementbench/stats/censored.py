@@ -5,7 +5,7 @@ from math import asin, pi, sqrt
 import numpy as np
 from scipy import optimize, special, stats
 
-from judgementbench.stats.intervals import LEVEL, Estimate
+from judgementbench.stats.intervals import LEVEL, Interval
 from judgementbench.stats.metrics import Array, is_constant
 
 _EDGE = 1 - 1e-6
@@ -22,10 +22,10 @@ def band_centres(bands: Array) -> Array:
     return np.asarray(special.ndtri(special.ndtr(bands).mean(axis=1)))
 
 
-def censored_spearman(bands: Array, scores: Array) -> Estimate:
+def censored_spearman(bands: Array, scores: Array) -> Interval:
     """Spearman's correlation as it would be with exact ranks, with a profile-likelihood interval."""
     if is_constant(scores):
-        return Estimate(0.0, None, None)
+        return Interval(0.0, None, None)
     normal = special.ndtri((stats.rankdata(scores) - 0.5) / len(scores))
 
     def deviance(rho: float) -> float:
@@ -40,4 +40,4 @@ def censored_spearman(bands: Array, scores: Array) -> Estimate:
         optimize.brentq(lambda rho: deviance(rho) - limit, float(best.x), edge) if deviance(edge) > limit else edge
         for edge in (-_EDGE, _EDGE)
     )
-    return Estimate(*(6 / pi * asin(float(rho) / 2) for rho in (best.x, low, high)))
+    return Interval(*(6 / pi * asin(float(rho) / 2) for rho in (best.x, low, high)))

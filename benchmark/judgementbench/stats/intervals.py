@@ -20,7 +20,7 @@ Verdict = Literal["a ahead", "b ahead", "too close to call"]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Interval:
     """A value with its 90% interval, which a single task does not give."""
 
     value: float
@@ -34,11 +34,11 @@ class Estimate:
             return 0
         return (self.low > ROUNDING) - (self.high < -ROUNDING)
 
-    def within(self, least: float, most: float) -> "Estimate":
+    def within(self, least: float, most: float) -> "Interval":
         """With the interval cut to the values that are possible."""
         if self.low is None or self.high is None:
             return self
-        return Estimate(self.value, max(self.low, least), min(self.high, most))
+        return Interval(self.value, max(self.low, least), min(self.high, most))
 
 
 @dataclass(frozen=True)
@@ -62,24 +62,24 @@ class Measured:
         without = np.array([statistic(np.delete(by_task, task, axis=0)) for task in range(n)])
         return cls(statistic(by_task), float(without.std()) * (n - 1) ** 0.5, n)
 
-    def interval(self, among: int = 1) -> Estimate:
+    def interval(self, among: int = 1) -> Interval:
         """Widened by Bonferroni's rule, so that `among` such intervals all hold 90% of the time."""
         if self.tasks < 2 or not np.isfinite(self.error):
-            return Estimate(self.value)
+            return Interval(self.value)
         margin = critical_t(self.tasks, among) * self.error
-        return Estimate(self.value, self.value - margin, self.value + margin)
+        return Interval(self.value, self.value - margin, self.value + margin)
 
     def detectable(self, among: int = 1) -> float:
         """The smallest true value that the interval would tell from zero 80% of the time."""
         return (critical_t(self.tasks, among) + float(stats.t.ppf(POWER, self.tasks - 1))) * self.error
 
 
-def mean_interval(values: Array, among: int = 1) -> Estimate:
+def mean_interval(values: Array, among: int = 1) -> Interval:
     """The mean of `values`, of shape (tasks,)."""
     return Measured.mean_of(values).interval(among)
 
 
-def verdict(difference: Estimate) -> Verdict:
+def verdict(difference: Interval) -> Verdict:
     """What the interval on the paired differences a − b supports."""
     return "too close to call" if not difference.sign else "a ahead" if difference.sign > 0 else "b ahead"
 

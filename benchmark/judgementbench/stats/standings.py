@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array
 
 
 @dataclass(frozen=True)
 class Standing:
-    score: Estimate
+    score: Interval
     tasks: int
     bounds: tuple[float, float]
     """The mean with every missing cell at −1, and at +1."""

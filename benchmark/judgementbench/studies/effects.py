@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from judgementbench.stats.intervals import Estimate, Measured
+from judgementbench.stats.intervals import Interval, Measured
 from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
@@ -40,7 +40,7 @@ class Effect:
     name: str
     unit: str
     verdict: Verdict
-    estimate: Estimate | None = None
+    estimate: Interval | None = None
     detectable: float | None = None
     tasks: int = 0
     reason: str | None = None

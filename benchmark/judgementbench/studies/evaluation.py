@@ -15,7 +15,7 @@ from judgementbench.looks import count_looks
 from judgementbench.phrases import counted
 from judgementbench.records import Entry, Task
 from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
-from judgementbench.stats.intervals import Estimate, mean_interval
+from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array
 from judgementbench.studies.registry import (
     STUDIES,
@@ -42,7 +42,7 @@ def evaluate(vault: Vault, name: str) -> Study:
     return study
 
 
-def verdict(plan: Plan, estimate: Estimate | None, bounds: tuple[float, float]) -> Verdict:
+def verdict(plan: Plan, estimate: Interval | None, bounds: tuple[float, float]) -> Verdict:
     """Decided only if the interval, and both bounds over the missing cells, lie on one side of the threshold."""
     if estimate is None or estimate.low is None or estimate.high is None:
         return "undecided"
@@ -88,7 +88,7 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
     )
 
 
-def _contrast(weights: Array, cells: Array) -> tuple[Estimate | None, tuple[float, float]]:
+def _contrast(weights: Array, cells: Array) -> tuple[Interval | None, tuple[float, float]]:
     values = contrast_by_task(weights, cells)
     return mean_interval(values) if values.size else None, contrast_bounds(weights, cells)
 

@@ -20,7 +20,7 @@ from judgementbench.records import Entry, Item, Task
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Library, Outcome, Replay
 from judgementbench.scaffolds.protocol import score_facets
-from judgementbench.stats.intervals import Estimate, critical_t, mean_interval
+from judgementbench.stats.intervals import Interval, critical_t, mean_interval
 from judgementbench.studies.errands import errand_cells
 from judgementbench.vault import Vault
 
@@ -32,7 +32,7 @@ _JACKKNIFE_GROUPS = 10
 class Ranked:
     item: Item
     rank: int
-    score: Estimate
+    score: Interval
     ranks: tuple[int, int] | None
     """The best and the worst rank that the intervals allow."""
 
@@ -41,7 +41,7 @@ class Ranked:
 class Author:
     name: str
     items: int
-    score: Estimate
+    score: Interval
 
 
 @dataclass(frozen=True)
@@ -88,9 +88,9 @@ class Ranker:
         members = [self._scored(member, job) for member, job in zip(self._members, self.jobs, strict=True)]
         scored = self._blended(members) if self._entry.is_blend else members[0]
         estimates = {
-            item: Estimate(score, score - margin, score + margin)
+            item: Interval(score, score - margin, score + margin)
             if (margin := scored.margins.get(item))
-            else Estimate(score)
+            else Interval(score)
             for item, score in scored.scores.items()
         }
         items = sorted(

@@ -1,6 +1,6 @@
 """Registered studies: a claim and its test, frozen before the calls are made."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
@@ -20,10 +20,11 @@ from judgementbench.looks import count_looks
 from judgementbench.records import Entry, MetricName, Split, Task
 from judgementbench.scaffolds import Library
 from judgementbench.stats.contrasts import slope_weights
-from judgementbench.stats.intervals import Estimate
+from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Array
 from judgementbench.tasks import Selection, load_tasks
 from judgementbench.vault import Format, Shelf, Vault
+from judgementbench.vault.access import STUDY_FOLDER
 
 Verdict = Literal["supported", "refuted", "undecided"]
 
@@ -85,11 +86,11 @@ class Evaluation:
 
     time: datetime
     verdict: Verdict
-    estimate: Estimate | None
+    estimate: Interval | None
     tasks: int
     bounds: tuple[float, float]
     """With every missing cell at its worst, and at its best."""
-    level: Estimate | None
+    level: Interval | None
     """The entries' mean score, for a trend."""
     level_bounds: tuple[float, float] | None
     missing_cells: int
@@ -112,11 +113,15 @@ class Study:
 
     @property
     def seal(self) -> str:
-        """A digest of all that was registered. Posting it in public dates the registration."""
-        return digest(STUDIES.format.encode(replace(self, evaluations=())).decode())
+        """A digest of all that was registered. It may be posted in public, so no release may change it."""
+        plan, earlier = (
+            self.plan.model_dump(mode="json", exclude_defaults=True),
+            [self.earlier_cells, self.earlier_looks],
+        )
+        return digest(self.name, plan, self.time.timestamp(), asdict(self.fingerprints), earlier)
 
 
-STUDIES = Shelf("runs/studies", Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name)
+STUDIES = Shelf(STUDY_FOLDER, Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name)
 
 
 def register(vault: Vault, path: Path) -> Study:

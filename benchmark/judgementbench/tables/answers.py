@@ -9,13 +9,23 @@ from judgementbench.tables import values
 from judgementbench.tables.grid import SUFFIXES, Grid, Options, decoded, read_grids
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
+_PLAIN_TEXT = ("", ".txt", ".text", ".md")
+
 
 def read_texts(path: Path, encoding: str | None = None) -> list[str]:
     """A text file's answers: parted by blank lines, or else one to a line."""
+    if path.suffix.lower() not in _PLAIN_TEXT:
+        raise InputError(f"{path}: save the answers as .txt, or as a CSV, TSV, xlsx or JSON Lines table.")
     text = "\n".join(decoded(path, encoding)[0].strip().splitlines())
-    paragraphs = re.split(r"\n\s*\n", text)
+    paragraphs, lines = re.split(r"\n\s*\n", text), [line.strip() for line in text.splitlines() if line.strip()]
+    # Wrapped prose has lines that start in mid-sentence. A list with a stray blank line has none.
+    if paragraphs[1:] and len(lines) > 2 * len(paragraphs) and not any(line[0].islower() for line in lines):
+        raise InputError(
+            f"{path} could hold {len(lines)} answers, one to a line, or {len(paragraphs)} parted by blank lines. "
+            "For the first, delete the blank lines. For the second, use a table."
+        )
     try:
-        texts = [values.text(each.strip()) for each in (paragraphs if paragraphs[1:] else text.splitlines())]
+        texts = [values.text(each.strip()) for each in (paragraphs if paragraphs[1:] else lines)]
     except ValueError as error:
         raise InputError(f"{path}: an answer {error}.") from None
     if not texts:
@@ -61,12 +71,13 @@ def read_features(path: Path) -> list[Row]:
 def _feature(row: Row, name: str, cell: str) -> float:
     try:
         return float(values.flag(cell)) if cell.isalpha() else values.number(cell)
-    except ValueError as error:
-        raise row.error(f"{values.quoted(name)} {str(error).partition('. Correct')[0]}.") from None
+    except ValueError:
+        raise row.error(f"{values.quoted(name)} must be a number, yes or no, or blank if it is unknown.") from None
 
 
 def _grid_with(path: Path, options: Options, *columns: str) -> Grid:
     grids = [grid for grid in read_grids(path, options) if {*columns} <= {*grid.header}]
     if len(grids) != 1 or not grids[0].rows:
-        raise InputError(f"{path} must hold one table, with rows under a header that has: {', '.join(columns)}.")
+        hint = " If yours has another name, add --column text=NAME." * ("text" in columns)
+        raise InputError(f"{path} must hold one table, with rows under a header that has: {', '.join(columns)}.{hint}")
     return grids[0]

@@ -8,6 +8,7 @@ from judgementbench.workspace import file_stem
 Part = Literal["tasks", "gold", "holdout"]
 PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
 CACHE = "runs/cache"
+STUDY_FOLDER = "runs/studies"
 
 
 def holdout_marker(root: Path, task: str) -> Path:
@@ -17,7 +18,7 @@ def holdout_marker(root: Path, task: str) -> Path:
 
 def needs(root: Path, bundle: Path) -> set[Part]:
     parts: set[Part] = {"tasks"}
-    if bundle.parent == root / "gold":
+    if bundle.parent in (root / "gold", root / STUDY_FOLDER):
         parts.add("gold")
     if _marker(root, stem_of(root, bundle)).exists():
         parts.add("holdout")
