@@ -18,7 +18,7 @@ demo-local: .venv/has-local
 	@$(BIN)/jb -C demo-local report $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest --dist worksteal --numprocesses auto --maxprocesses 4
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

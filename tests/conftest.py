@@ -30,10 +30,12 @@ def needs(thing, reason):
 def _own_user(tmp_path, monkeypatch):
     """No test sees the real user's key, provider keys or workspace, or changes the next test's."""
     inherited = {name: value for name, value in os.environ.items() if not name.endswith(("_API_KEY", "_AUTH_TOKEN"))}
-    for name in ("JB_WORKSPACE", "JB_DEBUG"):
+    for name in ("JB_WORKSPACE", "JB_DEBUG", "SSL_CERT_FILE"):
         inherited.pop(name, None)
     with patch.dict(os.environ, inherited, clear=True):
         os.environ["JB_IDENTITY"] = str(tmp_path / "user" / "identity.txt")
+        # No test uses TLS, and loading the real certificates would take longer than most tests do.
+        os.environ["SSL_CERT_DIR"] = str(tmp_path)
         monkeypatch.chdir(tmp_path)
         yield
 

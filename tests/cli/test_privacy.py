@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 
 from judgementbench.analysis import results
 from tests.support.server import Fail, fair
@@ -8,6 +10,18 @@ from tests.support.wire import Say
 
 MARKERS = ["quokkaprompt", "quokkaitem", "quokkareply", "SECRETKEYMARKER"]
 WIRES = ["openai/gpt-4o", "openai/gpt-5", "anthropic/claude-sonnet-4-5", "google/gemini-2.5-pro"]
+
+# One process for several commands, which saves their imports.
+IN_TURN = """
+import sys
+from judgementbench.cli import main
+for line in sys.argv[1:]:
+    sys.argv[1:] = line.split()
+    try:
+        main()
+    except SystemExit as ended:
+        assert ended.code == 0, line
+"""
 
 
 def test_marker_words_reach_no_file_and_no_terminal(server, tmp_path):
@@ -47,16 +61,12 @@ def test_marker_words_reach_no_file_and_no_terminal(server, tmp_path):
     command("run", *models, "--scaffold", "engineered-x2", status=3)
     server.script = lambda seen: Say("quokkareply")
     command("run", "--model", MODEL, status=3)
-    for arguments in (
-        ["status"],
-        ["leaderboard"],
-        ["report"],
-        ["diagnose"],
-        ["audit", "openai/gpt-4o@plain"],
-        ["publish", watched[3]],
-        ["check"],
-    ):
-        command(*arguments)
+    readers = ["status", "leaderboard", "report", "diagnose", "audit openai/gpt-4o@plain", "publish ../site", "check"]
+    ended = subprocess.run(
+        [sys.executable, "-c", IN_TURN, *readers], cwd=space.root, env=environment, capture_output=True, text=True
+    )
+    output.append(ended.stdout + ended.stderr)
+    assert ended.returncode == 0, output[-1]
 
     assert all(marker in str(server.seen[0]) for marker in MARKERS if marker != "quokkareply")
     files = [path for folder in watched for path in folder.rglob("*") if path.is_file()]

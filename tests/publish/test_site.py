@@ -41,13 +41,15 @@ def test_a_publication_has_the_leaderboards_numbers_and_no_private_name(ready, t
     assert public["fingerprint"] in files["method.md"]
 
 
-def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, visit, tmp_path):
+def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, visit, tmp_path, monkeypatch):
     del os.environ["BROWSER_PATH"]
+    monkeypatch.setattr("judgementbench.publish.site.PUBLIC_FINDINGS", ["ranks"])
     assert ready.json("publish", "site")["no_images"] is None
     for view in ("all", "scaffold-plain", "scaffold-engineered"):
         png = (tmp_path / "site" / "figures" / f"{view}.png").read_bytes()
         assert struct.unpack(">I", png[16:20]) == (3000,)
         assert "Split-half ceiling" in (tmp_path / "site" / "figures" / f"{view}.svg").read_text(encoding="utf-8")
+    assert "Who is really ahead?" in (tmp_path / "site" / "figures" / "finding-ranks.svg").read_text(encoding="utf-8")
     page = visit(tmp_path / "site" / "index.html")
     assert "Task 1" in page.locator(".view:visible .heat-map").text_content()
     assert all((tmp_path / "site" / link).is_file() for link in page.locator(".downloads a").all_inner_texts())

@@ -74,9 +74,10 @@ def test_a_second_ctrl_c_does_not_wait(space, server):
 def test_two_runs_at_once_pay_for_each_call_once(empty, server):
     server.latency = lambda seen: 0.1
     empty.fill(tasks=20)
-    processes = [empty.spawn("run", "--model", MODEL, "--model", OTHER, "--concurrency", 2) for _ in range(2)]
-    outputs = [process.communicate(timeout=120)[0] for process in processes]
-    assert [process.returncode for process in processes] == [0, 0], outputs
+    processes = [empty.fork("run", "--model", MODEL, "--model", OTHER, "--concurrency", 2) for _ in range(2)]
+    for process in processes:
+        process.join(120)
+    assert [process.exitcode for process in processes] == [0, 0]
     assert len(server.seen) == len(replies(empty)) == 40
 
 

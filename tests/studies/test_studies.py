@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -166,6 +167,8 @@ def test_a_published_record_holds_its_verdict_and_nothing_of_its_tasks(space, tm
 def test_the_holdout_stays_out_until_asked_for_and_each_look_is_logged(space):
     for task in TASKS[:2]:
         space.jb("task", "edit", task, "--move-to", "holdout")
+    # As if they had been held out from the start.
+    shutil.rmtree(space.root / "runs" / "looks")
     register(space, "dev")
     register(space, split="holdout")
     for command in (["findings"], ["audit"], ["study", "evaluate", "dev"], ["compare", "good", "poor"]):

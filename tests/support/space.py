@@ -119,11 +119,13 @@ class Space:
     def fork(self, *arguments, status=0):
         """As `spawn`, from a process that has done the slow imports already."""
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["judgementbench.providers.client", "inspect_ai.model._providers.openai"])
+        context.set_forkserver_preload(["tests.support.warm"])
         process = context.Process(
             target=_jb_in, args=(dict(os.environ), status, "-C", self.root, *arguments), daemon=True
         )
-        process.start()
+        # The fork server finds what to preload only through the environment.
+        with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[2])):
+            process.start()
         return process
 
     def fill(self, **size):

@@ -1,0 +1,16 @@
+"""Does a run's slow first-time work, for the processes that `Space.fork` starts from this one."""
+
+from importlib import import_module
+
+from inspect_ai.model import get_model_info
+
+for module in (
+    "genai_prices.data",
+    "inspect_ai.model._providers.openai_compatible",
+    "judgementbench.cli.progress",
+    "judgementbench.providers.client",
+    "openai.resources.chat",
+    "tests.support.space",
+):
+    import_module(module)
+get_model_info("openai/gpt-4o")
