@@ -56,11 +56,11 @@ def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, v
 
 
 def test_the_fingerprint_follows_tasks_and_gold_and_not_runs(ready):
-    first = ready.json("publish", "site")["fingerprint"]
+    first = ready.json("publish", "first")["fingerprint"]
     ready.run(model="control/length")
-    assert ready.json("publish", "site")["fingerprint"] == first
+    assert ready.json("publish", "second")["fingerprint"] == first
     ready.load("gold.csv", "task,item,gold", [("harbour", "i1", 9)])
-    assert ready.json("publish", "site")["fingerprint"] != first
+    assert ready.json("publish", "third")["fingerprint"] != first
 
 
 @pytest.mark.parametrize(

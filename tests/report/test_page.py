@@ -50,16 +50,21 @@ def assert_readable(page, width):
     assert page.locator(".headline:visible").bounding_box()["y"] < 300
 
 
-@pytest.mark.parametrize("width", [390, 1200])
-def test_no_label_overlaps_another_or_leaves_its_figure(demo, visit, width):
-    assert_readable(visit(demo.root / "reports" / "index.html", width), width)
+def assert_readable_at_both_widths(page):
+    assert_readable(page, 1200)
+    page.set_viewport_size({"width": 390, "height": 900})
+    page.wait_for_function("[...document.querySelectorAll('.finding .main-svg')].every(svg => svg.clientWidth < 390)")
+    assert_readable(page, 390)
+
+
+def test_no_label_overlaps_another_or_leaves_its_figure(demo, visit):
+    assert_readable_at_both_widths(visit(demo.root / "reports" / "index.html"))
 
 
 def test_nor_on_real_data(empty, shared, visit):
     empty.jb("import", shared / "aut_ocsai")
     empty.jb("report")
-    for width in (390, 1200):
-        assert_readable(visit(empty.root / "reports" / "index.html", width), width)
+    assert_readable_at_both_widths(visit(empty.root / "reports" / "index.html"))
 
 
 def test_the_private_view_shows_text_as_text_and_is_never_published(space, server, visit, tmp_path):

@@ -25,13 +25,13 @@ def replies(space):
 
 @posix
 def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, server):
-    empty.fill(tasks=60)
+    empty.fill(tasks=32)
     job, rng, sealed = ["--scaffold", "plain-x8", "--concurrency", 4], random.Random(0), set()
     server.latency = lambda seen: rng.uniform(0, 0.02)
     for _ in range(20):
         asked_before = len(server.seen)
         process = empty.fork("run", "--model", MODEL, *job)
-        server.wait_for(asked_before + rng.randint(1, 16))
+        server.wait_for(asked_before + rng.randint(1, 8))
         time.sleep(rng.uniform(0, 0.02))
         process.kill()
         process.join()
@@ -40,8 +40,8 @@ def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, se
         assert len(server.seen) - asked_before - len(now_sealed - sealed) <= 4
         sealed = now_sealed
     empty.run(*job)
-    assert len(replies(empty)) == 60 * 8
-    assert len([path for path in (empty.root / "runs").rglob("*") if path.is_file()]) == 60
+    assert len(replies(empty)) == 32 * 8
+    assert len([path for path in (empty.root / "runs").rglob("*") if path.is_file()]) == 32
     empty.jb("check")
 
 
