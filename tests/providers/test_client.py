@@ -146,6 +146,13 @@ def test_an_echoed_item_is_not_taken_for_the_providers_own_words(one, server):
     assert one.run()["models"][0]["stopped"] is None
 
 
+def test_a_compatible_server_is_held_to_the_scale(one, server):
+    server.script = lambda seen: fair(seen) if server.seen[1:] else Say("No idea.")
+    one.run()
+    scores = server.seen[1].body["response_format"]["json_schema"]["schema"]["properties"]["scores"]
+    assert scores["properties"]["1"]["enum"] == list(range(11))
+
+
 def test_a_provider_that_rejects_schemas_is_re_asked_without_one(one, server):
     server.script = lambda seen: (
         Fail(400) if "response_format" in seen.body else fair(seen) if seen.turns[1:] else Say("Hm.")

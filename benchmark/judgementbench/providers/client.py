@@ -9,7 +9,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Mapping
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -44,6 +44,7 @@ for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
 _STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
 
 _TAIL, _ALTERNATIVES = 16, 10
+_LONGEST_RANGE = 100
 
 _PROVIDER_DEFAULTS: dict[str, dict[str, Any]] = {
     # OpenAI may keep requests otherwise, and inspect-ai would pay for a probe to test summaries.
@@ -100,9 +101,20 @@ class ProviderClient:
     def _config_for(self, request: Request) -> GenerateConfig:
         changes: dict[str, Any] = {"logprobs": True, "top_logprobs": _ALTERNATIVES} if request.logprobs else {}
         if request.enforce_schema and request.call.schema:
-            schema = JSONSchema.model_validate(request.call.schema)
+            # inspect-ai strips a number's bounds for compatible servers, whose small models need them most.
+            drops_bounds = "minimum" in (getattr(self._api, "schema_exclude_fields", None) or ())
+            schema = JSONSchema.model_validate(_listed(request.call.schema) if drops_bounds else request.call.schema)
             changes["response_schema"] = ResponseSchema(name="verdict", json_schema=schema, strict=True)
         return self._config.model_copy(update=changes)
+
+
+def _listed(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With each range of whole numbers spelt out as a list of them."""
+    if "properties" in schema:
+        return {**schema, "properties": {name: _listed(each) for name, each in schema["properties"].items()}}
+    if schema.get("type") == "integer" and schema.get("maximum", inf) - schema.get("minimum", -inf) <= _LONGEST_RANGE:
+        return {**schema, "enum": list(range(schema["minimum"], schema["maximum"] + 1))}
+    return schema
 
 
 def _generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
