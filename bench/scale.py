@@ -17,15 +17,16 @@ JOB = [
 
 
 def figures(scratch):
-    os.environ["JB_IDENTITY"] = str(scratch / "identity.txt")
+    # Idle BLAS threads spin, which would count as CPU time.
+    os.environ |= {"JB_IDENTITY": str(scratch / "identity.txt"), "OMP_NUM_THREADS": "1"}
     small, large = _workspace(scratch / "small", TASKS // 10), _workspace(scratch / "large", TASKS)
 
     parse = min(_after_start_up("parse", large) for _ in range(3))
     shutil.rmtree(large / CACHE, ignore_errors=True)
     name = "Leaderboard of the large workspace, against only decrypting and parsing its files"
-    yield ratio(f"{name}, with no cache", _after_start_up("leaderboard", large), parse, "s")
+    yield ratio(f"{name}, with no cache", _after_start_up("leaderboard", large), parse, "CPU s")
     yield ratio(
-        f"{name}, with a warm cache", min(_after_start_up("leaderboard", large) for _ in range(3)), parse, "s", 3
+        f"{name}, with a warm cache", min(_after_start_up("leaderboard", large) for _ in range(3)), parse, "CPU s", 3
     )
 
     shutil.rmtree(large / CACHE)
@@ -34,8 +35,8 @@ def figures(scratch):
 
     measure(JB, "-C", small, "leaderboard")
     for command in (["leaderboard"], ["status"], ["report"], ["run", *JOB]):
-        times = (measure(JB, "-C", root, *command).wall for root in (large, small))
-        yield ratio(f"jb {command[0]}, on ten times the tasks", *times, "s", 12)
+        times = (measure(JB, "-C", root, *command).cpu for root in (large, small))
+        yield ratio(f"jb {command[0]}, on ten times the tasks", *times, "CPU s", 12)
 
 
 def _workspace(root, tasks):

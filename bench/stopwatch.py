@@ -1,4 +1,4 @@
-"""Print the seconds that some work takes once its imports are done: `python -m bench.stopwatch WORK WORKSPACE`."""
+"""Print the CPU seconds that some work takes once its imports are done: `python -m bench.stopwatch WORK WORKSPACE`."""
 
 import json
 import sys
@@ -31,6 +31,6 @@ def leaderboard(root):
 if __name__ == "__main__":
     for module in ("analysis.leaderboard", "cli.printing", "report.words", "authoring.sharing"):
         import_module(f"judgementbench.{module}")
-    work, started = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]], time.monotonic()
+    work, started = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]], time.process_time()
     work(Path(sys.argv[2]))
-    print(time.monotonic() - started)
+    print(time.process_time() - started)
