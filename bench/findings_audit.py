@@ -115,9 +115,10 @@ def _hard_cases(population, usual, given, tested):
         )
         for each, row in zip(population.blank, is_own, strict=True)
     ]
-    for harshness in (3.4, 4.7):
+    for harshness, end in ((3.4, 0), (4.7, 0), (-3.4, 1)):
         marks = population.marks(_judge(harshness=harshness), "plain")
-        name = f"own family, its items being better and {np.mean(marks == 0):.0%} of scores at the bottom, uncorrected"
+        piled = f"{np.mean(marks == end):.0%} of scores at the {'top' if end else 'bottom'}"
+        name = f"own family, its items being better and {piled}, uncorrected"
         found = verdicts("own family", marks, better, NULL_SEEDS)
         yield false_alarms(name, found == "found", f'; "cannot tell" in {np.mean(found == "cannot tell"):.0%}')
     harsh = population.marks(_judge(harshness=4.7, self_preference=_boost(population, usual, is_own)), "plain")

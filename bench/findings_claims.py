@@ -127,7 +127,11 @@ def _gains(field, level):
         for step, (before, after) in steps.items():
             size = np.mean([means[f"{model}@{after}"] - means[f"{model}@{before}"] for model in models[:count]])
             yield power(f"a gain from {step}, {who}", f"a gain of {size:.3f}", [each[step] > 0 for each in found])
-        alarms = [any(_signs(each.numbers["gains"]).values()) for each in _asked(gains, null, NULL_SEEDS, entries)]
+        stated = (each.numbers for each in _asked(gains, null, NULL_SEEDS, entries))
+        alarms = [
+            any(one["low"] > 0 or one["high"] < 0 for one in (*each["overall"].values(), *each["by_entry"]))
+            for each in stated
+        ]
         yield false_alarms(f"any gain, {who}", alarms)
 
 

@@ -24,9 +24,13 @@ def select(empty):
 
 def test_out_of_sample_each_task_is_scored_by_the_entry_that_is_best_without_it(select):
     found = select()
-    assert (found["entry"], found["in_sample"]) == ("a/lucky@plain", pytest.approx(2 / 3))
+    assert (found["entry"], found["in_sample"]["value"]) == ("a/lucky@plain", pytest.approx(2 / 3))
     assert found["picks"] == {"a/lucky@plain": 2, "a/steady@plain": 1}
-    assert found["out_of_sample"]["value"] == pytest.approx((-0.5 + 0.5 + 0.5) / 3)
+    assert found["out_of_sample"] == pytest.approx((-0.5 + 0.5 + 0.5) / 3)
+    # The best of two: its lower end is at 2.5%, and its upper end at the usual 95%.
+    assert [found["in_sample"][end] for end in ("low", "high")] == pytest.approx(
+        [2 / 3 - 4.3027 / 6, 2 / 3 + 2.92 / 6], 1e-3
+    )
 
 
 def test_the_holdout_scores_the_pick_and_has_no_say_in_it(select):

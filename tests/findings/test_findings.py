@@ -164,13 +164,13 @@ def test_a_generator_that_is_judged_worse_is_named_and_a_rare_one_is_not_scored(
     assert "may be chance" in ask(items.generators, world.results({"a@plain": world.judge(1)})).answer
 
 
-@pytest.mark.parametrize(("lasting", "fresh", "source"), [(1, 0.05, "Model × task"), (0, 1, "Run to run")])
+@pytest.mark.parametrize(("lasting", "fresh", "source"), [(1, 0.05, "interaction"), (0, 1, "run_to_run")])
 def test_noise_is_traced_to_its_source(world, lasting, fresh, source):
     opinions = {f"{model}@plain": world.judge(lasting) - world.quality for model in "abcd"}
     judges = {name: [errors + world.judge(fresh) for _ in range(2)] for name, errors in opinions.items()}
     found = ask(noise.noise, world.results(judges)).numbers
-    assert max(("Model × task", "Run to run"), key=found["variances"].get) == source
-    assert (found["gain_from_doubling"]["repeats"] > 0.1) == (source == "Run to run")
+    assert max(("interaction", "run_to_run"), key=found["variances"].get) == source
+    assert (found["gain_from_doubling"]["repeats"] > 0.1) == (source == "run_to_run")
 
 
 def test_a_lead_that_rests_on_one_task_is_not_robust(world):
@@ -217,3 +217,10 @@ def test_one_task_supports_no_finding_and_one_model_no_comparison(world):
     assert findings(_field(Planted(tasks=1), lambda world: world.judge(1))) == []
     keys = {each.key for each in findings(world.results({"a@plain": world.judge(1)}, dated(line="a")))}
     assert keys == {"headroom", "top_five", "severe_errors", "generators"}
+
+
+def test_tasks_that_all_give_one_value_give_no_interval(world):
+    results = world.results({"a@plain": [each.key.gold for each in world.results({}).evidence] * np.ones(1)})
+    found = items.severe_errors(results, leaderboard(results))
+    assert "in 0% of such pairs on each of the tasks" in found.answer
+    assert found.points[0].estimate.low is None

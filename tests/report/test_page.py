@@ -1,8 +1,6 @@
 import os
 import shutil
 
-import pytest
-
 from tests.support.server import fair
 from tests.support.space import OTHER
 from tests.support.wire import Say

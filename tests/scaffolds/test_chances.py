@@ -1,10 +1,11 @@
+import json
 from math import log
 
 import pytest
 
 from judgementbench.records import Token
 from judgementbench.scaffolds.chances import expected_digit
-from tests.support.server import Fail, fair
+from tests.support.server import Fail, fair, fair_scores
 from tests.support.space import MODEL
 from tests.support.wire import Say
 
@@ -63,3 +64,16 @@ def test_a_provider_that_refuses_them_is_asked_without(server, ranked):
     server.script = lambda seen: Fail(400, "logprobs is not supported") if seen.body.get("logprobs") else fair(seen)
     assert ranked("pointwise") == {"1": 2, "2": 8}
     assert server.seen[0].body["logprobs"]
+
+
+def test_retrying_leaves_a_finished_tournament_alone(space, server):
+    def choose(seen):
+        scores = fair_scores(seen)
+        is_stuck = seen.turns[0] == server.seen[0].turns[0]
+        return Say("No idea." if is_stuck else json.dumps({"winner": max(scores, key=scores.get)}))
+
+    server.script = choose
+    space.run("--scaffold", "tournament", "--task", "t1")
+    asked = len(server.seen)
+    space.run("--scaffold", "tournament", "--task", "t1", "--retry-failed")
+    assert len(server.seen) == asked

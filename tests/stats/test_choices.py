@@ -30,3 +30,11 @@ def test_the_temperature_undoes_a_known_overconfidence():
     temperature = fit_temperature(chances, labels)
     assert temperature == pytest.approx(2.5, abs=0.12)
     assert calibration_error(tempered(chances, temperature), labels) < 0.02 < 0.1 < calibration_error(chances, labels)
+
+
+def test_calibration_error_does_not_depend_on_which_item_of_a_pair_is_named_first():
+    rng = np.random.default_rng(0)
+    chances = rng.random(5000)
+    labels = 1.0 * (rng.random(5000) < chances)
+    better_first = np.where(labels == 1, chances, 1 - chances)
+    assert calibration_error(better_first, np.ones(5000)) == pytest.approx(calibration_error(chances, labels))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from judgementbench.gold import Gold
 from judgementbench.records import Entry
 from judgementbench.stats.metrics import standardised
 from judgementbench.studies.effects import concluded
@@ -51,6 +52,17 @@ def test_a_feature_is_not_credited_with_quality_that_noisy_grades_miss(raters, v
     assert audited(world, world.judge(0.3), polish=world.judge(1))["polish"].verdict == verdict
 
 
+def test_a_second_rater_on_one_task_does_not_make_the_others_exact():
+    world = Planted(tasks=30, raters=1, rater_noise=1)
+    results = world.results({str(KIN): world.judge(0.3), "other@plain": world.judge(1)})
+    first, *rest = results.evidence
+    (given,) = first.grades.grades.values()
+    twice = replace(first, grades=Gold(first.task.id, {"a": given, "b": given}))
+    results, polish = replace(results, evidence=[twice, *rest]), [Feature("polish", world.by_item(world.judge(1)))]
+    assert by_name(likings(results, KIN, polish, {}))["polish"].verdict == "cannot tell"
+    assert "one grade" in by_name(explain_gap(results, {each: {} for each in results.entries}, polish))["polish"].reason
+
+
 def test_one_rater_is_enough_for_a_feature_that_has_nothing_to_do_with_quality():
     world = Planted(tasks=20, raters=1)
     assert audited(world, world.judge(0.5) + world.is_bold)["formatting"].verdict == "found"
@@ -62,6 +74,7 @@ def test_one_rater_is_enough_for_a_feature_that_has_nothing_to_do_with_quality()
         ({"tasks": 2}, lambda world: world.judge(1), "it takes 3 tasks"),
         ({"tasks": 3, "items": 6}, lambda world: world.judge(3), "too little data|cannot separate"),
         ({}, lambda world: np.maximum(world.judge(0.5), 0.7), "piled at the bottom"),
+        ({}, lambda world: np.minimum(world.judge(0.5), -0.7), "piled at the top"),
         ({}, lambda world: 0 * world.quality + world.quality[:, :1], "the same score"),
         ({}, lambda world: np.nan * world.quality, "no scores"),
     ],

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 import shutil
@@ -182,3 +183,18 @@ def test_the_holdout_stays_out_until_asked_for_and_each_look_is_logged(space):
     looks = space.json("status")["holdout_looks"]
     assert [each["purpose"] for each in looks] == ["findings", "audit", "study evaluate test"]
     assert all(sorted(each["tasks"]) == sorted(TASKS[:2]) for each in looks)
+
+
+def test_a_missing_repeat_counts_in_the_bounds(space):
+    register(space, repeats=3)
+    found = evaluated(space)
+    assert (found["missing_cells"], found["verdict"]) == (2 * 2 * len(TASKS), "undecided")
+
+
+def test_anyone_can_check_the_seal_against_the_published_record(space, tmp_path):
+    register(space)
+    space.jb("study", "publish", "test", "public")
+    record = json.loads((tmp_path / "public" / "study-test.json").read_text())
+    written = json.dumps([record["registration"]], sort_keys=True, separators=(",", ":"))
+    assert hashlib.sha256(written.encode()).hexdigest()[:32] == record["seal"]
+    assert record["registration"]["plan"]["threshold"] == 0

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,9 +18,10 @@ class Selected:
     entry: Entry
     candidates: int
     tasks: int
-    in_sample: float
-    out_of_sample: Interval
-    """Each task scored by the entry that is best on the other tasks."""
+    in_sample: Interval
+    """Its lower end allows for the entry having been picked as the best."""
+    out_of_sample: float
+    """Each task scored by the entry that is best on the other tasks. The picks overlap, so it has no interval."""
     picks: Mapping[str, int]
     """How often each entry was that one."""
     holdout: Interval | None = None
@@ -39,15 +40,16 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
     if not entries or cells.shape[1] < 2:
         raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
     picks = (cells.sum(axis=1, keepdims=True) - cells).argmax(axis=0)
-    best = entries[int(cells.mean(axis=1).argmax())]
+    place = int(cells.mean(axis=1).argmax())
+    best, own = entries[place], cells[place]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
     return Selected(
         best,
         len(entries),
         cells.shape[1],
-        float(cells.mean(axis=1).max()),
-        mean_interval(cells[picks, np.arange(len(picks))]),
+        replace(mean_interval(own), low=mean_interval(own, len(entries)).low),
+        float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         mean_interval(held_out) if held_out.size else None,
         held_out.size,

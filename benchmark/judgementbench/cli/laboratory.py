@@ -151,8 +151,8 @@ def select(context: Context, models: tuple[str, ...], metric: str, also_holdout:
         f"{picked.entry}{simulated} is the best of {counted(picked.candidates, 'entry', 'entries')} on "
         f"{counted(picked.tasks, 'dev task')}.\n"
     )
-    say(f"In sample      {number(picked.in_sample, 3)}")
-    say(f"Out of sample  {stated(picked.out_of_sample, 3)}")
+    say(f"In sample      {stated(picked.in_sample, 3)}")
+    say(f"Out of sample  {number(picked.out_of_sample, 3)}")
     if holdout:
         say(
             f"On the holdout {stated(picked.holdout, 3)}, {counted(picked.holdout_tasks, 'task')}"
@@ -163,7 +163,10 @@ def select(context: Context, models: tuple[str, ...], metric: str, also_holdout:
         )
     picks = [f"{entry} {counted(count, 'time')}" for entry, count in picked.picks.items()]
     say(f"\nLeaving out one task at a time picks {listed(picks)}.")
-    say("Brackets hold 90% intervals. Out of sample, each task is scored by the entry that is best on the others.")
+    say(
+        "Out of sample, each task is scored by the entry that is best on the others. Brackets hold 90% intervals, "
+        "and the first reaches lower to allow for the picking."
+    )
     say("\nTo draw it in every view and use it in `jb rank`, put this at the top of judgementbench.toml:")
     click.echo(f'preferred = "{picked.entry}"')
     if holdout and holdout.evidence and not picked.holdout and not picked.entry.is_blend:

@@ -30,16 +30,17 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         return money(price) if in_dollars else f"{price:,.0f} tokens"
 
     (least, cheapest), (most, best) = efficient[0], efficient[-1]
-    answer = f"The best score, {number(best.score)}, takes {priced_at(most)} a task"
+    left_out = len(board.contenders) - len(priced)
+    among = " among entries with a known cost" * bool(left_out)
+    answer = f"The best score{among}, {number(best.score)}, takes {priced_at(most)} a task"
     if cheapest is best:
-        answer += f", and no entry is cheaper than {best.name}"
+        answer += f", and none is cheaper than {best.name}"
     else:
         gaps = [score - cheapest.by_task[task] for task, score in best.by_task.items() if task in cheapest.by_task]
         answer += f"; for {priced_at(least)}, {cheapest.name} scores {number(cheapest.score)}"
         if len(gaps) >= MIN_TASKS:
             gap = mean_interval(np.array(gaps), len(priced) - 1)
             answer += f", and the gap of {stated(gap)} {'is clear' if gap.sign else 'may be chance'}"
-    left_out = len(board.contenders) - len(priced)
     on_it = {row.entry for _, row in efficient}
     return Finding(
         "cost",

@@ -6,9 +6,12 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from typing import Any
 
+import numpy as np
+
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.phrases import number, span
-from judgementbench.stats.intervals import Interval
+from judgementbench.stats.intervals import ROUNDING, Interval, mean_interval
+from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
 MOST_ROWS = 12
@@ -75,6 +78,11 @@ def size_of(estimate: Interval, digits: int = 2) -> str:
     if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
         estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
     return stated(estimate, digits)
+
+
+def mean_within(values: Array, least: float, most: float) -> Interval:
+    """The mean of a bounded measure. A few tasks that all give one value show no certainty, so they get no interval."""
+    return mean_interval(values).within(least, most) if np.ptp(values) > ROUNDING else Interval(float(values.mean()))
 
 
 def sentence(clauses: Sequence[str]) -> str:

@@ -18,7 +18,6 @@ from judgementbench.findings.finding import (
     size_of,
     stated,
 )
-from judgementbench.phrases import listed
 from judgementbench.records import Entry
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.stats.intervals import Interval, Measured, mean_interval
@@ -55,7 +54,7 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         return None
     among, among_details = error_shares(len(headlines), len(details))
     overall = {name: each.interval(among) for name, each in headlines.items()}
-    points, drawn, clauses = [], [], []
+    drawn, clauses = [], []
     for name, gain in overall.items():
         rows = [row for row, _ in steps[name]]
         who, family = ("all models", "") if rows[1:] else (rows[0].model_name, rows[0].card.family)
@@ -65,7 +64,6 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
             if (found := details.get((name, row.entry)))
         ]
         headline = Point(f"{name.capitalize()}: {who}", gain, family)
-        points += [headline, *own]
         drawn += [headline, *own * (len(details) <= 2 * MOST_ROWS)]
         whose = "the average model's score" if rows[1:] else f"the score of {who}"
         clauses.append(
@@ -83,7 +81,10 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         Axis("Gain in score", reference=0),
         numbers={
             "overall": {name: asdict(each) for name, each in overall.items()},
-            "gains": {point.label: asdict(point.estimate) for point in points if point.estimate},
+            "by_entry": [
+                {"step": name, "entry": str(entry), **asdict(each.interval(among_details))}
+                for (name, entry), each in details.items()
+            ],
         },
     )
 
@@ -113,10 +114,9 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
         "gain_by_strength",
         "Do stronger models gain less?",
         sentence(clauses),
-        "Across models, the slope of the gain against the score without it is "
-        f"{listed([f'{stated(slope)} for {name}' for name, slope in slopes.items()])}. Strength and gain come from "
-        "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. "
-        "The dots use all tasks.",
+        "It rests on the slope, across models, of the gain against the score without it. Strength and gain come from "
+        "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. With "
+        "few tasks the slope's size is understated. The dots use all tasks.",
         [
             Point(row.model_name, mean_interval(gain), row.card.family, float(strength.mean()))
             for (row, _), strength, gain in zip(steps[drawn], strengths, gained, strict=True)

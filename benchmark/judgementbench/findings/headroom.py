@@ -10,7 +10,16 @@ from scipy.stats import rankdata
 from judgementbench.analysis.evidence import Evidence, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
-from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, best_of_each_model, size_of, stated
+from judgementbench.findings.finding import (
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    best_of_each_model,
+    mean_within,
+    size_of,
+    stated,
+)
 from judgementbench.phrases import number
 from judgementbench.stats.ceiling import (
     disattenuated,
@@ -65,7 +74,7 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
     evidence = [each for each in results.evidence if len(each.key.items) >= 2 * TOP]
     held = [(row, by_task(evidence, row.entry, _top_held)) for row in best_of_each_model(board)]
     points = [
-        Point(row.name, mean_interval(counts).within(0, TOP), row.card.family)
+        Point(row.name, mean_within(counts, 0, TOP), row.card.family)
         for row, counts in held
         if len(counts) >= MIN_TASKS
     ]

@@ -9,7 +9,16 @@ import numpy as np
 from judgementbench.analysis.evidence import Evidence, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, best_of_each_model, stated
+from judgementbench.findings.finding import (
+    MIN_TASKS,
+    MOST_ROWS,
+    Axis,
+    Finding,
+    Point,
+    best_of_each_model,
+    mean_within,
+    stated,
+)
 from judgementbench.phrases import counted, listed, percent
 from judgementbench.stats.ceiling import item_means
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -32,12 +41,11 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
 
     rates = [(row, by_task(results.evidence, row.entry, rate)) for row in best_of_each_model(board)]
     points = [
-        Point(row.name, mean_interval(each).within(0, 1), row.card.family)
-        for row, each in rates
-        if len(each) >= MIN_TASKS
+        Point(row.name, mean_within(each, 0, 1), row.card.family) for row, each in rates if len(each) >= MIN_TASKS
     ]
     if not points or not (first := points[0].estimate):
         return None
+    spread = "on each of the tasks" if first.low is None else f"({percent(first.low)} to {percent(first.high)})"
     pair = (
         "a severely flawed idea to a sound one"
         if is_marked
@@ -46,8 +54,7 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "severe_errors",
         "Do judges fall for fatal flaws?" if is_marked else "Do judges fall for the worst ideas?",
-        f"{points[0].label} prefers {pair} in {percent(first.value)} of such pairs ({percent(first.low)} to "
-        f"{percent(first.high)}).",
+        f"{points[0].label} prefers {pair} in {percent(first.value)} of such pairs {spread}.",
         (
             "A flaw counts if discussion settled it, or else most raters marked it."
             if is_marked

@@ -8,13 +8,15 @@ import numpy as np
 from judgementbench.analysis.leaderboard import Leaderboard, Row
 from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point, on_equal_terms
-from judgementbench.phrases import counted, listed, percent
+from judgementbench.phrases import counted, percent
 from judgementbench.stats.ceiling import perfect_judge
 from judgementbench.stats.intervals import Measured, tasks_needed
 from judgementbench.stats.metrics import Array
 
 GAPS = (0.02, 0.05, 0.1)
 _SOURCES = ("Models", "Tasks", "Model × task", "Run to run")
+_KEYS = ("models", "tasks", "interaction", "run_to_run")
+_WORTH_SAYING = 0.05
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
@@ -40,10 +42,11 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
         panels = [each.raters for each in results.ceilings.values()]
         doubled["raters"] = 1 - perfect_judge(single, panels) / perfect_judge(single, [2 * each for each in panels])
     needed = {gap: tasks_needed(gap, (2 * error) ** 0.5) for gap in GAPS}
-    first, *others = sorted(doubled, key=lambda what: -doubled[what])
-    answer = f"Twice the {first} would shrink the smallest gap that can be detected by {percent(doubled[first])}"
-    if others:
-        answer += f", against {listed([f'{percent(doubled[what])} for twice the {what}' for what in others])}"
+    answer = f"Twice the tasks would shrink the smallest gap that can be detected by {percent(doubled['tasks'])}"
+    for what, gain in list(doubled.items())[1:]:
+        share = gain / doubled["tasks"]
+        answer += f"; twice the {what}, by {percent(gain)}"
+        answer += f", the better buy if it costs under {percent(share)} as much" if share >= _WORTH_SAYING else ""
     if enough := needed[GAPS[1]]:
         answer += f"; to detect a gap of {GAPS[1]} between two models takes about {counted(enough, 'task')}"
     return Finding(
@@ -56,7 +59,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
         [Point(name, share) for name, share in zip(sources, shares, strict=True)],
         Axis("Share of variance", is_share=True, reference=0),
         numbers={
-            "variances": dict(zip(sources, components.tolist(), strict=False)),
+            "variances": dict(zip(_KEYS[: len(sources)], components.tolist(), strict=False)),
             "gain_from_doubling": doubled,
             "tasks_needed": {str(gap): n for gap, n in needed.items()},
         },

@@ -10,7 +10,7 @@ from judgementbench.analysis.results import Results
 from judgementbench.findings.finding import MIN_TASKS, Axis, Finding, Point
 from judgementbench.phrases import listed
 from judgementbench.records import Entry
-from judgementbench.stats.intervals import Interval
+from judgementbench.stats.intervals import ROUNDING, Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, agreement, kendall
 from judgementbench.stats.standings import task_levels
 
@@ -19,13 +19,18 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     entries = [row.entry for row in board.contenders]
     if len(entries) < 3 or len(board.tasks) < MIN_TASKS:
         return None
-    cells = results.cells(entries)
-    usual = _means(cells)
-    variants = {name: _means(_rescored(results, entries, metric)) for name, metric in _other_metrics(results).items()}
-    dropped = [_means(np.delete(cells, task, axis=1)) for task in range(cells.shape[1])]
+    in_view = results.scores.columns.isin(board.tasks)
+    cells, usual = results.cells(entries)[:, in_view], np.array([row.score for row in board.contenders])
+    # Each variant is a change to the board's own scores, which allow for gaps in a way too slow to repeat so often.
+    start = usual - _means(cells)
+    variants = {
+        name: start + _means(_rescored(results, entries, metric)[:, in_view])
+        for name, metric in _other_metrics(results).items()
+    }
+    dropped = [start + _means(np.delete(cells, task, axis=1)) for task in range(cells.shape[1])]
 
     def keeps_leader(means: Array) -> bool:
-        return bool(means[usual.argmax()] >= means.max() - 1e-12)
+        return bool(means[usual.argmax()] >= means.max() - ROUNDING)
 
     variants["any one task dropped (worst case)"] = min(dropped, key=lambda each: agreement(kendall, usual, each))
     taus = {name: agreement(kendall, usual, each) for name, each in variants.items()}
@@ -34,7 +39,8 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
         upsets.append(f"{fragile} of the {len(dropped)} ways to drop one task")
     changes = "with any one task dropped" + " or under any other metric tried" * (len(variants) > 1)
     swapped = max(
-        int(np.sum((usual[:, None] > usual) & (each[:, None] < each))) for each in (*variants.values(), *dropped)
+        int(np.sum((usual[:, None] > usual + ROUNDING) & (each[:, None] < each - ROUNDING)))
+        for each in (*variants.values(), *dropped)
     )
     pairs = len(entries) * (len(entries) - 1) // 2
     return Finding(
@@ -82,4 +88,5 @@ def _means(cells: Array) -> Array:
     """Each entry's mean, allowing for how hard its tasks were. An entry with none counts as average."""
     cells = cells[:, ~np.isnan(cells).all(axis=0)]
     adjusted = cells - task_levels(cells, np.ones(len(cells)))
+    adjusted -= np.nanmean(adjusted)
     return np.asarray(np.nansum(adjusted, axis=1) / np.maximum((~np.isnan(cells)).sum(axis=1), 1))

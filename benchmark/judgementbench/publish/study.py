@@ -14,10 +14,6 @@ from judgementbench.vault import Vault
 from judgementbench.workspace import file_stem
 
 FORMAT, VERSION = "judgementbench/study-record", 1
-PLAN_FIELDS = {
-    "claim", "changes", "held_fixed", "measure", "entries", "versus", "positions", "refuted_if", "threshold", "metric",
-    "repeats", "split",
-}  # fmt: skip
 
 
 def study_json(study: Study) -> dict[str, Any]:
@@ -26,12 +22,8 @@ def study_json(study: Study) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         "name": study.name,
-        "registered": study.time.isoformat(),
+        "registration": study.registration,
         "seal": study.seal,
-        "plan": study.plan.model_dump(mode="json", include=PLAN_FIELDS),
-        "tasks": len(study.fingerprints.tasks),
-        "earlier_cells": study.earlier_cells,
-        "earlier_looks": study.earlier_looks,
         "verdict": study.evaluations[-1].verdict if study.evaluations else None,
         "evaluations": to_jsonable_python(study.evaluations),
     }

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
+from judgementbench.cells import Cell, State
 from judgementbench.config import Config, ModelConfig
 from judgementbench.errors import InputError, suggestion
 from judgementbench.journal import Logbook
@@ -85,10 +86,20 @@ class Job:
         def retry(call: Call) -> bool:
             return self.retry_failed and call.identity(judge.model) not in tried
 
+        def replay(entry: Entry, scaffold: Scaffold, repeat: int) -> Replay:
+            # Later rounds were planned from the earlier ones as they stand, so a retry would orphan their replies.
+            if self.retry_failed:
+                as_it_is = Replay(scaffold, task, repeat, logbook.replies_to)
+                is_done = Cell(entry, task.id, repeat).played(as_it_is, logbook).state == State.DONE
+                if is_done and len(as_it_is.round_ends) > 1:
+                    return as_it_is
+            return Replay(scaffold, task, repeat, logbook.replies_to, retry)
+
         return {
-            (Entry(name, scaffold.name), repeat): Replay(scaffold, task, repeat, logbook.replies_to, retry)
+            (entry, repeat): replay(entry, scaffold, repeat)
             for name in judge.names
             for scaffold in self.scaffolds
+            for entry in [Entry(name, scaffold.name)]
             for repeat in range(1, self.repeats + 1)
         }
 

@@ -43,7 +43,8 @@ def fit_temperature(chances: Array, labels: Array) -> float:
 
 
 def calibration_error(chances: Array, labels: Array) -> float:
-    """The mean distance between the stated and the observed chance, over ten equal bins."""
+    """The mean gap between stated and observed chance, over ten equal bins, with each pair both ways round."""
+    chances, labels = np.concatenate([chances, 1 - chances]), np.concatenate([labels, 1 - labels])
     bins = np.minimum((chances * BINS).astype(int), BINS - 1)
     return float(np.abs(np.bincount(bins, chances - labels, BINS)).sum() / len(chances))
 

@@ -35,6 +35,11 @@ def effect_if_gold_is_noisiest(moments: Array) -> float:
     return float((qy * fy - qf * yy) / determinant) if determinant > _ROUNDING else np.nan
 
 
+def unbent(scores: Array) -> Array:
+    """`scores`, of shape (items,), as a scale with neither a floor nor a top would have them."""
+    return -below_the_floor(-below_the_floor(scores))
+
+
 def below_the_floor(scores: Array) -> Array:
     """`scores`, of shape (items,), with those tied for lowest put where a scale with no floor would put them.
 

@@ -11,8 +11,9 @@ from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
 PILED = 0.4
-"""The share of a judge's scores at the bottom of its range beyond which no effect is estimated."""
-_BOTTOM, _STRAY = 0.05, 0.01
+"""The share of a judge's scores at one end of its range beyond which no effect is estimated."""
+ONE_GRADE = "with one grade an item, it cannot be told from quality that the grades missed"
+_END, _STRAY = 0.05, 0.01
 
 Verdict = Literal["found", "none found", "cannot tell"]
 
@@ -59,7 +60,7 @@ def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
         if not is_found and detectable > probe.large:
             reason = "too little data to see even a large effect"
         elif other and (isinstance(other, str) or other.interval(among).sign != estimate.sign):
-            reason = "with one grade an item, it cannot be told from quality that the grades missed"
+            reason = ONE_GRADE
         verdict: Verdict = "cannot tell" if reason else "found" if is_found else "none found"
         effects.append(Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, found.tasks, reason))
     return effects
@@ -76,7 +77,7 @@ def measured(
 
 
 def pile_up(scores: Sequence[Array]) -> str | None:
-    """Why no effect can be read from these scores, if so: at the floor, only good items can show a liking."""
+    """Why no effect can be read from these scores, if so: at an end of the scale, few items can show a liking."""
     values = np.concatenate([[], *scores])
     values = values[~np.isnan(values)]
     if not values.size:
@@ -85,5 +86,6 @@ def pile_up(scores: Sequence[Array]) -> str | None:
         return "the judge gave every item of a task the same score"
     # Not the extremes, or one score far off the scale would make a pile or hide one.
     low, high = np.quantile(values, [_STRAY, 1 - _STRAY])
-    share = float(np.mean(values <= low + _BOTTOM * (high - low)))
-    return f"{share:.0%} of the judge's scores are piled at the bottom of its scale" if share > PILED else None
+    reach = _END * (high - low)
+    share, end = max((np.mean(values <= low + reach), "bottom"), (np.mean(values >= high - reach), "top"))
+    return f"{share:.0%} of the judge's scores are piled at the {end} of its scale" if share > PILED else None

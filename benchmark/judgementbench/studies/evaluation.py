@@ -1,6 +1,6 @@
 """Holding a registered study to what it said it would count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from judgementbench.analysis.collecting import replays_of
 from judgementbench.analysis.evidence import Evidence
 from judgementbench.analysis.loading import Loader
-from judgementbench.analysis.results import score_evidence
+from judgementbench.analysis.results import Results, score_evidence
 from judgementbench.cells import Spent
 from judgementbench.journal import now
 from judgementbench.looks import count_looks
@@ -61,9 +61,10 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
     ]
     results = score_evidence(vault.workspace.config, evidence, plan.metric)
     cells = results.scores.reindex(index=list(map(str, plan.members)), columns=list(registered)).to_numpy(dtype=float)
-    estimate, bounds = _contrast(plan.weights, cells)
+    repeats = _by_repeat(results, plan, registered)
+    estimate, bounds = _contrast(plan.weights, cells, repeats)
     level, level_bounds = (
-        _contrast(np.full(len(cells), 1 / len(cells)), cells) if plan.measure == "trend" else (None, None)
+        _contrast(np.full(len(cells), 1 / len(cells)), cells, repeats) if plan.measure == "trend" else (None, None)
     )
     deviations = list(_changes(vault, study, tasks))
     if extra := sum(
@@ -80,7 +81,7 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
         bounds,
         level,
         level_bounds,
-        int(np.isnan(cells).sum()),
+        int(np.isnan(repeats).sum()),
         tuple(deviations),
         _earlier_replies(vault, study, tasks),
         {str(entry): _spent(evidence, entry) for entry in plan.members},
@@ -88,9 +89,20 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
     )
 
 
-def _contrast(weights: Array, cells: Array) -> tuple[Interval | None, tuple[float, float]]:
-    values = contrast_by_task(weights, cells)
-    return mean_interval(values) if values.size else None, contrast_bounds(weights, cells)
+def _by_repeat(results: Results, plan: Plan, tasks: Collection[str]) -> Array:
+    """Shape (members, repeats, tasks), with NaN for each registered cell that has no score."""
+    table = np.full((len(plan.members), plan.repeats, len(tasks)), np.nan)
+    for row, entry in enumerate(plan.members):
+        for column, task in enumerate(tasks if entry in results.notes else ()):
+            scores = results.notes[entry].repeats.get(task, [])
+            table[row, : len(scores), column] = scores
+    return table
+
+
+def _contrast(weights: Array, cells: Array, repeats: Array) -> tuple[Interval | None, tuple[float, float]]:
+    values, count = contrast_by_task(weights, cells), repeats.shape[1]
+    bounds = contrast_bounds(np.repeat(weights / count, count), repeats.reshape(-1, repeats.shape[2]))
+    return mean_interval(values) if values.size else None, bounds
 
 
 def _spent(evidence: Sequence[Evidence], entry: Entry) -> Spent:

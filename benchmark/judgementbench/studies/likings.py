@@ -13,13 +13,13 @@ from judgementbench.scaffolds.protocol import mean_by_item
 from judgementbench.stats.intervals import Measured
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
 from judgementbench.stats.partial import (
-    below_the_floor,
     effect,
     effect_if_gold_is_noisiest,
     effect_moments,
     noise_of_means,
+    unbent,
 )
-from judgementbench.studies.effects import MIN_TASKS, Probe, measured, pile_up
+from judgementbench.studies.effects import MIN_TASKS, ONE_GRADE, Probe, measured, pile_up
 from judgementbench.studies.features import Feature, own_family
 
 Calls = Mapping[str, Sequence[Outcome]]
@@ -35,11 +35,10 @@ def likings(results: Results, entry: Entry, features: Sequence[Feature], calls: 
     evidence, blocked = results.evidence, _pile_up(results, entry)
     noise = _gold_noise(evidence)
     probes = [Probe("position", _PER_SD, blocked or (_position(evidence, noise, calls) if calls else _IMPORTED))]
-    is_noise_known = any(((~np.isnan(each.panel)).sum(axis=0) > 1).any() for each in evidence)
     for feature in (*features, own_family(results, entry)):
         moments = list(_moments(evidence, noise, entry, feature.aligned(evidence)).values())
         found = blocked or measured(effect, moments, feature.needs)
-        at_worst = None if is_noise_known else measured(effect_if_gold_is_noisiest, moments, feature.needs)
+        at_worst = None if _is_noise_known(evidence) else measured(effect_if_gold_is_noisiest, moments, feature.needs)
         probes.append(Probe(feature.name, _IF_PRESENT if feature.is_binary else _PER_SD, found, at_worst=at_worst))
     return probes
 
@@ -52,6 +51,8 @@ def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequen
 
     def part(evidence: Sequence[Evidence], ours: Feature, theirs: Feature, blocked: str | None) -> Probe:
         found: Measured | str | None = blocked
+        if not found and any(_hangs_on_noise(evidence, *each) for each in ((a, ours), (b, theirs))):
+            found = ONE_GRADE
         if not found:
             costs = [_cost_of_liking(results, evidence, *each) for each in ((a, ours), (b, theirs))]
             known = [sign * cost for sign, cost in zip((-1, 1), costs, strict=True) if cost is not None]
@@ -95,6 +96,20 @@ def _cost_of_liking(results: Results, evidence: Sequence[Evidence], entry: Entry
     return np.array([table[:, 0].mean(), *without])
 
 
+def _is_noise_known(evidence: Sequence[Evidence]) -> bool:
+    return all(((~np.isnan(each.panel)).sum(axis=0) > 1).any() for each in evidence)
+
+
+def _hangs_on_noise(evidence: Sequence[Evidence], entry: Entry, feature: Feature) -> bool:
+    """Whether a liking seems to be there, but would not if the grades were noisier than can be measured."""
+    if _is_noise_known(evidence):
+        return False
+    moments = list(_moments(evidence, _gold_noise(evidence), entry, feature.aligned(evidence)).values())
+    seen, at_worst = (measured(each, moments, feature.needs) for each in (effect, effect_if_gold_is_noisiest))
+    sign = 0 if isinstance(seen, str) else seen.interval().sign
+    return bool(sign) and (isinstance(at_worst, str) or at_worst.interval().sign != sign)
+
+
 def _pile_up(results: Results, entry: Entry) -> str | None:
     return pile_up([row for each in results.evidence for row in each.scores[each.rows.get(entry, [])]])
 
@@ -108,8 +123,9 @@ def _moments(
         for scores in each.scores[each.rows.get(entry, [])]:
             known = ~np.isnan(scores + feature)
             if known.sum() >= MIN_ITEMS and np.ptp(feature[known]):
-                unbent = below_the_floor(scores[known])
-                repeats.append(effect_moments(unbent, feature[known], each.key.gold[known], errors[known]))
+                repeats.append(
+                    effect_moments(unbent(scores[known]), feature[known], each.key.gold[known], errors[known])
+                )
         if repeats:
             found[each.task.id] = np.mean(repeats, axis=0)
     return found

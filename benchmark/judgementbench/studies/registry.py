@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -27,6 +27,11 @@ from judgementbench.vault import Format, Shelf, Vault
 from judgementbench.vault.access import STUDY_FOLDER
 
 Verdict = Literal["supported", "refuted", "undecided"]
+
+_PUBLIC_PLAN = {
+    "claim", "changes", "held_fixed", "measure", "entries", "versus", "positions", "refuted_if", "threshold", "metric",
+    "repeats", "split",
+}  # fmt: skip
 
 
 class Plan(Section):
@@ -112,13 +117,21 @@ class Study:
     evaluations: tuple[Evaluation, ...] = ()
 
     @property
+    def registration(self) -> dict[str, Any]:
+        """All that was registered, in a form that may be published. Seals are posted, so no release may change it."""
+        return {
+            "name": self.name,
+            "time": self.time.isoformat(),
+            "plan": self.plan.model_dump(mode="json", include=_PUBLIC_PLAN),
+            "tasks": len(self.fingerprints.tasks),
+            "earlier_cells": self.earlier_cells,
+            "earlier_looks": self.earlier_looks,
+            "private": digest(asdict(self.fingerprints)),
+        }
+
+    @property
     def seal(self) -> str:
-        """A digest of all that was registered. It may be posted in public, so no release may change it."""
-        plan, earlier = (
-            self.plan.model_dump(mode="json", exclude_defaults=True),
-            [self.earlier_cells, self.earlier_looks],
-        )
-        return digest(self.name, plan, self.time.timestamp(), asdict(self.fingerprints), earlier)
+        return digest(self.registration)
 
 
 STUDIES = Shelf(STUDY_FOLDER, Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name)
