@@ -116,3 +116,10 @@ def test_a_generator_that_cannot_be_reached_leaves_no_task(empty):
 def test_a_file_that_could_be_misread_as_answers_is_refused(space, tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     assert message in space.jb("task", "add", "t1", "--file", name, status=2).err
+
+
+def test_judging_says_nothing_of_what_writing_answers_will_cost(space, server):
+    space.run()
+    estimate = space.jb("task", "new", "idea", "--prompt", "Why?", "--generator", MODEL, "--dry-run").out
+    assert "assumed" in estimate
+    assert "from earlier replies" not in estimate

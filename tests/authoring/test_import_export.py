@@ -97,9 +97,12 @@ def test_every_command_leaves_holdout_tasks_alone_unless_asked(space, server, tm
     space.run("--split", "holdout")
     assert "Holdout tasks left alone: 1" in space.jb("export", tmp_path / "out").err
     assert [row["task"] for row in read_csv(tmp_path / "out" / "tasks.csv")] == ["t1", "t2"]
-    for command in (["leaderboard"], ["status"], ["task", "list"]):
-        assert "'t3'" not in str(space.json(*command) | {"holdout_looks": None})
-        assert "'t3'" in str(space.json(*command, "--split", "holdout") | {"holdout_looks": None})
+    for command in (["leaderboard"], ["task", "list"]):
+        assert "'t3'" not in str(space.json(*command))
+        assert "'t3'" in str(space.json(*command, "--split", "holdout"))
+    status = space.json("status")
+    assert [each["task"] for each in status["seen"]] == ["t1", "t2", "t3"]
+    assert (status["entries"][0]["requests"], status["entries"][0]["cells"]["done"]) == (3, 2)
     for command in (["task", "show", "t3"], ["run", "--model", MODEL, "--task", "t3"]):
         assert "Add --split holdout" in space.jb(*command, status=2).err
 

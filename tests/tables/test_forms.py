@@ -180,3 +180,25 @@ def test_a_json_list_is_not_read_as_one_text(read):
     assert len(read(line % b'"One."' * 2, "a.jsonl")[0].rows) == 2
     with pytest.raises(InputError, match="row 1: text holds a list"):
         read(line % b'["One.", "Two."]', "a.jsonl")
+
+
+def test_a_cell_merged_down_counts_in_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["task", "prompt", "item", "text"], [], ["t", "Why?", "a", "One."], [None, None, "b", "Two."], []]
+    for row in [*rows, ["u", "How?", "a", "Three."]]:
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "A3:A5", "B3:B4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "merged.xlsx")
+    (sheet,) = read_paths([tmp_path])
+    assert [(row["task"], row["prompt"]) for row in sheet.rows] == [("t", "Why?"), ("t", "Why?"), ("u", "How?")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("task,prompt,no,text\nt,Why?,1,One.", "has a text column, but lacks the column item"), ("Topic\nt", "--column")],
+)
+def test_a_file_with_unmapped_columns_is_refused_with_the_remedy_even_in_a_folder(tmp_path, content, message):
+    (tmp_path / "mine.csv").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_paths([tmp_path])

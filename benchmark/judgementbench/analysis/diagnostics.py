@@ -102,11 +102,13 @@ def diagnosis(
         task: _labelled(keys[task], [win_chances(observations_in(replay.history)) for replay in own])
         for task, own in played.items()
     }
+    # A bare choice, with no log-probabilities, claims no degree of confidence.
+    states_chances = any(0 < each.value < 1 for replay in replays for each in observations_in(replay.history))
     return replace(
         found,
         auc_one_order=_auc_of_chances(_labelled(keys[task], duels[task]) for task in tasks),
         auc_both_orders=_auc_of_chances(both_orders[task] for task in tasks),
-        calibration=calibration(both_orders, tasks, [each.task.id for each in dev]),
+        calibration=calibration(both_orders, tasks, [each.task.id for each in dev]) if states_chances else None,
     )
 
 

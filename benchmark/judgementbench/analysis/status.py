@@ -79,16 +79,21 @@ class Status:
         }
 
 
-def load_status(vault: Vault, tasks: Sequence[Task]) -> Status:
-    """Needs no gold. An entry that has run some of `tasks` counts as missing on the rest."""
+def load_status(vault: Vault, tasks: Sequence[Task], unlisted: Sequence[Task] = ()) -> Status:
+    """Needs no gold. An entry that has run some of `tasks` counts as missing on the rest.
+
+    What was spent on the tasks in `unlisted`, and who has seen them, counts too. Their cells do not.
+    """
     library = Library(vault.workspace)
     accounts: defaultdict[Entry, Account] = defaultdict(Account)
     cells, exposures = [], []
     by_id = {task.id: task for task in tasks}
-    for name in dict.fromkeys([*by_id, *rankings(vault)]):
+    sent = {task.id: task for task in (*tasks, *unlisted)}
+    for name in dict.fromkeys([*sent, *rankings(vault)]):
         books = list(logbooks(vault, name))
         if task := by_id.get(name):
             cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, books)]
+        if task := sent.get(name):
             exposures += _exposures(task, books)
         for book in books:
             for attempt in book.attempts:

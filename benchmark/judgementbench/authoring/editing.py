@@ -1,6 +1,5 @@
 """Storing a change to tasks or gold: say what it makes stale, then seal it all or nothing."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,6 +14,7 @@ from judgementbench.journal import logbooks
 from judgementbench.looks import log_look
 from judgementbench.records import Item, Task
 from judgementbench.scaffolds import Library
+from judgementbench.tables.answers import unlisted
 from judgementbench.tasks import TASKS, mark_split
 from judgementbench.vault import Vault
 from judgementbench.vault.access import bundle_paths, needs, stem_of
@@ -22,8 +22,6 @@ from judgementbench.workspace import file_stem
 
 Announce = Callable[[Sequence[Cell]], None]
 """Told which cells a change would make stale, before anything is written. It may raise to call it off."""
-
-_LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
 
 
 def store(
@@ -67,17 +65,10 @@ def edit_task(vault: Vault, task_id: str, change: Callable[[Task], Task], announ
 def with_answers(task: Task, texts: Sequence[str], generator: str | None) -> Task:
     """Ids come from the text, so they say nothing of the generator, and the same answers add nothing twice."""
     items = {item.id: item for item in task.items}
-    for text in _unlisted(texts):
+    for text in unlisted(texts):
         item = Item(f"a{digest(task.id, generator, text)[:7]}", text, generator)
         items.setdefault(item.id, item)
     return replace(task, items=tuple(items.values()))
-
-
-def _unlisted(texts: Sequence[str]) -> Sequence[str]:
-    """Without the numbers or bullets that all of them have, which would show a judge which answers share a source."""
-    if len(texts) > 1 and all(map(_LIST_MARKER.match, texts)):
-        return [_LIST_MARKER.sub("", text, count=1) for text in texts]
-    return texts
 
 
 def without_items(task: Task, dropped: Collection[str]) -> Task:

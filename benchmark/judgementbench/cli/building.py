@@ -141,7 +141,7 @@ def edit(
     if not changes:
         raise InputError("There is nothing to change. See `jb task edit --help`.")
     vault = context.vault
-    task = one_task(vault, task_id, split)
+    task = one_task(vault, task_id, "all" if move_to else split)
     _edit(vault, task, lambda old: replace(old, **changes), yes=yes)
     if move_to == "holdout" != task.split:
         tell("Older copies, as in git's history, stay readable to those without holdout access.")

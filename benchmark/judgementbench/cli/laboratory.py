@@ -107,10 +107,11 @@ def _behaviour(found: Diagnosis) -> list[object]:
 
 
 def _choices(found: Diagnosis) -> list[object]:
-    if not (fit := found.calibration):
+    if found.auc_one_order is None:
         return []
-    values = (found.auc_one_order, found.auc_both_orders, found.auc, fit.before, fit.after)
-    return [*(number(value, 3) for value in values), number(fit.temperature)]
+    row: list[object] = [number(value, 3) for value in (found.auc_one_order, found.auc_both_orders, found.auc)]
+    fit = found.calibration
+    return row + ([number(fit.before, 3), number(fit.after, 3), number(fit.temperature)] if fit else [""] * 3)
 
 
 def _convergence(found: Diagnosis) -> list[object]:

@@ -77,11 +77,15 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
     """Show what is done, what it cost, and who has seen the tasks."""
     from judgementbench.analysis.status import load_status
     from judgementbench.cli.ledger import print_status
-    from judgementbench.cli.printing import print_json
-    from judgementbench.cli.tasks import selected_tasks
+    from judgementbench.cli.printing import print_json, tell
+    from judgementbench.tasks import EVERY_TASK, Selection, load_tasks
 
     vault = context.vault
-    found = load_status(vault, selected_tasks(vault, selection))
+    every = load_tasks(vault, EVERY_TASK)
+    held_out = [task for task in every if task.split == "holdout" and selection == Selection()]
+    found = load_status(vault, selection.apply(every), held_out)
+    if held_out:
+        tell("Holdout tasks count in what was spent and seen. For their cells too, add --split all.")
     if as_json:
         print_json(found.as_json())
     else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -28,7 +28,7 @@ def selected_tasks(vault: Vault, selection: Selection) -> list[Task]:
     return tasks
 
 
-def one_task(vault: Vault, task_id: str, split: Split) -> Task:
+def one_task(vault: Vault, task_id: str, split: Split | Literal["all"]) -> Task:
     from judgementbench.tasks import Selection, load_tasks
 
     return load_tasks(vault, Selection((task_id,), split))[0]

@@ -39,8 +39,11 @@ def init(context: Context, folder: Path | None) -> None:
     created = create_workspace(root)
     say(f"Made a workspace in {root.resolve()}." if created.is_new else f"{root.resolve()} is already a workspace.")
     tell_about_key(created)
-    created.vault.require(["tasks"], "open this workspace")
-    Context(root).suggest("import FOLDER")
+    public_key = created.vault.identity.public_keys[0]
+    if created.vault.user:
+        Context(root).suggest("import FOLDER")
+    else:
+        say(f"Your key does not open it yet. Ask a member to run: jb key add NAME '{public_key}'")
 
 
 def tell_about_key(created: Created) -> None:

@@ -96,7 +96,7 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
 def _distance(to_go: Interval, goal: str) -> str:
     if to_go.sign:
         return f"{size_of(to_go)} {'below' if to_go.sign > 0 else 'above'} {goal}"
-    return f"neither clearly above nor clearly below {goal}, with a gap of {stated(to_go)}"
+    return f"{number(abs(to_go.value))} {'below' if to_go.value > 0 else 'above'} {goal}, which may be chance"
 
 
 def _beside_ceilings(results: Results, row: Row) -> Array:

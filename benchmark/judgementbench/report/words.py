@@ -36,7 +36,8 @@ def headline(board: Leaderboard) -> str:
     close = [row for row, is_beaten in rivals if not is_beaten]
     if not close:
         return f"{opening} It is ahead of every other model, by more than luck would explain."
-    others = f" and {counted(len(close) - 1, 'other entry', 'other entries')}" if len(close) > 1 else ""
+    more = int((~board.beats[0]).sum()) - 2
+    others = f" and {counted(more, 'other entry', 'other entries')}" if more else ""
     field = f"{counted(len(board.tasks), 'task')} and {len(board.contenders)} entries"
     return f"{opening} With {field}, its lead over {close[0].name}{others} is too close to call."
 

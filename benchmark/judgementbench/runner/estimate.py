@@ -53,7 +53,7 @@ def _estimate_judge(vault: Vault, job: Job, judge: Judge) -> Iterator[Estimate]:
     for attempt in attempts_by(vault, judge.model) if any(due.values()) else ():
         past.learn(attempt)
     for entry, sizes in due.items():
-        rates = past.rates(entry.scaffold)
+        rates = past.rates(entry)
         prices = {size: judge.tariff.cost(rates.usage(size)) for size in sizes}
         usage = sum(map(rates.usage, sizes.elements()), Usage())
         cost = total_cost(prices[size] for size in sizes.elements())
@@ -80,6 +80,7 @@ class _Past:
 
     def __init__(self) -> None:
         self.served: tuple[datetime, str] | None = None
+        self._judging = Counter[str]()
         self._by_scaffold: defaultdict[str, Counter[str]] = defaultdict(Counter)
 
     def learn(self, attempt: Attempt) -> None:
@@ -87,11 +88,13 @@ class _Past:
         if reply and reply.served_model and (self.served is None or attempt.time > self.served[0]):
             self.served = attempt.time, reply.served_model
         if reply and reply.usage and attempt.ask == 1:
-            totals = self._by_scaffold[attempt.entry.scaffold]
-            totals.update(bytes=size.bytes, items=size.items, input=reply.usage.input, output=reply.usage.output)
+            used = {"bytes": size.bytes, "items": size.items, "input": reply.usage.input, "output": reply.usage.output}
+            self._by_scaffold[attempt.entry.scaffold].update(used)
+            self._judging.update({} if attempt.entry.is_errand else used)
 
-    def rates(self, scaffold: str) -> Rates:
-        totals = self._by_scaffold.get(scaffold) or sum(self._by_scaffold.values(), Counter[str]())
+    def rates(self, entry: Entry) -> Rates:
+        """One way of judging says something of another, but nothing of writing answers."""
+        totals = self._by_scaffold[entry.scaffold] or (Counter[str]() if entry.is_errand else self._judging)
         if not totals["items"]:
             return Rates()
         return Rates(totals["input"] / totals["bytes"], totals["output"] / totals["items"], measured=True)

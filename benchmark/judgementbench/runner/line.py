@@ -8,6 +8,7 @@ from typing import Protocol
 
 from judgementbench.config import Limits
 from judgementbench.journal import Facts
+from judgementbench.phrases import money
 from judgementbench.providers.prices import total_cost
 from judgementbench.records import Cause, Fault, Reply, Request, Usage
 from judgementbench.runner.budget import Budget
@@ -133,7 +134,7 @@ class Line:
                 return None
             estimate = self._judge.tariff.cost(self._rates.usage(request.size)) or 0
             if not await self._budget.hold(self._judge.name, estimate):
-                self._halt("the next call could pass --max-cost. Run again to go on.")
+                self._halt(f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more.")
                 return None
             charge = None
             try:

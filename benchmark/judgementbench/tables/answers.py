@@ -1,6 +1,7 @@
 """Files of answers that belong to no task, and files of numbers about items."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from judgementbench.errors import InputError
@@ -9,6 +10,7 @@ from judgementbench.tables import values
 from judgementbench.tables.grid import SUFFIXES, Grid, Options, decoded, read_grids
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
+_LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
 _PLAIN_TEXT = ("", ".txt", ".text", ".md")
 
 
@@ -33,10 +35,17 @@ def read_texts(path: Path, encoding: str | None = None) -> list[str]:
     return texts
 
 
+def unlisted(texts: Sequence[str]) -> Sequence[str]:
+    """Without the numbers or bullets that all of them have, which would show a judge which answers share a source."""
+    if len(texts) > 1 and all(map(_LIST_MARKER.match, texts)):
+        return [_LIST_MARKER.sub("", text, count=1) for text in texts]
+    return texts
+
+
 def read_answers(path: Path, options: Options) -> list[Item]:
     """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
     if path.suffix.lower() not in SUFFIXES:
-        return [Item(str(number), text) for number, text in enumerate(read_texts(path, options.encoding), 1)]
+        return [Item(str(number), text) for number, text in enumerate(unlisted(read_texts(path, options.encoding)), 1)]
     options = Options(options.encoding, {"author": "generator", **options.renamed})
     grid = _grid_with(path, options, "text")
     used = {"text", "item", "generator"} & {*grid.header}

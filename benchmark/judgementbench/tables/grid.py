@@ -5,6 +5,7 @@ import io
 import json
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -23,6 +24,7 @@ MAX_COLUMNS = 2_000
 HEADER_WITHIN = 20
 
 _DELIMITERS = ",;\t|"
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 
 Rows = Iterable[tuple[int, list[str]]]
 
@@ -149,18 +151,38 @@ def _workbook(path: Path, options: Options) -> list[Grid]:
     try:
         with zipfile.ZipFile(path) as archive:
             _refuse_if_large(path, sum(member.file_size for member in archive.infolist()))
-        sheets = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
+            sheets = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
+            # openpyxl tells of merged cells only if it holds the whole workbook in memory.
+            merges = [_MERGED.findall(archive.read(vars(sheet)["_worksheet_path"])) for sheet in sheets]
         grids = []
-        for sheet in sheets:
+        for sheet, merged in zip(sheets, merges, strict=True):
             # Some programs write a wrong size, which would cut the sheet short.
             sheet.reset_dimensions()
             rows = enumerate((list(map(_cell, row)) for row in sheet.iter_rows(values_only=True)), 1)
-            grids.append(_grid(f"{path}, sheet {sheet.title}" if sheets[1:] else str(path), rows, options))
+            source = f"{path}, sheet {sheet.title}" if sheets[1:] else str(path)
+            grids.append(_grid(source, _filled_down(rows, merged, options), options))
     except InputError:
         raise
     except Exception:
         raise InputError(f"{path} is damaged, locked with a password, or not an xlsx file. Save it again.") from None
     return grids
+
+
+def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], options: Options) -> Rows:
+    """A cell that is merged down several rows counts in each of them, unless it is a heading."""
+    from openpyxl.utils import column_index_from_string
+
+    starting = defaultdict(list)
+    for letters, first, last in merged:
+        starting[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    carried: dict[int, tuple[str, int]] = {}
+    for number, cells in rows:
+        for column, (value, until) in carried.items() if any(cells) else ():
+            if number <= until and column < len(cells):
+                cells[column] = value
+        for column, until in starting[number] if number in starting and options.known(cells) < 2 else ():
+            carried[column] = "".join(cells[column : column + 1]), until
+        yield number, cells
 
 
 def _cell(value: object) -> str:

@@ -11,7 +11,7 @@ from judgementbench.errors import InputError
 from judgementbench.tables import values
 from judgementbench.tables.grades import off_the_scale, rater_columns
 from judgementbench.tables.grid import SUFFIXES, Grid, Options, read_grids
-from judgementbench.tables.layout import GRADES, NEVER_BLANK, READERS, RETURNED, TABLES, Table
+from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
 from judgementbench.tables.values import quoted
 
 
@@ -64,8 +64,8 @@ def read_paths(paths: Iterable[Path], options: Options | None = None) -> list[Sh
             for file, grid in grids
             if "task" in grid.header or not RETURNED.lacks(grid.header) or _is_named_as_ours(file, grid)
         ]
-        if not ours and (path.is_dir() or not grids):
-            raise InputError(f"{path} holds none of {', '.join(table.file_name for table in TABLES)}.")
+        if not grids:
+            raise InputError(f"{path} holds no table. Those read are: {', '.join(SUFFIXES)}.")
         for _, grid in grids:
             is_ours = not ours or any(grid is each for each in ours)
             sheets += _read_grid(grid, options) if is_ours else [Sheet(grid.source)]
@@ -85,6 +85,8 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
     used |= {"task", "item"} if raters else set()
     ignored = [name for index, name in enumerate(grid.header) if name and name not in used and index not in raters]
     refuse_doubtful_columns(grid, tables, used | {grid.header[index] for index in raters}, ignored)
+    if RETURNED not in tables:
+        _refuse_dropping(grid, ignored, (ITEMS,) if raters else (ITEMS, GRADES))
     notes = [f"read as {grid.encoding}"] if grid.encoding != "utf-8" else []
     notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
     filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
@@ -98,6 +100,16 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
         row = graded[stray[0]]
         raise row.error(f"grade {row['grade']:g} {stray[1]}.")
     return sheets
+
+
+def _refuse_dropping(grid: Grid, ignored: Sequence[str], tables: Sequence[Table]) -> None:
+    """Answers or grades are what the user came to import, so they are never passed over for want of an id."""
+    for table in tables:
+        if (content := table.required[0]) in ignored:
+            raise InputError(
+                f"{grid.source} has a {content} column, but lacks the column {' and '.join(table.lacks(grid.header))}. "
+                "Name yours with --column OURS=THEIRS, or pass over that one with --ignore-column."
+            )
 
 
 def refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str], ignored: Sequence[str]) -> None:
@@ -124,7 +136,7 @@ def typed_rows(grid: Grid, used: set[str], filled: set[str], options: Options) -
         for index, column in columns:
             row.cells[column] = _typed(row, column, "".join(cells[index : index + 1]), options)
             if row[column] is None and column in filled:
-                raise row.error(f"{column} is blank.")
+                raise row.error(f"{column} is blank. Fill it in on every row, or delete the row.")
         yield row
 
 
