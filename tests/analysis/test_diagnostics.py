@@ -24,7 +24,6 @@ def test_a_perfect_judge_shows_no_flaw():
     found = diagnosed("pairwise", 6, picks_the_better)
     assert (found.first_wins.value, found.order_agreement, found.cycles, found.cycles_by_chance) == (0.5, 1, 0, 5)
     assert (found.auc_one_order, found.auc_both_orders, found.auc, found.calibration) == (1, 1, 1, None)
-    assert found.calibration.after is None, "there is no other task to fit on"
 
 
 def test_a_judge_that_always_picks_the_first_is_found_out():

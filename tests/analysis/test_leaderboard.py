@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.support.space import MODEL
+from tests.support.space import MODEL, read_csv
 
 TASKS = [f"t{number}" for number in range(1, 7)]
 
@@ -147,3 +147,13 @@ def test_compare_is_paired_over_shared_tasks_and_symmetric(bench):
     assert forward["difference"] == pytest.approx(found["a@s"]["score"] - found["b@s"]["score"])
     assert (forward["tasks"], forward["low"]) == (4, pytest.approx(-backward["high"]))
     assert 'Did you mean "a@s"' in bench.jb("compare", "a@ss", "b@s", status=2).err
+
+
+def test_a_model_that_a_control_outscores_is_not_called_the_highest(space):
+    space.run(model="control/length")
+    worth = read_csv(space.inbox / "grades.csv")
+    rows = [(each["task"], each["item"], "a/b", "plain", 1, -int(each["grade"])) for each in worth[::2]]
+    space.load("judges.csv", "task,item,model,scaffold,repeat,score", rows)
+    printed = space.jb("leaderboard").out
+    assert "No model outscores control/length" in printed
+    assert "highest" not in printed

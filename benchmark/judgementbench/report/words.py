@@ -28,6 +28,11 @@ def headline(board: Leaderboard) -> str:
         return "No model has been ranked yet."
     leader = board.contenders[0]
     opening = f"{leader.name} has the highest score, {number(leader.score)}."
+    if (top := board.rows[0]).entry.is_control:
+        opening = (
+            f"No model outscores {top.entry.model}, at {number(top.score)}. The best, {leader.name}, scores "
+            f"{number(leader.score)}."
+        )
     rivals = [
         pair for pair in zip(board.contenders, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model
     ]
