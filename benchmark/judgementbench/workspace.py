@@ -36,15 +36,18 @@ class Workspace:
         """The one named, or else the one in $JB_WORKSPACE, or else the nearest at or above the current folder."""
         if chosen := named or os.environ.get("JB_WORKSPACE"):
             return cls.at(Path(chosen).expanduser())
-        folder = Path.cwd()
-        for candidate in (folder, *folder.parents):
-            if (candidate / CONFIG_FILE).is_file():
-                return cls.at(candidate)
+        if root := nearest_root(Path.cwd()):
+            return cls.at(root)
         raise InputError("This folder is not in a workspace. Name one with `jb -C DIR`, or run `jb init`.")
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock between processes, which the system releases if its holder dies."""
         return FileLock(self.root / ".locks" / name)
+
+
+def nearest_root(folder: Path) -> Path | None:
+    """The nearest workspace at or above `folder`."""
+    return next((each for each in (folder, *folder.parents) if (each / CONFIG_FILE).is_file()), None)
 
 
 def file_stem(task: str) -> str:

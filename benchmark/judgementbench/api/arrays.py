@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from judgementbench.analysis.results import metric_named
 from judgementbench.api.arguments import check_choice
 from judgementbench.cells import MIN_COVERAGE, covers
-from judgementbench.config import Compression, validate
+from judgementbench.config import Compression, Config, validate
 from judgementbench.errors import InputError
 from judgementbench.records import MetricName
 from judgementbench.stats import coupling
 from judgementbench.stats import standings as relative
 from judgementbench.stats.ceiling import split_half
 from judgementbench.stats.intervals import Interval, mean_interval
-from judgementbench.stats.metrics import MIN_ITEMS, UNCOMPRESSED, Array, Compressed, Metric, agreement, is_constant
+from judgementbench.stats.metrics import MIN_ITEMS, Array, Compressed, Metric, agreement, is_constant
 
 Anchor = Literal["mean", "median", "raw"]
 
@@ -98,7 +99,7 @@ def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: 
 def _metric(name: MetricName, knee: float, softness: float, anchor: Anchor) -> Metric:
     check_choice("metric", name, MetricName)
     settings = validate(Compression, {"knee": knee, "softness": softness, "anchor": anchor}, "The metric")
-    return UNCOMPRESSED.get(name) or Compressed(**settings.model_dump())
+    return metric_named(name, Config(compression=settings))
 
 
 def _array(values: ArrayLike, dimensions: int) -> Array:

@@ -15,7 +15,7 @@ from judgementbench.scaffolds import Library
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 from judgementbench.vault.keys import KEYS_FILE, Identity, identity_path
-from judgementbench.workspace import CONFIG_FILE, Workspace
+from judgementbench.workspace import CONFIG_FILE, Workspace, nearest_root
 
 Status = Literal["ok", "warning", "fault"]
 
@@ -32,7 +32,7 @@ class Checked:
 def check_health(folder: Path | None, *, can_draw: Callable[[], bool]) -> list[Checked]:
     """`folder` is the workspace that the user named, if any. A check that rests on a failed one is left out."""
     here = Path.cwd()
-    root = folder or next((each for each in (here, *here.parents) if (each / CONFIG_FILE).is_file()), None)
+    root = folder or nearest_root(here)
     checks: list[Checked] = []
     identity = workspace = None
     with _noting_faults(checks, "key"):
