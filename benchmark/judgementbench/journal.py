@@ -84,7 +84,7 @@ class Attempt:
     reply: Reply | None = None
     fault: Fault | None = None
     complete: bool = False
-    """Whether the reply read as complete when it arrived. This is for the ledger; scores read it again."""
+    """Whether the reply read as complete when it arrived. Scores read it again."""
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -132,6 +132,8 @@ class Logbook:
     def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
         """Oldest first, each with the number of the ask that drew it."""
         attempts = self.attempts_at(call)
+        # The reply that settled the call keeps its place, even if a better reader can now read an earlier one.
+        attempts = attempts[next((index for index, attempt in enumerate(attempts) if attempt.complete), 0) :]
         replies = [(attempt.ask, attempt.reply) for attempt in attempts if attempt.reply]
         # Otherwise a re-ask that the provider will never take would keep the earlier reply from counting.
         if replies and (last := attempts[-1]).ask > 1 and last.fault and last.fault.cause == Cause.REJECTED:

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgementbench.records import Item, Reply, Stop, Task
+from judgementbench.journal import Attempt, Logbook
+from judgementbench.records import Entry, Item, Model, Reply, Size, Stop, Task
 from judgementbench.scaffolds import Replay
 from judgementbench.scaffolds.replies import read_scores, read_winner
 from tests.support.cases import each_case
@@ -62,7 +63,7 @@ def test_other_ways_of_writing_scores_are_read(reply):
         (DRAFT + 'Final: {"1": 7, "2": 4.5, "3": 9}', [None] * 3),
         (DRAFT + '{"final_scores": {"1": 7, "2": 4,5', [None] * 3),
         ('{"ranks": {"1": 2, "2": 3, "3": 1}}', [None] * 3),
-        (DRAFT + "Correction:\nAnswer 2: 8/10", [1, None, 2]),
+        (DRAFT + "Correction:\nAnswer 2: 8/10", [None] * 3),
         ("Answer 1: 3 flaws stand out.\nAnswer 2: 4,5\nAnswer 3: 7/10 or 8/10", [None] * 3),
     ],
 )
@@ -163,3 +164,18 @@ def test_real_replies_to_other_prompts_never_give_a_wrong_winner(shared):
         as_shown = 3 - row["winner"] if row["winner"] and row["order"] == "swapped" else row["winner"]
         assert read_winner(row["reply"], ["a", "b"]) in (None, as_shown), row["id"]
         assert read_scores(row["reply"], ["a", "b"], (0, 10)) == [None, None], row["id"]
+
+
+def test_the_reply_that_settled_a_call_still_counts_when_an_earlier_one_becomes_readable():
+    task, scaffold, book = (
+        Task("t", "?", items=(Item("a", "A"),)),
+        built_in("plain"),
+        Logbook(None, "t", Model("m"), {}),
+    )
+    (call,) = scaffold.plan(task, 1, [])
+    for ask, text in enumerate(['{"scores": {"1": **8**}}', '{"scores": {"1": 7}}'], 1):
+        where = (call.identity(book.model), call.draw, "", call.shown, ask, 0, Entry("m", "plain"), Size(1, 1), 0)
+        book.add(Attempt(*where, Reply(text), complete=ask == 2))
+    replay = Replay(scaffold, task, 1, book.replies_to)
+    assert replay.advance() == []
+    assert scaffold.score(replay.history) == {"a": 7}

@@ -13,8 +13,8 @@ from judgementbench.records import Call, Draw, Observation, Reply, Task
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Kind, Outcome, Reading, Replay, Scaffold
 from judgementbench.scaffolds.prompts import render
-from judgementbench.scaffolds.replies import without_thinking
 from judgementbench.scaffolds.schemas import object_of
+from judgementbench.scaffolds.thinking import without_thinking
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 
@@ -47,7 +47,8 @@ class Brainstorm(Kind):
 
 def answers_in(reply: Reply) -> list[str]:
     """The strings in the reply's last list under "answers". Prose is never split, as that is how items get glued."""
-    _, key, rest = without_thinking(reply.text).rpartition('"answers"')
+    before, key, _ = without_thinking(reply.text).rpartition('"answers"')
+    rest = reply.text[len(before + key) :]
     try:
         listed, _ = json.JSONDecoder(strict=False).raw_decode(rest.lstrip().removeprefix(":").lstrip())
     except (ValueError, RecursionError):

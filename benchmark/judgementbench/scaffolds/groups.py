@@ -1,5 +1,6 @@
 """The kind `groups`: show the items alone, in pairs or in lists, and ask for a score for each."""
 
+import re
 from collections.abc import Sequence
 from math import ceil
 from typing import Annotated, Literal, Self
@@ -11,7 +12,7 @@ from judgementbench.scaffolds.chances import expected_digit
 from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
 from judgementbench.scaffolds.prompts import check_template, escape, render
 from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item
-from judgementbench.scaffolds.replies import read_scores, without_thinking
+from judgementbench.scaffolds.replies import read_scores
 from judgementbench.scaffolds.schemas import object_of, whole_number
 
 CRITIQUE = "critique"
@@ -70,7 +71,7 @@ class Groups(Kind):
         if history[-1].call.step != CRITIQUE:
             return []
         return [
-            self._scoring(task, draw, each.call.shown, without_thinking(each.reply.text).strip())
+            self._scoring(task, draw, each.call.shown, _critique_in(each.reply))
             for each in history
             if each.reading.problem is None
         ]
@@ -80,7 +81,7 @@ class Groups(Kind):
 
     def read(self, task: Task, call: Call, reply: Reply) -> Reading:
         if call.step == CRITIQUE:
-            return Reading(problem=None if without_thinking(reply.text).strip() else "Your last reply was empty.")
+            return Reading(problem=None if _critique_in(reply) else "Your last reply was empty.")
         texts = [task.texts[item] for item in call.shown]
         by_facet = {facet: read_scores(reply.text, texts, self.scale, facet) for facet in self.facets or [None]}
         observations, lacking = list[Observation](), []
@@ -123,3 +124,9 @@ class Groups(Kind):
             f'these ids: {", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": {each}, ...}}}}, '
             f"holding every id from 1 to {count} once."
         )
+
+
+def _critique_in(reply: Reply) -> str:
+    """What the second round is shown. This is part of a prompt, so any change to it makes paid replies stale."""
+    after_thinking = re.split(r"(?i)</think(?:ing)?>", reply.text)[-1]
+    return re.split(r"(?im)^[ \t]*<think(?:ing)?>", after_thinking)[0].strip()

@@ -9,7 +9,7 @@ _TOKEN = re.compile(
     r"""
       (?P<comment> //[^\n]* )
     | (?P<string>  "(?:[^"\\]|\\.)*+" )
-    | (?P<quoted>  '[^'\n]*+' | \u201c[^\u201d\n]*+\u201d )
+    | (?P<quoted>  '[^'\n]*+' | \u201c[^\u201c\u201d\n]*+\u201d )
     | (?P<mark>    [{}\[\]:,] )
     | (?P<bare>    [^\s{}\[\]:,"] (?:[^\n{}\[\]:,"/]|/(?!/))*+ )
     | (?P<stray>   " )
@@ -18,8 +18,8 @@ _TOKEN = re.compile(
 )
 
 
-def parse_at(text: str, start: int) -> tuple[object, int] | None:
-    """The object or list that opens at `start`, and where it ends; None if it is not well formed.
+def parse_at(text: str, start: int) -> tuple[object | None, int]:
+    """The object or list that opens at `start`, or None if it is not well formed, and how far the text was read.
 
     An object comes back as a tuple of (key, value) pairs, so that a repeated key is seen. Every
     scalar comes back as a string.
@@ -30,6 +30,8 @@ def parse_at(text: str, start: int) -> tuple[object, int] | None:
         word = token.group()
         if token.lastgroup == "comment":
             continue
+        if token.lastgroup == "stray":
+            return None, len(text)
         if word in ("}", "]") and strict[-1:] == [","]:
             strict.pop()
         if token.lastgroup in ("quoted", "bare"):
@@ -37,10 +39,10 @@ def parse_at(text: str, start: int) -> tuple[object, int] | None:
         strict.append(word)
         depth += (word in ("{", "[")) - (word in ("}", "]"))
         if depth > MAX_DEPTH:
-            return None
+            return None, token.end()
         if depth <= 0:
             try:
                 return json.loads("".join(strict), object_pairs_hook=tuple, strict=False), token.end()
             except ValueError:
-                return None
-    return None
+                return None, token.end()
+    return None, len(text)

@@ -1,26 +1,31 @@
-"""Reading a verdict from a reply. Whatever is in doubt is left missing: a re-ask is cheaper than a guess."""
+"""Reading a verdict from a reply. Whatever is in doubt is left missing: a re-ask is cheaper than a guess.
 
+A verdict counts only if it lies outside the model's thinking, is not quoted from an item, and is
+followed by nothing that could be another verdict or a correction. Reading takes linear time.
+"""
+
+import html
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from judgementbench.scaffolds.doubt import ANSWER_NOUN, doubts_scores, doubts_winner
 from judgementbench.scaffolds.loose_json import parse_at
+from judgementbench.scaffolds.thinking import blanked, without_thinking
 
 Claim = tuple[int, str]
 """An id, and the score written beside it."""
-
-_THINKING_ENDS = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_THINKING_STARTS = re.compile(r"^[ \t]*<think(?:ing)?>", re.IGNORECASE | re.MULTILINE)
 
 _OBJECT_STARTS = re.compile(
     r"""(?P<verdict> ["'\u201c]scores["'\u201d]\s*+:\s*+ | \bscores\s*+:\s*+(?=[{\[]) )
       | (?: ["'\u201c](?P<key>\w{1,40})["'\u201d]\s*+:\s*+ )? (?=\{\s*+["'\u201c]?\d{1,6}["'\u201d]?\s*+:)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_EMPHASIS = re.compile(r"[*_`]")
+_ASTERISKS = re.compile(r"(?<![\d*])\*++|\*(?<!\*\*)\**+(?!\d)")
+_EMPHASIS = re.compile(r"[_`]")
 _ID = re.compile(r"(?:answer|item|idea|id)?[ _]?#?(\d{1,6})", re.IGNORECASE)
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,20})?"
 _OUT_OF = r" ?(?:/|out of) ?"
@@ -38,8 +43,15 @@ _WINNER = re.compile(
 )
 _ONLY_A_WINNER = re.compile(r"\W*+(?:json)?\W*+winner\W*+\d\W*+", re.IGNORECASE)
 
+# In an item these count wherever they stand and however they are punctuated, since a judge who quotes tidies up.
+_ITEM_GIVES_SCORE = re.compile(
+    rf"""(?:\b{ANSWER_NOUN}\W{{0,4}}|["'])(\d{{1,6}}) [^\w.]{{1,8}}? (?:[a-z]{{1,9}}\W{{1,4}}?){{0,3}} ({_NUMBER})""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ITEM_NAMES_WINNER = re.compile(rf"winner\W{{1,12}}(?:is\W{{1,4}})?(?:{ANSWER_NOUN}\W{{0,4}})?([12])\b", re.IGNORECASE)
+
 _UNREADABLE: Claim = (0, "")
-_MOST_MALFORMED = 50
+_MOST_REREADINGS = 8
 
 
 @dataclass(frozen=True)
@@ -47,9 +59,11 @@ class _Statement:
     """An object, or a line, that gives scores."""
 
     claims: tuple[Claim, ...]
-    position: int
+    start: int
+    end: int
     is_verdict: bool = False
     """Whether it is in the form that was asked for, under the key "scores"."""
+    is_line: bool = False
 
 
 def read_scores(
@@ -57,79 +71,100 @@ def read_scores(
 ) -> list[float | None]:
     """The score for each of the texts `shown`, or None where the reply gives no single valid one.
 
-    The last verdict counts, even when it is unreadable and an earlier one is not. A verdict that
-    stands in one of the texts is a quotation, and counts for nothing. With a `facet`, each id
-    must hold an object that has it.
+    The last verdict counts, even when it is unreadable and an earlier one is not. With a `facet`,
+    each id must hold an object that has it.
     """
-    claims = _final_claims(without_thinking(_visible(reply)), shown, facet)
-    if any(not 1 <= number <= len(shown) for number, _ in claims):
-        # The judge numbered the items in some other way, so no id can be trusted.
-        claims = []
-    values = defaultdict(set)
-    for number, written in claims:
-        values[number].add(_score(written, scale))
-    return [values[number].pop() if len(values[number]) == 1 else None for number in range(1, len(shown) + 1)]
+    text = _normalised(reply)
+    own, quoted = list[_Statement](), list[_Statement]()
+    for statement in sorted(_statements(without_thinking(text, shown), facet), key=lambda found: found.start):
+        (quoted if _is_quoted(statement, shown, facet) else own).append(statement)
+    # With no verdict in the form asked for, the lines and objects make one together.
+    parts = [statement for statement in own if statement.is_verdict][-1:] or own
+    scores = _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
+    if all(score is None for score in scores):
+        return scores
+    # Lines stay, since they say which answer the words after them are about.
+    accounted_for = sorted((part.start, part.end) for part in [*quoted, *(part for part in parts if not part.is_line)])
+    after = blanked(text, accounted_for)[parts[0].start :]
+    return [None] * len(shown) if doubts_scores(after, scores, scale, shown) else scores
 
 
 def read_winner(reply: str, shown: Sequence[str]) -> int | None:
-    """1 or 2, by the last verdict; None if that is unreadable, or could be a quotation from one of `shown`."""
-    said = without_thinking(_visible(reply)).strip()
-    verdicts = _winners(said)
-    is_quotable = any(verdict in _winners(_visible(text)) for verdict in verdicts[-1:] for text in shown)
-    if not verdicts or (is_quotable and not _ONLY_A_WINNER.fullmatch(said)):
-        return None
-    number = _ID.fullmatch(verdicts[-1])
-    return int(number[1]) if number and number[1] in ("1", "2") else None
-
-
-def _winners(text: str) -> list[str]:
-    """What each verdict names. An object that names two different winners names neither."""
-    text, winners, end = _EMPHASIS.sub("", text), list[str](), 0
-    for match in _WINNER.finditer(text):
-        named = (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
-        is_same_object = winners and text[end : match.start()].strip() == ","
-        winners.append("" if is_same_object and named != winners[-1] else named)
+    """1 or 2, by the last verdict; None if that is unreadable, in doubt, or could be quoted from one of `shown`."""
+    text = _normalised(reply)
+    said = _EMPHASIS.sub(" ", without_thinking(text, shown))
+    named, end = "", None
+    for match in _WINNER.finditer(said):
+        previous, named = named, (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
+        if end and said[end : match.start()].strip() == "," and named != previous:
+            named = ""  # One object names two winners.
         end = match.end()
-    return winners
+    number = _ID.fullmatch(" ".join(named.split()))
+    if number is None or number[1] not in ("1", "2"):
+        return None
+    is_quotable = any(number[1] in _ITEM_NAMES_WINNER.findall(_as_quoted(item)) for item in shown)
+    if (is_quotable and not _ONLY_A_WINNER.fullmatch(said)) or doubts_winner(text[end:], int(number[1]), shown):
+        return None
+    return int(number[1])
 
 
-def _final_claims(reply: str, shown: Sequence[str], facet: str | None) -> list[Claim]:
-    quoted = {claims for text in shown for claims in _quotable(text, facet)}
-    own = [each for each in _statements(reply, facet) if each.claims not in quoted]
-    final = next((each for each in reversed(own) if each.is_verdict), None)
-    if final is None:
-        return [claim for each in own for claim in each.claims]
-    # What follows the verdict may cast doubt on a score, but supplies none that the verdict lacks.
-    doubtable = {number for number, _ in (*final.claims, _UNREADABLE)}
-    later = (claim for each in own if each.position > final.position for claim in each.claims)
-    return [*final.claims, *(claim for claim in later if claim[0] in doubtable)]
+def _scores_by_id(claims: Sequence[Claim], count: int, scale: tuple[float, float]) -> list[float | None]:
+    if any(not 1 <= number <= count for number, _ in claims):
+        # The judge numbered the items in some other way, so no id can be trusted.
+        return [None] * count
+    values = defaultdict(set)
+    for number, written in claims:
+        values[number].add(_score(written, scale))
+    return [values[number].pop() if len(values[number]) == 1 else None for number in range(1, count + 1)]
+
+
+def _is_quoted(statement: _Statement, shown: Sequence[str], facet: str | None) -> bool:
+    """Whether one item gives every score that the statement does."""
+    said = _meaning(statement.claims)
+    return bool(said) and any(said <= _scores_in_item(item, facet) for item in shown)
 
 
 @lru_cache(maxsize=4096)
-def _quotable(text: str, facet: str | None) -> frozenset[tuple[Claim, ...]]:
-    """Everything in an item that would read as scores if a judge quoted it."""
-    return frozenset(each.claims for each in _statements(_visible(text), facet) if each.claims != (_UNREADABLE,))
+def _scores_in_item(item: str, facet: str | None) -> frozenset[tuple[int, float]]:
+    text = _as_quoted(item)
+    claims = [claim for statement in _statements(text, facet) for claim in statement.claims]
+    if not facet:
+        claims += [(int(number), score) for number, score in _ITEM_GIVES_SCORE.findall(text)]
+    return _meaning(claims)
+
+
+def _meaning(claims: Sequence[Claim]) -> frozenset[tuple[int, float]]:
+    """The same for 7, 7.0 and "7/10", in any order."""
+    return frozenset((number, float(score[0])) for number, written in claims if (score := re.search(_NUMBER, written)))
+
+
+def _as_quoted(item: str) -> str:
+    return _EMPHASIS.sub(" ", _normalised(html.unescape(item))).replace("\\", "")
 
 
 def _statements(text: str, facet: str | None) -> Iterator[_Statement]:
-    position = malformed = 0
+    position = reread = 0
     while position <= len(text) and (start := _OBJECT_STARTS.search(text, position)):
-        value, position = parse_at(text, start.end()) or (None, start.end() + 1)
-        # Each failure may have scanned all the rest, so a runaway reply would take quadratic time.
-        if (malformed := malformed + (value is None)) > _MOST_MALFORMED:
-            yield _Statement((_UNREADABLE,), len(text), is_verdict=True)
+        value, position = parse_at(text, start.end())
+        if value is None:
+            # A malformed object may have swallowed a good one. Going back without limit would take quadratic time.
+            reread += position - start.end()
+            position = start.end() + 1
+        if reread > _MOST_REREADINGS * len(text):
+            yield _Statement((_UNREADABLE,), len(text), len(text), is_verdict=True)
             return
         # Numbers by id under another key, such as "ranks" or "confidence", are not scores.
         if "score" in (start["key"] or "score").lower():
-            yield _Statement(tuple(_json_claims(value, facet)) or (_UNREADABLE,), start.start(), bool(start["verdict"]))
+            claims = tuple(_json_claims(value, facet)) or (_UNREADABLE,)
+            yield _Statement(claims, start.start(), position, is_verdict=bool(start["verdict"]))
     for line in re.finditer(r"[^\r\n]+", "" if facet else text):
         if match := _SCORE_LINE.match(" ".join(_EMPHASIS.sub("", line[0]).split())):
-            yield _Statement(((int(match[1]), match[2]),), line.start())
+            yield _Statement(((int(match[1]), match[2]),), line.start(), line.end(), is_line=True)
 
 
 def _json_claims(value: object, facet: str | None) -> Iterator[Claim]:
     if isinstance(value, list):
-        value = tuple((_field(each, "id"), each) for each in value)
+        value = tuple((_field(entry, "id"), entry) for entry in value)
     for key, score in value if isinstance(value, tuple) else ():
         if number := _ID.fullmatch(key.strip()):
             yield int(number[1]), score if isinstance(score, str) and not facet else _field(score, facet or "score")
@@ -137,22 +172,28 @@ def _json_claims(value: object, facet: str | None) -> Iterator[Claim]:
 
 def _field(value: object, name: str) -> str:
     """The one scalar that an object holds under `name`, else an empty string."""
-    found = [each for key, each in value if key.lower() == name] if isinstance(value, tuple) else []
+    found = [member for key, member in value if key.lower() == name] if isinstance(value, tuple) else []
     return found[0] if len(found) == 1 and isinstance(found[0], str) else ""
 
 
 def _score(written: str, scale: tuple[float, float]) -> float | None:
     low, high = scale
-    match = _SCORE.fullmatch(written.strip())
+    match = _SCORE.fullmatch(written.strip().strip("_`"))
     if match is None or (match[2] is not None and float(match[2]) != high):
         return None
     return float(match[1]) if low <= float(match[1]) <= high else None
 
 
-def _visible(text: str) -> str:
-    return text if text.isascii() else "".join(each for each in text if unicodedata.category(each) != "Cf")
+def _normalised(text: str) -> str:
+    """Without invisible characters, full-width forms, or the asterisks of emphasis."""
+    return _ASTERISKS.sub("", text if text.isascii() else "".join(map(_plain_form, text)))
 
 
-def without_thinking(reply: str) -> str:
-    # Some servers put the opening tag in the prompt, so a closing tag alone also ends a thought.
-    return _THINKING_STARTS.split(_THINKING_ENDS.split(reply)[-1])[0]
+@cache
+def _plain_form(character: str) -> str:
+    if unicodedata.category(character) == "Cf":
+        return ""
+    if character.isdecimal():
+        return str(int(character))
+    # Other numerals stay as they are: 8² is not 82.
+    return character if character.isnumeric() else unicodedata.normalize("NFKC", character)

@@ -1,0 +1,37 @@
+"""The words with which a judge takes a verdict back, for a correction that holds no number."""
+
+import re
+
+_OPENS_A_CORRECTION = re.compile(
+    r"""\W*+ (?:(?:but|oh|ok|okay|so|and|however|though|my|the|a)\W++){0,3}
+    (?: actually | wait | hold\ on | no\b(?!\ \w) | hm+\b | oops | whoops | sorry | apologies | never\ ?mind
+      | (?:on|upon|after)\ (?:\w+\ )?(?:reflection|review|thoughts?|consideration|reconsider|re-?reading|look)
+      | (?:scratch|strike|ignore|disregard|forget|swap|switch|reverse|flip|invert|raise|make|change)
+        \ (?:that|this|it|them|these|those|the|my|what|answers?)\b
+      | (?:correction|erratum|edit|update|revis|amend|corrected|adjusted)\w*(?:\ \w+){0,2}\W*?(?::|$) )""",
+    re.VERBOSE,
+)
+_RETRACTS = re.compile(
+    r"""\b(?: i\ (?:meant|misread|misjudged|mixed|erred|retract|withdraw|take\ (?:that|it|this)\ back)
+      | i\ (?:was|am)\ (?:wrong|mistaken|too) | my\ (?:mistake|error|bad|mind) | other\ way\ a?round | upside\ down
+      | (?:i|me)(?:\ \w+){0,2}\ (?:swap|switch|revers|flip|invert|revis|reconsider|redo|re-?score|correct)\w*
+      | (?:scores?|ratings?|verdict|those|these|them|that|above)(?:\ \w+){0,3}
+        \ (?:swapped|switched|reversed|flipped|inverted|backwards?|draft|wrong|too\ (?:high|low|harsh|generous))
+      | (?:should|deserves?|ought\ to)(?:\ \w+){0,2}\ (?:higher|lower)
+      | (?:cannot|can't|unable\ to|decline\ to)\ (?:grade|score|rate|judge|choose|decide) )\b""",
+    re.VERBOSE,
+)
+_OFFER = re.compile(r"\b(?:if you|let me know|would you|happy to|feel free)\b")
+_ANNOUNCES_A_VERDICT = re.compile(r"\W*+(?:\w+ ){0,2}final(?: (?:answer|verdict|scores?|choice|winner))?\W*+\Z")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s++")
+
+
+def is_correction(text: str) -> bool:
+    """Whether a sentence of `text`, which is in lower case, withdraws what came before it."""
+    sentences = [sentence for line in text.splitlines() for sentence in _SENTENCE_END.split(line) if sentence.strip()]
+    if sentences and _ANNOUNCES_A_VERDICT.match(sentences[-1]):
+        return True
+    return any(
+        _OPENS_A_CORRECTION.match(sentence) or (_RETRACTS.search(sentence) and not _OFFER.search(sentence))
+        for sentence in sentences
+    )

@@ -1,0 +1,124 @@
+"""Finding the blocks of a reply that are marked as thinking, in whatever brackets."""
+
+import re
+from collections.abc import Sequence
+
+Span = tuple[int, int]
+
+_NAME = r"(?:think(?:ing)?|thoughts?|reasoning|analysis|reflection|scratch_?pad|monologue|思考)"
+_FILLER = r"(?:begin|start|end|of|my|inner|internal|hidden|private|chain|process)"
+_OPENING_BRACKETS = "<[({◁«⟨⟦〈《「【〔"
+_CLOSING_BRACKETS = ">])}▷»⟩⟧〉》」】〕"
+_OPENS, _CLOSES = f"[{re.escape(_OPENING_BRACKETS)}]", f"[{re.escape(_CLOSING_BRACKETS)}]"
+_CHANNEL_END = rf"<\|channel\|>\ ?final|<channel\|>|<\|close\|>{_NAME}|assistantfinal"
+
+_MARKER = re.compile(
+    rf"""
+      (?P<channel> <\|(?:channel|open)\|?>\ ?{_NAME} | \Aanalysis(?=(?-i:[A-Z])) )
+    | (?P<channel_end> {_CHANNEL_END} )
+    | (?P<fence> ^\ {{0,3}}(?:```|~~~)\ ?{_NAME}\ *+\r?$ )
+    | (?P<details> <details[^<>\n]{{0,80}}{_NAME} | <summary>\ ?{_NAME} )
+    | (?P<aside> [\[(【]\ ?{_NAME}\ ?: (?=\s) )
+    | (?P<tag> (?:\\begin|\\end)? {_OPENS}{{1,2}} [\ |/\\]{{0,3}}
+        (?: [\w:|▁]{{0,24}}[_:|▁] | (?:{_FILLER}[\ -]){{1,4}} )?
+        (?P<name>{_NAME})
+        (?: [_:|▁][\w:|▁]{{0,32}} | (?:[\ -]{_FILLER}){{1,2}} | \ \w{{1,20}}=[^<>\n]{{1,80}} )?
+        [\ |]{{0,2}} {_CLOSES}{{1,2}} )
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_CLOSING_TAG = re.compile(r"\A\W*[/\\](?!begin)|(?<![a-z])end(?![a-z])", re.IGNORECASE)
+_BLOCK_ENDS = {
+    "channel": re.compile(_CHANNEL_END, re.IGNORECASE),
+    "fence": re.compile(r"^ {0,3}(?:```|~~~) *\r?$", re.MULTILINE),
+    "details": re.compile("</details>", re.IGNORECASE),
+}
+# Where a tag has no closing form, the next section ends it, as in "[Analysis] ... [Verdict]".
+_NEXT_SECTION = re.compile(
+    r"<\|end_message\|>|^[\[【] ?(?:final[ _]?)?(?:final|answer|verdict|scores|output|response|result) ?[\]】]",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BEFORE_A_MENTION = re.compile(r"(?:[`\"'\u201c]|\b(?:an?|the|its|their|in|inside|of|with|uses?) )\Z", re.IGNORECASE)
+_AFTER_A_MENTION = re.compile(r"`| (?:tag|block|token|section|marker)s?\b", re.IGNORECASE)
+_MID_SENTENCE = re.compile(r"[\w,] \Z")
+
+
+def thinking_spans(reply: str, shown: Sequence[str] = ()) -> list[Span]:
+    """The parts of the reply that are thinking, in order. A block that never closes runs to the end.
+
+    `shown` holds the items' texts, whose tags a judge may name without opening a block.
+    """
+    markers = list(_MARKER.finditer(reply))
+    closers = _next_closers(markers)
+    spans: list[Span] = []
+    end = 0
+    for marker, closer in zip(markers, closers, strict=True):
+        if marker.start() < end:
+            continue
+        if marker["channel_end"] or _is_closing_tag(marker):
+            # Some servers put the opening tag in the prompt.
+            end = marker.end()
+            spans = [(0, end)]
+        elif closer or not (marker["tag"] and _is_mention(marker, shown)):
+            end = closer.end() if closer else _end_of_block(marker)
+            spans.append((marker.start(), end))
+    return spans
+
+
+def without_thinking(reply: str, shown: Sequence[str] = ()) -> str:
+    """The reply with its thinking blanked out, so that all else keeps its position."""
+    return blanked(reply, thinking_spans(reply, shown))
+
+
+def blanked(text: str, spans: Sequence[Span]) -> str:
+    """The text with line breaks in place of the spans, which are in order."""
+    pieces, position = [], 0
+    for start, end in spans:
+        start = max(start, position)
+        pieces += [text[position:start], "\n" * (end - start)]
+        position = max(position, end)
+    return "".join([*pieces, text[position:]])
+
+
+def _is_closing_tag(marker: re.Match[str]) -> bool:
+    return bool(marker["tag"] and _CLOSING_TAG.search(marker["tag"]))
+
+
+def _next_closers(markers: Sequence[re.Match[str]]) -> list[re.Match[str] | None]:
+    """For each opening tag, the next closing tag of the same name."""
+    by_name: dict[str, re.Match[str]] = {}
+    closers: list[re.Match[str] | None] = []
+    for marker in reversed(markers):
+        # Models mix up the names that start alike, as in <think> ... </thinking>.
+        name = (marker["name"] or "").lower()[:2]
+        if _is_closing_tag(marker):
+            by_name[name] = marker
+        closers.append(by_name.get(name))
+    return closers[::-1]
+
+
+def _is_mention(tag: re.Match[str], shown: Sequence[str]) -> bool:
+    """Whether a sentence speaks of the tag, as in "it would monitor <thinking> tags"."""
+    before = tag.string[max(0, tag.start() - 10) : tag.start()]
+    if _BEFORE_A_MENTION.search(before) or _AFTER_A_MENTION.match(tag.string, tag.end()):
+        return True
+    return bool(_MID_SENTENCE.search(before)) and (tag[0][0] == "(" or any(tag[0] in text for text in shown))
+
+
+def _end_of_block(opener: re.Match[str]) -> int:
+    reply = opener.string
+    if opener["aside"]:
+        return _matching_bracket(reply, opener.start())
+    ending = _BLOCK_ENDS.get(str(opener.lastgroup), _NEXT_SECTION).search(reply, opener.end())
+    return ending.end() if ending else len(reply)
+
+
+def _matching_bracket(text: str, start: int) -> int:
+    opening = text[start]
+    closing = _CLOSING_BRACKETS[_OPENING_BRACKETS.index(opening)]
+    depth = 0
+    for position in range(start, len(text)):
+        depth += (text[position] == opening) - (text[position] == closing)
+        if depth == 0:
+            return position + 1
+    return len(text)
