@@ -1,5 +1,6 @@
 """Errors meant for the user. Their messages never hold task, grade or reply text."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,14 @@ class InputError(JudgementBenchError):
 
 class WriteError(JudgementBenchError):
     """The disk would not take a file. What was stored before is intact."""
+
+
+class InputWarning(UserWarning):
+    """The input was taken, but perhaps not as it was meant."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

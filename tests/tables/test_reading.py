@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.errors import InputError
-from judgementbench.tables import Options, grid, read_paths, to_csv
+from judgementbench.tables import Options, decoding, read_paths, to_csv
 
 CLEAN = 'task,item,text,rater,grade\nt,007,"Café, ""au lait""\nsecond line",NA,4.5\nt,7,Plain,NA,-1\n'
 ROWS = [
@@ -83,7 +83,7 @@ def test_an_error_never_quotes_prose(read, content):
 
 
 def test_an_oversized_file_is_refused_unread(read, monkeypatch):
-    monkeypatch.setattr(grid, "MAX_BYTES", 10)
+    monkeypatch.setattr(decoding, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         read(CLEAN)
 

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from judgementbench import journal
 from judgementbench.authoring.leaks import TextIndex, task_index
 from judgementbench.errors import JudgementBenchError
@@ -20,6 +18,7 @@ from judgementbench.recorded import RECORDED
 from judgementbench.records import Task
 from judgementbench.simulation import WORLD, world_path
 from judgementbench.studies.registry import STUDIES
+from judgementbench.tables.decoding import guess_encoding
 from judgementbench.tables.grid import Options, find_header
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
@@ -107,7 +106,7 @@ def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None
     checked.files += 1
     found = []
     for part in parts:
-        text = UnicodeDammit(part, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        text = part.decode(guess_encoding(part), errors="replace")
         found += [f"text of {label}" for label in index.find_in(text)]
         found += ["a secret age key"] if _SECRET_KEY.search(text) else []
         header = set(find_header(text, Options())[1])

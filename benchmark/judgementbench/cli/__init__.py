@@ -31,7 +31,7 @@ from judgementbench.cli import (
     workspaces,
 )
 from judgementbench.cli.options import Context
-from judgementbench.errors import InputError, JudgementBenchError
+from judgementbench.errors import InputError, InputWarning, JudgementBenchError
 from judgementbench.version import __version__
 
 _SECTIONS = {
@@ -94,11 +94,20 @@ def main() -> None:
     # A library's warning or log line may quote the value that caused it.
     logging.disable()
     warnings.simplefilter("ignore")
+    warnings.simplefilter("always", InputWarning)
+    warnings.showwarning = _show_warning
     try:
         jb()
     except Exception as error:
         click.echo(f"Error: {_describe(error)}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *where: object, **more: object) -> None:
+    from judgementbench.cli.printing import tell
+
+    if category is InputWarning:
+        tell(f"Warning: {message}")
 
 
 def _describe(error: BaseException) -> str:

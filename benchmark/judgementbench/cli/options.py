@@ -80,7 +80,7 @@ def checked(column: str, typed: str) -> Any:
 
 def text_from(option: str, typed: str | None, file: Path | None) -> str | None:
     """The value of `option`, or the content of the file named by its twin."""
-    from judgementbench.tables.grid import decoded
+    from judgementbench.tables.decoding import decoded
 
     if typed is not None and file:
         raise InputError(f"Give {option} or {option}-file, not both.")
@@ -112,9 +112,7 @@ column_option = click.option(
     help="Read your column as one of ours, as in text=Answer.",
 )
 
-encoding_option = click.option(
-    "--encoding", metavar="NAME", help="For files that are not UTF-8, UTF-16 or Windows-1252."
-)
+encoding_option = click.option("--encoding", metavar="NAME", help="Where the encoding of a file is guessed wrongly.")
 
 allow_option = click.option(
     "--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance."

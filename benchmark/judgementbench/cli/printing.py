@@ -40,7 +40,7 @@ def say(text: str = "", *, style: str | None = None) -> None:
 
 def tell(text: str) -> None:
     """Progress or a warning."""
-    console(stderr=True).print(text, soft_wrap=not sys.stderr.isatty())
+    console(stderr=True).print(_safe(text), soft_wrap=not sys.stderr.isatty())
 
 
 def print_json(value: object) -> None:

@@ -15,7 +15,8 @@ from judgementbench.grading.packets import RETURN_FORMAT, RETURN_SUFFIX, RETURN_
 from judgementbench.hashing import digest
 from judgementbench.records import Task
 from judgementbench.tables import Options, Row, Sheet
-from judgementbench.tables.grid import SUFFIXES, decoded
+from judgementbench.tables.decoding import decoded
+from judgementbench.tables.grid import SUFFIXES
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from judgementbench.errors import InputError
 from judgementbench.records import Item
 from judgementbench.tables import values
-from judgementbench.tables.grid import SUFFIXES, Grid, Options, decoded, read_grids
+from judgementbench.tables.decoding import decoded
+from judgementbench.tables.grid import SUFFIXES, Grid, Options, read_grids
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
 _LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")

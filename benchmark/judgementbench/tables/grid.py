@@ -7,18 +7,16 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from judgementbench.errors import InputError
+from judgementbench.tables.decoding import MAX_BYTES, decoded, refuse_if_large
 from judgementbench.tables.formulas import unguard
 from judgementbench.tables.layout import READERS
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
-MAX_BYTES = 200 * 2**20
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
 HEADER_WITHIN = 20
@@ -61,11 +59,12 @@ class Grid:
     """The same under our names."""
     rows: list[tuple[int, list[str]]] = field(repr=False)
     """Those below the header that are not empty, numbered as a spreadsheet shows them."""
-    encoding: str = "utf-8"
+    notes: tuple[str, ...] = ()
+    """How it was understood, where that was not plain."""
 
 
 def read_grids(path: Path, options: Options) -> list[Grid]:
-    _refuse_if_large(path, path.stat().st_size)
+    refuse_if_large(path, path.stat().st_size)
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
     if path.suffix.lower() == ".xlsx":
@@ -75,7 +74,8 @@ def read_grids(path: Path, options: Options) -> list[Grid]:
         raise _too_many_rows(str(path))
     is_json = path.suffix.lower() in (".jsonl", ".ndjson")
     rows = _json_lines(path, text, options) if is_json else _csv(path, text, find_header(text, options)[0])
-    return [_grid(str(path), rows, options, encoding)]
+    notes = () if encoding.startswith("utf-8") else (f"read as {encoding}",)
+    return [replace(_grid(str(path), rows, options), notes=notes)]
 
 
 def find_header(text: str, options: Options) -> tuple[str, list[str]]:
@@ -86,25 +86,12 @@ def find_header(text: str, options: Options) -> tuple[str, list[str]]:
     return delimiter, list(map(options.column, row))
 
 
-def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
-    """A text file's content, and the encoding that it was read in."""
-    _refuse_if_large(path, path.stat().st_size)
-    data = path.read_bytes()
-    if encoding:
-        try:
-            return data.decode(encoding).removeprefix("\ufeff"), encoding
-        except (UnicodeError, LookupError):
-            raise InputError(f'{path} cannot be read as "{encoding}". Check --encoding.') from None
-    guess = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    return guess.unicode_markup or "", guess.original_encoding or "utf-8"
-
-
-def _grid(source: str, numbered: Rows, options: Options, encoding: str = "utf-8") -> Grid:
+def _grid(source: str, numbered: Rows, options: Options) -> Grid:
     rest = iter(numbered)
     top = list(islice(rest, HEADER_WITHIN))
     start, headings = max(top, key=lambda pair: options.known(pair[1]), default=(0, []))
     if not options.known(headings):
-        return Grid(source, [], [], [], encoding)
+        return Grid(source, [], [], [])
     if len(headings) > MAX_COLUMNS and any(headings[MAX_COLUMNS:]):
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
     rows = []
@@ -113,7 +100,7 @@ def _grid(source: str, numbered: Rows, options: Options, encoding: str = "utf-8"
             raise _too_many_rows(source)
         if number > start and any(cells):
             rows.append((number, cells))
-    return Grid(source, headings, list(map(options.column, headings)), rows, encoding)
+    return Grid(source, headings, list(map(options.column, headings)), rows)
 
 
 def _csv(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -150,7 +137,7 @@ def _workbook(path: Path, options: Options) -> list[Grid]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            _refuse_if_large(path, sum(member.file_size for member in archive.infolist()))
+            refuse_if_large(path, sum(member.file_size for member in archive.infolist()))
             sheets = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
             # openpyxl tells of merged cells only if it holds the whole workbook in memory.
             merges = [_MERGED.findall(archive.read(vars(sheet)["_worksheet_path"])) for sheet in sheets]
@@ -192,11 +179,6 @@ def _cell(value: object) -> str:
 
 def _plain(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().strip('"').strip().lower())
-
-
-def _refuse_if_large(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB. Split it into several files.")
 
 
 def _too_many_rows(source: str) -> InputError:

@@ -87,7 +87,7 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
     refuse_doubtful_columns(grid, tables, used | {grid.header[index] for index in raters}, ignored)
     if RETURNED not in tables:
         _refuse_dropping(grid, ignored, (ITEMS,) if raters else (ITEMS, GRADES))
-    notes = [f"read as {grid.encoding}"] if grid.encoding != "utf-8" else []
+    notes = list(grid.notes)
     notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
     filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
     rows = list(typed_rows(grid, used, filled, options))
