@@ -25,9 +25,7 @@ def test_a_draft_or_a_quotation_is_not_the_verdict(case):
 
 def random_layout(rng, scores):
     """The scores as a model might write them, with every part of the layout drawn apart."""
-    label = rng.choice(
-        ["{}", "Answer {}", "#{}", '"{}"', "**{}**", "({})", "Antwort {}", "A{}", "<a{}>", ""]
-    )
+    label = rng.choice(["{}", "Answer {}", "#{}", '"{}"', "**{}**", "({})", "Antwort {}", "A{}", "<a{}>", ""])
     link = rng.choice([": ", " = ", " | ", " → ", ", ", "\t", " gets ", "\uff1a", " - ", ". ", " ", " deserves a "])
     write = rng.choice([str, "{}/10".format, "{:.1f}".format, "[[{}]]".format, "{} points".format, WORDS.__getitem__])
     entries = [label.format(number) + link * bool(label) + write(score) for number, score in enumerate(scores, 1)]

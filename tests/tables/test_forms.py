@@ -196,7 +196,7 @@ def test_a_cell_merged_down_counts_in_each_of_its_rows(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("task,prompt,no,text\nt,Why?,1,One.", "has a text column, but lacks the column item"), ("Topic\nt", "--column")],
+    [("task,prompt,no,grade\nt,Why?,1,7", "has a grade column, but lacks the column item"), ("Topic\nt", "--column")],
 )
 def test_a_file_with_unmapped_columns_is_refused_with_the_remedy_even_in_a_folder(tmp_path, content, message):
     (tmp_path / "mine.csv").write_text(content)

@@ -19,7 +19,8 @@ from judgementbench.records import Task
 from judgementbench.simulation import WORLD, world_path
 from judgementbench.studies.registry import STUDIES
 from judgementbench.tables.decoding import guess_encoding
-from judgementbench.tables.grid import Options, find_header
+from judgementbench.tables.delimited import find_header
+from judgementbench.tables.options import Options
 from judgementbench.tasks import TASKS
 from judgementbench.vault import Vault
 

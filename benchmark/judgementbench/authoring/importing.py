@@ -1,5 +1,6 @@
 """Sealing tables: all or nothing. A row adds to what is stored, or replaces its counterpart."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ class Imported:
     edited: list[Task] = field(default_factory=list)
     """The tasks that are new, or that a judge would now see differently."""
     alike: list[list[str]] = field(default_factory=list)
-    """Task ids or rater names that differ only in case. They are kept apart, but may be a slip."""
+    """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be a slip."""
 
     def count(self, table: Table, old: object, new: object) -> None:
         if old is not None or new is not None:
@@ -35,10 +36,11 @@ class Imported:
 
 def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | None = None) -> Imported:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
-    rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
     report = Imported()
     with vault.workspace.lock("edit"):
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
+        sheets = _with_known_ids(sheets, stored.values())
+        rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
         tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
         grades, settled, scores = (
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
@@ -64,6 +66,31 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
         store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
     report.alike = _alike(tasks) + _alike(raters)
     return report
+
+
+def _with_known_ids(sheets: Sequence[Sheet], stored: Iterable[Task]) -> Sequence[Sheet]:
+    """A row with no id of its own is about the item that has its text, if there is one already."""
+    if not any(sheet.has_made_ids for sheet in sheets):
+        return sheets
+    texts = {(task.id, item.id): item.text for task in stored for item in task.items}
+    for sheet in sheets:
+        if tables.ITEMS in sheet.tables and not sheet.has_made_ids:
+            texts |= {(row["task"], row["item"]): row["text"] for row in sheet.rows}
+    ids_by_text = defaultdict(list)
+    for (task, item), text in texts.items():
+        ids_by_text[task, text].append(item)
+    known: dict[tuple[str, str], str] = {}
+    for row in (row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows):
+        made, ids = row["item"], ids_by_text[row["task"], row["text"]]
+        if ids and not any(item.startswith(made.partition("-")[0]) for item in ids):
+            if ids[1:] or "-" in made:
+                raise row.error("several items have its text, so it cannot be told which is meant. Add an item column.")
+            known[row["task"], made] = ids[0]
+
+    def with_known_id(row: Row) -> Row:
+        return replace(row, cells=row.cells | {"item": known.get((row["task"], row["item"]), row["item"])})
+
+    return [replace(sheet, rows=[*map(with_known_id, sheet.rows)]) if sheet.has_made_ids else sheet for sheet in sheets]
 
 
 def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
@@ -175,5 +202,5 @@ def _put(values: dict[str, Any], key: str, value: object) -> object:
 def _alike(names: Iterable[str]) -> list[list[str]]:
     by_folded = defaultdict(list)
     for name in sorted(names):
-        by_folded[name.casefold()].append(name)
+        by_folded[re.sub(r"[\W_]+", " ", name.casefold()).strip() or name].append(name)
     return [group for group in by_folded.values() if len(group) > 1]

@@ -95,12 +95,16 @@ def examples(*commands: str) -> str:
 
 def _renamed(context: click.Context, option: click.Parameter, columns: tuple[str, ...]) -> dict[str, str]:
     from judgementbench.tables.layout import READERS
+    from judgementbench.tables.options import plain
 
     pairs = [column.partition("=") for column in columns]
     for ours, _, theirs in pairs:
         if ours not in (*READERS, "author") or not theirs:
             raise InputError(f"--column takes OURS=THEIRS, where OURS is one of: {', '.join(sorted(READERS))}.")
-    return {theirs: "generator" if ours == "author" else ours for ours, _, theirs in pairs}
+    names: dict[str, list[str]] = {}
+    for ours, _, theirs in dict.fromkeys(pairs):
+        names.setdefault(plain(theirs), []).append("generator" if ours == "author" else ours)
+    return {theirs: " ".join(ours) for theirs, ours in names.items()}
 
 
 column_option = click.option(

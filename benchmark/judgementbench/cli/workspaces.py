@@ -61,6 +61,9 @@ def tell_about_key(created: Created) -> None:
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @column_option
 @click.option("--ignore-column", "ignored", metavar="NAME", multiple=True, help="Pass over this column.")
+@click.option(
+    "--rater-column", "raters", metavar="NAME", multiple=True, help="A rater's column. * stands for anything."
+)
 @click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
 @click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade.")
 @encoding_option
@@ -70,7 +73,7 @@ def tell_about_key(created: Created) -> None:
 def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bool, **reading: Any) -> None:
     """Seal tables, or the grades that raters send back.
 
-    Files may be CSV, TSV, xlsx or JSON Lines, and are known by their columns. An import is all or nothing,
+    Files may be CSV, TSV, xlsx, JSON or JSON Lines, and are known by their columns. An import is all or nothing,
     and repeating it changes nothing.
 
     \b
@@ -105,7 +108,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
         )
     tell_flags(imported.edited)
     for names in imported.alike:
-        tell(f"Warning: {' and '.join(names)} differ only in case, and are kept apart.")
+        tell(f"Warning: {' and '.join(names)} differ only in case or punctuation, and are kept apart.")
     if imported.edited:
         tell("The files you imported are still plain text: keep them out of git.")
     steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}

@@ -36,11 +36,12 @@ def read_with_returns(vault: Vault, paths: Iterable[Path], options: Options) -> 
         # A mail program or a phone may add an ending of its own.
         found = [file for file in inside if RETURN_SUFFIX in file.suffixes]
         returns += found
-        others += [path] if not found or any(file.suffix.lower() in SUFFIXES for file in inside) else []
-    sheets = tables.read_paths(others, options)
+        others += [path] if not found or any(file.suffix.lower() in SUFFIXES for file in {*inside} - {*found}) else []
+    tasks = load_tasks(vault, EVERY_TASK)
+    sheets = tables.read_paths(others, options, [task.id for task in tasks])
     if not returns and not any(tables.RETURNED in sheet.tables for sheet in sheets):
         return sheets
-    sent = [(task, packet) for task in load_tasks(vault, EVERY_TASK) for packet in load_gold(vault, task.id).packets]
+    sent = [(task, packet) for task in tasks for packet in load_gold(vault, task.id).packets]
     sheets += [_opened(path, sent) for path in returns]
     return [_as_grades(sheet, sent) if tables.RETURNED in sheet.tables else sheet for sheet in sheets]
 

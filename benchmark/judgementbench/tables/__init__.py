@@ -1,7 +1,7 @@
 """Users' tables: reading them as people really save them, and writing them back."""
 
-from judgementbench.tables.grid import Options
 from judgementbench.tables.layout import GOLD, GRADES, ITEMS, JUDGES, RETURNED, TABLES, TASKS, Table
+from judgementbench.tables.options import Options
 from judgementbench.tables.reading import Row, Sheet, read_paths
 from judgementbench.tables.values import quoted
 from judgementbench.tables.writing import to_csv, to_xlsx

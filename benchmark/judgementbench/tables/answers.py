@@ -8,7 +8,8 @@ from judgementbench.errors import InputError
 from judgementbench.records import Item
 from judgementbench.tables import values
 from judgementbench.tables.decoding import decoded
-from judgementbench.tables.grid import SUFFIXES, Grid, Options, read_grids
+from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
+from judgementbench.tables.options import Options
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
 _LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
@@ -18,7 +19,7 @@ _PLAIN_TEXT = ("", ".txt", ".text", ".md")
 def read_texts(path: Path, encoding: str | None = None) -> list[str]:
     """A text file's answers: parted by blank lines, or else one to a line."""
     if path.suffix.lower() not in _PLAIN_TEXT:
-        raise InputError(f"{path}: save the answers as .txt, or as a CSV, TSV, xlsx or JSON Lines table.")
+        raise InputError(f"{path}: save the answers as .txt, or as a CSV, TSV, xlsx or JSON table.")
     text = "\n".join(decoded(path, encoding)[0].strip().splitlines())
     paragraphs, lines = re.split(r"\n\s*\n", text), [line.strip() for line in text.splitlines() if line.strip()]
     # Wrapped prose has lines that start in mid-sentence. A list with a stray blank line has none.

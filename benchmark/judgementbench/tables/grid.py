@@ -1,52 +1,29 @@
 """A file as one or more grids: a header, and numbered rows of text."""
 
-import csv
 import io
-import json
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from judgementbench.errors import InputError
-from judgementbench.tables.decoding import MAX_BYTES, decoded, refuse_if_large
-from judgementbench.tables.formulas import unguard
-from judgementbench.tables.layout import READERS
+from judgementbench.tables.decoding import decoded, refuse_if_large
+from judgementbench.tables.delimited import delimited_rows
+from judgementbench.tables.json_rows import json_rows
+from judgementbench.tables.options import HEADER_WITHIN, Options
+from judgementbench.tables.values import quoted
 
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+SUFFIXES = (".csv", ".tsv", ".xlsx", *_JSON_SUFFIXES)
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 2_000
-HEADER_WITHIN = 20
 
-_DELIMITERS = ",;\t|"
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 
 Rows = Iterable[tuple[int, list[str]]]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What the user says about their files."""
-
-    encoding: str | None = None
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    """Our name for each of theirs."""
-    ignored: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    """What stands for a missing number, beside a blank."""
-    scale: tuple[float, float] | None = None
-
-    def column(self, heading: str) -> str:
-        """Our name for a column; empty if it is to be ignored."""
-        name = _plain(heading)
-        renamed = {_plain(theirs): ours for theirs, ours in self.renamed.items()}
-        return "" if name in map(_plain, self.ignored) else renamed.get(name, name)
-
-    def known(self, row: Sequence[str]) -> int:
-        return len(READERS.keys() & map(self.column, row))
 
 
 @dataclass(frozen=True)
@@ -61,6 +38,17 @@ class Grid:
     """Those below the header that are not empty, numbered as a spreadsheet shows them."""
     notes: tuple[str, ...] = ()
     """How it was understood, where that was not plain."""
+    sheet: str | None = None
+    """Its name, if it is a sheet of a workbook."""
+
+    def cells_in(self, index: int) -> list[str]:
+        return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
+
+    def with_column(self, name: str, cells: Iterable[str], note: str) -> "Grid":
+        """It goes first, so that a row with too many cells still has them at its end."""
+        rows = [(number, [cell, *others]) for (number, others), cell in zip(self.rows, cells, strict=True)]
+        headings, header = [name, *self.headings], [name, *self.header]
+        return replace(self, headings=headings, header=header, rows=rows, notes=(*self.notes, note))
 
 
 def read_grids(path: Path, options: Options) -> list[Grid]:
@@ -72,18 +60,13 @@ def read_grids(path: Path, options: Options) -> list[Grid]:
     text, encoding = decoded(path, options.encoding)
     if text.count("\n") > 2 * MAX_ROWS:
         raise _too_many_rows(str(path))
-    is_json = path.suffix.lower() in (".jsonl", ".ndjson")
-    rows = _json_lines(path, text, options) if is_json else _csv(path, text, find_header(text, options)[0])
+    if path.suffix.lower() in _JSON_SUFFIXES:
+        rows = json_rows(path, text, options, MAX_COLUMNS + 1)
+    else:
+        rows = delimited_rows(path, text, options)
     notes = () if encoding.startswith("utf-8") else (f"read as {encoding}",)
-    return [replace(_grid(str(path), rows, options), notes=notes)]
-
-
-def find_header(text: str, options: Options) -> tuple[str, list[str]]:
-    """The delimiter under which a row near the top names most of our columns, and those names."""
-    top = io.StringIO(text[: 2**16], newline="").readlines()
-    rows = ((each, row) for each in _DELIMITERS for row in islice(csv.reader(top, delimiter=each), HEADER_WITHIN))
-    delimiter, row = max(rows, key=lambda pair: options.known(pair[1]), default=(",", []))
-    return delimiter, list(map(options.column, row))
+    grid = _grid(str(path), rows, options)
+    return [replace(grid, notes=notes + grid.notes)]
 
 
 def _grid(source: str, numbered: Rows, options: Options) -> Grid:
@@ -100,36 +83,12 @@ def _grid(source: str, numbered: Rows, options: Options) -> Grid:
             raise _too_many_rows(source)
         if number > start and any(cells):
             rows.append((number, cells))
-    return Grid(source, headings, list(map(options.column, headings)), rows)
-
-
-def _csv(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(MAX_BYTES)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    number = 0
-    try:
-        for number, row in enumerate(reader, 1):
-            yield number, [unguard(cell.strip()) for cell in row]
-    except csv.Error:
-        raise InputError(
-            f"{path}, row {number + 1}: a quotation mark opens a cell and does not close it at the cell's end. "
-            'Inside a quoted cell, write each " twice.'
-        ) from None
-
-
-def _json_lines(path: Path, text: str, options: Options) -> Rows:
-    records = {}
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        try:
-            record = json.loads(line, parse_int=str, parse_float=str, parse_constant=str) if line.strip() else {}
-            records[number] = {key: _cell(value).encode().decode() for key, value in record.items()}
-        except (ValueError, AttributeError, RecursionError):
-            raise InputError(f"{path}, row {number}: each line must be one JSON object of valid text.") from None
-        for key, value in record.items():
-            if isinstance(value, list | dict) and (column := options.column(key)) in READERS:
-                raise InputError(f"{path}, row {number}: {column} holds a list or an object. Give each value a line.")
-    keys = list(dict.fromkeys(key for record in records.values() for key in record))[: MAX_COLUMNS + 1]
-    return chain([(0, keys)], ((number, [each.get(key, "") for key in keys]) for number, each in records.items()))
+    grid = typed = Grid(source, headings, list(map(options.column, headings)), rows)
+    for index, heading in enumerate(headings):
+        first, *others = options.columns(heading)
+        for name in others:
+            grid = grid.with_column(name, typed.cells_in(index), f"{quoted(heading)} is both {first} and {name}")
+    return grid
 
 
 def _workbook(path: Path, options: Options) -> list[Grid]:
@@ -147,7 +106,7 @@ def _workbook(path: Path, options: Options) -> list[Grid]:
             sheet.reset_dimensions()
             rows = enumerate((list(map(_cell, row)) for row in sheet.iter_rows(values_only=True)), 1)
             source = f"{path}, sheet {sheet.title}" if sheets[1:] else str(path)
-            grids.append(_grid(source, _filled_down(rows, merged, options), options))
+            grids.append(replace(_grid(source, _filled_down(rows, merged, options), options), sheet=sheet.title))
     except InputError:
         raise
     except Exception:
@@ -175,10 +134,6 @@ def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], optio
 def _cell(value: object) -> str:
     # A workbook stores a carriage return under this name.
     return "" if value is None else str(value).replace("_x000D_", "\r").strip()
-
-
-def _plain(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "_", heading.strip().strip('"').strip().lower())
 
 
 def _too_many_rows(source: str) -> InputError:

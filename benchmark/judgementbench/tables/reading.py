@@ -1,17 +1,21 @@
 """Files to typed rows. A file is known by its columns, and may hold more than one table."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from judgementbench.errors import InputError
+from judgementbench.errors import InputError, warn
 from judgementbench.tables import values
-from judgementbench.tables.grades import off_the_scale, rater_columns
-from judgementbench.tables.grid import SUFFIXES, Grid, Options, read_grids
+from judgementbench.tables.grades import off_the_scale
+from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
+from judgementbench.tables.implied import lacks_only_item_ids, with_item_ids, with_tasks_from_sheet_names
+from judgementbench.tables.json_rows import NotRowsError
 from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
+from judgementbench.tables.options import Options
+from judgementbench.tables.raters import matches, rater_columns
 from judgementbench.tables.values import quoted
 
 
@@ -45,6 +49,10 @@ class Sheet:
     tables: tuple[Table, ...] = ()
     rows: Sequence[Row] = ()
     notes: tuple[str, ...] = ()
+    raters: tuple[str, ...] = ()
+    """The headings of its raters' columns, if it has one for each."""
+    has_made_ids: bool = False
+    """Whether its item ids were made from the text, for want of a column."""
 
     def describe(self) -> str:
         if not self.tables:
@@ -53,23 +61,54 @@ class Sheet:
         return f"{self.source}: {'; '.join([found, *self.notes])}."
 
 
-def read_paths(paths: Iterable[Path], options: Options | None = None) -> list[Sheet]:
-    """Read each file, and every table directly inside each folder."""
+def read_paths(paths: Iterable[Path], options: Options | None = None, tasks: Collection[str] = ()) -> list[Sheet]:
+    """Read each file, and every table directly inside each folder. A sheet may be named after one of `tasks`."""
     options, sheets = options or Options(), []
-    for path in paths:
-        inside = [each for each in sorted(path.glob("[!.~]*")) if each.suffix.lower() in SUFFIXES and each.is_file()]
-        grids = [(file, grid) for file in (inside if path.is_dir() else [path]) for grid in read_grids(file, options)]
+    by_path = [_grids_by_file(path, options) for path in paths]
+    every = [grid for by_file in by_path for grids in by_file.values() for grid in grids]
+    named = {task for grid in every if "task" in grid.header for task in grid.cells_in(grid.header.index("task"))}
+    for by_file in by_path:
+        grids = [
+            (file, grid)
+            for file, in_file in by_file.items()
+            for grid in with_tasks_from_sheet_names(in_file, named | {*tasks})
+        ]
         ours = [
             grid
             for file, grid in grids
             if "task" in grid.header or not RETURNED.lacks(grid.header) or _is_named_as_ours(file, grid)
         ]
-        if not grids:
-            raise InputError(f"{path} holds no table. Those read are: {', '.join(SUFFIXES)}.")
         for _, grid in grids:
             is_ours = not ours or any(grid is each for each in ours)
             sheets += _read_grid(grid, options) if is_ours else [Sheet(grid.source)]
+    _refuse_unmatched(options.raters, sheets)
     return sheets
+
+
+def _grids_by_file(path: Path, options: Options) -> dict[Path, list[Grid]]:
+    if not path.is_dir():
+        return {path: read_grids(path, options)}
+    by_file = {}
+    for file in sorted(path.glob("[!.~]*")):
+        if file.suffix.lower() in SUFFIXES and file.is_file():
+            try:
+                by_file[file] = read_grids(file, options)
+            except NotRowsError:
+                # All sorts of programs leave JSON in a folder.
+                if file.suffix.lower() != ".json":
+                    raise
+                warn(f"{file} is not a JSON array of rows, and was passed over.")
+    if not by_file:
+        raise InputError(f"{path} holds no table. Those read are: {', '.join(SUFFIXES)}.")
+    return by_file
+
+
+def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
+    for pattern in patterns:
+        if not any(matches(pattern, rater) for sheet in sheets for rater in sheet.raters):
+            raise InputError(
+                f'--rater-column "{pattern}" matches no column of grades in a sheet with a column for each rater.'
+            )
 
 
 def _is_named_as_ours(file: Path, grid: Grid) -> bool:
@@ -77,6 +116,8 @@ def _is_named_as_ours(file: Path, grid: Grid) -> bool:
 
 
 def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
+    if has_made_ids := lacks_only_item_ids(grid):
+        grid = with_item_ids(grid)
     tables = tuple(table for table in (*TABLES, RETURNED) if not table.lacks(grid.header))
     raters = {index: grid.headings[index] for index in rater_columns(grid, options)}
     if not tables and not raters:
@@ -89,17 +130,28 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
         _refuse_dropping(grid, ignored, (ITEMS,) if raters else (ITEMS, GRADES))
     notes = list(grid.notes)
     notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
+    _warn_of_lists(grid, ignored)
     filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
     rows = list(typed_rows(grid, used, filled, options))
-    sheets = [Sheet(grid.source, tables, rows, tuple(notes))] if tables else []
+    sheets = [Sheet(grid.source, tables, rows, tuple(notes), has_made_ids=has_made_ids)] if tables else []
     if raters:
         named = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
-        sheets.append(Sheet(grid.source, (GRADES,), list(_by_rater(grid, rows, raters, options)), (named, *notes)))
+        grades = list(_by_rater(grid, rows, raters, options))
+        said = (named,) if tables else (named, *notes)
+        sheets.append(Sheet(grid.source, (GRADES,), grades, said, tuple(raters.values()), has_made_ids))
     graded = [row for row in sheets[-1].rows if row.cells.get("grade") is not None]
     if stray := off_the_scale([row["grade"] for row in graded], options.scale):
         row = graded[stray[0]]
-        raise row.error(f"grade {row['grade']:g} {stray[1]}.")
+        column = f" It is in the column {quoted(row['rater'])}." if raters else ""
+        raise row.error(f"grade {row['grade']:g} {stray[1]}.{column}")
     return sheets
+
+
+def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
+    for name in ignored:
+        cells = [cell for cell in grid.cells_in(grid.header.index(name)) if cell]
+        if cells and all(map(values.is_list, cells)):
+            warn(f"{grid.source}: the column {quoted(name)} holds lists, and is ignored. {values.UNPACK_LISTS}.")
 
 
 def _refuse_dropping(grid: Grid, ignored: Sequence[str], tables: Sequence[Table]) -> None:
@@ -161,6 +213,10 @@ def _typed(row: Row, column: str, cell: str, options: Options) -> object:
 def _what_it_lacks(grid: Grid) -> str:
     """Said without quoting the file, whose first row may be a task's text."""
     remedy = "If your columns have other names, add --column OURS=THEIRS"
+    if grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header}:
+        remedy = f"If each sheet is named after a task, import the tasks' prompts before or with it. {remedy}"
+    if any(values.is_list(cell) for _, cells in grid.rows[:1] for cell in cells):
+        remedy = f"Its cells hold lists, which are not read. {values.UNPACK_LISTS}. {remedy}"
     if not grid.header:
         needs = "; ".join(f"{table.name} needs {', '.join(table.lacks([]))}" for table in TABLES)
         return f"no row near its top names the columns of one ({needs}). {remedy}"

@@ -5,9 +5,12 @@ import unicodedata
 
 MAX_NAME = 200
 MAX_TEXT = 100_000
+UNPACK_LISTS = "Give each value a row of its own, or each rater a column"
 
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?", re.IGNORECASE)
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?(?!0)\d{1,3},\d{3}")
+_LIST = re.compile(r"\[.*\]|\{.*\}|c?\(.*,.*\)|[\d.]+(?:(?:[;|] ?|, )[\d.]+)+|\d+(?:,\d){2,}", re.DOTALL)
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
 
 
@@ -34,12 +37,18 @@ def text(cell: str) -> str:
 
 def number(cell: str) -> float:
     """A finite number, with a decimal point or a decimal comma."""
-    written = cell.replace("\N{MINUS SIGN}", "-")
+    written = cell.translate(_PLAIN_SIGNS)
+    if is_list(written):
+        raise ValueError(f"holds a list, where one number belongs. {UNPACK_LISTS}")
     if len(written) > 40 or not _NUMBER.fullmatch(written):
         raise ValueError("is not a number. Correct it, or if it stands for no value, add --missing with it")
     if _THOUSANDS_OR_DECIMAL.fullmatch(written):
         raise ValueError("could be thousands or a decimal. Write it without the comma, or with a point")
     return float(written.replace(",", "."))
+
+
+def is_list(cell: str) -> bool:
+    return bool(_LIST.fullmatch(cell))
 
 
 def ordinal(cell: str) -> int:

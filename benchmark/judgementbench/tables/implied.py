@@ -1,0 +1,50 @@
+"""Columns that a sheet implies and does not have: the task from its name, and item ids from the answers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from judgementbench.hashing import digest
+from judgementbench.tables.grid import Grid
+
+
+def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]) -> list[Grid]:
+    """If the workbook has a sheet for each task: one is named after one of `tasks`, or several each have a prompt."""
+    nameless = [
+        grid for grid in workbook if grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header}
+    ]
+    has_own_prompts = len(nameless) > 1 and all("prompt" in grid.header for grid in nameless)
+    if not has_own_prompts and not any(str(grid.sheet).strip() in tasks for grid in nameless):
+        return list(workbook)
+    return [
+        grid.with_column("task", [str(grid.sheet).strip()] * len(grid.rows), "the sheet's name is the task")
+        if grid in nameless
+        else grid
+        for grid in workbook
+    ]
+
+
+def lacks_only_item_ids(grid: Grid) -> bool:
+    return {"task", "text"} <= {*grid.header} and "item" not in grid.header
+
+
+def with_item_ids(grid: Grid) -> Grid:
+    """An id comes from the task and the text, so it survives sorting the rows.
+
+    Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
+    """
+    tasks, texts = (grid.cells_in(grid.header.index(name)) for name in ("task", "text"))
+    ids = [f"a{digest(task, text.splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)]
+    if not {"rater", "model"} & {*grid.header}:
+        contents = [tuple(cells) for _, cells in grid.rows]
+    elif "generator" in grid.header:
+        contents = [(generator,) for generator in grid.cells_in(grid.header.index("generator"))]
+    else:
+        contents = [()] * len(ids)
+    numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for item, content in sorted(set(zip(ids, contents, strict=True))):
+        numbers[item][content] = len(numbers[item]) + 1
+    numbered = (
+        item if numbers[item][content] == 1 else f"{item}-{numbers[item][content]}"
+        for item, content in zip(ids, contents, strict=True)
+    )
+    return grid.with_column("item", numbered, "it has no item column, so ids were made from the text")

@@ -1,0 +1,83 @@
+"""JSON text as numbered rows: an array of objects, or one object to a line."""
+
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from judgementbench.errors import InputError
+from judgementbench.tables.layout import READERS
+from judgementbench.tables.options import Options
+from judgementbench.tables.values import quoted
+
+_FLATTEN = "Flatten it to one object for each answer or grade, with the task repeated in each"
+
+
+class NotRowsError(InputError):
+    """The file is JSON of some other shape, or no JSON at all."""
+
+
+def json_rows(path: Path, text: str, options: Options, most_columns: int) -> Iterator[tuple[int, list[str]]]:
+    """Row 0 is the header, which holds every key that any object has."""
+    records = _records(path, text)
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))[:most_columns]
+    # In JSON Lines such a key is ignored, like any other that is not ours.
+    may_hold_the_answers = path.suffix.lower() == ".json" and not {"item", "text"} & {*map(options.column, keys)}
+    yield 0, keys
+    for number, record in records.items():
+        for key, value in record.items():
+            column = options.column(key) if isinstance(value, list | dict) else ""
+            if column in READERS or (column and may_hold_the_answers and value):
+                raise (InputError if options.known(keys) else NotRowsError)(
+                    f"{path}, row {number}: {column if column in READERS else quoted(key)} holds a list or an object, "
+                    "so this is nested JSON. "
+                    f"{_FLATTEN}, or pass over that key with --ignore-column."
+                )
+        try:
+            yield number, [_cell(record.get(key)) for key in keys]
+        except UnicodeError:
+            raise InputError(f"{path}, row {number}: each row must be one JSON object of valid text.") from None
+
+
+def _records(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    try:
+        whole = _parsed(text)
+    except json.JSONDecodeError as error:
+        if text.lstrip().startswith("[") or (path.suffix.lower() == ".json" and error.msg != "Extra data"):
+            raise NotRowsError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
+        return _one_to_a_line(path, text)
+    if isinstance(whole, list) and all(isinstance(record, dict) for record in whole):
+        return dict(enumerate(whole, 1))
+    if not isinstance(whole, dict):
+        raise NotRowsError(f"{path} is JSON, but not an array of objects. Write each row as an object.")
+    if path.suffix.lower() == ".json" and any(isinstance(value, list | dict) for value in whole.values()):
+        raise NotRowsError(
+            f"{path} is nested JSON: one object that holds lists or objects. {_FLATTEN}, and save those as an array."
+        )
+    return {1: whole}
+
+
+def _one_to_a_line(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    records = {}
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            records[number] = _parsed(line) if line.strip() else {}
+        except json.JSONDecodeError:
+            records[number] = None
+        if not isinstance(records[number], dict):
+            raise NotRowsError(f"{path}, row {number}: each line must be one JSON object of valid text.")
+    return records
+
+
+def _parsed(text: str) -> Any:
+    """Numbers stay as they were written, since an id is text."""
+    try:
+        return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+    except RecursionError:
+        raise json.JSONDecodeError("Nested too deeply", text, 0) from None
+
+
+def _cell(value: object) -> str:
+    # Encoding refuses half of a surrogate pair, which JSON can spell and no file can store.
+    return "" if value is None else str(value).encode().decode().strip()
