@@ -86,3 +86,25 @@ def test_a_flaw_mark_is_on_the_agenda_until_it_is_ruled_on_even_where_grades_agr
 def test_a_dispute_is_listed_before_the_raters_have_graded_much(panel):
     panel.grade(a=[1, 5], b=[9, 5])
     assert [topic["item"] for topic in panel.json("gold", "agenda")["agenda"]] == ["i1"]
+
+
+def test_a_false_rater_is_withdrawn_from_every_split_and_kept_in_the_history(space, server):
+    space.jb("task", "edit", "t3", "--move-to", "holdout")
+    space.run("--split", "all")
+    before = space.json("leaderboard")["entries"]
+    rows = [(task, f"i{k}", "id", 20 - 3 * k) for task in ("t1", "t3") for k in range(1, 7)]
+    space.load("g.csv", GRADES, rows)
+    assert 'Did you mean "id"' in space.jb("gold", "withdraw", "--rater", "ID", status=2).err
+    result = space.json("gold", "withdraw", "--rater", "id")
+    assert (result["withdrawn"], len(result["moved"])) == ({"id": 12}, 1)
+    assert space.json("leaderboard")["entries"] == before
+    assert [row["rater"] for row in space.json("gold", "status", "--split", "all")["raters"]] == ["annika", "bashir"]
+    assert len(space.json("gold", "history", "--split", "all")["changes"]) == 12
+
+
+def test_settling_a_holdout_item_shows_no_score_and_is_no_look(space, server):
+    space.jb("task", "edit", "t3", "--move-to", "holdout")
+    space.run("--split", "holdout")
+    result = space.jb("gold", "settle", "t3", "i1", "--gold", "0", "--split", "holdout")
+    assert MODEL not in result.text
+    assert space.json("status", "--split", "all")["holdout_looks"] == []

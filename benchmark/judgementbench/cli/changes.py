@@ -40,13 +40,16 @@ def tell_flags(tasks: Iterable[Task]) -> None:
 
 
 @contextmanager
-def showing_moves(vault: Vault, selection: Selection, *, enabled: bool = True) -> Iterator[list[dict[str, Any]]]:
-    """Tell which scores the block's change to gold moves. The list holds them afterwards."""
+def showing_moves(vault: Vault, *, enabled: bool = True) -> Iterator[list[dict[str, Any]]]:
+    """Tell which dev scores the block's change to gold moves. The list holds them afterwards.
+
+    The holdout's scores are left out, since seeing them is a look.
+    """
     moves: list[dict[str, Any]] = []
-    before = _scores(vault, selection) if enabled else {}
+    before = _scores(vault) if enabled else {}
     yield moves
     if before:
-        after = _scores(vault, selection)
+        after = _scores(vault)
         moved = (entry for entry in before if entry in after and abs(after[entry] - before[entry]) > 1e-9)
         moves += ({"entry": entry, "before": before[entry], "after": after[entry]} for entry in moved)
         tell("Scores that moved:" if moves else "No score moved.")
@@ -54,7 +57,7 @@ def showing_moves(vault: Vault, selection: Selection, *, enabled: bool = True) -
         _tell_some(f"{move['entry']}: {move['before']:.3f} to {move['after']:.3f}" for move in largest_first)
 
 
-def _scores(vault: Vault, selection: Selection) -> dict[str, float]:
+def _scores(vault: Vault) -> dict[str, float]:
     # A faulty scaffold file must not bar a change to gold.
     with suppress(InputError):
         if any((vault.workspace.root / "runs").rglob("*.age")):
@@ -63,7 +66,7 @@ def _scores(vault: Vault, selection: Selection) -> dict[str, float]:
 
             return {
                 str(row.entry): row.score
-                for row in leaderboard(load_results(vault, selection, purpose="a change to gold")).rows
+                for row in leaderboard(load_results(vault, Selection(), purpose="a change to gold")).rows
             }
     return {}
 

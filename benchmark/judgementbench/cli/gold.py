@@ -10,7 +10,7 @@ import click
 
 from judgementbench.cli.options import Context, checked, examples, json_option, selection_options, split_option
 from judgementbench.errors import InputError
-from judgementbench.phrases import number
+from judgementbench.phrases import counted, number
 
 if TYPE_CHECKING:
     from judgementbench.gold import Gold
@@ -187,7 +187,6 @@ def settle(
     from judgementbench.cli.tasks import one_task
     from judgementbench.gold import load_gold
     from judgementbench.grading.settling import settle
-    from judgementbench.tasks import Selection
 
     agreed: dict[str, Any] = {} if grade is None else {"gold": checked("gold", grade) if grade else None}
     agreed |= {} if severe is None else {"severe": severe}
@@ -195,7 +194,7 @@ def settle(
         raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
     vault = context.vault
     task = one_task(vault, task_id, split)
-    with showing_moves(vault, Selection(split=task.split)) as moves:
+    with showing_moves(vault, enabled=task.split == "dev") as moves:
         settle(vault, task, item, agreed)
     if as_json:
         print_json({"task": task.id, "item": item, "moved": moves})
@@ -204,6 +203,40 @@ def settle(
         settled, value = now.settlement(item), now.by_item().get(item)
         basis = "settled" if settled.gold is not None else "no grades" if value is None else "the mean of its grades"
         say(f"{task.id} {item}: gold {_shown(value)} ({basis}); severe flaw: {_shown(settled.severe)}.")
+
+
+@gold.command(epilog=examples("jb gold withdraw --rater participant_id"))
+@click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
+@click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeat for more.")
+@click.option(
+    "--split",
+    type=click.Choice(["dev", "holdout", "all"]),
+    default="all",
+    show_default=True,
+    help="As in an import, holdout tasks are changed too.",
+)
+@json_option
+@click.pass_obj
+def withdraw(context: Context, raters: tuple[str, ...], task_ids: tuple[str, ...], split: Any, as_json: bool) -> None:
+    """Take a rater's grades, flaw marks and comments out of gold.
+
+    The grades stay in `jb gold history`, and what was settled stays as it is.
+    """
+    from judgementbench.cli.changes import showing_moves
+    from judgementbench.cli.printing import print_json, say
+    from judgementbench.cli.tasks import selected_tasks
+    from judgementbench.grading.withdrawing import withdraw
+    from judgementbench.tasks import Selection
+
+    vault = context.vault
+    tasks = selected_tasks(vault, Selection(task_ids, split))
+    with showing_moves(vault) as moves:
+        counts = withdraw(vault, tasks, [checked("rater", rater) for rater in raters])
+    if as_json:
+        print_json({"withdrawn": counts, "moved": moves})
+    else:
+        say("\n".join(f"Withdrew {counted(count, 'grade')} by {rater}." for rater, count in counts.items()))
+    context.suggest("gold status")
 
 
 @gold.command(epilog=examples("jb gold history --task energy"))

@@ -88,14 +88,13 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     from judgementbench.cli.changes import announcer, showing_moves, tell_flags
     from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.grading.returns import read_with_returns
-    from judgementbench.tasks import Selection
 
     vault = context.vault
     sheets = read_with_returns(vault, paths, tables.Options(**reading))
     for sheet in sheets:
         tell(sheet.describe())
     changes_gold = any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets)
-    with showing_moves(vault, Selection(), enabled=changes_gold) as moves:
+    with showing_moves(vault, enabled=changes_gold) as moves:
         imported = import_sheets(vault, sheets, announcer(yes=yes))
     counts = {
         name: {kind: rows[kind] for kind in ("new", "changed", "unchanged")} for name, rows in imported.rows.items()

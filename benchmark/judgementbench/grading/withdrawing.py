@@ -1,0 +1,41 @@
+"""Taking a rater out of gold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from judgementbench.errors import InputError, suggestion
+from judgementbench.gold import GOLD, Change, load_gold
+from judgementbench.journal import now
+from judgementbench.records import Task
+from judgementbench.vault import Vault
+
+
+def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str]) -> dict[str, int]:
+    """Remove the raters' grades, flaw marks and comments, and count the grades. Each one stays in the history."""
+    counts, user = dict.fromkeys(raters, 0), vault.user.name if vault.user else ""
+    with vault.workspace.lock("edit"):
+        golds = [load_gold(vault, task.id) for task in tasks]
+        known = {rater for gold in golds for rater in (*gold.grades, *gold.remarks)}
+        for rater in counts:
+            if rater not in known:
+                raise InputError(f'"{rater}" has graded none of these tasks.{suggestion(rater, known)}')
+        bundles: dict[Path, bytes] = {}
+        for gold in golds:
+            changes = []
+            for rater in counts:
+                given = gold.grades.get(rater, {})
+                counts[rater] += len(given)
+                changes += [
+                    Change(now(), user, item, f"grade by {rater}", grade, None) for item, grade in given.items()
+                ]
+            kept = replace(
+                gold,
+                grades={rater: given for rater, given in gold.grades.items() if rater not in counts},
+                remarks={rater: made for rater, made in gold.remarks.items() if rater not in counts},
+                history=(*gold.history, *changes),
+            )
+            if kept != gold:
+                bundles |= GOLD.pack(vault, kept)
+        vault.seal(bundles)
+    return counts
