@@ -1,3 +1,5 @@
+from statistics import correlation
+
 import pytest
 
 from tests.support.space import MODEL
@@ -108,3 +110,9 @@ def test_settling_a_holdout_item_shows_no_score_and_is_no_look(space, server):
     result = space.jb("gold", "settle", "t3", "i1", "--gold", "0", "--split", "holdout")
     assert MODEL not in result.text
     assert space.json("status", "--split", "all")["holdout_looks"] == []
+
+
+def test_agreement_is_with_the_mean_of_whoever_else_graded_each_item(panel):
+    panel.grade(a=[1, 5, 2, 8, 7, 3], b=[2, 4, 4, 9, 6], c=[0, 7, 1])
+    agreement = {each["rater"]: each["agreement"] for each in panel.json("gold", "status")["raters"]}
+    assert agreement["a"] == pytest.approx(correlation([1, 5, 2, 8, 7], [1, 5.5, 2.5, 9, 6]))

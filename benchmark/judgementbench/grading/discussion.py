@@ -1,8 +1,9 @@
 """How raters agree, and what is most worth their time to discuss."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import fsum
 from statistics import fmean, pstdev
 
 import numpy as np
@@ -36,11 +37,21 @@ class Topic:
     flaw_marks: list[str]
 
 
+@dataclass(frozen=True)
+class _Work:
+    """One rater's part in one task."""
+
+    task: Task
+    grades: list[float]
+    correlation: float | None
+    shared_items: int
+
+
 def rater_statuses(graded: Sequence[tuple[Task, Gold]]) -> list[RaterStatus]:
     by_rater = defaultdict(list)
     for task, gold in graded:
-        for rater in {*gold.grades, *(packet.rater for packet in gold.packets)}:
-            by_rater[rater].append((task, gold.grades_of(task)))
+        for rater, work in _work_by_rater(task, gold):
+            by_rater[rater].append(work)
     return [_status(rater, by_rater[rater]) for rater in sorted(by_rater)]
 
 
@@ -66,26 +77,36 @@ def agenda(graded: Sequence[tuple[Task, Gold]]) -> list[Topic]:
     return sorted(topics, key=lambda topic: (-topic.priority, topic.task, topic.item))
 
 
-def _status(rater: str, panels: Sequence[tuple[Task, dict[str, dict[str, float]]]]) -> RaterStatus:
-    correlations, counts, own = [], [], list[float]()
-    for _, grades in panels:
-        mine, rest = grades.get(rater, {}), [given for other, given in grades.items() if other != rater]
-        own += mine.values()
-        shared = [item for item in mine if any(item in given for given in rest)]
-        theirs = np.array([fmean(given[item] for given in rest if item in given) for item in shared])
-        ours = np.array([mine[item] for item in shared])
-        if len(shared) >= MIN_ITEMS and not is_constant(ours) and not is_constant(theirs):
-            correlations.append(float(pearson(ours, theirs)))
-            counts.append(len(shared))
+def _work_by_rater(task: Task, gold: Gold) -> Iterator[tuple[str, _Work]]:
+    """The others' mean comes from each item's total less the rater's own grade, so the time is linear in raters."""
+    grades, by_item = gold.grades_of(task), defaultdict(list)
+    for given in grades.values():
+        for item, grade in given.items():
+            by_item[item].append(grade)
+    totals = {item: fsum(values) for item, values in by_item.items()}
+    for rater in {*grades, *(packet.rater for packet in gold.packets)}:
+        mine = grades.get(rater, {})
+        shared = [item for item in mine if len(by_item[item]) > 1]
+        own = np.array([mine[item] for item in shared])
+        others = np.array([fsum([totals[item], -mine[item]]) / (len(by_item[item]) - 1) for item in shared])
+        is_comparable = len(shared) >= MIN_ITEMS and not is_constant(own) and not is_constant(others)
+        correlation = float(pearson(own, others)) if is_comparable else None
+        yield rater, _Work(task, list(mine.values()), correlation, len(shared))
+
+
+def _status(rater: str, works: Sequence[_Work]) -> RaterStatus:
+    own = Counter(grade for work in works for grade in work.grades)
+    correlations = [work.correlation for work in works if work.correlation is not None]
+    counts = [work.shared_items for work in works if work.correlation is not None]
     agreement = fmean(correlations) if correlations else None
     # With no relation, a correlation over n items has variance 1 / (n − 1).
     chance = sum(1 / (n - 1) for n in counts) ** 0.5 / max(len(counts), 1)
-    is_flat = len(own) >= _ENOUGH_GRADES and max(map(own.count, set(own))) >= FLAT_SHARE * len(own)
+    is_flat = own.total() >= _ENOUGH_GRADES and max(own.values()) >= FLAT_SHARE * own.total()
     is_reversed = agreement is not None and agreement < -_ONE_SIDED_95 * chance
     return RaterStatus(
         rater,
-        {task.id: len(grades.get(rater, {})) for task, grades in panels},
-        sum(len(task.items) for task, _ in panels),
+        {work.task.id: len(work.grades) for work in works},
+        sum(len(work.task.items) for work in works),
         agreement,
         "flat" if is_flat else "reversed" if is_reversed else None,
     )
