@@ -116,3 +116,10 @@ def test_agreement_is_with_the_mean_of_whoever_else_graded_each_item(panel):
     panel.grade(a=[1, 5, 2, 8, 7, 3], b=[2, 4, 4, 9, 6], c=[0, 7, 1])
     agreement = {each["rater"]: each["agreement"] for each in panel.json("gold", "status")["raters"]}
     assert agreement["a"] == pytest.approx(correlation([1, 5, 2, 8, 7], [1, 5.5, 2.5, 9, 6]))
+
+
+def test_the_agenda_follows_the_configured_compression(panel):
+    panel.grade(a=[0, 5, 2, 3, 4, 5, 5, 6, 7, 8, 7, 10], b=[5, 0, 2, 3, 4, 5, 5, 6, 7, 8, 10, 7])
+    assert panel.json("gold", "agenda")["agenda"][0]["item"] in ("i11", "i12")
+    panel.configure("[compression]\nknee = -10")
+    assert panel.json("gold", "agenda")["agenda"][0]["item"] in ("i1", "i2")

@@ -139,10 +139,11 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
     """
     from judgementbench.cli.printing import print_json, say
     from judgementbench.grading.discussion import agenda
+    from judgementbench.stats.metrics import Compressed
 
     graded = _graded(context, selection)
     by_id = {task.id: (task, each) for task, each in graded}
-    every = agenda(graded)
+    every = agenda(graded, Compressed(**context.vault.workspace.config.compression.model_dump()))
     topics = [asdict(topic) for topic in every[:top]]
     for topic in topics if reveal else ():
         task, each = by_id[topic["task"]]

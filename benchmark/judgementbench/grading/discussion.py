@@ -55,7 +55,7 @@ def rater_statuses(graded: Sequence[tuple[Task, Gold]]) -> list[RaterStatus]:
     return [_status(rater, by_rater[rater]) for rater in sorted(by_rater)]
 
 
-def agenda(graded: Sequence[tuple[Task, Gold]]) -> list[Topic]:
+def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[Topic]:
     """Unsettled items, by the spread of their grades after the metric's compression.
 
     So a rater's generosity counts for nothing, and a dispute near the top for more than one near the bottom.
@@ -66,7 +66,7 @@ def agenda(graded: Sequence[tuple[Task, Gold]]) -> list[Topic]:
         grades, compressed = gold.grades_of(task), defaultdict(list)
         for given in grades.values():
             if len(given) >= MIN_ITEMS and not is_constant(values := np.array(list(given.values()))):
-                for item, value in zip(given, Compressed().compress(values), strict=True):
+                for item, value in zip(given, compression.compress(values), strict=True):
                     compressed[item].append(float(value))
         for item in task.texts:
             own = {rater: given[item] for rater, given in sorted(grades.items()) if item in given}
