@@ -7,6 +7,7 @@ import pytest
 
 from judgementbench.publish import images
 from judgementbench.publish.images import can_draw
+from judgementbench.vault.access import holdout_marker
 from tests.support.space import jb
 
 
@@ -85,3 +86,12 @@ def test_the_browser_is_tried_by_drawing(chromium, tmp_path):
     assert can_draw()
     os.environ["BROWSER_PATH"] = str(tmp_path / "no-browser")
     assert not can_draw()
+
+
+def test_the_doctor_restores_no_missing_holdout_marker(space, monkeypatch):
+    monkeypatch.setattr("judgementbench.publish.images.can_draw", lambda: False)
+    space.jb("task", "edit", "t1", "--move-to", "holdout")
+    holdout_marker(space.root, "t1").unlink()
+    before = space.snapshot()
+    space.jb("doctor")
+    assert space.snapshot() == before

@@ -101,7 +101,8 @@ def _access(vault: Vault) -> list[Checked]:
 def _first_bundle(vault: Vault) -> Checked:
     if not (paths := TASKS.paths(vault)):
         return Checked("bundles", "warning", "There is no task for you to open yet. `jb import` adds some.")
-    TASKS.open(vault, paths[0])
+    # Not through the shelf, which would restore a holdout task's marker.
+    vault.open(paths[0], TASKS.format)
     return Checked("bundles", "ok", f"{paths[0].name} opens. `jb check` verifies every bundle.")
 
 
