@@ -13,7 +13,7 @@ from judgementbench.studies.features import Feature, built_in_features
 from judgementbench.studies.likings import explain_gap, likings
 from judgementbench.studies.probes import guess_effect
 from tests.support.planted import Planted
-from tests.support.server import fair_scores
+from tests.support.server import Fail, fair_scores
 from tests.support.space import MODEL, OTHER, Space, jb, write_csv
 from tests.support.wire import Say
 
@@ -182,3 +182,9 @@ def test_a_wrong_feature_file_is_refused_with_its_row(space, tmp_path, rows, wor
     result = space.jb("audit", "control/length", "--features", path, status=None)
     assert result.status
     assert words in result.err
+
+
+def test_an_audit_whose_calls_are_not_all_answered_exits_with_3(space, server):
+    space.run()
+    server.script = lambda seen: Fail(401)
+    assert space.json("audit", "--rate", "clarity", "--rated-by", MODEL, status=3)["effects"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from judgementbench.cli.options import (
+    CELLS_MISSING,
     EXISTING_FILE,
     Context,
     Spending,
@@ -73,7 +75,7 @@ def audit(
     """
     from judgementbench.analysis.comparison import find_entry
     from judgementbench.analysis.leaderboard import leaderboard
-    from judgementbench.cli.printing import print_json, say
+    from judgementbench.cli.printing import print_json
     from judgementbench.cli.progress import run_jobs
     from judgementbench.studies.audit import Audit
 
@@ -88,12 +90,22 @@ def audit(
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")
     work = Audit(context.vault, results, chosen, features, dict.fromkeys(qualities, rated_by or ""), probes)
-    if not run_jobs(context.vault, work.jobs, spending, as_json=as_json):
+    is_complete = run_jobs(context.vault, work.jobs, spending, as_json=as_json)
+    if is_complete is None:
         return
     effects = work.effects()
     if as_json:
         print_json({"effects": [asdict(each) for each in effects]})
-        return
+    else:
+        _print_audit(results, chosen, effects)
+        context.suggest("report --reveal", selection)
+    if not is_complete:
+        sys.exit(CELLS_MISSING)
+
+
+def _print_audit(results: Results, chosen: list[Entry], effects: list[Effect]) -> None:
+    from judgementbench.cli.printing import say
+
     for subject in dict.fromkeys(each.subject for each in effects):
         named = [each for each in chosen if str(each) == subject] or chosen
         say(subject + " (simulated)" * any(results.cards[each.model].is_simulated for each in named), style="bold")
@@ -105,7 +117,6 @@ def audit(
         "early. An sd is a standard deviation. Intervals are 90%, widened for the number of probes. "
         '"None found" does not rule out an effect smaller than the detectable one.'
     )
-    context.suggest("report --reveal", selection)
 
 
 def _about_gap(results: Results, a: Entry, b: Entry) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import click
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from judgementbench.cells import State
 from judgementbench.cli.ledger import describe_estimates, print_estimates, tell_shortfalls
 from judgementbench.cli.options import Spending
 from judgementbench.cli.printing import console, has_terminal, tell
@@ -45,21 +46,26 @@ def estimated(vault: Vault, job: Job, spending: Spending) -> tuple[Job, list[Est
     return job, estimate(vault, job)
 
 
-def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: bool) -> bool:
-    """Run jobs in turn, under one consent and one cap, and tell what fell short. False after a dry run."""
+def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: bool) -> bool | None:
+    """Run jobs in turn, under one consent and one cap, and tell what fell short.
+
+    Returns whether every cell is done, or None after a dry run.
+    """
     estimates = [each for job in jobs for each in estimated(vault, job, spending)[1]]
     if spending.dry_run:
         print_estimates(estimates, as_json=as_json)
-        return False
+        return None
     _ask_consent(estimates, confirm=not spending.yes)
+    is_complete = True
     for job in jobs:
         run = _connected(vault, *estimated(vault, job, spending))()
         tell_shortfalls(run.tallies, run.cells)
         if run.is_stopped:
-            break
+            return False
+        is_complete &= all(cell.state == State.DONE for cell in run.cells)
         if spending.max_cost is not None:
             spending = replace(spending, max_cost=spending.max_cost - run.charged)
-    return True
+    return is_complete
 
 
 def agreed_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> Callable[[], Run]:

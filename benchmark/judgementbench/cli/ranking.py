@@ -90,7 +90,7 @@ def rank(
     tell(f"Read {counted(len(items), 'item')} from {file}.")
     for names in spelt_alike(items):
         tell(f"Warning: {listed([f'{name!r}' for name in names])} count as different authors.")
-    if not run_jobs(context.vault, ranker.jobs, spending, as_json=as_json):
+    if run_jobs(context.vault, ranker.jobs, spending, as_json=as_json) is None:
         return
     ranking = ranker.ranking()
     summary = _summary(entry, ranking, reveal=reveal)
