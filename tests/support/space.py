@@ -10,7 +10,7 @@ import sys
 import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from unittest.mock import patch
 
@@ -36,13 +36,13 @@ class Result:
 
 def jb(*arguments, status=0):
     """Run a command in this process, and check how it ends."""
-    out, err = StringIO(), StringIO()
+    out, err = (TextIOWrapper(BytesIO(), encoding="utf-8", newline="", write_through=True) for _ in range(2))
     with patch.object(sys, "argv", ["jb", *map(str, arguments)]), redirect_stdout(out), redirect_stderr(err):
         try:
             with warnings.catch_warnings():
                 main()
         except SystemExit as exit_:
-            result = Result(exit_.code, out.getvalue(), err.getvalue())
+            result = Result(exit_.code, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
         finally:
             logging.disable(logging.NOTSET)
     assert status is None or result.status == status, result.text

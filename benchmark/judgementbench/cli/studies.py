@@ -74,13 +74,13 @@ def list_(context: Context, as_json: bool) -> None:
     from judgementbench.publish.study import study_json
     from judgementbench.studies.registry import load_studies
 
-    studies = list(map(study_json, load_studies(context.vault)))
+    studies = load_studies(context.vault)
     if as_json:
-        print_json({"studies": studies})
+        print_json({"studies": list(map(study_json, studies))})
     elif studies:
         rows = (
-            [each["name"], each["registered"][:10], len(each["evaluations"]), each["verdict"], each["plan"]["claim"]]
-            for each in studies
+            [found.name, found.time.date(), len(found.evaluations), study_json(found)["verdict"], found.plan.claim]
+            for found in studies
         )
         print_table(["Study", "Registered", ">Evaluations", "Verdict", "Claim"], rows)
     else:
