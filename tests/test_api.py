@@ -154,3 +154,22 @@ def test_series_are_matched_by_their_index():
 def test_arrays_that_can_give_no_answer_are_refused(call):
     with pytest.raises(jb.InputError):
         call()
+
+
+@pytest.mark.parametrize(
+    ("call", "also"),
+    [
+        (lambda bench: bench.run("control/length", max_cost="5"), TypeError),
+        (lambda bench: bench.run("control/length", repeats=1.5), TypeError),
+        (lambda bench: bench.estimate(None), TypeError),
+        (lambda bench: bench.analyse(tasks=3), TypeError),
+        (lambda bench: jb.Benchmark(3), TypeError),
+        (lambda bench: jb.standings([[1, 2], [3]]), ValueError),
+        (lambda bench: jb.score(["a", "b", "c"], [1, 2, 3]), ValueError),
+        (lambda bench: jb.noise_ceiling([[1, 2, 3], [1, 3, 2]], seed=-1), ValueError),
+    ],
+)
+def test_a_wrong_argument_is_an_input_error_that_a_handler_of_the_built_in_error_catches(space, call, also):
+    with pytest.raises(also, match="must be") as raised:
+        call(jb.Benchmark(space.root))
+    assert isinstance(raised.value, jb.InputError)

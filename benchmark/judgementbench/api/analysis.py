@@ -7,9 +7,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from judgementbench.analysis.comparison import compare, find_entry
-from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.leaderboard import Leaderboard, leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.api.arguments import Names, listed
+from judgementbench.api.arguments import ArgumentError, Names, listed
 from judgementbench.errors import InputError
 from judgementbench.findings import findings
 from judgementbench.report.charts import finding_figure
@@ -39,7 +39,7 @@ class Analysis:
 
     def leaderboard(self, scaffold: str | None = None) -> pd.DataFrame:
         """The ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` and `high` bound a 90% interval."""
-        board = leaderboard(self._results, scaffold)
+        board = self._board(scaffold)
         index = pd.Index([str(row.entry) for row in board.rows], name="entry")
         return pd.DataFrame(board.as_json()["entries"], index=index, columns=_COLUMNS).astype(_NUMBERS)
 
@@ -65,7 +65,7 @@ class Analysis:
 
     def compare(self, a: Names, b: Names) -> dict[str, Any]:
         """The paired verdict on two entries, or two groups of them, as in `jb compare --json`."""
-        first, second = ([find_entry(self._results, name) for name in listed(side)] for side in (a, b))
+        first, second = ([find_entry(self._results, name) for name in listed("Each side", side)] for side in (a, b))
         if not first or not second:
             raise InputError("Name at least one entry on each side.")
         return compare(self._results, first, second).as_json()
@@ -76,12 +76,17 @@ class Analysis:
         return pd.DataFrame(rows, columns=["key", "question", "answer", "method"]).set_index("key")
 
     def leaderboard_figure(self, scaffold: str | None = None) -> go.Figure:
-        return dots_figure(leaderboard(self._results, scaffold), family_colours(self._results.cards))
+        return dots_figure(self._board(scaffold), family_colours(self._results.cards))
 
     def heat_map_figure(self, scaffold: str | None = None) -> go.Figure:
         """It names the tasks by id."""
-        return heat_map_figure(leaderboard(self._results, scaffold))
+        return heat_map_figure(self._board(scaffold))
 
     def finding_figures(self) -> dict[str, go.Figure]:
         colours = family_colours(self._results.cards)
         return {each.key: finding_figure(each, colours) for each in findings(self._results)}
+
+    def _board(self, scaffold: str | None) -> Leaderboard:
+        if not isinstance(scaffold, str | None):
+            raise ArgumentError("scaffold must be one name.")
+        return leaderboard(self._results, scaffold)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from judgementbench.analysis.results import metric_named
-from judgementbench.api.arguments import check_choice
+from judgementbench.api.arguments import check_choice, expecting
 from judgementbench.cells import MIN_COVERAGE, covers
 from judgementbench.config import Compression, Config, validate
 from judgementbench.errors import InputError
@@ -50,7 +50,9 @@ def noise_ceiling(
     seed: int = 0,
 ) -> float | None:
     """One task's split-half agreement, or None if no split can be scored. `grades` has shape (raters, items)."""
-    return split_half(_array(grades, 2), _metric(metric, knee, softness, anchor), np.random.default_rng(seed))
+    with expecting("seed", "a whole number, 0 or more"):
+        rng = np.random.default_rng(seed)
+    return split_half(_array(grades, 2), _metric(metric, knee, softness, anchor), rng)
 
 
 def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = None) -> pd.DataFrame:
@@ -60,7 +62,9 @@ def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = N
     Tasks that only one of several models has are left out, and a row with no other task gets NaN.
     """
     cells = _array(task_scores, 2)
-    names = [str(row) for row in range(len(cells))] if models is None else list(models)
+    with expecting("models", "a name or None for each row"):
+        names = [str(row) for row in range(len(cells))] if models is None else list(models)
+        hash(tuple(names))
     if len(names) != len(cells):
         raise InputError(f"models has {len(names)} names for {len(cells)} rows.")
     cells = cells[:, relative.shared_tasks(cells, names)]
@@ -87,9 +91,11 @@ def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
 def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: ArrayLike) -> "pd.Series[float]":
     """Each item's log-strength, best first. `share` is how much of each win, from 0 to 1, went to `first`."""
     shares = _array(share, 1)
-    if not len(first) == len(second) == len(shares) > 0 or not ((shares >= 0) & (shares <= 1)).all():
+    with expecting("first and second", "sequences of item names"):
+        is_aligned = len(first) == len(second) == len(shares) > 0
+        numbers, items = pd.Series([*first, *second]).factorize(use_na_sentinel=False)
+    if not is_aligned or not ((shares >= 0) & (shares <= 1)).all():
         raise InputError("Give first, second and share one value for each comparison, with each share from 0 to 1.")
-    numbers, items = pd.Series([*first, *second]).factorize(use_na_sentinel=False)
     ratings = coupling.bradley_terry(
         coupling.Comparisons(len(items), numbers[: len(shares)], numbers[len(shares) :], shares)
     )
@@ -103,7 +109,8 @@ def _metric(name: MetricName, knee: float, softness: float, anchor: Anchor) -> M
 
 
 def _array(values: ArrayLike, dimensions: int) -> Array:
-    array = np.asarray(values, dtype=float)
+    with expecting("An array", "all numbers, in rows of one length, with NaN for a gap"):
+        array = np.asarray(values, dtype=float)
     if array.ndim != dimensions or np.isinf(array).any():
         raise InputError(
             f"Expected a {dimensions}-dimensional array of finite numbers or NaN; its shape is {array.shape}."

@@ -11,7 +11,16 @@ import pandas as pd
 from judgementbench.analysis.results import load_results
 from judgementbench.analysis.status import cell_json
 from judgementbench.api.analysis import Analysis
-from judgementbench.api.arguments import Names, Split, check_choice, check_range, listed, selection_of
+from judgementbench.api.arguments import (
+    Names,
+    Split,
+    check_choice,
+    check_count,
+    check_range,
+    expecting,
+    listed,
+    selection_of,
+)
 from judgementbench.authoring.sharing import warnings_about
 from judgementbench.errors import InputError, WriteError
 from judgementbench.records import MetricName
@@ -35,7 +44,9 @@ class Benchmark:
     """The workspace in `folder`, which defaults as the command line's does. Each method reads it afresh."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        self.folder = Workspace.find(None if folder is None else Path(folder)).root.resolve()
+        with expecting("folder", "a path"):
+            path = None if folder is None else Path(folder)
+        self.folder = Workspace.find(path).root.resolve()
         self._last_run: Run | None = None
 
     def __repr__(self) -> str:
@@ -129,8 +140,8 @@ class Benchmark:
 
 
 def _job(vault: Vault, models: Names, scaffolds: Names, tasks: Names | None, split: Split, repeats: int) -> Job:
-    check_range("repeats", repeats, 1, 1000)
-    models, scaffolds = listed(models), listed(scaffolds)
+    check_count("repeats", repeats, 1000)
+    models, scaffolds = listed("models", models), listed("scaffolds", scaffolds)
     if not models or not scaffolds:
         raise InputError("Name at least one model and one scaffold.")
     return Job.prepare(vault, models, scaffolds, selection_of(tasks, split), repeats)
