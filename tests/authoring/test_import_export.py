@@ -130,3 +130,16 @@ def test_an_export_that_comes_back_with_an_edited_item_revives_no_score(space, t
         assert space.json("leaderboard")["entries"] == []
     space.jb("import", space.inbox / "items.csv")
     assert len(space.json("leaderboard")["entries"]) == 1
+
+
+@pytest.mark.parametrize("state", ["stale", "failed"])
+def test_an_import_says_why_its_scores_do_not_count(space, server, state):
+    if state == "failed":
+        server.script = lambda seen: Say("No idea.")
+    space.run("--task", "t1", status=None)
+    if state == "stale":
+        space.load("edit.csv", "task,item,text", [("t1", "i1", "Reworded.")])
+    rows = [(task, f"i{k}", MODEL, "plain", 1, k) for task in ("t1", "t2") for k in range(1, 7)]
+    said = space.load("judges.csv", "task,item,model,scaffold,repeat,score", rows).err
+    assert "do not count in 1 cell" in said
+    assert f"on t1: that entry was run here, and its own cell counts, which is {state}" in said

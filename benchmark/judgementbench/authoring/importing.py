@@ -1,23 +1,36 @@
 """Sealing tables: all or nothing. A row adds to what is stored, or replaces its counterpart."""
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from judgementbench import tables
+from judgementbench.analysis.collecting import cells_of
 from judgementbench.authoring.editing import Announce, store
 from judgementbench.errors import suggestion
 from judgementbench.gold import GOLD, Change, Gold, Settlement, load_gold
-from judgementbench.journal import now
+from judgementbench.journal import logbooks, now
 from judgementbench.phrases import listed
 from judgementbench.recorded import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
 from judgementbench.records import BLEND_PREFIX, CONTROLS, Entry, Item, Task
+from judgementbench.scaffolds import Library
 from judgementbench.tables import Row, Sheet, Table, quoted
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
+
+
+@dataclass(frozen=True)
+class Unused:
+    """A cell whose imported scores are not the ones that count."""
+
+    entry: Entry
+    task: str
+    repeat: int
+    why: str
 
 
 @dataclass
@@ -28,6 +41,8 @@ class Imported:
     """The tasks that are new, or that a judge would now see differently."""
     alike: list[list[str]] = field(default_factory=list)
     """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be a slip."""
+
+    unused: list[Unused] = field(default_factory=list)
 
     def count(self, table: Table, old: object, new: object) -> None:
         if old is not None or new is not None:
@@ -64,6 +79,9 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
                 if (recorded := _merge_scores(old_recorded, task, scores[name], report)) != old_recorded:
                     bundles |= RECORDED.pack(vault, recorded)
         store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
+    report.unused = [
+        cell for name, task in tasks.items() if scores[name] for cell in _unused(vault, task, scores[name])
+    ]
     report.alike = _alike(tasks) + _alike(raters)
     return report
 
@@ -187,6 +205,23 @@ def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) 
         if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
             cells[key] = RecordedCell(*key, scores, wording_of(task, scores))
     return Recorded(task.id, tuple(cells[key] for key in sorted(cells)))
+
+
+def _unused(vault: Vault, task: Task, rows: list[Row]) -> Iterator[Unused]:
+    """A run here outranks an import. Otherwise an export that came back would hide the run's going stale."""
+    given: defaultdict[tuple[Entry, int], dict[str, float]] = defaultdict(dict)
+    for row in rows:
+        if row["score"] is not None:
+            given[Entry(row["model"], row["scaffold"]), row["repeat"]][row["item"]] = row["score"]
+    for cell in cells_of(vault, Library(vault.workspace), task, logbooks(vault, task.id)):
+        scores = given.get((cell.entry, cell.repeat), {})
+        if any(not math.isclose(cell.scores.get(item, math.nan), score) for item, score in scores.items()):
+            why = (
+                "they are the same scores that went stale when the task was edited"
+                if cell.is_recorded
+                else f"that entry was run here, and its own cell counts, which is {cell.state}"
+            )
+            yield Unused(cell.entry, task.id, cell.repeat, why)
 
 
 def _put(values: dict[str, Any], key: str, value: object) -> object:

@@ -8,10 +8,12 @@ from typing import Any
 import click
 
 from judgementbench.authoring.editing import Announce
+from judgementbench.authoring.importing import Unused
 from judgementbench.authoring.item_checks import Flag, flag_items
 from judgementbench.cells import Cell
 from judgementbench.cli.printing import has_terminal, tell
 from judgementbench.errors import InputError
+from judgementbench.phrases import counted
 from judgementbench.records import Task
 from judgementbench.tasks import Selection
 from judgementbench.vault import Vault
@@ -37,6 +39,13 @@ def tell_flags(tasks: Iterable[Task]) -> None:
     if flags := [flag for task in tasks for flag in flag_items(task)]:
         tell(f"Items worth a look before anyone grades them (`jb task check` lists all): {len(flags):,}.")
         _tell_some(f"{flag.task}, {flag.item}: {describe_flag(flag)}" for flag in flags)
+
+
+def tell_unused(cells: Sequence[Unused]) -> None:
+    if cells:
+        tell(f"Warning: the imported scores do not count in {counted(len(cells), 'cell')}.")
+        _tell_some(f"{cell.entry} on {cell.task}: {cell.why}" for cell in cells)
+        tell("To have them count, import them under another model or scaffold name.")
 
 
 @contextmanager

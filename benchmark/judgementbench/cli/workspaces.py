@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +86,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     """
     from judgementbench import tables
     from judgementbench.authoring.importing import import_sheets
-    from judgementbench.cli.changes import announcer, showing_moves, tell_flags
+    from judgementbench.cli.changes import announcer, showing_moves, tell_flags, tell_unused
     from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.grading.returns import read_with_returns
 
@@ -100,12 +101,17 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
         name: {kind: rows[kind] for kind in ("new", "changed", "unchanged")} for name, rows in imported.rows.items()
     }
     if as_json:
-        print_json({"tables": counts, "edited_tasks": [task.id for task in imported.edited], "moved": moves})
+        unused = [
+            asdict(cell.entry) | {"task": cell.task, "repeat": cell.repeat, "why": cell.why} for cell in imported.unused
+        ]
+        edited = [task.id for task in imported.edited]
+        print_json({"tables": counts, "edited_tasks": edited, "moved": moves, "unused_scores": unused})
     else:
         print_table(
             ["Table", ">New", ">Changed", ">Unchanged"], ([name, *each.values()] for name, each in counts.items())
         )
     tell_flags(imported.edited)
+    tell_unused(imported.unused)
     for names in imported.alike:
         tell(f"Warning: {' and '.join(names)} differ only in case or punctuation, and are kept apart.")
     if imported.edited:
