@@ -93,7 +93,9 @@ def add(context: Context, /, task_id: str, file: Path | None, author: str | None
     from judgementbench.tables.answers import read_texts
     from judgementbench.tables.grid import SUFFIXES
 
-    if bool(file) == bool(how["generators"]) or (file and (how["spending"].dry_run or file.suffix.lower() in SUFFIXES)):
+    if file and file.suffix.lower() in SUFFIXES:
+        raise InputError(f"{file} is not plain text. Use `jb import` for a table, or save the answers as .txt.")
+    if bool(file) == bool(how["generators"]) or (file and how["spending"].dry_run):
         raise InputError("Give either --generator, or --file with plain text. For a table, use `jb import`.")
     vault = context.vault
     task = one_task(vault, task_id, split)
