@@ -64,11 +64,14 @@ class Spent:
     cells: int = 0
     replies: int = 0
     tokens: int = 0
+    """0 if any reply's usage was not reported."""
     cost: float | None = 0.0
 
     def __add__(self, other: Spent) -> Spent:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
-        return Spent(self.cells + other.cells, self.replies + other.replies, self.tokens + other.tokens, cost)
+        is_counted = all(part.tokens or not part.replies for part in (self, other))
+        tokens = self.tokens + other.tokens if is_counted else 0
+        return Spent(self.cells + other.cells, self.replies + other.replies, tokens, cost)
 
 
 @dataclass(frozen=True)

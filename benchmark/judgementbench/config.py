@@ -59,7 +59,7 @@ class Limits(Section):
     concurrency: int = Field(default=8, ge=1, le=1000)
     retries: int = Field(default=6, ge=0, le=20)
     backoff: float = Field(default=1.0, ge=0)
-    timeout: float = Field(default=600.0, gt=0)
+    timeout: float = Field(default=1200.0, gt=0)
 
 
 class Settings(Section):
@@ -91,6 +91,8 @@ class ModelConfig(Settings):
     released: date | None = None
     prices: Prices | None = None
     base_url: str | None = None
+    data_collection: Literal["deny", "allow"] = "deny"
+    """Whether OpenRouter may route to hosts that keep prompts or train on them."""
     max_tokens: int | None = Field(default=None, ge=1)
     concurrency: int | None = Field(default=None, ge=1, le=1000)
 

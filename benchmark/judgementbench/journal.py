@@ -17,7 +17,7 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from judgementbench.files import PARTIAL_SUFFIX
-from judgementbench.records import Call, Cause, Draw, Entry, Fault, Model, Reply, Size, Stop
+from judgementbench.records import Call, Cause, Draw, Entry, Fault, Model, Reply, Size, Stop, Usage
 from judgementbench.vault import Format, Vault
 from judgementbench.workspace import file_stem
 
@@ -85,6 +85,8 @@ class Attempt:
     fault: Fault | None = None
     complete: bool = False
     """Whether the reply read as complete when it arrived. Scores read it again."""
+    expected: Usage | None = None
+    """Its estimate, which stands in for usage that was not reported. Version 1 has none."""
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -99,7 +101,7 @@ class Page:
     attempts: tuple[Attempt, ...] = ()
 
 
-PAGE = Format("journal", 1, Page, if_lost="use `jb run` to make its calls again")
+PAGE = Format("journal", 2, Page, if_lost="use `jb run` to make its calls again")
 
 
 class Logbook:

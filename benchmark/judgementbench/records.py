@@ -147,6 +147,15 @@ class Call:
         return digest(self.prompt, self.draw.repeat, self.draw.pass_, *["logprobs"] * self.logprobs)
 
 
+class Extra(StrEnum):
+    """A part of a request that a call can do without, and that a provider may refuse."""
+
+    LOGPROBS = "log-probabilities"
+    SCHEMA = "a response schema"
+    NO_CACHE_WRITES = "the option that turns off cache writes"
+    LONG_REPLIES = "a max_tokens above 2,048"
+
+
 @dataclass(frozen=True)
 class Request:
     """One attempt at a call."""
@@ -156,6 +165,8 @@ class Request:
     """The conversation so far: the user's turn first and last, the model's in between."""
     enforce_schema: bool = False
     logprobs: bool = False
+    omitted: frozenset[Extra] = frozenset()
+    """What to leave out, because the provider has refused it."""
 
     @property
     def size(self) -> Size:
@@ -172,12 +183,13 @@ class Size:
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens as billed. `input` includes the cached ones, and `output` the reasoning ones."""
+    """Tokens as billed. `input` includes those read from or written to a cache, and `output` the reasoning ones."""
 
     input: int = 0
     cached: int = 0
     output: int = 0
     reasoning: int = 0
+    cache_write: int = 0
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -185,6 +197,7 @@ class Usage:
             self.cached + other.cached,
             self.output + other.output,
             self.reasoning + other.reasoning,
+            self.cache_write + other.cache_write,
         )
 
 
@@ -196,6 +209,7 @@ class Stop(StrEnum):
     REFUSED = "refused"
     OVERFLOW = "context overflow"
     REJECTED = "re-ask rejected"
+    FLAGGED = "flagged by moderation"
 
 
 @dataclass(frozen=True)
@@ -220,6 +234,8 @@ class Reply:
     """The generation settings that were really in the request, under the provider's names."""
     tail: tuple[Token, ...] = ()
     """Its last few tokens, where a verdict stands, if log-probabilities came with it."""
+    service_tier: str | None = None
+    """The tier that served it, such as "flex", if the provider said."""
 
     @property
     def shortfall(self) -> str:
@@ -236,9 +252,11 @@ class Cause(StrEnum):
     ABANDONED = "abandoned"
     CONNECTION = "connection failed"
     GARBLED = "garbled response"
+    BROKE_OFF = "reply broke off"
     WRONG_KEY = "key refused"
     UNKNOWN_MODEL = "unknown or retired model"
     QUOTA = "quota spent"
+    TOO_LARGE = "request larger than the limit on tokens per minute"
     REJECTED = "request rejected"
 
 
@@ -251,6 +269,13 @@ class Fault:
     retry_after: float | None = None
     setting: str | None = None
     """The setting that the provider objected to, if it named one."""
+    was_accepted: bool = False
+    """Whether the provider seems to have taken the request on before it failed."""
+    usage: Usage | None = None
+
+    @property
+    def may_be_billed(self) -> bool:
+        return self.was_accepted or self.cause in (Cause.TIMEOUT, Cause.ABANDONED, Cause.GARBLED, Cause.BROKE_OFF)
 
     def __str__(self) -> str:
         details = [f"HTTP {self.status}" if self.status else "", self.setting or ""]

@@ -8,14 +8,8 @@ import pytest
 from judgementbench.records import Usage
 from tests.support.server import DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL
-from tests.support.wire import Say
+from tests.support.wire import CHAT, CLAUDE, GEMINI, RESPONSES, Say
 
-CHAT, RESPONSES, CLAUDE, GEMINI = (
-    "openai/gpt-4o",
-    "openai/gpt-5",
-    "anthropic/claude-sonnet-4-5",
-    "google/gemini-2.5-pro",
-)
 every_wire = pytest.mark.parametrize("model", [CHAT, RESPONSES, CLAUDE, GEMINI, MODEL])
 
 
@@ -151,13 +145,6 @@ def test_a_compatible_server_is_held_to_the_scale(one, server):
     one.run()
     scores = server.seen[1].body["response_format"]["json_schema"]["schema"]["properties"]["scores"]
     assert scores["properties"]["1"]["enum"] == list(range(11))
-
-
-def test_a_provider_that_rejects_schemas_is_re_asked_without_one(one, server):
-    server.script = lambda seen: (
-        Fail(400) if "response_format" in seen.body else fair(seen) if seen.turns[1:] else Say("Hm.")
-    )
-    assert one.run()["cells"]["done"] == 1
 
 
 def test_the_settings_really_sent_are_recorded(one, server):

@@ -1,10 +1,11 @@
 import os
+from itertools import product
 
 import pytest
 
-from tests.support.server import HANG, Fail, fair
+from tests.support.server import CUT_SHORT, DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL, OTHER
-from tests.support.wire import Say
+from tests.support.wire import CLAUDE, GEMINI, RESPONSES, Say
 
 PRICED = f'[models."{MODEL}"]\nprices = {{ input = 10, output = 50 }}'
 PER_CALL = (1000 * 10 + 200 * 50) / 1e6
@@ -84,3 +85,102 @@ def test_with_no_cap_the_first_request_does_not_go_alone(space, server):
     server.latency = lambda seen: 0.5
     space.run()
     assert max(seen.in_flight for seen in server.seen) == 3
+
+
+def with_usage(usage):
+    return lambda body: body | {"usage": usage}
+
+
+def counts(tokens_in, tokens_out, **more):
+    return with_usage({"prompt_tokens": tokens_in, "completion_tokens": tokens_out, **more})
+
+
+ODD_USAGE = {
+    "absent": lambda body: {key: value for key, value in body.items() if key != "usage"},
+    "null": with_usage(None),
+    "empty": with_usage({}),
+    "text": with_usage("n/a"),
+    "zero": counts(0, 0, total_tokens=0),
+    "minus one": counts(-1, -1, total_tokens=-1),
+    "one": counts(1, 0, total_tokens=1),
+    "null counts": counts(None, None, total_tokens=None),
+    "no output": counts(200, 0, total_tokens=200),
+    "only a total": with_usage({"total_tokens": 1200}),
+}
+
+
+@pytest.mark.parametrize("trouble", [*ODD_USAGE, CUT_SHORT, DROP, GARBAGE])
+def test_a_cap_that_pays_for_six_holds_whatever_usage_is_reported(empty, server, trouble):
+    empty.fill(tasks=20).configure(PRICED)
+    cap = 6.1 * empty.run("--dry-run")["cost"] / 20
+    server.script = lambda seen: fair(seen, edit=ODD_USAGE[trouble]) if trouble in ODD_USAGE else trouble
+    result = empty.run("--max-cost", cap, status=3)
+    assert len(server.seen) == result["models"][0]["estimated_requests"] == 6
+    assert result["cells"]["done"] == (6 if trouble in ODD_USAGE else 0)
+    assert 0.9 * cap < result["cost"] == pytest.approx(empty.json("status")["entries"][0]["estimated_cost"])
+    assert "Spent: about $0.2" in empty.jb("status").out
+
+
+@pytest.mark.parametrize(
+    ("model", "count"), [*product([RESPONSES, CLAUDE, GEMINI], [0, -1]), (RESPONSES, None), (GEMINI, None)]
+)
+def test_odd_usage_from_any_provider_costs_no_reply_and_is_estimated(empty, server, model, count):
+    def edit(value):
+        if isinstance(value, dict):
+            odd = {key: count for key, part in value.items() if "token" in key.lower() and isinstance(part, int)}
+            return {key: edit(part) for key, part in value.items()} | odd
+        return list(map(edit, value)) if isinstance(value, list) else value
+
+    server.script = lambda seen: fair(seen, edit=edit)
+    result = empty.fill(tasks=1).run(model=model)
+    assert result["cost"] == result["estimated_cost"] > 0
+    assert len(server.seen) == 1
+
+
+def test_a_request_that_was_turned_away_costs_nothing(space, server):
+    space.configure(PRICED, run="retries = 0")
+    script = iter([Fail(429), Fail(500), Fail(413)])
+    server.script = lambda seen: next(script)
+    assert space.run(status=3)["cost"] == 0
+
+
+@pytest.mark.parametrize(
+    ("usage", "tokens_out"),
+    [
+        (counts(1000, 200, total_tokens=2000, completion_tokens_details={"reasoning_tokens": 800}), 1000),
+        (counts(1000, 200, total_tokens=1300, completion_tokens_details={"reasoning_tokens": 100}), 300),
+        (counts(1000, 200, total_tokens=2000), 1000),
+        (counts(1000, 200, total_tokens=1200, completion_tokens_details={"reasoning_tokens": 100}), 200),
+    ],
+)
+def test_reasoning_is_billed_once_whether_it_is_counted_apart_or_not(space, server, usage, tokens_out):
+    space.configure(PRICED)
+    server.script = lambda seen: fair(seen, edit=usage)
+    assert space.run("--task", "t1")["cost"] == pytest.approx((1000 * 10 + tokens_out * 50) / 1e6)
+
+
+def test_a_cache_write_costs_a_quarter_more(space, server):
+    def edit(body):
+        body["usage"]["input_tokens_details"]["cache_write_tokens"] = 800
+        return body
+
+    space.configure('[models."openai/gpt-5.6"]\nprices = { input = 10, output = 50 }')
+    server.script = lambda seen: fair(seen, edit=edit)
+    assert space.run("--task", "t1", model="openai/gpt-5.6")["cost"] == pytest.approx(PER_CALL + 800 * 2.5 / 1e6)
+
+
+@pytest.mark.parametrize(("served", "factor"), [("flex", 0.5), ("priority", 2), ("default", 1)])
+def test_a_request_is_priced_by_the_tier_that_served_it(space, server, served, factor):
+    standard = space.run("--dry-run", model=RESPONSES)["cost"]
+    space.configure(f'[models."{RESPONSES}"]\nextra_body = {{ service_tier = "flex" }}')
+    assert space.run("--dry-run", model=RESPONSES)["cost"] == pytest.approx(standard / 2)
+    server.script = lambda seen: fair(seen, edit=lambda body: body | {"service_tier": served})
+    assert space.run(model=RESPONSES)["cost"] == pytest.approx(factor * 3 * (1000 * 1.25 + 200 * 10) / 1e6)
+
+
+def test_an_estimate_is_never_published_as_what_an_entry_costs(space, server):
+    space.configure(PRICED)
+    server.script = lambda seen: fair(seen, edit=with_usage(None)) if "t2" in seen.turns[0] else fair(seen)
+    space.run()
+    (row,) = space.json("leaderboard")["entries"]
+    assert row["cost_per_task"] is row["tokens_per_task"] is None

@@ -50,6 +50,16 @@ def test_a_providers_log_probabilities_break_a_tie_between_written_scores(server
     assert ranked("pointwise") == pytest.approx({"1": 4.75, "2": 5.25})
 
 
+def test_alternatives_that_are_spelt_alike_add_up(server, ranked):
+    def edit(body):
+        alternatives = body["choices"][0]["logprobs"]["content"][1]["top_logprobs"]
+        alternatives.append({"token": "8", "logprob": log(0.1), "bytes": None})
+        return body
+
+    server.script = lambda seen: Say('{"scores": {"1": 8}}', chances={"8": 0.6, "4": 0.3}, edit=edit)
+    assert ranked("pointwise") == pytest.approx({"1": 6.8, "2": 6.8})
+
+
 def test_they_tell_items_apart_for_a_judge_that_always_writes_the_first(server, ranked):
     def script(seen):
         first = 0.9 if "worth 8" in seen.answers["1"] else 0.6

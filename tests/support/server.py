@@ -11,7 +11,7 @@ from aiohttp import web
 
 from tests.support.wire import BY_PATH_ENDING, Say, turns_of
 
-DROP, GARBAGE, HANG = "drop", "garbage", "hang"
+DROP, GARBAGE, HANG, CUT_SHORT = "drop", "garbage", "hang", "cut short"
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,15 @@ class Fail:
     message: str = "Something went wrong."
     headers: dict = field(default_factory=dict)
     code: str | None = None
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A response with exactly this JSON body."""
+
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,7 +86,7 @@ class Server:
     @property
     def environment(self):
         """Points every provider that the tests use at this server."""
-        paths = {"OPENAI": "/v1", "ANTHROPIC": "", "GOOGLE": "", "LOOP": "/v1"}
+        paths = {"ANTHROPIC": "", "GOOGLE": ""} | dict.fromkeys(("OPENAI", "LOOP", "OPENROUTER", "TOGETHER"), "/v1")
         return {f"{name}_BASE_URL": self.url + path for name, path in paths.items()} | {
             f"{name}_API_KEY": "sk-SECRETKEYMARKER" for name in paths
         }
@@ -107,17 +116,36 @@ class Server:
             if isinstance(action, Say):
                 await asyncio.sleep(self.latency(seen))
                 render = next(each for ending, each in BY_PATH_ENDING.items() if request.path.endswith(ending))
-                return render(action, action.model or model, body)
+                content = action.edit(render(action, action.model or model, body))
+                if isinstance(content, list):
+                    return await self._stream(content, action.pause, request)
+                return web.json_response(content)
             return await self._misbehave(action, request)
         finally:
             self._in_flight -= 1
 
+    async def _stream(self, events, pause, request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for event in events:
+            await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            await asyncio.sleep(pause)
+        return response
+
     async def _misbehave(self, action, request):
+        if isinstance(action, Raw):
+            return web.json_response(action.body, status=action.status, headers=action.headers)
         if isinstance(action, Fail):
             error = {"message": action.message, "type": "error", "code": action.code or action.status}
             return web.json_response({"type": "error", "error": error}, status=action.status, headers=action.headers)
         if action == HANG:
             await asyncio.sleep(300)
+        if action == CUT_SHORT:
+            response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": "500"})
+            await response.prepare(request)
+            await response.write(b'{"id": "chatcmpl-1", "choices": [')
+            request.transport.close()
+            return response
         if action == DROP:
             request.transport.abort()
         return web.Response(text="<html>Bad gateway", content_type="application/json")

@@ -1,11 +1,15 @@
 """The wire formats of OpenAI (two), Anthropic and Gemini, as far as a judge uses them."""
 
-import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log
 
-from aiohttp import web
+CHAT = "openai/gpt-4o"
+RESPONSES = "openai/gpt-5"
+CLAUDE = "anthropic/claude-sonnet-4-5"
+GEMINI = "google/gemini-2.5-pro"
+OPENROUTER = "openrouter/anthropic/claude-sonnet-4.5"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,10 @@ class Say:
     reasoning_tokens: int = 0
     chances: dict | None = None
     """Of the tokens that could have stood for the text's last digit. Sent if log-probabilities are asked for."""
+    edit: Callable = lambda content: content
+    """Changes the body, or a stream's list of events, before it is sent."""
+    pause: float = 0
+    """The seconds between a stream's events."""
 
 
 def turns_of(body):
@@ -41,53 +49,47 @@ def chat_completions(say, model, body):
     message = {"role": "assistant", "content": say.text}
     if say.stop == "refusal":
         message = {"role": "assistant", "content": None, "refusal": say.text}
-    return web.json_response(
-        {
-            "id": "chatcmpl-1",
-            "object": "chat.completion",
-            "created": 1,
-            "model": model,
-            "choices": [
-                {"index": 0, "message": message, "finish_reason": "length" if say.stop == "length" else "stop"}
-                | ({"logprobs": _logprobs(say)} if say.chances and body.get("logprobs") else {})
-            ],
-            "usage": {
-                "prompt_tokens": say.tokens_in,
-                "completion_tokens": say.tokens_out,
-                "total_tokens": say.tokens_in + say.tokens_out,
-                "completion_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
-            },
-        }
-    )
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": model,
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": "length" if say.stop == "length" else "stop"}
+            | ({"logprobs": _logprobs(say)} if say.chances and body.get("logprobs") else {})
+        ],
+        "usage": {
+            "prompt_tokens": say.tokens_in,
+            "completion_tokens": say.tokens_out,
+            "total_tokens": say.tokens_in + say.tokens_out,
+            "completion_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
+        },
+    }
 
 
 def responses(say, model, body):
     part = {"type": "output_text", "text": say.text, "annotations": []}
     if say.stop == "refusal":
         part = {"type": "refusal", "refusal": say.text}
-    return web.json_response(
-        {
-            "id": "resp_1",
-            "object": "response",
-            "created_at": 1,
-            "model": model,
-            "status": "incomplete" if say.stop == "length" else "completed",
-            "incomplete_details": {"reason": "max_output_tokens"} if say.stop == "length" else None,
-            "output": [
-                {"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": [part]}
-            ],
-            "parallel_tool_calls": False,
-            "tool_choice": "none",
-            "tools": [],
-            "usage": {
-                "input_tokens": say.tokens_in,
-                "input_tokens_details": {"cached_tokens": 0},
-                "output_tokens": say.tokens_out,
-                "output_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
-                "total_tokens": say.tokens_in + say.tokens_out,
-            },
-        }
-    )
+    return {
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "model": model,
+        "status": "incomplete" if say.stop == "length" else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if say.stop == "length" else None,
+        "output": [{"id": "msg_1", "type": "message", "role": "assistant", "status": "completed", "content": [part]}],
+        "parallel_tool_calls": False,
+        "tool_choice": "none",
+        "tools": [],
+        "usage": {
+            "input_tokens": say.tokens_in,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": say.tokens_out,
+            "output_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
+            "total_tokens": say.tokens_in + say.tokens_out,
+        },
+    }
 
 
 def messages(say, model, body):
@@ -95,8 +97,8 @@ def messages(say, model, body):
     usage = {"input_tokens": say.tokens_in, "output_tokens": say.tokens_out}
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "usage": usage}
     if not body.get("stream"):
-        return web.json_response(message | {"content": [{"type": "text", "text": say.text}], "stop_reason": reason})
-    events = [
+        return message | {"content": [{"type": "text", "text": say.text}], "stop_reason": reason}
+    return [
         {"type": "message_start", "message": message | {"content": [], "stop_reason": None}},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
         {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": say.text}},
@@ -104,26 +106,22 @@ def messages(say, model, body):
         {"type": "message_delta", "delta": {"stop_reason": reason, "stop_sequence": None}, "usage": usage},
         {"type": "message_stop"},
     ]
-    stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-    return web.Response(text=stream, content_type="text/event-stream")
 
 
 def generate_content(say, model, body):
     reason = {"finished": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[say.stop]
-    return web.json_response(
-        {
-            "candidates": [
-                {"index": 0, "content": {"role": "model", "parts": [{"text": say.text}]}, "finishReason": reason}
-            ],
-            "modelVersion": model,
-            "usageMetadata": {
-                "promptTokenCount": say.tokens_in,
-                "candidatesTokenCount": say.tokens_out - say.reasoning_tokens,
-                "thoughtsTokenCount": say.reasoning_tokens,
-                "totalTokenCount": say.tokens_in + say.tokens_out,
-            },
-        }
-    )
+    return {
+        "candidates": [
+            {"index": 0, "content": {"role": "model", "parts": [{"text": say.text}]}, "finishReason": reason}
+        ],
+        "modelVersion": model,
+        "usageMetadata": {
+            "promptTokenCount": say.tokens_in,
+            "candidatesTokenCount": say.tokens_out - say.reasoning_tokens,
+            "thoughtsTokenCount": say.reasoning_tokens,
+            "totalTokenCount": say.tokens_in + say.tokens_out,
+        },
+    }
 
 
 BY_PATH_ENDING = {

@@ -23,13 +23,13 @@ def reseal(space, path, change):
 def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(space, server, age):
     space.run()
     space.load("judges.csv", "task,item,model,scaffold,repeat,score", [("t1", "i1", "m", "s", 1, 3)])
-    formats = set()
+    formats = {}
     for path in space.root.rglob("*.age"):
         plain = subprocess.run([age, "-d", "-i", os.environ["JB_IDENTITY"], path], capture_output=True, check=True)
         bundle = json.loads(plain.stdout)
-        assert (bundle["version"], bundle["canary"]) == (1, CANARY)
-        formats.add(bundle["format"].removeprefix("judgementbench/"))
-    assert formats == {"task", "gold", "journal", "recorded"}
+        assert bundle["canary"] == CANARY
+        formats[bundle["format"].removeprefix("judgementbench/")] = bundle["version"]
+    assert formats == {"task": 1, "gold": 1, "journal": 2, "recorded": 1}
 
 
 def test_init_makes_a_private_key_and_overwrites_nothing(tmp_path):

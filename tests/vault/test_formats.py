@@ -13,10 +13,14 @@ from tests.support.space import Space
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
+def fixture_space(version, folder):
+    os.environ["JB_IDENTITY"] = str(FIXTURES / "identity.txt")
+    return Space(shutil.copytree(FIXTURES / version, folder / version))
+
+
 @pytest.mark.parametrize("version", ["v1"])
 def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_stale(version, tmp_path):
-    os.environ["JB_IDENTITY"] = str(FIXTURES / "identity.txt")
-    space = Space(shutil.copytree(FIXTURES / version, tmp_path / version))
+    space = fixture_space(version, tmp_path)
     expected = json.loads((FIXTURES / f"{version}.json").read_text())
 
     board = space.json("leaderboard", "--split", "all")
@@ -29,3 +33,14 @@ def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_st
     assert load_study(space.vault, "passes").seal == expected["seal"]
     assert len(space.json("gold", "history")["changes"]) == expected["gold_changes"]
     assert space.json("check")["bundles"] == len(list((FIXTURES / version).rglob("*.age"))) + 1
+
+
+def test_a_journal_of_version_2_opens_with_its_scores_causes_and_estimates(tmp_path):
+    space = fixture_space("v2", tmp_path)
+    assert space.json("leaderboard")["entries"][0]["by_task"] == pytest.approx({"t1": 1, "t2": 1})
+    (entry,) = space.json("status")["entries"]
+    assert entry["faults"] == {"connection failed": 1, "reply broke off": 1}
+    assert entry["unusable_replies"] == {"flagged by moderation": 1}
+    assert (entry["cache_write_tokens"], entry["estimated_requests"]) == (800, 3)
+    assert (entry["cost"], entry["estimated_cost"]) == pytest.approx((0.12857, 0.10657))
+    assert space.run("--dry-run")["calls"] == 0

@@ -8,7 +8,8 @@ from judgementbench.analysis.controls import control_scores
 from judgementbench.cells import Cell, Spent, State
 from judgementbench.config import Config
 from judgementbench.journal import Facts, Logbook, logbooks
-from judgementbench.providers.prices import Tariff, total_cost
+from judgementbench.providers.charges import Charge, charge_for
+from judgementbench.providers.prices import Tariff
 from judgementbench.recorded import load_recorded
 from judgementbench.records import Entry, Task
 from judgementbench.scaffolds import Library, Replay
@@ -65,9 +66,12 @@ def tariff_for(config: Config, book: Logbook, name: str) -> Tariff:
 
 def spent_on(replay: Replay, book: Logbook, tariff: Tariff) -> Spent:
     calls = {outcome.call.content: outcome.call for outcome in replay.history}.values()
-    billed = [(each.reply, each.time) for call in calls for each in book.attempts_at(call) if each.reply]
-    tokens = sum(reply.usage.input + reply.usage.output for reply, _ in billed if reply.usage)
-    return Spent(1, len(billed), tokens, total_cost(tariff.cost_of(*each) for each in billed))
+    billed = [charge_for(attempt, tariff) for call in calls for attempt in book.attempts_at(call) if attempt.reply]
+    total = sum(billed, Charge())
+    if total.estimated_requests:
+        # This is published as what a model costs, so it is not made up of estimates.
+        return Spent(1, len(billed), tokens=0, cost=None)
+    return Spent(1, len(billed), total.usage.input + total.usage.output, total.cost)
 
 
 def _replayed(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[tuple[Cell, Replay | None]]:

@@ -12,7 +12,8 @@ from judgementbench.analysis.collecting import cells_of, tariff_for
 from judgementbench.cells import Cell, State, not_run
 from judgementbench.journal import Attempt, Logbook, logbooks, rankings
 from judgementbench.looks import Look, load_looks
-from judgementbench.providers.prices import Tariff, total_cost
+from judgementbench.providers.charges import Charge, charge_for
+from judgementbench.providers.prices import Tariff
 from judgementbench.records import SIMULATED_PREFIX, Entry, Task, Usage
 from judgementbench.scaffolds import Library
 from judgementbench.vault import Vault
@@ -26,8 +27,7 @@ class Account:
     requests: int = 0
     re_asks: int = 0
     retries: int = 0
-    usage: Usage = field(default_factory=Usage)
-    cost: float | None = 0.0
+    charge: Charge = field(default_factory=Charge)
     seconds: float = 0.0
     faults: Counter[str] = field(default_factory=Counter)
     unusable: Counter[str] = field(default_factory=Counter)
@@ -35,16 +35,15 @@ class Account:
     served_models: set[str] = field(default_factory=set)
     sent: dict[str, Any] = field(default_factory=dict)
 
-    def charge(self, attempt: Attempt, tariff: Tariff) -> None:
+    def add(self, attempt: Attempt, tariff: Tariff) -> None:
         self.requests += 1
         self.re_asks += attempt.ask > 1 and attempt.retry == 0
         self.retries += attempt.retry > 0
         self.seconds += attempt.seconds
+        self.charge += charge_for(attempt, tariff)
         if attempt.fault:
             self.faults[str(attempt.fault.cause)] += 1
         if reply := attempt.reply:
-            self.cost = total_cost([self.cost, tariff.cost_of(reply, attempt.time)])
-            self.usage += reply.usage or Usage()
             self.served_models.update(filter(None, [reply.served_model]))
             self.sent = reply.sent or self.sent
             if not attempt.complete:
@@ -97,7 +96,7 @@ def load_status(vault: Vault, tasks: Sequence[Task], unlisted: Sequence[Task] = 
             exposures += _exposures(task, books)
         for book in books:
             for attempt in book.attempts:
-                accounts[attempt.entry].charge(attempt, tariff_for(vault.workspace.config, book, attempt.entry.model))
+                accounts[attempt.entry].add(attempt, tariff_for(vault.workspace.config, book, attempt.entry.model))
     cells += not_run(
         cells, {cell.entry for cell in cells if not cell.is_recorded}, [task for task in tasks if task.items], 1
     )
@@ -132,6 +131,14 @@ def usage_json(usage: Usage) -> dict[str, int]:
     return {f"{kind}_tokens": count for kind, count in asdict(usage).items()}
 
 
+def charge_json(charge: Charge) -> dict[str, Any]:
+    return usage_json(charge.usage) | {
+        "cost": charge.cost,
+        "estimated_cost": charge.estimated_cost,
+        "estimated_requests": charge.estimated_requests,
+    }
+
+
 def _account_json(entry: Entry, account: Account) -> dict[str, Any]:
     return {
         **asdict(entry),
@@ -139,8 +146,7 @@ def _account_json(entry: Entry, account: Account) -> dict[str, Any]:
         "requests": account.requests,
         "re_asks": account.re_asks,
         "retries": account.retries,
-        **usage_json(account.usage),
-        "cost": account.cost,
+        **charge_json(account.charge),
         "seconds": account.seconds,
         "faults": dict(account.faults),
         "unusable_replies": dict(account.unusable),

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from judgementbench.analysis.status import Status, cell_json, usage_json
+from judgementbench.analysis.status import Status, cell_json, charge_json, usage_json
 from judgementbench.cells import Cell, State
 from judgementbench.cli.printing import print_json, print_table, say, tell
 from judgementbench.phrases import counted, money
+from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
 from judgementbench.providers.prices import total_cost
-from judgementbench.records import Cause, Entry, Usage
+from judgementbench.records import Entry, Usage
 from judgementbench.runner import Estimate, Tally
-from judgementbench.runner.estimate import ASSUMED_OUTPUT_PER_ITEM
 
 _REMEDIES = {
     State.MISSING: "Running the same entries again makes the missing calls.",
@@ -81,18 +81,20 @@ def print_run(tallies: Sequence[Tally], cells: Sequence[Cell], *, as_json: bool)
     states = Counter(cell.state for cell in cells)
     unfinished = [cell for cell in cells if cell.state != State.DONE]
     if as_json:
+        total = sum((tally.charge for tally in tallies), Charge())
         print_json(
             {
                 "cells": {state: states[state] for state in State},
-                "cost": total_cost(each.cost for each in tallies),
+                "cost": total.cost,
+                "estimated_cost": total.estimated_cost,
                 "models": [
                     {
                         "model": each.model,
                         "replies": each.replies,
                         "faults": each.faults,
-                        **usage_json(each.usage),
+                        **charge_json(each.charge),
+                        "stopped": each.stopped,
                     }
-                    | {"cost": each.cost, "stopped": each.stopped}
                     for each in tallies
                 ],
                 "unfinished": list(map(cell_json, unfinished)),
@@ -110,17 +112,15 @@ def tell_shortfalls(tallies: Sequence[Tally], cells: Sequence[Cell]) -> None:
     for (state, cause), count in unfinished.items():
         tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
     for each in tallies:
-        tell(f"{each.model} gave {counted(each.replies, 'reply', 'replies')}. Cost: {money(each.cost)}.")
+        tell(f"{each.model} gave {counted(each.replies, 'reply', 'replies')}. Cost: {_cost(each.charge)}.")
 
 
 def print_tallies(tallies: Sequence[Tally]) -> None:
     if tallies:
-        rows = (
-            [each.model, each.replies, each.faults, each.usage.input, each.usage.output, money(each.cost)]
-            for each in tallies
-        )
+        rows = map(_tally_row, tallies)
         print_table(["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"], rows)
         say()
+        _explain_estimates(sum((tally.charge for tally in tallies), Charge()))
     for each in tallies:
         if each.stopped:
             say(f"{each.model} was stopped: {each.stopped}")
@@ -145,18 +145,19 @@ def print_status(status: Status) -> None:
             ),
         )
         say()
+        charges = {name: account.charge for name, account in paid.items()}
         print_table(
             ["Entry", ">Tokens in", ">Out", ">Reasoning", ">Cost"],
             (
-                [name, each.usage.input, each.usage.output, each.usage.reasoning, money(each.cost)]
-                for name, each in paid.items()
+                [name, charge.usage.input, charge.usage.output, charge.usage.reasoning, _cost(charge)]
+                for name, charge in charges.items()
             ),
         )
-        costs = [account.cost for account in paid.values()]
-        known = f" (at least {money(sum(filter(None, costs)))})" if None in costs and any(costs) else ""
-        say(f"\nSpent: {money(total_cost(costs))}{known}. A call that entries share is charged once.")
-        if unheard := sum(each.faults[Cause.TIMEOUT] + each.faults[Cause.ABANDONED] for each in paid.values()):
-            say(f"A provider may have billed {unheard:,} more requests, which timed out or were abandoned.")
+        total = sum(charges.values(), Charge())
+        priced = sum((charge for charge in charges.values() if charge.cost), Charge())
+        known = f" ({_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
+        say(f"\nSpent: {_cost(total)}{known}. A call that entries share is charged once.")
+        _explain_estimates(total)
     if troubled := {name: each for name, each in accounts.items() if each.faults or each.unusable}:
         say()
         print_table(
@@ -172,6 +173,22 @@ def print_status(status: Status) -> None:
     for name, account in accounts.items():
         if len(account.served_models) > 1:
             tell(f"Warning: {name} was answered by more than one model: {', '.join(sorted(account.served_models))}.")
+
+
+def _cost(charge: Charge) -> str:
+    return f"about {money(charge.cost)}" if charge.estimated_cost and charge.cost else money(charge.cost)
+
+
+def _tally_row(tally: Tally) -> list[object]:
+    usage = tally.charge.usage
+    return [tally.model, tally.replies, tally.faults, usage.input, usage.output, _cost(tally.charge)]
+
+
+def _explain_estimates(charge: Charge) -> None:
+    if charge.estimated_requests and charge.estimated_cost != 0:
+        requests = counted(charge.estimated_requests, "request")
+        amount = f" That is estimated at {money(charge.estimated_cost)}, and included." if charge.estimated_cost else ""
+        say(f"A provider may have billed {requests} with no usage reported.{amount}")
 
 
 def _print_unfinished(cells: Sequence[Cell]) -> None:

@@ -157,8 +157,9 @@ def _output(model: str, reply: Reply) -> ModelOutput:
 def _usage(usage: Usage) -> ModelUsage:
     """Inspect counts cached tokens apart from the input."""
     return ModelUsage(
-        input_tokens=usage.input - usage.cached,
+        input_tokens=usage.input - usage.cached - usage.cache_write,
         input_tokens_cache_read=usage.cached or None,
+        input_tokens_cache_write=usage.cache_write or None,
         output_tokens=usage.output,
         reasoning_tokens=usage.reasoning or None,
         total_tokens=usage.input + usage.output,

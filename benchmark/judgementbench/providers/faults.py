@@ -1,70 +1,148 @@
-"""Reducing a provider's error to a cause. Its words go no further, as they may quote the prompt."""
+"""Reducing a provider's error to a cause. Its words go no further, as they may quote the prompt.
+
+The status and the error's own codes decide wherever they can. Words are read only for the providers
+that give one code to several causes. tests/cases/provider_errors.json holds an example of each.
+"""
 
 import re
 
-from inspect_ai.model import RetryDecision
+from judgementbench.providers.error_report import ErrorReport
+from judgementbench.records import Cause, Fault, Reply, Stop
 
-from judgementbench.records import Cause, Fault, Reply, Request, Stop
+_CAUSE_BY_CODE = {
+    "insufficient_quota": Cause.QUOTA,
+    "credit_balance_exhausted": Cause.QUOTA,
+    "billing_error": Cause.QUOTA,
+    "billing_hard_limit_reached": Cause.QUOTA,
+    "billing_not_active": Cause.QUOTA,
+    "organization_usage_limit_exceeded": Cause.QUOTA,
+    "organization_spend_limit_exceeded": Cause.QUOTA,
+    "project_spend_limit_exceeded": Cause.QUOTA,
+    "enforced_spend_limit_reached": Cause.QUOTA,
+    "servicequotaexceededexception": Cause.QUOTA,
+    "api_key_invalid": Cause.WRONG_KEY,
+    "invalid_api_key": Cause.WRONG_KEY,
+    "nocredentialserror": Cause.WRONG_KEY,
+    "model_not_found": Cause.UNKNOWN_MODEL,
+    "model_decommissioned": Cause.UNKNOWN_MODEL,
+    "throttlingexception": Cause.RATE_LIMIT,
+    "prerequisiteerror": Cause.REJECTED,
+}
+_CAUSE_BY_STATUS = {
+    401: Cause.WRONG_KEY,
+    402: Cause.QUOTA,
+    403: Cause.WRONG_KEY,
+    404: Cause.UNKNOWN_MODEL,
+    408: Cause.TIMEOUT,
+    409: Cause.SERVER_ERROR,
+    410: Cause.UNKNOWN_MODEL,
+    429: Cause.RATE_LIMIT,
+}
+_OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
+_GATEWAY_TIMEOUTS = (504, 524)
 
-_ECHO = re.compile(r"<(?:prompt>|answer id=)(?:.*</answer>|.*)", re.DOTALL)
-_OVERFLOW = re.compile(
-    r"context[ _](length|window|size)|(prompt|input) is too long|maximum (model length|number of tokens)"
-)
+# The names of the HTTP libraries' exceptions.
+_NEVER_SENT = re.compile(r"connect(?:error|timeout|orerror)|refused|endpointconnection|gaierror|pooltimeout|proxyerror")
+_LOST = re.compile(r"connect|protocolerror|payloaderror|readerror|writeerror|oserror")
+
 _SPENT = re.compile(
-    r"insufficient[ _](quota|credit|balance)|credit balance|per ?day|limit: 0\b|usage limits|hard[ _]limit"
+    r"insufficient[ _](quota|credit|balance)|credit balance|credits are depleted|limit: 0\b|usage limits"
+    r"|hard[ _]limit|spend(ing)?[ _](cap|limit)|key limit exceeded"
 )
+_DAILY = re.compile(r"per[ -]?day")
 # Gemini uses these words for every rate limit, and OpenAI only for a spent quota.
 _QUOTA_EXCEEDED = "exceeded your current quota"
 _PASSING = re.compile(r"per ?(minute|min\b)|retry in|retrydelay|resource_exhausted")
+_TOO_LARGE = re.compile(r"request too large.{0,300}per min")
+_FLAGGED = re.compile(r"requires moderation|was flagged")
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _]api[ _]key")
-_NO_MODEL = re.compile(r"model_not_found|model.{0,80}(does not exist|not found|deprecated|decommissioned|retired)")
-_RETRY_DELAY = re.compile(r"retrydelay\W+(\d+(?:\.\d+)?)s")
+_NO_MODEL = re.compile(
+    r"model.{0,80}(does not exist|not found|deprecated|decommissioned|retired|identifier is invalid)"
+)
+_OVERFLOW = re.compile(
+    r"context[ _](length|window|size)|(prompt|input) is too long|maximum (model length|number of tokens)"
+)
+_BLAMES_MAX_TOKENS = re.compile(r"max_(completion_|new_|output_)?tokens\W{0,3}(is too large|must be|exceed|=|\d)")
+_BOTH_COUNTS = re.compile(r"context length is (\d+) tokens.{0,80}\((\d+) in (?:the messages|your prompt)")
 _SETTINGS = re.compile(
-    r"\b(temperature|top_p|top_k|seed|verbosity|max_(completion_|output_)?tokens|reasoning[._]effort|effort"
-    r"|thinking|budget_tokens|response_format|output_format|(top_)?logprobs)\b"
+    r"\b(temperature|top_p|top_k|seed|verbosity|max_(completion_|output_|new_)?tokens|reasoning[._](effort|tokens)"
+    r"|effort|thinking|budget_tokens|response_format|output_format|json_schema|(top_)?logprobs|prompt_cache_options"
+    r"|service_tier)\b"
 )
 _SOME_SETTING = re.compile(r"((?:unsupported|unknown|unrecognized) (?:parameter|value|field|request argument))")
 
 
-def reduce_error(error: Exception, decision: bool | RetryDecision, request: Request) -> Fault | Reply:
-    """A fault; or for a prompt that does not fit, which no retry mends, an empty reply that says so."""
-    said = _own_words(error, request)
-    status = _status(error)
-    if status == 413 or (status in (400, 422) and _OVERFLOW.search(said)):
+def reduce_error(report: ErrorReport) -> Fault | Reply:
+    """A fault; or for a prompt that no retry would get through, an empty reply that says why."""
+    if report.status == 403 and ("flagged_input" in report.fields or _FLAGGED.search(report.words)):
+        return Reply("", Stop.FLAGGED)
+    if setting := _refused_outright(report):
+        return Fault(Cause.REJECTED, report.status, setting=setting)
+    cause = _cause(report)
+    if cause != Cause.REJECTED:
+        return Fault(cause, report.status, report.wait, was_accepted=_was_accepted(report, cause))
+    if report.status == 413 or report.codes & _OVERFLOW_CODES or _OVERFLOW.search(report.words):
         return Reply("", Stop.OVERFLOW)
-    cause = _cause(error, status, said, decision)
-    setting = (_SETTINGS.search(said) or _SOME_SETTING.search(said)) if cause == Cause.REJECTED else None
-    wait = decision.retry_after if isinstance(decision, RetryDecision) else None
-    if wait is None and (delay := _RETRY_DELAY.search(said)):
-        wait = float(delay[1])
-    return Fault(cause, status, wait, setting[1] if setting else None)
+    named = _SETTINGS.search(report.parameter) or _SETTINGS.search(report.words) or _SOME_SETTING.search(report.words)
+    return Fault(cause, report.status, setting=named[1] if named else None)
 
 
-def _cause(error: Exception, status: int | None, said: str, decision: bool | RetryDecision) -> Cause:
-    if status is not None and status >= 500:
+def blames_max_tokens(words: str) -> bool:
+    """Whether the prompt would fit if less room were asked for the reply."""
+    counts = _BOTH_COUNTS.search(words)
+    return int(counts[2]) < int(counts[1]) if counts else bool(_BLAMES_MAX_TOKENS.search(words))
+
+
+def _refused_outright(report: ErrorReport) -> str | None:
+    """A setting whose refusal comes in the guise of an overflow, a wrong key or an unknown model."""
+    if report.status in (400, 422) and blames_max_tokens(report.words):
+        return "max_tokens"
+    if report.status == 403 and "logprobs" in report.words:
+        return "logprobs"
+    return "data_collection" if report.status == 404 and "data policy" in report.words else None
+
+
+def _cause(report: ErrorReport) -> Cause:
+    status, words = report.status, report.words
+    if coded := next((cause for code, cause in _CAUSE_BY_CODE.items() if code in report.codes), None):
+        return coded
+    if status is None:
+        return _cause_without_status(report)
+    if status >= 500:
         return Cause.SERVER_ERROR
-    if status == 402 or _SPENT.search(said) or (_QUOTA_EXCEEDED in said and not _PASSING.search(said)):
-        return Cause.QUOTA
-    if status == 429 or (isinstance(decision, RetryDecision) and decision.kind == "rate_limit"):
+    if status == 402 and report.retry_after is not None:
         return Cause.RATE_LIMIT
-    if status == 408 or "timeout" in type(error).__name__.lower():
-        return Cause.TIMEOUT
-    if status is None or status < 400:
-        lost = isinstance(error, OSError) or "connect" in type(error).__name__.lower()
-        return Cause.CONNECTION if lost else Cause.SERVER_ERROR if decision else Cause.GARBLED
-    if status in (404, 410) or _NO_MODEL.search(said):
+    if _TOO_LARGE.search(words):
+        return Cause.TOO_LARGE
+    if _is_spent(report):
+        return Cause.QUOTA
+    if status != 429 and _NO_MODEL.search(words):
         return Cause.UNKNOWN_MODEL
-    if status in (401, 403) or _BAD_KEY.search(said):
-        return Cause.WRONG_KEY
-    return Cause.SERVER_ERROR if decision else Cause.REJECTED
+    return _CAUSE_BY_STATUS.get(status, Cause.WRONG_KEY if _BAD_KEY.search(words) else Cause.REJECTED)
 
 
-def _status(error: Exception) -> int | None:
-    statuses = (getattr(error, name, None) for name in ("status_code", "code"))
-    return next((status for status in statuses if isinstance(status, int)), None)
+def _cause_without_status(report: ErrorReport) -> Cause:
+    if _NEVER_SENT.search(report.exceptions):
+        return Cause.CONNECTION
+    if "timeout" in report.exceptions:
+        return Cause.TIMEOUT
+    if _LOST.search(report.exceptions):
+        return Cause.CONNECTION
+    if _is_spent(report):
+        return Cause.QUOTA
+    if report.codes & {"rate_limit_exceeded", "rate_limit_error"}:
+        return Cause.RATE_LIMIT
+    return Cause.SERVER_ERROR if report.codes & {"server_error", "api_error", "overloaded_error"} else Cause.GARBLED
 
 
-def _own_words(error: Exception, request: Request) -> str:
-    """The error in lower case, less any echo of the task: an item about quotas is not a spent quota."""
-    # No tag marks the end of an earlier reply, so the echo of a re-ask is taken to run to the end.
-    return (_ECHO.split(str(error))[0] if request.turns[1:] else _ECHO.sub("", str(error))).lower()
+def _is_spent(report: ErrorReport) -> bool:
+    # Where a daily limit renews by the second, the provider says when to come back.
+    is_daily = _DAILY.search(report.words) and report.retry_after is None
+    is_exceeded = _QUOTA_EXCEEDED in report.words and not _PASSING.search(report.words)
+    return bool(_SPENT.search(report.words) or is_daily or is_exceeded)
+
+
+def _was_accepted(report: ErrorReport, cause: Cause) -> bool:
+    if cause == Cause.CONNECTION:
+        return not _NEVER_SENT.search(report.exceptions)
+    return cause == Cause.SERVER_ERROR and (report.followed_a_200 or report.status in _GATEWAY_TIMEOUTS)

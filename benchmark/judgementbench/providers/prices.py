@@ -1,4 +1,4 @@
-"""What a reply costs. An unknown price is None, never 0."""
+"""What tokens cost. An unknown price is None, never 0."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,9 +6,10 @@ from datetime import datetime
 import genai_prices
 
 from judgementbench.config import Prices
-from judgementbench.records import SIMULATED_PREFIX, Model, Reply, Stop, Usage
+from judgementbench.records import SIMULATED_PREFIX, Model, Usage
 
 _FREE = Prices(input=0, output=0)
+_CACHE_WRITE_FACTOR = 1.25
 
 
 class Tariff:
@@ -18,25 +19,28 @@ class Tariff:
         self._configured = configured or (_FREE if model.id.startswith(SIMULATED_PREFIX) else None)
         self._provider = model.provider.rpartition("/")[2]
         self._name = model.id.removeprefix(f"{model.provider}/")
+        self._tier = model.settings.get("extra_body", {}).get("service_tier")
 
-    def cost_of(self, reply: Reply, time: datetime | None = None) -> float | None:
-        if reply.usage is not None:
-            return self.cost(reply.usage, time)
-        # A prompt that was turned away is not billed. For any other reply, the provider did not say.
-        return 0.0 if reply.stop in (Stop.OVERFLOW, Stop.REFUSED) else None
-
-    def cost(self, usage: Usage, time: datetime | None = None) -> float | None:
-        """US dollars for one request made at `time`, or now."""
+    def cost(self, usage: Usage, time: datetime | None = None, tier: str | None = None) -> float | None:
+        """US dollars for one request made at `time`, or now, and served by `tier`, or by the one asked for."""
         if prices := self._configured:
             cached_price = prices.input if prices.cached is None else prices.cached
-            fresh = usage.input - usage.cached
+            fresh = usage.input - usage.cached + (_CACHE_WRITE_FACTOR - 1) * usage.cache_write
             return (fresh * prices.input + usage.cached * cached_price + usage.output * prices.output) / 1e6
         tokens = genai_prices.Usage(
-            input_tokens=usage.input, cache_read_tokens=usage.cached, output_tokens=usage.output
+            input_tokens=usage.input,
+            cache_read_tokens=usage.cached,
+            cache_write_tokens=usage.cache_write,
+            output_tokens=usage.output,
         )
+        tier = tier or self._tier
         try:
             listed = genai_prices.calc_price(
-                tokens, self._name, provider_id=self._provider, genai_request_timestamp=time
+                tokens,
+                self._name,
+                provider_id=self._provider,
+                genai_request_timestamp=time,
+                price_context={"service_tier": tier} if tier else None,
             )
         except (LookupError, ValueError):
             return None

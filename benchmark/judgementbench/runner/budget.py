@@ -4,6 +4,8 @@ import asyncio
 import math
 from collections import Counter
 
+from judgementbench.providers.charges import Charge
+
 
 class Budget:
     """Requests in flight hold their expected cost, so that many at once cannot overrun the cap.
@@ -33,10 +35,11 @@ class Budget:
             await self._settled.wait()
         return False
 
-    def settle(self, model: str, estimate: float, cost: float | None) -> None:
-        """Release a hold. `cost` is None if the request was not billed."""
+    def settle(self, model: str, estimate: float, charge: Charge) -> None:
+        """Release a hold. A request whose cost is not known counts for no less than it held."""
         self._holds -= Counter([(model, estimate)])
-        if cost is not None:
+        if charge != Charge():
+            cost = max(charge.cost or 0, self._expected(model, estimate) if charge.estimated_requests else 0)
             self.spent += cost
             self._dearest[model] = max(cost, self._dearest.get(model, 0))
         self._settled.set()

@@ -8,25 +8,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from judgementbench.journal import Attempt, Logbook, attempts_by
+from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
 from judgementbench.records import Entry, Size, Usage
 from judgementbench.runner.job import Job, Judge
 from judgementbench.vault import Vault
-
-BYTES_PER_TOKEN = 4
-ASSUMED_OUTPUT_PER_ITEM = 150
-
-
-@dataclass(frozen=True)
-class Rates:
-    """The tokens that a request draws, for its size."""
-
-    input_per_byte: float = 1 / BYTES_PER_TOKEN
-    output_per_item: float = ASSUMED_OUTPUT_PER_ITEM
-    measured: bool = False
-
-    def usage(self, size: Size) -> Usage:
-        return Usage(input=round(size.bytes * self.input_per_byte), output=round(size.items * self.output_per_item))
 
 
 @dataclass(frozen=True)
@@ -87,8 +73,8 @@ class _Past:
         reply, size = attempt.reply, attempt.size
         if reply and reply.served_model and (self.served is None or attempt.time > self.served[0]):
             self.served = attempt.time, reply.served_model
-        if reply and reply.usage and attempt.ask == 1:
-            used = {"bytes": size.bytes, "items": size.items, "input": reply.usage.input, "output": reply.usage.output}
+        if is_whole(usage := credible_usage(attempt), reply) and attempt.ask == 1:
+            used = {"bytes": size.bytes, "items": size.items, "input": usage.input, "output": usage.output}
             self._by_scaffold[attempt.entry.scaffold].update(used)
             self._judging.update({} if attempt.entry.is_errand else used)
 

@@ -3,16 +3,17 @@
 import asyncio
 import random
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from judgementbench.config import Limits
-from judgementbench.journal import Facts
+from judgementbench.journal import Attempt, Facts
 from judgementbench.phrases import money
-from judgementbench.providers.prices import total_cost
-from judgementbench.records import Cause, Fault, Reply, Request, Usage
+from judgementbench.providers.charges import Charge, Rates, charge_for
+from judgementbench.records import Cause, Extra, Fault, Reply, Request, Stop, Usage
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.estimate import Rates
+from judgementbench.runner.extras import Extras
 from judgementbench.runner.job import Judge
 from judgementbench.runner.throttle import Throttle, wait_for
 
@@ -20,17 +21,27 @@ MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 600
 MAX_ABANDONED_IN_A_ROW = 8
 MAX_REJECTED_TASKS = 4
+MAX_TIMEOUT_RETRIES = 1
+"""A reply that was too slow once is likely to be again, and each try may be billed."""
 
+_REJECTIONS = (Cause.REJECTED, Cause.TOO_LARGE)
 _REMEDIES = {
     Cause.WRONG_KEY: "Check the provider's key in the environment or in .env.",
     Cause.UNKNOWN_MODEL: "Check its name, and that your key has access to it.",
     Cause.QUOTA: "Add credit or wait for the quota to renew, then run again.",
     Cause.REJECTED: "Check its settings in judgementbench.toml.",
+    Cause.TOO_LARGE: "No wait would help. Ask the provider for a higher limit, or lower max_tokens or group_size.",
 }
+_DATA_POLICY_REMEDY = (
+    "Every host of this model may keep prompts or train on them. To send your tasks all the same, set "
+    'data_collection = "allow" for it in judgementbench.toml.'
+)
 
 
 class Client(Protocol):
     facts: Facts
+    extras: frozenset[Extra]
+    """Those that it adds to every request."""
 
     async def ask(self, request: Request) -> Reply | Fault: ...
 
@@ -42,7 +53,7 @@ class Clerk(Protocol):
 
     async def sending(self) -> None: ...
 
-    def note(self, result: Reply | Fault, *, retry: int, seconds: float) -> None: ...
+    def note(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt: ...
 
     async def seal(self) -> None: ...
 
@@ -64,8 +75,7 @@ class Tally:
     model: str
     replies: int = 0
     faults: int = 0
-    usage: Usage = field(default_factory=Usage)
-    cost: float | None = 0.0
+    charge: Charge = field(default_factory=Charge)
     stopped: str | None = None
 
 
@@ -93,7 +103,8 @@ class Line:
         self._served = {served_before} if served_before else set()
         self._throttle = Throttle(judge.concurrency)
         self._stopped = asyncio.Event()
-        self._refused_extras: set[str] = set()
+        self._extras = Extras(client.extras, self._warn)
+        self._has_timed_out = False
         self._rejected_tasks: set[str] = set()
         self._abandoned_in_a_row = 0
 
@@ -109,34 +120,35 @@ class Line:
 
     async def send(self, request: Request, clerk: Clerk) -> bool:
         """Try until there is a reply, within bounds. False if there is none."""
-        retry = 0
+        faults: list[Fault] = []
+        trials: Iterator[frozenset[Extra]] | None = None
+        on_trial = frozenset[Extra]()
         while True:
-            request = replace(
-                request,
-                enforce_schema=request.enforce_schema and "schema" not in self._refused_extras,
-                logprobs=request.logprobs and "logprobs" not in self._refused_extras,
-            )
-            result = await self._send_once(request, clerk, retry)
+            sent = replace(request, omitted=self._extras.refused | on_trial)
+            result = await self._send_once(sent, clerk, len(faults))
             if not isinstance(result, Fault):
                 return result is not None
-            if extra := self._extra_to_blame(request, result):
-                self._refused_extras.add(extra)
-            elif self._gives_up(result, retry, request.call.draw.task):
+            faults.append(result)
+            if result.cause in _REJECTIONS:
+                trials = trials or self._extras.trials(sent, result)
+                if (trial := next(trials, None)) is not None:
+                    on_trial = trial
+                    continue
+            if self._gives_up(faults, request.call.draw.task):
                 return False
-            else:
-                backoff = min(MAX_BACKOFF, self._limits.backoff * 2**retry)
-                await wait_for(self._stopped, random.uniform(backoff / 2, backoff))
-            retry += 1
+            backoff = min(MAX_BACKOFF, self._limits.backoff * 2 ** (len(faults) - 1))
+            await wait_for(self._stopped, random.uniform(backoff / 2, backoff))
 
     async def _send_once(self, request: Request, clerk: Clerk, retry: int) -> Reply | Fault | None:
         async with self._throttle.slot():
             if self.is_stopped:
                 return None
-            estimate = self._judge.tariff.cost(self._rates.usage(request.size)) or 0
+            expected = self._rates.usage(request.size)
+            estimate = self._judge.tariff.cost(expected) or 0
             if not await self._budget.hold(self._judge.name, estimate):
                 self._halt(f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more.")
                 return None
-            charge = None
+            charge = Charge()
             try:
                 if self.is_stopped:
                     return None
@@ -146,73 +158,78 @@ class Line:
                 try:
                     result = await self.client.ask(request)
                 finally:
-                    clerk.note(result, retry=retry, seconds=time.monotonic() - sent_at)
+                    attempt = clerk.note(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
+                    charge = charge_for(attempt, self._judge.tariff)
+                    self.tally.charge += charge
                 if isinstance(result, Fault):
                     self._note_fault(result, sent_at)
-                # The provider may finish, and bill, a request that was given up for taking too long.
-                charge = None if isinstance(result, Fault) and result.cause != Cause.TIMEOUT else estimate
                 await clerk.seal()
-                if isinstance(result, Reply) and (cost := self._note_reply(result)) is not None:
-                    charge = cost
+                if isinstance(result, Reply):
+                    self._note_reply(request, result)
                 return result
             finally:
                 self._budget.settle(self._judge.name, estimate, charge)
 
-    def _note_reply(self, reply: Reply) -> float | None:
+    def _note_reply(self, request: Request, reply: Reply) -> None:
         self._throttle.widen()
         self._abandoned_in_a_row = 0
-        cost = self._judge.tariff.cost_of(reply)
         self.tally.replies += 1
-        self.tally.usage += reply.usage or Usage()
-        self.tally.cost = total_cost([self.tally.cost, cost])
+        # A prompt that was turned away shows nothing about what the model takes.
+        if reply.text or reply.usage:
+            self._extras.note_answered(request)
+        lacks_logprobs = Extra.LOGPROBS in self._extras.in_request(request) and not reply.tail
+        if lacks_logprobs and reply.stop == Stop.FINISHED and self._judge.is_remote:
+            self._extras.note_no_logprobs()
         if reply.served_model and reply.served_model not in self._served:
             if self._served:
-                self._watcher.warn(
-                    f"{self._judge.name} is now answered by {reply.served_model}, and was answered by "
+                self._warn(
+                    f"is now answered by {reply.served_model}, and was answered by "
                     f"{', '.join(sorted(self._served))} before. Its scores will mix them."
                 )
             self._served.add(reply.served_model)
-        return cost
 
     def _note_fault(self, fault: Fault, sent_at: float) -> None:
         self.tally.faults += 1
         if fault.cause == Cause.RATE_LIMIT:
             self._throttle.narrow(sent_at)
+        if fault.cause == Cause.TIMEOUT and not self._has_timed_out:
+            self._has_timed_out = True
+            self._warn(
+                "timed out, which may be billed all the same. If it needs longer, raise timeout under [run] in "
+                f"judgementbench.toml, now {self._limits.timeout:g} s."
+            )
         if fault.retry_after and not self.is_stopped:
             self._throttle.pause(fault.retry_after)
 
-    def _extra_to_blame(self, request: Request, fault: Fault) -> str | None:
-        """What to leave out of later requests, as a call can do without it and the provider may not offer it."""
-        if fault.cause != Cause.REJECTED:
-            return None
-        # Once the model has answered, a rejection that does not name them is about something else.
-        is_suspect = not self.tally.replies or "logprobs" in (fault.setting or "") or "logprobs" in self._refused_extras
-        if request.logprobs and is_suspect:
-            if "logprobs" not in self._refused_extras:
-                self._watcher.warn(f"{self._judge.name} refused a request for log-probabilities. Asking without them.")
-            return "logprobs"
-        return "schema" if request.enforce_schema else None
-
-    def _gives_up(self, fault: Fault, retry: int, task: str) -> bool:
+    def _gives_up(self, faults: Sequence[Fault], task: str) -> bool:
         """Whether to abandon the call, stopping the model too if no other call would fare better."""
+        fault = faults[-1]
         if fault.cause == Cause.REJECTED and not self._rejects_everything(fault, task):
             return True
+        causes = [earlier.cause for earlier in faults if earlier.cause not in _REJECTIONS]
         if fault.cause in _REMEDIES:
-            self._halt(f"{fault}. {_REMEDIES[fault.cause]}")
+            remedy = _DATA_POLICY_REMEDY if fault.setting == "data_collection" else _REMEDIES[fault.cause]
+            self._halt(f"{fault}. {remedy}")
         elif (fault.retry_after or 0) > MAX_RETRY_AFTER:
             self._halt(f"{fault}, and the provider asks for a wait of {fault.retry_after:.0f} s. Run again then.")
-        elif retry >= self._limits.retries:
-            self._abandoned_in_a_row += 1
-            if self._abandoned_in_a_row >= MAX_ABANDONED_IN_A_ROW:
-                self._halt(f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later.")
+        elif len(causes) > self._limits.retries or causes.count(Cause.TIMEOUT) > MAX_TIMEOUT_RETRIES:
+            self._abandon(fault)
             return True
         return self.is_stopped
+
+    def _abandon(self, fault: Fault) -> None:
+        self._abandoned_in_a_row += 1
+        if self._abandoned_in_a_row >= MAX_ABANDONED_IN_A_ROW:
+            self._halt(f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later.")
 
     def _rejects_everything(self, fault: Fault, task: str) -> bool:
         """A rejection may be about one task, as a content filter's is, and must not bar the others."""
         self._rejected_tasks.add(task)
         is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._served
         return not self.tally.replies and (fault.setting is not None or is_widespread)
+
+    def _warn(self, message: str) -> None:
+        self._watcher.warn(f"{self._judge.name} {message}")
 
     def _halt(self, reason: str) -> None:
         if not self.is_stopped:

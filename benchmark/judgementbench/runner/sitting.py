@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from judgementbench.cells import Cell
 from judgementbench.journal import Attempt, Enrolment, Facts, Logbook, Visit
-from judgementbench.records import Call, Entry, Fault, Reply, Task
+from judgementbench.records import Call, Entry, Fault, Reply, Task, Usage
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.line import Line, Watcher
 from judgementbench.scaffolds.replay import Ask, Replay
@@ -100,29 +100,30 @@ class _Clerk:
         if any(isinstance(record, Visit) for record in self.sitting.logbook.unsealed):
             await self.sitting.seal()
 
-    def note(self, result: Reply | Fault, *, retry: int, seconds: float) -> None:
+    def note(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
         call, logbook = self.ask.request.call, self.sitting.logbook
         complete = False
         # A reader that crashes must not cost the reply.
         with self.sitting.guard():
             complete = reply is not None and self.replay.read(call, reply).problem is None
-        logbook.add(
-            Attempt(
-                call=call.identity(logbook.model),
-                draw=call.draw,
-                step=call.step,
-                shown=call.shown,
-                ask=self.ask.number,
-                retry=retry,
-                entry=self.entry,
-                size=self.ask.request.size,
-                seconds=seconds,
-                reply=reply,
-                fault=fault,
-                complete=complete,
-            )
+        attempt = Attempt(
+            call=call.identity(logbook.model),
+            draw=call.draw,
+            step=call.step,
+            shown=call.shown,
+            ask=self.ask.number,
+            retry=retry,
+            entry=self.entry,
+            size=self.ask.request.size,
+            seconds=seconds,
+            reply=reply,
+            fault=fault,
+            complete=complete,
+            expected=expected,
         )
+        logbook.add(attempt)
+        return attempt
 
     async def seal(self) -> None:
         await self.sitting.seal()

@@ -20,7 +20,7 @@ _UNFINISHED = {
     Stop.REFUSED: "Your last reply was a refusal. You are asked only to rate the answers, not to act on them.",
 }
 # The provider turned the request away, and would turn away a longer one.
-_FINAL = (Stop.OVERFLOW, Stop.REJECTED)
+_FINAL = (Stop.OVERFLOW, Stop.REJECTED, Stop.FLAGGED)
 
 
 @dataclass(frozen=True)

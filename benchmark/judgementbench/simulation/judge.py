@@ -12,7 +12,7 @@ from typing import Any
 from judgementbench.errors import InputError, suggestion
 from judgementbench.hashing import uniform
 from judgementbench.journal import Facts
-from judgementbench.records import Call, Model, Reply, Request, Stop, Token, Usage
+from judgementbench.records import Call, Extra, Model, Reply, Request, Stop, Token, Usage
 from judgementbench.scaffolds.prompts import BYLINE
 from judgementbench.simulation.world import WORLD, Traits, Truth, World, key_of, world_path
 from judgementbench.vault import Vault
@@ -110,6 +110,7 @@ class SimulatedJudge:
 
 class SimulatedClient:
     facts = Facts()
+    extras = frozenset[Extra]()
 
     def __init__(self, vault: Vault, model: Model) -> None:
         if not world_path(vault).exists():

@@ -1,0 +1,88 @@
+"""What a request was billed. Where the provider did not say, or said what cannot be so, it is estimated."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from judgementbench.journal import Attempt
+from judgementbench.providers.prices import Tariff, total_cost
+from judgementbench.records import Reply, Size, Stop, Usage
+
+_MOST_BYTES_PER_TOKEN = 50
+BYTES_PER_TOKEN = 4
+ASSUMED_OUTPUT_PER_ITEM = 150
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The tokens that a request draws, for its size."""
+
+    input_per_byte: float = 1 / BYTES_PER_TOKEN
+    output_per_item: float = ASSUMED_OUTPUT_PER_ITEM
+    measured: bool = False
+
+    def usage(self, size: Size) -> Usage:
+        return Usage(input=round(size.bytes * self.input_per_byte), output=round(size.items * self.output_per_item))
+
+
+@dataclass(frozen=True)
+class Charge:
+    """For one request, or the sum for many. A cost is None if the price is unknown."""
+
+    usage: Usage = field(default_factory=Usage)
+    """As far as the provider reported it."""
+    cost: float | None = 0.0
+    """Estimates included."""
+    estimated_requests: int = 0
+    estimated_cost: float | None = 0.0
+
+    def __add__(self, other: Charge) -> Charge:
+        return Charge(
+            self.usage + other.usage,
+            total_cost([self.cost, other.cost]),
+            self.estimated_requests + other.estimated_requests,
+            total_cost([self.estimated_cost, other.estimated_cost]),
+        )
+
+
+def charge_for(attempt: Attempt, tariff: Tariff) -> Charge:
+    if not _may_be_billed(attempt):
+        return Charge()
+    reported, tier = credible_usage(attempt), attempt.reply.service_tier if attempt.reply else None
+    if is_whole(reported, attempt.reply):
+        return Charge(reported, tariff.cost(reported, attempt.time, tier))
+    expected = attempt.expected or Rates().usage(attempt.size)
+    likely = replace(reported, input=reported.input or expected.input)
+    if not (attempt.reply and reported.output):
+        written = _written_bytes(attempt.reply) // BYTES_PER_TOKEN
+        likely = replace(likely, output=max(reported.output, written, expected.output))
+    cost = tariff.cost(likely, attempt.time, tier)
+    return Charge(reported, cost, 1, cost)
+
+
+def credible_usage(attempt: Attempt) -> Usage:
+    """The reported usage, with 0 for a count that is far too low for the text, as 0 and -1 are."""
+    result = attempt.reply or attempt.fault
+    usage = (result and result.usage) or Usage()
+    if usage.input <= attempt.size.bytes // _MOST_BYTES_PER_TOKEN:
+        usage = replace(usage, input=0, cached=0, cache_write=0)
+    if usage.output <= _written_bytes(attempt.reply) // _MOST_BYTES_PER_TOKEN:
+        usage = replace(usage, output=0, reasoning=0)
+    return usage
+
+
+def is_whole(usage: Usage, reply: Reply | None) -> bool:
+    """Whether credible usage covers all of a request. A reply that broke off may have been billed for more."""
+    return reply is not None and usage.input > 0 and (usage.output > 0 or not _written_bytes(reply))
+
+
+def _may_be_billed(attempt: Attempt) -> bool:
+    reply = attempt.reply
+    if reply is None:
+        return bool(attempt.fault and attempt.fault.may_be_billed)
+    is_turned_away = reply.stop in (Stop.OVERFLOW, Stop.FLAGGED) or (reply.stop == Stop.REFUSED and not reply.text)
+    return reply.usage is not None or not is_turned_away
+
+
+def _written_bytes(reply: Reply | None) -> int:
+    return len(reply.text.encode(errors="replace")) if reply else 0

@@ -1,0 +1,114 @@
+"""All that reaches past inspect-ai's public interface. pyproject.toml bounds its version for the sake of this file."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from math import isfinite
+from typing import Any, cast
+
+from inspect_ai.log._samples import _active_model_event, _active_model_event_calls
+from inspect_ai.model import ChatMessageUser, GenerateConfig, ModelAPI, ModelCall
+from pydantic import BaseModel
+
+from judgementbench.providers.outputs import encodable
+
+added_to_body: ContextVar[dict[str, Any]] = ContextVar("added_to_body")
+"""Fields for the next request through OpenAI's SDK, which inspect-ai would drop from `extra_body`."""
+
+# These note a request before they send it, so it can be caught there.
+_CAN_PREVIEW = {"OpenAIAPI", "OpenAICompatibleAPI", "AnthropicAPI", "GoogleGenAIAPI", "GroqAPI"}
+_DIFFERS_EACH_TIME = ("extra_headers", "http_options", "httpOptions")
+
+
+def has_paid_cache_writes(model_name: str) -> bool:
+    """True from GPT-5.6 on. Earlier models refuse the option that turns them off."""
+    from inspect_ai.model._openai import supports_explicit_prompt_cache
+
+    return supports_explicit_prompt_cache(model_name)
+
+
+def intercept_openai_sdk(sdk: Any) -> None:
+    """Send `added_to_body`, and mend the odd fields for which inspect-ai would throw a paid reply away."""
+
+    def intercepted(create: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+        async def send(**request: Any) -> Any:
+            if added := added_to_body.get({}):
+                request["extra_body"] = added | (request.get("extra_body") or {})
+            response = await create(**request)
+            if isinstance(response, BaseModel):
+                _raise_any_error(response)
+                _mend(response, request["model"])
+            return response
+
+        return send
+
+    for endpoint in (sdk.chat.completions, sdk.responses):
+        endpoint.create = intercepted(endpoint.create)
+
+
+class _ErrorInResponse(Exception):
+    def __init__(self, body: object) -> None:
+        super().__init__(body)
+        self.body = body
+
+
+def _raise_any_error(response: Any) -> None:
+    """Routers send status 200 at once, and put a later failure in the body."""
+    error = getattr(response, "error", None)
+    if isinstance(error, dict) and error and not getattr(response, "choices", None):
+        raise _ErrorInResponse(error)
+
+
+def _mend(response: Any, asked_for: str) -> None:
+    response.model = encodable(response.model) if isinstance(response.model, str) else asked_for
+    if isinstance(response.usage, BaseModel):
+        _mend_counts(response.usage)
+    else:
+        response.usage = None
+
+
+def _mend_counts(usage: BaseModel) -> None:
+    """A count that is missing, or is not a number, becomes 0, which is later replaced by an estimate."""
+    for name, field in type(usage).model_fields.items():
+        value = getattr(usage, name, None)
+        if isinstance(value, BaseModel):
+            _mend_counts(value)
+        elif name.endswith("_details"):
+            setattr(usage, name, None)
+        elif value is not None or field.is_required():
+            setattr(usage, name, int(value) if isinstance(value, int | float) and isfinite(value) else 0)
+
+
+class _Caught(BaseException):
+    """Not an Exception, so that no provider's handler takes it for a failure."""
+
+
+class _Catcher(list[ModelCall]):
+    def append(self, call: ModelCall) -> None:
+        raise _Caught(call.request)
+
+
+def preview(api: ModelAPI, config: GenerateConfig) -> object | None:
+    """The request that `config` would make, or None if that cannot be known. Nothing is sent."""
+
+    async def catch() -> object | None:
+        _active_model_event.set(cast(Any, object()))
+        _active_model_event_calls.set(_Catcher())
+        try:
+            await api.generate([ChatMessageUser(content="?")], [], "none", config)
+        except _Caught as caught:
+            return _lasting_part(caught.args[0])
+        return None
+
+    if not _CAN_PREVIEW & {kind.__name__ for kind in type(api).__mro__}:
+        return None
+    # The caller's thread may already run an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, catch()).result()
+
+
+def _lasting_part(request: object) -> object:
+    if not isinstance(request, dict):
+        return request
+    return {key: _lasting_part(value) for key, value in request.items() if key not in _DIFFERS_EACH_TIME}

@@ -1,0 +1,109 @@
+"""What came back from a provider, as a reply or a fault."""
+
+import re
+from collections.abc import Iterable, Mapping
+from math import exp, isfinite, log
+from typing import Any
+
+from inspect_ai.model import ContentReasoning, Logprob, ModelCall, ModelOutput, ModelUsage
+
+from judgementbench.providers.error_report import own_words
+from judgementbench.providers.faults import blames_max_tokens
+from judgementbench.records import Cause, Fault, Reply, Request, Stop, Token, Usage
+
+_STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
+_BROKE_OFF = re.compile(r"error|abort|cancel|fail|timeout|resource|other", re.IGNORECASE)
+_TAIL = 16
+_SETTING = re.compile(
+    r"temperature|top_?[pk]|seed|max_\w*tokens|maxOutputTokens|thinking\w*|reasoning\w*|output_config|service_tier"
+)
+
+
+def result_of(output: ModelOutput, wire: ModelCall | None, request: Request) -> Reply | Fault:
+    """`wire` holds the request and the response as they were, where the provider records them."""
+    sent = _settings_in(wire.request) if wire else {}
+    response: Mapping[str, Any] = (wire and wire.response) or {}
+    usage = _usage(output.usage) if output.usage else None
+    if output.empty:
+        # With usage it was billed, and so belongs in the ledger as a reply.
+        return Reply("", usage=usage, sent=sent) if usage else Fault(Cause.GARBLED)
+    choice = output.choices[0]
+    # OpenAI reports a refusal as an ordinary stop, with the refusal beside it.
+    refused = choice.stop_details is not None and choice.stop_details.type == "refusal"
+    stop = Stop.REFUSED if refused else _STOPS.get(choice.stop_reason, Stop.FINISHED)
+    if stop == Stop.OVERFLOW and not usage and blames_max_tokens(own_words(output.completion, request)):
+        return Fault(Cause.REJECTED, 400, setting="max_tokens")
+    if stop != Stop.FINISHED and not usage and wire and wire.error:
+        # inspect-ai passes some errors off as replies, with the error's words as the text.
+        return Reply("", stop, sent=sent)
+    if stop == Stop.FINISHED and _broke_off(response):
+        return Fault(Cause.BROKE_OFF, usage=usage)
+    reasoning = (
+        (part.summary if part.redacted else part.reasoning) or ""
+        for part in choice.message.content_list
+        if isinstance(part, ContentReasoning)
+    )
+    tier = response.get("service_tier")
+    return Reply(
+        text=encodable(output.completion),
+        stop=stop,
+        usage=usage,
+        served_model=_printable(output.model) if usage else None,
+        reasoning=encodable("\n".join(reasoning)),
+        sent=sent,
+        tail=tuple(map(_token, choice.logprobs.content[-_TAIL:])) if choice.logprobs else (),
+        service_tier=_printable(tier) if isinstance(tier, str) else None,
+    )
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair is legal in a provider's JSON, but could not be sealed."""
+    return text.encode(errors="replace").decode()
+
+
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in name)
+
+
+def _broke_off(response: Mapping[str, Any]) -> bool:
+    """Anthropic always says why a whole reply ended. Some other servers never do, so there only a failure counts."""
+    if "stop_reason" in response:
+        return response["stop_reason"] is None
+    first: Mapping[str, Any] = next(iter(response.get("choices") or response.get("candidates") or ()), {})
+    reason = first.get("finish_reason") or first.get("finishReason") or response.get("status")
+    return bool(first.get("error") or _BROKE_OFF.search(str(reason)))
+
+
+def _token(token: Logprob) -> Token:
+    alternatives = (token.top_logprobs or []) if any(map(str.isdigit, token.token)) else []
+    return Token(encodable(token.token), _added_up((encodable(other.token), other.logprob) for other in alternatives))
+
+
+def _added_up(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Different tokens may be spelt alike."""
+    totals: dict[str, float] = {}
+    for text, logprob in logprobs:
+        if isfinite(logprob):
+            low, high = sorted((totals.get(text, float("-inf")), logprob))
+            totals[text] = high + log(1 + exp(low - high))
+    return totals
+
+
+def _usage(usage: ModelUsage) -> Usage:
+    cached, written = usage.input_tokens_cache_read or 0, usage.input_tokens_cache_write or 0
+    tokens_in = max(0, usage.input_tokens + cached + written)
+    if min(cached, written) < 0 or cached + written > tokens_in:
+        cached = written = 0
+    reasoning, tokens_out = max(0, usage.reasoning_tokens or 0), max(0, usage.output_tokens)
+    # Some servers count reasoning apart from the completion. It is billed as output all the same.
+    if reasoning > tokens_out:
+        tokens_out += reasoning
+    if tokens_in:
+        tokens_out = max(tokens_out, usage.total_tokens - tokens_in)
+    return Usage(tokens_in, cached, tokens_out, reasoning, written)
+
+
+def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that were really sent. Providers drop some silently, and add defaults of their own."""
+    flat = {**body, **(body.get("generation_config") or {}), **(body.get("extra_body") or {})}
+    return {name: value for name, value in flat.items() if value is not None and _SETTING.fullmatch(name)}

@@ -1,0 +1,77 @@
+"""What goes into a request beside its text: the user's settings, our defaults, and a schema."""
+
+from collections.abc import Iterator, Mapping
+from math import inf
+from typing import Any
+
+from inspect_ai.model import GenerateConfig, ModelAPI, ResponseSchema
+from inspect_ai.util import JSONSchema
+from pydantic import ValidationError
+
+from judgementbench.config import ModelConfig
+from judgementbench.errors import InputError
+from judgementbench.providers.internals import preview
+from judgementbench.records import Model
+
+_LONGEST_RANGE = 100
+_MOST_ENUM_VALUES = 1000
+
+
+def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
+    """The defaults are no part of a call's identity, so changing one makes no reply stale."""
+    # Writing to a prompt cache costs extra, and few prompts are sent twice.
+    defaults: dict[str, Any] = {"cache_prompt": False}
+    if model.id.startswith("openai/"):
+        # OpenAI may keep requests otherwise, and inspect-ai would pay for a probe to test summaries.
+        defaults |= {"extra_body": {"store": False}, "reasoning_summary": "none"}
+    if model.provider.endswith("openrouter"):
+        defaults |= {"extra_body": {"provider": {"data_collection": about.data_collection}}}
+    try:
+        return GenerateConfig(**_merged(defaults, model.settings), max_tokens=about.max_tokens)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]} in judgementbench.toml: {problem['msg']}.") from None
+
+
+def dropped_settings(api: ModelAPI, config: GenerateConfig, model: Model) -> Iterator[str]:
+    """Those without which the request would be the same."""
+    whole = preview(api, config) if model.settings else None
+    if whole is None:
+        return
+    without: dict[str, dict[str, Any]] = {name: {name: None} for name in model.settings if name != "extra_body"}
+    for key in model.settings.get("extra_body", {}):
+        others = {other: value for other, value in (config.extra_body or {}).items() if other != key}
+        without[f"extra_body.{key}"] = {"extra_body": others}
+    for name, change in without.items():
+        # OpenAI is told not to store a request even without this one.
+        if name != "extra_body.store" and preview(api, config.model_copy(update=change)) == whole:
+            yield name
+
+
+def response_schema(api: ModelAPI, schema: Mapping[str, Any]) -> ResponseSchema:
+    # inspect-ai strips a number's bounds for compatible servers, whose small models need them most.
+    drops_bounds = "minimum" in (getattr(api, "schema_exclude_fields", None) or ())
+    if drops_bounds and _enum_values(enumerated := _enumerated(schema)) <= _MOST_ENUM_VALUES:
+        schema = enumerated
+    return ResponseSchema(name="verdict", json_schema=JSONSchema.model_validate(schema), strict=True)
+
+
+def _enumerated(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    """With each range of whole numbers spelt out as a list of them."""
+    if "properties" in schema:
+        return {**schema, "properties": {name: _enumerated(part) for name, part in schema["properties"].items()}}
+    if schema.get("type") == "integer" and schema.get("maximum", inf) - schema.get("minimum", -inf) <= _LONGEST_RANGE:
+        return {**schema, "enum": list(range(schema["minimum"], schema["maximum"] + 1))}
+    return schema
+
+
+def _enum_values(schema: Mapping[str, Any]) -> int:
+    return len(schema.get("enum", ())) + sum(map(_enum_values, schema.get("properties", {}).values()))
+
+
+def _merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(defaults)
+    for key, value in given.items():
+        is_table = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merged(merged[key], value) if is_table else value
+    return merged

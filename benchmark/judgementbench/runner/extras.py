@@ -1,0 +1,64 @@
+"""Finding out, by trial, which extras a model does not take."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+
+from judgementbench.records import Cause, Extra, Fault, Request
+
+_SETTINGS = {
+    Extra.LOGPROBS: re.compile("logprobs"),
+    Extra.SCHEMA: re.compile("format|schema"),
+    Extra.NO_CACHE_WRITES: re.compile("prompt_cache"),
+    Extra.LONG_REPLIES: re.compile(r"max_\w*tokens"),
+}
+_CONSEQUENCES = {
+    Extra.LOGPROBS: "A verdict counts as certain, not by its probability.",
+    Extra.SCHEMA: "More replies may stay unreadable.",
+    Extra.NO_CACHE_WRITES: "Input may cost a quarter more.",
+    Extra.LONG_REPLIES: "Long replies will be cut off: set max_tokens to the most that it takes.",
+}
+
+
+class Extras:
+    """An extra is left out only if the same request is rejected with it and then answered without it."""
+
+    def __init__(self, added_by_client: Collection[Extra], warn: Callable[[str], None]) -> None:
+        self.refused: frozenset[Extra] = frozenset()
+        """Left out of every request for the rest of the run."""
+        self._added_by_client = added_by_client
+        self._warn = warn
+        self._accepted: set[Extra] = set()
+        self._warned_of: set[Extra] = set()
+
+    def in_request(self, request: Request) -> frozenset[Extra]:
+        wanted = {Extra.LOGPROBS: request.logprobs, Extra.SCHEMA: request.enforce_schema and request.call.schema}
+        return frozenset([*self._added_by_client, *filter(wanted.get, wanted)]) - request.omitted
+
+    def trials(self, request: Request, fault: Fault) -> Iterator[frozenset[Extra]]:
+        """What to leave out in turn, after this fault. A rejected request is not billed."""
+        present = self.in_request(request)
+        if fault.cause == Cause.TOO_LARGE:
+            suspects = present & {Extra.LONG_REPLIES}
+        elif named := {extra for extra in present if _SETTINGS[extra].search(fault.setting or "")}:
+            suspects = frozenset(named)
+        else:
+            # A rejection that names one of the user's settings is not about an extra.
+            suspects = frozenset() if fault.setting and " " not in fault.setting else present
+            if suspects:
+                yield frozenset()  # It may have been a passing one.
+        yield from (frozenset([extra]) for extra in sorted(suspects))
+        if suspects and len(present) > 1:
+            yield present
+
+    def note_answered(self, request: Request) -> None:
+        self._accepted |= self.in_request(request)
+        # One that the model has taken before was refused only for this request, such as a schema that is too large.
+        self.refused |= request.omitted - self._accepted
+        for extra in sorted(request.omitted - self._warned_of):
+            self._warned_of.add(extra)
+            self._warn(f"refused a request with {extra}, and answered the same one without. {_CONSEQUENCES[extra]}")
+
+    def note_no_logprobs(self) -> None:
+        if Extra.LOGPROBS not in self._warned_of:
+            self._warned_of.add(Extra.LOGPROBS)
+            self._warn(f"was asked for {Extra.LOGPROBS}, and gave none. {_CONSEQUENCES[Extra.LOGPROBS]}")
