@@ -35,12 +35,12 @@ def has_terminal() -> bool:
 
 def say(text: str = "", *, style: str | None = None) -> None:
     """A result in prose, wrapped between words on a terminal."""
-    console().print(_safe(text), style=style, soft_wrap=not sys.stdout.isatty())
+    console().print(as_text(text), style=style, soft_wrap=not sys.stdout.isatty())
 
 
 def tell(text: str) -> None:
     """Progress or a warning."""
-    console(stderr=True).print(_safe(text), soft_wrap=not sys.stderr.isatty())
+    console(stderr=True).print(as_text(text), soft_wrap=not sys.stderr.isatty())
 
 
 def print_json(value: object) -> None:
@@ -53,7 +53,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     Only the last column wraps, and only between words, so that a name can always be copied whole.
     """
     cells = [
-        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else _safe(str(cell)) for cell in row]
+        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else as_text(str(cell)) for cell in row]
         for row in rows
     ]
     columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
@@ -75,5 +75,5 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         out.print(text, soft_wrap=True)
 
 
-def _safe(text: str) -> str:
+def as_text(text: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from judgementbench.cells import State
 from judgementbench.cli.ledger import describe_estimates, print_estimates, tell_shortfalls
 from judgementbench.cli.options import Spending
-from judgementbench.cli.printing import console, has_terminal, tell
+from judgementbench.cli.printing import as_text, console, has_terminal, tell
 from judgementbench.errors import WriteError
 from judgementbench.runner import Estimate, Job, Run, Watcher, estimate
 from judgementbench.vault import Vault
@@ -38,7 +38,7 @@ class _Bars(Watcher):
         self.progress.update(self._bars[model], completed=self._done[model], total=(self._due | self._done)[model])
 
     def warn(self, message: str) -> None:
-        self.progress.console.print(message, soft_wrap=True)
+        self.progress.console.print(as_text(message), soft_wrap=True)
 
 
 def estimated(vault: Vault, job: Job, spending: Spending) -> tuple[Job, list[Estimate]]:
@@ -55,10 +55,12 @@ def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: 
     if spending.dry_run:
         print_estimates(estimates, as_json=as_json)
         return None
-    _ask_consent(estimates, confirm=not spending.yes)
     is_complete = True
     for job in jobs:
-        run = _connected(vault, *estimated(vault, job, spending))()
+        start = _connected(vault, *estimated(vault, job, spending))
+        if job is jobs[0]:
+            _ask_consent(estimates, confirm=not spending.yes)
+        run = start()
         tell_shortfalls(run.tallies, run.cells)
         if run.is_stopped:
             return False

@@ -1,6 +1,7 @@
 """Providers' keys, from the environment and `.env` files. They are never stored or printed."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _VARIABLES = {
     "together": ("TOGETHER_API_KEY",),
 }
 _COMPATIBLE = "openai-api/"
+_ADDRESS_ENDINGS = ("_URL", "_BASE", "_HOST", "_ENDPOINT")
 _loaded: dict[str, str] = {}
 
 
@@ -40,6 +42,31 @@ def load_provider_keys(root: Path) -> None:
         lacking = {name: value for name, value in values.items() if value is not None and name not in os.environ}
         os.environ.update(lacking)
         _loaded.update(lacking)
+
+
+def host_of(address: str) -> str:
+    """With its port, and without any password. The scheme may be left out."""
+    return re.split("[/?#]", address.split("//", 1)[-1])[0].rpartition("@")[2].lower()
+
+
+def address_source(root: Path, provider: str, url: str) -> str | None:
+    """The variable that gave a provider this address, and where it is set; None if no variable did."""
+    addresses = {name: value for name, value in os.environ.items() if value and name.endswith(_ADDRESS_ENDINGS)}
+    variables = [name for name, address in addresses.items() if host_of(address) == host_of(url)]
+    # Several providers may be sent to one host.
+    own = [name for name in variables if provider.rpartition("/")[2].upper().replace("-", "_") in name]
+    return next((f"{name} in {_place_of(root, name)}" for name in own or variables), None)
+
+
+def proxy_sources(root: Path) -> list[str]:
+    """Each proxy that a `.env` file sets. One in the environment is the machine's own affair."""
+    proxies = [name for name in _loaded if name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")]
+    return [f"{name} in {_place_of(root, name)}" for name in proxies]
+
+
+def _place_of(root: Path, variable: str) -> str:
+    files = (place for place, values in _sources(root).items() if values is not os.environ and values.get(variable))
+    return next(files, "a .env file") if variable in _loaded else "the environment"
 
 
 def keys_set(root: Path, others: Iterable[str] = ()) -> dict[str, str]:

@@ -19,6 +19,7 @@ from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import Estimate
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.line import Client, Line, Tally, Watcher
+from judgementbench.runner.notices import notices
 from judgementbench.runner.sitting import Sitting
 from judgementbench.scaffolds import Library
 from judgementbench.simulation import SimulatedClient
@@ -158,8 +159,12 @@ class Run:
             return SimulatedClient(self._vault, judge.model)
         from judgementbench.providers.client import ProviderClient
 
-        load_provider_keys(self._vault.workspace.root)
-        return ProviderClient(judge.model, judge.about, timeout=self._vault.workspace.config.run.timeout)
+        workspace = self._vault.workspace
+        load_provider_keys(workspace.root)
+        client = ProviderClient(judge.model, judge.about, timeout=workspace.config.run.timeout)
+        for notice in notices(workspace.root, judge, client.url, client.dropped_settings):
+            self._watcher.warn(notice)
+        return client
 
     async def _run_judge(self, judge: Judge) -> None:
         line = self._lines.get(judge.name)
