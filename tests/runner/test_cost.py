@@ -184,3 +184,10 @@ def test_an_estimate_is_never_published_as_what_an_entry_costs(space, server):
     space.run()
     (row,) = space.json("leaderboard")["entries"]
     assert row["cost_per_task"] is row["tokens_per_task"] is None
+
+
+def test_a_ranking_with_no_usage_does_not_claim_to_be_free(empty, server, tmp_path):
+    empty.configure(PRICED)
+    (path := tmp_path / "ideas.txt").write_text("It is worth 2\nIt is worth 8\n")
+    server.script = lambda seen: fair(seen, edit=with_usage(None))
+    assert "tokens unknown, cost unknown" in empty.jb("rank", path, "--prompt", "Which?", "--model", MODEL).out

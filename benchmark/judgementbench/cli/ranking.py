@@ -152,7 +152,7 @@ def _summary(entry: Entry, ranking: Ranking, *, reveal: bool) -> dict[str, Any]:
         "unscored": [item.id for item in ranking.unscored],
         "cost": spent.cost,
         "cost_per_item": None if spent.cost is None else spent.cost / count,
-        "tokens_per_item": spent.tokens / count,
+        "tokens_per_item": None if spent.replies and not spent.tokens else spent.tokens / count,
     }
 
 
@@ -182,9 +182,10 @@ def _print(summary: dict[str, Any]) -> None:
             ["Author", ">Items", ">Mean score", ">90% interval"],
             ([row["author"], row["items"], *scored(row)] for row in summary["authors"]),
         )
+    tokens = "tokens unknown" if summary["tokens_per_item"] is None else f"{summary['tokens_per_item']:,.0f} tokens"
     say(
         f"\nRanked by {summary['entry']}{' (simulated)' * summary['simulated']}. For each item: "
-        f"{summary['tokens_per_item']:,.0f} tokens, cost {money(summary['cost_per_item'])}."
+        f"{tokens}, cost {money(summary['cost_per_item'])}."
     )
     say(
         "Intervals show how much this judge's scores vary between calls, not how far it is from people's."
