@@ -191,3 +191,18 @@ def test_a_ranking_with_no_usage_does_not_claim_to_be_free(empty, server, tmp_pa
     (path := tmp_path / "ideas.txt").write_text("It is worth 2\nIt is worth 8\n")
     server.script = lambda seen: fair(seen, edit=with_usage(None))
     assert "tokens unknown, cost unknown" in empty.jb("rank", path, "--prompt", "Which?", "--model", MODEL).out
+
+
+def test_an_empty_reply_that_was_cut_off_is_not_free_of_output(empty, server):
+    empty.fill(tasks=20).configure(PRICED)
+    cap = 6.5 * empty.run("--dry-run")["cost"] / 20
+    server.script = lambda seen: Say("", stop="length", tokens_in=200, tokens_out=0)
+    empty.run("--max-cost", cap, status=3)
+    assert len(server.seen) == 6
+
+
+def test_requests_go_alone_under_a_cap_until_a_reply_shows_their_cost(empty, server):
+    empty.fill(tasks=30).configure(PRICED)
+    server.script = lambda seen: fair(seen, tokens_out=4000) if server.seen[1:] else DROP
+    server.latency = lambda seen: 0.1
+    assert 0.8 < empty.run("--max-cost", 1, "--concurrency", 30, status=3)["cost"] <= 1

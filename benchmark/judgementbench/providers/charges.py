@@ -73,16 +73,21 @@ def credible_usage(attempt: Attempt) -> Usage:
 
 def is_whole(usage: Usage, reply: Reply | None) -> bool:
     """Whether credible usage covers all of a request. A reply that broke off may have been billed for more."""
-    return reply is not None and usage.input > 0 and (usage.output > 0 or not _written_bytes(reply))
+    if reply is None or not usage.input:
+        return False
+    return usage.output > 0 or _is_turned_away(reply)
 
 
 def _may_be_billed(attempt: Attempt) -> bool:
     reply = attempt.reply
     if reply is None:
         return bool(attempt.fault and attempt.fault.may_be_billed)
-    is_turned_away = reply.stop in (Stop.OVERFLOW, Stop.FLAGGED) or (reply.stop == Stop.REFUSED and not reply.text)
-    return reply.usage is not None or not is_turned_away
+    return reply.usage is not None or not _is_turned_away(reply)
+
+
+def _is_turned_away(reply: Reply) -> bool:
+    return reply.stop in (Stop.OVERFLOW, Stop.FLAGGED, Stop.REFUSED) and not reply.text
 
 
 def _written_bytes(reply: Reply | None) -> int:
-    return len(reply.text.encode(errors="replace")) if reply else 0
+    return len((reply.reasoning + reply.text).encode(errors="replace")) if reply else 0

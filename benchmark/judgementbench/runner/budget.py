@@ -35,12 +35,13 @@ class Budget:
             await self._settled.wait()
         return False
 
-    def settle(self, model: str, estimate: float, charge: Charge) -> None:
+    def settle(self, model: str, estimate: float, charge: Charge, *, is_reply: bool) -> None:
         """Release a hold. A request whose cost is not known counts for no less than it held."""
         self._holds -= Counter([(model, estimate)])
-        if charge != Charge():
-            cost = max(charge.cost or 0, self._expected(model, estimate) if charge.estimated_requests else 0)
-            self.spent += cost
+        cost = max(charge.cost or 0, self._expected(model, estimate) if charge.estimated_requests else 0)
+        self.spent += cost
+        # A fault, or a prompt that was turned away, says nothing of what a reply costs.
+        if is_reply and charge != Charge():
             self._dearest[model] = max(cost, self._dearest.get(model, 0))
         self._settled.set()
 

@@ -149,12 +149,12 @@ class Line:
                 self._halt(f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more.")
                 return None
             charge = Charge()
+            result: Reply | Fault = Fault(Cause.ABANDONED)
             try:
                 if self.is_stopped:
                     return None
                 await clerk.sending()
                 sent_at = time.monotonic()
-                result: Reply | Fault = Fault(Cause.ABANDONED)
                 try:
                     result = await self.client.ask(request)
                 finally:
@@ -168,7 +168,7 @@ class Line:
                     self._note_reply(request, result)
                 return result
             finally:
-                self._budget.settle(self._judge.name, estimate, charge)
+                self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
 
     def _note_reply(self, request: Request, reply: Reply) -> None:
         self._throttle.widen()
