@@ -260,6 +260,9 @@ class Cause(StrEnum):
     REJECTED = "request rejected"
 
 
+UNNAMED_SETTING = "an unsupported setting"
+
+
 @dataclass(frozen=True)
 class Fault:
     """A failed request. It keeps none of the provider's words, which may quote the prompt."""
@@ -268,7 +271,7 @@ class Fault:
     status: int | None = None
     retry_after: float | None = None
     setting: str | None = None
-    """The setting that the provider objected to, if it named one."""
+    """The setting that the provider objected to, if any. It may be UNNAMED_SETTING."""
     was_accepted: bool = False
     """Whether the provider seems to have taken the request on before it failed."""
     usage: Usage | None = None

@@ -96,8 +96,14 @@ def test_a_low_default_for_max_tokens_is_raised(one, server):
     assert server.seen[0].body["max_tokens"] == 32_768
 
 
-def test_a_model_that_refuses_the_raised_default_runs_with_a_warning(one, server):
-    refusal = Fail(400, "`max_new_tokens` must be <= 4096")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Fail(400, "`max_new_tokens` must be <= 4096"),
+        Fail(400, "Please reduce the length of the messages or completion.", code="context_length_exceeded"),
+    ],
+)
+def test_a_model_that_refuses_the_raised_default_runs_with_a_warning(one, server, refusal):
     server.script = lambda seen: refusal if seen.body["max_tokens"] > 4096 else fair(seen)
     assert "set max_tokens" in one.jb("run", "--model", TOGETHER).err
 
@@ -129,12 +135,22 @@ def test_a_schema_for_a_hundred_items_is_within_openais_limit(empty, server):
     assert sum(len(score.get("enum", ())) for score in scores.values()) <= 1000
 
 
-def test_an_address_from_a_dot_env_file_is_named_with_its_source(one, server, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "variable"),
+    [(CHAT, "OPENAI_BASE_URL"), (CLAUDE, "ANTHROPIC_BASE_URL"), (GEMINI, "GOOGLE_GEMINI_BASE_URL")],
+)
+def test_an_address_from_a_dot_env_file_is_named_with_its_source(one, server, tmp_path, model, variable):
     host = server.url.removeprefix("http://")
-    del os.environ["OPENAI_BASE_URL"]
-    (tmp_path / ".env").write_text(f"OPENAI_BASE_URL=http://me:hunter2@{host}/v1\n")
-    warnings = one.jb("run", "--model", CHAT).err
-    assert f"go to {host}, as set by OPENAI_BASE_URL in {tmp_path / '.env'}" in warnings
+    address = os.environ.pop(variable.replace("_GEMINI", ""))
+    (tmp_path / ".env").write_text(f"{variable}={address}\n")
+    warnings = one.jb("run", "--model", model).err
+    assert f"go to {host}, as set by {variable} in {tmp_path / '.env'}" in warnings
+
+
+def test_a_password_in_an_address_is_not_shown(one, server):
+    os.environ["LOOP_BASE_URL"] = f"{server.url}/v1".replace("//", "//me:hunter2@")
+    warnings = one.jb("run", "--model", MODEL).err
+    assert "go to 127.0.0.1" in warnings
     assert "hunter2" not in warnings
 
 
@@ -146,3 +162,8 @@ def test_an_odd_name_for_the_model_that_answered_costs_no_reply_and_is_shown_as_
     assert "[2J" in output
     assert "\x1b" not in output
     assert len(server.seen) == 3
+
+
+def test_a_prompt_that_fits_under_no_limit_is_an_overflow(one, server):
+    server.script = lambda seen: Fail(400, "Too long.", code="context_length_exceeded")
+    assert one.run(model=TOGETHER, status=3)["unfinished"][0]["cause"] == "context overflow"

@@ -29,7 +29,7 @@ from judgementbench.providers.error_report import report_of
 from judgementbench.providers.faults import reduce_error
 from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import dropped_settings, generate_config, response_schema
-from judgementbench.records import Extra, Fault, Model, Reply, Request
+from judgementbench.records import Cause, Extra, Fault, Model, Reply, Request, Stop
 
 # Their warnings and debug lines can quote a request, or an error that echoes one.
 for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
@@ -72,22 +72,25 @@ class ProviderClient:
         self.dropped_settings = dropped
         self._cache_options = (self._config.extra_body or {}).get("prompt_cache_options", {"mode": "explicit"})
 
-        # The runner owns the one retry policy. Not every provider takes these as model arguments.
-        sdk = getattr(self._api, "client", None)
-        self._time_limit = timeout
-        if sdk is not None and hasattr(sdk, "max_retries"):
-            sdk.max_retries = 0
-            # An SDK's timeout is on silence, so a reply that is still arriving may take longer in all.
-            sdk.timeout = timeout
-            self._time_limit = _TIMEOUTS_IN_ALL * timeout
-        if hasattr(sdk, "chat") and hasattr(sdk, "responses"):
-            internals.intercept_openai_sdk(sdk)
-        self.url = str(getattr(sdk, "base_url", None) or self._api.base_url or "")
+        limits_silence = internals.configure_sdk(self._api, timeout)
+        self._time_limit = _TIMEOUTS_IN_ALL * timeout if limits_silence else timeout
+        self.url = internals.address_of(self._api)
         host = urlsplit(self.url).hostname
         self.facts = Facts(label=info.model, released=info.release_date, host=host) if info else Facts(host=host)
 
     async def ask(self, request: Request) -> Reply | Fault:
         """Send one request, once."""
+        result = await self._send(request)
+        is_too_long = isinstance(result, Reply) and result.stop == Stop.OVERFLOW and not result.text
+        if is_too_long and Extra.LONG_REPLIES in self.extras - request.omitted:
+            # The room that we asked for may be what does not fit.
+            return Fault(Cause.REJECTED, 400, setting="max_tokens")
+        return result
+
+    async def close(self) -> None:
+        await self._api.aclose()
+
+    async def _send(self, request: Request) -> Reply | Fault:
         messages: list[ChatMessage] = [
             ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
             for index, turn in enumerate(request.turns)
@@ -103,9 +106,6 @@ class ProviderClient:
         except Exception as error:
             return reduce_error(report_of(error, request))
         return result_of(output, wire, request)
-
-    async def close(self) -> None:
-        await self._api.aclose()
 
     def _config_for(self, request: Request) -> GenerateConfig:
         changes: dict[str, Any] = {}

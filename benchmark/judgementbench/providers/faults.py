@@ -7,7 +7,7 @@ that give one code to several causes. tests/cases/provider_errors.json holds an 
 import re
 
 from judgementbench.providers.error_report import ErrorReport
-from judgementbench.records import Cause, Fault, Reply, Stop
+from judgementbench.records import UNNAMED_SETTING, Cause, Fault, Reply, Stop
 
 _CAUSE_BY_CODE = {
     "insufficient_quota": Cause.QUOTA,
@@ -63,13 +63,15 @@ _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|(prompt|input) is too long|maximum (model length|number of tokens)"
 )
 _BLAMES_MAX_TOKENS = re.compile(r"max_(completion_|new_|output_)?tokens\W{0,3}(is too large|must be|exceed|=|\d)")
-_BOTH_COUNTS = re.compile(r"context length is (\d+) tokens.{0,80}\((\d+) in (?:the messages|your prompt)")
+_BOTH_COUNTS = re.compile(
+    r"context length (?:is|of) (\d+) tokens.{0,80}?\b(\d+) (?:in the messages|in your prompt|tokens from the input)"
+)
 _SETTINGS = re.compile(
     r"\b(temperature|top_p|top_k|seed|verbosity|max_(completion_|output_|new_)?tokens|reasoning[._](effort|tokens)"
     r"|effort|thinking|budget_tokens|response_format|output_format|json_schema|(top_)?logprobs|prompt_cache_options"
     r"|service_tier)\b"
 )
-_SOME_SETTING = re.compile(r"((?:unsupported|unknown|unrecognized) (?:parameter|value|field|request argument))")
+_SOME_SETTING = re.compile(r"(unsupported|unknown|unrecognized) (parameter|value|field|request argument)")
 
 
 def reduce_error(report: ErrorReport) -> Fault | Reply:
@@ -83,8 +85,9 @@ def reduce_error(report: ErrorReport) -> Fault | Reply:
         return Fault(cause, report.status, report.wait, was_accepted=_was_accepted(report, cause))
     if report.status == 413 or report.codes & _OVERFLOW_CODES or _OVERFLOW.search(report.words):
         return Reply("", Stop.OVERFLOW)
-    named = _SETTINGS.search(report.parameter) or _SETTINGS.search(report.words) or _SOME_SETTING.search(report.words)
-    return Fault(cause, report.status, setting=named[1] if named else None)
+    named = _SETTINGS.search(report.parameter) or _SETTINGS.search(report.words)
+    unnamed = UNNAMED_SETTING if _SOME_SETTING.search(report.words) else None
+    return Fault(cause, report.status, setting=named[1] if named else unnamed)
 
 
 def blames_max_tokens(words: str) -> bool:

@@ -1,6 +1,7 @@
 """All that reaches past inspect-ai's public interface. pyproject.toml bounds its version for the sake of this file."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
@@ -28,7 +29,28 @@ def has_paid_cache_writes(model_name: str) -> bool:
     return supports_explicit_prompt_cache(model_name)
 
 
-def intercept_openai_sdk(sdk: Any) -> None:
+def configure_sdk(api: ModelAPI, timeout: float) -> bool:
+    """Turn off the SDK's retries, as the runner has its own. True if it takes `timeout` as a limit on silence."""
+    sdk = getattr(api, "client", None)
+    if sdk is None or not hasattr(sdk, "max_retries"):
+        return False
+    sdk.max_retries, sdk.timeout = 0, timeout
+    if hasattr(sdk, "chat") and hasattr(sdk, "responses"):
+        _intercept_openai_sdk(sdk)
+    return True
+
+
+def address_of(api: ModelAPI) -> str:
+    """Where requests go, or nothing if that is not known."""
+    address = getattr(getattr(api, "client", None), "base_url", None) or api.base_url
+    if not address and type(api).__name__ == "GoogleGenAIAPI":
+        # Google's SDK reads variables of its own.
+        is_vertex = cast(Any, api).is_vertex()
+        address = os.environ.get("GOOGLE_VERTEX_BASE_URL" if is_vertex else "GOOGLE_GEMINI_BASE_URL")
+    return str(address or "")
+
+
+def _intercept_openai_sdk(sdk: Any) -> None:
     """Send `added_to_body`, and mend the odd fields for which inspect-ai would throw a paid reply away."""
 
     def intercepted(create: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 
-from judgementbench.records import Cause, Extra, Fault, Request
+from judgementbench.records import UNNAMED_SETTING, Cause, Extra, Fault, Request
 
 _SETTINGS = {
     Extra.LOGPROBS: re.compile("logprobs"),
@@ -43,7 +43,7 @@ class Extras:
             suspects = frozenset(named)
         else:
             # A rejection that names one of the user's settings is not about an extra.
-            suspects = frozenset() if fault.setting and " " not in fault.setting else present
+            suspects = present if fault.setting in (None, UNNAMED_SETTING) else frozenset()
             if suspects:
                 yield frozenset()  # It may have been a passing one.
         yield from (frozenset([extra]) for extra in sorted(suspects))
