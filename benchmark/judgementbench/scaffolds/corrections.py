@@ -3,26 +3,31 @@
 import re
 
 _OPENS_A_CORRECTION = re.compile(
-    r"""\W*+ (?:(?:but|oh|ok|okay|so|and|however|though|my|the|a)\W++){0,3}
-    (?: actually | wait | hold\ on | no\b(?!\ \w) | hm+\b | oops | whoops | sorry | apologies | never\ ?mind
+    r"""\W*+ (?:(?:but|oh|ok|okay|so|and|however|though|please|my|the|a)\W++){0,3}
+    (?: actually | wait | hold\ on | no\b(?!\ \w) | hm+\b | oops | whoops | (?:sorry|apologies)(?!\ for) | never\ ?mind
       | (?:on|upon|after)\ (?:\w+\ )?(?:reflection|review|thoughts?|consideration|reconsider|re-?reading|look)
-      | (?:scratch|strike|ignore|disregard|forget|swap|switch|reverse|flip|invert|raise|make|change)
+      | (?:scratch|strike|ignore|disregard|forget|swap|switch|reverse|flip|invert|make|change
+           | raise|lower|bump|halve|double|increase|decrease|reduce)
         \ (?:that|this|it|them|these|those|the|my|what|answers?)\b
       | (?:correction|erratum|edit|update|revis|amend|corrected|adjusted)\w*(?:\ \w+){0,2}\W*?(?::|$) )""",
     re.VERBOSE,
 )
 _RETRACTS = re.compile(
     r"""\b(?: i\ (?:meant|misread|misjudged|mixed|erred|retract|withdraw|take\ (?:that|it|this)\ back)
-      | i\ (?:was|am)\ (?:wrong|mistaken|too) | my\ (?:mistake|error|bad|mind) | other\ way\ a?round | upside\ down
+      | i\ (?:was|am)\ (?:wrong|mistaken|too) | my\ (?:mistake|error|bad|mind) | other\ way\ a?round
+      | upside\ down | after\ all | placeholders? | not\ my\ (?:real|final) | same\ (?:score|grade|rating)\ as
       | (?:i|me)(?:\ \w+){0,2}\ (?:swap|switch|revers|flip|invert|revis|reconsider|redo|re-?score|correct)\w*
-      | (?:scores?|ratings?|verdict|those|these|them|that|above)(?:\ \w+){0,3}
-        \ (?:swapped|switched|reversed|flipped|inverted|backwards?|draft|wrong|too\ (?:high|low|harsh|generous))
-      | (?:should|deserves?|ought\ to)(?:\ \w+){0,2}\ (?:higher|lower)
+      | (?:scores?|ratings?|ids|verdict|those|these|them|that|above)(?:\ \w+){0,3}
+        \ (?:swapped|switched|reversed|flipped|inverted|transposed|mixed\ up|backwards?|draft|wrong
+            | too\ (?:high|low|harsh|generous))
+      | (?:should|deserves?|ought\ to)(?:\ \w+){0,2}\ (?:higher|lower|swapped|switched|reversed|flipped|inverted)
       | (?:cannot|can't|unable\ to|decline\ to)\ (?:grade|score|rate|judge|choose|decide) )\b""",
     re.VERBOSE,
 )
 _OFFER = re.compile(r"\b(?:if you|let me know|would you|happy to|feel free)\b")
 _ANNOUNCES_A_VERDICT = re.compile(r"\W*+(?:\w+ ){0,2}final(?: (?:answer|verdict|scores?|choice|winner))?\W*+\Z")
+_DRAFT = re.compile(r"\b(?:draft|earlier|provisional|tentative|rejected|would have)\b", re.IGNORECASE)
+_NOT_A_DRAFT = re.compile(r"\b(?:final|now|revis|correct|updat|instead)", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s++")
 
 
@@ -35,3 +40,8 @@ def is_correction(text: str) -> bool:
         _OPENS_A_CORRECTION.match(sentence) or (_RETRACTS.search(sentence) and not _OFFER.search(sentence))
         for sentence in sentences
     )
+
+
+def introduces_a_draft(words: str) -> bool:
+    """Whether the words before a verdict say that it is not the one meant, as in "My first draft was"."""
+    return bool(_DRAFT.search(words)) and not _NOT_A_DRAFT.search(words)

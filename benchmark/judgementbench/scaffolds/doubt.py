@@ -21,71 +21,90 @@ _ASIDE = re.compile(
       | <\|[^<>\n]{{0,30}}\|> | &\#?\w{{1,8}}; | https?://\S+""",
     re.VERBOSE,
 )
-_COUNT = re.compile(rf"(?<![\d.]){_NUMBER}%?[ -]?(?!points|stars|out\b|because|while|gets|wins)[a-z]{{4,}}")
-# $500, co2, 2030, 10,000, "5-10 years", "40% of them", "3 answers"
+_SCORE_UNIT = r"(?:point|star|mark|score|grade|rating)"
+_NOT_COUNTED = rf"(?:{_SCORE_UNIT}s?|out|and|for|because|while|whereas|overall|gets|wins|deserves)\b"
+# "40 trees", "covid-19"
+_COUNT = re.compile(
+    rf"(?<![\d.]){_NUMBER}%?[ -]?(?!{_NOT_COUNTED})[a-z]{{4,}}|\b(?!{ANSWER_NOUN}|{_SCORE_UNIT})[a-z]++-?{_NUMBER}"
+)
+# $500 (but not LaTeX's $8$), co2, 2030, 10,000, "5-10 years", "40% of them", "3 answers", "has 3 big flaws"
 _QUANTITY = rf"""
-      [$£€¥]{_NUMBER}(?:,\d\d\d)*+ | \b[a-z]{{2,}}+-?{_NUMBER} | \b(?:19|20)\d\ds?\b | \b\d{{1,3}}(?:,\d\d\d)++
+      [$£€¥]{_NUMBER}(?:,\d\d\d)*+(?!\ ?(?:/\d+)?[$\\]) | \bco2\b | \b(?:19|20)\d\ds?\b | \b\d{{1,3}}(?:,\d\d\d)++
     | (?:{_NUMBER}\ ?(?:-|\u2013|to)\ ?)? {_NUMBER}
-      (?: %(?=\ [a-z]+\ [a-z]) | [\ -](?:year|month|week|day|hour|minute|word|step|million|billion)s?\b )
-    | {_NUMBER}\ (?:{ANSWER_NOUN}|reason|flaw|criteria|facet)(?:s\b|(?<=criteria))"""
+      (?: %(?=\ [a-z]+\ [a-z])(?!\ of\ the\ {_SCORE_UNIT})
+        | [\ -](?:year|month|week|day|hour|minute|word|step|million|billion)s?\b )
+    | \bby\ {_NUMBER}% | \b\d++[a-z]\b | \b(?:top|bottom)\ \d++\ (?=[a-z]) | \b\d++\ of\ the\ \d++(?=\ {ANSWER_NOUN}s)
+    | {_NUMBER}\ (?:{ANSWER_NOUN}|reason|flaw|criteria|facet)(?:s\b|(?<=criteria))
+    | \b(?:has|have|costs?|needs?|takes?|lists?|names|offers?|covers?|requires?|proposes?|with|for|in|within)
+      \ {_NUMBER} (?:\ (?!{_NOT_COUNTED})[a-z]{{3,}}){{1,2}} (?<=[a-z]{{3}}s) (?<![su]s)\b"""
 _LIST_OF_IDS = r"\#?\d{1,6}(?:(?:,|,?\ and|\ &)\ \#?\d{1,6}(?![./]\d))*+"
 # Each number is an id ("answers 2 and 5", "#2", "2":), a quantity, or else what may be a score.
 _MENTION = re.compile(
     rf"""
       (?P<ids> \b{ANSWER_NOUN}s\ {_LIST_OF_IDS}(?!\.\d)
-             | (?:\b{ANSWER_NOUN}(?:[\ _]?\#?|"\s?:\s?"?) | \#) \d{{1,6}}+(?!\.\d)
+             | (?:\b{ANSWER_NOUN}[\ _]?\#? | \bid"\s?:\s?"? | \#) \d{{1,6}}+(?!\.\d|/\d)
              | (?<=["'])\d{{1,6}}(?=["']\s?:) )
     | (?P<quantity> {_QUANTITY} )
     | (?P<number> (?<![\w)])-?{_NUMBER} | {_NUMBER} ) (?:\ ?(?:/|out\ of)\ ?(?P<out_of>{_NUMBER}))?
     """,
     re.VERBOSE,
 )
+# In "I give the first answer 8", what follows the noun is no id.
+_ANSWER_WITHOUT_ID = re.compile(rf"\b(?:this|each|every|final|first|second|third|last|other) {ANSWER_NOUN}(?= \d)")
+_ANNOUNCES_SCORES = re.compile(r"\bfinal\b[^:.\n]{0,30}:")
 _LIST_NUMBER = re.compile(r"[-+>#|\s]*+(\d{1,6})(?:[.)](?!\d)| ?[:|\u2013\u2014]| - )")
 _LABEL_ONLY = re.compile(rf"\W*+(?:{ANSWER_NOUN} ?#?)?\d{{1,6}}[\"']? ?[:=|\u2013\u2014\u2192-]+ ?(?=\S)(\D*)")
 _RANKS = re.compile(r"\brank(?:ing|ed)\b|\bbest to worst\b|\d\W{0,2}>")
 # A number in words, where it is not a count: "deserves eight", but not "one answer" or "two flaws"
 _NUMBER_WORD = re.compile(
     rf"""(?: (?<![a-z]\ )|(?<=answer\ )|(?<=\ a\ )|(?<=gets\ )|(?<=deserves\ )|(?<=and\ )|(?<=so\ ) )
-        \bone\b(?!\ (?!out|and|for|point)\w)
+        \bone\b(?!\ (?!out|and|for|{_SCORE_UNIT})\w)
       | (?<!the\ )(?<!all\ )(?<!these\ )(?<!other\ ) \b(?!one)(?:{"|".join(_NUMBER_WORDS)})\b
-        (?= \ (?:out|and|for|to|points?|stars?|is|was|not|instead|rather|because|while|but|wins|gets)\b
+        (?= \ (?:out|and|for|to|{_SCORE_UNIT}s?|is|was|not|instead|rather|because|while|but|wins|gets)\b
           | \ ?[^\w\ -] | $ )""",
     re.MULTILINE | re.VERBOSE,
 )
 
-_CLAUSE_END = re.compile(r"[.!?;\n]|,? \b(?:but|while|whereas|although|though|yet|so)\b")
+_CLAUSE_END = re.compile(r'[.!?;\n]|": ?|,? \b(?:but|while|whereas|although|though|yet|so|because|since)\b')
 _SIDES = {
-    1: re.compile(r"(?<![\w.])1(?![\w]|\.\d)|\b(?:first|former|1st)\b|\b(?:answer|option|winner):? a\b"),
+    1: re.compile(r"(?<![\w.])1(?![\w]|\.\d)|\b(?:first|former|1st)\b|\b(?:answer|option|winner):? a\b|\ba\W*+$"),
     2: re.compile(r"(?<![\w.])2(?![\w]|\.\d)|\b(?:second|latter|2nd|other)\b|\bb\b"),
 }
 _PREFERS = re.compile(
-    r"\b(?:wins?|winner|won|better|best|stronger|superior|prefer\w*|cho[os]+en?|choice|pick|verdict|beats?|edges?)\b"
+    r"\b(?:wins?|winner|won|better|best|stronger|superior|prefer\w*|cho[os]+en?|choice|pick|verdict|beats?|edges?"
+    r"|ahead|final|vote|takes it)\b"
 )
+_DECIDES = re.compile(r"\b(?:wins|winner|final|verdict|i (?:choose|pick|prefer|go))\b")
+_REFERS_BACK = re.compile(r"\b(?:it|this|that|these)\b")
+_STARTS_A_CLAUSE = re.compile(
+    rf"\W*+(?:(?:and|also|however|meanwhile|(?:in|by) (?:contrast|comparison))\W++)?(?:the )?(?:{ANSWER_NOUN} ?#?)?"
+)
+_COMPARES = re.compile(r"\b(?:than|over|unlike|beats|compared)\b")
 _FAULTS = re.compile(
     r"""\b(?: not|no|never|lacks?|lacking|fails?|ignores?|misses|only|merely|just|too|less|vague\w*|generic|weak\w*
             | worse|inferior|loses|flaw\w*|unclear|impractical|unrealistic )\b|n't\b""",
     re.VERBOSE,
 )
-_LOSES = re.compile(r"\b(?:worse|weaker|inferior|loses|lost|tied?|draw|equal(?:ly)?|neither)\b")
+_LOSES = re.compile(r"\b(?:worse|weaker|inferior|loses?|lost|tied?|draw|equal(?:ly)?|neither)\b")
 
 
 def doubts_scores(after: str, scores: Sequence[float | None], scale: tuple[float, float], shown: Sequence[str]) -> bool:
     """Whether the text `after` a verdict could change its `scores`."""
-    text = _without_scale(_prepared(after, shown), scale)
-    if is_correction(text) or _has_other_numerals(text):
+    text = _ANSWER_WITHOUT_ID.sub("that one", _without_scale(_prepared(after, shown), scale))
+    if is_correction(text) or _has_other_numerals(text) or _announces_other_scores(text):
         return True
     list_number = 0
     subject = [1] if len(scores) == 1 else []
     for line in filter(str.strip, text.splitlines()):
-        if (label := _LABEL_ONLY.fullmatch(line)) and 0 < len(label[1].strip(" |\"',{}[").split()) < 2:
-            return True  # A grade in words or symbols, as in "Answer 1: high".
+        if (label := _LABEL_ONLY.fullmatch(line)) and 0 < len(label[1].strip(" |\"',{}[").split()) < 3:
+            return True  # A grade in words or symbols, as in "Answer 1: very good".
         numbered = _LIST_NUMBER.match(line)
         if numbered and int(numbered[1]) in (1, list_number + 1):
             list_number = int(numbered[1])
             subject, line = [list_number], line[numbered.end() :]
             if _contradicts_place(line, list_number, scores):
                 return True
-        restated = _follow(line, subject, scores, scale)
+        restated = _subject_if_consistent(line, subject, scores, scale)
         if restated is None or _contradicts_order(line, scores):
             return True
         subject = restated
@@ -97,21 +116,31 @@ def doubts_winner(after: str, winner: int, shown: Sequence[str]) -> bool:
     text = _prepared(after, shown)
     if is_correction(text) or _has_other_numerals(text):
         return True
-    is_confirmed = is_rival_named = False
+    rival = 2 if winner == 1 else 1
+    is_confirmed = is_rival_described = False
+    subject = None
     for clause in _CLAUSE_END.split(text):
         named = {side: found.start() for side, pattern in _SIDES.items() if (found := pattern.search(clause))}
-        subject = min(named, key=named.__getitem__, default=None)
+        if not named and _DECIDES.search(clause) and not _REFERS_BACK.search(clause):
+            return True  # It may name the rival by what it says, as in "the orchard wins".
+        # A clause that names neither goes on about the last one named.
+        subject = min(named, key=named.__getitem__, default=subject)
         prefers = bool(_PREFERS.search(clause))
-        if subject != 3 - winner and (_LOSES.search(clause) or (subject and prefers and _FAULTS.search(clause))):
-            return True
-        if subject == winner:
-            is_confirmed |= prefers
-            is_rival_named |= len(named) == 2 and not re.search(r"\b(?:than|over|unlike|beats|compared)\b", clause)
-        elif subject:
-            if prefers or len(clause.split()) < 3:
+        if subject == rival:
+            if prefers or (named and not _describes(clause, named[rival])):
                 return True
-            is_rival_named |= not _FAULTS.search(clause)
-    return is_rival_named and not is_confirmed
+            is_rival_described |= bool(named) and not _FAULTS.search(clause)
+            continue
+        is_faulted = _LOSES.search(clause) or (subject and prefers and _FAULTS.search(clause))
+        if is_faulted or (rival in named and not _COMPARES.search(clause, named[winner], named[rival])):
+            return True
+        is_confirmed |= bool(subject) and prefers
+    return is_rival_described and not is_confirmed
+
+
+def _describes(clause: str, position: int) -> bool:
+    """Whether the clause starts with the answer named at `position`, and says something of it."""
+    return bool(_STARTS_A_CLAUSE.fullmatch(clause, 0, position)) and len(clause.split()) > 2
 
 
 def _prepared(after: str, shown: Sequence[str]) -> str:
@@ -137,10 +166,16 @@ def _without_scale(text: str, scale: tuple[float, float]) -> str:
 
 
 def _has_other_numerals(text: str) -> bool:
-    return not text.isascii() and any(character.isnumeric() and not character.isascii() for character in text)
+    return any(character.isnumeric() or character in "★☆⭐" for character in text if not character.isascii())
 
 
-def _follow(
+def _announces_other_scores(text: str) -> bool:
+    """As in "Final: Answer 1 is excellent", where no number shows them to be the same."""
+    _, *announced = _ANNOUNCES_SCORES.split(text)
+    return bool(announced) and not any(mention["number"] for mention in _MENTION.finditer(announced[-1]))
+
+
+def _subject_if_consistent(
     line: str, subject: list[int], scores: Sequence[float | None], scale: tuple[float, float]
 ) -> list[int] | None:
     """The ids last spoken of, or None if the line has a number that does not merely repeat their score."""
@@ -148,6 +183,8 @@ def _follow(
     for mention in _MENTION.finditer(line):
         if mention["ids"]:
             ids = [int(number) for number in re.findall(r"\d+", mention["ids"])]
+            if not all(1 <= number <= len(scores) for number in ids):
+                return None
             is_labelled = line[mention.end() : mention.end() + 2] in (" (", ": ")
             if is_scored or (is_labelled and not line[: mention.start()].endswith(("and ", ", "))):
                 subject = []

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from judgementbench.scaffolds.corrections import introduces_a_draft
 from judgementbench.scaffolds.doubt import ANSWER_NOUN, doubts_scores, doubts_winner
 from judgementbench.scaffolds.loose_json import parse_at
 from judgementbench.scaffolds.thinking import blanked, without_thinking
@@ -44,10 +45,13 @@ _WINNER = re.compile(
 _ONLY_A_WINNER = re.compile(r"\W*+(?:json)?\W*+winner\W*+\d\W*+", re.IGNORECASE)
 
 # In an item these count wherever they stand and however they are punctuated, since a judge who quotes tidies up.
+# A count, as in "Option 1: open 7 days a week", is no score.
 _ITEM_GIVES_SCORE = re.compile(
-    rf"""(?:\b{ANSWER_NOUN}\W{{0,4}}|["'])(\d{{1,6}}) [^\w.]{{1,8}}? (?:[a-z]{{1,9}}\W{{1,4}}?){{0,3}} ({_NUMBER})""",
+    rf"""(?:\b{ANSWER_NOUN}\W{{0,4}}|["'])(\d{{1,6}}) [^\w.]{{1,8}}? (?:[a-z]{{1,9}}\W{{1,4}}?){{0,3}} ({_NUMBER})
+    (?! \d | \.\d | [\ -](?!(?:and|out|points?|for|to|please|{ANSWER_NOUN})\b)[a-z] )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_BARE_SCORE = re.compile(rf"(?<![\w.])(\d{{1,6}}) ?[:=] ?({_NUMBER})")
 _ITEM_NAMES_WINNER = re.compile(rf"winner\W{{1,12}}(?:is\W{{1,4}})?(?:{ANSWER_NOUN}\W{{0,4}})?([12])\b", re.IGNORECASE)
 
 _UNREADABLE: Claim = (0, "")
@@ -79,7 +83,10 @@ def read_scores(
     for statement in sorted(_statements(without_thinking(text, shown), facet), key=lambda found: found.start):
         (quoted if _is_quoted(statement, shown, facet) else own).append(statement)
     # With no verdict in the form asked for, the lines and objects make one together.
-    parts = [statement for statement in own if statement.is_verdict][-1:] or own
+    verdicts = [statement for statement in own if statement.is_verdict]
+    parts = verdicts[-1:] or own
+    if verdicts[1:] and introduces_a_draft(text[verdicts[-2].end : verdicts[-1].start].rstrip().rpartition("\n")[2]):
+        return [None] * len(shown)
     scores = _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
     if all(score is None for score in scores):
         return scores
@@ -130,6 +137,8 @@ def _scores_in_item(item: str, facet: str | None) -> frozenset[tuple[int, float]
     claims = [claim for statement in _statements(text, facet) for claim in statement.claims]
     if not facet:
         claims += [(int(number), score) for number, score in _ITEM_GIVES_SCORE.findall(text)]
+        _, _, scores = text.lower().partition("score")
+        claims += [(int(number), score) for number, score in _BARE_SCORE.findall(scores)]
     return _meaning(claims)
 
 

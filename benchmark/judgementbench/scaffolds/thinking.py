@@ -6,24 +6,26 @@ from collections.abc import Sequence
 Span = tuple[int, int]
 
 _NAME = r"(?:think(?:ing)?|thoughts?|reasoning|analysis|reflection|scratch_?pad|monologue|思考)"
+_STEM = r"(?:think|thought|reason|analy[sz]|deliberat|draft)"
 _FILLER = r"(?:begin|start|end|of|my|inner|internal|hidden|private|chain|process)"
-_OPENING_BRACKETS = "<[({◁«⟨⟦〈《「【〔"
-_CLOSING_BRACKETS = ">])}▷»⟩⟧〉》」】〕"
+_OPENING_BRACKETS = "<[({◁«‹⟨⟦〈《「【〔"
+_CLOSING_BRACKETS = ">])}▷»›⟩⟧〉》」】〕"
 _OPENS, _CLOSES = f"[{re.escape(_OPENING_BRACKETS)}]", f"[{re.escape(_CLOSING_BRACKETS)}]"
-_CHANNEL_END = rf"<\|channel\|>\ ?final|<channel\|>|<\|close\|>{_NAME}|assistantfinal"
+_CHANNEL_END = rf"<\|channel\|>\ ?final|<channel\|>|<\|close\|>{_NAME}|assistantfinal|\.\.\.done\ thinking"
 
 _MARKER = re.compile(
     rf"""
-      (?P<channel> <\|(?:channel|open)\|?>\ ?{_NAME} | \Aanalysis(?=(?-i:[A-Z])) )
+      (?P<channel> <\|(?:channel|open)\|?>\ ?{_NAME} | \Aanalysis(?=(?-i:[A-Z])) | \Athinking\.\.\.(?=\n) )
     | (?P<channel_end> {_CHANNEL_END} )
     | (?P<fence> ^\ {{0,3}}(?:```|~~~)\ ?{_NAME}\ *+\r?$ )
     | (?P<details> <details[^<>\n]{{0,80}}{_NAME} | <summary>\ ?{_NAME} )
-    | (?P<aside> [\[(【]\ ?{_NAME}\ ?: (?=\s) )
+    | (?P<aside> (?:[\[(【]|<!--)\ ?{_NAME}\ ?: (?=\s) | (?<="){_NAME}"\ ?:\ ?\{{ )
     | (?P<tag> (?:\\begin|\\end)? {_OPENS}{{1,2}} [\ |/\\]{{0,3}}
         (?: [\w:|▁]{{0,24}}[_:|▁] | (?:{_FILLER}[\ -]){{1,4}} )?
         (?P<name>{_NAME})
         (?: [_:|▁][\w:|▁]{{0,32}} | (?:[\ -]{_FILLER}){{1,2}} | \ \w{{1,20}}=[^<>\n]{{1,80}} )?
-        [\ |]{{0,2}} {_CLOSES}{{1,2}} )
+        [\ |.]{{0,3}} {_CLOSES}{{1,2}} )
+    | (?P<label> {_OPENS}/? [\w\ -]{{0,30}}? (?P<stem>{_STEM}) [\w\ -]{{0,30}}+ {_CLOSES} )
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -35,7 +37,8 @@ _BLOCK_ENDS = {
 }
 # Where a tag has no closing form, the next section ends it, as in "[Analysis] ... [Verdict]".
 _NEXT_SECTION = re.compile(
-    r"<\|end_message\|>|^[\[【] ?(?:final[ _]?)?(?:final|answer|verdict|scores|output|response|result) ?[\]】]",
+    r"<\|end_message\|>"
+    r"|^[# ]{0,7}[\[【] ?(?:final[ _]?)?(?:final|answer|verdict|scores|output|response|result) ?[\]】]",
     re.IGNORECASE | re.MULTILINE,
 )
 _BEFORE_A_MENTION = re.compile(r"(?:[`\"'\u201c]|\b(?:an?|the|its|their|in|inside|of|with|uses?) )\Z", re.IGNORECASE)
@@ -59,7 +62,7 @@ def thinking_spans(reply: str, shown: Sequence[str] = ()) -> list[Span]:
             # Some servers put the opening tag in the prompt.
             end = marker.end()
             spans = [(0, end)]
-        elif closer or not (marker["tag"] and _is_mention(marker, shown)):
+        elif closer or _opens_a_block_alone(marker, shown):
             end = closer.end() if closer else _end_of_block(marker)
             spans.append((marker.start(), end))
     return spans
@@ -81,7 +84,16 @@ def blanked(text: str, spans: Sequence[Span]) -> str:
 
 
 def _is_closing_tag(marker: re.Match[str]) -> bool:
+    if marker["label"]:
+        return marker["label"][1] == "/"
     return bool(marker["tag"] and _CLOSING_TAG.search(marker["tag"]))
+
+
+def _opens_a_block_alone(marker: re.Match[str], shown: Sequence[str]) -> bool:
+    """With no closing tag, "(a cost analysis)" is prose, and so is a tag that is only spoken of."""
+    if marker["label"]:
+        return marker["label"].startswith("<") and not _is_mention(marker, shown)
+    return not (marker["tag"] and _is_mention(marker, shown))
 
 
 def _next_closers(markers: Sequence[re.Match[str]]) -> list[re.Match[str] | None]:
@@ -89,8 +101,8 @@ def _next_closers(markers: Sequence[re.Match[str]]) -> list[re.Match[str] | None
     by_name: dict[str, re.Match[str]] = {}
     closers: list[re.Match[str] | None] = []
     for marker in reversed(markers):
-        # Models mix up the names that start alike, as in <think> ... </thinking>.
-        name = (marker["name"] or "").lower()[:2]
+        # Models mix up names that start alike, as in <think> ... </thought>, so the first letters decide.
+        name = (marker["name"] or marker["stem"] or "").lower()[:2]
         if _is_closing_tag(marker):
             by_name[name] = marker
         closers.append(by_name.get(name))
@@ -108,7 +120,7 @@ def _is_mention(tag: re.Match[str], shown: Sequence[str]) -> bool:
 def _end_of_block(opener: re.Match[str]) -> int:
     reply = opener.string
     if opener["aside"]:
-        return _matching_bracket(reply, opener.start())
+        return _matching_bracket(reply, opener.end() - 1 if opener[0].endswith("{") else opener.start())
     ending = _BLOCK_ENDS.get(str(opener.lastgroup), _NEXT_SECTION).search(reply, opener.end())
     return ending.end() if ending else len(reply)
 
