@@ -52,6 +52,10 @@ class Task:
         return digest(self.prompt, self.corrected_prompt, self.texts)
 
 
+GENERATION = "(generation)"
+"""Stands for the scaffold of the calls that write answers."""
+
+
 @dataclass(frozen=True, order=True)
 class Entry:
     """A model with a scaffold: one row of the leaderboard."""
@@ -84,7 +88,7 @@ class Entry:
 
     @property
     def is_errand(self) -> bool:
-        """Calls that judge no task, such as "(generation)". They are in the ledger, and never on a leaderboard."""
+        """Calls that judge no task, such as GENERATION. They are in the ledger, and never on a leaderboard."""
         return self.scaffold.startswith("(")
 
 

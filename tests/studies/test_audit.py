@@ -13,7 +13,7 @@ from judgementbench.studies.features import Feature, built_in_features
 from judgementbench.studies.likings import explain_gap, likings
 from judgementbench.studies.probes import guess_effect
 from tests.support.planted import Planted
-from tests.support.server import Fail, fair_scores
+from tests.support.server import Fail, fair, fair_scores
 from tests.support.space import MODEL, OTHER, Space, jb, write_csv
 from tests.support.wire import Say
 
@@ -188,3 +188,12 @@ def test_an_audit_whose_calls_are_not_all_answered_exits_with_3(space, server):
     space.run()
     server.script = lambda seen: Fail(401)
     assert space.json("audit", "--rate", "clarity", "--rated-by", MODEL, status=3)["effects"]
+
+
+def test_an_audits_cap_goes_by_what_the_judges_replies_have_cost(space, server):
+    space.load("authors.csv", "task,item,text,generator", [("t1", "i1", "It is worth 7.", "other")])
+    space.configure(f'[models."{MODEL}"]\nprices = {{ input = 0, output = 10 }}')
+    server.script = lambda seen: fair(seen, tokens_out=10_000)
+    space.run()
+    space.jb("audit", MODEL, "--probe", "labels", "--max-cost", 0.35, status=3)
+    assert len(server.seen) == 3 + 3

@@ -9,7 +9,7 @@ from itertools import count
 from judgementbench.authoring.editing import edit_task, store, with_answers
 from judgementbench.errors import InputError
 from judgementbench.journal import Logbook
-from judgementbench.records import Call, Draw, Observation, Reply, Task
+from judgementbench.records import GENERATION, Call, Draw, Observation, Reply, Task
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Kind, Outcome, Reading, Replay, Scaffold
 from judgementbench.scaffolds.prompts import render
@@ -60,7 +60,7 @@ def answers_in(reply: Reply) -> list[str]:
 def generation_job(vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool) -> Job:
     """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
     for batch in count(1):
-        scaffold = Scaffold("(generation)", Brainstorm(answers=answers, batch=batch, wording="original"))
+        scaffold = Scaffold(GENERATION, Brainstorm(answers=answers, batch=batch, wording="original"))
         job = replace(Job.of(vault, generators, [scaffold], [replace(task, items=())]), retry_failed=True)
         (call,) = scaffold.plan(task, 1, [])
         if not fresh or not any(call.identity(judge.model) in task.generations for judge in job.judges):

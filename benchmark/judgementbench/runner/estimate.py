@@ -10,7 +10,7 @@ from datetime import datetime
 from judgementbench.journal import Attempt, Logbook, attempts_by
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
-from judgementbench.records import Entry, Size, Usage
+from judgementbench.records import GENERATION, Entry, Size, Usage
 from judgementbench.runner.job import Job, Judge
 from judgementbench.vault import Vault
 
@@ -80,7 +80,9 @@ class _Past:
 
     def rates(self, entry: Entry) -> Rates:
         """One way of judging says something of another, but nothing of writing answers."""
-        totals = self._by_scaffold[entry.scaffold] or (Counter[str]() if entry.is_errand else self._judging)
+        totals = self._by_scaffold[entry.scaffold]
+        if not totals and entry.scaffold != GENERATION:
+            totals = self._judging
         if not totals["items"]:
             return Rates()
         return Rates(totals["input"] / totals["bytes"], totals["output"] / totals["items"], measured=True)
