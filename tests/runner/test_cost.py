@@ -105,7 +105,6 @@ ODD_USAGE = {
     "one": counts(1, 0, total_tokens=1),
     "null counts": counts(None, None, total_tokens=None),
     "no output": counts(200, 0, total_tokens=200),
-    "only a total": with_usage({"total_tokens": 1200}),
 }
 
 
@@ -206,3 +205,15 @@ def test_requests_go_alone_under_a_cap_until_a_reply_shows_their_cost(empty, ser
     server.script = lambda seen: fair(seen, tokens_out=4000) if server.seen[1:] else DROP
     server.latency = lambda seen: 0.1
     assert 0.8 < empty.run("--max-cost", 1, "--concurrency", 30, status=3)["cost"] <= 1
+
+
+def test_a_total_that_comes_alone_is_priced_as_output(space, server):
+    space.configure(PRICED)
+    server.script = lambda seen: fair(seen, edit=with_usage({"total_tokens": 20_000}))
+    assert space.run("--task", "t1")["estimated_cost"] == pytest.approx(20_000 * 50 / 1e6, rel=0.01)
+
+
+def test_the_ledgers_estimate_learns_from_the_runs_own_replies(space, server):
+    space.configure(PRICED)
+    server.script = lambda seen: fair(seen, edit=with_usage(None)) if server.seen[1:] else fair(seen, tokens_out=5000)
+    assert space.run("--concurrency", 1)["cost"] == pytest.approx(3 * (1000 * 10 + 5000 * 50) / 1e6)

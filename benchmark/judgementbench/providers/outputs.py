@@ -98,7 +98,8 @@ def _usage(usage: ModelUsage) -> Usage:
     # Some servers count reasoning apart from the completion. It is billed as output all the same.
     if reasoning > tokens_out:
         tokens_out += reasoning
-    if tokens_in:
+    # A total that comes alone is priced as output, the dearer kind.
+    if tokens_in or not tokens_out:
         tokens_out = max(tokens_out, usage.total_tokens - tokens_in)
     return Usage(tokens_in, cached, tokens_out, reasoning, written)
 

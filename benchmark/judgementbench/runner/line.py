@@ -104,6 +104,7 @@ class Line:
         self._throttle = Throttle(judge.concurrency)
         self._stopped = asyncio.Event()
         self._extras = Extras(client.extras, self._warn)
+        self._longest_reply = Usage()
         self._has_timed_out = False
         self._rejected_tasks: set[str] = set()
         self._abandoned_in_a_row = 0
@@ -158,6 +159,8 @@ class Line:
                 try:
                     result = await self.client.ask(request)
                 finally:
+                    # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
+                    expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
                     attempt = clerk.note(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
                     charge = charge_for(attempt, self._judge.tariff)
                     self.tally.charge += charge
@@ -166,6 +169,8 @@ class Line:
                 await clerk.seal()
                 if isinstance(result, Reply):
                     self._note_reply(request, result)
+                    if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
+                        self._longest_reply = charge.usage
                 return result
             finally:
                 self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
