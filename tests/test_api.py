@@ -136,6 +136,11 @@ def test_statistics_on_arrays_give_known_answers():
 def test_series_are_matched_by_their_index():
     gold = pd.Series({"a": 1, "b": 2, "c": 4})
     assert jb.score(gold, gold[::-1]) == pytest.approx(1)
+    assert jb.noise_ceiling([gold, gold[::-1]]) == pytest.approx(1)
+
+
+def test_a_masked_value_is_missing():
+    assert jb.score(np.ma.array([1, 2, 3, 99], mask=[0, 0, 0, 1]), [1, 2, 3, 0]) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The statistics, on plain arrays. NaN marks a missing value throughout."""
 
 from collections.abc import Hashable, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -110,11 +110,13 @@ def _metric(name: MetricName, knee: float, softness: float, anchor: Anchor) -> M
 
 def _array(values: ArrayLike, dimensions: int) -> Array:
     with expecting("An array", "all numbers, in rows of one length, with NaN for a gap"):
-        array = np.asarray(values, dtype=float)
-    if array.ndim != dimensions or np.isinf(array).any():
-        raise InputError(
-            f"Expected a {dimensions}-dimensional array of finite numbers or NaN; its shape is {array.shape}."
-        )
+        if isinstance(values, list | tuple) and values and all(isinstance(row, pd.Series) for row in values):
+            values = pd.concat(cast("list[pd.Series[float]]", values), axis=1).T
+        array: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
+    if array.ndim != dimensions:
+        raise InputError(f"Expected a {dimensions}-dimensional array; its shape is {array.shape}.")
+    if np.isinf(array).any():
+        raise InputError("Expected finite numbers, with NaN for a gap.")
     return array
 
 
