@@ -1,36 +1,25 @@
 """Sealing tables: all or nothing. A row adds to what is stored, or replaces its counterpart."""
 
-import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from judgementbench import tables
-from judgementbench.analysis.collecting import cells_of
 from judgementbench.authoring.editing import Announce, store
+from judgementbench.authoring.known_ids import with_known_ids
+from judgementbench.authoring.unused_scores import Unused, unused_scores
 from judgementbench.errors import suggestion
 from judgementbench.gold import GOLD, Change, Gold, Settlement, load_gold
-from judgementbench.journal import logbooks, now
+from judgementbench.journal import now
 from judgementbench.phrases import listed
 from judgementbench.recorded import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
 from judgementbench.records import BLEND_PREFIX, CONTROLS, Entry, Item, Task
-from judgementbench.scaffolds import Library
 from judgementbench.tables import Row, Sheet, Table, quoted
 from judgementbench.tasks import EVERY_TASK, load_tasks
 from judgementbench.vault import Vault
-
-
-@dataclass(frozen=True)
-class Unused:
-    """A cell whose imported scores are not the ones that count."""
-
-    entry: Entry
-    task: str
-    repeat: int
-    why: str
 
 
 @dataclass
@@ -41,7 +30,6 @@ class Imported:
     """The tasks that are new, or that a judge would now see differently."""
     alike: list[list[str]] = field(default_factory=list)
     """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be a slip."""
-
     unused: list[Unused] = field(default_factory=list)
 
     def count(self, table: Table, old: object, new: object) -> None:
@@ -54,7 +42,7 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
     report = Imported()
     with vault.workspace.lock("edit"):
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
-        sheets = _with_known_ids(sheets, stored.values())
+        sheets = with_known_ids(sheets, stored.values())
         rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
         tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
         grades, settled, scores = (
@@ -80,35 +68,10 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
                     bundles |= RECORDED.pack(vault, recorded)
         store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
     report.unused = [
-        cell for name, task in tasks.items() if scores[name] for cell in _unused(vault, task, scores[name])
+        cell for name, task in tasks.items() if scores[name] for cell in unused_scores(vault, task, scores[name])
     ]
     report.alike = _alike(tasks) + _alike(raters)
     return report
-
-
-def _with_known_ids(sheets: Sequence[Sheet], stored: Iterable[Task]) -> Sequence[Sheet]:
-    """A row with no id of its own is about the item that has its text, if there is one already."""
-    if not any(sheet.has_made_ids for sheet in sheets):
-        return sheets
-    texts = {(task.id, item.id): item.text for task in stored for item in task.items}
-    for sheet in sheets:
-        if tables.ITEMS in sheet.tables and not sheet.has_made_ids:
-            texts |= {(row["task"], row["item"]): row["text"] for row in sheet.rows}
-    ids_by_text = defaultdict(list)
-    for (task, item), text in texts.items():
-        ids_by_text[task, text].append(item)
-    known: dict[tuple[str, str], str] = {}
-    for row in (row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows):
-        made, ids = row["item"], ids_by_text[row["task"], row["text"]]
-        if ids and not any(item.startswith(made.partition("-")[0]) for item in ids):
-            if ids[1:] or "-" in made:
-                raise row.error("several items have its text, so it cannot be told which is meant. Add an item column.")
-            known[row["task"], made] = ids[0]
-
-    def with_known_id(row: Row) -> Row:
-        return replace(row, cells=row.cells | {"item": known.get((row["task"], row["item"]), row["item"])})
-
-    return [replace(sheet, rows=[*map(with_known_id, sheet.rows)]) if sheet.has_made_ids else sheet for sheet in sheets]
 
 
 def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
@@ -205,23 +168,6 @@ def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) 
         if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
             cells[key] = RecordedCell(*key, scores, wording_of(task, scores))
     return Recorded(task.id, tuple(cells[key] for key in sorted(cells)))
-
-
-def _unused(vault: Vault, task: Task, rows: list[Row]) -> Iterator[Unused]:
-    """A run here outranks an import. Otherwise an export that came back would hide the run's going stale."""
-    given: defaultdict[tuple[Entry, int], dict[str, float]] = defaultdict(dict)
-    for row in rows:
-        if row["score"] is not None:
-            given[Entry(row["model"], row["scaffold"]), row["repeat"]][row["item"]] = row["score"]
-    for cell in cells_of(vault, Library(vault.workspace), task, logbooks(vault, task.id)):
-        scores = given.get((cell.entry, cell.repeat), {})
-        if any(not math.isclose(cell.scores.get(item, math.nan), score) for item, score in scores.items()):
-            why = (
-                "they are the same scores that went stale when the task was edited"
-                if cell.is_recorded
-                else f"that entry was run here, and its own cell counts, which is {cell.state}"
-            )
-            yield Unused(cell.entry, task.id, cell.repeat, why)
 
 
 def _put(values: dict[str, Any], key: str, value: object) -> object:

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from judgementbench.authoring.editing import Announce
-from judgementbench.authoring.importing import Unused
 from judgementbench.authoring.item_checks import Flag, flag_items
+from judgementbench.authoring.unused_scores import Unused
 from judgementbench.cells import Cell
 from judgementbench.cli.printing import has_terminal, tell
 from judgementbench.errors import InputError

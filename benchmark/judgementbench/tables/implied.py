@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from unicodedata import normalize
 
 from judgementbench.hashing import digest
 from judgementbench.tables.grid import Grid
@@ -33,7 +34,9 @@ def with_item_ids(grid: Grid) -> Grid:
     Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
     """
     tasks, texts = (grid.cells_in(grid.header.index(name)) for name in ("task", "text"))
-    ids = [f"a{digest(task, text.splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)]
+    ids = [
+        f"a{digest(task, normalize('NFC', text).splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)
+    ]
     if not {"rater", "model"} & {*grid.header}:
         contents = [tuple(cells) for _, cells in grid.rows]
     elif "generator" in grid.header:
@@ -48,3 +51,8 @@ def with_item_ids(grid: Grid) -> Grid:
         for item, content in zip(ids, contents, strict=True)
     )
     return grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
+
+
+def unnumbered(made_id: str) -> str:
+    """The id of the first item with the same text."""
+    return made_id.partition("-")[0]
