@@ -116,6 +116,7 @@ def test_a_json_array_is_read_and_other_json_in_a_folder_is_passed_over(empty, t
     (folder := tmp_path / "inbox").mkdir()
     (folder / "array.json").write_bytes((CASES / "array.json").read_bytes())
     (folder / "package.json").write_text('{"name": "x", "files": []}')
+    (folder / "notes.json").write_text('[{"task": "lot", "note": "redo"}]')
     assert "package.json" in empty.jb("import", folder).err
     assert len(texts(empty)) == 3
 
@@ -183,3 +184,42 @@ def test_task_ids_that_differ_by_a_full_stop_get_a_warning(empty):
 def test_full_width_digits_are_a_number(empty):
     empty.jb("import", CASES / "fullwidth_grade.csv")
     assert gold(empty) == {"i1": 7.5}
+
+
+def computed_sheet(path, **columns):
+    return wide_sheet(path, **{name: list(map(value, range(30))) for name, value in columns.items()})
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "other"),
+    [(1, 6, lambda n: 3 + n % 13), (0, 4, lambda n: round((n - 15) / 9, 1)), (0, 100, lambda n: n + 1)],
+    ids=["a test out of 15", "z-scores", "a row number"],
+)
+def test_a_column_on_another_scale_is_named_with_its_range(empty, tmp_path, low, high, other):
+    def grade(step):
+        return lambda n: low + (n * step + n // 4) % (high - low + 1)
+
+    sheet = computed_sheet(tmp_path, ada=grade(7), ben=grade(37), extra=other)
+    assert '"extra" (' in empty.jb("import", sheet, status=2).err
+
+
+def test_a_pattern_that_takes_in_the_raters_mean_is_warned_of(empty, tmp_path):
+    sheet = computed_sheet(tmp_path, r1=lambda n: n % 5, r2=lambda n: n % 7, r_all=lambda n: (n % 5 + n % 7) / 2)
+    assert 'takes "r_all" as a rater' in empty.jb("import", sheet, "--rater-column", "r*").err
+
+
+def test_a_lone_column_of_numbers_comes_with_the_option_that_would_read_it(empty, tmp_path):
+    said = empty.jb("import", computed_sheet(tmp_path, Ada=lambda n: n % 5, Ben=lambda n: "")).err
+    assert 'add --rater-column "Ada"' in said
+    assert "read as" not in said
+
+
+def test_a_tsv_that_reads_two_ways_is_refused(empty, tmp_path):
+    (tmp_path / "a.tsv").write_text('task\tprompt\nlot\t"Rank these:\nLeeds\t40 staff\nYork\t12 staff"\n')
+    assert "row 2: a quotation mark" in empty.jb("import", tmp_path / "a.tsv", status=2).err
+
+
+def test_an_accent_has_one_id_however_it_is_composed(empty, tmp_path):
+    for text in ("Open a caf\u00e9", "Open a cafe\u0301"):
+        empty.jb("import", write_csv(tmp_path / "a.csv", "task,prompt,text", [("lot", "Why?", text)]))
+    assert len(texts(empty)) == 1

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -37,7 +37,7 @@ def delimited_rows(path: Path, text: str, options: Options) -> Iterator[tuple[in
             if _are_whole_rows(lines[start : reader.line_num], delimiter, len(header)):
                 raise InputError(
                     f"{path}, row {number}: a quotation mark opens a cell that runs on to line {reader.line_num}, "
-                    f"over what look like other rows. {_REMEDY}"
+                    f"over what look like other rows. {_REMEDY} If the cell does run on, save the file as xlsx."
                 )
             start = reader.line_num
             yield number, [unguard(cell.strip()) for cell in row]
@@ -59,17 +59,23 @@ def _is_unquoted_tsv(lines: Sequence[str], width: int) -> bool:
     rows = filled[start:]
     if width < 2 or any(line.count("\t") != width - 1 for line in rows):
         return False
+    reader = csv.reader(rows, delimiter="\t", skipinitialspace=True, strict=True)
     try:
-        return sum(1 for _ in csv.reader(rows, delimiter="\t", skipinitialspace=True, strict=True)) < len(rows)
+        ends = [reader.line_num for _ in reader]
     except csv.Error:
         return True
+    return any(_repeats_first_cell(rows[start:end], "\t") for start, end in pairwise([0, *ends]))
 
 
 def _are_whole_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
     """Whether the lines that quotation marks made into one row look like several."""
     if len(lines) < 2 or width < 2:
         return False
-    rows = [line.split(delimiter) for line in lines if line.strip()]
-    # Prose has commas enough for any row, but does not repeat the task's id at the start of a line.
-    is_repeated = any(row[0] == rows[0][0] for row in rows[1:])
-    return all(len(row) >= width for row in rows) and (is_repeated or delimiter == "\t")
+    are_wide_enough = all(len(line.split(delimiter)) >= width for line in lines if line.strip())
+    return are_wide_enough and (delimiter == "\t" or _repeats_first_cell(lines, delimiter))
+
+
+def _repeats_first_cell(lines: Sequence[str], delimiter: str) -> bool:
+    """Prose has commas enough for any row, but does not repeat the task's id at the start of a line."""
+    first, *others = (line.partition(delimiter)[0] for line in lines)
+    return first in others

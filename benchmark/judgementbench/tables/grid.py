@@ -64,7 +64,7 @@ def read_grids(path: Path, options: Options) -> list[Grid]:
         rows = json_rows(path, text, options, MAX_COLUMNS + 1)
     else:
         rows = delimited_rows(path, text, options)
-    notes = () if encoding.startswith("utf-8") else (f"read as {encoding}",)
+    notes = () if encoding.startswith("utf-8") or text.isascii() else (f"read as {encoding}",)
     grid = _grid(str(path), rows, options)
     return [replace(grid, notes=notes + grid.notes)]
 

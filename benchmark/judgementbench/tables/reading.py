@@ -15,7 +15,7 @@ from judgementbench.tables.implied import lacks_only_item_ids, with_item_ids, wi
 from judgementbench.tables.json_rows import NotRowsError
 from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
 from judgementbench.tables.options import Options
-from judgementbench.tables.raters import matches, rater_columns
+from judgementbench.tables.raters import hints_at_a_lone_rater, matches, rater_columns
 from judgementbench.tables.values import quoted
 
 
@@ -92,15 +92,23 @@ def _grids_by_file(path: Path, options: Options) -> dict[Path, list[Grid]]:
     for file in sorted(path.glob("[!.~]*")):
         if file.suffix.lower() in SUFFIXES and file.is_file():
             try:
-                by_file[file] = read_grids(file, options)
+                grids = read_grids(file, options)
             except NotRowsError:
-                # All sorts of programs leave JSON in a folder.
                 if file.suffix.lower() != ".json":
                     raise
-                warn(f"{file} is not a JSON array of rows, and was passed over.")
+                grids = []
+            # All sorts of programs leave JSON in a folder.
+            if file.suffix.lower() == ".json" and not any(map(_may_be_a_table, grids)):
+                warn(f"{file} is not a JSON array of a table's rows, and was passed over.")
+            else:
+                by_file[file] = grids
     if not by_file:
         raise InputError(f"{path} holds no table. Those read are: {', '.join(SUFFIXES)}.")
     return by_file
+
+
+def _may_be_a_table(grid: Grid) -> bool:
+    return bool({"item", "text", "prompt"} & {*grid.header})
 
 
 def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
@@ -131,6 +139,7 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
     notes = list(grid.notes)
     notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
     _warn_of_lists(grid, ignored)
+    notes += [] if raters else hints_at_a_lone_rater(grid, options)
     filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
     rows = list(typed_rows(grid, used, filled, options))
     sheets = [Sheet(grid.source, tables, rows, tuple(notes), has_made_ids=has_made_ids)] if tables else []
