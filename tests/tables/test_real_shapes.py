@@ -223,3 +223,9 @@ def test_an_accent_has_one_id_however_it_is_composed(empty, tmp_path):
     for text in ("Open a caf\u00e9", "Open a cafe\u0301"):
         empty.jb("import", write_csv(tmp_path / "a.csv", "task,prompt,text", [("lot", "Why?", text)]))
     assert len(texts(empty)) == 1
+
+
+def test_leaving_a_false_rater_out_of_a_second_import_says_that_its_grades_remain(empty, tmp_path):
+    sheet = wide_sheet(tmp_path, Ada=ADA, Ben=BEN, Mood=ADA[::-1])
+    assert "withdraw" not in empty.jb("import", sheet).err
+    assert 'withdraw --rater "Mood"' in empty.jb("import", sheet, "--ignore-column", "Mood").err

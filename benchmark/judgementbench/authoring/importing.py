@@ -11,7 +11,7 @@ from judgementbench import tables
 from judgementbench.authoring.editing import Announce, store
 from judgementbench.authoring.known_ids import with_known_ids
 from judgementbench.authoring.unused_scores import Unused, unused_scores
-from judgementbench.errors import suggestion
+from judgementbench.errors import suggestion, warn
 from judgementbench.gold import GOLD, Change, Gold, Settlement, load_gold
 from judgementbench.journal import now
 from judgementbench.phrases import listed
@@ -71,6 +71,12 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
         cell for name, task in tasks.items() if scores[name] for cell in unused_scores(vault, task, scores[name])
     ]
     report.alike = _alike(tasks) + _alike(raters)
+    passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
+    for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):
+        warn(
+            f"the column {quoted(rater)} is not read now, but grades under that name are still in gold. To take them "
+            f"out, use `jb gold withdraw --rater {quoted(rater)}`."
+        )
     return report
 
 

@@ -53,6 +53,8 @@ class Sheet:
     """The headings of its raters' columns, if it has one for each."""
     has_made_ids: bool = False
     """Whether its item ids were made from the text, for want of a column."""
+    other_headings: tuple[str, ...] = ()
+    """Beside its raters' columns, those of the rest."""
 
     def describe(self) -> str:
         if not self.tables:
@@ -147,7 +149,8 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
         named = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
         grades = list(_by_rater(grid, rows, raters, options))
         said = (named,) if tables else (named, *notes)
-        sheets.append(Sheet(grid.source, (GRADES,), grades, said, tuple(raters.values()), has_made_ids))
+        others = tuple(heading for index, heading in enumerate(grid.headings) if index not in raters)
+        sheets.append(Sheet(grid.source, (GRADES,), grades, said, tuple(raters.values()), has_made_ids, others))
     graded = [row for row in sheets[-1].rows if row.cells.get("grade") is not None]
     if stray := off_the_scale([row["grade"] for row in graded], options.scale):
         row = graded[stray[0]]
