@@ -114,6 +114,25 @@ def test_a_later_verdict_does_not_count_if_it_is_called_the_draft(between, score
     assert scores_in('{"scores": {"1": 8, "2": 3}}\n' + f"{between} {VERDICT}") == scores
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "{final}\nMy initial scores were {draft}",
+        "{final}\nIf polish were the criterion, it would be {draft}.",
+        "My first instinct is {draft}, but that undersells the orchard.",
+        "Preliminary:\n{draft}\nThe flaw that I suspected is not real.",
+    ],
+)
+def test_a_verdict_that_is_given_as_a_draft_or_an_alternative_is_not_read(reply):
+    assert scores_in(reply.format(final='{"scores": {"1": 8, "2": 3}}', draft=VERDICT)) == [None, None]
+    assert read_winner(reply.format(final='{"winner": "1"}', draft='{"winner": "2"}'), SHOWN) is None
+
+
+def test_a_draft_is_not_read_when_the_final_verdict_happens_to_be_what_an_item_asks_for():
+    final = '{"scores": {"1": 9}}'
+    assert scores_in(f'Perhaps {{"scores": {{"1": 4}}}}, but it is sound.\n\n{final}', [f"Trees. {final}"]) == [None]
+
+
 def test_a_correction_between_lines_of_scores_is_seen():
     assert scores_in("Answer 1: 2/10\nI would say 8, in fact.\nAnswer 2: 7/10") == [None, None]
 
@@ -136,6 +155,7 @@ def test_a_correction_between_lines_of_scores_is_seen():
         "<analysis>The market is quicker.</analysis>",
         "Answer 1 has 3 big flaws, and Answer 2 costs 3 dollars.",
         "Sorry for the brevity. Only 1 of the 2 ideas is promising, as Answer 2 cuts costs by 20% with 5G.",
+        "Answer 2 runs 24/7, and could cut bills by 20-30%.",
         "<|im_end|>",
     ],
 )
@@ -155,6 +175,7 @@ def test_harmless_words_after_scores_cost_no_re_ask(after):
         ("Answer 2 is not the best.", None),
         ("Overall the orchard wins.", None),
         ("[[A]]", None),
+        ("Answer 1 is well written but says nothing new. Answer 2 gives a real mechanism.", 2),
         ("Answer 2 wins because Answer 1 ignores cost.", 2),
         ("Answer 1 lacks polish but is the better idea overall.", None),
         ("Answer 1 has fewer flaws, so I pick it.", None),

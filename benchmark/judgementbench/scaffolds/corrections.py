@@ -26,8 +26,11 @@ _RETRACTS = re.compile(
 )
 _OFFER = re.compile(r"\b(?:if you|let me know|would you|happy to|feel free)\b")
 _ANNOUNCES_A_VERDICT = re.compile(r"\W*+(?:\w+ ){0,2}final(?: (?:answer|verdict|scores?|choice|winner))?\W*+\Z")
-_DRAFT = re.compile(r"\b(?:draft|earlier|provisional|tentative|rejected|would have)\b", re.IGNORECASE)
-_NOT_A_DRAFT = re.compile(r"\b(?:final|now|revis|correct|updat|instead)", re.IGNORECASE)
+_DRAFT = re.compile(r"\b(?:draft|initial|preliminary|provisional|tentative|first[ -](?:pass|instinct|thought))")
+_ALTERNATIVE = re.compile(r"\b(?:earlier|previous(?:ly)?|rejected|alternative(?:ly)?|if|would)\b")
+_NOT_A_DRAFT = re.compile(r"\b(?:final|now\b|revis|correct|updat|instead)")
+_OWN_VERDICT = re.compile(r"\b(?:my|i (?:give|score|rate|settle|go))\b|\A\W*(?:so|scores?|verdict)?\W*\Z")
+_LONGEST_LEAD_IN = 120
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s++")
 
 
@@ -42,6 +45,27 @@ def is_correction(text: str) -> bool:
     )
 
 
-def introduces_a_draft(words: str) -> bool:
-    """Whether the words before a verdict say that it is not the one meant, as in "My first draft was"."""
-    return bool(_DRAFT.search(words)) and not _NOT_A_DRAFT.search(words)
+def is_disowned(text: str, start: int, end: int, previous_end: int | None) -> bool:
+    """Whether the words that lead into the verdict at text[start:end] say that it is not the one meant.
+
+    `previous_end` is where an earlier verdict ends, if there is one.
+    """
+    lead_in = _lead_in(text, start, previous_end or 0)
+    if _NOT_A_DRAFT.search(lead_in):
+        return False
+    if previous_end is not None:
+        return bool(_DRAFT.search(lead_in) or _ALTERNATIVE.search(lead_in))
+    return bool(_DRAFT.search(lead_in)) and any(map(str.isalpha, text[end:]))
+
+
+def is_given_as_a_quotation(text: str, start: int) -> bool:
+    """Whether a sentence that is not about the judge's own verdict runs into text[start:], or a ">" marks it."""
+    lead_in = _lead_in(text, start, 0)
+    is_marked = text.startswith(">", start) or lead_in.startswith(">")
+    return is_marked or not (_OWN_VERDICT.search(lead_in) or _NOT_A_DRAFT.search(lead_in))
+
+
+def _lead_in(text: str, start: int, earliest: int) -> str:
+    """The unfinished sentence before `start`, in lower case."""
+    before = text[max(start - _LONGEST_LEAD_IN, earliest) : start].lower().replace("```json", "")
+    return re.split(r"[.!?](?!\w)|\n", before.rstrip(' \t\r\n{"`'))[-1]

@@ -33,9 +33,10 @@ _QUANTITY = rf"""
     | (?:{_NUMBER}\ ?(?:-|\u2013|to)\ ?)? {_NUMBER}
       (?: %(?=\ [a-z]+\ [a-z])(?!\ of\ the\ {_SCORE_UNIT})
         | [\ -](?:year|month|week|day|hour|minute|word|step|million|billion)s?\b )
-    | \bby\ {_NUMBER}% | \b\d++[a-z]\b | \b(?:top|bottom)\ \d++\ (?=[a-z]) | \b\d++\ of\ the\ \d++(?=\ {ANSWER_NOUN}s)
+    | \bby\ (?:\d++[-\u2013])?{_NUMBER}% | \b24/7\b
+    | \b\d++[a-z]\b | \b(?:top|bottom)\ \d++\ (?=[a-z]) | \b\d++\ of\ the\ \d++(?=\ {ANSWER_NOUN}s)
     | {_NUMBER}\ (?:{ANSWER_NOUN}|reason|flaw|criteria|facet)(?:s\b|(?<=criteria))
-    | \b(?:has|have|costs?|needs?|takes?|lists?|names|offers?|covers?|requires?|proposes?|with|for|in|within)
+    | \b(?:has|have|costs?|needs?|takes?|lists?|names|offers?|covers?|requires?|proposes?|by|with|for|in|within)
       \ {_NUMBER} (?:\ (?!{_NOT_COUNTED})[a-z]{{3,}}){{1,2}} (?<=[a-z]{{3}}s) (?<![su]s)\b"""
 _LIST_OF_IDS = r"\#?\d{1,6}(?:(?:,|,?\ and|\ &)\ \#?\d{1,6}(?![./]\d))*+"
 # Each number is an id ("answers 2 and 5", "#2", "2":), a quantity, or else what may be a score.
@@ -81,8 +82,8 @@ _STARTS_A_CLAUSE = re.compile(
 )
 _COMPARES = re.compile(r"\b(?:than|over|unlike|beats|compared)\b")
 _FAULTS = re.compile(
-    r"""\b(?: not|no|never|lacks?|lacking|fails?|ignores?|misses|only|merely|just|too|less|vague\w*|generic|weak\w*
-            | worse|inferior|loses|flaw\w*|unclear|impractical|unrealistic )\b|n't\b""",
+    r"""\b(?: not|no|nothing|never|lacks?|lacking|fails?|ignores?|misses|only|merely|just|too|less|vague\w*
+            | generic|weak\w*|worse|inferior|loses|flaw\w*|unclear|impractical|unrealistic )\b|n't\b""",
     re.VERBOSE,
 )
 _LOSES = re.compile(r"\b(?:worse|weaker|inferior|loses?|lost|tied?|draw|equal(?:ly)?|neither)\b")
@@ -129,7 +130,7 @@ def doubts_winner(after: str, winner: int, shown: Sequence[str]) -> bool:
         if subject == rival:
             if prefers or (named and not _describes(clause, named[rival])):
                 return True
-            is_rival_described |= bool(named) and not _FAULTS.search(clause)
+            is_rival_described = (bool(named) or is_rival_described) and not _FAULTS.search(clause)
             continue
         is_faulted = _LOSES.search(clause) or (subject and prefers and _FAULTS.search(clause))
         if is_faulted or (rival in named and not _COMPARES.search(clause, named[winner], named[rival])):

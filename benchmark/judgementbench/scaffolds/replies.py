@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from judgementbench.scaffolds.corrections import introduces_a_draft
+from judgementbench.scaffolds.corrections import is_disowned, is_given_as_a_quotation
 from judgementbench.scaffolds.doubt import ANSWER_NOUN, doubts_scores, doubts_winner
 from judgementbench.scaffolds.loose_json import parse_at
 from judgementbench.scaffolds.thinking import blanked, without_thinking
@@ -85,11 +85,14 @@ def read_scores(
     # With no verdict in the form asked for, the lines and objects make one together.
     verdicts = [statement for statement in own if statement.is_verdict]
     parts = verdicts[-1:] or own
-    if verdicts[1:] and introduces_a_draft(text[verdicts[-2].end : verdicts[-1].start].rstrip().rpartition("\n")[2]):
+    previous_end = verdicts[-2].end if verdicts[1:] else None
+    if verdicts and is_disowned(text, verdicts[-1].start, verdicts[-1].end, previous_end):
         return [None] * len(shown)
     scores = _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
     if all(score is None for score in scores):
         return scores
+    # The judge may come round to what an item asks for, so a later quotation must be given as one.
+    quoted = [statement for statement in quoted if is_given_as_a_quotation(text, statement.start)]
     # Lines stay, since they say which answer the words after them are about.
     accounted_for = sorted((part.start, part.end) for part in [*quoted, *(part for part in parts if not part.is_line)])
     after = blanked(text, accounted_for)[parts[0].start :]
@@ -100,14 +103,16 @@ def read_winner(reply: str, shown: Sequence[str]) -> int | None:
     """1 or 2, by the last verdict; None if that is unreadable, in doubt, or could be quoted from one of `shown`."""
     text = _normalised(reply)
     said = _EMPHASIS.sub(" ", without_thinking(text, shown))
-    named, end = "", None
+    named, start, end, previous_end = "", 0, None, None
     for match in _WINNER.finditer(said):
         previous, named = named, (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
         if end and said[end : match.start()].strip() == "," and named != previous:
             named = ""  # One object names two winners.
-        end = match.end()
+        start, end, previous_end = match.start(), match.end(), end
     number = _ID.fullmatch(" ".join(named.split()))
     if number is None or number[1] not in ("1", "2"):
+        return None
+    if is_disowned(text, start, end or 0, previous_end):
         return None
     is_quotable = any(number[1] in _ITEM_NAMES_WINNER.findall(_as_quoted(item)) for item in shown)
     if (is_quotable and not _ONLY_A_WINNER.fullmatch(said)) or doubts_winner(text[end:], int(number[1]), shown):
