@@ -1,7 +1,7 @@
 """Printing calls, tokens and money: before a run, after it, and for all runs together."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
 from judgementbench.analysis.status import Status, cell_json, charge_json, usage_json
@@ -113,6 +113,7 @@ def tell_shortfalls(tallies: Sequence[Tally], cells: Sequence[Cell]) -> None:
         tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
     for each in tallies:
         tell(f"{each.model} gave {counted(each.replies, 'reply', 'replies')}. Cost: {_cost(each.charge)}.")
+        _explain_estimates(each.charge, tell)
 
 
 def print_tallies(tallies: Sequence[Tally]) -> None:
@@ -184,11 +185,11 @@ def _tally_row(tally: Tally) -> list[object]:
     return [tally.model, tally.replies, tally.faults, usage.input, usage.output, _cost(tally.charge)]
 
 
-def _explain_estimates(charge: Charge) -> None:
+def _explain_estimates(charge: Charge, write: Callable[[str], None] = say) -> None:
     if charge.estimated_requests and charge.estimated_cost != 0:
         requests = counted(charge.estimated_requests, "request")
         amount = f" That is estimated at {money(charge.estimated_cost)}, and included." if charge.estimated_cost else ""
-        say(f"A provider may have billed {requests} with no usage reported.{amount}")
+        write(f"A provider may have billed {requests} with no usage reported.{amount}")
 
 
 def _print_unfinished(cells: Sequence[Cell]) -> None:
