@@ -22,12 +22,20 @@ def with_known_ids(sheets: Sequence[Sheet], stored: Iterable[Task]) -> Sequence[
     for (task, item), text in texts.items():
         ids_by_text[task, text].append(item)
     known: dict[tuple[str, str], str] = {}
-    for row in (row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows):
-        made, ids = row["item"], ids_by_text[row["task"], row["text"]]
-        if ids and not any(item.startswith(unnumbered(made)) for item in ids):
-            if ids[1:] or made != unnumbered(made):
-                raise row.error("several items have its text, so it cannot be told which is meant. Add an item column.")
-            known[row["task"], made] = ids[0]
+    rows = [row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows]
+    given = {(row["task"], row["item"]) for row in rows}
+    for row in rows:
+        task, made = row["task"], row["item"]
+        ids = ids_by_text[task, row["text"]]
+        # Made ids of one text are numbered by their rows, so they hold only if all those rows come again.
+        if all((task, item) in given for item in ids):
+            continue
+        if ids[1:] or made != unnumbered(made):
+            raise row.error(
+                "several items have its text, so it cannot be told which is meant. Import all the rows with that "
+                "text together, or add an item column."
+            )
+        known[task, made] = ids[0]
 
     def with_known_id(row: Row) -> Row:
         return replace(row, cells=row.cells | {"item": known.get((row["task"], row["item"]), row["item"])})
