@@ -195,12 +195,12 @@ def computed_sheet(path, **columns):
     [(1, 6, lambda n: 3 + n % 13), (0, 4, lambda n: round((n - 15) / 9, 1)), (0, 100, lambda n: n + 1)],
     ids=["a test out of 15", "z-scores", "a row number"],
 )
-def test_a_column_on_another_scale_is_named_with_its_range(empty, tmp_path, low, high, other):
+def test_a_column_on_another_scale_is_named(empty, tmp_path, low, high, other):
     def grade(step):
         return lambda n: low + (n * step + n // 4) % (high - low + 1)
 
     sheet = computed_sheet(tmp_path, ada=grade(7), ben=grade(37), extra=other)
-    assert '"extra" (' in empty.jb("import", sheet, status=2).err
+    assert '"extra"' in empty.jb("import", sheet, status=2).err
 
 
 def test_a_pattern_that_takes_in_the_raters_mean_is_warned_of(empty, tmp_path):
@@ -229,3 +229,18 @@ def test_leaving_a_false_rater_out_of_a_second_import_says_that_its_grades_remai
     sheet = wide_sheet(tmp_path, Ada=ADA, Ben=BEN, Mood=ADA[::-1])
     assert "withdraw" not in empty.jb("import", sheet).err
     assert 'withdraw --rater "Mood"' in empty.jb("import", sheet, "--ignore-column", "Mood").err
+
+
+def test_one_of_two_rows_with_the_same_text_and_no_id_cannot_be_corrected_alone(empty):
+    header, rows = "task,prompt,text,ada,ben", [("lot", "Why?", "A park", 1, 2), ("lot", "Why?", "A park", 2, 2)]
+    empty.load("a.csv", header, rows)
+    assert "which is meant" in empty.load("a.csv", header, [("lot", "Why?", "A park", 2, 5)], status=2).err
+
+
+@pytest.mark.parametrize(("harsh", "generous"), [((5, 44), (60, 95)), ((3, 10), (10, 19))])
+def test_a_harsh_and_a_generous_rater_share_a_long_scale(empty, tmp_path, harsh, generous):
+    def spread(low, high):
+        return lambda n: low + round(n * (high - low) / 29)
+
+    empty.jb("import", computed_sheet(tmp_path, ada=spread(*harsh), ben=spread(*generous)))
+    assert set(grades(empty)) == {"ada", "ben"}

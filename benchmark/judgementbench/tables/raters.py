@@ -17,7 +17,8 @@ from judgementbench.tables.scales import refuse_mixed_scales
 _NOT_A_PERSON = re.compile(
     r"(?:^|_)(?:average|avg|mean|median|total|sum|sd|std|stdev|variance|minimum|maximum|count|consensus|final"
     r"|overall|mittelwert|durchschnitt|moyenne|length|words|tokens|temperature|seed|cost|year|index)(?:_|\W|$)"
-    r"|^(?:row|#|age|session|group|batch|round|gap|diff|difference|highest|lowest)$|^n_(?:raters|grades|ratings)$"
+    r"|^(?:row|#|age|session|group|batch|round|condition|gap|diff|difference|highest|lowest|spread|disagreement)$"
+    r"|^n_(?:raters|grades|ratings)$"
     r"|^(?:participant|respondent|response|subject|user)(?:id)?$|(?:^|_)(?:id|rank|confidence|time|duration|seconds)$"
 )
 _ALSO_NAMES: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max}

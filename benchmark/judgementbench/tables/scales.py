@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from math import inf
 from statistics import median
 
@@ -27,8 +28,9 @@ def refuse_mixed_scales(grid: Grid, columns: Columns, scale: tuple[float, float]
             _often_negative(columns),
             _within_0_and_1(columns),
         ]
+    signs += [_more_decimals(columns), _row_numbers(columns)]
     # A sign that every column shows sets none apart.
-    odd = {index for found in [*signs, _more_decimals(columns)] if len(found) < len(columns) for index in found}
+    odd = {index for found in signs if len(found) < len(columns) for index in found}
     if not odd:
         return
 
@@ -36,11 +38,14 @@ def refuse_mixed_scales(grid: Grid, columns: Columns, scale: tuple[float, float]
         ranges = {index: f"{min(columns[index]):g} to {max(columns[index]):g}" for index in sorted(indices)}
         return listed([f"{values.quoted(grid.headings[index])} ({span})" for index, span in ranges.items()], 12)
 
-    rest = described(columns.keys() - odd) or "one another"
+    rest = columns.keys() - odd
+    if rest:
+        how = f"the scale of {described(odd)} differs from that of {described(rest)}"
+    else:
+        how = f"the scales of {described(odd)} differ"
     raise InputError(
-        f"{grid.source}: not every column of numbers can be a rater, as the scale of {described(odd)} differs "
-        f"from that of {rest}. Name the raters' columns with --rater-column, or pass over the others with "
-        "--ignore-column."
+        f"{grid.source}: not every column of numbers may be a rater, as {how}. Name the raters' columns with "
+        "--rater-column, or pass over the others with --ignore-column. If all are raters, give --scale LOW HIGH."
     )
 
 
@@ -49,14 +54,15 @@ def _outside(columns: Columns, low: float, high: float) -> set[int]:
 
 
 def _far_larger(columns: Columns, rows: int) -> set[int]:
-    """Such as ids. Up to 10, or on a longer scale up to twice another's top, may be a generous rater's grades."""
+    """Such as ids. Up to 10, and up to twice another's highest grade, may be a generous rater's grades."""
     # Raters who graded a few items each show their scale only together.
     sparse = [value for column in columns.values() if 2 * len(column) < rows for value in column]
     tops = [max(column) for column in [*columns.values(), sparse] if column and 2 * len(column) >= rows]
     lowest_top = min(tops, default=inf)
-    limit = 10 if lowest_top <= 10 else 2 * lowest_top
-    # Not by the highest value, which may be one slip of the finger.
-    return {index for index, column in columns.items() if _is_often(value > limit for value in column)}
+    if lowest_top <= 7:
+        # Not by the highest value, which may be one slip of the finger.
+        return {index for index, column in columns.items() if _is_often(value > 10 for value in column)}
+    return {index for index, column in columns.items() if median(column) > 2 * lowest_top}
 
 
 def _above_a_shared_top(columns: Columns) -> set[int]:
@@ -98,6 +104,15 @@ def _more_decimals(columns: Columns) -> set[int]:
         index
         for index, column in columns.items()
         if 2 * sum(round(value, 1) != value and value % 0.25 != 0 for value in column) >= max(len(column), 4)
+    }
+
+
+def _row_numbers(columns: Columns) -> set[int]:
+    """On more rows than a scale of 0 to 10 has points, as a sheet may be sorted by a rater's grades."""
+    return {
+        index
+        for index, column in columns.items()
+        if len(column) > 11 and all(later == earlier + 1 for earlier, later in pairwise(column))
     }
 
 
