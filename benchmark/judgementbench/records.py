@@ -172,6 +172,11 @@ class Request:
     omitted: frozenset[Extra] = frozenset()
     """What to leave out, because the provider has refused it."""
 
+    def extras(self, added_by_client: frozenset[Extra]) -> frozenset[Extra]:
+        """Those that it is sent with."""
+        wanted = {Extra.LOGPROBS: self.logprobs, Extra.SCHEMA: self.enforce_schema and self.call.schema}
+        return added_by_client.union(filter(wanted.get, wanted)) - self.omitted
+
     @property
     def size(self) -> Size:
         return Size(sum(len(turn.encode()) for turn in self.turns), len(self.call.shown) or self.call.wanted)

@@ -82,7 +82,7 @@ class ProviderClient:
         """Send one request, once."""
         result = await self._send(request)
         is_too_long = isinstance(result, Reply) and result.stop == Stop.OVERFLOW and not result.text
-        if is_too_long and Extra.LONG_REPLIES in self.extras - request.omitted:
+        if is_too_long and Extra.LONG_REPLIES in request.extras(self.extras):
             # The room that we asked for may be what does not fit.
             return Fault(Cause.REJECTED, 400, setting="max_tokens")
         return result
@@ -95,7 +95,7 @@ class ProviderClient:
             ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
             for index, turn in enumerate(request.turns)
         ]
-        avoids_cache_writes = Extra.NO_CACHE_WRITES in self.extras - request.omitted
+        avoids_cache_writes = Extra.NO_CACHE_WRITES in request.extras(self.extras)
         internals.added_to_body.set({"prompt_cache_options": self._cache_options} if avoids_cache_writes else {})
         try:
             async with asyncio.timeout(self._time_limit):
@@ -108,10 +108,11 @@ class ProviderClient:
         return result_of(output, wire, request)
 
     def _config_for(self, request: Request) -> GenerateConfig:
+        extras = request.extras(self.extras)
         changes: dict[str, Any] = {}
-        if request.logprobs and Extra.LOGPROBS not in request.omitted:
+        if Extra.LOGPROBS in extras:
             changes |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
-        if request.enforce_schema and request.call.schema and Extra.SCHEMA not in request.omitted:
+        if Extra.SCHEMA in extras and request.call.schema:
             changes["response_schema"] = response_schema(self._api, request.call.schema)
         if Extra.LONG_REPLIES in request.omitted:
             changes["max_tokens"] = _LOW_MAX_TOKENS

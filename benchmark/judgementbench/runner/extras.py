@@ -1,7 +1,7 @@
 """Finding out, by trial, which extras a model does not take."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from judgementbench.records import UNNAMED_SETTING, Cause, Extra, Fault, Request
 
@@ -22,7 +22,7 @@ _CONSEQUENCES = {
 class Extras:
     """An extra is left out only if the same request is rejected with it and then answered without it."""
 
-    def __init__(self, added_by_client: Collection[Extra], warn: Callable[[str], None]) -> None:
+    def __init__(self, added_by_client: frozenset[Extra], warn: Callable[[str], None]) -> None:
         self.refused: frozenset[Extra] = frozenset()
         """Left out of every request for the rest of the run."""
         self._added_by_client = added_by_client
@@ -30,13 +30,9 @@ class Extras:
         self._accepted: set[Extra] = set()
         self._warned_of: set[Extra] = set()
 
-    def in_request(self, request: Request) -> frozenset[Extra]:
-        wanted = {Extra.LOGPROBS: request.logprobs, Extra.SCHEMA: request.enforce_schema and request.call.schema}
-        return frozenset([*self._added_by_client, *filter(wanted.get, wanted)]) - request.omitted
-
     def trials(self, request: Request, fault: Fault) -> Iterator[frozenset[Extra]]:
         """What to leave out in turn, after this fault. A rejected request is not billed."""
-        present = self.in_request(request)
+        present = request.extras(self._added_by_client)
         if fault.cause == Cause.TOO_LARGE:
             suspects = present & {Extra.LONG_REPLIES}
         elif named := {extra for extra in present if _SETTINGS[extra].search(fault.setting or "")}:
@@ -51,7 +47,7 @@ class Extras:
             yield present
 
     def note_answered(self, request: Request) -> None:
-        self._accepted |= self.in_request(request)
+        self._accepted |= request.extras(self._added_by_client)
         # One that the model has taken before was refused only for this request, such as a schema that is too large.
         self.refused |= request.omitted - self._accepted
         for extra in sorted(request.omitted - self._warned_of):

@@ -182,7 +182,7 @@ class Line:
         # A prompt that was turned away shows nothing about what the model takes.
         if reply.text or reply.usage:
             self._extras.note_answered(request)
-        lacks_logprobs = Extra.LOGPROBS in self._extras.in_request(request) and not reply.tail
+        lacks_logprobs = Extra.LOGPROBS in request.extras(self.client.extras) and not reply.tail
         if lacks_logprobs and reply.stop == Stop.FINISHED and self._judge.is_remote:
             self._extras.note_no_logprobs()
         if reply.served_model and reply.served_model not in self._served:
