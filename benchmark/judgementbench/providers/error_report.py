@@ -50,6 +50,7 @@ def report_of(error: Exception, request: Request) -> ErrorReport:
     if isinstance(response, Mapping):
         body, said = response, f"{error} {response}"
     members = [("code", getattr(error, "code", None)), *_members(body)]
+    by_key = dict(members)
     statuses = [getattr(error, "status_code", None), *(value for key, value in members if key in _STATUS_KEYS)]
     failures = [status for status in statuses if isinstance(status, int) and 400 <= status < 600]
     http_status = getattr(response, "status_code", None) or getattr(response, "status", None)
@@ -59,11 +60,11 @@ def report_of(error: Exception, request: Request) -> ErrorReport:
     codes = [value for key, value in members if key in _CODE_KEYS and isinstance(value, str)]
     return ErrorReport(
         status=failures[0] if failures else None,
-        followed_a_200=is_stream or (http_status or dict(members).get("HTTPStatusCode")) in (200, None),
+        followed_a_200=is_stream or (http_status or by_key.get("HTTPStatusCode")) in (200, None),
         codes=frozenset(code.lower() for code in [*codes, type(error).__name__]),
-        fields=frozenset(dict(members)),
+        fields=frozenset(by_key),
         exceptions=" ".join(_class_names(error)).lower(),
-        parameter=str(dict(members).get("param") or ""),
+        parameter=str(by_key.get("param") or ""),
         retry_after=_retry_after(headers),
         words=own_words(said, request),
     )
