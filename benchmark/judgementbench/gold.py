@@ -57,6 +57,11 @@ class Change:
     new: bool | float | None = field(repr=False)
 
 
+def grade_by(rater: str) -> str:
+    """`Change.what` for one of the rater's grades."""
+    return f"grade by {rater}"
+
+
 @dataclass(frozen=True)
 class Gold:
     task: str

@@ -27,7 +27,7 @@ LOOK = Format("look", 1, Look, if_lost="count one more look at the holdout than 
 def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
     """Note that the holdout tasks among `tasks` are about to be scored. A file each, so that logs merge in git."""
     if held_out := tuple(task.id for task in tasks if task.split == "holdout"):
-        look = Look(now(), vault.user.name if vault.user else "", purpose, held_out)
+        look = Look(now(), vault.user_name, purpose, held_out)
         vault.seal({vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age": LOOK.encode(look)})
 
 

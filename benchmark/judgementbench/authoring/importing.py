@@ -12,7 +12,7 @@ from judgementbench.authoring.editing import Announce, store
 from judgementbench.authoring.known_ids import with_known_ids
 from judgementbench.authoring.unused_scores import Unused, unused_scores
 from judgementbench.errors import suggestion, warn
-from judgementbench.gold import GOLD, Change, Gold, Settlement, load_gold
+from judgementbench.gold import GOLD, Change, Gold, Settlement, grade_by, load_gold
 from judgementbench.journal import now
 from judgementbench.phrases import listed
 from judgementbench.recorded import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
@@ -56,11 +56,7 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
             if grades[name] or settled[name]:
                 old_gold = load_gold(vault, name)
                 raters |= old_gold.grades.keys()
-                if (
-                    gold := _merge_gold(
-                        old_gold, grades[name], settled[name], vault.user.name if vault.user else "", report
-                    )
-                ) != old_gold:
+                if (gold := _merge_gold(old_gold, grades[name], settled[name], vault.user_name, report)) != old_gold:
                     bundles |= GOLD.pack(vault, gold)
             if scores[name]:
                 old_recorded = load_recorded(vault, name)
@@ -137,7 +133,7 @@ def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: st
         if "grade" in row.cells:
             before = _put(grades[rater], item, row["grade"])
             report.count(tables.GRADES, before, row["grade"])
-            changes += [(item, f"grade by {rater}", before, row["grade"])] if before is not None else []
+            changes += [(item, grade_by(rater), before, row["grade"])] if before is not None else []
         remark = replace(old.remark(rater, item), **row.pick(tables.GRADES.optional))
         _put(remarks[rater], item, remark if remark.flaw or remark.comment else None)
     settled = dict(old.settled)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from judgementbench.errors import InputError, suggestion
-from judgementbench.gold import GOLD, Change, load_gold
+from judgementbench.gold import GOLD, Change, grade_by, load_gold
 from judgementbench.journal import now
 from judgementbench.records import Task
 from judgementbench.vault import Vault
@@ -13,7 +13,7 @@ from judgementbench.vault import Vault
 
 def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str]) -> dict[str, int]:
     """Remove the raters' grades, flaw marks and comments, and count the grades. Each one stays in the history."""
-    counts, user = dict.fromkeys(raters, 0), vault.user.name if vault.user else ""
+    counts, user = dict.fromkeys(raters, 0), vault.user_name
     with vault.workspace.lock("edit"):
         golds = [load_gold(vault, task.id) for task in tasks]
         known = {rater for gold in golds for rater in (*gold.grades, *gold.remarks)}
@@ -26,9 +26,7 @@ def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str]) -> dict
             for rater in counts:
                 given = gold.grades.get(rater, {})
                 counts[rater] += len(given)
-                changes += [
-                    Change(now(), user, item, f"grade by {rater}", grade, None) for item, grade in given.items()
-                ]
+                changes += [Change(now(), user, item, grade_by(rater), grade, None) for item, grade in given.items()]
             kept = replace(
                 gold,
                 grades={rater: given for rater, given in gold.grades.items() if rater not in counts},

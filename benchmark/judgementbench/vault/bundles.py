@@ -72,6 +72,11 @@ class Vault:
         own = (key for key in self.keys.keys if key.public_key in self.identity.public_keys)
         return max(own, key=lambda key: len(key.access), default=None)
 
+    @property
+    def user_name(self) -> str:
+        """As a log records it: empty if the workspace does not list the user's key."""
+        return user.name if (user := self.user) else ""
+
     def has(self, part: Part) -> bool:
         return (user := self.user) is not None and part in user.access
 
