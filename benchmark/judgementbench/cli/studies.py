@@ -79,7 +79,7 @@ def list_(context: Context, as_json: bool) -> None:
         print_json({"studies": list(map(study_json, studies))})
     elif studies:
         rows = (
-            [found.name, found.time.date(), len(found.evaluations), study_json(found)["verdict"], found.plan.claim]
+            [found.name, found.time.date(), len(found.evaluations), found.verdict, found.plan.claim]
             for found in studies
         )
         print_table(["Study", "Registered", ">Evaluations", "Verdict", "Claim"], rows)

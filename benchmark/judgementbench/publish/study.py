@@ -24,7 +24,7 @@ def study_json(study: Study) -> dict[str, Any]:
         "name": study.name,
         "registration": study.registration,
         "seal": study.seal,
-        "verdict": study.evaluations[-1].verdict if study.evaluations else None,
+        "verdict": study.verdict,
         "evaluations": to_jsonable_python(study.evaluations),
     }
 

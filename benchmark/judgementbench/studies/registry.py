@@ -133,6 +133,11 @@ class Study:
     def seal(self) -> str:
         return digest(self.registration)
 
+    @property
+    def verdict(self) -> str | None:
+        """That of the last evaluation."""
+        return self.evaluations[-1].verdict if self.evaluations else None
+
 
 STUDIES = Shelf(STUDY_FOLDER, Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name)
 
