@@ -67,10 +67,13 @@ class Spent:
     """0 if any reply's usage was not reported."""
     cost: float | None = 0.0
 
+    @property
+    def are_tokens_known(self) -> bool:
+        return bool(self.tokens) or not self.replies
+
     def __add__(self, other: Spent) -> Spent:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
-        is_counted = all(part.tokens or not part.replies for part in (self, other))
-        tokens = self.tokens + other.tokens if is_counted else 0
+        tokens = self.tokens + other.tokens if self.are_tokens_known and other.are_tokens_known else 0
         return Spent(self.cells + other.cells, self.replies + other.replies, tokens, cost)
 
 

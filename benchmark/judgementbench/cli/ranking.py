@@ -152,7 +152,7 @@ def _summary(entry: Entry, ranking: Ranking, *, reveal: bool) -> dict[str, Any]:
         "unscored": [item.id for item in ranking.unscored],
         "cost": spent.cost,
         "cost_per_item": None if spent.cost is None else spent.cost / count,
-        "tokens_per_item": None if spent.replies and not spent.tokens else spent.tokens / count,
+        "tokens_per_item": spent.tokens / count if spent.are_tokens_known else None,
     }
 
 
