@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgementbench.cli.options import Context, checked, examples, json_option, selection_options, split_option
+from judgementbench.cli.options import (
+    Context,
+    checked,
+    examples,
+    json_option,
+    selection_options,
+    split_option,
+    task_option,
+)
 from judgementbench.errors import InputError
 from judgementbench.phrases import counted, number
 
@@ -208,7 +216,7 @@ def settle(
 
 @gold.command(epilog=examples("jb gold withdraw --rater participant_id"))
 @click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
-@click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeat for more.")
+@task_option
 @click.option(
     "--split",
     type=click.Choice(["dev", "holdout", "all"]),

@@ -134,6 +134,8 @@ metric_option = click.option(
     help="How agreement with gold is measured.",
 )
 
+task_option = click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeat for more.")
+
 split_option = click.option(
     "--split",
     type=click.Choice(["dev", "holdout", "all"]),
@@ -146,7 +148,7 @@ split_option = click.option(
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add --task and --split, and hand them to the command as `selection`."""
 
-    @click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeat for more.")
+    @task_option
     @split_option
     @wraps(command)
     def with_selection(*args: Any, task_ids: tuple[str, ...], split: Any, **options: Any) -> None:
