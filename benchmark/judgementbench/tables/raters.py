@@ -29,14 +29,13 @@ def rater_columns(grid: Grid, options: Options) -> list[int]:
     header = {*grid.header}
     if not {"task", "item"} <= header or "rater" in header:
         return []
-    unknown = [index for index, name in enumerate(grid.header) if name and name not in READERS]
     if options.raters:
-        named = [index for index in unknown if _is_named_as_rater(grid, index, options)]
-        _warn_of_wide_patterns(grid, {index: _numbers_in(grid, index, options) for index in named}, options)
-        return named
+        named = _named_as_raters(grid, options)
+        _warn_of_wide_patterns(grid, named, options)
+        return list(named)
     if {"grade", "score"} & header:
         return []
-    numbers = {index: found for index in unknown if (found := _numbers_in(grid, index, options))}
+    numbers = _columns_of_numbers(grid, options)
     # Beside items or gold, one column of numbers is more likely a note than a rater.
     if len(numbers) == 1 and any(not table.lacks(grid.header) for table in TABLES):
         return []
@@ -53,8 +52,7 @@ def hints_at_a_lone_rater(grid: Grid, options: Options) -> list[str]:
     header = {*grid.header}
     if not {"task", "item"} <= header or {"rater", "grade", "score"} & header:
         return []
-    unknown = [index for index, name in enumerate(grid.header) if name and name not in READERS]
-    headings = [values.quoted(grid.headings[index]) for index in unknown if _numbers_in(grid, index, options)]
+    headings = [values.quoted(grid.headings[index]) for index in _columns_of_numbers(grid, options)]
     return [f"if {heading} holds a rater's grades, add --rater-column {heading}" for heading in headings]
 
 
@@ -62,10 +60,23 @@ def matches(pattern: str, heading: str) -> bool:
     return bool(re.fullmatch(".*".join(map(re.escape, plain(pattern).split("*"))), plain(heading)))
 
 
-def _is_named_as_rater(grid: Grid, index: int, options: Options) -> bool:
+def _unknown_columns(grid: Grid) -> list[int]:
+    return [index for index, name in enumerate(grid.header) if name and name not in READERS]
+
+
+def _columns_of_numbers(grid: Grid, options: Options) -> dict[int, dict[int, float]]:
+    return {index: found for index in _unknown_columns(grid) if (found := _numbers_in(grid, index, options))}
+
+
+def _named_as_raters(grid: Grid, options: Options) -> dict[int, dict[int, float]]:
     """A pattern takes only columns of numbers, so that "ada*" passes over "ada_notes"."""
-    patterns = [pattern for pattern in options.raters if matches(pattern, grid.headings[index])]
-    return any("*" not in pattern for pattern in patterns) or bool(patterns and _numbers_in(grid, index, options))
+    named = {}
+    for index in _unknown_columns(grid):
+        if patterns := [pattern for pattern in options.raters if matches(pattern, grid.headings[index])]:
+            numbers = _numbers_in(grid, index, options)
+            if numbers or any("*" not in pattern for pattern in patterns):
+                named[index] = numbers
+    return named
 
 
 def _numbers_in(grid: Grid, index: int, options: Options) -> dict[int, float]:
