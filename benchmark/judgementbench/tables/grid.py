@@ -44,6 +44,9 @@ class Grid:
     def cells_in(self, index: int) -> list[str]:
         return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
 
+    def cells_under(self, name: str) -> list[str]:
+        return self.cells_in(self.header.index(name))
+
     def with_column(self, name: str, cells: Iterable[str], note: str) -> "Grid":
         """It goes first, so that a row with too many cells still has them at its end."""
         rows = [(number, [cell, *others]) for (number, others), cell in zip(self.rows, cells, strict=True)]

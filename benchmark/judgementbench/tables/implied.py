@@ -10,9 +10,7 @@ from judgementbench.tables.grid import Grid
 
 def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]) -> list[Grid]:
     """If the workbook has a sheet for each task: one is named after one of `tasks`, or several each have a prompt."""
-    nameless = [
-        grid for grid in workbook if grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header}
-    ]
+    nameless = list(filter(may_be_a_task_sheet, workbook))
     has_own_prompts = len(nameless) > 1 and all("prompt" in grid.header for grid in nameless)
     if not has_own_prompts and not any(str(grid.sheet).strip() in tasks for grid in nameless):
         return list(workbook)
@@ -24,6 +22,11 @@ def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]
     ]
 
 
+def may_be_a_task_sheet(grid: Grid) -> bool:
+    """Whether it is a workbook's sheet of items that has no task column."""
+    return bool(grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header})
+
+
 def lacks_only_item_ids(grid: Grid) -> bool:
     return {"task", "text"} <= {*grid.header} and "item" not in grid.header
 
@@ -33,14 +36,14 @@ def with_item_ids(grid: Grid) -> Grid:
 
     Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
     """
-    tasks, texts = (grid.cells_in(grid.header.index(name)) for name in ("task", "text"))
+    tasks, texts = grid.cells_under("task"), grid.cells_under("text")
     ids = [
         f"a{digest(task, normalize('NFC', text).splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)
     ]
     if not {"rater", "model"} & {*grid.header}:
         contents = [tuple(cells) for _, cells in grid.rows]
     elif "generator" in grid.header:
-        contents = [(generator,) for generator in grid.cells_in(grid.header.index("generator"))]
+        contents = [(generator,) for generator in grid.cells_under("generator")]
     else:
         contents = [()] * len(ids)
     numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)

@@ -11,7 +11,12 @@ from judgementbench.errors import InputError, warn
 from judgementbench.tables import values
 from judgementbench.tables.grades import off_the_scale
 from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
-from judgementbench.tables.implied import lacks_only_item_ids, with_item_ids, with_tasks_from_sheet_names
+from judgementbench.tables.implied import (
+    lacks_only_item_ids,
+    may_be_a_task_sheet,
+    with_item_ids,
+    with_tasks_from_sheet_names,
+)
 from judgementbench.tables.json_rows import NotRowsError
 from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
 from judgementbench.tables.options import Options
@@ -68,7 +73,7 @@ def read_paths(paths: Iterable[Path], options: Options | None = None, tasks: Col
     options, sheets = options or Options(), []
     by_path = [_grids_by_file(path, options) for path in paths]
     every = [grid for by_file in by_path for grids in by_file.values() for grid in grids]
-    named = {task for grid in every if "task" in grid.header for task in grid.cells_in(grid.header.index("task"))}
+    named = {task for grid in every if "task" in grid.header for task in grid.cells_under("task")}
     for by_file in by_path:
         grids = [
             (file, grid)
@@ -161,7 +166,7 @@ def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
 
 def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
     for name in ignored:
-        cells = [cell for cell in grid.cells_in(grid.header.index(name)) if cell]
+        cells = [cell for cell in grid.cells_under(name) if cell]
         if cells and all(map(values.is_list, cells)):
             warn(f"{grid.source}: the column {quoted(name)} holds lists, and is ignored. {values.UNPACK_LISTS}.")
 
@@ -225,7 +230,7 @@ def _typed(row: Row, column: str, cell: str, options: Options) -> object:
 def _what_it_lacks(grid: Grid) -> str:
     """Said without quoting the file, whose first row may be a task's text."""
     remedy = "If your columns have other names, add --column OURS=THEIRS"
-    if grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header}:
+    if may_be_a_task_sheet(grid):
         remedy = f"If each sheet is named after a task, import the tasks' prompts before or with it. {remedy}"
     if any(values.is_list(cell) for _, cells in grid.rows[:1] for cell in cells):
         remedy = f"Its cells hold lists, which are not read. {values.UNPACK_LISTS}. {remedy}"
