@@ -82,6 +82,12 @@ def demo(_own_user, first_demo):
 
 
 @pytest.fixture
+def small_demo(monkeypatch):
+    """Makes `jb demo` run one entry only."""
+    monkeypatch.setattr("judgementbench.authoring.demo.RUNS", [(["sim/careful"], ["plain"])])
+
+
+@pytest.fixture
 def shared():
     return Path(needs(os.environ.get("JB_SHARED"), "JB_SHARED does not name the folder of public data")) / "data"
 

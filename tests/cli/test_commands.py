@@ -25,8 +25,7 @@ def test_the_demo_runs_offline_and_labels_what_is_simulated(demo, first_demo):
     assert "inspect_ai" not in imported(trace)
 
 
-def test_the_demo_can_be_repeated_at_no_cost(tmp_path, monkeypatch):
-    monkeypatch.setattr("judgementbench.authoring.demo.RUNS", [(["sim/careful"], ["plain"])])
+def test_the_demo_can_be_repeated_at_no_cost(tmp_path, small_demo):
     assert jb("demo").out == jb("demo").out
     assert len(Space(tmp_path / "demo").attempts()) == 8
 

@@ -81,10 +81,9 @@ def original(tmp_path_factory):
 
 
 @pytest.mark.parametrize("invocation", list(invocations(cli.jb)))
-def test_every_command_runs_with_and_without_json(original, invocation, tmp_path, monkeypatch):
+def test_every_command_runs_with_and_without_json(original, invocation, tmp_path, monkeypatch, small_demo):
     folder, names = original
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))
-    monkeypatch.setattr("judgementbench.authoring.demo.RUNS", [(["sim/careful"], ["plain"])])
     os.environ |= {"JB_IDENTITY": str(folder / "identity.txt"), "BROWSER_PATH": str(tmp_path / "no-browser")}
     arguments = [word.format(**names) for word in ARGUMENTS.get(invocation.removesuffix(" --json"), [])]
     result = jb("-C", "workspace", *invocation.split(), *arguments)
