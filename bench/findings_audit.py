@@ -8,18 +8,18 @@ from scipy.optimize import newton
 
 from bench.findings_world import AUTHOR, ITEMS, NULL_SEEDS, PLANTED_SEEDS, USUAL, drawn, false_alarms, power
 from bench.measuring import Figure
-from judgementbench.analysis.evidence import Evidence, Key
-from judgementbench.gold import Gold
-from judgementbench.records import Call, Draw, Entry, Observation, Reply
+from judgementbench.analysis.graded_task import Evidence, Key
+from judgementbench.audit import probes
+from judgementbench.audit.biases import likings
+from judgementbench.audit.effects import concluded
+from judgementbench.audit.features import Feature, built_in_features
+from judgementbench.core.records import Call, Draw, Entry, Observation, Reply
+from judgementbench.providers.simulated import SimulatedJudge
 from judgementbench.scaffolds import Outcome, Scaffold
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.protocol import Reading
-from judgementbench.simulation import SimulatedJudge
 from judgementbench.stats.metrics import standardised
-from judgementbench.studies import probes
-from judgementbench.studies.effects import concluded
-from judgementbench.studies.features import Feature, built_in_features
-from judgementbench.studies.likings import likings
+from judgementbench.store.gold import Gold
 
 PLANTED, LEAD_OVER_CHANCE = 0.3, 0.08
 SEEDS = PLANTED_SEEDS // 2

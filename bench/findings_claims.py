@@ -11,13 +11,13 @@ from scipy.stats import linregress
 from bench.findings_world import AUTHOR, NULL_SEEDS, PLANTED_SEEDS, USUAL, drawn, false_alarms, power
 from bench.measuring import Figure
 from judgementbench.analysis.comparison import compare
+from judgementbench.analysis.findings.gains import gain_by_strength, gains
+from judgementbench.analysis.findings.items import generators
+from judgementbench.analysis.findings.progress import progress
+from judgementbench.analysis.findings.ranks import who_is_ahead
 from judgementbench.analysis.leaderboard import leaderboard
-from judgementbench.config import Config, ModelConfig
-from judgementbench.findings.gains import gain_by_strength, gains
-from judgementbench.findings.items import generators
-from judgementbench.findings.progress import progress
-from judgementbench.findings.ranks import who_is_ahead
-from judgementbench.simulation import SimulatedJudge
+from judgementbench.core.config import Config, ModelConfig
+from judgementbench.providers.simulated import SimulatedJudge
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Compressed
 

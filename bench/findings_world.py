@@ -10,16 +10,16 @@ from dataclasses import replace
 import numpy as np
 
 from bench.measuring import Figure
-from judgementbench.analysis.evidence import Evidence, Key
+from judgementbench.analysis.graded_task import Evidence, Key
 from judgementbench.analysis.results import score_evidence
-from judgementbench.authoring.simulating import Design, simulate
-from judgementbench.cells import Cell
-from judgementbench.config import Config
-from judgementbench.gold import Gold
-from judgementbench.records import Entry
+from judgementbench.cells.cell import Cell
+from judgementbench.core.config import Config
+from judgementbench.core.records import Entry
+from judgementbench.dataset.synthetic import Design, simulate
+from judgementbench.providers.simulated import Traits
+from judgementbench.providers.simulated.simulation import key_of
 from judgementbench.scaffolds.prompts import escape
-from judgementbench.simulation import Traits
-from judgementbench.simulation.world import key_of
+from judgementbench.store.gold import Gold
 
 TASKS, ITEMS, POPULATION = 30, 40, 900
 NULL_SEEDS = int(os.environ.get("JB_BENCH_SEEDS", 400))

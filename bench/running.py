@@ -9,7 +9,7 @@ from collections import deque
 
 from bench.baselines import MODEL
 from bench.measuring import JB, measure, ratio
-from judgementbench.workspace import shipped
+from judgementbench.core.workspace import shipped
 from tests.support.server import Server, fair
 from tests.support.space import read_csv, write_csv
 from tests.support.wire import Say

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import expit
 
 from bench import scaffolds_pairs
-from bench.laboratory import PUBLISHED_JUDGE, Laboratory, built_in, paired
 from bench.measuring import Figure
+from bench.simulated_judges import PUBLISHED_JUDGE, Laboratory, built_in, paired
 from judgementbench.analysis.blending import Blender
-from judgementbench.analysis.diagnostics import calibration, diagnosis
-from judgementbench.authoring.simulating import FACETS
-from judgementbench.config import Config
+from judgementbench.audit.diagnostics import calibration, diagnosis
+from judgementbench.core.config import Config
+from judgementbench.dataset.synthetic import FACETS
+from judgementbench.providers.simulated import Traits
 from judgementbench.scaffolds.protocol import observations_in, win_chances
-from judgementbench.simulation import Traits
 from judgementbench.stats.metrics import Compressed
 
 SEEDS = (1, 2, 3, 4, 5)

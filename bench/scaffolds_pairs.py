@@ -10,10 +10,10 @@ import numpy as np
 from pairsort import PairSorter
 from scipy.special import expit
 
-from bench.laboratory import PUBLISHED_JUDGE, Laboratory, built_in, paired
 from bench.measuring import Figure, ratio
-from judgementbench.hashing import shuffled
-from judgementbench.records import Draw
+from bench.simulated_judges import PUBLISHED_JUDGE, Laboratory, built_in, paired
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Draw
 from judgementbench.scaffolds.orders import balanced_pairs
 from judgementbench.stats.coupling import Comparisons, bradley_terry
 from judgementbench.stats.metrics import Compressed, kendall

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from bench.measuring import JB, Figure, measure, ratio
-from judgementbench.vault.access import CACHE
+from judgementbench.store.access import CACHE
 
 MODELS, TASKS, ITEMS = 30, 100, 50
 SCAFFOLDS = ("plain", "engineered", "engineered-x4", "audience", "critique")

@@ -9,9 +9,9 @@ from io import StringIO
 from pathlib import Path
 
 from judgementbench.cli import main
-from judgementbench.vault import Vault
-from judgementbench.vault.access import CACHE
-from judgementbench.workspace import Workspace
+from judgementbench.core.workspace import Workspace
+from judgementbench.store import Vault
+from judgementbench.store.access import CACHE
 
 
 def parse(root):
@@ -29,7 +29,7 @@ def leaderboard(root):
 
 
 if __name__ == "__main__":
-    for module in ("analysis.leaderboard", "cli.printing", "report.words", "authoring.sharing"):
+    for module in ("analysis.leaderboard", "cli.printing", "report.words", "store.sharing"):
         import_module(f"judgementbench.{module}")
     work, started = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]], time.process_time()
     work(Path(sys.argv[2]))

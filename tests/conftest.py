@@ -84,7 +84,7 @@ def demo(_own_user, first_demo):
 @pytest.fixture
 def small_demo(monkeypatch):
     """Makes `jb demo` run one entry only."""
-    monkeypatch.setattr("judgementbench.authoring.demo.RUNS", [(["sim/careful"], ["plain"])])
+    monkeypatch.setattr("judgementbench.api.demo.RUNS", [(["sim/careful"], ["plain"])])
 
 
 @pytest.fixture

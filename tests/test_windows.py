@@ -8,10 +8,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from judgementbench.errors import WriteError
-from judgementbench.files import write_files
-from judgementbench.vault.keys import Identity, read_public_key
-from judgementbench.workspace import file_stem
+from judgementbench.core.errors import WriteError
+from judgementbench.core.files import write_files
+from judgementbench.core.workspace import file_stem
+from judgementbench.store.keys import Identity, read_public_key
 
 
 def hold_open(monkeypatch, method, name, times):

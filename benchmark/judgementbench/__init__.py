@@ -6,11 +6,11 @@ What this module exports is the whole public Python API. Every submodule is inte
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from judgementbench.errors import InputError, JudgementBenchError, WriteError
-from judgementbench.version import __version__
+from judgementbench.core.errors import InputError, JudgementBenchError, WriteError
+from judgementbench.core.version import __version__
 
 if TYPE_CHECKING:
-    from judgementbench.api import (
+    from judgementbench.api.exports import (
         Analysis,
         Benchmark,
         Call,
@@ -37,7 +37,7 @@ else:
         """The API loads on first use, so that the command line starts without it."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("judgementbench.api"), name)
+        return getattr(import_module("judgementbench.api.exports"), name)
 
     def __dir__() -> list[str]:
         return __all__

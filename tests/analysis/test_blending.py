@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from judgementbench.analysis.loading import Loader
-from judgementbench.records import Entry
-from judgementbench.tasks import Selection, load_tasks
+from judgementbench.core.records import Entry
+from judgementbench.store.tasks import Selection, load_tasks
 from tests.support.space import MODEL
 from tests.support.wire import Say
 

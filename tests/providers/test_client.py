@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from judgementbench.records import Usage
+from judgementbench.core.records import Usage
 from tests.support.server import DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL
 from tests.support.wire import CHAT, CLAUDE, GEMINI, RESPONSES, Say

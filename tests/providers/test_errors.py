@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from inspect_ai._util.error import PrerequisiteError
 
-from judgementbench.config import ModelConfig
+from judgementbench.core.config import ModelConfig
+from judgementbench.core.records import Cause, Model, Reply, Request
 from judgementbench.providers.client import ProviderClient
 from judgementbench.providers.error_report import report_of
 from judgementbench.providers.faults import reduce_error
-from judgementbench.records import Cause, Model, Reply, Request
 from tests.support.server import Fail, Raw, fair
 from tests.support.space import MODEL
 from tests.support.wire import CLAUDE, GEMINI, OPENROUTER, RESPONSES

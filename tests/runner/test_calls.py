@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pytest
 
-from judgementbench.records import Call, Observation
+from judgementbench.core.records import Call, Observation
 from judgementbench.scaffolds import Kind, Reading, library
 from judgementbench.scaffolds.prompts import render
 from judgementbench.scaffolds.protocol import mean_by_item

@@ -9,10 +9,10 @@ import time
 import click
 import pytest
 
-from judgementbench import journal
 from judgementbench.cli import progress
-from judgementbench.records import Model
+from judgementbench.core.records import Model
 from judgementbench.scaffolds.groups import Groups
+from judgementbench.store import journal
 from tests.support.server import HANG, fair
 from tests.support.space import MODEL, OTHER, Space
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.scaffolds import Library
 from tests.support.playing import built_in, ladder, play, scores_of, scoring, shown_in
 

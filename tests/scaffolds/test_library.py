@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from judgementbench.errors import InputError
-from judgementbench.hashing import digest
-from judgementbench.records import Item, Model, Task
+from judgementbench.core.errors import InputError
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Item, Model, Task
 from judgementbench.scaffolds import Library
 from tests.support.playing import LIBRARY, ladder, picks_the_better, play, scoring
 

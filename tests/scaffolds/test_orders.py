@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from judgementbench.records import Draw
+from judgementbench.core.records import Draw
 from judgementbench.scaffolds.orders import order_items
 
 ITEMS = [f"i{number}" for number in range(20)]

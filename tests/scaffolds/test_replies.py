@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgementbench.journal import Attempt, Logbook
-from judgementbench.records import Entry, Item, Model, Reply, Size, Stop, Task
+from judgementbench.core.records import Entry, Item, Model, Reply, Size, Stop, Task
 from judgementbench.scaffolds import Replay
 from judgementbench.scaffolds.replies import read_scores, read_winner
+from judgementbench.store.journal import Attempt, Logbook
 from tests.support.cases import each_case
 from tests.support.playing import built_in
 

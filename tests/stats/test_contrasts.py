@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from judgementbench.stats.contrasts import contrast_bounds, slope_weights
-from judgementbench.stats.verdicts import holm
+from judgementbench.stats.multiple_tests import holm
 
 
 @pytest.mark.parametrize("seed", range(12))

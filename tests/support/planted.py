@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgementbench.analysis.evidence import Evidence, Key
+from judgementbench.analysis.graded_task import Evidence, Key
 from judgementbench.analysis.results import score_evidence
-from judgementbench.cells import Cell
-from judgementbench.config import Config
-from judgementbench.gold import Gold
-from judgementbench.records import Entry, Item, Task
+from judgementbench.cells.cell import Cell
+from judgementbench.core.config import Config
+from judgementbench.core.records import Entry, Item, Task
+from judgementbench.store.gold import Gold
 
 WRITERS = ("acme/kin-1", "acme/stranger-1")
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from judgementbench.config import Config
-from judgementbench.records import Item, Reply, Task
+from judgementbench.core.config import Config
+from judgementbench.core.records import Item, Reply, Task
+from judgementbench.core.workspace import Workspace
 from judgementbench.scaffolds import Library, Replay
-from judgementbench.workspace import Workspace
 
 LIBRARY = Library(Workspace(Path(__file__).parent, Config()))
 """Of a folder with no scaffolds of its own."""

@@ -14,10 +14,9 @@ from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from unittest.mock import patch
 
-from judgementbench import journal
 from judgementbench.cli import main
-from judgementbench.vault import Vault
-from judgementbench.workspace import Workspace
+from judgementbench.core.workspace import Workspace
+from judgementbench.store import Vault, journal
 
 MODEL = "openai-api/loop/judge"
 OTHER = "openai-api/loop/other"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables import RETURNED, TABLES, Options, read_paths, to_csv, to_xlsx
 from judgementbench.tables.layout import READERS
 from tests.support.damage import altered, spliced

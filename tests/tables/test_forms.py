@@ -7,7 +7,7 @@ import json
 import openpyxl
 import pytest
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables import Options, read_paths
 from tests.support.space import Space, read_csv
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables import Options, decoding, read_paths, to_csv
 
 CLEAN = 'task,item,text,rater,grade\nt,007,"Café, ""au lait""\nsecond line",NA,4.5\nt,7,Plain,NA,-1\n'

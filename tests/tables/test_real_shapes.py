@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from judgementbench.gold import load_gold
-from judgementbench.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.gold import load_gold
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from tests.support.space import write_csv
 
 CASES = Path(__file__).parents[1] / "cases" / "tables"

@@ -9,10 +9,10 @@ from functools import cache
 
 import numpy as np
 
-from judgementbench.analysis.evidence import Evidence
-from judgementbench.cells import Cell, Replies, Spent, State
-from judgementbench.config import Blend, Config
-from judgementbench.records import Entry
+from judgementbench.analysis.graded_task import Evidence
+from judgementbench.cells.cell import Cell, Replies, Spent, State
+from judgementbench.core.config import Blend, Config
+from judgementbench.core.records import Entry
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
 from judgementbench.stats.weights import fit_weights, moments
 

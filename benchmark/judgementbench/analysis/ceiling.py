@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgementbench.analysis.evidence import Evidence
-from judgementbench.config import SuppliedCeiling
-from judgementbench.hashing import seed
+from judgementbench.analysis.graded_task import Evidence
+from judgementbench.core.config import SuppliedCeiling
+from judgementbench.core.hashing import seed
 from judgementbench.stats.ceiling import perfect_judge, single_rater_reliability, split_half
 from judgementbench.stats.intervals import mean_interval
 from judgementbench.stats.metrics import Metric

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from judgementbench.analysis.results import Results
-from judgementbench.cells import Replies
-from judgementbench.errors import InputError, suggestion
-from judgementbench.records import Entry
+from judgementbench.cells.cell import Replies
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.records import Entry
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
 from judgementbench.stats.intervals import Interval, Verdict, mean_interval, tasks_needed, verdict

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
-from judgementbench.analysis.models import ModelCard
+from judgementbench.analysis.model_cards import ModelCard
 from judgementbench.analysis.results import Notes, Results
-from judgementbench.errors import InputError, suggestion
-from judgementbench.records import Entry
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import disattenuated, worth_in_raters
+from judgementbench.stats.multiple_tests import who_beats
 from judgementbench.stats.standings import Standing, shared_tasks, standings
-from judgementbench.stats.verdicts import who_beats
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from judgementbench.analysis.blending import Blender
-from judgementbench.analysis.cache import CellCache
-from judgementbench.analysis.collecting import with_recorded
-from judgementbench.analysis.evidence import Evidence, Key
-from judgementbench.gold import load_gold
-from judgementbench.looks import log_look
-from judgementbench.records import Task
-from judgementbench.tasks import Selection, load_tasks
-from judgementbench.vault import Vault
+from judgementbench.analysis.graded_task import Evidence, Key
+from judgementbench.cells.cache import CellCache
+from judgementbench.cells.replaying import with_recorded
+from judgementbench.core.records import Task
+from judgementbench.store import Vault
+from judgementbench.store.gold import load_gold
+from judgementbench.store.holdout_looks import log_look
+from judgementbench.store.tasks import Selection, load_tasks
 
 
 class Loader:

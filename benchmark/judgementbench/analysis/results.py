@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 
 from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
-from judgementbench.analysis.evidence import Evidence
+from judgementbench.analysis.graded_task import Evidence
 from judgementbench.analysis.loading import Loader
-from judgementbench.analysis.models import ModelCard, model_cards
-from judgementbench.cells import Replies, Spent, State
-from judgementbench.config import Config
-from judgementbench.hashing import digest
-from judgementbench.looks import count_looks
-from judgementbench.records import Entry
+from judgementbench.analysis.model_cards import ModelCard, model_cards
+from judgementbench.cells.cell import Replies, Spent, State
+from judgementbench.core.config import Config
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
-from judgementbench.tasks import Selection, load_tasks
-from judgementbench.vault import Vault
+from judgementbench.store import Vault
+from judgementbench.store.holdout_looks import count_looks
+from judgementbench.store.tasks import Selection, load_tasks
 
 
 @dataclass

@@ -8,8 +8,8 @@ import numpy as np
 
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.errors import InputError
-from judgementbench.records import Entry
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval, mean_interval
 
 

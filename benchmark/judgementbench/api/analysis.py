@@ -7,11 +7,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from judgementbench.analysis.comparison import compare, find_entry
+from judgementbench.analysis.findings import findings
 from judgementbench.analysis.leaderboard import Leaderboard, leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.api.arguments import ArgumentError, Names, listed
-from judgementbench.errors import InputError
-from judgementbench.findings import findings
+from judgementbench.core.errors import InputError
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure

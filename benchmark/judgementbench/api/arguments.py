@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, get_args
 
-from judgementbench.errors import InputError
-from judgementbench.tasks import Selection
+from judgementbench.core.errors import InputError
+from judgementbench.store.tasks import Selection
 
 Names = str | Iterable[str]
 Split = Literal["dev", "holdout", "all"]

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 
 from judgementbench.analysis.results import metric_named
 from judgementbench.api.arguments import check_choice, expecting
-from judgementbench.cells import MIN_COVERAGE, covers
-from judgementbench.config import Compression, Config, validate
-from judgementbench.errors import InputError
-from judgementbench.records import MetricName
+from judgementbench.cells.cell import MIN_COVERAGE, covers
+from judgementbench.core.config import Compression, Config, validate
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import MetricName
 from judgementbench.stats import coupling
 from judgementbench.stats import standings as relative
 from judgementbench.stats.ceiling import split_half

@@ -9,7 +9,6 @@ from pathlib import Path
 import pandas as pd
 
 from judgementbench.analysis.results import load_results
-from judgementbench.analysis.status import cell_json
 from judgementbench.api.analysis import Analysis
 from judgementbench.api.arguments import (
     Names,
@@ -21,13 +20,14 @@ from judgementbench.api.arguments import (
     listed,
     selection_of,
 )
-from judgementbench.authoring.sharing import warnings_about
-from judgementbench.errors import InputError, WriteError
-from judgementbench.records import MetricName
+from judgementbench.api.status import cell_json
+from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.records import MetricName
+from judgementbench.core.workspace import Workspace
 from judgementbench.runner import Job, Run, Watcher, estimate
-from judgementbench.tasks import EVERY_TASK, load_tasks
-from judgementbench.vault import Vault
-from judgementbench.workspace import Workspace
+from judgementbench.store import Vault
+from judgementbench.store.sharing import warnings_about
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 
 class _Warnings(Watcher):

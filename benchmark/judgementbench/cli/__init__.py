@@ -21,28 +21,28 @@ from judgementbench.cli import (
     doctor,
     gold,
     keys,
-    laboratory,
     privacy,
     ranking,
     results,
     running,
+    scaffolds,
     studies,
     tasks,
     workspaces,
 )
 from judgementbench.cli.options import Context
-from judgementbench.errors import InputError, InputWarning, JudgementBenchError
-from judgementbench.version import __version__
+from judgementbench.core.errors import InputError, InputWarning, JudgementBenchError
+from judgementbench.core.version import __version__
 
 _SECTIONS = {
     "Start": (running.demo, workspaces.init, doctor.doctor, completion.completion),
     "Build the benchmark": (workspaces.import_, tasks.task, gold.gold, keys.key, workspaces.export),
     "Evaluate a model": (running.run, running.status, results.leaderboard, results.compare, results.report),
     "Compare scaffolds": (
-        laboratory.scaffolds,
-        laboratory.diagnose,
-        laboratory.select,
-        laboratory.simulate,
+        scaffolds.scaffolds,
+        scaffolds.diagnose,
+        scaffolds.select,
+        scaffolds.simulate,
         ranking.rank,
     ),
     "Test claims": (results.findings, audit.audit, studies.study),

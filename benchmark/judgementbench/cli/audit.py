@@ -20,14 +20,14 @@ from judgementbench.cli.options import (
     selection_options,
     spending_options,
 )
-from judgementbench.errors import InputError
-from judgementbench.phrases import listed, number, span
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed, number, span
 
 if TYPE_CHECKING:
     from judgementbench.analysis.results import Results
-    from judgementbench.records import Entry
-    from judgementbench.studies.effects import Effect
-    from judgementbench.tasks import Selection
+    from judgementbench.audit.effects import Effect
+    from judgementbench.core.records import Entry
+    from judgementbench.store.tasks import Selection
 
 
 @click.command(
@@ -75,9 +75,9 @@ def audit(
     """
     from judgementbench.analysis.comparison import find_entry
     from judgementbench.analysis.leaderboard import leaderboard
+    from judgementbench.audit.audit import Audit
     from judgementbench.cli.printing import print_json
     from judgementbench.cli.progress import run_jobs
-    from judgementbench.studies.audit import Audit
 
     if entries[2:]:
         raise InputError("Name one entry to audit, or two to explain their gap.")

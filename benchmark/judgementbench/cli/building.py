@@ -22,11 +22,11 @@ from judgementbench.cli.options import (
     text_from,
     yes_option,
 )
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from judgementbench.records import Split, Task
-    from judgementbench.vault import Vault
+    from judgementbench.core.records import Split, Task
+    from judgementbench.store import Vault
 
 _SPLITS = click.Choice(["dev", "holdout"])
 
@@ -62,7 +62,7 @@ def new(
     \b
       jb task new energy --prompt-file energy.txt --generator openai/NAME --generator google/NAME -n 10
     """
-    from judgementbench.records import Task
+    from judgementbench.core.records import Task
 
     text = text_from("--prompt", prompt, prompt_file)
     if not text:
@@ -88,8 +88,8 @@ def add(context: Context, /, task_id: str, file: Path | None, author: str | None
 
     For a table of answers, use `jb import`.
     """
-    from judgementbench.authoring.editing import with_answers
     from judgementbench.cli.tasks import one_task
+    from judgementbench.dataset.editing import with_answers
     from judgementbench.tables.answers import read_texts
     from judgementbench.tables.grid import SUFFIXES
 
@@ -160,16 +160,16 @@ def drop(context: Context, task_id: str, items: tuple[str, ...], split: Split, y
 
     Their grades are kept, and count again if the items are imported again.
     """
-    from judgementbench.authoring.editing import without_items
     from judgementbench.cli.tasks import one_task
+    from judgementbench.dataset.editing import without_items
 
     vault = context.vault
     _edit(vault, one_task(vault, task_id, split), lambda old: without_items(old, items), yes=yes)
 
 
 def _edit(vault: Vault, task: Task, change: Callable[[Task], Task], *, yes: bool) -> None:
-    from judgementbench.authoring.editing import edit_task
     from judgementbench.cli.changes import announcer
+    from judgementbench.dataset.editing import edit_task
 
     _describe(task, edit_task(vault, task.id, change, announcer(yes=yes)))
 
@@ -192,13 +192,13 @@ def _generate(
     answers: int,
     spending: Spending,
 ) -> None:
-    from judgementbench.authoring.editing import made_stale, with_answers
-    from judgementbench.authoring.generating import adopt_answers, create_task, generation_job
-    from judgementbench.cells import State
+    from judgementbench.cells.cell import State
     from judgementbench.cli import ledger, progress
     from judgementbench.cli.changes import announcer
     from judgementbench.cli.printing import say
-    from judgementbench.tasks import Selection
+    from judgementbench.dataset.editing import made_stale, with_answers
+    from judgementbench.dataset.generating import adopt_answers, create_task, generation_job
+    from judgementbench.store.tasks import Selection
 
     job, estimates = progress.estimated(
         vault, generation_job(vault, task, generators, answers, fresh=not is_new), spending

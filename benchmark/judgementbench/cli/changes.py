@@ -7,16 +7,16 @@ from typing import Any
 
 import click
 
-from judgementbench.authoring.editing import Announce
-from judgementbench.authoring.item_checks import Flag, flag_items
-from judgementbench.authoring.unused_scores import Unused
-from judgementbench.cells import Cell
+from judgementbench.cells.cell import Cell
 from judgementbench.cli.printing import has_terminal, tell
-from judgementbench.errors import InputError
-from judgementbench.phrases import counted
-from judgementbench.records import Task
-from judgementbench.tasks import Selection
-from judgementbench.vault import Vault
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import counted
+from judgementbench.core.records import Task
+from judgementbench.dataset.editing import Announce
+from judgementbench.dataset.item_checks import Flag, flag_items
+from judgementbench.dataset.unused_scores import Unused
+from judgementbench.store import Vault
+from judgementbench.store.tasks import Selection
 
 _MOST_SHOWN = 10
 

@@ -17,7 +17,7 @@ def doctor(context: Context, as_json: bool) -> None:
     """
     from dataclasses import asdict
 
-    from judgementbench.authoring.health import check_health
+    from judgementbench.api.doctor import check_health
     from judgementbench.cli.printing import print_json, print_table
     from judgementbench.publish.images import can_draw
 

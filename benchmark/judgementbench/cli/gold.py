@@ -17,13 +17,13 @@ from judgementbench.cli.options import (
     split_option,
     task_option,
 )
-from judgementbench.errors import InputError
-from judgementbench.phrases import counted, number
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import counted, number
 
 if TYPE_CHECKING:
-    from judgementbench.gold import Gold
-    from judgementbench.records import Split, Task
-    from judgementbench.tasks import Selection
+    from judgementbench.core.records import Split, Task
+    from judgementbench.store.gold import Gold
+    from judgementbench.store.tasks import Selection
 
 
 @click.group()
@@ -33,7 +33,7 @@ def gold() -> None:
 
 def _graded(context: Context, selection: Selection) -> list[tuple[Task, Gold]]:
     from judgementbench.cli.tasks import selected_tasks
-    from judgementbench.gold import load_gold
+    from judgementbench.store.gold import load_gold
 
     vault = context.vault
     return [(task, load_gold(vault, task.id)) for task in selected_tasks(vault, selection)]
@@ -72,8 +72,8 @@ def packet(
     """
     from judgementbench.cli.printing import print_json, print_table, tell
     from judgementbench.cli.tasks import selected_tasks
-    from judgementbench.gold import load_gold
     from judgementbench.grading.packets import issue_packets, seems_on_another_scale
+    from judgementbench.store.gold import load_gold
 
     vault = context.vault
     folder = out or vault.workspace.root / "reports" / "packets"
@@ -194,8 +194,8 @@ def settle(
     from judgementbench.cli.changes import showing_moves
     from judgementbench.cli.printing import print_json, say
     from judgementbench.cli.tasks import one_task
-    from judgementbench.gold import load_gold
     from judgementbench.grading.settling import settle
+    from judgementbench.store.gold import load_gold
 
     agreed: dict[str, Any] = {} if grade is None else {"gold": checked("gold", grade) if grade else None}
     agreed |= {} if severe is None else {"severe": severe}
@@ -235,7 +235,7 @@ def withdraw(context: Context, raters: tuple[str, ...], task_ids: tuple[str, ...
     from judgementbench.cli.printing import print_json, say
     from judgementbench.cli.tasks import selected_tasks
     from judgementbench.grading.withdrawing import withdraw
-    from judgementbench.tasks import Selection
+    from judgementbench.store.tasks import Selection
 
     vault = context.vault
     tasks = selected_tasks(vault, Selection(task_ids, split))

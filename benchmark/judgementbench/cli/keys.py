@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgementbench.cli.options import Context, examples, json_option
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 
 if TYPE_CHECKING:
-    from judgementbench.vault.access import Part
+    from judgementbench.store.access import Part
 
 _OLD_COPIES = (
     "Copies that they already have, and older ones in git's history, stay readable to them. "
@@ -62,8 +62,8 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
       jb key add ada age1... --access gold --access holdout
       jb key add runner ~/.ssh/id_ed25519.pub
     """
-    from judgementbench.authoring.sharing import add_key
     from judgementbench.cli.printing import say
+    from judgementbench.store.sharing import add_key
 
     if not name or name != name.strip() or not name.isprintable():
         raise InputError("A key's name must be one line of text, with no space around it.")
@@ -83,8 +83,8 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
 @click.pass_obj
 def remove(context: Context, name: str) -> None:
     """Remove a person, and seal everything again."""
-    from judgementbench.authoring.sharing import remove_key
     from judgementbench.cli.printing import say
+    from judgementbench.store.sharing import remove_key
 
     say(f"Removed {name}. Bundles sealed again: {remove_key(context.vault, name):,}.\n{_OLD_COPIES}")
 
@@ -96,7 +96,7 @@ def reseal(context: Context) -> None:
 
     Use it after an interruption, or after merging runs that were made before the keys changed.
     """
-    from judgementbench.authoring.sharing import reseal
     from judgementbench.cli.printing import say
+    from judgementbench.store.sharing import reseal
 
     say(f"Bundles sealed again: {reseal(context.vault):,}.")

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
-from judgementbench.analysis.status import Status, cell_json, charge_json, usage_json
-from judgementbench.cells import Cell, State
+from judgementbench.api.status import Status, cell_json, charge_json, usage_json
+from judgementbench.cells.cell import Cell, State
 from judgementbench.cli.printing import print_json, print_table, say, tell
-from judgementbench.phrases import counted, money
+from judgementbench.core.phrases import counted, money
+from judgementbench.core.records import Entry, Usage
 from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
 from judgementbench.providers.prices import total_cost
-from judgementbench.records import Entry, Usage
 from judgementbench.runner import Estimate, Tally
 
 _REMEDIES = {

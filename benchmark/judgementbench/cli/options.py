@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from judgementbench.errors import InputError
-from judgementbench.records import MetricName
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import MetricName
 
 if TYPE_CHECKING:
     from judgementbench.analysis.results import Results
-    from judgementbench.tasks import Selection
-    from judgementbench.vault import Vault
+    from judgementbench.store import Vault
+    from judgementbench.store.tasks import Selection
 
 CELLS_MISSING = 3
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -31,9 +31,9 @@ class Context:
 
     @cached_property
     def vault(self) -> Vault:
-        from judgementbench.authoring.sharing import warnings_about
-        from judgementbench.vault import Vault
-        from judgementbench.workspace import Workspace
+        from judgementbench.core.workspace import Workspace
+        from judgementbench.store import Vault
+        from judgementbench.store.sharing import warnings_about
 
         vault = Vault(Workspace.find(self.folder))
         for warning in warnings_about(vault):
@@ -152,7 +152,7 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
     @split_option
     @wraps(command)
     def with_selection(*args: Any, task_ids: tuple[str, ...], split: Any, **options: Any) -> None:
-        from judgementbench.tasks import Selection
+        from judgementbench.store.tasks import Selection
 
         command(*args, selection=Selection(task_ids, split), **options)
 

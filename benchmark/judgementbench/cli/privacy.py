@@ -12,7 +12,7 @@ import click
 from judgementbench.cli.options import Context, allow_option, examples, json_option, metric_option, selection_options
 
 if TYPE_CHECKING:
-    from judgementbench.tasks import Selection
+    from judgementbench.store.tasks import Selection
 
 
 @click.command(epilog=examples("jb publish ../site"))
@@ -53,7 +53,7 @@ def check(context: Context, as_json: bool) -> None:
 
     It searches the workspace and git's index, and exits with 1 if it finds a problem.
     """
-    from judgementbench.authoring.checking import check_workspace
+    from judgementbench.api.checking import check_workspace
     from judgementbench.cli.printing import print_json, say
 
     checked = check_workspace(context.vault)

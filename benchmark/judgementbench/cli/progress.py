@@ -7,13 +7,13 @@ from dataclasses import replace
 import click
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from judgementbench.cells import State
+from judgementbench.cells.cell import State
 from judgementbench.cli.ledger import describe_estimates, print_estimates, tell_shortfalls
 from judgementbench.cli.options import Spending
 from judgementbench.cli.printing import as_text, console, has_terminal, tell
-from judgementbench.errors import WriteError
+from judgementbench.core.errors import WriteError
 from judgementbench.runner import Estimate, Job, Run, Watcher, estimate
-from judgementbench.vault import Vault
+from judgementbench.store import Vault
 
 
 class _Bars(Watcher):

@@ -20,13 +20,13 @@ from judgementbench.cli.options import (
     spending_options,
     text_from,
 )
-from judgementbench.errors import InputError
-from judgementbench.phrases import counted, listed, money, number, span
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import counted, listed, money, number, span
 
 if TYPE_CHECKING:
-    from judgementbench.records import Entry
-    from judgementbench.studies.ranking import Ranking
-    from judgementbench.workspace import Workspace
+    from judgementbench.core.records import Entry
+    from judgementbench.core.workspace import Workspace
+    from judgementbench.ranking.ranker import Ranking
 
 _DEFAULT_SCAFFOLD = "engineered-x4"
 
@@ -75,8 +75,8 @@ def rank(
     """
     from judgementbench.cli.printing import print_json, tell
     from judgementbench.cli.progress import run_jobs
-    from judgementbench.files import write_files
-    from judgementbench.studies.ranking import Ranker, spelt_alike
+    from judgementbench.core.files import write_files
+    from judgementbench.ranking.ranker import Ranker, spelt_alike
     from judgementbench.tables import Options, to_csv
     from judgementbench.tables.answers import read_answers
 
@@ -108,7 +108,7 @@ def rank(
 
 
 def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Entry:
-    from judgementbench.records import Entry
+    from judgementbench.core.records import Entry
     from judgementbench.scaffolds import Library
 
     config, preferred = workspace.config, workspace.config.preferred_entry

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from judgementbench.cli.options import Context, examples, json_option, metric_option, selection_options
-from judgementbench.errors import InputError
-from judgementbench.phrases import counted, number, span
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import counted, number, span
 
 if TYPE_CHECKING:
     from judgementbench.analysis.leaderboard import Leaderboard
     from judgementbench.analysis.results import Results
-    from judgementbench.tasks import Selection
+    from judgementbench.store.tasks import Selection
 
 
 @click.command(epilog=examples("jb leaderboard --scaffold plain", "jb leaderboard --metric spearman --json"))
@@ -141,8 +141,8 @@ def findings(context: Context, metric: str, selection: Selection, as_json: bool)
 
     These are the report's findings, without their figures. A question that the data cannot address is left out.
     """
+    from judgementbench.analysis.findings import findings
     from judgementbench.cli.printing import print_json, say
-    from judgementbench.findings import findings
 
     found = findings(context.results(selection, metric))
     if as_json:

@@ -19,7 +19,7 @@ from judgementbench.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from judgementbench.tasks import Selection
+    from judgementbench.store.tasks import Selection
 
 
 @click.command(
@@ -53,7 +53,7 @@ def run(
 
     Each reply is sealed as it arrives, so a run can be stopped and repeated at any time.
     """
-    from judgementbench.cells import State
+    from judgementbench.cells.cell import State
     from judgementbench.cli import ledger, progress
     from judgementbench.runner import Job
 
@@ -75,10 +75,10 @@ def run(
 @click.pass_obj
 def status(context: Context, selection: Selection, as_json: bool) -> None:
     """Show what is done, what it cost, and who has seen the tasks."""
-    from judgementbench.analysis.status import load_status
+    from judgementbench.api.status import load_status
     from judgementbench.cli.ledger import print_status
     from judgementbench.cli.printing import print_json, tell
-    from judgementbench.tasks import EVERY_TASK, Selection, load_tasks
+    from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 
     vault = context.vault
     every = load_tasks(vault, EVERY_TASK)
@@ -104,14 +104,14 @@ def demo(folder: Path, as_json: bool) -> None:
     """
     from judgementbench.analysis.leaderboard import leaderboard
     from judgementbench.analysis.results import load_results
-    from judgementbench.authoring.demo import RUNS, prepare_demo
+    from judgementbench.api.demo import RUNS, prepare_demo
     from judgementbench.cli.printing import print_json
     from judgementbench.cli.progress import agreed_run
     from judgementbench.cli.results import print_leaderboard
     from judgementbench.cli.workspaces import tell_about_key
     from judgementbench.report.page import render_page, write_report
     from judgementbench.runner import Job, estimate
-    from judgementbench.tasks import Selection
+    from judgementbench.store.tasks import Selection
 
     created = prepare_demo(folder)
     if created.made_key:

@@ -39,8 +39,8 @@ def study() -> None:
 def register(context: Context, file: Path, as_json: bool) -> None:
     """Freeze a study, with fingerprints of the tasks, gold and scaffolds."""
     from judgementbench.scaffolds import Library
+    from judgementbench.store.tasks import Selection
     from judgementbench.studies.registry import entries_to_run, register
-    from judgementbench.tasks import Selection
 
     registered = register(context.vault, file)
     _show(registered, as_json=as_json)

@@ -11,15 +11,15 @@ from judgementbench.cli import building
 from judgementbench.cli.options import Context, examples, json_option, selection_options, split_option
 
 if TYPE_CHECKING:
-    from judgementbench.records import Split, Task
-    from judgementbench.tasks import Selection
-    from judgementbench.vault import Vault
+    from judgementbench.core.records import Split, Task
+    from judgementbench.store import Vault
+    from judgementbench.store.tasks import Selection
 
 
 def selected_tasks(vault: Vault, selection: Selection) -> list[Task]:
     """Load tasks, and say if holdout ones were left alone, lest a listing or an export pass for whole."""
     from judgementbench.cli.printing import tell
-    from judgementbench.tasks import EVERY_TASK, load_tasks
+    from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
     every = load_tasks(vault, EVERY_TASK)
     tasks = selection.apply(every)
@@ -29,7 +29,7 @@ def selected_tasks(vault: Vault, selection: Selection) -> list[Task]:
 
 
 def one_task(vault: Vault, task_id: str, split: Split | Literal["all"]) -> Task:
-    from judgementbench.tasks import Selection, load_tasks
+    from judgementbench.store.tasks import Selection, load_tasks
 
     return load_tasks(vault, Selection((task_id,), split))[0]
 
@@ -48,9 +48,9 @@ def check(context: Context, selection: Selection, as_json: bool) -> None:
 
     Those are the ones that are blank, repeated, cut off or glued together, or that name their generator.
     """
-    from judgementbench.authoring.item_checks import flag_items
     from judgementbench.cli.changes import describe_flag
     from judgementbench.cli.printing import print_json, print_table, say
+    from judgementbench.dataset.item_checks import flag_items
 
     tasks = selected_tasks(context.vault, selection)
     flags = [flag for each in tasks for flag in flag_items(each)]
@@ -69,7 +69,7 @@ def check(context: Context, selection: Selection, as_json: bool) -> None:
 def list_(context: Context, selection: Selection, as_json: bool) -> None:
     """List tasks, without their text."""
     from judgementbench.cli.printing import print_json, print_table, say
-    from judgementbench.gold import load_gold
+    from judgementbench.store.gold import load_gold
 
     vault = context.vault
     rows = []

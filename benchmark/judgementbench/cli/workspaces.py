@@ -20,8 +20,8 @@ from judgementbench.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from judgementbench.authoring.creating import Created
-    from judgementbench.tasks import Selection
+    from judgementbench.dataset.creating import Created
+    from judgementbench.store.tasks import Selection
 
 
 @click.command(epilog=examples("jb init my-benchmark"))
@@ -33,8 +33,8 @@ def init(context: Context, folder: Path | None) -> None:
     The key is kept outside the workspace, in $JB_IDENTITY or your configuration folder. Nothing that
     exists is overwritten.
     """
-    from judgementbench.authoring.creating import create_workspace
     from judgementbench.cli.printing import say
+    from judgementbench.dataset.creating import create_workspace
 
     root = folder or context.folder or Path()
     created = create_workspace(root)
@@ -85,9 +85,9 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
       judges.csv   task, item, model, scaffold, repeat, score
     """
     from judgementbench import tables
-    from judgementbench.authoring.importing import import_sheets
     from judgementbench.cli.changes import announcer, showing_moves, tell_flags, tell_unused
     from judgementbench.cli.printing import print_json, print_table, tell
+    from judgementbench.dataset.importing import import_sheets
     from judgementbench.grading.returns import read_with_returns
 
     vault = context.vault
@@ -143,11 +143,11 @@ def export(context: Context, folder: Path, format_: str, overwrite: bool, select
     from judgementbench.cli.tasks import selected_tasks
 
     if format_ == "eval":
-        from judgementbench.authoring.transcripts import export_transcripts as write
+        from judgementbench.dataset.eval_export import export_transcripts as write
 
         unit, private = "samples", "tasks and replies"
     else:
-        from judgementbench.authoring.exporting import export_tables as write
+        from judgementbench.dataset.exporting import export_tables as write
 
         unit, private = "rows", "tasks and grades"
     vault = context.vault

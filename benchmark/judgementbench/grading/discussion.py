@@ -8,9 +8,9 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
-from judgementbench.gold import Gold
-from judgementbench.records import Task
+from judgementbench.core.records import Task
 from judgementbench.stats.metrics import MIN_ITEMS, Compressed, is_constant, pearson
+from judgementbench.store.gold import Gold
 
 FLAT_SHARE = 0.9
 _ENOUGH_GRADES = 5

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from judgementbench.errors import InputError
-from judgementbench.files import write_files
-from judgementbench.gold import GOLD, Gold, Packet, Slip, load_gold
+from judgementbench.core.errors import InputError
+from judgementbench.core.files import write_files
+from judgementbench.core.hashing import digest, shuffled
+from judgementbench.core.records import Task
 from judgementbench.grading.cipher import ITERATIONS, encrypt, new_passphrase
-from judgementbench.hashing import digest, shuffled
-from judgementbench.records import Task
+from judgementbench.store import Vault
+from judgementbench.store.gold import GOLD, Gold, Packet, Slip, load_gold
 from judgementbench.tables import to_xlsx
-from judgementbench.vault import Vault
 
 RETURN_FORMAT, RETURN_VERSION, RETURN_SUFFIX = "judgementbench/grades", 1, ".jbgrades"
 MAX_STEPS = 20

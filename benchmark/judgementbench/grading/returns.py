@@ -8,17 +8,17 @@ from typing import Any
 from cryptography.exceptions import InvalidTag
 
 from judgementbench import tables
-from judgementbench.errors import InputError
-from judgementbench.gold import Packet, load_gold
+from judgementbench.core.errors import InputError
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Task
 from judgementbench.grading.cipher import decrypt
 from judgementbench.grading.packets import RETURN_FORMAT, RETURN_SUFFIX, RETURN_VERSION
-from judgementbench.hashing import digest
-from judgementbench.records import Task
+from judgementbench.store import Vault
+from judgementbench.store.gold import Packet, load_gold
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.tables import Options, Row, Sheet
 from judgementbench.tables.decoding import decoded
 from judgementbench.tables.grid import SUFFIXES
-from judgementbench.tasks import EVERY_TASK, load_tasks
-from judgementbench.vault import Vault
 
 Sent = Sequence[tuple[Task, Packet]]
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 from judgementbench import tables
-from judgementbench.authoring.importing import import_sheets
-from judgementbench.errors import InputError
-from judgementbench.gold import Gold, load_gold
-from judgementbench.records import Task
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Task
+from judgementbench.dataset.importing import import_sheets
+from judgementbench.store import Vault
+from judgementbench.store.gold import Gold, load_gold
 from judgementbench.tables import Row, Sheet
 from judgementbench.tables.grades import off_the_scale
-from judgementbench.vault import Vault
 
 
 def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:

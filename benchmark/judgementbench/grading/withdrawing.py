@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from judgementbench.errors import InputError, suggestion
-from judgementbench.gold import GOLD, Change, grade_by, load_gold
-from judgementbench.journal import now
-from judgementbench.records import Task
-from judgementbench.vault import Vault
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.records import Task
+from judgementbench.store import Vault
+from judgementbench.store.gold import GOLD, Change, grade_by, load_gold
+from judgementbench.store.journal import now
 
 
 def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str]) -> dict[str, int]:

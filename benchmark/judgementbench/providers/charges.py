@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from judgementbench.journal import Attempt
+from judgementbench.core.records import Reply, Size, Stop, Usage
 from judgementbench.providers.prices import Tariff, total_cost
-from judgementbench.records import Reply, Size, Stop, Usage
+from judgementbench.store.journal import Attempt
 
 _MOST_BYTES_PER_TOKEN = 50
 BYTES_PER_TOKEN = 4

@@ -21,15 +21,15 @@ from inspect_ai.model import (
 )
 from rich.text import Text
 
-from judgementbench.config import ModelConfig
-from judgementbench.errors import InputError
-from judgementbench.journal import Facts
+from judgementbench.core.config import ModelConfig
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Cause, Extra, Fault, Model, Reply, Request, Stop
 from judgementbench.providers import internals
 from judgementbench.providers.error_report import report_of
 from judgementbench.providers.faults import reduce_error
 from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import dropped_settings, generate_config, response_schema
-from judgementbench.records import Cause, Extra, Fault, Model, Reply, Request, Stop
+from judgementbench.store.journal import Facts
 
 # Their warnings and debug lines can quote a request, or an error that echoes one.
 for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):

@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from math import isfinite
 from typing import Any
 
-from judgementbench.records import Request
+from judgementbench.core.records import Request
 
 _ECHO = re.compile(r"<(?:prompt>|answer id=)(?:.*</answer>|.*)", re.DOTALL)
 _RETRY_DELAY = re.compile(r"retrydelay\W+(\d+(?:\.\d+)?)s")

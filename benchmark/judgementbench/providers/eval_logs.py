@@ -34,10 +34,10 @@ from inspect_ai.model import (
 )
 from pydantic import BaseModel
 
-from judgementbench.hashing import digest
-from judgementbench.journal import Attempt
-from judgementbench.records import Entry, Model, Reply, Stop, Usage
-from judgementbench.version import __version__
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Entry, Model, Reply, Stop, Usage
+from judgementbench.core.version import __version__
+from judgementbench.store.journal import Attempt
 
 _STOP_REASONS: dict[Stop, StopReason] = {
     Stop.FINISHED: "stop",

@@ -6,8 +6,8 @@ that give one code to several causes. tests/cases/provider_errors.json holds an 
 
 import re
 
+from judgementbench.core.records import UNNAMED_SETTING, Cause, Fault, Reply, Stop
 from judgementbench.providers.error_report import ErrorReport
-from judgementbench.records import UNNAMED_SETTING, Cause, Fault, Reply, Stop
 
 _CAUSE_BY_CODE = {
     "insufficient_quota": Cause.QUOTA,

@@ -7,9 +7,9 @@ from typing import Any
 
 from inspect_ai.model import ContentReasoning, Logprob, ModelCall, ModelOutput, ModelUsage
 
+from judgementbench.core.records import Cause, Fault, Reply, Request, Stop, Token, Usage
 from judgementbench.providers.error_report import own_words
 from judgementbench.providers.faults import blames_max_tokens
-from judgementbench.records import Cause, Fault, Reply, Request, Stop, Token, Usage
 
 _STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
 _BROKE_OFF = re.compile(r"error|abort|cancel|fail|timeout|resource|other", re.IGNORECASE)

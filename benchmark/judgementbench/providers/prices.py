@@ -5,8 +5,8 @@ from datetime import datetime
 
 import genai_prices
 
-from judgementbench.config import Prices
-from judgementbench.records import SIMULATED_PREFIX, Model, Usage
+from judgementbench.core.config import Prices
+from judgementbench.core.records import SIMULATED_PREFIX, Model, Usage
 
 _FREE = Prices(input=0, output=0)
 _CACHE_WRITE_FACTOR = 1.25

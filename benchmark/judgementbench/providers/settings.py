@@ -8,10 +8,10 @@ from inspect_ai.model import GenerateConfig, ModelAPI, ResponseSchema
 from inspect_ai.util import JSONSchema
 from pydantic import ValidationError
 
-from judgementbench.config import ModelConfig
-from judgementbench.errors import InputError
+from judgementbench.core.config import ModelConfig
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Model
 from judgementbench.providers.internals import preview
-from judgementbench.records import Model
 
 _LONGEST_RANGE = 100
 _MOST_ENUM_VALUES = 1000

@@ -4,9 +4,9 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Notes, Results
-from judgementbench.cells import Replies
-from judgementbench.config import Config
-from judgementbench.hashing import shuffled
+from judgementbench.cells.cell import Replies
+from judgementbench.core.config import Config
+from judgementbench.core.hashing import shuffled
 
 CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling", "blends")
 VIEW_FIELDS = ("scaffold", "tasks", "ceiling")

@@ -10,10 +10,10 @@ import plotly.graph_objects as go
 from choreographer.browsers import Chromium
 from kaleido import Kaleido
 
+from judgementbench.analysis.findings import Finding
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.errors import JudgementBenchError
-from judgementbench.findings import Finding
+from judgementbench.core.errors import JudgementBenchError
 from judgementbench.report import words
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure

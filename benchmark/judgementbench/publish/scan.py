@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from judgementbench.authoring.checking import Checked, scan_folder
-from judgementbench.authoring.leaks import TextIndex, task_index
-from judgementbench.errors import InputError
-from judgementbench.gold import load_gold
-from judgementbench.journal import logbooks
-from judgementbench.records import Task
-from judgementbench.tasks import EVERY_TASK, load_tasks
-from judgementbench.vault import Vault
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Task
+from judgementbench.store import Vault
+from judgementbench.store.gold import load_gold
+from judgementbench.store.journal import logbooks
+from judgementbench.store.leak_scan import Checked, scan_folder
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.text_index import TextIndex, task_index
 
 MIN_NAME_LENGTH = 3
 """An id such as "7" or "A" would match by chance, and gives nothing away."""

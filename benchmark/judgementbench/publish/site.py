@@ -8,19 +8,19 @@ from typing import Any
 
 from plotly.offline import get_plotlyjs
 
+from judgementbench.analysis.findings import Finding, findings
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
-from judgementbench.errors import InputError
-from judgementbench.files import write_files
-from judgementbench.findings import Finding, findings
+from judgementbench.core.errors import InputError
+from judgementbench.core.files import write_files
+from judgementbench.core.version import __version__
+from judgementbench.core.workspace import file_stem
 from judgementbench.publish.allowed import ENTRY_FIELDS, PUBLIC_FINDINGS, public_results, typed_by_user, view_json
 from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.page import TEMPLATES, render_page
+from judgementbench.store import Vault
 from judgementbench.tables import to_csv
-from judgementbench.vault import Vault
-from judgementbench.version import __version__
-from judgementbench.workspace import file_stem
 
 FORMAT, VERSION = "judgementbench/publication", 1
 NUMBERS = "leaderboard.json"

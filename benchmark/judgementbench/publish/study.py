@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from judgementbench.files import write_files
+from judgementbench.core.files import write_files
+from judgementbench.core.workspace import file_stem
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.study import describe_study
+from judgementbench.store import Vault
 from judgementbench.studies.registry import Study
-from judgementbench.vault import Vault
-from judgementbench.workspace import file_stem
 
 FORMAT, VERSION = "judgementbench/study-record", 1
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from judgementbench.findings.finding import Axis, Finding, Point
-from judgementbench.phrases import percent
+from judgementbench.analysis.findings.finding import Axis, Finding, Point
+from judgementbench.core.phrases import percent
 from judgementbench.report.style import AXIS, CONTROL, INK, LAYOUT, MUTED, bar_of, note, plain, typeset
 
 _ROW_HEIGHT, _SCATTER_HEIGHT = 40, 340

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
-from judgementbench.phrases import counted, number, span
+from judgementbench.core.phrases import counted, number, span
 from judgementbench.report import words
 from judgementbench.report.style import (
     GRID,

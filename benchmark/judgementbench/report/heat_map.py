@@ -5,7 +5,7 @@ from statistics import fmean
 import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
-from judgementbench.phrases import number
+from judgementbench.core.phrases import number
 from judgementbench.report.style import INK, LAYOUT, MUTED, drawn_rows, label_columns, plain, typeset
 
 # Pale enough at both ends for dark numbers to be read.

@@ -10,18 +10,18 @@ import plotly.graph_objects as go
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from plotly.offline import get_plotlyjs
 
+from judgementbench.analysis.findings import Finding, findings
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
-from judgementbench.files import write_files
-from judgementbench.findings import Finding, findings
-from judgementbench.phrases import counted, money, number, span
+from judgementbench.core.files import write_files
+from judgementbench.core.phrases import counted, money, number, span
+from judgementbench.core.version import __version__
+from judgementbench.core.workspace import Workspace
 from judgementbench.report import words
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure
 from judgementbench.report.style import family_colours
-from judgementbench.version import __version__
-from judgementbench.workspace import Workspace
 
 TEMPLATES = Environment(
     loader=PackageLoader("judgementbench.report"),

@@ -8,17 +8,17 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from judgementbench.analysis.diagnostics import played_cells
-from judgementbench.analysis.disputes import Judged, Reason, disputed_by_all, judged, reason_for
+from judgementbench.analysis.disagreements import Judged, Reason, disputed_by_all, judged, reason_for
+from judgementbench.analysis.findings.finding import best_of_each_model
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.authoring.item_checks import flag_items
-from judgementbench.errors import InputError
-from judgementbench.findings.finding import best_of_each_model
-from judgementbench.records import Entry, Task
+from judgementbench.audit.diagnostics import played_cells
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Entry, Task
+from judgementbench.dataset.item_checks import flag_items
 from judgementbench.report.page import render_page
 from judgementbench.report.style import AXIS, LAYOUT
-from judgementbench.vault import Vault
+from judgementbench.store import Vault
 
 _WORST = 3
 

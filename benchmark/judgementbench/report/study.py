@@ -1,6 +1,6 @@
 """A registered study in words. It names no task."""
 
-from judgementbench.records import SIMULATED_PREFIX
+from judgementbench.core.records import SIMULATED_PREFIX
 from judgementbench.report.page import TEMPLATES
 from judgementbench.studies.registry import Study
 

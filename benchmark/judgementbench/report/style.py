@@ -6,8 +6,8 @@ from itertools import cycle
 from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard, Row
-from judgementbench.analysis.models import ModelCard
-from judgementbench.phrases import number
+from judgementbench.analysis.model_cards import ModelCard
+from judgementbench.core.phrases import number
 from judgementbench.stats.intervals import Interval
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.leaderboard import Leaderboard, Row
-from judgementbench.phrases import counted, number, span
+from judgementbench.core.phrases import counted, number, span
 
 _METRICS = {
     "compressed": "correlation, low range compressed",

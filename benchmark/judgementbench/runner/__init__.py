@@ -2,7 +2,7 @@
 
 from judgementbench.runner.estimate import Estimate, estimate
 from judgementbench.runner.job import Job, Judge
-from judgementbench.runner.line import Tally, Watcher
+from judgementbench.runner.model_queue import Tally, Watcher
 from judgementbench.runner.run import Run
 
 __all__ = ["Estimate", "Job", "Judge", "Run", "Tally", "Watcher", "estimate"]

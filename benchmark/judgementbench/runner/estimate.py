@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgementbench.journal import Attempt, Logbook, attempts_by
+from judgementbench.core.records import GENERATION, Entry, Size, Usage
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
-from judgementbench.records import GENERATION, Entry, Size, Usage
 from judgementbench.runner.job import Job, Judge
-from judgementbench.vault import Vault
+from judgementbench.store import Vault
+from judgementbench.store.journal import Attempt, Logbook, attempts_by
 
 
 @dataclass(frozen=True)

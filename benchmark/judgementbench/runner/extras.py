@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from judgementbench.records import UNNAMED_SETTING, Cause, Extra, Fault, Request
+from judgementbench.core.records import UNNAMED_SETTING, Cause, Extra, Fault, Request
 
 _SETTINGS = {
     Extra.LOGPROBS: re.compile("logprobs"),

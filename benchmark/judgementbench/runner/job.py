@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
-from judgementbench.cells import Cell, State
-from judgementbench.config import Config, ModelConfig
-from judgementbench.errors import InputError, suggestion
-from judgementbench.journal import Logbook
+from judgementbench.cells.cell import Cell, State
+from judgementbench.core.config import Config, ModelConfig
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.records import BLEND_PREFIX, CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
 from judgementbench.providers.prices import Tariff
-from judgementbench.records import BLEND_PREFIX, CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
 from judgementbench.scaffolds import Library, Replay, Scaffold
-from judgementbench.tasks import Selection, load_tasks
-from judgementbench.vault import Vault
+from judgementbench.store import Vault
+from judgementbench.store.journal import Logbook
+from judgementbench.store.tasks import Selection, load_tasks
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from judgementbench.phrases import listed
+from judgementbench.core.phrases import listed
+from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.providers.credentials import address_source, host_of, proxy_sources
 from judgementbench.runner.job import Judge
-from judgementbench.workspace import CONFIG_FILE
 
 
 def notices(root: Path, judge: Judge, url: str, dropped_settings: Sequence[str]) -> Iterator[str]:

@@ -10,20 +10,20 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from filelock import Timeout
 
-from judgementbench.cells import Cell, not_run
-from judgementbench.errors import InputError
-from judgementbench.journal import Attempt, Facts, Logbook
+from judgementbench.cells.cell import Cell, not_run
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Task
 from judgementbench.providers.credentials import load_provider_keys
-from judgementbench.records import Task
+from judgementbench.providers.simulated import SimulatedClient
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import Estimate
 from judgementbench.runner.job import Job, Judge
-from judgementbench.runner.line import Client, Line, Tally, Watcher
+from judgementbench.runner.model_queue import Client, Line, Tally, Watcher
 from judgementbench.runner.notices import notices
-from judgementbench.runner.sitting import Sitting
+from judgementbench.runner.task_run import Sitting
 from judgementbench.scaffolds import Library
-from judgementbench.simulation import SimulatedClient
-from judgementbench.vault import Vault
+from judgementbench.store import Vault
+from judgementbench.store.journal import Attempt, Facts, Logbook
 
 _POLL_SECONDS = 0.2
 

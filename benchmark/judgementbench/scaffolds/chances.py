@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import exp
 
-from judgementbench.records import Token
+from judgementbench.core.records import Token
 
 _CLOSING_DIGIT = re.compile(r""":\s*["']?(\d)["']?\s*\}[\s}`]*(?:<[^<>]*>)?$""")
 _PADDING = " \t\n\"':}\u2581\u0120"

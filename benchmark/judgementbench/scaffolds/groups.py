@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from judgementbench.records import Call, Draw, Observation, Reply, Task
+from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.chances import expected_digit
 from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
 from judgementbench.scaffolds.prompts import check_template, escape, render

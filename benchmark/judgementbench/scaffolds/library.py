@@ -5,11 +5,11 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
-from judgementbench.config import read_toml, validate
-from judgementbench.errors import InputError, suggestion
-from judgementbench.files import write_files
+from judgementbench.core.config import read_toml, validate
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.files import write_files
+from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
-from judgementbench.workspace import Workspace, shipped
 
 KINDS_GROUP = "judgementbench.kinds"
 """The entry points through which another package adds a kind."""

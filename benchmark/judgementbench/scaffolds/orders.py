@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import Literal
 
-from judgementbench.hashing import shuffled
-from judgementbench.records import Draw
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Draw
 
 Order = Literal["balanced", "independent"]
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from judgementbench.hashing import shuffled
-from judgementbench.records import Call, Draw, Observation, Reply, Task
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.chances import expected_digit
 from judgementbench.scaffolds.orders import balanced_pairs
 from judgementbench.scaffolds.prompts import check_template, render

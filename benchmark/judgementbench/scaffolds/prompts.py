@@ -8,7 +8,7 @@ from itertools import zip_longest
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from judgementbench.records import Task
+from judgementbench.core.records import Task
 
 BYLINE = "Written by: "
 """Starts the line that names an item's generator, in the one probe that shows it."""

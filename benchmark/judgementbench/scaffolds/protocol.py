@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 
 from pydantic import Field
 
-from judgementbench.config import Section
-from judgementbench.records import Call, Draw, Observation, Reply, Task
+from judgementbench.core.config import Section
+from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 
 MAX_PASSES = 100
 

@@ -6,8 +6,8 @@ Running, estimating and scoring all go through here, so they cannot disagree abo
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from judgementbench.hashing import digest
-from judgementbench.records import Call, Reply, Request, Stop, Task
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Call, Reply, Request, Stop, Task
 from judgementbench.scaffolds.protocol import Outcome, Reading, Scaffold
 
 MAX_ASKS = 3

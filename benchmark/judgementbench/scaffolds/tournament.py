@@ -7,8 +7,8 @@ from math import ceil, comb
 import numpy as np
 from pydantic import Field
 
-from judgementbench.hashing import shuffled
-from judgementbench.records import Call, Draw, Task
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Call, Draw, Task
 from judgementbench.scaffolds.orders import balanced_pairs
 from judgementbench.scaffolds.pairwise import ForcedChoice, comparisons_of
 from judgementbench.scaffolds.protocol import Outcome, observations_in

@@ -1,1 +1,1 @@
-"""Putting entries to work beyond the leaderboard: ranking new items, audits, and registered studies."""
+"""Claims that are registered before the calls are made, and then evaluated."""

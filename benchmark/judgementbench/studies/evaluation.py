@@ -5,18 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgementbench.analysis.collecting import replays_of
-from judgementbench.analysis.evidence import Evidence
+from judgementbench.analysis.graded_task import Evidence
 from judgementbench.analysis.loading import Loader
 from judgementbench.analysis.results import Results, score_evidence
-from judgementbench.cells import Spent
-from judgementbench.journal import now
-from judgementbench.looks import count_looks
-from judgementbench.phrases import counted
-from judgementbench.records import Entry, Task
+from judgementbench.cells.cell import Spent
+from judgementbench.cells.replaying import replays_of
+from judgementbench.core.phrases import counted
+from judgementbench.core.records import Entry, Task
 from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array
+from judgementbench.store import Vault
+from judgementbench.store.holdout_looks import count_looks
+from judgementbench.store.journal import now
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.studies.registry import (
     STUDIES,
     Evaluation,
@@ -27,8 +29,6 @@ from judgementbench.studies.registry import (
     fingerprints,
     load_study,
 )
-from judgementbench.tasks import EVERY_TASK, load_tasks
-from judgementbench.vault import Vault
 
 
 def evaluate(vault: Vault, name: str) -> Study:

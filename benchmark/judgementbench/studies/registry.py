@@ -8,23 +8,23 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from judgementbench.analysis.collecting import cells_of
-from judgementbench.analysis.evidence import Key
-from judgementbench.cells import Spent, State
-from judgementbench.config import EntryName, Section, read_toml, validate
-from judgementbench.errors import InputError, suggestion
-from judgementbench.gold import load_gold
-from judgementbench.hashing import digest
-from judgementbench.journal import logbooks, now
-from judgementbench.looks import count_looks
-from judgementbench.records import Entry, MetricName, Split, Task
+from judgementbench.analysis.graded_task import Key
+from judgementbench.cells.cell import Spent, State
+from judgementbench.cells.replaying import cells_of
+from judgementbench.core.config import EntryName, Section, read_toml, validate
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Entry, MetricName, Split, Task
 from judgementbench.scaffolds import Library
 from judgementbench.stats.contrasts import slope_weights
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Array
-from judgementbench.tasks import Selection, load_tasks
-from judgementbench.vault import Format, Shelf, Vault
-from judgementbench.vault.access import STUDY_FOLDER
+from judgementbench.store import Format, Shelf, Vault
+from judgementbench.store.access import STUDY_FOLDER
+from judgementbench.store.gold import load_gold
+from judgementbench.store.holdout_looks import count_looks
+from judgementbench.store.journal import logbooks, now
+from judgementbench.store.tasks import Selection, load_tasks
 
 Verdict = Literal["supported", "refuted", "undecided"]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from judgementbench.errors import InputError
-from judgementbench.records import Item
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Item
 from judgementbench.tables import values
 from judgementbench.tables.decoding import decoded
 from judgementbench.tables.grid import SUFFIXES, Grid, read_grids

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import chardet
 
-from judgementbench.errors import InputError, warn
+from judgementbench.core.errors import InputError, warn
 
 MAX_BYTES = 200 * 2**20
 

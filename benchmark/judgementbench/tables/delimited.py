@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import Literal
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables.decoding import MAX_BYTES
 from judgementbench.tables.formulas import unguard
 from judgementbench.tables.options import HEADER_WITHIN, Options

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables.decoding import decoded, refuse_if_large
 from judgementbench.tables.delimited import delimited_rows
 from judgementbench.tables.json_rows import json_rows

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from unicodedata import normalize
 
-from judgementbench.hashing import digest
+from judgementbench.core.hashing import digest
 from judgementbench.tables.grid import Grid
 
 

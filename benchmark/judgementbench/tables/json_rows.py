@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables.layout import READERS
 from judgementbench.tables.options import Options
 from judgementbench.tables.values import quoted

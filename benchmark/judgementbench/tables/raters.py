@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from statistics import fmean, median
 
-from judgementbench.errors import InputError, warn
+from judgementbench.core.errors import InputError, warn
 from judgementbench.tables import values
 from judgementbench.tables.grades import MISSING_CODES
 from judgementbench.tables.grid import Grid

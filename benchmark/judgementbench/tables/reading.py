@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from judgementbench.errors import InputError, warn
+from judgementbench.core.errors import InputError, warn
 from judgementbench.tables import values
 from judgementbench.tables.grades import off_the_scale
 from judgementbench.tables.grid import SUFFIXES, Grid, read_grids

@@ -6,8 +6,8 @@ from itertools import pairwise
 from math import inf
 from statistics import median
 
-from judgementbench.errors import InputError
-from judgementbench.phrases import listed
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed
 from judgementbench.tables import values
 from judgementbench.tables.grid import Grid
 

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 
-from judgementbench.errors import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.tables.formulas import guard
 
 MAX_XLSX_CELL = 32_767

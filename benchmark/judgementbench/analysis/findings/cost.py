@@ -1,0 +1,106 @@
+"""What a score costs."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+from judgementbench.analysis.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, stated
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import counted, money, number
+from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scaffolds.protocol import averaged
+from judgementbench.stats.intervals import Interval, mean_interval
+from judgementbench.stats.metrics import Array
+
+
+def frontier(results: Results, board: Leaderboard) -> Finding | None:
+    """In dollars if two entries have a price, and otherwise in tokens."""
+    in_dollars = sum(bool(row.cost) for row in board.contenders) > 1
+    priced = [(price, row) for row in board.contenders if (price := row.cost if in_dollars else row.tokens)]
+    if len(priced) < 2:
+        return None
+    priced.sort(key=lambda each: (each[0], -each[1].score))
+    efficient: list[tuple[float, Row]] = []
+    for price, row in priced:
+        if not efficient or row.score > efficient[-1][1].score:
+            efficient.append((price, row))
+
+    def priced_at(price: float) -> str:
+        return money(price) if in_dollars else f"{price:,.0f} tokens"
+
+    (least, cheapest), (most, best) = efficient[0], efficient[-1]
+    left_out = len(board.contenders) - len(priced)
+    among = " among entries with a known cost" * bool(left_out)
+    answer = f"The best score{among}, {number(best.score)}, takes {priced_at(most)} a task"
+    if cheapest is best:
+        answer += f", and none is cheaper than {best.name}"
+    else:
+        gaps = [score - cheapest.by_task[task] for task, score in best.by_task.items() if task in cheapest.by_task]
+        answer += f"; for {priced_at(least)}, {cheapest.name} scores {number(cheapest.score)}"
+        if len(gaps) >= MIN_TASKS:
+            gap = mean_interval(np.array(gaps), len(priced) - 1)
+            answer += f", and the gap of {stated(gap)} {'is clear' if gap.sign else 'may be chance'}"
+    on_it = {row.entry for _, row in efficient}
+    return Finding(
+        "cost",
+        "What does a better score cost?",
+        f"{answer}.",
+        "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
+        "calls, re-asks included, as if it ran by itself."
+        + ("" if in_dollars else " Too few prices are known to count in dollars.")
+        + (
+            f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
+            if left_out
+            else ""
+        ),
+        [
+            Point(row.name, Interval(row.score), row.card.family, price, "frontier" if row.entry in on_it else None)
+            for price, row in priced
+        ],
+        Axis("Score"),
+        Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True),
+        {"unit": "dollars" if in_dollars else "tokens", "efficient": [str(row.entry) for _, row in efficient]},
+    )
+
+
+def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
+    curves: dict[tuple[str, str, bool], tuple[Row, Array]] = {}
+    for row in board.contenders:
+        base, _, is_fixed = Ensemble.parse(row.entry.scaffold)
+        curve, key = _by_passes(results, row), (row.entry.model, base, is_fixed)
+        if len(curve) >= MIN_TASKS and (key not in curves or curve.shape[1] > curves[key][1].shape[1]):
+            curves[key] = row, curve
+    if not curves:
+        return None
+    drawn = list(curves.values())[:MOST_ROWS]
+    rises = {row.entry: mean_interval(curve[:, -1] - curve[:, 0], len(curves)) for row, curve in curves.values()}
+    top, curve = max(curves.values(), key=lambda each: rises[each[0].entry].value)
+    return Finding(
+        "ensemble_size",
+        "How many passes are worth it?",
+        f"More passes clearly help in {sum(each.sign > 0 for each in rises.values())} of "
+        f"{counted(len(rises), 'ensemble')}; {top.name} gains the most, {stated(rises[top.entry], 3)} from 1 pass to "
+        f"{curve.shape[1]}.",
+        "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are "
+        "widened for the number of ensembles.",
+        [
+            Point(row.name, Interval(score), row.card.family, size, str(row.entry))
+            for row, each in drawn
+            for size, score in enumerate(each.mean(axis=0).tolist(), 1)
+        ],
+        Axis("Score"),
+        Axis("Passes"),
+        {"gains": {str(entry): asdict(each) for entry, each in rises.items()}},
+    )
+
+
+def _by_passes(results: Results, row: Row) -> Array:
+    """Shape (tasks, passes): the score from the first pass, the first two, and so on."""
+    curves = []
+    for each in results.evidence:
+        cells = [cell for cell in each.cells_of(row.entry) if cell.passes and each.key.is_covered_by(cell.passes[0])]
+        prefixes = [[averaged(cell.passes[:size]) for size in range(1, len(cell.passes) + 1)] for cell in cells]
+        if prefixes:
+            curves.append(np.mean([each.key.score(results.measure, each.key.align(one)) for one in prefixes], axis=0))
+    return np.array(curves)

@@ -1,0 +1,115 @@
+"""A finding: a question, one computed answer, and the points of its figure. It never names a task or an item."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.core.phrases import number, span
+from judgementbench.stats.intervals import ROUNDING, Interval, mean_interval
+from judgementbench.stats.metrics import Array
+
+MIN_TASKS = 3
+MOST_ROWS = 12
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    estimate: Interval | None
+    family: str = ""
+    """Decides its colour."""
+    x: float | date | None = None
+    line: str | None = None
+    """Points with the same one are joined."""
+    note: str = ""
+    """Written in place of its value."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    is_log: bool = False
+    is_share: bool = False
+    reference: float | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    key: str
+    question: str
+    answer: str
+    method: str
+    points: Sequence[Point]
+    value: Axis
+    across: Axis | None = None
+    """With one, the figure is a scatter plot; without, a list of dots with bars."""
+    numbers: Mapping[str, Any] = field(default_factory=dict)
+    """What the answer rests on, beyond the points."""
+
+    def as_json(self) -> dict[str, Any]:
+        points = [
+            {"label": each.label, **(asdict(each.estimate) if each.estimate else {"value": None}), "note": each.note}
+            | ({} if each.x is None else {"x": each.x.isoformat() if isinstance(each.x, date) else each.x})
+            for each in self.points
+        ]
+        return {
+            "key": self.key,
+            "question": self.question,
+            "answer": self.answer,
+            "method": self.method,
+            "points": points,
+            **self.numbers,
+        }
+
+
+def stated(estimate: Interval, digits: int = 2) -> str:
+    """A value with its interval, for a sentence."""
+    interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
+    return number(estimate.value, digits) + interval
+
+
+def size_of(estimate: Interval, digits: int = 2) -> str:
+    """As `stated`, for a sentence whose words give the sign."""
+    if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
+        estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
+    return stated(estimate, digits)
+
+
+def mean_within(values: Array, least: float, most: float) -> Interval:
+    """The mean of a bounded measure. A few tasks that all give one value show no certainty, so they get no interval."""
+    return mean_interval(values).within(least, most) if np.ptp(values) > ROUNDING else Interval(float(values.mean()))
+
+
+def sentence(clauses: Sequence[str]) -> str:
+    """The first clause must not start with a name, whose case would change."""
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def error_shares(headlines: int, details: int) -> tuple[int, int]:
+    """The `among` for a headline's interval and for a detail's, such that all hold together 90% of the time.
+
+    Each sort gets half of the 10%, so that a headline is no harder to show for having many details under it.
+    """
+    return (2 * headlines, 2 * details) if details else (headlines, 0)
+
+
+def best_of_each_model(board: Leaderboard) -> list[Row]:
+    """Best first, and no more than fit a figure."""
+    best: dict[str, Row] = {}
+    for row in board.contenders:
+        best.setdefault(row.entry.model, row)
+    return list(best.values())[:MOST_ROWS]
+
+
+def on_equal_terms(rows: Sequence[Row]) -> list[Row]:
+    """One row for each model: under the scaffold that most models share, so that none was picked for its score."""
+    counts = Counter(row.entry.scaffold for row in rows if not row.entry.is_blend)
+    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
+    by_model = {row.card.fingerprint: row for row in rows if row.entry.scaffold == common and not row.entry.is_blend}
+    return list(by_model.values())

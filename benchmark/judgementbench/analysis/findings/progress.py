@@ -1,0 +1,71 @@
+"""Whether newer models judge better."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+
+from judgementbench.analysis.findings.finding import (
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    error_shares,
+    on_equal_terms,
+    sentence,
+    size_of,
+    stated,
+)
+from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import counted
+from judgementbench.stats.contrasts import contrast_by_task, slope_weights
+from judgementbench.stats.intervals import Interval, Measured
+
+_DAYS_IN_A_YEAR = 365.25
+_ALL = "all models"
+
+
+def progress(results: Results, board: Leaderboard) -> Finding | None:
+    rows = on_equal_terms([row for row in board.contenders if row.card.released])
+    families = defaultdict(list)
+    for row in rows:
+        families[row.card.family].append(row)
+    groups = {**(families if len(families) > 1 else {}), _ALL: rows}
+    found = {name: slope for name, group in groups.items() if (slope := _slope(results, group))}
+    if _ALL not in found:
+        return None
+    among, among_families = error_shares(1, len(found) - 1)
+    slopes = {name: each.interval(among if name == _ALL else among_families) for name, each in found.items()}
+    overall = slopes[_ALL]
+    trend = _moved(overall) if overall.sign else f"show no clear trend: the change is {stated(overall, 3)} a year"
+    by_family = [
+        f"in the {name} family they {_moved(each)}" for name, each in slopes.items() if each.sign and name != _ALL
+    ]
+    return Finding(
+        "progress",
+        "Are newer models better judges?",
+        sentence([f"across these {counted(len(rows), 'model')}, scores {trend}", *by_family]),
+        f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
+        "tasks, widened for the number of slopes. It describes these models, and is no forecast.",
+        [
+            Point(row.model_name, row.standing.score, row.card.family, row.card.released, row.card.family)
+            for row in rows
+        ],
+        Axis("Score"),
+        Axis("Release date"),
+        {"slopes_per_year": {name: asdict(each) for name, each in slopes.items()}},
+    )
+
+
+def _moved(slope: Interval) -> str:
+    return f"{'rose' if slope.sign > 0 else 'fell'} by {size_of(slope, 3)} a year"
+
+
+def _slope(results: Results, rows: Sequence[Row]) -> Measured | None:
+    years = np.array([row.card.released.toordinal() / _DAYS_IN_A_YEAR for row in rows if row.card.released])
+    if len(set(years)) < 2:
+        return None
+    slopes = contrast_by_task(slope_weights(years), results.cells([row.entry for row in rows]))
+    return Measured.mean_of(slopes) if len(slopes) >= MIN_TASKS else None

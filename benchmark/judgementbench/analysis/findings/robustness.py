@@ -1,0 +1,92 @@
+"""Whether the ranking survives other reasonable choices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import Entry
+from judgementbench.stats.intervals import ROUNDING, Interval
+from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, agreement, kendall
+from judgementbench.stats.standings import task_levels
+
+
+def robustness(results: Results, board: Leaderboard) -> Finding | None:
+    entries = [row.entry for row in board.contenders]
+    if len(entries) < 3 or len(board.tasks) < MIN_TASKS:
+        return None
+    in_view = results.scores.columns.isin(board.tasks)
+    cells, usual = results.cells(entries)[:, in_view], np.array([row.score for row in board.contenders])
+    # Each variant is a change to the board's own scores, which allow for gaps in a way too slow to repeat so often.
+    start = usual - _means(cells)
+    variants = {
+        name: start + _means(_rescored(results, entries, metric)[:, in_view])
+        for name, metric in _other_metrics(results).items()
+    }
+    dropped = [start + _means(np.delete(cells, task, axis=1)) for task in range(cells.shape[1])]
+
+    def keeps_leader(means: Array) -> bool:
+        return bool(means[usual.argmax()] >= means.max() - ROUNDING)
+
+    variants["any one task dropped (worst case)"] = min(dropped, key=lambda each: agreement(kendall, usual, each))
+    taus = {name: agreement(kendall, usual, each) for name, each in variants.items()}
+    upsets = [name for name, each in list(variants.items())[:-1] if not keeps_leader(each)]
+    if fragile := sum(not keeps_leader(each) for each in dropped):
+        upsets.append(f"{fragile} of the {len(dropped)} ways to drop one task")
+    changes = "with any one task dropped" + " or under any other metric tried" * (len(variants) > 1)
+    swapped = max(
+        int(np.sum((usual[:, None] > usual + ROUNDING) & (each[:, None] < each - ROUNDING)))
+        for each in (*variants.values(), *dropped)
+    )
+    pairs = len(entries) * (len(entries) - 1) // 2
+    return Finding(
+        "robustness",
+        "Does the ranking depend on the method?",
+        (f"The leader changes under {listed(upsets)}" if upsets else f"The leader does not change {changes}")
+        + (
+            f"; at most {swapped:,} of the {pairs:,} pairs of entries swap places."
+            if swapped
+            else "; no two entries swap places."
+        ),
+        "Kendall's τ between this ranking and each other: 1 is the same order. Entries too close to call may swap "
+        "under any change.",
+        [Point(name[0].upper() + name[1:], Interval(tau)) for name, tau in taus.items()],
+        Axis("Agreement with this ranking", reference=1),
+        numbers={"leader_changes_under": upsets},
+    )
+
+
+def _other_metrics(results: Results) -> dict[str, Metric]:
+    if len(results.ranked_tasks) == len(results.evidence):
+        return {}
+    curve = Compressed(**results.config.compression.model_dump())
+    metrics: dict[str, Metric] = {
+        **{name.capitalize(): metric for name, metric in UNCOMPRESSED.items()},
+        "the compressed metric": curve,
+        "a median anchor": Compressed(anchor="median"),
+        "a lower knee": replace(curve, knee=curve.knee - 0.5),
+        "a higher knee": replace(curve, knee=curve.knee + 0.5),
+        "a sharper curve": replace(curve, softness=curve.softness / 2),
+        "a softer curve": replace(curve, softness=curve.softness * 2),
+    }
+    return {name: metric for name, metric in metrics.items() if metric != results.measure}
+
+
+def _rescored(results: Results, entries: Sequence[Entry], metric: Metric) -> Array:
+    columns = []
+    for each in results.evidence:
+        scores = each.key.score(metric, each.scores)
+        columns.append([scores[each.rows[entry]].mean() if entry in each.rows else np.nan for entry in entries])
+    return np.array(columns).T
+
+
+def _means(cells: Array) -> Array:
+    """Each entry's mean, allowing for how hard its tasks were. An entry with none counts as average."""
+    cells = cells[:, ~np.isnan(cells).all(axis=0)]
+    adjusted = cells - task_levels(cells, np.ones(len(cells)))
+    adjusted -= np.nanmean(adjusted)
+    return np.asarray(np.nansum(adjusted, axis=1) / np.maximum((~np.isnan(cells)).sum(axis=1), 1))

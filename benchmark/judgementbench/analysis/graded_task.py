@@ -1,0 +1,123 @@
+"""One task with its gold and its cells: what every score and finding is worked out from."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgementbench.cells.cell import Cell, State, covers
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Entry, Task
+from judgementbench.stats.censored import band_centres, censored_spearman, normal_bands
+from judgementbench.stats.intervals import Interval
+from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, is_constant
+from judgementbench.store.gold import Gold
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Key:
+    """A task's gold, as arrays."""
+
+    items: Sequence[str]
+    gold: Array
+    bands: Array | None = None
+    """Where gold is known only as intervals of ranks: those, as normal quantiles. `gold` then holds their centres."""
+
+    @classmethod
+    def of(cls, task: Task, grades: Gold) -> Key:
+        numbers = {item: value for item, value in sorted(grades.by_item().items()) if item in task.texts}
+        ranks = {
+            item: (each.rank_low, each.rank_high)
+            for item, each in sorted(grades.settled.items())
+            if each.rank_low and item in task.texts
+        }
+        if len(ranks) <= len(numbers):
+            return cls(list(numbers), np.array(list(numbers.values()), dtype=float))
+        bands = normal_bands(np.array(list(ranks.values()), dtype=float))
+        return cls(list(ranks), band_centres(bands), bands)
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing can be scored against it."""
+        if len(self.items) < MIN_ITEMS:
+            return f"gold covers fewer than {MIN_ITEMS} items"
+        return "gold is the same for every item" if is_constant(self.gold) else None
+
+    @property
+    def fingerprint(self) -> str:
+        return digest(self.items, np.round(self.gold if self.bands is None else self.bands, 9).tolist())
+
+    def align(self, scores: Iterable[Mapping[str, float]]) -> Array:
+        """Shape (rows, items), with NaN where a row lacks an item."""
+        rows = [[each.get(item, np.nan) for item in self.items] for each in scores]
+        return np.array(rows, dtype=float).reshape(len(rows), len(self.items))
+
+    def is_covered_by(self, scores: Mapping[str, float]) -> bool:
+        count = len(scores.keys() & self.items)
+        return count >= MIN_ITEMS and covers(count, len(self.items))
+
+    def score(self, metric: Metric, rows: Array) -> Array:
+        """Each aligned row's score. Rank intervals have a measure of their own, whatever the metric."""
+        if self.bands is None:
+            return agreements(metric, self.gold, rows)
+        return np.array([each.value for each in self.censored(rows)])
+
+    def censored(self, rows: Array) -> list[Interval]:
+        bands = self.bands
+        return [] if bands is None else [censored_spearman(bands[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    task: Task
+    grades: Gold
+    key: Key
+    cells: Sequence[Cell]
+
+    @cached_property
+    def usable(self) -> list[Cell]:
+        """The cells that count."""
+        return [cell for cell in self.cells if cell.state == State.DONE and self.key.is_covered_by(cell.scores)]
+
+    @cached_property
+    def scores(self) -> Array:
+        """Shape (usable cells, items)."""
+        return self.key.align(cell.scores for cell in self.usable)
+
+    @cached_property
+    def rows(self) -> dict[Entry, list[int]]:
+        """Where each entry's repeats are in `usable`."""
+        rows = defaultdict(list)
+        for index, cell in enumerate(self.usable):
+            rows[cell.entry].append(index)
+        return dict(rows)
+
+    @cached_property
+    def panel(self) -> Array:
+        """First grades, of shape (raters, items), with NaN where a rater skipped an item."""
+        return self.key.align(given for _, given in sorted(self.grades.grades.items()))
+
+    def cells_of(self, entry: Entry) -> list[Cell]:
+        return [self.usable[row] for row in self.rows.get(entry, ())]
+
+
+Statistic = Callable[[Evidence, Array, Mask], float | None]
+"""Takes a task, one cell's scores in the order of its key, and which of them are there."""
+
+
+def by_task(evidence: Iterable[Evidence], entry: Entry, statistic: Statistic) -> Array:
+    """A statistic of an entry's cells, averaged over repeats, for each task on which it is defined."""
+    found = []
+    for each in evidence:
+        values = (statistic(each, row, ~np.isnan(row)) for row in each.scores[each.rows.get(entry, [])])
+        if defined := [value for value in values if value is not None]:
+            found.append(fmean(defined))
+    return np.array(found)

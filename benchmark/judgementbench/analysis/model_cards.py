@@ -1,0 +1,58 @@
+"""How a model is shown: the configuration first, then what inspect-ai knew, then its name."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date
+
+from judgementbench.cells.cell import Cell
+from judgementbench.core.config import Config
+from judgementbench.core.records import BLEND_PREFIX, CONTROLS, Entry
+from judgementbench.store.journal import Facts
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    label: str
+    family: str
+    released: date | None
+    effort: str | None
+    """The reasoning effort that was asked for; None is the provider's default."""
+    fingerprint: str
+    is_simulated: bool
+    """Of a blend too, if any member is."""
+
+
+def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
+    """By model name. No two have the same label."""
+    facts: dict[str, Facts] = {}
+    for cell in cells:
+        if cell.entry.model not in facts or cell.facts.label:
+            facts[cell.entry.model] = cell.facts
+    cards = {name: _card(config, name, known) for name, known in facts.items()}
+    labels = [card.label for card in cards.values()]
+    return {name: card if labels.count(card.label) == 1 else replace(card, label=name) for name, card in cards.items()}
+
+
+def _card(config: Config, name: str, facts: Facts) -> ModelCard:
+    about = config.about(name)
+    budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
+    effort = about.reasoning_effort or about.effort or budget
+    label = about.label or (f"{facts.label} ({effort})" if facts.label and effort else facts.label) or name
+    # Nothing may make these pass for real models.
+    members = [each for entry, blend in config.blend_entries.items() if entry.model == name for each in blend.entries]
+    is_simulated = any(each.is_simulated for each in (Entry(name, ""), *members))
+    if name in CONTROLS or is_simulated:
+        label = name
+    released = about.released or facts.released
+    return ModelCard(label, family_of(config, name), released, effort, config.model(name).fingerprint, is_simulated)
+
+
+def family_of(config: Config, name: str) -> str:
+    """As configured, or else the word that the model's name starts with: claude, gpt, gemini."""
+    about = config.about(name)
+    model_id = about.id or name
+    if about.family or model_id in CONTROLS or model_id.startswith(BLEND_PREFIX):
+        return about.family or model_id.partition("/")[0]
+    word = re.match(r"[^\W\d_]+", model_id.rpartition("/")[2])
+    return word[0].lower() if word else model_id

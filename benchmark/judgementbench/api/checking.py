@@ -1,0 +1,48 @@
+"""Verifying every bundle, and searching the workspace for private things in plain text."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.records import Task
+from judgementbench.providers.simulated import WORLD, world_path
+from judgementbench.store import Vault, journal
+from judgementbench.store.gold import GOLD
+from judgementbench.store.holdout_looks import LOOK, look_paths
+from judgementbench.store.imported_scores import RECORDED
+from judgementbench.store.leak_scan import Checked, scan_folder, scan_git_index
+from judgementbench.store.tasks import TASKS
+from judgementbench.store.text_index import task_index
+from judgementbench.studies.registry import STUDIES
+
+
+def check_workspace(vault: Vault) -> Checked:
+    """Holdout tasks are included: nothing of them is shown, and a leak of one matters most."""
+    checked = Checked()
+    index = task_index(_verify_bundles(vault, checked))
+    scan_folder(vault.workspace.root, index, checked)
+    scan_git_index(vault.workspace.root, index, checked)
+    return checked
+
+
+def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
+    openers: dict[Path, Callable[[Vault, Path], object]] = {
+        **dict.fromkeys(TASKS.paths(vault), TASKS.open),
+        **dict.fromkeys(GOLD.paths(vault), GOLD.open),
+        **dict.fromkeys(RECORDED.paths(vault), RECORDED.open),
+        **dict.fromkeys(journal.page_paths(vault), journal.open_page),
+        **dict.fromkeys(look_paths(vault), lambda vault, path: vault.open(path, LOOK)),
+        **dict.fromkeys(STUDIES.paths(vault), STUDIES.open),
+        **{path: lambda vault, path: vault.open(path, WORLD) for path in [world_path(vault)] if path.exists()},
+    }
+    vault.require(["tasks"], "check this workspace")
+    tasks = []
+    for path, open_ in openers.items():
+        try:
+            record = open_(vault, path)
+        except JudgementBenchError as error:
+            checked.problems.append(str(error))
+        else:
+            checked.bundles += 1
+            tasks += [record] if isinstance(record, Task) else []
+    return tasks

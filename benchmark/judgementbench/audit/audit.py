@@ -1,0 +1,69 @@
+"""An audit of one entry or two: the calls that it needs, and then its conclusions."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from judgementbench.analysis.results import Results
+from judgementbench.audit import probes
+from judgementbench.audit.biases import Calls, explain_gap, likings
+from judgementbench.audit.diagnostics import played_cells
+from judgementbench.audit.effects import Effect, Probe, concluded
+from judgementbench.audit.features import Feature, built_in_features, features_in
+from judgementbench.core.records import Entry
+from judgementbench.runner import Job
+from judgementbench.store import Vault
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
+
+
+class Audit:
+    def __init__(
+        self,
+        vault: Vault,
+        results: Results,
+        entries: Sequence[Entry],
+        features: Path | None,
+        raters: Mapping[str, str],
+        wanted: Collection[str],
+    ) -> None:
+        """`raters` gives the model that is to rate each quality. `wanted` may hold "labels" and "guess"."""
+        self._vault, self._results, self._entries = vault, results, entries
+        self._tasks = tasks = [each.task for each in results.evidence]
+        self._given = features_in(features, load_tasks(vault, EVERY_TASK)) if features else []
+        self._ratings = {quality: probes.rating_job(vault, model, quality, tasks) for quality, model in raters.items()}
+        self._labels = {entry: probes.label_jobs(vault, entry, tasks) for entry in entries if "labels" in wanted}
+        self._guesses = {entry: probes.guess_job(vault, entry, tasks) for entry in entries if "guess" in wanted}
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [
+            *self._ratings.values(),
+            *(job for two in self._labels.values() for job in two),
+            *self._guesses.values(),
+        ]
+
+    def effects(self) -> list[Effect]:
+        """From the replies that the journal holds."""
+        rated = [
+            Feature(f"rated: {quality}", probes.scores_of(self._vault, job)) for quality, job in self._ratings.items()
+        ]
+        features = [*built_in_features(self._results), *self._given, *rated]
+        played = played_cells(self._vault, self._results.evidence, self._entries)
+        calls = {
+            entry: {
+                task: [one for replay in replays for one in replay.history] for task, replays in played[entry].items()
+            }
+            for entry in self._entries
+        }
+        found = [(str(entry), probe) for entry in calls for probe in self._probes(entry, features, calls[entry])]
+        if len(calls) == 2:
+            found += [(" minus ".join(map(str, calls)), probe) for probe in explain_gap(self._results, calls, features)]
+        return concluded(found)
+
+    def _probes(self, entry: Entry, features: Sequence[Feature], calls: Calls) -> Iterator[Probe]:
+        yield from likings(self._results, entry, features, calls)
+        if entry in self._labels:
+            yield from probes.label_effects(
+                self._tasks, *(probes.scores_of(self._vault, job) for job in self._labels[entry])
+            )
+        if entry in self._guesses:
+            yield probes.guess_effect(self._tasks, probes.scores_of(self._vault, self._guesses[entry]))

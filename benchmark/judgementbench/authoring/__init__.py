@@ -1,1 +1,0 @@
-"""The owner's workflows: making a workspace, and moving tables in and out of it."""

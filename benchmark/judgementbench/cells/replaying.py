@@ -1,0 +1,101 @@
+"""Gathering every cell from the journal, imported scores and the controls. No gold is needed for that."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from judgementbench.cells.cell import Cell, Spent, State
+from judgementbench.cells.controls import control_scores
+from judgementbench.core.config import Config
+from judgementbench.core.records import Entry, Task
+from judgementbench.providers.charges import Charge, charge_for
+from judgementbench.providers.prices import Tariff
+from judgementbench.scaffolds import Library, Replay
+from judgementbench.store import Vault
+from judgementbench.store.imported_scores import load_recorded
+from judgementbench.store.journal import Facts, Logbook, logbooks
+
+
+def cells_of(vault: Vault, library: Library, task: Task, books: Iterable[Logbook]) -> list[Cell]:
+    """One task's cells, from the given logbooks and from imported scores."""
+    return with_recorded(vault, task, run_cells(vault.workspace.config, library, task, books))
+
+
+def run_cells(config: Config, library: Library, task: Task, books: Iterable[Logbook]) -> list[Cell]:
+    return [cell for book in books for cell, _ in _replayed(config, library, task, book)]
+
+
+def with_recorded(vault: Vault, task: Task, cells: Iterable[Cell]) -> list[Cell]:
+    """One cell for each entry and repeat, out of these and the imported scores."""
+    candidates = [*cells, *_recorded_cells(vault, task)]
+    # A cell can come from several places. One that was run here and answered is never masked by an import.
+    best: dict[tuple[Entry, int], Cell] = {}
+    for cell in sorted(candidates, key=_precedence):
+        best.setdefault((cell.entry, cell.repeat), cell)
+    return [best[key] for key in sorted(best)]
+
+
+def _precedence(cell: Cell) -> tuple[bool, int]:
+    return cell.is_recorded or not cell.was_answered, list(State).index(cell.state)
+
+
+def _recorded_cells(vault: Vault, task: Task) -> Iterator[Cell]:
+    for recorded in load_recorded(vault, task.id).cells:
+        cell = Cell(recorded.entry, task.id, recorded.repeat, is_recorded=True)
+        if not recorded.scores:
+            yield replace(cell, state=State.MISSING, cause="imported as blank", was_answered=False)
+        elif recorded.is_stale(task):
+            yield replace(cell, state=State.STALE, cause="task edited since the scores were imported")
+        else:
+            yield replace(cell, scores=recorded.scores)
+
+
+def replays_of(vault: Vault, task: Task) -> Iterator[tuple[Cell, Replay, Logbook]]:
+    """Each cell that a model was run on here and is not stale, with its replies played."""
+    library = Library(vault.workspace)
+    for book in logbooks(vault, task.id):
+        for cell, replay in _replayed(vault.workspace.config, library, task, book):
+            if replay:
+                yield cell, replay, book
+
+
+def tariff_for(config: Config, book: Logbook, name: str) -> Tariff:
+    # The name may have been given to another model since.
+    return Tariff(book.model, config.about(name).prices if config.model(name).id == book.model.id else None)
+
+
+def spent_on(replay: Replay, book: Logbook, tariff: Tariff) -> Spent:
+    calls = {outcome.call.content: outcome.call for outcome in replay.history}.values()
+    billed = [charge_for(attempt, tariff) for call in calls for attempt in book.attempts_at(call) if attempt.reply]
+    total = sum(billed, Charge())
+    if total.estimated_requests:
+        # This is published as what a model costs, so it is not made up of estimates.
+        return Spent(1, len(billed), tokens=0, cost=None)
+    return Spent(1, len(billed), total.usage.input + total.usage.output, total.cost)
+
+
+def _replayed(config: Config, library: Library, task: Task, book: Logbook) -> Iterator[tuple[Cell, Replay | None]]:
+    enrolled = defaultdict(list)
+    for enrolment in book.enrolments:
+        if not enrolment.entry.is_errand:
+            enrolled[enrolment.entry, enrolment.repeat].append(enrolment)
+    facts = next((visit.facts for visit in reversed(book.visits) if visit.sends), Facts())
+    was_answered = any(attempt.reply and not attempt.entry.is_errand for attempt in book.attempts)
+    for (entry, repeat), enrolments in enrolled.items():
+        cell = Cell(entry, task.id, repeat, facts=facts, was_answered=was_answered or entry.is_control)
+        if entry.is_control:
+            yield replace(cell, scores=control_scores(entry.model, task, repeat)), None
+        elif config.model(entry.model) != book.model:
+            yield replace(cell, state=State.STALE, cause="model's settings changed"), None
+        elif entry.scaffold not in library:
+            yield replace(cell, state=State.STALE, cause="scaffold file is gone"), None
+        else:
+            replay = Replay(library.get(entry.scaffold), task, repeat, book.replies_to)
+            played = cell.played(replay, book)
+            if played.state == State.MISSING and all(
+                each.plan_fingerprint != replay.plan_fingerprint for each in enrolments
+            ):
+                edited = "scaffold" if enrolments[-1].task_fingerprint == task.fingerprint else "task"
+                yield replace(cell, state=State.STALE, cause=f"{edited} edited"), None
+            else:
+                yield replace(played, spent=spent_on(replay, book, tariff_for(config, book, entry.model))), replay

@@ -1,0 +1,1 @@
+"""What every layer shares: records, configuration, errors, hashing and files."""

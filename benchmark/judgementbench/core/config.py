@@ -1,0 +1,151 @@
+"""`judgementbench.toml`, and the reading of any TOML file that a user edits."""
+
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError, field_validator
+
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import BLEND_PREFIX, Entry, Model
+
+
+class Section(BaseModel):
+    """A TOML table. An unknown key is an error, as it is most often a misspelt one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Section)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def validate(section: type[S], values: dict[str, Any], path: Path | str) -> S:
+    """Check the `values` read from `path`, naming every key that is wrong."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, problem['loc']))}: " * bool(problem["loc"])
+            + ("no such setting here" if problem["type"] == "extra_forbidden" else problem["msg"])
+            for problem in error.errors()
+        ]
+        raise InputError(f"{path}: {'; '.join(problems).replace('Value error, ', '')}.") from None
+
+
+class Compression(Section):
+    knee: float = 0.0
+    softness: float = Field(default=0.5, gt=0)
+    anchor: Literal["mean", "median", "raw"] = "mean"
+
+
+class SuppliedCeiling(Section):
+    split_half: float = Field(gt=0, le=1)
+    source: str = Field(min_length=1)
+
+
+class Limits(Section):
+    """What bounds a run without shaping any reply."""
+
+    concurrency: int = Field(default=8, ge=1, le=1000)
+    retries: int = Field(default=6, ge=0, le=20)
+    backoff: float = Field(default=1.0, ge=0)
+    timeout: float = Field(default=1200.0, gt=0)
+
+
+class Settings(Section):
+    """What shapes a reply, and so belongs to a call's identity. The names are inspect-ai's."""
+
+    reasoning_effort: str | None = None
+    reasoning_tokens: int | None = None
+    effort: str | None = None
+    verbosity: str | None = None
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    seed: int | None = None
+    extra_body: dict[str, JsonValue] | None = None
+
+
+class Prices(Section):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)
+
+
+class ModelConfig(Settings):
+    id: str | None = None
+    label: str | None = None
+    family: str | None = None
+    released: date | None = None
+    prices: Prices | None = None
+    base_url: str | None = None
+    data_collection: Literal["deny", "allow"] = "deny"
+    """Whether OpenRouter may route to hosts that keep prompts or train on them."""
+    max_tokens: int | None = Field(default=None, ge=1)
+    concurrency: int | None = Field(default=None, ge=1, le=1000)
+
+
+EntryName = Annotated[str, StringConstraints(pattern=r"^.+@[^@]+$")]
+
+
+class Blend(Section):
+    members: tuple[EntryName, ...] = Field(min_length=2)
+    weights: Literal["equal", "fitted"] = "equal"
+
+    @field_validator("members")
+    @classmethod
+    def _are_distinct_entries(cls, members: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(members)) < len(members) or any(each.startswith(BLEND_PREFIX) for each in members):
+            raise ValueError("name each member once, and no blend among them")
+        return members
+
+    @property
+    def entries(self) -> list[Entry]:
+        return list(map(Entry.parse, self.members))
+
+
+class Config(Section):
+    version: Literal[1] = 1
+    title: str = "How well do models judge ideas?"
+    note: str = ""
+    preferred: EntryName | None = None
+    allowed_providers: tuple[str, ...] | None = None
+    compression: Compression = Compression()
+    ceiling: SuppliedCeiling | None = None
+    run: Limits = Limits()
+    models: dict[str, ModelConfig] = {}
+    blends: dict[str, Blend] = {}
+
+    @property
+    def blend_entries(self) -> dict[Entry, Blend]:
+        """A blend is `blend/NAME`, under its members' scaffold if they share one."""
+        scaffolds = {name: {each.scaffold for each in blend.entries} for name, blend in self.blends.items()}
+        return {
+            Entry(BLEND_PREFIX + name, min(used) if len(used) == 1 else "mixed"): self.blends[name]
+            for name, used in scaffolds.items()
+        }
+
+    @property
+    def preferred_entry(self) -> Entry | None:
+        return Entry.parse(self.preferred) if self.preferred else None
+
+    def about(self, name: str) -> ModelConfig:
+        """What the file says of the model that the user calls `name`; it may say nothing."""
+        return self.models.get(name) or ModelConfig()
+
+    def model(self, name: str) -> Model:
+        """The judge that `name` stands for at present."""
+        about = self.about(name)
+        return Model(about.id or name, about.model_dump(include=set(Settings.model_fields), exclude_none=True))

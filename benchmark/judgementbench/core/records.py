@@ -1,0 +1,307 @@
+"""The vocabulary that every layer shares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Literal
+
+from judgementbench.core.errors import InputError
+from judgementbench.core.hashing import digest
+
+Split = Literal["dev", "holdout"]
+MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
+
+CONTROLS = ("control/length", "control/random")
+SIMULATED_PREFIX = "sim/"
+BLEND_PREFIX = "blend/"
+_CLOUDS = ("azure", "bedrock", "vertex")
+
+
+@dataclass(frozen=True)
+class Item:
+    """One answer to be judged. No judge or rater ever sees its id or its generator."""
+
+    id: str
+    text: str = field(repr=False)
+    generator: str | None = None
+
+
+@dataclass(frozen=True)
+class Task:
+    """A brainstorming prompt with its items."""
+
+    id: str
+    prompt: str = field(repr=False)
+    corrected_prompt: str | None = field(default=None, repr=False)
+    split: Split = "dev"
+    items: tuple[Item, ...] = field(default=(), repr=False)
+    generations: tuple[str, ...] = ()
+    """The calls whose answers it has taken, so that a dropped answer is not taken again."""
+
+    @cached_property
+    def texts(self) -> Mapping[str, str]:
+        """Each item's text, by item id."""
+        return {item.id: item.text for item in self.items}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes exactly when something a judge could be shown changes."""
+        return digest(self.prompt, self.corrected_prompt, self.texts)
+
+
+GENERATION = "(generation)"
+"""Stands for the scaffold of the calls that write answers."""
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    """A model with a scaffold: one row of the leaderboard."""
+
+    model: str
+    scaffold: str
+
+    def __str__(self) -> str:
+        return f"{self.model}@{self.scaffold}"
+
+    @classmethod
+    def parse(cls, text: str) -> Entry:
+        """Read `MODEL@SCAFFOLD`. A model's name may hold an @ of its own."""
+        model, _, scaffold = text.rpartition("@")
+        if not model or not scaffold:
+            raise InputError(f'"{text}" is not an entry. Write MODEL@SCAFFOLD, as in openai/gpt-5@plain.')
+        return cls(model, scaffold)
+
+    @property
+    def is_control(self) -> bool:
+        return self.model in CONTROLS
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.model.startswith(SIMULATED_PREFIX)
+
+    @property
+    def is_blend(self) -> bool:
+        return self.model.startswith(BLEND_PREFIX)
+
+    @property
+    def is_errand(self) -> bool:
+        """Calls that judge no task, such as GENERATION. They are in the ledger, and never on a leaderboard."""
+        return self.scaffold.startswith("(")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A judge: what its provider calls it, and the settings that shape its replies."""
+
+    id: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest(self.id, self.settings)
+
+    @property
+    def provider(self) -> str:
+        """Who receives its requests: `anthropic`, `anthropic/bedrock` or `openai-api/SERVICE`."""
+        parts = self.id.split("/")
+        is_routed = parts[0] == "openai-api" or (len(parts) > 2 and parts[1] in _CLOUDS)
+        return "/".join(parts[: 1 + is_routed])
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One pass of one repeat of one task. All randomness derives from it, and none from the model."""
+
+    task: str
+    repeat: int
+    pass_: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """One question for a model, as a scaffold planned it."""
+
+    draw: Draw
+    prompt: str = field(repr=False)
+    shown: tuple[str, ...]
+    """Item ids in the order shown. The judge knows them as 1, 2, 3 and so on."""
+    schema: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    """The JSON schema of a valid reply, enforced on a re-ask where the provider can."""
+    step: str = ""
+    """The scaffold's own name for this sort of call, when it asks more than one sort."""
+    wanted: int = 0
+    """How many items it asks to have written, if it shows none."""
+    logprobs: bool = False
+    """Whether to ask for log-probabilities, where the provider has them."""
+
+    def identity(self, model: Model) -> str:
+        """Equal for calls that need be paid for only once.
+
+        The salt is the task's id. Identities never leave a sealed file, and a secret salt would be
+        one more thing whose loss makes every reply stale.
+        """
+        return digest(self.draw.task, model.fingerprint, self.content)
+
+    @cached_property
+    def content(self) -> str:
+        """A digest of all that identifies the call, apart from its task and its model."""
+        return digest(self.prompt, self.draw.repeat, self.draw.pass_, *["logprobs"] * self.logprobs)
+
+
+class Extra(StrEnum):
+    """A part of a request that a call can do without, and that a provider may refuse."""
+
+    LOGPROBS = "log-probabilities"
+    SCHEMA = "a response schema"
+    NO_CACHE_WRITES = "the option that turns off cache writes"
+    LONG_REPLIES = "a max_tokens above 2,048"
+
+
+@dataclass(frozen=True)
+class Request:
+    """One attempt at a call."""
+
+    call: Call
+    turns: tuple[str, ...] = field(repr=False)
+    """The conversation so far: the user's turn first and last, the model's in between."""
+    enforce_schema: bool = False
+    logprobs: bool = False
+    omitted: frozenset[Extra] = frozenset()
+    """What to leave out, because the provider has refused it."""
+
+    def extras(self, added_by_client: frozenset[Extra]) -> frozenset[Extra]:
+        """Those that it is sent with."""
+        wanted = {Extra.LOGPROBS: self.logprobs, Extra.SCHEMA: self.enforce_schema and self.call.schema}
+        return added_by_client.union(filter(wanted.get, wanted)) - self.omitted
+
+    @property
+    def size(self) -> Size:
+        return Size(sum(len(turn.encode()) for turn in self.turns), len(self.call.shown) or self.call.wanted)
+
+
+@dataclass(frozen=True)
+class Size:
+    """What a request's tokens are estimated from."""
+
+    bytes: int
+    items: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as billed. `input` includes those read from or written to a cache, and `output` the reasoning ones."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    reasoning: int = 0
+    cache_write: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input + other.input,
+            self.cached + other.cached,
+            self.output + other.output,
+            self.reasoning + other.reasoning,
+            self.cache_write + other.cache_write,
+        )
+
+
+class Stop(StrEnum):
+    """Why a reply ended. Only a finished reply is ever read for scores."""
+
+    FINISHED = "finished"
+    CUT_OFF = "cut off"
+    REFUSED = "refused"
+    OVERFLOW = "context overflow"
+    REJECTED = "re-ask rejected"
+    FLAGGED = "flagged by moderation"
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str = field(repr=False)
+    alternatives: dict[str, float] = field(default_factory=dict, repr=False)
+    """The log-probabilities of the likeliest tokens at its place, if it holds a digit."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model answered, untouched."""
+
+    text: str = field(repr=False)
+    stop: Stop = Stop.FINISHED
+    usage: Usage | None = None
+    """None when the provider did not say."""
+    served_model: str | None = None
+    reasoning: str = field(default="", repr=False)
+    """The reasoning that the provider returned beside the text."""
+    sent: dict[str, Any] = field(default_factory=dict)
+    """The generation settings that were really in the request, under the provider's names."""
+    tail: tuple[Token, ...] = ()
+    """Its last few tokens, where a verdict stands, if log-probabilities came with it."""
+    service_tier: str | None = None
+    """The tier that served it, such as "flex", if the provider said."""
+
+    @property
+    def shortfall(self) -> str:
+        """The cause to report if this reply did not settle its call."""
+        return "unreadable" if self.stop == Stop.FINISHED else str(self.stop)
+
+
+class Cause(StrEnum):
+    """Why a request got no reply."""
+
+    RATE_LIMIT = "rate limit"
+    SERVER_ERROR = "server error"
+    TIMEOUT = "time-out"
+    ABANDONED = "abandoned"
+    CONNECTION = "connection failed"
+    GARBLED = "garbled response"
+    BROKE_OFF = "reply broke off"
+    WRONG_KEY = "key refused"
+    UNKNOWN_MODEL = "unknown or retired model"
+    QUOTA = "quota spent"
+    TOO_LARGE = "request larger than the limit on tokens per minute"
+    REJECTED = "request rejected"
+
+
+UNNAMED_SETTING = "an unsupported setting"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A failed request. It keeps none of the provider's words, which may quote the prompt."""
+
+    cause: Cause
+    status: int | None = None
+    retry_after: float | None = None
+    setting: str | None = None
+    """The setting that the provider objected to, if any. It may be UNNAMED_SETTING."""
+    was_accepted: bool = False
+    """Whether the provider seems to have taken the request on before it failed."""
+    usage: Usage | None = None
+
+    @property
+    def may_be_billed(self) -> bool:
+        return self.was_accepted or self.cause in (Cause.TIMEOUT, Cause.ABANDONED, Cause.GARBLED, Cause.BROKE_OFF)
+
+    def __str__(self) -> str:
+        details = [f"HTTP {self.status}" if self.status else "", self.setting or ""]
+        detail = ", ".join(filter(None, details))
+        return f"{self.cause} ({detail})" if detail else str(self.cause)
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One thing a reply said about one item."""
+
+    item: str
+    position: int
+    """Where the item was shown, from 1."""
+    value: float
+    rival: str | None = None
+    facet: str | None = None

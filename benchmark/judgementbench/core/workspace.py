@@ -1,0 +1,63 @@
+"""A workspace: a folder with `judgementbench.toml` and the five data folders."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock
+
+from judgementbench.core.config import Config, read_toml, validate
+from judgementbench.core.errors import InputError
+from judgementbench.core.hashing import digest
+
+CONFIG_FILE = "judgementbench.toml"
+FOLDERS = ("tasks", "gold", "scaffolds", "runs", "reports")
+
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    config: Config
+
+    @classmethod
+    def at(cls, root: Path) -> Workspace:
+        path = root / CONFIG_FILE
+        if not path.is_file():
+            raise InputError(f"{root} is not a workspace: it has no {CONFIG_FILE}. Make one with `jb init`.")
+        return cls(root, validate(Config, read_toml(path), path))
+
+    @classmethod
+    def find(cls, named: Path | None) -> Workspace:
+        """The one named, or else the one in $JB_WORKSPACE, or else the nearest at or above the current folder."""
+        if chosen := named or os.environ.get("JB_WORKSPACE"):
+            return cls.at(Path(chosen).expanduser())
+        if root := nearest_root(Path.cwd()):
+            return cls.at(root)
+        raise InputError("This folder is not in a workspace. Name one with `jb -C DIR`, or run `jb init`.")
+
+    def lock(self, name: str) -> BaseFileLock:
+        """A lock between processes, which the system releases if its holder dies."""
+        return FileLock(self.root / ".locks" / name)
+
+
+def nearest_root(folder: Path) -> Path | None:
+    """The nearest workspace at or above `folder`."""
+    return next((each for each in (folder, *folder.parents) if (each / CONFIG_FILE).is_file()), None)
+
+
+def file_stem(task: str) -> str:
+    """A file name for a task id, distinct for distinct ids even where the disk ignores case."""
+    slug = re.sub(r"[^a-z0-9_-]+", "-", task.lower()).strip("-")[:60]
+    return task if slug == task and not _WINDOWS_DEVICE.fullmatch(slug) else f"{slug}~{digest(task)[:12]}"
+
+
+def shipped(folder: str) -> Path:
+    """A public data folder: at the top of a checkout, or inside an installed package."""
+    package = Path(__file__).parents[1]
+    installed = package / "_shipped"
+    return (installed if installed.is_dir() else package.parents[1]) / folder

@@ -1,0 +1,1 @@
+"""The tasks and gold of a workspace: creating, importing, generating, editing and exporting them."""

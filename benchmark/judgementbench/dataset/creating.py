@@ -1,0 +1,56 @@
+"""Making a workspace. Doing so again adds what is lacking and overwrites nothing."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from judgementbench.core.errors import InputError
+from judgementbench.core.files import PARTIAL_SUFFIX, write_files
+from judgementbench.core.workspace import CONFIG_FILE, FOLDERS, Workspace
+from judgementbench.scaffolds import Library
+from judgementbench.store import Vault
+from judgementbench.store.keys import KEYS_FILE, Identity, Key, KeyList, create_identity, identity_path
+
+_GIT_LINES = {
+    ".gitignore": ["/reports/*", ".env", ".locks/", f"*{PARTIAL_SUFFIX}"],
+    # Converting line ends, as git may on Windows, would damage a bundle.
+    ".gitattributes": ["*.age binary"],
+}
+
+
+@dataclass(frozen=True)
+class Created:
+    vault: Vault
+    is_new: bool
+    made_key: bool
+
+
+def create_workspace(root: Path, config: str | None = None) -> Created:
+    """`config` is the text of `judgementbench.toml`, if not the usual one."""
+    key_file = identity_path()
+    if key_file.resolve().is_relative_to(root.resolve()):
+        raise InputError(
+            f"The key, {key_file}, would lie inside the workspace and could be shared along with it. "
+            "Choose another folder, or set JB_IDENTITY to a file elsewhere."
+        )
+    is_new = not (root / CONFIG_FILE).exists()
+    made_key = create_identity(key_file)
+    identity = Identity.load(key_file)
+    for folder in FOLDERS:
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    for name, lines in _GIT_LINES.items():
+        _add_lines(root / name, lines)
+    if not (root / KEYS_FILE).exists():
+        KeyList(keys=(Key(name="owner", public_key=identity.public_keys[0]),)).save(root)
+    if is_new:
+        template = files(__package__).joinpath("template.toml").read_bytes()
+        write_files({root / CONFIG_FILE: config.encode() if config else template})
+    workspace = Workspace.at(root)
+    Library(workspace).pin()
+    return Created(Vault(workspace, identity), is_new, made_key)
+
+
+def _add_lines(path: Path, lines: list[str]) -> None:
+    present = path.read_bytes().splitlines() if path.exists() else []
+    if lacking := [line.encode() for line in lines if line.encode() not in present]:
+        write_files({path: b"\n".join([*present, *lacking, b""])})

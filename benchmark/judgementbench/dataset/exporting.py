@@ -1,0 +1,46 @@
+"""Writing a workspace out as the five tables, in plain text, on purpose."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+from judgementbench import tables
+from judgementbench.analysis.graded_task import Evidence
+from judgementbench.analysis.loading import Loader
+from judgementbench.core.errors import InputError
+from judgementbench.core.files import write_files
+from judgementbench.core.records import Task
+from judgementbench.store import Vault
+from judgementbench.tables import Table
+
+
+def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
+    """Write files that only their owner can read. Returns the number of rows in each."""
+    existing = [table.file_name for table in tables.TABLES if (folder / table.file_name).exists()]
+    if existing and not overwrite:
+        raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
+    rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
+    for each in Loader(vault).evidence(tasks, "export"):
+        for table, row in _rows_of(each):
+            rows[table].append((each.task.id, *row))
+    contents = {folder / table.file_name: tables.to_csv(table.columns, each) for table, each in rows.items()}
+    write_files(contents, mode=0o600)
+    return {table.file_name: len(each) for table, each in rows.items()}
+
+
+def _rows_of(evidence: Evidence) -> Iterator[tuple[Table, Sequence[object]]]:
+    """Each row without its first column, which is always the task."""
+    task, gold = evidence.task, evidence.grades
+    yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split)
+    for item in task.items:
+        yield tables.ITEMS, (item.id, item.text, item.generator)
+        for rater in gold.grades | gold.remarks:
+            said = gold.grades.get(rater, {}).get(item.id), *astuple(gold.remark(rater, item.id))
+            if any(part is not None for part in said):
+                yield tables.GRADES, (item.id, rater, *said)
+        if item.id in gold.settled:
+            yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
+    for cell in evidence.cells:
+        if not cell.entry.is_control and not cell.entry.is_blend:
+            for item in task.items:
+                yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, cell.scores.get(item.id))

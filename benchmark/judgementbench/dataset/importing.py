@@ -1,0 +1,189 @@
+"""Sealing tables: all or nothing. A row adds to what is stored, or replaces its counterpart."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from judgementbench import tables
+from judgementbench.core.errors import suggestion, warn
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import BLEND_PREFIX, CONTROLS, Entry, Item, Task
+from judgementbench.dataset.editing import Announce, store
+from judgementbench.dataset.known_ids import with_known_ids
+from judgementbench.dataset.unused_scores import Unused, unused_scores
+from judgementbench.store import Vault
+from judgementbench.store.gold import GOLD, Change, Gold, Settlement, grade_by, load_gold
+from judgementbench.store.imported_scores import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
+from judgementbench.store.journal import now
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.tables import Row, Sheet, Table, quoted
+
+
+@dataclass
+class Imported:
+    rows: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """By table: how many rows were "new", "changed" or "unchanged"."""
+    edited: list[Task] = field(default_factory=list)
+    """The tasks that are new, or that a judge would now see differently."""
+    alike: list[list[str]] = field(default_factory=list)
+    """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be a slip."""
+    unused: list[Unused] = field(default_factory=list)
+
+    def count(self, table: Table, old: object, new: object) -> None:
+        if old is not None or new is not None:
+            self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
+
+
+def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | None = None) -> Imported:
+    """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
+    report = Imported()
+    with vault.workspace.lock("edit"):
+        stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
+        sheets = with_known_ids(sheets, stored.values())
+        rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
+        tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
+        grades, settled, scores = (
+            _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
+        )
+        bundles: dict[Path, bytes] = {}
+        raters = {row["rater"] for row in rows[tables.GRADES]}
+        for name, task in tasks.items():
+            if name not in stored or task.fingerprint != stored[name].fingerprint:
+                report.edited.append(task)
+            if grades[name] or settled[name]:
+                old_gold = load_gold(vault, name)
+                raters |= old_gold.grades.keys()
+                if (gold := _merge_gold(old_gold, grades[name], settled[name], vault.user_name, report)) != old_gold:
+                    bundles |= GOLD.pack(vault, gold)
+            if scores[name]:
+                old_recorded = load_recorded(vault, name)
+                if (recorded := _merge_scores(old_recorded, task, scores[name], report)) != old_recorded:
+                    bundles |= RECORDED.pack(vault, recorded)
+        store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
+    report.unused = [
+        cell for name, task in tasks.items() if scores[name] for cell in unused_scores(vault, task, scores[name])
+    ]
+    report.alike = _alike(tasks) + _alike(raters)
+    passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
+    for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):
+        warn(
+            f"the column {quoted(rater)} is not read now, but grades under that name are still in gold. To take them "
+            f"out, use `jb gold withdraw --rater {quoted(rater)}`."
+        )
+    return report
+
+
+def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
+    """A table's rows from every sheet. A row may be repeated, but not contradicted."""
+    distinct: dict[tuple[Any, ...], Row] = {}
+    for row in (row for sheet in sheets if table in sheet.tables for row in sheet.rows):
+        key = tuple(row[column] for column in table.key)
+        first = distinct.setdefault(key, row)
+        if first is not row:
+            for column, value in row.pick(table.required + table.optional).items():
+                if first.cells.setdefault(column, value) != value:
+                    raise row.error(
+                        f"it gives another {column} than {first.place}, for the same {listed(table.key, 5)}."
+                    )
+    return list(distinct.values())
+
+
+def _merge_tasks(stored: dict[str, Task], prompts: list[Row], items: list[Row], report: Imported) -> dict[str, Task]:
+    tasks = dict(stored)
+    for row in prompts:
+        old = stored.get(row["task"])
+        # A blank split leaves a task where it is: no holdout task moves to dev by omission.
+        split = row.cells.get("split") or (old.split if old else "dev")
+        new = replace(old or Task(row["task"], ""), **row.pick(["prompt", "corrected_prompt"]), split=split)
+        tasks[new.id] = new
+        report.count(tables.TASKS, old, new)
+    for name, rows in _by_task(items, tasks, items_exist=False).items():
+        by_id = {item.id: item for item in tasks[name].items}
+        for row in rows:
+            old_item = by_id.get(row["item"])
+            by_id[row["item"]] = replace(old_item or Item(row["item"], ""), **row.pick(["text", "generator"]))
+            report.count(tables.ITEMS, old_item, by_id[row["item"]])
+        tasks[name] = replace(tasks[name], items=tuple(by_id.values()))
+    return tasks
+
+
+def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = True) -> defaultdict[str, list[Row]]:
+    by_task = defaultdict(list)
+    for row in rows:
+        task = tasks.get(row["task"])
+        if task is None:
+            hint = suggestion(row["task"], tasks) or " Import a tasks.csv that has it, before or with this file."
+            raise row.error(f"there is no task {quoted(row['task'])}.{hint}")
+        if items_exist and row["item"] not in task.texts:
+            hint = suggestion(row["item"], task.texts) or " Import an items.csv that has it, before or with this file."
+            raise row.error(f'item {quoted(row["item"])} is not in task "{task.id}".{hint}')
+        by_task[task.id].append(row)
+    return by_task
+
+
+def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: str, report: Imported) -> Gold:
+    grades = defaultdict(dict, {rater: dict(given) for rater, given in old.grades.items()})
+    remarks = defaultdict(dict, {rater: dict(made) for rater, made in old.remarks.items()})
+    changes: list[tuple[str, str, Any, Any]] = []
+    for row in grade_rows:
+        rater, item = row["rater"], row["item"]
+        if "grade" in row.cells:
+            before = _put(grades[rater], item, row["grade"])
+            report.count(tables.GRADES, before, row["grade"])
+            changes += [(item, grade_by(rater), before, row["grade"])] if before is not None else []
+        remark = replace(old.remark(rater, item), **row.pick(tables.GRADES.optional))
+        _put(remarks[rater], item, remark if remark.flaw or remark.comment else None)
+    settled = dict(old.settled)
+    for row in gold_rows:
+        earlier = old.settlement(row["item"])
+        merged = replace(earlier, **row.pick(tables.GOLD.optional))
+        if (merged.rank_low is None) != (merged.rank_high is None) or (merged.rank_low or 0) > (merged.rank_high or 0):
+            raise row.error("rank_low and rank_high go together, and rank_low cannot be the greater.")
+        new = None if merged == Settlement() else merged
+        report.count(tables.GOLD, _put(settled, row["item"], new), new)
+        changes += [(row["item"], name, getattr(earlier, name), getattr(merged, name)) for name in tables.GOLD.optional]
+    return replace(
+        old,
+        grades={rater: given for rater, given in grades.items() if given},
+        remarks={rater: made for rater, made in remarks.items() if made},
+        settled=settled,
+        history=(*old.history, *(Change(now(), user, *change) for change in changes if change[2] != change[3])),
+    )
+
+
+def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) -> Recorded:
+    cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
+    touched: dict[tuple[Entry, int], dict[str, float]] = {}
+    for row in rows:
+        if row["model"] in CONTROLS or row["model"].startswith(BLEND_PREFIX) or "@" in row["scaffold"]:
+            raise row.error("a model cannot take a control's or a blend's name, and a scaffold's name cannot hold @.")
+        key = Entry(row["model"], row["scaffold"]), row["repeat"]
+        if key not in touched:
+            # Stale scores are not carried into a cell that is about to be marked as fresh.
+            touched[key] = dict(cells[key].scores) if key in cells and not cells[key].is_stale(task) else {}
+        report.count(tables.JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
+    for key, scores in touched.items():
+        # An export that comes back beside edited items brings blanks, or the very scores that went stale.
+        if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
+            cells[key] = RecordedCell(*key, scores, wording_of(task, scores))
+    return Recorded(task.id, tuple(cells[key] for key in sorted(cells)))
+
+
+def _put(values: dict[str, Any], key: str, value: object) -> object:
+    """Store a value, or withdraw the old one if it is None. Returns the old one."""
+    old = values.get(key)
+    if value is None:
+        values.pop(key, None)
+    else:
+        values[key] = value
+    return old
+
+
+def _alike(names: Iterable[str]) -> list[list[str]]:
+    by_folded = defaultdict(list)
+    for name in sorted(names):
+        by_folded[re.sub(r"[\W_]+", " ", name.casefold()).strip() or name].append(name)
+    return [group for group in by_folded.values() if len(group) > 1]

@@ -1,0 +1,99 @@
+"""Flagging items that look damaged. A flag is a reason to read an item, so each must be rare on sound text."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, median
+
+from judgementbench.core.records import Item, Task
+
+_SENTENCE_END = re.compile(r"""[.!?\u3002\uff01\uff1f\u061f\u0964]["'\u201d\u2019)\]*_\s]*$|[^\w\s,;:(\-'"]$""")
+_DANGLING = re.compile(
+    r"(?:[,;:(\-]|\b(?:the|an?|and|or|but|of|than|because|which|whose|their|its|our|your|if|to|for|with|from|by|as"
+    r"|into|der|die|das|den|dem|des|eine[mnr]?|und|oder|für|von|im|zum|zur)|\s[b-z])$"
+)
+_LABEL = re.compile(r"\b(?:answer|idea|option|proposal|response) #?\d+\s*[:.)]", re.IGNORECASE)
+_NEXT_IN_A_LIST = re.compile(r"\n\s*\n\s*(?:\*\*|#+ )?\d+[.)] ")
+_SEAM = re.compile(r"[a-z]{3}[.!?][A-Z][a-z]*\s")
+"""A sentence that starts with no space after the one before."""
+_SELF_REFERENCE = re.compile(r"\b(?:as an ai|i am an ai|i'm an ai|as a (?:large )?language model)\b", re.IGNORECASE)
+_COMMON_WORDS = {"human", "model", "writer", "person", "people", "unknown", "command", "text", "judge", "other"}
+
+_LONG_ITEM_WORDS = 30
+_SHARED_TO_BE_ALIKE = 0.7
+_LONGEST_ENDING = 2
+"""A word and the same with an ending this long, such as tax and taxes, are both whole."""
+_LONGEST_STUMP = 20
+
+
+@dataclass(frozen=True)
+class Flag:
+    task: str
+    item: str
+    problem: str
+    other: str | None = None
+    """The item that it repeats."""
+
+
+def flag_items(task: Task) -> list[Flag]:
+    items = [item for item in task.items if re.search(r"\w", item.text)]
+    flags = [Flag(task.id, item.id, "blank") for item in task.items if not re.search(r"\w", item.text)]
+    flags += [Flag(task.id, item, problem, other) for item, problem, other in _repeats(items)]
+    for problem, check in (("cut off", _cut_off), ("glued", _glued), ("names its generator", _naming)):
+        flags += [Flag(task.id, item.id, problem) for item in check(items)] if items else []
+    return flags
+
+
+def _repeats(items: Sequence[Item]) -> Iterator[tuple[str, str, str]]:
+    """Each item that shares most of its pairs of neighbouring words with an earlier one."""
+    holders: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    sizes: list[int] = []
+    for index, item in enumerate(items):
+        pairs = set(pairwise(["", *re.findall(r"\w+", item.text.casefold()), ""]))
+        shared = Counter(earlier for pair in pairs for earlier in holders[pair])
+        likeness = {earlier: 2 * count / (len(pairs) + sizes[earlier]) for earlier, count in shared.items()}
+        nearest = max(likeness, key=likeness.__getitem__, default=None)
+        if nearest is not None and likeness[nearest] >= _SHARED_TO_BE_ALIKE:
+            yield item.id, "duplicate" if likeness[nearest] == 1 else "near duplicate", items[nearest].id
+        sizes.append(len(pairs))
+        for pair in pairs:
+            holders[pair].append(index)
+
+
+def _cut_off(items: Sequence[Item]) -> Iterator[Item]:
+    """People often leave the full stop off a short note, so its absence counts only where it is unusual."""
+    closed = fmean(bool(_SENTENCE_END.search(item.text)) for item in items)
+    are_paragraphs = median(len(item.text.split()) for item in items) >= _LONG_ITEM_WORDS
+    stop_is_expected = closed > (0.5 if are_paragraphs else 0.9)
+    words = Counter(word for item in items for word in re.findall(r"\w+", item.text.casefold()))
+    beginnings = {word[:end] for word in words for end in range(1, min(len(word) - _LONGEST_ENDING, _LONGEST_STUMP))}
+    for item in items:
+        last = item.text.casefold().split()[-1]
+        # A last word that is found nowhere else, except as the start of a longer one.
+        is_stump = last.isalpha() and words[last] == 1 and last in beginnings
+        dangles = len(item.text.split()) > 3 and (is_stump or _DANGLING.search(item.text))
+        if not _SENTENCE_END.search(item.text) and (stop_is_expected or dangles):
+            yield item
+
+
+def _glued(items: Sequence[Item]) -> Iterator[Item]:
+    """Items that hold another answer's label or a seam, or several sentences and far more text than the rest."""
+    lengths = [len(item.text) for item in items]
+    usual = median(lengths)
+    too_long = max(1.45 * usual, usual + 4 * median(abs(length - usual) for length in lengths))
+    for item in items:
+        has_sentences = re.search(r"[.!?]\s*[A-Z]|\n", item.text)
+        is_long = len(items) >= 5 and len(item.text) > too_long and len(item.text.split()) >= _LONG_ITEM_WORDS
+        has_a_join = _LABEL.search(item.text, 10) or _NEXT_IN_A_LIST.search(item.text) or _SEAM.search(item.text)
+        if (is_long and has_sentences) or has_a_join:
+            yield item
+
+
+def _naming(items: Sequence[Item]) -> Iterator[Item]:
+    for item in items:
+        family = re.match(r"[a-z]{3,}", (item.generator or "").lower().rpartition("/")[2])
+        named = family and family[0] not in _COMMON_WORDS and re.search(rf"\b(chat)?{family[0]}\b", item.text.lower())
+        if named or _SELF_REFERENCE.search(item.text):
+            yield item

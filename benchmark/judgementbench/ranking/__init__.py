@@ -1,0 +1,1 @@
+"""Ranking items that have no gold."""

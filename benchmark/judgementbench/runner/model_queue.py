@@ -1,0 +1,242 @@
+"""The line to one model: the run's only retry policy, and the causes that stop a model."""
+
+import asyncio
+import random
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from judgementbench.core.config import Limits
+from judgementbench.core.phrases import money
+from judgementbench.core.records import Cause, Extra, Fault, Reply, Request, Stop, Usage
+from judgementbench.providers.charges import Charge, Rates, charge_for
+from judgementbench.runner.budget import Budget
+from judgementbench.runner.extras import Extras
+from judgementbench.runner.job import Judge
+from judgementbench.runner.throttle import Throttle, wait_for
+from judgementbench.store.journal import Attempt, Facts
+
+MAX_BACKOFF = 60
+MAX_RETRY_AFTER = 600
+MAX_ABANDONED_IN_A_ROW = 8
+MAX_REJECTED_TASKS = 4
+MAX_TIMEOUT_RETRIES = 1
+"""A reply that was too slow once is likely to be again, and each try may be billed."""
+
+_REJECTIONS = (Cause.REJECTED, Cause.TOO_LARGE)
+_REMEDIES = {
+    Cause.WRONG_KEY: "Check the provider's key in the environment or in .env.",
+    Cause.UNKNOWN_MODEL: "Check its name, and that your key has access to it.",
+    Cause.QUOTA: "Add credit or wait for the quota to renew, then run again.",
+    Cause.REJECTED: "Check its settings in judgementbench.toml.",
+    Cause.TOO_LARGE: "No wait would help. Ask the provider for a higher limit, or lower max_tokens or group_size.",
+}
+_DATA_POLICY_REMEDY = (
+    "Every host of this model may keep prompts or train on them. To send your tasks all the same, set "
+    'data_collection = "allow" for it in judgementbench.toml.'
+)
+
+
+class Client(Protocol):
+    facts: Facts
+    extras: frozenset[Extra]
+    """Those that it adds to every request."""
+
+    async def ask(self, request: Request) -> Reply | Fault: ...
+
+    async def close(self) -> None: ...
+
+
+class Clerk(Protocol):
+    """Keeps the record of one ask."""
+
+    async def sending(self) -> None: ...
+
+    def note(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt: ...
+
+    async def seal(self) -> None: ...
+
+
+class Watcher:
+    """Told what happens during a run. This one ignores it."""
+
+    def call_settled(self, model: str) -> None:
+        """A call needs no more asking."""
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know now."""
+
+
+@dataclass
+class Tally:
+    """What one model used in this run."""
+
+    model: str
+    replies: int = 0
+    faults: int = 0
+    charge: Charge = field(default_factory=Charge)
+    stopped: str | None = None
+
+
+class Line:
+    def __init__(
+        self,
+        judge: Judge,
+        client: Client,
+        *,
+        limits: Limits,
+        budget: Budget,
+        rates: Rates,
+        served_before: str | None,
+        watcher: Watcher,
+    ) -> None:
+        self.client = client
+        self.tally = Tally(judge.name)
+        self.under_way = asyncio.Semaphore(2 * judge.concurrency)
+        """Held by a call from its first request to its last, so that backing off starts no more."""
+        self._judge = judge
+        self._limits = limits
+        self._budget = budget
+        self._rates = rates
+        self._watcher = watcher
+        self._served = {served_before} if served_before else set()
+        self._throttle = Throttle(judge.concurrency)
+        self._stopped = asyncio.Event()
+        self._extras = Extras(client.extras, self._warn)
+        self._longest_reply = Usage()
+        self._has_timed_out = False
+        self._rejected_tasks: set[str] = set()
+        self._abandoned_in_a_row = 0
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped.is_set()
+
+    def stop(self, reason: str) -> None:
+        """Send nothing more. Requests in flight are paid for, so they are left to finish."""
+        self.tally.stopped = self.tally.stopped or reason
+        self._stopped.set()
+        self._throttle.resume()
+
+    async def send(self, request: Request, clerk: Clerk) -> bool:
+        """Try until there is a reply, within bounds. False if there is none."""
+        faults: list[Fault] = []
+        trials: Iterator[frozenset[Extra]] | None = None
+        on_trial = frozenset[Extra]()
+        while True:
+            sent = replace(request, omitted=self._extras.refused | on_trial)
+            result = await self._send_once(sent, clerk, len(faults))
+            if not isinstance(result, Fault):
+                return result is not None
+            faults.append(result)
+            if result.cause in _REJECTIONS:
+                trials = trials or self._extras.trials(sent, result)
+                if (trial := next(trials, None)) is not None:
+                    on_trial = trial
+                    continue
+            if self._gives_up(faults, request.call.draw.task):
+                return False
+            backoff = min(MAX_BACKOFF, self._limits.backoff * 2 ** (len(faults) - 1))
+            await wait_for(self._stopped, random.uniform(backoff / 2, backoff))
+
+    async def _send_once(self, request: Request, clerk: Clerk, retry: int) -> Reply | Fault | None:
+        async with self._throttle.slot():
+            if self.is_stopped:
+                return None
+            expected = self._rates.usage(request.size)
+            estimate = self._judge.tariff.cost(expected) or 0
+            if not await self._budget.hold(self._judge.name, estimate):
+                self._halt(f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more.")
+                return None
+            charge = Charge()
+            result: Reply | Fault = Fault(Cause.ABANDONED)
+            try:
+                if self.is_stopped:
+                    return None
+                await clerk.sending()
+                sent_at = time.monotonic()
+                try:
+                    result = await self.client.ask(request)
+                finally:
+                    # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
+                    expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
+                    attempt = clerk.note(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
+                    charge = charge_for(attempt, self._judge.tariff)
+                    self.tally.charge += charge
+                if isinstance(result, Fault):
+                    self._note_fault(result, sent_at)
+                await clerk.seal()
+                if isinstance(result, Reply):
+                    self._note_reply(request, result)
+                    if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
+                        self._longest_reply = charge.usage
+                return result
+            finally:
+                self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
+
+    def _note_reply(self, request: Request, reply: Reply) -> None:
+        self._throttle.widen()
+        self._abandoned_in_a_row = 0
+        self.tally.replies += 1
+        # A prompt that was turned away shows nothing about what the model takes.
+        if reply.text or reply.usage:
+            self._extras.note_answered(request)
+        lacks_logprobs = Extra.LOGPROBS in request.extras(self.client.extras) and not reply.tail
+        if lacks_logprobs and reply.stop == Stop.FINISHED and self._judge.is_remote:
+            self._extras.note_no_logprobs()
+        if reply.served_model and reply.served_model not in self._served:
+            if self._served:
+                self._warn(
+                    f"is now answered by {reply.served_model}, and was answered by "
+                    f"{', '.join(sorted(self._served))} before. Its scores will mix them."
+                )
+            self._served.add(reply.served_model)
+
+    def _note_fault(self, fault: Fault, sent_at: float) -> None:
+        self.tally.faults += 1
+        if fault.cause == Cause.RATE_LIMIT:
+            self._throttle.narrow(sent_at)
+        if fault.cause == Cause.TIMEOUT and not self._has_timed_out:
+            self._has_timed_out = True
+            self._warn(
+                "timed out, which may be billed all the same. If it needs longer, raise timeout under [run] in "
+                f"judgementbench.toml, now {self._limits.timeout:g} s."
+            )
+        if fault.retry_after and not self.is_stopped:
+            self._throttle.pause(fault.retry_after)
+
+    def _gives_up(self, faults: Sequence[Fault], task: str) -> bool:
+        """Whether to abandon the call, stopping the model too if no other call would fare better."""
+        fault = faults[-1]
+        if fault.cause == Cause.REJECTED and not self._rejects_everything(fault, task):
+            return True
+        causes = [earlier.cause for earlier in faults if earlier.cause not in _REJECTIONS]
+        if fault.cause in _REMEDIES:
+            remedy = _DATA_POLICY_REMEDY if fault.setting == "data_collection" else _REMEDIES[fault.cause]
+            self._halt(f"{fault}. {remedy}")
+        elif (fault.retry_after or 0) > MAX_RETRY_AFTER:
+            self._halt(f"{fault}, and the provider asks for a wait of {fault.retry_after:.0f} s. Run again then.")
+        elif len(causes) > self._limits.retries or causes.count(Cause.TIMEOUT) > MAX_TIMEOUT_RETRIES:
+            self._abandon(fault)
+            return True
+        return self.is_stopped
+
+    def _abandon(self, fault: Fault) -> None:
+        self._abandoned_in_a_row += 1
+        if self._abandoned_in_a_row >= MAX_ABANDONED_IN_A_ROW:
+            self._halt(f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later.")
+
+    def _rejects_everything(self, fault: Fault, task: str) -> bool:
+        """A rejection may be about one task, as a content filter's is, and must not bar the others."""
+        self._rejected_tasks.add(task)
+        is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._served
+        return not self.tally.replies and (fault.setting is not None or is_widespread)
+
+    def _warn(self, message: str) -> None:
+        self._watcher.warn(f"{self._judge.name} {message}")
+
+    def _halt(self, reason: str) -> None:
+        if not self.is_stopped:
+            self._watcher.warn(f"Stopped {self._judge.name}: {reason}")
+        self.stop(reason)

@@ -1,0 +1,41 @@
+"""A folder that holds one bundle for each task."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from judgementbench.core.workspace import file_stem
+from judgementbench.store.vault import Format, Vault
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Shelf(Generic[T]):
+    folder: str
+    format: Format[T]
+    task_of: Callable[[T], str]
+
+    def path(self, vault: Vault, task: str) -> Path:
+        return vault.workspace.root / self.folder / f"{file_stem(task)}.age"
+
+    def paths(self, vault: Vault) -> list[Path]:
+        """Those that the user may open."""
+        # Hidden files are other programs' litter, such as the "._" files of macOS.
+        return sorted(filter(vault.may_open, (vault.workspace.root / self.folder).glob("[!.]*.age")))
+
+    def get(self, vault: Vault, task: str) -> T | None:
+        path = self.path(vault, task)
+        return self.open(vault, path) if path.exists() else None
+
+    def open(self, vault: Vault, path: Path) -> T:
+        record = vault.open(path, self.format)
+        proper = self.path(vault, self.task_of(record))
+        if proper != path:
+            raise self.format.unreadable(path, f"holds what belongs in {proper.name}")
+        return record
+
+    def pack(self, vault: Vault, record: T) -> dict[Path, bytes]:
+        """What to give `Vault.seal` to store `record`, perhaps along with others."""
+        return {self.path(vault, self.task_of(record)): self.format.encode(record)}

@@ -1,0 +1,103 @@
+"""What people made of each task's items. Nothing on a judge's side may import this module."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from statistics import fmean
+
+from judgementbench.core.records import Task
+from judgementbench.store import Format, Shelf, Vault
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """What discussion settled about one item. Any part may be absent."""
+
+    gold: float | None = None
+    severe: bool | None = None
+    rank_low: int | None = None
+    rank_high: int | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What one rater said of one item, beside the grade."""
+
+    flaw: bool | None = None
+    comment: str | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Slip:
+    """An item as a rater was sent it."""
+
+    item: str
+    text_digest: str
+
+
+@dataclass(frozen=True)
+class Packet:
+    """One task's part of what a rater was sent."""
+
+    id: str
+    rater: str
+    passphrase: str = field(repr=False)
+    scale: tuple[int, int]
+    slips: dict[str, Slip]
+    """By code, in the rater's order."""
+
+
+@dataclass(frozen=True)
+class Change:
+    time: datetime
+    by: str
+    item: str
+    what: str
+    old: bool | float | None = field(repr=False)
+    new: bool | float | None = field(repr=False)
+
+
+def grade_by(rater: str) -> str:
+    """`Change.what` for one of the rater's grades."""
+    return f"grade by {rater}"
+
+
+@dataclass(frozen=True)
+class Gold:
+    task: str
+    grades: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
+    """By rater, then by item: the grades from before any discussion."""
+    settled: dict[str, Settlement] = field(default_factory=dict, repr=False)
+    remarks: dict[str, dict[str, Remark]] = field(default_factory=dict, repr=False)
+    packets: tuple[Packet, ...] = ()
+    history: tuple[Change, ...] = ()
+
+    def settlement(self, item: str) -> Settlement:
+        return self.settled.get(item, Settlement())
+
+    def remark(self, rater: str, item: str) -> Remark:
+        return self.remarks.get(rater, {}).get(item, Remark())
+
+    def grades_of(self, task: Task) -> dict[str, dict[str, float]]:
+        """The grades, less those of items that have been dropped."""
+        return {
+            rater: {item: given[item] for item in task.texts if item in given} for rater, given in self.grades.items()
+        }
+
+    def by_item(self) -> dict[str, float]:
+        """Each item's settled grade where it has one, else the mean of its grades."""
+        given = defaultdict(list)
+        for grades in self.grades.values():
+            for item, grade in grades.items():
+                given[item].append(grade)
+        means = {item: fmean(grades) for item, grades in given.items()}
+        return means | {item: each.gold for item, each in self.settled.items() if each.gold is not None}
+
+
+GOLD = Shelf("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)
+
+
+def load_gold(vault: Vault, task: str) -> Gold:
+    """A task's gold, which is empty until someone has graded it."""
+    vault.require(["gold"], "read grades, and so cannot score")
+    return GOLD.get(vault, task) or Gold(task)

@@ -1,0 +1,254 @@
+"""The sealed, append-only record of every request to a model.
+
+Each model has a logbook for each task: the union of the files `runs/journal/TASK/MODEL-RANDOM.age`.
+No file is ever changed. Records go into a new file as they arrive, and compaction replaces a
+logbook's files with one. So a kill loses nothing sealed, and two people's runs merge in git.
+"""
+
+from __future__ import annotations
+
+import glob
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+from judgementbench.core.files import PARTIAL_SUFFIX
+from judgementbench.core.records import Call, Cause, Draw, Entry, Fault, Model, Reply, Size, Stop, Usage
+from judgementbench.core.workspace import file_stem
+from judgementbench.store import Format, Vault
+
+FOLDER = "runs/journal"
+_PREFIX_LENGTH = 12
+RANKING_PREFIX = "jb-rank-"
+"""Starts the id under which `jb rank` keeps its replies."""
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What was known of a model when it was run."""
+
+    label: str | None = None
+    released: date | None = None
+    host: str | None = None
+    """Where its requests went, if the provider's client says."""
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """A cell that somebody asked for. It is how a cell with no reply yet is known to be missing."""
+
+    entry: Entry
+    repeat: int
+    task_fingerprint: str
+    plan_fingerprint: str
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A run's turn at a task. It is sealed before the first request is sent."""
+
+    enrolments: tuple[Enrolment, ...]
+    sends: bool
+    """Whether the provider was about to be sent the task."""
+    facts: Facts = Facts()
+    time: datetime = field(default_factory=now)
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One request, with either its reply or its fault."""
+
+    call: str
+    """The call's identity."""
+    draw: Draw
+    step: str
+    shown: tuple[str, ...]
+    """With `draw` and `step`, this lets the reply be understood even when its call is no longer planned."""
+    ask: int
+    """1 for the call as planned, 2 and 3 for re-asks."""
+    retry: int
+    """How many faults this ask had already met."""
+    entry: Entry
+    """The entry that paid. Any other that plans the same call shares the reply."""
+    size: Size
+    seconds: float
+    reply: Reply | None = None
+    fault: Fault | None = None
+    complete: bool = False
+    """Whether the reply read as complete when it arrived. Scores read it again."""
+    expected: Usage | None = None
+    """Its estimate, which stands in for usage that was not reported. Version 1 has none."""
+    time: datetime = field(default_factory=now)
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+
+@dataclass(frozen=True)
+class Page:
+    """The content of one file."""
+
+    task: str
+    model: Model
+    visits: tuple[Visit, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+
+
+PAGE = Format("journal", 2, Page, if_lost="use `jb run` to make its calls again")
+
+
+class Logbook:
+    """Everything that one model was asked about one task."""
+
+    def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, Page]) -> None:
+        self.task = task
+        self.model = model
+        self.unsealed: list[Visit | Attempt] = []
+        self._vault = vault
+        self._paths = list(pages)
+        # A kill during compaction, or a git merge, leaves a record in two files.
+        visits = {visit.id: visit for page in pages.values() for visit in page.visits}
+        attempts = {attempt.id: attempt for page in pages.values() for attempt in page.attempts}
+        self.visits = sorted(visits.values(), key=lambda visit: (visit.time, visit.id))
+        self.attempts: list[Attempt] = []
+        self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
+        for attempt in sorted(attempts.values(), key=lambda each: (each.time, each.id)):
+            self._index(attempt)
+
+    @classmethod
+    def open(cls, vault: Vault, task: str, model: Model) -> Logbook:
+        return cls(vault, task, model, _read_pages(vault, task, _prefix(model)))
+
+    @property
+    def enrolments(self) -> list[Enrolment]:
+        """Oldest first."""
+        return [enrolment for visit in self.visits for enrolment in visit.enrolments]
+
+    def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
+        """Oldest first, each with the number of the ask that drew it."""
+        attempts = self.attempts_at(call)
+        # The reply that settled the call keeps its place, even if a better reader can now read an earlier one.
+        attempts = attempts[next((index for index, attempt in enumerate(attempts) if attempt.complete), 0) :]
+        replies = [(attempt.ask, attempt.reply) for attempt in attempts if attempt.reply]
+        # Otherwise a re-ask that the provider will never take would keep the earlier reply from counting.
+        if replies and (last := attempts[-1]).ask > 1 and last.fault and last.fault.cause == Cause.REJECTED:
+            replies.append((last.ask, Reply("", Stop.REJECTED)))
+        return replies
+
+    def attempts_at(self, call: Call) -> Sequence[Attempt]:
+        """Oldest first."""
+        return self._by_call.get(call.identity(self.model), ())
+
+    def add(self, record: Visit | Attempt) -> None:
+        """Note a record. It is only in memory until `seal` or `compact` succeeds."""
+        if isinstance(record, Visit):
+            self.visits.append(record)
+        else:
+            if earlier := self._by_call[record.call]:
+                # Times order a call's attempts, and the last may come from a machine whose clock ran ahead.
+                record = replace(record, time=max(record.time, earlier[-1].time + timedelta.resolution))
+            self._index(record)
+        self.unsealed.append(record)
+
+    def seal(self) -> None:
+        """Write the unsealed records to a new file. Another thread may `add` meanwhile."""
+        records = list(self.unsealed)
+        self._write(records)
+        del self.unsealed[: len(records)]
+
+    def compact(self) -> None:
+        """Replace this logbook's files with one. The old go only once the new is on the disk."""
+        old = list(self._paths)
+        if len(old) > 1 or self.unsealed:
+            self._write([*self.visits, *self.attempts])
+            self.unsealed.clear()
+            del self._paths[:-1]
+            left_by_kills = _folder(self._vault, self.task).glob(f".{_prefix(self.model)}-*{PARTIAL_SUFFIX}")
+            for path in [*old, *left_by_kills]:
+                # Windows will not delete a file that a reader holds. A record in two files is harmless.
+                with suppress(PermissionError):
+                    path.unlink(missing_ok=True)
+
+    def _index(self, attempt: Attempt) -> None:
+        self.attempts.append(attempt)
+        self._by_call[attempt.call].append(attempt)
+
+    def _write(self, records: Sequence[Visit | Attempt]) -> None:
+        visits = tuple(record for record in records if isinstance(record, Visit))
+        page = Page(self.task, self.model, visits, tuple(record for record in records if isinstance(record, Attempt)))
+        name = f"{_prefix(self.model)}-{secrets.token_hex(8)}.age"
+        path = _folder(self._vault, self.task) / name
+        self._vault.seal({path: PAGE.encode(page)})
+        self._paths.append(path)
+
+
+def logbooks(vault: Vault, task: str, prefix: str = "") -> Iterator[Logbook]:
+    """Every model's logbook for a task, or those in the files of one of `pages_by_prefix`."""
+    by_model: defaultdict[str, dict[Path, Page]] = defaultdict(dict)
+    for path, page in _read_pages(vault, task, prefix).items():
+        by_model[page.model.fingerprint][path] = page
+    for pages in by_model.values():
+        yield Logbook(vault, task, next(iter(pages.values())).model, pages)
+
+
+def page_paths(vault: Vault) -> list[Path]:
+    return sorted(filter(vault.may_open, (vault.workspace.root / FOLDER).glob("*/[!.]*.age")))
+
+
+def rankings(vault: Vault) -> list[str]:
+    return sorted(path.name for path in (vault.workspace.root / FOLDER).glob(f"{RANKING_PREFIX}*"))
+
+
+def _task_page_paths(vault: Vault, task: str, prefix: str = "") -> list[Path]:
+    return [path for path in _folder(vault, task).glob(f"{glob.escape(prefix)}*.age") if not path.name.startswith(".")]
+
+
+def pages_by_prefix(vault: Vault, task: str) -> dict[str, list[Path]]:
+    """A task's files, sorted by model without opening any."""
+    pages = defaultdict(list)
+    for path in sorted(_task_page_paths(vault, task)):
+        pages[path.stem[:_PREFIX_LENGTH]].append(path)
+    return pages
+
+
+def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
+    """A model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
+    for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{_prefix(model)}-*.age")):
+        with suppress(FileNotFoundError):
+            yield from open_page(vault, path).attempts
+
+
+def open_page(vault: Vault, path: Path) -> Page:
+    page = vault.open(path, PAGE)
+    if path.parent != _folder(vault, page.task) or not path.name.startswith(_prefix(page.model)):
+        raise PAGE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
+    return page
+
+
+def _prefix(model: Model) -> str:
+    """Picks out a model's files without showing its name, which may be confidential."""
+    return model.fingerprint[:_PREFIX_LENGTH]
+
+
+def _folder(vault: Vault, task: str) -> Path:
+    return vault.workspace.root / FOLDER / file_stem(task)
+
+
+def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
+    pages: dict[Path, Page] = {}
+    # Another process may compact while this one reads, so list again until nothing is new.
+    gone: set[Path] = set()
+    while unread := sorted(set(_task_page_paths(vault, task, prefix)) - pages.keys() - gone):
+        for path in unread:
+            try:
+                pages[path] = open_page(vault, path)
+            except FileNotFoundError:
+                gone.add(path)
+    return pages

@@ -1,0 +1,144 @@
+"""The user's own age identity, and the workspace's list of who may open it."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+import pyrage
+import tomli_w
+from filelock import FileLock
+from pydantic import Field, field_validator
+
+from judgementbench.core.config import Section, read_toml, validate
+from judgementbench.core.errors import InputError, JudgementBenchError
+from judgementbench.core.files import write_files
+from judgementbench.store.access import PARTS, Part
+
+KEYS_FILE = "keys.toml"
+
+
+def identity_path() -> Path:
+    named = os.environ.get("JB_IDENTITY")
+    return Path(named).expanduser() if named else platformdirs.user_config_path("judgementbench") / "identity.txt"
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The secret keys in an age identity file, or an SSH private key."""
+
+    path: Path
+    secrets: list[Any] = field(repr=False)
+    public_keys: list[str]
+
+    @classmethod
+    def load(cls, path: Path) -> Identity:
+        if not path.is_file():
+            raise JudgementBenchError(
+                f"There is no key at {path}, so nothing sealed can be opened. Restore that file from "
+                "your backup, or set JB_IDENTITY to where it is."
+            )
+        if "OPENSSH PRIVATE KEY" in (text := _key_text(path)):
+            return cls._from_ssh(path, text.encode())
+        lines = [line.strip() for line in text.splitlines()]
+        try:
+            secrets = [pyrage.x25519.Identity.from_str(line) for line in lines if line and line[0] != "#"]
+        except pyrage.IdentityError:
+            secrets = []
+        if not secrets:
+            raise JudgementBenchError(
+                f"{path} is not an age identity file, which holds a line starting AGE-SECRET-KEY-1. "
+                "Restore it from your backup, or set JB_IDENTITY to the right file."
+            )
+        return cls(path, secrets, [str(secret.to_public()) for secret in secrets])
+
+    @classmethod
+    def _from_ssh(cls, path: Path, content: bytes) -> Identity:
+        from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_ssh_private_key
+
+        try:
+            secret = pyrage.ssh.Identity.from_buffer(content)
+            public = load_ssh_private_key(content, None).public_key()
+        except (pyrage.IdentityError, ValueError, TypeError):
+            raise JudgementBenchError(
+                f"{path} cannot be used: an SSH key must be ed25519 or RSA, with no passphrase. Set JB_IDENTITY to "
+                "another file; `jb init` makes an age key there if it does not exist."
+            ) from None
+        return cls(path, [secret], [public.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()])
+
+
+def create_identity(path: Path) -> bool:
+    """Make a key that only its owner can read, unless the file exists. True if one was made."""
+    if path.exists():
+        return False
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        if path.exists():
+            return False
+        secret = pyrage.x25519.Identity.generate()
+        write_files({path: f"# public key: {secret.to_public()}\n{secret}\n".encode()}, mode=0o600)
+        return True
+
+
+def read_public_key(given: str) -> str:
+    """An age or SSH public key without its comment, given as itself or as a file that holds it."""
+    is_key = given.startswith(("age1", "ssh-", "AGE-SECRET")) or not Path(given).is_file()
+    words = (given if is_key else _key_text(Path(given))).split()
+    key = " ".join(words[: 2 if words and words[0].startswith("ssh-") else 1])
+    try:
+        _recipient(key)
+    except ValueError as error:
+        raise InputError(f"That is {error}, nor a file that holds one. Never share a secret key.") from None
+    return key
+
+
+def _key_text(path: Path) -> str:
+    """Windows PowerShell writes UTF-16 when told `age-keygen > key.txt`."""
+    is_wide = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return path.read_text(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+@cache
+def _recipient(public_key: str) -> Any:
+    try:
+        return (pyrage.ssh if public_key.startswith("ssh-") else pyrage.x25519).Recipient.from_str(public_key)
+    except pyrage.RecipientError:
+        raise ValueError("not a public key, which starts with age1, ssh-ed25519 or ssh-rsa") from None
+
+
+class Key(Section):
+    name: str
+    public_key: str
+    access: tuple[Part, ...] = PARTS
+
+    @field_validator("public_key")
+    @classmethod
+    def _is_a_public_key(cls, public_key: str) -> str:
+        _recipient(public_key)
+        return public_key
+
+    @property
+    def recipient(self) -> Any:
+        return _recipient(self.public_key)
+
+
+class KeyList(Section):
+    """The public keys that bundles are sealed to."""
+
+    version: Literal[1] = 1
+    keys: tuple[Key, ...] = Field(min_length=1)
+
+    @classmethod
+    def load(cls, root: Path) -> KeyList:
+        path = root / KEYS_FILE
+        if not path.is_file():
+            raise InputError(f"{path} is missing. Restore it from git, or run `jb init` to list your own key.")
+        return validate(cls, read_toml(path), path)
+
+    def save(self, root: Path) -> None:
+        heading = "# The public keys that this workspace is sealed to. Nothing here is secret.\n"
+        write_files({root / KEYS_FILE: (heading + tomli_w.dumps(self.model_dump())).encode()})

@@ -1,0 +1,117 @@
+"""Finding private things that lie in plain text, in a folder or in git's index."""
+
+import io
+import os
+import re
+import subprocess
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from judgementbench.core.errors import JudgementBenchError
+from judgementbench.store.text_index import TextIndex
+from judgementbench.tables.decoding import guess_encoding
+from judgementbench.tables.delimited import find_header
+from judgementbench.tables.options import Options
+
+MAX_BYTES = 50 * 2**20
+
+_AGE_HEADER = b"age-encryption.org/v1\n"
+_SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
+_SUBMODULE = "160000"
+_TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
+
+
+@dataclass
+class Checked:
+    bundles: int = 0
+    files: int = 0
+    problems: list[str] = field(default_factory=list)
+    not_scanned: list[str] = field(default_factory=list)
+
+
+def scan_folder(root: Path, index: TextIndex, checked: Checked) -> None:
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(
+            each for each in subfolders if each not in _TOOL_FOLDERS and not Path(folder, each, "pyvenv.cfg").exists()
+        )
+        for path in (Path(folder, name) for name in sorted(names)):
+            if path.is_file():
+                _scan_file(path, index, checked)
+
+
+def scan_git_index(root: Path, index: TextIndex, checked: Checked) -> None:
+    for name, content in _staged(root):
+        if Path(name).name == ".env":
+            checked.problems.append(f"{name} (in git's index) may hold providers' keys. Use `git rm --cached`.")
+        _scan(f"{name} (in git's index)", content, index, checked)
+
+
+def _scan_file(path: Path, index: TextIndex, checked: Checked) -> None:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except PermissionError:
+        # Windows locks a sheet that is open in Excel, the very file most likely to hold a task.
+        checked.problems.append(f"{path} cannot be read. Close any program that has it open, or move it away.")
+    else:
+        _scan(str(path), content, index, checked)
+
+
+def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None:
+    if content.startswith(_AGE_HEADER):
+        return
+    try:
+        parts = _unzipped(content)
+    except (zipfile.BadZipFile, RuntimeError, OverflowError):
+        checked.not_scanned.append(name)
+        return
+    checked.files += 1
+    found = []
+    for part in parts:
+        text = part.decode(guess_encoding(part), errors="replace")
+        found += [f"text of {label}" for label in index.find_in(text)]
+        found += ["a secret age key"] if _SECRET_KEY.search(text) else []
+        header = set(find_header(text, Options())[1])
+        found += ["a table of grades"] if header >= {"task", "item"} and header & {"grade", "gold"} else []
+    if found:
+        more = f", and {len(found) - 1:,} more" if len(found) > 1 else ""
+        checked.problems.append(f"{name} holds {found[0]}{more}, in plain form. Move it away or delete it.")
+
+
+def _unzipped(content: bytes) -> list[bytes]:
+    """The members of an archive, as spreadsheets and documents are; or else the content itself."""
+    if len(content) > MAX_BYTES:
+        raise OverflowError
+    if not content.startswith(b"PK\x03\x04"):
+        return [content]
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise OverflowError
+        return [archive.read(member) for member in archive.infolist()]
+
+
+def _staged(root: Path) -> Iterator[tuple[str, bytes]]:
+    """What the next commit would hold of the workspace, and its changes anywhere else in the repository."""
+
+    def git(*arguments: str) -> bytes:
+        try:
+            done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
+        except FileNotFoundError:
+            raise JudgementBenchError(
+                f"{root} is in a git repository, whose index cannot be searched without git. Put git on PATH."
+            ) from None
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise JudgementBenchError(f"git's index could not be searched. git said: {reason}")
+        return done.stdout
+
+    if any((folder / ".git").exists() for folder in (root.resolve(), *root.resolve().parents)):
+        changed = set(git("diff", "--cached", "-z", "--name-only", "--diff-filter=d").split(b"\0"))
+        own = set(git("ls-files", "-z", "--full-name").split(b"\0"))
+        for line in filter(None, git("ls-files", "-z", "--full-name", "--stage", ":/").split(b"\0")):
+            details, _, name = line.partition(b"\t")
+            mode, blob, _ = details.decode().split()
+            if (name in own or name in changed) and not name.endswith(b".age") and mode != _SUBMODULE:
+                yield os.fsdecode(name), git("cat-file", "blob", blob)

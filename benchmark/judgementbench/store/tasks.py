@@ -1,0 +1,59 @@
+"""Sealed tasks, and the choice of those that a command works on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.files import write_files
+from judgementbench.core.records import Split, Task
+from judgementbench.store import Format, Shelf, Vault
+from judgementbench.store.access import holdout_marker
+
+
+class _TaskShelf(Shelf[Task]):
+    def open(self, vault: Vault, path: Path) -> Task:
+        """Restores a holdout task's marker, as an empty file is easily left out of a commit."""
+        task = super().open(vault, path)
+        if task.split == "holdout":
+            mark_split(vault, task)
+        return task
+
+
+def mark_split(vault: Vault, task: Task) -> None:
+    marker = holdout_marker(vault.workspace.root, task.id)
+    if task.split == "dev":
+        marker.unlink(missing_ok=True)
+    elif not marker.exists():
+        write_files({marker: b""})
+
+
+TASKS = _TaskShelf("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The named tasks of a split, or all of that split. Holdout tasks must be asked for."""
+
+    ids: tuple[str, ...] = ()
+    split: Split | Literal["all"] = "dev"
+
+    def apply(self, tasks: list[Task]) -> list[Task]:
+        splits = {task.id: task.split for task in tasks}
+        for name in self.ids:
+            if name not in splits:
+                raise InputError(f'There is no task "{name}".{suggestion(name, splits)} See `jb task list`.')
+            if self.split not in (splits[name], "all"):
+                raise InputError(f'Task "{name}" is in the {splits[name]} split. Add --split {splits[name]}.')
+        return [task for task in tasks if self.split in (task.split, "all") and task.id in (self.ids or splits)]
+
+
+EVERY_TASK = Selection(split="all")
+
+
+def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
+    """The selected tasks, in order of id. "all" means all that the user may open."""
+    if selection.split == "holdout":
+        vault.require(["holdout"], "open holdout tasks")
+    tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
+    return selection.apply(sorted(tasks, key=lambda task: task.id))

@@ -1,0 +1,59 @@
+"""Finding one text inside another, however it has been quoted, wrapped or capitalised."""
+
+import html
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+
+from judgementbench.core.records import Task
+
+RUN_OF_WORDS = 8
+MIN_LETTERS = 16
+"""A whole text shorter than this, such as "a doorstop", could turn up anywhere by chance."""
+
+# Chinese and Japanese have no spaces, so there each character counts as a word.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+")
+_JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+
+
+class TextIndex:
+    """Labelled texts. A match is eight words in a row, or all of a shorter text."""
+
+    def __init__(self) -> None:
+        self._labels: dict[tuple[str, ...], str] = {}
+        self._lengths: defaultdict[str, set[int]] = defaultdict(set)
+
+    def add(self, text: str, label: str) -> None:
+        words = _words(text)
+        length = min(len(words), RUN_OF_WORDS)
+        if length == RUN_OF_WORDS or sum(map(len, words)) >= MIN_LETTERS:
+            for start in range(len(words) - length + 1):
+                self._labels.setdefault(words[start : start + length], label)
+                self._lengths[words[start]].add(length)
+
+    def find_in(self, text: str) -> list[str]:
+        """The labels of the indexed texts that show in `text`."""
+        words = _words(text)
+        runs = (words[at : at + length] for at, word in enumerate(words) for length in self._lengths.get(word, ()))
+        return list(dict.fromkeys(self._labels[run] for run in runs if run in self._labels))
+
+
+def task_index(tasks: list[Task]) -> TextIndex:
+    index = TextIndex()
+    for task in tasks:
+        for text, label in _texts_of(task):
+            index.add(text, label)
+    return index
+
+
+def _texts_of(task: Task) -> Iterator[tuple[str, str]]:
+    for prompt in filter(None, (task.prompt, task.corrected_prompt)):
+        yield prompt, f'the prompt of task "{task.id}"'
+    for item in task.items:
+        yield item.text, f'item "{item.id}" of task "{task.id}"'
+
+
+def _words(text: str) -> tuple[str, ...]:
+    unescaped = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", html.unescape(unescaped)).casefold()))

@@ -1,0 +1,137 @@
+"""Bundles: age files that open, with the stock `age -d`, to versioned JSON."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import pyrage
+from pydantic import TypeAdapter
+
+from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.files import write_files
+from judgementbench.core.workspace import Workspace
+from judgementbench.store.access import Part, needs
+from judgementbench.store.keys import KEYS_FILE, Identity, Key, KeyList, identity_path
+
+CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
+
+T = TypeVar("T")
+
+
+class Format(Generic[T]):
+    """One sort of bundle: its name, its current version and the record it holds."""
+
+    def __init__(self, name: str, version: int, record: type[T], *, if_lost: str) -> None:
+        self.name = f"judgementbench/{name}"
+        self.version = version
+        self.if_lost = if_lost
+        self._adapter = TypeAdapter(record)
+
+    def encode(self, record: T) -> bytes:
+        content = self._adapter.dump_python(record, mode="json")
+        envelope = {"format": self.name, "version": self.version, "canary": CANARY, "content": content}
+        return json.dumps(envelope, ensure_ascii=False, separators=(",", ":")).encode()
+
+    def decode(self, plain: bytes, path: Path) -> T:
+        try:
+            envelope = json.loads(plain)
+            if envelope["format"] != self.name or envelope["canary"] != CANARY:
+                raise ValueError
+            if envelope["version"] > self.version:
+                raise JudgementBenchError(
+                    f"{path} is in format version {envelope['version']}, and this JudgementBench reads "
+                    f"up to version {self.version}. Upgrade JudgementBench."
+                )
+            return self._adapter.validate_python(envelope["content"])
+        except (ValueError, LookupError, TypeError, RecursionError):
+            raise self.unreadable(path, f"does not hold a {self.name} bundle") from None
+
+    def unreadable(self, path: Path, problem: str) -> JudgementBenchError:
+        return _unreadable(path, problem, self.if_lost)
+
+
+class Vault:
+    """A workspace together with the key that opens it."""
+
+    def __init__(self, workspace: Workspace, identity: Identity | None = None) -> None:
+        self.workspace = workspace
+        self.identity = identity or Identity.load(identity_path())
+        self._listed = _version_of(workspace.root / KEYS_FILE), KeyList.load(workspace.root)
+
+    @property
+    def keys(self) -> KeyList:
+        """As they are now, so that a long run stops sealing to someone who is removed meanwhile."""
+        if (version := _version_of(self.workspace.root / KEYS_FILE)) != self._listed[0]:
+            self._listed = version, KeyList.load(self.workspace.root)
+        return self._listed[1]
+
+    @property
+    def user(self) -> Key | None:
+        own = (key for key in self.keys.keys if key.public_key in self.identity.public_keys)
+        return max(own, key=lambda key: len(key.access), default=None)
+
+    @property
+    def user_name(self) -> str:
+        """As a log records it: empty if the workspace does not list the user's key."""
+        return user.name if (user := self.user) else ""
+
+    def has(self, part: Part) -> bool:
+        return (user := self.user) is not None and part in user.access
+
+    def may_open(self, path: Path) -> bool:
+        """False for a part that a member was not given. For a stranger it is True, so that opening says why not."""
+        return (user := self.user) is None or needs(self.workspace.root, path) <= set(user.access)
+
+    def open(self, path: Path, format: Format[T]) -> T:
+        return format.decode(self.decrypt(path, format.if_lost), path)
+
+    def decrypt(self, path: Path, if_lost: str = "run this again") -> bytes:
+        try:
+            return bytes(pyrage.decrypt(path.read_bytes(), self.identity.secrets))
+        except (pyrage.DecryptError, RuntimeError):
+            self.require(needs(self.workspace.root, path), f"open {path}")
+            problem = "is damaged or cut short, or predates your key (which `jb key reseal` by another member mends)"
+            raise _unreadable(path, problem, if_lost) from None
+
+    def seal(self, bundles: Mapping[Path, bytes]) -> None:
+        """Encrypt and store bundles from `Format.encode`. If one cannot be written, none is."""
+        sealed = {}
+        for path, plain in bundles.items():
+            parts = needs(self.workspace.root, path)
+            self.require(parts, f"write {path}")
+            sealed[path] = pyrage.encrypt(plain, [key.recipient for key in self.keys.keys if parts <= set(key.access)])
+        write_files(sealed)
+
+    def reseal(self, paths: Iterable[Path]) -> None:
+        """Seal files again, one at a time, to those who may now open them."""
+        for path in paths:
+            # A run may have compacted it away, into a file sealed to the present keys.
+            with suppress(FileNotFoundError):
+                self.seal({path: self.decrypt(path)})
+
+    def require(self, parts: Iterable[Part], action: str) -> None:
+        user, refusal = self.user, f"The key in {self.identity.path} cannot {action}"
+        if user is None:
+            raise JudgementBenchError(
+                f"{refusal}: it is not in {self.workspace.root / KEYS_FILE}. Set JB_IDENTITY to the right identity "
+                f"file, or ask a member to run: jb key add NAME '{self.identity.public_keys[0]}'"
+            )
+        if lacking := sorted(set(parts) - set(user.access)):
+            raise JudgementBenchError(
+                f'{refusal}: "{user.name}" has no {" or ".join(lacking)} access. A member with full access can give '
+                "it with `jb key add`."
+            )
+
+
+def _version_of(path: Path) -> tuple[int, int] | None:
+    with suppress(FileNotFoundError):
+        return (status := path.stat()).st_mtime_ns, status.st_ino
+    return None
+
+
+def _unreadable(path: Path, problem: str, if_lost: str) -> JudgementBenchError:
+    return JudgementBenchError(
+        f"{path} {problem}. Restore it from git or a backup. Failing that, move it out of the workspace and {if_lost}."
+    )

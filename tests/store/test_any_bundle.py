@@ -1,0 +1,73 @@
+"""Whatever a bundle holds, opening it gives a record or an error that names it, and soon."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from judgementbench.core.errors import JudgementBenchError
+from judgementbench.providers.simulated import WORLD
+from judgementbench.store.gold import GOLD
+from judgementbench.store.imported_scores import RECORDED
+from judgementbench.store.journal import open_page
+from judgementbench.store.tasks import TASKS
+from judgementbench.studies.registry import STUDIES
+from tests.support.damage import altered, spliced
+from tests.support.space import Space
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+READERS = {
+    "tasks/t1.age": TASKS.open,
+    "gold/t1.age": GOLD.open,
+    "runs/recorded/t1.age": RECORDED.open,
+    "runs/journal/t1/*.age": open_page,
+    "runs/studies/passes.age": STUDIES.open,
+    "runs/simulation.age": lambda vault, path: vault.open(path, WORLD),
+}
+
+quickly = settings(
+    max_examples=75, deadline=5000, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
+)
+
+
+class Bundle:
+    def __init__(self, vault, pattern):
+        self.vault, self.read = vault, READERS[pattern]
+        self.path = min(vault.workspace.root.glob(pattern))
+        self.sealed, self.plain, self.record = self.path.read_bytes(), vault.decrypt(self.path), self.open()
+        assert self.record
+
+    def open(self):
+        """None for a clear error."""
+        try:
+            return self.read(self.vault, self.path)
+        except JudgementBenchError as error:
+            message = str(error)
+        assert message.startswith(str(self.path))
+        assert "Restore it" in message or "Upgrade" in message
+        return None
+
+
+@pytest.fixture(params=READERS)
+def bundle(request, tmp_path):
+    os.environ["JB_IDENTITY"] = str(FIXTURES / "identity.txt")
+    return Bundle(Space(shutil.copytree(FIXTURES / "v1", tmp_path / "v1")).vault, request.param)
+
+
+@quickly
+@given(st.data())
+def test_damage_to_the_file_never_gives_another_record(bundle, data):
+    bundle.path.write_bytes(data.draw(spliced(bundle.sealed)))
+    assert bundle.open() in (None, bundle.record)
+
+
+@quickly
+@given(st.data())
+def test_any_content_that_is_soundly_sealed(bundle, data):
+    as_json = altered(json.loads(bundle.plain)).map(lambda value: json.dumps(value).encode())
+    bundle.vault.seal({bundle.path: data.draw(as_json | spliced(bundle.plain))})
+    assert isinstance(bundle.open(), type(bundle.record) | None)

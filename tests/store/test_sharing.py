@@ -1,0 +1,159 @@
+import os
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import pyrage
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+
+from judgementbench.store import Vault
+from judgementbench.store.keys import Identity
+from tests.support.space import MODEL, OTHER
+
+
+class Person:
+    def __init__(self, path, ssh=False):
+        self.path = path
+        if ssh:
+            secret = Ed25519PrivateKey.generate()
+            path.write_bytes(secret.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
+            self.public = path.with_suffix(".pub")
+            self.public.write_bytes(
+                secret.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b" a@b\n"
+            )
+        else:
+            secret = pyrage.x25519.Identity.generate()
+            path.write_text(str(secret))
+            self.public = str(secret.to_public())
+
+    @contextmanager
+    def at_the_keyboard(self):
+        with patch.dict(os.environ, JB_IDENTITY=str(self.path)):
+            yield
+
+    def opens(self, space):
+        """By the cipher alone, whatever the program would allow."""
+        secrets, opened = Identity.load(self.path).secrets, set()
+        for path in space.root.rglob("*.age"):
+            try:
+                pyrage.decrypt(path.read_bytes(), secrets)
+            except pyrage.DecryptError:
+                continue
+            parts = path.relative_to(space.root).with_suffix("").parts
+            opened.add(f"{parts[0]}/{parts[2] if parts[1] == 'journal' else parts[-1]}")
+        return opened
+
+
+@pytest.fixture
+def team(space, server):
+    """Tasks t1 and t2, and t3 held out, all run once."""
+    space.jb("task", "edit", "t3", "--move-to", "holdout")
+    space.run("--split", "all")
+    return space
+
+
+@pytest.fixture
+def ada(tmp_path):
+    return Person(tmp_path / "ada")
+
+
+def every(folders, tasks):
+    return {f"{folder}/{task}" for folder in folders.split() for task in tasks.split()}
+
+
+@pytest.mark.parametrize("ssh", [False, True])
+def test_a_key_without_gold_runs_models_and_cannot_score(team, tmp_path, ssh):
+    runner = Person(tmp_path / "runner", ssh)
+    team.jb("key", "add", "runner", runner.public)
+    with runner.at_the_keyboard():
+        assert team.run(model=OTHER)["cells"]["done"] == 2
+        for command in (["status"], ["task", "list"], ["check"], ["key", "list"]):
+            team.jb(*command)
+        for command in (
+            ["leaderboard"],
+            ["report"],
+            ["export", "out"],
+            ["gold", "status"],
+            ["import", team.inbox / "grades.csv"],
+        ):
+            assert '"runner" has no gold access' in team.jb(*command, status=1).err
+        assert "no holdout access" in team.jb("run", "--model", MODEL, "--split", "holdout", status=1).err
+        assert "no holdout access" in team.load("t.csv", "task,prompt", [("t3", "Mine?")], status=1).err
+        assert (
+            "cannot change who has access"
+            in team.jb("key", "add", "runner", runner.public, "--access", "gold", status=1).err
+        )
+    assert runner.opens(team) == every("tasks runs", "t1 t2")
+    assert len(team.json("leaderboard")["entries"]) == 2
+
+
+def test_moving_a_task_between_splits_seals_all_its_files_again(team, ada):
+    team.jb("key", "add", "ada", ada.public, "--access", "gold")
+    assert ada.opens(team) == every("tasks runs gold", "t1 t2")
+    team.jb("task", "edit", "t1", "--move-to", "holdout")
+    team.jb("task", "edit", "t3", "--move-to", "dev", "--split", "holdout")
+    assert ada.opens(team) & every("tasks runs gold", "t1 t2 t3") == every("tasks runs gold", "t2 t3")
+
+
+def test_a_removed_key_opens_nothing_and_the_results_are_unchanged(team, ada):
+    before = team.json("leaderboard", "--split", "all")
+    team.jb("key", "add", "ada", ada.public, "--access", "gold", "--access", "holdout")
+    assert ada.opens(team) >= every("tasks runs gold", "t1 t2 t3")
+    assert "git's history" in team.jb("key", "remove", "ada").out
+    assert ada.opens(team) == set()
+    assert team.json("leaderboard", "--split", "all") == before
+
+
+@pytest.mark.parametrize("sealed", [0, 4, 8])
+def test_an_interrupted_removal_harms_nothing_says_so_and_can_be_finished(team, ada, sealed):
+    team.jb("key", "add", "ada", ada.public, "--access", "gold", "--access", "holdout")
+    seal, allowed = Vault.seal, iter(range(sealed))
+
+    def interrupted(vault, bundles):
+        if next(allowed, None) is None:
+            raise KeyboardInterrupt
+        seal(vault, bundles)
+
+    with patch.object(Vault, "seal", interrupted):
+        team.jb("key", "remove", "ada", status=1)
+    assert len(ada.opens(team)) == 9 - sealed
+    assert "was interrupted" in team.jb("leaderboard").err
+    team.jb("key", "remove", "ada")
+    assert ada.opens(team) == set()
+    assert "was interrupted" not in team.jb("leaderboard").err
+
+
+def test_nobody_can_lock_everyone_out(team, ada):
+    assert "last key cannot be removed" in team.jb("key", "remove", "owner", status=2).err
+    team.jb("key", "add", "ada", ada.public)
+    assert "your own key" in team.jb("key", "remove", "owner", status=2).err
+
+
+def test_a_secret_key_given_by_mistake_is_neither_stored_nor_shown(team, ada):
+    for given in (ada.path, ada.path.read_text()):
+        assert "AGE-SECRET" not in team.jb("key", "add", "ada", given, status=2).text
+    assert len(team.json("key", "list")["keys"]) == 1
+
+
+def test_a_key_needs_a_name_and_a_narrowed_one_says_what_it_lost(empty):
+    public_key = pyrage.x25519.Identity.generate().to_public()
+    assert "name must be" in empty.jb("key", "add", " ", public_key, status=2).err
+    empty.jb("key", "add", "ada", public_key, "--access", "gold")
+    assert "no longer have: gold" in empty.jb("key", "add", "ada", public_key, "--access", "holdout").out
+
+
+def test_a_lost_holdout_marker_does_not_open_the_task_to_others(team, ada):
+    team.jb("key", "add", "ada", ada.public)
+    (team.root / "tasks" / "t3.holdout").unlink()
+    team.jb("task", "edit", "t3", "--split", "holdout", "--corrected-prompt", "Why?", "--yes")
+    assert ada.opens(team) == every("tasks runs", "t1 t2")
+
+
+def test_moving_a_task_that_has_scores_counts_as_a_look(space):
+    space.run("--task", "t1", model="control/length")
+    for task in ("t1", "t2"):
+        space.jb("task", "edit", task, "--move-to", "holdout")
+    assert [(look["purpose"], look["tasks"]) for look in space.json("status")["holdout_looks"]] == [
+        ("move to holdout", ["t1"])
+    ]
