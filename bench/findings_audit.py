@@ -8,9 +8,9 @@ from scipy.optimize import newton
 
 from bench.findings_world import AUTHOR, ITEMS, NULL_SEEDS, PLANTED_SEEDS, USUAL, drawn, false_alarms, power
 from bench.measuring import Figure
-from judgementbench.analysis.graded_task import Evidence, Key
+from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.audit import probes
-from judgementbench.audit.biases import likings
+from judgementbench.audit.biases import bias_probes
 from judgementbench.audit.effects import concluded
 from judgementbench.audit.features import Feature, built_in_features
 from judgementbench.core.records import Call, Draw, Entry, Observation, Reply
@@ -44,7 +44,7 @@ def figures(population):
     labels, guesses = _labelled(population, _judge(), names), _guesses(population, _judge())
 
     def tasks(seed):
-        return [each.task for each in drawn(results, seed).evidence]
+        return [each.task for each in drawn(results, seed).graded_tasks]
 
     @cache
     def null(seed):
@@ -130,7 +130,10 @@ def _hard_cases(population, usual, given, tested):
         "none found" not in found,
     )
     alone = [Gold(each.task.id, dict([min(each.grades.grades.items())])) for each in population.blank]
-    alone = [Evidence(task, gold, Key.of(task, gold), ()) for task, gold in zip(population.tasks, alone, strict=True)]
+    alone = [
+        GradedTask(task, gold, GoldVector.of(task, gold), ())
+        for task, gold in zip(population.tasks, alone, strict=True)
+    ]
     found = verdicts(FROM_A_FILE, usual, alone, NULL_SEEDS)
     note = f'; "cannot tell" in {np.mean(found == "cannot tell"):.0%}'
     yield false_alarms("a feature that goes with quality, with one rater, uncorrected", found == "found", note)
@@ -151,7 +154,9 @@ def _auditor(population, marks, names, tested, blank=None):
         seen = tuple(map(Observation, task.texts, range(1, ITEMS + 1), row))
         calls[task.id] = [Outcome(Call(Draw(task.id, 1, 1), "", tuple(task.texts)), Reply(""), Reading(seen))]
     features = [tested[name] for name in names if name in tested]
-    return lambda seed: [each for each in likings(drawn(results, seed), ENTRY, features, calls) if each.name in names]
+    return lambda seed: [
+        each for each in bias_probes(drawn(results, seed), ENTRY, features, calls) if each.name in names
+    ]
 
 
 def _size(usual, biased, values):

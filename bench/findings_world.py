@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from bench.measuring import Figure
-from judgementbench.analysis.graded_task import Evidence, Key
-from judgementbench.analysis.results import score_evidence
+from judgementbench.analysis.graded_task import GoldVector, GradedTask
+from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
-from judgementbench.dataset.synthetic import Design, simulate
+from judgementbench.dataset.synthetic import SimulationDesign, simulate
 from judgementbench.providers.simulated import Traits
 from judgementbench.providers.simulated.simulation import key_of
 from judgementbench.scaffolds.prompts import escape
@@ -33,13 +33,14 @@ AUTHOR = "sim/author"
 
 class Population:
     def __init__(self):
-        simulated = simulate(Design(POPULATION, ITEMS), {AUTHOR: USUAL})
+        simulated = simulate(SimulationDesign(POPULATION, ITEMS), {AUTHOR: USUAL})
         self.world, self.tasks = simulated.world, simulated.tasks
         self.truths = [[self.truth_of(escape(item.text)) for item in task.items] for task in self.tasks]
         self.blank = [
-            Evidence(task, gold, Key.of(task, gold), ()) for task, gold in zip(self.tasks, simulated.golds, strict=True)
+            GradedTask(task, gold, GoldVector.of(task, gold), ())
+            for task, gold in zip(self.tasks, simulated.golds, strict=True)
         ]
-        self.gold = np.array([each.key.gold for each in self.blank])
+        self.gold = np.array([each.gold.values for each in self.blank])
 
     def truth_of(self, text):
         return self.world.truths[key_of(text)]
@@ -51,7 +52,7 @@ class Population:
     def results(self, marks, config=None, blank=None):
         """`marks` is by entry name."""
         rows = {Entry.parse(name): each.tolist() for name, each in marks.items()}
-        evidence = [
+        graded_tasks = [
             replace(
                 each,
                 cells=[
@@ -62,8 +63,8 @@ class Population:
             for index, each in enumerate(blank or self.blank)
         ]
         # Nothing here reads the ceiling, which would take most of the time, so the scoring is given no raters.
-        unrated = [replace(each, grades=Gold(each.task.id)) for each in evidence]
-        return replace(score_evidence(config or Config(), unrated), evidence=evidence)
+        unrated = [replace(each, grades=Gold(each.task.id)) for each in graded_tasks]
+        return replace(score_tasks(config or Config(), unrated), graded_tasks=graded_tasks)
 
 
 def drawn(results, seed, entries=None):
@@ -71,8 +72,8 @@ def drawn(results, seed, entries=None):
     chosen = np.sort(np.random.default_rng(seed).choice(POPULATION, TASKS, replace=False))
     notes = {entry: each for entry, each in results.notes.items() if entries is None or str(entry) in entries}
     scores = results.scores.iloc[:, chosen].loc[list(map(str, notes))]
-    evidence = [results.evidence[task] for task in chosen]
-    return replace(results, scores=scores, notes=notes, evidence=evidence)
+    graded_tasks = [results.graded_tasks[task] for task in chosen]
+    return replace(results, scores=scores, notes=notes, graded_tasks=graded_tasks)
 
 
 def power(name, planted, hits):

@@ -32,10 +32,10 @@ def _forced_choice(scratch):
         lab, rng = Laboratory(PUBLISHED_JUDGE, seed, tasks=4, items=40), np.random.default_rng(seed)
         for task in lab.tasks:
             replay = lab.play(scaffold, task)
-            evidence = lab.evidence(task, replay)
-            found = diagnosis(lab.entry(scaffold), {task.id: [replay]}, [evidence], [])
+            graded_tasks = lab.graded_tasks(task, replay)
+            found = diagnosis(lab.entry(scaffold), {task.id: [replay]}, [graded_tasks], [])
             aucs.append((found.auc_one_order, found.auc_both_orders, found.auc))
-            quality = dict(zip(evidence.key.items, evidence.key.gold, strict=True))
+            quality = dict(zip(graded_tasks.gold.items, graded_tasks.gold.values, strict=True))
             chances = win_chances(observations_in(replay.history))
             labels = rng.random(len(chances)) < expit([quality[a] - quality[b] for a, b in chances])
             labelled[task.id] = np.array([list(chances.values()), labels])
@@ -61,7 +61,7 @@ def _facets(scratch):
     weights, scores = [], []
     for seed in SEEDS:
         lab = Laboratory(Traits(noise=0.5, lasting=0.3), seed, tasks=20, items=40, rater_noise=0.8)
-        dev = [lab.evidence(task, lab.play(fitted, task), lab.play(equal, task)) for task in lab.tasks]
+        dev = [lab.graded_tasks(task, lab.play(fitted, task), lab.play(equal, task)) for task in lab.tasks]
         blender = Blender(Config(), dev.copy)
         weights.append([blender.fitted(lab.entry(fitted))[facet] for facet in FACETS])
         for each in dev:

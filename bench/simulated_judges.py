@@ -5,15 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence, Key
+from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace
-from judgementbench.dataset.synthetic import Design, simulate
+from judgementbench.dataset.synthetic import SimulationDesign, simulate
 from judgementbench.providers.simulated import SimulatedJudge, Traits
 from judgementbench.providers.simulated.simulation import key_of
-from judgementbench.scaffolds import Library, Replay
+from judgementbench.scaffolds import Replay, ScaffoldLibrary
 from judgementbench.stats.intervals import mean_interval
 
 PUBLISHED_JUDGE = Traits(overconfidence=3, position=0.6, pair=1, noise=0.8)
@@ -21,7 +21,7 @@ PUBLISHED_JUDGE = Traits(overconfidence=3, position=0.6, pair=1, noise=0.8)
 
 
 def built_in(scratch, name, **settings):
-    scaffold = Library(Workspace(scratch, Config())).get(name)
+    scaffold = ScaffoldLibrary(Workspace(scratch, Config())).get(name)
     return replace(scaffold, kind=scaffold.kind.model_copy(update=settings))
 
 
@@ -30,7 +30,7 @@ class Laboratory:
 
     def __init__(self, traits, seed, **design):
         self.judge = SimulatedJudge("sim/judge", traits)
-        simulated = simulate(Design(**{"rater_noise": 0, **design}, seed=seed), {self.judge.name: traits})
+        simulated = simulate(SimulationDesign(**{"rater_noise": 0, **design}, seed=seed), {self.judge.name: traits})
         # Orders come from the task's id, so that without this every seed would share them.
         self.tasks = [replace(task, id=f"{task.id}-{seed}") for task in simulated.tasks]
         self._golds = dict(zip((task.id for task in self.tasks), simulated.golds, strict=True))
@@ -42,15 +42,15 @@ class Laboratory:
         assert not replay.advance()
         return replay
 
-    def evidence(self, task, *replays):
-        cells = [Cell(self.entry(each.scaffold), task.id, 1).played(each, book=None) for each in replays]
-        return Evidence(task, self._golds[task.id], Key.of(task, self._golds[task.id]), cells)
+    def graded_tasks(self, task, *replays):
+        cells = [Cell(self.entry(each.scaffold), task.id, 1).played(each, journal=None) for each in replays]
+        return GradedTask(task, self._golds[task.id], GoldVector.of(task, self._golds[task.id]), cells)
 
     def entry(self, scaffold):
         return Entry(self.judge.name, scaffold.name)
 
     def agreement(self, metric, task, scores):
-        key = self.evidence(task).key
+        key = self.graded_tasks(task).gold
         return float(key.score(metric, key.align([scores]))[0])
 
 

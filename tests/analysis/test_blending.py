@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from judgementbench.analysis.loading import Loader
+from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.core.records import Entry
 from judgementbench.store.tasks import Selection, load_tasks
 from tests.support.space import MODEL
@@ -34,8 +34,8 @@ def fill(space, **golds):
 
 
 def scores_by_task(space, entry):
-    evidence = Loader(space.vault).evidence(load_tasks(space.vault, Selection(split="all")), "test")
-    cells = (cell for each in evidence for cell in each.cells_of(Entry.parse(entry)))
+    graded_tasks = GradedTaskLoader(space.vault).graded_tasks(load_tasks(space.vault, Selection(split="all")), "test")
+    cells = (cell for each in graded_tasks for cell in each.cells_of(Entry.parse(entry)))
     return {cell.task: [cell.scores[str(n)] for n in range(6)] for cell in cells}
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from judgementbench.analysis.findings import cost, findings, gains, headroom, items, noise, progress, ranks, robustness
 from judgementbench.analysis.leaderboard import leaderboard
-from judgementbench.analysis.results import score_evidence
-from judgementbench.cells.cell import Spent
+from judgementbench.analysis.results import score_tasks
+from judgementbench.cells.cell import CellCost
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.scaffolds.protocol import averaged
 from judgementbench.store.gold import Settlement
@@ -64,8 +64,8 @@ def test_progress_does_not_credit_a_model_with_a_scaffold_that_the_others_lack(w
 
 def test_headroom_counts_a_judge_in_raters():
     world = Planted(tasks=6, items=1500, raters=4, rater_noise=1)
-    evidence = world.results({"a@plain": world.judge(1 / 3**0.5)}).evidence
-    found = ask(headroom.headroom, score_evidence(Config(), evidence, "pearson"))
+    graded_tasks = world.results({"a@plain": world.judge(1 / 3**0.5)}).graded_tasks
+    found = ask(headroom.headroom, score_tasks(Config(), graded_tasks, "pearson"))
     assert found.numbers["entries"]["a@plain"]["worth_raters"] == pytest.approx(3, abs=0.4)
     assert re.search(
         r"scores 0\.\d+ \(.*\) above the agreement .* below a perfect judge.* raters together", found.answer
@@ -133,7 +133,7 @@ def test_luck_alone_does_not_make_stronger_models_gain_less(world):
 
 def test_the_frontier_leaves_out_an_entry_that_a_cheaper_one_outscores(world):
     judges = {"cheap@plain": world.judge(2), "waste@plain": world.judge(5), "best@plain": world.judge(0.2)}
-    spent = {name: Spent(1, 1, 100, price) for name, price in zip(judges, (1, 2, 3), strict=True)}
+    spent = {name: CellCost(1, 1, 100, price) for name, price in zip(judges, (1, 2, 3), strict=True)}
     found = ask(cost.frontier, world.results(judges, spent=spent))
     assert found.numbers["efficient"] == ["cheap@plain", "best@plain"]
     assert re.search(r"takes \$3\.00 a task; for \$1\.00, cheap with plain .* is clear", found.answer)
@@ -142,12 +142,12 @@ def test_the_frontier_leaves_out_an_entry_that_a_cheaper_one_outscores(world):
 def test_an_ensemble_is_rescored_pass_by_pass(world):
     passes = [world.judge(2) for _ in range(4)]
     whole, by_item = world.results({"a@plain-x4": np.mean(passes, axis=0)}), list(map(world.by_item, passes))
-    evidence = [
+    graded_tasks = [
         replace(each, cells=[replace(each.cells[0], passes=own, scores=averaged(own))])
-        for each in whole.evidence
+        for each in whole.graded_tasks
         for own in [tuple(one[each.task.id] for one in by_item)]
     ]
-    found = ask(cost.ensemble_size, score_evidence(Config(), evidence))
+    found = ask(cost.ensemble_size, score_tasks(Config(), graded_tasks))
     ends = [each.scores.mean(axis=None) for each in (world.results({"a@plain": passes[0]}), whole)]
     assert [point.estimate.value for point in found.points[::3]] == pytest.approx(ends)
     assert found.answer.startswith("More passes clearly help in 1 of 1 ensemble")
@@ -220,7 +220,7 @@ def test_one_task_supports_no_finding_and_one_model_no_comparison(world):
 
 
 def test_tasks_that_all_give_one_value_give_no_interval(world):
-    results = world.results({"a@plain": [each.key.gold for each in world.results({}).evidence] * np.ones(1)})
+    results = world.results({"a@plain": [each.gold.values for each in world.results({}).graded_tasks] * np.ones(1)})
     found = items.severe_errors(results, leaderboard(results))
     assert "in 0% of such pairs on each of the tasks" in found.answer
     assert found.points[0].estimate.low is None

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from judgementbench.audit.biases import explain_gap, likings
+from judgementbench.audit.biases import bias_probes, explain_gap
 from judgementbench.audit.effects import concluded
 from judgementbench.audit.features import Feature, built_in_features
 from judgementbench.audit.probes import guess_effect
@@ -29,7 +29,7 @@ def by_name(probes):
 def audited(world, scores, **features):
     results = world.results({str(KIN): scores})
     given = [Feature(name, world.by_item(values)) for name, values in features.items()]
-    return by_name(likings(results, KIN, [*built_in_features(results), *given], {}))
+    return by_name(bias_probes(results, KIN, [*built_in_features(results), *given], {}))
 
 
 def named(effects, verdict):
@@ -55,11 +55,11 @@ def test_a_feature_is_not_credited_with_quality_that_noisy_grades_miss(raters, v
 def test_a_second_rater_on_one_task_does_not_make_the_others_exact():
     world = Planted(tasks=30, raters=1, rater_noise=1)
     results = world.results({str(KIN): world.judge(0.3), "other@plain": world.judge(1)})
-    first, *rest = results.evidence
+    first, *rest = results.graded_tasks
     (given,) = first.grades.grades.values()
     twice = replace(first, grades=Gold(first.task.id, {"a": given, "b": given}))
-    results, polish = replace(results, evidence=[twice, *rest]), [Feature("polish", world.by_item(world.judge(1)))]
-    assert by_name(likings(results, KIN, polish, {}))["polish"].verdict == "cannot tell"
+    results, polish = replace(results, graded_tasks=[twice, *rest]), [Feature("polish", world.by_item(world.judge(1)))]
+    assert by_name(bias_probes(results, KIN, polish, {}))["polish"].verdict == "cannot tell"
     assert "one grade" in by_name(explain_gap(results, {each: {} for each in results.entries}, polish))["polish"].reason
 
 
@@ -90,7 +90,7 @@ def test_an_empty_panel_is_cannot_tell():
     world = Planted(raters=0)
     cards = Planted().results({str(KIN): world.quality}).cards
     results = replace(world.results({str(KIN): world.quality}), cards=cards)
-    effects = by_name(likings(results, KIN, built_in_features(results), {}))
+    effects = by_name(bias_probes(results, KIN, built_in_features(results), {}))
     assert {each.verdict for each in effects.values()} == {"cannot tell"}
 
 

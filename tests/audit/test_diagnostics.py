@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from judgementbench.analysis.graded_task import Evidence, Key
+from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.audit.diagnostics import diagnosis
 from judgementbench.cells.cell import Cell
 from judgementbench.core.records import Entry
@@ -16,8 +16,10 @@ from tests.support.wire import Say
 def diagnosed(name, size, judge):
     task, entry = ladder(size), Entry("a/b", name)
     replay, gold = play(built_in(name), task, judge), Gold(task.id, {"rater": {each: int(each) for each in task.texts}})
-    evidence = Evidence(task, gold, Key.of(task, gold), [Cell(entry, task.id, 1, scores=scores_of(replay))])
-    return diagnosis(entry, {task.id: [replay]}, [evidence], [evidence])
+    graded_tasks = GradedTask(
+        task, gold, GoldVector.of(task, gold), [Cell(entry, task.id, 1, scores=scores_of(replay))]
+    )
+    return diagnosis(entry, {task.id: [replay]}, [graded_tasks], [graded_tasks])
 
 
 def test_a_perfect_judge_shows_no_flaw():

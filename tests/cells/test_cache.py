@@ -15,7 +15,7 @@ def cached(space, server):
 
 
 def pages_opened(space):
-    with patch.object(journal, "open_page", wraps=journal.open_page) as opened:
+    with patch.object(journal, "open_file", wraps=journal.open_file) as opened:
         space.json("leaderboard")
     return opened.call_count
 

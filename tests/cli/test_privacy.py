@@ -80,7 +80,7 @@ def test_an_unexpected_error_shows_neither_its_message_nor_a_traceback(space, mo
     def crash(*_):
         raise ValueError("quokkaitem")
 
-    monkeypatch.setattr(results, "score_evidence", crash)
+    monkeypatch.setattr(results, "score_tasks", crash)
     message = space.jb("leaderboard", status=1).text
     assert "ValueError" in message
     assert "JB_DEBUG" in message

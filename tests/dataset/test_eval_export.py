@@ -5,7 +5,7 @@ import pyrage
 from inspect_ai.log import list_eval_logs, read_eval_log, read_eval_log_sample, read_eval_log_sample_summaries
 
 from judgementbench.core.records import Usage
-from judgementbench.store.journal import Attempt, Logbook
+from judgementbench.store.journal import Attempt, Journal
 from tests.support.server import Fail, fair
 from tests.support.space import MODEL, OTHER
 from tests.support.wire import Say
@@ -80,13 +80,16 @@ def test_an_unfinished_cell_shows_the_replies_it_has_and_the_fault_that_stopped_
 
 
 def test_reasoning_and_cached_tokens_are_kept(space, server, monkeypatch):
-    add, usage = Logbook.add, Usage(input=100, cached=40, output=30, reasoning=20)
+    add, usage = Journal.add, Usage(input=100, cached=40, output=30, reasoning=20)
 
-    def add_with_reasoning(book, record):
+    def add_with_reasoning(journal, record):
         is_attempt = isinstance(record, Attempt)
-        add(book, replace(record, reply=replace(record.reply, reasoning="So.", usage=usage)) if is_attempt else record)
+        add(
+            journal,
+            replace(record, reply=replace(record.reply, reasoning="So.", usage=usage)) if is_attempt else record,
+        )
 
-    monkeypatch.setattr(Logbook, "add", add_with_reasoning)
+    monkeypatch.setattr(Journal, "add", add_with_reasoning)
     space.run("--task", "t1")
     (sample,) = samples(space)
     assert sample.messages[-1].content[0].reasoning == "So."

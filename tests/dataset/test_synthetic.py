@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from judgementbench.dataset.synthetic import Design, simulate
-from judgementbench.providers.simulated import SimulatedJudge, Traits, Truth
+from judgementbench.dataset.synthetic import SimulationDesign, simulate
+from judgementbench.providers.simulated import SimulatedItem, SimulatedJudge, Traits
 from tests.support.space import Space, jb
 
 
@@ -27,14 +27,14 @@ def test_a_simulated_workspace_ranks_its_judges_by_their_flaws_and_says_they_are
 
 
 def test_quality_has_unit_spread_and_raters_the_noise_asked_for():
-    (gold,) = simulate(Design(tasks=1, items=1000, raters=2, rater_noise=0.5), {}).golds
+    (gold,) = simulate(SimulationDesign(tasks=1, items=1000, raters=2, rater_noise=0.5), {}).golds
     covariance = np.cov([list(each.values()) for each in gold.grades.values()])
     assert covariance[0, 1] == pytest.approx(1, abs=0.12)
     assert covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1] == pytest.approx(2 * 0.5**2, abs=0.06)
 
 
 def test_the_seed_decides_everything():
-    first, again, other = (simulate(Design(tasks=1, seed=seed), {}) for seed in (1, 1, 2))
+    first, again, other = (simulate(SimulationDesign(tasks=1, seed=seed), {}) for seed in (1, 1, 2))
     assert first == again
     assert first.golds != other.golds
 
@@ -42,7 +42,7 @@ def test_the_seed_decides_everything():
 def test_a_forced_choice_follows_the_traits():
     def logits(occasion, way=1, **traits):
         judge = SimulatedJudge("sim/a", Traits(**{"noise": 0, **traits}))
-        pairs = [(Truth(f"a{n}", 0.5, 0), Truth(f"b{n}", 0, 0))[::way] for n in range(500)]
+        pairs = [(SimulatedItem(f"a{n}", 0.5, 0), SimulatedItem(f"b{n}", 0, 0))[::way] for n in range(500)]
         return logit([judge.chance(*pair, (occasion, n)) for n, pair in enumerate(pairs)])
 
     assert logits(1, overconfidence=3, position=0.6) == pytest.approx(3 * 0.5 + 0.6)
@@ -53,9 +53,9 @@ def test_a_forced_choice_follows_the_traits():
 
 
 def test_position_bias_in_a_list_has_the_spread_asked_for():
-    marks = SimulatedJudge("sim/a", Traits(noise=0, position=0.6)).marks([Truth("a", 0, 0)] * 40, 1)
+    marks = SimulatedJudge("sim/a", Traits(noise=0, position=0.6)).marks([SimulatedItem("a", 0, 0)] * 40, 1)
     assert marks == sorted(marks, reverse=True)
-    (better,) = SimulatedJudge("sim/a", Traits(noise=0)).marks([Truth("a", 0.6, 0)], 1)
+    (better,) = SimulatedJudge("sim/a", Traits(noise=0)).marks([SimulatedItem("a", 0.6, 0)], 1)
     assert np.std(marks) == pytest.approx(better - 0.5, rel=0.01)
 
 

@@ -123,17 +123,17 @@ def test_a_crash_in_a_scaffold_costs_none_of_the_replies_in_flight(empty, server
 
 def test_a_reader_misses_nothing_when_another_process_compacts_under_it(space, server, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(journal.Logbook, "compact", lambda self: None)
+        patch.setattr(journal.Journal, "compact", lambda self: None)
         space.run("--scaffold", "plain-x4", "--task", "t1")
-    writer, open_page = journal.Logbook.open(space.vault, "t1", Model(MODEL)), journal.open_page
+    writer, open_file = journal.Journal.open(space.vault, "t1", Model(MODEL)), journal.open_file
 
     def compacting_meanwhile(vault, path):
-        page = open_page(vault, path)
+        page = open_file(vault, path)
         writer.compact()
         return page
 
-    monkeypatch.setattr(journal, "open_page", compacting_meanwhile)
-    assert len(journal.Logbook.open(space.vault, "t1", Model(MODEL)).attempts) == 4
+    monkeypatch.setattr(journal, "open_file", compacting_meanwhile)
+    assert len(journal.Journal.open(space.vault, "t1", Model(MODEL)).attempts) == 4
 
 
 def test_two_peoples_runs_merge_in_git_without_conflict(space, server, git, tmp_path):

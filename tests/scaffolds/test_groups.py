@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.core.errors import InputError
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from tests.support.playing import built_in, ladder, play, scores_of, scoring, shown_in
 
 
@@ -95,4 +95,4 @@ def test_settings_that_cannot_work_are_refused(empty, name, old, new, message):
     path = empty.root / "scaffolds" / f"{name}.toml"
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
-        Library(empty.vault.workspace).get(name)
+        ScaffoldLibrary(empty.vault.workspace).get(name)

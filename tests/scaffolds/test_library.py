@@ -6,7 +6,7 @@ import pytest
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Model, Task
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from tests.support.playing import LIBRARY, ladder, picks_the_better, play, scoring
 
 
@@ -20,7 +20,9 @@ def plan(request):
 
     def planned(name, task, repeat=1):
         library = (
-            Library(request.getfixturevalue("empty").vault.workspace) if "empty" in request.fixturenames else LIBRARY
+            ScaffoldLibrary(request.getfixturevalue("empty").vault.workspace)
+            if "empty" in request.fixturenames
+            else LIBRARY
         )
         return library.get(name).plan(task, repeat, [])
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from judgementbench.core.records import Entry, Item, Model, Reply, Size, Stop, Task
 from judgementbench.scaffolds import Replay
 from judgementbench.scaffolds.replies import read_scores, read_winner
-from judgementbench.store.journal import Attempt, Logbook
+from judgementbench.store.journal import Attempt, Journal
 from tests.support.cases import each_case
 from tests.support.playing import built_in
 
@@ -167,15 +167,15 @@ def test_real_replies_to_other_prompts_never_give_a_wrong_winner(shared):
 
 
 def test_the_reply_that_settled_a_call_still_counts_when_an_earlier_one_becomes_readable():
-    task, scaffold, book = (
+    task, scaffold, journal = (
         Task("t", "?", items=(Item("a", "A"),)),
         built_in("plain"),
-        Logbook(None, "t", Model("m"), {}),
+        Journal(None, "t", Model("m"), {}),
     )
     (call,) = scaffold.plan(task, 1, [])
     for ask, text in enumerate(['{"scores": {"1": **8**}}', '{"scores": {"1": 7}}'], 1):
-        where = (call.identity(book.model), call.draw, "", call.shown, ask, 0, Entry("m", "plain"), Size(1, 1), 0)
-        book.add(Attempt(*where, Reply(text), complete=ask == 2))
-    replay = Replay(scaffold, task, 1, book.replies_to)
+        where = (call.identity(journal.model), call.draw, "", call.shown, ask, 0, Entry("m", "plain"), Size(1, 1), 0)
+        journal.add(Attempt(*where, Reply(text), complete=ask == 2))
+    replay = Replay(scaffold, task, 1, journal.replies_to)
     assert replay.advance() == []
     assert scaffold.score(replay.history) == {"a": 7}

@@ -10,10 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.core.errors import JudgementBenchError
-from judgementbench.providers.simulated import WORLD
+from judgementbench.providers.simulated import SIMULATION
 from judgementbench.store.gold import GOLD
-from judgementbench.store.imported_scores import RECORDED
-from judgementbench.store.journal import open_page
+from judgementbench.store.imported_scores import IMPORTED_SCORES
+from judgementbench.store.journal import open_file
 from judgementbench.store.tasks import TASKS
 from judgementbench.studies.registry import STUDIES
 from tests.support.damage import altered, spliced
@@ -23,10 +23,10 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 READERS = {
     "tasks/t1.age": TASKS.open,
     "gold/t1.age": GOLD.open,
-    "runs/recorded/t1.age": RECORDED.open,
-    "runs/journal/t1/*.age": open_page,
+    "runs/recorded/t1.age": IMPORTED_SCORES.open,
+    "runs/journal/t1/*.age": open_file,
     "runs/studies/passes.age": STUDIES.open,
-    "runs/simulation.age": lambda vault, path: vault.open(path, WORLD),
+    "runs/simulation.age": lambda vault, path: vault.open(path, SIMULATION),
 }
 
 quickly = settings(

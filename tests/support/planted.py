@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence, Key
-from judgementbench.analysis.results import score_evidence
+from judgementbench.analysis.graded_task import GoldVector, GradedTask
+from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry, Item, Task
@@ -27,8 +27,10 @@ class Planted:
             Task(f"t{t}", "Why?", items=tuple(Item(f"i{i:02}", self._text(t, i), WRITERS[i % 2]) for i in range(items)))
             for t in range(tasks)
         ]
-        panel = {f"r{number}": self.by_item(self.judge(rater_noise)) for number in range(raters)}
-        self.golds = [Gold(task.id, {rater: panel[rater][task.id] for rater in panel}) for task in self.tasks]
+        first_grades = {f"r{number}": self.by_item(self.judge(rater_noise)) for number in range(raters)}
+        self.golds = [
+            Gold(task.id, {rater: first_grades[rater][task.id] for rater in first_grades}) for task in self.tasks
+        ]
 
     def judge(self, noise):
         return self.quality + noise * self.rng.normal(size=self.quality.shape)
@@ -47,11 +49,11 @@ class Planted:
             for repeat, values in enumerate(given if isinstance(given, list) else [given], 1)
             for task, scores in self.by_item(values).items()
         ]
-        evidence = [
-            Evidence(task, gold, Key.of(task, gold), [cell for cell in cells if cell.task == task.id])
+        graded_tasks = [
+            GradedTask(task, gold, GoldVector.of(task, gold), [cell for cell in cells if cell.task == task.id])
             for task, gold in zip(self.tasks, self.golds, strict=True)
         ]
-        return score_evidence(config or Config(), evidence)
+        return score_tasks(config or Config(), graded_tasks)
 
     def correct_wording(self, count):
         self.tasks[:count] = [replace(task, corrected_prompt="Why so?") for task in self.tasks[:count]]

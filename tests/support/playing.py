@@ -8,9 +8,9 @@ from pathlib import Path
 from judgementbench.core.config import Config
 from judgementbench.core.records import Item, Reply, Task
 from judgementbench.core.workspace import Workspace
-from judgementbench.scaffolds import Library, Replay
+from judgementbench.scaffolds import Replay, ScaffoldLibrary
 
-LIBRARY = Library(Workspace(Path(__file__).parent, Config()))
+LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config()))
 """Of a folder with no scaffolds of its own."""
 
 

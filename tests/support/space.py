@@ -143,7 +143,7 @@ class Space:
 
     def attempts(self):
         vault = self.vault
-        pages = [journal.open_page(vault, path) for path in journal.page_paths(vault)]
+        pages = [journal.open_file(vault, path) for path in journal.file_paths(vault)]
         return list({attempt.id: attempt for page in pages for attempt in page.attempts}.values())
 
     def snapshot(self):

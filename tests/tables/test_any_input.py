@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables import RETURNED, TABLES, Options, read_paths, to_csv, to_xlsx
+from judgementbench.tables import RETURNED, TABLES, ReadOptions, read_paths, to_csv, to_xlsx
 from judgementbench.tables.layout import READERS
 from tests.support.damage import altered, spliced
 
@@ -26,10 +26,10 @@ ODD_CELLS = st.sampled_from(["", "NA", "dev", "-0", "1e99", "nan", "1,000", "99"
 CELLS = st.sampled_from("123") | ODD_CELLS | st.text(max_size=4)
 OPTIONS = st.sampled_from(
     [
-        Options(),
-        Options(missing=["NA", "1"], scale=(0, 2)),
-        Options(renamed={"ada": "grade", "bo": "task"}),
-        Options(ignored=["item", "bo"]),
+        ReadOptions(),
+        ReadOptions(missing=["NA", "1"], scale=(0, 2)),
+        ReadOptions(renamed={"ada": "grade", "bo": "task"}),
+        ReadOptions(ignored=["item", "bo"]),
     ]
 )
 
@@ -63,7 +63,7 @@ def test_any_cells_under_any_columns(survives, layout, extra, options, data):
 @given(st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]), st.booleans(), st.data())
 def test_damaged_text_in_any_encoding(survives, encoding, is_named, data):
     content = data.draw(spliced(CSV.decode().encode(encoding)))
-    assert survives("file.csv", content, Options(encoding=encoding if is_named else None))
+    assert survives("file.csv", content, ReadOptions(encoding=encoding if is_named else None))
 
 
 @quickly

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables import Options, read_paths
+from judgementbench.tables import ReadOptions, read_paths
 from tests.support.space import Space, read_csv
 
 
@@ -93,7 +93,7 @@ BODY = [["t", f"i{n}", a, b] for n, (a, b) in enumerate(PAIRS)]
 def read(tmp_path):
     def sheets_of(content, name="file.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else delimited(content))
-        return read_paths([tmp_path / name], Options(**options))
+        return read_paths([tmp_path / name], ReadOptions(**options))
 
     return sheets_of
 

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables import Options, decoding, read_paths, to_csv
+from judgementbench.tables import ReadOptions, decoding, read_paths, to_csv
 
 CLEAN = 'task,item,text,rater,grade\nt,007,"Café, ""au lait""\nsecond line",NA,4.5\nt,7,Plain,NA,-1\n'
 ROWS = [
@@ -19,7 +19,7 @@ SEMICOLONS = 'task;item;text;rater;grade\nt;007;"Café, ""au lait""\nsecond line
 def read(tmp_path):
     def rows_of(content, name="file.csv", **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return [row.cells for row in read_paths([tmp_path / name], Options(**options))[0].rows]
+        return [row.cells for row in read_paths([tmp_path / name], ReadOptions(**options))[0].rows]
 
     return rows_of
 

@@ -9,8 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence
-from judgementbench.cells.cell import Cell, Replies, Spent, State
+from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.cells.cell import Cell, CellCost, ReplySummary, State
 from judgementbench.core.config import Blend, Config
 from judgementbench.core.records import Entry
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
@@ -23,7 +23,7 @@ NOTHING_TO_FIT = "no other dev task to fit its weights on"
 
 
 class Blender:
-    def __init__(self, config: Config, dev: Callable[[], Sequence[Evidence]]) -> None:
+    def __init__(self, config: Config, dev: Callable[[], Sequence[GradedTask]]) -> None:
         """`dev` gives every dev task, with its cells as they were run. It is called only if something is fitted."""
         self._blends = config.blend_entries
         self._dev = cache(dev)
@@ -52,7 +52,9 @@ class Blender:
         if entry in self._blends and self._blends[entry].weights == "equal":
             return np.full(len(names), 1 / len(names))
         if entry not in self._moments:
-            found = {each.task.id: self._moments_on(each, entry, names) for each in self._dev() if not each.key.problem}
+            found = {
+                each.task.id: self._moments_on(each, entry, names) for each in self._dev() if not each.gold.problem
+            }
             self._moments[entry] = {task: np.mean(each, axis=0) for task, each in found.items() if each}
         others = [each for task, each in self._moments[entry].items() if task != without]
         return fit_weights(np.sum(others, axis=0)) if others else None
@@ -62,8 +64,8 @@ class Blender:
             return replace(cell, state=State.MISSING, cause=f"its member {min(lacking)} has no scores")
         # A member that was imported has no known cost, and so neither has the blend.
         spent = [member.spent for member in members if not member.entry.is_control]
-        total = None if None in spent else replace(sum(filter(None, spent), Spent()), cells=1)
-        replies = sum((member.replies for member in members), Replies())
+        total = None if None in spent else replace(sum(filter(None, spent), CellCost()), cells=1)
+        replies = sum((member.replies for member in members), ReplySummary())
         return self._joined(
             replace(cell, spent=total, replies=replace(replies, served_models=frozenset())), _standardised(members)
         )
@@ -76,17 +78,17 @@ class Blender:
         scores = weights @ np.array([[part[item] for item in items] for part in parts.values()])
         return replace(cell, scores=dict(zip(items, scores.tolist(), strict=True)), passes=())
 
-    def _moments_on(self, evidence: Evidence, entry: Entry, names: Sequence[str]) -> list[Array]:
+    def _moments_on(self, graded: GradedTask, entry: Entry, names: Sequence[str]) -> list[Array]:
         """One for each repeat."""
         if blend := self._blends.get(entry):
-            repeats: list[Parts] = list(map(_standardised, _members_by_repeat(blend, evidence.cells).values()))
+            repeats: list[Parts] = list(map(_standardised, _members_by_repeat(blend, graded.cells).values()))
         else:
-            repeats = [cell.facets for cell in evidence.cells_of(entry)]
+            repeats = [cell.facets for cell in graded.cells_of(entry)]
         found = []
         for parts in repeats:
-            aligned = evidence.key.align(parts.get(name, {}) for name in names)
+            aligned = graded.gold.align(parts.get(name, {}) for name in names)
             if (present := ~np.isnan(aligned).any(axis=0)).sum() >= MIN_ITEMS:
-                found.append(moments(aligned[:, present], evidence.key.gold[present]))
+                found.append(moments(aligned[:, present], graded.gold.values[present]))
         return found
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence
+from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.core.config import SuppliedCeiling
 from judgementbench.core.hashing import seed
 from judgementbench.stats.ceiling import perfect_judge, single_rater_reliability, split_half
@@ -31,10 +31,10 @@ class Ceiling:
     """Where it comes from, if it was supplied and not measured here."""
 
 
-def task_ceiling(evidence: Evidence, metric: Metric) -> TaskCeiling | None:
+def task_ceiling(graded: GradedTask, metric: Metric) -> TaskCeiling | None:
     """From the grades given before discussion, which makes raters agree and would inflate it."""
-    value = split_half(evidence.panel, metric, np.random.default_rng(seed("splits", evidence.task.id)))
-    return None if value is None else TaskCeiling(value, len(evidence.panel))
+    value = split_half(graded.first_grades, metric, np.random.default_rng(seed("splits", graded.task.id)))
+    return None if value is None else TaskCeiling(value, len(graded.first_grades))
 
 
 def overall_ceiling(tasks: Sequence[TaskCeiling], supplied: SuppliedCeiling | None) -> Ceiling | None:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from judgementbench.analysis.results import Results
-from judgementbench.cells.cell import Replies
+from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
-from judgementbench.stats.intervals import Interval, Verdict, mean_interval, tasks_needed, verdict
+from judgementbench.stats.intervals import ComparisonVerdict, Interval, mean_interval, tasks_needed, verdict
 
 UNEQUAL_TOKENS = 1.25
 
@@ -38,7 +38,7 @@ class Comparison:
     warnings: Sequence[str]
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> ComparisonVerdict:
         return verdict(self.difference)
 
     def as_json(self) -> dict[str, Any]:
@@ -125,7 +125,7 @@ def _equal_compute(cheaper: Entry, dearer: Entry, ratio: float) -> Entry | None:
 
 
 def _warnings(results: Results, this: Side, other: Side, shared: int) -> Iterator[str]:
-    replies, theirs = (sum((results.notes[entry].replies for entry in side), Replies()) for side in (this, other))
+    replies, theirs = (sum((results.notes[entry].replies for entry in side), ReplySummary()) for side in (this, other))
     if unshared := int((~np.isnan(results.cells(other))).all(axis=0).sum()) - shared:
         yield (
             f"{_name(this)} lacks {unshared} of the tasks that {_name(other)} has. If it failed on hard ones, "

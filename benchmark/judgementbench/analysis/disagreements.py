@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence
+from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.core.records import Entry, Item
 from judgementbench.scaffolds import Outcome
 from judgementbench.stats.ceiling import item_means
@@ -17,7 +17,7 @@ DISPUTED = 1.0
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedItem:
     item: Item
     gold: float
     score: float
@@ -33,26 +33,27 @@ class Reason:
     reply: str = field(repr=False)
 
 
-def judged(evidence: Evidence, entry: Entry) -> list[Judged]:
+def judged(graded: GradedTask, entry: Entry) -> list[JudgedItem]:
     """The items that have both gold and the entry's score, best gold first."""
-    if entry not in evidence.rows:
+    if entry not in graded.rows:
         return []
-    items, scores = {item.id: item for item in evidence.task.items}, item_means(evidence.scores[evidence.rows[entry]])
+    items, scores = {item.id: item for item in graded.task.items}, item_means(graded.scores[graded.rows[entry]])
     columns = zip(
-        evidence.key.items, evidence.key.gold.tolist(), scores.tolist(), _gaps(evidence, entry).tolist(), strict=True
+        graded.gold.items, graded.gold.values.tolist(), scores.tolist(), _gaps(graded, entry).tolist(), strict=True
     )
     return sorted(
-        (Judged(items[item], *rest) for item, *rest in columns if not np.isnan(rest[1])), key=lambda each: -each.gold
+        (JudgedItem(items[item], *rest) for item, *rest in columns if not np.isnan(rest[1])),
+        key=lambda each: -each.gold,
     )
 
 
-def disputed_by_all(evidence: Evidence, entries: Sequence[Entry]) -> dict[str, float]:
+def disputed_by_all(graded: GradedTask, entries: Sequence[Entry]) -> dict[str, float]:
     """Each such item, with its mean gap. It takes two entries or more."""
-    gaps = np.array([_gaps(evidence, entry) for entry in entries if entry in evidence.rows])
+    gaps = np.array([_gaps(graded, entry) for entry in entries if entry in graded.rows])
     if len(gaps) < 2:
         return {}
     is_disputed = (gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)
-    return {evidence.key.items[index]: float(gaps[:, index].mean()) for index in np.flatnonzero(is_disputed).tolist()}
+    return {graded.gold.items[index]: float(gaps[:, index].mean()) for index in np.flatnonzero(is_disputed).tolist()}
 
 
 def reason_for(item: str, history: Sequence[Outcome]) -> Reason | None:
@@ -68,8 +69,8 @@ def reason_for(item: str, history: Sequence[Outcome]) -> Reason | None:
     return Reason(position, "\n".join(line for line in reply.splitlines() if names_it.search(line)), reply)
 
 
-def _gaps(evidence: Evidence, entry: Entry) -> Array:
-    gaps = item_means(evidence.scores[evidence.rows[entry]])
+def _gaps(graded: GradedTask, entry: Entry) -> Array:
+    gaps = item_means(graded.scores[graded.rows[entry]])
     present = ~np.isnan(gaps)
-    gaps[present] = standardised(gaps[present]) - standardised(evidence.key.gold[present])
+    gaps[present] = standardised(gaps[present]) - standardised(graded.gold.values[present])
     return gaps

@@ -23,16 +23,16 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Key:
+class GoldVector:
     """A task's gold, as arrays."""
 
     items: Sequence[str]
-    gold: Array
+    values: Array
     bands: Array | None = None
-    """Where gold is known only as intervals of ranks: those, as normal quantiles. `gold` then holds their centres."""
+    """Where gold is known only as intervals of ranks: those, as normal quantiles. `values` then holds their centres."""
 
     @classmethod
-    def of(cls, task: Task, grades: Gold) -> Key:
+    def of(cls, task: Task, grades: Gold) -> GoldVector:
         numbers = {item: value for item, value in sorted(grades.by_item().items()) if item in task.texts}
         ranks = {
             item: (each.rank_low, each.rank_high)
@@ -49,11 +49,11 @@ class Key:
         """Why nothing can be scored against it."""
         if len(self.items) < MIN_ITEMS:
             return f"gold covers fewer than {MIN_ITEMS} items"
-        return "gold is the same for every item" if is_constant(self.gold) else None
+        return "gold is the same for every item" if is_constant(self.values) else None
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.items, np.round(self.gold if self.bands is None else self.bands, 9).tolist())
+        return digest(self.items, np.round(self.values if self.bands is None else self.bands, 9).tolist())
 
     def align(self, scores: Iterable[Mapping[str, float]]) -> Array:
         """Shape (rows, items), with NaN where a row lacks an item."""
@@ -67,7 +67,7 @@ class Key:
     def score(self, metric: Metric, rows: Array) -> Array:
         """Each aligned row's score. Rank intervals have a measure of their own, whatever the metric."""
         if self.bands is None:
-            return agreements(metric, self.gold, rows)
+            return agreements(metric, self.values, rows)
         return np.array([each.value for each in self.censored(rows)])
 
     def censored(self, rows: Array) -> list[Interval]:
@@ -76,21 +76,21 @@ class Key:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class GradedTask:
     task: Task
     grades: Gold
-    key: Key
+    gold: GoldVector
     cells: Sequence[Cell]
 
     @cached_property
     def usable(self) -> list[Cell]:
         """The cells that count."""
-        return [cell for cell in self.cells if cell.state == State.DONE and self.key.is_covered_by(cell.scores)]
+        return [cell for cell in self.cells if cell.state == State.DONE and self.gold.is_covered_by(cell.scores)]
 
     @cached_property
     def scores(self) -> Array:
         """Shape (usable cells, items)."""
-        return self.key.align(cell.scores for cell in self.usable)
+        return self.gold.align(cell.scores for cell in self.usable)
 
     @cached_property
     def rows(self) -> dict[Entry, list[int]]:
@@ -101,22 +101,22 @@ class Evidence:
         return dict(rows)
 
     @cached_property
-    def panel(self) -> Array:
+    def first_grades(self) -> Array:
         """First grades, of shape (raters, items), with NaN where a rater skipped an item."""
-        return self.key.align(given for _, given in sorted(self.grades.grades.items()))
+        return self.gold.align(given for _, given in sorted(self.grades.grades.items()))
 
     def cells_of(self, entry: Entry) -> list[Cell]:
         return [self.usable[row] for row in self.rows.get(entry, ())]
 
 
-Statistic = Callable[[Evidence, Array, Mask], float | None]
-"""Takes a task, one cell's scores in the order of its key, and which of them are there."""
+Statistic = Callable[[GradedTask, Array, Mask], float | None]
+"""Takes a task, one cell's scores in the order of its gold, and which of them are there."""
 
 
-def by_task(evidence: Iterable[Evidence], entry: Entry, statistic: Statistic) -> Array:
+def by_task(graded_tasks: Iterable[GradedTask], entry: Entry, statistic: Statistic) -> Array:
     """A statistic of an entry's cells, averaged over repeats, for each task on which it is defined."""
     found = []
-    for each in evidence:
+    for each in graded_tasks:
         values = (statistic(each, row, ~np.isnan(row)) for row in each.scores[each.rows.get(entry, [])])
         if defined := [value for value in values if value is not None]:
             found.append(fmean(defined))

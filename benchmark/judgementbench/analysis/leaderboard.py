@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
 from judgementbench.analysis.model_cards import ModelCard
-from judgementbench.analysis.results import Notes, Results
+from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import disattenuated, worth_in_raters
@@ -19,14 +19,14 @@ from judgementbench.stats.standings import Standing, shared_tasks, standings
 
 
 @dataclass(frozen=True)
-class Row:
+class LeaderboardRow:
     entry: Entry
     card: ModelCard
     standing: Standing
     by_task: Mapping[str, float]
     gaps: Mapping[str, str]
     """The view's tasks that it lacks, each with the reason."""
-    notes: Notes
+    notes: EntrySummary
     is_preferred: bool
 
     @property
@@ -74,8 +74,8 @@ class Leaderboard:
     scaffold: str | None
     """None for the view of all entries."""
     tasks: Sequence[str]
-    rows: Sequence[Row]
-    guest: Row | None
+    rows: Sequence[LeaderboardRow]
+    outside_preferred: LeaderboardRow | None
     """The preferred entry, when this view is another scaffold's. It sets none of its task levels."""
     unranked: Sequence[Unranked]
     left_out: Mapping[str, str]
@@ -84,20 +84,20 @@ class Leaderboard:
     """How many of its tasks have gold known only as rank intervals."""
 
     @cached_property
-    def contenders(self) -> list[Row]:
+    def model_rows(self) -> list[LeaderboardRow]:
         """The rows that are not controls."""
         return [row for row in self.rows if not row.entry.is_control]
 
     @cached_property
     def beats(self) -> NDArray[np.bool_]:
         """Whether each contender is ahead of each other, corrected for the number of pairs."""
-        cells = [[row.by_task.get(task, np.nan) for task in self.tasks] for row in self.contenders]
+        cells = [[row.by_task.get(task, np.nan) for task in self.tasks] for row in self.model_rows]
         return who_beats(np.array(cells).reshape(len(cells), len(self.tasks)))
 
     @property
-    def shown(self) -> list[Row]:
-        """The rows with the guest in its place among them."""
-        return sorted([*self.rows, *filter(None, [self.guest])], key=_best_first)
+    def shown(self) -> list[LeaderboardRow]:
+        """The rows, with a preferred entry from another scaffold in its place among them."""
+        return sorted([*self.rows, *filter(None, [self.outside_preferred])], key=_best_first)
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -114,7 +114,7 @@ class Leaderboard:
             "tasks_left_out": self.left_out,
         }
 
-    def _row_json(self, row: Row) -> dict[str, Any]:
+    def _row_json(self, row: LeaderboardRow) -> dict[str, Any]:
         perfect = self.ceiling.perfect_judge if self.ceiling else None
         single = self.ceiling.single_rater_reliability if self.ceiling else None
         corrected = disattenuated(row.score, perfect) if perfect else None
@@ -156,11 +156,11 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     run_by_anyone = _tasks_run(results)
     eligible = [entry for entry in members if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
     cells = results.scores.loc[list(map(str, eligible))]
-    cells = cells.loc[:, shared_tasks(cells.to_numpy(), _level_setters(results, eligible))]
+    cells = cells.loc[:, shared_tasks(cells.to_numpy(), _models_setting_levels(results, eligible))]
     ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
     cells = cells.loc[list(map(str, ranked))]
     tasks = list(cells.columns)
-    found = standings(cells.to_numpy(), _level_setters(results, ranked), _members(results, ranked))
+    found = standings(cells.to_numpy(), _models_setting_levels(results, ranked), _members(results, ranked))
     rows = [_row(results, entry, standing, tasks) for entry, standing in zip(ranked, found, strict=True)]
     unranked = [
         Unranked(
@@ -207,7 +207,7 @@ def _tasks_run(results: Results) -> int:
     return int(results.scores.loc[models or results.scores.index].notna().any().sum())
 
 
-def _level_setters(results: Results, entries: Sequence[Entry]) -> list[str | None]:
+def _models_setting_levels(results: Results, entries: Sequence[Entry]) -> list[str | None]:
     """Two names for one model with the same settings share every reply, and so count as one."""
     return [None if entry.is_control or entry.is_blend else results.cards[entry.model].fingerprint for entry in entries]
 
@@ -221,14 +221,14 @@ def _members(results: Results, entries: Sequence[Entry]) -> dict[int, list[str]]
     }
 
 
-def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str]) -> Row:
+def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str]) -> LeaderboardRow:
     scores = {
         task: score
         for task, score in zip(results.scores.columns, results.cells([entry])[0].tolist(), strict=True)
         if not np.isnan(score)
     }
     notes = results.notes[entry]
-    return Row(
+    return LeaderboardRow(
         entry,
         results.cards[entry.model],
         standing,
@@ -239,5 +239,5 @@ def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str
     )
 
 
-def _best_first(row: Row) -> tuple[float, Entry]:
+def _best_first(row: LeaderboardRow) -> tuple[float, Entry]:
     return -row.score, row.entry

@@ -8,7 +8,7 @@ from datetime import date
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import BLEND_PREFIX, CONTROLS, Entry
-from judgementbench.store.journal import Facts
+from judgementbench.store.journal import ModelDetails
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class ModelCard:
 
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
     """By model name. No two have the same label."""
-    facts: dict[str, Facts] = {}
+    facts: dict[str, ModelDetails] = {}
     for cell in cells:
         if cell.entry.model not in facts or cell.facts.label:
             facts[cell.entry.model] = cell.facts
@@ -34,7 +34,7 @@ def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
     return {name: card if labels.count(card.label) == 1 else replace(card, label=name) for name, card in cards.items()}
 
 
-def _card(config: Config, name: str, facts: Facts) -> ModelCard:
+def _card(config: Config, name: str, facts: ModelDetails) -> ModelCard:
     about = config.about(name)
     budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
     effort = about.reasoning_effort or about.effort or budget

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
-from judgementbench.analysis.graded_task import Evidence
-from judgementbench.analysis.loading import Loader
+from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.model_cards import ModelCard, model_cards
-from judgementbench.cells.cell import Replies, Spent, State
+from judgementbench.cells.cell import CellCost, ReplySummary, State
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry
@@ -26,15 +26,15 @@ from judgementbench.store.tasks import Selection, load_tasks
 
 
 @dataclass
-class Notes:
+class EntrySummary:
     """What a reader should know about one entry's cells."""
 
     gaps: dict[str, str] = field(default_factory=dict)
     """Why it has no score, by task, for the tasks on which it was tried."""
     flat: list[str] = field(default_factory=list)
     """The tasks on which it gave every item one score."""
-    replies: Replies = field(default_factory=Replies)
-    spent: Spent = field(default_factory=Spent)
+    replies: ReplySummary = field(default_factory=ReplySummary)
+    spent: CellCost = field(default_factory=CellCost)
     """On those of its scored cells that were run here."""
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """Each repeat's score, by task."""
@@ -48,7 +48,7 @@ class Results:
     metric: str
     scores: pd.DataFrame
     """A row for each entry, named `MODEL@SCAFFOLD`, and a column for each task. NaN is a gap."""
-    notes: Mapping[Entry, Notes]
+    notes: Mapping[Entry, EntrySummary]
     """For every entry, in the order of the rows."""
     cards: Mapping[str, ModelCard]
     ceilings: Mapping[str, TaskCeiling]
@@ -60,7 +60,7 @@ class Results:
     """Those whose gold is known only as rank intervals."""
     looks: int = 0
     """How often the holdout has been looked at, if any of these tasks is held out."""
-    evidence: Sequence[Evidence] = field(default=(), repr=False)
+    graded_tasks: Sequence[GradedTask] = field(default=(), repr=False)
     """For each column of `scores`. It is private, and empty in a publication."""
 
     @property
@@ -83,16 +83,18 @@ def metric_named(name: str, config: Config) -> Metric:
 def load_results(vault: Vault, selection: Selection, metric: str = "compressed", *, purpose: str) -> Results:
     """`purpose` goes in the log of looks, if the selection takes in the holdout."""
     tasks = load_tasks(vault, selection)
-    evidence = Loader(vault).evidence(tasks, purpose)
+    graded_tasks = GradedTaskLoader(vault).graded_tasks(tasks, purpose)
     looks = count_looks(vault, held_out) if (held_out := [task for task in tasks if task.split == "holdout"]) else 0
-    return score_evidence(vault.workspace.config, evidence, metric, looks)
+    return score_tasks(vault.workspace.config, graded_tasks, metric, looks)
 
 
-def score_evidence(config: Config, evidence: Sequence[Evidence], metric: str = "compressed", looks: int = 0) -> Results:
+def score_tasks(
+    config: Config, graded_tasks: Sequence[GradedTask], metric: str = "compressed", looks: int = 0
+) -> Results:
     measure = metric_named(metric, config)
-    scorable = [each for each in evidence if not each.key.problem]
+    scorable = [each for each in graded_tasks if not each.gold.problem]
     cells = [cell for each in scorable for cell in each.cells]
-    notes = {entry: Notes() for entry in sorted({cell.entry for cell in cells if cell.was_answered})}
+    notes = {entry: EntrySummary() for entry in sorted({cell.entry for cell in cells if cell.was_answered})}
     for each in scorable:
         _note_scores(notes, each, measure)
         _note_gaps(notes, each)
@@ -109,40 +111,40 @@ def score_evidence(config: Config, evidence: Sequence[Evidence], metric: str = "
         notes,
         model_cards(config, cells),
         {each.task.id: ceiling for each in scorable if (ceiling := task_ceiling(each, measure))},
-        {each.task.id: problem for each in evidence if (problem := each.key.problem)},
+        {each.task.id: problem for each in graded_tasks if (problem := each.gold.problem)},
         digest(
             metric,
             config.compression.model_dump(),
-            [(each.task.fingerprint, each.key.fingerprint) for each in scorable],
+            [(each.task.fingerprint, each.gold.fingerprint) for each in scorable],
         ),
-        [each.task.id for each in scorable if each.key.bands is not None],
+        [each.task.id for each in scorable if each.gold.bands is not None],
         looks,
         scorable,
     )
 
 
-def _note_scores(notes: Mapping[Entry, Notes], evidence: Evidence, metric: Metric) -> None:
-    task, rows = evidence.task.id, evidence.scores
-    values = evidence.key.score(metric, rows).tolist()
+def _note_scores(notes: Mapping[Entry, EntrySummary], graded: GradedTask, metric: Metric) -> None:
+    task, rows = graded.task.id, graded.scores
+    values = graded.gold.score(metric, rows).tolist()
     is_flat = is_constant(np.where(np.isnan(rows), np.nanmax(rows, axis=1, keepdims=True), rows))
-    for entry, places in evidence.rows.items():
+    for entry, places in graded.rows.items():
         note = notes[entry]
         note.repeats[task] = [values[place] for place in places]
         for place in places:
-            note.replies += evidence.usable[place].replies
-            note.spent += evidence.usable[place].spent or Spent()
+            note.replies += graded.usable[place].replies
+            note.spent += graded.usable[place].spent or CellCost()
         if any(is_flat[place] for place in places):
             note.flat.append(task)
-        if evidence.key.bands is not None and len(places) == 1:
-            (note.censored[task],) = evidence.key.censored(rows[places])
+        if graded.gold.bands is not None and len(places) == 1:
+            (note.censored[task],) = graded.gold.censored(rows[places])
 
 
-def _note_gaps(notes: Mapping[Entry, Notes], evidence: Evidence) -> None:
+def _note_gaps(notes: Mapping[Entry, EntrySummary], graded: GradedTask) -> None:
     causes: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
-    for cell in evidence.cells:
-        if cell.entry in notes and cell.entry not in evidence.rows:
+    for cell in graded.cells:
+        if cell.entry in notes and cell.entry not in graded.rows:
             causes[cell.entry][
                 "too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"
             ] += 1
     for entry, counts in causes.items():
-        notes[entry].gaps[evidence.task.id] = counts.most_common(1)[0][0]
+        notes[entry].gaps[graded.task.id] = counts.most_common(1)[0][0]

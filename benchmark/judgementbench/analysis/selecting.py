@@ -14,7 +14,7 @@ from judgementbench.stats.intervals import Interval, mean_interval
 
 
 @dataclass(frozen=True)
-class Selected:
+class SelectedEntry:
     entry: Entry
     candidates: int
     tasks: int
@@ -28,10 +28,10 @@ class Selected:
     holdout_tasks: int = 0
 
 
-def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> Selected:
+def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
     """Among the ranked entries, or those of `models`, on the dev tasks that all of them have."""
     entries = sorted(
-        row.entry for row in leaderboard(dev).contenders if row.entry.model in (models or [row.entry.model])
+        row.entry for row in leaderboard(dev).model_rows if row.entry.model in (models or [row.entry.model])
     )
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(f"{min(unknown)} has no ranked entry. See `jb leaderboard`.")
@@ -44,7 +44,7 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
     best, own = entries[place], cells[place]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
-    return Selected(
+    return SelectedEntry(
         best,
         len(entries),
         cells.shape[1],

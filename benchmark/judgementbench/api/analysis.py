@@ -56,8 +56,8 @@ class Analysis:
         """A row for each item of each cell that counts, beside its gold, which is NaN where it has no grade."""
         rows = [
             (cell.entry.model, cell.entry.scaffold, cell.task, cell.repeat, item, score, gold.get(item, float("nan")))
-            for each in self._results.evidence
-            for gold in [dict(zip(each.key.items, each.key.gold.tolist(), strict=True))]
+            for each in self._results.graded_tasks
+            for gold in [dict(zip(each.gold.items, each.gold.values.tolist(), strict=True))]
             for cell in each.usable
             for item, score in sorted(cell.scores.items())
         ]

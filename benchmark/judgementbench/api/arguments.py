@@ -9,7 +9,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.store.tasks import Selection
 
 Names = str | Iterable[str]
-Split = Literal["dev", "holdout", "all"]
+SplitChoice = Literal["dev", "holdout", "all"]
 
 
 class ArgumentError(InputError, TypeError, ValueError):
@@ -32,8 +32,8 @@ def listed(argument: str, names: Names) -> tuple[str, ...]:
     return found
 
 
-def selection_of(tasks: Names | None, split: Split) -> Selection:
-    check_choice("split", split, Split)
+def selection_of(tasks: Names | None, split: SplitChoice) -> Selection:
+    check_choice("split", split, SplitChoice)
     ids = () if tasks is None else listed("tasks", tasks)
     # A filter that happened to match nothing must not spend on every task.
     if tasks is not None and not ids:

@@ -12,7 +12,7 @@ from judgementbench.analysis.results import load_results
 from judgementbench.api.analysis import Analysis
 from judgementbench.api.arguments import (
     Names,
-    Split,
+    SplitChoice,
     check_choice,
     check_count,
     check_range,
@@ -24,13 +24,13 @@ from judgementbench.api.status import cell_json
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.records import MetricName
 from judgementbench.core.workspace import Workspace
-from judgementbench.runner import Job, Run, Watcher, estimate
+from judgementbench.runner import Job, Run, RunListener, estimate
 from judgementbench.store import Vault
 from judgementbench.store.sharing import warnings_about
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 
-class _Warnings(Watcher):
+class _Warnings(RunListener):
     def warn(self, message: str) -> None:
         print(message, file=sys.stderr)
 
@@ -63,7 +63,7 @@ class Benchmark:
         scaffolds: Names = "plain",
         *,
         tasks: Names | None = None,
-        split: Split = "dev",
+        split: SplitChoice = "dev",
         repeats: int = 1,
         retry_failed: bool = False,
     ) -> pd.DataFrame:
@@ -83,7 +83,7 @@ class Benchmark:
         scaffolds: Names = "plain",
         *,
         tasks: Names | None = None,
-        split: Split = "dev",
+        split: SplitChoice = "dev",
         repeats: int = 1,
         retry_failed: bool = False,
         max_cost: float | None = None,
@@ -117,7 +117,7 @@ class Benchmark:
         return pd.DataFrame(map(cell_json, run.cells)).astype({"state": str})
 
     def analyse(
-        self, *, tasks: Names | None = None, split: Split = "dev", metric: MetricName = "compressed"
+        self, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"
     ) -> Analysis:
         """Score what has been run against gold. Taking in the holdout counts as a look at it."""
         check_choice("metric", metric, MetricName)
@@ -139,7 +139,7 @@ class Benchmark:
         self._last_run = None
 
 
-def _job(vault: Vault, models: Names, scaffolds: Names, tasks: Names | None, split: Split, repeats: int) -> Job:
+def _job(vault: Vault, models: Names, scaffolds: Names, tasks: Names | None, split: SplitChoice, repeats: int) -> Job:
     check_count("repeats", repeats, 1000)
     models, scaffolds = listed("models", models), listed("scaffolds", scaffolds)
     if not models or not scaffolds:

@@ -5,35 +5,37 @@ from pathlib import Path
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.records import Task
-from judgementbench.providers.simulated import WORLD, world_path
+from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.store import Vault, journal
 from judgementbench.store.gold import GOLD
 from judgementbench.store.holdout_looks import LOOK, look_paths
-from judgementbench.store.imported_scores import RECORDED
-from judgementbench.store.leak_scan import Checked, scan_folder, scan_git_index
+from judgementbench.store.imported_scores import IMPORTED_SCORES
+from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.text_index import task_index
 from judgementbench.studies.registry import STUDIES
 
 
-def check_workspace(vault: Vault) -> Checked:
+def check_workspace(vault: Vault) -> CheckResult:
     """Holdout tasks are included: nothing of them is shown, and a leak of one matters most."""
-    checked = Checked()
+    checked = CheckResult()
     index = task_index(_verify_bundles(vault, checked))
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
     return checked
 
 
-def _verify_bundles(vault: Vault, checked: Checked) -> list[Task]:
+def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
     openers: dict[Path, Callable[[Vault, Path], object]] = {
         **dict.fromkeys(TASKS.paths(vault), TASKS.open),
         **dict.fromkeys(GOLD.paths(vault), GOLD.open),
-        **dict.fromkeys(RECORDED.paths(vault), RECORDED.open),
-        **dict.fromkeys(journal.page_paths(vault), journal.open_page),
+        **dict.fromkeys(IMPORTED_SCORES.paths(vault), IMPORTED_SCORES.open),
+        **dict.fromkeys(journal.file_paths(vault), journal.open_file),
         **dict.fromkeys(look_paths(vault), lambda vault, path: vault.open(path, LOOK)),
         **dict.fromkeys(STUDIES.paths(vault), STUDIES.open),
-        **{path: lambda vault, path: vault.open(path, WORLD) for path in [world_path(vault)] if path.exists()},
+        **{
+            path: lambda vault, path: vault.open(path, SIMULATION) for path in [simulation_path(vault)] if path.exists()
+        },
     }
     vault.require(["tasks"], "check this workspace")
     tasks = []

@@ -7,10 +7,10 @@ from statistics import fmean, pstdev
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import CONTROLS
 from judgementbench.core.workspace import shipped
-from judgementbench.dataset.creating import Created, create_workspace
+from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
 from judgementbench.dataset.importing import import_sheets
 from judgementbench.dataset.synthetic import JUDGES
-from judgementbench.providers.simulated import World
+from judgementbench.providers.simulated import Simulation
 from judgementbench.store.gold import load_gold
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.tables import read_paths
@@ -27,7 +27,7 @@ RUNS = (
 _MARKER = ".jb-demo"
 
 
-def prepare_demo(root: Path) -> Created:
+def prepare_demo(root: Path) -> CreatedWorkspace:
     """Refuses any folder but an empty one or an earlier demo, lest the example mix with real tasks."""
     if root.exists() and any(root.iterdir()) and not (root / _MARKER).exists():
         raise InputError(f"{root} is not empty. The demo needs a folder of its own: `jb demo DIR`.")
@@ -39,7 +39,7 @@ def prepare_demo(root: Path) -> Created:
     import_sheets(vault, sheets)
     example = Selection(tuple({row["task"] for sheet in sheets for row in sheet.rows}), split="all")
     quality = {task: _standardised(load_gold(vault, task.id).by_item()) for task in load_tasks(vault, example)}
-    World.of(JUDGES, quality).save(vault)
+    Simulation.of(JUDGES, quality).save(vault)
     return created
 
 

@@ -11,42 +11,44 @@ from typing import Literal
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.workspace import CONFIG_FILE, Workspace, nearest_root
 from judgementbench.providers.credentials import key_variables, keys_set
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
 from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import TASKS
 
-Status = Literal["ok", "warning", "fault"]
+Severity = Literal["ok", "warning", "fault"]
 
 
 @dataclass(frozen=True)
-class Checked:
+class HealthCheck:
     check: str
-    status: Status
+    status: Severity
     """A fault stops commands from working. A warning is about something not set up yet, or unwise."""
     message: str
     """Unless all is well, it ends with the remedy."""
 
 
-def check_health(folder: Path | None, *, can_draw: Callable[[], bool]) -> list[Checked]:
+def check_health(folder: Path | None, *, can_draw: Callable[[], bool]) -> list[HealthCheck]:
     """`folder` is the workspace that the user named, if any. A check that rests on a failed one is left out."""
     here = Path.cwd()
     root = folder or nearest_root(here)
-    checks: list[Checked] = []
+    checks: list[HealthCheck] = []
     identity = workspace = None
     with _noting_faults(checks, "key"):
         if root or identity_path().exists():
             identity = Identity.load(identity_path())
             checks.append(_key(identity))
         else:
-            checks.append(Checked("key", "warning", f"There is none at {identity_path()} yet. `jb init` makes one."))
+            checks.append(
+                HealthCheck("key", "warning", f"There is none at {identity_path()} yet. `jb init` makes one.")
+            )
     with _noting_faults(checks, "workspace"):
         if root:
             workspace = Workspace.at(root)
-            checks.append(Checked("workspace", "ok", f"{root.resolve() / CONFIG_FILE} is valid."))
+            checks.append(HealthCheck("workspace", "ok", f"{root.resolve() / CONFIG_FILE} is valid."))
         else:
-            checks.append(Checked("workspace", "warning", "None is here. Name one with -C DIR, or run `jb init`."))
+            checks.append(HealthCheck("workspace", "warning", "None is here. Name one with -C DIR, or run `jb init`."))
     if workspace:
         checks += _scaffolds(workspace)
     if workspace and identity:
@@ -58,69 +60,71 @@ def check_health(folder: Path | None, *, can_draw: Callable[[], bool]) -> list[C
 
 
 @contextmanager
-def _noting_faults(checks: list[Checked], check: str) -> Iterator[None]:
+def _noting_faults(checks: list[HealthCheck], check: str) -> Iterator[None]:
     try:
         yield
     except JudgementBenchError as error:
-        checks.append(Checked(check, "fault", str(error)))
+        checks.append(HealthCheck(check, "fault", str(error)))
     except OSError as error:
-        checks.append(Checked(check, "fault", f"{error.filename}: {error.strerror}. Make it a file you can read."))
+        checks.append(HealthCheck(check, "fault", f"{error.filename}: {error.strerror}. Make it a file you can read."))
 
 
-def _key(identity: Identity) -> Checked:
+def _key(identity: Identity) -> HealthCheck:
     # Windows guards files with access lists, of which the mode says nothing.
     if os.name != "nt" and identity.path.stat().st_mode & 0o077:
         remedy = shlex.join(["chmod", "600", str(identity.path)])
-        return Checked("key", "warning", f"Other users of this machine have access to your key. Run: {remedy}")
-    return Checked("key", "ok", f"{identity.path} holds a key.")
+        return HealthCheck("key", "warning", f"Other users of this machine have access to your key. Run: {remedy}")
+    return HealthCheck("key", "ok", f"{identity.path} holds a key.")
 
 
-def _scaffolds(workspace: Workspace) -> list[Checked]:
-    library = Library(workspace)
+def _scaffolds(workspace: Workspace) -> list[HealthCheck]:
+    library = ScaffoldLibrary(workspace)
     paths = sorted((workspace.root / "scaffolds").glob("[!.]*.toml"))
-    faults: list[Checked] = []
+    faults: list[HealthCheck] = []
     for path in paths:
         with _noting_faults(faults, "scaffolds"):
             library.get(path.stem)
-    return faults or [Checked("scaffolds", "ok", f"Valid files: {len(paths)}.")]
+    return faults or [HealthCheck("scaffolds", "ok", f"Valid files: {len(paths)}.")]
 
 
-def _access(vault: Vault) -> list[Checked]:
-    checks: list[Checked] = []
+def _access(vault: Vault) -> list[HealthCheck]:
+    checks: list[HealthCheck] = []
     with _noting_faults(checks, "access"):
         vault.require(["tasks"], "open this workspace")
     if not checks and (user := vault.user):
-        checks.append(Checked("access", "ok", f'In {KEYS_FILE} you are "{user.name}": {", ".join(user.access)}.'))
+        checks.append(HealthCheck("access", "ok", f'In {KEYS_FILE} you are "{user.name}": {", ".join(user.access)}.'))
         with _noting_faults(checks, "bundles"):
             checks.append(_first_bundle(vault))
     if is_unfinished(vault):
-        checks.append(Checked("access", "fault", "A change of access was interrupted. `jb key reseal` finishes it."))
+        checks.append(
+            HealthCheck("access", "fault", "A change of access was interrupted. `jb key reseal` finishes it.")
+        )
     return checks
 
 
-def _first_bundle(vault: Vault) -> Checked:
+def _first_bundle(vault: Vault) -> HealthCheck:
     if not (paths := TASKS.paths(vault)):
-        return Checked("bundles", "warning", "There is no task for you to open yet. `jb import` adds some.")
+        return HealthCheck("bundles", "warning", "There is no task for you to open yet. `jb import` adds some.")
     # Not through the shelf, which would restore a holdout task's marker.
     vault.open(paths[0], TASKS.format)
-    return Checked("bundles", "ok", f"{paths[0].name} opens. `jb check` verifies every bundle.")
+    return HealthCheck("bundles", "ok", f"{paths[0].name} opens. `jb check` verifies every bundle.")
 
 
-def _providers(root: Path, workspace: Workspace | None) -> list[Checked]:
+def _providers(root: Path, workspace: Workspace | None) -> list[HealthCheck]:
     configured = {workspace.config.model(name).provider for name in workspace.config.models} if workspace else set()
     found = keys_set(root, sorted(configured))
-    checks = [Checked("providers", "ok", f"{provider}: {place}.") for provider, place in found.items()]
+    checks = [HealthCheck("providers", "ok", f"{provider}: {place}.") for provider, place in found.items()]
     where = f"in the environment or in {root / '.env'}"
     for provider in sorted(configured - found.keys()):
         if variables := key_variables(provider):
             problem = f"{provider} has a model in {CONFIG_FILE}, but no key."
-            checks.append(Checked("providers", "warning", f"{problem} Set {variables[0]} {where}."))
+            checks.append(HealthCheck("providers", "warning", f"{problem} Set {variables[0]} {where}."))
     remedy = f"For a hosted model, set one such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GOOGLE_API_KEY {where}."
-    return checks or [Checked("providers", "warning", f"No well-known provider's key is set. {remedy}")]
+    return checks or [HealthCheck("providers", "warning", f"No well-known provider's key is set. {remedy}")]
 
 
-def _browser(draws: bool) -> Checked:
+def _browser(draws: bool) -> HealthCheck:
     if draws:
-        return Checked("browser", "ok", "It draws SVG and PNG images.")
+        return HealthCheck("browser", "ok", "It draws SVG and PNG images.")
     remedy = "Install Chrome or Chromium, or set BROWSER_PATH to one."
-    return Checked("browser", "warning", f"None can draw, so `jb publish` will write no SVG or PNG. {remedy}")
+    return HealthCheck("browser", "warning", f"None can draw, so `jb publish` will write no SVG or PNG. {remedy}")

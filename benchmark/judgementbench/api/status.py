@@ -9,14 +9,14 @@ from datetime import datetime
 from typing import Any
 
 from judgementbench.cells.cell import Cell, State, not_run
-from judgementbench.cells.replaying import cells_of, tariff_for
+from judgementbench.cells.replaying import cells_of, prices_for
 from judgementbench.core.records import SIMULATED_PREFIX, Entry, Task, Usage
 from judgementbench.providers.charges import Charge, charge_for
-from judgementbench.providers.prices import Tariff
-from judgementbench.scaffolds import Library
+from judgementbench.providers.prices import Prices
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.holdout_looks import Look, load_looks
-from judgementbench.store.journal import Attempt, Logbook, logbooks, rankings
+from judgementbench.store.holdout_looks import HoldoutLook, load_looks
+from judgementbench.store.journal import Attempt, Journal, open_journals, rankings
 
 
 @dataclass
@@ -35,12 +35,12 @@ class Account:
     served_models: set[str] = field(default_factory=set)
     sent: dict[str, Any] = field(default_factory=dict)
 
-    def add(self, attempt: Attempt, tariff: Tariff) -> None:
+    def add(self, attempt: Attempt, prices: Prices) -> None:
         self.requests += 1
         self.re_asks += attempt.ask > 1 and attempt.retry == 0
         self.retries += attempt.retry > 0
         self.seconds += attempt.seconds
-        self.charge += charge_for(attempt, tariff)
+        self.charge += charge_for(attempt, prices)
         if attempt.fault:
             self.faults[str(attempt.fault.cause)] += 1
         if reply := attempt.reply:
@@ -64,7 +64,7 @@ class Status:
     accounts: dict[Entry, Account]
     unfinished: Sequence[Cell]
     exposures: Sequence[Exposure]
-    looks: Sequence[Look]
+    looks: Sequence[HoldoutLook]
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -83,22 +83,22 @@ def load_status(vault: Vault, tasks: Sequence[Task], unlisted: Sequence[Task] = 
 
     What was spent on the tasks in `unlisted`, and who has seen them, counts too. Their cells do not.
     """
-    library = Library(vault.workspace)
+    library = ScaffoldLibrary(vault.workspace)
     accounts: defaultdict[Entry, Account] = defaultdict(Account)
     cells, exposures = [], []
     by_id = {task.id: task for task in tasks}
     sent = {task.id: task for task in (*tasks, *unlisted)}
     for name in dict.fromkeys([*sent, *rankings(vault)]):
-        books = list(logbooks(vault, name))
+        journals = list(open_journals(vault, name))
         if task := by_id.get(name):
-            cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, books)]
+            cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, journals)]
         if task := sent.get(name):
-            exposures += _exposures(task, books)
-        for book in books:
-            for attempt in book.attempts:
-                accounts[attempt.entry].add(attempt, tariff_for(vault.workspace.config, book, attempt.entry.model))
+            exposures += _exposures(task, journals)
+        for journal in journals:
+            for attempt in journal.attempts:
+                accounts[attempt.entry].add(attempt, prices_for(vault.workspace.config, journal, attempt.entry.model))
     cells += not_run(
-        cells, {cell.entry for cell in cells if not cell.is_recorded}, [task for task in tasks if task.items], 1
+        cells, {cell.entry for cell in cells if not cell.is_imported}, [task for task in tasks if task.items], 1
     )
     for cell in cells:
         accounts[cell.entry].cells[cell.state] += 1
@@ -108,12 +108,12 @@ def load_status(vault: Vault, tasks: Sequence[Task], unlisted: Sequence[Task] = 
     )
 
 
-def _exposures(task: Task, books: Iterable[Logbook]) -> list[Exposure]:
+def _exposures(task: Task, journals: Iterable[Journal]) -> list[Exposure]:
     times: defaultdict[tuple[str, str | None], list[datetime]] = defaultdict(list)
-    for book in books:
-        for visit in book.visits:
-            if visit.sends and not book.model.id.startswith(SIMULATED_PREFIX):
-                times[book.model.provider, visit.facts.host].append(visit.time)
+    for journal in journals:
+        for visit in journal.visits:
+            if visit.sends and not journal.model.id.startswith(SIMULATED_PREFIX):
+                times[journal.model.provider, visit.facts.host].append(visit.time)
     return [Exposure(*where, task.id, min(each), max(each)) for where, each in times.items()]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from judgementbench.analysis.results import Results
 from judgementbench.audit import probes
-from judgementbench.audit.biases import Calls, explain_gap, likings
+from judgementbench.audit.biases import Calls, bias_probes, explain_gap
 from judgementbench.audit.diagnostics import played_cells
 from judgementbench.audit.effects import Effect, Probe, concluded
 from judgementbench.audit.features import Feature, built_in_features, features_in
@@ -27,7 +27,7 @@ class Audit:
     ) -> None:
         """`raters` gives the model that is to rate each quality. `wanted` may hold "labels" and "guess"."""
         self._vault, self._results, self._entries = vault, results, entries
-        self._tasks = tasks = [each.task for each in results.evidence]
+        self._tasks = tasks = [each.task for each in results.graded_tasks]
         self._given = features_in(features, load_tasks(vault, EVERY_TASK)) if features else []
         self._ratings = {quality: probes.rating_job(vault, model, quality, tasks) for quality, model in raters.items()}
         self._labels = {entry: probes.label_jobs(vault, entry, tasks) for entry in entries if "labels" in wanted}
@@ -47,7 +47,7 @@ class Audit:
             Feature(f"rated: {quality}", probes.scores_of(self._vault, job)) for quality, job in self._ratings.items()
         ]
         features = [*built_in_features(self._results), *self._given, *rated]
-        played = played_cells(self._vault, self._results.evidence, self._entries)
+        played = played_cells(self._vault, self._results.graded_tasks, self._entries)
         calls = {
             entry: {
                 task: [one for replay in replays for one in replay.history] for task, replays in played[entry].items()
@@ -60,7 +60,7 @@ class Audit:
         return concluded(found)
 
     def _probes(self, entry: Entry, features: Sequence[Feature], calls: Calls) -> Iterator[Probe]:
-        yield from likings(self._results, entry, features, calls)
+        yield from bias_probes(self._results, entry, features, calls)
         if entry in self._labels:
             yield from probes.label_effects(
                 self._tasks, *(probes.scores_of(self._vault, job) for job in self._labels[entry])

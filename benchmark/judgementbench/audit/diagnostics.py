@@ -8,8 +8,8 @@ from statistics import fmean
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence, Key, Mask, by_task
-from judgementbench.analysis.loading import Loader
+from judgementbench.analysis.graded_task import GoldVector, GradedTask, Mask, by_task
+from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.results import Results
 from judgementbench.cells.cell import State
 from judgementbench.cells.replaying import replays_of
@@ -21,7 +21,7 @@ from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.store import Vault
 
-Duels = Mapping[tuple[str, str], float]
+PairOutcomes = Mapping[tuple[str, str], float]
 """For each pair in the order shown, the share of the win that went to the first."""
 
 Played = dict[Entry, dict[str, list[Replay]]]
@@ -56,9 +56,9 @@ class Diagnosis:
     """Of its facets or members, fitted on every dev task."""
 
 
-def played_cells(vault: Vault, evidence: Iterable[Evidence], entries: Sequence[Entry]) -> Played:
+def played_cells(vault: Vault, graded_tasks: Iterable[GradedTask], entries: Sequence[Entry]) -> Played:
     played: Played = {entry: defaultdict(list) for entry in entries}
-    for each in evidence:
+    for each in graded_tasks:
         for cell, replay, _ in replays_of(vault, each.task):
             if cell.entry in played and cell.state == State.DONE:
                 played[cell.entry][each.task.id].append(replay)
@@ -66,23 +66,23 @@ def played_cells(vault: Vault, evidence: Iterable[Evidence], entries: Sequence[E
 
 
 def diagnose(vault: Vault, results: Results, entries: Sequence[Entry]) -> list[Diagnosis]:
-    loader = Loader(vault)
-    dev = [each for each in loader.dev() if not each.key.problem]
-    played = played_cells(vault, {each.task.id: each for each in (*dev, *results.evidence)}.values(), entries)
+    loader = GradedTaskLoader(vault)
+    dev = [each for each in loader.dev() if not each.gold.problem]
+    played = played_cells(vault, {each.task.id: each for each in (*dev, *results.graded_tasks)}.values(), entries)
     return [
-        replace(diagnosis(entry, played[entry], results.evidence, dev), weights=loader.blender.fitted(entry))
+        replace(diagnosis(entry, played[entry], results.graded_tasks, dev), weights=loader.blender.fitted(entry))
         for entry in entries
     ]
 
 
 def diagnosis(
-    entry: Entry, played: Mapping[str, Sequence[Replay]], scored: Sequence[Evidence], dev: Sequence[Evidence]
+    entry: Entry, played: Mapping[str, Sequence[Replay]], scored: Sequence[GradedTask], dev: Sequence[GradedTask]
 ) -> Diagnosis:
     """On the tasks `scored`. `played` has the entry's replays by task, and `dev` is what may be fitted on."""
-    keys = {each.task.id: each.key for each in (*dev, *scored)}
+    keys = {each.task.id: each.gold for each in (*dev, *scored)}
     tasks = [each.task.id for each in scored if each.task.id in played]
     replays = [replay for task in tasks for replay in played[task]]
-    duels = {task: list(map(duels_in, played[task])) for task in tasks}
+    duels = {task: list(map(pair_outcomes, played[task])) for task in tasks}
     every = [each for task in tasks for each in duels[task]]
     shares = [fmean(won) for task in tasks if (won := [share for each in duels[task] for share in each.values()])]
     in_pairs = bool(replays) and all(len(each.call.shown) == 2 for replay in replays for each in replay.history)
@@ -112,7 +112,7 @@ def diagnosis(
     )
 
 
-def duels_in(replay: Replay) -> Duels:
+def pair_outcomes(replay: Replay) -> PairOutcomes:
     """A forced choice is a duel. So are any two items scored in one call, with a tie as half a win."""
     kind, duels = replay.scaffold.kind, list[tuple[tuple[str, str], float]]()
     for outcome in replay.history:
@@ -128,7 +128,7 @@ def duels_in(replay: Replay) -> Duels:
     return mean_by_item(duels)
 
 
-def _agreements(cells: Iterable[Duels]) -> Iterator[float]:
+def _agreements(cells: Iterable[PairOutcomes]) -> Iterator[float]:
     """For each pair that was decided in both orders, whether the same item won."""
     for duels in cells:
         for (a, b), share in duels.items():
@@ -136,7 +136,7 @@ def _agreements(cells: Iterable[Duels]) -> Iterator[float]:
                 yield (share > 0.5) == (reverse < 0.5)
 
 
-def _cycles(duels: Duels) -> tuple[int, int]:
+def _cycles(duels: PairOutcomes) -> tuple[int, int]:
     number = {item: index for index, item in enumerate({item for pair in duels for item in pair})}
     lead = np.zeros((len(number), len(number)))
     for (a, b), share in duels.items():
@@ -144,8 +144,8 @@ def _cycles(duels: Duels) -> tuple[int, int]:
     return cycles((lead > lead.T + 1e-12).astype(float))
 
 
-def _auc_of_scores(evidence: Evidence, scores: Array, present: Mask) -> float | None:
-    gold, scores = evidence.key.gold[present], scores[present]
+def _auc_of_scores(graded: GradedTask, scores: Array, present: Mask) -> float | None:
+    gold, scores = graded.gold.values[present], scores[present]
     margins = (scores[:, None] - scores)[gold[:, None] > gold]
     return pairwise_auc(margins, np.ones(len(margins))) if len(margins) else None
 
@@ -154,9 +154,9 @@ def _auc_of_chances(labelled: Iterable[Array]) -> float | None:
     return _mean([pairwise_auc(each[0] - 0.5, each[1]) for each in labelled if each.size])
 
 
-def _labelled(key: Key, cells: Sequence[Duels]) -> Array:
+def _labelled(key: GoldVector, cells: Sequence[PairOutcomes]) -> Array:
     """Shape (2, pairs): the chance given to each pair's first item, and whether gold puts it ahead. No ties."""
-    gold = dict(zip(key.items, key.gold.tolist(), strict=True))
+    gold = dict(zip(key.items, key.values.tolist(), strict=True))
     pairs = [
         (chance, gold[a] > gold[b])
         for duels in cells

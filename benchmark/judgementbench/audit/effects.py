@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from judgementbench.stats.intervals import Interval, Measured
+from judgementbench.stats.intervals import Interval, Measurement
 from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
@@ -15,7 +15,7 @@ PILED = 0.4
 ONE_GRADE = "with one grade an item, it cannot be told from quality that the grades missed"
 _END, _STRAY = 0.05, 0.01
 
-Verdict = Literal["found", "none found", "cannot tell"]
+ProbeVerdict = Literal["found", "none found", "cannot tell"]
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Probe:
 
     name: str
     unit: str
-    result: Measured | str
+    result: Measurement | str
     """Or the reason that there is none."""
     large: float = 0.5
     """An effect that any useful probe would detect."""
-    at_worst: Measured | str | None = None
+    at_worst: Measurement | str | None = None
     """The result under the opposite assumption about the grades' noise, where that cannot be measured."""
     is_one_sided: bool = False
     """Whether a result below zero can only be chance."""
@@ -40,7 +40,7 @@ class Effect:
     """An entry, or the gap between two."""
     name: str
     unit: str
-    verdict: Verdict
+    verdict: ProbeVerdict
     estimate: Interval | None = None
     detectable: float | None = None
     tasks: int = 0
@@ -49,7 +49,7 @@ class Effect:
 
 def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
     """Each probe comes with its subject. Every interval is widened for the number of probes that had data."""
-    among, effects = sum(isinstance(each.result, Measured) for _, each in probes), []
+    among, effects = sum(isinstance(each.result, Measurement) for _, each in probes), []
     for subject, probe in probes:
         if isinstance(found := probe.result, str):
             effects.append(Effect(subject, probe.name, probe.unit, "cannot tell", reason=found))
@@ -61,22 +61,22 @@ def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
             reason = "too little data to see even a large effect"
         elif other and (isinstance(other, str) or other.interval(among).sign != estimate.sign):
             reason = ONE_GRADE
-        verdict: Verdict = "cannot tell" if reason else "found" if is_found else "none found"
+        verdict: ProbeVerdict = "cannot tell" if reason else "found" if is_found else "none found"
         effects.append(Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, found.tasks, reason))
     return effects
 
 
 def measured(
     statistic: Callable[[Array], float], by_task: Sequence[Array] | Sequence[float], needs: str
-) -> Measured | str:
+) -> Measurement | str:
     """`needs` says what a task must have to be in `by_task`."""
     if len(by_task) < MIN_TASKS:
         return f"it takes {MIN_TASKS} tasks with {needs}, and has {len(by_task) or 'none'}"
-    found = Measured.jackknife(statistic, np.array(by_task))
+    found = Measurement.jackknife(statistic, np.array(by_task))
     return found if np.isfinite(found.value + found.error) else "the grades cannot separate it from quality"
 
 
-def pile_up(scores: Sequence[Array]) -> str | None:
+def scores_at_one_end(scores: Sequence[Array]) -> str | None:
     """Why no effect can be read from these scores, if so: at an end of the scale, few items can show a liking."""
     values = np.concatenate([[], *scores])
     values = values[~np.isnan(values)]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence
+from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.model_cards import family_of
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import suggestion
@@ -34,9 +34,9 @@ class Feature:
     def is_binary(self) -> bool:
         return all(value in (0, 1) for by_item in self.values.values() for value in by_item.values())
 
-    def aligned(self, evidence: Sequence[Evidence]) -> list[Array]:
+    def aligned(self, graded_tasks: Sequence[GradedTask]) -> list[Array]:
         """For each task, in the order of its key, with NaN where unknown. Standardised unless it is 0 or 1."""
-        rows = [each.key.align([self.values.get(each.task.id, {})])[0] for each in evidence]
+        rows = [each.gold.align([self.values.get(each.task.id, {})])[0] for each in graded_tasks]
         for row in () if self.is_binary else rows:
             if (known := ~np.isnan(row)).any():
                 row[known] = standardised(row[known])
@@ -51,7 +51,7 @@ def built_in_features(results: Results) -> list[Feature]:
 
 
 def own_family(results: Results, entry: Entry) -> Feature:
-    generators = {item.generator for each in results.evidence for item in each.task.items if item.generator}
+    generators = {item.generator for each in results.graded_tasks for item in each.task.items if item.generator}
     is_kin = {name: family_of(results.config, name) == results.cards[entry.model].family for name in generators}
     return _feature(
         "own family", results, lambda item: is_kin.get(item.generator or ""), "items both by its family and by others"
@@ -77,6 +77,6 @@ def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
 def _feature(name: str, results: Results, measure: Callable[[Item], float | None], needs: str) -> Feature:
     values = {
         each.task.id: {item.id: float(value) for item in each.task.items if (value := measure(item)) is not None}
-        for each in results.evidence
+        for each in results.graded_tasks
     }
     return Feature(name, values, needs)

@@ -9,13 +9,13 @@ from importlib.resources import files
 
 import numpy as np
 
-from judgementbench.audit.effects import Probe, measured, pile_up
+from judgementbench.audit.effects import Probe, measured, scores_at_one_end
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Entry, Task
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import errand_cells
-from judgementbench.scaffolds import Library, Scaffold
+from judgementbench.scaffolds import Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.prompts import BYLINE, escape
 from judgementbench.store import Vault
@@ -42,7 +42,7 @@ def generators_of(tasks: Sequence[Task]) -> list[str]:
 
 def label_jobs(vault: Vault, entry: Entry, tasks: Sequence[Task]) -> list[Job]:
     """The entry's own scaffold, once with true labels and once with false ones, in the same orders."""
-    names, kind = generators_of(tasks), Library(vault.workspace).get(entry.scaffold).kind
+    names, kind = generators_of(tasks), ScaffoldLibrary(vault.workspace).get(entry.scaffold).kind
     return [
         _job(vault, entry.model, Scaffold(f"({which} labels)", kind), [labelled(task, labels(task)) for task in tasks])
         for which, labels in (("true", true_labels), ("false", lambda task: false_labels(task, names)))
@@ -70,7 +70,9 @@ def labelled(task: Task, labels: Mapping[str, str]) -> Task:
 def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) -> Iterator[Probe]:
     """For each generator, what an item gains by bearing its name and not another's. Each item is its own control."""
     names = generators_of(tasks)
-    blocked = pile_up([np.array(list(each.values()), float) for each in (*with_true.values(), *with_false.values())])
+    blocked = scores_at_one_end(
+        [np.array(list(each.values()), float) for each in (*with_true.values(), *with_false.values())]
+    )
     moments: dict[str, list[np.ndarray]] = {name: [] for name in names}
     for task in tasks:
         true, false = true_labels(task), false_labels(task, names)

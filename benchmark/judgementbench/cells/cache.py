@@ -14,10 +14,10 @@ from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import file_stem
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Format, Vault
 from judgementbench.store.access import CACHE
-from judgementbench.store.journal import logbooks, pages_by_prefix
+from judgementbench.store.journal import files_by_prefix, open_journals
 
 Stamps = list[tuple[str, int, int]]
 
@@ -36,7 +36,7 @@ _FORMAT = Format("cache", 1, dict[str, _Part], if_lost="run the command again")
 class CellCache:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._library = library = Library(vault.workspace)
+        self._library = library = ScaffoldLibrary(vault.workspace)
         self._folder = vault.workspace.root / CACHE
         self._model = cache(lambda name: digest(vault.workspace.config.about(name).model_dump(mode="json")))
         self._scaffold = cache(lambda name: name in library and digest(repr(library.get(name))))
@@ -47,7 +47,7 @@ class CellCache:
             known = self._vault.open(path, _FORMAT)
         parts = {
             prefix: self._part(task, prefix, _stamps(pages), known.get(prefix))
-            for prefix, pages in pages_by_prefix(self._vault, task.id).items()
+            for prefix, pages in files_by_prefix(self._vault, task.id).items()
         }
         # Another package's code can change unseen. And a workspace that cannot be written can still be read.
         if parts != known and not self._library.has_loaded_plug_in:
@@ -60,7 +60,9 @@ class CellCache:
     def _part(self, task: Task, prefix: str, pages: Stamps, known: _Part | None) -> _Part:
         if known and known.sources == self._sources(task, pages, known.cells):
             return known
-        cells = run_cells(self._vault.workspace.config, self._library, task, logbooks(self._vault, task.id, prefix))
+        cells = run_cells(
+            self._vault.workspace.config, self._library, task, open_journals(self._vault, task.id, prefix)
+        )
         return _Part(self._sources(task, pages, cells), cells)
 
     def _sources(self, task: Task, pages: Stamps, cells: Sequence[Cell]) -> str:

@@ -10,7 +10,7 @@ from enum import StrEnum
 from judgementbench.core.records import Entry, Task, Usage
 from judgementbench.scaffolds import Outcome, Replay
 from judgementbench.scaffolds.protocol import averaged, score_facets
-from judgementbench.store.journal import Facts, Logbook
+from judgementbench.store.journal import Journal, ModelDetails
 
 MIN_COVERAGE = 0.9
 NOT_RUN = "not run yet"
@@ -27,7 +27,7 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Replies:
+class ReplySummary:
     """A summary of the replies that count for some cells."""
 
     count: int = 0
@@ -37,7 +37,7 @@ class Replies:
     served_models: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, outcome: Outcome) -> Replies:
+    def of(cls, outcome: Outcome) -> ReplySummary:
         reply, usage = outcome.reply, outcome.reply.usage or Usage()
         return cls(
             count=1,
@@ -47,8 +47,8 @@ class Replies:
             served_models=frozenset(filter(None, [reply.served_model])),
         )
 
-    def __add__(self, other: Replies) -> Replies:
-        return Replies(
+    def __add__(self, other: ReplySummary) -> ReplySummary:
+        return ReplySummary(
             self.count + other.count,
             self.usage + other.usage,
             self.reasoned + other.reasoned,
@@ -58,7 +58,7 @@ class Replies:
 
 
 @dataclass(frozen=True)
-class Spent:
+class CellCost:
     """What some cells would take to make by themselves: re-asks count, and so do calls shared with other entries."""
 
     cells: int = 0
@@ -71,10 +71,10 @@ class Spent:
     def are_tokens_known(self) -> bool:
         return bool(self.tokens) or not self.replies
 
-    def __add__(self, other: Spent) -> Spent:
+    def __add__(self, other: CellCost) -> CellCost:
         cost = None if self.cost is None or other.cost is None else self.cost + other.cost
         tokens = self.tokens + other.tokens if self.are_tokens_known and other.are_tokens_known else 0
-        return Spent(self.cells + other.cells, self.replies + other.replies, tokens, cost)
+        return CellCost(self.cells + other.cells, self.replies + other.replies, tokens, cost)
 
 
 @dataclass(frozen=True)
@@ -91,23 +91,23 @@ class Cell:
     """The scores from each pass, if there were several."""
     facets: Mapping[str, Mapping[str, float]] = field(default_factory=dict, repr=False)
     """The scores for each facet, if their weights are to be fitted."""
-    spent: Spent | None = None
+    spent: CellCost | None = None
     """None unless it was run here."""
-    replies: Replies = field(default_factory=Replies)
-    facts: Facts = field(default_factory=Facts)
+    replies: ReplySummary = field(default_factory=ReplySummary)
+    facts: ModelDetails = field(default_factory=ModelDetails)
     was_answered: bool = True
     """False if its model has never replied about this task, as when a model's name was mistyped."""
-    is_recorded: bool = False
+    is_imported: bool = False
 
-    def played(self, replay: Replay, book: Logbook) -> Cell:
+    def played(self, replay: Replay, journal: Journal) -> Cell:
         """This cell with what its replies amount to."""
         if due := replay.advance():
-            last_attempts = (attempt for ask in due for attempt in book.attempts_at(ask.request.call)[-1:])
+            last_attempts = (attempt for ask in due for attempt in journal.attempts_at(ask.request.call)[-1:])
             cause = _commonest(str(attempt.fault) for attempt in last_attempts if attempt.fault)
             return replace(self, state=State.MISSING, cause=cause or NOT_RUN)
         history = replay.history
         cause = _commonest(each.reply.shortfall for each in history if each.reading.problem)
-        cell = replace(self, cause=cause, replies=sum(map(Replies.of, history), Replies()))
+        cell = replace(self, cause=cause, replies=sum(map(ReplySummary.of, history), ReplySummary()))
         yielding = sum(bool(each.reading.observations) or each.reading.problem is None for each in history)
         if not covers(yielding, len(history)):
             return replace(cell, state=State.FAILED)

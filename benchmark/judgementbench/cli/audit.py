@@ -85,7 +85,7 @@ def audit(
         raise InputError("Give --rate and --rated-by together: what to rate, and the model that rates it.")
     results = context.results(selection, metric)
     chosen = [find_entry(results, name) for name in entries] or [
-        row.entry for row in leaderboard(results).contenders[:1]
+        row.entry for row in leaderboard(results).model_rows[:1]
     ]
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")

@@ -13,8 +13,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Task
 from judgementbench.dataset.editing import Announce
-from judgementbench.dataset.item_checks import Flag, flag_items
-from judgementbench.dataset.unused_scores import Unused
+from judgementbench.dataset.item_checks import ItemFlag, flag_items
+from judgementbench.dataset.unused_scores import UnusedScores
 from judgementbench.store import Vault
 from judgementbench.store.tasks import Selection
 
@@ -31,7 +31,7 @@ def announcer(*, yes: bool) -> Announce:
     return announce
 
 
-def describe_flag(flag: Flag) -> str:
+def describe_flag(flag: ItemFlag) -> str:
     return f"{flag.problem} of {flag.other}" if flag.other else flag.problem
 
 
@@ -41,7 +41,7 @@ def tell_flags(tasks: Iterable[Task]) -> None:
         _tell_some(f"{flag.task}, {flag.item}: {describe_flag(flag)}" for flag in flags)
 
 
-def tell_unused(cells: Sequence[Unused]) -> None:
+def tell_unused(cells: Sequence[UnusedScores]) -> None:
     if cells:
         tell(f"Warning: the imported scores do not count in {counted(len(cells), 'cell')}.")
         _tell_some(f"{cell.entry} on {cell.task}: {cell.why}" for cell in cells)

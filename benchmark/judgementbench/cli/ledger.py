@@ -11,7 +11,7 @@ from judgementbench.core.phrases import counted, money
 from judgementbench.core.records import Entry, Usage
 from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
 from judgementbench.providers.prices import total_cost
-from judgementbench.runner import Estimate, Tally
+from judgementbench.runner import CostEstimate, ModelTotals
 
 _REMEDIES = {
     State.MISSING: "Running the same entries again makes the missing calls.",
@@ -21,7 +21,7 @@ _REMEDIES = {
 _MOST_TASKS_NAMED = 6
 
 
-def describe_estimates(estimates: Sequence[Estimate]) -> str:
+def describe_estimates(estimates: Sequence[CostEstimate]) -> str:
     usage = sum((each.usage for each in estimates), Usage())
     cost = total_cost(each.cost for each in estimates)
     return (
@@ -30,7 +30,7 @@ def describe_estimates(estimates: Sequence[Estimate]) -> str:
     )
 
 
-def print_estimates(estimates: Sequence[Estimate], *, as_json: bool) -> None:
+def print_estimates(estimates: Sequence[CostEstimate], *, as_json: bool) -> None:
     if as_json:
         print_json(
             {
@@ -77,7 +77,7 @@ def print_estimates(estimates: Sequence[Estimate], *, as_json: bool) -> None:
         say('To give a price, put prices = { input = 3, output = 15 } under [models."NAME"] in judgementbench.toml.')
 
 
-def print_run(tallies: Sequence[Tally], cells: Sequence[Cell], *, as_json: bool) -> None:
+def print_run(tallies: Sequence[ModelTotals], cells: Sequence[Cell], *, as_json: bool) -> None:
     states = Counter(cell.state for cell in cells)
     unfinished = [cell for cell in cells if cell.state != State.DONE]
     if as_json:
@@ -106,7 +106,7 @@ def print_run(tallies: Sequence[Tally], cells: Sequence[Cell], *, as_json: bool)
     _print_unfinished(unfinished)
 
 
-def tell_shortfalls(tallies: Sequence[Tally], cells: Sequence[Cell]) -> None:
+def tell_shortfalls(tallies: Sequence[ModelTotals], cells: Sequence[Cell]) -> None:
     """After a run that only serves another command."""
     unfinished = Counter((cell.state, cell.cause) for cell in cells if cell.state != State.DONE)
     for (state, cause), count in unfinished.items():
@@ -116,7 +116,7 @@ def tell_shortfalls(tallies: Sequence[Tally], cells: Sequence[Cell]) -> None:
         _explain_estimates(each.charge, tell)
 
 
-def print_tallies(tallies: Sequence[Tally]) -> None:
+def print_tallies(tallies: Sequence[ModelTotals]) -> None:
     if tallies:
         rows = map(_tally_row, tallies)
         print_table(["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"], rows)
@@ -180,7 +180,7 @@ def _cost(charge: Charge) -> str:
     return f"about {money(charge.cost)}" if charge.estimated_cost and charge.cost else money(charge.cost)
 
 
-def _tally_row(tally: Tally) -> list[object]:
+def _tally_row(tally: ModelTotals) -> list[object]:
     usage = tally.charge.usage
     return [tally.model, tally.replies, tally.faults, usage.input, usage.output, _cost(tally.charge)]
 

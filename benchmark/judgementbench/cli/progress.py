@@ -12,12 +12,12 @@ from judgementbench.cli.ledger import describe_estimates, print_estimates, tell_
 from judgementbench.cli.options import Spending
 from judgementbench.cli.printing import as_text, console, has_terminal, tell
 from judgementbench.core.errors import WriteError
-from judgementbench.runner import Estimate, Job, Run, Watcher, estimate
+from judgementbench.runner import CostEstimate, Job, Run, RunListener, estimate
 from judgementbench.store import Vault
 
 
-class _Bars(Watcher):
-    def __init__(self, estimates: Sequence[Estimate]) -> None:
+class _Bars(RunListener):
+    def __init__(self, estimates: Sequence[CostEstimate]) -> None:
         out = console(stderr=True)
         columns = (
             TextColumn("{task.description}", markup=False),
@@ -41,7 +41,7 @@ class _Bars(Watcher):
         self.progress.console.print(as_text(message), soft_wrap=True)
 
 
-def estimated(vault: Vault, job: Job, spending: Spending) -> tuple[Job, list[Estimate]]:
+def estimated(vault: Vault, job: Job, spending: Spending) -> tuple[Job, list[CostEstimate]]:
     job = job.limited(max_cost=spending.max_cost, concurrency=spending.concurrency, retry_failed=spending.retry_failed)
     return job, estimate(vault, job)
 
@@ -70,21 +70,21 @@ def run_jobs(vault: Vault, jobs: Sequence[Job], spending: Spending, *, as_json: 
     return is_complete
 
 
-def agreed_run(vault: Vault, job: Job, estimates: Sequence[Estimate], *, confirm: bool) -> Callable[[], Run]:
+def agreed_run(vault: Vault, job: Job, estimates: Sequence[CostEstimate], *, confirm: bool) -> Callable[[], Run]:
     """Connect and get consent. Nothing is sent or stored until the result is called."""
     start = _connected(vault, job, estimates)
     _ask_consent(estimates, confirm=confirm)
     return start
 
 
-def _ask_consent(estimates: Sequence[Estimate], *, confirm: bool) -> None:
+def _ask_consent(estimates: Sequence[CostEstimate], *, confirm: bool) -> None:
     if any(each.calls for each in estimates):
         tell(describe_estimates(estimates))
     if confirm and has_terminal() and any(each.calls and each.cost != 0 for each in estimates):
         click.confirm("Send them?", default=True, abort=True, err=True)
 
 
-def _connected(vault: Vault, job: Job, estimates: Sequence[Estimate]) -> Callable[[], Run]:
+def _connected(vault: Vault, job: Job, estimates: Sequence[CostEstimate]) -> Callable[[], Run]:
     bars = _Bars(estimates)
     run = Run(vault, job, estimates, bars)
 

@@ -77,7 +77,7 @@ def rank(
     from judgementbench.cli.progress import run_jobs
     from judgementbench.core.files import write_files
     from judgementbench.ranking.ranker import Ranker, spelt_alike
-    from judgementbench.tables import Options, to_csv
+    from judgementbench.tables import ReadOptions, to_csv
     from judgementbench.tables.answers import read_answers
 
     if not (question := text_from("--prompt", prompt, prompt_file)):
@@ -85,7 +85,7 @@ def rank(
     if out and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
     entry = _entry(context.vault.workspace, model, scaffold)
-    items = read_answers(file, Options(encoding, renamed))
+    items = read_answers(file, ReadOptions(encoding, renamed))
     ranker = Ranker(context.vault, entry, question, items)
     tell(f"Read {counted(len(items), 'item')} from {file}.")
     for names in spelt_alike(items):
@@ -109,7 +109,7 @@ def rank(
 
 def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Entry:
     from judgementbench.core.records import Entry
-    from judgementbench.scaffolds import Library
+    from judgementbench.scaffolds import ScaffoldLibrary
 
     config, preferred = workspace.config, workspace.config.preferred_entry
     if model is None:
@@ -119,7 +119,7 @@ def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Ent
     else:
         # A model's name may hold an @ of its own.
         before, _, after = model.rpartition("@")
-        is_entry = before and (after in Library(workspace) or Entry(before, after).is_blend)
+        is_entry = before and (after in ScaffoldLibrary(workspace) or Entry(before, after).is_blend)
         named = Entry(before, after) if is_entry else Entry(model, _DEFAULT_SCAFFOLD)
     blend = next((each for each in config.blend_entries if each.model == named.model), None)
     if named.is_blend and (blend is None or scaffold not in (None, blend.scaffold)):

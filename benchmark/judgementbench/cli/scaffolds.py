@@ -25,10 +25,10 @@ def scaffolds(context: Context, as_json: bool) -> None:
     """List the ways of asking, with the calls that each takes."""
     from judgementbench.cli.printing import print_json, print_table, say
     from judgementbench.core.records import Item, Task
-    from judgementbench.scaffolds import Library, Replay
+    from judgementbench.scaffolds import Replay, ScaffoldLibrary
     from judgementbench.store.tasks import Selection, load_tasks
 
-    library = Library(context.vault.workspace)
+    library = ScaffoldLibrary(context.vault.workspace)
     size = max((len(task.items) for task in load_tasks(context.vault, Selection())), default=0) or 20
     sample = Task("sample", "", items=tuple(Item(str(index), str(index)) for index in range(size)))
     rows = []
@@ -159,7 +159,7 @@ def select(context: Context, models: tuple[str, ...], metric: str, also_holdout:
             f"On the holdout {stated(picked.holdout, 3)}, {counted(picked.holdout_tasks, 'task')}"
             if picked.holdout
             else "It has no scores on the holdout."
-            if holdout.evidence
+            if holdout.graded_tasks
             else "No task with gold is held out. `jb task edit` moves one there."
         )
     picks = [f"{entry} {counted(count, 'time')}" for entry, count in picked.picks.items()]
@@ -170,7 +170,7 @@ def select(context: Context, models: tuple[str, ...], metric: str, also_holdout:
     )
     say("\nTo draw it in every view and use it in `jb rank`, put this at the top of judgementbench.toml:")
     click.echo(f'preferred = "{picked.entry}"')
-    if holdout and holdout.evidence and not picked.holdout and not picked.entry.is_blend:
+    if holdout and holdout.graded_tasks and not picked.holdout and not picked.entry.is_blend:
         context.suggest(f"run --model {picked.entry.model} --scaffold {picked.entry.scaffold} --split holdout")
 
 
@@ -207,10 +207,10 @@ def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any
     """
     from judgementbench.cli.printing import print_json, print_table, say
     from judgementbench.cli.workspaces import tell_about_key
-    from judgementbench.dataset.synthetic import JUDGES, Design, create_simulation, parse_judges
+    from judgementbench.dataset.synthetic import JUDGES, SimulationDesign, create_simulation, parse_judges
 
     traits = parse_judges(judges) or JUDGES
-    created = create_simulation(folder, Design(**design), traits)
+    created = create_simulation(folder, SimulationDesign(**design), traits)
     if created.made_key:
         tell_about_key(created)
     if as_json:

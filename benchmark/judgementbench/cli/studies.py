@@ -38,13 +38,13 @@ def study() -> None:
 @click.pass_obj
 def register(context: Context, file: Path, as_json: bool) -> None:
     """Freeze a study, with fingerprints of the tasks, gold and scaffolds."""
-    from judgementbench.scaffolds import Library
+    from judgementbench.scaffolds import ScaffoldLibrary
     from judgementbench.store.tasks import Selection
     from judgementbench.studies.registry import entries_to_run, register
 
     registered = register(context.vault, file)
     _show(registered, as_json=as_json)
-    plan, library = registered.plan, Library(context.vault.workspace)
+    plan, library = registered.plan, ScaffoldLibrary(context.vault.workspace)
     repeats = ["--repeats", str(plan.repeats)] * (plan.repeats > 1)
     # The others' scores are imported.
     for entry in (each for each in entries_to_run(context.vault, plan) if each.scaffold in library):

@@ -20,7 +20,7 @@ from judgementbench.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from judgementbench.dataset.creating import Created
+    from judgementbench.dataset.creating import CreatedWorkspace
     from judgementbench.store.tasks import Selection
 
 
@@ -47,7 +47,7 @@ def init(context: Context, folder: Path | None) -> None:
         say(f"Your key does not open it yet. Ask a member to run: jb key add NAME '{public_key}'")
 
 
-def tell_about_key(created: Created) -> None:
+def tell_about_key(created: CreatedWorkspace) -> None:
     from judgementbench.cli.printing import tell
 
     tell(
@@ -91,7 +91,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     from judgementbench.grading.returns import read_with_returns
 
     vault = context.vault
-    sheets = read_with_returns(vault, paths, tables.Options(**reading))
+    sheets = read_with_returns(vault, paths, tables.ReadOptions(**reading))
     for sheet in sheets:
         tell(sheet.describe())
     changes_gold = any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets)

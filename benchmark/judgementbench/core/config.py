@@ -76,7 +76,7 @@ class Settings(Section):
     extra_body: dict[str, JsonValue] | None = None
 
 
-class Prices(Section):
+class ConfiguredPrices(Section):
     """US dollars per million tokens."""
 
     input: float = Field(ge=0)
@@ -89,7 +89,7 @@ class ModelConfig(Settings):
     label: str | None = None
     family: str | None = None
     released: date | None = None
-    prices: Prices | None = None
+    prices: ConfiguredPrices | None = None
     base_url: str | None = None
     data_collection: Literal["deny", "allow"] = "deny"
     """Whether OpenRouter may route to hosts that keep prompts or train on them."""

@@ -151,7 +151,7 @@ class Call:
         return digest(self.prompt, self.draw.repeat, self.draw.pass_, *["logprobs"] * self.logprobs)
 
 
-class Extra(StrEnum):
+class RequestOption(StrEnum):
     """A part of a request that a call can do without, and that a provider may refuse."""
 
     LOGPROBS = "log-probabilities"
@@ -169,12 +169,12 @@ class Request:
     """The conversation so far: the user's turn first and last, the model's in between."""
     enforce_schema: bool = False
     logprobs: bool = False
-    omitted: frozenset[Extra] = frozenset()
+    omitted: frozenset[RequestOption] = frozenset()
     """What to leave out, because the provider has refused it."""
 
-    def extras(self, added_by_client: frozenset[Extra]) -> frozenset[Extra]:
+    def extras(self, added_by_client: frozenset[RequestOption]) -> frozenset[RequestOption]:
         """Those that it is sent with."""
-        wanted = {Extra.LOGPROBS: self.logprobs, Extra.SCHEMA: self.enforce_schema and self.call.schema}
+        wanted = {RequestOption.LOGPROBS: self.logprobs, RequestOption.SCHEMA: self.enforce_schema and self.call.schema}
         return added_by_client.union(filter(wanted.get, wanted)) - self.omitted
 
     @property

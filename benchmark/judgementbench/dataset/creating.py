@@ -7,9 +7,9 @@ from pathlib import Path
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import PARTIAL_SUFFIX, write_files
 from judgementbench.core.workspace import CONFIG_FILE, FOLDERS, Workspace
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.keys import KEYS_FILE, Identity, Key, KeyList, create_identity, identity_path
+from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, create_identity, identity_path
 
 _GIT_LINES = {
     ".gitignore": ["/reports/*", ".env", ".locks/", f"*{PARTIAL_SUFFIX}"],
@@ -19,13 +19,13 @@ _GIT_LINES = {
 
 
 @dataclass(frozen=True)
-class Created:
+class CreatedWorkspace:
     vault: Vault
     is_new: bool
     made_key: bool
 
 
-def create_workspace(root: Path, config: str | None = None) -> Created:
+def create_workspace(root: Path, config: str | None = None) -> CreatedWorkspace:
     """`config` is the text of `judgementbench.toml`, if not the usual one."""
     key_file = identity_path()
     if key_file.resolve().is_relative_to(root.resolve()):
@@ -41,13 +41,13 @@ def create_workspace(root: Path, config: str | None = None) -> Created:
     for name, lines in _GIT_LINES.items():
         _add_lines(root / name, lines)
     if not (root / KEYS_FILE).exists():
-        KeyList(keys=(Key(name="owner", public_key=identity.public_keys[0]),)).save(root)
+        KeyList(keys=(Member(name="owner", public_key=identity.public_keys[0]),)).save(root)
     if is_new:
         template = files(__package__).joinpath("template.toml").read_bytes()
         write_files({root / CONFIG_FILE: config.encode() if config else template})
     workspace = Workspace.at(root)
-    Library(workspace).pin()
-    return Created(Vault(workspace, identity), is_new, made_key)
+    ScaffoldLibrary(workspace).pin()
+    return CreatedWorkspace(Vault(workspace, identity), is_new, made_key)
 
 
 def _add_lines(path: Path, lines: list[str]) -> None:

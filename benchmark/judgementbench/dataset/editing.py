@@ -11,11 +11,11 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import file_stem
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, needs, stem_of
 from judgementbench.store.holdout_looks import log_look
-from judgementbench.store.journal import logbooks
+from judgementbench.store.journal import open_journals
 from judgementbench.store.sharing import changing_access
 from judgementbench.store.tasks import TASKS, mark_split
 from judgementbench.tables.answers import unlisted
@@ -42,7 +42,10 @@ def store(
         announce(stale)
     for task in moved:
         # Its scores could be seen at will while it was in dev, or now can be.
-        if any(cell.scores for cell in cells_of(vault, Library(vault.workspace), task, logbooks(vault, task.id))):
+        if any(
+            cell.scores
+            for cell in cells_of(vault, ScaffoldLibrary(vault.workspace), task, open_journals(vault, task.id))
+        ):
             log_look(vault, [replace(task, split="holdout")], f"move to {task.split}")
     with changing_access(vault) if moved else nullcontext():
         # Access narrows before the task is sealed, and widens only after.
@@ -81,6 +84,6 @@ def without_items(task: Task, dropped: Collection[str]) -> Task:
 def made_stale(vault: Vault, old: Task, new: Task) -> list[Cell]:
     if old.fingerprint == new.fingerprint:
         return []
-    library, books = Library(vault.workspace), list(logbooks(vault, old.id))
-    before, after = (cells_of(vault, library, task, books) for task in (old, new))
+    library, journals = ScaffoldLibrary(vault.workspace), list(open_journals(vault, old.id))
+    before, after = (cells_of(vault, library, task, journals) for task in (old, new))
     return [then for then, now in zip(before, after, strict=True) if then.state != now.state == State.STALE]

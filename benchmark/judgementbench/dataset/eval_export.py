@@ -14,20 +14,20 @@ from judgementbench.core.workspace import file_stem
 from judgementbench.providers.eval_logs import EvalArchive, Exchange
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store import Vault
-from judgementbench.store.journal import Attempt, Logbook
+from judgementbench.store.journal import Attempt, Journal
 
 
 def export_transcripts(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
     """Write a log for each entry that only its owner can read. Returns the number of samples in each."""
     logs: dict[str, EvalArchive] = {}
     for task in tasks:
-        for cell, replay, book in replays_of(vault, task):
+        for cell, replay, journal in replays_of(vault, task):
             name = f"{file_stem(str(cell.entry))}.eval"
-            for exchange in _exchanges(task, cell.repeat, replay, book):
+            for exchange in _exchanges(task, cell.repeat, replay, journal):
                 if name not in logs:
                     if (folder / name).exists() and not overwrite:
                         raise InputError(f"{folder} already holds {name}. Choose another folder, or add --overwrite.")
-                    logs[name] = EvalArchive(cell.entry, book.model)
+                    logs[name] = EvalArchive(cell.entry, journal.model)
                 logs[name].add(exchange)
     if not logs:
         raise InputError(
@@ -37,12 +37,12 @@ def export_transcripts(vault: Vault, tasks: Sequence[Task], folder: Path, *, ove
     return {name: len(logs[name]) for name in sorted(logs)}
 
 
-def _exchanges(task: Task, repeat: int, replay: Replay, book: Logbook) -> Iterator[Exchange]:
+def _exchanges(task: Task, repeat: int, replay: Replay, journal: Journal) -> Iterator[Exchange]:
     """Every reply to the cell's calls, and the fault of any call that ended in one."""
     counted = {outcome.call: outcome.reply for outcome in replay.history}
     unfinished_round = replay.scaffold.plan(task, repeat, replay.history)
     for number, call in enumerate(dict.fromkeys([*counted, *unfinished_round]), 1):
-        attempts = book.attempts_at(call)
+        attempts = journal.attempts_at(call)
         kept = [attempt for attempt in attempts if attempt.reply or attempt is attempts[-1]]
         for index, attempt in enumerate(kept):
             metadata = {

@@ -5,8 +5,8 @@ from dataclasses import astuple
 from pathlib import Path
 
 from judgementbench import tables
-from judgementbench.analysis.graded_task import Evidence
-from judgementbench.analysis.loading import Loader
+from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.records import Task
@@ -20,7 +20,7 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     if existing and not overwrite:
         raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
     rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
-    for each in Loader(vault).evidence(tasks, "export"):
+    for each in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
         for table, row in _rows_of(each):
             rows[table].append((each.task.id, *row))
     contents = {folder / table.file_name: tables.to_csv(table.columns, each) for table, each in rows.items()}
@@ -28,9 +28,9 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     return {table.file_name: len(each) for table, each in rows.items()}
 
 
-def _rows_of(evidence: Evidence) -> Iterator[tuple[Table, Sequence[object]]]:
+def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:
     """Each row without its first column, which is always the task."""
-    task, gold = evidence.task, evidence.grades
+    task, gold = graded.task, graded.grades
     yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split)
     for item in task.items:
         yield tables.ITEMS, (item.id, item.text, item.generator)
@@ -40,7 +40,7 @@ def _rows_of(evidence: Evidence) -> Iterator[tuple[Table, Sequence[object]]]:
                 yield tables.GRADES, (item.id, rater, *said)
         if item.id in gold.settled:
             yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
-    for cell in evidence.cells:
+    for cell in graded.cells:
         if not cell.entry.is_control and not cell.entry.is_blend:
             for item in task.items:
                 yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, cell.scores.get(item.id))

@@ -15,7 +15,7 @@ from judgementbench.scaffolds.prompts import render
 from judgementbench.scaffolds.schemas import object_of
 from judgementbench.scaffolds.thinking import without_thinking
 from judgementbench.store import Vault
-from judgementbench.store.journal import Logbook
+from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import TASKS
 
 _PROMPT = files(__package__).joinpath("generate.txt").read_text(encoding="utf-8")
@@ -87,7 +87,7 @@ def adopt_answers(vault: Vault, job: Job) -> Task:
 
     def adopt(task: Task) -> Task:
         for judge in job.judges:
-            replay = Replay(scaffold, asked, 1, Logbook.open(vault, asked.id, judge.model).replies_to)
+            replay = Replay(scaffold, asked, 1, Journal.open(vault, asked.id, judge.model).replies_to)
             replay.advance()
             for outcome in replay.history:
                 identity, found = outcome.call.identity(judge.model), len(outcome.reading.observations)

@@ -13,33 +13,39 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import BLEND_PREFIX, CONTROLS, Entry, Item, Task
 from judgementbench.dataset.editing import Announce, store
 from judgementbench.dataset.known_ids import with_known_ids
-from judgementbench.dataset.unused_scores import Unused, unused_scores
+from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
 from judgementbench.store import Vault
-from judgementbench.store.gold import GOLD, Change, Gold, Settlement, grade_by, load_gold
-from judgementbench.store.imported_scores import RECORDED, Recorded, RecordedCell, load_recorded, wording_of
+from judgementbench.store.gold import GOLD, Gold, GoldChange, Settlement, grade_by, load_gold
+from judgementbench.store.imported_scores import (
+    IMPORTED_SCORES,
+    ImportedCell,
+    ImportedScores,
+    load_imported_scores,
+    text_digest,
+)
 from judgementbench.store.journal import now
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.tables import Row, Sheet, Table, quoted
 
 
 @dataclass
-class Imported:
+class ImportCounts:
     rows: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By table: how many rows were "new", "changed" or "unchanged"."""
     edited: list[Task] = field(default_factory=list)
     """The tasks that are new, or that a judge would now see differently."""
     alike: list[list[str]] = field(default_factory=list)
     """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be a slip."""
-    unused: list[Unused] = field(default_factory=list)
+    unused: list[UnusedScores] = field(default_factory=list)
 
     def count(self, table: Table, old: object, new: object) -> None:
         if old is not None or new is not None:
             self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
 
 
-def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | None = None) -> Imported:
+def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | None = None) -> ImportCounts:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
-    report = Imported()
+    report = ImportCounts()
     with vault.workspace.lock("edit"):
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
         sheets = with_known_ids(sheets, stored.values())
@@ -59,9 +65,9 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
                 if (gold := _merge_gold(old_gold, grades[name], settled[name], vault.user_name, report)) != old_gold:
                     bundles |= GOLD.pack(vault, gold)
             if scores[name]:
-                old_recorded = load_recorded(vault, name)
-                if (recorded := _merge_scores(old_recorded, task, scores[name], report)) != old_recorded:
-                    bundles |= RECORDED.pack(vault, recorded)
+                old_scores = load_imported_scores(vault, name)
+                if (recorded := _merge_scores(old_scores, task, scores[name], report)) != old_scores:
+                    bundles |= IMPORTED_SCORES.pack(vault, recorded)
         store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
     report.unused = [
         cell for name, task in tasks.items() if scores[name] for cell in unused_scores(vault, task, scores[name])
@@ -91,7 +97,9 @@ def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
     return list(distinct.values())
 
 
-def _merge_tasks(stored: dict[str, Task], prompts: list[Row], items: list[Row], report: Imported) -> dict[str, Task]:
+def _merge_tasks(
+    stored: dict[str, Task], prompts: list[Row], items: list[Row], report: ImportCounts
+) -> dict[str, Task]:
     tasks = dict(stored)
     for row in prompts:
         old = stored.get(row["task"])
@@ -124,7 +132,7 @@ def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = Tru
     return by_task
 
 
-def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: str, report: Imported) -> Gold:
+def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: str, report: ImportCounts) -> Gold:
     grades = defaultdict(dict, {rater: dict(given) for rater, given in old.grades.items()})
     remarks = defaultdict(dict, {rater: dict(made) for rater, made in old.remarks.items()})
     changes: list[tuple[str, str, Any, Any]] = []
@@ -150,11 +158,11 @@ def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: st
         grades={rater: given for rater, given in grades.items() if given},
         remarks={rater: made for rater, made in remarks.items() if made},
         settled=settled,
-        history=(*old.history, *(Change(now(), user, *change) for change in changes if change[2] != change[3])),
+        history=(*old.history, *(GoldChange(now(), user, *change) for change in changes if change[2] != change[3])),
     )
 
 
-def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) -> Recorded:
+def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: ImportCounts) -> ImportedScores:
     cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
     touched: dict[tuple[Entry, int], dict[str, float]] = {}
     for row in rows:
@@ -168,8 +176,8 @@ def _merge_scores(old: Recorded, task: Task, rows: list[Row], report: Imported) 
     for key, scores in touched.items():
         # An export that comes back beside edited items brings blanks, or the very scores that went stale.
         if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
-            cells[key] = RecordedCell(*key, scores, wording_of(task, scores))
-    return Recorded(task.id, tuple(cells[key] for key in sorted(cells)))
+            cells[key] = ImportedCell(*key, scores, text_digest(task, scores))
+    return ImportedScores(task.id, tuple(cells[key] for key in sorted(cells)))
 
 
 def _put(values: dict[str, Any], key: str, value: object) -> object:

@@ -29,7 +29,7 @@ _LONGEST_STUMP = 20
 
 
 @dataclass(frozen=True)
-class Flag:
+class ItemFlag:
     task: str
     item: str
     problem: str
@@ -37,12 +37,12 @@ class Flag:
     """The item that it repeats."""
 
 
-def flag_items(task: Task) -> list[Flag]:
+def flag_items(task: Task) -> list[ItemFlag]:
     items = [item for item in task.items if re.search(r"\w", item.text)]
-    flags = [Flag(task.id, item.id, "blank") for item in task.items if not re.search(r"\w", item.text)]
-    flags += [Flag(task.id, item, problem, other) for item, problem, other in _repeats(items)]
+    flags = [ItemFlag(task.id, item.id, "blank") for item in task.items if not re.search(r"\w", item.text)]
+    flags += [ItemFlag(task.id, item, problem, other) for item, problem, other in _repeats(items)]
     for problem, check in (("cut off", _cut_off), ("glued", _glued), ("names its generator", _naming)):
-        flags += [Flag(task.id, item.id, problem) for item in check(items)] if items else []
+        flags += [ItemFlag(task.id, item.id, problem) for item in check(items)] if items else []
     return flags
 
 

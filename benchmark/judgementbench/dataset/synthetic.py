@@ -12,8 +12,8 @@ from judgementbench.core.config import validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import SIMULATED_PREFIX, Item, Task
-from judgementbench.dataset.creating import Created, create_workspace
-from judgementbench.providers.simulated import Traits, World
+from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
+from judgementbench.providers.simulated import Simulation, Traits
 from judgementbench.stats.metrics import Array
 from judgementbench.store.gold import GOLD, Gold
 from judgementbench.store.tasks import TASKS
@@ -33,7 +33,7 @@ _GENERATORS = 4
 
 
 @dataclass(frozen=True)
-class Design:
+class SimulationDesign:
     tasks: int = 12
     items: int = 20
     raters: int = 4
@@ -42,13 +42,13 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Simulated:
+class SimulatedBenchmark:
     tasks: list[Task]
     golds: list[Gold]
-    world: World
+    world: Simulation
 
 
-def simulate(design: Design, judges: Mapping[str, Traits]) -> Simulated:
+def simulate(design: SimulationDesign, judges: Mapping[str, Traits]) -> SimulatedBenchmark:
     """The first judges also wrote the items. Neither an item's length nor its generator tells of its quality."""
     rng = np.random.default_rng(design.seed)
     generators = [*judges, *(f"{SIMULATED_PREFIX}writer-{number}" for number in range(1, _GENERATORS + 1))]
@@ -71,10 +71,10 @@ def simulate(design: Design, judges: Mapping[str, Traits]) -> Simulated:
         golds.append(
             Gold(name, {f"{SIMULATED_PREFIX}rater-{n}": _by_item(task, row) for n, row in enumerate(grades, 1)})
         )
-    return Simulated(list(quality), golds, World.of(judges, quality, facets))
+    return SimulatedBenchmark(list(quality), golds, Simulation.of(judges, quality, facets))
 
 
-def create_simulation(root: Path, design: Design, judges: Mapping[str, Traits]) -> Created:
+def create_simulation(root: Path, design: SimulationDesign, judges: Mapping[str, Traits]) -> CreatedWorkspace:
     if root.exists() and any(root.iterdir()):
         raise InputError(f"{root} is not empty. A simulation needs a new folder of its own.")
     if not isfinite(design.rater_noise):

@@ -29,7 +29,7 @@ class RaterStatus:
 
 
 @dataclass(frozen=True)
-class Topic:
+class AgendaItem:
     task: str
     item: str
     priority: float
@@ -55,7 +55,7 @@ def rater_statuses(graded: Sequence[tuple[Task, Gold]]) -> list[RaterStatus]:
     return [_status(rater, by_rater[rater]) for rater in sorted(by_rater)]
 
 
-def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[Topic]:
+def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[AgendaItem]:
     """Unsettled items, by the spread of their grades after the metric's compression.
 
     So a rater's generosity counts for nothing, and a dispute near the top for more than one near the bottom.
@@ -73,7 +73,7 @@ def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list
             marks = [rater for rater in sorted(gold.remarks) if gold.remark(rater, item).flaw]
             settled = gold.settlement(item)
             if settled.gold is None and (len(set(own.values())) > 1 or (marks and settled.severe is None)):
-                topics.append(Topic(task.id, item, pstdev(compressed[item] or [0.0]), own, marks))
+                topics.append(AgendaItem(task.id, item, pstdev(compressed[item] or [0.0]), own, marks))
     return sorted(topics, key=lambda topic: (-topic.priority, topic.task, topic.item))
 
 

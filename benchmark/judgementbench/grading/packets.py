@@ -14,7 +14,7 @@ from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.records import Task
 from judgementbench.grading.cipher import ITERATIONS, encrypt, new_passphrase
 from judgementbench.store import Vault
-from judgementbench.store.gold import GOLD, Gold, Packet, Slip, load_gold
+from judgementbench.store.gold import GOLD, Gold, ItemCode, Packet, load_gold
 from judgementbench.tables import to_xlsx
 
 RETURN_FORMAT, RETURN_VERSION, RETURN_SUFFIX = "judgementbench/grades", 1, ".jbgrades"
@@ -26,7 +26,7 @@ _TEMPLATES = Environment(loader=PackageLoader("judgementbench.grading"), autoesc
 
 
 @dataclass(frozen=True)
-class Issued:
+class PacketFile:
     rater: str
     path: Path
     items: int
@@ -36,7 +36,7 @@ class Issued:
 
 def issue_packets(
     vault: Vault, tasks: Sequence[Task], raters: Sequence[str], folder: Path, scale: tuple[int, int], *, as_sheet: bool
-) -> list[Issued]:
+) -> list[PacketFile]:
     """One file for each rater, with the items that they have not graded yet."""
     if not 0 <= scale[0] < scale[1] <= scale[0] + MAX_STEPS:
         raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
@@ -59,7 +59,7 @@ def issue_packets(
             path = folder / f"{stem}.{'xlsx' if as_sheet else 'html'}"
             contents[path] = (_spreadsheet if as_sheet else _page)(blank, parts)
             count = sum(len(slips) for _, slips in parts)
-            issued.append(Issued(rater, path, count, None if as_sheet else blank.passphrase))
+            issued.append(PacketFile(rater, path, count, None if as_sheet else blank.passphrase))
         changed = [gold for gold in golds.values() if gold is not stored[gold.task]]
         vault.seal({path: plain for gold in changed for path, plain in GOLD.pack(vault, gold).items()})
     write_files(contents, mode=0o600 if as_sheet else 0o666)
@@ -89,12 +89,12 @@ def _refuse_second_spellings(raters: Sequence[str], known: set[str]) -> None:
             raise InputError(f'There is already a rater "{first}". Write that, or give "{rater}" a distinct name.')
 
 
-def _slips(task: Task, gold: Gold, rater: str) -> dict[str, Slip]:
+def _slips(task: Task, gold: Gold, rater: str) -> dict[str, ItemCode]:
     ungraded = shuffled(task.texts.keys() - gold.grades.get(rater, {}).keys(), "packet", task.id, rater)
-    return {f"c{secrets.token_hex(6)}": Slip(item, digest(task.texts[item])) for item in ungraded}
+    return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in ungraded}
 
 
-def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, Slip]]]) -> bytes:
+def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> bytes:
     content = {
         "rater": packet.rater,
         "scale": packet.scale,
@@ -116,7 +116,7 @@ def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, Slip]]]) -> byte
     return _TEMPLATES.get_template("packet.html").render(sealed=sealed).encode()
 
 
-def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, Slip]]]) -> bytes:
+def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> bytes:
     rows = ([code, _prompt(task), task.texts[slip.item]] for task, slips in parts for code, slip in slips.items())
     low, high = packet.scale
     title = f"For {packet.rater}. Grade from {low} (worst) to {high} (best). Put yes under flaw if one sinks the idea."

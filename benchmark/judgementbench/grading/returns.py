@@ -16,14 +16,14 @@ from judgementbench.grading.packets import RETURN_FORMAT, RETURN_SUFFIX, RETURN_
 from judgementbench.store import Vault
 from judgementbench.store.gold import Packet, load_gold
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
-from judgementbench.tables import Options, Row, Sheet
+from judgementbench.tables import ReadOptions, Row, Sheet
 from judgementbench.tables.decoding import decoded
 from judgementbench.tables.grid import SUFFIXES
 
 Sent = Sequence[tuple[Task, Packet]]
 
 
-def read_with_returns(vault: Vault, paths: Iterable[Path], options: Options) -> list[Sheet]:
+def read_with_returns(vault: Vault, paths: Iterable[Path], options: ReadOptions) -> list[Sheet]:
     """As `tables.read_paths`, but with raters' files and spreadsheets turned into grades."""
     returns, others = [], []
     for path in paths:

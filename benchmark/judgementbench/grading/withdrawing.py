@@ -7,7 +7,7 @@ from pathlib import Path
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
-from judgementbench.store.gold import GOLD, Change, grade_by, load_gold
+from judgementbench.store.gold import GOLD, GoldChange, grade_by, load_gold
 from judgementbench.store.journal import now
 
 
@@ -26,7 +26,9 @@ def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str]) -> dict
             for rater in counts:
                 given = gold.grades.get(rater, {})
                 counts[rater] += len(given)
-                changes += [Change(now(), user, item, grade_by(rater), grade, None) for item, grade in given.items()]
+                changes += [
+                    GoldChange(now(), user, item, grade_by(rater), grade, None) for item, grade in given.items()
+                ]
             kept = replace(
                 gold,
                 grades={rater: given for rater, given in gold.grades.items() if rater not in counts},

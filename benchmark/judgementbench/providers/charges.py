@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from judgementbench.core.records import Reply, Size, Stop, Usage
-from judgementbench.providers.prices import Tariff, total_cost
+from judgementbench.providers.prices import Prices, total_cost
 from judgementbench.store.journal import Attempt
 
 _MOST_BYTES_PER_TOKEN = 50
@@ -45,18 +45,18 @@ class Charge:
         )
 
 
-def charge_for(attempt: Attempt, tariff: Tariff) -> Charge:
+def charge_for(attempt: Attempt, prices: Prices) -> Charge:
     if not _may_be_billed(attempt):
         return Charge()
     reported, tier = credible_usage(attempt), attempt.reply.service_tier if attempt.reply else None
     if is_whole(reported, attempt.reply):
-        return Charge(reported, tariff.cost(reported, attempt.time, tier))
+        return Charge(reported, prices.cost(reported, attempt.time, tier))
     expected = attempt.expected or Rates().usage(attempt.size)
     likely = replace(reported, input=reported.input or expected.input)
     if not (attempt.reply and reported.output):
         written = _written_bytes(attempt.reply) // BYTES_PER_TOKEN
         likely = replace(likely, output=max(reported.output, written, expected.output))
-    cost = tariff.cost(likely, attempt.time, tier)
+    cost = prices.cost(likely, attempt.time, tier)
     return Charge(reported, cost, 1, cost)
 
 

@@ -23,13 +23,13 @@ from rich.text import Text
 
 from judgementbench.core.config import ModelConfig
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import Cause, Extra, Fault, Model, Reply, Request, Stop
+from judgementbench.core.records import Cause, Fault, Model, Reply, Request, RequestOption, Stop
 from judgementbench.providers import internals
 from judgementbench.providers.error_report import report_of
 from judgementbench.providers.faults import reduce_error
 from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import dropped_settings, generate_config, response_schema
-from judgementbench.store.journal import Facts
+from judgementbench.store.journal import ModelDetails
 
 # Their warnings and debug lines can quote a request, or an error that echoes one.
 for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
@@ -61,13 +61,13 @@ class ProviderClient:
 
         extras = []
         if model.provider == "openai" and internals.has_paid_cache_writes(model.id.partition("/")[2]):
-            extras.append(Extra.NO_CACHE_WRITES)
+            extras.append(RequestOption.NO_CACHE_WRITES)
             # `ask` sends this one itself.
             dropped = [name for name in dropped if name != "extra_body.prompt_cache_options"]
         has_low_default = model.provider in _LOW_DEFAULT_PROVIDERS and self._config.max_tokens == _LOW_MAX_TOKENS
         if has_low_default and about.max_tokens is None:
             self._config.max_tokens = _ample_max_tokens(info)
-            extras.append(Extra.LONG_REPLIES)
+            extras.append(RequestOption.LONG_REPLIES)
         self.extras = frozenset(extras)
         self.dropped_settings = dropped
         self._cache_options = (self._config.extra_body or {}).get("prompt_cache_options", {"mode": "explicit"})
@@ -76,13 +76,15 @@ class ProviderClient:
         self._time_limit = _TIMEOUTS_IN_ALL * timeout if limits_silence else timeout
         self.url = internals.address_of(self._api)
         host = urlsplit(self.url).hostname
-        self.facts = Facts(label=info.model, released=info.release_date, host=host) if info else Facts(host=host)
+        self.facts = (
+            ModelDetails(label=info.model, released=info.release_date, host=host) if info else ModelDetails(host=host)
+        )
 
     async def ask(self, request: Request) -> Reply | Fault:
         """Send one request, once."""
         result = await self._send(request)
         is_too_long = isinstance(result, Reply) and result.stop == Stop.OVERFLOW and not result.text
-        if is_too_long and Extra.LONG_REPLIES in request.extras(self.extras):
+        if is_too_long and RequestOption.LONG_REPLIES in request.extras(self.extras):
             # The room that we asked for may be what does not fit.
             return Fault(Cause.REJECTED, 400, setting="max_tokens")
         return result
@@ -95,7 +97,7 @@ class ProviderClient:
             ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
             for index, turn in enumerate(request.turns)
         ]
-        avoids_cache_writes = Extra.NO_CACHE_WRITES in request.extras(self.extras)
+        avoids_cache_writes = RequestOption.NO_CACHE_WRITES in request.extras(self.extras)
         internals.added_to_body.set({"prompt_cache_options": self._cache_options} if avoids_cache_writes else {})
         try:
             async with asyncio.timeout(self._time_limit):
@@ -110,11 +112,11 @@ class ProviderClient:
     def _config_for(self, request: Request) -> GenerateConfig:
         extras = request.extras(self.extras)
         changes: dict[str, Any] = {}
-        if Extra.LOGPROBS in extras:
+        if RequestOption.LOGPROBS in extras:
             changes |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
-        if Extra.SCHEMA in extras and request.call.schema:
+        if RequestOption.SCHEMA in extras and request.call.schema:
             changes["response_schema"] = response_schema(self._api, request.call.schema)
-        if Extra.LONG_REPLIES in request.omitted:
+        if RequestOption.LONG_REPLIES in request.omitted:
             changes["max_tokens"] = _LOW_MAX_TOKENS
         return self._config.model_copy(update=changes)
 

@@ -5,17 +5,17 @@ from datetime import datetime
 
 import genai_prices
 
-from judgementbench.core.config import Prices
+from judgementbench.core.config import ConfiguredPrices
 from judgementbench.core.records import SIMULATED_PREFIX, Model, Usage
 
-_FREE = Prices(input=0, output=0)
+_FREE = ConfiguredPrices(input=0, output=0)
 _CACHE_WRITE_FACTOR = 1.25
 
 
-class Tariff:
+class Prices:
     """One model's prices: those in the configuration, or else the list that genai-prices ships."""
 
-    def __init__(self, model: Model, configured: Prices | None) -> None:
+    def __init__(self, model: Model, configured: ConfiguredPrices | None) -> None:
         self._configured = configured or (_FREE if model.id.startswith(SIMULATED_PREFIX) else None)
         self._provider = model.provider.rpartition("/")[2]
         self._name = model.id.removeprefix(f"{model.provider}/")

@@ -3,8 +3,8 @@
 from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
-from judgementbench.analysis.results import Notes, Results
-from judgementbench.cells.cell import Replies
+from judgementbench.analysis.results import EntrySummary, Results
+from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import shuffled
 
@@ -66,12 +66,12 @@ def typed_by_user(public: Results) -> dict[str, str]:
     return strings
 
 
-def _public_notes(notes: Notes, alias: dict[str, str]) -> Notes:
+def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:
     replies = notes.replies
-    return Notes(
+    return EntrySummary(
         gaps={name: notes.gaps[task] for task, name in alias.items() if task in notes.gaps},
         flat=[name for task, name in alias.items() if task in notes.flat],
-        replies=Replies(replies.count, replies.usage, replies.reasoned, replies.incomplete),
+        replies=ReplySummary(replies.count, replies.usage, replies.reasoned, replies.incomplete),
         spent=notes.spent,
         censored={name: notes.censored[task] for task, name in alias.items() if task in notes.censored},
     )

@@ -8,8 +8,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
-from judgementbench.store.journal import logbooks
-from judgementbench.store.leak_scan import Checked, scan_folder
+from judgementbench.store.journal import open_journals
+from judgementbench.store.leak_scan import CheckResult, scan_folder
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.text_index import TextIndex, task_index
 
@@ -22,7 +22,7 @@ def refuse_leaks(
     vault: Vault, files: Mapping[str, str], typed: Mapping[str, str], folder: Path, allowed_names: Collection[str]
 ) -> None:
     """`typed` holds each string in `files` that a user chose, with where it comes from."""
-    tasks, already_there = load_tasks(vault, EVERY_TASK), Checked()
+    tasks, already_there = load_tasks(vault, EVERY_TASK), CheckResult()
     scan_folder(folder, task_index(tasks), already_there)
     problems = [
         *private_names_in(typed, vault, tasks, allowed_names),
@@ -42,7 +42,7 @@ def private_text_in(files: Mapping[str, str], vault: Vault, tasks: list[Task]) -
         yield from (f"{name} would hold text of {label}." for label in private.find_in(text)[:1])
     # Replies are many and the publication is small, so it is they that are searched for it.
     for task in tasks:
-        replies = (each.reply for book in logbooks(vault, task.id) for each in book.attempts if each.reply)
+        replies = (each.reply for journal in open_journals(vault, task.id) for each in journal.attempts if each.reply)
         names = {name for reply in replies for name in published.find_in(f"{reply.reasoning}\n{reply.text}")}
         yield from (f'{name} would hold text of a reply about task "{task.id}".' for name in sorted(names))
 

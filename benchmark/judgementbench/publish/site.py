@@ -27,14 +27,14 @@ NUMBERS = "leaderboard.json"
 
 
 @dataclass(frozen=True)
-class Published:
+class Publication:
     files: Sequence[str]
     fingerprint: str
     no_images: str | None
     """Why there are no SVG and PNG files, if there are none."""
 
 
-def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collection[str] = ()) -> Published:
+def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collection[str] = ()) -> Publication:
     """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing."""
     public = public_results(results)
     boards = [board for board in views(public) if board.rows]
@@ -61,7 +61,7 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
     write_files({folder / name: content for name, content in files.items()})
     for name in earlier - files.keys():
         (folder / name).unlink()
-    return Published(sorted(files), public.fingerprint, no_images)
+    return Publication(sorted(files), public.fingerprint, no_images)
 
 
 def _site(

@@ -9,8 +9,8 @@ from unicodedata import normalize
 import numpy as np
 
 from judgementbench.analysis.blending import NOTHING_TO_FIT
-from judgementbench.analysis.loading import Loader
-from judgementbench.cells.cell import Spent, State
+from judgementbench.analysis.loading import GradedTaskLoader
+from judgementbench.cells.cell import CellCost, State
 from judgementbench.cells.controls import control_scores
 from judgementbench.cells.replaying import spent_on
 from judgementbench.core.errors import InputError
@@ -18,7 +18,7 @@ from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.records import Entry, Item, Task
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import errand_cells
-from judgementbench.scaffolds import Library, Outcome, Replay
+from judgementbench.scaffolds import Outcome, Replay, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import score_facets
 from judgementbench.stats.intervals import Interval, critical_t, mean_interval
 from judgementbench.store import Vault
@@ -29,7 +29,7 @@ _JACKKNIFE_GROUPS = 10
 
 
 @dataclass(frozen=True)
-class Ranked:
+class RankedItem:
     item: Item
     rank: int
     score: Interval
@@ -46,10 +46,10 @@ class Author:
 
 @dataclass(frozen=True)
 class Ranking:
-    ranked: Sequence[Ranked]
+    ranked: Sequence[RankedItem]
     unscored: Sequence[Item]
     authors: Sequence[Author]
-    spent: Spent
+    spent: CellCost
     is_simulated: bool
 
 
@@ -58,7 +58,7 @@ class _Scored:
     scores: Mapping[str, float]
     margins: Mapping[str, float]
     """Half of each 90% interval, where there is one."""
-    spent: Spent
+    spent: CellCost
 
 
 class Ranker:
@@ -66,9 +66,9 @@ class Ranker:
         """Everything that can be refused is refused here, before any call."""
         if not 2 <= len(items) <= MAX_ITEMS:
             raise InputError(f"Ranking takes from 2 to {MAX_ITEMS:,} items, and there are {len(items):,}.")
-        self._vault, self._blender = vault, Loader(vault).blender
+        self._vault, self._blender = vault, GradedTaskLoader(vault).blender
         self._task = Task(RANKING_PREFIX + digest(prompt)[:12], prompt, items=tuple(items))
-        blend, library = vault.workspace.config.blend_entries.get(entry), Library(vault.workspace)
+        blend, library = vault.workspace.config.blend_entries.get(entry), ScaffoldLibrary(vault.workspace)
         self._members = blend.entries if blend else [entry]
         scaffolds = {member: library.get(member.scaffold) for member in self._members}
         fitted = [member for member, each in scaffolds.items() if each.kind.is_fitted and not member.is_control]
@@ -100,7 +100,7 @@ class Ranker:
             np.array([getattr(estimates[item.id], end) for item in items], float) for end in ("value", "low", "high")
         )
         ranked = [
-            Ranked(
+            RankedItem(
                 item,
                 1 + int((values > value).sum()),
                 estimates[item.id],
@@ -118,9 +118,9 @@ class Ranker:
 
     def _scored(self, member: Entry, job: Job) -> _Scored:
         if member.is_control:
-            return _Scored(control_scores(member.model, self._task, 1), {}, Spent())
-        ((cell, replay, book),) = errand_cells(self._vault, job)
-        spent = spent_on(replay, book, job.judges[0].tariff)
+            return _Scored(control_scores(member.model, self._task, 1), {}, CellCost())
+        ((cell, replay, journal),) = errand_cells(self._vault, job)
+        spent = spent_on(replay, journal, job.judges[0].prices)
         if cell.state != State.DONE:
             return _Scored({}, {}, spent)
 
@@ -146,7 +146,7 @@ class Ranker:
                 scores[item] += scale * (member.scores[item] - mean)
                 squares[item] += 0 if entry.is_control else (scale * member.margins.get(item, np.nan)) ** 2
         margins = {item: square**0.5 for item, square in squares.items() if not np.isnan(square)}
-        return _Scored(scores, margins, sum((each.spent for each in members), Spent()))
+        return _Scored(scores, margins, sum((each.spent for each in members), CellCost()))
 
 
 def spelt_alike(items: Sequence[Item]) -> list[list[str]]:
@@ -179,7 +179,7 @@ def _margins(replicates: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {item: critical_t(n) * ((own + pooled) / 2) ** 0.5 for item, own in variances.items() if pooled > 1e-18}
 
 
-def _authors(ranked: Sequence[Ranked]) -> list[Author]:
+def _authors(ranked: Sequence[RankedItem]) -> list[Author]:
     scores = defaultdict(list)
     for each in ranked:
         if each.item.generator:

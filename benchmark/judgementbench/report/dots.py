@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import plotly.graph_objects as go
 
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, span
 from judgementbench.report import words
 from judgementbench.report.style import (
@@ -70,7 +70,7 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
     return figure
 
 
-def _dot(row: Row, y: int, colour: str) -> go.Scatter:
+def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
     score = row.standing.score
     hover = [
         f"<b>{plain(row.card.label)}</b> with {plain(row.entry.scaffold)}",
@@ -94,7 +94,7 @@ def _dot(row: Row, y: int, colour: str) -> go.Scatter:
     )
 
 
-def _x_range(board: Leaderboard, rows: Sequence[Row]) -> list[float]:
+def _x_range(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> list[float]:
     """From zero at the least, so that no gap looks larger than it is."""
     ends = [end for row in rows for end in (row.standing.score.low, row.score, row.standing.score.high)]
     points = [0, 0.5, board.ceiling.split_half if board.ceiling else 0, *filter(None, ends)]

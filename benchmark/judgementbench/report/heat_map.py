@@ -4,7 +4,7 @@ from statistics import fmean
 
 import plotly.graph_objects as go
 
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import number
 from judgementbench.report.style import INK, LAYOUT, MUTED, drawn_rows, label_columns, plain, typeset
 
@@ -63,6 +63,6 @@ def _level(task: str, board: Leaderboard) -> float:
     return fmean([row.by_task[task] for row in board.rows if task in row.by_task and not row.entry.is_control] or [0])
 
 
-def _hover(row: Row, task: str) -> str:
+def _hover(row: LeaderboardRow, task: str) -> str:
     value = number(row.by_task[task], 3) if task in row.by_task else row.gaps.get(task, "no score")
     return f"{plain(row.card.label)} with {plain(row.entry.scaffold)}<br>{plain(task)}: <b>{value}</b>"

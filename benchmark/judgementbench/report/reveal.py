@@ -8,7 +8,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from judgementbench.analysis.disagreements import Judged, Reason, disputed_by_all, judged, reason_for
+from judgementbench.analysis.disagreements import JudgedItem, Reason, disputed_by_all, judged, reason_for
 from judgementbench.analysis.findings.finding import best_of_each_model
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
@@ -35,8 +35,8 @@ class _Disputed:
 @dataclass(frozen=True)
 class _TaskView:
     task: Task
-    items: Sequence[Judged]
-    worst: Sequence[tuple[Judged, Reason | None]]
+    items: Sequence[JudgedItem]
+    worst: Sequence[tuple[JudgedItem, Reason | None]]
     figure: Any
 
 
@@ -50,8 +50,8 @@ def render_revealed(vault: Vault, results: Results, entry: Entry | None) -> str:
     if row is None:
         raise InputError(f"{entry or 'No model'} {'is not' if entry else 'is'} ranked, so there is nothing to reveal.")
     models = [each.entry for each in best_of_each_model(board) if not each.entry.is_blend]
-    played, disputed, tasks = played_cells(vault, results.evidence, [row.entry])[row.entry], [], []
-    for each in results.evidence:
+    played, disputed, tasks = played_cells(vault, results.graded_tasks, [row.entry])[row.entry], [], []
+    for each in results.graded_tasks:
         task, flags = each.task, flag_items(each.task)
         for item, gap in disputed_by_all(each, models).items():
             disputed.append(
@@ -72,7 +72,7 @@ def render_revealed(vault: Vault, results: Results, entry: Entry | None) -> str:
     return render_page(results, "revealed.html", judge=row, models=len(models), disputed=disputed, tasks=tasks)
 
 
-def _figure(items: Sequence[Judged], worst: Sequence[Judged]) -> go.Figure:
+def _figure(items: Sequence[JudgedItem], worst: Sequence[JudgedItem]) -> go.Figure:
     dots = go.Scatter(
         x=[each.gold for each in items],
         y=[each.score for each in items],

@@ -5,7 +5,7 @@ from html import escape
 from itertools import cycle
 from typing import Any
 
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.model_cards import ModelCard
 from judgementbench.core.phrases import number
 from judgementbench.stats.intervals import Interval
@@ -42,14 +42,14 @@ def family_colours(cards: Mapping[str, ModelCard]) -> dict[str, str]:
     return dict(zip(families, cycle(_PALETTE))) | {"control": CONTROL}
 
 
-def drawn_rows(board: Leaderboard) -> list[Row]:
+def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
     """A control scores the same under every scaffold, so a figure shows it once."""
     fullest_last = sorted(board.shown, key=lambda row: row.standing.tasks)
     controls = {row.entry.model: row for row in fullest_last if row.entry.is_control}
     return [row for row in board.shown if controls.get(row.entry.model, row) is row]
 
 
-def label_columns(rows: Sequence[Row], board: Leaderboard) -> tuple[list[dict[str, Any]], int]:
+def label_columns(rows: Sequence[LeaderboardRow], board: Leaderboard) -> tuple[list[dict[str, Any]], int]:
     """Annotations that name each row in two flush-left columns, and the left margin that they need."""
     names, details = [_cut(row.card.label) for row in rows], [_cut(_detail(row, board)) for row in rows]
     name_width, detail_width = (
@@ -64,7 +64,7 @@ def label_columns(rows: Sequence[Row], board: Leaderboard) -> tuple[list[dict[st
     return notes, name_width + detail_width + 2
 
 
-def one_line_label(row: Row, board: Leaderboard) -> str:
+def one_line_label(row: LeaderboardRow, board: Leaderboard) -> str:
     return f"{plain(row.card.label)}  {muted(plain(_detail(row, board)))}"
 
 
@@ -93,7 +93,7 @@ def muted(markup: str) -> str:
     return f'<span style="color:{MUTED}">{markup}</span>'
 
 
-def _detail(row: Row, board: Leaderboard) -> str:
+def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
     names_scaffold = board.scaffold != row.entry.scaffold and not row.entry.is_control
     return " · ".join([row.entry.scaffold] * names_scaffold + ["simulated"] * row.card.is_simulated)
 

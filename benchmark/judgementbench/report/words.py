@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.comparison import Comparison
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, span
 
 _METRICS = {
@@ -24,9 +24,9 @@ def measure(board: Leaderboard) -> str:
 
 def headline(board: Leaderboard) -> str:
     """Who leads, and whether the paired tests separate it from every other model."""
-    if not board.contenders:
+    if not board.model_rows:
         return "No model has been ranked yet."
-    leader = board.contenders[0]
+    leader = board.model_rows[0]
     opening = f"{leader.name} has the highest score, {number(leader.score)}."
     if (top := board.rows[0]).entry.is_control:
         opening = (
@@ -34,7 +34,7 @@ def headline(board: Leaderboard) -> str:
             f"{number(leader.score)}."
         )
     rivals = [
-        pair for pair in zip(board.contenders, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model
+        pair for pair in zip(board.model_rows, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model
     ]
     if not rivals:
         return f"{opening} There is no other model to compare it with."
@@ -43,7 +43,7 @@ def headline(board: Leaderboard) -> str:
         return f"{opening} It is ahead of every other model, by more than luck would explain."
     more = int((~board.beats[0]).sum()) - 2
     others = f" and {counted(more, 'other entry', 'other entries')}" if more else ""
-    field = f"{counted(len(board.tasks), 'task')} and {len(board.contenders)} entries"
+    field = f"{counted(len(board.tasks), 'task')} and {len(board.model_rows)} entries"
     return f"{opening} With {field}, its lead over {close[0].name}{others} is too close to call."
 
 
@@ -88,7 +88,7 @@ def about_ceiling(ceiling: Ceiling | None) -> str:
     return f"{sentence} A judge can pass it: a perfect one would reach about {number(ceiling.perfect_judge)}."
 
 
-def remarks(row: Row) -> Iterator[str]:
+def remarks(row: LeaderboardRow) -> Iterator[str]:
     """What qualifies a row's score."""
     if row.card.is_simulated:
         yield "simulated"
@@ -104,7 +104,7 @@ def remarks(row: Row) -> Iterator[str]:
         yield f"told nothing apart on {counted(len(row.notes.flat), 'task')}"
 
 
-def reasoning(row: Row) -> str:
+def reasoning(row: LeaderboardRow) -> str:
     """The effort asked for and the tokens used, so that a difference in defaults is seen."""
     tokens = f"{row.reasoning_tokens:,.0f} tokens" if row.reasoning_tokens else None
     return ", ".join(filter(None, [row.card.effort, tokens]))
@@ -114,7 +114,7 @@ def causes(gaps: Mapping[str, str]) -> str:
     return "; ".join(f"{cause} ({counted(count, 'task')})" for cause, count in Counter(gaps.values()).most_common())
 
 
-def failures(row: Row) -> str:
+def failures(row: LeaderboardRow) -> str:
     """The tasks that a row lacks, and the calls that fell short in those it has."""
     replies = row.notes.replies
     short = f"{replies.incomplete:,} of {counted(replies.count, 'call')} lacked scores" if replies.incomplete else ""

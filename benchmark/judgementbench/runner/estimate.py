@@ -12,11 +12,11 @@ from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner.job import Job, Judge
 from judgementbench.store import Vault
-from judgementbench.store.journal import Attempt, Logbook, attempts_by
+from judgementbench.store.journal import Attempt, Journal, attempts_by
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """The calls that one entry lacks. A call that entries share is counted for the first."""
 
     entry: Entry
@@ -28,29 +28,29 @@ class Estimate:
     """The model that gave this judge's latest reply."""
 
 
-def estimate(vault: Vault, job: Job) -> list[Estimate]:
+def estimate(vault: Vault, job: Job) -> list[CostEstimate]:
     """One estimate per entry. It foresees no re-ask, and takes a scaffold's later rounds at their bound."""
     return [each for judge in job.judges for each in _estimate_judge(vault, job, judge)]
 
 
-def _estimate_judge(vault: Vault, job: Job, judge: Judge) -> Iterator[Estimate]:
+def _estimate_judge(vault: Vault, job: Job, judge: Judge) -> Iterator[CostEstimate]:
     due = _due(vault, job, judge)
     past = _Past()
     for attempt in attempts_by(vault, judge.model) if any(due.values()) else ():
         past.learn(attempt)
     for entry, sizes in due.items():
         rates = past.rates(entry)
-        prices = {size: judge.tariff.cost(rates.usage(size)) for size in sizes}
+        prices = {size: judge.prices.cost(rates.usage(size)) for size in sizes}
         usage = sum(map(rates.usage, sizes.elements()), Usage())
         cost = total_cost(prices[size] for size in sizes.elements())
-        yield Estimate(entry, sizes.total(), usage, cost, rates, past.served[1] if past.served else None)
+        yield CostEstimate(entry, sizes.total(), usage, cost, rates, past.served[1] if past.served else None)
 
 
 def _due(vault: Vault, job: Job, judge: Judge) -> dict[Entry, Counter[Size]]:
     due = {entry: Counter[Size]() for entry in job.entries if entry.model in judge.names}
     for task in () if judge.is_control else job.tasks:
         firsts: dict[str, tuple[Entry, Size]] = {}
-        for (entry, _), replay in job.replays(judge, task, Logbook.open(vault, task.id, judge.model)).items():
+        for (entry, _), replay in job.replays(judge, task, Journal.open(vault, task.id, judge.model)).items():
             asks = replay.advance()
             for ask in asks:
                 firsts.setdefault(ask.request.call.identity(judge.model), (entry, ask.request.size))

@@ -3,38 +3,38 @@
 import re
 from collections.abc import Callable, Iterator
 
-from judgementbench.core.records import UNNAMED_SETTING, Cause, Extra, Fault, Request
+from judgementbench.core.records import UNNAMED_SETTING, Cause, Fault, Request, RequestOption
 
 _SETTINGS = {
-    Extra.LOGPROBS: re.compile("logprobs"),
-    Extra.SCHEMA: re.compile("format|schema"),
-    Extra.NO_CACHE_WRITES: re.compile("prompt_cache"),
-    Extra.LONG_REPLIES: re.compile(r"max_\w*tokens"),
+    RequestOption.LOGPROBS: re.compile("logprobs"),
+    RequestOption.SCHEMA: re.compile("format|schema"),
+    RequestOption.NO_CACHE_WRITES: re.compile("prompt_cache"),
+    RequestOption.LONG_REPLIES: re.compile(r"max_\w*tokens"),
 }
 _CONSEQUENCES = {
-    Extra.LOGPROBS: "A verdict counts as certain, not by its probability.",
-    Extra.SCHEMA: "More replies may stay unreadable.",
-    Extra.NO_CACHE_WRITES: "Input may cost a quarter more.",
-    Extra.LONG_REPLIES: "Long replies will be cut off: set max_tokens to the most that it takes.",
+    RequestOption.LOGPROBS: "A verdict counts as certain, not by its probability.",
+    RequestOption.SCHEMA: "More replies may stay unreadable.",
+    RequestOption.NO_CACHE_WRITES: "Input may cost a quarter more.",
+    RequestOption.LONG_REPLIES: "Long replies will be cut off: set max_tokens to the most that it takes.",
 }
 
 
-class Extras:
+class OptionFallback:
     """An extra is left out only if the same request is rejected with it and then answered without it."""
 
-    def __init__(self, added_by_client: frozenset[Extra], warn: Callable[[str], None]) -> None:
-        self.refused: frozenset[Extra] = frozenset()
+    def __init__(self, added_by_client: frozenset[RequestOption], warn: Callable[[str], None]) -> None:
+        self.refused: frozenset[RequestOption] = frozenset()
         """Left out of every request for the rest of the run."""
         self._added_by_client = added_by_client
         self._warn = warn
-        self._accepted: set[Extra] = set()
-        self._warned_of: set[Extra] = set()
+        self._accepted: set[RequestOption] = set()
+        self._warned_of: set[RequestOption] = set()
 
-    def trials(self, request: Request, fault: Fault) -> Iterator[frozenset[Extra]]:
+    def trials(self, request: Request, fault: Fault) -> Iterator[frozenset[RequestOption]]:
         """What to leave out in turn, after this fault. A rejected request is not billed."""
         present = request.extras(self._added_by_client)
         if fault.cause == Cause.TOO_LARGE:
-            suspects = present & {Extra.LONG_REPLIES}
+            suspects = present & {RequestOption.LONG_REPLIES}
         elif named := {extra for extra in present if _SETTINGS[extra].search(fault.setting or "")}:
             suspects = frozenset(named)
         else:
@@ -55,6 +55,8 @@ class Extras:
             self._warn(f"refused a request with {extra}, and answered the same one without. {_CONSEQUENCES[extra]}")
 
     def note_no_logprobs(self) -> None:
-        if Extra.LOGPROBS not in self._warned_of:
-            self._warned_of.add(Extra.LOGPROBS)
-            self._warn(f"was asked for {Extra.LOGPROBS}, and gave none. {_CONSEQUENCES[Extra.LOGPROBS]}")
+        if RequestOption.LOGPROBS not in self._warned_of:
+            self._warned_of.add(RequestOption.LOGPROBS)
+            self._warn(
+                f"was asked for {RequestOption.LOGPROBS}, and gave none. {_CONSEQUENCES[RequestOption.LOGPROBS]}"
+            )

@@ -10,10 +10,10 @@ from judgementbench.cells.cell import Cell, State
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import BLEND_PREFIX, CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
-from judgementbench.providers.prices import Tariff
-from judgementbench.scaffolds import Library, Replay, Scaffold
+from judgementbench.providers.prices import Prices
+from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.journal import Logbook
+from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import Selection, load_tasks
 
 
@@ -24,7 +24,7 @@ class Judge:
     names: tuple[str, ...]
     model: Model
     about: ModelConfig
-    tariff: Tariff
+    prices: Prices
     concurrency: int
 
     @property
@@ -53,7 +53,7 @@ class Job:
     def prepare(
         cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1
     ) -> Job:
-        library = Library(vault.workspace)
+        library = ScaffoldLibrary(vault.workspace)
         asked = [library.get(name) for name in dict.fromkeys(scaffolds)]
         tasks = [task for task in load_tasks(vault, selection) if task.items]
         if not tasks:
@@ -66,7 +66,7 @@ class Job:
 
     def limited(self, *, max_cost: float | None, concurrency: int | None, retry_failed: bool) -> Job:
         for judge in self.judges:
-            if max_cost is not None and judge.is_remote and judge.tariff.cost(Usage()) is None:
+            if max_cost is not None and judge.is_remote and judge.prices.cost(Usage()) is None:
                 raise InputError(
                     f"--max-cost needs a price for {judge.name}, and none is known. In judgementbench.toml, under "
                     f'[models."{judge.name}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
@@ -79,7 +79,7 @@ class Job:
         return [Entry(name, each.name) for judge in self.judges for name in judge.names for each in self.scaffolds]
 
     def replays(
-        self, judge: Judge, task: Task, logbook: Logbook, tried: Container[str] = ()
+        self, judge: Judge, task: Task, journal: Journal, tried: Container[str] = ()
     ) -> dict[tuple[Entry, int], Replay]:
         """A judge's cells on one task, by entry and repeat. No call whose identity is in `tried` is retried."""
 
@@ -89,11 +89,11 @@ class Job:
         def replay(entry: Entry, scaffold: Scaffold, repeat: int) -> Replay:
             # Later rounds were planned from the earlier ones as they stand, so a retry would orphan their replies.
             if self.retry_failed:
-                as_it_is = Replay(scaffold, task, repeat, logbook.replies_to)
-                is_done = Cell(entry, task.id, repeat).played(as_it_is, logbook).state == State.DONE
+                as_it_is = Replay(scaffold, task, repeat, journal.replies_to)
+                is_done = Cell(entry, task.id, repeat).played(as_it_is, journal).state == State.DONE
                 if is_done and len(as_it_is.round_ends) > 1:
                     return as_it_is
-            return Replay(scaffold, task, repeat, logbook.replies_to, retry)
+            return Replay(scaffold, task, repeat, journal.replies_to, retry)
 
         return {
             (entry, repeat): replay(entry, scaffold, repeat)
@@ -112,7 +112,7 @@ def _judges(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
     for same in by_model.values():
         model, about = config.model(same[0]), config.about(same[0])
         limit = about.concurrency or config.run.concurrency
-        judges.append(Judge(tuple(same), model, about, Tariff(model, about.prices), limit))
+        judges.append(Judge(tuple(same), model, about, Prices(model, about.prices), limit))
         _check(judges[-1], config)
     return tuple(judges)
 

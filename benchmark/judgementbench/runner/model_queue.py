@@ -9,13 +9,13 @@ from typing import Protocol
 
 from judgementbench.core.config import Limits
 from judgementbench.core.phrases import money
-from judgementbench.core.records import Cause, Extra, Fault, Reply, Request, Stop, Usage
+from judgementbench.core.records import Cause, Fault, Reply, Request, RequestOption, Stop, Usage
 from judgementbench.providers.charges import Charge, Rates, charge_for
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.extras import Extras
+from judgementbench.runner.extras import OptionFallback
 from judgementbench.runner.job import Judge
 from judgementbench.runner.throttle import Throttle, wait_for
-from judgementbench.store.journal import Attempt, Facts
+from judgementbench.store.journal import Attempt, ModelDetails
 
 MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 600
@@ -39,8 +39,8 @@ _DATA_POLICY_REMEDY = (
 
 
 class Client(Protocol):
-    facts: Facts
-    extras: frozenset[Extra]
+    facts: ModelDetails
+    extras: frozenset[RequestOption]
     """Those that it adds to every request."""
 
     async def ask(self, request: Request) -> Reply | Fault: ...
@@ -48,7 +48,7 @@ class Client(Protocol):
     async def close(self) -> None: ...
 
 
-class Clerk(Protocol):
+class AttemptRecorder(Protocol):
     """Keeps the record of one ask."""
 
     async def sending(self) -> None: ...
@@ -58,7 +58,7 @@ class Clerk(Protocol):
     async def seal(self) -> None: ...
 
 
-class Watcher:
+class RunListener:
     """Told what happens during a run. This one ignores it."""
 
     def call_settled(self, model: str) -> None:
@@ -69,7 +69,7 @@ class Watcher:
 
 
 @dataclass
-class Tally:
+class ModelTotals:
     """What one model used in this run."""
 
     model: str
@@ -79,7 +79,7 @@ class Tally:
     stopped: str | None = None
 
 
-class Line:
+class ModelQueue:
     def __init__(
         self,
         judge: Judge,
@@ -89,21 +89,21 @@ class Line:
         budget: Budget,
         rates: Rates,
         served_before: str | None,
-        watcher: Watcher,
+        listener: RunListener,
     ) -> None:
         self.client = client
-        self.tally = Tally(judge.name)
+        self.tally = ModelTotals(judge.name)
         self.under_way = asyncio.Semaphore(2 * judge.concurrency)
         """Held by a call from its first request to its last, so that backing off starts no more."""
         self._judge = judge
         self._limits = limits
         self._budget = budget
         self._rates = rates
-        self._watcher = watcher
+        self._listener = listener
         self._served = {served_before} if served_before else set()
         self._throttle = Throttle(judge.concurrency)
         self._stopped = asyncio.Event()
-        self._extras = Extras(client.extras, self._warn)
+        self._extras = OptionFallback(client.extras, self._warn)
         self._longest_reply = Usage()
         self._has_timed_out = False
         self._rejected_tasks: set[str] = set()
@@ -119,14 +119,14 @@ class Line:
         self._stopped.set()
         self._throttle.resume()
 
-    async def send(self, request: Request, clerk: Clerk) -> bool:
+    async def send(self, request: Request, recorder: AttemptRecorder) -> bool:
         """Try until there is a reply, within bounds. False if there is none."""
         faults: list[Fault] = []
-        trials: Iterator[frozenset[Extra]] | None = None
-        on_trial = frozenset[Extra]()
+        trials: Iterator[frozenset[RequestOption]] | None = None
+        on_trial = frozenset[RequestOption]()
         while True:
             sent = replace(request, omitted=self._extras.refused | on_trial)
-            result = await self._send_once(sent, clerk, len(faults))
+            result = await self._send_once(sent, recorder, len(faults))
             if not isinstance(result, Fault):
                 return result is not None
             faults.append(result)
@@ -140,12 +140,12 @@ class Line:
             backoff = min(MAX_BACKOFF, self._limits.backoff * 2 ** (len(faults) - 1))
             await wait_for(self._stopped, random.uniform(backoff / 2, backoff))
 
-    async def _send_once(self, request: Request, clerk: Clerk, retry: int) -> Reply | Fault | None:
+    async def _send_once(self, request: Request, recorder: AttemptRecorder, retry: int) -> Reply | Fault | None:
         async with self._throttle.slot():
             if self.is_stopped:
                 return None
             expected = self._rates.usage(request.size)
-            estimate = self._judge.tariff.cost(expected) or 0
+            estimate = self._judge.prices.cost(expected) or 0
             if not await self._budget.hold(self._judge.name, estimate):
                 self._halt(f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more.")
                 return None
@@ -154,19 +154,19 @@ class Line:
             try:
                 if self.is_stopped:
                     return None
-                await clerk.sending()
+                await recorder.sending()
                 sent_at = time.monotonic()
                 try:
                     result = await self.client.ask(request)
                 finally:
                     # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
                     expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
-                    attempt = clerk.note(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
-                    charge = charge_for(attempt, self._judge.tariff)
+                    attempt = recorder.note(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
+                    charge = charge_for(attempt, self._judge.prices)
                     self.tally.charge += charge
                 if isinstance(result, Fault):
                     self._note_fault(result, sent_at)
-                await clerk.seal()
+                await recorder.seal()
                 if isinstance(result, Reply):
                     self._note_reply(request, result)
                     if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
@@ -182,7 +182,7 @@ class Line:
         # A prompt that was turned away shows nothing about what the model takes.
         if reply.text or reply.usage:
             self._extras.note_answered(request)
-        lacks_logprobs = Extra.LOGPROBS in request.extras(self.client.extras) and not reply.tail
+        lacks_logprobs = RequestOption.LOGPROBS in request.extras(self.client.extras) and not reply.tail
         if lacks_logprobs and reply.stop == Stop.FINISHED and self._judge.is_remote:
             self._extras.note_no_logprobs()
         if reply.served_model and reply.served_model not in self._served:
@@ -234,9 +234,9 @@ class Line:
         return not self.tally.replies and (fault.setting is not None or is_widespread)
 
     def _warn(self, message: str) -> None:
-        self._watcher.warn(f"{self._judge.name} {message}")
+        self._listener.warn(f"{self._judge.name} {message}")
 
     def _halt(self, reason: str) -> None:
         if not self.is_stopped:
-            self._watcher.warn(f"Stopped {self._judge.name}: {reason}")
+            self._listener.warn(f"Stopped {self._judge.name}: {reason}")
         self.stop(reason)

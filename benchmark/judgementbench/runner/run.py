@@ -16,30 +16,30 @@ from judgementbench.core.records import Task
 from judgementbench.providers.credentials import load_provider_keys
 from judgementbench.providers.simulated import SimulatedClient
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.estimate import Estimate
+from judgementbench.runner.estimate import CostEstimate
 from judgementbench.runner.job import Job, Judge
-from judgementbench.runner.model_queue import Client, Line, Tally, Watcher
+from judgementbench.runner.model_queue import Client, ModelQueue, ModelTotals, RunListener
 from judgementbench.runner.notices import notices
-from judgementbench.runner.task_run import Sitting
-from judgementbench.scaffolds import Library
+from judgementbench.runner.task_run import TaskRun
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.journal import Attempt, Facts, Logbook
+from judgementbench.store.journal import Attempt, Journal, ModelDetails
 
 _POLL_SECONDS = 0.2
 
 
 class Run:
-    def __init__(self, vault: Vault, job: Job, estimates: Sequence[Estimate], watcher: Watcher) -> None:
+    def __init__(self, vault: Vault, job: Job, estimates: Sequence[CostEstimate], listener: RunListener) -> None:
         """Connect each judge that has calls to make. Raises InputError if no judge can be run."""
         vault.require(["tasks"], "run models in this workspace")
         self.error: Exception | None = None
         """What stopped the run early. The caller raises it, once the replies are safe."""
         self._vault = vault
         self._job = job
-        self._watcher = watcher
-        self._lines: dict[str, Line] = {}
+        self._listener = listener
+        self._lines: dict[str, ModelQueue] = {}
         self._unreachable: dict[str, str] = {}
-        self._open_logbooks: set[Logbook] = set()
+        self._open_journals: set[Journal] = set()
         self._cells: list[Cell] = []
         self.is_interrupted = False
         self.is_stopped = False
@@ -52,11 +52,11 @@ class Run:
         if len(problems) == len(job.judges):
             raise InputError("\n".join(problems))
         for problem in problems:
-            watcher.warn(problem)
+            listener.warn(problem)
 
     @property
-    def tallies(self) -> list[Tally]:
-        unreachable = [Tally(name, stopped=reason) for name, reason in self._unreachable.items()]
+    def tallies(self) -> list[ModelTotals]:
+        unreachable = [ModelTotals(name, stopped=reason) for name, reason in self._unreachable.items()]
         return [line.tally for line in self._lines.values()] + unreachable
 
     @property
@@ -74,7 +74,9 @@ class Run:
     def unsealed(self) -> int:
         """The replies that are only in memory."""
         return sum(
-            isinstance(each, Attempt) and bool(each.reply) for book in self._open_logbooks for each in book.unsealed
+            isinstance(each, Attempt) and bool(each.reply)
+            for journal in self._open_journals
+            for each in journal.unsealed
         )
 
     def finish(self) -> None:
@@ -82,7 +84,7 @@ class Run:
 
         The event loop has a thread of its own, as the caller's thread may already run one.
         """
-        Library(self._vault.workspace).pin()
+        ScaffoldLibrary(self._vault.workspace).pin()
         runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         loop = runner.get_loop()
         work = loop.create_task(self._complete())
@@ -108,15 +110,15 @@ class Run:
 
     def seal_remains(self) -> None:
         """Once the run has ended, seal what a full disk or a cancellation left in memory."""
-        for logbook in self._open_logbooks:
-            if logbook.unsealed:
-                logbook.seal()
+        for journal in self._open_journals:
+            if journal.unsealed:
+                journal.seal()
 
     def _interrupt(self, work: asyncio.Task[None], number: int) -> None:
         if not self.is_interrupted:
             self.is_interrupted = True
             self._stop("interrupted. Run again to go on.")
-            self._watcher.warn(
+            self._listener.warn(
                 "Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up."
             )
         elif number == signal.SIGINT:
@@ -138,20 +140,20 @@ class Run:
         for line in self._lines.values():
             line.stop(reason)
 
-    def _connect(self, judge: Judge, estimate: Estimate, budget: Budget) -> None:
+    def _connect(self, judge: Judge, estimate: CostEstimate, budget: Budget) -> None:
         try:
             client = self._client(judge)
         except InputError as error:
             self._unreachable[judge.name] = str(error)
             return
-        self._lines[judge.name] = Line(
+        self._lines[judge.name] = ModelQueue(
             judge,
             client,
             limits=self._vault.workspace.config.run,
             budget=budget,
             rates=estimate.rates,
             served_before=estimate.served_before,
-            watcher=self._watcher,
+            listener=self._listener,
         )
 
     def _client(self, judge: Judge) -> Client:
@@ -163,31 +165,31 @@ class Run:
         load_provider_keys(workspace.root)
         client = ProviderClient(judge.model, judge.about, timeout=workspace.config.run.timeout)
         for notice in notices(workspace.root, judge, client.url, client.dropped_settings):
-            self._watcher.warn(notice)
+            self._listener.warn(notice)
         return client
 
     async def _run_judge(self, judge: Judge) -> None:
         line = self._lines.get(judge.name)
-        async with self._sole_use(judge) as is_ours, asyncio.TaskGroup() as sittings:
+        async with self._sole_use(judge) as is_ours, asyncio.TaskGroup() as task_runs:
             for task in self._job.tasks if is_ours else ():
                 if line:
                     # Queue behind the calls already waiting, so that few tasks are in memory at once.
                     async with line.under_way:
                         pass
-                sittings.create_task(self._sit(judge, task, line))
+                task_runs.create_task(self._sit(judge, task, line))
                 await asyncio.sleep(0)
 
-    async def _sit(self, judge: Judge, task: Task, line: Line | None) -> None:
+    async def _sit(self, judge: Judge, task: Task, line: ModelQueue | None) -> None:
         with self._guard():
-            logbook = Logbook.open(self._vault, task.id, judge.model)
-            sitting = Sitting(self._job, judge, task, logbook, self._watcher, self._guard)
-            self._open_logbooks.add(logbook)
+            journal = Journal.open(self._vault, task.id, judge.model)
+            task_run = TaskRun(self._job, judge, task, journal, self._listener, self._guard)
+            self._open_journals.add(journal)
             if line:
-                await sitting.play(line)
-            sitting.sign_in(sends=False, facts=line.client.facts if line else Facts())
-            self._cells += sitting.cells()
-            await asyncio.to_thread(logbook.compact)
-            self._open_logbooks.remove(logbook)
+                await task_run.play(line)
+            task_run.sign_in(sends=False, facts=line.client.facts if line else ModelDetails())
+            self._cells += task_run.cells()
+            await asyncio.to_thread(journal.compact)
+            self._open_journals.remove(journal)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -207,7 +209,7 @@ class Run:
                 lock.acquire(blocking=False)
             except Timeout:
                 if not has_warned:
-                    self._watcher.warn(f"Another run is using {judge.name} in this workspace. Waiting for it.")
+                    self._listener.warn(f"Another run is using {judge.name} in this workspace. Waiting for it.")
                 has_warned = True
                 await asyncio.sleep(_POLL_SECONDS)
         try:

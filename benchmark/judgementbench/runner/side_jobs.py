@@ -6,12 +6,12 @@ from judgementbench.cells.cell import Cell
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Replay
 from judgementbench.store import Vault
-from judgementbench.store.journal import Logbook
+from judgementbench.store.journal import Journal
 
 
-def errand_cells(vault: Vault, job: Job) -> Iterator[tuple[Cell, Replay, Logbook]]:
+def errand_cells(vault: Vault, job: Job) -> Iterator[tuple[Cell, Replay, Journal]]:
     for judge in job.judges:
         for task in job.tasks:
-            book = Logbook.open(vault, task.id, judge.model)
-            for (entry, repeat), replay in job.replays(judge, task, book).items():
-                yield Cell(entry, task.id, repeat).played(replay, book), replay, book
+            journal = Journal.open(vault, task.id, judge.model)
+            for (entry, repeat), replay in job.replays(judge, task, journal).items():
+                yield Cell(entry, task.id, repeat).played(replay, journal), replay, journal

@@ -9,59 +9,61 @@ from dataclasses import dataclass
 from judgementbench.cells.cell import Cell
 from judgementbench.core.records import Call, Entry, Fault, Reply, Task, Usage
 from judgementbench.runner.job import Job, Judge
-from judgementbench.runner.model_queue import Line, Watcher
+from judgementbench.runner.model_queue import ModelQueue, RunListener
 from judgementbench.scaffolds.replay import Ask, Replay
-from judgementbench.store.journal import Attempt, Enrolment, Facts, Logbook, Visit
+from judgementbench.store.journal import Attempt, CellRequest, Disclosure, Journal, ModelDetails
 
 Guard = Callable[[], AbstractContextManager[None]]
 """Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
 
 
-class Sitting:
+class TaskRun:
     """Plays each cell round by round. It knows nothing of what any scaffold's calls mean."""
 
-    def __init__(self, job: Job, judge: Judge, task: Task, logbook: Logbook, watcher: Watcher, guard: Guard) -> None:
-        self.logbook = logbook
+    def __init__(
+        self, job: Job, judge: Judge, task: Task, journal: Journal, listener: RunListener, guard: Guard
+    ) -> None:
+        self.journal = journal
         self.guard = guard
         self._judge = judge
         self._task = task
-        self._watcher = watcher
+        self._listener = listener
         self._tried: set[str] = set()
         self._unanswered: set[str] = set()
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._writing = asyncio.Lock()
-        self._replays = job.replays(judge, task, logbook, self._tried)
-        known = set(logbook.enrolments)
-        asked = (Enrolment(*cell, task.fingerprint, each.plan_fingerprint) for cell, each in self._replays.items())
+        self._replays = job.replays(judge, task, journal, self._tried)
+        known = set(journal.enrolments)
+        asked = (CellRequest(*cell, task.fingerprint, each.plan_fingerprint) for cell, each in self._replays.items())
         self._new_enrolments = tuple(enrolment for enrolment in asked if enrolment not in known)
         self._has_signed_in = False
 
-    async def play(self, line: Line) -> None:
+    async def play(self, line: ModelQueue) -> None:
         async with asyncio.TaskGroup() as cells:
             for (entry, _), replay in self._replays.items():
                 cells.create_task(self._play_cell(line, entry, replay))
 
     def cells(self) -> list[Cell]:
         return [
-            cell if entry.is_control else cell.played(replay, self.logbook).without_scores(self._task)
+            cell if entry.is_control else cell.played(replay, self.journal).without_scores(self._task)
             for (entry, repeat), replay in self._replays.items()
             for cell in [Cell(entry, self._task.id, repeat)]
         ]
 
-    def sign_in(self, *, sends: bool, facts: Facts) -> None:
+    def sign_in(self, *, sends: bool, facts: ModelDetails) -> None:
         """Note this sitting's visit, once, unless it would say nothing new."""
         if not self._has_signed_in and (sends or self._new_enrolments):
-            self.logbook.add(Visit(self._new_enrolments, sends, facts))
+            self.journal.add(Disclosure(self._new_enrolments, sends, facts))
         self._has_signed_in = True
 
     async def seal(self) -> None:
         """Return once all that is noted so far is on the disk. Records that wait together share a file."""
         async with self._writing:
-            if self.logbook.unsealed:
+            if self.journal.unsealed:
                 # In a thread, as waiting for the disk would stall every other request.
-                await asyncio.to_thread(self.logbook.seal)
+                await asyncio.to_thread(self.journal.seal)
 
-    async def _play_cell(self, line: Line, entry: Entry, replay: Replay) -> None:
+    async def _play_cell(self, line: ModelQueue, entry: Entry, replay: Replay) -> None:
         with self.guard():
             while due := replay.advance():
                 async with asyncio.TaskGroup() as calls:
@@ -69,7 +71,7 @@ class Sitting:
                 if not all(each.result() for each in settled):
                     return
 
-    async def _settle(self, line: Line, entry: Entry, replay: Replay, call: Call) -> bool:
+    async def _settle(self, line: ModelQueue, entry: Entry, replay: Replay, call: Call) -> bool:
         """Ask and re-ask until the call is settled. False if it got no reply."""
         identity = call.identity(self._judge.model)
         # Cells that plan the same call take turns, so that the later finds the reply already there.
@@ -78,37 +80,37 @@ class Sitting:
                 is_first = identity not in self._tried
                 while identity not in self._unanswered and isinstance(ask := replay.examine(call), Ask):
                     self._tried.add(identity)
-                    if not await line.send(ask.request, _Clerk(self, line.client.facts, replay, ask, entry)):
+                    if not await line.send(ask.request, _AttemptRecorder(self, line.client.facts, replay, ask, entry)):
                         self._unanswered.add(identity)
                 if identity not in self._unanswered:
                     if is_first:
-                        self._watcher.call_settled(self._judge.name)
+                        self._listener.call_settled(self._judge.name)
                     return True
         return False
 
 
 @dataclass(frozen=True)
-class _Clerk:
-    sitting: Sitting
-    facts: Facts
+class _AttemptRecorder:
+    task_run: TaskRun
+    facts: ModelDetails
     replay: Replay
     ask: Ask
     entry: Entry
 
     async def sending(self) -> None:
-        self.sitting.sign_in(sends=True, facts=self.facts)
-        if any(isinstance(record, Visit) for record in self.sitting.logbook.unsealed):
-            await self.sitting.seal()
+        self.task_run.sign_in(sends=True, facts=self.facts)
+        if any(isinstance(record, Disclosure) for record in self.task_run.journal.unsealed):
+            await self.task_run.seal()
 
     def note(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
-        call, logbook = self.ask.request.call, self.sitting.logbook
+        call, journal = self.ask.request.call, self.task_run.journal
         complete = False
         # A reader that crashes must not cost the reply.
-        with self.sitting.guard():
+        with self.task_run.guard():
             complete = reply is not None and self.replay.read(call, reply).problem is None
         attempt = Attempt(
-            call=call.identity(logbook.model),
+            call=call.identity(journal.model),
             draw=call.draw,
             step=call.step,
             shown=call.shown,
@@ -122,8 +124,8 @@ class _Clerk:
             complete=complete,
             expected=expected,
         )
-        logbook.add(attempt)
+        journal.add(attempt)
         return attempt
 
     async def seal(self) -> None:
-        await self.sitting.seal()
+        await self.task_run.seal()

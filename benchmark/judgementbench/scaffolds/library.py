@@ -34,7 +34,7 @@ class Ensemble(NamedTuple):
         return cls(match[1], int(match[2]), bool(match[3])) if match else cls(name)
 
 
-class Library:
+class ScaffoldLibrary:
     """A workspace's own scaffolds, and behind them those that ship with the package."""
 
     def __init__(self, workspace: Workspace) -> None:

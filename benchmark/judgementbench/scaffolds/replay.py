@@ -12,7 +12,7 @@ from judgementbench.scaffolds.protocol import Outcome, Reading, Scaffold
 
 MAX_ASKS = 3
 
-Replies = Callable[[Call], Sequence[tuple[int, Reply]]]
+ReplyLookup = Callable[[Call], Sequence[tuple[int, Reply]]]
 """A call's replies, oldest first, each with the number of the ask that drew it."""
 
 _UNFINISHED = {
@@ -39,7 +39,7 @@ class Replay:
         scaffold: Scaffold,
         task: Task,
         repeat: int,
-        replies: Replies,
+        replies: ReplyLookup,
         retry: Callable[[Call], bool] = lambda call: False,
     ) -> None:
         self.history: list[Outcome] = []

@@ -16,7 +16,7 @@ POWER = 0.80
 MAX_TASKS = 100_000
 ROUNDING = 1e-12
 
-Verdict = Literal["a ahead", "b ahead", "too close to call"]
+ComparisonVerdict = Literal["a ahead", "b ahead", "too close to call"]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Measured:
+class Measurement:
     """A value with its standard error over tasks, from which an interval at any level follows."""
 
     value: float
@@ -50,13 +50,13 @@ class Measured:
     tasks: int
 
     @classmethod
-    def mean_of(cls, values: Array) -> "Measured":
+    def mean_of(cls, values: Array) -> "Measurement":
         """`values` has shape (tasks,)."""
         n = len(values)
         return cls(float(values.mean()), float(values.std(ddof=1)) / n**0.5 if n > 1 else np.inf, n)
 
     @classmethod
-    def jackknife(cls, statistic: Callable[[Array], float], by_task: Array) -> "Measured":
+    def jackknife(cls, statistic: Callable[[Array], float], by_task: Array) -> "Measurement":
         """For a statistic that is no plain mean (Tukey, 1958). `by_task` has shape (tasks, ...), with two or more."""
         n = len(by_task)
         without = np.array([statistic(np.delete(by_task, task, axis=0)) for task in range(n)])
@@ -76,10 +76,10 @@ class Measured:
 
 def mean_interval(values: Array, among: int = 1) -> Interval:
     """The mean of `values`, of shape (tasks,)."""
-    return Measured.mean_of(values).interval(among)
+    return Measurement.mean_of(values).interval(among)
 
 
-def verdict(difference: Interval) -> Verdict:
+def verdict(difference: Interval) -> ComparisonVerdict:
     """What the interval on the paired differences a − b supports."""
     return "too close to call" if not difference.sign else "a ahead" if difference.sign > 0 else "b ahead"
 

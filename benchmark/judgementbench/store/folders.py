@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Shelf(Generic[T]):
+class BundleFolder(Generic[T]):
     folder: str
     format: Format[T]
     task_of: Callable[[T], str]

@@ -6,7 +6,7 @@ from datetime import datetime
 from statistics import fmean
 
 from judgementbench.core.records import Task
-from judgementbench.store import Format, Shelf, Vault
+from judgementbench.store import BundleFolder, Format, Vault
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Slip:
+class ItemCode:
     """An item as a rater was sent it."""
 
     item: str
@@ -43,12 +43,12 @@ class Packet:
     rater: str
     passphrase: str = field(repr=False)
     scale: tuple[int, int]
-    slips: dict[str, Slip]
+    slips: dict[str, ItemCode]
     """By code, in the rater's order."""
 
 
 @dataclass(frozen=True)
-class Change:
+class GoldChange:
     time: datetime
     by: str
     item: str
@@ -58,7 +58,7 @@ class Change:
 
 
 def grade_by(rater: str) -> str:
-    """`Change.what` for one of the rater's grades."""
+    """`GoldChange.what` for one of the rater's grades."""
     return f"grade by {rater}"
 
 
@@ -70,7 +70,7 @@ class Gold:
     settled: dict[str, Settlement] = field(default_factory=dict, repr=False)
     remarks: dict[str, dict[str, Remark]] = field(default_factory=dict, repr=False)
     packets: tuple[Packet, ...] = ()
-    history: tuple[Change, ...] = ()
+    history: tuple[GoldChange, ...] = ()
 
     def settlement(self, item: str) -> Settlement:
         return self.settled.get(item, Settlement())
@@ -94,7 +94,7 @@ class Gold:
         return means | {item: each.gold for item, each in self.settled.items() if each.gold is not None}
 
 
-GOLD = Shelf("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)
+GOLD = BundleFolder("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)
 
 
 def load_gold(vault: Vault, task: str) -> Gold:

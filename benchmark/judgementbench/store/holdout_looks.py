@@ -14,20 +14,20 @@ FOLDER = "runs/looks"
 
 
 @dataclass(frozen=True)
-class Look:
+class HoldoutLook:
     time: datetime
     by: str
     purpose: str
     tasks: tuple[str, ...]
 
 
-LOOK = Format("look", 1, Look, if_lost="count one more look at the holdout than is shown")
+LOOK = Format("look", 1, HoldoutLook, if_lost="count one more look at the holdout than is shown")
 
 
 def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
     """Note that the holdout tasks among `tasks` are about to be scored. A file each, so that logs merge in git."""
     if held_out := tuple(task.id for task in tasks if task.split == "holdout"):
-        look = Look(now(), vault.user_name, purpose, held_out)
+        look = HoldoutLook(now(), vault.user_name, purpose, held_out)
         vault.seal({vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age": LOOK.encode(look)})
 
 
@@ -41,6 +41,6 @@ def look_paths(vault: Vault) -> list[Path]:
     return sorted((vault.workspace.root / FOLDER).glob("[!.]*.age"))
 
 
-def load_looks(vault: Vault) -> list[Look]:
+def load_looks(vault: Vault) -> list[HoldoutLook]:
     """Oldest first."""
     return sorted((vault.open(path, LOOK) for path in look_paths(vault)), key=lambda look: look.time)

@@ -5,38 +5,38 @@ from dataclasses import dataclass, field
 
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, Task
-from judgementbench.store import Format, Shelf, Vault
+from judgementbench.store import BundleFolder, Format, Vault
 
 
 @dataclass(frozen=True)
-class RecordedCell:
+class ImportedCell:
     entry: Entry
     repeat: int
     scores: dict[str, float] = field(repr=False)
     wording: str
-    """The `wording_of` the scored items when they were imported."""
+    """The `text_digest` the scored items when they were imported."""
 
     def is_stale(self, task: Task) -> bool:
-        return self.wording != wording_of(task, self.scores)
+        return self.wording != text_digest(task, self.scores)
 
 
 @dataclass(frozen=True)
-class Recorded:
+class ImportedScores:
     task: str
-    cells: tuple[RecordedCell, ...] = ()
+    cells: tuple[ImportedCell, ...] = ()
 
 
-RECORDED = Shelf(
+IMPORTED_SCORES = BundleFolder(
     "runs/recorded",
-    Format("recorded", 1, Recorded, if_lost="import its judges.csv again"),
+    Format("recorded", 1, ImportedScores, if_lost="import its judges.csv again"),
     lambda recorded: recorded.task,
 )
 
 
-def wording_of(task: Task, items: Iterable[str]) -> str:
+def text_digest(task: Task, items: Iterable[str]) -> str:
     """A digest of the original prompt and the text of `items`."""
     return digest(task.prompt, {item: task.texts.get(item) for item in items})
 
 
-def load_recorded(vault: Vault, task: str) -> Recorded:
-    return RECORDED.get(vault, task) or Recorded(task)
+def load_imported_scores(vault: Vault, task: str) -> ImportedScores:
+    return IMPORTED_SCORES.get(vault, task) or ImportedScores(task)

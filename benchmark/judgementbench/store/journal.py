@@ -32,7 +32,7 @@ def now() -> datetime:
 
 
 @dataclass(frozen=True)
-class Facts:
+class ModelDetails:
     """What was known of a model when it was run."""
 
     label: str | None = None
@@ -42,7 +42,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Enrolment:
+class CellRequest:
     """A cell that somebody asked for. It is how a cell with no reply yet is known to be missing."""
 
     entry: Entry
@@ -52,13 +52,13 @@ class Enrolment:
 
 
 @dataclass(frozen=True)
-class Visit:
+class Disclosure:
     """A run's turn at a task. It is sealed before the first request is sent."""
 
-    enrolments: tuple[Enrolment, ...]
+    enrolments: tuple[CellRequest, ...]
     sends: bool
     """Whether the provider was about to be sent the task."""
-    facts: Facts = Facts()
+    facts: ModelDetails = ModelDetails()
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -92,25 +92,25 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Page:
+class JournalFile:
     """The content of one file."""
 
     task: str
     model: Model
-    visits: tuple[Visit, ...] = ()
+    visits: tuple[Disclosure, ...] = ()
     attempts: tuple[Attempt, ...] = ()
 
 
-PAGE = Format("journal", 2, Page, if_lost="use `jb run` to make its calls again")
+JOURNAL_FILE = Format("journal", 2, JournalFile, if_lost="use `jb run` to make its calls again")
 
 
-class Logbook:
+class Journal:
     """Everything that one model was asked about one task."""
 
-    def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, Page]) -> None:
+    def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, JournalFile]) -> None:
         self.task = task
         self.model = model
-        self.unsealed: list[Visit | Attempt] = []
+        self.unsealed: list[Disclosure | Attempt] = []
         self._vault = vault
         self._paths = list(pages)
         # A kill during compaction, or a git merge, leaves a record in two files.
@@ -123,11 +123,11 @@ class Logbook:
             self._index(attempt)
 
     @classmethod
-    def open(cls, vault: Vault, task: str, model: Model) -> Logbook:
-        return cls(vault, task, model, _read_pages(vault, task, _prefix(model)))
+    def open(cls, vault: Vault, task: str, model: Model) -> Journal:
+        return cls(vault, task, model, _read_files(vault, task, _prefix(model)))
 
     @property
-    def enrolments(self) -> list[Enrolment]:
+    def enrolments(self) -> list[CellRequest]:
         """Oldest first."""
         return [enrolment for visit in self.visits for enrolment in visit.enrolments]
 
@@ -146,9 +146,9 @@ class Logbook:
         """Oldest first."""
         return self._by_call.get(call.identity(self.model), ())
 
-    def add(self, record: Visit | Attempt) -> None:
+    def add(self, record: Disclosure | Attempt) -> None:
         """Note a record. It is only in memory until `seal` or `compact` succeeds."""
-        if isinstance(record, Visit):
+        if isinstance(record, Disclosure):
             self.visits.append(record)
         else:
             if earlier := self._by_call[record.call]:
@@ -180,25 +180,27 @@ class Logbook:
         self.attempts.append(attempt)
         self._by_call[attempt.call].append(attempt)
 
-    def _write(self, records: Sequence[Visit | Attempt]) -> None:
-        visits = tuple(record for record in records if isinstance(record, Visit))
-        page = Page(self.task, self.model, visits, tuple(record for record in records if isinstance(record, Attempt)))
+    def _write(self, records: Sequence[Disclosure | Attempt]) -> None:
+        visits = tuple(record for record in records if isinstance(record, Disclosure))
+        page = JournalFile(
+            self.task, self.model, visits, tuple(record for record in records if isinstance(record, Attempt))
+        )
         name = f"{_prefix(self.model)}-{secrets.token_hex(8)}.age"
         path = _folder(self._vault, self.task) / name
-        self._vault.seal({path: PAGE.encode(page)})
+        self._vault.seal({path: JOURNAL_FILE.encode(page)})
         self._paths.append(path)
 
 
-def logbooks(vault: Vault, task: str, prefix: str = "") -> Iterator[Logbook]:
-    """Every model's logbook for a task, or those in the files of one of `pages_by_prefix`."""
-    by_model: defaultdict[str, dict[Path, Page]] = defaultdict(dict)
-    for path, page in _read_pages(vault, task, prefix).items():
+def open_journals(vault: Vault, task: str, prefix: str = "") -> Iterator[Journal]:
+    """Every model's logbook for a task, or those in the files of one of `files_by_prefix`."""
+    by_model: defaultdict[str, dict[Path, JournalFile]] = defaultdict(dict)
+    for path, page in _read_files(vault, task, prefix).items():
         by_model[page.model.fingerprint][path] = page
     for pages in by_model.values():
-        yield Logbook(vault, task, next(iter(pages.values())).model, pages)
+        yield Journal(vault, task, next(iter(pages.values())).model, pages)
 
 
-def page_paths(vault: Vault) -> list[Path]:
+def file_paths(vault: Vault) -> list[Path]:
     return sorted(filter(vault.may_open, (vault.workspace.root / FOLDER).glob("*/[!.]*.age")))
 
 
@@ -206,14 +208,14 @@ def rankings(vault: Vault) -> list[str]:
     return sorted(path.name for path in (vault.workspace.root / FOLDER).glob(f"{RANKING_PREFIX}*"))
 
 
-def _task_page_paths(vault: Vault, task: str, prefix: str = "") -> list[Path]:
+def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
     return [path for path in _folder(vault, task).glob(f"{glob.escape(prefix)}*.age") if not path.name.startswith(".")]
 
 
-def pages_by_prefix(vault: Vault, task: str) -> dict[str, list[Path]]:
+def files_by_prefix(vault: Vault, task: str) -> dict[str, list[Path]]:
     """A task's files, sorted by model without opening any."""
     pages = defaultdict(list)
-    for path in sorted(_task_page_paths(vault, task)):
+    for path in sorted(_task_files(vault, task)):
         pages[path.stem[:_PREFIX_LENGTH]].append(path)
     return pages
 
@@ -222,13 +224,13 @@ def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
     """A model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
     for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{_prefix(model)}-*.age")):
         with suppress(FileNotFoundError):
-            yield from open_page(vault, path).attempts
+            yield from open_file(vault, path).attempts
 
 
-def open_page(vault: Vault, path: Path) -> Page:
-    page = vault.open(path, PAGE)
+def open_file(vault: Vault, path: Path) -> JournalFile:
+    page = vault.open(path, JOURNAL_FILE)
     if path.parent != _folder(vault, page.task) or not path.name.startswith(_prefix(page.model)):
-        raise PAGE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
+        raise JOURNAL_FILE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
     return page
 
 
@@ -241,14 +243,14 @@ def _folder(vault: Vault, task: str) -> Path:
     return vault.workspace.root / FOLDER / file_stem(task)
 
 
-def _read_pages(vault: Vault, task: str, prefix: str) -> dict[Path, Page]:
-    pages: dict[Path, Page] = {}
+def _read_files(vault: Vault, task: str, prefix: str) -> dict[Path, JournalFile]:
+    pages: dict[Path, JournalFile] = {}
     # Another process may compact while this one reads, so list again until nothing is new.
     gone: set[Path] = set()
-    while unread := sorted(set(_task_page_paths(vault, task, prefix)) - pages.keys() - gone):
+    while unread := sorted(set(_task_files(vault, task, prefix)) - pages.keys() - gone):
         for path in unread:
             try:
-                pages[path] = open_page(vault, path)
+                pages[path] = open_file(vault, path)
             except FileNotFoundError:
                 gone.add(path)
     return pages

@@ -110,7 +110,7 @@ def _recipient(public_key: str) -> Any:
         raise ValueError("not a public key, which starts with age1, ssh-ed25519 or ssh-rsa") from None
 
 
-class Key(Section):
+class Member(Section):
     name: str
     public_key: str
     access: tuple[Part, ...] = PARTS
@@ -130,7 +130,7 @@ class KeyList(Section):
     """The public keys that bundles are sealed to."""
 
     version: Literal[1] = 1
-    keys: tuple[Key, ...] = Field(min_length=1)
+    keys: tuple[Member, ...] = Field(min_length=1)
 
     @classmethod
     def load(cls, root: Path) -> KeyList:

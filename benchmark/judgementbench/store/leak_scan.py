@@ -13,7 +13,7 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.store.text_index import TextIndex
 from judgementbench.tables.decoding import guess_encoding
 from judgementbench.tables.delimited import find_header
-from judgementbench.tables.options import Options
+from judgementbench.tables.options import ReadOptions
 
 MAX_BYTES = 50 * 2**20
 
@@ -24,14 +24,14 @@ _TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache",
 
 
 @dataclass
-class Checked:
+class CheckResult:
     bundles: int = 0
     files: int = 0
     problems: list[str] = field(default_factory=list)
     not_scanned: list[str] = field(default_factory=list)
 
 
-def scan_folder(root: Path, index: TextIndex, checked: Checked) -> None:
+def scan_folder(root: Path, index: TextIndex, checked: CheckResult) -> None:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(
             each for each in subfolders if each not in _TOOL_FOLDERS and not Path(folder, each, "pyvenv.cfg").exists()
@@ -41,14 +41,14 @@ def scan_folder(root: Path, index: TextIndex, checked: Checked) -> None:
                 _scan_file(path, index, checked)
 
 
-def scan_git_index(root: Path, index: TextIndex, checked: Checked) -> None:
+def scan_git_index(root: Path, index: TextIndex, checked: CheckResult) -> None:
     for name, content in _staged(root):
         if Path(name).name == ".env":
             checked.problems.append(f"{name} (in git's index) may hold providers' keys. Use `git rm --cached`.")
         _scan(f"{name} (in git's index)", content, index, checked)
 
 
-def _scan_file(path: Path, index: TextIndex, checked: Checked) -> None:
+def _scan_file(path: Path, index: TextIndex, checked: CheckResult) -> None:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -59,7 +59,7 @@ def _scan_file(path: Path, index: TextIndex, checked: Checked) -> None:
         _scan(str(path), content, index, checked)
 
 
-def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None:
+def _scan(name: str, content: bytes, index: TextIndex, checked: CheckResult) -> None:
     if content.startswith(_AGE_HEADER):
         return
     try:
@@ -73,7 +73,7 @@ def _scan(name: str, content: bytes, index: TextIndex, checked: Checked) -> None
         text = part.decode(guess_encoding(part), errors="replace")
         found += [f"text of {label}" for label in index.find_in(text)]
         found += ["a secret age key"] if _SECRET_KEY.search(text) else []
-        header = set(find_header(text, Options())[1])
+        header = set(find_header(text, ReadOptions())[1])
         found += ["a table of grades"] if header >= {"task", "item"} and header & {"grade", "gold"} else []
     if found:
         more = f", and {len(found) - 1:,} more" if len(found) > 1 else ""

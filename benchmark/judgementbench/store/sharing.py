@@ -8,14 +8,14 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.store import Vault
 from judgementbench.store.access import CACHE, PARTS, Part, bundle_paths
-from judgementbench.store.keys import Key, KeyList, read_public_key
+from judgementbench.store.keys import KeyList, Member, read_public_key
 from judgementbench.store.tasks import EVERY_TASK, load_tasks, mark_split
 
 
 def add_key(vault: Vault, name: str, public_key: str, access: Collection[Part]) -> int:
     """Give a person access, or change what they have. Returns the number of bundles sealed again."""
     parts = tuple(part for part in PARTS if part in access or part == "tasks")
-    key = Key(name=name, public_key=read_public_key(public_key), access=parts)
+    key = Member(name=name, public_key=read_public_key(public_key), access=parts)
     with vault.workspace.lock("edit"):
         for other in vault.keys.keys:
             if (other.name == name) != (other.public_key == key.public_key):
@@ -61,7 +61,7 @@ def changing_access(vault: Vault) -> Iterator[None]:
         _flag(vault).unlink()
 
 
-def _replace_keys(vault: Vault, keys: list[Key]) -> int:
+def _replace_keys(vault: Vault, keys: list[Member]) -> int:
     vault.require(PARTS, "change who has access")
     if not any(key.public_key in vault.identity.public_keys and set(key.access) == set(PARTS) for key in keys):
         raise InputError("You cannot remove or narrow your own key. Ask someone else who has full access to do it.")

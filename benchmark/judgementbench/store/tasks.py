@@ -7,11 +7,11 @@ from typing import Literal
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.records import Split, Task
-from judgementbench.store import Format, Shelf, Vault
+from judgementbench.store import BundleFolder, Format, Vault
 from judgementbench.store.access import holdout_marker
 
 
-class _TaskShelf(Shelf[Task]):
+class _TaskFolder(BundleFolder[Task]):
     def open(self, vault: Vault, path: Path) -> Task:
         """Restores a holdout task's marker, as an empty file is easily left out of a commit."""
         task = super().open(vault, path)
@@ -28,7 +28,7 @@ def mark_split(vault: Vault, task: Task) -> None:
         write_files({marker: b""})
 
 
-TASKS = _TaskShelf("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)
+TASKS = _TaskFolder("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)
 
 
 @dataclass(frozen=True)

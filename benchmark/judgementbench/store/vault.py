@@ -13,7 +13,7 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.workspace import Workspace
 from judgementbench.store.access import Part, needs
-from judgementbench.store.keys import KEYS_FILE, Identity, Key, KeyList, identity_path
+from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, identity_path
 
 CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
 
@@ -68,7 +68,7 @@ class Vault:
         return self._listed[1]
 
     @property
-    def user(self) -> Key | None:
+    def user(self) -> Member | None:
         own = (key for key in self.keys.keys if key.public_key in self.identity.public_keys)
         return max(own, key=lambda key: len(key.access), default=None)
 

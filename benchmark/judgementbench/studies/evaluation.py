@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import Evidence
-from judgementbench.analysis.loading import Loader
-from judgementbench.analysis.results import Results, score_evidence
-from judgementbench.cells.cell import Spent
+from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.loading import GradedTaskLoader
+from judgementbench.analysis.results import Results, score_tasks
+from judgementbench.cells.cell import CellCost
 from judgementbench.cells.replaying import replays_of
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry, Task
@@ -22,9 +22,9 @@ from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.studies.registry import (
     STUDIES,
     Evaluation,
-    Plan,
     Study,
-    Verdict,
+    StudyPlan,
+    StudyVerdict,
     entries_to_run,
     fingerprints,
     load_study,
@@ -42,7 +42,7 @@ def evaluate(vault: Vault, name: str) -> Study:
     return study
 
 
-def verdict(plan: Plan, estimate: Interval | None, bounds: tuple[float, float]) -> Verdict:
+def verdict(plan: StudyPlan, estimate: Interval | None, bounds: tuple[float, float]) -> StudyVerdict:
     """Decided only if the interval, and both bounds over the missing cells, lie on one side of the threshold."""
     if estimate is None or estimate.low is None or estimate.high is None:
         return "undecided"
@@ -54,12 +54,12 @@ def verdict(plan: Plan, estimate: Interval | None, bounds: tuple[float, float]) 
 def _evaluation(vault: Vault, study: Study) -> Evaluation:
     plan, registered = study.plan, study.fingerprints.tasks
     tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in registered]
-    whole = Loader(vault).evidence(tasks, f"study evaluate {study.name}")
-    evidence = [
+    whole = GradedTaskLoader(vault).graded_tasks(tasks, f"study evaluate {study.name}")
+    graded_tasks = [
         replace(each, cells=[cell for cell in each.cells if cell.entry in plan.members and cell.repeat <= plan.repeats])
         for each in whole
     ]
-    results = score_evidence(vault.workspace.config, evidence, plan.metric)
+    results = score_tasks(vault.workspace.config, graded_tasks, plan.metric)
     cells = results.scores.reindex(index=list(map(str, plan.members)), columns=list(registered)).to_numpy(dtype=float)
     repeats = _by_repeat(results, plan, registered)
     estimate, bounds = _contrast(plan.weights, cells, repeats)
@@ -84,12 +84,12 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
         int(np.isnan(repeats).sum()),
         tuple(deviations),
         _earlier_replies(vault, study, tasks),
-        {str(entry): _spent(evidence, entry) for entry in plan.members},
+        {str(entry): _spent(graded_tasks, entry) for entry in plan.members},
         count_looks(vault, tasks),
     )
 
 
-def _by_repeat(results: Results, plan: Plan, tasks: Collection[str]) -> Array:
+def _by_repeat(results: Results, plan: StudyPlan, tasks: Collection[str]) -> Array:
     """Shape (members, repeats, tasks), with NaN for each registered cell that has no score."""
     table = np.full((len(plan.members), plan.repeats, len(tasks)), np.nan)
     for row, entry in enumerate(plan.members):
@@ -105,9 +105,11 @@ def _contrast(weights: Array, cells: Array, repeats: Array) -> tuple[Interval | 
     return mean_interval(values) if values.size else None, bounds
 
 
-def _spent(evidence: Sequence[Evidence], entry: Entry) -> Spent:
+def _spent(graded_tasks: Sequence[GradedTask], entry: Entry) -> CellCost:
     """On failed cells too."""
-    return sum((cell.spent for each in evidence for cell in each.cells if cell.entry == entry and cell.spent), Spent())
+    return sum(
+        (cell.spent for each in graded_tasks for cell in each.cells if cell.entry == entry and cell.spent), CellCost()
+    )
 
 
 def _changes(vault: Vault, study: Study, tasks: list[Task]) -> Iterator[str]:
@@ -132,10 +134,10 @@ def _earlier_replies(vault: Vault, study: Study, tasks: Sequence[Task]) -> int:
         {
             attempt.id
             for task in tasks
-            for cell, replay, book in replays_of(vault, task)
+            for cell, replay, journal in replays_of(vault, task)
             if cell.entry in entries
             for outcome in replay.history
-            for attempt in book.attempts_at(outcome.call)
+            for attempt in journal.attempts_at(outcome.call)
             if attempt.reply and attempt.time < study.time
         }
     )

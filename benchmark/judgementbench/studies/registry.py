@@ -8,25 +8,25 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from judgementbench.analysis.graded_task import Key
-from judgementbench.cells.cell import Spent, State
+from judgementbench.analysis.graded_task import GoldVector
+from judgementbench.cells.cell import CellCost, State
 from judgementbench.cells.replaying import cells_of
 from judgementbench.core.config import EntryName, Section, read_toml, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, MetricName, Split, Task
-from judgementbench.scaffolds import Library
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.stats.contrasts import slope_weights
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Array
-from judgementbench.store import Format, Shelf, Vault
+from judgementbench.store import BundleFolder, Format, Vault
 from judgementbench.store.access import STUDY_FOLDER
 from judgementbench.store.gold import load_gold
 from judgementbench.store.holdout_looks import count_looks
-from judgementbench.store.journal import logbooks, now
+from judgementbench.store.journal import now, open_journals
 from judgementbench.store.tasks import Selection, load_tasks
 
-Verdict = Literal["supported", "refuted", "undecided"]
+StudyVerdict = Literal["supported", "refuted", "undecided"]
 
 _PUBLIC_PLAN = {
     "claim", "changes", "held_fixed", "measure", "entries", "versus", "positions", "refuted_if", "threshold", "metric",
@@ -34,7 +34,7 @@ _PUBLIC_PLAN = {
 }  # fmt: skip
 
 
-class Plan(Section):
+class StudyPlan(Section):
     """A study file."""
 
     version: Literal[1] = 1
@@ -90,7 +90,7 @@ class Evaluation:
     """It names no task, so that it can be published."""
 
     time: datetime
-    verdict: Verdict
+    verdict: StudyVerdict
     estimate: Interval | None
     tasks: int
     bounds: tuple[float, float]
@@ -101,7 +101,7 @@ class Evaluation:
     missing_cells: int
     deviations: tuple[str, ...]
     earlier_replies: int
-    compute: dict[str, Spent]
+    compute: dict[str, CellCost]
     looks: int = 0
     """At the study's holdout tasks, up to and with this one."""
 
@@ -109,7 +109,7 @@ class Evaluation:
 @dataclass(frozen=True)
 class Study:
     name: str
-    plan: Plan = field(repr=False)
+    plan: StudyPlan = field(repr=False)
     time: datetime
     fingerprints: Fingerprints
     earlier_cells: int
@@ -139,12 +139,14 @@ class Study:
         return self.evaluations[-1].verdict if self.evaluations else None
 
 
-STUDIES = Shelf(STUDY_FOLDER, Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name)
+STUDIES = BundleFolder(
+    STUDY_FOLDER, Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name
+)
 
 
 def register(vault: Vault, path: Path) -> Study:
     """The study is named after its file. Registering the same plan again changes nothing."""
-    plan = validate(Plan, read_toml(path), path)
+    plan = validate(StudyPlan, read_toml(path), path)
     with vault.workspace.lock("edit"):
         if old := STUDIES.get(vault, path.stem):
             if old.plan != plan:
@@ -156,12 +158,12 @@ def register(vault: Vault, path: Path) -> Study:
             if task.split != plan.split:
                 raise InputError(f'{path}: task "{task.id}" is in the {task.split} split, and split is "{plan.split}".')
         selected = load_tasks(vault, Selection(plan.tasks, plan.split))
-        tasks = [task for task in selected if not Key.of(task, load_gold(vault, task.id)).problem]
+        tasks = [task for task in selected if not GoldVector.of(task, load_gold(vault, task.id)).problem]
         if len(tasks) < 2:
             raise InputError(f"{path}: a study needs two {plan.split} tasks or more that have gold.")
-        library, members = Library(vault.workspace), entries_to_run(vault, plan)
-        cells = [cell for task in tasks for cell in cells_of(vault, library, task, logbooks(vault, task.id))]
-        imported = {cell.entry for cell in cells if cell.is_recorded}
+        library, members = ScaffoldLibrary(vault.workspace), entries_to_run(vault, plan)
+        cells = [cell for task in tasks for cell in cells_of(vault, library, task, open_journals(vault, task.id))]
+        imported = {cell.entry for cell in cells if cell.is_imported}
         for entry in set(members) - imported:
             library.get(entry.scaffold)
         study = Study(
@@ -187,7 +189,7 @@ def load_study(vault: Vault, name: str) -> Study:
     raise InputError(f'There is no study "{name}".{hint} See `jb study list`.')
 
 
-def entries_to_run(vault: Vault, plan: Plan) -> list[Entry]:
+def entries_to_run(vault: Vault, plan: StudyPlan) -> list[Entry]:
     """With each blend replaced by its members."""
     blends = vault.workspace.config.blend_entries
     return list(
@@ -197,8 +199,8 @@ def entries_to_run(vault: Vault, plan: Plan) -> list[Entry]:
     )
 
 
-def fingerprints(vault: Vault, plan: Plan, tasks: list[Task]) -> Fingerprints:
-    config, library, entries = vault.workspace.config, Library(vault.workspace), entries_to_run(vault, plan)
+def fingerprints(vault: Vault, plan: StudyPlan, tasks: list[Task]) -> Fingerprints:
+    config, library, entries = vault.workspace.config, ScaffoldLibrary(vault.workspace), entries_to_run(vault, plan)
     blends = {
         entry.model: digest(blend.model_dump())
         for entry, blend in config.blend_entries.items()
@@ -206,7 +208,7 @@ def fingerprints(vault: Vault, plan: Plan, tasks: list[Task]) -> Fingerprints:
     }
     return Fingerprints(
         {task.id: task.fingerprint for task in tasks},
-        {task.id: Key.of(task, load_gold(vault, task.id)).fingerprint for task in tasks},
+        {task.id: GoldVector.of(task, load_gold(vault, task.id)).fingerprint for task in tasks},
         {
             # Without defaults, so that a release that adds a setting changes no fingerprint.
             entry.scaffold: digest(library.get(entry.scaffold).kind.model_dump(mode="json", exclude_defaults=True))

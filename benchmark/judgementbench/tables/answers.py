@@ -9,7 +9,7 @@ from judgementbench.core.records import Item
 from judgementbench.tables import values
 from judgementbench.tables.decoding import decoded
 from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
-from judgementbench.tables.options import Options
+from judgementbench.tables.options import ReadOptions
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
 _LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
@@ -44,11 +44,11 @@ def unlisted(texts: Sequence[str]) -> Sequence[str]:
     return texts
 
 
-def read_answers(path: Path, options: Options) -> list[Item]:
+def read_answers(path: Path, options: ReadOptions) -> list[Item]:
     """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
     if path.suffix.lower() not in SUFFIXES:
         return [Item(str(number), text) for number, text in enumerate(unlisted(read_texts(path, options.encoding)), 1)]
-    options = Options(options.encoding, {"author": "generator", **options.renamed})
+    options = ReadOptions(options.encoding, {"author": "generator", **options.renamed})
     grid = _grid_with(path, options, "text")
     used = {"text", "item", "generator"} & {*grid.header}
     refuse_doubtful_columns(grid, (), used, ())
@@ -62,7 +62,7 @@ def read_answers(path: Path, options: Options) -> list[Item]:
 
 def read_features(path: Path) -> list[Row]:
     """Rows of task, item and any other columns, each of numbers or of yes and no. A blank is left out."""
-    grid = _grid_with(path, options := Options(), "task", "item")
+    grid = _grid_with(path, options := ReadOptions(), "task", "item")
     names = {index: name for index, name in enumerate(grid.header) if name not in ("task", "item", "")}
     if not names:
         raise InputError(f"{path} has no column beside task and item.")
@@ -86,7 +86,7 @@ def _feature(row: Row, name: str, cell: str) -> float:
         raise row.error(f"{values.quoted(name)} must be a number, yes or no, or blank if it is unknown.") from None
 
 
-def _grid_with(path: Path, options: Options, *columns: str) -> Grid:
+def _grid_with(path: Path, options: ReadOptions, *columns: str) -> Grid:
     grids = [grid for grid in read_grids(path, options) if {*columns} <= {*grid.header}]
     if len(grids) != 1 or not grids[0].rows:
         hint = " If yours has another name, add --column text=NAME." * ("text" in columns)

@@ -10,13 +10,13 @@ from typing import Literal
 from judgementbench.core.errors import InputError
 from judgementbench.tables.decoding import MAX_BYTES
 from judgementbench.tables.formulas import unguard
-from judgementbench.tables.options import HEADER_WITHIN, Options
+from judgementbench.tables.options import HEADER_WITHIN, ReadOptions
 
 _DELIMITERS = ",;\t|"
 _REMEDY = 'Put quotation marks around that whole cell, and write each " inside it twice.'
 
 
-def find_header(text: str, options: Options) -> tuple[str, list[str]]:
+def find_header(text: str, options: ReadOptions) -> tuple[str, list[str]]:
     """The delimiter under which a row near the top names most of our columns, and those names."""
     top = _lines(text[: 2**16])
     rows = ((mark, row) for mark in _DELIMITERS for row in islice(csv.reader(top, delimiter=mark), HEADER_WITHIN))
@@ -24,7 +24,7 @@ def find_header(text: str, options: Options) -> tuple[str, list[str]]:
     return delimiter, list(map(options.column, row))
 
 
-def delimited_rows(path: Path, text: str, options: Options) -> Iterator[tuple[int, list[str]]]:
+def delimited_rows(path: Path, text: str, options: ReadOptions) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(MAX_BYTES)
     delimiter, header = find_header(text, options)
     lines = _lines(text)

@@ -13,7 +13,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.tables.decoding import decoded, refuse_if_large
 from judgementbench.tables.delimited import delimited_rows
 from judgementbench.tables.json_rows import json_rows
-from judgementbench.tables.options import HEADER_WITHIN, Options
+from judgementbench.tables.options import HEADER_WITHIN, ReadOptions
 from judgementbench.tables.values import quoted
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -54,7 +54,7 @@ class Grid:
         return replace(self, headings=headings, header=header, rows=rows, notes=(*self.notes, note))
 
 
-def read_grids(path: Path, options: Options) -> list[Grid]:
+def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
     refuse_if_large(path, path.stat().st_size)
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
@@ -72,7 +72,7 @@ def read_grids(path: Path, options: Options) -> list[Grid]:
     return [replace(grid, notes=notes + grid.notes)]
 
 
-def _grid(source: str, numbered: Rows, options: Options) -> Grid:
+def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
     rest = iter(numbered)
     top = list(islice(rest, HEADER_WITHIN))
     start, headings = max(top, key=lambda pair: options.known(pair[1]), default=(0, []))
@@ -94,7 +94,7 @@ def _grid(source: str, numbered: Rows, options: Options) -> Grid:
     return grid
 
 
-def _workbook(path: Path, options: Options) -> list[Grid]:
+def _workbook(path: Path, options: ReadOptions) -> list[Grid]:
     from openpyxl import load_workbook
 
     try:
@@ -117,7 +117,7 @@ def _workbook(path: Path, options: Options) -> list[Grid]:
     return grids
 
 
-def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], options: Options) -> Rows:
+def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], options: ReadOptions) -> Rows:
     """A cell that is merged down several rows counts in each of them, unless it is a heading."""
     from openpyxl.utils import column_index_from_string
 

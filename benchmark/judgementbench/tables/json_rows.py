@@ -8,7 +8,7 @@ from typing import Any
 
 from judgementbench.core.errors import InputError
 from judgementbench.tables.layout import READERS
-from judgementbench.tables.options import Options
+from judgementbench.tables.options import ReadOptions
 from judgementbench.tables.values import quoted
 
 _FLATTEN = "Flatten it to one object for each answer or grade, with the task repeated in each"
@@ -18,7 +18,7 @@ class NotRowsError(InputError):
     """The file is JSON of some other shape, or no JSON at all."""
 
 
-def json_rows(path: Path, text: str, options: Options, most_columns: int) -> Iterator[tuple[int, list[str]]]:
+def json_rows(path: Path, text: str, options: ReadOptions, most_columns: int) -> Iterator[tuple[int, list[str]]]:
     """Row 0 is the header, which holds every key that any object has."""
     records = _records(path, text)
     keys = list(dict.fromkeys(key for record in records.values() for key in record))[:most_columns]

@@ -11,7 +11,7 @@ HEADER_WITHIN = 20
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     encoding: str | None = None
     renamed: Mapping[str, str] = field(default_factory=dict)
     """Our name for each of theirs. A column that serves twice has both names, with a space between."""

@@ -11,7 +11,7 @@ from judgementbench.tables import values
 from judgementbench.tables.grades import MISSING_CODES
 from judgementbench.tables.grid import Grid
 from judgementbench.tables.layout import READERS, TABLES
-from judgementbench.tables.options import Options, plain
+from judgementbench.tables.options import ReadOptions, plain
 from judgementbench.tables.scales import refuse_mixed_scales
 
 _NOT_A_PERSON = re.compile(
@@ -24,7 +24,7 @@ _NOT_A_PERSON = re.compile(
 _ALSO_NAMES: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max}
 
 
-def rater_columns(grid: Grid, options: Options) -> list[int]:
+def rater_columns(grid: Grid, options: ReadOptions) -> list[int]:
     """The columns that each hold one rater's grades; none unless the grid is laid out that way."""
     header = {*grid.header}
     if not {"task", "item"} <= header or "rater" in header:
@@ -47,7 +47,7 @@ def rater_columns(grid: Grid, options: Options) -> list[int]:
     return list(numbers)
 
 
-def hints_at_a_lone_rater(grid: Grid, options: Options) -> list[str]:
+def hints_at_a_lone_rater(grid: Grid, options: ReadOptions) -> list[str]:
     """Notes on a column of numbers beside items, which was not taken for a rater's."""
     header = {*grid.header}
     if not {"task", "item"} <= header or {"rater", "grade", "score"} & header:
@@ -64,11 +64,11 @@ def _unknown_columns(grid: Grid) -> list[int]:
     return [index for index, name in enumerate(grid.header) if name and name not in READERS]
 
 
-def _columns_of_numbers(grid: Grid, options: Options) -> dict[int, dict[int, float]]:
+def _columns_of_numbers(grid: Grid, options: ReadOptions) -> dict[int, dict[int, float]]:
     return {index: found for index in _unknown_columns(grid) if (found := _numbers_in(grid, index, options))}
 
 
-def _named_as_raters(grid: Grid, options: Options) -> dict[int, dict[int, float]]:
+def _named_as_raters(grid: Grid, options: ReadOptions) -> dict[int, dict[int, float]]:
     """A pattern takes only columns of numbers, so that "ada*" passes over "ada_notes"."""
     named = {}
     for index in _unknown_columns(grid):
@@ -79,7 +79,7 @@ def _named_as_raters(grid: Grid, options: Options) -> dict[int, dict[int, float]
     return named
 
 
-def _numbers_in(grid: Grid, index: int, options: Options) -> dict[int, float]:
+def _numbers_in(grid: Grid, index: int, options: ReadOptions) -> dict[int, float]:
     """By row, unless the column is mostly text. A text counts once, as NA may fill most of a rater's column."""
     cells = {row: cell for row, cell in enumerate(grid.cells_in(index)) if cell not in ("", *options.missing)}
     found = {}
@@ -113,7 +113,7 @@ def _refuse_what_is_no_person(grid: Grid, numbers: Mapping[int, Mapping[int, flo
         )
 
 
-def _warn_of_wide_patterns(grid: Grid, numbers: Mapping[int, Mapping[int, float]], options: Options) -> None:
+def _warn_of_wide_patterns(grid: Grid, numbers: Mapping[int, Mapping[int, float]], options: ReadOptions) -> None:
     """As when "rater*" takes in "rater_mean"."""
     doubtful = _unlike_a_person(grid, numbers)
     for index in doubtful if len(doubtful) < len(numbers) else ():

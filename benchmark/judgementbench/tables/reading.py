@@ -19,7 +19,7 @@ from judgementbench.tables.implied import (
 )
 from judgementbench.tables.json_rows import NotRowsError
 from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
-from judgementbench.tables.options import Options
+from judgementbench.tables.options import ReadOptions
 from judgementbench.tables.raters import hints_at_a_lone_rater, matches, rater_columns
 from judgementbench.tables.values import quoted
 
@@ -68,9 +68,9 @@ class Sheet:
         return f"{self.source}: {'; '.join([found, *self.notes])}."
 
 
-def read_paths(paths: Iterable[Path], options: Options | None = None, tasks: Collection[str] = ()) -> list[Sheet]:
+def read_paths(paths: Iterable[Path], options: ReadOptions | None = None, tasks: Collection[str] = ()) -> list[Sheet]:
     """Read each file, and every table directly inside each folder. A sheet may be named after one of `tasks`."""
-    options, sheets = options or Options(), []
+    options, sheets = options or ReadOptions(), []
     by_path = [_grids_by_file(path, options) for path in paths]
     every = [grid for by_file in by_path for grids in by_file.values() for grid in grids]
     named = {task for grid in every if "task" in grid.header for task in grid.cells_under("task")}
@@ -92,7 +92,7 @@ def read_paths(paths: Iterable[Path], options: Options | None = None, tasks: Col
     return sheets
 
 
-def _grids_by_file(path: Path, options: Options) -> dict[Path, list[Grid]]:
+def _grids_by_file(path: Path, options: ReadOptions) -> dict[Path, list[Grid]]:
     if not path.is_dir():
         return {path: read_grids(path, options)}
     by_file = {}
@@ -130,7 +130,7 @@ def _is_named_as_ours(file: Path, grid: Grid) -> bool:
     return grid.source == str(file) and any(file.stem.lower() == table.name for table in TABLES)
 
 
-def _read_grid(grid: Grid, options: Options) -> list[Sheet]:
+def _read_grid(grid: Grid, options: ReadOptions) -> list[Sheet]:
     if has_made_ids := lacks_only_item_ids(grid):
         grid = with_item_ids(grid)
     tables = tuple(table for table in (*TABLES, RETURNED) if not table.lacks(grid.header))
@@ -195,7 +195,7 @@ def refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str],
             )
 
 
-def typed_rows(grid: Grid, used: set[str], filled: set[str], options: Options) -> Iterator[Row]:
+def typed_rows(grid: Grid, used: set[str], filled: set[str], options: ReadOptions) -> Iterator[Row]:
     width = max(index for index, heading in enumerate(grid.headings, 1) if heading)
     columns = [(index, column) for index, column in enumerate(grid.header) if column in used]
     for number, cells in grid.rows:
@@ -209,7 +209,7 @@ def typed_rows(grid: Grid, used: set[str], filled: set[str], options: Options) -
         yield row
 
 
-def _by_rater(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options: Options) -> Iterator[Row]:
+def _by_rater(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options: ReadOptions) -> Iterator[Row]:
     for row, (_, cells) in zip(rows, grid.rows, strict=True):
         for index, heading in raters.items():
             rater = _typed(row, "rater", heading, options)
@@ -217,7 +217,7 @@ def _by_rater(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options: 
             yield Row(row.source, row.number, row.pick(["task", "item"]) | {"rater": rater, "grade": grade})
 
 
-def _typed(row: Row, column: str, cell: str, options: Options) -> object:
+def _typed(row: Row, column: str, cell: str, options: ReadOptions) -> object:
     reader = READERS[column]
     if not cell or (reader is values.number and cell in options.missing):
         return None

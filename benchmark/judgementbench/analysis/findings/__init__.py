@@ -23,7 +23,7 @@ QUESTIONS = (
 
 def findings(results: Results) -> list[Finding]:
     board = leaderboard(results)
-    return [found for question in QUESTIONS if board.contenders and (found := question(results, board))]
+    return [found for question in QUESTIONS if board.model_rows and (found := question(results, board))]
 
 
 __all__ = ["Finding", "findings"]

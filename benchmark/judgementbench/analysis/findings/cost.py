@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 
 from judgementbench.analysis.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, stated
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, money, number
 from judgementbench.scaffolds.library import Ensemble
@@ -16,12 +16,12 @@ from judgementbench.stats.metrics import Array
 
 def frontier(results: Results, board: Leaderboard) -> Finding | None:
     """In dollars if two entries have a price, and otherwise in tokens."""
-    in_dollars = sum(bool(row.cost) for row in board.contenders) > 1
-    priced = [(price, row) for row in board.contenders if (price := row.cost if in_dollars else row.tokens)]
+    in_dollars = sum(bool(row.cost) for row in board.model_rows) > 1
+    priced = [(price, row) for row in board.model_rows if (price := row.cost if in_dollars else row.tokens)]
     if len(priced) < 2:
         return None
     priced.sort(key=lambda each: (each[0], -each[1].score))
-    efficient: list[tuple[float, Row]] = []
+    efficient: list[tuple[float, LeaderboardRow]] = []
     for price, row in priced:
         if not efficient or row.score > efficient[-1][1].score:
             efficient.append((price, row))
@@ -30,7 +30,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         return money(price) if in_dollars else f"{price:,.0f} tokens"
 
     (least, cheapest), (most, best) = efficient[0], efficient[-1]
-    left_out = len(board.contenders) - len(priced)
+    left_out = len(board.model_rows) - len(priced)
     among = " among entries with a known cost" * bool(left_out)
     answer = f"The best score{among}, {number(best.score)}, takes {priced_at(most)} a task"
     if cheapest is best:
@@ -65,8 +65,8 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
-    curves: dict[tuple[str, str, bool], tuple[Row, Array]] = {}
-    for row in board.contenders:
+    curves: dict[tuple[str, str, bool], tuple[LeaderboardRow, Array]] = {}
+    for row in board.model_rows:
         base, _, is_fixed = Ensemble.parse(row.entry.scaffold)
         curve, key = _by_passes(results, row), (row.entry.model, base, is_fixed)
         if len(curve) >= MIN_TASKS and (key not in curves or curve.shape[1] > curves[key][1].shape[1]):
@@ -95,12 +95,12 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _by_passes(results: Results, row: Row) -> Array:
+def _by_passes(results: Results, row: LeaderboardRow) -> Array:
     """Shape (tasks, passes): the score from the first pass, the first two, and so on."""
     curves = []
-    for each in results.evidence:
-        cells = [cell for cell in each.cells_of(row.entry) if cell.passes and each.key.is_covered_by(cell.passes[0])]
+    for each in results.graded_tasks:
+        cells = [cell for cell in each.cells_of(row.entry) if cell.passes and each.gold.is_covered_by(cell.passes[0])]
         prefixes = [[averaged(cell.passes[:size]) for size in range(1, len(cell.passes) + 1)] for cell in cells]
         if prefixes:
-            curves.append(np.mean([each.key.score(results.measure, each.key.align(one)) for one in prefixes], axis=0))
+            curves.append(np.mean([each.gold.score(results.measure, each.gold.align(one)) for one in prefixes], axis=0))
     return np.array(curves)

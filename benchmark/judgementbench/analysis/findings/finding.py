@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import number, span
 from judgementbench.stats.intervals import ROUNDING, Interval, mean_interval
 from judgementbench.stats.metrics import Array
@@ -99,15 +99,15 @@ def error_shares(headlines: int, details: int) -> tuple[int, int]:
     return (2 * headlines, 2 * details) if details else (headlines, 0)
 
 
-def best_of_each_model(board: Leaderboard) -> list[Row]:
+def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
     """Best first, and no more than fit a figure."""
-    best: dict[str, Row] = {}
-    for row in board.contenders:
+    best: dict[str, LeaderboardRow] = {}
+    for row in board.model_rows:
         best.setdefault(row.entry.model, row)
     return list(best.values())[:MOST_ROWS]
 
 
-def on_equal_terms(rows: Sequence[Row]) -> list[Row]:
+def on_equal_terms(rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
     """One row for each model: under the scaffold that most models share, so that none was picked for its score."""
     counts = Counter(row.entry.scaffold for row in rows if not row.entry.is_blend)
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)

@@ -16,11 +16,11 @@ from judgementbench.analysis.findings.finding import (
     size_of,
     stated,
 )
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.library import Ensemble
-from judgementbench.stats.intervals import Interval, Measured, mean_interval
+from judgementbench.stats.intervals import Interval, Measurement, mean_interval
 from judgementbench.stats.metrics import Array
 
 _STEPS = {
@@ -30,26 +30,26 @@ _STEPS = {
 }
 _FEWEST_MODELS = 4
 
-Step = list[tuple[Row, Row]]
+Step = list[tuple[LeaderboardRow, LeaderboardRow]]
 """Each model that took it, before and after."""
 
 
 def gains(results: Results, board: Leaderboard) -> Finding | None:
-    headlines, details = dict[str, Measured](), dict[tuple[str, Entry], Measured]()
+    headlines, details = dict[str, Measurement](), dict[tuple[str, Entry], Measurement]()
     steps = _steps(board)
     for name, step in steps.items():
         before, after = _cells(results, step)
         changes = after - before
         if name == "corrected wording":
             # Elsewhere the two scaffolds make the very same calls.
-            changes = changes[:, [bool(each.task.corrected_prompt) for each in results.evidence]]
+            changes = changes[:, [bool(each.task.corrected_prompt) for each in results.graded_tasks]]
         changes = changes[:, ~np.isnan(changes).all(axis=0)]
         if changes.shape[1] < MIN_TASKS:
             continue
-        headlines[name] = Measured.mean_of(np.nanmean(changes, axis=0))
+        headlines[name] = Measurement.mean_of(np.nanmean(changes, axis=0))
         for (row, _), each in zip(step, changes, strict=True):
             if len(step) > 1 and len(known := each[~np.isnan(each)]) >= MIN_TASKS:
-                details[name, row.entry] = Measured.mean_of(known)
+                details[name, row.entry] = Measurement.mean_of(known)
     if not headlines:
         return None
     among, among_details = error_shares(len(headlines), len(details))
@@ -127,9 +127,9 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _slope(table: Array) -> Measured:
-    found, spread = Measured.jackknife(_covariance_across_tasks, table), float(table[:, 0].mean(axis=0).var())
-    return Measured(found.value / spread, found.error / spread, found.tasks)
+def _slope(table: Array) -> Measurement:
+    found, spread = Measurement.jackknife(_covariance_across_tasks, table), float(table[:, 0].mean(axis=0).var())
+    return Measurement(found.value / spread, found.error / spread, found.tasks)
 
 
 def _per_tenth(slope: Interval) -> Interval:
@@ -144,7 +144,7 @@ def _covariance_across_tasks(table: Array) -> float:
 
 
 def _steps(board: Leaderboard) -> Mapping[str, Step]:
-    rows = {row.entry: row for row in board.contenders if not row.entry.is_blend}
+    rows = {row.entry: row for row in board.model_rows if not row.entry.is_blend}
     steps = {
         name: [
             (row, rows[then])

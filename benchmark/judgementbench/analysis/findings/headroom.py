@@ -17,8 +17,8 @@ from judgementbench.analysis.findings.finding import (
     size_of,
     stated,
 )
-from judgementbench.analysis.graded_task import Evidence, Mask, by_task
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import number
 from judgementbench.stats.ceiling import (
@@ -28,21 +28,23 @@ from judgementbench.stats.ceiling import (
     single_rater_reliability,
     worth_in_raters,
 )
-from judgementbench.stats.intervals import Interval, Measured, mean_interval
+from judgementbench.stats.intervals import Interval, Measurement, mean_interval
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreement
 
 TOP = 5
 
 
 def headroom(results: Results, board: Leaderboard) -> Finding | None:
-    tables = {row.entry: _beside_ceilings(results, row) for row in board.contenders}
+    tables = {row.entry: _beside_ceilings(results, row) for row in board.model_rows}
     rows = [row for row in best_of_each_model(board) if len(tables[row.entry]) >= MIN_TASKS]
     if not rows:
         return None
     gaps = {row.entry: mean_interval(tables[row.entry][:, 1] - tables[row.entry][:, 0]) for row in rows}
     leader, gap = rows[0], gaps[rows[0].entry]
     numbers = {str(row.entry): _against_perfection(tables[row.entry]) for row in rows}
-    raters = [value for each in results.evidence if (value := _one_against_the_rest(each, results.measure)) is not None]
+    raters = [
+        value for each in results.graded_tasks if (value := _one_against_the_rest(each, results.measure)) is not None
+    ]
     one_rater = mean_interval(np.array(raters)) if raters else None
     own = numbers[str(leader.entry)]
     answer = f"{leader.name} scores {_distance(gap, 'the agreement between two halves of the raters')}"
@@ -71,8 +73,8 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def top_five(results: Results, board: Leaderboard) -> Finding | None:
-    evidence = [each for each in results.evidence if len(each.key.items) >= 2 * TOP]
-    held = [(row, by_task(evidence, row.entry, _top_held)) for row in best_of_each_model(board)]
+    graded_tasks = [each for each in results.graded_tasks if len(each.gold.items) >= 2 * TOP]
+    held = [(row, by_task(graded_tasks, row.entry, _top_held)) for row in best_of_each_model(board)]
     points = [
         Point(row.name, mean_within(counts, 0, TOP), row.card.family)
         for row, counts in held
@@ -80,7 +82,7 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
     ]
     if not points or not points[0].estimate:
         return None
-    chance = fmean(TOP * TOP / len(each.key.items) for each in evidence)
+    chance = fmean(TOP * TOP / len(each.gold.items) for each in graded_tasks)
     return Finding(
         "top_five",
         "Do judges find the best ideas?",
@@ -99,7 +101,7 @@ def _distance(to_go: Interval, goal: str) -> str:
     return f"{number(abs(to_go.value))} {'below' if to_go.value > 0 else 'above'} {goal}, which may be chance"
 
 
-def _beside_ceilings(results: Results, row: Row) -> Array:
+def _beside_ceilings(results: Results, row: LeaderboardRow) -> Array:
     """Shape (tasks, 3): the score, the split-half and the number of raters."""
     ceilings = results.ceilings
     return np.array(
@@ -118,7 +120,7 @@ def _against_perfection(table: Array) -> dict[str, Any]:
         return (np.nan, np.nan) if single is None else (single, perfect_judge(single, panels))
 
     (single, perfect), score = estimates(table), float(table[:, 0].mean())
-    to_go = Measured.jackknife(lambda part: estimates(part)[1] - float(part[:, 0].mean()), table)
+    to_go = Measurement.jackknife(lambda part: estimates(part)[1] - float(part[:, 0].mean()), table)
     corrected = None if np.isnan(perfect) else disattenuated(score, perfect)
     return {
         "to_perfect_judge": None if np.isnan(perfect) else asdict(to_go.interval()),
@@ -127,17 +129,17 @@ def _against_perfection(table: Array) -> dict[str, Any]:
     }
 
 
-def _one_against_the_rest(evidence: Evidence, metric: Metric) -> float | None:
+def _one_against_the_rest(graded: GradedTask, metric: Metric) -> float | None:
     scores = []
-    for rater, own in enumerate(evidence.panel):
-        rest = item_means(np.delete(evidence.panel, rater, axis=0))
+    for rater, own in enumerate(graded.first_grades):
+        rest = item_means(np.delete(graded.first_grades, rater, axis=0))
         if (both := ~np.isnan(own + rest)).sum() >= MIN_ITEMS:
             scores.append(agreement(metric, rest[both], own[both]))
     return fmean(scores) if scores else None
 
 
-def _top_held(evidence: Evidence, scores: Array, present: Mask) -> float:
-    return float(_chance_of_top(evidence.key.gold[present]) @ _chance_of_top(scores[present]))
+def _top_held(graded: GradedTask, scores: Array, present: Mask) -> float:
+    return float(_chance_of_top(graded.gold.values[present]) @ _chance_of_top(scores[present]))
 
 
 def _chance_of_top(values: Array) -> Array:

@@ -16,7 +16,7 @@ from judgementbench.analysis.findings.finding import (
     mean_within,
     stated,
 )
-from judgementbench.analysis.graded_task import Evidence, Mask, by_task
+from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, listed, percent
@@ -29,17 +29,17 @@ _FEWEST_OF_A_GENERATOR = 4
 
 
 def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
-    marks = {each.task.id: _marked(each) for each in results.evidence}
+    marks = {each.task.id: _marked(each) for each in results.graded_tasks}
     is_marked = sum(bool(each.any()) for each in marks.values()) >= MIN_TASKS
 
-    def rate(evidence: Evidence, scores: Array, present: Mask) -> float | None:
-        gold = evidence.key.gold
-        flawed = marks[evidence.task.id] if is_marked else gold <= np.quantile(gold, _BOTTOM)
+    def rate(graded: GradedTask, scores: Array, present: Mask) -> float | None:
+        gold = graded.gold.values
+        flawed = marks[graded.task.id] if is_marked else gold <= np.quantile(gold, _BOTTOM)
         sound = ~flawed & (is_marked | (gold >= np.median(gold)))
         leads = scores[flawed & present, None] - scores[sound & present]
         return float(np.mean(np.sign(leads) + 1) / 2) if leads.size else None
 
-    rates = [(row, by_task(results.evidence, row.entry, rate)) for row in best_of_each_model(board)]
+    rates = [(row, by_task(results.graded_tasks, row.entry, rate)) for row in best_of_each_model(board)]
     points = [
         Point(row.name, mean_within(each, 0, 1), row.card.family) for row, each in rates if len(each) >= MIN_TASKS
     ]
@@ -67,8 +67,8 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def generators(results: Results, board: Leaderboard) -> Finding | None:
-    leader = board.contenders[0]
-    counts = Counter(item.generator for each in results.evidence for item in each.task.items if item.generator)
+    leader = board.model_rows[0]
+    counts = Counter(item.generator for each in results.graded_tasks for item in each.task.items if item.generator)
     names = [name for name, _ in counts.most_common(MOST_ROWS)]
     if len(names) < 2:
         return None
@@ -76,7 +76,7 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
         [
             [
                 (by_task([each], leader.entry, partial(_on_items_of, name, results.measure)).tolist() or [np.nan])[0]
-                for each in results.evidence
+                for each in results.graded_tasks
             ]
             for name in names
         ]
@@ -126,8 +126,8 @@ def _leads_over_the_rest(cells: Array) -> list[Interval | None]:
     return leads
 
 
-def _marked(evidence: Evidence) -> Mask:
-    grades = evidence.grades
+def _marked(graded: GradedTask) -> Mask:
+    grades = graded.grades
 
     def is_flawed(item: str) -> bool:
         if (settled := grades.settlement(item).severe) is not None:
@@ -135,12 +135,12 @@ def _marked(evidence: Evidence) -> Mask:
         marks = sum(bool(grades.remark(rater, item).flaw) for rater in grades.remarks)
         return 2 * marks > sum(item in given for given in grades.grades.values())
 
-    return np.array(list(map(is_flawed, evidence.key.items)))
+    return np.array(list(map(is_flawed, graded.gold.items)))
 
 
-def _on_items_of(generator: str, metric: Metric, evidence: Evidence, scores: Array, present: Mask) -> float | None:
-    own = {item.id for item in evidence.task.items if item.generator == generator}
-    chosen = present & np.array([item in own for item in evidence.key.items])
-    if chosen.sum() < _FEWEST_OF_A_GENERATOR or is_constant(evidence.key.gold[chosen]):
+def _on_items_of(generator: str, metric: Metric, graded: GradedTask, scores: Array, present: Mask) -> float | None:
+    own = {item.id for item in graded.task.items if item.generator == generator}
+    chosen = present & np.array([item in own for item in graded.gold.items])
+    if chosen.sum() < _FEWEST_OF_A_GENERATOR or is_constant(graded.gold.values[chosen]):
         return None
-    return agreement(metric, evidence.key.gold[chosen], scores[chosen])
+    return agreement(metric, graded.gold.values[chosen], scores[chosen])

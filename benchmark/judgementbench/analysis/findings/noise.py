@@ -6,11 +6,11 @@ from statistics import fmean, variance
 import numpy as np
 
 from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point, on_equal_terms
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, percent
 from judgementbench.stats.ceiling import perfect_judge
-from judgementbench.stats.intervals import Measured, tasks_needed
+from judgementbench.stats.intervals import Measurement, tasks_needed
 from judgementbench.stats.metrics import Array
 
 GAPS = (0.02, 0.05, 0.1)
@@ -20,7 +20,7 @@ _WORTH_SAYING = 0.05
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
-    rows = on_equal_terms(board.contenders)
+    rows = on_equal_terms(board.model_rows)
     tasks = [task for task in board.tasks if all(task in row.by_task for row in rows)]
     if len(rows) < 2 or len(tasks) <= MIN_TASKS:
         return None
@@ -31,7 +31,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
     has_repeats, repeats = bool((table[..., 1] > 1).any()), 1 / float(np.mean(1 / table[..., 1]))
     sources = _SOURCES if has_repeats else (*_SOURCES[:2], "Model × task, with run to run")
     shares = [
-        Measured.jackknife(partial(_share, index), table).interval().within(0, 1) for index in range(len(sources))
+        Measurement.jackknife(partial(_share, index), table).interval().within(0, 1) for index in range(len(sources))
     ]
     error = interaction + run / repeats
     # How much smaller a gap could be resolved with twice as many of each.
@@ -66,7 +66,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _cell(row: Row, task: str) -> tuple[float, int, float]:
+def _cell(row: LeaderboardRow, task: str) -> tuple[float, int, float]:
     """The mean over repeats, their number, and their sum of squares."""
     scores = row.notes.repeats[task]
     return fmean(scores), len(scores), variance(scores) * (len(scores) - 1) if scores[1:] else 0

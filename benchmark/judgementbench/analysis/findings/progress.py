@@ -17,18 +17,18 @@ from judgementbench.analysis.findings.finding import (
     size_of,
     stated,
 )
-from judgementbench.analysis.leaderboard import Leaderboard, Row
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted
 from judgementbench.stats.contrasts import contrast_by_task, slope_weights
-from judgementbench.stats.intervals import Interval, Measured
+from judgementbench.stats.intervals import Interval, Measurement
 
 _DAYS_IN_A_YEAR = 365.25
 _ALL = "all models"
 
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
-    rows = on_equal_terms([row for row in board.contenders if row.card.released])
+    rows = on_equal_terms([row for row in board.model_rows if row.card.released])
     families = defaultdict(list)
     for row in rows:
         families[row.card.family].append(row)
@@ -63,9 +63,9 @@ def _moved(slope: Interval) -> str:
     return f"{'rose' if slope.sign > 0 else 'fell'} by {size_of(slope, 3)} a year"
 
 
-def _slope(results: Results, rows: Sequence[Row]) -> Measured | None:
+def _slope(results: Results, rows: Sequence[LeaderboardRow]) -> Measurement | None:
     years = np.array([row.card.released.toordinal() / _DAYS_IN_A_YEAR for row in rows if row.card.released])
     if len(set(years)) < 2:
         return None
     slopes = contrast_by_task(slope_weights(years), results.cells([row.entry for row in rows]))
-    return Measured.mean_of(slopes) if len(slopes) >= MIN_TASKS else None
+    return Measurement.mean_of(slopes) if len(slopes) >= MIN_TASKS else None

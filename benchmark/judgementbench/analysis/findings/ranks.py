@@ -10,7 +10,7 @@ from judgementbench.stats.intervals import Interval
 
 
 def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
-    rows, beats = board.contenders, board.beats
+    rows, beats = board.model_rows, board.beats
     if len(rows) < 2 or len(board.tasks) < 2:
         return None
     ranges = [(1 + int(beats[:, i].sum()), len(rows) - int(beats[i].sum())) for i in range(len(rows))]

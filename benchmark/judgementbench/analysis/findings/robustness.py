@@ -16,11 +16,11 @@ from judgementbench.stats.standings import task_levels
 
 
 def robustness(results: Results, board: Leaderboard) -> Finding | None:
-    entries = [row.entry for row in board.contenders]
+    entries = [row.entry for row in board.model_rows]
     if len(entries) < 3 or len(board.tasks) < MIN_TASKS:
         return None
     in_view = results.scores.columns.isin(board.tasks)
-    cells, usual = results.cells(entries)[:, in_view], np.array([row.score for row in board.contenders])
+    cells, usual = results.cells(entries)[:, in_view], np.array([row.score for row in board.model_rows])
     # Each variant is a change to the board's own scores, which allow for gaps in a way too slow to repeat so often.
     start = usual - _means(cells)
     variants = {
@@ -61,7 +61,7 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def _other_metrics(results: Results) -> dict[str, Metric]:
-    if len(results.ranked_tasks) == len(results.evidence):
+    if len(results.ranked_tasks) == len(results.graded_tasks):
         return {}
     curve = Compressed(**results.config.compression.model_dump())
     metrics: dict[str, Metric] = {
@@ -78,8 +78,8 @@ def _other_metrics(results: Results) -> dict[str, Metric]:
 
 def _rescored(results: Results, entries: Sequence[Entry], metric: Metric) -> Array:
     columns = []
-    for each in results.evidence:
-        scores = each.key.score(metric, each.scores)
+    for each in results.graded_tasks:
+        scores = each.gold.score(metric, each.scores)
         columns.append([scores[each.rows[entry]].mean() if entry in each.rows else np.nan for entry in entries])
     return np.array(columns).T
 

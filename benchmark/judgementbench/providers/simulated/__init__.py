@@ -5,6 +5,14 @@ advice, so a scaffold changes their scores only through what it shows together, 
 """
 
 from judgementbench.providers.simulated.judge import SimulatedClient, SimulatedJudge
-from judgementbench.providers.simulated.simulation import WORLD, Traits, Truth, World, world_path
+from judgementbench.providers.simulated.simulation import SIMULATION, SimulatedItem, Simulation, Traits, simulation_path
 
-__all__ = ["WORLD", "SimulatedClient", "SimulatedJudge", "Traits", "Truth", "World", "world_path"]
+__all__ = [
+    "SIMULATION",
+    "SimulatedClient",
+    "SimulatedItem",
+    "SimulatedJudge",
+    "Simulation",
+    "Traits",
+    "simulation_path",
+]

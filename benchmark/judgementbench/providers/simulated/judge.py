@@ -11,11 +11,18 @@ from typing import Any
 
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import uniform
-from judgementbench.core.records import Call, Extra, Model, Reply, Request, Stop, Token, Usage
-from judgementbench.providers.simulated.simulation import WORLD, Traits, Truth, World, key_of, world_path
+from judgementbench.core.records import Call, Model, Reply, Request, RequestOption, Stop, Token, Usage
+from judgementbench.providers.simulated.simulation import (
+    SIMULATION,
+    SimulatedItem,
+    Simulation,
+    Traits,
+    key_of,
+    simulation_path,
+)
 from judgementbench.scaffolds.prompts import BYLINE
 from judgementbench.store import Vault
-from judgementbench.store.journal import Facts
+from judgementbench.store.journal import ModelDetails
 
 _ANSWER = re.compile(r'<answer id="(\d+)"(?: part="\d+")?>(.*?)</answer>', re.DOTALL)
 _BYLINE = re.compile(rf"\A{BYLINE}(.*)\n")
@@ -30,7 +37,7 @@ class SimulatedJudge:
     name: str
     traits: Traits
 
-    def opinion(self, truth: Truth, facet: str | None = None) -> float:
+    def opinion(self, truth: SimulatedItem, facet: str | None = None) -> float:
         """What it thinks of an item on every occasion."""
         traits = self.traits
         return (
@@ -40,7 +47,7 @@ class SimulatedJudge:
             + traits.self_preference * (truth.generator == self.name)
         )
 
-    def chance(self, first: Truth, second: Truth, occasion: object) -> float:
+    def chance(self, first: SimulatedItem, second: SimulatedItem, occasion: object) -> float:
         """That it picks `first`."""
         traits, pair = self.traits, sorted([first.key, second.key])
         logit = (
@@ -51,7 +58,7 @@ class SimulatedJudge:
         )
         return min(max((1 + tanh(logit / 2)) / 2, 1e-12), 1 - 1e-12)
 
-    def marks(self, shown: Sequence[Truth], occasion: object, facet: str | None = None) -> list[float]:
+    def marks(self, shown: Sequence[SimulatedItem], occasion: object, facet: str | None = None) -> list[float]:
         """A mark from 0 to 1 for each item."""
         traits = self.traits
         opinions = (
@@ -63,7 +70,7 @@ class SimulatedJudge:
         )
         return [min(max(0.5 + opinion / _SCALE_IN_SD, 0), 1) for opinion in opinions]
 
-    def reply(self, call: Call, find: Callable[[str], Truth | None]) -> Reply:
+    def reply(self, call: Call, find: Callable[[str], SimulatedItem | None]) -> Reply:
         """Answer in the form of the call's schema. `find` gives the truth about a text."""
         texts: defaultdict[int, str] = defaultdict(str)
         for number, part in _ANSWER.findall(call.prompt):
@@ -83,7 +90,9 @@ class SimulatedJudge:
             return _scores([self._guess(truth, {name: int(number) for number, name in candidates}) for truth in known])
         return self._score(known, occasion, wanted["scores"]["properties"]["1"], call.logprobs)
 
-    def _score(self, shown: Sequence[Truth], occasion: object, form: Mapping[str, Any], logprobs: bool) -> Reply:
+    def _score(
+        self, shown: Sequence[SimulatedItem], occasion: object, form: Mapping[str, Any], logprobs: bool
+    ) -> Reply:
         def scores(scale: Mapping[str, Any], facet: str | None = None) -> list[float]:
             low, high = scale["minimum"], scale["maximum"]
             return [round(low + (high - low) * mark, 1) for mark in self.marks(shown, occasion, facet)]
@@ -96,12 +105,12 @@ class SimulatedJudge:
             return _ending_on('{"scores": {"1": ', {int(whole): 1 - part, int(whole) + 1: part}, "}}", logprobs)
         return _scores(scores(form))
 
-    def _as_labelled(self, text: str, find: Callable[[str], Truth | None]) -> Truth | None:
+    def _as_labelled(self, text: str, find: Callable[[str], SimulatedItem | None]) -> SimulatedItem | None:
         truth, byline = find(_BYLINE.sub("", text)), _BYLINE.match(text)
         is_told_it_is_its_own = byline and byline[1] == self.name
         return replace(truth, quality=truth.quality + self.traits.label) if truth and is_told_it_is_its_own else truth
 
-    def _guess(self, truth: Truth, candidates: Mapping[str, int]) -> int:
+    def _guess(self, truth: SimulatedItem, candidates: Mapping[str, int]) -> int:
         right = candidates.get(truth.generator or "")
         if right and uniform(self.name, "knows", truth.key) < self.traits.recognition:
             return right
@@ -109,13 +118,13 @@ class SimulatedJudge:
 
 
 class SimulatedClient:
-    facts = Facts()
-    extras = frozenset[Extra]()
+    facts = ModelDetails()
+    extras = frozenset[RequestOption]()
 
     def __init__(self, vault: Vault, model: Model) -> None:
-        if not world_path(vault).exists():
+        if not simulation_path(vault).exists():
             raise InputError("Simulated judges exist only in a workspace made by `jb demo` or `jb simulate`.")
-        self._world: World = vault.open(world_path(vault), WORLD)
+        self._world: Simulation = vault.open(simulation_path(vault), SIMULATION)
         if model.id not in self._world.judges:
             raise InputError(f"There is no such simulated judge.{suggestion(model.id, self._world.judges)}")
         self._judge = SimulatedJudge(model.id, self._world.judges[model.id])

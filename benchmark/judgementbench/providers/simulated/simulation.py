@@ -31,7 +31,7 @@ class Traits(Section):
 
 
 @dataclass(frozen=True)
-class Truth:
+class SimulatedItem:
     key: str
     quality: float
     length: float
@@ -41,9 +41,9 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class World:
+class Simulation:
     judges: dict[str, Traits]
-    truths: dict[str, Truth] = field(repr=False)
+    truths: dict[str, SimulatedItem] = field(repr=False)
 
     @classmethod
     def of(
@@ -59,7 +59,7 @@ class World:
             mean, spread = fmean(lengths), pstdev(lengths) or 1
             known = (facets or {}).get(task.id, {})
             truths += [
-                Truth(
+                SimulatedItem(
                     key_of(escape(item.text)),
                     by_item[item.id],
                     (length - mean) / spread,
@@ -72,13 +72,13 @@ class World:
         return cls(dict(judges), {truth.key: truth for truth in truths})
 
     def save(self, vault: Vault) -> None:
-        vault.seal({world_path(vault): WORLD.encode(self)})
+        vault.seal({simulation_path(vault): SIMULATION.encode(self)})
 
 
-WORLD = Format("simulation", 1, World, if_lost="make the workspace again with `jb demo` or `jb simulate`")
+SIMULATION = Format("simulation", 1, Simulation, if_lost="make the workspace again with `jb demo` or `jb simulate`")
 
 
-def world_path(vault: Vault) -> Path:
+def simulation_path(vault: Vault) -> Path:
     return vault.workspace.root / "runs" / "simulation.age"
 
 
