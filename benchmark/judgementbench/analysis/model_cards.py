@@ -7,7 +7,7 @@ from datetime import date
 
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
-from judgementbench.core.records import BLEND_PREFIX, CONTROLS, Entry
+from judgementbench.core.kinds import ModelKind
 from judgementbench.store.journal import ModelDetails
 
 
@@ -40,9 +40,10 @@ def _card(config: Config, name: str, facts: ModelDetails) -> ModelCard:
     effort = about.reasoning_effort or about.effort or budget
     label = about.label or (f"{facts.label} ({effort})" if facts.label and effort else facts.label) or name
     # Nothing may make these pass for real models.
-    members = [each for entry, blend in config.blend_entries.items() if entry.model == name for each in blend.entries]
-    is_simulated = any(each.is_simulated for each in (Entry(name, ""), *members))
-    if name in CONTROLS or is_simulated:
+    blends = [blend for entry, blend in config.blend_entries.items() if entry.model == name]
+    models = [name, *(member.model for blend in blends for member in blend.entries)]
+    is_simulated = ModelKind.SIMULATED in map(ModelKind.of, models)
+    if ModelKind.of(name) is ModelKind.CONTROL or is_simulated:
         label = name
     released = about.released or facts.released
     return ModelCard(label, family_of(config, name), released, effort, config.model(name).fingerprint, is_simulated)
@@ -52,7 +53,7 @@ def family_of(config: Config, name: str) -> str:
     """As configured, or else the word that the model's name starts with: claude, gpt, gemini."""
     about = config.about(name)
     model_id = about.id or name
-    if about.family or model_id in CONTROLS or model_id.startswith(BLEND_PREFIX):
+    if about.family or ModelKind.of(model_id) in (ModelKind.CONTROL, ModelKind.BLEND):
         return about.family or model_id.partition("/")[0]
     word = re.match(r"[^\W\d_]+", model_id.rpartition("/")[2])
     return word[0].lower() if word else model_id

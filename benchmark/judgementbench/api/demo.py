@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean, pstdev
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import CONTROLS
+from judgementbench.core.kinds import CONTROLS
 from judgementbench.core.workspace import shipped
 from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
 from judgementbench.dataset.importing import import_sheets

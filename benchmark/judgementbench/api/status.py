@@ -10,13 +10,14 @@ from typing import Any
 
 from judgementbench.cells.cell import Cell, State, not_run
 from judgementbench.cells.replaying import cells_of, prices_for
-from judgementbench.core.records import SIMULATED_PREFIX, Entry, Task, Usage
+from judgementbench.core.kinds import ModelKind
+from judgementbench.core.records import Entry, Task, Usage
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
-from judgementbench.store.journal import Attempt, Journal, open_journals, rankings
+from judgementbench.store.journal import Attempt, Journal, open_journals, ranking_ids
 
 
 @dataclass
@@ -88,7 +89,7 @@ def load_status(vault: Vault, tasks: Sequence[Task], unlisted: Sequence[Task] = 
     cells, exposures = [], []
     by_id = {task.id: task for task in tasks}
     sent = {task.id: task for task in (*tasks, *unlisted)}
-    for name in dict.fromkeys([*sent, *rankings(vault)]):
+    for name in dict.fromkeys([*sent, *ranking_ids(vault)]):
         journals = list(open_journals(vault, name))
         if task := by_id.get(name):
             cells += [cell.without_scores(task) for cell in cells_of(vault, library, task, journals)]
@@ -112,7 +113,7 @@ def _exposures(task: Task, journals: Iterable[Journal]) -> list[Exposure]:
     times: defaultdict[tuple[str, str | None], list[datetime]] = defaultdict(list)
     for journal in journals:
         for visit in journal.visits:
-            if visit.sends and not journal.model.id.startswith(SIMULATED_PREFIX):
+            if visit.sends and journal.model.kind is not ModelKind.SIMULATED:
                 times[journal.model.provider, visit.facts.host].append(visit.time)
     return [Exposure(*where, task.id, min(each), max(each)) for where, each in times.items()]
 

@@ -12,10 +12,11 @@ import numpy as np
 from judgementbench.audit.effects import Probe, measured, scores_at_one_end
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
+from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import errand_cells
-from judgementbench.scaffolds import Scaffold, ScaffoldLibrary
+from judgementbench.scaffolds import Kind, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.prompts import BYLINE, escape
 from judgementbench.store import Vault
@@ -44,7 +45,7 @@ def label_jobs(vault: Vault, entry: Entry, tasks: Sequence[Task]) -> list[Job]:
     """The entry's own scaffold, once with true labels and once with false ones, in the same orders."""
     names, kind = generators_of(tasks), ScaffoldLibrary(vault.workspace).get(entry.scaffold).kind
     return [
-        _job(vault, entry.model, Scaffold(f"({which} labels)", kind), [labelled(task, labels(task)) for task in tasks])
+        _job(vault, entry.model, _probe(f"{which} labels", kind), [labelled(task, labels(task)) for task in tasks])
         for which, labels in (("true", true_labels), ("false", lambda task: false_labels(task, names)))
     ]
 
@@ -93,7 +94,7 @@ def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) 
 def guessing_scaffold(tasks: Sequence[Task]) -> Scaffold:
     names = generators_of(tasks)
     listed = "\n".join(f"Author {number}: {name}" for number, name in enumerate(names, 1))
-    return Scaffold("(guess)", Groups(kind="groups", prompt=_filled("guess", "AUTHORS", listed), scale=(1, len(names))))
+    return _probe("guess", Groups(kind="groups", prompt=_filled("guess", "AUTHORS", listed), scale=(1, len(names))))
 
 
 def guess_job(vault: Vault, entry: Entry, tasks: Sequence[Task]) -> Job:
@@ -116,9 +117,11 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
 
 
 def rating_job(vault: Vault, model: str, quality: str, tasks: Sequence[Task]) -> Job:
-    return _job(
-        vault, model, Scaffold("(rate)", Groups(kind="groups", prompt=_filled("rate", "QUALITY", quality))), tasks
-    )
+    return _job(vault, model, _probe("rate", Groups(kind="groups", prompt=_filled("rate", "QUALITY", quality))), tasks)
+
+
+def _probe(name: str, kind: Kind) -> Scaffold:
+    return Scaffold(Purpose.PROBE.scaffold_name(name), kind)
 
 
 def _job(vault: Vault, model: str, scaffold: Scaffold, tasks: Sequence[Task]) -> Job:

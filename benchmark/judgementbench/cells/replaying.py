@@ -7,6 +7,7 @@ from dataclasses import replace
 from judgementbench.cells.cell import Cell, CellCost, State
 from judgementbench.cells.controls import control_scores
 from judgementbench.core.config import Config
+from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.providers.prices import Prices
@@ -79,10 +80,10 @@ def _replayed(
 ) -> Iterator[tuple[Cell, Replay | None]]:
     enrolled = defaultdict(list)
     for enrolment in journal.enrolments:
-        if not enrolment.entry.is_errand:
+        if enrolment.entry.purpose is Purpose.JUDGING:
             enrolled[enrolment.entry, enrolment.repeat].append(enrolment)
     facts = next((visit.facts for visit in reversed(journal.visits) if visit.sends), ModelDetails())
-    was_answered = any(attempt.reply and not attempt.entry.is_errand for attempt in journal.attempts)
+    was_answered = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
     for (entry, repeat), enrolments in enrolled.items():
         cell = Cell(entry, task.id, repeat, facts=facts, was_answered=was_answered or entry.is_control)
         if entry.is_control:

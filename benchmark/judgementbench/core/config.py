@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError, field_validator
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import BLEND_PREFIX, Entry, Model
+from judgementbench.core.kinds import ModelKind
+from judgementbench.core.records import Entry, Model
 
 
 class Section(BaseModel):
@@ -107,7 +108,7 @@ class Blend(Section):
     @field_validator("members")
     @classmethod
     def _are_distinct_entries(cls, members: tuple[str, ...]) -> tuple[str, ...]:
-        if len(set(members)) < len(members) or any(each.startswith(BLEND_PREFIX) for each in members):
+        if len(set(members)) < len(members) or any(Entry.parse(member).is_blend for member in members):
             raise ValueError("name each member once, and no blend among them")
         return members
 
@@ -131,9 +132,9 @@ class Config(Section):
     @property
     def blend_entries(self) -> dict[Entry, Blend]:
         """A blend is `blend/NAME`, under its members' scaffold if they share one."""
-        scaffolds = {name: {each.scaffold for each in blend.entries} for name, blend in self.blends.items()}
+        scaffolds = {name: {member.scaffold for member in blend.entries} for name, blend in self.blends.items()}
         return {
-            Entry(BLEND_PREFIX + name, min(used) if len(used) == 1 else "mixed"): self.blends[name]
+            Entry(ModelKind.BLEND.full_name(name), min(used) if len(used) == 1 else "mixed"): self.blends[name]
             for name, used in scaffolds.items()
         }
 

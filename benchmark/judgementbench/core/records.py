@@ -10,13 +10,11 @@ from typing import Any, Literal
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
+from judgementbench.core.kinds import ModelKind, Purpose
 
 Split = Literal["dev", "holdout"]
 MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
 
-CONTROLS = ("control/length", "control/random")
-SIMULATED_PREFIX = "sim/"
-BLEND_PREFIX = "blend/"
 _CLOUDS = ("azure", "bedrock", "vertex")
 
 
@@ -52,10 +50,6 @@ class Task:
         return digest(self.prompt, self.corrected_prompt, self.texts)
 
 
-GENERATION = "(generation)"
-"""Stands for the scaffold of the calls that write answers."""
-
-
 @dataclass(frozen=True, order=True)
 class Entry:
     """A model with a scaffold: one row of the leaderboard."""
@@ -76,20 +70,19 @@ class Entry:
 
     @property
     def is_control(self) -> bool:
-        return self.model in CONTROLS
+        return ModelKind.of(self.model) is ModelKind.CONTROL
 
     @property
     def is_simulated(self) -> bool:
-        return self.model.startswith(SIMULATED_PREFIX)
+        return ModelKind.of(self.model) is ModelKind.SIMULATED
 
     @property
     def is_blend(self) -> bool:
-        return self.model.startswith(BLEND_PREFIX)
+        return ModelKind.of(self.model) is ModelKind.BLEND
 
     @property
-    def is_errand(self) -> bool:
-        """Calls that judge no task, such as GENERATION. They are in the ledger, and never on a leaderboard."""
-        return self.scaffold.startswith("(")
+    def purpose(self) -> Purpose:
+        return Purpose.of(self.scaffold)
 
 
 @dataclass(frozen=True)
@@ -104,11 +97,15 @@ class Model:
         return digest(self.id, self.settings)
 
     @property
+    def kind(self) -> ModelKind:
+        return ModelKind.of(self.id)
+
+    @property
     def provider(self) -> str:
         """Who receives its requests: `anthropic`, `anthropic/bedrock` or `openai-api/SERVICE`."""
         parts = self.id.split("/")
         is_routed = parts[0] == "openai-api" or (len(parts) > 2 and parts[1] in _CLOUDS)
-        return "/".join(parts[: 1 + is_routed])
+        return "/".join(parts[:2]) if is_routed else parts[0]
 
 
 @dataclass(frozen=True)
@@ -148,7 +145,8 @@ class Call:
     @cached_property
     def content(self) -> str:
         """A digest of all that identifies the call, apart from its task and its model."""
-        return digest(self.prompt, self.draw.repeat, self.draw.pass_, *["logprobs"] * self.logprobs)
+        parts = (self.prompt, self.draw.repeat, self.draw.pass_)
+        return digest(*parts, "logprobs") if self.logprobs else digest(*parts)
 
 
 class RequestOption(StrEnum):

@@ -7,7 +7,8 @@ from importlib.resources import files
 from itertools import count
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import GENERATION, Call, Draw, Observation, Reply, Task
+from judgementbench.core.kinds import Purpose
+from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.dataset.editing import edit_task, store, with_answers
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Kind, Outcome, Reading, Replay, Scaffold
@@ -60,7 +61,9 @@ def answers_in(reply: Reply) -> list[str]:
 def generation_job(vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool) -> Job:
     """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
     for batch in count(1):
-        scaffold = Scaffold(GENERATION, Brainstorm(answers=answers, batch=batch, wording="original"))
+        scaffold = Scaffold(
+            Purpose.GENERATION.scaffold_name(), Brainstorm(answers=answers, batch=batch, wording="original")
+        )
         job = replace(Job.of(vault, generators, [scaffold], [replace(task, items=())]), retry_failed=True)
         (call,) = scaffold.plan(task, 1, [])
         if not fresh or not any(call.identity(judge.model) in task.generations for judge in job.judges):

@@ -9,8 +9,9 @@ from typing import Any
 
 from judgementbench import tables
 from judgementbench.core.errors import suggestion, warn
+from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import BLEND_PREFIX, CONTROLS, Entry, Item, Task
+from judgementbench.core.records import Entry, Item, Task
 from judgementbench.dataset.editing import Announce, store
 from judgementbench.dataset.known_ids import with_known_ids
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
@@ -166,7 +167,7 @@ def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: Impo
     cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
     touched: dict[tuple[Entry, int], dict[str, float]] = {}
     for row in rows:
-        if row["model"] in CONTROLS or row["model"].startswith(BLEND_PREFIX) or "@" in row["scaffold"]:
+        if ModelKind.of(row["model"]) in (ModelKind.CONTROL, ModelKind.BLEND) or "@" in row["scaffold"]:
             raise row.error("a model cannot take a control's or a blend's name, and a scaffold's name cannot hold @.")
         key = Entry(row["model"], row["scaffold"]), row["repeat"]
         if key not in touched:

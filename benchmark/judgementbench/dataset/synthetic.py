@@ -11,7 +11,8 @@ import numpy as np
 from judgementbench.core.config import validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
-from judgementbench.core.records import SIMULATED_PREFIX, Item, Task
+from judgementbench.core.kinds import ModelKind
+from judgementbench.core.records import Item, Task
 from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
 from judgementbench.providers.simulated import Simulation, Traits
 from judgementbench.stats.metrics import Array
@@ -30,6 +31,7 @@ MAX_GRADES = 2_000_000
 
 _CONFIG = 'version = 1\ntitle = "A simulated benchmark"\nnote = "Its tasks, raters and judges are all simulated."\n'
 _GENERATORS = 4
+_simulated = ModelKind.SIMULATED.full_name
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class SimulatedBenchmark:
 def simulate(design: SimulationDesign, judges: Mapping[str, Traits]) -> SimulatedBenchmark:
     """The first judges also wrote the items. Neither an item's length nor its generator tells of its quality."""
     rng = np.random.default_rng(design.seed)
-    generators = [*judges, *(f"{SIMULATED_PREFIX}writer-{number}" for number in range(1, _GENERATORS + 1))]
+    generators = [*judges, *(_simulated(f"writer-{number}") for number in range(1, _GENERATORS + 1))]
     mix = np.array(list(FACETS.values()))
     quality, facets, golds = {}, {}, []
     for number in range(1, design.tasks + 1):
@@ -68,9 +70,7 @@ def simulate(design: SimulationDesign, judges: Mapping[str, Traits]) -> Simulate
         facets[name] = {
             item.id: dict(zip(FACETS, row, strict=True)) for item, row in zip(items, parts.tolist(), strict=True)
         }
-        golds.append(
-            Gold(name, {f"{SIMULATED_PREFIX}rater-{n}": _by_item(task, row) for n, row in enumerate(grades, 1)})
-        )
+        golds.append(Gold(name, {_simulated(f"rater-{n}"): _by_item(task, row) for n, row in enumerate(grades, 1)}))
     return SimulatedBenchmark(list(quality), golds, Simulation.of(judges, quality, facets))
 
 
@@ -100,7 +100,7 @@ def parse_judges(written: Sequence[str]) -> dict[str, Traits]:
 
 def _parse_judge(written: str) -> tuple[str, Traits]:
     name, _, listed = written.partition(":")
-    name = name.strip().removeprefix(SIMULATED_PREFIX)
+    name = ModelKind.SIMULATED.short_name(name.strip())
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f'--judge "{written}": write a name and its traits, as in wordy:length=0.4,noise=1')
     traits = {
@@ -111,7 +111,7 @@ def _parse_judge(written: str) -> tuple[str, Traits]:
             f'--judge {name}: there is no trait "{unknown}".{suggestion(unknown, Traits.model_fields)} '
             "`jb simulate --help` lists them."
         )
-    return SIMULATED_PREFIX + name, validate(Traits, traits, f"--judge {name}")
+    return _simulated(name), validate(Traits, traits, f"--judge {name}")
 
 
 def _by_item(task: Task, values: Array) -> dict[str, float]:

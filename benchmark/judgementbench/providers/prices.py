@@ -6,7 +6,8 @@ from datetime import datetime
 import genai_prices
 
 from judgementbench.core.config import ConfiguredPrices
-from judgementbench.core.records import SIMULATED_PREFIX, Model, Usage
+from judgementbench.core.kinds import ModelKind
+from judgementbench.core.records import Model, Usage
 
 _FREE = ConfiguredPrices(input=0, output=0)
 _CACHE_WRITE_FACTOR = 1.25
@@ -16,7 +17,7 @@ class Prices:
     """One model's prices: those in the configuration, or else the list that genai-prices ships."""
 
     def __init__(self, model: Model, configured: ConfiguredPrices | None) -> None:
-        self._configured = configured or (_FREE if model.id.startswith(SIMULATED_PREFIX) else None)
+        self._configured = configured or (_FREE if model.kind is ModelKind.SIMULATED else None)
         self._provider = model.provider.rpartition("/")[2]
         self._name = model.id.removeprefix(f"{model.provider}/")
         self._tier = model.settings.get("extra_body", {}).get("service_tier")

@@ -15,6 +15,7 @@ from judgementbench.cells.controls import control_scores
 from judgementbench.cells.replaying import spent_on
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
+from judgementbench.core.kinds import Purpose, ranking_id
 from judgementbench.core.records import Entry, Item, Task
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import errand_cells
@@ -22,7 +23,6 @@ from judgementbench.scaffolds import Outcome, Replay, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import score_facets
 from judgementbench.stats.intervals import Interval, critical_t, mean_interval
 from judgementbench.store import Vault
-from judgementbench.store.journal import RANKING_PREFIX
 
 MAX_ITEMS = 5_000
 _JACKKNIFE_GROUPS = 10
@@ -67,7 +67,7 @@ class Ranker:
         if not 2 <= len(items) <= MAX_ITEMS:
             raise InputError(f"Ranking takes from 2 to {MAX_ITEMS:,} items, and there are {len(items):,}.")
         self._vault, self._blender = vault, GradedTaskLoader(vault).blender
-        self._task = Task(RANKING_PREFIX + digest(prompt)[:12], prompt, items=tuple(items))
+        self._task = Task(ranking_id(prompt), prompt, items=tuple(items))
         blend, library = vault.workspace.config.blend_entries.get(entry), ScaffoldLibrary(vault.workspace)
         self._members = blend.entries if blend else [entry]
         scaffolds = {member: library.get(member.scaffold) for member in self._members}
@@ -79,7 +79,7 @@ class Ranker:
             raise InputError(f"{entry} has {NOTHING_TO_FIT.replace('other ', '')}. Run it on some with `jb run` first.")
         self._entry = entry
         self.jobs = [
-            Job.of(vault, [member.model], [replace(each, name=f"(rank {each.name})")], [self._task])
+            Job.of(vault, [member.model], [replace(each, name=Purpose.RANKING.scaffold_name(each.name))], [self._task])
             for member, each in scaffolds.items()
         ]
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgementbench.core.records import GENERATION, Entry, Size, Usage
+from judgementbench.core.kinds import Purpose
+from judgementbench.core.records import Entry, Size, Usage
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner.job import Job, Judge
@@ -76,12 +77,12 @@ class _Past:
         if is_whole(usage := credible_usage(attempt), reply) and attempt.ask == 1:
             used = {"bytes": size.bytes, "items": size.items, "input": usage.input, "output": usage.output}
             self._by_scaffold[attempt.entry.scaffold].update(used)
-            self._judging.update({} if attempt.entry.is_errand else used)
+            self._judging.update(used if attempt.entry.purpose is Purpose.JUDGING else {})
 
     def rates(self, entry: Entry) -> Rates:
         """One way of judging says something of another, but nothing of writing answers."""
         totals = self._by_scaffold[entry.scaffold]
-        if not totals and entry.scaffold != GENERATION:
+        if not totals and entry.purpose is not Purpose.GENERATION:
             totals = self._judging
         if not totals["items"]:
             return Rates()

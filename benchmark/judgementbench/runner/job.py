@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from judgementbench.cells.cell import Cell, State
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.records import BLEND_PREFIX, CONTROLS, SIMULATED_PREFIX, Call, Entry, Model, Task, Usage
+from judgementbench.core.kinds import CONTROLS, ModelKind
+from judgementbench.core.records import Call, Entry, Model, Task, Usage
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
 from judgementbench.store import Vault
@@ -33,11 +34,11 @@ class Judge:
 
     @property
     def is_control(self) -> bool:
-        return self.model.id in CONTROLS
+        return self.model.kind is ModelKind.CONTROL
 
     @property
     def is_remote(self) -> bool:
-        return not self.is_control and not self.model.id.startswith(SIMULATED_PREFIX)
+        return self.model.kind not in (ModelKind.CONTROL, ModelKind.SIMULATED)
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _judges(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
 
 def _check(judge: Judge, config: Config) -> None:
     model = judge.model
-    if judge.name.startswith(BLEND_PREFIX):
+    if ModelKind.of(judge.name) is ModelKind.BLEND:
         raise InputError(f"{judge.name} makes no calls of its own. Run its members, and it appears with them.")
     if not model.id.partition("/")[2] or (model.provider == "control" and not judge.is_control):
         raise InputError(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from judgementbench.core.config import read_toml, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
+from judgementbench.core.kinds import Purpose
 from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
 
@@ -83,7 +84,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
 
 
 def _load(path: Path) -> Kind:
-    if "@" in path.stem or path.stem.startswith("("):
+    if "@" in path.stem or Purpose.of(path.stem) is not Purpose.JUDGING:
         raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
     values = read_toml(path)
     return validate(_kind(str(values.get("kind")), path), values, path)

@@ -17,14 +17,13 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from judgementbench.core.files import PARTIAL_SUFFIX
+from judgementbench.core.kinds import is_ranking_id
 from judgementbench.core.records import Call, Cause, Draw, Entry, Fault, Model, Reply, Size, Stop, Usage
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Format, Vault
 
 FOLDER = "runs/journal"
 _PREFIX_LENGTH = 12
-RANKING_PREFIX = "jb-rank-"
-"""Starts the id under which `jb rank` keeps its replies."""
 
 
 def now() -> datetime:
@@ -204,8 +203,8 @@ def file_paths(vault: Vault) -> list[Path]:
     return sorted(filter(vault.may_open, (vault.workspace.root / FOLDER).glob("*/[!.]*.age")))
 
 
-def rankings(vault: Vault) -> list[str]:
-    return sorted(path.name for path in (vault.workspace.root / FOLDER).glob(f"{RANKING_PREFIX}*"))
+def ranking_ids(vault: Vault) -> list[str]:
+    return sorted(path.name for path in (vault.workspace.root / FOLDER).glob("*") if is_ranking_id(path.name))
 
 
 def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:

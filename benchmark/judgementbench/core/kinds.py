@@ -1,0 +1,69 @@
+"""The kinds of judge and of job, and the only code that knows how their names are spelt.
+
+Users type these names, and journals and JSON hold them, so no spelling may change.
+"""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from judgementbench.core.hashing import digest
+
+CONTROLS = ("control/length", "control/random")
+_RANKING_ID_PREFIX = "jb-rank-"
+
+
+class ModelKind(Enum):
+    """Each value is the start of such a model's name."""
+
+    REAL = ""
+    SIMULATED = "sim/"
+    CONTROL = "control/"
+    BLEND = "blend/"
+
+    @classmethod
+    def of(cls, model: str) -> ModelKind:
+        # Imported scores may carry any other name that starts as a control's does.
+        if model in CONTROLS:
+            return cls.CONTROL
+        if model.startswith(cls.SIMULATED.value):
+            return cls.SIMULATED
+        return cls.BLEND if model.startswith(cls.BLEND.value) else cls.REAL
+
+    def full_name(self, short_name: str) -> str:
+        return self.value + short_name
+
+    def short_name(self, name: str) -> str:
+        return name.removeprefix(self.value)
+
+
+class Purpose(Enum):
+    """Why calls are made. Only judging reaches a leaderboard. The others are side jobs, which only the ledger shows.
+
+    Each value is how such an entry's scaffold is written.
+    """
+
+    JUDGING = "{}"
+    GENERATION = "(generation)"
+    RANKING = "(rank {})"
+    PROBE = "({})"
+
+    @classmethod
+    def of(cls, scaffold: str) -> Purpose:
+        if not scaffold.startswith("("):
+            return cls.JUDGING
+        if scaffold == cls.GENERATION.value:
+            return cls.GENERATION
+        return cls.RANKING if scaffold.startswith("(rank ") else cls.PROBE
+
+    def scaffold_name(self, detail: str = "") -> str:
+        return self.value.format(detail)
+
+
+def ranking_id(prompt: str) -> str:
+    """The task id under which the replies to a ranking are kept."""
+    return _RANKING_ID_PREFIX + digest(prompt)[:12]
+
+
+def is_ranking_id(task: str) -> bool:
+    return task.startswith(_RANKING_ID_PREFIX)
