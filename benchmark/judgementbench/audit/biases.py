@@ -60,8 +60,8 @@ def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequen
             known = [sign * cost for sign, cost in zip((-1, 1), costs, strict=True) if cost is not None]
             found = f"it takes {MIN_TASKS} shared tasks with {ours.needs}"
             if known:
-                whole, *without = np.sum(known, axis=0).tolist()
-                found = Measurement(whole, float(np.std(without)) * (len(without) - 1) ** 0.5, len(without))
+                total = np.sum(known, axis=0)
+                found = Measurement.from_replicates(float(total[0]), total[1:])
         return Probe(ours.name, "score", found, _LARGE_GAP)
 
     # Each repeat has an order of its own, and a feature has one value for an item.

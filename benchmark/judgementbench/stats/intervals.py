@@ -57,10 +57,14 @@ class Measurement:
 
     @classmethod
     def jackknife(cls, statistic: Callable[[Array], float], by_task: Array) -> "Measurement":
-        """For a statistic that is no plain mean (Tukey, 1958). `by_task` has shape (tasks, ...), with two or more."""
-        n = len(by_task)
-        without = np.array([statistic(np.delete(by_task, task, axis=0)) for task in range(n)])
-        return cls(statistic(by_task), float(without.std()) * (n - 1) ** 0.5, n)
+        """For a statistic that is no plain mean. `by_task` has shape (tasks, ...), with two or more."""
+        replicates = np.array([statistic(np.delete(by_task, task, axis=0)) for task in range(len(by_task))])
+        return cls.from_replicates(statistic(by_task), replicates)
+
+    @classmethod
+    def from_replicates(cls, value: float, replicates: Array) -> "Measurement":
+        """`replicates`, of shape (tasks,), holds the value with each task left out in turn."""
+        return cls(value, float(jackknife_error(replicates)), len(replicates))
 
     def interval(self, among: int = 1) -> Interval:
         """Widened by Bonferroni's rule, so that `among` such intervals all hold 90% of the time."""
@@ -72,6 +76,11 @@ class Measurement:
     def detectable(self, among: int = 1) -> float:
         """The smallest true value that the interval would tell from zero 80% of the time."""
         return (critical_t(self.tasks, among) + float(stats.t.ppf(POWER, self.tasks - 1))) * self.error
+
+
+def jackknife_error(replicates: Array) -> Array:
+    """The standard error (Tukey, 1958), from a statistic with each group left out. Shape (groups, ...) gives (...)."""
+    return np.asarray(replicates.std(axis=0) * (len(replicates) - 1) ** 0.5)
 
 
 def mean_interval(values: Array, among: int = 1) -> Interval:
