@@ -1,4 +1,4 @@
-"""Cells made from other scores: blends of entries, and facets under fitted weights.
+"""Scores made from other scores: blends of entries, and facets under fitted weights.
 
 Weights are fitted on dev tasks alone, and never on the task being scored.
 """
@@ -16,80 +16,88 @@ from judgementbench.core.records import Entry
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
 from judgementbench.stats.weights import fit_weights, moments
 
-Parts = Mapping[str, Mapping[str, float]]
-"""Scores by facet or member, then by item."""
+Components = Mapping[str, Mapping[str, float]]
+"""Scores by facet or by member, then by item."""
 
-NOTHING_TO_FIT = "no other dev task to fit its weights on"
+
+def weighted_sum(components: Components, weights: Mapping[str, float]) -> dict[str, float]:
+    """For each item that every component has."""
+    items = sorted(set.intersection(*map(set, components.values())))
+    table = np.array([[scores[item] for item in items] for scores in components.values()])
+    return dict(zip(items, (np.array([weights[name] for name in components]) @ table).tolist(), strict=True))
+
+
+def standardised_scores(scores: Mapping[str, float]) -> dict[str, float]:
+    """A blend's members may use different scales, so each is standardised before they are summed."""
+    return dict(zip(scores, standardised(np.array([*scores.values()], dtype=float)).tolist(), strict=True))
 
 
 class Blender:
-    def __init__(self, config: Config, dev: Callable[[], Sequence[GradedTask]]) -> None:
-        """`dev` gives every dev task, with its cells as they were run. It is called only if something is fitted."""
+    def __init__(self, config: Config, dev_tasks: Callable[[], Sequence[GradedTask]]) -> None:
+        """`dev_tasks` gives them with their cells as they were run. It is called only if something is fitted."""
         self._blends = config.blend_entries
-        self._dev = cache(dev)
+        self._dev_tasks = cache(dev_tasks)
         self._moments: dict[Entry, dict[str, Array]] = {}
 
     def completed(self, task: str, cells: Sequence[Cell]) -> list[Cell]:
-        """A task's cells with facets weighed, and with a cell for each blend."""
-        weighed = [self._joined(cell, cell.facets) if cell.facets else cell for cell in cells]
-        return weighed + [
+        """A task's cells with their facets weighted, and with a cell for each blend."""
+        weighted = [self._with_scores_from(cell.facets, cell) if cell.facets else cell for cell in cells]
+        return weighted + [
             self._blended(Cell(entry, task, repeat), blend, members)
             for entry, blend in self._blends.items()
-            for repeat, members in _members_by_repeat(blend, weighed).items()
+            for repeat, members in _members_by_repeat(blend, weighted).items()
         ]
 
     def fitted(self, entry: Entry) -> dict[str, float] | None:
         """The weights of an entry's facets or members from every dev task, if they are fitted and can be."""
         if blend := self._blends.get(entry):
-            names = list(blend.members) * (blend.weights == "fitted")
-        else:
-            names = next((list(cell.facets) for each in self._dev() for cell in each.cells_of(entry)), [])
-        weights = self._weights(entry, names) if names else None
-        return None if weights is None else dict(zip(names, weights.tolist(), strict=True))
+            return self.weights(entry, blend.members) if blend.weights == "fitted" else None
+        facets = next((list(cell.facets) for graded in self._dev_tasks() for cell in graded.cells_of(entry)), [])
+        return self.weights(entry, facets) if facets else None
 
-    def _weights(self, entry: Entry, names: Sequence[str], *, without: str | None = None) -> Array | None:
+    def weights(self, entry: Entry, names: Sequence[str], *, without: str | None = None) -> dict[str, float] | None:
         """For `names`, the entry's facets or members. None if no dev task but `without` has them."""
         if entry in self._blends and self._blends[entry].weights == "equal":
-            return np.full(len(names), 1 / len(names))
+            return dict.fromkeys(names, 1 / len(names))
         if entry not in self._moments:
-            found = {
-                each.task.id: self._moments_on(each, entry, names) for each in self._dev() if not each.gold.problem
+            self._moments[entry] = {
+                graded.task.id: np.mean(by_repeat, axis=0)
+                for graded in self._dev_tasks()
+                if not graded.gold.problem and (by_repeat := self._moments_by_repeat(graded, entry, names))
             }
-            self._moments[entry] = {task: np.mean(each, axis=0) for task, each in found.items() if each}
-        others = [each for task, each in self._moments[entry].items() if task != without]
-        return fit_weights(np.sum(others, axis=0)) if others else None
+        others = [task_moments for task, task_moments in self._moments[entry].items() if task != without]
+        if not others:
+            return None
+        return dict(zip(names, fit_weights(np.sum(others, axis=0)).tolist(), strict=True))
 
     def _blended(self, cell: Cell, blend: Blend, members: Sequence[Cell]) -> Cell:
         if lacking := set(blend.entries) - {member.entry for member in members}:
             return replace(cell, state=State.MISSING, cause=f"its member {min(lacking)} has no scores")
         # A member that was imported has no known cost, and so neither has the blend.
-        spent = [member.spent for member in members if not member.entry.is_control]
-        total = None if None in spent else replace(sum(filter(None, spent), CellCost()), cells=1)
-        replies = sum((member.replies for member in members), ReplySummary())
-        return self._joined(
-            replace(cell, spent=total, replies=replace(replies, served_models=frozenset())), _standardised(members)
-        )
+        costs = [member.spent for member in members if not member.entry.is_control]
+        total = None if None in costs else replace(sum(filter(None, costs), CellCost()), cells=1)
+        replies = replace(sum((member.replies for member in members), ReplySummary()), served_models=frozenset())
+        return self._with_scores_from(_components(members), replace(cell, spent=total, replies=replies))
 
-    def _joined(self, cell: Cell, parts: Parts) -> Cell:
-        weights = self._weights(cell.entry, list(parts), without=cell.task)
+    def _with_scores_from(self, components: Components, cell: Cell) -> Cell:
+        weights = self.weights(cell.entry, list(components), without=cell.task)
         if weights is None:
-            return replace(cell, state=State.MISSING, cause=NOTHING_TO_FIT, scores={}, passes=())
-        items = sorted(set.intersection(*map(set, parts.values())))
-        scores = weights @ np.array([[part[item] for item in items] for part in parts.values()])
-        return replace(cell, scores=dict(zip(items, scores.tolist(), strict=True)), passes=())
+            cause = "no other dev task to fit its weights on"
+            return replace(cell, state=State.MISSING, cause=cause, scores={}, passes=())
+        return replace(cell, scores=weighted_sum(components, weights), passes=())
 
-    def _moments_on(self, graded: GradedTask, entry: Entry, names: Sequence[str]) -> list[Array]:
-        """One for each repeat."""
+    def _moments_by_repeat(self, graded: GradedTask, entry: Entry, names: Sequence[str]) -> list[Array]:
         if blend := self._blends.get(entry):
-            repeats: list[Parts] = list(map(_standardised, _members_by_repeat(blend, graded.cells).values()))
+            repeats = [_components(members) for members in _members_by_repeat(blend, graded.cells).values()]
         else:
             repeats = [cell.facets for cell in graded.cells_of(entry)]
-        found = []
-        for parts in repeats:
-            aligned = graded.gold.align(parts.get(name, {}) for name in names)
-            if (present := ~np.isnan(aligned).any(axis=0)).sum() >= MIN_ITEMS:
-                found.append(moments(aligned[:, present], graded.gold.values[present]))
-        return found
+        by_repeat = []
+        for components in repeats:
+            aligned = graded.gold.align(components.get(name, {}) for name in names)
+            present = ~np.isnan(aligned).any(axis=0)
+            if present.sum() >= MIN_ITEMS:
+                by_repeat.append(moments(aligned[:, present], graded.gold.values[present]))
+        return by_repeat
 
 
 def _members_by_repeat(blend: Blend, cells: Sequence[Cell]) -> dict[int, list[Cell]]:
@@ -101,10 +109,5 @@ def _members_by_repeat(blend: Blend, cells: Sequence[Cell]) -> dict[int, list[Ce
     }
 
 
-def _standardised(members: Sequence[Cell]) -> Parts:
-    return {
-        str(cell.entry): dict(
-            zip(cell.scores, standardised(np.array([*cell.scores.values()], dtype=float)).tolist(), strict=True)
-        )
-        for cell in members
-    }
+def _components(members: Sequence[Cell]) -> Components:
+    return {str(cell.entry): standardised_scores(cell.scores) for cell in members}

@@ -26,7 +26,6 @@ from judgementbench.core.phrases import counted, listed, money, number, span
 if TYPE_CHECKING:
     from judgementbench.core.records import Entry
     from judgementbench.core.workspace import Workspace
-    from judgementbench.ranking.ranker import Ranking
 
 _DEFAULT_SCAFFOLD = "engineered-x4"
 
@@ -76,7 +75,9 @@ def rank(
     from judgementbench.cli.printing import print_json, tell
     from judgementbench.cli.progress import run_jobs
     from judgementbench.core.files import write_files
-    from judgementbench.ranking.ranker import Ranker, spelt_alike
+    from judgementbench.core.result import json_fields
+    from judgementbench.ranking.ranker import Ranker
+    from judgementbench.ranking.table import author_scores, authors_spelt_alike, ranked_items
     from judgementbench.tables import ReadOptions, to_csv
     from judgementbench.tables.answers import read_answers
 
@@ -88,21 +89,31 @@ def rank(
     items = read_answers(file, ReadOptions(encoding, renamed))
     ranker = Ranker(context.vault, entry, question, items)
     tell(f"Read {counted(len(items), 'item')} from {file}.")
-    for names in spelt_alike(items):
+    for names in authors_spelt_alike(items):
         tell(f"Warning: {listed([f'{name!r}' for name in names])} count as different authors.")
     if run_jobs(context.vault, ranker.jobs, spending, as_json=as_json) is None:
         return
-    ranking = ranker.ranking()
-    summary = _summary(entry, ranking, reveal=reveal)
+    scored = ranker.scores()
+    ranked, spent = ranked_items(items, scored, reveal=reveal), scored.spent
+    summary: dict[str, Any] = {
+        "entry": str(entry),
+        "simulated": any(member.is_simulated for member in ranker.members),
+        "items": list(map(json_fields, ranked)),
+        "authors": list(map(json_fields, author_scores(ranked))),
+        "unscored": [item.id for item in items if item.id not in scored.scores],
+        "cost": spent.cost,
+        "cost_per_item": None if spent.cost is None else spent.cost / len(items),
+        "tokens_per_item": spent.tokens / len(items) if spent.are_tokens_known else None,
+    }
     if out and summary["items"]:
         write_files({out: to_csv(list(summary["items"][0]), (list(row.values()) for row in summary["items"]))})
     if as_json:
         print_json(summary)
-    elif ranking.ranked:
+    elif ranked:
         _print(summary)
-    if ranking.unscored:
-        tell(f"No score for {counted(len(ranking.unscored), 'item')}: {listed(summary['unscored'], 8)}.")
-        if ranking.is_simulated:
+    if summary["unscored"]:
+        tell(f"No score for {counted(len(summary['unscored']), 'item')}: {listed(summary['unscored'], 8)}.")
+        if summary["simulated"]:
             tell("A simulated judge cannot read. It knows only its own workspace's items: see `jb export`.")
         sys.exit(CELLS_MISSING)
 
@@ -125,35 +136,6 @@ def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Ent
     if named.is_blend and (blend is None or scaffold not in (None, blend.scaffold)):
         raise InputError(f"{named.model} must be under [blends] in judgementbench.toml, which sets its scaffolds.")
     return blend or Entry(named.model, scaffold or named.scaffold)
-
-
-def _summary(entry: Entry, ranking: Ranking, *, reveal: bool) -> dict[str, Any]:
-    count, spent = len(ranking.ranked) + len(ranking.unscored), ranking.spent
-    return {
-        "entry": str(entry),
-        "simulated": ranking.is_simulated,
-        "items": [
-            {"rank": each.rank, "item": each.item.id, "author": each.item.generator}
-            | {"score": each.score.value, "low": each.score.low, "high": each.score.high}
-            | dict(zip(("rank_low", "rank_high"), each.ranks or (None, None), strict=True))
-            | ({"text": each.item.text} if reveal else {})
-            for each in ranking.ranked
-        ],
-        "authors": [
-            {
-                "author": each.name,
-                "items": each.items,
-                "score": each.score.value,
-                "low": each.score.low,
-                "high": each.score.high,
-            }
-            for each in ranking.authors
-        ],
-        "unscored": [item.id for item in ranking.unscored],
-        "cost": spent.cost,
-        "cost_per_item": None if spent.cost is None else spent.cost / count,
-        "tokens_per_item": spent.tokens / count if spent.are_tokens_known else None,
-    }
 
 
 def _print(summary: dict[str, Any]) -> None:
