@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from judgementbench.stats.partial import below_the_floor, effect, effect_if_gold_is_noisiest, effect_moments
+from judgementbench.stats.partial import effect, effect_if_gold_is_noisiest, effect_moments, without_floor
 
 
 def test_scores_at_a_floor_move_to_the_mean_of_what_it_hides():
     scores = np.random.default_rng(0).normal(size=5000)
-    found, hidden = below_the_floor(np.maximum(scores, -0.5)), scores <= -0.5
+    found, hidden = without_floor(np.maximum(scores, -0.5)), scores <= -0.5
     assert found[hidden] == pytest.approx(scores[hidden].mean(), abs=0.05)
     assert (found[~hidden] == scores[~hidden]).all()
 
 
 @pytest.mark.parametrize("scores", [[1, 2, 3], [0, 0, 1, 1], [4, 4, 4]])
 def test_scores_that_show_no_floor_or_no_spread_above_it_stay(scores):
-    assert below_the_floor(np.array(scores, float)).tolist() == scores
+    assert without_floor(np.array(scores, float)).tolist() == scores
 
 
 def test_known_noise_gives_the_true_effect_and_unknown_noise_brackets_it():

@@ -68,11 +68,16 @@ def _halves(raters: int, rng: np.random.Generator) -> Iterator[list[int]]:
     """One side of each distinct split, or of `MAX_SPLITS` random ones if there are more."""
     if raters < 2:
         return
-    size, even = raters // 2, raters % 2 == 0
-    if comb(raters, size) // (2 if even else 1) > MAX_SPLITS:
-        yield from (rng.permutation(raters)[:size].tolist() for _ in range(MAX_SPLITS))
-    else:
-        yield from (list(half) for half in combinations(range(raters), size) if not even or 0 in half)
+    size, is_even = raters // 2, raters % 2 == 0
+    splits = comb(raters, size) // 2 if is_even else comb(raters, size)
+    if splits > MAX_SPLITS:
+        for _ in range(MAX_SPLITS):
+            yield rng.permutation(raters)[:size].tolist()
+        return
+    for half in combinations(range(raters), size):
+        # Equal halves would give each split twice, so keep the side that has rater 0.
+        if not is_even or 0 in half:
+            yield list(half)
 
 
 def item_means(grades: Array) -> Array:

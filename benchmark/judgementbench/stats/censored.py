@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 from judgementbench.stats.intervals import LEVEL, Interval
 from judgementbench.stats.metrics import Array, is_constant
 
-_EDGE = 1 - 1e-6
+_MAX_RHO = 1 - 1e-6
 
 
 def normal_bands(ranks: Array) -> Array:
@@ -34,10 +34,18 @@ def censored_spearman(bands: Array, scores: Array) -> Interval:
         low, high = special.log_ndtr(np.where(ends[:, :1] > 0, -ends[:, ::-1], ends)).T
         return float(-2 * np.sum(high + np.log1p(-np.exp(low - high))))
 
-    best = optimize.minimize_scalar(deviance, bounds=(-_EDGE, _EDGE), method="bounded", options={"xatol": 1e-8})
+    best = optimize.minimize_scalar(deviance, bounds=(-_MAX_RHO, _MAX_RHO), method="bounded", options={"xatol": 1e-8})
     limit = best.fun + stats.chi2.ppf(LEVEL, 1)
-    low, high = (
-        optimize.brentq(lambda rho: deviance(rho) - limit, float(best.x), edge) if deviance(edge) > limit else edge
-        for edge in (-_EDGE, _EDGE)
-    )
-    return Interval(*(6 / pi * asin(float(rho) / 2) for rho in (best.x, low, high)))
+
+    def interval_end(bound: float) -> float:
+        if deviance(bound) > limit:
+            return float(optimize.brentq(lambda rho: deviance(rho) - limit, float(best.x), bound))
+        return bound
+
+    low, high = interval_end(-_MAX_RHO), interval_end(_MAX_RHO)
+    return Interval(_as_spearman(float(best.x)), _as_spearman(low), _as_spearman(high))
+
+
+def _as_spearman(rho: float) -> float:
+    """Spearman's correlation of two normal variables whose Pearson correlation is `rho`."""
+    return 6 / pi * asin(rho / 2)

@@ -6,7 +6,7 @@ from scipy import optimize, special, stats
 from judgementbench.stats.metrics import Array
 
 BINS = 10
-_SUREST = 1 - 1e-4
+_MAX_CHANCE = 1 - 1e-4
 
 
 def cycles(wins: Array) -> tuple[int, int]:
@@ -50,4 +50,4 @@ def calibration_error(chances: Array, labels: Array) -> float:
 
 
 def _logits(chances: Array) -> Array:
-    return np.asarray(special.logit(np.clip(chances, 1 - _SUREST, _SUREST)))
+    return np.asarray(special.logit(np.clip(chances, 1 - _MAX_CHANCE, _MAX_CHANCE)))

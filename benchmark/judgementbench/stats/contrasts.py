@@ -18,6 +18,6 @@ def contrast_by_task(weights: Array, cells: Array) -> Array:
 
 def contrast_bounds(weights: Array, cells: Array) -> tuple[float, float]:
     """The least and the greatest that the sum's mean over all tasks could be, with each gap between −1 and 1."""
-    known = float(weights @ np.nan_to_num(cells).mean(axis=1))
-    reach = float(np.abs(weights) @ np.isnan(cells).mean(axis=1))
-    return known - reach, known + reach
+    centre = float(weights @ np.nan_to_num(cells).mean(axis=1))
+    margin = float(np.abs(weights) @ np.isnan(cells).mean(axis=1))
+    return centre - margin, centre + margin

@@ -14,8 +14,8 @@ Indices = NDArray[np.intp]
 
 PRIOR = 0.03
 """The precision of a normal prior on each log-strength. It keeps an unbeaten item finite."""
-_MOST_DENSE = 200
-_SUREST = 0.98
+_MAX_DENSE_ITEMS = 200
+_MAX_SHARE = 0.98
 _ELO_SWEEPS, _FIRST_K, _LAST_K = 30, 1.0, 0.02
 
 
@@ -54,11 +54,11 @@ def bradley_terry(comparisons: Comparisons, prior: float = PRIOR) -> Array:
 
     ratings = np.zeros(comparisons.items)
     for _ in range(100):
-        surprise = comparisons.share - expit(comparisons.gaps(ratings))
-        gradient = comparisons.total(surprise, -surprise) - prior * ratings
+        residuals = comparisons.share - expit(comparisons.gaps(ratings))
+        gradient = comparisons.total(residuals, -residuals) - prior * ratings
         if np.abs(gradient).max() < 1e-10:
             break
-        step = _solved(information(comparisons, ratings, max(prior, 1e-9)), gradient)
+        step = _solve(information(comparisons, ratings, max(prior, 1e-9)), gradient)
         limit = loss(ratings) * (1 + 1e-12)
         while loss(ratings + step) > limit:
             step /= 2
@@ -66,8 +66,8 @@ def bradley_terry(comparisons: Comparisons, prior: float = PRIOR) -> Array:
     return ratings - float(ratings.mean())
 
 
-def _solved(matrix: "coo_array[np.float64]", vector: Array) -> Array:
-    if len(vector) <= _MOST_DENSE:
+def _solve(matrix: "coo_array[np.float64]", vector: Array) -> Array:
+    if len(vector) <= _MAX_DENSE_ITEMS:
         return np.asarray(np.linalg.solve(matrix.toarray(), vector))
     return np.asarray(cg(matrix.tocsr(), vector, rtol=1e-6, M=diags_array(1 / matrix.diagonal()))[0])
 
@@ -75,9 +75,10 @@ def _solved(matrix: "coo_array[np.float64]", vector: Array) -> Array:
 def information(comparisons: Comparisons, ratings: Array, prior: float = PRIOR) -> "coo_array[np.float64]":
     """The inverse of the covariance of Bradley–Terry ratings, of shape (items, items)."""
     chance = expit(comparisons.gaps(ratings))
-    weight, each = chance * (1 - chance), np.arange(comparisons.items)
-    rows = np.concatenate([comparisons.first, comparisons.second, each])
-    columns = np.concatenate([comparisons.second, comparisons.first, each])
+    weight = chance * (1 - chance)
+    diagonal = np.arange(comparisons.items)
+    rows = np.concatenate([comparisons.first, comparisons.second, diagonal])
+    columns = np.concatenate([comparisons.second, comparisons.first, diagonal])
     return coo_array((np.concatenate([-weight, -weight, comparisons.total(weight, weight) + prior]), (rows, columns)))
 
 
@@ -86,7 +87,7 @@ def pkpd(comparisons: Comparisons) -> Array:
 
     The formula wants every pair. Where some are lacking, an item's sum is scaled up to all its rivals.
     """
-    odds = np.exp(logit(np.clip(comparisons.share, 1 - _SUREST, _SUREST)))
+    odds = np.exp(logit(np.clip(comparisons.share, 1 - _MAX_SHARE, _MAX_SHARE)))
     ones = np.ones(len(odds))
     mean_against = comparisons.total(1 / odds, odds) / comparisons.total(ones, ones)
     ratings = -np.log1p((comparisons.items - 1) * mean_against)

@@ -27,14 +27,14 @@ def agreement(metric: Metric, gold: Array, scores: Array) -> float:
 
 def agreements(metric: Metric, gold: Array, scores: Array) -> Array:
     """`agreement` for each row of `scores`, of shape (rows, items), on the items where it is not NaN."""
-    found, has_gaps = np.zeros(len(scores)), np.isnan(scores).any(axis=1)
-    plain = ~has_gaps & ~is_constant(scores)
-    if plain.any() and not is_constant(gold):
-        found[plain] = metric(gold, scores[plain])
+    by_row, has_gaps = np.zeros(len(scores)), np.isnan(scores).any(axis=1)
+    is_regular = ~has_gaps & ~is_constant(scores)
+    if is_regular.any() and not is_constant(gold):
+        by_row[is_regular] = metric(gold, scores[is_regular])
     for row in np.flatnonzero(has_gaps):
         present = ~np.isnan(scores[row])
-        found[row] = agreement(metric, gold[present], scores[row, present])
-    return found
+        by_row[row] = agreement(metric, gold[present], scores[row, present])
+    return by_row
 
 
 def standardised(values: Array) -> Array:

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from judgementbench.stats.coupling import Array, Comparisons, information
 
-_NEAR = 0.1
+_NEIGHBOUR_GAP = 0.1
 """The squared gap, in variances of the ratings, at which two items cease to be neighbours."""
 
 
@@ -22,14 +22,20 @@ def best_pairs(
     loss = focus * _loss_at_the_top(standard) + (1 - focus) * _loss_among_neighbours(standard)
     chance = expit(ratings[:, None] - ratings)
     weight: Array = chance * (1 - chance)
-    gains = weight * _of_differences(covariance @ loss @ covariance) / (1 + weight * _of_differences(covariance))
-    is_open = ~np.tri(len(ratings), dtype=bool)
+    gains = (
+        weight
+        * _pairwise_quadratic_form(covariance @ loss @ covariance)
+        / (1 + weight * _pairwise_quadratic_form(covariance))
+    )
+    is_unasked = ~np.tri(len(ratings), dtype=bool)
     for first, second in asked:
-        is_open[first, second] = is_open[second, first] = False
-    # Rounded, so that equal gains go by index on every machine and not by the last bit: the choice is paid for.
-    order = np.argsort(-np.round(gains[is_open] / (gains.max() or 1.0), 5), kind="stable")
-    chosen, is_taken = list[tuple[int, int]](), [False] * len(ratings)
-    for first, second in zip(*(side[order] for side in np.nonzero(is_open)), strict=True):
+        is_unasked[first, second] = is_unasked[second, first] = False
+    # Rounded, so that equal gains go by index on every machine: a different choice would mean new paid calls.
+    order = np.argsort(-np.round(gains[is_unasked] / (gains.max() or 1.0), 5), kind="stable")
+    firsts, seconds = np.nonzero(is_unasked)
+    chosen: list[tuple[int, int]] = []
+    is_taken = [False] * len(ratings)
+    for first, second in zip(firsts[order], seconds[order], strict=True):
         if len(chosen) == count:
             break
         if not (is_taken[first] or is_taken[second]):
@@ -50,7 +56,7 @@ def _loss_at_the_top(standard: Array) -> Array:
 
 def _loss_among_neighbours(standard: Array) -> Array:
     """The same for errors in the gaps between items that are near enough to change places."""
-    nearness = np.exp(-((standard[:, None] - standard) ** 2) / _NEAR)
+    nearness = np.exp(-((standard[:, None] - standard) ** 2) / _NEIGHBOUR_GAP)
     return _with_unit_trace(np.diag(nearness.sum(axis=1)) - nearness)
 
 
@@ -58,7 +64,7 @@ def _with_unit_trace(matrix: Array) -> Array:
     return matrix / (float(np.trace(matrix)) or 1.0)
 
 
-def _of_differences(matrix: Array) -> Array:
+def _pairwise_quadratic_form(matrix: Array) -> Array:
     """The quadratic form of `matrix` at e[i] − e[j], for every i and j."""
     diagonal = np.diag(matrix)
     return np.asarray(diagonal[:, None] + diagonal - 2 * matrix)

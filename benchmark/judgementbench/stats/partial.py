@@ -37,10 +37,10 @@ def effect_if_gold_is_noisiest(moments: Array) -> float:
 
 def unbent(scores: Array) -> Array:
     """`scores`, of shape (items,), as a scale with neither a floor nor a top would have them."""
-    return -below_the_floor(-below_the_floor(scores))
+    return -without_floor(-without_floor(scores))
 
 
-def below_the_floor(scores: Array) -> Array:
+def without_floor(scores: Array) -> Array:
     """`scores`, of shape (items,), with those tied for lowest put where a scale with no floor would put them.
 
     A floor bends the scale, so that a feature of good items seems to earn more than their quality. The tied scores

@@ -45,9 +45,10 @@ def standings(
 
     Every entry must have at least one cell. `members` gives, by row, the models that a blend is made of.
     """
-    own = [frozenset([model, *(members or {}).get(row, ())]) for row, model in enumerate(models)]
-    levels = {names: _levels_without(names, cells, models) for names in set(own)}
-    return [_standing(row, levels[names]) for row, names in zip(cells, own, strict=True)]
+    members = members or {}
+    models_by_row = [frozenset([model, *members.get(row, ())]) for row, model in enumerate(models)]
+    levels = {names: _levels_without(names, cells, models) for names in set(models_by_row)}
+    return [_standing(row, levels[names]) for row, names in zip(cells, models_by_row, strict=True)]
 
 
 def task_levels(cells: Array, weights: Array) -> Array:
@@ -66,12 +67,12 @@ def task_levels(cells: Array, weights: Array) -> Array:
     return np.asarray((share * (values - entry_effects[:, None])).sum(axis=0))
 
 
-def _levels_without(own: Collection[str | None], cells: Array, models: Sequence[str | None]) -> Array | None:
-    others = [row for row, name in enumerate(models) if name is not None and name not in own]
+def _levels_without(excluded: Collection[str | None], cells: Array, models: Sequence[str | None]) -> Array | None:
+    others = [row for row, name in enumerate(models) if name is not None and name not in excluded]
     if not others:
         return None
-    entries_of = Counter(models)
-    return task_levels(cells[others], np.array([1 / entries_of[models[row]] for row in others]))
+    entry_counts = Counter(models)
+    return task_levels(cells[others], np.array([1 / entry_counts[models[row]] for row in others]))
 
 
 def _standing(row: Array, levels: Array | None) -> Standing:
