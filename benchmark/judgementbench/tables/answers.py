@@ -21,15 +21,18 @@ def read_texts(path: Path, encoding: str | None = None) -> list[str]:
     if path.suffix.lower() not in _PLAIN_TEXT:
         raise InputError(f"{path}: save the answers as .txt, or as a CSV, TSV, xlsx or JSON table.")
     text = "\n".join(decoded(path, encoding)[0].strip().splitlines())
-    paragraphs, lines = re.split(r"\n\s*\n", text), [line.strip() for line in text.splitlines() if line.strip()]
+    paragraphs = re.split(r"\n\s*\n", text)
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    has_blank_lines = len(paragraphs) > 1
     # Wrapped prose has lines that start in mid-sentence. A list with a stray blank line has none.
-    if paragraphs[1:] and len(lines) > 2 * len(paragraphs) and not any(line[0].islower() for line in lines):
+    if has_blank_lines and len(lines) > 2 * len(paragraphs) and not any(line[0].islower() for line in lines):
         raise InputError(
             f"{path} could hold {len(lines)} answers, one to a line, or {len(paragraphs)} parted by blank lines. "
             "For the first, delete the blank lines. For the second, use a table."
         )
+    answers = paragraphs if has_blank_lines else lines
     try:
-        texts = [values.text(each.strip()) for each in (paragraphs if paragraphs[1:] else lines)]
+        texts = [values.text(answer.strip()) for answer in answers]
     except ValueError as error:
         raise InputError(f"{path}: an answer {error}.") from None
     if not texts:
@@ -55,27 +58,25 @@ def read_answers(path: Path, options: ReadOptions) -> list[Item]:
     items: dict[str, Item] = {}
     for row in typed_rows(grid, used, {"text", "item"}, options):
         item = Item(row.cells.get("item", str(row.number)), row["text"], row.cells.get("generator"))
-        if items.setdefault(item.id, item) is not item:
+        if item.id in items:
             raise row.error(f"item {values.quoted(item.id)} is there twice.")
+        items[item.id] = item
     return list(items.values())
 
 
 def read_features(path: Path) -> list[Row]:
     """Rows of task, item and any other columns, each of numbers or of yes and no. A blank is left out."""
-    grid = _grid_with(path, options := ReadOptions(), "task", "item")
+    options = ReadOptions()
+    grid = _grid_with(path, options, "task", "item")
     names = {index: name for index, name in enumerate(grid.header) if name not in ("task", "item", "")}
     if not names:
         raise InputError(f"{path} has no column beside task and item.")
     refuse_doubtful_columns(grid, (), {*grid.header} - {""}, ())
     rows = list(typed_rows(grid, {"task", "item"}, {"task", "item"}, options))
     for row, (_, cells) in zip(rows, grid.rows, strict=True):
-        row.cells.update(
-            {
-                names[index]: _feature(row, names[index], cell)
-                for index, cell in enumerate(cells)
-                if cell and index in names
-            }
-        )
+        for index, cell in enumerate(cells):
+            if cell and index in names:
+                row.cells[names[index]] = _feature(row, names[index], cell)
     return rows
 
 
@@ -89,6 +90,6 @@ def _feature(row: Row, name: str, cell: str) -> float:
 def _grid_with(path: Path, options: ReadOptions, *columns: str) -> Grid:
     grids = [grid for grid in read_grids(path, options) if {*columns} <= {*grid.header}]
     if len(grids) != 1 or not grids[0].rows:
-        hint = " If yours has another name, add --column text=NAME." * ("text" in columns)
+        hint = " If yours has another name, add --column text=NAME." if "text" in columns else ""
         raise InputError(f"{path} must hold one table, with rows under a header that has: {', '.join(columns)}.{hint}")
     return grids[0]

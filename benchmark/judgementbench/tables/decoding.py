@@ -42,7 +42,9 @@ def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
 
 def _first_guessed_words(text: str) -> str | None:
     first = re.search(r"[^\x00-\x7f]", text)
-    words = first and _AROUND_A_GUESSED_LETTER.search(text, max(0, first.start() - 25))
+    if first is None:
+        return None
+    words = _AROUND_A_GUESSED_LETTER.search(text, max(0, first.start() - 25))
     return words[0] if words else None
 
 

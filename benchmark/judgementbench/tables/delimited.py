@@ -19,8 +19,12 @@ _REMEDY = 'Put quotation marks around that whole cell, and write each " inside i
 def find_header(text: str, options: ReadOptions) -> tuple[str, list[str]]:
     """The delimiter under which a row near the top names most of our columns, and those names."""
     top = _lines(text[: 2**16])
-    rows = ((mark, row) for mark in _DELIMITERS for row in islice(csv.reader(top, delimiter=mark), HEADER_WITHIN))
-    delimiter, row = max(rows, key=lambda pair: options.known(pair[1]), default=(",", []))
+    candidates = [
+        (delimiter, row)
+        for delimiter in _DELIMITERS
+        for row in islice(csv.reader(top, delimiter=delimiter), HEADER_WITHIN)
+    ]
+    delimiter, row = max(candidates, key=lambda pair: options.known(pair[1]), default=(",", []))
     return delimiter, list(map(options.column, row))
 
 
@@ -34,7 +38,7 @@ def delimited_rows(path: Path, text: str, options: ReadOptions) -> Iterator[tupl
     number = start = 0
     try:
         for number, row in enumerate(reader, 1):
-            if _are_whole_rows(lines[start : reader.line_num], delimiter, len(header)):
+            if _look_like_separate_rows(lines[start : reader.line_num], delimiter, len(header)):
                 raise InputError(
                     f"{path}, row {number}: a quotation mark opens a cell that runs on to line {reader.line_num}, "
                     f"over what look like other rows. {_REMEDY} If the cell does run on, save the file as xlsx."
@@ -67,7 +71,7 @@ def _is_unquoted_tsv(lines: Sequence[str], width: int) -> bool:
     return any(_repeats_first_cell(rows[start:end], "\t") for start, end in pairwise([0, *ends]))
 
 
-def _are_whole_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
+def _look_like_separate_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
     """Whether the lines that quotation marks made into one row look like several."""
     if len(lines) < 2 or width < 2:
         return False

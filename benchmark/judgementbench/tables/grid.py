@@ -4,7 +4,7 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -42,16 +42,21 @@ class Grid:
     """Its name, if it is a sheet of a workbook."""
 
     def cells_in(self, index: int) -> list[str]:
-        return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
+        return [cell_at(cells, index) for _, cells in self.rows]
 
     def cells_under(self, name: str) -> list[str]:
         return self.cells_in(self.header.index(name))
 
     def with_column(self, name: str, cells: Iterable[str], note: str) -> "Grid":
-        """It goes first, so that a row with too many cells still has them at its end."""
+        """The new column goes first, so that a row with too many cells still has them at its end."""
         rows = [(number, [cell, *others]) for (number, others), cell in zip(self.rows, cells, strict=True)]
         headings, header = [name, *self.headings], [name, *self.header]
         return replace(self, headings=headings, header=header, rows=rows, notes=(*self.notes, note))
+
+
+def cell_at(cells: Sequence[str], index: int) -> str:
+    """Blank past the end of a short row."""
+    return cells[index] if index < len(cells) else ""
 
 
 def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
@@ -86,11 +91,11 @@ def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
             raise _too_many_rows(source)
         if number > start and any(cells):
             rows.append((number, cells))
-    grid = typed = Grid(source, headings, list(map(options.column, headings)), rows)
+    grid = original = Grid(source, headings, list(map(options.column, headings)), rows)
     for index, heading in enumerate(headings):
         first, *others = options.columns(heading)
         for name in others:
-            grid = grid.with_column(name, typed.cells_in(index), f"{quoted(heading)} is both {first} and {name}")
+            grid = grid.with_column(name, original.cells_in(index), f"{quoted(heading)} is both {first} and {name}")
     return grid
 
 
@@ -107,8 +112,8 @@ def _workbook(path: Path, options: ReadOptions) -> list[Grid]:
         for sheet, merged in zip(sheets, merges, strict=True):
             # Some programs write a wrong size, which would cut the sheet short.
             sheet.reset_dimensions()
-            rows = enumerate((list(map(_cell, row)) for row in sheet.iter_rows(values_only=True)), 1)
-            source = f"{path}, sheet {sheet.title}" if sheets[1:] else str(path)
+            rows = enumerate((list(map(_cell_text, row)) for row in sheet.iter_rows(values_only=True)), 1)
+            source = f"{path}, sheet {sheet.title}" if len(sheets) > 1 else str(path)
             grids.append(replace(_grid(source, _filled_down(rows, merged, options), options), sheet=sheet.title))
     except InputError:
         raise
@@ -121,20 +126,22 @@ def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], optio
     """A cell that is merged down several rows counts in each of them, unless it is a heading."""
     from openpyxl.utils import column_index_from_string
 
-    starting = defaultdict(list)
+    merges_by_first_row = defaultdict(list)
     for letters, first, last in merged:
-        starting[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+        merges_by_first_row[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
     carried: dict[int, tuple[str, int]] = {}
     for number, cells in rows:
-        for column, (value, until) in carried.items() if any(cells) else ():
-            if number <= until and column < len(cells):
-                cells[column] = value
-        for column, until in starting[number] if number in starting and options.known(cells) < 2 else ():
-            carried[column] = "".join(cells[column : column + 1]), until
+        if any(cells):
+            for column, (value, last_row) in carried.items():
+                if number <= last_row and column < len(cells):
+                    cells[column] = value
+        if number in merges_by_first_row and options.known(cells) < 2:
+            for column, last_row in merges_by_first_row[number]:
+                carried[column] = cell_at(cells, column), last_row
         yield number, cells
 
 
-def _cell(value: object) -> str:
+def _cell_text(value: object) -> str:
     # A workbook stores a carriage return under this name.
     return "" if value is None else str(value).replace("_x000D_", "\r").strip()
 

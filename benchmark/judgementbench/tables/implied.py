@@ -10,16 +10,19 @@ from judgementbench.tables.grid import Grid
 
 def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]) -> list[Grid]:
     """If the workbook has a sheet for each task: one is named after one of `tasks`, or several each have a prompt."""
-    nameless = list(filter(may_be_a_task_sheet, workbook))
-    has_own_prompts = len(nameless) > 1 and all("prompt" in grid.header for grid in nameless)
-    if not has_own_prompts and not any(str(grid.sheet).strip() in tasks for grid in nameless):
+    candidates = [grid for grid in workbook if may_be_a_task_sheet(grid)]
+    all_have_prompts = len(candidates) > 1 and all("prompt" in grid.header for grid in candidates)
+    if not all_have_prompts and not any(_sheet_name(grid) in tasks for grid in candidates):
         return list(workbook)
-    return [
-        grid.with_column("task", [str(grid.sheet).strip()] * len(grid.rows), "the sheet's name is the task")
-        if grid in nameless
-        else grid
-        for grid in workbook
-    ]
+    return [_with_task_column(grid) if grid in candidates else grid for grid in workbook]
+
+
+def _with_task_column(grid: Grid) -> Grid:
+    return grid.with_column("task", [_sheet_name(grid)] * len(grid.rows), "the sheet's name is the task")
+
+
+def _sheet_name(grid: Grid) -> str:
+    return str(grid.sheet).strip()
 
 
 def may_be_a_task_sheet(grid: Grid) -> bool:
@@ -49,13 +52,13 @@ def with_item_ids(grid: Grid) -> Grid:
     numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
     for item, content in sorted(set(zip(ids, contents, strict=True))):
         numbers[item][content] = len(numbers[item]) + 1
-    numbered = (
-        item if numbers[item][content] == 1 else f"{item}-{numbers[item][content]}"
-        for item, content in zip(ids, contents, strict=True)
-    )
+    numbered = []
+    for item, content in zip(ids, contents, strict=True):
+        number = numbers[item][content]
+        numbered.append(item if number == 1 else f"{item}-{number}")
     return grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
 
 
-def unnumbered(made_id: str) -> str:
+def unnumbered(generated_id: str) -> str:
     """The id of the first item with the same text."""
-    return made_id.partition("-")[0]
+    return generated_id.partition("-")[0]

@@ -18,10 +18,10 @@ class NotRowsError(InputError):
     """The file is JSON of some other shape, or no JSON at all."""
 
 
-def json_rows(path: Path, text: str, options: ReadOptions, most_columns: int) -> Iterator[tuple[int, list[str]]]:
+def json_rows(path: Path, text: str, options: ReadOptions, max_columns: int) -> Iterator[tuple[int, list[str]]]:
     """Row 0 is the header, which holds every key that any object has."""
     records = _records(path, text)
-    keys = list(dict.fromkeys(key for record in records.values() for key in record))[:most_columns]
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))[:max_columns]
     # In JSON Lines such a key is ignored, like any other that is not ours.
     may_hold_the_answers = path.suffix.lower() == ".json" and not {"item", "text"} & {*map(options.column, keys)}
     yield 0, keys
@@ -29,36 +29,37 @@ def json_rows(path: Path, text: str, options: ReadOptions, most_columns: int) ->
         for key, value in record.items():
             column = options.column(key) if isinstance(value, list | dict) else ""
             if column in READERS or (column and may_hold_the_answers and value):
-                raise (InputError if options.known(keys) else NotRowsError)(
-                    f"{path}, row {number}: {column if column in READERS else quoted(key)} holds a list or an object, "
-                    "so this is nested JSON. "
+                error_type = InputError if options.known(keys) else NotRowsError
+                name = column if column in READERS else quoted(key)
+                raise error_type(
+                    f"{path}, row {number}: {name} holds a list or an object, so this is nested JSON. "
                     f"{_FLATTEN}, or pass over that key with --ignore-column."
                 )
         try:
-            yield number, [_cell(record.get(key)) for key in keys]
+            yield number, [_cell_text(record.get(key)) for key in keys]
         except UnicodeError:
             raise InputError(f"{path}, row {number}: each row must be one JSON object of valid text.") from None
 
 
 def _records(path: Path, text: str) -> dict[int, dict[str, Any]]:
     try:
-        whole = _parsed(text)
+        document = _parsed(text)
     except json.JSONDecodeError as error:
         if text.lstrip().startswith("[") or (path.suffix.lower() == ".json" and error.msg != "Extra data"):
             raise NotRowsError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
-        return _one_to_a_line(path, text)
-    if isinstance(whole, list) and all(isinstance(record, dict) for record in whole):
-        return dict(enumerate(whole, 1))
-    if not isinstance(whole, dict):
+        return _json_lines(path, text)
+    if isinstance(document, list) and all(isinstance(record, dict) for record in document):
+        return dict(enumerate(document, 1))
+    if not isinstance(document, dict):
         raise NotRowsError(f"{path} is JSON, but not an array of objects. Write each row as an object.")
-    if path.suffix.lower() == ".json" and any(isinstance(value, list | dict) for value in whole.values()):
+    if path.suffix.lower() == ".json" and any(isinstance(value, list | dict) for value in document.values()):
         raise NotRowsError(
             f"{path} is nested JSON: one object that holds lists or objects. {_FLATTEN}, and save those as an array."
         )
-    return {1: whole}
+    return {1: document}
 
 
-def _one_to_a_line(path: Path, text: str) -> dict[int, dict[str, Any]]:
+def _json_lines(path: Path, text: str) -> dict[int, dict[str, Any]]:
     records = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
@@ -78,6 +79,6 @@ def _parsed(text: str) -> Any:
         raise json.JSONDecodeError("Nested too deeply", text, 0) from None
 
 
-def _cell(value: object) -> str:
+def _cell_text(value: object) -> str:
     # Encoding refuses half of a surrogate pair, which JSON can spell and no file can store.
     return "" if value is None else str(value).encode().decode().strip()

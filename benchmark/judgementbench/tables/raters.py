@@ -21,7 +21,7 @@ _NOT_A_PERSON = re.compile(
     r"|^n_(?:raters|grades|ratings)$"
     r"|^(?:participant|respondent|response|subject|user)(?:id)?$|(?:^|_)(?:id|rank|confidence|time|duration|seconds)$"
 )
-_ALSO_NAMES: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max}
+_SUMMARIES_OR_NAMES: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max}
 
 
 def rater_columns(grid: Grid, options: ReadOptions) -> list[int]:
@@ -31,7 +31,7 @@ def rater_columns(grid: Grid, options: ReadOptions) -> list[int]:
         return []
     if options.raters:
         named = _named_as_raters(grid, options)
-        _warn_of_wide_patterns(grid, named, options)
+        _warn_of_broad_patterns(grid, named, options)
         return list(named)
     if {"grade", "score"} & header:
         return []
@@ -39,15 +39,15 @@ def rater_columns(grid: Grid, options: ReadOptions) -> list[int]:
     # Beside items or gold, one column of numbers is more likely a note than a rater.
     if len(numbers) == 1 and any(not table.lacks(grid.header) for table in TABLES):
         return []
-    _refuse_what_is_no_person(grid, numbers)
+    _refuse_non_raters(grid, numbers)
     grades = {
-        index: [grade for grade in found.values() if grade not in MISSING_CODES] for index, found in numbers.items()
+        index: [grade for grade in column.values() if grade not in MISSING_CODES] for index, column in numbers.items()
     }
     refuse_mixed_scales(grid, {index: column for index, column in grades.items() if column}, options.scale)
     return list(numbers)
 
 
-def hints_at_a_lone_rater(grid: Grid, options: ReadOptions) -> list[str]:
+def lone_rater_hints(grid: Grid, options: ReadOptions) -> list[str]:
     """Notes on a column of numbers beside items, which was not taken for a rater's."""
     header = {*grid.header}
     if not {"task", "item"} <= header or {"rater", "grade", "score"} & header:
@@ -65,7 +65,7 @@ def _unknown_columns(grid: Grid) -> list[int]:
 
 
 def _columns_of_numbers(grid: Grid, options: ReadOptions) -> dict[int, dict[int, float]]:
-    return {index: found for index in _unknown_columns(grid) if (found := _numbers_in(grid, index, options))}
+    return {index: numbers for index in _unknown_columns(grid) if (numbers := _numbers_in(grid, index, options))}
 
 
 def _named_as_raters(grid: Grid, options: ReadOptions) -> dict[int, dict[int, float]]:
@@ -82,14 +82,15 @@ def _named_as_raters(grid: Grid, options: ReadOptions) -> dict[int, dict[int, fl
 def _numbers_in(grid: Grid, index: int, options: ReadOptions) -> dict[int, float]:
     """By row, unless the column is mostly text. A text counts once, as NA may fill most of a rater's column."""
     cells = {row: cell for row, cell in enumerate(grid.cells_in(index)) if cell not in ("", *options.missing)}
-    found = {}
+    numbers = {}
     for row, cell in cells.items():
         with suppress(ValueError):
-            found[row] = values.number(cell)
-    return found if len(found) >= len({cell for row, cell in cells.items() if row not in found}) else {}
+            numbers[row] = values.number(cell)
+    distinct_texts = {cell for row, cell in cells.items() if row not in numbers}
+    return numbers if len(numbers) >= len(distinct_texts) else {}
 
 
-def _unlike_a_person(grid: Grid, numbers: Mapping[int, Mapping[int, float]]) -> list[int]:
+def _non_rater_columns(grid: Grid, numbers: Mapping[int, Mapping[int, float]]) -> list[int]:
     """The columns that are headed as something else, or that summarise the others."""
     by_row: defaultdict[int, dict[int, float]] = defaultdict(dict)
     for index, column in numbers.items():
@@ -103,9 +104,9 @@ def _unlike_a_person(grid: Grid, numbers: Mapping[int, Mapping[int, float]]) -> 
     ]
 
 
-def _refuse_what_is_no_person(grid: Grid, numbers: Mapping[int, Mapping[int, float]]) -> None:
-    for index in _unlike_a_person(grid, numbers):
-        heading = values.quoted(grid.headings[index])
+def _refuse_non_raters(grid: Grid, numbers: Mapping[int, Mapping[int, float]]) -> None:
+    if doubtful := _non_rater_columns(grid, numbers):
+        heading = values.quoted(grid.headings[doubtful[0]])
         raise InputError(
             f"{grid.source}: the column {heading} stands among the raters, and does not look like one person's "
             f"grades. Add --ignore-column {heading}, or rename it gold if it holds settled grades. "
@@ -113,10 +114,12 @@ def _refuse_what_is_no_person(grid: Grid, numbers: Mapping[int, Mapping[int, flo
         )
 
 
-def _warn_of_wide_patterns(grid: Grid, numbers: Mapping[int, Mapping[int, float]], options: ReadOptions) -> None:
+def _warn_of_broad_patterns(grid: Grid, numbers: Mapping[int, Mapping[int, float]], options: ReadOptions) -> None:
     """As when "rater*" takes in "rater_mean"."""
-    doubtful = _unlike_a_person(grid, numbers)
-    for index in doubtful if len(doubtful) < len(numbers) else ():
+    doubtful = _non_rater_columns(grid, numbers)
+    if len(doubtful) == len(numbers):
+        return
+    for index in doubtful:
         if plain(grid.headings[index]) not in map(plain, options.raters):
             heading = values.quoted(grid.headings[index])
             warn(
@@ -131,17 +134,17 @@ def _summarises(name: str, index: int, rows: Sequence[Mapping[int, float]]) -> b
     Max and Min may be people, so such a column is a summary only if every row bears its name out.
     """
 
-    def agreeing_rows(summary: Callable[[list[float]], float], least_distinct: int, tolerance: float) -> int:
+    def agreeing_rows(summary: Callable[[list[float]], float], min_distinct: int, tolerance: float) -> int:
         count = 0
         for row in rows:
             rest = [value for other, value in row.items() if other != index]
-            if len(set(rest)) >= least_distinct:
+            if len(set(rest)) >= min_distinct:
                 if abs(summary(rest) - row[index]) > tolerance:
                     return 0
                 count += 1
         return count
 
-    extremes = [_ALSO_NAMES[word] for word in re.findall("[a-z]+", name) if word in _ALSO_NAMES]
-    if any(agreeing_rows(extreme, 1, 0) for extreme in extremes):
+    extremes = [_SUMMARIES_OR_NAMES[word] for word in re.findall("[a-z]+", name) if word in _SUMMARIES_OR_NAMES]
+    if any(agreeing_rows(extreme, min_distinct=1, tolerance=0) for extreme in extremes):
         return True
-    return any(agreeing_rows(summary, 2, 0.051) >= 8 for summary in (fmean, median, sum))
+    return any(agreeing_rows(summary, min_distinct=2, tolerance=0.051) >= 8 for summary in (fmean, median, sum))

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from judgementbench.core.errors import InputError, warn
 from judgementbench.tables import values
 from judgementbench.tables.grades import off_the_scale
-from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
+from judgementbench.tables.grid import SUFFIXES, Grid, cell_at, read_grids
 from judgementbench.tables.implied import (
     lacks_only_item_ids,
     may_be_a_task_sheet,
@@ -20,7 +21,7 @@ from judgementbench.tables.implied import (
 from judgementbench.tables.json_rows import NotRowsError
 from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
 from judgementbench.tables.options import ReadOptions
-from judgementbench.tables.raters import hints_at_a_lone_rater, matches, rater_columns
+from judgementbench.tables.raters import lone_rater_hints, matches, rater_columns
 from judgementbench.tables.values import quoted
 
 
@@ -48,7 +49,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Rows, and what was understood of them. It holds no table if it lay among ours and is none."""
+    """Rows, and what was understood of them. `tables` is empty for an unrelated sheet that was skipped."""
 
     source: str
     tables: tuple[Table, ...] = ()
@@ -59,36 +60,44 @@ class Sheet:
     has_made_ids: bool = False
     """Whether its item ids were made from the text, for want of a column."""
     other_headings: tuple[str, ...] = ()
-    """Beside its raters' columns, those of the rest."""
+    """The headings of its other columns, if it has raters' columns."""
 
     def describe(self) -> str:
         if not self.tables:
             return f"{self.source}: passed over, as it has no task column."
-        found = f"{len(self.rows):,} rows of {' and '.join(table.name for table in self.tables)}"
-        return f"{self.source}: {'; '.join([found, *self.notes])}."
+        contents = f"{len(self.rows):,} rows of {' and '.join(table.name for table in self.tables)}"
+        return f"{self.source}: {'; '.join([contents, *self.notes])}."
 
 
 def read_paths(paths: Iterable[Path], options: ReadOptions | None = None, tasks: Collection[str] = ()) -> list[Sheet]:
     """Read each file, and every table directly inside each folder. A sheet may be named after one of `tasks`."""
-    options, sheets = options or ReadOptions(), []
+    options = options or ReadOptions()
     by_path = [_grids_by_file(path, options) for path in paths]
-    every = [grid for by_file in by_path for grids in by_file.values() for grid in grids]
-    named = {task for grid in every if "task" in grid.header for task in grid.cells_under("task")}
+    task_ids = set(tasks)
     for by_file in by_path:
-        grids = [
-            (file, grid)
-            for file, in_file in by_file.items()
-            for grid in with_tasks_from_sheet_names(in_file, named | {*tasks})
-        ]
-        ours = [
-            grid
-            for file, grid in grids
-            if "task" in grid.header or not RETURNED.lacks(grid.header) or _is_named_as_ours(file, grid)
-        ]
-        for _, grid in grids:
-            is_ours = not ours or any(grid is each for each in ours)
-            sheets += _read_grid(grid, options) if is_ours else [Sheet(grid.source)]
+        for grid in chain.from_iterable(by_file.values()):
+            if "task" in grid.header:
+                task_ids.update(grid.cells_under("task"))
+    sheets = [sheet for by_file in by_path for sheet in _read_files(by_file, task_ids, options)]
     _refuse_unmatched(options.raters, sheets)
+    return sheets
+
+
+def _read_files(by_file: dict[Path, list[Grid]], task_ids: Collection[str], options: ReadOptions) -> list[Sheet]:
+    """Unrelated grids are skipped, unless all are unrelated: then reading them says what they lack."""
+    grids, are_relevant = [], []
+    for file, workbook in by_file.items():
+        for grid in with_tasks_from_sheet_names(workbook, task_ids):
+            grids.append(grid)
+            are_relevant.append(
+                "task" in grid.header or not RETURNED.lacks(grid.header) or _is_named_after_a_table(file, grid)
+            )
+    sheets = []
+    for grid, is_relevant in zip(grids, are_relevant, strict=True):
+        if is_relevant or not any(are_relevant):
+            sheets += _read_grid(grid, options)
+        else:
+            sheets.append(Sheet(grid.source))
     return sheets
 
 
@@ -126,7 +135,7 @@ def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
             )
 
 
-def _is_named_as_ours(file: Path, grid: Grid) -> bool:
+def _is_named_after_a_table(file: Path, grid: Grid) -> bool:
     return grid.source == str(file) and any(file.stem.lower() == table.name for table in TABLES)
 
 
@@ -138,30 +147,45 @@ def _read_grid(grid: Grid, options: ReadOptions) -> list[Sheet]:
     if not tables and not raters:
         raise InputError(f"{grid.source} is none of the five tables: {_what_it_lacks(grid)}.")
     used = {column for table in tables for column in table.columns if column in grid.header}
-    used |= {"task", "item"} if raters else set()
+    if raters:
+        used |= {"task", "item"}
     ignored = [name for index, name in enumerate(grid.header) if name and name not in used and index not in raters]
     refuse_doubtful_columns(grid, tables, used | {grid.header[index] for index in raters}, ignored)
     if RETURNED not in tables:
-        _refuse_dropping(grid, ignored, (ITEMS,) if raters else (ITEMS, GRADES))
+        _refuse_ignoring_content(grid, ignored, (ITEMS,) if raters else (ITEMS, GRADES))
     notes = list(grid.notes)
-    notes += [f"ignored the columns {', '.join(map(quoted, ignored))}"] if ignored else []
+    if ignored:
+        notes.append(f"ignored the columns {', '.join(map(quoted, ignored))}")
     _warn_of_lists(grid, ignored)
-    notes += [] if raters else hints_at_a_lone_rater(grid, options)
-    filled = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
-    rows = list(typed_rows(grid, used, filled, options))
+    if not raters:
+        notes += lone_rater_hints(grid, options)
+    never_blank = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
+    rows = list(typed_rows(grid, used, never_blank, options))
     sheets = [Sheet(grid.source, tables, rows, tuple(notes), has_made_ids=has_made_ids)] if tables else []
     if raters:
-        named = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
-        grades = list(_by_rater(grid, rows, raters, options))
-        said = (named,) if tables else (named, *notes)
-        others = tuple(heading for index, heading in enumerate(grid.headings) if index not in raters)
-        sheets.append(Sheet(grid.source, (GRADES,), grades, said, tuple(raters.values()), has_made_ids, others))
-    graded = [row for row in sheets[-1].rows if row.cells.get("grade") is not None]
-    if stray := off_the_scale([row["grade"] for row in graded], options.scale):
-        row = graded[stray[0]]
-        column = f" It is in the column {quoted(row['rater'])}." if raters else ""
-        raise row.error(f"grade {row['grade']:g} {stray[1]}.{column}")
+        raters_note = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
+        sheets.append(
+            Sheet(
+                grid.source,
+                tables=(GRADES,),
+                rows=list(_grade_rows(grid, rows, raters, options)),
+                notes=(raters_note,) if tables else (raters_note, *notes),
+                raters=tuple(raters.values()),
+                has_made_ids=has_made_ids,
+                other_headings=tuple(heading for index, heading in enumerate(grid.headings) if index not in raters),
+            )
+        )
+    _refuse_stray_grades(sheets[-1], options)
     return sheets
+
+
+def _refuse_stray_grades(sheet: Sheet, options: ReadOptions) -> None:
+    graded = [row for row in sheet.rows if row.cells.get("grade") is not None]
+    if stray := off_the_scale([row["grade"] for row in graded], options.scale):
+        index, reason = stray
+        row = graded[index]
+        column = f" It is in the column {quoted(row['rater'])}." if sheet.raters else ""
+        raise row.error(f"grade {row['grade']:g} {reason}.{column}")
 
 
 def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
@@ -171,7 +195,7 @@ def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
             warn(f"{grid.source}: the column {quoted(name)} holds lists, and is ignored. {values.UNPACK_LISTS}.")
 
 
-def _refuse_dropping(grid: Grid, ignored: Sequence[str], tables: Sequence[Table]) -> None:
+def _refuse_ignoring_content(grid: Grid, ignored: Sequence[str], tables: Sequence[Table]) -> None:
     """Answers or grades are what the user came to import, so they are never passed over for want of an id."""
     for table in tables:
         if (content := table.required[0]) in ignored:
@@ -188,14 +212,15 @@ def refuse_doubtful_columns(grid: Grid, tables: Sequence[Table], used: set[str],
     # Passing over a misspelt "split" would put holdout tasks among the others.
     unused_optional = [column for table in tables for column in table.optional if column not in used]
     for column in ignored:
-        for near in get_close_matches(column, unused_optional, n=1, cutoff=0.8):
+        if close_matches := get_close_matches(column, unused_optional, n=1, cutoff=0.8):
+            near = close_matches[0]
             raise InputError(
                 f'{grid.source}: is the column {quoted(column)} meant to be "{near}"? '
                 f"Add --column {near}={column} or --ignore-column {column}."
             )
 
 
-def typed_rows(grid: Grid, used: set[str], filled: set[str], options: ReadOptions) -> Iterator[Row]:
+def typed_rows(grid: Grid, used: set[str], never_blank: set[str], options: ReadOptions) -> Iterator[Row]:
     width = max(index for index, heading in enumerate(grid.headings, 1) if heading)
     columns = [(index, column) for index, column in enumerate(grid.header) if column in used]
     for number, cells in grid.rows:
@@ -203,28 +228,29 @@ def typed_rows(grid: Grid, used: set[str], filled: set[str], options: ReadOption
         if any(cells[width:]):
             raise row.error("it has more cells than the header. Put quotation marks around a cell that holds a comma.")
         for index, column in columns:
-            row.cells[column] = _typed(row, column, "".join(cells[index : index + 1]), options)
-            if row[column] is None and column in filled:
+            row.cells[column] = _parse_cell(row, column, cell_at(cells, index), options)
+            if row[column] is None and column in never_blank:
                 raise row.error(f"{column} is blank. Fill it in on every row, or delete the row.")
         yield row
 
 
-def _by_rater(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options: ReadOptions) -> Iterator[Row]:
+def _grade_rows(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options: ReadOptions) -> Iterator[Row]:
     for row, (_, cells) in zip(rows, grid.rows, strict=True):
         for index, heading in raters.items():
-            rater = _typed(row, "rater", heading, options)
-            grade = _typed(row, "grade", "".join(cells[index : index + 1]), options)
+            rater = _parse_cell(row, "rater", heading, options)
+            grade = _parse_cell(row, "grade", cell_at(cells, index), options)
             yield Row(row.source, row.number, row.pick(["task", "item"]) | {"rater": rater, "grade": grade})
 
 
-def _typed(row: Row, column: str, cell: str, options: ReadOptions) -> object:
+def _parse_cell(row: Row, column: str, cell: str, options: ReadOptions) -> object:
     reader = READERS[column]
     if not cell or (reader is values.number and cell in options.missing):
         return None
     try:
         return reader(cell)
     except ValueError as error:
-        raise row.error(f"{column}{f' {quoted(cell)}' if len(cell) <= 8 else ''} {error}.") from None
+        subject = f"{column} {quoted(cell)}" if len(cell) <= 8 else column
+        raise row.error(f"{subject} {error}.") from None
 
 
 def _what_it_lacks(grid: Grid) -> str:

@@ -14,35 +14,35 @@ from judgementbench.tables.grid import Grid
 Columns = Mapping[int, Sequence[float]]
 """The numbers in each column, by its index."""
 
-_ENOUGH_TO_SHOW_A_SCALE = 10
+_MIN_GRADES_FOR_A_SCALE = 10
 _USUAL_TOPS = (3, 4, 5, 7, 10)
 
 
 def refuse_mixed_scales(grid: Grid, columns: Columns, scale: tuple[float, float] | None) -> None:
     if scale:
-        signs = [_outside(columns, *scale)]
+        flagged_by_check = [_outside(columns, *scale)]
     else:
-        signs = [
+        flagged_by_check = [
             _far_larger(columns, len(grid.rows)),
             _above_a_shared_top(columns),
             _often_negative(columns),
             _within_0_and_1(columns),
         ]
-    signs += [_more_decimals(columns), _row_numbers(columns)]
-    # A sign that every column shows sets none apart.
-    odd = {index for found in signs if len(found) < len(columns) for index in found}
-    if not odd:
+    flagged_by_check += [_more_decimals(columns), _row_numbers(columns)]
+    # A check that flags every column sets none apart.
+    outliers = {index for flagged in flagged_by_check if len(flagged) < len(columns) for index in flagged}
+    if not outliers:
         return
 
     def described(indices: Iterable[int]) -> str:
         ranges = {index: f"{min(columns[index]):g} to {max(columns[index]):g}" for index in sorted(indices)}
         return listed([f"{values.quoted(grid.headings[index])} ({span})" for index, span in ranges.items()], 12)
 
-    rest = columns.keys() - odd
+    rest = columns.keys() - outliers
     if rest:
-        how = f"the scale of {described(odd)} differs from that of {described(rest)}"
+        how = f"the scale of {described(outliers)} differs from that of {described(rest)}"
     else:
-        how = f"the scales of {described(odd)} differ"
+        how = f"the scales of {described(outliers)} differ"
     raise InputError(
         f"{grid.source}: not every column of numbers may be a rater, as {how}. Name the raters' columns with "
         "--rater-column, or pass over the others with --ignore-column. If all are raters, give --scale LOW HIGH."
@@ -80,13 +80,13 @@ def _above_a_shared_top(columns: Columns) -> set[int]:
 def _often_negative(columns: Columns) -> set[int]:
     """Such as z-scores. Whole numbers beside a column that reaches 0 may be a harsh rater's, on a scale around 0."""
     highest_bottom = max(map(min, _with_enough_grades(columns).values()), default=-1)
-    found = set()
+    flagged = set()
     for index, column in _with_enough_grades(columns).items():
         negative = {value for value in column if value < 0}
         stands_out = highest_bottom > 0 or (highest_bottom == 0 and any(value % 0.5 for value in negative))
         if stands_out and len(negative) > 1 and _is_often(value < 0 for value in column):
-            found.add(index)
-    return found
+            flagged.add(index)
+    return flagged
 
 
 def _within_0_and_1(columns: Columns) -> set[int]:
@@ -100,15 +100,16 @@ def _more_decimals(columns: Columns) -> set[int]:
     """Computed numbers such as 3.67, beside grades in whole numbers or halves."""
     if not any(all(value % 0.5 == 0 for value in column) for column in columns.values()):
         return set()
-    return {
-        index
-        for index, column in columns.items()
-        if 2 * sum(round(value, 1) != value and value % 0.25 != 0 for value in column) >= max(len(column), 4)
-    }
+    flagged = set()
+    for index, column in columns.items():
+        computed = sum(round(value, 1) != value and value % 0.25 != 0 for value in column)
+        if 2 * computed >= max(len(column), 4):
+            flagged.add(index)
+    return flagged
 
 
 def _row_numbers(columns: Columns) -> set[int]:
-    """On more rows than a scale of 0 to 10 has points, as a sheet may be sorted by a rater's grades."""
+    """Columns that count up by 1, on more rows than a scale of 0 to 10 has points: sorted grades can look the same."""
     return {
         index
         for index, column in columns.items()
@@ -117,10 +118,10 @@ def _row_numbers(columns: Columns) -> set[int]:
 
 
 def _with_enough_grades(columns: Columns) -> Columns:
-    return {index: column for index, column in columns.items() if len(column) >= _ENOUGH_TO_SHOW_A_SCALE}
+    return {index: column for index, column in columns.items() if len(column) >= _MIN_GRADES_FOR_A_SCALE}
 
 
-def _is_often(holds: Iterable[bool]) -> bool:
+def _is_often(conditions: Iterable[bool]) -> bool:
     """More than a quarter of the time, and more than once if there is more than one."""
-    found = list(holds)
-    return 4 * sum(found) > len(found) and (sum(found) > 1 or len(found) == 1)
+    outcomes = list(conditions)
+    return 4 * sum(outcomes) > len(outcomes) and (sum(outcomes) > 1 or len(outcomes) == 1)

@@ -23,7 +23,7 @@ def quoted(value: str) -> str:
 
 def name(cell: str) -> str:
     """An id, which is text: 007 is not 7, and NA is a name."""
-    if len(cell) > MAX_NAME or any(unicodedata.category(each) == "Cc" for each in cell):
+    if len(cell) > MAX_NAME or any(unicodedata.category(character) == "Cc" for character in cell):
         raise ValueError(f"must be one line of at most {MAX_NAME} characters")
     return unicodedata.normalize("NFC", cell)
 

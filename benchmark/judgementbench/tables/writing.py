@@ -41,5 +41,6 @@ def to_xlsx(widths: Mapping[str, int], rows: Iterable[Sequence[str]], *, title: 
     for column, width in enumerate(widths.values(), 1):
         sheet.column_dimensions[get_column_letter(column)].width = width
     sheet.freeze_panes = "A3"
-    book.save(out := io.BytesIO())
+    out = io.BytesIO()
+    book.save(out)
     return out.getvalue()
