@@ -56,7 +56,7 @@ class Comparison:
             "tasks_needed": self.tasks_needed,
             "tokens_a": self.tokens[0],
             "tokens_b": self.tokens[1],
-            "equal_compute_control": self.control and str(self.control),
+            "equal_compute_control": str(self.control) if self.control else None,
             "warnings": self.warnings,
         }
 
@@ -67,27 +67,31 @@ def find_entry(results: Results, name: str) -> Entry:
     if len(matches) > 1:
         raise InputError(f'"{name}" could be {" or ".join(map(str, matches))}. Say which.')
     if not matches:
-        known = map(str, results.entries)
-        raise InputError(f'There is no entry "{name}".{suggestion(name, known)} See `jb leaderboard`.')
+        names = map(str, results.entries)
+        raise InputError(f'There is no entry "{name}".{suggestion(name, names)} See `jb leaderboard`.')
     return matches[0]
 
 
 def compare(results: Results, a: Side, b: Side) -> Comparison:
     """A t interval on the differences between the sides' means, over the tasks that every entry has."""
-    if twice := [entry for entry in (*a, *b) if [*a, *b].count(entry) > 1]:
-        raise InputError(f"{twice[0]} is named twice. Name different entries.")
-    cells = results.cells([*a, *b])
+    entries = [*a, *b]
+    if repeated := [entry for entry in entries if entries.count(entry) > 1]:
+        raise InputError(f"{repeated[0]} is named twice. Name different entries.")
+    cells = results.cells(entries)
     cells = cells[:, ~np.isnan(cells).any(axis=0)]
     if not cells.size:
         raise InputError(f"{_name(a)} and {_name(b)} have no scored task in common. See `jb status`.")
     first, second = cells[: len(a)].mean(axis=0), cells[len(a) :].mean(axis=0)
-    gaps, tokens = first - second, (_tokens(results, a), _tokens(results, b))
-    warnings, control = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))], None
+    gaps = first - second
+    tokens = _tokens(results, a), _tokens(results, b)
+    warnings = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))]
+    control = None
     if tokens[0] and tokens[1]:
         (less, cheaper), (more, dearer) = sorted([(tokens[0], a), (tokens[1], b)], key=lambda side: side[0])
         if more / less >= UNEQUAL_TOKENS:
             warnings.append(f"{_name(dearer)} used {more / less:.1f} times the tokens of {_name(cheaper)}.")
-            control = _equal_compute(cheaper[0], dearer[0], more / less) if len(a) == len(b) == 1 else None
+            if len(a) == len(b) == 1:
+                control = _equal_compute(cheaper[0], dearer[0], more / less)
     return Comparison(
         _name(a),
         _name(b),
@@ -112,26 +116,32 @@ def _is_simulated(results: Results, side: Side) -> bool:
 
 
 def _tokens(results: Results, side: Side) -> float | None:
-    spent = [results.notes[entry].spent for entry in side]
-    return sum(each.tokens / each.cells for each in spent) / len(spent) if all(each.tokens for each in spent) else None
+    costs = [results.notes[entry].spent for entry in side]
+    if not all(cost.tokens for cost in costs):
+        return None
+    return sum(cost.tokens / cost.cells for cost in costs) / len(costs)
 
 
 def _equal_compute(cheaper: Entry, dearer: Entry, ratio: float) -> Entry | None:
-    ours, theirs = Ensemble.parse(cheaper.scaffold), Ensemble.parse(dearer.scaffold)
-    is_its_ensemble = (cheaper.model, ours.base) == (dearer.model, theirs.base)
-    passes = theirs.times if is_its_ensemble else min(round(ratio * ours.times), MAX_PASSES)
-    control = Entry(cheaper.model, f"{ours.base}-x{passes}-fixed")
-    return control if passes > ours.times and control != dearer and not cheaper.is_blend else None
+    cheap, dear = Ensemble.parse(cheaper.scaffold), Ensemble.parse(dearer.scaffold)
+    share_a_base = (cheaper.model, cheap.base) == (dearer.model, dear.base)
+    passes = dear.times if share_a_base else min(round(ratio * cheap.times), MAX_PASSES)
+    control = Entry(cheaper.model, f"{cheap.base}-x{passes}-fixed")
+    return control if passes > cheap.times and control != dearer and not cheaper.is_blend else None
+
+
+def _replies(results: Results, side: Side) -> ReplySummary:
+    return sum((results.notes[entry].replies for entry in side), ReplySummary())
 
 
 def _warnings(results: Results, this: Side, other: Side, shared: int) -> Iterator[str]:
-    replies, theirs = (sum((results.notes[entry].replies for entry in side), ReplySummary()) for side in (this, other))
+    replies, other_replies = _replies(results, this), _replies(results, other)
     if unshared := int((~np.isnan(results.cells(other))).all(axis=0).sum()) - shared:
         yield (
             f"{_name(this)} lacks {unshared} of the tasks that {_name(other)} has. If it failed on hard ones, "
             "that flatters it."
         )
-    if 2 * replies.reasoned > replies.count and 2 * theirs.reasoned < theirs.count:
+    if 2 * replies.reasoned > replies.count and 2 * other_replies.reasoned < other_replies.count:
         yield (
             f"{_name(this)} reasoned before most of its replies and {_name(other)} did not. The gap may come from "
             "that setting, and not from judgement."

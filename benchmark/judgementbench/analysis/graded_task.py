@@ -35,9 +35,9 @@ class GoldVector:
     def of(cls, task: Task, grades: Gold) -> GoldVector:
         numbers = {item: value for item, value in sorted(grades.by_item().items()) if item in task.texts}
         ranks = {
-            item: (each.rank_low, each.rank_high)
-            for item, each in sorted(grades.settled.items())
-            if each.rank_low and item in task.texts
+            item: (settlement.rank_low, settlement.rank_high)
+            for item, settlement in sorted(grades.settled.items())
+            if settlement.rank_low and item in task.texts
         }
         if len(ranks) <= len(numbers):
             return cls(list(numbers), np.array(list(numbers.values()), dtype=float))
@@ -57,7 +57,7 @@ class GoldVector:
 
     def align(self, scores: Iterable[Mapping[str, float]]) -> Array:
         """Shape (rows, items), with NaN where a row lacks an item."""
-        rows = [[each.get(item, np.nan) for item in self.items] for each in scores]
+        rows = [[by_item.get(item, np.nan) for item in self.items] for by_item in scores]
         return np.array(rows, dtype=float).reshape(len(rows), len(self.items))
 
     def is_covered_by(self, scores: Mapping[str, float]) -> bool:
@@ -68,11 +68,12 @@ class GoldVector:
         """Each aligned row's score. Rank intervals have a measure of their own, whatever the metric."""
         if self.bands is None:
             return agreements(metric, self.values, rows)
-        return np.array([each.value for each in self.censored(rows)])
+        return np.array([interval.value for interval in self.censored(rows)])
 
     def censored(self, rows: Array) -> list[Interval]:
-        bands = self.bands
-        return [] if bands is None else [censored_spearman(bands[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
+        if self.bands is None:
+            return []
+        return [censored_spearman(self.bands[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class GradedTask:
 
     @cached_property
     def usable(self) -> list[Cell]:
-        """The cells that count."""
+        """The finished cells that score enough of the gold's items."""
         return [cell for cell in self.cells if cell.state == State.DONE and self.gold.is_covered_by(cell.scores)]
 
     @cached_property
@@ -102,8 +103,8 @@ class GradedTask:
 
     @cached_property
     def first_grades(self) -> Array:
-        """First grades, of shape (raters, items), with NaN where a rater skipped an item."""
-        return self.gold.align(given for _, given in sorted(self.grades.grades.items()))
+        """The grades before discussion, of shape (raters, items), with NaN where a rater skipped an item."""
+        return self.gold.align(by_item for _, by_item in sorted(self.grades.grades.items()))
 
     def cells_of(self, entry: Entry) -> list[Cell]:
         return [self.usable[row] for row in self.rows.get(entry, ())]
@@ -115,9 +116,9 @@ Statistic = Callable[[GradedTask, Array, Mask], float | None]
 
 def by_task(graded_tasks: Iterable[GradedTask], entry: Entry, statistic: Statistic) -> Array:
     """A statistic of an entry's cells, averaged over repeats, for each task on which it is defined."""
-    found = []
-    for each in graded_tasks:
-        values = (statistic(each, row, ~np.isnan(row)) for row in each.scores[each.rows.get(entry, [])])
+    means = []
+    for graded in graded_tasks:
+        values = (statistic(graded, row, ~np.isnan(row)) for row in graded.scores[graded.rows.get(entry, [])])
         if defined := [value for value in values if value is not None]:
-            found.append(fmean(defined))
-    return np.array(found)
+            means.append(fmean(defined))
+    return np.array(means)

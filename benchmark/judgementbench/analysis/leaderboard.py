@@ -35,7 +35,7 @@ class LeaderboardRow:
 
     @property
     def model_name(self) -> str:
-        return self.card.label + " (simulated)" * self.card.is_simulated
+        return f"{self.card.label} (simulated)" if self.card.is_simulated else self.card.label
 
     @property
     def name(self) -> str:
@@ -90,26 +90,27 @@ class Leaderboard:
 
     @cached_property
     def beats(self) -> NDArray[np.bool_]:
-        """Whether each contender is ahead of each other, corrected for the number of pairs."""
+        """Whether each of `model_rows` is ahead of each other, corrected for the number of pairs."""
         cells = [[row.by_task.get(task, np.nan) for task in self.tasks] for row in self.model_rows]
         return who_beats(np.array(cells).reshape(len(cells), len(self.tasks)))
 
     @property
     def shown(self) -> list[LeaderboardRow]:
         """The rows, with a preferred entry from another scaffold in its place among them."""
-        return sorted([*self.rows, *filter(None, [self.outside_preferred])], key=_best_first)
+        rows = [*self.rows, self.outside_preferred] if self.outside_preferred else self.rows
+        return sorted(rows, key=_best_first)
 
     def as_json(self) -> dict[str, Any]:
         return {
             "metric": self.metric,
             "scaffold": self.scaffold,
             "tasks": len(self.tasks),
-            "ceiling": self.ceiling and asdict(self.ceiling),
+            "ceiling": asdict(self.ceiling) if self.ceiling else None,
             "entries": [self._row_json(row) for row in self.rows],
             "preferred": next((self._row_json(row) for row in self.shown if row.is_preferred), None),
             "unranked": [
-                {**asdict(each.entry), "tasks": each.tasks, "reason": each.reason, "gaps": each.gaps}
-                for each in self.unranked
+                {**asdict(unranked.entry), "tasks": unranked.tasks, "reason": unranked.reason, "gaps": unranked.gaps}
+                for unranked in self.unranked
             ],
             "tasks_left_out": self.left_out,
         }
@@ -134,7 +135,7 @@ class Leaderboard:
             "worth_raters": worth_in_raters(corrected, single) if corrected and single else None,
             "label": row.card.label,
             "family": row.card.family,
-            "released": row.card.released and row.card.released.isoformat(),
+            "released": row.card.released.isoformat() if row.card.released else None,
             "reasoning_effort": row.card.effort,
             "reasoning_tokens": row.reasoning_tokens,
             "simulated": row.card.is_simulated,
@@ -142,51 +143,53 @@ class Leaderboard:
             "blend": row.entry.is_blend,
             "tokens_per_task": row.tokens,
             "cost_per_task": row.cost,
-            "censored": {task: asdict(each) for task, each in row.notes.censored.items()},
+            "censored": {task: asdict(interval) for task, interval in row.notes.censored.items()},
         }
 
 
 def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     """The view of one scaffold's entries, or of all."""
-    members = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
-    if scaffold is not None and not members:
-        known = {entry.scaffold for entry in results.entries}
-        raise InputError(f'No entry uses the scaffold "{scaffold}".{suggestion(scaffold, known)} See `jb status`.')
+    in_view = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
+    if scaffold is not None and not in_view:
+        scaffolds = {entry.scaffold for entry in results.entries}
+        raise InputError(f'No entry uses the scaffold "{scaffold}".{suggestion(scaffold, scaffolds)} See `jb status`.')
     counts = results.scores.count(axis="columns")
     run_by_anyone = _tasks_run(results)
-    eligible = [entry for entry in members if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
+    eligible = [entry for entry in in_view if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
     cells = results.scores.loc[list(map(str, eligible))]
     cells = cells.loc[:, shared_tasks(cells.to_numpy(), _models_setting_levels(results, eligible))]
     ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
     cells = cells.loc[list(map(str, ranked))]
     tasks = list(cells.columns)
-    found = standings(cells.to_numpy(), _models_setting_levels(results, ranked), _members(results, ranked))
-    rows = [_row(results, entry, standing, tasks) for entry, standing in zip(ranked, found, strict=True)]
-    unranked = [
-        Unranked(
-            entry,
-            int(counts[str(entry)]),
-            "it shares no task with another model"
-            if entry in eligible
-            else f"it has scores on {counts[str(entry)]} of the {run_by_anyone} tasks that have been run",
-            results.notes[entry].gaps,
-        )
-        for entry in members
-        if entry not in ranked
-    ]
+    ranked_standings = standings(
+        cells.to_numpy(), _models_setting_levels(results, ranked), _blend_members(results, ranked)
+    )
+    rows = [_row(results, entry, standing, tasks) for entry, standing in zip(ranked, ranked_standings, strict=True)]
+    unranked = []
+    for entry in in_view:
+        if entry in ranked:
+            continue
+        count = int(counts[str(entry)])
+        if entry in eligible:
+            reason = "it shares no task with another model"
+        else:
+            reason = f"it has scores on {count} of the {run_by_anyone} tasks that have been run"
+        unranked.append(Unranked(entry, count, reason, results.notes[entry].gaps))
     # The preferred entry keeps the score and bar that it has among all entries.
     preferred = next((row for row in leaderboard(results).rows if row.is_preferred), None) if scaffold else None
     if preferred and preferred.entry in ranked:
         rows = [preferred if row.is_preferred else row for row in rows]
-    thin = {task: "too few models have a score on it" for task in results.scores.columns if task not in tasks}
+    left_out = dict(results.unscorable)
+    if rows:
+        left_out |= {task: "too few models have a score on it" for task in results.scores.columns if task not in tasks}
     return Leaderboard(
         results.metric,
         scaffold,
         tasks,
         sorted(rows, key=_best_first),
-        preferred if preferred and preferred.entry not in members else None,
+        preferred if preferred and preferred.entry not in in_view else None,
         unranked,
-        {**results.unscorable, **(thin if rows else {})},
+        left_out,
         overall_ceiling(
             [ceiling for task, ceiling in results.ceilings.items() if task in tasks or not rows],
             results.config.ceiling if results.metric == "compressed" else None,
@@ -198,7 +201,10 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
 def views(results: Results) -> list[Leaderboard]:
     """The view of all entries, then each scaffold's if there are several."""
     scaffolds = sorted({entry.scaffold for entry in results.entries if not entry.is_blend})
-    return [leaderboard(results, scaffold) for scaffold in [None, *(scaffolds if len(scaffolds) > 1 else [])]]
+    boards = [leaderboard(results)]
+    if len(scaffolds) > 1:
+        boards += [leaderboard(results, scaffold) for scaffold in scaffolds]
+    return boards
 
 
 def _tasks_run(results: Results) -> int:
@@ -212,7 +218,7 @@ def _models_setting_levels(results: Results, entries: Sequence[Entry]) -> list[s
     return [None if entry.is_control or entry.is_blend else results.cards[entry.model].fingerprint for entry in entries]
 
 
-def _members(results: Results, entries: Sequence[Entry]) -> dict[int, list[str]]:
+def _blend_members(results: Results, entries: Sequence[Entry]) -> dict[int, list[str]]:
     blends = results.config.blend_entries
     return {
         row: [results.cards[member.model].fingerprint for member in blends[entry].entries]

@@ -84,7 +84,8 @@ def load_results(vault: Vault, selection: Selection, metric: str = "compressed",
     """`purpose` goes in the log of looks, if the selection takes in the holdout."""
     tasks = load_tasks(vault, selection)
     graded_tasks = GradedTaskLoader(vault).graded_tasks(tasks, purpose)
-    looks = count_looks(vault, held_out) if (held_out := [task for task in tasks if task.split == "holdout"]) else 0
+    held_out = [task for task in tasks if task.split == "holdout"]
+    looks = count_looks(vault, held_out) if held_out else 0
     return score_tasks(vault.workspace.config, graded_tasks, metric, looks)
 
 
@@ -92,16 +93,16 @@ def score_tasks(
     config: Config, graded_tasks: Sequence[GradedTask], metric: str = "compressed", looks: int = 0
 ) -> Results:
     measure = metric_named(metric, config)
-    scorable = [each for each in graded_tasks if not each.gold.problem]
-    cells = [cell for each in scorable for cell in each.cells]
+    scorable = [graded for graded in graded_tasks if not graded.gold.problem]
+    cells = [cell for graded in scorable for cell in graded.cells]
     notes = {entry: EntrySummary() for entry in sorted({cell.entry for cell in cells if cell.was_answered})}
-    for each in scorable:
-        _note_scores(notes, each, measure)
-        _note_gaps(notes, each)
+    for graded in scorable:
+        _record_scores(notes, graded, measure)
+        _record_gaps(notes, graded)
     scores = pd.DataFrame(
-        [{task: fmean(values) for task, values in each.repeats.items()} for each in notes.values()],
+        [{task: fmean(values) for task, values in summary.repeats.items()} for summary in notes.values()],
         index=list(map(str, notes)),
-        columns=[each.task.id for each in scorable],
+        columns=[graded.task.id for graded in scorable],
         dtype=float,
     )
     return Results(
@@ -110,41 +111,40 @@ def score_tasks(
         scores,
         notes,
         model_cards(config, cells),
-        {each.task.id: ceiling for each in scorable if (ceiling := task_ceiling(each, measure))},
-        {each.task.id: problem for each in graded_tasks if (problem := each.gold.problem)},
+        {graded.task.id: ceiling for graded in scorable if (ceiling := task_ceiling(graded, measure))},
+        {graded.task.id: problem for graded in graded_tasks if (problem := graded.gold.problem)},
         digest(
             metric,
             config.compression.model_dump(),
-            [(each.task.fingerprint, each.gold.fingerprint) for each in scorable],
+            [(graded.task.fingerprint, graded.gold.fingerprint) for graded in scorable],
         ),
-        [each.task.id for each in scorable if each.gold.bands is not None],
+        [graded.task.id for graded in scorable if graded.gold.bands is not None],
         looks,
         scorable,
     )
 
 
-def _note_scores(notes: Mapping[Entry, EntrySummary], graded: GradedTask, metric: Metric) -> None:
+def _record_scores(notes: Mapping[Entry, EntrySummary], graded: GradedTask, metric: Metric) -> None:
     task, rows = graded.task.id, graded.scores
     values = graded.gold.score(metric, rows).tolist()
     is_flat = is_constant(np.where(np.isnan(rows), np.nanmax(rows, axis=1, keepdims=True), rows))
-    for entry, places in graded.rows.items():
-        note = notes[entry]
-        note.repeats[task] = [values[place] for place in places]
-        for place in places:
-            note.replies += graded.usable[place].replies
-            note.spent += graded.usable[place].spent or CellCost()
-        if any(is_flat[place] for place in places):
-            note.flat.append(task)
-        if graded.gold.bands is not None and len(places) == 1:
-            (note.censored[task],) = graded.gold.censored(rows[places])
+    for entry, indices in graded.rows.items():
+        summary = notes[entry]
+        summary.repeats[task] = [values[index] for index in indices]
+        for index in indices:
+            summary.replies += graded.usable[index].replies
+            summary.spent += graded.usable[index].spent or CellCost()
+        if any(is_flat[index] for index in indices):
+            summary.flat.append(task)
+        if graded.gold.bands is not None and len(indices) == 1:
+            (summary.censored[task],) = graded.gold.censored(rows[indices])
 
 
-def _note_gaps(notes: Mapping[Entry, EntrySummary], graded: GradedTask) -> None:
+def _record_gaps(notes: Mapping[Entry, EntrySummary], graded: GradedTask) -> None:
     causes: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
     for cell in graded.cells:
         if cell.entry in notes and cell.entry not in graded.rows:
-            causes[cell.entry][
-                "too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"
-            ] += 1
+            cause = "too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"
+            causes[cell.entry][cause] += 1
     for entry, counts in causes.items():
         notes[entry].gaps[graded.task.id] = counts.most_common(1)[0][0]

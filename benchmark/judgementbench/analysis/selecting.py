@@ -30,25 +30,24 @@ class SelectedEntry:
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
     """Among the ranked entries, or those of `models`, on the dev tasks that all of them have."""
-    entries = sorted(
-        row.entry for row in leaderboard(dev).model_rows if row.entry.model in (models or [row.entry.model])
-    )
+    entries = sorted(row.entry for row in leaderboard(dev).model_rows if not models or row.entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(f"{min(unknown)} has no ranked entry. See `jb leaderboard`.")
     cells = dev.cells(entries)
     cells = cells[:, ~np.isnan(cells).any(axis=0)]
     if not entries or cells.shape[1] < 2:
         raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
+    # For each task, the entry that is best on the other tasks.
     picks = (cells.sum(axis=1, keepdims=True) - cells).argmax(axis=0)
-    place = int(cells.mean(axis=1).argmax())
-    best, own = entries[place], cells[place]
+    best_index = int(cells.mean(axis=1).argmax())
+    best, best_scores = entries[best_index], cells[best_index]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
     return SelectedEntry(
         best,
         len(entries),
         cells.shape[1],
-        replace(mean_interval(own), low=mean_interval(own, len(entries)).low),
+        replace(mean_interval(best_scores), low=mean_interval(best_scores, len(entries)).low),
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         mean_interval(held_out) if held_out.size else None,

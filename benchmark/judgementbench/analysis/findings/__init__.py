@@ -23,7 +23,9 @@ QUESTIONS = (
 
 def findings(results: Results) -> list[Finding]:
     board = leaderboard(results)
-    return [found for question in QUESTIONS if board.model_rows and (found := question(results, board))]
+    if not board.model_rows:
+        return []
+    return [finding for question in QUESTIONS if (finding := question(results, board))]
 
 
 __all__ = ["Finding", "findings"]

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from judgementbench.analysis.findings.finding import MIN_TASKS, MOST_ROWS, Axis, Finding, Point, stated
+from judgementbench.analysis.findings.finding import MAX_ROWS, MIN_TASKS, Axis, Finding, Point, stated
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, money, number
@@ -17,45 +17,49 @@ from judgementbench.stats.metrics import Array
 def frontier(results: Results, board: Leaderboard) -> Finding | None:
     """In dollars if two entries have a price, and otherwise in tokens."""
     in_dollars = sum(bool(row.cost) for row in board.model_rows) > 1
-    priced = [(price, row) for row in board.model_rows if (price := row.cost if in_dollars else row.tokens)]
+    prices = [(row.cost if in_dollars else row.tokens, row) for row in board.model_rows]
+    priced = [(price, row) for price, row in prices if price]
     if len(priced) < 2:
         return None
-    priced.sort(key=lambda each: (each[0], -each[1].score))
+    priced.sort(key=lambda pair: (pair[0], -pair[1].score))
     efficient: list[tuple[float, LeaderboardRow]] = []
     for price, row in priced:
         if not efficient or row.score > efficient[-1][1].score:
             efficient.append((price, row))
 
-    def priced_at(price: float) -> str:
+    def format_price(price: float) -> str:
         return money(price) if in_dollars else f"{price:,.0f} tokens"
 
-    (least, cheapest), (most, best) = efficient[0], efficient[-1]
+    (lowest_price, cheapest), (best_price, best) = efficient[0], efficient[-1]
     left_out = len(board.model_rows) - len(priced)
-    among = " among entries with a known cost" * bool(left_out)
-    answer = f"The best score{among}, {number(best.score)}, takes {priced_at(most)} a task"
+    among = " among entries with a known cost" if left_out else ""
+    answer = f"The best score{among}, {number(best.score)}, takes {format_price(best_price)} a task"
     if cheapest is best:
         answer += f", and none is cheaper than {best.name}"
     else:
         gaps = [score - cheapest.by_task[task] for task, score in best.by_task.items() if task in cheapest.by_task]
-        answer += f"; for {priced_at(least)}, {cheapest.name} scores {number(cheapest.score)}"
+        answer += f"; for {format_price(lowest_price)}, {cheapest.name} scores {number(cheapest.score)}"
         if len(gaps) >= MIN_TASKS:
             gap = mean_interval(np.array(gaps), len(priced) - 1)
             answer += f", and the gap of {stated(gap)} {'is clear' if gap.sign else 'may be chance'}"
-    on_it = {row.entry for _, row in efficient}
+    on_frontier = {row.entry for _, row in efficient}
+    method = (
+        "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
+        "calls, re-asks included, as if it ran by itself."
+    )
+    if not in_dollars:
+        method += " Too few prices are known to count in dollars."
+    if left_out:
+        method += f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
     return Finding(
         "cost",
         "What does a better score cost?",
         f"{answer}.",
-        "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
-        "calls, re-asks included, as if it ran by itself."
-        + ("" if in_dollars else " Too few prices are known to count in dollars.")
-        + (
-            f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
-            if left_out
-            else ""
-        ),
+        method,
         [
-            Point(row.name, Interval(row.score), row.card.family, price, "frontier" if row.entry in on_it else None)
+            Point(
+                row.name, Interval(row.score), row.card.family, price, "frontier" if row.entry in on_frontier else None
+            )
             for price, row in priced
         ],
         Axis("Score"),
@@ -73,34 +77,36 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
             curves[key] = row, curve
     if not curves:
         return None
-    drawn = list(curves.values())[:MOST_ROWS]
-    rises = {row.entry: mean_interval(curve[:, -1] - curve[:, 0], len(curves)) for row, curve in curves.values()}
-    top, curve = max(curves.values(), key=lambda each: rises[each[0].entry].value)
+    gains = {row.entry: mean_interval(curve[:, -1] - curve[:, 0], len(curves)) for row, curve in curves.values()}
+    top, top_curve = max(curves.values(), key=lambda pair: gains[pair[0].entry].value)
+    points = []
+    for row, curve in list(curves.values())[:MAX_ROWS]:
+        for passes, score in enumerate(curve.mean(axis=0).tolist(), 1):
+            points.append(Point(row.name, Interval(score), row.card.family, passes, str(row.entry)))
     return Finding(
         "ensemble_size",
         "How many passes are worth it?",
-        f"More passes clearly help in {sum(each.sign > 0 for each in rises.values())} of "
-        f"{counted(len(rises), 'ensemble')}; {top.name} gains the most, {stated(rises[top.entry], 3)} from 1 pass to "
-        f"{curve.shape[1]}.",
+        f"More passes clearly help in {sum(gain.sign > 0 for gain in gains.values())} of "
+        f"{counted(len(gains), 'ensemble')}; {top.name} gains the most, {stated(gains[top.entry], 3)} from 1 pass to "
+        f"{top_curve.shape[1]}.",
         "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are "
         "widened for the number of ensembles.",
-        [
-            Point(row.name, Interval(score), row.card.family, size, str(row.entry))
-            for row, each in drawn
-            for size, score in enumerate(each.mean(axis=0).tolist(), 1)
-        ],
+        points,
         Axis("Score"),
         Axis("Passes"),
-        {"gains": {str(entry): asdict(each) for entry, each in rises.items()}},
+        {"gains": {str(entry): asdict(gain) for entry, gain in gains.items()}},
     )
 
 
 def _by_passes(results: Results, row: LeaderboardRow) -> Array:
     """Shape (tasks, passes): the score from the first pass, the first two, and so on."""
     curves = []
-    for each in results.graded_tasks:
-        cells = [cell for cell in each.cells_of(row.entry) if cell.passes and each.gold.is_covered_by(cell.passes[0])]
-        prefixes = [[averaged(cell.passes[:size]) for size in range(1, len(cell.passes) + 1)] for cell in cells]
-        if prefixes:
-            curves.append(np.mean([each.gold.score(results.measure, each.gold.align(one)) for one in prefixes], axis=0))
+    for graded in results.graded_tasks:
+        by_repeat = []
+        for cell in graded.cells_of(row.entry):
+            if cell.passes and graded.gold.is_covered_by(cell.passes[0]):
+                prefixes = [averaged(cell.passes[:size]) for size in range(1, len(cell.passes) + 1)]
+                by_repeat.append(graded.gold.score(results.measure, graded.gold.align(prefixes)))
+        if by_repeat:
+            curves.append(np.mean(by_repeat, axis=0))
     return np.array(curves)

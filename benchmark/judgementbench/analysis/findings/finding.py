@@ -14,7 +14,7 @@ from judgementbench.stats.intervals import ROUNDING, Interval, mean_interval
 from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
-MOST_ROWS = 12
+MAX_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,16 @@ class Point:
     """Decides its colour."""
     x: float | date | None = None
     line: str | None = None
-    """Points with the same one are joined."""
+    """Points that name the same line are joined."""
     note: str = ""
     """Written in place of its value."""
+
+    def as_json(self) -> dict[str, Any]:
+        estimate = asdict(self.estimate) if self.estimate else {"value": None}
+        fields: dict[str, Any] = {"label": self.label, **estimate, "note": self.note}
+        if self.x is not None:
+            fields["x"] = self.x.isoformat() if isinstance(self.x, date) else self.x
+        return fields
 
 
 @dataclass(frozen=True)
@@ -52,17 +59,12 @@ class Finding:
     """What the answer rests on, beyond the points."""
 
     def as_json(self) -> dict[str, Any]:
-        points = [
-            {"label": each.label, **(asdict(each.estimate) if each.estimate else {"value": None}), "note": each.note}
-            | ({} if each.x is None else {"x": each.x.isoformat() if isinstance(each.x, date) else each.x})
-            for each in self.points
-        ]
         return {
             "key": self.key,
             "question": self.question,
             "answer": self.answer,
             "method": self.method,
-            "points": points,
+            "points": [point.as_json() for point in self.points],
             **self.numbers,
         }
 
@@ -73,16 +75,16 @@ def stated(estimate: Interval, digits: int = 2) -> str:
     return number(estimate.value, digits) + interval
 
 
-def size_of(estimate: Interval, digits: int = 2) -> str:
+def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
     """As `stated`, for a sentence whose words give the sign."""
     if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
         estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
     return stated(estimate, digits)
 
 
-def mean_within(values: Array, least: float, most: float) -> Interval:
+def bounded_mean(values: Array, low: float, high: float) -> Interval:
     """The mean of a bounded measure. A few tasks that all give one value show no certainty, so they get no interval."""
-    return mean_interval(values).within(least, most) if np.ptp(values) > ROUNDING else Interval(float(values.mean()))
+    return mean_interval(values).within(low, high) if np.ptp(values) > ROUNDING else Interval(float(values.mean()))
 
 
 def sentence(clauses: Sequence[str]) -> str:
@@ -91,7 +93,7 @@ def sentence(clauses: Sequence[str]) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def error_shares(headlines: int, details: int) -> tuple[int, int]:
+def bonferroni_counts(headlines: int, details: int) -> tuple[int, int]:
     """The `among` for a headline's interval and for a detail's, such that all hold together 90% of the time.
 
     Each sort gets half of the 10%, so that a headline is no harder to show for having many details under it.
@@ -104,10 +106,10 @@ def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
     best: dict[str, LeaderboardRow] = {}
     for row in board.model_rows:
         best.setdefault(row.entry.model, row)
-    return list(best.values())[:MOST_ROWS]
+    return list(best.values())[:MAX_ROWS]
 
 
-def on_equal_terms(rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
+def under_common_scaffold(rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
     """One row for each model: under the scaffold that most models share, so that none was picked for its score."""
     counts = Counter(row.entry.scaffold for row in rows if not row.entry.is_blend)
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)

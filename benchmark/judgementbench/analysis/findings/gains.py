@@ -6,15 +6,15 @@ from dataclasses import asdict, astuple
 import numpy as np
 
 from judgementbench.analysis.findings.finding import (
+    MAX_ROWS,
     MIN_TASKS,
-    MOST_ROWS,
     Axis,
     Finding,
     Point,
-    error_shares,
+    bonferroni_counts,
     sentence,
-    size_of,
     stated,
+    stated_magnitude,
 )
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
@@ -28,62 +28,65 @@ _STEPS = {
     "advice alone": ("plain", "engineered-original"),
     "corrected wording": ("engineered-original", "engineered"),
 }
-_FEWEST_MODELS = 4
+_MIN_MODELS = 4
 
 Step = list[tuple[LeaderboardRow, LeaderboardRow]]
-"""Each model that took it, before and after."""
+"""A change of scaffold: the rows before and after it, for each model that has both."""
 
 
 def gains(results: Results, board: Leaderboard) -> Finding | None:
-    headlines, details = dict[str, Measurement](), dict[tuple[str, Entry], Measurement]()
+    headlines: dict[str, Measurement] = {}
+    details: dict[tuple[str, Entry], Measurement] = {}
     steps = _steps(board)
     for name, step in steps.items():
         before, after = _cells(results, step)
         changes = after - before
         if name == "corrected wording":
             # Elsewhere the two scaffolds make the very same calls.
-            changes = changes[:, [bool(each.task.corrected_prompt) for each in results.graded_tasks]]
+            changes = changes[:, [bool(graded.task.corrected_prompt) for graded in results.graded_tasks]]
         changes = changes[:, ~np.isnan(changes).all(axis=0)]
         if changes.shape[1] < MIN_TASKS:
             continue
         headlines[name] = Measurement.mean_of(np.nanmean(changes, axis=0))
-        for (row, _), each in zip(step, changes, strict=True):
-            if len(step) > 1 and len(known := each[~np.isnan(each)]) >= MIN_TASKS:
-                details[name, row.entry] = Measurement.mean_of(known)
+        for (row, _), model_changes in zip(step, changes, strict=True):
+            present = model_changes[~np.isnan(model_changes)]
+            if len(step) > 1 and len(present) >= MIN_TASKS:
+                details[name, row.entry] = Measurement.mean_of(present)
     if not headlines:
         return None
-    among, among_details = error_shares(len(headlines), len(details))
-    overall = {name: each.interval(among) for name, each in headlines.items()}
-    drawn, clauses = [], []
+    among, among_details = bonferroni_counts(len(headlines), len(details))
+    overall = {name: gain.interval(among) for name, gain in headlines.items()}
+    by_entry = {key: gain.interval(among_details) for key, gain in details.items()}
+    details_fit = len(details) <= 2 * MAX_ROWS
+    points, clauses = [], []
     for name, gain in overall.items():
         rows = [row for row, _ in steps[name]]
-        who, family = ("all models", "") if rows[1:] else (rows[0].model_name, rows[0].card.family)
-        own = [
-            Point(f"{name.capitalize()}: {row.model_name}", found.interval(among_details), row.card.family)
-            for row in rows
-            if (found := details.get((name, row.entry)))
-        ]
-        headline = Point(f"{name.capitalize()}: {who}", gain, family)
-        drawn += [headline, *own * (len(details) <= 2 * MOST_ROWS)]
-        whose = "the average model's score" if rows[1:] else f"the score of {who}"
-        clauses.append(
-            f"{name} {'raises' if gain.sign > 0 else 'lowers'} {whose} by {size_of(gain, 3)}"
-            if gain.sign
-            else f"{name} changes {whose} by {stated(gain, 3)}, which may be chance"
-        )
+        step_label = name.capitalize()
+        if len(rows) > 1:
+            whose = "the average model's score"
+            points.append(Point(f"{step_label}: all models", gain))
+        else:
+            whose = f"the score of {rows[0].model_name}"
+            points.append(Point(f"{step_label}: {rows[0].model_name}", gain, rows[0].card.family))
+        for row in rows:
+            if details_fit and (name, row.entry) in by_entry:
+                points.append(Point(f"{step_label}: {row.model_name}", by_entry[name, row.entry], row.card.family))
+        if gain.sign:
+            clauses.append(f"{name} {'raises' if gain.sign > 0 else 'lowers'} {whose} by {stated_magnitude(gain, 3)}")
+        else:
+            clauses.append(f"{name} changes {whose} by {stated(gain, 3)}, which may be chance")
     return Finding(
         "gains",
         "What do scaffolds add?",
         sentence(clauses),
         "Paired differences over tasks, with intervals widened for their number. Prompt engineering is engineered "
         "against plain, and ensembling is a model's largest ensemble against one pass of it.",
-        drawn,
+        points,
         Axis("Gain in score", reference=0),
         numbers={
-            "overall": {name: asdict(each) for name, each in overall.items()},
+            "overall": {name: asdict(gain) for name, gain in overall.items()},
             "by_entry": [
-                {"step": name, "entry": str(entry), **asdict(each.interval(among_details))}
-                for (name, entry), each in details.items()
+                {"step": name, "entry": str(entry), **asdict(gain)} for (name, entry), gain in by_entry.items()
             ],
         },
     )
@@ -95,21 +98,22 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     for name, step in steps.items():
         before, after = _cells(results, step)
         shared = ~np.isnan(before + after).any(axis=0)
-        if len(step) >= _FEWEST_MODELS and shared.sum() > MIN_TASKS and np.ptp(before[:, shared].mean(axis=1)):
+        if len(step) >= _MIN_MODELS and shared.sum() > MIN_TASKS and np.ptp(before[:, shared].mean(axis=1)):
             tables[name] = np.stack([before[:, shared].T, (after - before)[:, shared].T], axis=1)
     if not tables:
         return None
     slopes = {name: _slope(table).interval(len(tables)) for name, table in tables.items()}
     clauses = [
         f"stronger models gain {'more' if slope.sign > 0 else 'less'} from {name}: a model that starts 0.1 ahead gains "
-        f"{size_of(_per_tenth(slope), 3)} {'more' if slope.sign > 0 else 'less'}"
+        f"{stated_magnitude(_per_tenth(slope), 3)} {'more' if slope.sign > 0 else 'less'}"
         for name, slope in slopes.items()
         if slope.sign
     ]
     if unclear := [f"from {name}" for name, slope in slopes.items() if not slope.sign]:
         clauses.append(f"the data cannot tell whether stronger models gain more or less {' or '.join(unclear)}")
-    drawn = max(reversed(slopes), key=lambda name: abs(slopes[name].sign))
-    strengths, gained = tables[drawn].transpose(1, 2, 0)
+    # The last step whose slope is clear, or else the last of all.
+    drawn_step = max(reversed(slopes), key=lambda name: abs(slopes[name].sign))
+    strengths, gained = tables[drawn_step].transpose(1, 2, 0)
     return Finding(
         "gain_by_strength",
         "Do stronger models gain less?",
@@ -119,21 +123,22 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
         "few tasks the slope's size is understated. The dots use all tasks.",
         [
             Point(row.model_name, mean_interval(gain), row.card.family, float(strength.mean()))
-            for (row, _), strength, gain in zip(steps[drawn], strengths, gained, strict=True)
+            for (row, _), strength, gain in zip(steps[drawn_step], strengths, gained, strict=True)
         ],
-        Axis(f"Gain from {drawn}", reference=0),
+        Axis(f"Gain from {drawn_step}", reference=0),
         Axis("Score without it"),
-        {"slopes": {name: asdict(each) for name, each in slopes.items()}},
+        {"slopes": {name: asdict(slope) for name, slope in slopes.items()}},
     )
 
 
 def _slope(table: Array) -> Measurement:
-    found, spread = Measurement.jackknife(_covariance_across_tasks, table), float(table[:, 0].mean(axis=0).var())
-    return Measurement(found.value / spread, found.error / spread, found.tasks)
+    covariance = Measurement.jackknife(_covariance_across_tasks, table)
+    variance = float(table[:, 0].mean(axis=0).var())
+    return Measurement(covariance.value / variance, covariance.error / variance, covariance.tasks)
 
 
 def _per_tenth(slope: Interval) -> Interval:
-    return Interval(*(each / 10 for each in astuple(slope)))
+    return Interval(*(value / 10 for value in astuple(slope)))
 
 
 def _covariance_across_tasks(table: Array) -> float:
@@ -145,20 +150,18 @@ def _covariance_across_tasks(table: Array) -> float:
 
 def _steps(board: Leaderboard) -> Mapping[str, Step]:
     rows = {row.entry: row for row in board.model_rows if not row.entry.is_blend}
-    steps = {
-        name: [
-            (row, rows[then])
-            for entry, row in sorted(rows.items())
-            if entry.scaffold == old and (then := Entry(entry.model, new)) in rows
-        ]
-        for name, (old, new) in _STEPS.items()
-    }
-    largest = {}
-    for entry in sorted(rows, key=lambda each: (Ensemble.parse(each.scaffold).times, each)):
+    steps: dict[str, Step] = {name: [] for name in _STEPS}
+    for name, (old, new) in _STEPS.items():
+        for entry in sorted(rows):
+            if entry.scaffold == old and (after := Entry(entry.model, new)) in rows:
+                steps[name].append((rows[entry], rows[after]))
+    largest_ensembles = {}
+    for entry in sorted(rows, key=lambda entry: (Ensemble.parse(entry.scaffold).times, entry)):
         base, times, is_fixed = Ensemble.parse(entry.scaffold)
         if times > 1 and not is_fixed and (single := Entry(entry.model, base)) in rows:
-            largest[entry.model] = rows[single], rows[entry]
-    return {name: step for name, step in (steps | {"ensembling": list(largest.values())}).items() if step}
+            largest_ensembles[entry.model] = rows[single], rows[entry]
+    steps["ensembling"] = list(largest_ensembles.values())
+    return {name: step for name, step in steps.items() if step}
 
 
 def _cells(results: Results, step: Step) -> tuple[Array, Array]:

@@ -11,11 +11,11 @@ from judgementbench.analysis.findings.finding import (
     Axis,
     Finding,
     Point,
-    error_shares,
-    on_equal_terms,
+    bonferroni_counts,
     sentence,
-    size_of,
     stated,
+    stated_magnitude,
+    under_common_scaffold,
 )
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
@@ -28,20 +28,24 @@ _ALL = "all models"
 
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
-    rows = on_equal_terms([row for row in board.model_rows if row.card.released])
+    rows = under_common_scaffold([row for row in board.model_rows if row.card.released])
     families = defaultdict(list)
     for row in rows:
         families[row.card.family].append(row)
-    groups = {**(families if len(families) > 1 else {}), _ALL: rows}
-    found = {name: slope for name, group in groups.items() if (slope := _slope(results, group))}
-    if _ALL not in found:
+    groups = {**families, _ALL: rows} if len(families) > 1 else {_ALL: rows}
+    measured = {name: slope for name, group in groups.items() if (slope := _slope(results, group))}
+    if _ALL not in measured:
         return None
-    among, among_families = error_shares(1, len(found) - 1)
-    slopes = {name: each.interval(among if name == _ALL else among_families) for name, each in found.items()}
+    among, among_families = bonferroni_counts(1, len(measured) - 1)
+    slopes = {name: slope.interval(among if name == _ALL else among_families) for name, slope in measured.items()}
     overall = slopes[_ALL]
-    trend = _moved(overall) if overall.sign else f"show no clear trend: the change is {stated(overall, 3)} a year"
+    trend = (
+        _describe_trend(overall) if overall.sign else f"show no clear trend: the change is {stated(overall, 3)} a year"
+    )
     by_family = [
-        f"in the {name} family they {_moved(each)}" for name, each in slopes.items() if each.sign and name != _ALL
+        f"in the {name} family they {_describe_trend(slope)}"
+        for name, slope in slopes.items()
+        if slope.sign and name != _ALL
     ]
     return Finding(
         "progress",
@@ -55,12 +59,12 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         ],
         Axis("Score"),
         Axis("Release date"),
-        {"slopes_per_year": {name: asdict(each) for name, each in slopes.items()}},
+        {"slopes_per_year": {name: asdict(slope) for name, slope in slopes.items()}},
     )
 
 
-def _moved(slope: Interval) -> str:
-    return f"{'rose' if slope.sign > 0 else 'fell'} by {size_of(slope, 3)} a year"
+def _describe_trend(slope: Interval) -> str:
+    return f"{'rose' if slope.sign > 0 else 'fell'} by {stated_magnitude(slope, 3)} a year"
 
 
 def _slope(results: Results, rows: Sequence[LeaderboardRow]) -> Measurement | None:

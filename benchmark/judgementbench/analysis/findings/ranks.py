@@ -1,8 +1,8 @@
 """Who is really ahead."""
 
-from itertools import combinations
+from math import comb
 
-from judgementbench.analysis.findings.finding import MOST_ROWS, Axis, Finding, Point
+from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, listed
@@ -14,33 +14,33 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
     if len(rows) < 2 or len(board.tasks) < 2:
         return None
     ranges = [(1 + int(beats[:, i].sum()), len(rows) - int(beats[i].sum())) for i in range(len(rows))]
-    pairs = list(combinations(range(len(rows)), 2))
     could_lead = [row.name for row, (best, _) in zip(rows, ranges, strict=True) if best == 1]
-    who = (
-        f"only {listed(could_lead)} could be first"
-        if len(could_lead) in (1, 2) and len(could_lead) < len(rows)
-        else "either could be first"
-        if len(rows) == 2
-        else f"any of {len(could_lead) or len(rows)} entries could be first"
+    if len(could_lead) in (1, 2) and len(could_lead) < len(rows):
+        who = f"only {listed(could_lead)} could be first"
+    elif len(rows) == 2:
+        who = "either could be first"
+    else:
+        who = f"any of {len(could_lead) or len(rows)} entries could be first"
+    method = (
+        "A bar is the range of ranks that the paired tests leave open. Holm's correction keeps the chance of any "
+        "false verdict at 10%."
     )
+    if len(rows) > MAX_ROWS:
+        method += f" The first {MAX_ROWS} entries are drawn."
+    points = []
+    for rank, row in enumerate(rows[:MAX_ROWS], 1):
+        best, worst = ranges[rank - 1]
+        note = f"{best}–{worst}" if best < worst else str(best)
+        points.append(Point(row.name, Interval(rank, min(best, rank), max(worst, rank)), row.card.family, note=note))
     return Finding(
         "ranks",
         "Who is really ahead?",
-        f"The data settle {int(beats.sum()):,} of {counted(len(pairs), 'comparison')}, and {who}.",
-        "A bar is the range of ranks that the paired tests leave open. Holm's correction keeps the chance of any "
-        f"false verdict at 10%.{f' The first {MOST_ROWS} entries are drawn.' * (len(rows) > MOST_ROWS)}",
-        [
-            Point(
-                row.name,
-                Interval(rank, min(best, rank), max(worst, rank)),
-                row.card.family,
-                note=f"{best}–{worst}" if best < worst else str(best),
-            )
-            for rank, (row, (best, worst)) in enumerate(zip(rows[:MOST_ROWS], ranges, strict=False), 1)
-        ],
+        f"The data settle {int(beats.sum()):,} of {counted(comb(len(rows), 2), 'comparison')}, and {who}.",
+        method,
+        points,
         Axis("Rank"),
         numbers={
-            "ranks": {str(row.entry): each for row, each in zip(rows, ranges, strict=True)},
+            "ranks": {str(row.entry): rank_range for row, rank_range in zip(rows, ranges, strict=True)},
             "ahead_of": {
                 str(row.entry): [str(rival.entry) for rival, won in zip(rows, beats[i], strict=True) if won]
                 for i, row in enumerate(rows)

@@ -20,38 +20,45 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     if len(entries) < 3 or len(board.tasks) < MIN_TASKS:
         return None
     in_view = results.scores.columns.isin(board.tasks)
-    cells, usual = results.cells(entries)[:, in_view], np.array([row.score for row in board.model_rows])
+    cells = results.cells(entries)[:, in_view]
+    baseline = np.array([row.score for row in board.model_rows])
     # Each variant is a change to the board's own scores, which allow for gaps in a way too slow to repeat so often.
-    start = usual - _means(cells)
-    variants = {
-        name: start + _means(_rescored(results, entries, metric)[:, in_view])
+    offset = baseline - _means(cells)
+    by_metric = {
+        name: offset + _means(_rescored(results, entries, metric)[:, in_view])
         for name, metric in _other_metrics(results).items()
     }
-    dropped = [start + _means(np.delete(cells, task, axis=1)) for task in range(cells.shape[1])]
+    dropped = [offset + _means(np.delete(cells, task, axis=1)) for task in range(cells.shape[1])]
 
     def keeps_leader(means: Array) -> bool:
-        return bool(means[usual.argmax()] >= means.max() - ROUNDING)
+        return bool(means[baseline.argmax()] >= means.max() - ROUNDING)
 
-    variants["any one task dropped (worst case)"] = min(dropped, key=lambda each: agreement(kendall, usual, each))
-    taus = {name: agreement(kendall, usual, each) for name, each in variants.items()}
-    upsets = [name for name, each in list(variants.items())[:-1] if not keeps_leader(each)]
-    if fragile := sum(not keeps_leader(each) for each in dropped):
-        upsets.append(f"{fragile} of the {len(dropped)} ways to drop one task")
-    changes = "with any one task dropped" + " or under any other metric tried" * (len(variants) > 1)
-    swapped = max(
-        int(np.sum((usual[:, None] > usual + ROUNDING) & (each[:, None] < each - ROUNDING)))
-        for each in (*variants.values(), *dropped)
-    )
-    pairs = len(entries) * (len(entries) - 1) // 2
+    def tau_with(means: Array) -> float:
+        return agreement(kendall, baseline, means)
+
+    def swapped_pairs(means: Array) -> int:
+        return int(np.sum((baseline[:, None] > baseline + ROUNDING) & (means[:, None] < means - ROUNDING)))
+
+    taus = {name: tau_with(means) for name, means in by_metric.items()}
+    taus["any one task dropped (worst case)"] = min(map(tau_with, dropped))
+    upsets = [name for name, means in by_metric.items() if not keeps_leader(means)]
+    if decisive_tasks := sum(not keeps_leader(means) for means in dropped):
+        upsets.append(f"{decisive_tasks} of the {len(dropped)} ways to drop one task")
+    if upsets:
+        answer = f"The leader changes under {listed(upsets)}"
+    else:
+        answer = "The leader does not change with any one task dropped"
+        if by_metric:
+            answer += " or under any other metric tried"
+    if swapped := max(map(swapped_pairs, [*by_metric.values(), *dropped])):
+        pairs = len(entries) * (len(entries) - 1) // 2
+        answer += f"; at most {swapped:,} of the {pairs:,} pairs of entries swap places."
+    else:
+        answer += "; no two entries swap places."
     return Finding(
         "robustness",
         "Does the ranking depend on the method?",
-        (f"The leader changes under {listed(upsets)}" if upsets else f"The leader does not change {changes}")
-        + (
-            f"; at most {swapped:,} of the {pairs:,} pairs of entries swap places."
-            if swapped
-            else "; no two entries swap places."
-        ),
+        answer,
         "Kendall's τ between this ranking and each other: 1 is the same order. Entries too close to call may swap "
         "under any change.",
         [Point(name[0].upper() + name[1:], Interval(tau)) for name, tau in taus.items()],
@@ -78,9 +85,9 @@ def _other_metrics(results: Results) -> dict[str, Metric]:
 
 def _rescored(results: Results, entries: Sequence[Entry], metric: Metric) -> Array:
     columns = []
-    for each in results.graded_tasks:
-        scores = each.gold.score(metric, each.scores)
-        columns.append([scores[each.rows[entry]].mean() if entry in each.rows else np.nan for entry in entries])
+    for graded in results.graded_tasks:
+        scores = graded.gold.score(metric, graded.scores)
+        columns.append([scores[graded.rows[entry]].mean() if entry in graded.rows else np.nan for entry in entries])
     return np.array(columns).T
 
 
