@@ -17,7 +17,7 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.report import words
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
-from judgementbench.report.style import MUTED, family_colours, note
+from judgementbench.report.style import MUTED, annotation, family_colours
 
 WIDTH = 1000
 PRINT_SCALE = 3
@@ -48,14 +48,19 @@ def standalone_finding(results: Results, finding: Finding) -> go.Figure:
 
 def _framed(figure: go.Figure, results: Results, title: str, caption: str) -> go.Figure:
     """With the title and the caption drawn in, so that neither is lost when the image is shared."""
-    heading = _lines(title, 80)
-    below = [*_lines(caption), *_lines(f"{results.config.note} Benchmark version {results.fingerprint}.")]
-    margin, top, bottom = figure.layout.margin, _PADDING + 28 * len(heading), _PADDING + _LINE_HEIGHT * len(below)
+    heading = _wrapped_lines(title, 80)
+    below = [
+        *_wrapped_lines(caption),
+        *_wrapped_lines(f"{results.config.note} Benchmark version {results.fingerprint}."),
+    ]
+    margin = figure.layout.margin
+    top = _PADDING + 28 * len(heading)
+    bottom = _PADDING + _LINE_HEIGHT * len(below)
     place = {"yref": "paper", "x": 0, "xanchor": "left", "xshift": -margin.l, "align": "left"}
     above = {"font": {"size": 21}, "y": 1, "yanchor": "bottom", "yshift": margin.t}
     beneath = {"font": {"size": 12, "color": MUTED}, "y": 0, "yanchor": "top", "yshift": -margin.b}
-    figure.add_annotation(note(f"<b>{'<br>'.join(heading)}</b>", **above, **place))
-    figure.add_annotation(note("<br>".join(below), **beneath, **place))
+    figure.add_annotation(annotation(f"<b>{'<br>'.join(heading)}</b>", **above, **place))
+    figure.add_annotation(annotation("<br>".join(below), **beneath, **place))
     return figure.update_layout(
         width=WIDTH,
         height=figure.layout.height + top + bottom,
@@ -93,5 +98,5 @@ async def _draw(figures: Mapping[str, go.Figure]) -> dict[str, bytes]:
         }
 
 
-def _lines(text: str, width: int = _LETTERS_PER_LINE) -> list[str]:
+def _wrapped_lines(text: str, width: int = _LETTERS_PER_LINE) -> list[str]:
     return [escape(line, quote=False) for line in wrap(text.strip(), width)]

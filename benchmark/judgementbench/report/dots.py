@@ -12,12 +12,12 @@ from judgementbench.report.style import (
     INK,
     LAYOUT,
     MUTED,
-    bar_of,
+    annotation,
     drawn_rows,
+    error_bar,
+    escaped,
     label_columns,
-    note,
     one_line_label,
-    plain,
     typeset,
 )
 
@@ -28,8 +28,11 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
     labels, margin = label_columns(rows, board)
     if narrow:
         place = {"x": 0, "xanchor": "left", "yshift": 15, "bgcolor": "rgba(255,255,255,0.85)"}
-        labels, margin = [note(one_line_label(row, board), y=y, **place) for y, row in enumerate(rows)], 4
-    scores = [note(f"<b>{typeset(row.score)}</b>", x=1, xanchor="right", xshift=46, y=y) for y, row in enumerate(rows)]
+        labels = [annotation(one_line_label(row, board), y=y, **place) for y, row in enumerate(rows)]
+        margin = 4
+    scores = [
+        annotation(f"<b>{typeset(row.score)}</b>", x=1, xanchor="right", xshift=46, y=y) for y, row in enumerate(rows)
+    ]
     figure = go.Figure([_dot(row, y, colours[row.card.family]) for y, row in enumerate(rows)], LAYOUT)
     figure.update_layout(
         height=110 + max(len(rows), 2) * (46 if narrow else 32),
@@ -73,7 +76,7 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
 def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
     score = row.standing.score
     hover = [
-        f"<b>{plain(row.card.label)}</b> with {plain(row.entry.scaffold)}",
+        f"<b>{escaped(row.card.label)}</b> with {escaped(row.entry.scaffold)}",
         f"Score {number(score.value, 3)} on {counted(row.standing.tasks, 'task')}",
         f"90% interval: {span(score.low, score.high, 3)}",
         *words.remarks(row),
@@ -88,14 +91,14 @@ def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
             "color": "white" if row.gaps else colour,
             "line": {"color": colour, "width": 2},
         },
-        error_x=bar_of(score, colour),
+        error_x=error_bar(score, colour),
         hovertext="<br>".join(hover),
         hoverinfo="text",
     )
 
 
 def _x_range(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> list[float]:
-    """From zero at the least, so that no gap looks larger than it is."""
+    """Always includes zero, so that no gap looks larger than it is."""
     ends = [end for row in rows for end in (row.standing.score.low, row.score, row.standing.score.high)]
     points = [0, 0.5, board.ceiling.split_half if board.ceiling else 0, *filter(None, ends)]
     return [min(points) - 0.04, max(points) + 0.04]

@@ -50,9 +50,12 @@ def write_report(workspace: Workspace, page: str) -> Path:
 
 
 def render_page(
-    results: Results, template: str = "private.html", found: Sequence[Finding] | None = None, **extra: object
+    results: Results,
+    template: str = "private.html",
+    precomputed_findings: Sequence[Finding] | None = None,
+    **extra: object,
 ) -> str:
-    """`found` stands in for the findings of results that no longer hold their evidence."""
+    """`precomputed_findings` is for published results, which lack the graded tasks that findings need."""
     colours = family_colours(results.cards)
     shown = [
         _View(
@@ -63,8 +66,11 @@ def render_page(
         for board in views(results)
     ]
     answers = [
-        (each, _by_width(wide=finding_figure(each, colours), narrow=finding_figure(each, colours, _PHONE_WIDTH)))
-        for each in (findings(results) if found is None else found)
+        (
+            finding,
+            _by_width(wide=finding_figure(finding, colours), narrow=finding_figure(finding, colours, _PHONE_WIDTH)),
+        )
+        for finding in (findings(results) if precomputed_findings is None else precomputed_findings)
     ]
     return TEMPLATES.get_template(template).render(
         results=results, views=shown, findings=answers, plotly=get_plotlyjs(), version=__version__, **extra

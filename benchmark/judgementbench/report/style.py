@@ -15,7 +15,7 @@ FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-seri
 
 # Okabe and Ito's colours, less the yellow, then two of Paul Tol's: distinct to colour-blind readers.
 _PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
-_LONGEST_LABEL = 46
+_MAX_LABEL_LENGTH = 46
 # In pixels. A figure is laid out before any browser can measure its text, so this errs on the wide side.
 _LETTER_WIDTH, _GUTTER = 7.2, 16
 
@@ -44,41 +44,45 @@ def family_colours(cards: Mapping[str, ModelCard]) -> dict[str, str]:
 
 def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
     """A control scores the same under every scaffold, so a figure shows it once."""
-    fullest_last = sorted(board.shown, key=lambda row: row.standing.tasks)
-    controls = {row.entry.model: row for row in fullest_last if row.entry.is_control}
-    return [row for row in board.shown if controls.get(row.entry.model, row) is row]
+    by_task_count = sorted(board.shown, key=lambda row: row.standing.tasks)
+    fullest_controls = {row.entry.model: row for row in by_task_count if row.entry.is_control}
+    return [row for row in board.shown if fullest_controls.get(row.entry.model, row) is row]
 
 
 def label_columns(rows: Sequence[LeaderboardRow], board: Leaderboard) -> tuple[list[dict[str, Any]], int]:
     """Annotations that name each row in two flush-left columns, and the left margin that they need."""
-    names, details = [_cut(row.card.label) for row in rows], [_cut(_detail(row, board)) for row in rows]
-    name_width, detail_width = (
-        round(max(map(len, column), default=0) * _LETTER_WIDTH) + (_GUTTER if any(column) else 0)
-        for column in (names, details)
-    )
-    notes = [
-        note(text, x=0, xanchor="left", xshift=-shift, y=y)
-        for y, (name, detail) in enumerate(zip(names, details, strict=True))
-        for text, shift in ((plain(name), name_width + detail_width), (muted(plain(detail)), detail_width))
-    ]
-    return notes, name_width + detail_width + 2
+    names = [_shortened(row.card.label) for row in rows]
+    details = [_shortened(_detail(row, board)) for row in rows]
+    detail_width = _column_width(details)
+    total_width = _column_width(names) + detail_width
+    labels = []
+    for y, (name, detail) in enumerate(zip(names, details, strict=True)):
+        labels.append(annotation(escaped(name), x=0, xanchor="left", xshift=-total_width, y=y))
+        labels.append(annotation(muted(escaped(detail)), x=0, xanchor="left", xshift=-detail_width, y=y))
+    return labels, total_width + 2
+
+
+def _column_width(texts: Sequence[str]) -> int:
+    if not any(texts):
+        return 0
+    return round(max(map(len, texts)) * _LETTER_WIDTH) + _GUTTER
 
 
 def one_line_label(row: LeaderboardRow, board: Leaderboard) -> str:
-    return f"{plain(row.card.label)}  {muted(plain(_detail(row, board)))}"
+    return f"{escaped(row.card.label)}  {muted(escaped(_detail(row, board)))}"
 
 
-def note(markup: str, **place: Any) -> dict[str, Any]:
-    """An annotation placed across the plot from 0 to 1, and down it by row."""
+def annotation(markup: str, **place: Any) -> dict[str, Any]:
+    """`x` runs from 0 to 1 across the plot, and `y` is on the plot's own axis."""
     return {"text": markup, "xref": "paper", "showarrow": False, **place}
 
 
-def plain(text: str) -> str:
+def escaped(text: str) -> str:
     """Users' text made safe for plotly, which would otherwise read tags in it."""
-    return escape(_cut(text), quote=False)
+    return escape(_shortened(text), quote=False)
 
 
-def bar_of(estimate: Interval, colour: str, thickness: float = 2.2) -> dict[str, Any] | None:
+def error_bar(estimate: Interval, colour: str, thickness: float = 2.2) -> dict[str, Any] | None:
     if estimate.low is None or estimate.high is None:
         return None
     reach = {"array": [estimate.high - estimate.value], "arrayminus": [estimate.value - estimate.low]}
@@ -94,10 +98,14 @@ def muted(markup: str) -> str:
 
 
 def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
-    names_scaffold = board.scaffold != row.entry.scaffold and not row.entry.is_control
-    return " · ".join([row.entry.scaffold] * names_scaffold + ["simulated"] * row.card.is_simulated)
+    details = []
+    if board.scaffold != row.entry.scaffold and not row.entry.is_control:
+        details.append(row.entry.scaffold)
+    if row.card.is_simulated:
+        details.append("simulated")
+    return " · ".join(details)
 
 
-def _cut(text: str) -> str:
-    half = _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+def _shortened(text: str) -> str:
+    half = _MAX_LABEL_LENGTH // 2
+    return text if len(text) <= _MAX_LABEL_LENGTH else f"{text[: half - 1]}…{text[-half:]}"

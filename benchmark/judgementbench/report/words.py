@@ -33,31 +33,34 @@ def headline(board: Leaderboard) -> str:
             f"No model outscores {top.entry.model}, at {number(top.score)}. The best, {leader.name}, scores "
             f"{number(leader.score)}."
         )
-    rivals = [
-        pair for pair in zip(board.model_rows, board.beats[0], strict=True) if pair[0].entry.model != leader.entry.model
-    ]
+    rivals = [index for index, row in enumerate(board.model_rows) if row.entry.model != leader.entry.model]
     if not rivals:
         return f"{opening} There is no other model to compare it with."
-    close = [row for row, is_beaten in rivals if not is_beaten]
+    close = [board.model_rows[index] for index in rivals if not board.beats[0, index]]
     if not close:
         return f"{opening} It is ahead of every other model, by more than luck would explain."
+    # Less the leader itself and the rival that is named.
     more = int((~board.beats[0]).sum()) - 2
     others = f" and {counted(more, 'other entry', 'other entries')}" if more else ""
-    field = f"{counted(len(board.tasks), 'task')} and {len(board.model_rows)} entries"
-    return f"{opening} With {field}, its lead over {close[0].name}{others} is too close to call."
+    sample_size = f"{counted(len(board.tasks), 'task')} and {len(board.model_rows)} entries"
+    return f"{opening} With {sample_size}, its lead over {close[0].name}{others} is too close to call."
 
 
 def about_dots(board: Leaderboard) -> str:
     rows = board.shown
-    sentences = {
+    sentences = [
         f"Each dot is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
-        "and 0 is none. Colours are model families.": True,
-        "The diamond is the preferred entry, drawn the same in every view.": any(row.is_preferred for row in rows),
-        "A hollow dot lacks some tasks, and is adjusted for how hard they were.": any(row.gaps for row in rows),
-        "Grey controls use no model: they score by length, or at random.": any(row.entry.is_control for row in rows),
-        "Simulated judges say nothing about any real model.": any(row.card.is_simulated for row in rows),
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+        "and 0 is none. Colours are model families."
+    ]
+    if any(row.is_preferred for row in rows):
+        sentences.append("The diamond is the preferred entry, drawn the same in every view.")
+    if any(row.gaps for row in rows):
+        sentences.append("A hollow dot lacks some tasks, and is adjusted for how hard they were.")
+    if any(row.entry.is_control for row in rows):
+        sentences.append("Grey controls use no model: they score by length, or at random.")
+    if any(row.card.is_simulated for row in rows):
+        sentences.append("Simulated judges say nothing about any real model.")
+    return " ".join(sentences)
 
 
 def about_bars(board: Leaderboard) -> str:
@@ -96,8 +99,8 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
         yield "preferred"
     if row.entry.is_blend:
         yield "blend"
-    if len(row.by_task) == 1 and (only := row.notes.censored.get(min(row.by_task))):
-        yield f"likelihood interval {span(only.low, only.high)}"
+    if len(row.by_task) == 1 and (interval := row.notes.censored.get(min(row.by_task))):
+        yield f"likelihood interval {span(interval.low, interval.high)}"
     if row.gaps:
         yield f"incomplete, bounds {span(*row.standing.bounds)}"
     if row.notes.flat:
@@ -126,10 +129,10 @@ def left_out(board: Leaderboard) -> Iterator[str]:
         yield f"On {counted(board.ranked_tasks, 'task')}, the score is the {_CENSORED}."
     for reason in dict.fromkeys(board.left_out.values()):
         yield f"Left out, as {reason}: {', '.join(task for task, why in board.left_out.items() if why == reason)}."
-    for each in board.unranked:
-        detail = f" Gaps: {causes(each.gaps)}." if each.gaps else ""
-        simulated = " (simulated)" if each.entry.is_simulated else ""
-        yield f"Not ranked: {each.entry}{simulated}, as {each.reason}.{detail}"
+    for unranked in board.unranked:
+        detail = f" Gaps: {causes(unranked.gaps)}." if unranked.gaps else ""
+        simulated = " (simulated)" if unranked.entry.is_simulated else ""
+        yield f"Not ranked: {unranked.entry}{simulated}, as {unranked.reason}.{detail}"
 
 
 def verdict(result: Comparison) -> str:
