@@ -23,7 +23,7 @@ PUBLIC_FINDINGS = (
 
 
 def public_results(results: Results) -> Results:
-    """The results with tasks numbered in an order that only their secret text decides."""
+    """The results with numbers for task ids. The order comes from the fingerprint, so it reveals nothing."""
     numbered = shuffled([*results.scores.columns, *results.unscorable], results.fingerprint)
     alias = {task: f"Task {number}" for number, task in enumerate(numbered, 1)}
     scored = [entry for entry in results.entries if results.scores.T[str(entry)].count()]
@@ -50,7 +50,7 @@ def view_json(board: Leaderboard) -> dict[str, Any]:
     }
 
 
-def typed_by_user(public: Results) -> dict[str, str]:
+def user_chosen_strings(public: Results) -> dict[str, str]:
     """Every string in the publication that a user chose, with where it comes from."""
     config = public.config
     settings: dict[str, str] = {

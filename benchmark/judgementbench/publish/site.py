@@ -15,7 +15,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import file_stem
-from judgementbench.publish.allowed import ENTRY_FIELDS, PUBLIC_FINDINGS, public_results, typed_by_user, view_json
+from judgementbench.publish.allowed import ENTRY_FIELDS, PUBLIC_FINDINGS, public_results, user_chosen_strings, view_json
 from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.page import TEMPLATES, render_page
@@ -23,7 +23,7 @@ from judgementbench.store import Vault
 from judgementbench.tables import to_csv
 
 FORMAT, VERSION = "judgementbench/publication", 1
-NUMBERS = "leaderboard.json"
+SUMMARY_FILE = "leaderboard.json"
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,21 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
     if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} holds the workspace itself. Publish into a folder of its own.")
-    found = [each for each in findings(results) if each.key in PUBLIC_FINDINGS]
-    figures = {_image_name(each): standalone_figure(public, each) for each in boards}
-    figures |= {f"figures/finding-{each.key}": standalone_finding(public, each) for each in found}
+    public_findings = [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS]
+    figures = {_image_name(board): standalone_figure(public, board) for board in boards}
+    figures |= {f"figures/finding-{finding.key}": standalone_finding(public, finding) for finding in public_findings}
     try:
         images, no_images = draw_images(figures), None
     except NoImagesError as error:
         images, no_images = {}, str(error)
-    files = _site(public, boards, found, list(images)) | images
+    files = _text_files(public, boards, public_findings, list(images)) | images
     # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
     texts = {
-        name: content.decode().replace(get_plotlyjs(), "") for name, content in files.items() if name[-4:] != ".png"
+        name: content.decode().replace(get_plotlyjs(), "")
+        for name, content in files.items()
+        if not name.endswith(".png")
     }
-    refuse_leaks(vault, texts, typed_by_user(public), folder, allowed_names)
+    refuse_leaks(vault, texts, user_chosen_strings(public), folder, allowed_names)
     earlier = _earlier_publication(folder)
     if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
         raise InputError(f"{folder} holds {', '.join(foreign)}, which `jb publish` did not write. Use another folder.")
@@ -64,22 +66,24 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
     return Publication(sorted(files), public.fingerprint, no_images)
 
 
-def _site(
-    public: Results, boards: Sequence[Leaderboard], found: Sequence[Finding], images: Sequence[str]
+def _text_files(
+    public: Results, boards: Sequence[Leaderboard], public_findings: Sequence[Finding], images: Sequence[str]
 ) -> dict[str, bytes]:
-    numbers = [view_json(board) for board in boards]
+    view_summaries = [view_json(board) for board in boards]
     method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0])
     by_task = (
-        [each["model"], each["scaffold"], *pair] for each in numbers[0]["entries"] for pair in each["by_task"].items()
+        [entry["model"], entry["scaffold"], task, score]
+        for entry in view_summaries[0]["entries"]
+        for task, score in entry["by_task"].items()
     )
     files = {
         "method.md": f"# Method\n\n{method}\n".encode(),
-        "leaderboard.csv": _leaderboard_csv(numbers),
+        "leaderboard.csv": _leaderboard_csv(view_summaries),
         "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score"], by_task),
     }
-    downloads = [NUMBERS, *files, *images]
+    downloads = [SUMMARY_FILE, *files, *images]
     files["index.html"] = render_page(
-        public, "public.html", found, method=method.split("\n\n"), downloads=downloads
+        public, "public.html", public_findings, method=method.split("\n\n"), downloads=downloads
     ).encode()
     summary = {
         "format": FORMAT,
@@ -91,17 +95,17 @@ def _site(
         "metric": public.metric,
         "files": ["index.html", *downloads],
         "holdout_looks": public.looks,
-        "views": numbers,
-        "findings": [each.as_json() for each in found],
+        "views": view_summaries,
+        "findings": [finding.as_json() for finding in public_findings],
     }
-    return files | {NUMBERS: json.dumps(summary, indent=2, allow_nan=False).encode()}
+    return files | {SUMMARY_FILE: json.dumps(summary, indent=2, allow_nan=False).encode()}
 
 
-def _leaderboard_csv(numbers: Sequence[dict[str, Any]]) -> bytes:
+def _leaderboard_csv(view_summaries: Sequence[dict[str, Any]]) -> bytes:
     columns = [name for name in ENTRY_FIELDS if name not in ("bounds", "by_task")]
     rows = (
         [view["scaffold"] or "all entries", *(entry[name] for name in columns), *entry["bounds"]]
-        for view in numbers
+        for view in view_summaries
         for entry in view["entries"]
     )
     return to_csv(["view", *columns, "bound_low", "bound_high"], rows)
@@ -110,11 +114,12 @@ def _leaderboard_csv(numbers: Sequence[dict[str, Any]]) -> bytes:
 def _earlier_publication(folder: Path) -> set[str]:
     """The files in `folder` that an earlier publication says are its own."""
     try:
-        summary = json.loads((folder / NUMBERS).read_bytes())
+        summary = json.loads((folder / SUMMARY_FILE).read_bytes())
         listed = set(summary["files"]) if summary["format"] == FORMAT else set()
     except (OSError, ValueError, LookupError, TypeError):
         return set()
-    return {path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("figures/*"))} & listed
+    paths = [*folder.glob("*"), *folder.glob("figures/*")]
+    return listed & {path.relative_to(folder).as_posix() for path in paths}
 
 
 def _image_name(board: Leaderboard) -> str:
