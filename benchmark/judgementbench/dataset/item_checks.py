@@ -16,16 +16,16 @@ _DANGLING = re.compile(
 )
 _LABEL = re.compile(r"\b(?:answer|idea|option|proposal|response) #?\d+\s*[:.)]", re.IGNORECASE)
 _NEXT_IN_A_LIST = re.compile(r"\n\s*\n\s*(?:\*\*|#+ )?\d+[.)] ")
-_SEAM = re.compile(r"[a-z]{3}[.!?][A-Z][a-z]*\s")
+_MISSING_SPACE = re.compile(r"[a-z]{3}[.!?][A-Z][a-z]*\s")
 """A sentence that starts with no space after the one before."""
 _SELF_REFERENCE = re.compile(r"\b(?:as an ai|i am an ai|i'm an ai|as a (?:large )?language model)\b", re.IGNORECASE)
 _COMMON_WORDS = {"human", "model", "writer", "person", "people", "unknown", "command", "text", "judge", "other"}
 
 _LONG_ITEM_WORDS = 30
-_SHARED_TO_BE_ALIKE = 0.7
-_LONGEST_ENDING = 2
+_NEAR_DUPLICATE_SIMILARITY = 0.7
+_MAX_SUFFIX_LENGTH = 2
 """A word and the same with an ending this long, such as tax and taxes, are both whole."""
-_LONGEST_STUMP = 20
+_MAX_FRAGMENT_LENGTH = 20
 
 
 @dataclass(frozen=True)
@@ -40,60 +40,68 @@ class ItemFlag:
 def flag_items(task: Task) -> list[ItemFlag]:
     items = [item for item in task.items if re.search(r"\w", item.text)]
     flags = [ItemFlag(task.id, item.id, "blank") for item in task.items if not re.search(r"\w", item.text)]
-    flags += [ItemFlag(task.id, item, problem, other) for item, problem, other in _repeats(items)]
-    for problem, check in (("cut off", _cut_off), ("glued", _glued), ("names its generator", _naming)):
-        flags += [ItemFlag(task.id, item.id, problem) for item in check(items)] if items else []
+    if not items:
+        return flags
+    flags += [ItemFlag(task.id, item, problem, other) for item, problem, other in _duplicates(items)]
+    for problem, check in (("cut off", _cut_off), ("glued", _glued), ("names its generator", _naming_their_generator)):
+        flags += [ItemFlag(task.id, item.id, problem) for item in check(items)]
     return flags
 
 
-def _repeats(items: Sequence[Item]) -> Iterator[tuple[str, str, str]]:
+def _duplicates(items: Sequence[Item]) -> Iterator[tuple[str, str, str]]:
     """Each item that shares most of its pairs of neighbouring words with an earlier one."""
-    holders: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+    items_by_pair: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     sizes: list[int] = []
     for index, item in enumerate(items):
         pairs = set(pairwise(["", *re.findall(r"\w+", item.text.casefold()), ""]))
-        shared = Counter(earlier for pair in pairs for earlier in holders[pair])
-        likeness = {earlier: 2 * count / (len(pairs) + sizes[earlier]) for earlier, count in shared.items()}
-        nearest = max(likeness, key=likeness.__getitem__, default=None)
-        if nearest is not None and likeness[nearest] >= _SHARED_TO_BE_ALIKE:
-            yield item.id, "duplicate" if likeness[nearest] == 1 else "near duplicate", items[nearest].id
+        shared = Counter(earlier for pair in pairs for earlier in items_by_pair[pair])
+        similarity = {earlier: 2 * count / (len(pairs) + sizes[earlier]) for earlier, count in shared.items()}
+        nearest = max(similarity, key=similarity.__getitem__, default=None)
+        if nearest is not None and similarity[nearest] >= _NEAR_DUPLICATE_SIMILARITY:
+            yield item.id, "duplicate" if similarity[nearest] == 1 else "near duplicate", items[nearest].id
         sizes.append(len(pairs))
         for pair in pairs:
-            holders[pair].append(index)
+            items_by_pair[pair].append(index)
 
 
 def _cut_off(items: Sequence[Item]) -> Iterator[Item]:
     """People often leave the full stop off a short note, so its absence counts only where it is unusual."""
-    closed = fmean(bool(_SENTENCE_END.search(item.text)) for item in items)
+    share_closed = fmean(bool(_SENTENCE_END.search(item.text)) for item in items)
     are_paragraphs = median(len(item.text.split()) for item in items) >= _LONG_ITEM_WORDS
-    stop_is_expected = closed > (0.5 if are_paragraphs else 0.9)
+    stop_is_expected = share_closed > (0.5 if are_paragraphs else 0.9)
     words = Counter(word for item in items for word in re.findall(r"\w+", item.text.casefold()))
-    beginnings = {word[:end] for word in words for end in range(1, min(len(word) - _LONGEST_ENDING, _LONGEST_STUMP))}
+    prefixes = {
+        word[:end] for word in words for end in range(1, min(len(word) - _MAX_SUFFIX_LENGTH, _MAX_FRAGMENT_LENGTH))
+    }
     for item in items:
         last = item.text.casefold().split()[-1]
         # A last word that is found nowhere else, except as the start of a longer one.
-        is_stump = last.isalpha() and words[last] == 1 and last in beginnings
-        dangles = len(item.text.split()) > 3 and (is_stump or _DANGLING.search(item.text))
+        is_fragment = last.isalpha() and words[last] == 1 and last in prefixes
+        dangles = len(item.text.split()) > 3 and (is_fragment or _DANGLING.search(item.text))
         if not _SENTENCE_END.search(item.text) and (stop_is_expected or dangles):
             yield item
 
 
 def _glued(items: Sequence[Item]) -> Iterator[Item]:
-    """Items that hold another answer's label or a seam, or several sentences and far more text than the rest."""
+    """Items with another answer's label, a missing space, or several sentences and far more text than the rest."""
     lengths = [len(item.text) for item in items]
     usual = median(lengths)
     too_long = max(1.45 * usual, usual + 4 * median(abs(length - usual) for length in lengths))
     for item in items:
         has_sentences = re.search(r"[.!?]\s*[A-Z]|\n", item.text)
         is_long = len(items) >= 5 and len(item.text) > too_long and len(item.text.split()) >= _LONG_ITEM_WORDS
-        has_a_join = _LABEL.search(item.text, 10) or _NEXT_IN_A_LIST.search(item.text) or _SEAM.search(item.text)
-        if (is_long and has_sentences) or has_a_join:
+        has_second_answer = (
+            _LABEL.search(item.text, 10) or _NEXT_IN_A_LIST.search(item.text) or _MISSING_SPACE.search(item.text)
+        )
+        if (is_long and has_sentences) or has_second_answer:
             yield item
 
 
-def _naming(items: Sequence[Item]) -> Iterator[Item]:
+def _naming_their_generator(items: Sequence[Item]) -> Iterator[Item]:
     for item in items:
         family = re.match(r"[a-z]{3,}", (item.generator or "").lower().rpartition("/")[2])
-        named = family and family[0] not in _COMMON_WORDS and re.search(rf"\b(chat)?{family[0]}\b", item.text.lower())
+        named = None
+        if family and family[0] not in _COMMON_WORDS:
+            named = re.search(rf"\b(chat)?{family[0]}\b", item.text.lower())
         if named or _SELF_REFERENCE.search(item.text):
             yield item

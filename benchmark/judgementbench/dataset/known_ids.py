@@ -21,23 +21,23 @@ def with_known_ids(sheets: Sequence[Sheet], stored: Iterable[Task]) -> Sequence[
     ids_by_text = defaultdict(list)
     for (task, item), text in texts.items():
         ids_by_text[task, text].append(item)
-    known: dict[tuple[str, str], str] = {}
+    existing_ids: dict[tuple[str, str], str] = {}
     rows = [row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows]
-    given = {(row["task"], row["item"]) for row in rows}
+    incoming = {(row["task"], row["item"]) for row in rows}
     for row in rows:
-        task, made = row["task"], row["item"]
+        task, generated_id = row["task"], row["item"]
         ids = ids_by_text[task, row["text"]]
-        # Made ids of one text are numbered by their rows, so they hold only if all those rows come again.
-        if all((task, item) in given for item in ids):
+        # Ids generated for one text are numbered by row, so they stay valid only if all those rows are imported again.
+        if all((task, item) in incoming for item in ids):
             continue
-        if ids[1:] or made != unnumbered(made):
+        if len(ids) > 1 or generated_id != unnumbered(generated_id):
             raise row.error(
                 "several items have its text, so it cannot be told which is meant. Import all the rows with that "
                 "text together, or add an item column."
             )
-        known[task, made] = ids[0]
+        existing_ids[task, generated_id] = ids[0]
 
     def with_known_id(row: Row) -> Row:
-        return replace(row, cells=row.cells | {"item": known.get((row["task"], row["item"]), row["item"])})
+        return replace(row, cells=row.cells | {"item": existing_ids.get((row["task"], row["item"]), row["item"])})
 
     return [replace(sheet, rows=[*map(with_known_id, sheet.rows)]) if sheet.has_made_ids else sheet for sheet in sheets]
