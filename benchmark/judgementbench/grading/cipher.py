@@ -23,11 +23,12 @@ def new_passphrase() -> str:
 
 def encrypt(value: object, passphrase: str, salt: str) -> str:
     nonce = secrets.token_bytes(_NONCE_BYTES)
-    return base64.b64encode(nonce + _key(passphrase, salt).encrypt(nonce, json.dumps(value).encode(), None)).decode()
+    ciphertext = _key(passphrase, salt).encrypt(nonce, json.dumps(value).encode(), None)
+    return base64.b64encode(nonce + ciphertext).decode()
 
 
-def decrypt(sealed: str, passphrase: str, salt: str) -> Any:
-    data = base64.b64decode(sealed)
+def decrypt(encrypted: str, passphrase: str, salt: str) -> Any:
+    data = base64.b64decode(encrypted)
     return json.loads(_key(passphrase, salt).decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))
 
 

@@ -13,7 +13,7 @@ from judgementbench.stats.metrics import MIN_ITEMS, Compressed, is_constant, pea
 from judgementbench.store.gold import Gold
 
 FLAT_SHARE = 0.9
-_ENOUGH_GRADES = 5
+_MIN_GRADES_TO_LOOK_FLAT = 5
 _ONE_SIDED_95 = 1.645
 
 
@@ -38,7 +38,7 @@ class AgendaItem:
 
 
 @dataclass(frozen=True)
-class _Work:
+class _RaterTask:
     """One rater's part in one task."""
 
     task: Task
@@ -50,8 +50,8 @@ class _Work:
 def rater_statuses(graded: Sequence[tuple[Task, Gold]]) -> list[RaterStatus]:
     by_rater = defaultdict(list)
     for task, gold in graded:
-        for rater, work in _work_by_rater(task, gold):
-            by_rater[rater].append(work)
+        for rater, part in _rater_tasks(task, gold):
+            by_rater[rater].append(part)
     return [_status(rater, by_rater[rater]) for rater in sorted(by_rater)]
 
 
@@ -61,52 +61,64 @@ def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list
     So a rater's generosity counts for nothing, and a dispute near the top for more than one near the bottom.
     An item is listed if its grades differ, or if it bears a flaw mark that nobody has ruled on.
     """
-    topics = []
+    agenda_items = []
     for task, gold in graded:
-        grades, compressed = gold.grades_of(task), defaultdict(list)
-        for given in grades.values():
-            if len(given) >= MIN_ITEMS and not is_constant(values := np.array(list(given.values()))):
-                for item, value in zip(given, compression.compress(values), strict=True):
+        grades = gold.grades_of(task)
+        compressed = defaultdict(list)
+        for rater_grades in grades.values():
+            if len(rater_grades) >= MIN_ITEMS and not is_constant(values := np.array(list(rater_grades.values()))):
+                for item, value in zip(rater_grades, compression.compress(values), strict=True):
                     compressed[item].append(float(value))
         for item in task.texts:
-            own = {rater: given[item] for rater, given in sorted(grades.items()) if item in given}
+            item_grades = {
+                rater: rater_grades[item] for rater, rater_grades in sorted(grades.items()) if item in rater_grades
+            }
             marks = [rater for rater in sorted(gold.remarks) if gold.remark(rater, item).flaw]
             settled = gold.settlement(item)
-            if settled.gold is None and (len(set(own.values())) > 1 or (marks and settled.severe is None)):
-                topics.append(AgendaItem(task.id, item, pstdev(compressed[item] or [0.0]), own, marks))
-    return sorted(topics, key=lambda topic: (-topic.priority, topic.task, topic.item))
+            is_disputed = len(set(item_grades.values())) > 1
+            has_open_flaw = bool(marks) and settled.severe is None
+            if settled.gold is None and (is_disputed or has_open_flaw):
+                agenda_items.append(AgendaItem(task.id, item, pstdev(compressed[item] or [0.0]), item_grades, marks))
+    return sorted(agenda_items, key=lambda agenda_item: (-agenda_item.priority, agenda_item.task, agenda_item.item))
 
 
-def _work_by_rater(task: Task, gold: Gold) -> Iterator[tuple[str, _Work]]:
+def _rater_tasks(task: Task, gold: Gold) -> Iterator[tuple[str, _RaterTask]]:
     """The others' mean comes from each item's total less the rater's own grade, so the time is linear in raters."""
-    grades, by_item = gold.grades_of(task), defaultdict(list)
-    for given in grades.values():
-        for item, grade in given.items():
+    grades = gold.grades_of(task)
+    by_item = defaultdict(list)
+    for rater_grades in grades.values():
+        for item, grade in rater_grades.items():
             by_item[item].append(grade)
     totals = {item: fsum(values) for item, values in by_item.items()}
     for rater in {*grades, *(packet.rater for packet in gold.packets)}:
-        mine = grades.get(rater, {})
-        shared = [item for item in mine if len(by_item[item]) > 1]
-        own = np.array([mine[item] for item in shared])
-        others = np.array([fsum([totals[item], -mine[item]]) / (len(by_item[item]) - 1) for item in shared])
-        is_comparable = len(shared) >= MIN_ITEMS and not is_constant(own) and not is_constant(others)
-        correlation = float(pearson(own, others)) if is_comparable else None
-        yield rater, _Work(task, list(mine.values()), correlation, len(shared))
+        rater_grades = grades.get(rater, {})
+        shared = [item for item in rater_grades if len(by_item[item]) > 1]
+        shared_grades = np.array([rater_grades[item] for item in shared])
+        others_means = np.array(
+            [fsum([totals[item], -rater_grades[item]]) / (len(by_item[item]) - 1) for item in shared]
+        )
+        is_comparable = len(shared) >= MIN_ITEMS and not is_constant(shared_grades) and not is_constant(others_means)
+        correlation = float(pearson(shared_grades, others_means)) if is_comparable else None
+        yield rater, _RaterTask(task, list(rater_grades.values()), correlation, len(shared))
 
 
-def _status(rater: str, works: Sequence[_Work]) -> RaterStatus:
-    own = Counter(grade for work in works for grade in work.grades)
-    correlations = [work.correlation for work in works if work.correlation is not None]
-    counts = [work.shared_items for work in works if work.correlation is not None]
+def _status(rater: str, parts: Sequence[_RaterTask]) -> RaterStatus:
+    grade_counts = Counter(grade for part in parts for grade in part.grades)
+    correlations = [part.correlation for part in parts if part.correlation is not None]
+    item_counts = [part.shared_items for part in parts if part.correlation is not None]
     agreement = fmean(correlations) if correlations else None
     # With no relation, a correlation over n items has variance 1 / (n − 1).
-    chance = sum(1 / (n - 1) for n in counts) ** 0.5 / max(len(counts), 1)
-    is_flat = own.total() >= _ENOUGH_GRADES and max(own.values()) >= FLAT_SHARE * own.total()
-    is_reversed = agreement is not None and agreement < -_ONE_SIDED_95 * chance
+    standard_error = sum(1 / (n - 1) for n in item_counts) ** 0.5 / max(len(item_counts), 1)
+    total = grade_counts.total()
+    looks = None
+    if total >= _MIN_GRADES_TO_LOOK_FLAT and max(grade_counts.values()) >= FLAT_SHARE * total:
+        looks = "flat"
+    elif agreement is not None and agreement < -_ONE_SIDED_95 * standard_error:
+        looks = "reversed"
     return RaterStatus(
         rater,
-        {work.task.id: len(work.grades) for work in works},
-        sum(len(work.task.items) for work in works),
+        {part.task.id: len(part.grades) for part in parts},
+        sum(len(part.task.items) for part in parts),
         agreement,
-        "flat" if is_flat else "reversed" if is_reversed else None,
+        looks,
     )

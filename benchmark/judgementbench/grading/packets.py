@@ -20,7 +20,7 @@ from judgementbench.tables import to_xlsx
 RETURN_FORMAT, RETURN_VERSION, RETURN_SUFFIX = "judgementbench/grades", 1, ".jbgrades"
 MAX_STEPS = 20
 
-_ENOUGH_TO_SHOW_A_SCALE = 10
+_MIN_GRADES_FOR_A_SCALE = 10
 
 _TEMPLATES = Environment(loader=PackageLoader("judgementbench.grading"), autoescape=True, undefined=StrictUndefined)
 
@@ -44,21 +44,22 @@ def issue_packets(
         raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
     with vault.workspace.lock("edit"):
         stored = {task.id: load_gold(vault, task.id) for task in tasks}
-        _refuse_second_spellings(raters, {rater for gold in stored.values() for rater in _raters_of(gold)})
+        _refuse_case_variants(raters, {rater for gold in stored.values() for rater in _raters_of(gold)})
         golds = dict(stored)
         issued, contents = [], {}
         for rater in dict.fromkeys(raters):
             blank = Packet(secrets.token_hex(8), rater, new_passphrase(), scale, {})
-            parts = [(task, slips) for task in tasks if (slips := _slips(task, golds[task.id], rater))]
+            parts = [(task, codes) for task in tasks if (codes := _item_codes(task, golds[task.id], rater))]
             if not parts:
                 raise InputError(f"There is no item that {rater} has not graded. See `jb gold status`.")
-            for task, slips in parts:
-                golds[task.id] = replace(golds[task.id], packets=(*golds[task.id].packets, replace(blank, slips=slips)))
+            for task, codes in parts:
+                gold = golds[task.id]
+                golds[task.id] = replace(gold, packets=(*gold.packets, replace(blank, slips=codes)))
             # The id keeps a second packet from overwriting one that a rater is part-way through.
             stem = "-".join([*re.findall(r"\w+", rater.lower()[:40]), blank.id[:6]])
             path = folder / f"{stem}.{'xlsx' if as_sheet else 'html'}"
-            contents[path] = (_spreadsheet if as_sheet else _page)(blank, parts)
-            count = sum(len(slips) for _, slips in parts)
+            contents[path] = _spreadsheet(blank, parts) if as_sheet else _page(blank, parts)
+            count = sum(len(codes) for _, codes in parts)
             issued.append(PacketFile(rater, path, count, None if as_sheet else blank.passphrase))
         changed = [gold for gold in golds.values() if gold is not stored[gold.task]]
         vault.seal({path: plain for gold in changed for path, plain in GOLD.pack(vault, gold).items()})
@@ -69,27 +70,27 @@ def issue_packets(
 def seems_on_another_scale(gold: Gold, scale: tuple[int, int]) -> bool:
     """Whether grades on `scale` would be averaged with unlike ones. Imported grades do not state their scale."""
     low, high = scale
-    grades = [grade for given in gold.grades.values() for grade in given.values()]
+    grades = [grade for by_item in gold.grades.values() for grade in by_item.values()]
     if any(packet.scale != scale for packet in gold.packets) or any(not low <= grade <= high for grade in grades):
         return True
     sent = {packet.rater for packet in gold.packets}
-    imported = [grade for rater, given in gold.grades.items() if rater not in sent for grade in given.values()]
-    return len(imported) >= _ENOUGH_TO_SHOW_A_SCALE and max(imported) <= (low + high) / 2
+    imported = [grade for rater, by_item in gold.grades.items() if rater not in sent for grade in by_item.values()]
+    return len(imported) >= _MIN_GRADES_FOR_A_SCALE and max(imported) <= (low + high) / 2
 
 
 def _raters_of(gold: Gold) -> set[str]:
     return {*gold.grades, *(packet.rater for packet in gold.packets)}
 
 
-def _refuse_second_spellings(raters: Sequence[str], known: set[str]) -> None:
+def _refuse_case_variants(raters: Sequence[str], existing: set[str]) -> None:
     """One person under two names would count twice in gold, and agree with themselves in the ceiling."""
-    spellings = {name.casefold(): name for name in sorted(known)}
+    spellings = {name.casefold(): name for name in sorted(existing)}
     for rater in raters:
-        if rater not in known and (first := spellings.setdefault(rater.casefold(), rater)) != rater:
+        if rater not in existing and (first := spellings.setdefault(rater.casefold(), rater)) != rater:
             raise InputError(f'There is already a rater "{first}". Write that, or give "{rater}" a distinct name.')
 
 
-def _slips(task: Task, gold: Gold, rater: str) -> dict[str, ItemCode]:
+def _item_codes(task: Task, gold: Gold, rater: str) -> dict[str, ItemCode]:
     ungraded = shuffled(task.texts.keys() - gold.grades.get(rater, {}).keys(), "packet", task.id, rater)
     return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in ungraded}
 
@@ -101,23 +102,25 @@ def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> 
         "tasks": [
             {
                 "prompt": _prompt(task),
-                "items": [{"code": code, "text": task.texts[s.item]} for code, s in slips.items()],
+                "items": [{"code": code, "text": task.texts[item_code.item]} for code, item_code in codes.items()],
             }
-            for task, slips in parts
+            for task, codes in parts
         ],
     }
-    sealed = {
+    envelope = {
         "id": packet.id,
         "iterations": ITERATIONS,
         "data": encrypt(content, packet.passphrase, packet.id),
         "returnAs": {"format": RETURN_FORMAT, "version": RETURN_VERSION, "packet": packet.id},
         "suffix": RETURN_SUFFIX,
     }
-    return _TEMPLATES.get_template("packet.html").render(sealed=sealed).encode()
+    return _TEMPLATES.get_template("packet.html").render(sealed=envelope).encode()
 
 
 def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> bytes:
-    rows = ([code, _prompt(task), task.texts[slip.item]] for task, slips in parts for code, slip in slips.items())
+    rows = (
+        [code, _prompt(task), task.texts[item_code.item]] for task, codes in parts for code, item_code in codes.items()
+    )
     low, high = packet.scale
     title = f"For {packet.rater}. Grade from {low} (worst) to {high} (best). Put yes under flaw if one sinks the idea."
     return to_xlsx({"code": 16, "question": 40, "answer": 80, "grade": 8, "flaw": 8, "comment": 40}, rows, title=title)
