@@ -19,15 +19,15 @@ _VARIABLES = {
     "openrouter": ("OPENROUTER_API_KEY",),
     "together": ("TOGETHER_API_KEY",),
 }
-_COMPATIBLE = "openai-api/"
+_COMPATIBLE_PREFIX = "openai-api/"
 _ADDRESS_ENDINGS = ("_URL", "_BASE", "_HOST", "_ENDPOINT")
 _loaded: dict[str, str] = {}
 
 
 def key_variables(provider: str) -> Sequence[str]:
     """Any one of these will do. There are none for a provider that needs no key, or is not known here."""
-    if provider.startswith(_COMPATIBLE):
-        return (f"{provider.removeprefix(_COMPATIBLE).upper().replace('-', '_')}_API_KEY",)
+    if provider.startswith(_COMPATIBLE_PREFIX):
+        return (f"{provider.removeprefix(_COMPATIBLE_PREFIX).upper().replace('-', '_')}_API_KEY",)
     return _VARIABLES.get(provider, ())
 
 
@@ -46,7 +46,9 @@ def load_provider_keys(root: Path) -> None:
 
 def host_of(address: str) -> str:
     """With its port, and without any password. The scheme may be left out."""
-    return re.split("[/?#]", address.split("//", 1)[-1])[0].rpartition("@")[2].lower()
+    without_scheme = address.split("//", 1)[-1]
+    authority = re.split("[/?#]", without_scheme)[0]
+    return authority.rpartition("@")[2].lower()
 
 
 def address_source(root: Path, provider: str, url: str) -> str | None:
@@ -54,17 +56,18 @@ def address_source(root: Path, provider: str, url: str) -> str | None:
     addresses = {name: value for name, value in os.environ.items() if value and name.endswith(_ADDRESS_ENDINGS)}
     variables = [name for name, address in addresses.items() if host_of(address) == host_of(url)]
     # Several providers may be sent to one host.
-    own = [name for name in variables if provider.rpartition("/")[2].upper().replace("-", "_") in name]
-    return next((f"{name} in {_place_of(root, name)}" for name in own or variables), None)
+    provider_name = provider.rpartition("/")[2].upper().replace("-", "_")
+    candidates = [name for name in variables if provider_name in name] or variables
+    return f"{candidates[0]} in {_source_of(root, candidates[0])}" if candidates else None
 
 
 def proxy_sources(root: Path) -> list[str]:
     """Each proxy that a `.env` file sets. One in the environment is the machine's own affair."""
     proxies = [name for name in _loaded if name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")]
-    return [f"{name} in {_place_of(root, name)}" for name in proxies]
+    return [f"{name} in {_source_of(root, name)}" for name in proxies]
 
 
-def _place_of(root: Path, variable: str) -> str:
+def _source_of(root: Path, variable: str) -> str:
     files = (place for place, values in _sources(root).items() if values is not os.environ and values.get(variable))
     return next(files, "a .env file") if variable in _loaded else "the environment"
 
@@ -72,13 +75,13 @@ def _place_of(root: Path, variable: str) -> str:
 def keys_set(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
     """For each well-known provider or one of `others` that has a key: the variable, and where it is set."""
     sources = _sources(root)
-    found: dict[str, str] = {}
+    descriptions: dict[str, str] = {}
     for provider in (*_VARIABLES, *others):
         for variable in key_variables(provider):
             place = next((place for place, values in sources.items() if values.get(variable) is not None), None)
             if place and sources[place][variable]:
-                found.setdefault(provider, f"{variable} is set in {place}")
-    return found
+                descriptions.setdefault(provider, f"{variable} is set in {place}")
+    return descriptions
 
 
 def _sources(root: Path) -> dict[str, Mapping[str, str | None]]:

@@ -15,7 +15,7 @@ _ECHO = re.compile(r"<(?:prompt>|answer id=)(?:.*</answer>|.*)", re.DOTALL)
 _RETRY_DELAY = re.compile(r"retrydelay\W+(\d+(?:\.\d+)?)s")
 _CODE_KEYS = ("code", "type", "reason", "error_code", "Code")
 _STATUS_KEYS = ("code", "HTTPStatusCode")
-_DEEPEST = 6
+_MAX_DEPTH = 6
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ def report_of(error: Exception, request: Request) -> ErrorReport:
     # OpenAI and Anthropic keep the body in `body`, Gemini in `details`, and OpenRouter and Bedrock in `response`.
     response = getattr(error, "response", None)
     body = getattr(error, "body", None) or getattr(error, "details", None)
-    said = str(error)
+    message = str(error)
     if isinstance(response, Mapping):
-        body, said = response, f"{error} {response}"
+        body, message = response, f"{error} {response}"
     members = [("code", getattr(error, "code", None)), *_members(body)]
     by_key = dict(members)
     statuses = [getattr(error, "status_code", None), *(value for key, value in members if key in _STATUS_KEYS)]
@@ -66,28 +66,30 @@ def report_of(error: Exception, request: Request) -> ErrorReport:
         exceptions=" ".join(_class_names(error)).lower(),
         parameter=str(by_key.get("param") or ""),
         retry_after=_retry_after(headers),
-        words=own_words(said, request),
+        words=own_words(message, request),
     )
 
 
-def own_words(said: str, request: Request) -> str:
+def own_words(message: str, request: Request) -> str:
     # No tag marks the end of an earlier reply, so the echo of a re-ask is taken to run to the end.
-    return (_ECHO.split(said)[0] if request.turns[1:] else _ECHO.sub("", said)).lower()
+    if len(request.turns) > 1:
+        return _ECHO.split(message)[0].lower()
+    return _ECHO.sub("", message).lower()
 
 
 def _members(value: object, depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Each key with its value, at any depth."""
-    if depth < _DEEPEST and isinstance(value, Mapping):
+    if depth < _MAX_DEPTH and isinstance(value, Mapping):
         for key, member in value.items():
             yield key, member
             yield from _members(member, depth + 1)
-    elif depth < _DEEPEST and isinstance(value, list):
+    elif depth < _MAX_DEPTH and isinstance(value, list):
         for member in value:
             yield from _members(member, depth + 1)
 
 
 def _class_names(error: BaseException | None) -> Iterator[str]:
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         if error is not None:
             yield from (kind.__name__ for kind in type(error).__mro__)
             error = error.__cause__

@@ -1,4 +1,4 @@
-"""Reducing a provider's error to a cause. Its words go no further, as they may quote the prompt.
+"""Reducing a provider's error to a cause. Its message is never passed on, as it may quote the prompt.
 
 The status and the error's own codes decide wherever they can. Words are read only for the providers
 that give one code to several causes. tests/cases/provider_errors.json holds an example of each.
@@ -43,16 +43,16 @@ _GATEWAY_TIMEOUTS = (504, 524)
 
 # The names of the HTTP libraries' exceptions.
 _NEVER_SENT = re.compile(r"connect(?:error|timeout|orerror)|refused|endpointconnection|gaierror|pooltimeout|proxyerror")
-_LOST = re.compile(r"connect|protocolerror|payloaderror|readerror|writeerror|oserror")
+_CONNECTION_LOST = re.compile(r"connect|protocolerror|payloaderror|readerror|writeerror|oserror")
 
-_SPENT = re.compile(
+_QUOTA_SPENT = re.compile(
     r"insufficient[ _](quota|credit|balance)|credit balance|credits are depleted|limit: 0\b|usage limits"
     r"|hard[ _]limit|spend(ing)?[ _](cap|limit)|key limit exceeded"
 )
 _DAILY = re.compile(r"per[ -]?day")
 # Gemini uses these words for every rate limit, and OpenAI only for a spent quota.
 _QUOTA_EXCEEDED = "exceeded your current quota"
-_PASSING = re.compile(r"per ?(minute|min\b)|retry in|retrydelay|resource_exhausted")
+_TEMPORARY = re.compile(r"per ?(minute|min\b)|retry in|retrydelay|resource_exhausted")
 _TOO_LARGE = re.compile(r"request too large.{0,300}per min")
 _FLAGGED = re.compile(r"requires moderation|was flagged")
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _]api[ _]key")
@@ -78,16 +78,16 @@ def reduce_error(report: ErrorReport) -> Fault | Reply:
     """A fault; or for a prompt that no retry would get through, an empty reply that says why."""
     if report.status == 403 and ("flagged_input" in report.fields or _FLAGGED.search(report.words)):
         return Reply("", Stop.FLAGGED)
-    if setting := _refused_outright(report):
+    if setting := _disguised_setting_refusal(report):
         return Fault(Cause.REJECTED, report.status, setting=setting)
     cause = _cause(report)
     if cause != Cause.REJECTED:
         return Fault(cause, report.status, report.wait, was_accepted=_was_accepted(report, cause))
     if report.status == 413 or report.codes & _OVERFLOW_CODES or _OVERFLOW.search(report.words):
         return Reply("", Stop.OVERFLOW)
-    named = _SETTINGS.search(report.parameter) or _SETTINGS.search(report.words)
-    unnamed = UNNAMED_SETTING if _SOME_SETTING.search(report.words) else None
-    return Fault(cause, report.status, setting=named[1] if named else unnamed)
+    if named := _SETTINGS.search(report.parameter) or _SETTINGS.search(report.words):
+        return Fault(cause, report.status, setting=named[1])
+    return Fault(cause, report.status, setting=UNNAMED_SETTING if _SOME_SETTING.search(report.words) else None)
 
 
 def blames_max_tokens(words: str) -> bool:
@@ -96,7 +96,7 @@ def blames_max_tokens(words: str) -> bool:
     return int(counts[2]) < int(counts[1]) if counts else bool(_BLAMES_MAX_TOKENS.search(words))
 
 
-def _refused_outright(report: ErrorReport) -> str | None:
+def _disguised_setting_refusal(report: ErrorReport) -> str | None:
     """A setting whose refusal comes in the guise of an overflow, a wrong key or an unknown model."""
     if report.status in (400, 422) and blames_max_tokens(report.words):
         return "max_tokens"
@@ -107,8 +107,9 @@ def _refused_outright(report: ErrorReport) -> str | None:
 
 def _cause(report: ErrorReport) -> Cause:
     status, words = report.status, report.words
-    if coded := next((cause for code, cause in _CAUSE_BY_CODE.items() if code in report.codes), None):
-        return coded
+    for code, cause in _CAUSE_BY_CODE.items():
+        if code in report.codes:
+            return cause
     if status is None:
         return _cause_without_status(report)
     if status >= 500:
@@ -117,7 +118,7 @@ def _cause(report: ErrorReport) -> Cause:
         return Cause.RATE_LIMIT
     if _TOO_LARGE.search(words):
         return Cause.TOO_LARGE
-    if _is_spent(report):
+    if _is_quota_spent(report):
         return Cause.QUOTA
     if status != 429 and _NO_MODEL.search(words):
         return Cause.UNKNOWN_MODEL
@@ -129,20 +130,20 @@ def _cause_without_status(report: ErrorReport) -> Cause:
         return Cause.CONNECTION
     if "timeout" in report.exceptions:
         return Cause.TIMEOUT
-    if _LOST.search(report.exceptions):
+    if _CONNECTION_LOST.search(report.exceptions):
         return Cause.CONNECTION
-    if _is_spent(report):
+    if _is_quota_spent(report):
         return Cause.QUOTA
     if report.codes & {"rate_limit_exceeded", "rate_limit_error"}:
         return Cause.RATE_LIMIT
     return Cause.SERVER_ERROR if report.codes & {"server_error", "api_error", "overloaded_error"} else Cause.GARBLED
 
 
-def _is_spent(report: ErrorReport) -> bool:
+def _is_quota_spent(report: ErrorReport) -> bool:
     # Where a daily limit renews by the second, the provider says when to come back.
     is_daily = _DAILY.search(report.words) and report.retry_after is None
-    is_exceeded = _QUOTA_EXCEEDED in report.words and not _PASSING.search(report.words)
-    return bool(_SPENT.search(report.words) or is_daily or is_exceeded)
+    is_exceeded = _QUOTA_EXCEEDED in report.words and not _TEMPORARY.search(report.words)
+    return bool(_QUOTA_SPENT.search(report.words) or is_daily or is_exceeded)
 
 
 def _was_accepted(report: ErrorReport, cause: Cause) -> bool:

@@ -13,7 +13,7 @@ from judgementbench.providers.faults import blames_max_tokens
 
 _STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
 _BROKE_OFF = re.compile(r"error|abort|cancel|fail|timeout|resource|other", re.IGNORECASE)
-_TAIL = 16
+_TAIL_TOKENS = 16
 _SETTING = re.compile(
     r"temperature|top_?[pk]|seed|max_\w*tokens|maxOutputTokens|thinking\w*|reasoning\w*|output_config|service_tier"
 )
@@ -22,7 +22,7 @@ _SETTING = re.compile(
 def result_of(output: ModelOutput, wire: ModelCall | None, request: Request) -> Reply | Fault:
     """`wire` holds the request and the response as they were, where the provider records them."""
     sent = _settings_in(wire.request) if wire else {}
-    response: Mapping[str, Any] = (wire and wire.response) or {}
+    response: Mapping[str, Any] = wire.response if wire and wire.response else {}
     usage = _usage(output.usage) if output.usage else None
     if output.empty:
         # With usage it was billed, and so belongs in the ledger as a reply.
@@ -51,7 +51,7 @@ def result_of(output: ModelOutput, wire: ModelCall | None, request: Request) -> 
         served_model=_printable(output.model) if usage else None,
         reasoning=encodable("\n".join(reasoning)),
         sent=sent,
-        tail=tuple(map(_token, choice.logprobs.content[-_TAIL:])) if choice.logprobs else (),
+        tail=tuple(map(_token, choice.logprobs.content[-_TAIL_TOKENS:])) if choice.logprobs else (),
         service_tier=_printable(tier) if isinstance(tier, str) else None,
     )
 
@@ -75,11 +75,14 @@ def _broke_off(response: Mapping[str, Any]) -> bool:
 
 
 def _token(token: Logprob) -> Token:
-    alternatives = (token.top_logprobs or []) if any(map(str.isdigit, token.token)) else []
-    return Token(encodable(token.token), _added_up((encodable(other.token), other.logprob) for other in alternatives))
+    has_digit = any(character.isdigit() for character in token.token)
+    alternatives = token.top_logprobs if has_digit and token.top_logprobs else []
+    return Token(
+        encodable(token.token), _merged_logprobs((encodable(other.token), other.logprob) for other in alternatives)
+    )
 
 
-def _added_up(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
+def _merged_logprobs(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
     """Different tokens may be spelt alike."""
     totals: dict[str, float] = {}
     for text, logprob in logprobs:

@@ -13,8 +13,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Model
 from judgementbench.providers.internals import preview
 
-_LONGEST_RANGE = 100
-_MOST_ENUM_VALUES = 1000
+_MAX_RANGE = 100
+_MAX_ENUM_VALUES = 1000
 
 
 def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
@@ -34,24 +34,24 @@ def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
 
 
 def dropped_settings(api: ModelAPI, config: GenerateConfig, model: Model) -> Iterator[str]:
-    """Those without which the request would be the same."""
-    whole = preview(api, config) if model.settings else None
-    if whole is None:
+    """The user's settings that the provider drops: the request would be the same without them."""
+    full_request = preview(api, config) if model.settings else None
+    if full_request is None:
         return
-    without: dict[str, dict[str, Any]] = {name: {name: None} for name in model.settings if name != "extra_body"}
+    removals: dict[str, dict[str, Any]] = {name: {name: None} for name in model.settings if name != "extra_body"}
     for key in model.settings.get("extra_body", {}):
         others = {other: value for other, value in (config.extra_body or {}).items() if other != key}
-        without[f"extra_body.{key}"] = {"extra_body": others}
-    for name, change in without.items():
+        removals[f"extra_body.{key}"] = {"extra_body": others}
+    for name, change in removals.items():
         # OpenAI is told not to store a request even without this one.
-        if name != "extra_body.store" and preview(api, config.model_copy(update=change)) == whole:
+        if name != "extra_body.store" and preview(api, config.model_copy(update=change)) == full_request:
             yield name
 
 
 def response_schema(api: ModelAPI, schema: Mapping[str, Any]) -> ResponseSchema:
     # inspect-ai strips a number's bounds for compatible servers, whose small models need them most.
     drops_bounds = "minimum" in (getattr(api, "schema_exclude_fields", None) or ())
-    if drops_bounds and _enum_values(enumerated := _enumerated(schema)) <= _MOST_ENUM_VALUES:
+    if drops_bounds and _count_enum_values(enumerated := _enumerated(schema)) <= _MAX_ENUM_VALUES:
         schema = enumerated
     return ResponseSchema(name="verdict", json_schema=JSONSchema.model_validate(schema), strict=True)
 
@@ -60,18 +60,18 @@ def _enumerated(schema: Mapping[str, Any]) -> Mapping[str, Any]:
     """With each range of whole numbers spelt out as a list of them."""
     if "properties" in schema:
         return {**schema, "properties": {name: _enumerated(part) for name, part in schema["properties"].items()}}
-    if schema.get("type") == "integer" and schema.get("maximum", inf) - schema.get("minimum", -inf) <= _LONGEST_RANGE:
+    if schema.get("type") == "integer" and schema.get("maximum", inf) - schema.get("minimum", -inf) <= _MAX_RANGE:
         return {**schema, "enum": list(range(schema["minimum"], schema["maximum"] + 1))}
     return schema
 
 
-def _enum_values(schema: Mapping[str, Any]) -> int:
-    return len(schema.get("enum", ())) + sum(map(_enum_values, schema.get("properties", {}).values()))
+def _count_enum_values(schema: Mapping[str, Any]) -> int:
+    return len(schema.get("enum", ())) + sum(map(_count_enum_values, schema.get("properties", {}).values()))
 
 
-def _merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+def _merged(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(defaults)
-    for key, value in given.items():
+    for key, value in overrides.items():
         is_table = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = _merged(merged[key], value) if is_table else value
     return merged
