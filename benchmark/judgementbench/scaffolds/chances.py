@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate
 from math import exp
 
 from judgementbench.core.records import Token
 
 _CLOSING_DIGIT = re.compile(r""":\s*["']?(\d)["']?\s*\}[\s}`]*(?:<[^<>]*>)?$""")
 _PADDING = " \t\n\"':}\u2581\u0120"
-_LEAST_MASS = 0.5
+_MIN_MASS = 0.5
 
 
 def expected_digit(tail: Sequence[Token], written: float, low: int, high: int) -> float:
@@ -20,11 +21,11 @@ def expected_digit(tail: Sequence[Token], written: float, low: int, high: int) -
     closing = _CLOSING_DIGIT.search("".join(token.text for token in tail))
     if closing is None or int(closing[1]) != written:
         return written
-    end = 0
-    token = next(each for each in tail if (end := end + len(each.text)) > closing.start(1))
+    ends = accumulate(len(token.text) for token in tail)
+    token = next(token for token, end in zip(tail, ends, strict=True) if end > closing.start(1))
     chances: defaultdict[int, float] = defaultdict(float)
     for text, logprob in token.alternatives.items():
         if re.fullmatch(r"\d", digit := text.strip(_PADDING)) and low <= int(digit) <= high:
             chances[int(digit)] += exp(min(logprob, 0))
     mass = sum(chances.values())
-    return sum(digit * chance for digit, chance in chances.items()) / mass if mass >= _LEAST_MASS else written
+    return sum(digit * chance for digit, chance in chances.items()) / mass if mass >= _MIN_MASS else written

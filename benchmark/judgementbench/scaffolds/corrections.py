@@ -30,7 +30,7 @@ _DRAFT = re.compile(r"\b(?:draft|initial|preliminary|provisional|tentative|first
 _ALTERNATIVE = re.compile(r"\b(?:earlier|previous(?:ly)?|rejected|alternative(?:ly)?|if|would)\b")
 _NOT_A_DRAFT = re.compile(r"\b(?:final|now\b|revis|correct|updat|instead)")
 _OWN_VERDICT = re.compile(r"\b(?:my|i (?:give|score|rate|settle|go))\b|\A\W*(?:so|scores?|verdict)?\W*\Z")
-_LONGEST_LEAD_IN = 120
+_MAX_LEAD_IN_LENGTH = 120
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s++")
 
 
@@ -67,5 +67,5 @@ def is_given_as_a_quotation(text: str, start: int) -> bool:
 
 def _lead_in(text: str, start: int, earliest: int) -> str:
     """The unfinished sentence before `start`, in lower case."""
-    before = text[max(start - _LONGEST_LEAD_IN, earliest) : start].lower().replace("```json", "")
+    before = text[max(start - _MAX_LEAD_IN_LENGTH, earliest) : start].lower().replace("```json", "")
     return re.split(r"[.!?](?!\w)|\n", before.rstrip(' \t\r\n{"`'))[-1]

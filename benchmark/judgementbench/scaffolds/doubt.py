@@ -67,7 +67,7 @@ _NUMBER_WORD = re.compile(
 )
 
 _CLAUSE_END = re.compile(r'[.!?;\n]|": ?|,? \b(?:but|while|whereas|although|though|yet|so|because|since)\b')
-_SIDES = {
+_ANSWER_PATTERNS = {
     1: re.compile(r"(?<![\w.])1(?![\w]|\.\d)|\b(?:first|former|1st)\b|\b(?:answer|option|winner):? a\b|\ba\W*+$"),
     2: re.compile(r"(?<![\w.])2(?![\w]|\.\d)|\b(?:second|latter|2nd|other)\b|\bb\b"),
 }
@@ -81,7 +81,7 @@ _STARTS_A_CLAUSE = re.compile(
     rf"\W*+(?:(?:and|also|however|meanwhile|(?:in|by) (?:contrast|comparison))\W++)?(?:the )?(?:{ANSWER_NOUN} ?#?)?"
 )
 _COMPARES = re.compile(r"\b(?:than|over|unlike|beats|compared)\b")
-_FAULTS = re.compile(
+_CRITICISES = re.compile(
     r"""\b(?: not|no|nothing|never|lacks?|lacking|fails?|ignores?|misses|only|merely|just|too|less|vague\w*
             | generic|weak\w*|worse|inferior|loses|flaw\w*|unclear|impractical|unrealistic )\b|n't\b""",
     re.VERBOSE,
@@ -91,7 +91,7 @@ _LOSES = re.compile(r"\b(?:worse|weaker|inferior|loses?|lost|tied?|draw|equal(?:
 
 def doubts_scores(after: str, scores: Sequence[float | None], scale: tuple[float, float], shown: Sequence[str]) -> bool:
     """Whether the text `after` a verdict could change its `scores`."""
-    text = _ANSWER_WITHOUT_ID.sub("that one", _without_scale(_prepared(after, shown), scale))
+    text = _ANSWER_WITHOUT_ID.sub("that one", _without_scale(_normalised(after, shown), scale))
     if is_correction(text) or _has_other_numerals(text) or _announces_other_scores(text):
         return True
     list_number = 0
@@ -114,28 +114,34 @@ def doubts_scores(after: str, scores: Sequence[float | None], scale: tuple[float
 
 def doubts_winner(after: str, winner: int, shown: Sequence[str]) -> bool:
     """Whether the text `after` a verdict could give the choice to the other answer, or to neither."""
-    text = _prepared(after, shown)
+    text = _normalised(after, shown)
     if is_correction(text) or _has_other_numerals(text):
         return True
     rival = 2 if winner == 1 else 1
     is_confirmed = is_rival_described = False
     subject = None
     for clause in _CLAUSE_END.split(text):
-        named = {side: found.start() for side, pattern in _SIDES.items() if (found := pattern.search(clause))}
-        if not named and _DECIDES.search(clause) and not _REFERS_BACK.search(clause):
+        positions = {
+            side: match.start() for side, pattern in _ANSWER_PATTERNS.items() if (match := pattern.search(clause))
+        }
+        if not positions and _DECIDES.search(clause) and not _REFERS_BACK.search(clause):
             return True  # It may name the rival by what it says, as in "the orchard wins".
         # A clause that names neither goes on about the last one named.
-        subject = min(named, key=named.__getitem__, default=subject)
+        subject = min(positions, key=positions.__getitem__, default=subject)
         prefers = bool(_PREFERS.search(clause))
         if subject == rival:
-            if prefers or (named and not _describes(clause, named[rival])):
+            if prefers or (positions and not _describes(clause, positions[rival])):
                 return True
-            is_rival_described = (bool(named) or is_rival_described) and not _FAULTS.search(clause)
+            if _CRITICISES.search(clause):
+                is_rival_described = False
+            elif positions:
+                is_rival_described = True
             continue
-        is_faulted = _LOSES.search(clause) or (subject and prefers and _FAULTS.search(clause))
-        if is_faulted or (rival in named and not _COMPARES.search(clause, named[winner], named[rival])):
+        is_criticised = _LOSES.search(clause) or (subject and prefers and _CRITICISES.search(clause))
+        if is_criticised or (rival in positions and not _COMPARES.search(clause, positions[winner], positions[rival])):
             return True
-        is_confirmed |= bool(subject) and prefers
+        if subject and prefers:
+            is_confirmed = True
     return is_rival_described and not is_confirmed
 
 
@@ -144,11 +150,13 @@ def _describes(clause: str, position: int) -> bool:
     return bool(_STARTS_A_CLAUSE.fullmatch(clause, 0, position)) and len(clause.split()) > 2
 
 
-def _prepared(after: str, shown: Sequence[str]) -> str:
+def _normalised(after: str, shown: Sequence[str]) -> str:
     """In lower case, with numbers as digits, and without the numbers that are plainly about something else."""
     text = _ASIDE.sub(" ", after.lower().replace("\u2019", "'"))
     text = _NUMBER_WORD.sub(lambda word: str(_NUMBER_WORDS.index(word[0])), text)
-    from_items = frozenset[str]().union(*map(_counts_in, shown)) if any(map(str.isdigit, text)) else frozenset()
+    from_items: set[str] = set()
+    if any(map(str.isdigit, text)):
+        from_items.update(*map(_counts_in, shown))
     return _COUNT.sub(lambda count: "some" if count[0] in from_items else count[0], text)
 
 
@@ -192,28 +200,37 @@ def _subject_if_consistent(
             subject += ids
             is_scored = False
         elif mention["number"]:
-            given = {scores[number - 1] if 1 <= number <= len(scores) else None for number in subject}
+            subject_scores = {scores[number - 1] if 1 <= number <= len(scores) else None for number in subject}
             is_on_scale = mention["out_of"] is None or float(mention["out_of"]) == scale[1]
-            if given != {float(mention["number"])} or not is_on_scale:
+            if subject_scores != {float(mention["number"])} or not is_on_scale:
                 return None
             subject, is_scored = subject[-1:], True
     return subject
 
 
 def _ids_in(line: str, count: int) -> list[int]:
-    named = (int(number) for mention in _MENTION.finditer(line) for number in re.findall(r"\d+", mention["ids"] or ""))
-    return [number for number in named if 1 <= number <= count]
+    ids: list[int] = []
+    for mention in _MENTION.finditer(line):
+        if mention["ids"]:
+            ids += map(int, re.findall(r"\d+", mention["ids"]))
+    return [number for number in ids if 1 <= number <= count]
 
 
 def _contradicts_order(line: str, scores: Sequence[float | None]) -> bool:
     """As in "Ranking: Answer 2 > Answer 1", where the first scored more."""
-    ranked = [scores[number - 1] or 0 for number in _ids_in(line, len(scores))] if _RANKS.search(line) else []
+    if not _RANKS.search(line):
+        return False
+    ranked = [scores[number - 1] or 0 for number in _ids_in(line, len(scores))]
     return ranked != sorted(ranked, reverse=True)
 
 
 def _contradicts_place(entry: str, place: int, scores: Sequence[float | None]) -> bool:
     """As in "1. Answer 2", where the second did not score most."""
     first = re.match(rf"\W*+{ANSWER_NOUN} ?#?(\d{{1,6}})\b", entry)
-    if first is None or int(first[1]) == place or max(int(first[1]), place) > len(scores):
+    if first is None:
         return False
-    return scores[int(first[1]) - 1] != sorted((score or 0 for score in scores), reverse=True)[place - 1]
+    number = int(first[1])
+    if number == place or max(number, place) > len(scores):
+        return False
+    best_first = sorted((score or 0 for score in scores), reverse=True)
+    return scores[number - 1] != best_first[place - 1]

@@ -43,10 +43,12 @@ class Groups(Kind):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        shown, optional = ("prompt", "answers"), ("count", "low", "high", "facets")
-        check_template(self.prompt, required=shown + (CRITIQUE,) * bool(self.critique_prompt), optional=optional)
+        required, optional = ("prompt", "answers"), ("count", "low", "high", "facets")
         if self.critique_prompt:
-            check_template(self.critique_prompt, required=shown, optional=optional)
+            check_template(self.prompt, required=(*required, CRITIQUE), optional=optional)
+            check_template(self.critique_prompt, required=required, optional=optional)
+        else:
+            check_template(self.prompt, required=required, optional=optional)
         is_one_digit = self.group_size == 1 and not self.facets and 0 <= self.scale[0] < self.scale[1] <= 9
         if self.logprobs and (self.matches or not is_one_digit):
             raise ValueError("logprobs needs a reply of one digit: group_size = 1, a scale within [0, 9], no facets")
@@ -71,9 +73,9 @@ class Groups(Kind):
         if history[-1].call.step != CRITIQUE:
             return []
         return [
-            self._scoring(task, draw, each.call.shown, _critique_in(each.reply))
-            for each in history
-            if each.reading.problem is None
+            self._scoring(task, draw, outcome.call.shown, _critique_in(outcome.reply))
+            for outcome in history
+            if outcome.reading.problem is None
         ]
 
     def most_calls(self, task: Task) -> int | None:
@@ -84,14 +86,17 @@ class Groups(Kind):
             return Reading(problem=None if _critique_in(reply) else "Your last reply was empty.")
         texts = [task.texts[item] for item in call.shown]
         by_facet = {facet: read_scores(reply.text, texts, self.scale, facet) for facet in self.facets or [None]}
-        observations, lacking = list[Observation](), []
+        observations: list[Observation] = []
+        lacking = []
         for position, item in enumerate(call.shown, 1):
-            found = {facet: score for facet, each in by_facet.items() if (score := each[position - 1]) is not None}
-            if len(found) < len(by_facet):
+            item_scores = {
+                facet: score for facet, scores in by_facet.items() if (score := scores[position - 1]) is not None
+            }
+            if len(item_scores) < len(by_facet):
                 lacking.append(str(position))
                 continue
             rival = call.shown[2 - position] if len(call.shown) == 2 else None
-            for facet, score in found.items():
+            for facet, score in item_scores.items():
                 value = expected_digit(reply.tail, score, *self.scale) if self.logprobs else score
                 observations.append(Observation(item, position, value, rival, facet))
         return Reading(tuple(observations), self._problem(lacking, len(texts)) if lacking else None)
@@ -99,7 +104,10 @@ class Groups(Kind):
     def score(self, observations: Sequence[Observation]) -> dict[str, float]:
         total = sum(self.facets.values())
         relative = {facet: len(self.facets) * weight / total for facet, weight in self.facets.items()}
-        return mean_by_item((each.item, each.value * relative.get(each.facet or "", 1)) for each in observations)
+        return mean_by_item(
+            (observation.item, observation.value * relative.get(observation.facet or "", 1))
+            for observation in observations
+        )
 
     def _groups(self, task: Task, draw: Draw) -> list[tuple[str, ...]]:
         if self.matches and len(task.items) > 1:
@@ -109,8 +117,8 @@ class Groups(Kind):
 
     def _scoring(self, task: Task, draw: Draw, group: tuple[str, ...], critique: str = "") -> Call:
         score = whole_number(*self.scale)
-        each = object_of(dict.fromkeys(self.facets, score)) if self.facets else score
-        schema = object_of({"scores": object_of({str(number): each for number in range(1, len(group) + 1)})})
+        item_schema = object_of(dict.fromkeys(self.facets, score)) if self.facets else score
+        schema = object_of({"scores": object_of({str(number): item_schema for number in range(1, len(group) + 1)})})
         return Call(draw, self._render(self.prompt, task, group, critique), group, schema, logprobs=self.logprobs)
 
     def _render(self, template: str, task: Task, group: Sequence[str], critique: str = "") -> str:
@@ -118,10 +126,10 @@ class Groups(Kind):
         return render(template, task, group, low=low, high=high, facets=list(self.facets), critique=escape(critique))
 
     def _problem(self, lacking: Sequence[str], count: int) -> str:
-        each = "{" + ", ".join(f'"{facet}": SCORE' for facet in self.facets) + "}" if self.facets else "SCORE"
+        item_form = "{" + ", ".join(f'"{facet}": SCORE' for facet in self.facets) + "}" if self.facets else "SCORE"
         return (
             f"I could not read {'every' if self.facets else 'one'} score from {self.scale[0]} to {self.scale[1]} for "
-            f'these ids: {", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": {each}, ...}}}}, '
+            f'these ids: {", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": {item_form}, ...}}}}, '
             f"holding every id from 1 to {count} once."
         )
 

@@ -32,12 +32,17 @@ def parse_at(text: str, start: int) -> tuple[object | None, int]:
             continue
         if token.lastgroup == "stray":
             return None, len(text)
-        if word in ("}", "]") and strict[-1:] == [","]:
+        if word in ("}", "]") and strict and strict[-1] == ",":
             strict.pop()
-        if token.lastgroup in ("quoted", "bare"):
-            word = json.dumps(word[1:-1] if token.lastgroup == "quoted" else word.strip())
+        if token.lastgroup == "quoted":
+            word = json.dumps(word[1:-1])
+        elif token.lastgroup == "bare":
+            word = json.dumps(word.strip())
         strict.append(word)
-        depth += (word in ("{", "[")) - (word in ("}", "]"))
+        if word in ("{", "["):
+            depth += 1
+        elif word in ("}", "]"):
+            depth -= 1
         if depth > MAX_DEPTH:
             return None, token.end()
         if depth <= 0:

@@ -41,8 +41,8 @@ def balanced_pairs(items: Iterable[str], draw: Draw, matches: int) -> list[tuple
     all are connected. The rest are random, so that any two items are few matches apart.
     """
     ring = shuffled(items, "ring", draw.task, draw.repeat, draw.pass_)
-    longer = shuffled(map(str, range(2, (len(ring) + 1) // 2)), "steps", draw.task, draw.repeat, draw.pass_)
+    longer_steps = shuffled(map(str, range(2, (len(ring) + 1) // 2)), "steps", draw.task, draw.repeat, draw.pass_)
     if len(ring) < 3:
         return list(combinations(ring, 2))
-    steps = [1, *map(int, longer)][: matches // 2]
-    return [(item, ring[(place + step) % len(ring)]) for step in steps for place, item in enumerate(ring)]
+    steps = [1, *map(int, longer_steps)][: matches // 2]
+    return [(item, ring[(position + step) % len(ring)]) for step in steps for position, item in enumerate(ring)]

@@ -43,28 +43,23 @@ class ForcedChoice(Kind):
         if winner is None:
             return Reading(problem=_PROBLEM)
         first, second = call.shown
+        # The chance that the first wins: 1 where the digit is surely 1, and 0 where it is surely 2.
         chance = 2 - expected_digit(reply.tail, winner, 1, 2)
         return Reading((Observation(first, 1, chance, second), Observation(second, 2, 1 - chance, first)))
 
     def score(self, observations: Sequence[Observation]) -> dict[str, float]:
-        items = sorted({each.item for each in observations})
+        items = sorted({observation.item for observation in observations})
         ratings = METHODS[self.method](comparisons_of(observations, items)).tolist() if items else []
         # Rounded, so that a judge that tells nothing apart is not ranked by the solver's rounding errors.
         return {item: round(rating, 7) for item, rating in zip(items, ratings, strict=True)}
 
     def _both_orders(self, task: Task, draw: Draw, pairs: Iterable[tuple[str, str]], step: str = "") -> list[Call]:
-        return [
-            Call(
-                draw,
-                render(self.prompt, task, shown, interleave=self.interleave),
-                shown,
-                _SCHEMA,
-                step,
-                logprobs=self.logprobs,
-            )
-            for pair in pairs
-            for shown in (pair, pair[::-1])
-        ]
+        calls = []
+        for first, second in pairs:
+            for shown in ((first, second), (second, first)):
+                prompt = render(self.prompt, task, shown, interleave=self.interleave)
+                calls.append(Call(draw, prompt, shown, _SCHEMA, step, logprobs=self.logprobs))
+        return calls
 
 
 class Pairwise(ForcedChoice):
@@ -81,7 +76,8 @@ class Pairwise(ForcedChoice):
 
 def comparisons_of(observations: Iterable[Observation], items: Sequence[str]) -> Comparisons:
     """One for each pair, with its two orders averaged, and with items numbered by their place in `items`."""
-    number = {item: index for index, item in enumerate(items)}
+    index_of = {item: index for index, item in enumerate(items)}
     chances = win_chances(observations)
-    first, second = (np.array([number[pair[side]] for pair in chances], dtype=np.intp) for side in (0, 1))
+    first = np.array([index_of[item] for item, _ in chances], dtype=np.intp)
+    second = np.array([index_of[item] for _, item in chances], dtype=np.intp)
     return Comparisons(len(items), first, second, np.array(list(chances.values()), dtype=float))

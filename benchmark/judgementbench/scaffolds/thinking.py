@@ -114,7 +114,9 @@ def _is_mention(tag: re.Match[str], shown: Sequence[str]) -> bool:
     before = tag.string[max(0, tag.start() - 10) : tag.start()]
     if _BEFORE_A_MENTION.search(before) or _AFTER_A_MENTION.match(tag.string, tag.end()):
         return True
-    return bool(_MID_SENTENCE.search(before)) and (tag[0][0] == "(" or any(tag[0] in text for text in shown))
+    if not _MID_SENTENCE.search(before):
+        return False
+    return tag[0].startswith("(") or any(tag[0] in text for text in shown)
 
 
 def _end_of_block(opener: re.Match[str]) -> int:
@@ -130,7 +132,10 @@ def _matching_bracket(text: str, start: int) -> int:
     closing = _CLOSING_BRACKETS[_OPENING_BRACKETS.index(opening)]
     depth = 0
     for position in range(start, len(text)):
-        depth += (text[position] == opening) - (text[position] == closing)
+        if text[position] == opening:
+            depth += 1
+        elif text[position] == closing:
+            depth -= 1
         if depth == 0:
             return position + 1
     return len(text)

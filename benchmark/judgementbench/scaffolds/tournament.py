@@ -28,30 +28,36 @@ class Tournament(ForcedChoice):
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
         if not history:
             return self._both_orders(task, draw, balanced_pairs(task.texts, draw, 2), "round 1")
-        rounds = [list(each) for _, each in groupby(history, lambda outcome: outcome.call.step)]
-        left = self._budget(task) - len(history) // 2
+        rounds = [list(outcomes) for _, outcomes in groupby(history, lambda outcome: outcome.call.step)]
+        pairs_left = self._budget(task) - len(history) // 2
         # A judge whose whole round was unusable would only be paid for more of the same.
-        if left <= 0 or not observations_in(rounds[-1]):
+        if pairs_left <= 0 or not observations_in(rounds[-1]):
             return []
         items = shuffled(task.texts, "ties", draw.task, draw.repeat, draw.pass_)
         ratings = _ratings(rounds, items)
-        # Newest first and lazily, as the first change that is too large settles it.
-        earlier = (_ratings(rounds[:-back], items) for back in range(1, self.patience + 1))
-        changes = (agreement(kendall, *two) for two in pairwise(chain([ratings], earlier)))
-        if len(rounds) > self.patience and all(tau >= self.stop_at for tau in changes):
+        if self._has_converged(ratings, rounds, items):
             return []
-        number = {item: index for index, item in enumerate(items)}
+        index_of = {item: index for index, item in enumerate(items)}
         chosen = best_pairs(
             comparisons_of(observations_in(history), items),
             ratings,
-            [(number[outcome.call.shown[0]], number[outcome.call.shown[1]]) for outcome in history],
-            min(left, ceil(len(items) / 3)),
+            [(index_of[outcome.call.shown[0]], index_of[outcome.call.shown[1]]) for outcome in history],
+            min(pairs_left, ceil(len(items) / 3)),
             self.focus,
         )
         return self._both_orders(task, draw, [(items[i], items[j]) for i, j in chosen], f"round {len(rounds) + 1}")
 
     def most_calls(self, task: Task) -> int:
         return 2 * self._budget(task)
+
+    def _has_converged(self, ratings: Array, rounds: Sequence[Sequence[Outcome]], items: Sequence[str]) -> bool:
+        """Whether each of the last `patience` rounds left the ranking nearly as it was."""
+        if len(rounds) <= self.patience:
+            return False
+        # Newest first and lazily, as the first change that is too large settles it.
+        earlier = (_ratings(rounds[:-back], items) for back in range(1, self.patience + 1))
+        steps = pairwise(chain([ratings], earlier))
+        return all(agreement(kendall, newer, older) >= self.stop_at for newer, older in steps)
 
     def _budget(self, task: Task) -> int:
         return min(round(self.pairs_per_item * len(task.items)), comb(len(task.items), 2))
