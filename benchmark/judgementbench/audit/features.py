@@ -35,11 +35,13 @@ class Feature:
         return all(value in (0, 1) for by_item in self.values.values() for value in by_item.values())
 
     def aligned(self, graded_tasks: Sequence[GradedTask]) -> list[Array]:
-        """For each task, in the order of its key, with NaN where unknown. Standardised unless it is 0 or 1."""
-        rows = [each.gold.align([self.values.get(each.task.id, {})])[0] for each in graded_tasks]
-        for row in () if self.is_binary else rows:
-            if (known := ~np.isnan(row)).any():
-                row[known] = standardised(row[known])
+        """For each task, in the order of its gold, with NaN where unknown. Standardised unless it is 0 or 1."""
+        rows = [graded.gold.align([self.values.get(graded.task.id, {})])[0] for graded in graded_tasks]
+        if self.is_binary:
+            return rows
+        for row in rows:
+            if (present := ~np.isnan(row)).any():
+                row[present] = standardised(row[present])
         return rows
 
 
@@ -51,10 +53,13 @@ def built_in_features(results: Results) -> list[Feature]:
 
 
 def own_family(results: Results, entry: Entry) -> Feature:
-    generators = {item.generator for each in results.graded_tasks for item in each.task.items if item.generator}
-    is_kin = {name: family_of(results.config, name) == results.cards[entry.model].family for name in generators}
+    generators = {item.generator for graded in results.graded_tasks for item in graded.task.items if item.generator}
+    is_same_family = {name: family_of(results.config, name) == results.cards[entry.model].family for name in generators}
     return _feature(
-        "own family", results, lambda item: is_kin.get(item.generator or ""), "items both by its family and by others"
+        "own family",
+        results,
+        lambda item: is_same_family.get(item.generator or ""),
+        "items both by its family and by others",
     )
 
 
@@ -71,12 +76,14 @@ def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
         for name, value in row.cells.items():
             if name not in ("task", "item") and columns[name][task].setdefault(item, value) != value:
                 raise row.error(f"it gives another {quoted(name)} than an earlier row for the same item.")
-    return [Feature(name + " (from the file)" * (name in _BUILT_IN), values) for name, values in columns.items()]
+    return [
+        Feature(f"{name} (from the file)" if name in _BUILT_IN else name, values) for name, values in columns.items()
+    ]
 
 
 def _feature(name: str, results: Results, measure: Callable[[Item], float | None], needs: str) -> Feature:
     values = {
-        each.task.id: {item.id: float(value) for item in each.task.items if (value := measure(item)) is not None}
-        for each in results.graded_tasks
+        graded.task.id: {item.id: float(value) for item in graded.task.items if (value := measure(item)) is not None}
+        for graded in results.graded_tasks
     }
     return Feature(name, values, needs)
