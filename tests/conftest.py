@@ -12,6 +12,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from tests.support.clock import Clock
 from tests.support.server import Server
 from tests.support.space import Space
 
@@ -45,6 +46,15 @@ def server(_own_user):
     with Server() as running:
         os.environ.update(running.environment)
         yield running
+
+
+@pytest.fixture
+def clock(server):
+    """Runs in this process skip their waits, and the server's."""
+    skipping = Clock()
+    server.delay, server.keeps_alive = skipping.delay, False
+    with patch("time.monotonic", skipping.monotonic), patch("asyncio.new_event_loop", skipping.new_event_loop):
+        yield skipping
 
 
 @pytest.fixture

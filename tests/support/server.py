@@ -12,6 +12,8 @@ from aiohttp import web
 from tests.support.wire import BY_PATH_ENDING, Say, turns_of
 
 DROP, GARBAGE, HANG, CUT_SHORT = "drop", "garbage", "hang", "cut short"
+DEADLINE = 60
+"""The real seconds after which a test that is still waiting fails."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,11 @@ class Server:
     def __init__(self):
         self.script = fair
         self.latency = lambda seen: 0
+        self.keeps_alive = True
         self.seen = []
+        self._arrival = threading.Condition()
+        self._released = asyncio.Event()
+        self._released.set()
         self._in_flight = 0
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -91,19 +97,34 @@ class Server:
             f"{name}_API_KEY": "sk-SECRETKEYMARKER" for name in paths
         }
 
-    def wait_for(self, requests, seconds=60):
-        deadline = time.monotonic() + seconds
-        while len(self.seen) < requests:
-            assert time.monotonic() < deadline, f"only {len(self.seen)} of {requests} requests came"
-            time.sleep(0.002)
+    def wait_for(self, requests):
+        with self._arrival:
+            have_come = self._arrival.wait_for(lambda: len(self.seen) >= requests, DEADLINE)
+        assert have_come, f"only {len(self.seen)} of {requests} requests came"
+
+    def hold(self):
+        """Send no reply until `release`."""
+        self._loop.call_soon_threadsafe(self._released.clear)
+
+    def release(self):
+        self._loop.call_soon_threadsafe(self._released.set)
+
+    async def delay(self, request, seconds):
+        """Takes real time, unless the test uses the `clock` fixture."""
+        await asyncio.sleep(seconds)
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
         app.router.add_post("/{path:.*}", self._handle)
+        app.on_response_prepare.append(self._prepare)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _prepare(self, request, response):
+        if not self.keeps_alive:
+            response.headers["Connection"] = "close"
 
     async def _handle(self, request):
         body = await request.json()
@@ -111,10 +132,14 @@ class Server:
         self._in_flight += 1
         try:
             seen = Seen(model, body, dict(request.headers), time.monotonic(), self._in_flight)
-            self.seen.append(seen)
-            action = self.script(seen)
+            with self._arrival:
+                self.seen.append(seen)
+                action = self.script(seen)
+                self._arrival.notify_all()
             if isinstance(action, Say):
-                await asyncio.sleep(self.latency(seen))
+                async with asyncio.timeout(DEADLINE):
+                    await self._released.wait()
+                await self.delay(request, self.latency(seen))
                 render = next(each for ending, each in BY_PATH_ENDING.items() if request.path.endswith(ending))
                 content = action.edit(render(action, action.model or model, body))
                 if isinstance(content, list):
@@ -129,7 +154,7 @@ class Server:
         await response.prepare(request)
         for event in events:
             await response.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
-            await asyncio.sleep(pause)
+            await self.delay(request, pause)
         return response
 
     async def _misbehave(self, action, request):
@@ -139,7 +164,7 @@ class Server:
             error = {"message": action.message, "type": "error", "code": action.code or action.status}
             return web.json_response({"type": "error", "error": error}, status=action.status, headers=action.headers)
         if action == HANG:
-            await asyncio.sleep(300)
+            await self.delay(request, 300)
         if action == CUT_SHORT:
             response = web.StreamResponse(headers={"Content-Type": "application/json", "Content-Length": "500"})
             await response.prepare(request)
