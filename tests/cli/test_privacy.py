@@ -50,7 +50,7 @@ def test_marker_words_reach_no_file_and_no_terminal(server, tmp_path):
     ]
     (space.inbox / "all.csv").write_text("\n".join(["task,prompt,item,text,rater,grade", *rows]))
     command("init")
-    space.configure(run="backoff = 0.001\nretries = 1")
+    space.configure(run="backoff = 0\nretries = 1")
     command("import", space.inbox)
     shutil.rmtree(space.inbox)
     models = [word for model in WIRES for word in ("--model", model)]

@@ -82,8 +82,8 @@ def test_a_prompt_that_does_not_fit_is_asked_once_and_counted_apart(one, server,
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_only_the_runner_retries(one, server, model, action, cause):
-    one.configure(run=f"backoff = 0.001\nretries = 1\ntimeout = {0.4 if action == HANG else 30}")
+def test_only_the_runner_retries(one, server, clock, model, action, cause):
+    one.configure(run="retries = 1\ntimeout = 100")
     server.script = lambda seen: action
     one.run(model=model, status=3)
     assert one.json("status")["entries"][0]["faults"] == {cause: 2}
@@ -93,15 +93,15 @@ def test_only_the_runner_retries(one, server, model, action, cause):
 @pytest.mark.parametrize(
     ("model", "failure"),
     [
-        *((model, Fail(429, headers={"Retry-After": "0.4"})) for model in (CHAT, CLAUDE, GEMINI)),
-        (CLAUDE, Fail(529, "Overloaded", {"Retry-After": "0.4"})),
-        (GEMINI, Fail(429, "You exceeded your current quota. GenerateRequestsPerMinute 'retryDelay': '0.4s'")),
+        *((model, Fail(429, headers={"Retry-After": "90.5"})) for model in (CHAT, CLAUDE, GEMINI)),
+        (CLAUDE, Fail(529, "Overloaded", {"Retry-After": "90.5"})),
+        (GEMINI, Fail(429, "You exceeded your current quota. GenerateRequestsPerMinute 'retryDelay': '90.5s'")),
     ],
 )
-def test_a_requested_wait_is_honoured(one, server, model, failure):
+def test_a_requested_wait_is_honoured(one, server, clock, model, failure):
     server.script = lambda seen: failure if len(server.seen) == 1 else fair(seen)
     one.run(model=model)
-    assert server.seen[1].time - server.seen[0].time >= 0.4
+    assert server.seen[1].time - server.seen[0].time >= 90.5
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_lasting_fault_stops_the_model_at_once_with_its_cause(space, server, m
     assert len(server.seen) == 1
 
 
-def test_an_echoed_item_is_not_taken_for_the_providers_own_words(one, server):
+def test_an_echoed_item_is_not_taken_for_the_providers_own_words(one, server, clock):
     one.load("edit.csv", "task,item,text", [("t1", "i1", "Ten per day, or the credit balance falls.")])
     server.script = lambda seen: Fail(429, f"Slow down: {seen.turns[0]}") if len(server.seen) == 1 else fair(seen)
     assert one.run()["models"][0]["stopped"] is None

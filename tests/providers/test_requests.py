@@ -17,15 +17,15 @@ def one(empty):
     return empty.fill(tasks=1, items=2)
 
 
-def test_a_stream_that_is_still_arriving_outlasts_the_timeout(one, server):
-    one.configure(run="timeout = 1")
-    server.script = lambda seen: fair(seen, pause=0.3)
+def test_a_stream_that_is_still_arriving_outlasts_the_timeout(one, server, clock):
+    one.configure(run="timeout = 100")
+    server.script = lambda seen: fair(seen, pause=30)
     assert one.run(model=CLAUDE)["cells"]["done"] == len(server.seen) == 1
 
 
-@pytest.mark.parametrize("action", [HANG, Say("Late.", pause=60)], ids=["no response", "a stalled stream"])
-def test_a_silent_request_is_retried_once_with_advice_and_an_estimated_cost(one, server, action):
-    one.configure(run="backoff = 0.001\ntimeout = 0.5")
+@pytest.mark.parametrize("action", [HANG, Say("Late.", pause=300)], ids=["no response", "a stalled stream"])
+def test_a_silent_request_is_retried_once_with_advice_and_an_estimated_cost(one, server, clock, action):
+    one.configure(run="timeout = 100")
     server.script = lambda seen: action
     assert "raise timeout" in one.jb("run", "--model", CLAUDE, status=3).err
     (entry,) = one.json("status")["entries"]

@@ -39,9 +39,9 @@ def test_an_unknown_price_is_unknown_until_it_is_given(space, server):
 
 
 @pytest.mark.parametrize("tokens_out", [200, 4000], ids=["cheaper than assumed", "far dearer"])
-def test_max_cost_is_not_passed_at_any_concurrency_and_the_rest_can_follow(empty, server, tokens_out):
+def test_max_cost_is_not_passed_at_any_concurrency_and_the_rest_can_follow(empty, server, clock, tokens_out):
     empty.fill(tasks=30).configure(PRICED)
-    server.script, server.latency = lambda seen: fair(seen, tokens_out=tokens_out), lambda seen: 0.02
+    server.script, server.latency = lambda seen: fair(seen, tokens_out=tokens_out), lambda seen: 10
     result = empty.run("--max-cost", 0.5, "--concurrency", 32, status=3)
     assert 0.4 < result["cost"] <= 0.5
     assert "--max-cost" in result["models"][0]["stopped"]
@@ -50,7 +50,7 @@ def test_max_cost_is_not_passed_at_any_concurrency_and_the_rest_can_follow(empty
     assert len(server.seen) == 30
 
 
-def test_the_ledger_counts_what_the_server_saw(space, server):
+def test_the_ledger_counts_what_the_server_saw(space, server, clock):
     space.configure(PRICED)
     script = iter([Fail(500), Say("Hm."), Fail(429), Fail(429)])
     server.script = lambda seen: next(script, None) or fair(seen, reasoning_tokens=150)
@@ -72,17 +72,17 @@ def test_compare_warns_when_only_one_side_reasoned(space, server):
     assert space.json("compare", MODEL, "control/length")["warnings"] == []
 
 
-def test_requests_that_time_out_count_against_the_cap(space, server):
-    space.configure(PRICED, run="backoff = 0.001\ntimeout = 0.3")
+def test_requests_that_time_out_count_against_the_cap(space, server, clock):
+    space.configure(PRICED, run="timeout = 100")
     server.script = lambda seen: HANG
     assert "--max-cost" in space.run("--max-cost", 0.1, status=3)["models"][0]["stopped"]
     assert len(server.seen) <= 2
     assert "may have billed" in space.jb("status").out
 
 
-def test_with_no_cap_the_first_request_does_not_go_alone(space, server):
+def test_with_no_cap_the_first_request_does_not_go_alone(space, server, clock):
     space.configure(PRICED)
-    server.latency = lambda seen: 0.5
+    server.latency = lambda seen: 60
     space.run()
     assert max(seen.in_flight for seen in server.seen) == 3
 
@@ -109,7 +109,7 @@ ODD_USAGE = {
 
 
 @pytest.mark.parametrize("trouble", [*ODD_USAGE, CUT_SHORT, DROP, GARBAGE])
-def test_a_cap_that_pays_for_six_holds_whatever_usage_is_reported(empty, server, trouble):
+def test_a_cap_that_pays_for_six_holds_whatever_usage_is_reported(empty, server, clock, trouble):
     empty.fill(tasks=20).configure(PRICED)
     cap = 6.1 * empty.run("--dry-run")["cost"] / 20
     server.script = lambda seen: fair(seen, edit=ODD_USAGE[trouble]) if trouble in ODD_USAGE else trouble
@@ -200,10 +200,10 @@ def test_an_empty_reply_that_was_cut_off_is_not_free_of_output(empty, server):
     assert len(server.seen) == 6
 
 
-def test_requests_go_alone_under_a_cap_until_a_reply_shows_their_cost(empty, server):
+def test_requests_go_alone_under_a_cap_until_a_reply_shows_their_cost(empty, server, clock):
     empty.fill(tasks=30).configure(PRICED)
     server.script = lambda seen: fair(seen, tokens_out=4000) if server.seen[1:] else DROP
-    server.latency = lambda seen: 0.1
+    server.latency = lambda seen: 10
     assert 0.8 < empty.run("--max-cost", 1, "--concurrency", 30, status=3)["cost"] <= 1
 
 

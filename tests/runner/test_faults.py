@@ -10,13 +10,13 @@ from tests.support.space import MODEL, OTHER, Space
 from tests.support.wire import Say
 
 
-def test_a_server_that_fails_three_requests_in_ten_gives_the_scores_of_a_clean_run(empty, server, tmp_path):
+def test_a_server_that_fails_three_requests_in_ten_gives_the_scores_of_a_clean_run(empty, server, clock, tmp_path):
     job = ["--scaffold", "plain-x4", "--model", "anthropic/claude-sonnet-4-5", "--model", "google/gemini-2.5-pro"]
     clean = Space.create(tmp_path / "clean").fill(tasks=8)
     clean.run(*job)
     rng, troubles = random.Random(0), [Fail(429), Fail(500), HANG, DROP, GARBAGE, Say("%$#")]
     server.script = lambda seen: rng.choice(troubles) if rng.random() < 0.3 else fair(seen)
-    empty.fill(tasks=8).configure(run="backoff = 0.001\ntimeout = 1.5")
+    empty.fill(tasks=8).configure(run="timeout = 100")
     empty.run(*job, status=None)
     empty.run(*job, "--retry-failed")
     assert sum(entry["retries"] for entry in empty.json("status")["entries"]) > 20
@@ -25,16 +25,16 @@ def test_a_server_that_fails_three_requests_in_ten_gives_the_scores_of_a_clean_r
     assert faulty.equals(sound)
 
 
-def test_concurrency_is_used_and_never_exceeded(empty, server):
-    server.latency = lambda seen: 0.3
+def test_concurrency_is_used_and_never_exceeded(empty, server, clock):
+    server.latency = lambda seen: 60
     empty.fill(tasks=15).run("--concurrency", 5)
     assert max(seen.in_flight for seen in server.seen) == 5
 
 
-def test_a_run_backs_off_to_what_the_server_takes_and_then_recovers(empty, server):
-    server.latency = lambda seen: 0.15
+def test_a_run_backs_off_to_what_the_server_takes_and_then_recovers(empty, server, clock):
+    server.latency = lambda seen: 60
     server.script = lambda seen: Fail(429) if len(server.seen) < 60 and seen.in_flight > 3 else fair(seen)
-    empty.fill(tasks=40).configure(run="backoff = 0.02")
+    empty.fill(tasks=40).configure(run="backoff = 8")
     result = empty.run("--scaffold", "plain-x4", "--concurrency", 16)
     assert 0 < result["models"][0]["faults"] < 35
     assert max(seen.in_flight for seen in server.seen[-40:]) >= 12
@@ -53,14 +53,14 @@ def test_a_burst_of_rate_limits_halves_the_width_once():
     assert asyncio.run(burst()) == 4
 
 
-def test_a_slow_model_does_not_hold_up_another(space, server):
-    server.latency = lambda seen: 0.5 if seen.model == "judge" else 0
+def test_a_slow_model_does_not_hold_up_another(space, server, clock):
+    server.latency = lambda seen: 60 if seen.model == "judge" else 0
     space.run("--model", OTHER, "--concurrency", 1)
     assert [seen.model for seen in server.seen[-2:]] == ["judge", "judge"]
 
 
 def test_a_dead_model_is_given_up_while_the_others_finish(empty, server):
-    empty.fill(tasks=40).configure(run="backoff = 0.001\nretries = 1")
+    empty.fill(tasks=40).configure(run="backoff = 0\nretries = 1")
     server.script = lambda seen: Fail(503) if seen.model == "judge" else fair(seen)
     result = empty.run("--model", OTHER, "--model", "nobody/x", "--concurrency", 2, status=3)
     assert result["cells"] == {"done": 40, "missing": 80, "failed": 0, "stale": 0}
