@@ -86,8 +86,11 @@ def test_a_bad_argument_sends_nothing(benchmark, server, arguments):
 
 @pytest.mark.skipif(os.name == "nt", reason="a process cannot send itself Ctrl-C on Windows")
 def test_an_interrupt_seals_the_reply_in_flight_before_it_is_raised(space, benchmark, server):
-    server.latency = lambda seen: os.kill(os.getpid(), signal.SIGINT) or 0.5
-    with pytest.raises(KeyboardInterrupt):
+    script = server.script
+    server.script = lambda seen: os.kill(os.getpid(), signal.SIGINT) or script(seen)
+    server.hold()
+    release_when_stopping = patch("sys.stderr.write", lambda text: "Stopping" in text and server.release())
+    with release_when_stopping, pytest.raises(KeyboardInterrupt):
         benchmark.run(MODEL, concurrency=1)
     assert len(server.seen) == sum(bool(each.reply) for each in space.attempts()) == 1
 

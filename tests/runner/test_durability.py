@@ -4,7 +4,6 @@ import errno
 import os
 import random
 import signal
-import time
 
 import click
 import pytest
@@ -13,6 +12,7 @@ from judgementbench.cli import progress
 from judgementbench.core.records import Model
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.store import journal
+from tests.support.background import Background
 from tests.support.server import HANG, fair
 from tests.support.space import MODEL, OTHER, Space
 
@@ -27,18 +27,18 @@ def replies(space):
 def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, server):
     empty.fill(tasks=32)
     job, rng, sealed = ["--scaffold", "plain-x8", "--concurrency", 4], random.Random(0), set()
-    server.latency = lambda seen: rng.uniform(0, 0.02)
+    # Only so many replies a round, so that work is left for every round however late the kill comes.
+    server.script = lambda seen: fair(seen) if len(server.seen) <= asked_before + 12 else HANG
     for _ in range(20):
         asked_before = len(server.seen)
-        process = empty.fork("run", "--model", MODEL, *job)
-        server.wait_for(asked_before + rng.randint(1, 8))
-        time.sleep(rng.uniform(0, 0.02))
-        process.kill()
-        process.join()
+        with Background(empty, "run", "--model", MODEL, *job) as process:
+            server.wait_for(asked_before + rng.randint(1, 12))
+            process.send_signal(signal.SIGKILL)
         now_sealed = replies(empty)
         assert now_sealed >= sealed
         assert len(server.seen) - asked_before - len(now_sealed - sealed) <= 4
         sealed = now_sealed
+    server.script = fair
     empty.run(*job)
     assert len(replies(empty)) == 32 * 8
     assert len([path for path in (empty.root / "runs").rglob("*") if path.is_file()]) == 32
@@ -48,36 +48,41 @@ def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, se
 @posix
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_signal_to_stop_waits_for_the_replies_in_flight(empty, server, name):
-    server.latency = lambda seen: 1
-    process = empty.fill(tasks=10).fork("run", "--model", MODEL, "--concurrency", 3, status=3)
-    server.wait_for(3)
-    os.kill(process.pid, getattr(signal, name))
-    process.join()
-    assert process.exitcode == 0
-    assert len(replies(empty)) == len(server.seen) < 10
+    server.hold()
+    with Background(empty.fill(tasks=10), "run", "--model", MODEL, "--concurrency", 3) as process:
+        server.wait_for(3)
+        process.send_signal(getattr(signal, name))
+        process.wait_for("Stopping")
+        server.release()
+        assert process.wait() == 3
+    assert len(replies(empty)) == len(server.seen) == 3
 
 
 @posix
 def test_a_second_ctrl_c_does_not_wait(space, server):
     server.script = lambda seen: HANG if "t3" in seen.turns[0] else fair(seen)
-    with space.spawn("run", "--model", MODEL, "--concurrency", 1) as process:
+    with Background(space, "run", "--model", MODEL, "--concurrency", 1) as process:
         server.wait_for(3)
         process.send_signal(signal.SIGINT)
-        next(line for line in process.stdout if "Stopping" in line)
+        process.wait_for("Stopping")
         process.send_signal(signal.SIGINT)
-        output = process.communicate(timeout=60)[0]
-    assert (process.returncode, len(replies(space))) == (3, 2)
+        assert process.wait() == 3
+    assert len(replies(space)) == 2
     assert space.json("status")["entries"][0]["faults"] == {"abandoned": 1}
-    assert "Traceback" not in output
+    assert b"Traceback" not in process.output
 
 
+@posix
 def test_two_runs_at_once_pay_for_each_call_once(empty, server):
-    server.latency = lambda seen: 0.1
     empty.fill(tasks=20)
-    processes = [empty.fork("run", "--model", MODEL, "--model", OTHER, "--concurrency", 2) for _ in range(2)]
-    for process in processes:
-        process.join(120)
-    assert [process.exitcode for process in processes] == [0, 0]
+    command = ["run", "--model", MODEL, "--model", OTHER, "--concurrency", 2]
+    server.hold()
+    with Background(empty, *command) as first:
+        server.wait_for(4)
+        with Background(empty, *command) as second:
+            second.wait_for("Another run is using")
+            server.release()
+            assert (first.wait(), second.wait()) == (0, 0)
     assert len(server.seen) == len(replies(empty)) == 40
 
 
@@ -114,11 +119,11 @@ def test_at_a_terminal_the_replies_a_full_disk_refused_can_be_saved(empty, serve
     assert len(replies(empty)) == len(server.seen) >= 5
 
 
-def test_a_crash_in_a_scaffold_costs_none_of_the_replies_in_flight(empty, server, monkeypatch):
+def test_a_crash_in_a_scaffold_costs_none_of_the_replies_in_flight(empty, server, clock, monkeypatch):
     monkeypatch.setattr(Groups, "read", lambda *_: 1 / 0)
-    server.latency = lambda seen: 0.1 * seen.in_flight
+    server.latency = lambda seen: 10 * seen.in_flight
     assert "ZeroDivisionError" in empty.fill(tasks=20).jb("run", "--model", MODEL, "--concurrency", 4, status=1).err
-    assert 1 < len(replies(empty)) == len(server.seen) < 20
+    assert len(replies(empty)) == len(server.seen) == 4
 
 
 def test_a_reader_misses_nothing_when_another_process_compacts_under_it(space, server, monkeypatch):
