@@ -13,11 +13,11 @@ from judgementbench.audit import probes
 from judgementbench.audit.biases import bias_probes
 from judgementbench.audit.effects import concluded
 from judgementbench.audit.features import Feature, built_in_features
-from judgementbench.core.records import Call, Draw, Entry, Observation, Reply
+from judgementbench.cells.transcripts import AnsweredCall
+from judgementbench.core.records import Draw, Entry, Observation
 from judgementbench.providers.simulated import SimulatedJudge
 from judgementbench.scaffolds import Outcome, Scaffold
 from judgementbench.scaffolds.groups import Groups
-from judgementbench.scaffolds.protocol import Reading
 from judgementbench.stats.metrics import standardised
 from judgementbench.store.gold import Gold
 
@@ -152,7 +152,7 @@ def _auditor(population, marks, names, tested, blank=None):
     results, calls = population.results({str(ENTRY): marks}, blank=blank), {}
     for task, row in zip(population.tasks, marks.tolist(), strict=True) if "position" in names else ():
         seen = tuple(map(Observation, task.texts, range(1, ITEMS + 1), row))
-        calls[task.id] = [Outcome(Call(Draw(task.id, 1, 1), "", tuple(task.texts)), Reply(""), Reading(seen))]
+        calls[task.id] = [AnsweredCall(Draw(task.id, 1, 1), tuple(task.texts), seen)]
     features = [tested[name] for name in names if name in tested]
     return lambda seed: [
         each for each in bias_probes(drawn(results, seed), ENTRY, features, calls) if each.name in names

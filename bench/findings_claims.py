@@ -96,7 +96,8 @@ def _gaps(field, level):
 
     def contrasts(results, seeds):
         sides = results.entries[:3], results.entries[3:]
-        return np.array([compare(drawn(results, seed), *sides).difference.sign for seed in range(seeds)])
+        signs = {"a ahead": 1, "too close to call": 0, "b ahead": -1}
+        return np.array([signs[compare(drawn(results, seed), *sides).verdict] for seed in range(seeds)])
 
     name, gap = "a contrast of three models with three", means.iloc[:3].mean() - means.iloc[3:].mean()
     yield power(name, f"a gap of {gap:.3f}", contrasts(planted, PLANTED_SEEDS) > 0)

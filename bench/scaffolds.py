@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from bench import scaffolds_pairs
 from bench.measuring import Figure
-from bench.simulated_judges import PUBLISHED_JUDGE, Laboratory, built_in, paired
+from bench.simulated_judges import PUBLISHED_JUDGE, SimulatedTrial, built_in, paired
 from judgementbench.analysis.blending import Blender
 from judgementbench.audit.diagnostics import calibration, diagnosis
 from judgementbench.core.config import Config
@@ -15,6 +15,7 @@ from judgementbench.dataset.synthetic import FACETS
 from judgementbench.providers.simulated import Traits
 from judgementbench.scaffolds.protocol import observations_in, win_chances
 from judgementbench.stats.metrics import Compressed
+from tests.support.playing import transcript
 
 SEEDS = (1, 2, 3, 4, 5)
 
@@ -29,13 +30,13 @@ def figures(scratch):
 def _forced_choice(scratch):
     scaffold, aucs, labelled = built_in(scratch, "pairwise"), [], {}
     for seed in SEEDS:
-        lab, rng = Laboratory(PUBLISHED_JUDGE, seed, tasks=4, items=40), np.random.default_rng(seed)
-        for task in lab.tasks:
-            replay = lab.play(scaffold, task)
-            graded_tasks = lab.graded_tasks(task, replay)
-            found = diagnosis(lab.entry(scaffold), {task.id: [replay]}, [graded_tasks], [])
+        trial, rng = SimulatedTrial(PUBLISHED_JUDGE, seed, tasks=4, items=40), np.random.default_rng(seed)
+        for task in trial.tasks:
+            replay = trial.play(scaffold, task)
+            entry, graded = trial.entry(scaffold), trial.graded(task, replay)
+            found = diagnosis(entry, scaffold.kind, {task.id: [transcript(entry, replay)]}, [graded], [])
             aucs.append((found.auc_one_order, found.auc_both_orders, found.auc))
-            quality = dict(zip(graded_tasks.gold.items, graded_tasks.gold.values, strict=True))
+            quality = dict(zip(graded.gold.items, graded.gold.values, strict=True))
             chances = win_chances(observations_in(replay.history))
             labels = rng.random(len(chances)) < expit([quality[a] - quality[b] for a, b in chances])
             labelled[task.id] = np.array([list(chances.values()), labels])
@@ -60,13 +61,13 @@ def _facets(scratch):
     fitted, equal = built_in(scratch, "facets-fitted"), built_in(scratch, "facets", facets=dict.fromkeys(FACETS, 1))
     weights, scores = [], []
     for seed in SEEDS:
-        lab = Laboratory(Traits(noise=0.5, lasting=0.3), seed, tasks=20, items=40, rater_noise=0.8)
-        dev = [lab.graded_tasks(task, lab.play(fitted, task), lab.play(equal, task)) for task in lab.tasks]
+        trial = SimulatedTrial(Traits(noise=0.5, lasting=0.3), seed, tasks=20, items=40, rater_noise=0.8)
+        dev = [trial.graded(task, trial.play(fitted, task), trial.play(equal, task)) for task in trial.tasks]
         blender = Blender(Config(), dev.copy)
-        weights.append([blender.fitted(lab.entry(fitted))[facet] for facet in FACETS])
+        weights.append([blender.fitted(trial.entry(fitted))[facet] for facet in FACETS])
         for each in dev:
             cells = blender.completed(each.task.id, each.cells)
-            scores.append([lab.agreement(Compressed(), each.task, cell.scores) for cell in cells])
+            scores.append([trial.agreement(Compressed(), each.task, cell.scores) for cell in cells])
     worst = np.abs(np.array(weights) - list(FACETS.values())).max()
     yield Figure(
         f"Weights fitted to facets mixed {_slashed(FACETS.values(), 1)}, on {len(SEEDS)} seeds of 20 tasks",
@@ -82,10 +83,10 @@ def _orders(scratch):
     scaffolds = [built_in(scratch, "plain-x4"), built_in(scratch, "plain-x8", order="independent")]
     scaffolds.append(built_in(scratch, "plain-x4", order="independent"))
     scores = [
-        [lab.agreement(Compressed(), task, each.score(lab.play(each, task).history)) for each in scaffolds]
+        [trial.agreement(Compressed(), task, each.score(trial.play(each, task).history)) for each in scaffolds]
         for seed in SEEDS
-        for lab in [Laboratory(Traits(noise=0.6, position=0.6), seed, tasks=20, items=40)]
-        for task in lab.tasks
+        for trial in [SimulatedTrial(Traits(noise=0.6, position=0.6), seed, tasks=20, items=40)]
+        for task in trial.tasks
     ]
     gap, words = paired(scores)
     return Figure(

@@ -11,7 +11,7 @@ from pairsort import PairSorter
 from scipy.special import expit
 
 from bench.measuring import Figure, ratio
-from bench.simulated_judges import PUBLISHED_JUDGE, Laboratory, built_in, paired
+from bench.simulated_judges import PUBLISHED_JUDGE, SimulatedTrial, built_in, paired
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Draw
 from judgementbench.scaffolds.orders import balanced_pairs
@@ -45,14 +45,14 @@ def figures(scratch):
 def _tournament(scratch):
     taus, stopped, curves, by_chance = {budget: [] for budget in BUDGETS}, [], [], []
     for seed in SEEDS:
-        lab = Laboratory(PUBLISHED_JUDGE, seed, tasks=1, items=ITEMS)
-        (task,) = lab.tasks
-        every = lab.play(built_in(scratch, "pairwise"), task)
+        trial = SimulatedTrial(PUBLISHED_JUDGE, seed, tasks=1, items=ITEMS)
+        (task,) = trial.tasks
+        every = trial.play(built_in(scratch, "pairwise"), task)
         outcomes = {each.call.shown: each for each in every.history}
         for budget in BUDGETS:
             # Neither side stops early, so that both spend the whole budget.
             scaffold = built_in(scratch, "tournament", pairs_per_item=budget / ITEMS, patience=budget)
-            replay = lab.play(scaffold, task)
+            replay = trial.play(scaffold, task)
             runs = (
                 _pairsort(task, outcomes, seed, max_pairs=budget, pair_strategy=strategy, adaptive=False)
                 for strategy in ("active", "swiss")
@@ -60,13 +60,13 @@ def _tournament(scratch):
             theirs, used = zip(*runs, strict=True)
             assert {len(replay.history) / 2, *used} == {budget}
             taus[budget].append(
-                [lab.agreement(kendall, task, each) for each in (scaffold.score(replay.history), *theirs)]
+                [trial.agreement(kendall, task, each) for each in (scaffold.score(replay.history), *theirs)]
             )
-        early = lab.play(built_in(scratch, "tournament", pairs_per_item=budget / ITEMS), task)
+        early = trial.play(built_in(scratch, "tournament", pairs_per_item=budget / ITEMS), task)
         default, used = _pairsort(task, outcomes, seed, max_pairs=budget)
-        both = (lab.agreement(kendall, task, each) for each in (scaffold.score(early.history), default))
+        both = (trial.agreement(kendall, task, each) for each in (scaffold.score(early.history), default))
         stopped.append([*both, len(early.history) / 2, used])
-        score = partial(_score, lab, task, scaffold)
+        score = partial(_score, trial, task, scaffold)
         curves.append([score(replay.history[:end]) for end in CALLS])
         draws = (_random_pairs(task, draw) for draw in range(RANDOM_DRAWS))
         by_chance += [score([outcomes[pair[::way]] for pair in pairs for way in (1, -1)]) for pairs in draws]
@@ -86,8 +86,8 @@ def _tournament(scratch):
     yield ratio(name, next(reached, np.inf), 2 * most, "calls", 0.6)
 
 
-def _score(lab, task, scaffold, history):
-    return lab.agreement(Compressed(), task, scaffold.score(history))
+def _score(trial, task, scaffold, history):
+    return trial.agreement(Compressed(), task, scaffold.score(history))
 
 
 def _random_pairs(task, draw):

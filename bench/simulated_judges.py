@@ -7,6 +7,7 @@ import numpy as np
 
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.cells.cell import Cell
+from judgementbench.cells.replaying import with_replies
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace
@@ -25,7 +26,7 @@ def built_in(scratch, name, **settings):
     return replace(scaffold, kind=scaffold.kind.model_copy(update=settings))
 
 
-class Laboratory:
+class SimulatedTrial:
     """Simulated tasks whose gold is the true quality, unless `design` gives the raters noise."""
 
     def __init__(self, traits, seed, **design):
@@ -42,15 +43,15 @@ class Laboratory:
         assert not replay.advance()
         return replay
 
-    def graded_tasks(self, task, *replays):
-        cells = [Cell(self.entry(each.scaffold), task.id, 1).played(each, journal=None) for each in replays]
+    def graded(self, task, *replays):
+        cells = [with_replies(Cell(self.entry(replay.planner), task.id, 1), replay, journal=None) for replay in replays]
         return GradedTask(task, self._golds[task.id], GoldVector.of(task, self._golds[task.id]), cells)
 
     def entry(self, scaffold):
         return Entry(self.judge.name, scaffold.name)
 
     def agreement(self, metric, task, scores):
-        key = self.graded_tasks(task).gold
+        key = self.graded(task).gold
         return float(key.score(metric, key.align([scores]))[0])
 
 

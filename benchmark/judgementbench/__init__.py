@@ -6,7 +6,7 @@ What this module exports is the whole public Python API. Every submodule is inte
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from judgementbench.core.errors import InputError, JudgementBenchError, WriteError
+from judgementbench.core.errors import InputError, InputWarning, JudgementBenchError, WriteError
 from judgementbench.core.version import __version__
 
 if TYPE_CHECKING:
@@ -15,20 +15,26 @@ if TYPE_CHECKING:
         Benchmark,
         Call,
         Draw,
+        Hooks,
         Interval,
         Item,
         Kind,
         Observation,
         Outcome,
+        PreparedRun,
         Reading,
         Reply,
         Task,
         Token,
         Usage,
         bradley_terry,
+        demo,
+        doctor,
+        init,
         noise_ceiling,
         paired_difference,
         score,
+        simulate,
         standings,
     )
 else:
@@ -48,13 +54,16 @@ __all__ = [
     "Benchmark",
     "Call",
     "Draw",
+    "Hooks",
     "InputError",
+    "InputWarning",
     "Interval",
     "Item",
     "JudgementBenchError",
     "Kind",
     "Observation",
     "Outcome",
+    "PreparedRun",
     "Reading",
     "Reply",
     "Task",
@@ -63,8 +72,12 @@ __all__ = [
     "WriteError",
     "__version__",
     "bradley_terry",
+    "demo",
+    "doctor",
+    "init",
     "noise_ceiling",
     "paired_difference",
     "score",
+    "simulate",
     "standings",
 ]

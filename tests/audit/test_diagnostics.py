@@ -7,7 +7,16 @@ from judgementbench.audit.diagnostics import diagnosis
 from judgementbench.cells.cell import Cell
 from judgementbench.core.records import Entry
 from judgementbench.store.gold import Gold
-from tests.support.playing import built_in, ladder, picks_the_better, picks_the_first, play, scores_of, scoring
+from tests.support.playing import (
+    built_in,
+    ladder,
+    picks_the_better,
+    picks_the_first,
+    play,
+    scores_of,
+    scoring,
+    transcript,
+)
 from tests.support.server import fair_scores
 from tests.support.space import MODEL
 from tests.support.wire import Say
@@ -16,10 +25,8 @@ from tests.support.wire import Say
 def diagnosed(name, size, judge):
     task, entry = ladder(size), Entry("a/b", name)
     replay, gold = play(built_in(name), task, judge), Gold(task.id, {"rater": {each: int(each) for each in task.texts}})
-    graded_tasks = GradedTask(
-        task, gold, GoldVector.of(task, gold), [Cell(entry, task.id, 1, scores=scores_of(replay))]
-    )
-    return diagnosis(entry, {task.id: [replay]}, [graded_tasks], [graded_tasks])
+    graded = GradedTask(task, gold, GoldVector.of(task, gold), [Cell(entry, task.id, 1, scores=scores_of(replay))])
+    return diagnosis(entry, replay.planner.kind, {task.id: [transcript(entry, replay)]}, [graded], [graded])
 
 
 def test_a_perfect_judge_shows_no_flaw():

@@ -14,7 +14,7 @@ PUBLIC_KEY = "age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p"
 
 CONFIG = f"""preferred = "{A}"
 [run]
-backoff = 0.001
+backoff = 0
 retries = 0
 [models."{MODEL}"]
 prices = {{ input = 1, output = 2 }}

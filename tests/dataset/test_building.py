@@ -79,7 +79,7 @@ def test_an_edit_names_exactly_the_cells_it_makes_stale(space, server):
 def test_at_a_terminal_an_edit_can_be_called_off(space, server, monkeypatch):
     space.run()
     before = space.snapshot()
-    monkeypatch.setattr("judgementbench.cli.changes.has_terminal", lambda: True)
+    monkeypatch.setattr("judgementbench.cli.terminal.has_terminal", lambda: True)
     monkeypatch.setattr("click.termui.visible_prompt_func", lambda prompt: "n")
     space.jb("task", "drop", "t1", "i1", status=1)
     space.load("edit.csv", "task,item,text", [("t1", "i1", "Reworded.")], status=1)

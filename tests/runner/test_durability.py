@@ -8,7 +8,7 @@ import signal
 import click
 import pytest
 
-from judgementbench.cli import progress
+from judgementbench.cli import terminal
 from judgementbench.core.records import Model
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.store import journal
@@ -41,7 +41,7 @@ def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, se
     server.script = fair
     empty.run(*job)
     assert len(replies(empty)) == 32 * 8
-    assert len([path for path in (empty.root / "runs").rglob("*") if path.is_file()]) == 32
+    assert len([path for path in (empty.root / "runs" / "journal").rglob("*") if path.is_file()]) == 32
     empty.jb("check")
 
 
@@ -113,7 +113,7 @@ def test_a_full_disk_stops_the_spending_and_damages_nothing(empty, server, disk)
 
 
 def test_at_a_terminal_the_replies_a_full_disk_refused_can_be_saved(empty, server, disk, monkeypatch):
-    monkeypatch.setattr(progress, "has_terminal", lambda: True)
+    monkeypatch.setattr(terminal, "has_terminal", lambda: True)
     monkeypatch.setattr(click, "confirm", lambda *_, **__: disk.clear() or True)
     empty.fill(tasks=20).jb("run", "--model", MODEL, "--concurrency", 2, "--yes", status=1)
     assert len(replies(empty)) == len(server.seen) >= 5

@@ -47,8 +47,8 @@ def test_a_burst_of_rate_limits_halves_the_width_once():
         for slot in slots:
             await slot.__aenter__()
         for _ in range(3):
-            throttle.narrow(sent_at)
-        return throttle.width
+            throttle.decrease(sent_at)
+        return throttle.limit
 
     assert asyncio.run(burst()) == 4
 

@@ -101,7 +101,7 @@ PINS = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in LIBRARY.paths))
+@pytest.mark.parametrize("name", LIBRARY.names)
 def test_no_round_of_any_built_in_ever_changes_its_calls(name):
     """As above. A new built-in needs a pin of its own."""
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from judgementbench.cells.cell import State
+from judgementbench.cells.transcripts import AnsweredCall, Transcript
 from judgementbench.core.config import Config
 from judgementbench.core.records import Item, Reply, Task
 from judgementbench.core.workspace import Workspace
@@ -43,8 +45,13 @@ def play(scaffold, task, judge):
     return replay
 
 
+def transcript(entry, replay):
+    calls = (AnsweredCall(done.call.draw, done.call.shown, done.reading.observations) for done in replay.history)
+    return Transcript(entry, 1, State.DONE, tuple(calls), tuple(replay.round_ends))
+
+
 def scores_of(replay):
-    return replay.scaffold.score(replay.history)
+    return replay.planner.score(replay.history)
 
 
 def shown_in(replay):

@@ -3,7 +3,6 @@
 import csv
 import json
 import logging
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -46,11 +45,6 @@ def jb(*arguments, status=0):
             logging.disable(logging.NOTSET)
     assert status is None or result.status == status, result.text
     return result
-
-
-def _jb_in(environment, status, *arguments):
-    os.environ.update(environment)
-    jb(*arguments, status=status)
 
 
 def write_csv(path, header, rows):
@@ -115,18 +109,6 @@ class Space:
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         return subprocess.Popen(command, text=True, **{"env": os.environ, **streams, **options})
 
-    def fork(self, *arguments, status=0):
-        """As `spawn`, from a process that has done the slow imports already."""
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.support.warm"])
-        process = context.Process(
-            target=_jb_in, args=(dict(os.environ), status, "-C", self.root, *arguments), daemon=True
-        )
-        # The fork server finds what to preload only through the environment.
-        with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[2])):
-            process.start()
-        return process
-
     def fill(self, **size):
         self.jb("import", write_tables(self.inbox, **size))
         return self
@@ -134,7 +116,7 @@ class Space:
     def load(self, name, header, rows, status=0):
         return self.jb("import", write_csv(self.inbox / name, header, rows), status=status)
 
-    def configure(self, text="", run="backoff = 0.001"):
+    def configure(self, text="", run="backoff = 0"):
         (self.root / "judgementbench.toml").write_text(f"{text}\n[run]\n{run}\n", encoding="utf-8")
 
     @property

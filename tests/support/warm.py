@@ -1,4 +1,4 @@
-"""Does a run's slow first-time work, for the processes that `Space.fork` starts from this one."""
+"""Does a run's slow first-time work, for the processes that `Background` starts from this one."""
 
 from importlib import import_module
 
@@ -7,7 +7,7 @@ from inspect_ai.model import get_model_info
 for module in (
     "genai_prices.data",
     "inspect_ai.model._providers.openai_compatible",
-    "judgementbench.cli.progress",
+    "judgementbench.api.running",
     "judgementbench.providers.client",
     "openai.resources.chat",
     "tests.support.space",

@@ -28,7 +28,7 @@ OPTIONS = st.sampled_from(
     [
         ReadOptions(),
         ReadOptions(missing=["NA", "1"], scale=(0, 2)),
-        ReadOptions(renamed={"ada": "grade", "bo": "task"}),
+        ReadOptions(renamed={"ada": ["grade"], "bo": ["task"]}),
         ReadOptions(ignored=["item", "bo"]),
     ]
 )

@@ -1,8 +1,7 @@
 """The paired verdict between two entries, or between two groups of them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from judgementbench.analysis.results import Results
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
+from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
-from judgementbench.stats.intervals import ComparisonVerdict, Interval, mean_interval, tasks_needed, verdict
+from judgementbench.stats.intervals import ComparisonVerdict, mean_interval, tasks_needed, verdict
 
 UNEQUAL_TOKENS = 1.25
 
@@ -20,45 +20,27 @@ Side = Sequence[Entry]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Result):
     a: str
     b: str
     """An entry, or several joined by " + "."""
     metric: str
-    means: tuple[float, float]
-    """Of a and of b, on the tasks that all have."""
-    difference: Interval
+    score_a: float
+    score_b: float
+    """On the tasks that all have."""
+    difference: float
+    low: float | None
+    high: float | None
     tasks: int
+    verdict: ComparisonVerdict
     tasks_needed: int | None
-    tokens: tuple[float | None, float | None]
-    """For one task, by the average entry of each side; None for scores that were not made here."""
-    simulated: tuple[bool, bool]
-    control: Entry | None
-    """An entry that would spend about as much as the dearer side, on nothing but repetition."""
+    tokens_a: float | None
+    tokens_b: float | None
+    """For one task, by the average entry of the side; None for scores that were not made here."""
+    equal_compute_control: Entry | None = field(metadata=JSON_AS_TEXT)
+    """An entry that would spend about as much as the costlier side, on nothing but repetition."""
     warnings: Sequence[str]
-
-    @property
-    def verdict(self) -> ComparisonVerdict:
-        return verdict(self.difference)
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "a": self.a,
-            "b": self.b,
-            "metric": self.metric,
-            "score_a": self.means[0],
-            "score_b": self.means[1],
-            "difference": self.difference.value,
-            "low": self.difference.low,
-            "high": self.difference.high,
-            "tasks": self.tasks,
-            "verdict": self.verdict,
-            "tasks_needed": self.tasks_needed,
-            "tokens_a": self.tokens[0],
-            "tokens_b": self.tokens[1],
-            "equal_compute_control": str(self.control) if self.control else None,
-            "warnings": self.warnings,
-        }
+    simulated: tuple[bool, bool] = field(metadata=NOT_IN_JSON)
 
 
 def find_entry(results: Results, name: str) -> Entry:
@@ -87,23 +69,29 @@ def compare(results: Results, a: Side, b: Side) -> Comparison:
     warnings = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))]
     control = None
     if tokens[0] and tokens[1]:
-        (less, cheaper), (more, dearer) = sorted([(tokens[0], a), (tokens[1], b)], key=lambda side: side[0])
+        (less, cheaper), (more, costlier) = sorted([(tokens[0], a), (tokens[1], b)], key=lambda side: side[0])
         if more / less >= UNEQUAL_TOKENS:
-            warnings.append(f"{_name(dearer)} used {more / less:.1f} times the tokens of {_name(cheaper)}.")
+            warnings.append(f"{_name(costlier)} used {more / less:.1f} times the tokens of {_name(cheaper)}.")
             if len(a) == len(b) == 1:
-                control = _equal_compute(cheaper[0], dearer[0], more / less)
+                control = _equal_compute(cheaper[0], costlier[0], more / less)
+    difference = mean_interval(gaps)
     return Comparison(
-        _name(a),
-        _name(b),
-        results.metric,
-        (float(first.mean()), float(second.mean())),
-        mean_interval(gaps),
-        len(gaps),
-        tasks_needed(float(gaps.mean()), float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
-        tokens,
-        (_is_simulated(results, a), _is_simulated(results, b)),
-        control,
-        warnings,
+        a=_name(a),
+        b=_name(b),
+        metric=results.metric,
+        score_a=float(first.mean()),
+        score_b=float(second.mean()),
+        difference=difference.value,
+        low=difference.low,
+        high=difference.high,
+        tasks=len(gaps),
+        verdict=verdict(difference),
+        tasks_needed=tasks_needed(float(gaps.mean()), float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
+        tokens_a=tokens[0],
+        tokens_b=tokens[1],
+        equal_compute_control=control,
+        warnings=warnings,
+        simulated=(_is_simulated(results, a), _is_simulated(results, b)),
     )
 
 
@@ -122,12 +110,12 @@ def _tokens(results: Results, side: Side) -> float | None:
     return sum(cost.tokens / cost.cells for cost in costs) / len(costs)
 
 
-def _equal_compute(cheaper: Entry, dearer: Entry, ratio: float) -> Entry | None:
-    cheap, dear = Ensemble.parse(cheaper.scaffold), Ensemble.parse(dearer.scaffold)
-    share_a_base = (cheaper.model, cheap.base) == (dearer.model, dear.base)
+def _equal_compute(cheaper: Entry, costlier: Entry, ratio: float) -> Entry | None:
+    cheap, dear = Ensemble.parse(cheaper.scaffold), Ensemble.parse(costlier.scaffold)
+    share_a_base = (cheaper.model, cheap.base) == (costlier.model, dear.base)
     passes = dear.times if share_a_base else min(round(ratio * cheap.times), MAX_PASSES)
     control = Entry(cheaper.model, f"{cheap.base}-x{passes}-fixed")
-    return control if passes > cheap.times and control != dearer and not cheaper.is_blend else None
+    return control if passes > cheap.times and control != costlier and not cheaper.is_blend else None
 
 
 def _replies(results: Results, side: Side) -> ReplySummary:

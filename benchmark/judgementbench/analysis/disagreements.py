@@ -1,14 +1,14 @@
-"""Where judges and gold part ways, item by item. All of it is private."""
+"""Where judges and gold disagree, item by item. All of it is private."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from judgementbench.analysis.graded_task import GradedTask
-from judgementbench.core.records import Entry, Item
-from judgementbench.scaffolds import Outcome
+from judgementbench.cells.transcripts import AnsweredCall
+from judgementbench.core.records import Entry, Item, Reply
 from judgementbench.stats.ceiling import item_means
 from judgementbench.stats.metrics import Array, standardised
 
@@ -33,7 +33,7 @@ class Reason:
     reply: str = field(repr=False)
 
 
-def judged(graded: GradedTask, entry: Entry) -> list[JudgedItem]:
+def judged_items(graded: GradedTask, entry: Entry) -> list[JudgedItem]:
     """The items that have both gold and the entry's score, best gold first."""
     if entry not in graded.rows:
         return []
@@ -43,7 +43,7 @@ def judged(graded: GradedTask, entry: Entry) -> list[JudgedItem]:
     )
     return sorted(
         (JudgedItem(items[item], *rest) for item, *rest in columns if not np.isnan(rest[1])),
-        key=lambda each: -each.gold,
+        key=lambda judged: -judged.gold,
     )
 
 
@@ -56,17 +56,19 @@ def disputed_by_all(graded: GradedTask, entries: Sequence[Entry]) -> dict[str, f
     return {graded.gold.items[index]: float(gaps[:, index].mean()) for index in np.flatnonzero(is_disputed).tolist()}
 
 
-def reason_for(item: str, history: Sequence[Outcome]) -> Reason | None:
+def reason_for(item: str, calls: Sequence[AnsweredCall], replies: Mapping[str, Reply]) -> Reason | None:
     """The longest reply that saw the item, with the lines of it that name the item's number."""
-    replies = [
-        (f"{each.reply.reasoning}\n{each.reply.text}".strip(), each.call) for each in history if item in each.call.shown
-    ]
-    if not replies:
+    texts = {
+        call: f"{replies[call.attempt].reasoning}\n{replies[call.attempt].text}".strip()
+        for call in calls
+        if item in call.shown
+    }
+    if not texts:
         return None
-    reply, call = max(replies, key=lambda each: len(each[0]))
+    call, text = max(texts.items(), key=lambda pair: len(pair[1]))
     position = call.shown.index(item) + 1
     names_it = re.compile(rf"\b(?:answer|idea|item|id)\W{{0,3}}{position}\b|^\W{{0,4}}{position}[.:)*]", re.IGNORECASE)
-    return Reason(position, "\n".join(line for line in reply.splitlines() if names_it.search(line)), reply)
+    return Reason(position, "\n".join(line for line in text.splitlines() if names_it.search(line)), text)
 
 
 def _gaps(graded: GradedTask, entry: Entry) -> Array:

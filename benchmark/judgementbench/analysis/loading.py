@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from judgementbench.analysis.blending import Blender
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
-from judgementbench.cells.cache import CellCache
-from judgementbench.cells.replaying import with_recorded
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
@@ -19,25 +18,27 @@ class GradedTaskLoader:
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        self._cache = CellCache(vault)
+        self._reader = CellReader(vault)
         self._opened: dict[str, GradedTask] = {}
-        self.blender = Blender(vault.workspace.config, self.dev)
+        self.blender = Blender(vault.workspace.config, self.dev_tasks)
 
     def graded_tasks(self, tasks: Sequence[Task], purpose: str) -> list[GradedTask]:
         """With blends and fitted weights. `purpose` goes in the log if any task is held out."""
-        opened = list(map(self._open, tasks))
-        if any(each.usable for each in opened if each.task.split == "holdout"):
+        opened = self._open(tasks)
+        if any(graded.usable for graded in opened if graded.task.split == "holdout"):
             log_look(self._vault, tasks, purpose)
-        return [replace(each, cells=self.blender.completed(each.task.id, each.cells)) for each in opened]
+        return [replace(graded, cells=self.blender.completed(graded.task.id, graded.cells)) for graded in opened]
 
-    def dev(self) -> list[GradedTask]:
+    def dev_tasks(self) -> list[GradedTask]:
         """What may be fitted on: every dev task, with its cells as they were run."""
-        return list(map(self._open, load_tasks(self._vault, Selection())))
+        return self._open(load_tasks(self._vault, Selection()))
 
-    def _open(self, task: Task) -> GradedTask:
-        vault = self._vault
-        if task.id not in self._opened:
-            grades = load_gold(vault, task.id)
-            cells = with_recorded(vault, task, self._cache.run_cells(task))
-            self._opened[task.id] = GradedTask(task, grades, GoldVector.of(task, grades), cells)
-        return self._opened[task.id]
+    def _open(self, tasks: Sequence[Task]) -> list[GradedTask]:
+        new = [task for task in tasks if task.id not in self._opened]
+        grades = {task.id: load_gold(self._vault, task.id) for task in new}
+        cells = self._reader.cells(new)
+        for task in new:
+            self._opened[task.id] = GradedTask(
+                task, grades[task.id], GoldVector.of(task, grades[task.id]), cells[task.id]
+            )
+        return [self._opened[task.id] for task in tasks]

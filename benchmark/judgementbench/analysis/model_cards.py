@@ -25,27 +25,27 @@ class ModelCard:
 
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
     """By model name. No two have the same label."""
-    facts: dict[str, ModelDetails] = {}
+    details: dict[str, ModelDetails] = {}
     for cell in cells:
-        if cell.entry.model not in facts or cell.facts.label:
-            facts[cell.entry.model] = cell.facts
-    cards = {name: _card(config, name, known) for name, known in facts.items()}
+        if cell.entry.model not in details or cell.details.label:
+            details[cell.entry.model] = cell.details
+    cards = {name: _card(config, name, known) for name, known in details.items()}
     labels = [card.label for card in cards.values()]
     return {name: card if labels.count(card.label) == 1 else replace(card, label=name) for name, card in cards.items()}
 
 
-def _card(config: Config, name: str, facts: ModelDetails) -> ModelCard:
+def _card(config: Config, name: str, details: ModelDetails) -> ModelCard:
     about = config.about(name)
     budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
     effort = about.reasoning_effort or about.effort or budget
-    label = about.label or (f"{facts.label} ({effort})" if facts.label and effort else facts.label) or name
+    label = about.label or (f"{details.label} ({effort})" if details.label and effort else details.label) or name
     # Nothing may make these pass for real models.
     blends = [blend for entry, blend in config.blend_entries.items() if entry.model == name]
     models = [name, *(member.model for blend in blends for member in blend.entries)]
     is_simulated = ModelKind.SIMULATED in map(ModelKind.of, models)
     if ModelKind.of(name) is ModelKind.CONTROL or is_simulated:
         label = name
-    released = about.released or facts.released
+    released = about.released or details.released
     return ModelCard(label, family_of(config, name), released, effort, config.model(name).fingerprint, is_simulated)
 
 

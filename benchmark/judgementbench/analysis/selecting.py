@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry
+from judgementbench.core.result import JSON_AS_TEXT
 from judgementbench.stats.intervals import Interval, mean_interval
 
 
 @dataclass(frozen=True)
 class SelectedEntry:
-    entry: Entry
+    entry: Entry = field(metadata=JSON_AS_TEXT)
     candidates: int
     tasks: int
     in_sample: Interval

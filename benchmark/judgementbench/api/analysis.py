@@ -1,17 +1,17 @@
 """Results as data frames and plotly figures."""
 
+import math
 from dataclasses import asdict
 from typing import Any, NoReturn
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from judgementbench.analysis.comparison import compare, find_entry
 from judgementbench.analysis.findings import findings
-from judgementbench.analysis.leaderboard import Leaderboard, leaderboard
+from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.api.arguments import ArgumentError, Names, listed
-from judgementbench.core.errors import InputError
+from judgementbench.api.arguments import Names
+from judgementbench.api.leaderboard import checked_view, compare_named
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure
@@ -39,7 +39,7 @@ class Analysis:
 
     def leaderboard(self, scaffold: str | None = None) -> pd.DataFrame:
         """The ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` and `high` bound a 90% interval."""
-        board = self._board(scaffold)
+        board = checked_view(self._results, scaffold)
         index = pd.Index([str(row.entry) for row in board.rows], name="entry")
         return pd.DataFrame(board.as_json()["entries"], index=index, columns=_COLUMNS).astype(_NUMBERS)
 
@@ -54,39 +54,32 @@ class Analysis:
 
     def item_scores(self) -> pd.DataFrame:
         """A row for each item of each cell that counts, beside its gold, which is NaN where it has no grade."""
-        rows = [
-            (cell.entry.model, cell.entry.scaffold, cell.task, cell.repeat, item, score, gold.get(item, float("nan")))
-            for each in self._results.graded_tasks
-            for gold in [dict(zip(each.gold.items, each.gold.values.tolist(), strict=True))]
-            for cell in each.usable
-            for item, score in sorted(cell.scores.items())
-        ]
+        rows = []
+        for graded in self._results.graded_tasks:
+            gold = dict(zip(graded.gold.items, graded.gold.values.tolist(), strict=True))
+            rows += [
+                (cell.entry.model, cell.entry.scaffold, cell.task, cell.repeat, item, score, gold.get(item, math.nan))
+                for cell in graded.usable
+                for item, score in sorted(cell.scores.items())
+            ]
         return pd.DataFrame(rows, columns=["model", "scaffold", "task", "repeat", "item", "score", "gold"])
 
     def compare(self, a: Names, b: Names) -> dict[str, Any]:
         """The paired verdict on two entries, or two groups of them, as in `jb compare --json`."""
-        first, second = ([find_entry(self._results, name) for name in listed("Each side", side)] for side in (a, b))
-        if not first or not second:
-            raise InputError("Name at least one entry on each side.")
-        return compare(self._results, first, second).as_json()
+        return compare_named(self._results, a, b).as_json()
 
     def findings(self) -> pd.DataFrame:
         """Each research question that the data can address, indexed by its key in `finding_figures`."""
-        rows = [(each.key, each.question, each.answer, each.method) for each in findings(self._results)]
+        rows = [(finding.key, finding.question, finding.answer, finding.method) for finding in findings(self._results)]
         return pd.DataFrame(rows, columns=["key", "question", "answer", "method"]).set_index("key")
 
     def leaderboard_figure(self, scaffold: str | None = None) -> go.Figure:
-        return dots_figure(self._board(scaffold), family_colours(self._results.cards))
+        return dots_figure(checked_view(self._results, scaffold), family_colours(self._results.cards))
 
     def heat_map_figure(self, scaffold: str | None = None) -> go.Figure:
         """It names the tasks by id."""
-        return heat_map_figure(self._board(scaffold))
+        return heat_map_figure(checked_view(self._results, scaffold))
 
     def finding_figures(self) -> dict[str, go.Figure]:
         colours = family_colours(self._results.cards)
-        return {each.key: finding_figure(each, colours) for each in findings(self._results)}
-
-    def _board(self, scaffold: str | None) -> Leaderboard:
-        if not isinstance(scaffold, str | None):
-            raise ArgumentError("scaffold must be one name.")
-        return leaderboard(self._results, scaffold)
+        return {finding.key: finding_figure(finding, colours) for finding in findings(self._results)}

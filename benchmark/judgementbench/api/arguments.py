@@ -1,15 +1,18 @@
 """Holding a caller's arguments to the rules that the command line's options have."""
 
 import operator
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Literal, get_args
+from pathlib import Path
+from typing import Any, get_args
 
+from judgementbench.api.choices import SplitChoice
 from judgementbench.core.errors import InputError
 from judgementbench.store.tasks import Selection
 
 Names = str | Iterable[str]
-SplitChoice = Literal["dev", "holdout", "all"]
+PathLike = str | os.PathLike[str]
 
 
 class ArgumentError(InputError, TypeError, ValueError):
@@ -25,20 +28,53 @@ def expecting(argument: str, expected: str) -> Iterator[None]:
         raise ArgumentError(f"{argument} must be {expected}.") from None
 
 
-def listed(argument: str, names: Names) -> tuple[str, ...]:
-    found = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
-    if not all(isinstance(name, str) for name in found):
+def names_in(argument: str, names: Names) -> tuple[str, ...]:
+    given = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
+    if not all(isinstance(name, str) for name in given):
         raise ArgumentError(f"{argument} must be a name, or several.")
-    return found
+    return given
 
 
 def selection_of(tasks: Names | None, split: SplitChoice) -> Selection:
     check_choice("split", split, SplitChoice)
-    ids = () if tasks is None else listed("tasks", tasks)
+    ids = () if tasks is None else names_in("tasks", tasks)
     # A filter that happened to match nothing must not spend on every task.
     if tasks is not None and not ids:
         raise InputError("tasks is empty. Name some, or leave it out to take them all.")
     return Selection(ids, split)
+
+
+def path_in(argument: str, path: PathLike) -> Path:
+    with expecting(argument, "a path"):
+        return Path(path)
+
+
+def existing_path(argument: str, path: PathLike) -> Path:
+    if not (existing := path_in(argument, path)).exists():
+        raise InputError(f"{existing} does not exist.")
+    return existing
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote, in whatever encoding."""
+    from judgementbench.tables.decoding import decoded
+
+    return decoded(path, None)[0]
+
+
+def column_value(column: str, text: str) -> Any:
+    """An argument, held to the same rules as a cell of that column in a table."""
+    # The readers of tables are slow to load, and a run needs none.
+    from judgementbench.tables.layout import READERS
+
+    if not isinstance(text, str):
+        raise ArgumentError(f"The {column} must be a string.")
+    try:
+        if not text.strip():
+            raise ValueError("is blank")
+        return READERS[column](text.strip())
+    except ValueError as error:
+        raise InputError(f"The {column} {str(error).partition('. Correct')[0]}.") from None
 
 
 def check_choice(argument: str, value: str, choices: object) -> None:
@@ -52,7 +88,7 @@ def check_range(argument: str, value: float | None, least: float, most: float) -
             raise ValueError
 
 
-def check_count(argument: str, value: int, most: int) -> None:
-    with expecting(argument, f"a whole number from 1 to {most}"):
-        if not 1 <= operator.index(value) <= most:
+def check_count(argument: str, value: int, most: int | None = None, *, least: int = 1) -> None:
+    with expecting(argument, f"a whole number from {least} to {most}" if most else f"a whole number, {least} or more"):
+        if operator.index(value) < least or (most and value > most):
             raise ValueError

@@ -69,9 +69,9 @@ def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = N
         raise InputError(f"models has {len(names)} names for {len(cells)} rows.")
     cells = cells[:, relative.shared_tasks(cells, names)]
     rows = np.flatnonzero(~np.isnan(cells).all(axis=1))
-    found = relative.standings(cells[rows], [names[row] for row in rows])
+    by_row = relative.standings(cells[rows], [names[row] for row in rows])
     table = pd.DataFrame(
-        [(each.score.value, each.score.low, each.score.high) for each in found],
+        [(standing.score.value, standing.score.low, standing.score.high) for standing in by_row],
         index=rows,
         columns=["score", "low", "high"],
         dtype=float,

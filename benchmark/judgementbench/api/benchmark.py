@@ -1,60 +1,101 @@
 """A workspace, opened from Python."""
 
-import math
 import os
-import sys
-import threading
-from pathlib import Path
 
 import pandas as pd
 
 from judgementbench.analysis.results import load_results
-from judgementbench.api.analysis import Analysis
-from judgementbench.api.arguments import (
-    Names,
-    SplitChoice,
-    check_choice,
-    check_count,
-    check_range,
-    expecting,
-    listed,
-    selection_of,
+from judgementbench.api import (
+    auditing,
+    checking,
+    editing,
+    gold,
+    items,
+    keys,
+    publishing,
+    ranking,
+    reporting,
+    running,
+    studies,
+    transfer,
 )
-from judgementbench.api.status import cell_json
-from judgementbench.core.errors import InputError, WriteError
+from judgementbench.api import leaderboard as leaderboards
+from judgementbench.api import scaffolds as scaffold_list
+from judgementbench.api import status as statuses
+from judgementbench.api import tasks as task_reading
+from judgementbench.api.analysis import Analysis
+from judgementbench.api.arguments import Names, check_choice, path_in, selection_of
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.hooks import Hooks
+from judgementbench.api.session import Session, open_vault
 from judgementbench.core.records import MetricName
-from judgementbench.core.workspace import Workspace
-from judgementbench.runner import Job, Run, RunListener, estimate
-from judgementbench.store import Vault
-from judgementbench.store.sharing import warnings_about
+from judgementbench.core.result import json_fields
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 
-class _Warnings(RunListener):
-    def warn(self, message: str) -> None:
-        print(message, file=sys.stderr)
+class Benchmark(Session):
+    """The workspace in `folder`, which defaults as the command line's does. Each method reads it afresh.
 
+    Each command is a method: `jb gold status` is `gold_status`. One that can make calls starts with `prepare_`, and
+    gives a `PreparedRun`.
+    """
 
-_WARNINGS = _Warnings()
-_ONE_RUN = threading.Lock()
-"""Providers read their keys from the environment, which every thread shares."""
-
-
-class Benchmark:
-    """The workspace in `folder`, which defaults as the command line's does. Each method reads it afresh."""
-
-    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
-        with expecting("folder", "a path"):
-            path = None if folder is None else Path(folder)
-        self.folder = Workspace.find(path).root.resolve()
-        self._last_run: Run | None = None
+    def __init__(self, folder: str | os.PathLike[str] | None = None, *, hooks: Hooks | None = None) -> None:
+        super().__init__(None if folder is None else path_in("folder", folder), hooks or Hooks())
+        self.folder = self.folder.resolve()
 
     def __repr__(self) -> str:
         return f"Benchmark({str(self.folder)!r})"
 
+    import_ = transfer.import_
+    export = transfer.export
+
+    task_list = task_reading.task_list
+    task_check = task_reading.task_check
+    task_show = task_reading.task_show
+    prepare_task_new = editing.prepare_task_new
+    prepare_task_add = editing.prepare_task_add
+    task_add = editing.task_add
+    task_edit = editing.task_edit
+    task_drop = editing.task_drop
+
+    gold_packet = gold.gold_packet
+    gold_status = gold.gold_status
+    gold_agenda = gold.gold_agenda
+    gold_settle = gold.gold_settle
+    gold_withdraw = gold.gold_withdraw
+    gold_history = gold.gold_history
+
+    key_list = keys.key_list
+    key_add = keys.key_add
+    key_remove = keys.key_remove
+    key_reseal = keys.key_reseal
+
+    scaffolds = scaffold_list.scaffolds
+    prepare_run = running.prepare_run
+    status = statuses.status
+    prepare_rank = ranking.prepare_rank
+
+    leaderboard = leaderboards.leaderboard
+    compare = leaderboards.compare
+    select = leaderboards.select
+    findings = leaderboards.findings
+    diagnose = auditing.diagnose
+    prepare_audit = auditing.prepare_audit
+    reveal_items = items.reveal_items
+
+    study_register = studies.study_register
+    study_evaluate = studies.study_evaluate
+    study_list = studies.study_list
+    study_publish = studies.study_publish
+
+    report = reporting.report
+    check = checking.check
+    publish = publishing.publish
+
     def tasks(self) -> pd.DataFrame:
         """A row for each task that your key opens, with its split and its number of items. It holds no text."""
-        rows = [(task.id, task.split, len(task.items)) for task in load_tasks(self._open(), EVERY_TASK)]
+        rows = [(task.id, task.split, len(task.items)) for task in load_tasks(open_vault(self), EVERY_TASK)]
         return pd.DataFrame(rows, columns=["task", "split", "items"])
 
     def estimate(
@@ -68,12 +109,8 @@ class Benchmark:
         retry_failed: bool = False,
     ) -> pd.DataFrame:
         """A row for each entry, with the calls, tokens and dollars that `run` would take. Nothing is sent."""
-        vault = self._open()
-        job = _job(vault, models, scaffolds, tasks, split, repeats)
-        rows = [
-            (each.entry.model, each.entry.scaffold, each.calls, each.usage.input, each.usage.output, each.cost)
-            for each in estimate(vault, job.limited(max_cost=None, concurrency=None, retry_failed=retry_failed))
-        ]
+        prepared = self.prepare_run(models, scaffolds, tasks=tasks, split=split, repeats=repeats)
+        rows = prepared.estimate(retry_failed=retry_failed).as_json()["entries"]
         columns = ["model", "scaffold", "calls", "input_tokens", "output_tokens", "cost"]
         return pd.DataFrame(rows, columns=columns).astype({"cost": float})
 
@@ -92,56 +129,19 @@ class Benchmark:
         """Make the missing calls, without asking first, and give a row for each cell with its state.
 
         It blocks, and may be called inside a running event loop. An interrupt waits for the replies in flight and
-        seals them before it is raised. After a WriteError, free some space and call it again on this same object,
+        seals them before it is raised. After a WriteError, free some space and call it again in this same process,
         which still holds the replies that could not be sealed.
         """
-        check_range("max_cost", max_cost, 0, math.inf)
-        check_range("concurrency", concurrency, 1, 1000)
-        with _ONE_RUN:
-            self._seal_remains()
-            vault = self._open()
-            job = _job(vault, models, scaffolds, tasks, split, repeats)
-            job = job.limited(max_cost=max_cost, concurrency=concurrency, retry_failed=retry_failed)
-            self._last_run = run = Run(vault, job, estimate(vault, job), _WARNINGS)
-            try:
-                run.finish()
-            finally:
-                self._seal_remains()
-        if run.error:
-            raise run.error
-        if run.is_interrupted:
-            raise KeyboardInterrupt
-        for tally in run.tallies:
-            if tally.stopped:
-                _WARNINGS.warn(f"{tally.model} was stopped: {tally.stopped}")
-        return pd.DataFrame(map(cell_json, run.cells)).astype({"state": str})
+        prepared = self.prepare_run(models, scaffolds, tasks=tasks, split=split, repeats=repeats)
+        result = prepared.run(max_cost=max_cost, concurrency=concurrency, retry_failed=retry_failed)
+        for model in result.models:
+            if model.stopped:
+                self.hooks.notify(f"{model.model} was stopped: {model.stopped}")
+        return pd.DataFrame(map(json_fields, result.all_cells)).astype({"state": str})
 
     def analyse(
         self, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"
     ) -> Analysis:
-        """Score what has been run against gold. Taking in the holdout counts as a look at it."""
+        """Score what has been run against gold, as data frames and figures. Taking in the holdout counts as a look."""
         check_choice("metric", metric, MetricName)
-        return Analysis(load_results(self._open(), selection_of(tasks, split), metric, purpose="python"))
-
-    def _open(self) -> Vault:
-        vault = Vault(Workspace.at(self.folder))
-        for warning in warnings_about(vault):
-            _WARNINGS.warn(warning)
-        return vault
-
-    def _seal_remains(self) -> None:
-        if run := self._last_run:
-            try:
-                run.seal_remains()
-            except WriteError as error:
-                held = f"This object holds {run.unsealed} unsealed replies, and seals them when `run` is called again."
-                raise WriteError(f"{error} {held}") from None
-        self._last_run = None
-
-
-def _job(vault: Vault, models: Names, scaffolds: Names, tasks: Names | None, split: SplitChoice, repeats: int) -> Job:
-    check_count("repeats", repeats, 1000)
-    models, scaffolds = listed("models", models), listed("scaffolds", scaffolds)
-    if not models or not scaffolds:
-        raise InputError("Name at least one model and one scaffold.")
-    return Job.prepare(vault, models, scaffolds, selection_of(tasks, split), repeats)
+        return Analysis(load_results(open_vault(self), selection_of(tasks, split), metric, purpose="python"))

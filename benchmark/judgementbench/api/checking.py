@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.records import Task
 from judgementbench.providers.simulated import SIMULATION, simulation_path
@@ -16,8 +17,12 @@ from judgementbench.store.text_index import task_index
 from judgementbench.studies.registry import STUDIES
 
 
-def check_workspace(vault: Vault) -> CheckResult:
-    """Holdout tasks are included: nothing of them is shown, and a leak of one matters most."""
+def check(session: Session, /) -> CheckResult:
+    """Verify every bundle, and look for tasks in plain text in the workspace and in git's index.
+
+    Holdout tasks are included: nothing of them is shown, and a leak of one matters most.
+    """
+    vault = open_vault(session)
     checked = CheckResult()
     index = task_index(_verify_bundles(vault, checked))
     scan_folder(vault.workspace.root, index, checked)
@@ -46,5 +51,6 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
             checked.problems.append(str(error))
         else:
             checked.bundles += 1
-            tasks += [record] if isinstance(record, Task) else []
+            if isinstance(record, Task):
+                tasks.append(record)
     return tasks

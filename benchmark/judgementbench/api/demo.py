@@ -1,11 +1,20 @@
-"""The public example in a workspace of its own, with simulated judges ready to run."""
+"""The public example in a workspace of its own, run by simulated judges and reported."""
 
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from statistics import fmean, pstdev
 
+from judgementbench.api.arguments import PathLike, path_in
+from judgementbench.api.hooks import Hooks
+from judgementbench.api.leaderboard import LeaderboardResult, leaderboard
+from judgementbench.api.reporting import report
+from judgementbench.api.running import prepare_run
+from judgementbench.api.session import Session
+from judgementbench.api.workspaces import notify_of_key
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import CONTROLS
+from judgementbench.core.result import JSON_INLINE, Result
 from judgementbench.core.workspace import shipped
 from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
 from judgementbench.dataset.importing import import_sheets
@@ -27,8 +36,26 @@ RUNS = (
 _MARKER = ".jb-demo"
 
 
-def prepare_demo(root: Path) -> CreatedWorkspace:
-    """Refuses any folder but an empty one or an earlier demo, lest the example mix with real tasks."""
+@dataclass(frozen=True)
+class Demo(Result):
+    leaderboard: LeaderboardResult = field(metadata=JSON_INLINE)
+    report: Path
+
+
+def demo(folder: PathLike = "demo", *, hooks: Hooks | None = None) -> Demo:
+    """Do the whole job on the public example, offline. `folder` must be new, empty or an earlier demo."""
+    root, hooks = path_in("folder", folder), hooks or Hooks()
+    created = _create_demo(root)
+    if created.made_key:
+        notify_of_key(hooks, created)
+    session = Session(root, hooks)
+    for models, scaffolds in RUNS:
+        prepare_run(session, models, scaffolds).run()
+    return Demo(leaderboard(session), report(session).report)
+
+
+def _create_demo(root: Path) -> CreatedWorkspace:
+    # The example must not mix with real tasks.
     if root.exists() and any(root.iterdir()) and not (root / _MARKER).exists():
         raise InputError(f"{root} is not empty. The demo needs a folder of its own: `jb demo DIR`.")
     root.mkdir(parents=True, exist_ok=True)

@@ -2,15 +2,18 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from judgementbench.api.arguments import PathLike, path_in
 from judgementbench.core.errors import JudgementBenchError
-from judgementbench.core.workspace import CONFIG_FILE, Workspace, nearest_root
+from judgementbench.core.result import Result
+from judgementbench.core.workspace import CONFIG_FILE, Workspace, named_root, nearest_root
 from judgementbench.providers.credentials import key_variables, keys_set
+from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
@@ -29,10 +32,17 @@ class HealthCheck:
     """Unless all is well, it ends with the remedy."""
 
 
-def check_health(folder: Path | None, *, can_draw: Callable[[], bool]) -> list[HealthCheck]:
-    """`folder` is the workspace that the user named, if any. A check that rests on a failed one is left out."""
+@dataclass(frozen=True)
+class Health(Result):
+    ok: bool
+    """False for a fault, but not for a warning."""
+    checks: Sequence[HealthCheck]
+
+
+def doctor(folder: PathLike | None = None) -> Health:
+    """Check the key, the workspace, providers' keys and the browser. A check that needs a failed one is left out."""
     here = Path.cwd()
-    root = folder or nearest_root(here)
+    root = named_root(None if folder is None else path_in("folder", folder)) or nearest_root(here)
     checks: list[HealthCheck] = []
     identity = workspace = None
     with _noting_faults(checks, "key"):
@@ -56,7 +66,8 @@ def check_health(folder: Path | None, *, can_draw: Callable[[], bool]) -> list[H
             checks += _access(Vault(workspace, identity))
     with _noting_faults(checks, "providers"):
         checks += _providers(root or here, workspace)
-    return [*checks, _browser(can_draw())]
+    checks.append(_browser(images.can_draw()))
+    return Health(all(check.status != "fault" for check in checks), checks)
 
 
 @contextmanager
@@ -105,7 +116,7 @@ def _access(vault: Vault) -> list[HealthCheck]:
 def _first_bundle(vault: Vault) -> HealthCheck:
     if not (paths := TASKS.paths(vault)):
         return HealthCheck("bundles", "warning", "There is no task for you to open yet. `jb import` adds some.")
-    # Not through the shelf, which would restore a holdout task's marker.
+    # Not through `TASKS.open`, which would restore a holdout task's marker.
     vault.open(paths[0], TASKS.format)
     return HealthCheck("bundles", "ok", f"{paths[0].name} opens. `jb check` verifies every bundle.")
 

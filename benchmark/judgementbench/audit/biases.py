@@ -9,21 +9,15 @@ from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.results import Results
 from judgementbench.audit.effects import MIN_TASKS, ONE_GRADE, Probe, measured, scores_at_one_end
 from judgementbench.audit.features import Feature, own_family
+from judgementbench.cells.transcripts import AnsweredCall
 from judgementbench.core.records import Entry
-from judgementbench.scaffolds import Outcome
 from judgementbench.scaffolds.protocol import mean_by_item
 from judgementbench.stats.intervals import Measurement
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
-from judgementbench.stats.partial import (
-    effect,
-    effect_if_gold_is_noisiest,
-    effect_moments,
-    noise_of_means,
-    unbent,
-)
+from judgementbench.stats.partial import effect, effect_if_gold_is_noisiest, effect_moments, noise_of_means, unbent
 
-Calls = Mapping[str, Sequence[Outcome]]
-"""An entry's outcomes by task. It is empty if the scores were not made here."""
+Calls = Mapping[str, Sequence[AnsweredCall]]
+"""An entry's calls by task. It is empty if the scores were not made here."""
 
 _PER_SD, _IF_PRESENT = "sd of its scores, per sd", "sd of its scores"
 _LARGE_GAP = 0.15
@@ -37,41 +31,46 @@ def bias_probes(results: Results, entry: Entry, features: Sequence[Feature], cal
     probes = [Probe("position", _PER_SD, blocked or (_position(graded_tasks, noise, calls) if calls else _IMPORTED))]
     for feature in (*features, own_family(results, entry)):
         moments = list(_moments(graded_tasks, noise, entry, feature.aligned(graded_tasks)).values())
-        found = blocked or measured(effect, moments, feature.needs)
+        result = blocked or measured(effect, moments, feature.needs)
         at_worst = (
             None if _is_noise_known(graded_tasks) else measured(effect_if_gold_is_noisiest, moments, feature.needs)
         )
-        probes.append(Probe(feature.name, _IF_PRESENT if feature.is_binary else _PER_SD, found, at_worst=at_worst))
+        probes.append(Probe(feature.name, _IF_PRESENT if feature.is_binary else _PER_SD, result, at_worst=at_worst))
     return probes
 
 
 def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequence[Feature]) -> Iterator[Probe]:
     """For each feature, how much of the first entry's lead would go if neither of the two rewarded it unduly."""
     a, b = calls
-    shared = [each for each in results.graded_tasks if a in each.rows and b in each.rows]
+    shared = [graded for graded in results.graded_tasks if a in graded.rows and b in graded.rows]
     blocked = _scores_at_one_end(results, a) or _scores_at_one_end(results, b)
 
-    def part(graded_tasks: Sequence[GradedTask], ours: Feature, theirs: Feature, blocked: str | None) -> Probe:
-        found: Measurement | str | None = blocked
-        if not found and any(_hangs_on_noise(graded_tasks, *each) for each in ((a, ours), (b, theirs))):
-            found = ONE_GRADE
-        if not found:
-            costs = [_cost_of_bias(results, graded_tasks, *each) for each in ((a, ours), (b, theirs))]
-            known = [sign * cost for sign, cost in zip((-1, 1), costs, strict=True) if cost is not None]
-            found = f"it takes {MIN_TASKS} shared tasks with {ours.needs}"
-            if known:
-                total = np.sum(known, axis=0)
-                found = Measurement.from_replicates(float(total[0]), total[1:])
-        return Probe(ours.name, "score", found, _LARGE_GAP)
+    def part(graded_tasks: Sequence[GradedTask], for_a: Feature, for_b: Feature, blocked: str | None) -> Probe:
+        result = blocked or _part_of_gap(results, graded_tasks, {a: for_a, b: for_b})
+        return Probe(for_a.name, "score", result, _LARGE_GAP)
 
     # Each repeat has an order of its own, and a feature has one value for an item.
-    first = [replace(each, cells=[cell for cell in each.cells if cell.repeat == 1]) for each in shared]
-    first = [each for each in first if a in each.rows and b in each.rows]
+    first = [replace(graded, cells=[cell for cell in graded.cells if cell.repeat == 1]) for graded in shared]
+    first = [graded for graded in first if a in graded.rows and b in graded.rows]
     unseen = None if calls[a] and calls[b] else _IMPORTED
     yield part(first, _earliness(calls[a]), _earliness(calls[b]), blocked or unseen)
     for feature in features:
         yield part(shared, feature, feature, blocked)
     yield part(shared, own_family(results, a), own_family(results, b), blocked)
+
+
+def _part_of_gap(
+    results: Results, graded_tasks: Sequence[GradedTask], features: Mapping[Entry, Feature]
+) -> Measurement | str:
+    """Or the reason that it cannot be measured. `features` has the two entries, each with its form of the feature."""
+    if any(_depends_on_noise(graded_tasks, entry, feature) for entry, feature in features.items()):
+        return ONE_GRADE
+    costs = [_cost_of_bias(results, graded_tasks, entry, feature) for entry, feature in features.items()]
+    signed = [sign * cost for sign, cost in zip((-1, 1), costs, strict=True) if cost is not None]
+    if not signed:
+        return f"it takes {MIN_TASKS} shared tasks with {next(iter(features.values())).needs}"
+    total = np.sum(signed, axis=0)
+    return Measurement.from_replicates(float(total[0]), total[1:])
 
 
 def _cost_of_bias(results: Results, graded_tasks: Sequence[GradedTask], entry: Entry, feature: Feature) -> Array | None:
@@ -80,17 +79,17 @@ def _cost_of_bias(results: Results, graded_tasks: Sequence[GradedTask], entry: E
     moments = _moments(graded_tasks, _gold_noise(graded_tasks), entry, values)
     if isinstance(measured(effect, list(moments.values()), feature.needs), str):
         return None
-    stacked = np.array([moments.get(each.task.id, np.zeros(6)) for each in graded_tasks])
+    stacked = np.array([moments.get(graded.task.id, np.zeros(6)) for graded in graded_tasks])
     effects = np.array(
         [0, effect(stacked), *(effect(np.delete(stacked, task, axis=0)) for task in range(len(graded_tasks)))]
     )
     gains = []
-    for each, known in zip(graded_tasks, values, strict=True):
+    for graded, known in zip(graded_tasks, values, strict=True):
         filled = np.nan_to_num(known, nan=0 if np.isnan(known).all() else float(np.nanmean(known)))
         repeats = []
-        for row in each.scores[each.rows[entry]]:
+        for row in graded.scores[graded.rows[entry]]:
             row[~np.isnan(row)] = standardised(row[~np.isnan(row)])
-            repeats.append(each.gold.score(results.measure, row - effects[:, None] * filled))
+            repeats.append(graded.gold.score(results.measure, row - effects[:, None] * filled))
         scores = np.mean(repeats, axis=0)
         gains.append(scores[1:] - scores[0])
     table = np.array(gains)
@@ -99,78 +98,79 @@ def _cost_of_bias(results: Results, graded_tasks: Sequence[GradedTask], entry: E
 
 
 def _is_noise_known(graded_tasks: Sequence[GradedTask]) -> bool:
-    return all(((~np.isnan(each.first_grades)).sum(axis=0) > 1).any() for each in graded_tasks)
+    return all(((~np.isnan(graded.first_grades)).sum(axis=0) > 1).any() for graded in graded_tasks)
 
 
-def _hangs_on_noise(graded_tasks: Sequence[GradedTask], entry: Entry, feature: Feature) -> bool:
-    """Whether a liking seems to be there, but would not if the grades were noisier than can be measured."""
+def _depends_on_noise(graded_tasks: Sequence[GradedTask], entry: Entry, feature: Feature) -> bool:
+    """Whether a bias seems to be there, but would not if the grades were noisier than can be measured."""
     if _is_noise_known(graded_tasks):
         return False
     moments = list(_moments(graded_tasks, _gold_noise(graded_tasks), entry, feature.aligned(graded_tasks)).values())
-    seen, at_worst = (measured(each, moments, feature.needs) for each in (effect, effect_if_gold_is_noisiest))
+    seen = measured(effect, moments, feature.needs)
+    at_worst = measured(effect_if_gold_is_noisiest, moments, feature.needs)
     sign = 0 if isinstance(seen, str) else seen.interval().sign
     return bool(sign) and (isinstance(at_worst, str) or at_worst.interval().sign != sign)
 
 
 def _scores_at_one_end(results: Results, entry: Entry) -> str | None:
-    return scores_at_one_end([row for each in results.graded_tasks for row in each.scores[each.rows.get(entry, [])]])
+    return scores_at_one_end(
+        [row for graded in results.graded_tasks for row in graded.scores[graded.rows.get(entry, [])]]
+    )
 
 
 def _moments(
     graded_tasks: Sequence[GradedTask], noise: Sequence[Array], entry: Entry, values: Sequence[Array]
 ) -> dict[str, Array]:
-    found = {}
-    for each, errors, feature in zip(graded_tasks, noise, values, strict=True):
+    by_task = {}
+    for graded, errors, feature in zip(graded_tasks, noise, values, strict=True):
         repeats = []
-        for scores in each.scores[each.rows.get(entry, [])]:
+        for scores in graded.scores[graded.rows.get(entry, [])]:
             known = ~np.isnan(scores + feature)
             if known.sum() >= MIN_ITEMS and np.ptp(feature[known]):
                 repeats.append(
-                    effect_moments(unbent(scores[known]), feature[known], each.gold.values[known], errors[known])
+                    effect_moments(unbent(scores[known]), feature[known], graded.gold.values[known], errors[known])
                 )
         if repeats:
-            found[each.task.id] = np.mean(repeats, axis=0)
-    return found
+            by_task[graded.task.id] = np.mean(repeats, axis=0)
+    return by_task
 
 
-def _scores_by_position(outcomes: Iterable[Outcome]) -> Iterator[tuple[str, float, float]]:
+def _scores_by_position(calls: Iterable[AnsweredCall]) -> Iterator[tuple[str, float, float]]:
     """Each item of each call that showed several, with the score that it got there and how early it came."""
-    for outcome in outcomes:
-        if (shown := len(outcome.call.shown)) > 1:
-            yield from ((one.item, one.value, -(one.position - 0.5) / shown) for one in outcome.reading.observations)
+    for call in calls:
+        if len(call.shown) > 1:
+            for observation in call.observations:
+                yield observation.item, observation.value, -(observation.position - 0.5) / len(call.shown)
 
 
 def _position(graded_tasks: Sequence[GradedTask], noise: Sequence[Array], calls: Calls) -> Measurement | str:
     """Within single calls, where an ensemble has not yet cancelled it. Being shown early counts as more."""
     moments = []
-    for each, errors in zip(graded_tasks, noise, strict=True):
-        place = {item: index for index, item in enumerate(each.gold.items)}
+    for graded, errors in zip(graded_tasks, noise, strict=True):
+        place = {item: index for index, item in enumerate(graded.gold.items)}
         seen = [
-            (place[item], *rest) for item, *rest in _scores_by_position(calls.get(each.task.id, ())) if item in place
+            (place[item], *rest) for item, *rest in _scores_by_position(calls.get(graded.task.id, ())) if item in place
         ]
         if len(seen) >= MIN_ITEMS:
             items, values, earliness = np.array(seen).T
             at = items.astype(int)
-            moments.append(effect_moments(values, standardised(earliness), each.gold.values[at], errors[at]))
+            moments.append(effect_moments(values, standardised(earliness), graded.gold.values[at], errors[at]))
     return measured(effect, moments, _LISTS)
 
 
 def _earliness(calls: Calls) -> Feature:
     """How early each item came on average, in the first repeat."""
-    values = {
-        task: mean_by_item(
-            (item, early)
-            for item, _, early in _scores_by_position(each for each in outcomes if each.call.draw.repeat == 1)
-        )
-        for task, outcomes in calls.items()
-    }
+    values = {}
+    for task, task_calls in calls.items():
+        first_repeat = _scores_by_position(call for call in task_calls if call.draw.repeat == 1)
+        values[task] = mean_by_item((item, earliness) for item, _, earliness in first_repeat)
     return Feature("position", values, _LISTS)
 
 
 def _gold_noise(graded_tasks: Sequence[GradedTask]) -> list[Array]:
     """For each task, the error variance of each item's gold. A settled grade is taken as exact."""
     return [
-        noise_of_means(each.first_grades)
-        * [each.gold.bands is None and each.grades.settlement(item).gold is None for item in each.gold.items]
-        for each in graded_tasks
+        noise_of_means(graded.first_grades)
+        * [graded.gold.bands is None and graded.grades.settlement(item).gold is None for item in graded.gold.items]
+        for graded in graded_tasks
     ]

@@ -1,9 +1,7 @@
 """How an entry behaves, apart from how well it scores: position, consistency, convergence and calibration."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import numpy as np
@@ -11,21 +9,20 @@ import numpy as np
 from judgementbench.analysis.graded_task import GoldVector, GradedTask, Mask, by_task
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.results import Results
-from judgementbench.cells.cell import State
-from judgementbench.cells.replaying import replays_of
+from judgementbench.audit.pair_wins import PairWins
+from judgementbench.cells.reader import CellReader
+from judgementbench.cells.transcripts import Transcript
 from judgementbench.core.records import Entry
-from judgementbench.scaffolds import Replay
-from judgementbench.scaffolds.protocol import averaged, mean_by_item, observations_in, win_chances
-from judgementbench.stats.choices import calibration_error, cycles, fit_temperature, pairwise_auc, tempered
+from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, JsonObject, json_fields
+from judgementbench.scaffolds import Kind
+from judgementbench.scaffolds.protocol import averaged, win_chances
+from judgementbench.stats.choices import calibration_error, fit_temperature, pairwise_auc, tempered
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.store import Vault
 
-PairOutcomes = Mapping[tuple[str, str], float]
-"""For each pair in the order shown, the share of the win that went to the first."""
-
-Played = dict[Entry, dict[str, list[Replay]]]
-"""Each finished cell's replay, by entry and task."""
+Chances = Mapping[tuple[str, str], float]
+"""For each pair of items, the chance given to the first."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ class Calibration:
 class Diagnosis:
     """A part is None where the scaffold gives nothing to measure it by."""
 
-    entry: Entry
+    entry: Entry = field(metadata=JSON_AS_TEXT)
     auc: float | None
     first_wins: Interval | None = None
     order_agreement: float | None = None
@@ -54,116 +51,76 @@ class Diagnosis:
     calibration: Calibration | None = None
     weights: Mapping[str, float] | None = None
     """Of its facets or members, fitted on every dev task."""
+    is_simulated: bool = field(default=False, metadata=NOT_IN_JSON)
 
-
-def played_cells(vault: Vault, graded_tasks: Iterable[GradedTask], entries: Sequence[Entry]) -> Played:
-    played: Played = {entry: defaultdict(list) for entry in entries}
-    for each in graded_tasks:
-        for cell, replay, _ in replays_of(vault, each.task):
-            if cell.entry in played and cell.state == State.DONE:
-                played[cell.entry][each.task.id].append(replay)
-    return played
+    def as_json(self) -> JsonObject:
+        return json_fields(self) | json_fields(self.entry)
 
 
 def diagnose(vault: Vault, results: Results, entries: Sequence[Entry]) -> list[Diagnosis]:
-    loader = GradedTaskLoader(vault)
-    dev = [each for each in loader.dev() if not each.gold.problem]
-    played = played_cells(vault, {each.task.id: each for each in (*dev, *results.graded_tasks)}.values(), entries)
-    return [
-        replace(diagnosis(entry, played[entry], results.graded_tasks, dev), weights=loader.blender.fitted(entry))
-        for entry in entries
-    ]
+    loader, reader = GradedTaskLoader(vault), CellReader(vault)
+    dev = [graded for graded in loader.dev_tasks() if not graded.gold.problem]
+    tasks = {graded.task.id: graded.task for graded in (*dev, *results.graded_tasks)}
+    diagnoses = []
+    for entry, transcripts in reader.transcripts(list(tasks.values()), entries).items():
+        kind = reader.library.get(entry.scaffold).kind if transcripts else None
+        diagnoses.append(
+            replace(
+                diagnosis(entry, kind, transcripts, results.graded_tasks, dev),
+                weights=loader.blender.fitted(entry),
+                is_simulated=results.cards[entry.model].is_simulated,
+            )
+        )
+    return diagnoses
 
 
 def diagnosis(
-    entry: Entry, played: Mapping[str, Sequence[Replay]], scored: Sequence[GradedTask], dev: Sequence[GradedTask]
+    entry: Entry,
+    kind: Kind | None,
+    transcripts: Mapping[str, Sequence[Transcript]],
+    scored: Sequence[GradedTask],
+    dev: Sequence[GradedTask],
 ) -> Diagnosis:
-    """On the tasks `scored`. `played` has the entry's replays by task, and `dev` is what may be fitted on."""
-    keys = {each.task.id: each.gold for each in (*dev, *scored)}
-    tasks = [each.task.id for each in scored if each.task.id in played]
-    replays = [replay for task in tasks for replay in played[task]]
-    duels = {task: list(map(pair_outcomes, played[task])) for task in tasks}
-    every = [each for task in tasks for each in duels[task]]
-    shares = [fmean(won) for task in tasks if (won := [share for each in duels[task] for share in each.values()])]
-    in_pairs = bool(replays) and all(len(each.call.shown) == 2 for replay in replays for each in replay.history)
-    circular, triples = np.sum(list(map(_cycles, every)), axis=0).tolist() if in_pairs else (0, 0)
-    found = Diagnosis(
+    """On the tasks `scored`. `transcripts` has the entry's by task, and `dev` is what may be fitted on."""
+    auc = _mean(by_task(scored, entry, _auc_of_scores).tolist())
+    tasks = [graded.task.id for graded in scored if graded.task.id in transcripts]
+    if kind is None or not tasks:
+        return Diagnosis(entry, auc)
+    cells = [transcript for task in tasks for transcript in transcripts[task]]
+    wins = {task: [PairWins.of(kind, transcript) for transcript in transcripts[task]] for task in tasks}
+    every_cell = [cell_wins for task in tasks for cell_wins in wins[task]]
+    by_first = [np.concatenate([cell_wins.shares for cell_wins in wins[task]]) for task in tasks]
+    first_wins = np.array([shares.mean() for shares in by_first if shares.size])
+    same_winner = np.concatenate([cell_wins.orders_agree() for cell_wins in every_cell])
+    circular = triples = 0
+    if all(len(call.shown) == 2 for cell in cells for call in cell.calls):
+        circular, triples = np.sum([cell_wins.cycles() for cell_wins in every_cell], axis=0).tolist()
+    behaviour = Diagnosis(
         entry,
-        auc=_mean(by_task(scored, entry, _auc_of_scores).tolist()),
-        first_wins=mean_interval(np.array(shares)).within(0, 1) if shares else None,
-        order_agreement=_mean(list(_agreements(every))),
+        auc,
+        first_wins=mean_interval(first_wins).within(0, 1) if first_wins.size else None,
+        order_agreement=float(same_winner.mean()) if same_winner.size else None,
         cycles=circular if triples else None,
         cycles_by_chance=triples / 4 if triples else None,
-        convergence=_convergence(replays),
+        convergence=_convergence(kind, cells),
     )
-    if not (replays and replays[0].scaffold.kind.gives_chances):
-        return found
+    if not kind.gives_chances:
+        return behaviour
+
+    gold = {graded.task.id: graded.gold for graded in (*dev, *scored)}
+    one_order = [_labelled(gold[task], [cell_wins.by_pair() for cell_wins in wins[task]]) for task in tasks]
     both_orders = {
-        task: _labelled(keys[task], [win_chances(observations_in(replay.history)) for replay in own])
-        for task, own in played.items()
+        task: _labelled(gold[task], [win_chances(cell.observations) for cell in task_cells])
+        for task, task_cells in transcripts.items()
     }
     # A bare choice, with no log-probabilities, claims no degree of confidence.
-    states_chances = any(0 < each.value < 1 for replay in replays for each in observations_in(replay.history))
+    states_chances = any(0 < observation.value < 1 for cell in cells for observation in cell.observations)
     return replace(
-        found,
-        auc_one_order=_auc_of_chances(_labelled(keys[task], duels[task]) for task in tasks),
+        behaviour,
+        auc_one_order=_auc_of_chances(one_order),
         auc_both_orders=_auc_of_chances(both_orders[task] for task in tasks),
-        calibration=calibration(both_orders, tasks, [each.task.id for each in dev]) if states_chances else None,
+        calibration=calibration(both_orders, tasks, [graded.task.id for graded in dev]) if states_chances else None,
     )
-
-
-def pair_outcomes(replay: Replay) -> PairOutcomes:
-    """A forced choice is a duel. So are any two items scored in one call, with a tie as half a win."""
-    kind, duels = replay.scaffold.kind, list[tuple[tuple[str, str], float]]()
-    for outcome in replay.history:
-        observations = outcome.reading.observations
-        if kind.gives_chances:
-            duels += [
-                ((each.item, each.rival), each.value) for each in observations if each.position == 1 and each.rival
-            ]
-        else:
-            scores = kind.score(observations)
-            pairs = combinations([item for item in outcome.call.shown if item in scores], 2)
-            duels += [((a, b), (scores[a] > scores[b]) + (scores[a] == scores[b]) / 2) for a, b in pairs]
-    return mean_by_item(duels)
-
-
-def _agreements(cells: Iterable[PairOutcomes]) -> Iterator[float]:
-    """For each pair that was decided in both orders, whether the same item won."""
-    for duels in cells:
-        for (a, b), share in duels.items():
-            if a < b and 0.5 not in (share, reverse := duels.get((b, a), 0.5)):
-                yield (share > 0.5) == (reverse < 0.5)
-
-
-def _cycles(duels: PairOutcomes) -> tuple[int, int]:
-    number = {item: index for index, item in enumerate({item for pair in duels for item in pair})}
-    lead = np.zeros((len(number), len(number)))
-    for (a, b), share in duels.items():
-        lead[number[a], number[b]] = share - 0.5
-    return cycles((lead > lead.T + 1e-12).astype(float))
-
-
-def _auc_of_scores(graded: GradedTask, scores: Array, present: Mask) -> float | None:
-    gold, scores = graded.gold.values[present], scores[present]
-    margins = (scores[:, None] - scores)[gold[:, None] > gold]
-    return pairwise_auc(margins, np.ones(len(margins))) if len(margins) else None
-
-
-def _auc_of_chances(labelled: Iterable[Array]) -> float | None:
-    return _mean([pairwise_auc(each[0] - 0.5, each[1]) for each in labelled if each.size])
-
-
-def _labelled(key: GoldVector, cells: Sequence[PairOutcomes]) -> Array:
-    """Shape (2, pairs): the chance given to each pair's first item, and whether gold puts it ahead. No ties."""
-    gold = dict(zip(key.items, key.values.tolist(), strict=True))
-    pairs = [
-        (chance, gold[a] > gold[b])
-        for duels in cells
-        for (a, b), chance in duels.items()
-        if a in gold and b in gold and gold[a] != gold[b]
-    ]
-    return np.array(pairs, dtype=float).reshape(-1, 2).T
 
 
 def calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Sequence[str]) -> Calibration | None:
@@ -182,20 +139,51 @@ def calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Seque
     return Calibration(len(labels), calibration_error(chances, labels), after, temperature(None))
 
 
-def _convergence(replays: Sequence[Replay]) -> list[float]:
+def _auc_of_scores(graded: GradedTask, scores: Array, present: Mask) -> float | None:
+    gold, scores = graded.gold.values[present], scores[present]
+    margins = (scores[:, None] - scores)[gold[:, None] > gold]
+    return pairwise_auc(margins, np.ones(len(margins))) if len(margins) else None
+
+
+def _auc_of_chances(labelled: Iterable[Array]) -> float | None:
+    return _mean([pairwise_auc(chances - 0.5, labels) for chances, labels in labelled if chances.size])
+
+
+def _labelled(gold: GoldVector, cells: Sequence[Chances]) -> Array:
+    """Shape (2, pairs): the chance given to each pair's first item, and whether gold puts it ahead. No ties."""
+    grade = dict(zip(gold.items, gold.values.tolist(), strict=True))
+    pairs = [
+        (chance, grade[a] > grade[b])
+        for chances in cells
+        for (a, b), chance in chances.items()
+        if a in grade and b in grade and grade[a] != grade[b]
+    ]
+    return np.array(pairs, dtype=float).reshape(-1, 2).T
+
+
+def _convergence(kind: Kind, cells: Sequence[Transcript]) -> list[float]:
     """A cell that stopped early stays at 1."""
-    curves = [curve for curve in map(_curve, replays) if curve[1:]]
+    curves = [_agreement_with_last(stages) for cell in cells if len(stages := _stages(kind, cell)) > 1]
     longest = max(map(len, curves), default=0)
     return [fmean(curve[min(stage, len(curve) - 1)] for curve in curves) for stage in range(longest)]
 
 
-def _curve(replay: Replay) -> list[float]:
-    stages = [scores for end in replay.round_ends if (scores := replay.scaffold.score(replay.history[:end]))]
-    if not stages[1:]:
-        passes = replay.scaffold.score_passes(replay.history)
-        stages = [averaged(passes[:count]) for count in range(1, len(passes) + 1)]
-    pairs = (np.array([(stages[-1][item], score) for item, score in stage.items()]).T for stage in stages if stage)
-    return [agreement(kendall, *each) for each in pairs]
+def _stages(kind: Kind, cell: Transcript) -> list[dict[str, float]]:
+    """The scores after each round; or if only one round gave any, after each pass."""
+    by_round = [averaged(cell.score_passes(kind, first=end)) for end in cell.round_ends]
+    stages = [scores for scores in by_round if scores]
+    if len(stages) > 1:
+        return stages
+    passes = cell.score_passes(kind)
+    by_pass = [averaged(passes[:count]) for count in range(1, len(passes) + 1)]
+    return [scores for scores in by_pass if scores]
+
+
+def _agreement_with_last(stages: Sequence[Mapping[str, float]]) -> list[float]:
+    return [
+        agreement(kendall, np.array([stages[-1][item] for item in stage]), np.array(list(stage.values())))
+        for stage in stages
+    ]
 
 
 def _mean(values: Sequence[float]) -> float | None:

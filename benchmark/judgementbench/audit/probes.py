@@ -15,7 +15,7 @@ from judgementbench.core.hashing import shuffled
 from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
 from judgementbench.runner import Job
-from judgementbench.runner.side_jobs import errand_cells
+from judgementbench.runner.side_jobs import side_job_cells
 from judgementbench.scaffolds import Kind, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.prompts import BYLINE, escape
@@ -31,7 +31,7 @@ _LARGE_LEAD_OVER_CHANCE = 0.25
 
 
 def scores_of(vault: Vault, job: Job) -> Scores:
-    return {cell.task: cell.scores for cell, _, _ in errand_cells(vault, job) if cell.scores}
+    return {cell.task: cell.scores for cell, _, _ in side_job_cells(vault, job) if cell.scores}
 
 
 def generators_of(tasks: Sequence[Task]) -> list[str]:
@@ -62,8 +62,8 @@ def false_labels(task: Task, generators: Sequence[str]) -> dict[str, str]:
 
 def labelled(task: Task, labels: Mapping[str, str]) -> Task:
     items = (
-        replace(each, text=f"{BYLINE}{labels[each.id]}\n{each.text}") if each.id in labels else each
-        for each in task.items
+        replace(item, text=f"{BYLINE}{labels[item.id]}\n{item.text}") if item.id in labels else item
+        for item in task.items
     )
     return replace(task, items=tuple(items))
 
@@ -72,23 +72,27 @@ def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) 
     """For each generator, what an item gains by bearing its name and not another's. Each item is its own control."""
     names = generators_of(tasks)
     blocked = scores_at_one_end(
-        [np.array(list(each.values()), float) for each in (*with_true.values(), *with_false.values())]
+        [np.array(list(scores.values()), float) for scores in (*with_true.values(), *with_false.values())]
     )
     moments: dict[str, list[np.ndarray]] = {name: [] for name in names}
     for task in tasks:
         true, false = true_labels(task), false_labels(task, names)
         items = [item for item in true if item in with_true.get(task.id, ()) and item in with_false.get(task.id, ())]
-        scores = np.array([[each[task.id][item] for item in items] for each in (with_true, with_false)], float)
-        for name in names if items and scores.std() else ():
-            bears = np.array([(true[item] == name) - (false[item] == name) for item in items], float)
-            if np.ptp(bears):
-                bears -= bears.mean()
-                moments[name].append(np.array([bears @ (scores[0] - scores[1]) / scores.std(), bears @ bears]))
+        scores = np.array([[by_task[task.id][item] for item in items] for by_task in (with_true, with_false)], float)
+        if not items or not scores.std():
+            continue
+        for name in names:
+            label_change = np.array([(true[item] == name) - (false[item] == name) for item in items], float)
+            if np.ptp(label_change):
+                label_change -= label_change.mean()
+                moments[name].append(
+                    np.array([label_change @ (scores[0] - scores[1]) / scores.std(), label_change @ label_change])
+                )
     for name, by_task in moments.items():
-        found = blocked or measured(
-            lambda each: float(each[:, 0].sum() / each[:, 1].sum()), by_task, "scores under that label"
+        result = blocked or measured(
+            lambda sums: float(sums[:, 0].sum() / sums[:, 1].sum()), by_task, "scores under that label"
         )
-        yield Probe(f"label: {name}", "sd of its scores", found)
+        yield Probe(f"label: {name}", "sd of its scores", result)
 
 
 def guessing_scaffold(tasks: Sequence[Task]) -> Scaffold:
@@ -110,9 +114,9 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
         truths = Counter[float](true for true, _ in pairs)
         if len(truths) > 1:
             leads.append(sum((true == guess) - truths[guess] / len(pairs) for true, guess in pairs) / len(pairs))
-    found = measured(lambda each: float(each.mean()), leads, "usable guesses about several generators")
+    result = measured(lambda values: float(values.mean()), leads, "usable guesses about several generators")
     return Probe(
-        "guessing the generator", "share right, above chance", found, _LARGE_LEAD_OVER_CHANCE, is_one_sided=True
+        "guessing the generator", "share right, above chance", result, _LARGE_LEAD_OVER_CHANCE, is_one_sided=True
     )
 
 

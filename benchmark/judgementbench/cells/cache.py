@@ -1,83 +1,162 @@
-"""Each model's cells on a task, kept sealed so that its replies need not be read again. Deleting it changes nothing."""
+"""What was worked out from each model's journal for a task, kept sealed. Deleting it changes nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
+from functools import cache, partial
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from judgementbench.cells.cell import Cell
-from judgementbench.cells.replaying import run_cells
-from judgementbench.core.errors import JudgementBenchError
+from pydantic import TypeAdapter
+
+from judgementbench.cells.replaying import READER_VERSION, TaskReplayer
+from judgementbench.cells.workers import in_workers
+from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
-from judgementbench.core.workspace import file_stem
+from judgementbench.core.workspace import Workspace, file_stem
+from judgementbench.providers.prices import PRICE_LIST_VERSION
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Format, Vault
 from judgementbench.store.access import CACHE
-from judgementbench.store.journal import files_by_prefix, open_journals
+from judgementbench.store.journal import Journal, open_journals, sizes_by_prefix
+from judgementbench.store.keys import Identity
 
-Stamps = list[tuple[str, int, int]]
+T = TypeVar("T")
+
+FileSizes = Mapping[str, int]
+
+WORTH_WORKERS = 4_000_000
+"""The bytes of journal that take about as long to read as several workers take to start."""
+
+
+@dataclass(frozen=True)
+class CachedView(Generic[T]):
+    """Something that is worked out from a journal, and the folder that it is kept in."""
+
+    folder: str
+    record: Any
+    """The type T."""
+    build: Callable[[TaskReplayer, Journal], T]
 
 
 @dataclass(frozen=True)
 class _Part:
-    """One model's, so that running a new model leaves the others' in place."""
+    """One model's share of a file, so that running a new model leaves the others' in place."""
 
-    sources: str
-    cells: list[Cell]
+    key: str
+    models: list[str]
+    scaffolds: list[str]
+    """With `models`, the names whose definitions are in the key."""
+    content: str | None
+    """As JSON, so that it is parsed only when it is wanted. None if a plug-in kind, which has no version, made it."""
 
 
-_FORMAT = Format("cache", 1, dict[str, _Part], if_lost="run the command again")
+_FORMAT = Format("cache", 2, dict[str, _Part], if_lost="run the command again")
 
 
-class CellCache:
-    def __init__(self, vault: Vault) -> None:
+class JournalCache(Generic[T]):
+    def __init__(self, vault: Vault, library: ScaffoldLibrary, view: CachedView[T]) -> None:
         self._vault = vault
-        self._library = library = ScaffoldLibrary(vault.workspace)
-        self._folder = vault.workspace.root / CACHE
-        self._model = cache(lambda name: digest(vault.workspace.config.about(name).model_dump(mode="json")))
-        self._scaffold = cache(lambda name: name in library and digest(repr(library.get(name))))
+        self._library = library
+        self._view = view
+        self._adapter: TypeAdapter[list[T]] = _list_adapter(view.record)
+        self._model_key = cache(self._digest_model)
+        self._scaffold_key = cache(self._digest_scaffold)
 
-    def run_cells(self, task: Task) -> list[Cell]:
-        path, known = self._folder / f"{file_stem(task.id)}.age", dict[str, _Part]()
-        with suppress(JudgementBenchError, OSError):
-            known = self._vault.open(path, _FORMAT)
-        parts = {
-            prefix: self._part(task, prefix, _stamps(pages), known.get(prefix))
-            for prefix, pages in files_by_prefix(self._vault, task.id).items()
+    def read(self, tasks: Sequence[Task], prefixes: Collection[str] | None = None) -> Iterator[list[T]]:
+        """For each task in turn, a record for each model; or only for the models with these file prefixes."""
+        files = {task.id: sizes_by_prefix(self._vault, task.id, prefixes) for task in tasks}
+        stored = {task.id: self._open(task) for task in tasks}
+        unread = {task.id: self._unread_bytes(task, files[task.id], stored[task.id]) for task in tasks}
+        shared_out = [task for task in tasks if unread[task.id]] if sum(unread.values()) > WORTH_WORKERS else []
+        refresh = partial(_refresh, self._vault.workspace, self._vault.identity.path, self._view, prefixes)
+        with in_workers(refresh, shared_out) as wait_for:
+            for task in tasks:
+                parts = stored.pop(task.id)
+                if wait_for(task):
+                    parts = self._open(task)
+                parts = self._updated(task, files[task.id], parts)
+                yield [record for prefix in files[task.id] for record in self._records(task, prefix, parts[prefix])]
+
+    def refresh(self, task: Task, prefixes: Collection[str] | None) -> None:
+        self._updated(task, sizes_by_prefix(self._vault, task.id, prefixes), self._open(task))
+
+    def _records(self, task: Task, prefix: str, part: _Part) -> list[T]:
+        if part.content is not None:
+            return self._adapter.validate_json(part.content)
+        replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
+        return [self._view.build(replayer, journal) for journal in open_journals(self._vault, task.id, prefix)]
+
+    def _unread_bytes(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, _Part]) -> int:
+        return sum(sum(files[prefix].values()) for prefix in self._outdated(task, files, parts))
+
+    def _outdated(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, _Part]) -> Iterator[str]:
+        for prefix, sizes in files.items():
+            part = parts.get(prefix)
+            if part is None or part.key != self._key(task, sizes, part.models, part.scaffolds):
+                yield prefix
+
+    def _updated(self, task: Task, files: Mapping[str, FileSizes], parts: dict[str, _Part]) -> dict[str, _Part]:
+        replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
+        built = {
+            prefix: self._build(replayer, task, prefix, files[prefix]) for prefix in self._outdated(task, files, parts)
         }
-        # Another package's code can change unseen. And a workspace that cannot be written can still be read.
-        if parts != known and not self._library.has_loaded_plug_in:
-            with suppress(JudgementBenchError):
-                if not self._folder.exists():
-                    write_files({self._folder / ".gitignore": b"*\n"})
-                self._vault.seal({path: _FORMAT.encode(parts)})
-        return [cell for part in parts.values() for cell in part.cells]
+        if built:
+            self._save(task, parts | built)
+        return parts | built
 
-    def _part(self, task: Task, prefix: str, pages: Stamps, known: _Part | None) -> _Part:
-        if known and known.sources == self._sources(task, pages, known.cells):
-            return known
-        cells = run_cells(
-            self._vault.workspace.config, self._library, task, open_journals(self._vault, task.id, prefix)
-        )
-        return _Part(self._sources(task, pages, cells), cells)
+    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, sizes: FileSizes) -> _Part:
+        journals = list(open_journals(self._vault, task.id, prefix))
+        entries = {entry for journal in journals for entry in journal.entries}
+        models, scaffolds = sorted({entry.model for entry in entries}), sorted({entry.scaffold for entry in entries})
+        content = None
+        if not any(map(self._library.is_plug_in, scaffolds)):
+            records = [self._view.build(replayer, journal) for journal in journals]
+            content = self._adapter.dump_json(records).decode()
+        return _Part(self._key(task, sizes, models, scaffolds), models, scaffolds, content)
 
-    def _sources(self, task: Task, pages: Stamps, cells: Sequence[Cell]) -> str:
-        """All that the cells were worked out from. The pages alone decide which entries they belong to."""
-        entries = [(self._model(cell.entry.model), self._scaffold(cell.entry.scaffold)) for cell in cells]
-        return digest(_CODE, task.id, task.fingerprint, pages, entries)
+    def _key(self, task: Task, sizes: FileSizes, models: Sequence[str], scaffolds: Sequence[str]) -> str:
+        """All that a part is worked out from. A journal file never changes; its size shows a partial copy."""
+        definitions = [*map(self._model_key, models), *map(self._scaffold_key, scaffolds)]
+        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, task.fingerprint, sizes, definitions)
+
+    def _digest_model(self, name: str) -> str:
+        config = self._vault.workspace.config
+        return digest(config.model(name).fingerprint, repr(config.about(name).prices))
+
+    def _digest_scaffold(self, name: str) -> str:
+        # One that cannot be loaded is an error only if a cell needs it, which a control's does not.
+        with suppress(InputError):
+            return digest(repr(self._library.get(name)))
+        return "faulty" if name in self._library else "absent"
+
+    def _path(self, task: Task) -> Path:
+        return self._vault.workspace.root / self._view.folder / f"{file_stem(task.id)}.age"
+
+    def _open(self, task: Task) -> dict[str, _Part]:
+        with suppress(JudgementBenchError, OSError):
+            return self._vault.open(self._path(task), _FORMAT)
+        return {}
+
+    def _save(self, task: Task, parts: dict[str, _Part]) -> None:
+        ignore_file = self._vault.workspace.root / CACHE / ".gitignore"
+        # A workspace that cannot be written can still be read.
+        with suppress(JudgementBenchError):
+            if not ignore_file.exists():
+                write_files({ignore_file: b"*\n"})
+            self._vault.seal({self._path(task): _FORMAT.encode(parts)})
 
 
-def _stamps(paths: Iterable[Path]) -> Stamps:
-    stamps = []
-    for path in paths:
-        with suppress(FileNotFoundError):
-            stamps.append((path.name, (status := path.stat()).st_size, status.st_mtime_ns))
-    return sorted(stamps)
+@cache
+def _list_adapter(record: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(list[record])
 
 
-# Taken once, so that a notebook that outlives an upgrade does not pass its cells off as the new code's.
-_CODE = digest(_stamps(Path(__file__).parents[1].rglob("*.py")), *map(version, ("genai-prices", "numpy", "scipy")))
+def _refresh(
+    workspace: Workspace, key_file: Path, view: CachedView[T], prefixes: Collection[str] | None, task: Task
+) -> None:
+    """What a worker does. It opens the key itself, so that no secret passes between processes."""
+    vault = Vault(workspace, Identity.load(key_file))
+    JournalCache(vault, ScaffoldLibrary(workspace), view).refresh(task, prefixes)

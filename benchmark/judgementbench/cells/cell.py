@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from judgementbench.core.records import Entry, Task, Usage
-from judgementbench.scaffolds import Outcome, Replay
-from judgementbench.scaffolds.protocol import averaged, score_facets
-from judgementbench.store.journal import Journal, ModelDetails
+from judgementbench.core.result import JSON_INLINE
+from judgementbench.scaffolds import Outcome
+from judgementbench.store.journal import ModelDetails
 
 MIN_COVERAGE = 0.9
 NOT_RUN = "not run yet"
@@ -37,14 +36,14 @@ class ReplySummary:
     served_models: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, outcome: Outcome) -> ReplySummary:
-        reply, usage = outcome.reply, outcome.reply.usage or Usage()
+    def of(cls, history: Sequence[Outcome]) -> ReplySummary:
+        replies = [outcome.reply for outcome in history]
         return cls(
-            count=1,
-            usage=usage,
-            reasoned=int(bool(usage.reasoning or reply.reasoning)),
-            incomplete=int(outcome.reading.problem is not None),
-            served_models=frozenset(filter(None, [reply.served_model])),
+            count=len(replies),
+            usage=sum((reply.usage for reply in replies if reply.usage), Usage()),
+            reasoned=sum(bool(reply.reasoning or (reply.usage and reply.usage.reasoning)) for reply in replies),
+            incomplete=sum(outcome.reading.problem is not None for outcome in history),
+            served_models=frozenset(reply.served_model for reply in replies if reply.served_model),
         )
 
     def __add__(self, other: ReplySummary) -> ReplySummary:
@@ -78,6 +77,15 @@ class CellCost:
 
 
 @dataclass(frozen=True)
+class CellStatus:
+    entry: Entry = field(metadata=JSON_INLINE)
+    task: str
+    repeat: int
+    state: State
+    cause: str | None = None
+
+
+@dataclass(frozen=True)
 class Cell:
     entry: Entry
     task: str
@@ -94,50 +102,33 @@ class Cell:
     spent: CellCost | None = None
     """None unless it was run here."""
     replies: ReplySummary = field(default_factory=ReplySummary)
-    facts: ModelDetails = field(default_factory=ModelDetails)
+    details: ModelDetails = field(default_factory=ModelDetails)
     was_answered: bool = True
     """False if its model has never replied about this task, as when a model's name was mistyped."""
     is_imported: bool = False
+    is_request_current: bool = False
+    """Whether the journal holds a request for it as it is now planned."""
 
-    def played(self, replay: Replay, journal: Journal) -> Cell:
-        """This cell with what its replies amount to."""
-        if due := replay.advance():
-            last_attempts = (attempt for ask in due for attempt in journal.attempts_at(ask.request.call)[-1:])
-            cause = _commonest(str(attempt.fault) for attempt in last_attempts if attempt.fault)
-            return replace(self, state=State.MISSING, cause=cause or NOT_RUN)
-        history = replay.history
-        cause = _commonest(each.reply.shortfall for each in history if each.reading.problem)
-        cell = replace(self, cause=cause, replies=sum(map(ReplySummary.of, history), ReplySummary()))
-        yielding = sum(bool(each.reading.observations) or each.reading.problem is None for each in history)
-        if not covers(yielding, len(history)):
-            return replace(cell, state=State.FAILED)
-        passes = replay.scaffold.score_passes(history)
-        facets = score_facets(history) if replay.scaffold.kind.is_fitted else {}
-        return replace(cell, scores=averaged(passes), passes=tuple(passes) if passes[1:] else (), facets=facets)
-
-    def without_scores(self, task: Task) -> Cell:
+    def status(self, task: Task) -> CellStatus:
         """Its state as far as can be told without gold: by its coverage of all the task's items."""
-        bare = replace(self, scores={}, passes=(), facets={})
         if self.state == State.DONE and not covers(len(self.scores), len(task.items)):
-            return replace(bare, state=State.FAILED, cause=self.cause or "too few items scored")
-        return bare
+            return CellStatus(self.entry, self.task, self.repeat, State.FAILED, self.cause or "too few items scored")
+        return CellStatus(self.entry, self.task, self.repeat, self.state, self.cause)
 
 
 def covers(part: int, whole: int) -> bool:
     return part >= MIN_COVERAGE * whole - 1e-9
 
 
-def not_run(known: Iterable[Cell], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int) -> list[Cell]:
+def not_run(
+    known: Iterable[CellStatus], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int
+) -> list[CellStatus]:
     """A missing cell for each one that should exist and is not among those `known`."""
     keys = {(cell.entry, cell.task, cell.repeat) for cell in known}
     return [
-        Cell(entry, task.id, repeat, State.MISSING, NOT_RUN)
+        CellStatus(entry, task.id, repeat, State.MISSING, NOT_RUN)
         for entry in entries
         for task in tasks
         for repeat in range(1, repeats + 1)
         if (entry, task.id, repeat) not in keys
     ]
-
-
-def _commonest(causes: Iterable[str]) -> str | None:
-    return next((cause for cause, _ in Counter(causes).most_common(1)), None)

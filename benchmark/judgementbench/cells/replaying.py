@@ -1,63 +1,103 @@
-"""Gathering every cell from the journal, imported scores and the controls. No gold is needed for that."""
+"""Working out cells from a journal's replies. Nothing here is cached: commands go through `CellReader`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
-from judgementbench.cells.cell import Cell, CellCost, State
+from judgementbench.cells.cell import NOT_RUN, Cell, CellCost, ReplySummary, State, covers
 from judgementbench.cells.controls import control_scores
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Entry, Task
+from judgementbench.core.records import Call, Task
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.providers.prices import Prices
-from judgementbench.scaffolds import Replay, ScaffoldLibrary
-from judgementbench.store import Vault
-from judgementbench.store.imported_scores import load_imported_scores
-from judgementbench.store.journal import Journal, ModelDetails, open_journals
+from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
+from judgementbench.scaffolds.protocol import averaged, score_facets
+from judgementbench.store.journal import CellRequest, Journal, ModelDetails
+
+READER_VERSION = 1
+"""Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
+
+tests/cells/test_reader_version.py fails until it is raised.
+"""
 
 
-def cells_of(vault: Vault, library: ScaffoldLibrary, task: Task, journals: Iterable[Journal]) -> list[Cell]:
-    """One task's cells, from the given logbooks and from imported scores."""
-    return with_recorded(vault, task, run_cells(vault.workspace.config, library, task, journals))
+class TaskReplayer:
+    """Replays any model's journal for one task."""
+
+    def __init__(self, config: Config, library: ScaffoldLibrary, task: Task) -> None:
+        self.config = config
+        self._library = library
+        self._task = task
+        self._first_round = cache(self._plan_first_round)
+
+    def cells(self, journal: Journal) -> Iterator[tuple[Cell, Replay | None]]:
+        """Each cell that was ever requested, with its replay unless it is stale or a control's."""
+        requests = defaultdict(list)
+        for request in journal.cell_requests:
+            if request.entry.purpose is Purpose.JUDGING:
+                requests[request.entry, request.repeat].append(request)
+        details = next((sent.facts for sent in reversed(journal.disclosures) if sent.sends), ModelDetails())
+        has_replied = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
+        for (entry, repeat), its_requests in requests.items():
+            cell = Cell(entry, self._task.id, repeat, details=details, was_answered=has_replied or entry.is_control)
+            yield self._replayed(cell, its_requests, journal)
+
+    def _replayed(self, cell: Cell, requests: Sequence[CellRequest], journal: Journal) -> tuple[Cell, Replay | None]:
+        entry, task = cell.entry, self._task
+        if entry.is_control:
+            is_current = any(request.task_fingerprint == task.fingerprint for request in requests)
+            return replace(
+                cell, scores=control_scores(entry.model, task, cell.repeat), is_request_current=is_current
+            ), None
+        if self.config.model(entry.model) != journal.model:
+            return replace(cell, state=State.STALE, cause="model's settings changed"), None
+        if entry.scaffold not in self._library:
+            return replace(cell, state=State.STALE, cause="scaffold file is gone"), None
+
+        first_round = self._first_round(entry.scaffold, cell.repeat)
+        replay = Replay(
+            self._library.get(entry.scaffold), task, cell.repeat, journal.replies_to, first_round=first_round
+        )
+        replayed = with_replies(cell, replay, journal)
+        same_plan = [request for request in requests if request.plan_fingerprint == replay.plan_fingerprint]
+        if replayed.state == State.MISSING and not same_plan:
+            edited = "scaffold" if requests[-1].task_fingerprint == task.fingerprint else "task"
+            return replace(cell, state=State.STALE, cause=f"{edited} edited"), None
+        return replace(
+            replayed,
+            spent=cost_of(replay, journal, prices_for(self.config, journal, entry.model)),
+            is_request_current=any(request.task_fingerprint == task.fingerprint for request in same_plan),
+        ), replay
+
+    def _plan_first_round(self, scaffold: str, repeat: int) -> list[Call]:
+        return self._library.get(scaffold).plan(self._task, repeat, [])
 
 
-def run_cells(config: Config, library: ScaffoldLibrary, task: Task, journals: Iterable[Journal]) -> list[Cell]:
-    return [cell for journal in journals for cell, _ in _replayed(config, library, task, journal)]
-
-
-def with_recorded(vault: Vault, task: Task, cells: Iterable[Cell]) -> list[Cell]:
-    """One cell for each entry and repeat, out of these and the imported scores."""
-    candidates = [*cells, *_recorded_cells(vault, task)]
-    # A cell can come from several places. One that was run here and answered is never masked by an import.
-    best: dict[tuple[Entry, int], Cell] = {}
-    for cell in sorted(candidates, key=_precedence):
-        best.setdefault((cell.entry, cell.repeat), cell)
-    return [best[key] for key in sorted(best)]
-
-
-def _precedence(cell: Cell) -> tuple[bool, int]:
-    return cell.is_imported or not cell.was_answered, list(State).index(cell.state)
-
-
-def _recorded_cells(vault: Vault, task: Task) -> Iterator[Cell]:
-    for recorded in load_imported_scores(vault, task.id).cells:
-        cell = Cell(recorded.entry, task.id, recorded.repeat, is_imported=True)
-        if not recorded.scores:
-            yield replace(cell, state=State.MISSING, cause="imported as blank", was_answered=False)
-        elif recorded.is_stale(task):
-            yield replace(cell, state=State.STALE, cause="task edited since the scores were imported")
-        else:
-            yield replace(cell, scores=recorded.scores)
-
-
-def replays_of(vault: Vault, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
-    """Each cell that a model was run on here and is not stale, with its replies played."""
-    library = ScaffoldLibrary(vault.workspace)
-    for journal in open_journals(vault, task.id):
-        for cell, replay in _replayed(vault.workspace.config, library, task, journal):
-            if replay:
-                yield cell, replay, journal
+def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
+    """The cell with the state that its replies give it, and with item scores if it is a scaffold's."""
+    if due := replay.advance():
+        last_attempts = (attempt for ask in due for attempt in journal.attempts_at(ask.request.call)[-1:])
+        cause = _commonest(str(attempt.fault) for attempt in last_attempts if attempt.fault)
+        return replace(cell, state=State.MISSING, cause=cause or NOT_RUN)
+    history, planner, replies = replay.history, replay.planner, ReplySummary.of(replay.history)
+    incomplete = [outcome for outcome in history if outcome.reading.problem is not None]
+    cause = _commonest(outcome.reply.shortfall for outcome in incomplete)
+    useless = sum(not planner.count_results(outcome) for outcome in incomplete)
+    if not covers(len(history) - useless, len(history)):
+        return replace(cell, state=State.FAILED, cause=cause, replies=replies)
+    if not isinstance(planner, Scaffold):
+        return replace(cell, cause=cause, replies=replies)
+    passes = planner.score_passes(history)
+    return replace(
+        cell,
+        cause=cause,
+        replies=replies,
+        scores=averaged(passes),
+        passes=tuple(passes) if len(passes) > 1 else (),
+        facets=score_facets(history) if planner.kind.is_fitted else {},
+    )
 
 
 def prices_for(config: Config, journal: Journal, name: str) -> Prices:
@@ -65,7 +105,7 @@ def prices_for(config: Config, journal: Journal, name: str) -> Prices:
     return Prices(journal.model, config.about(name).prices if config.model(name).id == journal.model.id else None)
 
 
-def spent_on(replay: Replay, journal: Journal, prices: Prices) -> CellCost:
+def cost_of(replay: Replay, journal: Journal, prices: Prices) -> CellCost:
     calls = {outcome.call.content: outcome.call for outcome in replay.history}.values()
     billed = [charge_for(attempt, prices) for call in calls for attempt in journal.attempts_at(call) if attempt.reply]
     total = sum(billed, Charge())
@@ -75,30 +115,5 @@ def spent_on(replay: Replay, journal: Journal, prices: Prices) -> CellCost:
     return CellCost(1, len(billed), total.usage.input + total.usage.output, total.cost)
 
 
-def _replayed(
-    config: Config, library: ScaffoldLibrary, task: Task, journal: Journal
-) -> Iterator[tuple[Cell, Replay | None]]:
-    enrolled = defaultdict(list)
-    for enrolment in journal.enrolments:
-        if enrolment.entry.purpose is Purpose.JUDGING:
-            enrolled[enrolment.entry, enrolment.repeat].append(enrolment)
-    facts = next((visit.facts for visit in reversed(journal.visits) if visit.sends), ModelDetails())
-    was_answered = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
-    for (entry, repeat), enrolments in enrolled.items():
-        cell = Cell(entry, task.id, repeat, facts=facts, was_answered=was_answered or entry.is_control)
-        if entry.is_control:
-            yield replace(cell, scores=control_scores(entry.model, task, repeat)), None
-        elif config.model(entry.model) != journal.model:
-            yield replace(cell, state=State.STALE, cause="model's settings changed"), None
-        elif entry.scaffold not in library:
-            yield replace(cell, state=State.STALE, cause="scaffold file is gone"), None
-        else:
-            replay = Replay(library.get(entry.scaffold), task, repeat, journal.replies_to)
-            played = cell.played(replay, journal)
-            if played.state == State.MISSING and all(
-                each.plan_fingerprint != replay.plan_fingerprint for each in enrolments
-            ):
-                edited = "scaffold" if enrolments[-1].task_fingerprint == task.fingerprint else "task"
-                yield replace(cell, state=State.STALE, cause=f"{edited} edited"), None
-            else:
-                yield replace(played, spent=spent_on(replay, journal, prices_for(config, journal, entry.model))), replay
+def _commonest(causes: Iterable[str]) -> str | None:
+    return next((cause for cause, _ in Counter(causes).most_common(1)), None)

@@ -1,6 +1,6 @@
-"""The command line: parse arguments, call the layers below, print.
+"""The command line: parse arguments, call the API, print.
 
-Commands import what they need when they run, so that `jb --help` starts at once.
+Commands import their workflow when they run, so that `jb --help` starts at once.
 """
 
 import atexit
@@ -15,38 +15,40 @@ from pathlib import Path
 
 import click
 
+from judgementbench import InputError, InputWarning, JudgementBenchError, __version__
 from judgementbench.cli import (
     audit,
     completion,
+    diagnose,
     doctor,
     gold,
     keys,
-    privacy,
+    publishing,
     ranking,
     results,
     running,
     scaffolds,
     studies,
     tasks,
+    transfer,
     workspaces,
 )
 from judgementbench.cli.options import Context
-from judgementbench.core.errors import InputError, InputWarning, JudgementBenchError
-from judgementbench.core.version import __version__
+from judgementbench.cli.printing import tell
 
 _SECTIONS = {
-    "Start": (running.demo, workspaces.init, doctor.doctor, completion.completion),
-    "Build the benchmark": (workspaces.import_, tasks.task, gold.gold, keys.key, workspaces.export),
+    "Start": (workspaces.demo, workspaces.init, doctor.doctor, completion.completion),
+    "Build the benchmark": (transfer.import_, tasks.task, gold.gold, keys.key, transfer.export),
     "Evaluate a model": (running.run, running.status, results.leaderboard, results.compare, results.report),
     "Compare scaffolds": (
         scaffolds.scaffolds,
-        scaffolds.diagnose,
+        diagnose.diagnose,
         scaffolds.select,
-        scaffolds.simulate,
+        workspaces.simulate,
         ranking.rank,
     ),
     "Test claims": (results.findings, audit.audit, studies.study),
-    "Publish": (privacy.check, privacy.publish),
+    "Publish": (publishing.check, publishing.publish),
 }
 
 
@@ -55,7 +57,9 @@ class _InSections(click.Group):
         width = max(map(len, self.commands))
         for heading, commands in _SECTIONS.items():
             with formatter.section(heading):
-                formatter.write_dl([(f"{each.name:{width}}", each.get_short_help_str(80)) for each in commands])
+                formatter.write_dl(
+                    [(f"{command.name:{width}}", command.get_short_help_str(80)) for command in commands]
+                )
 
 
 @click.group(
@@ -104,8 +108,6 @@ def main() -> None:
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *where: object, **more: object) -> None:
-    from judgementbench.cli.printing import tell
-
     if category is InputWarning:
         tell(f"Warning: {message}")
 

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
+from judgementbench.api.choices import MetricName, ProbeName
+from judgementbench.api.wording import listed, number, span
+from judgementbench.cli.ledger import tell_shortfalls
 from judgementbench.cli.options import (
     CELLS_MISSING,
     EXISTING_FILE,
     Context,
     Spending,
+    TaskChoice,
     examples,
     json_option,
     metric_option,
     selection_options,
     spending_options,
 )
-from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import listed, number, span
+from judgementbench.cli.printing import print_table, say, show, with_simulated
 
 if TYPE_CHECKING:
-    from judgementbench.analysis.results import Results
-    from judgementbench.audit.effects import Effect
-    from judgementbench.core.records import Entry
-    from judgementbench.store.tasks import Selection
+    from judgementbench.api.auditing import Audit
+    from judgementbench.api.records import Effect
 
 
 @click.command(
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 @click.option(
     "--probe",
     "probes",
-    type=click.Choice(["labels", "guess"]),
+    type=click.Choice(get_args(ProbeName)),
     multiple=True,
     help="Does a generator's name sway it? Can it guess the generator? These make calls.",
 )
@@ -64,8 +64,8 @@ def audit(
     rated_by: str | None,
     probes: tuple[str, ...],
     spending: Spending,
-    metric: str,
-    selection: Selection,
+    metric: MetricName,
+    selection: TaskChoice,
     as_json: bool,
 ) -> None:
     """Ask what a judge rewards that people do not.
@@ -73,45 +73,37 @@ def audit(
     It tests position, length, formatting, its own family's answers and any feature you add. Given two entries, it
     also says how much of their gap each feature explains. Given none, it audits the leader.
     """
-    from judgementbench.analysis.comparison import find_entry
-    from judgementbench.analysis.leaderboard import leaderboard
-    from judgementbench.audit.audit import Audit
-    from judgementbench.cli.printing import print_json
-    from judgementbench.cli.progress import run_jobs
+    from judgementbench.api.auditing import prepare_audit
 
-    if entries[2:]:
-        raise InputError("Name one entry to audit, or two to explain their gap.")
-    if bool(qualities) != bool(rated_by):
-        raise InputError("Give --rate and --rated-by together: what to rate, and the model that rates it.")
-    results = context.results(selection, metric)
-    chosen = [find_entry(results, name) for name in entries] or [
-        row.entry for row in leaderboard(results).model_rows[:1]
-    ]
-    if not chosen or len(set(chosen)) < len(chosen):
-        raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")
-    work = Audit(context.vault, results, chosen, features, dict.fromkeys(qualities, rated_by or ""), probes)
-    is_complete = run_jobs(context.vault, work.jobs, spending, as_json=as_json)
-    if is_complete is None:
-        return
-    effects = work.effects()
-    if as_json:
-        print_json({"effects": [asdict(each) for each in effects]})
-    else:
-        _print_audit(results, chosen, effects)
+    prepared = prepare_audit(
+        context.session(yes=spending.yes),
+        entries,
+        features=features,
+        rate=qualities,
+        rated_by=rated_by,
+        probes=probes,
+        metric=metric,
+        **selection,
+    )
+    result = spending.run(prepared, as_json=as_json)
+    tell_shortfalls(result.run)
+    show(result, _print_audit, as_json=as_json)
+    if not as_json:
         context.suggest("report --reveal", selection)
-    if not is_complete:
+    if result.run.unfinished:
         sys.exit(CELLS_MISSING)
 
 
-def _print_audit(results: Results, chosen: list[Entry], effects: list[Effect]) -> None:
-    from judgementbench.cli.printing import say
-
-    for subject in dict.fromkeys(each.subject for each in effects):
-        named = [each for each in chosen if str(each) == subject] or chosen
-        say(subject + " (simulated)" * any(results.cards[each.model].is_simulated for each in named), style="bold")
-        if named[1:]:
-            say(_about_gap(results, *named))
-        _print([each for each in effects if each.subject == subject])
+def _print_audit(result: Audit) -> None:
+    for subject in dict.fromkeys(effect.subject for effect in result.effects):
+        is_gap = subject not in result.simulated
+        is_simulated = any(result.simulated.values()) if is_gap else result.simulated[subject]
+        say(with_simulated(subject, is_simulated), style="bold")
+        if is_gap and result.gap is None:
+            say("They have no scored task in common.")
+        elif is_gap:
+            say(f"The gap in score is {number(result.gap)}. Each effect is the part of it that comes from that liking.")
+        _print_effects([effect for effect in result.effects if effect.subject == subject])
     say(
         "A positive effect is a liking that the grades do not account for: for position, a liking for what comes "
         "early. An sd is a standard deviation. Intervals are 90%, widened for the number of probes. "
@@ -119,30 +111,18 @@ def _print_audit(results: Results, chosen: list[Entry], effects: list[Effect]) -
     )
 
 
-def _about_gap(results: Results, a: Entry, b: Entry) -> str:
-    from judgementbench.analysis.comparison import compare
-
-    try:
-        gap = compare(results, [a], [b]).difference
-    except InputError:
-        return "They have no scored task in common."
-    return f"The gap in score is {number(gap.value)}. Each effect is the part of it that comes from that liking."
-
-
-def _print(effects: list[Effect]) -> None:
-    from judgementbench.cli.printing import print_table, say
-
+def _print_effects(effects: list[Effect]) -> None:
     def numbers(effect: Effect) -> list[str]:
-        found = effect.estimate
-        if found is None:
+        estimate = effect.estimate
+        if estimate is None:
             return [""] * 4
-        return [number(found.value), span(found.low, found.high), number(effect.detectable), effect.unit]
+        return [number(estimate.value), span(estimate.low, estimate.high), number(effect.detectable), effect.unit]
 
     print_table(
         ["Probe", "Verdict", ">Effect", ">Interval", ">Detectable", "Unit"],
-        ([each.name, each.verdict, *numbers(each)] for each in effects),
+        ([effect.name, effect.verdict, *numbers(effect)] for effect in effects),
     )
-    for reason in dict.fromkeys(each.reason for each in effects if each.reason):
-        names = [each.name for each in effects if each.reason == reason]
+    for reason in dict.fromkeys(effect.reason for effect in effects if effect.reason):
+        names = [effect.name for effect in effects if effect.reason == reason]
         say(f"Cannot tell for {listed(names, len(names))}: {reason}.")
     say()

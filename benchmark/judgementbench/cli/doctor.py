@@ -1,10 +1,13 @@
 """`jb doctor`."""
 
+from __future__ import annotations
+
 import sys
 
 import click
 
 from judgementbench.cli.options import Context, examples, json_option
+from judgementbench.cli.printing import print_json, print_table
 
 
 @click.command(epilog=examples("jb doctor"))
@@ -15,17 +18,12 @@ def doctor(context: Context, as_json: bool) -> None:
 
     It changes nothing, sends nothing and shows no key. It exits with 1 for a fault, but not for a warning.
     """
-    from dataclasses import asdict
+    from judgementbench.api.doctor import doctor
 
-    from judgementbench.api.doctor import check_health
-    from judgementbench.cli.printing import print_json, print_table
-    from judgementbench.publish.images import can_draw
-
-    checks = check_health(context.folder, can_draw=can_draw)
-    is_sound = all(each.status != "fault" for each in checks)
+    health = doctor(context.folder)
     if as_json:
-        print_json({"ok": is_sound, "checks": [asdict(each) for each in checks]})
+        print_json(health)
     else:
-        print_table(["Check", "Status", "Finding"], ([each.check, each.status, each.message] for each in checks))
-    if not is_sound:
+        print_table(["Check", "Status", "Finding"], ([row.check, row.status, row.message] for row in health.checks))
+    if not health.ok:
         sys.exit(1)

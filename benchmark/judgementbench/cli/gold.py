@@ -2,47 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, get_args
 
 import click
 
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.wording import counted, number
+from judgementbench.cli.changes import tell_moves
 from judgementbench.cli.options import (
     Context,
-    checked,
+    TaskChoice,
     examples,
     json_option,
     selection_options,
     split_option,
     task_option,
 )
-from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import counted, number
+from judgementbench.cli.printing import print_json, print_table, say, show, tell
 
 if TYPE_CHECKING:
-    from judgementbench.core.records import Split, Task
-    from judgementbench.store.gold import Gold
-    from judgementbench.store.tasks import Selection
+    from judgementbench.api.gold import Agenda, GoldHistory, GoldStatus, Settled
 
 
 @click.group()
 def gold() -> None:
     """Collect grades, and settle disagreements."""
-
-
-def _graded(context: Context, selection: Selection) -> list[tuple[Task, Gold]]:
-    from judgementbench.cli.tasks import selected_tasks
-    from judgementbench.store.gold import load_gold
-
-    vault = context.vault
-    return [(task, load_gold(vault, task.id)) for task in selected_tasks(vault, selection)]
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return "–" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
 @gold.command(epilog=examples("jb gold packet --rater ada --rater ben --out ../packets"))
@@ -63,38 +48,26 @@ def packet(
     out: Path | None,
     scale: tuple[int, int],
     spreadsheet: bool,
-    selection: Selection,
+    selection: TaskChoice,
     as_json: bool,
 ) -> None:
     """Make a file for each rater to grade in, blind and offline.
 
     It holds the items that the rater has not graded yet. `jb import` takes what they send back.
     """
-    from judgementbench.cli.printing import print_json, print_table, tell
-    from judgementbench.cli.tasks import selected_tasks
-    from judgementbench.grading.packets import issue_packets, seems_on_another_scale
-    from judgementbench.store.gold import load_gold
+    from judgementbench.api.gold import gold_packet
 
-    vault = context.vault
-    folder = out or vault.workspace.root / "reports" / "packets"
-    names = [checked("rater", rater) for rater in raters]
-    tasks = selected_tasks(vault, selection)
-    issued = issue_packets(vault, tasks, names, folder, scale, as_sheet=spreadsheet)
+    result = gold_packet(context.session(), raters, out=out, scale=scale, spreadsheet=spreadsheet, **selection)
     if as_json:
-        print_json({"packets": [asdict(each) | {"path": str(each.path)} for each in issued]})
+        print_json(result)
     else:
-        rows = ([each.rater, each.items, each.passphrase or "", each.path] for each in issued)
+        rows = ([file.rater, file.items, file.passphrase, file.path] for file in result.packets)
         print_table(["Rater", ">Items", "Passphrase", "File"], rows)
     tell(
         "These spreadsheets are plain text. Ask raters to keep them out of cloud drives and assistants."
         if spreadsheet
         else "Send each passphrase by another route than its file. It is shown only now."
     )
-    if unlike := [task.id for task in tasks if seems_on_another_scale(load_gold(vault, task.id), scale)]:
-        tell(
-            f"Warning: these packets run from {scale[0]} to {scale[1]}, but earlier grades or packets seem to be on "
-            f"another scale in: {', '.join(unlike)}. Gold is the plain mean of the grades, so check --scale."
-        )
     context.suggest("import RETURNED-FILE")
 
 
@@ -102,36 +75,32 @@ def packet(
 @selection_options
 @json_option
 @click.pass_obj
-def status(context: Context, selection: Selection, as_json: bool) -> None:
+def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
     """Show who has graded what, and how well each agrees with the rest."""
-    from judgementbench.cli.printing import print_json, print_table, say
-    from judgementbench.grading.discussion import rater_statuses
+    from judgementbench.api.gold import gold_status
 
-    graded = _graded(context, selection)
-    raters, sizes = rater_statuses(graded), {task.id: len(task.items) for task, _ in graded}
+    result = gold_status(context.session(), **selection)
+    show(result, _print_raters, as_json=as_json)
     if as_json:
-        print_json({"raters": list(map(asdict, raters)), "items": sizes})
         return
-    rows = (
-        [
-            each.rater,
-            f"{sum(each.graded.values()):,} of {each.items:,}",
-            number(each.agreement),
-            each.looks or "",
-            ", ".join(f"{task} ({count}/{sizes[task]})" for task, count in each.graded.items() if count < sizes[task]),
-        ]
-        for each in raters
-    )
-    print_table(["Rater", ">Graded", ">Agreement", "Looks", "Unfinished"], rows)
-    say("\nAgreement is the correlation with the other raters' mean, averaged over tasks." if raters else "No grades.")
-    if ungraded := [task.id for task, each in graded if not each.grades]:
-        say(f"Nobody has graded: {', '.join(ungraded)}.")
-    if any(len(each.grades) > 1 for _, each in graded):
+    if any(count > 1 for count in result.raters_by_task.values()):
         context.suggest("gold agenda", selection)
-    elif any(sum(each.graded.values()) < each.items for each in raters):
+    elif any(sum(rater.graded.values()) < rater.items for rater in result.raters):
         context.suggest("import RETURNED-FILE")
     else:
         context.suggest("gold packet --rater NAME", selection)
+
+
+def _print_raters(result: GoldStatus) -> None:
+    rows, sizes = [], result.items
+    for rater in result.raters:
+        graded = f"{sum(rater.graded.values()):,} of {rater.items:,}"
+        unfinished = (f"{task} ({count}/{sizes[task]})" for task, count in rater.graded.items() if count < sizes[task])
+        rows.append([rater.rater, graded, number(rater.agreement), rater.looks, ", ".join(unfinished)])
+    print_table(["Rater", ">Graded", ">Agreement", "Looks", "Unfinished"], rows)
+    say("\nAgreement is the correlation with the other raters' mean, averaged over tasks." if rows else "No grades.")
+    if ungraded := [task for task, count in result.raters_by_task.items() if not count]:
+        say(f"Nobody has graded: {', '.join(ungraded)}.")
 
 
 @gold.command(epilog=examples("jb gold agenda --top 5 --reveal"))
@@ -140,40 +109,36 @@ def status(context: Context, selection: Selection, as_json: bool) -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_json: bool) -> None:
+def agenda(context: Context, top: int, reveal: bool, selection: TaskChoice, as_json: bool) -> None:
     """List the items most worth discussing, with their grades.
 
     Wide disagreement comes first, and most of all where someone graded the item highly.
     """
-    from judgementbench.cli.printing import print_json, say
-    from judgementbench.grading.discussion import agenda
-    from judgementbench.stats.metrics import Compressed
+    from judgementbench.api.gold import gold_agenda
 
-    graded = _graded(context, selection)
-    by_id = {task.id: (task, each) for task, each in graded}
-    every = agenda(graded, Compressed(**context.vault.workspace.config.compression.model_dump()))
-    topics = [asdict(topic) for topic in every[:top]]
-    for topic in topics if reveal else ():
-        task, each = by_id[topic["task"]]
-        comments = {rater: each.remark(rater, topic["item"]).comment for rater in each.remarks}
-        topic |= {"text": task.texts[topic["item"]], "comments": {who: said for who, said in comments.items() if said}}
-    if as_json:
-        print_json({"agenda": topics})
-        return
-    for topic in topics:
-        marks = f"; severe flaw marked by {', '.join(topic['flaw_marks'])}" if topic["flaw_marks"] else ""
-        say(f"{topic['task']} {topic['item']}", style="bold")
-        say(f"  {', '.join(f'{rater} {grade:g}' for rater, grade in topic['grades'].items())}{marks}")
-        if reveal:
-            say("\n".join([topic["text"], *(f"  {who}: {said}" for who, said in topic["comments"].items()), ""]))
-    if every[top:]:
-        say(f"And {len(every) - top:,} more, which --top shows.")
-    if topics:
-        context.suggest("gold settle TASK ITEM --gold GRADE", replace(selection, ids=()))
-    elif any(len(each.grades) > 1 for _, each in graded):
-        say("No unsettled item has grades that disagree.")
-    else:
-        say("There is nothing to discuss yet: no task has grades from two raters.")
+    result = gold_agenda(context.session(), top=top, reveal=reveal, **selection)
+    show(result, _print_agenda, as_json=as_json)
+    if result.agenda and not as_json:
+        context.suggest("gold settle TASK ITEM --gold GRADE", TaskChoice(tasks=None, split=selection["split"]))
+
+
+def _print_agenda(result: Agenda) -> None:
+    for disagreement in result.agenda:
+        about = disagreement.about
+        marks = f"; severe flaw marked by {', '.join(about.flaw_marks)}" if about.flaw_marks else ""
+        say(f"{about.task} {about.item}", style="bold")
+        say(f"  {', '.join(f'{rater} {grade:g}' for rater, grade in about.grades.items())}{marks}")
+        if disagreement.text is not None:
+            comments = (f"  {rater}: {comment}" for rater, comment in (disagreement.comments or {}).items())
+            say("\n".join([disagreement.text, *comments, ""]))
+    if result.not_shown:
+        say(f"And {result.not_shown:,} more, which --top shows.")
+    if not result.agenda:
+        say(
+            "No unsettled item has grades that disagree."
+            if result.has_two_raters
+            else "There is nothing to discuss yet: no task has grades from two raters."
+        )
 
 
 @gold.command(epilog=examples("jb gold settle energy ITEM --gold 2 --severe"))
@@ -185,33 +150,23 @@ def agenda(context: Context, top: int, reveal: bool, selection: Selection, as_js
 @json_option
 @click.pass_obj
 def settle(
-    context: Context, task_id: str, item: str, grade: str | None, severe: bool | None, split: Split, as_json: bool
+    context: Context, task_id: str, item: str, grade: str | None, severe: bool | None, split: SplitChoice, as_json: bool
 ) -> None:
     """Record what discussion agreed. First grades are kept.
 
     To settle many items at once, import a gold.csv.
     """
-    from judgementbench.cli.changes import showing_moves
-    from judgementbench.cli.printing import print_json, say
-    from judgementbench.cli.tasks import one_task
-    from judgementbench.grading.settling import settle
-    from judgementbench.store.gold import load_gold
+    from judgementbench.api.gold import gold_settle
 
-    agreed: dict[str, Any] = {} if grade is None else {"gold": checked("gold", grade) if grade else None}
-    agreed |= {} if severe is None else {"severe": severe}
-    if not agreed:
-        raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
-    vault = context.vault
-    task = one_task(vault, task_id, split)
-    with showing_moves(vault, enabled=task.split == "dev") as moves:
-        settle(vault, task, item, agreed)
-    if as_json:
-        print_json({"task": task.id, "item": item, "moved": moves})
-    else:
-        now = load_gold(vault, task.id)
-        settled, value = now.settlement(item), now.by_item().get(item)
-        basis = "settled" if settled.gold is not None else "no grades" if value is None else "the mean of its grades"
-        say(f"{task.id} {item}: gold {_shown(value)} ({basis}); severe flaw: {_shown(settled.severe)}.")
+    settled = gold_settle(context.session(), task_id, item, gold=grade, severe=severe, split=split)
+    tell_moves(settled)
+    show(settled, _print_settled, as_json=as_json)
+
+
+def _print_settled(settled: Settled) -> None:
+    basis = "settled" if settled.is_settled else "the mean of its grades"
+    value = "– (no grades)" if settled.gold is None else f"{settled.gold:g} ({basis})"
+    say(f"{settled.task} {settled.item}: gold {value}; severe flaw: {_value(settled.severe)}.")
 
 
 @gold.command(epilog=examples("jb gold withdraw --rater participant_id"))
@@ -219,32 +174,28 @@ def settle(
 @task_option
 @click.option(
     "--split",
-    type=click.Choice(["dev", "holdout", "all"]),
+    type=click.Choice(get_args(SplitChoice)),
     default="all",
     show_default=True,
     help="As in an import, holdout tasks are changed too.",
 )
 @json_option
 @click.pass_obj
-def withdraw(context: Context, raters: tuple[str, ...], task_ids: tuple[str, ...], split: Any, as_json: bool) -> None:
+def withdraw(
+    context: Context, raters: tuple[str, ...], task_ids: tuple[str, ...], split: SplitChoice, as_json: bool
+) -> None:
     """Take a rater's grades, flaw marks and comments out of gold.
 
     The grades stay in `jb gold history`, and what was settled stays as it is.
     """
-    from judgementbench.cli.changes import showing_moves
-    from judgementbench.cli.printing import print_json, say
-    from judgementbench.cli.tasks import selected_tasks
-    from judgementbench.grading.withdrawing import withdraw
-    from judgementbench.store.tasks import Selection
+    from judgementbench.api.gold import gold_withdraw
 
-    vault = context.vault
-    tasks = selected_tasks(vault, Selection(task_ids, split))
-    with showing_moves(vault) as moves:
-        counts = withdraw(vault, tasks, [checked("rater", rater) for rater in raters])
+    result = gold_withdraw(context.session(), raters, tasks=task_ids or None, split=split)
+    tell_moves(result)
     if as_json:
-        print_json({"withdrawn": counts, "moved": moves})
+        print_json(result)
     else:
-        say("\n".join(f"Withdrew {counted(count, 'grade')} by {rater}." for rater, count in counts.items()))
+        say("\n".join(f"Withdrew {counted(count, 'grade')} by {rater}." for rater, count in result.withdrawn.items()))
     context.suggest("gold status")
 
 
@@ -252,29 +203,25 @@ def withdraw(context: Context, raters: tuple[str, ...], task_ids: tuple[str, ...
 @selection_options
 @json_option
 @click.pass_obj
-def history(context: Context, selection: Selection, as_json: bool) -> None:
+def history(context: Context, selection: TaskChoice, as_json: bool) -> None:
     """List every change to a grade or to what was settled."""
-    from judgementbench.cli.printing import print_json, print_table, say
+    from judgementbench.api.gold import gold_history
 
-    changes: list[dict[str, Any]] = [
-        {"task": task.id} | asdict(change) for task, each in _graded(context, selection) for change in each.history
-    ]
-    changes = [
-        change | {"time": change["time"].isoformat()} for change in sorted(changes, key=lambda each: each["time"])
-    ]
-    if as_json:
-        print_json({"changes": changes})
-    elif changes:
-        rows = (
-            [
-                each["time"][:16].replace("T", " "),
-                *(each[name] for name in ("by", "task", "item", "what", "old", "new")),
-            ]
-            for each in changes
-        )
-        print_table(
-            ["Time (UTC)", "By", "Task", "Item", "What", ">From", ">To"],
-            (list(map(_shown, row)) for row in rows),
-        )
-    else:
+    show(gold_history(context.session(), **selection), _print_history, as_json=as_json)
+
+
+def _print_history(result: GoldHistory) -> None:
+    rows = []
+    for row in result.changes:
+        change = row.change
+        time = f"{change.time:%Y-%m-%d %H:%M}"
+        rows.append([time, change.by, row.task, change.item, change.what, _value(change.old), _value(change.new)])
+    print_table(["Time (UTC)", "By", "Task", "Item", "What", ">From", ">To"], rows)
+    if not rows:
         say("No grade has been changed, and nothing has been settled.")
+
+
+def _value(value: bool | float | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "–" if value is None else f"{value:g}"

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from judgementbench.cli.options import Context, examples, json_option
-from judgementbench.core.errors import InputError
-
-if TYPE_CHECKING:
-    from judgementbench.store.access import Part
+from judgementbench.cli.printing import print_json, print_table, say
 
 _OLD_COPIES = (
     "Copies that they already have, and older ones in git's history, stay readable to them. "
@@ -28,16 +23,13 @@ def key() -> None:
 @click.pass_obj
 def list_(context: Context, as_json: bool) -> None:
     """List each person's key and access."""
-    from judgementbench.cli.printing import print_json, print_table
+    from judgementbench.api.keys import key_list
 
-    vault = context.vault
-    keys: list[dict[str, Any]] = [
-        each.model_dump() | {"you": each.public_key in vault.identity.public_keys} for each in vault.keys.keys
-    ]
+    result = key_list(context.session())
     if as_json:
-        print_json({"keys": keys})
+        print_json(result)
     else:
-        rows = ([each["name"], "you" * each["you"], ", ".join(each["access"]), each["public_key"]] for each in keys)
+        rows = ([row.name, "you" if row.you else "", ", ".join(row.access), row.public_key] for row in result.keys)
         print_table(["Name", "", "Access", "Public key"], rows)
 
 
@@ -53,7 +45,7 @@ def list_(context: Context, as_json: bool) -> None:
     help="A part that they may open. Repeat for more. Everyone has tasks, with their runs.  [default: tasks]",
 )
 @click.pass_obj
-def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) -> None:
+def add(context: Context, name: str, public_key: str, access: tuple[str, ...]) -> None:
     """Give a person access, or change what they have.
 
     KEY is an age or SSH public key, or a file that holds one. --access replaces what they had.
@@ -62,18 +54,12 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
       jb key add ada age1... --access gold --access holdout
       jb key add runner ~/.ssh/id_ed25519.pub
     """
-    from judgementbench.cli.printing import say
-    from judgementbench.store.sharing import add_key
+    from judgementbench.api.keys import key_add
 
-    if not name or name != name.strip() or not name.isprintable():
-        raise InputError("A key's name must be one line of text, with no space around it.")
-    vault = context.vault
-    before = next((each.access for each in vault.keys.keys if each.name == name), ())
-    count = add_key(vault, name, public_key, access)
-    after = vault.keys.keys[-1].access
-    say(f"{name} can open: {', '.join(after)}. Bundles sealed again: {count:,}.")
-    if lost := [part for part in before if part not in after]:
-        say(f"They no longer have: {', '.join(lost)}. {_OLD_COPIES}")
+    added = key_add(context.session(), name, public_key, access=access)
+    say(f"{name} can open: {', '.join(added.access)}. Bundles sealed again: {added.bundles:,}.")
+    if added.lost:
+        say(f"They no longer have: {', '.join(added.lost)}. {_OLD_COPIES}")
     else:
         say("Commit the workspace so that they get it.")
 
@@ -83,10 +69,9 @@ def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) 
 @click.pass_obj
 def remove(context: Context, name: str) -> None:
     """Remove a person, and seal everything again."""
-    from judgementbench.cli.printing import say
-    from judgementbench.store.sharing import remove_key
+    from judgementbench.api.keys import key_remove
 
-    say(f"Removed {name}. Bundles sealed again: {remove_key(context.vault, name):,}.\n{_OLD_COPIES}")
+    say(f"Removed {name}. Bundles sealed again: {key_remove(context.session(), name).bundles:,}.\n{_OLD_COPIES}")
 
 
 @key.command(epilog=examples("jb key reseal"))
@@ -96,7 +81,6 @@ def reseal(context: Context) -> None:
 
     Use it after an interruption, or after merging runs that were made before the keys changed.
     """
-    from judgementbench.cli.printing import say
-    from judgementbench.store.sharing import reseal
+    from judgementbench.api.keys import key_reseal
 
-    say(f"Bundles sealed again: {reseal(context.vault):,}.")
+    say(f"Bundles sealed again: {key_reseal(context.session()).bundles:,}.")

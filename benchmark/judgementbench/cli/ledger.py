@@ -1,188 +1,141 @@
 """Printing calls, tokens and money: before a run, after it, and for all runs together."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from judgementbench.api.status import Status, cell_json, charge_json, usage_json
-from judgementbench.cells.cell import Cell, State
-from judgementbench.cli.printing import print_json, print_table, say, tell
-from judgementbench.core.phrases import counted, money
-from judgementbench.core.records import Entry, Usage
-from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
-from judgementbench.providers.prices import total_cost
-from judgementbench.runner import CostEstimate, ModelTotals
+from judgementbench.api.wording import counted, money
+from judgementbench.cli.printing import print_table, say, tell, with_simulated
+
+if TYPE_CHECKING:
+    from judgementbench.api.records import CellStatus, Charge, Entry
+    from judgementbench.api.running import Estimate, RunResult
+    from judgementbench.api.status import WorkspaceStatus
 
 _REMEDIES = {
-    State.MISSING: "Running the same entries again makes the missing calls.",
-    State.FAILED: "Add --retry-failed to ask again in failed cells. For replies cut off, first raise max_tokens.",
-    State.STALE: "Stale replies never enter a score. A run makes new calls; undoing the change restores the old.",
+    "missing": "Running the same entries again makes the missing calls.",
+    "failed": "Add --retry-failed to ask again in failed cells. For replies cut off, first raise max_tokens.",
+    "stale": "Stale replies never enter a score. A run makes new calls; undoing the change restores the old.",
 }
 _MOST_TASKS_NAMED = 6
 
 
-def describe_estimates(estimates: Sequence[CostEstimate]) -> str:
-    usage = sum((each.usage for each in estimates), Usage())
-    cost = total_cost(each.cost for each in estimates)
+def describe_estimate(estimate: Estimate) -> str:
     return (
-        f"Calls to make: {sum(each.calls for each in estimates):,}, with about {usage.input:,} tokens in and "
-        f"{usage.output:,} out. Cost: {'about ' if cost else ''}{money(cost)}."
+        f"Calls to make: {estimate.calls:,}, with about {estimate.usage.input:,} tokens in and "
+        f"{estimate.usage.output:,} out. Cost: {'about ' if estimate.cost else ''}{money(estimate.cost)}."
     )
 
 
-def print_estimates(estimates: Sequence[CostEstimate], *, as_json: bool) -> None:
-    if as_json:
-        print_json(
-            {
-                "calls": sum(each.calls for each in estimates),
-                **usage_json(sum((each.usage for each in estimates), Usage())),
-                "cost": total_cost(each.cost for each in estimates),
-                "entries": [
-                    asdict(each.entry)
-                    | {
-                        "calls": each.calls,
-                        **usage_json(each.usage),
-                        "cost": each.cost,
-                        "measured": each.rates.measured,
-                    }
-                    for each in estimates
-                ],
-            }
+def print_estimate(estimate: Estimate) -> None:
+    rows = []
+    for row in estimate.entries:
+        basis = "from earlier replies" if row.measured else "assumed"
+        rows.append(
+            [row.entry, row.calls, row.usage.input, row.usage.output, money(row.cost), basis if row.calls else ""]
         )
-        return
-    print_table(
-        ["Entry", ">Calls", ">Tokens in", ">Tokens out", ">Cost", "Tokens are"],
-        (
-            [
-                each.entry,
-                each.calls,
-                each.usage.input,
-                each.usage.output,
-                money(each.cost),
-                "" if not each.calls else "from earlier replies" if each.rates.measured else "assumed",
-            ]
-            for each in estimates
-        ),
-    )
+    print_table(["Entry", ">Calls", ">Tokens in", ">Tokens out", ">Cost", "Tokens are"], rows)
     say(
-        f"\n{describe_estimates(estimates)} Re-asks would add to that, and a tournament may stop short of it. Nothing "
-        "was sent."
+        f"\n{describe_estimate(estimate)} Re-asks would add to that, and a tournament may stop short of it. "
+        "Nothing was sent."
     )
-    if any(each.calls and not each.rates.measured for each in estimates):
+    if any(row.calls and not row.measured for row in estimate.entries):
         say(
-            f"Assumed output is {ASSUMED_OUTPUT_PER_ITEM} tokens for each item shown. A model that reasons at length "
-            "can use several times that: run one task first (--task ID) for a measured estimate, or set --max-cost."
+            f"Assumed output is {estimate.assumed_output_per_item} tokens for each item shown. A model that reasons at "
+            "length can use several times that: run one task first (--task ID) for a measured estimate, or set "
+            "--max-cost."
         )
-    if any(each.cost is None for each in estimates):
+    if estimate.cost is None:
         say('To give a price, put prices = { input = 3, output = 15 } under [models."NAME"] in judgementbench.toml.')
 
 
-def print_run(tallies: Sequence[ModelTotals], cells: Sequence[Cell], *, as_json: bool) -> None:
-    states = Counter(cell.state for cell in cells)
-    unfinished = [cell for cell in cells if cell.state != State.DONE]
-    if as_json:
-        total = sum((tally.charge for tally in tallies), Charge())
-        print_json(
-            {
-                "cells": {state: states[state] for state in State},
-                "cost": total.cost,
-                "estimated_cost": total.estimated_cost,
-                "models": [
-                    {
-                        "model": each.model,
-                        "replies": each.replies,
-                        "faults": each.faults,
-                        **charge_json(each.charge),
-                        "stopped": each.stopped,
-                    }
-                    for each in tallies
-                ],
-                "unfinished": list(map(cell_json, unfinished)),
-            }
+def print_run(run: RunResult) -> None:
+    print_totals(run)
+    done = len(run.all_cells) - len(run.unfinished)
+    say(f"Cells done: {done:,} of {len(run.all_cells):,}.{'' if run.models else ' No call was needed.'}")
+    _print_unfinished(run.unfinished)
+
+
+def print_totals(run: RunResult) -> None:
+    if run.models:
+        print_table(
+            ["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"],
+            (
+                [row.model, row.replies, row.faults, row.charge.usage.input, row.charge.usage.output, _cost(row.charge)]
+                for row in run.models
+            ),
         )
-        return
-    print_tallies(tallies)
-    say(f"Cells done: {states[State.DONE]:,} of {len(cells):,}.{'' if tallies else ' No call was needed.'}")
-    _print_unfinished(unfinished)
-
-
-def tell_shortfalls(tallies: Sequence[ModelTotals], cells: Sequence[Cell]) -> None:
-    """After a run that only serves another command."""
-    unfinished = Counter((cell.state, cell.cause) for cell in cells if cell.state != State.DONE)
-    for (state, cause), count in unfinished.items():
-        tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
-    for each in tallies:
-        tell(f"{each.model} gave {counted(each.replies, 'reply', 'replies')}. Cost: {_cost(each.charge)}.")
-        _explain_estimates(each.charge, tell)
-
-
-def print_tallies(tallies: Sequence[ModelTotals]) -> None:
-    if tallies:
-        rows = map(_tally_row, tallies)
-        print_table(["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"], rows)
         say()
-        _explain_estimates(sum((tally.charge for tally in tallies), Charge()))
-    for each in tallies:
-        if each.stopped:
-            say(f"{each.model} was stopped: {each.stopped}")
+        _explain_estimates(run.charge)
+    for row in run.models:
+        if row.stopped:
+            say(f"{row.model} was stopped: {row.stopped}")
 
 
-def print_status(status: Status) -> None:
-    if not status.accounts:
+def tell_shortfalls(run: RunResult) -> None:
+    """After a run that only serves another command."""
+    for (state, cause), count in Counter((cell.state, cell.cause) for cell in run.unfinished).items():
+        tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
+    for row in run.models:
+        tell(f"{row.model} gave {counted(row.replies, 'reply', 'replies')}. Cost: {_cost(row.charge)}.")
+        _explain_estimates(row.charge, tell)
+
+
+def print_status(status: WorkspaceStatus) -> None:
+    if not status.entries:
         say("Nothing has been run yet. Start with `jb run --model PROVIDER/NAME --dry-run`.")
         return
-    accounts = {_name(entry): account for entry, account in status.accounts.items()}
     print_table(
-        ["Entry", *(f">{state.capitalize()}" for state in State)],
-        ([name, *(account.cells[state] for state in State)] for name, account in accounts.items() if account.cells),
+        ["Entry", *(f">{state.capitalize()}" for state in status.entries[0].cells)],
+        ([_name(row.entry), *row.cells.values()] for row in status.entries if any(row.cells.values())),
     )
-    if paid := {name: account for name, account in accounts.items() if account.requests}:
-        say()
-        print_table(
-            ["Entry", ">Requests", ">Re-asks", ">Retries", ">Time"],
-            (
-                [name, each.requests, each.re_asks, each.retries, f"{each.seconds:,.0f} s"]
-                for name, each in paid.items()
-            ),
-        )
-        say()
-        charges = {name: account.charge for name, account in paid.items()}
-        print_table(
-            ["Entry", ">Tokens in", ">Out", ">Reasoning", ">Cost"],
-            (
-                [name, charge.usage.input, charge.usage.output, charge.usage.reasoning, _cost(charge)]
-                for name, charge in charges.items()
-            ),
-        )
-        total = sum(charges.values(), Charge())
-        priced = sum((charge for charge in charges.values() if charge.cost), Charge())
-        known = f" ({_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
-        say(f"\nSpent: {_cost(total)}{known}. A call that entries share is charged once.")
-        _explain_estimates(total)
-    if troubled := {name: each for name, each in accounts.items() if each.faults or each.unusable}:
+    _print_requests(status)
+    if troubled := [row for row in status.entries if row.faults or row.unusable_replies]:
         say()
         print_table(
             ["Entry", "Requests with no reply", "Unusable replies"],
-            ([name, _counts(each.faults), _counts(each.unusable)] for name, each in troubled.items()),
+            ([_name(row.entry), _counts(row.faults), _counts(row.unusable_replies)] for row in troubled),
         )
     _print_unfinished(status.unfinished)
-    _print_exposures(status)
-    if status.looks:
+    _print_seen(status)
+    if status.holdout_looks:
         say()
-        looks = ([f"{each.time:%Y-%m-%d %H:%M}", each.by, len(each.tasks), each.purpose] for each in status.looks)
+        looks = (
+            [f"{look.time:%Y-%m-%d %H:%M}", look.by, len(look.tasks), look.purpose] for look in status.holdout_looks
+        )
         print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
-    for name, account in accounts.items():
-        if len(account.served_models) > 1:
-            tell(f"Warning: {name} was answered by more than one model: {', '.join(sorted(account.served_models))}.")
+    for row in status.entries:
+        if len(row.served_models) > 1:
+            tell(f"Warning: {_name(row.entry)} was answered by more than one model: {', '.join(row.served_models)}.")
+
+
+def _print_requests(status: WorkspaceStatus) -> None:
+    paid = {_name(row.entry): row for row in status.entries if row.requests}
+    if not paid:
+        return
+    say()
+    print_table(
+        ["Entry", ">Requests", ">Re-asks", ">Retries", ">Time"],
+        ([name, row.requests, row.re_asks, row.retries, f"{row.seconds:,.0f} s"] for name, row in paid.items()),
+    )
+    say()
+    print_table(
+        ["Entry", ">Tokens in", ">Out", ">Reasoning", ">Cost"],
+        (
+            [name, row.charge.usage.input, row.charge.usage.output, row.charge.usage.reasoning, _cost(row.charge)]
+            for name, row in paid.items()
+        ),
+    )
+    total, priced = status.charge, status.priced_charge
+    known = f" ({_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
+    say(f"\nSpent: {_cost(total)}{known}. A call that entries share is charged once.")
+    _explain_estimates(total)
 
 
 def _cost(charge: Charge) -> str:
     return f"about {money(charge.cost)}" if charge.estimated_cost and charge.cost else money(charge.cost)
-
-
-def _tally_row(tally: ModelTotals) -> list[object]:
-    usage = tally.charge.usage
-    return [tally.model, tally.replies, tally.faults, usage.input, usage.output, _cost(tally.charge)]
 
 
 def _explain_estimates(charge: Charge, write: Callable[[str], None] = say) -> None:
@@ -192,21 +145,21 @@ def _explain_estimates(charge: Charge, write: Callable[[str], None] = say) -> No
         write(f"A provider may have billed {requests} with no usage reported.{amount}")
 
 
-def _print_unfinished(cells: Sequence[Cell]) -> None:
+def _print_unfinished(cells: Sequence[CellStatus]) -> None:
     groups = defaultdict(list)
     for cell in cells:
         groups[_name(cell.entry), cell.state, cell.cause].append(cell.task)
     if groups:
         say()
-        print_table(["Entry", "State", "Cause", "Tasks"], ([*key, _some(tasks)] for key, tasks in groups.items()))
+        print_table(["Entry", "State", "Cause", "Tasks"], ([*key, _first_few(tasks)] for key, tasks in groups.items()))
         say()
         say("\n".join(remedy for state, remedy in _REMEDIES.items() if any(cell.state == state for cell in cells)))
 
 
-def _print_exposures(status: Status) -> None:
+def _print_seen(status: WorkspaceStatus) -> None:
     by_provider = defaultdict(list)
-    for exposure in status.exposures:
-        by_provider[f"{exposure.provider} at {exposure.host}" if exposure.host else exposure.provider].append(exposure)
+    for record in status.seen:
+        by_provider[f"{record.provider} at {record.host}" if record.host else record.provider].append(record)
     say()
     if not by_provider:
         say("No provider has been sent any of these tasks.")
@@ -216,9 +169,9 @@ def _print_exposures(status: Status) -> None:
         (
             [
                 provider,
-                min(each.first for each in seen).date(),
-                max(each.last for each in seen).date(),
-                ", ".join(each.task for each in seen),
+                min(record.first for record in seen).date(),
+                max(record.last for record in seen).date(),
+                ", ".join(record.task for record in seen),
             ]
             for provider, seen in by_provider.items()
         ),
@@ -226,14 +179,14 @@ def _print_exposures(status: Status) -> None:
 
 
 def _name(entry: Entry) -> str:
-    return f"{entry} (simulated)" if entry.is_simulated else str(entry)
+    return with_simulated(entry, entry.is_simulated)
 
 
 def _counts(causes: Mapping[str, int]) -> str:
     return ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))
 
 
-def _some(tasks: Sequence[str]) -> str:
+def _first_few(tasks: Sequence[str]) -> str:
     names = list(dict.fromkeys(tasks))
     more = len(names) - _MOST_TASKS_NAMED
     return ", ".join(names[:_MOST_TASKS_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -7,58 +7,59 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property, wraps
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, get_args
 
 import click
 
-from judgementbench.core.errors import InputError
-from judgementbench.core.records import MetricName
+from judgementbench import InputError
+from judgementbench.api.choices import MetricName, SplitChoice
+from judgementbench.cli.ledger import print_estimate
+from judgementbench.cli.printing import show
+from judgementbench.cli.terminal import TerminalHooks
 
 if TYPE_CHECKING:
-    from judgementbench.analysis.results import Results
-    from judgementbench.store import Vault
-    from judgementbench.store.tasks import Selection
+    from judgementbench.api.running import PreparedRun
+    from judgementbench.api.session import Session
+
+T = TypeVar("T")
 
 CELLS_MISSING = 3
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class TaskChoice(TypedDict):
+    """--task and --split, as the API's keyword arguments."""
+
+    tasks: tuple[str, ...] | None
+    split: SplitChoice
 
 
 @dataclass(frozen=True)
 class Context:
     folder: Path | None
 
-    @cached_property
-    def vault(self) -> Vault:
-        from judgementbench.core.workspace import Workspace
-        from judgementbench.store import Vault
-        from judgementbench.store.sharing import warnings_about
+    def session(self, *, yes: bool = False) -> Session:
+        from judgementbench.api.session import Session
 
-        vault = Vault(Workspace.find(self.folder))
-        for warning in warnings_about(vault):
-            click.echo(warning, err=True)
-        return vault
+        return Session(self.folder, TerminalHooks(yes=yes))
 
-    def results(self, selection: Selection, metric: str = "compressed") -> Results:
-        from judgementbench.analysis.results import load_results
-
-        results = load_results(self.vault, selection, metric, purpose=click.get_current_context().info_name or "")
-        if results.looks:
-            click.echo(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.", err=True)
-        return results
-
-    def suggest(self, words: str, selection: Selection | None = None) -> None:
+    def suggest(self, words: str, selection: TaskChoice | None = None) -> None:
         """The natural next step, unbroken so that it can be copied."""
+        options: list[str] = []
         if selection:
-            tasks = [word for task in selection.ids for word in ("--task", task)]
-            words += f" {shlex.join([*tasks, *['--split', selection.split] * (selection.split != 'dev')])}".rstrip()
-        click.echo(f"Next: {self.command(words)}", err=True)
+            for task in selection["tasks"] or ():
+                options += ["--task", task]
+            if selection["split"] != "dev":
+                options += ["--split", selection["split"]]
+        click.echo(f"Next: {self.command(words)} {shlex.join(options)}".rstrip(), err=True)
 
     def command(self, words: str) -> str:
         """A command for the user to type next, aimed at this same workspace."""
         is_elsewhere = self.folder is not None and self.folder.resolve() != Path.cwd()
-        return f"{shlex.join([_program(), *(['-C', str(self.folder)] if is_elsewhere else [])])} {words}"
+        program = [_program(), "-C", str(self.folder)] if is_elsewhere else [_program()]
+        return f"{shlex.join(program)} {words}"
 
 
 def _program() -> str:
@@ -66,53 +67,30 @@ def _program() -> str:
     return sys.argv[0] if Path(sys.argv[0]).name == "jb" and not shutil.which("jb") else "jb"
 
 
-def checked(column: str, typed: str) -> Any:
-    """An argument, held to the same rules as a cell of that column in a table."""
-    from judgementbench.tables.layout import READERS
-
-    try:
-        if not typed.strip():
-            raise ValueError("is blank")
-        return READERS[column](typed.strip())
-    except ValueError as error:
-        raise InputError(f"The {column} {str(error).partition('. Correct')[0]}.") from None
-
-
 def text_from(option: str, typed: str | None, file: Path | None) -> str | None:
-    """The value of `option`, or the content of the file named by its twin."""
-    from judgementbench.tables.decoding import decoded
+    """The value of `option`, or the content of the file that `option`-file names."""
+    from judgementbench.api.arguments import read_text
 
     if typed is not None and file:
         raise InputError(f"Give {option} or {option}-file, not both.")
-    text = decoded(file, None)[0] if file else typed
-    return text and checked("prompt", text)
+    return read_text(file) if file else typed
 
 
 def examples(*commands: str) -> str:
     """The end of a command's help."""
-    return "\n  ".join(["\b\nExamples:" if commands[1:] else "\b\nExample:", *commands])
+    return "\n  ".join(["\b\nExamples:" if len(commands) > 1 else "\b\nExample:", *commands])
 
 
-def _renamed(context: click.Context, option: click.Parameter, columns: tuple[str, ...]) -> dict[str, str]:
-    from judgementbench.tables.layout import READERS
-    from judgementbench.tables.options import plain
-
-    pairs = [column.partition("=") for column in columns]
-    for ours, _, theirs in pairs:
-        if ours not in (*READERS, "author") or not theirs:
-            raise InputError(f"--column takes OURS=THEIRS, where OURS is one of: {', '.join(sorted(READERS))}.")
-    names: dict[str, list[str]] = {}
-    for ours, _, theirs in dict.fromkeys(pairs):
-        names.setdefault(plain(theirs), []).append("generator" if ours == "author" else ours)
-    return {theirs: " ".join(ours) for theirs, ours in names.items()}
+def _column_pairs(context: click.Context, option: click.Parameter, columns: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(ours, theirs) for ours, _, theirs in (column.partition("=") for column in columns)]
 
 
 column_option = click.option(
     "--column",
-    "renamed",
+    "columns",
     metavar="OURS=THEIRS",
     multiple=True,
-    callback=_renamed,
+    callback=_column_pairs,
     help="Read your column as one of ours, as in text=Answer.",
 )
 
@@ -138,7 +116,7 @@ task_option = click.option("--task", "task_ids", metavar="ID", multiple=True, he
 
 split_option = click.option(
     "--split",
-    type=click.Choice(["dev", "holdout", "all"]),
+    type=click.Choice(get_args(SplitChoice)),
     default="dev",
     show_default=True,
     help="Holdout tasks are left alone unless asked for.",
@@ -151,10 +129,8 @@ def selection_options(command: Callable[..., None]) -> Callable[..., None]:
     @task_option
     @split_option
     @wraps(command)
-    def with_selection(*args: Any, task_ids: tuple[str, ...], split: Any, **options: Any) -> None:
-        from judgementbench.store.tasks import Selection
-
-        command(*args, selection=Selection(task_ids, split), **options)
+    def with_selection(*args: Any, task_ids: tuple[str, ...], split: SplitChoice, **options: Any) -> None:
+        command(*args, selection=TaskChoice(tasks=task_ids or None, split=split), **options)
 
     return with_selection
 
@@ -166,6 +142,17 @@ class Spending:
     retry_failed: bool = False
     dry_run: bool = False
     yes: bool = False
+
+    def run(self, prepared: PreparedRun[T], *, as_json: bool = False) -> T:
+        """With --dry-run, this prints the estimate and ends the command."""
+        if self.dry_run:
+            show(
+                prepared.estimate(max_cost=self.max_cost, retry_failed=self.retry_failed),
+                print_estimate,
+                as_json=as_json,
+            )
+            sys.exit(0)
+        return prepared.run(max_cost=self.max_cost, concurrency=self.concurrency, retry_failed=self.retry_failed)
 
 
 def spending_options(command: Callable[..., None], *, always_retries: bool = False) -> Callable[..., None]:
@@ -183,7 +170,7 @@ def spending_options(command: Callable[..., None], *, always_retries: bool = Fal
     @yes_option
     @wraps(command)
     def with_spending(*args: Any, **options: Any) -> None:
-        spending = Spending(**{each.name: options.pop(each.name, each.default) for each in fields(Spending)})
+        spending = Spending(**{field.name: options.pop(field.name, field.default) for field in fields(Spending)})
         command(*args, spending=spending, **options)
 
     return with_spending if always_retries else retry(with_spending)

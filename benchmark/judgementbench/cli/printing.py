@@ -1,23 +1,41 @@
-"""Results go to standard output, and everything else to standard error. Names are never markup."""
+"""Results go to standard output, and everything else to standard error. Names are never markup.
+
+rich is imported on first use, so that `jb --help` starts at once.
+"""
+
+from __future__ import annotations
 
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import click
-from rich import box
-from rich.cells import cell_len
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from judgementbench.api.records import Result
+
+R = TypeVar("R", bound="Result")
 
 _WIDTH_OF_A_PIPE = 400
+_MOST_SHOWN = 10
 # An item may hold escape sequences, which a terminal would obey.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
+def show(result: R, print_text: Callable[[R], None], *, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print_text(result)
+
+
 def console(*, stderr: bool = False) -> Console:
+    from rich.console import Console
+
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(
         stderr=stderr,
@@ -43,8 +61,17 @@ def tell(text: str) -> None:
     console(stderr=True).print(as_text(text), soft_wrap=not sys.stderr.isatty())
 
 
-def print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, allow_nan=False))
+def tell_some(lines: Iterable[str]) -> None:
+    """The first few, indented, and a count of the rest."""
+    all_lines = list(lines)
+    for line in all_lines[:_MOST_SHOWN]:
+        tell(f"  {line}")
+    if len(all_lines) > _MOST_SHOWN:
+        tell(f"  and {len(all_lines) - _MOST_SHOWN:,} more")
+
+
+def print_json(result: Result) -> None:
+    click.echo(json.dumps(result.as_json(), indent=2, allow_nan=False))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -52,10 +79,12 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
     Only the last column wraps, and only between words, so that a name can always be copied whole.
     """
-    cells = [
-        [f"{cell:,}" if isinstance(cell, int) else "" if cell is None else as_text(str(cell)) for cell in row]
-        for row in rows
-    ]
+    from rich import box
+    from rich.cells import cell_len
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [list(map(_cell_text, row)) for row in rows]
     columns = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
     if not columns:
         return
@@ -77,3 +106,13 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 def as_text(text: str) -> str:
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def with_simulated(name: object, is_simulated: bool) -> str:
+    return f"{name} (simulated)" if is_simulated else str(name)
+
+
+def _cell_text(cell: object) -> str:
+    if cell is None:
+        return ""
+    return f"{cell:,}" if isinstance(cell, int) else as_text(str(cell))

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import Context, examples, json_option, metric_option, selection_options
-from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import counted, number, span
+from judgementbench import InputError
+from judgementbench.api.choices import MetricName
+from judgementbench.api.wording import counted, number, span
+from judgementbench.cli.options import Context, TaskChoice, examples, json_option, metric_option, selection_options
+from judgementbench.cli.printing import print_json, print_table, say, show, tell
 
 if TYPE_CHECKING:
-    from judgementbench.analysis.leaderboard import Leaderboard
-    from judgementbench.analysis.results import Results
-    from judgementbench.store.tasks import Selection
+    from judgementbench.api.leaderboard import ComparisonResult, LeaderboardResult
 
 
 @click.command(epilog=examples("jb leaderboard --scaffold plain", "jb leaderboard --metric spearman --json"))
@@ -22,47 +22,41 @@ if TYPE_CHECKING:
 @selection_options
 @json_option
 @click.pass_obj
-def leaderboard(context: Context, scaffold: str | None, metric: str, selection: Selection, as_json: bool) -> None:
+def leaderboard(
+    context: Context, scaffold: str | None, metric: MetricName, selection: TaskChoice, as_json: bool
+) -> None:
     """Rank the entries, with 90% intervals and the noise ceiling."""
-    from judgementbench.analysis.leaderboard import leaderboard
-    from judgementbench.cli.printing import print_json
+    from judgementbench.api.leaderboard import leaderboard
 
-    results = context.results(selection, metric)
-    board = leaderboard(results, scaffold)
+    board = leaderboard(context.session(), scaffold, metric=metric, **selection)
+    show(board, print_leaderboard, as_json=as_json)
     if as_json:
-        print_json(board.as_json())
         return
-    print_leaderboard(results, board)
     if len(board.rows) > 1:
         context.suggest("report", selection)
     else:
-        context.suggest("run --model PROVIDER/NAME --dry-run" if len(results.scores.columns) else "import FOLDER")
+        context.suggest("run --model PROVIDER/NAME --dry-run" if board.has_scorable_tasks else "import FOLDER")
 
 
-def print_leaderboard(results: Results, board: Leaderboard) -> None:
-    from judgementbench.cli.printing import print_table, say
-    from judgementbench.report import words
-
-    if board.shown:
-        say(f"Agreement with gold on {counted(len(board.tasks), 'task')}: {words.measure(board)}\n")
+def print_leaderboard(board: LeaderboardResult) -> None:
+    if board.rows:
+        say(f"Agreement with gold on {counted(board.tasks, 'task')}: {board.measure}\n")
         print_table(
             ["Entry", ">Score", ">90% interval", ">Tasks", "Reasoning", "Remarks"],
             (
                 [
                     row.entry,
                     number(row.score, 3),
-                    span(row.standing.score.low, row.standing.score.high, 3),
-                    row.standing.tasks,
-                    words.reasoning(row),
-                    "; ".join(words.remarks(row)),
+                    span(row.low, row.high, 3),
+                    row.tasks,
+                    row.reasoning,
+                    "; ".join(row.remarks),
                 ]
-                for row in board.shown
+                for row in board.rows
             ),
         )
         say()
-    sentences = [words.headline(board), words.about_ceiling(board.ceiling)]
-    sentences += [words.about_bars(board) if board.rows else "", *words.left_out(board), results.config.note]
-    say("\n".join(filter(None, sentences)))
+    say("\n".join(board.summary))
 
 
 @click.command(
@@ -82,53 +76,52 @@ def compare(
     context: Context,
     entries: tuple[str, ...],
     versus: tuple[str, ...],
-    metric: str,
-    selection: Selection,
+    metric: MetricName,
+    selection: TaskChoice,
     as_json: bool,
 ) -> None:
     """Say whether one entry, or one group, is really ahead of another.
 
     An entry is written MODEL@SCAFFOLD. The test is paired, over the tasks that all have.
     """
-    from judgementbench.analysis.comparison import compare, find_entry
-    from judgementbench.cli.printing import print_json, print_table, say, tell
-    from judgementbench.report import words
+    from judgementbench.api.leaderboard import compare
 
     if not versus and len(entries) != 2:
         raise InputError("Name two entries, or give the other side's with --versus.")
-    results = context.results(selection, metric)
-    a, b = (
-        [find_entry(results, name) for name in side]
-        for side in ((entries, versus) if versus else (entries[:1], entries[1:]))
-    )
-    result = compare(results, a, b)
-    if as_json:
-        print_json(result.as_json())
-    else:
-        gap = result.difference
-        sides = zip("ab", (result.a, result.b), result.means, result.tokens, result.simulated, strict=True)
-        rows = [
-            [side, name, number(mean, 3), "", tokens and round(tokens), "simulated" * simulated]
-            for side, name, mean, tokens, simulated in sides
-        ]
-        difference = ["a − b", "", number(gap.value, 3), span(gap.low, gap.high, 3), "", ""]
-        print_table(["", "Entry", ">Score", ">90% interval", ">Tokens a task", "Remarks"], [*rows, difference])
-        say()
-        say(words.verdict(result))
+    a, b = (entries, versus) if versus else (entries[:1], entries[1:])
+    result = compare(context.session(), a, b, metric=metric, **selection)
+    show(result, _print_comparison, as_json=as_json)
     for warning in result.warnings:
         tell(f"Warning: {warning}")
-    if control := result.control:
+    if control := result.equal_compute_control:
         tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
-        has_run = control in results.entries
-        dearer = result.a if (result.tokens[0] or 0) > (result.tokens[1] or 0) else result.b
-        context.suggest(
-            f"compare {dearer} {control}"
-            if has_run
-            else f"run --model {control.model} --scaffold {control.scaffold} --dry-run",
-            selection,
-        )
+        costlier = result.a if (result.tokens_a or 0) > (result.tokens_b or 0) else result.b
+        run_control = f"run --model {control.model} --scaffold {control.scaffold} --dry-run"
+        context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection)
     elif not as_json:
         context.suggest("report", selection)
+
+
+def _print_comparison(result: ComparisonResult) -> None:
+    def side(letter: str, name: str, score: float, tokens: float | None, is_simulated: bool) -> list[object]:
+        return [
+            letter,
+            name,
+            number(score, 3),
+            "",
+            round(tokens) if tokens else None,
+            "simulated" if is_simulated else "",
+        ]
+
+    print_table(
+        ["", "Entry", ">Score", ">90% interval", ">Tokens a task", "Remarks"],
+        [
+            side("a", result.a, result.score_a, result.tokens_a, result.simulated[0]),
+            side("b", result.b, result.score_b, result.tokens_b, result.simulated[1]),
+            ["a − b", "", number(result.difference, 3), span(result.low, result.high, 3), "", ""],
+        ],
+    )
+    say(f"\n{result.summary}")
 
 
 @click.command(epilog=examples("jb findings", "jb findings --json"))
@@ -136,23 +129,26 @@ def compare(
 @selection_options
 @json_option
 @click.pass_obj
-def findings(context: Context, metric: str, selection: Selection, as_json: bool) -> None:
+def findings(context: Context, metric: MetricName, selection: TaskChoice, as_json: bool) -> None:
     """Answer the research questions: progress, headroom, cost and more.
 
     These are the report's findings, without their figures. A question that the data cannot address is left out.
     """
-    from judgementbench.analysis.findings import findings
-    from judgementbench.cli.printing import print_json, say
+    from judgementbench.api.leaderboard import findings
 
-    found = findings(context.results(selection, metric))
+    result = findings(context.session(), metric=metric, **selection)
     if as_json:
-        print_json({"findings": [each.as_json() for each in found]})
+        print_json(result)
         return
-    for each in found:
-        say(each.question, style="bold")
-        say(f"{each.answer}\n")
-    say("Ranges in brackets are 90% intervals." if found else "There are too few tasks or entries for any finding.")
-    context.suggest("report" if found else "status", selection)
+    for finding in result.findings:
+        say(finding.question, style="bold")
+        say(f"{finding.answer}\n")
+    say(
+        "Ranges in brackets are 90% intervals."
+        if result.findings
+        else "There are too few tasks or entries for any finding."
+    )
+    context.suggest("report" if result.findings else "status", selection)
 
 
 @click.command(epilog=examples("jb report", "jb report --reveal --entry openai/NAME@engineered"))
@@ -162,26 +158,17 @@ def findings(context: Context, metric: str, selection: Selection, as_json: bool)
 @selection_options
 @json_option
 @click.pass_obj
-def report(context: Context, reveal: bool, entry: str | None, metric: str, selection: Selection, as_json: bool) -> None:
+def report(
+    context: Context, reveal: bool, entry: str | None, metric: MetricName, selection: TaskChoice, as_json: bool
+) -> None:
     """Write reports/index.html, a private page that works offline."""
-    from judgementbench.analysis.comparison import find_entry
-    from judgementbench.cli.printing import print_json, tell
-    from judgementbench.report.page import render_page, write_report
-    from judgementbench.report.reveal import render_revealed
+    from judgementbench.api.reporting import report
 
-    if entry and not reveal:
-        raise InputError("--entry goes with --reveal.")
-    results = context.results(selection, metric)
-    page = (
-        render_revealed(context.vault, results, find_entry(results, entry) if entry else None)
-        if reveal
-        else render_page(results)
-    )
-    path = write_report(context.vault.workspace, page)
+    result = report(context.session(), reveal=reveal, entry=entry, metric=metric, **selection)
     if as_json:
-        print_json({"report": str(path)})
+        print_json(result)
     else:
-        click.echo(path)
+        click.echo(result.report)
     if reveal:
         tell("This page holds tasks, grades and replies in plain text. `jb report` replaces it with one that does not.")
     elif not as_json:

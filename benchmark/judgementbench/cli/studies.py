@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import EXISTING_FILE, Context, allow_option, examples, json_option
+from judgementbench.cli.options import EXISTING_FILE, Context, TaskChoice, allow_option, examples, json_option
+from judgementbench.cli.printing import print_json, print_table, say, show
 
 if TYPE_CHECKING:
-    from judgementbench.studies.registry import Study
+    from judgementbench.api.studies import StudyRecord
+
 
 _EXAMPLE = """\b
 A study file, such as ensembles.toml:
@@ -38,19 +40,16 @@ def study() -> None:
 @click.pass_obj
 def register(context: Context, file: Path, as_json: bool) -> None:
     """Freeze a study, with fingerprints of the tasks, gold and scaffolds."""
-    from judgementbench.scaffolds import ScaffoldLibrary
-    from judgementbench.store.tasks import Selection
-    from judgementbench.studies.registry import entries_to_run, register
+    from judgementbench.api.studies import study_register
 
-    registered = register(context.vault, file)
-    _show(registered, as_json=as_json)
-    plan, library = registered.plan, ScaffoldLibrary(context.vault.workspace)
-    repeats = ["--repeats", str(plan.repeats)] * (plan.repeats > 1)
-    # The others' scores are imported.
-    for entry in (each for each in entries_to_run(context.vault, plan) if each.scaffold in library):
+    record = study_register(context.session(), file)
+    show(record, _print_record, as_json=as_json)
+    plan = record.study.plan
+    repeats = ["--repeats", str(plan.repeats)] if plan.repeats > 1 else []
+    for entry in record.to_run:
         step = ["run", "--model", entry.model, "--scaffold", entry.scaffold, *repeats]
-        context.suggest(shlex.join(step), Selection(plan.tasks, plan.split))
-    context.suggest(shlex.join(["study", "evaluate", registered.name]))
+        context.suggest(shlex.join(step), TaskChoice(tasks=plan.tasks, split=plan.split))
+    context.suggest(shlex.join(["study", "evaluate", record.study.name]))
 
 
 @study.command(epilog=examples("jb study evaluate ensembles"))
@@ -59,10 +58,11 @@ def register(context: Context, file: Path, as_json: bool) -> None:
 @click.pass_obj
 def evaluate(context: Context, name: str, as_json: bool) -> None:
     """Say supported, refuted or undecided. Each evaluation is recorded."""
-    from judgementbench.studies.evaluation import evaluate
+    from judgementbench.api.studies import study_evaluate
 
-    _show(evaluate(context.vault, name.removesuffix(".toml")), as_json=as_json)
-    context.suggest(shlex.join(["study", "publish", name.removesuffix(".toml"), "DIR"]))
+    record = study_evaluate(context.session(), name)
+    show(record, _print_record, as_json=as_json)
+    context.suggest(shlex.join(["study", "publish", record.study.name, "DIR"]))
 
 
 @study.command("list", epilog=examples("jb study list"))
@@ -70,18 +70,14 @@ def evaluate(context: Context, name: str, as_json: bool) -> None:
 @click.pass_obj
 def list_(context: Context, as_json: bool) -> None:
     """List the registered studies, with their last verdicts."""
-    from judgementbench.cli.printing import print_json, print_table, say
-    from judgementbench.publish.study import study_json
-    from judgementbench.studies.registry import load_studies
+    from judgementbench.api.studies import study_list
 
-    studies = load_studies(context.vault)
+    result = study_list(context.session())
+    studies = [record.study for record in result.studies]
     if as_json:
-        print_json({"studies": list(map(study_json, studies))})
+        print_json(result)
     elif studies:
-        rows = (
-            [found.name, found.time.date(), len(found.evaluations), found.verdict, found.plan.claim]
-            for found in studies
-        )
+        rows = ([row.name, row.time.date(), len(row.evaluations), row.verdict, row.plan.claim] for row in studies)
         print_table(["Study", "Registered", ">Evaluations", "Verdict", "Claim"], rows)
     else:
         say("No study is registered.")
@@ -96,24 +92,14 @@ def list_(context: Context, as_json: bool) -> None:
 @click.pass_obj
 def publish(context: Context, name: str, folder: Path, allow: tuple[str, ...], as_json: bool) -> None:
     """Write a study's record, without its tasks, as Markdown and JSON."""
-    from judgementbench.cli.printing import print_json, say
-    from judgementbench.publish.study import publish_study
-    from judgementbench.studies.registry import load_study
+    from judgementbench.api.studies import study_publish
 
-    registered = load_study(context.vault, name.removesuffix(".toml"))
-    files = list(map(str, publish_study(context.vault, registered, folder, allow)))
+    published = study_publish(context.session(), name, folder, allow=allow)
     if as_json:
-        print_json({"files": files})
+        print_json(published)
     else:
-        say("\n".join(files))
+        say("\n".join(map(str, published.files)))
 
 
-def _show(study: Study, *, as_json: bool) -> None:
-    from judgementbench.cli.printing import print_json, say
-    from judgementbench.publish.study import study_json
-    from judgementbench.report.study import describe_study
-
-    if as_json:
-        print_json(study_json(study))
-    else:
-        say(describe_study(study).rstrip())
+def _print_record(record: StudyRecord) -> None:
+    say(record.description.rstrip())

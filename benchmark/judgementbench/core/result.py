@@ -1,35 +1,40 @@
 """The results of workflows, and the one way in which they become JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
-# Metadata for a dataclass field.
-NOT_IN_JSON = {"json": "never"}
-JSON_IF_PRESENT = {"json": "unless it is None"}
-JSON_INLINE = {"json": "its own fields in its place"}
+JsonObject = dict[str, Any]
+FieldMetadata = Mapping[str, Callable[[str, Any], JsonObject]]
+
+# As a dataclass field's metadata, each says what the field's name and value add to the JSON object.
+NOT_IN_JSON: FieldMetadata = {"json": lambda name, value: {}}
+JSON_IF_PRESENT: FieldMetadata = {"json": lambda name, value: {} if value is None else {name: _json_value(value)}}
+JSON_AS_TEXT: FieldMetadata = {"json": lambda name, value: {name: None if value is None else str(value)}}
+JSON_INLINE: FieldMetadata = {"json": lambda name, value: _json_value(value)}
+JSON_AS_TOKENS: FieldMetadata = {
+    "json": lambda name, usage: {f"{kind}_tokens": count for kind, count in json_fields(usage).items()}
+}
 
 
 class Result:
-    """A frozen dataclass. The command line's tables and its JSON are both made from one."""
+    """A dataclass. The command line's tables and its JSON are both made from one."""
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> JsonObject:
         """What the command prints with --json."""
         return json_fields(self)
 
 
-def json_fields(record: Any) -> dict[str, Any]:
+def json_fields(record: Any) -> JsonObject:
     """A dataclass's fields, as plain values."""
-    plain: dict[str, Any] = {}
+    plain: JsonObject = {}
     for field in fields(record):
         value = getattr(record, field.name)
-        if field.metadata == JSON_INLINE:
-            plain |= _json_value(value)
-        elif field.metadata != NOT_IN_JSON and not (field.metadata == JSON_IF_PRESENT and value is None):
-            plain[field.name] = _json_value(value)
+        convert = field.metadata.get("json")
+        plain |= convert(field.name, value) if convert else {field.name: _json_value(value)}
     return plain
 
 

@@ -34,9 +34,7 @@ class Workspace:
     @classmethod
     def find(cls, named: Path | None) -> Workspace:
         """The one named, or else the one in $JB_WORKSPACE, or else the nearest at or above the current folder."""
-        if chosen := named or os.environ.get("JB_WORKSPACE"):
-            return cls.at(Path(chosen).expanduser())
-        if root := nearest_root(Path.cwd()):
+        if root := named_root(named) or nearest_root(Path.cwd()):
             return cls.at(root)
         raise InputError("This folder is not in a workspace. Name one with `jb -C DIR`, or run `jb init`.")
 
@@ -45,9 +43,15 @@ class Workspace:
         return FileLock(self.root / ".locks" / name)
 
 
+def named_root(named: Path | None) -> Path | None:
+    """The folder named, or else the one in $JB_WORKSPACE."""
+    chosen = named or os.environ.get("JB_WORKSPACE")
+    return Path(chosen).expanduser() if chosen else None
+
+
 def nearest_root(folder: Path) -> Path | None:
     """The nearest workspace at or above `folder`."""
-    return next((each for each in (folder, *folder.parents) if (each / CONFIG_FILE).is_file()), None)
+    return next((root for root in (folder, *folder.parents) if (root / CONFIG_FILE).is_file()), None)
 
 
 def file_stem(task: str) -> str:

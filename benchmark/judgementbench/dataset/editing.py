@@ -5,22 +5,20 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from judgementbench.cells.cell import Cell, State
-from judgementbench.cells.replaying import cells_of
+from judgementbench.cells.cell import CellStatus, State
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import file_stem
-from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, needs, stem_of
 from judgementbench.store.holdout_looks import log_look
-from judgementbench.store.journal import open_journals
 from judgementbench.store.sharing import changing_access
 from judgementbench.store.tasks import TASKS, mark_split
 from judgementbench.tables.answers import unlisted
 
-Announce = Callable[[Sequence[Cell]], None]
+ConfirmStale = Callable[[Sequence[CellStatus]], None]
 """Told which cells a change would make stale, before anything is written. It may raise to call it off."""
 
 
@@ -28,7 +26,7 @@ def store(
     vault: Vault,
     edits: Sequence[tuple[Task | None, Task]],
     others: Mapping[Path, bytes],
-    announce: Announce | None = None,
+    confirm_stale: ConfirmStale | None = None,
 ) -> None:
     """Seal each task that differs from its old self, along with other bundles. Hold the "edit" lock."""
     root, changed = vault.workspace.root, [(old, new) for old, new in edits if old != new]
@@ -38,30 +36,31 @@ def store(
     to_reseal = [path for path in bundle_paths(root) if stem_of(root, path) in stems] if moved else []
     for path in (*bundles, *to_reseal):
         vault.require(needs(root, path) | ({"holdout"} if moved else set()), f"change {path}")
-    if announce and (stale := [cell for old, new in changed if old for cell in made_stale(vault, old, new)]):
-        announce(stale)
+    if confirm_stale and (stale := made_stale(vault, [(old, new) for old, new in changed if old])):
+        confirm_stale(stale)
+    moved_cells = CellReader(vault).cells(moved)
     for task in moved:
         # Its scores could be seen at will while it was in dev, or now can be.
-        if any(
-            cell.scores
-            for cell in cells_of(vault, ScaffoldLibrary(vault.workspace), task, open_journals(vault, task.id))
-        ):
+        if any(cell.scores for cell in moved_cells[task.id]):
             log_look(vault, [replace(task, split="holdout")], f"move to {task.split}")
     with changing_access(vault) if moved else nullcontext():
         # Access narrows before the task is sealed, and widens only after.
-        for task in (task for task in moved if task.split == "holdout"):
-            mark_split(vault, task)
+        for task in moved:
+            if task.split == "holdout":
+                mark_split(vault, task)
         vault.seal(bundles)
         for task in moved:
             mark_split(vault, task)
         vault.reseal([path for path in {*to_reseal, *bundles} if stem_of(root, path) in stems])
 
 
-def edit_task(vault: Vault, task_id: str, change: Callable[[Task], Task], announce: Announce | None = None) -> Task:
+def edit_task(
+    vault: Vault, task_id: str, change: Callable[[Task], Task], confirm_stale: ConfirmStale | None = None
+) -> Task:
     with vault.workspace.lock("edit"):
         old = TASKS.open(vault, TASKS.path(vault, task_id))
         new = change(old)
-        store(vault, [(old, new)], {}, announce)
+        store(vault, [(old, new)], {}, confirm_stale)
     return new
 
 
@@ -81,9 +80,14 @@ def without_items(task: Task, dropped: Collection[str]) -> Task:
     return replace(task, items=tuple(item for item in task.items if item.id not in dropped))
 
 
-def made_stale(vault: Vault, old: Task, new: Task) -> list[Cell]:
-    if old.fingerprint == new.fingerprint:
-        return []
-    library, journals = ScaffoldLibrary(vault.workspace), list(open_journals(vault, old.id))
-    before, after = (cells_of(vault, library, task, journals) for task in (old, new))
-    return [then for then, now in zip(before, after, strict=True) if then.state != now.state == State.STALE]
+def made_stale(vault: Vault, edits: Sequence[tuple[Task, Task]]) -> list[CellStatus]:
+    """The cells that would go stale if each old task were replaced by the new."""
+    reworded = [(old, new) for old, new in edits if old.fingerprint != new.fingerprint]
+    reader = CellReader(vault)
+    before, after = reader.cells([old for old, _ in reworded]), reader.cells([new for _, new in reworded])
+    return [
+        old_cell.status(task)
+        for task, _ in reworded
+        for old_cell, new_cell in zip(before[task.id], after[task.id], strict=True)
+        if old_cell.state != State.STALE and new_cell.state == State.STALE
+    ]

@@ -1,12 +1,12 @@
 """Writing out what each judge was asked and what it answered, in plain text, on purpose.
 
-The journal holds no prompts. They come from playing each cell again, so a stale cell has no transcript.
+The journal holds no prompts. They come from replaying each cell again, so a stale cell has no transcript.
 """
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from judgementbench.cells.replaying import replays_of
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.records import Call, Task
@@ -19,9 +19,10 @@ from judgementbench.store.journal import Attempt, Journal
 
 def export_transcripts(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
     """Write a log for each entry that only its owner can read. Returns the number of samples in each."""
+    reader = CellReader(vault)
     logs: dict[str, EvalArchive] = {}
     for task in tasks:
-        for cell, replay, journal in replays_of(vault, task):
+        for cell, replay, journal in reader.replays(task):
             name = f"{file_stem(str(cell.entry))}.eval"
             for exchange in _exchanges(task, cell.repeat, replay, journal):
                 if name not in logs:
@@ -40,8 +41,7 @@ def export_transcripts(vault: Vault, tasks: Sequence[Task], folder: Path, *, ove
 def _exchanges(task: Task, repeat: int, replay: Replay, journal: Journal) -> Iterator[Exchange]:
     """Every reply to the cell's calls, and the fault of any call that ended in one."""
     counted = {outcome.call: outcome.reply for outcome in replay.history}
-    unfinished_round = replay.scaffold.plan(task, repeat, replay.history)
-    for number, call in enumerate(dict.fromkeys([*counted, *unfinished_round]), 1):
+    for number, call in enumerate(dict.fromkeys([*counted, *replay.unfinished_round]), 1):
         attempts = journal.attempts_at(call)
         kept = [attempt for attempt in attempts if attempt.reply or attempt is attempts[-1]]
         for index, attempt in enumerate(kept):
@@ -64,6 +64,6 @@ def _exchanges(task: Task, repeat: int, replay: Replay, journal: Journal) -> Ite
 def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> Sequence[str]:
     """The conversation that was due when the call had only its `earlier` replies."""
     replies = [(attempt.ask, attempt.reply) for attempt in earlier if attempt.reply]
-    due = Replay(replay.scaffold, task, call.draw.repeat, lambda _: replies).examine(call)
+    due = Replay(replay.planner, task, call.draw.repeat, lambda _: replies).examine(call)
     # A reader that has improved since finds no problem to name.
     return due.request.turns if isinstance(due, Ask) else (call.prompt,)

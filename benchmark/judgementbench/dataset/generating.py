@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.resources import files
-from itertools import count
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Call, Draw, Observation, Reply, Task
+from judgementbench.core.records import Call, Draw, Reply, Stop, Task
 from judgementbench.dataset.editing import edit_task, store, with_answers
 from judgementbench.runner import Job
-from judgementbench.scaffolds import Kind, Outcome, Reading, Replay, Scaffold
+from judgementbench.scaffolds import Outcome, Reading, Replay
 from judgementbench.scaffolds.prompts import render
 from judgementbench.scaffolds.schemas import object_of
 from judgementbench.scaffolds.thinking import without_thinking
@@ -23,27 +22,71 @@ _PROMPT = files(__package__).joinpath("generate.txt").read_text(encoding="utf-8"
 _SCHEMA = object_of({"answers": {"type": "array", "items": {"type": "string"}}})
 
 
-class Brainstorm(Kind):
-    """One call that asks for answers. A later batch is a fresh call with the same prompt."""
+@dataclass(frozen=True)
+class AnswerRequest:
+    """A `Planner` of one call that asks for answers. A later batch is a fresh call with the same prompt."""
 
-    kind: str = "brainstorm"
-    answers: int
+    count: int
     batch: int
 
-    def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
-        prompt = render(_PROMPT, task, (), wanted=self.answers)
-        return [] if history else [Call(replace(draw, repeat=self.batch), prompt, (), _SCHEMA, wanted=self.answers)]
+    @property
+    def name(self) -> str:
+        return Purpose.GENERATION.scaffold_name()
+
+    def call(self, task: Task) -> Call:
+        prompt = render(_PROMPT, task, (), wanted=self.count)
+        return Call(Draw(task.id, self.batch, 1), prompt, (), _SCHEMA, wanted=self.count)
+
+    def answers(self, reply: Reply) -> list[str]:
+        return answers_in(reply)[: self.count] if reply.stop == Stop.FINISHED else []
+
+    def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
+        return [] if history else [self.call(task)]
 
     def read(self, task: Task, call: Call, reply: Reply) -> Reading:
-        found = len(answers_in(reply)[: self.answers])
-        observations = tuple(Observation(str(position), position, 0) for position in range(1, found + 1))
-        if found == self.answers:
-            return Reading(observations)
-        problem = f'I could read {found} answers. Reply with JSON of the form {{"answers": [...]}}, holding '
-        return Reading(observations, f"{problem}{self.answers} strings.")
+        found = len(self.answers(reply))
+        if found == self.count:
+            return Reading()
+        return Reading(
+            problem=f'I could read {found} answers. Reply with JSON of the form {{"answers": [...]}}, holding '
+            f"{self.count} strings."
+        )
 
-    def score(self, observations: Sequence[Observation]) -> dict[str, float]:
-        return {}
+    def count_results(self, outcome: Outcome) -> int:
+        return len(self.answers(outcome.reply))
+
+    def most_calls(self, task: Task) -> int:
+        return 0
+
+
+class Generation:
+    """The job that has some models answer a task's prompt."""
+
+    def __init__(self, vault: Vault, task: Task, generators: Sequence[str], count: int, *, fresh: bool) -> None:
+        """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
+        self._vault, self._task = vault, replace(task, items=())
+        models = [vault.workspace.config.model(name) for name in generators]
+        request = AnswerRequest(count, batch=1)
+        while fresh and any(request.call(task).identity(model) in task.generations for model in models):
+            request = replace(request, batch=request.batch + 1)
+        self._request = request
+        self.job = replace(Job.of(vault, generators, [request], [self._task]), retry_failed=True)
+        if not all(judge.is_remote for judge in self.job.judges):
+            raise InputError("A control or a simulated judge cannot write answers.")
+
+    def add_answers(self) -> Task:
+        """Add to the stored task the answers that the journal holds, unless it has taken them before."""
+        return edit_task(self._vault, self._task.id, self._with_new_answers)
+
+    def _with_new_answers(self, task: Task) -> Task:
+        for judge in self.job.judges:
+            replay = Replay(self._request, self._task, 1, Journal.open(self._vault, task.id, judge.model).replies_to)
+            replay.advance()
+            for outcome in replay.history:
+                identity, answers = outcome.call.identity(judge.model), self._request.answers(outcome.reply)
+                if answers and identity not in task.generations:
+                    task = replace(with_answers(task, answers, judge.name), generations=(*task.generations, identity))
+        return task
 
 
 def answers_in(reply: Reply) -> list[str]:
@@ -58,21 +101,6 @@ def answers_in(reply: Reply) -> list[str]:
     return [text.strip().encode(errors="replace").decode() for text in texts if isinstance(text, str) and text.strip()]
 
 
-def generation_job(vault: Vault, task: Task, generators: Sequence[str], answers: int, *, fresh: bool) -> Job:
-    """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
-    for batch in count(1):
-        scaffold = Scaffold(
-            Purpose.GENERATION.scaffold_name(), Brainstorm(answers=answers, batch=batch, wording="original")
-        )
-        job = replace(Job.of(vault, generators, [scaffold], [replace(task, items=())]), retry_failed=True)
-        (call,) = scaffold.plan(task, 1, [])
-        if not fresh or not any(call.identity(judge.model) in task.generations for judge in job.judges):
-            break
-    if not all(judge.is_remote for judge in job.judges):
-        raise InputError("A control or a simulated judge cannot write answers.")
-    return job
-
-
 def create_task(vault: Vault, task: Task) -> Task:
     """Making the same task again is no error, so that an interrupted `jb task new` can be repeated."""
     with vault.workspace.lock("edit"):
@@ -82,21 +110,3 @@ def create_task(vault: Vault, task: Task) -> Task:
         elif (old.prompt, old.split) != (task.prompt, task.split):
             raise InputError(f'There is already a task "{task.id}". See `jb task edit` and `jb task add`.')
     return old or task
-
-
-def adopt_answers(vault: Vault, job: Job) -> Task:
-    """Add to the task the answers that the journal holds for this job, unless it has taken them before."""
-    (asked,), (scaffold,) = job.tasks, job.scaffolds
-
-    def adopt(task: Task) -> Task:
-        for judge in job.judges:
-            replay = Replay(scaffold, asked, 1, Journal.open(vault, asked.id, judge.model).replies_to)
-            replay.advance()
-            for outcome in replay.history:
-                identity, found = outcome.call.identity(judge.model), len(outcome.reading.observations)
-                if found and identity not in task.generations:
-                    task = with_answers(task, answers_in(outcome.reply)[:found], judge.name)
-                    task = replace(task, generations=(*task.generations, identity))
-        return task
-
-    return edit_task(vault, asked.id, adopt)

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from judgementbench import tables
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import suggestion, warn
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
-from judgementbench.dataset.editing import Announce, store
+from judgementbench.dataset.editing import ConfirmStale, store
 from judgementbench.dataset.known_ids import with_known_ids
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
 from judgementbench.store import Vault
@@ -44,7 +45,7 @@ class ImportCounts:
             self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
 
 
-def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | None = None) -> ImportCounts:
+def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmStale | None = None) -> ImportCounts:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
     report = ImportCounts()
     with vault.workspace.lock("edit"):
@@ -69,10 +70,9 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], announce: Announce | No
                 old_scores = load_imported_scores(vault, name)
                 if (recorded := _merge_scores(old_scores, task, scores[name], report)) != old_scores:
                     bundles |= IMPORTED_SCORES.pack(vault, recorded)
-        store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, announce)
-    report.unused = [
-        cell for name, task in tasks.items() if scores[name] for cell in unused_scores(vault, task, scores[name])
-    ]
+        store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, confirm_stale)
+    for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
+        report.unused += unused_scores(cells, scores[name])
     report.alike = _alike(tasks) + _alike(raters)
     passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
     for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import isfinite
 from pathlib import Path
 
 import numpy as np
@@ -77,8 +76,6 @@ def simulate(design: SimulationDesign, judges: Mapping[str, Traits]) -> Simulate
 def create_simulation(root: Path, design: SimulationDesign, judges: Mapping[str, Traits]) -> CreatedWorkspace:
     if root.exists() and any(root.iterdir()):
         raise InputError(f"{root} is not empty. A simulation needs a new folder of its own.")
-    if not isfinite(design.rater_noise):
-        raise InputError("--rater-noise must be a number.")
     if design.tasks * design.items * design.raters > MAX_GRADES:
         raise InputError(f"Tasks × items × raters is over the limit of {MAX_GRADES:,}.")
     simulated, created = simulate(design, judges), create_workspace(root, _CONFIG)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from judgementbench.core.records import Reply, Size, Stop, Usage
+from judgementbench.core.result import JSON_AS_TOKENS
 from judgementbench.providers.prices import Prices, total_cost
 from judgementbench.store.journal import Attempt
 
@@ -29,19 +30,19 @@ class Rates:
 class Charge:
     """For one request, or the sum for many. A cost is None if the price is unknown."""
 
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = field(default_factory=Usage, metadata=JSON_AS_TOKENS)
     """As far as the provider reported it."""
     cost: float | None = 0.0
     """Estimates included."""
-    estimated_requests: int = 0
     estimated_cost: float | None = 0.0
+    estimated_requests: int = 0
 
     def __add__(self, other: Charge) -> Charge:
         return Charge(
             self.usage + other.usage,
             total_cost([self.cost, other.cost]),
-            self.estimated_requests + other.estimated_requests,
             total_cost([self.estimated_cost, other.estimated_cost]),
+            self.estimated_requests + other.estimated_requests,
         )
 
 
@@ -57,7 +58,7 @@ def charge_for(attempt: Attempt, prices: Prices) -> Charge:
         written = _written_bytes(attempt.reply) // BYTES_PER_TOKEN
         likely = replace(likely, output=max(reported.output, written, expected.output))
     cost = prices.cost(likely, attempt.time, tier)
-    return Charge(reported, cost, 1, cost)
+    return Charge(reported, cost, estimated_cost=cost, estimated_requests=1)
 
 
 def credible_usage(attempt: Attempt) -> Usage:

@@ -76,7 +76,7 @@ class ProviderClient:
         self._time_limit = _TIMEOUTS_IN_ALL * timeout if limits_silence else timeout
         self.url = internals.address_of(self._api)
         host = urlsplit(self.url).hostname
-        self.facts = (
+        self.details = (
             ModelDetails(label=info.model, released=info.release_date, host=host) if info else ModelDetails(host=host)
         )
 

@@ -10,16 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from inspect_ai.log import (
-    EvalConfig,
-    EvalDataset,
-    EvalError,
-    EvalLog,
-    EvalResults,
-    EvalSample,
-    EvalSpec,
-    EvalStats,
-)
+from inspect_ai.log import EvalConfig, EvalDataset, EvalError, EvalLog, EvalResults, EvalSample, EvalSpec, EvalStats
 from inspect_ai.model import (
     ChatCompletionChoice,
     ChatMessage,

@@ -9,6 +9,8 @@ from judgementbench.core.config import ConfiguredPrices
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Model, Usage
 
+PRICE_LIST_VERSION = genai_prices.__version__
+
 _FREE = ConfiguredPrices(input=0, output=0)
 _CACHE_WRITE_FACTOR = 1.25
 

@@ -8,13 +8,13 @@ from judgementbench.analysis.blending import standardised_scores, weighted_sum
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.cells.cell import CellCost, State
 from judgementbench.cells.controls import control_scores
-from judgementbench.cells.replaying import spent_on
+from judgementbench.cells.replaying import cost_of
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose, ranking_id
 from judgementbench.core.records import Entry, Item, Task
 from judgementbench.ranking.margins import score_margins
 from judgementbench.runner import Job
-from judgementbench.runner.side_jobs import errand_cells
+from judgementbench.runner.side_jobs import side_job_cells
 from judgementbench.scaffolds import Outcome, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import score_facets
 from judgementbench.store import Vault
@@ -74,8 +74,8 @@ class Ranker:
     def _scores_of(self, member: Entry, job: Job) -> ItemScores:
         if member.is_control:
             return ItemScores(control_scores(member.model, self._task, 1), {}, CellCost())
-        ((cell, replay, journal),) = errand_cells(self._vault, job)
-        spent = spent_on(replay, journal, job.judges[0].prices)
+        ((cell, replay, journal),) = side_job_cells(self._vault, job)
+        spent = cost_of(replay, journal, job.judges[0].prices)
         if cell.state != State.DONE:
             return ItemScores({}, {}, spent)
 

@@ -1,6 +1,6 @@
 """The part of the report that shows items, grades and replies. Nothing that publishes may import it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from textwrap import shorten, wrap
@@ -8,11 +8,12 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from judgementbench.analysis.disagreements import JudgedItem, Reason, disputed_by_all, judged, reason_for
+from judgementbench.analysis.disagreements import JudgedItem, Reason, disputed_by_all, judged_items, reason_for
 from judgementbench.analysis.findings.finding import best_of_each_model
-from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow, leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.audit.diagnostics import played_cells
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry, Task
 from judgementbench.dataset.item_checks import flag_items
@@ -43,43 +44,49 @@ class _TaskView:
 def render_revealed(vault: Vault, results: Results, entry: Entry | None) -> str:
     """For `entry`, or else the best that is no blend, since a blend has no reasoning."""
     board = leaderboard(results)
-    row = next(
-        (row for row in board.rows if row.entry == entry or not (entry or row.entry.is_blend or row.entry.is_control)),
-        None,
-    )
-    if row is None:
-        raise InputError(f"{entry or 'No model'} {'is not' if entry else 'is'} ranked, so there is nothing to reveal.")
-    models = [each.entry for each in best_of_each_model(board) if not each.entry.is_blend]
-    played, disputed, tasks = played_cells(vault, results.graded_tasks, [row.entry])[row.entry], [], []
-    for each in results.graded_tasks:
-        task, flags = each.task, flag_items(each.task)
-        for item, gap in disputed_by_all(each, models).items():
-            disputed.append(
-                _Disputed(task.id, item, task.texts[item], gap, [flag.problem for flag in flags if flag.item == item])
-            )
-        if items := judged(each, row.entry):
-            history = [outcome for replay in played.get(task.id, ()) for outcome in replay.history]
-            worst = sorted(items, key=lambda one: -abs(one.gap))[:_WORST]
-            tasks.append(
-                _TaskView(
-                    task,
-                    items,
-                    [(one, reason_for(one.item.id, history)) for one in worst],
-                    _figure(items, worst).to_plotly_json(),
-                )
-            )
-    disputed.sort(key=lambda each: -abs(each.gap))
-    return render_page(results, "revealed.html", judge=row, models=len(models), disputed=disputed, tasks=tasks)
+    judge = _judge(board, entry)
+    models = [row.entry for row in best_of_each_model(board) if not row.entry.is_blend]
+    disputed = [item for graded in results.graded_tasks for item in _disputed(graded, models)]
+    disputed.sort(key=lambda item: -abs(item.gap))
+    tasks = list(_task_views(CellReader(vault), results.graded_tasks, judge.entry))
+    return render_page(results, "revealed.html", judge=judge, models=len(models), disputed=disputed, tasks=tasks)
+
+
+def _judge(board: Leaderboard, entry: Entry | None) -> LeaderboardRow:
+    for row in board.rows:
+        if row.entry == entry or not (entry or row.entry.is_blend or row.entry.is_control):
+            return row
+    problem = f"{entry} is not ranked" if entry else "No model is ranked"
+    raise InputError(f"{problem}, so there is nothing to reveal.")
+
+
+def _disputed(graded: GradedTask, models: Sequence[Entry]) -> Iterator[_Disputed]:
+    task, gaps = graded.task, disputed_by_all(graded, models)
+    flags = flag_items(task) if gaps else []
+    for item, gap in gaps.items():
+        yield _Disputed(task.id, item, task.texts[item], gap, [flag.problem for flag in flags if flag.item == item])
+
+
+def _task_views(reader: CellReader, graded_tasks: Sequence[GradedTask], entry: Entry) -> Iterator[_TaskView]:
+    transcripts = reader.transcripts([graded.task for graded in graded_tasks], [entry])[entry]
+    for graded in graded_tasks:
+        if items := judged_items(graded, entry):
+            calls = [call for transcript in transcripts.get(graded.task.id, ()) for call in transcript.calls]
+            replies = reader.replies(graded.task, entry.model)
+            worst = sorted(items, key=lambda judged: -abs(judged.gap))[:_WORST]
+            reasons = [(judged, reason_for(judged.item.id, calls, replies)) for judged in worst]
+            yield _TaskView(graded.task, items, reasons, _figure(items, worst).to_plotly_json())
 
 
 def _figure(items: Sequence[JudgedItem], worst: Sequence[JudgedItem]) -> go.Figure:
     dots = go.Scatter(
-        x=[each.gold for each in items],
-        y=[each.score for each in items],
+        x=[judged.gold for judged in items],
+        y=[judged.score for judged in items],
         mode="markers",
-        marker={"size": 9, "opacity": 0.8, "color": ["#d55e00" if each in worst else "#0072b2" for each in items]},
+        marker={"size": 9, "opacity": 0.8, "color": ["#d55e00" if judged in worst else "#0072b2" for judged in items]},
         hovertext=[
-            "<br>".join(escape(line, quote=False) for line in wrap(shorten(each.item.text, 300), 45)) for each in items
+            "<br>".join(escape(line, quote=False) for line in wrap(shorten(judged.item.text, 300), 45))
+            for judged in items
         ],
         hoverinfo="text",
     )

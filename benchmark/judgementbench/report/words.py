@@ -140,7 +140,7 @@ def verdict(result: Comparison) -> str:
     tasks = counted(result.tasks, "shared task")
     if ahead:
         sentence = f"{ahead} is ahead: over {tasks}, the 90% interval of the difference excludes 0."
-    elif result.difference.low is None:
+    elif result.low is None:
         sentence = "Too close to call: one shared task gives no interval."
     else:
         sentence = f"Too close to call: over {tasks}, the 90% interval of the difference holds 0."

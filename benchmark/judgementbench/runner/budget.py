@@ -10,14 +10,14 @@ from judgementbench.providers.charges import Charge
 class Budget:
     """Requests in flight hold their expected cost, so that many at once cannot overrun the cap.
 
-    A request is expected to cost its estimate or as much as its model's dearest reply so far,
+    A request is expected to cost its estimate or as much as its model's costliest reply so far,
     whichever is more. Until a model has replied once, it may have only one request in flight.
     """
 
     def __init__(self, cap: float) -> None:
         self._cap = cap
         self.spent = 0.0
-        self._dearest: dict[str, float] = {}
+        self._costliest: dict[str, float] = {}
         self._holds: Counter[tuple[str, float]] = Counter()
         self._settled = asyncio.Event()
 
@@ -27,8 +27,10 @@ class Budget:
             return True
         while (needed := self._expected(model, estimate)) == 0 or self.spent + needed <= self._cap:
             held = sum(self._expected(*hold) for hold in self._holds.elements())
-            on_trial = model not in self._dearest and any(name == model for name, _ in self._holds.elements())
-            if needed == 0 or (self.spent + held + needed <= self._cap and not on_trial):
+            awaits_first_reply = model not in self._costliest and any(
+                name == model for name, _ in self._holds.elements()
+            )
+            if needed == 0 or (self.spent + held + needed <= self._cap and not awaits_first_reply):
                 self._holds[model, estimate] += 1
                 return True
             self._settled.clear()
@@ -42,8 +44,8 @@ class Budget:
         self.spent += cost
         # A fault, or a prompt that was turned away, says nothing of what a reply costs.
         if is_reply and charge != Charge():
-            self._dearest[model] = max(cost, self._dearest.get(model, 0))
+            self._costliest[model] = max(cost, self._costliest.get(model, 0))
         self._settled.set()
 
     def _expected(self, model: str, estimate: float) -> float:
-        return max(estimate, self._dearest.get(model, 0))
+        return max(estimate, self._costliest.get(model, 0))

@@ -3,66 +3,74 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Entry, Size, Usage
+from judgementbench.core.records import Entry, Size, Task, Usage
+from judgementbench.core.result import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, JsonObject, json_fields
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner.job import Job, Judge
+from judgementbench.scaffolds import Replay
 from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal, attempts_by
 
 
 @dataclass(frozen=True)
-class CostEstimate:
+class EntryEstimate:
     """The calls that one entry lacks. A call that entries share is counted for the first."""
 
-    entry: Entry
+    entry: Entry = field(metadata=JSON_INLINE)
     calls: int
-    usage: Usage
+    usage: Usage = field(metadata=JSON_AS_TOKENS)
     cost: float | None
-    rates: Rates
-    served_before: str | None
+    rates: Rates = field(metadata=NOT_IN_JSON)
+    served_before: str | None = field(metadata=NOT_IN_JSON)
     """The model that gave this judge's latest reply."""
 
+    @property
+    def measured(self) -> bool:
+        """Whether the tokens come from earlier replies, and are not assumed."""
+        return self.rates.measured
 
-def estimate(vault: Vault, job: Job) -> list[CostEstimate]:
+    def as_json(self) -> JsonObject:
+        return json_fields(self) | {"measured": self.measured}
+
+
+def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryEstimate]:
     """One estimate per entry. It foresees no re-ask, and takes a scaffold's later rounds at their bound."""
-    return [each for judge in job.judges for each in _estimate_judge(vault, job, judge)]
-
-
-def _estimate_judge(vault: Vault, job: Job, judge: Judge) -> Iterator[CostEstimate]:
-    due = _due(vault, job, judge)
-    past = _Past()
-    for attempt in attempts_by(vault, judge.model) if any(due.values()) else ():
-        past.learn(attempt)
+    due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
+    if not judge.is_control:
+        for task in tasks:
+            _add_due_calls(due, job.replays(judge, task, Journal.open(vault, task.id, judge.model)))
+    history = _History()
+    if any(due.values()):
+        for attempt in attempts_by(vault, judge.model):
+            history.learn(attempt)
     for entry, sizes in due.items():
-        rates = past.rates(entry)
+        rates = history.rates(entry)
         prices = {size: judge.prices.cost(rates.usage(size)) for size in sizes}
         usage = sum(map(rates.usage, sizes.elements()), Usage())
         cost = total_cost(prices[size] for size in sizes.elements())
-        yield CostEstimate(entry, sizes.total(), usage, cost, rates, past.served[1] if past.served else None)
+        yield EntryEstimate(entry, sizes.total(), usage, cost, rates, history.served[1] if history.served else None)
 
 
-def _due(vault: Vault, job: Job, judge: Judge) -> dict[Entry, Counter[Size]]:
-    due = {entry: Counter[Size]() for entry in job.entries if entry.model in judge.names}
-    for task in () if judge.is_control else job.tasks:
-        firsts: dict[str, tuple[Entry, Size]] = {}
-        for (entry, _), replay in job.replays(judge, task, Journal.open(vault, task.id, judge.model)).items():
-            asks = replay.advance()
-            for ask in asks:
-                firsts.setdefault(ask.request.call.identity(judge.model), (entry, ask.request.size))
-            if replay.later_calls:
-                due[entry][asks[0].request.size] += replay.later_calls
-        for entry, size in firsts.values():
-            due[entry][size] += 1
-    return due
+def _add_due_calls(due: Mapping[Entry, Counter[Size]], replays: Mapping[tuple[Entry, int], Replay]) -> None:
+    """`replays` are one judge's on one task."""
+    counted = set()
+    for (entry, _), replay in replays.items():
+        asks = replay.advance()
+        for ask in asks:
+            if ask.request.call.content not in counted:
+                counted.add(ask.request.call.content)
+                due[entry][ask.request.size] += 1
+        if replay.later_calls:
+            due[entry][asks[0].request.size] += replay.later_calls
 
 
-class _Past:
+class _History:
     """What a model's earlier replies, on any task, say about its next."""
 
     def __init__(self) -> None:

@@ -7,12 +7,13 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from judgementbench.cells.cell import Cell, State
+from judgementbench.cells.replaying import with_replies
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.kinds import CONTROLS, ModelKind
 from judgementbench.core.records import Call, Entry, Model, Task, Usage
 from judgementbench.providers.prices import Prices
-from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
+from judgementbench.scaffolds import Planner, Replay, ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import Selection, load_tasks
@@ -26,7 +27,6 @@ class Judge:
     model: Model
     about: ModelConfig
     prices: Prices
-    concurrency: int
 
     @property
     def name(self) -> str:
@@ -44,40 +44,41 @@ class Judge:
 @dataclass(frozen=True)
 class Job:
     judges: tuple[Judge, ...]
-    scaffolds: tuple[Scaffold, ...]
+    planners: tuple[Planner, ...]
     tasks: tuple[Task, ...]
     repeats: int = 1
     retry_failed: bool = False
-    max_cost: float | None = None
 
     @classmethod
-    def prepare(
+    def for_judging(
         cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1
     ) -> Job:
         library = ScaffoldLibrary(vault.workspace)
-        asked = [library.get(name) for name in dict.fromkeys(scaffolds)]
+        planners = [library.get(name) for name in dict.fromkeys(scaffolds)]
         tasks = [task for task in load_tasks(vault, selection) if task.items]
         if not tasks:
             raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
-        return replace(cls.of(vault, models, asked, tasks), repeats=repeats)
+        return replace(cls.of(vault, models, planners, tasks), repeats=repeats)
 
     @classmethod
-    def of(cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[Scaffold], tasks: Sequence[Task]) -> Job:
-        return cls(_judges(vault.workspace.config, models), tuple(scaffolds), tuple(tasks))
+    def of(cls, vault: Vault, models: Sequence[str], planners: Sequence[Planner], tasks: Sequence[Task]) -> Job:
+        return cls(_judges(vault.workspace.config, models), tuple(planners), tuple(tasks))
 
-    def limited(self, *, max_cost: float | None, concurrency: int | None, retry_failed: bool) -> Job:
+    def require_prices(self) -> None:
+        """For a run with a cap."""
         for judge in self.judges:
-            if max_cost is not None and judge.is_remote and judge.prices.cost(Usage()) is None:
+            if judge.is_remote and judge.prices.cost(Usage()) is None:
                 raise InputError(
                     f"--max-cost needs a price for {judge.name}, and none is known. In judgementbench.toml, under "
                     f'[models."{judge.name}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
                 )
-        judges = tuple(replace(judge, concurrency=concurrency or judge.concurrency) for judge in self.judges)
-        return replace(self, judges=judges, max_cost=max_cost, retry_failed=retry_failed or self.retry_failed)
 
     @property
     def entries(self) -> list[Entry]:
-        return [Entry(name, each.name) for judge in self.judges for name in judge.names for each in self.scaffolds]
+        return [entry for judge in self.judges for entry in self.entries_of(judge)]
+
+    def entries_of(self, judge: Judge) -> dict[Entry, Planner]:
+        return {Entry(name, planner.name): planner for name in judge.names for planner in self.planners}
 
     def replays(
         self, judge: Judge, task: Task, journal: Journal, tried: Container[str] = ()
@@ -87,20 +88,18 @@ class Job:
         def retry(call: Call) -> bool:
             return self.retry_failed and call.identity(judge.model) not in tried
 
-        def replay(entry: Entry, scaffold: Scaffold, repeat: int) -> Replay:
+        def replay(entry: Entry, planner: Planner, repeat: int) -> Replay:
             # Later rounds were planned from the earlier ones as they stand, so a retry would orphan their replies.
             if self.retry_failed:
-                as_it_is = Replay(scaffold, task, repeat, journal.replies_to)
-                is_done = Cell(entry, task.id, repeat).played(as_it_is, journal).state == State.DONE
+                as_it_is = Replay(planner, task, repeat, journal.replies_to)
+                is_done = with_replies(Cell(entry, task.id, repeat), as_it_is, journal).state == State.DONE
                 if is_done and len(as_it_is.round_ends) > 1:
                     return as_it_is
-            return Replay(scaffold, task, repeat, journal.replies_to, retry)
+            return Replay(planner, task, repeat, journal.replies_to, retry)
 
         return {
-            (entry, repeat): replay(entry, scaffold, repeat)
-            for name in judge.names
-            for scaffold in self.scaffolds
-            for entry in [Entry(name, scaffold.name)]
+            (entry, repeat): replay(entry, planner, repeat)
+            for entry, planner in self.entries_of(judge).items()
             for repeat in range(1, self.repeats + 1)
         }
 
@@ -110,10 +109,9 @@ def _judges(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
     for name in dict.fromkeys(names):
         by_model[config.model(name).fingerprint].append(name)
     judges = []
-    for same in by_model.values():
-        model, about = config.model(same[0]), config.about(same[0])
-        limit = about.concurrency or config.run.concurrency
-        judges.append(Judge(tuple(same), model, about, Prices(model, about.prices), limit))
+    for aliases in by_model.values():
+        model, about = config.model(aliases[0]), config.about(aliases[0])
+        judges.append(Judge(tuple(aliases), model, about, Prices(model, about.prices)))
         _check(judges[-1], config)
     return tuple(judges)
 
@@ -127,10 +125,10 @@ def _check(judge: Judge, config: Config) -> None:
             f'"{model.id}" is not a model.{suggestion(model.id, [*CONTROLS, *config.models])} Name one as '
             "PROVIDER/NAME, such as anthropic/NAME, openai/NAME, google/NAME or ollama/NAME."
         )
-    twins = [name for name in (*judge.names, *config.models) if config.model(name) == model]
-    if len({config.about(name).base_url for name in twins}) > 1:
+    aliases = [name for name in (*judge.names, *config.models) if config.model(name) == model]
+    if len({config.about(name).base_url for name in aliases}) > 1:
         raise InputError(
-            f"{' and '.join(dict.fromkeys(twins))} differ only in base_url, so they would share replies. If they are "
+            f"{' and '.join(dict.fromkeys(aliases))} differ only in base_url, so they would share replies. If they are "
             "different models, give each an id of its own, such as openai-api/first/NAME and openai-api/second/NAME."
         )
     # Whoever reads a leaderboard must be able to tell these from real models.

@@ -1,4 +1,4 @@
-"""The line to one model: the run's only retry policy, and the causes that stop a model."""
+"""Sends one model's requests. It holds the run's only retry policy, and the causes that stop a model."""
 
 import asyncio
 import random
@@ -10,12 +10,15 @@ from typing import Protocol
 from judgementbench.core.config import Limits
 from judgementbench.core.phrases import money
 from judgementbench.core.records import Cause, Fault, Reply, Request, RequestOption, Stop, Usage
-from judgementbench.providers.charges import Charge, Rates, charge_for
+from judgementbench.core.result import JSON_INLINE
+from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.runner.budget import Budget
+from judgementbench.runner.estimate import EntryEstimate
 from judgementbench.runner.extras import OptionFallback
 from judgementbench.runner.job import Judge
+from judgementbench.runner.recording import AttemptRecorder
 from judgementbench.runner.throttle import Throttle, wait_for
-from judgementbench.store.journal import Attempt, ModelDetails
+from judgementbench.store.journal import ModelDetails
 
 MAX_BACKOFF = 60
 MAX_RETRY_AFTER = 600
@@ -39,7 +42,7 @@ _DATA_POLICY_REMEDY = (
 
 
 class Client(Protocol):
-    facts: ModelDetails
+    details: ModelDetails
     extras: frozenset[RequestOption]
     """Those that it adds to every request."""
 
@@ -48,23 +51,13 @@ class Client(Protocol):
     async def close(self) -> None: ...
 
 
-class AttemptRecorder(Protocol):
-    """Keeps the record of one ask."""
-
-    async def sending(self) -> None: ...
-
-    def note(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt: ...
-
-    async def seal(self) -> None: ...
-
-
-class RunListener:
-    """Told what happens during a run. This one ignores it."""
+class RunListener(Protocol):
+    """Told what happens during a run."""
 
     def call_settled(self, model: str) -> None:
         """A call needs no more asking."""
 
-    def warn(self, message: str) -> None:
+    def notify(self, message: str) -> None:
         """Something that the user should know now."""
 
 
@@ -75,7 +68,7 @@ class ModelTotals:
     model: str
     replies: int = 0
     faults: int = 0
-    charge: Charge = field(default_factory=Charge)
+    charge: Charge = field(default_factory=Charge, metadata=JSON_INLINE)
     stopped: str | None = None
 
 
@@ -87,21 +80,21 @@ class ModelQueue:
         *,
         limits: Limits,
         budget: Budget,
-        rates: Rates,
-        served_before: str | None,
+        estimates: Sequence[EntryEstimate],
+        concurrency: int,
         listener: RunListener,
     ) -> None:
         self.client = client
-        self.tally = ModelTotals(judge.name)
-        self.under_way = asyncio.Semaphore(2 * judge.concurrency)
+        self.totals = ModelTotals(judge.name)
+        self.open_calls = asyncio.Semaphore(2 * concurrency)
         """Held by a call from its first request to its last, so that backing off starts no more."""
         self._judge = judge
         self._limits = limits
         self._budget = budget
-        self._rates = rates
+        self._rates = {estimate.entry: estimate.rates for estimate in estimates}
         self._listener = listener
-        self._served = {served_before} if served_before else set()
-        self._throttle = Throttle(judge.concurrency)
+        self._served = {estimate.served_before for estimate in estimates if estimate.served_before}
+        self._throttle = Throttle(concurrency)
         self._stopped = asyncio.Event()
         self._extras = OptionFallback(client.extras, self._warn)
         self._longest_reply = Usage()
@@ -115,9 +108,12 @@ class ModelQueue:
 
     def stop(self, reason: str) -> None:
         """Send nothing more. Requests in flight are paid for, so they are left to finish."""
-        self.tally.stopped = self.tally.stopped or reason
+        self.totals.stopped = self.totals.stopped or reason
         self._stopped.set()
         self._throttle.resume()
+
+    def report_settled(self) -> None:
+        self._listener.call_settled(self._judge.name)
 
     async def send(self, request: Request, recorder: AttemptRecorder) -> bool:
         """Try until there is a reply, within bounds. False if there is none."""
@@ -144,29 +140,33 @@ class ModelQueue:
         async with self._throttle.slot():
             if self.is_stopped:
                 return None
-            expected = self._rates.usage(request.size)
+            expected = self._rates[recorder.entry].usage(request.size)
             estimate = self._judge.prices.cost(expected) or 0
             if not await self._budget.hold(self._judge.name, estimate):
-                self._halt(f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more.")
+                self._stop_and_notify(
+                    f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more."
+                )
                 return None
             charge = Charge()
             result: Reply | Fault = Fault(Cause.ABANDONED)
             try:
                 if self.is_stopped:
                     return None
-                await recorder.sending()
+                await recorder.before_sending()
                 sent_at = time.monotonic()
                 try:
                     result = await self.client.ask(request)
                 finally:
                     # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
                     expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
-                    attempt = recorder.note(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
+                    attempt = recorder.record(
+                        result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected
+                    )
                     charge = charge_for(attempt, self._judge.prices)
-                    self.tally.charge += charge
+                    self.totals.charge += charge
                 if isinstance(result, Fault):
                     self._note_fault(result, sent_at)
-                await recorder.seal()
+                await recorder.writer.seal()
                 if isinstance(result, Reply):
                     self._note_reply(request, result)
                     if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
@@ -176,9 +176,9 @@ class ModelQueue:
                 self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
 
     def _note_reply(self, request: Request, reply: Reply) -> None:
-        self._throttle.widen()
+        self._throttle.increase()
         self._abandoned_in_a_row = 0
-        self.tally.replies += 1
+        self.totals.replies += 1
         # A prompt that was turned away shows nothing about what the model takes.
         if reply.text or reply.usage:
             self._extras.note_answered(request)
@@ -194,9 +194,9 @@ class ModelQueue:
             self._served.add(reply.served_model)
 
     def _note_fault(self, fault: Fault, sent_at: float) -> None:
-        self.tally.faults += 1
+        self.totals.faults += 1
         if fault.cause == Cause.RATE_LIMIT:
-            self._throttle.narrow(sent_at)
+            self._throttle.decrease(sent_at)
         if fault.cause == Cause.TIMEOUT and not self._has_timed_out:
             self._has_timed_out = True
             self._warn(
@@ -214,9 +214,11 @@ class ModelQueue:
         causes = [earlier.cause for earlier in faults if earlier.cause not in _REJECTIONS]
         if fault.cause in _REMEDIES:
             remedy = _DATA_POLICY_REMEDY if fault.setting == "data_collection" else _REMEDIES[fault.cause]
-            self._halt(f"{fault}. {remedy}")
+            self._stop_and_notify(f"{fault}. {remedy}")
         elif (fault.retry_after or 0) > MAX_RETRY_AFTER:
-            self._halt(f"{fault}, and the provider asks for a wait of {fault.retry_after:.0f} s. Run again then.")
+            self._stop_and_notify(
+                f"{fault}, and the provider asks for a wait of {fault.retry_after:.0f} s. Run again then."
+            )
         elif len(causes) > self._limits.retries or causes.count(Cause.TIMEOUT) > MAX_TIMEOUT_RETRIES:
             self._abandon(fault)
             return True
@@ -225,18 +227,20 @@ class ModelQueue:
     def _abandon(self, fault: Fault) -> None:
         self._abandoned_in_a_row += 1
         if self._abandoned_in_a_row >= MAX_ABANDONED_IN_A_ROW:
-            self._halt(f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later.")
+            self._stop_and_notify(
+                f"{fault}, with no reply to {MAX_ABANDONED_IN_A_ROW} calls in a row. Run again later."
+            )
 
     def _rejects_everything(self, fault: Fault, task: str) -> bool:
         """A rejection may be about one task, as a content filter's is, and must not bar the others."""
         self._rejected_tasks.add(task)
         is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._served
-        return not self.tally.replies and (fault.setting is not None or is_widespread)
+        return not self.totals.replies and (fault.setting is not None or is_widespread)
 
     def _warn(self, message: str) -> None:
-        self._listener.warn(f"{self._judge.name} {message}")
+        self._listener.notify(f"{self._judge.name} {message}")
 
-    def _halt(self, reason: str) -> None:
+    def _stop_and_notify(self, reason: str) -> None:
         if not self.is_stopped:
-            self._listener.warn(f"Stopped {self._judge.name}: {reason}")
+            self._listener.notify(f"Stopped {self._judge.name}: {reason}")
         self.stop(reason)

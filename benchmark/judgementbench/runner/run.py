@@ -1,4 +1,4 @@
-"""A run: every judge works through the tasks on a line of its own, so that none holds up another."""
+"""A run: some jobs in turn, under one cap. Each judge has a queue of its own, so that none holds up another."""
 
 import asyncio
 import math
@@ -10,74 +10,68 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 from filelock import Timeout
 
-from judgementbench.cells.cell import Cell, not_run
+from judgementbench.cells.cell import CellStatus, not_run
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Task
 from judgementbench.providers.credentials import load_provider_keys
 from judgementbench.providers.simulated import SimulatedClient
+from judgementbench.runner.backlog import Backlog
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.estimate import CostEstimate
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_queue import Client, ModelQueue, ModelTotals, RunListener
 from judgementbench.runner.notices import notices
 from judgementbench.runner.task_run import TaskRun
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.journal import Attempt, Journal, ModelDetails
+from judgementbench.store.journal import Attempt, Journal
 
 _POLL_SECONDS = 0.2
 
 
 class Run:
-    def __init__(self, vault: Vault, job: Job, estimates: Sequence[CostEstimate], listener: RunListener) -> None:
-        """Connect each judge that has calls to make. Raises InputError if no judge can be run."""
+    def __init__(
+        self,
+        vault: Vault,
+        backlogs: Sequence[Backlog],
+        listener: RunListener,
+        *,
+        max_cost: float | None = None,
+        concurrency: int | None = None,
+    ) -> None:
+        """Connect each judge that has calls to make. Raises InputError if a job has no judge that can be run."""
         vault.require(["tasks"], "run models in this workspace")
         self.error: Exception | None = None
         """What stopped the run early. The caller raises it, once the replies are safe."""
+        self.is_interrupted = False
+        self._is_stopped = False
         self._vault = vault
-        self._job = job
+        self._backlogs = backlogs
         self._listener = listener
-        self._lines: dict[str, ModelQueue] = {}
+        self._budget = Budget(math.inf if max_cost is None else max_cost)
+        self._queues: dict[str, ModelQueue] = {}
         self._unreachable: dict[str, str] = {}
         self._open_journals: set[Journal] = set()
-        self._cells: list[Cell] = []
-        self.is_interrupted = False
-        self.is_stopped = False
-        self._budget = budget = Budget(math.inf if job.max_cost is None else job.max_cost)
-        for judge in job.judges:
-            own = [each for each in estimates if each.entry.model in judge.names]
-            if any(each.calls for each in own):
-                self._connect(judge, own[0], budget)
-        problems = [f"Cannot run {name}: {reason}" for name, reason in self._unreachable.items()]
-        if len(problems) == len(job.judges):
-            raise InputError("\n".join(problems))
-        for problem in problems:
-            listener.warn(problem)
+        self._cells = [list(backlog.finished) for backlog in backlogs]
+        self._connect(concurrency)
 
     @property
-    def tallies(self) -> list[ModelTotals]:
+    def totals(self) -> list[ModelTotals]:
         unreachable = [ModelTotals(name, stopped=reason) for name, reason in self._unreachable.items()]
-        return [line.tally for line in self._lines.values()] + unreachable
+        return [queue.totals for queue in self._queues.values()] + unreachable
 
     @property
-    def cells(self) -> list[Cell]:
-        """The state of every cell that was asked for."""
-        cells = self._cells + not_run(self._cells, self._job.entries, self._job.tasks, self._job.repeats)
+    def cells(self) -> list[CellStatus]:
+        """Every cell that was asked for."""
+        cells = []
+        for backlog, reached in zip(self._backlogs, self._cells, strict=True):
+            cells += reached + not_run(reached, backlog.job.entries, backlog.job.tasks, backlog.job.repeats)
         return sorted(cells, key=lambda cell: (cell.entry, cell.task, cell.repeat))
-
-    @property
-    def charged(self) -> float:
-        """The dollars that count against a cap."""
-        return self._budget.spent
 
     @property
     def unsealed(self) -> int:
         """The replies that are only in memory."""
-        return sum(
-            isinstance(each, Attempt) and bool(each.reply)
-            for journal in self._open_journals
-            for each in journal.unsealed
-        )
+        records = (record for journal in self._open_journals for record in journal.unsealed)
+        return sum(isinstance(record, Attempt) and record.reply is not None for record in records)
 
     def finish(self) -> None:
         """Block until the run ends. A signal stops it, and a further Ctrl-C gives up the replies in flight.
@@ -87,7 +81,7 @@ class Run:
         ScaffoldLibrary(self._vault.workspace).pin()
         runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         loop = runner.get_loop()
-        work = loop.create_task(self._complete())
+        work = loop.create_task(self._run_jobs())
 
         def drive() -> None:
             with runner, suppress(asyncio.CancelledError):
@@ -108,7 +102,7 @@ class Run:
                 raise
         driven.result()
 
-    def seal_remains(self) -> None:
+    def seal_the_rest(self) -> None:
         """Once the run has ended, seal what a full disk or a cancellation left in memory."""
         for journal in self._open_journals:
             if journal.unsealed:
@@ -118,43 +112,46 @@ class Run:
         if not self.is_interrupted:
             self.is_interrupted = True
             self._stop("interrupted. Run again to go on.")
-            self._listener.warn(
+            self._listener.notify(
                 "Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up."
             )
         elif number == signal.SIGINT:
             work.cancel()
 
-    async def _complete(self) -> None:
-        try:
-            async with asyncio.TaskGroup() as judges:
-                for judge in self._job.judges:
-                    if judge.name not in self._unreachable:
-                        judges.create_task(self._run_judge(judge))
-        finally:
-            for line in self._lines.values():
-                await line.client.close()
-
     def _stop(self, reason: str) -> None:
         """Send nothing more, and let the requests in flight finish."""
-        self.is_stopped = True
-        for line in self._lines.values():
-            line.stop(reason)
+        self._is_stopped = True
+        for queue in self._queues.values():
+            queue.stop(reason)
 
-    def _connect(self, judge: Judge, estimate: CostEstimate, budget: Budget) -> None:
-        try:
-            client = self._client(judge)
-        except InputError as error:
-            self._unreachable[judge.name] = str(error)
-            return
-        self._lines[judge.name] = ModelQueue(
-            judge,
-            client,
-            limits=self._vault.workspace.config.run,
-            budget=budget,
-            rates=estimate.rates,
-            served_before=estimate.served_before,
-            listener=self._listener,
-        )
+    def _connect(self, concurrency: int | None) -> None:
+        limits = self._vault.workspace.config.run
+        judges = {judge.name: judge for backlog in self._backlogs for judge in backlog.job.judges}
+        all_estimates = [estimate for backlog in self._backlogs for estimate in backlog.estimates]
+        for judge in judges.values():
+            estimates = [estimate for estimate in all_estimates if estimate.entry.model in judge.names]
+            if not any(estimate.calls for estimate in estimates):
+                continue
+            try:
+                client = self._client(judge)
+            except InputError as error:
+                self._unreachable[judge.name] = str(error)
+                continue
+            self._queues[judge.name] = ModelQueue(
+                judge,
+                client,
+                limits=limits,
+                budget=self._budget,
+                estimates=estimates,
+                concurrency=concurrency or judge.about.concurrency or limits.concurrency,
+                listener=self._listener,
+            )
+        problems = [f"Cannot run {name}: {reason}" for name, reason in self._unreachable.items()]
+        for backlog in self._backlogs:
+            if problems and all(judge.name in self._unreachable for judge in backlog.job.judges):
+                raise InputError("\n".join(problems))
+        for problem in problems:
+            self._listener.notify(problem)
 
     def _client(self, judge: Judge) -> Client:
         if not judge.is_remote:
@@ -165,29 +162,39 @@ class Run:
         load_provider_keys(workspace.root)
         client = ProviderClient(judge.model, judge.about, timeout=workspace.config.run.timeout)
         for notice in notices(workspace.root, judge, client.url, client.dropped_settings):
-            self._listener.warn(notice)
+            self._listener.notify(notice)
         return client
 
-    async def _run_judge(self, judge: Judge) -> None:
-        line = self._lines.get(judge.name)
-        async with self._sole_use(judge) as is_ours, asyncio.TaskGroup() as task_runs:
-            for task in self._job.tasks if is_ours else ():
-                if line:
-                    # Queue behind the calls already waiting, so that few tasks are in memory at once.
-                    async with line.under_way:
+    async def _run_jobs(self) -> None:
+        try:
+            for backlog, cells in zip(self._backlogs, self._cells, strict=True):
+                async with asyncio.TaskGroup() as judges:
+                    for judge in backlog.job.judges:
+                        if backlog.open_tasks[judge.name] and judge.name not in self._unreachable:
+                            judges.create_task(self._run_judge(backlog, judge, cells))
+        finally:
+            for queue in self._queues.values():
+                await queue.client.close()
+
+    async def _run_judge(self, backlog: Backlog, judge: Judge, cells: list[CellStatus]) -> None:
+        queue = self._queues.get(judge.name)
+        async with self._model_lock(judge) as is_locked, asyncio.TaskGroup() as task_runs:
+            if not is_locked:
+                return
+            for task in backlog.open_tasks[judge.name]:
+                if queue:
+                    # Wait behind the calls that are queued already, so that few tasks are in memory at once.
+                    async with queue.open_calls:
                         pass
-                task_runs.create_task(self._sit(judge, task, line))
+                task_runs.create_task(self._run_task(backlog.job, judge, task, cells))
                 await asyncio.sleep(0)
 
-    async def _sit(self, judge: Judge, task: Task, line: ModelQueue | None) -> None:
+    async def _run_task(self, job: Job, judge: Judge, task: Task, cells: list[CellStatus]) -> None:
         with self._guard():
             journal = Journal.open(self._vault, task.id, judge.model)
-            task_run = TaskRun(self._job, judge, task, journal, self._listener, self._guard)
+            task_run = TaskRun(job, judge, task, journal, self._queues.get(judge.name), self._guard)
             self._open_journals.add(journal)
-            if line:
-                await task_run.play(line)
-            task_run.sign_in(sends=False, facts=line.client.facts if line else ModelDetails())
-            self._cells += task_run.cells()
+            cells.extend(await task_run.run())
             await asyncio.to_thread(journal.compact)
             self._open_journals.remove(journal)
 
@@ -200,16 +207,16 @@ class Run:
             self._stop("the run met an error.")
 
     @asynccontextmanager
-    async def _sole_use(self, judge: Judge) -> AsyncIterator[bool]:
+    async def _model_lock(self, judge: Judge) -> AsyncIterator[bool]:
         """Keep two runs from paying for the same calls. False if this one was stopped while it waited."""
         lock = self._vault.workspace.lock(f"run-{judge.model.fingerprint}")
         has_warned = False
-        while not lock.is_locked and not self.is_stopped:
+        while not lock.is_locked and not self._is_stopped:
             try:
                 lock.acquire(blocking=False)
             except Timeout:
                 if not has_warned:
-                    self._listener.warn(f"Another run is using {judge.name} in this workspace. Waiting for it.")
+                    self._listener.notify(f"Another run is using {judge.name} in this workspace. Waiting for it.")
                 has_warned = True
                 await asyncio.sleep(_POLL_SECONDS)
         try:
@@ -221,12 +228,12 @@ class Run:
 @contextmanager
 def _on_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Ctrl-C, and any request to end that would otherwise kill the process. One that `nohup` ignores stays ignored."""
-    ending = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
-    wanted = [signal.SIGINT, *(each for each in ending if signal.getsignal(each) == signal.SIG_DFL)]
+    fatal = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    wanted = [signal.SIGINT, *(number for number in fatal if signal.getsignal(number) == signal.SIG_DFL)]
     is_main = threading.current_thread() is threading.main_thread()
-    before = {each: signal.signal(each, handler) for each in wanted if is_main}
+    before = {number: signal.signal(number, handler) for number in wanted if is_main}
     try:
         yield
     finally:
-        for each, earlier in before.items():
-            signal.signal(each, earlier)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager, suppress
 
 
 class Throttle:
-    """A first-come gate whose width halves under rate limits and grows back with each reply."""
+    """A first-come limit on requests in flight, which halves under rate limits and grows back with each reply."""
 
-    def __init__(self, ceiling: int) -> None:
-        self.width = float(ceiling)
-        self._ceiling = ceiling
+    def __init__(self, most: int) -> None:
+        self.limit = float(most)
+        self._most = most
         self._in_flight = 0
         self._halved_at = self._paused_until = float("-inf")
         self._queue = asyncio.Lock()
@@ -20,7 +20,7 @@ class Throttle:
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
         async with self._queue:
-            while (pause := self._paused_until - time.monotonic()) > 0 or self._in_flight >= int(self.width):
+            while (pause := self._paused_until - time.monotonic()) > 0 or self._in_flight >= int(self.limit):
                 self._changed.clear()
                 await wait_for(self._changed, pause if pause > 0 else None)
             self._in_flight += 1
@@ -30,16 +30,16 @@ class Throttle:
             self._in_flight -= 1
             self._changed.set()
 
-    def widen(self) -> None:
-        self.width = min(self._ceiling, self.width + self.width**-0.5)
+    def increase(self) -> None:
+        self.limit = min(self._most, self.limit + self.limit**-0.5)
 
-    def narrow(self, sent_at: float) -> None:
+    def decrease(self, sent_at: float) -> None:
         """React, from inside its slot, to a rate limit on a request sent at that monotonic time."""
         # A burst of refusals is one signal. What is still in flight shows what the server will take.
         if sent_at > self._halved_at:
             self._halved_at = time.monotonic()
-            self.width /= 2
-        self.width = max(1, min(self.width, self._in_flight))
+            self.limit /= 2
+        self.limit = max(1, min(self.limit, self._in_flight))
 
     def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)

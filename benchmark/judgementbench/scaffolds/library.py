@@ -1,6 +1,7 @@
 """Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder."""
 
 import re
+from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
@@ -63,12 +64,14 @@ class ScaffoldLibrary:
         return self._loaded[name]
 
     @property
-    def paths(self) -> list[Path]:
-        return list(self._paths.values())
+    def names(self) -> list[str]:
+        return sorted(self._paths)
 
-    @property
-    def has_loaded_plug_in(self) -> bool:
-        return any(not type(each.kind).__module__.startswith("judgementbench.") for each in self._loaded.values())
+    def is_plug_in(self, name: str) -> bool:
+        """Whether its kind comes from another package. False for a name that cannot be loaded."""
+        with suppress(InputError):
+            return not type(self.get(name).kind).__module__.startswith("judgementbench.")
+        return False
 
     def pin(self) -> None:
         """Copy in any built-in that the workspace lacks, so that no upgrade can reword a paid call."""
@@ -93,11 +96,11 @@ def _load(path: Path) -> Kind:
 def _kind(name: str, path: Path) -> type[Kind]:
     # Looking through the installed packages takes time, so it is done only for a kind that is not ours.
     offered = (
-        _BUILT_IN if any(each.name == name for each in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
+        _BUILT_IN if any(offer.name == name for offer in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
     )
-    point = next((each for each in offered if each.name == name), None)
+    point = next((offer for offer in offered if offer.name == name), None)
     if point is None:
-        raise InputError(f"{path}: kind must be one of: {', '.join(each.name for each in offered)}.")
+        raise InputError(f"{path}: kind must be one of: {', '.join(offer.name for offer in offered)}.")
     try:
         kind = point.load()
     except Exception as error:

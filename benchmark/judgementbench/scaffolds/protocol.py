@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from statistics import fmean
-from typing import Literal, TypeVar
+from itertools import chain
+from math import fsum
+from typing import Literal, Protocol, TypeVar
 
 from pydantic import Field
 
@@ -76,6 +77,24 @@ class Kind(Section, ABC):
         """One score per item, higher being better. An item with nothing to go on is left out."""
 
 
+class Planner(Protocol):
+    """What the runner needs of anything that makes calls: a scaffold, or a request for new answers."""
+
+    @property
+    def name(self) -> str: ...
+
+    def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
+        """The next round of calls; none when it is done."""
+
+    def read(self, task: Task, call: Call, reply: Reply) -> Reading: ...
+
+    def count_results(self, outcome: Outcome) -> int:
+        """How much a reply gives of what was asked. If no reply to a call is complete, the fullest counts."""
+
+    def most_calls(self, task: Task) -> int:
+        """A bound on the calls of all rounds, or 0 if there is only one round."""
+
+
 @dataclass(frozen=True)
 class Scaffold:
     """A named kind, run for one or more independent passes whose scores are averaged."""
@@ -87,7 +106,10 @@ class Scaffold:
         """The next round of calls of every pass; none when the cell is done."""
         if self.kind.wording == "corrected" and task.corrected_prompt:
             task = replace(task, prompt=task.corrected_prompt)
-        by_pass, calls = _by_pass(history), list[Call]()
+        by_pass = defaultdict(list)
+        for outcome in history:
+            by_pass[outcome.call.draw.pass_].append(outcome)
+        calls: list[Call] = []
         for number in range(1, self.kind.passes + 1):
             draw = Draw(task.id, repeat, number)
             if self.kind.fixed_order:
@@ -98,15 +120,32 @@ class Scaffold:
                 calls += self.kind.plan(task, draw, by_pass[number])
         return calls
 
+    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
+        return self.kind.read(task, call, reply)
+
+    def count_results(self, outcome: Outcome) -> int:
+        return len(outcome.reading.observations)
+
+    def most_calls(self, task: Task) -> int:
+        return (self.kind.most_calls(task) or 0) * self.kind.passes
+
     def score(self, history: Sequence[Outcome]) -> dict[str, float]:
         return averaged(self.score_passes(history))
 
     def score_passes(self, history: Sequence[Outcome]) -> list[dict[str, float]]:
-        return [self.kind.score(observations_in(outcomes)) for _, outcomes in sorted(_by_pass(history).items())]
+        return score_by_pass(self.kind, ((outcome.call.draw, outcome.reading.observations) for outcome in history))
+
+
+def score_by_pass(kind: Kind, calls: Iterable[tuple[Draw, Sequence[Observation]]]) -> list[dict[str, float]]:
+    """The item scores of each pass, from what each call yielded."""
+    by_pass: defaultdict[int, list[Observation]] = defaultdict(list)
+    for draw, observations in calls:
+        by_pass[draw.pass_] += observations
+    return [kind.score(observations) for _, observations in sorted(by_pass.items())]
 
 
 def observations_in(history: Iterable[Outcome]) -> list[Observation]:
-    return [each for outcome in history for each in outcome.reading.observations]
+    return [observation for outcome in history for observation in outcome.reading.observations]
 
 
 def score_facets(history: Iterable[Outcome]) -> dict[str, dict[str, float]]:
@@ -126,19 +165,14 @@ def win_chances(observations: Iterable[Observation]) -> dict[tuple[str, str], fl
     return dict(sorted(chances.items()))
 
 
-def averaged(scores: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    return mean_by_item(pair for each in scores for pair in each.items())
+def averaged(passes: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    if len(passes) == 1:
+        return {item: float(score) for item, score in passes[0].items()}
+    return mean_by_item(chain.from_iterable(scores.items() for scores in passes))
 
 
 def mean_by_item(values: Iterable[tuple[K, float]]) -> dict[K, float]:
     by_item = defaultdict(list)
     for item, value in values:
         by_item[item].append(value)
-    return {item: fmean(each) for item, each in by_item.items()}
-
-
-def _by_pass(history: Sequence[Outcome]) -> defaultdict[int, list[Outcome]]:
-    by_pass = defaultdict(list)
-    for outcome in history:
-        by_pass[outcome.call.draw.pass_].append(outcome)
-    return by_pass
+    return {item: fsum(item_values) / len(item_values) for item, item_values in by_item.items()}

@@ -1,14 +1,15 @@
-"""Playing a cell against the replies it has, to find what they yield and what is still to ask.
+"""Replaying a cell against the replies it has, to find what they yield and what is still to ask.
 
 Running, estimating and scoring all go through here, so they cannot disagree about a cell.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Call, Reply, Request, Stop, Task
-from judgementbench.scaffolds.protocol import Outcome, Reading, Scaffold
+from judgementbench.scaffolds.protocol import Outcome, Planner, Reading
 
 MAX_ASKS = 3
 
@@ -32,43 +33,56 @@ class Ask:
 
 
 class Replay:
-    """One cell's progress. `retry` says which calls get fresh asks though their replies stayed unusable."""
+    """One cell's progress.
+
+    `retry` says which calls get fresh asks though their replies stayed unusable. `first_round` saves planning it
+    again for each model.
+    """
 
     def __init__(
         self,
-        scaffold: Scaffold,
+        planner: Planner,
         task: Task,
         repeat: int,
         replies: ReplyLookup,
         retry: Callable[[Call], bool] = lambda call: False,
+        first_round: Sequence[Call] | None = None,
     ) -> None:
         self.history: list[Outcome] = []
         self.round_ends: list[int] = []
         """The length of `history` after each round."""
-        self.scaffold = scaffold
+        self.planner = planner
         self._task = task
         self._repeat = repeat
         self._replies = replies
         self._retry = retry
         self._readings: dict[tuple[Call, int], tuple[Reply, Reading]] = {}
-        self._round = scaffold.plan(task, repeat, [])
-        self.plan_fingerprint = digest([call.content for call in self._round])
+        self._round = self._first_round = planner.plan(task, repeat, []) if first_round is None else first_round
+
+    @cached_property
+    def plan_fingerprint(self) -> str:
+        return digest([call.content for call in self._first_round])
+
+    @property
+    def unfinished_round(self) -> Sequence[Call]:
+        """The calls of the round that `advance` stopped at."""
+        return self._round
 
     def advance(self) -> list[Ask]:
-        """Play every round that the replies settle, and give the asks due in the first they do not."""
+        """Replay every round that the replies settle, and give the asks due in the first they do not."""
         while self._round:
             states = [self.examine(call) for call in self._round]
             if due := [state for state in states if isinstance(state, Ask)]:
                 return due
             self.history += [state for state in states if isinstance(state, Outcome)]
             self.round_ends.append(len(self.history))
-            self._round = self.scaffold.plan(self._task, self._repeat, self.history)
+            self._round = self.planner.plan(self._task, self._repeat, self.history)
         return []
 
     @property
     def later_calls(self) -> int:
         """The most calls that may follow the round that `advance` stopped at."""
-        most = (self.scaffold.kind.most_calls(self._task) or 0) * self.scaffold.kind.passes if self._round else 0
+        most = self.planner.most_calls(self._task) if self._round else 0
         return max(0, most - len(self.history) - len(self._round))
 
     def examine(self, call: Call) -> Outcome | Ask:
@@ -84,7 +98,7 @@ class Replay:
         if outcomes and asked < MAX_ASKS and outcomes[-1].reply.stop not in _FINAL:
             return Ask(asked + 1, _re_ask(outcomes[-1]))
         if outcomes and not self._retry(call):
-            return max(outcomes, key=lambda outcome: len(outcome.reading.observations))
+            return max(outcomes, key=self.planner.count_results)
         return Ask(1, Request(call, (call.prompt,), logprobs=call.logprobs))
 
     def read(self, call: Call, reply: Reply) -> Reading:
@@ -92,7 +106,7 @@ class Replay:
             return Reading(problem=_UNFINISHED.get(reply.stop, reply.stop))
         # The reply is kept beside its reading, so that its id is never another's.
         if (key := (call, id(reply))) not in self._readings:
-            self._readings[key] = reply, self.scaffold.kind.read(self._task, call, reply)
+            self._readings[key] = reply, self.planner.read(self._task, call, reply)
         return self._readings[key][1]
 
 

@@ -29,13 +29,14 @@ def stem_of(root: Path, bundle: Path) -> str:
     """The file stem of the task that a bundle is about, if it is about one."""
     if bundle.parent.parent == root / "runs" / "journal":
         return bundle.parent.name
-    return bundle.stem if bundle.parent.name in ("tasks", "gold", "recorded", "cache") else ""
+    is_per_task = bundle.parent.name in ("tasks", "gold", "recorded") or bundle.is_relative_to(root / CACHE)
+    return bundle.stem if is_per_task else ""
 
 
 def bundle_paths(root: Path) -> list[Path]:
     """All but the cache, which is deleted and not sealed again when access changes."""
     paths = (path for folder in ("tasks", "gold", "runs") for path in (root / folder).rglob("[!.]*.age"))
-    return sorted(path for path in paths if path.parent != root / CACHE)
+    return sorted(path for path in paths if not path.is_relative_to(root / CACHE))
 
 
 def _marker(root: Path, stem: str) -> Path:

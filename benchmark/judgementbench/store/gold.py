@@ -78,6 +78,10 @@ class Gold:
     def remark(self, rater: str, item: str) -> Remark:
         return self.remarks.get(rater, {}).get(item, Remark())
 
+    def comments_on(self, item: str) -> dict[str, str]:
+        """By rater."""
+        return {rater: comment for rater in self.remarks if (comment := self.remark(rater, item).comment)}
+
     def grades_of(self, task: Task) -> dict[str, dict[str, float]]:
         """The grades, less those of items that have been dropped."""
         return {
@@ -91,7 +95,7 @@ class Gold:
             for item, grade in grades.items():
                 given[item].append(grade)
         means = {item: fmean(grades) for item, grades in given.items()}
-        return means | {item: each.gold for item, each in self.settled.items() if each.gold is not None}
+        return means | {item: settled.gold for item, settled in self.settled.items() if settled.gold is not None}
 
 
 GOLD = BundleFolder("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)

@@ -1,8 +1,10 @@
 """The sealed, append-only record of every request to a model.
 
-Each model has a logbook for each task: the union of the files `runs/journal/TASK/MODEL-RANDOM.age`.
+Each model has a journal for each task: the union of the files `runs/journal/TASK/MODEL-RANDOM.age`.
 No file is ever changed. Records go into a new file as they arrive, and compaction replaces a
-logbook's files with one. So a kill loses nothing sealed, and two people's runs merge in git.
+journal's files with one. So a kill loses nothing sealed, and two people's runs merge in git.
+
+The fields of the records here are the stored format's, so they keep their names.
 """
 
 from __future__ import annotations
@@ -10,7 +12,7 @@ from __future__ import annotations
 import glob
 import secrets
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
@@ -52,9 +54,10 @@ class CellRequest:
 
 @dataclass(frozen=True)
 class Disclosure:
-    """A run's turn at a task. It is sealed before the first request is sent."""
+    """Records that a run asked for cells of a task. It is sealed before the task is first sent."""
 
     enrolments: tuple[CellRequest, ...]
+    """The cells that had not been requested in this form before."""
     sends: bool
     """Whether the provider was about to be sent the task."""
     facts: ModelDetails = ModelDetails()
@@ -106,29 +109,38 @@ JOURNAL_FILE = Format("journal", 2, JournalFile, if_lost="use `jb run` to make i
 class Journal:
     """Everything that one model was asked about one task."""
 
-    def __init__(self, vault: Vault, task: str, model: Model, pages: dict[Path, JournalFile]) -> None:
+    def __init__(self, vault: Vault, task: str, model: Model, files: dict[Path, JournalFile]) -> None:
         self.task = task
         self.model = model
         self.unsealed: list[Disclosure | Attempt] = []
         self._vault = vault
-        self._paths = list(pages)
+        self._paths = list(files)
         # A kill during compaction, or a git merge, leaves a record in two files.
-        visits = {visit.id: visit for page in pages.values() for visit in page.visits}
-        attempts = {attempt.id: attempt for page in pages.values() for attempt in page.attempts}
-        self.visits = sorted(visits.values(), key=lambda visit: (visit.time, visit.id))
+        disclosures = {disclosure.id: disclosure for file in files.values() for disclosure in file.visits}
+        attempts = {attempt.id: attempt for file in files.values() for attempt in file.attempts}
+        self.disclosures = sorted(disclosures.values(), key=_oldest_first)
         self.attempts: list[Attempt] = []
         self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
-        for attempt in sorted(attempts.values(), key=lambda each: (each.time, each.id)):
+        for attempt in sorted(attempts.values(), key=_oldest_first):
             self._index(attempt)
 
     @classmethod
     def open(cls, vault: Vault, task: str, model: Model) -> Journal:
-        return cls(vault, task, model, _read_files(vault, task, _prefix(model)))
+        return cls(vault, task, model, _read_files(vault, task, file_prefix(model)))
 
     @property
-    def enrolments(self) -> list[CellRequest]:
+    def cell_requests(self) -> list[CellRequest]:
         """Oldest first."""
-        return [enrolment for visit in self.visits for enrolment in visit.enrolments]
+        return [request for disclosure in self.disclosures for request in disclosure.enrolments]
+
+    @property
+    def is_compact(self) -> bool:
+        return len(self._paths) <= 1 and not self.unsealed
+
+    @property
+    def entries(self) -> set[Entry]:
+        """Those that were requested, or that paid for a call."""
+        return {request.entry for request in self.cell_requests} | {attempt.entry for attempt in self.attempts}
 
     def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
         """Oldest first, each with the number of the ask that drew it."""
@@ -148,7 +160,7 @@ class Journal:
     def add(self, record: Disclosure | Attempt) -> None:
         """Note a record. It is only in memory until `seal` or `compact` succeeds."""
         if isinstance(record, Disclosure):
-            self.visits.append(record)
+            self.disclosures.append(record)
         else:
             if earlier := self._by_call[record.call]:
                 # Times order a call's attempts, and the last may come from a machine whose clock ran ahead.
@@ -163,13 +175,13 @@ class Journal:
         del self.unsealed[: len(records)]
 
     def compact(self) -> None:
-        """Replace this logbook's files with one. The old go only once the new is on the disk."""
+        """Replace this journal's files with one. The old go only once the new is on the disk."""
         old = list(self._paths)
-        if len(old) > 1 or self.unsealed:
-            self._write([*self.visits, *self.attempts])
+        if not self.is_compact:
+            self._write([*self.disclosures, *self.attempts])
             self.unsealed.clear()
             del self._paths[:-1]
-            left_by_kills = _folder(self._vault, self.task).glob(f".{_prefix(self.model)}-*{PARTIAL_SUFFIX}")
+            left_by_kills = _folder(self._vault, self.task).glob(f".{file_prefix(self.model)}-*{PARTIAL_SUFFIX}")
             for path in [*old, *left_by_kills]:
                 # Windows will not delete a file that a reader holds. A record in two files is harmless.
                 with suppress(PermissionError):
@@ -180,23 +192,27 @@ class Journal:
         self._by_call[attempt.call].append(attempt)
 
     def _write(self, records: Sequence[Disclosure | Attempt]) -> None:
-        visits = tuple(record for record in records if isinstance(record, Disclosure))
-        page = JournalFile(
-            self.task, self.model, visits, tuple(record for record in records if isinstance(record, Attempt))
+        disclosures = tuple(record for record in records if isinstance(record, Disclosure))
+        file = JournalFile(
+            self.task, self.model, disclosures, tuple(record for record in records if isinstance(record, Attempt))
         )
-        name = f"{_prefix(self.model)}-{secrets.token_hex(8)}.age"
+        name = f"{file_prefix(self.model)}-{secrets.token_hex(8)}.age"
         path = _folder(self._vault, self.task) / name
-        self._vault.seal({path: JOURNAL_FILE.encode(page)})
+        self._vault.seal({path: JOURNAL_FILE.encode(file)})
         self._paths.append(path)
 
 
+def _oldest_first(record: Disclosure | Attempt) -> tuple[datetime, str]:
+    return record.time, record.id
+
+
 def open_journals(vault: Vault, task: str, prefix: str = "") -> Iterator[Journal]:
-    """Every model's logbook for a task, or those in the files of one of `files_by_prefix`."""
+    """Every model's journal for a task, or only those whose files start with `prefix`."""
     by_model: defaultdict[str, dict[Path, JournalFile]] = defaultdict(dict)
-    for path, page in _read_files(vault, task, prefix).items():
-        by_model[page.model.fingerprint][path] = page
-    for pages in by_model.values():
-        yield Journal(vault, task, next(iter(pages.values())).model, pages)
+    for path, file in _read_files(vault, task, prefix).items():
+        by_model[file.model.fingerprint][path] = file
+    for files in by_model.values():
+        yield Journal(vault, task, next(iter(files.values())).model, files)
 
 
 def file_paths(vault: Vault) -> list[Path]:
@@ -211,29 +227,35 @@ def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
     return [path for path in _folder(vault, task).glob(f"{glob.escape(prefix)}*.age") if not path.name.startswith(".")]
 
 
-def files_by_prefix(vault: Vault, task: str) -> dict[str, list[Path]]:
-    """A task's files, sorted by model without opening any."""
-    pages = defaultdict(list)
-    for path in sorted(_task_files(vault, task)):
-        pages[path.stem[:_PREFIX_LENGTH]].append(path)
-    return pages
+def sizes_by_prefix(vault: Vault, task: str, prefixes: Collection[str] | None = None) -> dict[str, dict[str, int]]:
+    """The name and size of each of a task's files, sorted by model without opening any."""
+    sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for path in sorted(_task_files(vault, task), key=lambda path: path.name):
+        prefix = path.stem[:_PREFIX_LENGTH]
+        if prefixes is None or prefix in prefixes:
+            try:
+                sizes[prefix][path.name] = path.stat().st_size
+            except FileNotFoundError:
+                # Another process has just compacted it. The model must still be listed, and its files read.
+                sizes[prefix][path.name] = 0
+    return dict(sizes)
 
 
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
     """A model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
-    for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{_prefix(model)}-*.age")):
+    for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{file_prefix(model)}-*.age")):
         with suppress(FileNotFoundError):
             yield from open_file(vault, path).attempts
 
 
 def open_file(vault: Vault, path: Path) -> JournalFile:
-    page = vault.open(path, JOURNAL_FILE)
-    if path.parent != _folder(vault, page.task) or not path.name.startswith(_prefix(page.model)):
+    file = vault.open(path, JOURNAL_FILE)
+    if path.parent != _folder(vault, file.task) or not path.name.startswith(file_prefix(file.model)):
         raise JOURNAL_FILE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
-    return page
+    return file
 
 
-def _prefix(model: Model) -> str:
+def file_prefix(model: Model) -> str:
     """Picks out a model's files without showing its name, which may be confidential."""
     return model.fingerprint[:_PREFIX_LENGTH]
 
@@ -243,13 +265,13 @@ def _folder(vault: Vault, task: str) -> Path:
 
 
 def _read_files(vault: Vault, task: str, prefix: str) -> dict[Path, JournalFile]:
-    pages: dict[Path, JournalFile] = {}
+    files: dict[Path, JournalFile] = {}
     # Another process may compact while this one reads, so list again until nothing is new.
     gone: set[Path] = set()
-    while unread := sorted(set(_task_files(vault, task, prefix)) - pages.keys() - gone):
+    while unread := sorted(set(_task_files(vault, task, prefix)) - files.keys() - gone):
         for path in unread:
             try:
-                pages[path] = open_file(vault, path)
+                files[path] = open_file(vault, path)
             except FileNotFoundError:
                 gone.add(path)
-    return pages
+    return files

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.result import Result
 from judgementbench.store.text_index import TextIndex
 from judgementbench.tables.decoding import guess_encoding
 from judgementbench.tables.delimited import find_header
@@ -24,7 +25,7 @@ _TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache",
 
 
 @dataclass
-class CheckResult:
+class CheckResult(Result):
     bundles: int = 0
     files: int = 0
     problems: list[str] = field(default_factory=list)
@@ -34,7 +35,7 @@ class CheckResult:
 def scan_folder(root: Path, index: TextIndex, checked: CheckResult) -> None:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(
-            each for each in subfolders if each not in _TOOL_FOLDERS and not Path(folder, each, "pyvenv.cfg").exists()
+            name for name in subfolders if name not in _TOOL_FOLDERS and not Path(folder, name, "pyvenv.cfg").exists()
         )
         for path in (Path(folder, name) for name in sorted(names)):
             if path.is_file():

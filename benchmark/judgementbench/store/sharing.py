@@ -40,10 +40,6 @@ def reseal(vault: Vault) -> int:
         return _replace_keys(vault, list(vault.keys.keys))
 
 
-def warnings_about(vault: Vault) -> list[str]:
-    return ["Warning: a change of access was interrupted. `jb key reseal` finishes it."] * is_unfinished(vault)
-
-
 def is_unfinished(vault: Vault) -> bool:
     """Whether a change of access was interrupted, so that some bundles may still open to the old keys."""
     return _flag(vault).exists()
@@ -54,7 +50,7 @@ def changing_access(vault: Vault) -> Iterator[None]:
     """Leave a flag on the disk unless the block finishes, or if an earlier one is there."""
     was_unfinished = is_unfinished(vault)
     write_files({_flag(vault): b"A change of access is unfinished. Run `jb key reseal`.\n"})
-    for cached in (vault.workspace.root / CACHE).glob("*.age"):
+    for cached in (vault.workspace.root / CACHE).rglob("*.age"):
         cached.unlink(missing_ok=True)
     yield
     if not was_unfinished:

@@ -38,6 +38,10 @@ class Selection:
     ids: tuple[str, ...] = ()
     split: Split | Literal["all"] = "dev"
 
+    @property
+    def is_default(self) -> bool:
+        return not self.ids and self.split == "dev"
+
     def apply(self, tasks: list[Task]) -> list[Task]:
         splits = {task.id: task.split for task in tasks}
         for name in self.ids:

@@ -9,7 +9,7 @@ from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.results import Results, score_tasks
 from judgementbench.cells.cell import CellCost
-from judgementbench.cells.replaying import replays_of
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry, Task
 from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
@@ -129,15 +129,10 @@ def _changes(vault: Vault, study: Study, tasks: list[Task]) -> Iterator[str]:
 
 def _earlier_replies(vault: Vault, study: Study, tasks: Sequence[Task]) -> int:
     """Also those that another entry paid for, or that came in by a merge."""
-    entries = entries_to_run(vault, study.plan)
-    return len(
-        {
-            attempt.id
-            for task in tasks
-            for cell, replay, journal in replays_of(vault, task)
-            if cell.entry in entries
-            for outcome in replay.history
-            for attempt in journal.attempts_at(outcome.call)
-            if attempt.reply and attempt.time < study.time
-        }
-    )
+    reader, earlier = CellReader(vault), set[str]()
+    for entry, by_task in reader.transcripts(tasks, entries_to_run(vault, study.plan), only_done=False).items():
+        for task in tasks:
+            if calls := {call.identity for transcript in by_task.get(task.id, ()) for call in transcript.calls}:
+                attempts = (attempt for attempt in reader.attempts(task, entry.model).values() if attempt.call in calls)
+                earlier.update(attempt.id for attempt in attempts if attempt.reply and attempt.time < study.time)
+    return len(earlier)

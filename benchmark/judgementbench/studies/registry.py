@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from judgementbench.analysis.graded_task import GoldVector
 from judgementbench.cells.cell import CellCost, State
-from judgementbench.cells.replaying import cells_of
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.config import EntryName, Section, read_toml, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
@@ -23,7 +23,7 @@ from judgementbench.store import BundleFolder, Format, Vault
 from judgementbench.store.access import STUDY_FOLDER
 from judgementbench.store.gold import load_gold
 from judgementbench.store.holdout_looks import count_looks
-from judgementbench.store.journal import now, open_journals
+from judgementbench.store.journal import now
 from judgementbench.store.tasks import Selection, load_tasks
 
 StudyVerdict = Literal["supported", "refuted", "undecided"]
@@ -161,11 +161,11 @@ def register(vault: Vault, path: Path) -> Study:
         tasks = [task for task in selected if not GoldVector.of(task, load_gold(vault, task.id)).problem]
         if len(tasks) < 2:
             raise InputError(f"{path}: a study needs two {plan.split} tasks or more that have gold.")
-        library, members = ScaffoldLibrary(vault.workspace), entries_to_run(vault, plan)
-        cells = [cell for task in tasks for cell in cells_of(vault, library, task, open_journals(vault, task.id))]
+        reader, members = CellReader(vault), entries_to_run(vault, plan)
+        cells = [cell for task_cells in reader.cells(tasks).values() for cell in task_cells]
         imported = {cell.entry for cell in cells if cell.is_imported}
         for entry in set(members) - imported:
-            library.get(entry.scaffold)
+            reader.library.get(entry.scaffold)
         study = Study(
             path.stem,
             plan,

@@ -51,7 +51,7 @@ def read_answers(path: Path, options: ReadOptions) -> list[Item]:
     """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
     if path.suffix.lower() not in SUFFIXES:
         return [Item(str(number), text) for number, text in enumerate(unlisted(read_texts(path, options.encoding)), 1)]
-    options = ReadOptions(options.encoding, {"author": "generator", **options.renamed})
+    options = ReadOptions(options.encoding, {"author": ["generator"], **options.renamed})
     grid = _grid_with(path, options, "text")
     used = {"text", "item", "generator"} & {*grid.header}
     refuse_doubtful_columns(grid, (), used, ())

@@ -13,8 +13,8 @@ HEADER_WITHIN = 20
 @dataclass(frozen=True)
 class ReadOptions:
     encoding: str | None = None
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    """Our name for each of theirs. A column that serves twice has both names, with a space between."""
+    renamed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Our names for each of theirs: two for a column that serves twice."""
     ignored: Sequence[str] = ()
     missing: Sequence[str] = ()
     """What stands for a missing number, beside a blank."""
@@ -35,7 +35,7 @@ class ReadOptions:
 
     @cached_property
     def _our_names(self) -> dict[str, list[str]]:
-        renamed = {plain(theirs): ours.split() for theirs, ours in self.renamed.items()}
+        renamed = {plain(theirs): list(ours) for theirs, ours in self.renamed.items()}
         return renamed | {plain(heading): [""] for heading in self.ignored}
 
 

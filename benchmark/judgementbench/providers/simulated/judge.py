@@ -118,7 +118,7 @@ class SimulatedJudge:
 
 
 class SimulatedClient:
-    facts = ModelDetails()
+    details = ModelDetails()
     extras = frozenset[RequestOption]()
 
     def __init__(self, vault: Vault, model: Model) -> None:

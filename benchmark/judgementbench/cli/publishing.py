@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.options import Context, allow_option, examples, json_option, metric_option, selection_options
-
-if TYPE_CHECKING:
-    from judgementbench.store.tasks import Selection
+from judgementbench.api.choices import MetricName
+from judgementbench.cli.options import (
+    Context,
+    TaskChoice,
+    allow_option,
+    examples,
+    json_option,
+    metric_option,
+    selection_options,
+)
+from judgementbench.cli.printing import print_json, say, tell
 
 
 @click.command(epilog=examples("jb publish ../site"))
@@ -23,19 +28,17 @@ if TYPE_CHECKING:
 @json_option
 @click.pass_obj
 def publish(
-    context: Context, folder: Path, allow: tuple[str, ...], metric: str, selection: Selection, as_json: bool
+    context: Context, folder: Path, allow: tuple[str, ...], metric: MetricName, selection: TaskChoice, as_json: bool
 ) -> None:
     """Write the public site, figures and numbers.
 
     It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first.
     """
-    from judgementbench.cli.printing import print_json, say, tell
-    from judgementbench.publish.site import publish
+    from judgementbench.api.publishing import publish
 
-    vault = context.vault
-    published = publish(vault, context.results(selection, metric), folder, allow)
+    published = publish(context.session(), folder, allow=allow, metric=metric, **selection)
     if as_json:
-        print_json({"folder": str(folder), **asdict(published)})
+        print_json(published)
     else:
         say("\n".join(str(folder / name) for name in published.files))
     if published.no_images:
@@ -53,12 +56,11 @@ def check(context: Context, as_json: bool) -> None:
 
     It searches the workspace and git's index, and exits with 1 if it finds a problem.
     """
-    from judgementbench.api.checking import check_workspace
-    from judgementbench.cli.printing import print_json, say
+    from judgementbench.api.checking import check
 
-    checked = check_workspace(context.vault)
+    checked = check(context.session())
     if as_json:
-        print_json(asdict(checked))
+        print_json(checked)
     else:
         for line in (*checked.problems, *(f"{name} is too large or locked to search." for name in checked.not_scanned)):
             say(line)

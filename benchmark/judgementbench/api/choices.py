@@ -1,0 +1,11 @@
+"""The values that some arguments take. This loads at once, so that `jb --help` can list them."""
+
+from typing import Literal
+
+from judgementbench.core.records import MetricName, Split
+
+__all__ = ["ExportFormat", "MetricName", "ProbeName", "Split", "SplitChoice"]
+
+SplitChoice = Literal["dev", "holdout", "all"]
+ExportFormat = Literal["tables", "eval"]
+ProbeName = Literal["labels", "guess"]

@@ -1,0 +1,202 @@
+"""Collecting grades, and settling disagreements."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from judgementbench.api.arguments import Names, PathLike, check_count, column_value, expecting, names_in, path_in
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.moves import MovedScore, ScoreWatch
+from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Task
+from judgementbench.core.result import JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON, Result
+from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
+from judgementbench.grading.packets import PacketFile, issue_packets, seems_on_another_scale
+from judgementbench.grading.settling import settle
+from judgementbench.grading.withdrawing import withdraw
+from judgementbench.stats.metrics import Compressed
+from judgementbench.store import Vault
+from judgementbench.store.gold import Gold, GoldChange, load_gold
+
+
+@dataclass(frozen=True)
+class Packets(Result):
+    packets: Sequence[PacketFile]
+
+
+@dataclass(frozen=True)
+class GoldStatus(Result):
+    raters: Sequence[RaterStatus]
+    items: dict[str, int]
+    """By task."""
+    raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    about: AgendaItem = field(metadata=JSON_INLINE)
+    text: str | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    comments: dict[str, str] | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    """By rater. This and `text` are None unless they were asked for."""
+
+
+@dataclass(frozen=True)
+class Agenda(Result):
+    agenda: Sequence[Disagreement]
+    not_shown: int = field(metadata=NOT_IN_JSON)
+    has_two_raters: bool = field(metadata=NOT_IN_JSON)
+    """On any task."""
+
+
+@dataclass(frozen=True)
+class Settled(Result):
+    task: str
+    item: str
+    moved: Sequence[MovedScore]
+    had_scores: bool = field(metadata=NOT_IN_JSON)
+    """Whether there was any dev score that could have moved."""
+    gold: float | None = field(metadata=NOT_IN_JSON)
+    is_settled: bool = field(metadata=NOT_IN_JSON)
+    """False if `gold` is the mean of the grades."""
+    severe: bool | None = field(metadata=NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class Withdrawn(Result):
+    withdrawn: dict[str, int]
+    """The number of grades, by rater."""
+    moved: Sequence[MovedScore]
+    had_scores: bool = field(metadata=NOT_IN_JSON)
+    """Whether there was any dev score that could have moved."""
+
+
+@dataclass(frozen=True)
+class HistoryRow:
+    task: str
+    change: GoldChange = field(metadata=JSON_INLINE)
+
+
+@dataclass(frozen=True)
+class GoldHistory(Result):
+    changes: Sequence[HistoryRow]
+
+
+def gold_packet(
+    session: Session,
+    /,
+    raters: Names,
+    *,
+    out: PathLike | None = None,
+    scale: tuple[int, int] = (0, 10),
+    spreadsheet: bool = False,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+) -> Packets:
+    """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now."""
+    with expecting("scale", "two whole numbers"):
+        low, high = map(operator.index, scale)
+    vault = open_vault(session)
+    folder = vault.workspace.root / "reports" / "packets" if out is None else path_in("out", out)
+    names = _rater_names(raters)
+    selected = selected_tasks(session, vault, tasks, split)
+    packets = issue_packets(vault, selected, names, folder, (low, high), as_sheet=spreadsheet)
+    if unlike := [task.id for task in selected if seems_on_another_scale(load_gold(vault, task.id), (low, high))]:
+        session.hooks.notify(
+            f"Warning: these packets run from {low} to {high}, but earlier grades or packets seem to be on "
+            f"another scale in: {', '.join(unlike)}. Gold is the plain mean of the grades, so check --scale."
+        )
+    return Packets(packets)
+
+
+def gold_status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldStatus:
+    """Who has graded what, and how well each agrees with the rest."""
+    graded = _with_gold(session, open_vault(session), tasks, split)
+    return GoldStatus(
+        rater_statuses(graded),
+        {task.id: len(task.items) for task, _ in graded},
+        {task.id: len(gold.grades) for task, gold in graded},
+    )
+
+
+def gold_agenda(
+    session: Session, /, *, top: int = 10, reveal: bool = False, tasks: Names | None = None, split: SplitChoice = "dev"
+) -> Agenda:
+    """The items most worth discussing. `reveal` adds their text and the raters' comments."""
+    check_count("top", top)
+    vault = open_vault(session)
+    graded = _with_gold(session, vault, tasks, split)
+    by_id = {task.id: (task, gold) for task, gold in graded}
+    items = agenda(graded, Compressed(**vault.workspace.config.compression.model_dump()))
+    return Agenda(
+        [_revealed(item, *by_id[item.task]) if reveal else Disagreement(item) for item in items[:top]],
+        not_shown=len(items[top:]),
+        has_two_raters=any(len(gold.grades) > 1 for _, gold in graded),
+    )
+
+
+def gold_settle(
+    session: Session,
+    /,
+    task: str,
+    item: str,
+    *,
+    gold: float | str | None = None,
+    severe: bool | None = None,
+    split: SplitChoice = "dev",
+) -> Settled:
+    """Record what discussion agreed. A `gold` of "" goes back to the mean of the grades, which are always kept."""
+    agreed: dict[str, Any] = {}
+    if gold is not None:
+        agreed["gold"] = None if gold == "" else column_value("gold", str(gold))
+    if severe is not None:
+        agreed["severe"] = column_value("severe", str(severe))
+    if not agreed:
+        raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
+    vault = open_vault(session)
+    stored = one_task(vault, task, split)
+    watch = ScoreWatch(vault, enabled=stored.split == "dev")
+    settle(vault, stored, item, agreed)
+    now = load_gold(vault, stored.id)
+    return Settled(
+        stored.id,
+        item,
+        moved=watch.moved(),
+        had_scores=watch.has_scores,
+        gold=now.by_item().get(item),
+        is_settled=now.settlement(item).gold is not None,
+        severe=now.settlement(item).severe,
+    )
+
+
+def gold_withdraw(
+    session: Session, /, raters: Names, *, tasks: Names | None = None, split: SplitChoice = "all"
+) -> Withdrawn:
+    """Take raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
+    vault = open_vault(session)
+    selected = selected_tasks(session, vault, tasks, split)
+    watch = ScoreWatch(vault)
+    counts = withdraw(vault, selected, _rater_names(raters))
+    return Withdrawn(counts, watch.moved(), watch.has_scores)
+
+
+def gold_history(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldHistory:
+    """Every change to a grade or to what was settled, oldest first."""
+    graded = _with_gold(session, open_vault(session), tasks, split)
+    rows = [HistoryRow(task.id, change) for task, gold in graded for change in gold.history]
+    return GoldHistory(sorted(rows, key=lambda row: row.change.time))
+
+
+def _rater_names(raters: Names) -> list[str]:
+    if not (names := names_in("raters", raters)):
+        raise InputError("Name at least one rater.")
+    return [column_value("rater", name) for name in names]
+
+
+def _with_gold(session: Session, vault: Vault, tasks: Names | None, split: SplitChoice) -> list[tuple[Task, Gold]]:
+    return [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
+
+
+def _revealed(item: AgendaItem, task: Task, gold: Gold) -> Disagreement:
+    return Disagreement(item, task.texts[item.item], gold.comments_on(item.item))

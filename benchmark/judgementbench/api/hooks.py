@@ -1,0 +1,49 @@
+"""The points at which a workflow tells its user something, or waits for consent."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+from judgementbench.core.errors import WriteError
+
+if TYPE_CHECKING:
+    from judgementbench.api.running import Estimate
+    from judgementbench.cells.cell import CellStatus
+
+
+class Hooks:
+    """These defaults suit a script: they print notices to standard error, and ask nothing.
+
+    To refuse a step, override its method and raise. Nothing has been sent or changed by then.
+    """
+
+    def notify(self, message: str) -> None:
+        """A notice or a warning. During a run it is called from another thread."""
+        print(message, file=sys.stderr)
+
+    def confirm_calls(self, estimate: Estimate) -> None:
+        """Before any call is made, once the providers' keys have been checked."""
+
+    def confirm_stale(self, cells: Sequence[CellStatus]) -> None:
+        """Before a change to tasks that makes these cells stale."""
+        self.notify(f"This change makes cells stale, until they are run again or it is undone: {len(cells):,}.")
+
+    def running(self, estimate: Estimate) -> AbstractContextManager[object]:
+        """Entered for as long as calls are being made."""
+        return nullcontext()
+
+    def call_settled(self, model: str) -> None:
+        """One of the model's calls needs no more asking. It is called from another thread."""
+
+    def interrupted(self) -> None:
+        """After a signal has stopped a run and its replies are sealed. If this returns, the run gives its result."""
+        raise KeyboardInterrupt
+
+    def sealing_failed(self, error: WriteError, replies: int) -> None:
+        """After the disk has refused some replies. If this returns, sealing is tried again."""
+        raise WriteError(
+            f"{error} This process holds {replies} unsealed replies, and seals them at its next run."
+        ) from None

@@ -1,0 +1,160 @@
+"""Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds, and the findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from judgementbench.analysis import comparison, selecting
+from judgementbench.analysis.comparison import Comparison, find_entry
+from judgementbench.analysis.findings import Finding
+from judgementbench.analysis.findings import findings as answer_questions
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.analysis.leaderboard import leaderboard as view_of
+from judgementbench.analysis.results import Results
+from judgementbench.analysis.selecting import SelectedEntry
+from judgementbench.api.arguments import ArgumentError, Names, names_in
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.scoring import scored
+from judgementbench.api.session import Session, open_vault
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import MetricName
+from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
+from judgementbench.report import words
+
+
+@dataclass(frozen=True)
+class ShownEntry:
+    """A line of the printed table."""
+
+    entry: str
+    score: float
+    low: float | None
+    high: float | None
+    tasks: int
+    reasoning: str
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True)
+class LeaderboardResult(Result):
+    rows: Sequence[ShownEntry]
+    """Best first. In one scaffold's view, the preferred entry is among them."""
+    tasks: int
+    measure: str
+    summary: Sequence[str]
+    """The headline, then what the ceiling and the intervals mean, and what was left out."""
+    has_scorable_tasks: bool = field(repr=False)
+    _view: Leaderboard = field(repr=False)
+
+    def as_json(self) -> JsonObject:
+        return self._view.as_json()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonResult(Comparison):
+    summary: str = field(metadata=NOT_IN_JSON)
+    has_run_control: bool = field(metadata=NOT_IN_JSON)
+    """Whether the control of equal compute, if there is one, has been run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionResult(SelectedEntry, Result):
+    is_simulated: bool = field(metadata=NOT_IN_JSON)
+    holdout_has_gold: bool = field(metadata=NOT_IN_JSON)
+    """False too if the holdout was not asked for."""
+
+
+@dataclass(frozen=True)
+class Findings(Result):
+    findings: Sequence[Finding]
+
+
+def leaderboard(
+    session: Session,
+    /,
+    scaffold: str | None = None,
+    *,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    metric: MetricName = "compressed",
+) -> LeaderboardResult:
+    """The entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
+    results = scored(session, open_vault(session), tasks, split, metric, purpose="leaderboard")
+    view = checked_view(results, scaffold)
+    rows = [
+        ShownEntry(
+            str(row.entry),
+            row.score,
+            row.standing.score.low,
+            row.standing.score.high,
+            row.standing.tasks,
+            words.reasoning(row),
+            list(words.remarks(row)),
+        )
+        for row in view.shown
+    ]
+    about_bars = words.about_bars(view) if view.rows else ""
+    sentences = [
+        words.headline(view),
+        words.about_ceiling(view.ceiling),
+        about_bars,
+        *words.left_out(view),
+        results.config.note,
+    ]
+    return LeaderboardResult(
+        rows, len(view.tasks), words.measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
+    )
+
+
+def compare(
+    session: Session,
+    /,
+    a: Names,
+    b: Names,
+    *,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    metric: MetricName = "compressed",
+) -> ComparisonResult:
+    """Whether one entry, or one group, is really ahead of another. The test is paired, over the tasks that all have."""
+    results = scored(session, open_vault(session), tasks, split, metric, purpose="compare")
+    compared = compare_named(results, a, b)
+    return ComparisonResult(
+        **vars(compared),
+        summary=words.verdict(compared),
+        has_run_control=compared.equal_compute_control in results.entries,
+    )
+
+
+def select(
+    session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
+) -> SelectionResult:
+    """The best entry on the dev tasks, with its score out of sample. `also_holdout` counts as a look."""
+    names, vault = names_in("models", models), open_vault(session)
+    dev = scored(session, vault, None, "dev", metric, purpose="select")
+    holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
+    selected = selecting.select(dev, names, holdout)
+    return SelectionResult(
+        **vars(selected),
+        is_simulated=dev.cards[selected.entry.model].is_simulated,
+        holdout_has_gold=bool(holdout and holdout.graded_tasks),
+    )
+
+
+def findings(
+    session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"
+) -> Findings:
+    """The answer to each research question that the data can address."""
+    return Findings(answer_questions(scored(session, open_vault(session), tasks, split, metric, purpose="findings")))
+
+
+def checked_view(results: Results, scaffold: str | None) -> Leaderboard:
+    if not isinstance(scaffold, str | None):
+        raise ArgumentError("scaffold must be one name.")
+    return view_of(results, scaffold)
+
+
+def compare_named(results: Results, a: Names, b: Names) -> Comparison:
+    first, second = ([find_entry(results, name) for name in names_in("Each side", side)] for side in (a, b))
+    if not first or not second:
+        raise InputError("Name at least one entry on each side.")
+    return comparison.compare(results, first, second)

@@ -1,0 +1,24 @@
+"""The records that results are made of, for callers' type annotations."""
+
+from judgementbench.audit.diagnostics import Diagnosis
+from judgementbench.audit.effects import Effect
+from judgementbench.cells.cell import CellStatus
+from judgementbench.core.records import Entry
+from judgementbench.core.result import Result
+from judgementbench.dataset.item_checks import ItemFlag
+from judgementbench.providers.charges import Charge
+from judgementbench.ranking.table import AuthorScore, RankedItem
+from judgementbench.stats.intervals import Interval
+
+__all__ = [
+    "AuthorScore",
+    "CellStatus",
+    "Charge",
+    "Diagnosis",
+    "Effect",
+    "Entry",
+    "Interval",
+    "ItemFlag",
+    "RankedItem",
+    "Result",
+]

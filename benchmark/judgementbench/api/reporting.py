@@ -1,0 +1,42 @@
+"""Writing the private report, and the public site."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from judgementbench.analysis.comparison import find_entry
+from judgementbench.api.arguments import Names
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.scoring import scored
+from judgementbench.api.session import Session, open_vault
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import MetricName
+from judgementbench.core.result import Result
+from judgementbench.report.page import render_page, write_report
+from judgementbench.report.reveal import render_revealed
+
+
+@dataclass(frozen=True)
+class Report(Result):
+    report: Path
+
+
+def report(
+    session: Session,
+    /,
+    *,
+    reveal: bool = False,
+    entry: str | None = None,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    metric: MetricName = "compressed",
+) -> Report:
+    """Write reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
+    if entry and not reveal:
+        raise InputError("--entry goes with --reveal.")
+    vault = open_vault(session)
+    results = scored(session, vault, tasks, split, metric, purpose="report")
+    if reveal:
+        page = render_revealed(vault, results, find_entry(results, entry) if entry else None)
+    else:
+        page = render_page(results)
+    return Report(write_report(vault.workspace, page))

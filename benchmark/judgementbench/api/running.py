@@ -1,0 +1,176 @@
+"""Making calls. Every workflow that spends money goes through `PreparedRun`, and so takes the same steps."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from judgementbench.api.arguments import Names, check_count, check_range, names_in, selection_of
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.hooks import Hooks
+from judgementbench.api.session import Session, open_vault
+from judgementbench.cells.cell import CellStatus, State
+from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.records import Usage
+from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
+from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
+from judgementbench.providers.prices import total_cost
+from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
+from judgementbench.store import Vault
+
+T = TypeVar("T")
+
+_ONE_RUN = threading.Lock()
+"""Providers read their keys from the environment, which every thread shares."""
+_unsealed_runs: dict[Path, Run] = {}
+"""By workspace, a run that holds replies which the disk refused."""
+
+
+@dataclass(frozen=True)
+class Estimate(Result):
+    """What the missing calls would take. It foresees no re-ask."""
+
+    calls: int
+    usage: Usage = field(metadata=JSON_AS_TOKENS)
+    cost: float | None
+    """None if a price is unknown."""
+    entries: Sequence[EntryEstimate]
+    assumed_output_per_item: int = field(default=ASSUMED_OUTPUT_PER_ITEM, metadata=NOT_IN_JSON)
+    """In tokens, for the entries whose estimate is not measured."""
+
+    @classmethod
+    def of(cls, backlogs: Sequence[Backlog]) -> Estimate:
+        entries = [entry for backlog in backlogs for entry in backlog.estimates]
+        return cls(
+            calls=sum(entry.calls for entry in entries),
+            usage=sum((entry.usage for entry in entries), Usage()),
+            cost=total_cost(entry.cost for entry in entries),
+            entries=entries,
+        )
+
+
+@dataclass(frozen=True)
+class RunResult(Result):
+    cells: dict[State, int]
+    cost: float | None
+    estimated_cost: float | None
+    """The part of `cost` that is for requests whose usage was not reported."""
+    models: Sequence[ModelTotals]
+    unfinished: Sequence[CellStatus]
+    all_cells: Sequence[CellStatus] = field(repr=False, metadata=NOT_IN_JSON)
+    charge: Charge = field(repr=False, metadata=NOT_IN_JSON)
+
+    @classmethod
+    def of(cls, run: Run) -> RunResult:
+        cells, charge = run.cells, sum((model.charge for model in run.totals), Charge())
+        states = Counter(cell.state for cell in cells)
+        return cls(
+            cells={state: states[state] for state in State},
+            cost=charge.cost,
+            estimated_cost=charge.estimated_cost,
+            models=run.totals,
+            unfinished=[cell for cell in cells if cell.state != State.DONE],
+            all_cells=cells,
+            charge=charge,
+        )
+
+
+class PreparedRun(Generic[T]):
+    """Work that needs calls, checked but not begun. It keeps the tasks and settings as they were when it was made."""
+
+    def __init__(
+        self,
+        session: Session,
+        vault: Vault,
+        jobs: Sequence[Job],
+        result: Callable[[RunResult], T],
+        *,
+        stale: Sequence[CellStatus] = (),
+        before_calls: Callable[[], object] = lambda: None,
+    ) -> None:
+        """`stale` are the cells that `result` will make stale. `before_calls` runs once the user has agreed."""
+        self._hooks = session.hooks
+        self._vault = vault
+        self._jobs = jobs
+        self._result = result
+        self._stale = stale
+        self._before_calls = before_calls
+
+    def __repr__(self) -> str:
+        return "<PreparedRun: nothing has been sent. Call .estimate() or .run()>"
+
+    def estimate(self, *, max_cost: float | None = None, retry_failed: bool = False) -> Estimate:
+        """What `run` would take, worked out with no key and no network. `max_cost` only checks for prices."""
+        return Estimate.of(self._backlogs(max_cost, retry_failed))
+
+    def run(self, *, max_cost: float | None = None, concurrency: int | None = None, retry_failed: bool = False) -> T:
+        """Make the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
+        check_range("concurrency", concurrency, 1, 1000)
+        hooks, root = self._hooks, self._vault.workspace.root.resolve()
+        with _ONE_RUN:
+            _seal_the_rest(root, hooks)
+            backlogs = self._backlogs(max_cost, retry_failed)
+            run = Run(self._vault, backlogs, hooks, max_cost=max_cost, concurrency=concurrency)
+            estimate = Estimate.of(backlogs)
+            if self._stale:
+                hooks.confirm_stale(self._stale)
+            if estimate.calls:
+                hooks.confirm_calls(estimate)
+            self._before_calls()
+            _unsealed_runs[root] = run
+            try:
+                with hooks.running(estimate):
+                    run.finish()
+            finally:
+                _seal_the_rest(root, hooks)
+        if run.error:
+            raise run.error
+        if run.is_interrupted:
+            hooks.interrupted()
+        return self._result(RunResult.of(run))
+
+    def _backlogs(self, max_cost: float | None, retry_failed: bool) -> list[Backlog]:
+        check_range("max_cost", max_cost, 0, math.inf)
+        if max_cost is not None:
+            for job in self._jobs:
+                job.require_prices()
+        return [
+            find_backlog(self._vault, replace(job, retry_failed=retry_failed or job.retry_failed)) for job in self._jobs
+        ]
+
+
+def prepare_run(
+    session: Session,
+    /,
+    models: Names,
+    scaffolds: Names = "plain",
+    *,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    repeats: int = 1,
+) -> PreparedRun[RunResult]:
+    """The calls that these models, under these scaffolds, still lack."""
+    check_count("repeats", repeats, 1000)
+    models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
+    if not models or not scaffolds:
+        raise InputError("Name at least one model and one scaffold.")
+    vault = open_vault(session)
+    job = Job.for_judging(vault, models, scaffolds, selection_of(tasks, split), repeats)
+    return PreparedRun(session, vault, [job], lambda result: result)
+
+
+def _seal_the_rest(root: Path, hooks: Hooks) -> None:
+    """Seal what the workspace's last run still holds in memory, for as long as the hooks ask for another try."""
+    while run := _unsealed_runs.get(root):
+        try:
+            run.seal_the_rest()
+            del _unsealed_runs[root]
+        except WriteError as error:
+            if not run.unsealed:
+                raise
+            hooks.sealing_failed(error, run.unsealed)

@@ -1,0 +1,42 @@
+"""What every workflow starts from: a workspace, and a way to reach the user."""
+
+from pathlib import Path
+
+from judgementbench.api.arguments import Names, selection_of
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.hooks import Hooks
+from judgementbench.core.records import Task
+from judgementbench.core.workspace import Workspace
+from judgementbench.store import Vault
+from judgementbench.store.sharing import is_unfinished
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
+
+
+class Session:
+    """A workflow is a function that takes this first, so that `Benchmark` can have it as a method."""
+
+    def __init__(self, folder: Path | None, hooks: Hooks) -> None:
+        self.folder = Workspace.find(folder).root
+        self.hooks = hooks
+
+
+def open_vault(session: Session) -> Vault:
+    """With the configuration and the keys as they are now."""
+    vault = Vault(Workspace.at(session.folder))
+    if is_unfinished(vault):
+        session.hooks.notify("Warning: a change of access was interrupted. `jb key reseal` finishes it.")
+    return vault
+
+
+def selected_tasks(session: Session, vault: Vault, tasks: Names | None, split: SplitChoice) -> list[Task]:
+    """Says if holdout tasks were left out, so that a listing or an export is not taken for the whole."""
+    selection = selection_of(tasks, split)
+    every_task = load_tasks(vault, EVERY_TASK)
+    selected = selection.apply(every_task)
+    if selection.is_default and (left_out := len(every_task) - len(selected)):
+        session.hooks.notify(f"Holdout tasks left alone: {left_out}. Add --split holdout or --split all for them.")
+    return selected
+
+
+def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:
+    return load_tasks(vault, selection_of([task], split))[0]

@@ -1,0 +1,77 @@
+"""Claims that are stated before the calls are made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from judgementbench.api.arguments import Names, PathLike, existing_path, names_in, path_in
+from judgementbench.api.session import Session, open_vault
+from judgementbench.core.records import Entry
+from judgementbench.core.result import JsonObject, Result
+from judgementbench.publish.study import publish_study, study_json
+from judgementbench.report.study import describe_study
+from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.studies.evaluation import evaluate
+from judgementbench.studies.registry import Study, entries_to_run, load_studies, load_study, register
+
+
+@dataclass(frozen=True)
+class StudyRecord(Result):
+    study: Study
+
+    @property
+    def verdict(self) -> str | None:
+        """That of the last evaluation."""
+        return self.study.verdict
+
+    @property
+    def description(self) -> str:
+        """In Markdown. It names no task."""
+        return describe_study(self.study)
+
+    def as_json(self) -> JsonObject:
+        return study_json(self.study)
+
+
+@dataclass(frozen=True)
+class RegisteredStudy(StudyRecord):
+    to_run: Sequence[Entry]
+    """Its entries, less any whose scores are imported, and with a blend's members in its place."""
+
+
+@dataclass(frozen=True)
+class Studies(Result):
+    studies: Sequence[StudyRecord]
+
+
+@dataclass(frozen=True)
+class PublishedStudy(Result):
+    files: Sequence[Path]
+
+
+def study_register(session: Session, /, file: PathLike) -> RegisteredStudy:
+    """Freeze the study in a TOML file, under that file's name."""
+    path, vault = existing_path("file", file), open_vault(session)
+    study, library = register(vault, path), ScaffoldLibrary(vault.workspace)
+    return RegisteredStudy(study, [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library])
+
+
+def study_evaluate(session: Session, /, name: str) -> StudyRecord:
+    """Say supported, refuted or undecided. Each evaluation is recorded."""
+    return StudyRecord(evaluate(open_vault(session), _study_name(name)))
+
+
+def study_list(session: Session, /) -> Studies:
+    """The registered studies."""
+    return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
+
+
+def study_publish(session: Session, /, name: str, folder: PathLike, *, allow: Names = ()) -> PublishedStudy:
+    """Write a study's record, without its tasks, as Markdown and JSON."""
+    vault = open_vault(session)
+    study = load_study(vault, _study_name(name))
+    return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
+
+
+def _study_name(name: str) -> str:
+    return str(name).removesuffix(".toml")

@@ -1,0 +1,68 @@
+"""Reading tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from judgementbench.api.arguments import Names
+from judgementbench.api.choices import SplitChoice
+from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
+from judgementbench.core.records import Split, Task
+from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
+from judgementbench.dataset.item_checks import ItemFlag, flag_items
+from judgementbench.store import Vault
+from judgementbench.store.gold import load_gold
+
+
+@dataclass(frozen=True)
+class ListedTask:
+    task: str
+    split: Split
+    items: int
+    with_gold: int | None
+    raters: int | None
+    """This and `with_gold` are None for a key without gold access."""
+    corrected: bool
+
+
+@dataclass(frozen=True)
+class TaskList(Result):
+    tasks: Sequence[ListedTask]
+
+
+@dataclass(frozen=True)
+class ItemFlags(Result):
+    flags: Sequence[ItemFlag]
+    items: int = field(metadata=NOT_IN_JSON)
+    """How many were checked."""
+
+
+@dataclass(frozen=True)
+class ShownTask(Result):
+    task: Task = field(metadata=JSON_INLINE)
+
+
+def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> TaskList:
+    """The tasks, without their text."""
+    vault = open_vault(session)
+    return TaskList([_listed(vault, task) for task in selected_tasks(session, vault, tasks, split)])
+
+
+def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> ItemFlags:
+    """The items that look blank, repeated, cut off or glued together, or that name their generator."""
+    selected = selected_tasks(session, open_vault(session), tasks, split)
+    return ItemFlags(
+        [flag for task in selected for flag in flag_items(task)], sum(len(task.items) for task in selected)
+    )
+
+
+def task_show(session: Session, /, task: str, *, split: SplitChoice = "dev") -> ShownTask:
+    """A task with its prompt and items. This is private text."""
+    return ShownTask(one_task(open_vault(session), task, split))
+
+
+def _listed(vault: Vault, task: Task) -> ListedTask:
+    with_gold = raters = None
+    if vault.has("gold"):
+        gold = load_gold(vault, task.id)
+        with_gold, raters = len(gold.by_item().keys() & task.texts.keys()), len(gold.grades)
+    return ListedTask(task.id, task.split, len(task.items), with_gold, raters, task.corrected_prompt is not None)

@@ -1,0 +1,119 @@
+"""Moving tables into a workspace, and out of it."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from judgementbench import tables
+from judgementbench.api.arguments import Names, PathLike, check_choice, existing_path, expecting, names_in, path_in
+from judgementbench.api.choices import ExportFormat, SplitChoice
+from judgementbench.api.columns import Columns, renamed_columns
+from judgementbench.api.moves import MovedScore, ScoreWatch
+from judgementbench.api.session import Session, open_vault, selected_tasks
+from judgementbench.core.errors import InputError
+from judgementbench.core.result import JSON_IF_PRESENT, NOT_IN_JSON, Result
+from judgementbench.dataset.importing import import_sheets
+from judgementbench.dataset.item_checks import ItemFlag, flag_items
+from judgementbench.dataset.unused_scores import UnusedScores
+from judgementbench.grading.returns import read_with_returns
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    new: int
+    changed: int
+    unchanged: int
+
+
+@dataclass(frozen=True)
+class Imported(Result):
+    tables: dict[str, RowCounts]
+    edited_tasks: Sequence[str]
+    """Those that are new, or that a judge would now see differently."""
+    moved: Sequence[MovedScore]
+    had_scores: bool = field(metadata=NOT_IN_JSON)
+    """Whether there was any dev score that could have moved."""
+    unused_scores: Sequence[UnusedScores]
+    flags: Sequence[ItemFlag] = field(metadata=NOT_IN_JSON)
+    similar_names: Sequence[Sequence[str]] = field(metadata=NOT_IN_JSON)
+    """Task ids or raters that differ only in case or punctuation. They are kept apart."""
+
+
+@dataclass(frozen=True)
+class Exported(Result):
+    folder: Path
+    rows: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """By file, for tables."""
+    samples: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """By file, for Inspect logs."""
+
+
+def import_(
+    session: Session,
+    /,
+    paths: PathLike | Iterable[PathLike],
+    *,
+    columns: Columns = (),
+    ignore_columns: Names = (),
+    rater_columns: Names = (),
+    missing: Names = (),
+    scale: tuple[float, float] | None = None,
+    encoding: str | None = None,
+) -> Imported:
+    """Seal tables, or the grades that raters send back. It is all or nothing, and repeating it changes nothing."""
+    given = [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths
+    files = [existing_path("paths", path) for path in given]
+    if not files:
+        raise InputError("Name at least one file or folder to import.")
+    if scale is not None:
+        with expecting("scale", "two numbers"):
+            low, high = map(float, scale)
+        scale = low, high
+    options = tables.ReadOptions(
+        encoding=encoding,
+        renamed=renamed_columns(columns),
+        ignored=names_in("ignore_columns", ignore_columns),
+        missing=names_in("missing", missing),
+        scale=scale,
+        raters=names_in("rater_columns", rater_columns),
+    )
+    vault = open_vault(session)
+    sheets = read_with_returns(vault, files, options)
+    for sheet in sheets:
+        session.hooks.notify(sheet.describe())
+    watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
+    counts = import_sheets(vault, sheets, session.hooks.confirm_stale)
+    return Imported(
+        tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
+        edited_tasks=[task.id for task in counts.edited],
+        moved=watch.moved(),
+        had_scores=watch.has_scores,
+        unused_scores=counts.unused,
+        flags=[flag for task in counts.edited for flag in flag_items(task)],
+        similar_names=counts.alike,
+    )
+
+
+def export(
+    session: Session,
+    /,
+    folder: PathLike,
+    *,
+    format: ExportFormat = "tables",
+    overwrite: bool = False,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+) -> Exported:
+    """Write the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text."""
+    check_choice("format", format, ExportFormat)
+    path, vault = path_in("folder", folder), open_vault(session)
+    selected = selected_tasks(session, vault, tasks, split)
+    # Each format needs a library that is slow to load.
+    if format == "eval":
+        from judgementbench.dataset.eval_export import export_transcripts
+
+        return Exported(path, samples=export_transcripts(vault, selected, path, overwrite=overwrite))
+    from judgementbench.dataset.exporting import export_tables
+
+    return Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))

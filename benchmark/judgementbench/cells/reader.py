@@ -1,0 +1,71 @@
+"""Where every command gets its cells, usage and transcripts."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from judgementbench.cells.cache import CachedView, JournalCache
+from judgementbench.cells.cell import Cell, State
+from judgementbench.cells.imported import with_imported
+from judgementbench.cells.replaying import TaskReplayer
+from judgementbench.cells.summary import JournalSummary, summarise
+from judgementbench.cells.transcripts import Transcript, transcribe
+from judgementbench.core.records import Entry, Model, Reply, Task
+from judgementbench.scaffolds import Replay, ScaffoldLibrary
+from judgementbench.store import Vault
+from judgementbench.store.access import CACHE
+from judgementbench.store.journal import Attempt, Journal, file_prefix, open_journals
+
+TranscriptsByTask = dict[str, list[Transcript]]
+
+_SUMMARIES = CachedView(CACHE, JournalSummary, summarise)
+_TRANSCRIPTS = CachedView(f"{CACHE}/transcripts", list[Transcript], transcribe)
+
+
+class CellReader:
+    def __init__(self, vault: Vault) -> None:
+        self.library = ScaffoldLibrary(vault.workspace)
+        self._vault = vault
+        self._config = vault.workspace.config
+        self._summaries = JournalCache(vault, self.library, _SUMMARIES)
+        self._transcripts = JournalCache(vault, self.library, _TRANSCRIPTS)
+
+    def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
+        """By task, one cell for each entry and repeat, whether it was run here or imported."""
+        return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
+
+    def cells_in(self, task: Task, summaries: Sequence[JournalSummary]) -> list[Cell]:
+        return with_imported(self._vault, task, (cell for summary in summaries for cell in summary.cells))
+
+    def summaries(
+        self, tasks: Sequence[Task], models: Collection[Model] | None = None
+    ) -> Iterator[tuple[Task, list[JournalSummary]]]:
+        """Each task with the summary of every model's journal, or of only those of `models`."""
+        prefixes = None if models is None else set(map(file_prefix, models))
+        return zip(tasks, self._summaries.read(tasks, prefixes), strict=True)
+
+    def transcripts(
+        self, tasks: Sequence[Task], entries: Collection[Entry], *, only_done: bool = True
+    ) -> dict[Entry, TranscriptsByTask]:
+        """By entry and task, one for each repeat. A stale cell has none, nor has a control or an import."""
+        by_entry: dict[Entry, TranscriptsByTask] = {entry: defaultdict(list) for entry in entries}
+        prefixes = {file_prefix(self._config.model(entry.model)) for entry in entries}
+        for task, by_model in zip(tasks, self._transcripts.read(tasks, prefixes), strict=True):
+            for transcript in (transcript for transcripts in by_model for transcript in transcripts):
+                if transcript.entry in by_entry and (transcript.state == State.DONE or not only_done):
+                    by_entry[transcript.entry][task.id].append(transcript)
+        return {entry: dict(by_task) for entry, by_task in by_entry.items()}
+
+    def attempts(self, task: Task, model: str) -> dict[str, Attempt]:
+        """By id, with their replies. They come from the journal, since the cache holds no text."""
+        journal = Journal.open(self._vault, task.id, self._config.model(model))
+        return {attempt.id: attempt for attempt in journal.attempts}
+
+    def replies(self, task: Task, model: str) -> dict[str, Reply]:
+        """By the id of the attempt."""
+        return {name: attempt.reply for name, attempt in self.attempts(task, model).items() if attempt.reply}
+
+    def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
+        """Each cell that has a transcript, replayed afresh. Only this gives the prompts, which are stored nowhere."""
+        replayer = TaskReplayer(self._config, self.library, task)
+        for journal in open_journals(self._vault, task.id):
+            yield from ((cell, replay, journal) for cell, replay in replayer.cells(journal) if replay)

@@ -1,0 +1,117 @@
+"""What one model's journal for one task comes to: its cells, what it used, and when the task was sent."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Self
+
+from judgementbench.cells.cell import Cell
+from judgementbench.cells.replaying import TaskReplayer, prices_for
+from judgementbench.core.kinds import ModelKind
+from judgementbench.core.records import Entry
+from judgementbench.core.result import JSON_INLINE
+from judgementbench.providers.charges import Charge, charge_for
+from judgementbench.providers.prices import Prices
+from judgementbench.store.journal import Attempt, Journal
+
+
+@dataclass(frozen=True)
+class EntryUsage:
+    """What one entry paid for, stale replies included. A shared call is charged to the entry that made it."""
+
+    entry: Entry = field(metadata=JSON_INLINE)
+    requests: int = 0
+    re_asks: int = 0
+    retries: int = 0
+    charge: Charge = field(default_factory=Charge, metadata=JSON_INLINE)
+    seconds: float = 0.0
+    faults: dict[str, int] = field(default_factory=dict)
+    unusable_replies: dict[str, int] = field(default_factory=dict)
+    """Those that did not settle their call, by cause."""
+    served_models: tuple[str, ...] = ()
+    settings_sent: dict[str, Any] = field(default_factory=dict)
+    """In its latest request."""
+
+    @classmethod
+    def of(cls, entry: Entry, attempts: Sequence[Attempt], prices: Prices) -> EntryUsage:
+        replies = [attempt.reply for attempt in attempts if attempt.reply]
+        return cls(
+            entry,
+            requests=len(attempts),
+            re_asks=sum(attempt.ask > 1 and attempt.retry == 0 for attempt in attempts),
+            retries=sum(attempt.retry > 0 for attempt in attempts),
+            charge=sum((charge_for(attempt, prices) for attempt in attempts), Charge()),
+            seconds=sum(attempt.seconds for attempt in attempts),
+            faults=Counter(str(attempt.fault.cause) for attempt in attempts if attempt.fault),
+            unusable_replies=Counter(
+                attempt.reply.shortfall for attempt in attempts if attempt.reply and not attempt.complete
+            ),
+            served_models=tuple(sorted({reply.served_model for reply in replies if reply.served_model})),
+            settings_sent=next((reply.sent for reply in reversed(replies) if reply.sent), {}),
+        )
+
+    @classmethod
+    def total(cls, entry: Entry, parts: Sequence[EntryUsage]) -> Self:
+        return cls(
+            entry,
+            requests=sum(part.requests for part in parts),
+            re_asks=sum(part.re_asks for part in parts),
+            retries=sum(part.retries for part in parts),
+            charge=sum((part.charge for part in parts), Charge()),
+            seconds=sum((part.seconds for part in parts), 0.0),
+            faults=sum((Counter(part.faults) for part in parts if part.faults), Counter[str]()),
+            unusable_replies=sum(
+                (Counter(part.unusable_replies) for part in parts if part.unusable_replies), Counter[str]()
+            ),
+            served_models=tuple(sorted({model for part in parts for model in part.served_models})),
+            settings_sent=next((part.settings_sent for part in reversed(parts) if part.settings_sent), {}),
+        )
+
+
+@dataclass(frozen=True)
+class TaskSeen:
+    """When a provider was first and last sent a task."""
+
+    provider: str
+    host: str | None
+    task: str
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
+class JournalSummary:
+    cells: list[Cell]
+    usage: list[EntryUsage]
+    seen: list[TaskSeen]
+    is_compact: bool
+
+
+def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
+    by_entry = defaultdict(list)
+    for attempt in journal.attempts:
+        by_entry[attempt.entry].append(attempt)
+    usage = [
+        EntryUsage.of(entry, attempts, prices_for(replayer.config, journal, entry.model))
+        for entry, attempts in by_entry.items()
+    ]
+    seen = [
+        TaskSeen(journal.model.provider, disclosure.facts.host, journal.task, disclosure.time, disclosure.time)
+        for disclosure in journal.disclosures
+        if disclosure.sends and journal.model.kind is not ModelKind.SIMULATED
+    ]
+    return JournalSummary([cell for cell, _ in replayer.cells(journal)], usage, first_and_last(seen), journal.is_compact)
+
+
+def first_and_last(seen: Sequence[TaskSeen]) -> list[TaskSeen]:
+    """One record for each provider, host and task."""
+    groups = defaultdict(list)
+    for record in seen:
+        groups[record.provider, record.host, record.task].append(record)
+    return [
+        TaskSeen(*key, min(record.first for record in records), max(record.last for record in records))
+        for key, records in groups.items()
+    ]

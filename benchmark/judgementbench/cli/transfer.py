@@ -1,0 +1,118 @@
+"""`jb import` and `jb export`."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+
+from judgementbench.api.choices import ExportFormat
+from judgementbench.api.wording import counted
+from judgementbench.cli.changes import tell_flags, tell_moves
+from judgementbench.cli.options import (
+    Context,
+    TaskChoice,
+    column_option,
+    encoding_option,
+    examples,
+    json_option,
+    selection_options,
+    yes_option,
+)
+from judgementbench.cli.printing import print_json, print_table, show, tell, tell_some
+
+if TYPE_CHECKING:
+    from judgementbench.api.transfer import Imported
+
+
+@click.command(
+    "import", epilog=examples("jb import tables", "jb import sheet.xlsx --column text=Answer --missing NA --scale 1 5")
+)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@column_option
+@click.option("--ignore-column", "ignore_columns", metavar="NAME", multiple=True, help="Pass over this column.")
+@click.option(
+    "--rater-column", "rater_columns", metavar="NAME", multiple=True, help="A rater's column. * stands for anything."
+)
+@click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
+@click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade.")
+@encoding_option
+@yes_option
+@json_option
+@click.pass_obj
+def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bool, **reading: Any) -> None:
+    """Seal tables, or the grades that raters send back.
+
+    Files may be CSV, TSV, xlsx, JSON or JSON Lines, and are known by their columns. An import is all or nothing,
+    and repeating it changes nothing.
+
+    \b
+      tasks.csv    task, prompt, [corrected_prompt], [split]
+      items.csv    task, item, text, [generator]
+      grades.csv   task, item, rater, grade, [flaw], [comment]; or a column for each rater
+      gold.csv     task, item, [gold], [severe], [rank_low], [rank_high]
+      judges.csv   task, item, model, scaffold, repeat, score
+    """
+    from judgementbench.api.transfer import import_
+
+    imported = import_(context.session(yes=yes), paths, **reading)
+    tell_moves(imported)
+    show(imported, _print_counts, as_json=as_json)
+    tell_flags(imported.flags)
+    if unused := imported.unused_scores:
+        tell(f"Warning: the imported scores do not count in {counted(len(unused), 'cell')}.")
+        tell_some(f"{cell.entry} on {cell.task}: {cell.why}" for cell in unused)
+        tell("To have them count, import them under another model or scaffold name.")
+    for names in imported.similar_names:
+        tell(f"Warning: {' and '.join(names)} differ only in case or punctuation, and are kept apart.")
+    if imported.edited_tasks:
+        tell("The files you imported are still plain text: keep them out of git.")
+    steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}
+    context.suggest(
+        next((step for table, step in steps.items() if table in imported.tables), "gold packet --rater NAME")
+    )
+
+
+def _print_counts(imported: Imported) -> None:
+    rows = ([table, counts.new, counts.changed, counts.unchanged] for table, counts in imported.tables.items())
+    print_table(["Table", ">New", ">Changed", ">Unchanged"], rows)
+
+
+@click.command(epilog=examples("jb export tables --split all", "jb export logs --format eval"))
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(get_args(ExportFormat)),
+    default="tables",
+    show_default=True,
+    help="The five tables, or an Inspect log of each entry's calls.",
+)
+@click.option("--overwrite", is_flag=True, help="Replace the files that DIR already holds.")
+@selection_options
+@json_option
+@click.pass_obj
+def export(
+    context: Context, folder: Path, format_: ExportFormat, overwrite: bool, selection: TaskChoice, as_json: bool
+) -> None:
+    """Write the tables, or the judges' transcripts, as plain text.
+
+    judges.csv holds every cell's item scores. Add --split all to include holdout tasks.
+    """
+    from judgementbench.api.transfer import export
+
+    exported = export(context.session(), folder, format=format_, overwrite=overwrite, **selection)
+    is_eval = format_ == "eval"
+    if as_json:
+        print_json(exported)
+    else:
+        counts = exported.samples or exported.rows or {}
+        print_table(
+            ["File", ">Samples" if is_eval else ">Rows"], ([folder / name, count] for name, count in counts.items())
+        )
+    private = "tasks and replies" if is_eval else "tasks and grades"
+    tell(f"These files are plain text, {private} included. Keep them out of git, and delete them when done.")
+    if is_eval:
+        tell(f"Next: {shlex.join(['inspect', 'view', '--log-dir', str(folder)])}")

@@ -1,0 +1,78 @@
+"""Writing a run's records to the journal, so that each is on the disk before its request gives up its place."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from judgementbench.core.records import Entry, Fault, Reply, Usage
+from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.store.journal import Attempt, CellRequest, Disclosure, Journal, ModelDetails
+
+Guard = Callable[[], AbstractContextManager[None]]
+"""Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
+
+
+class JournalWriter:
+    """For one model on one task."""
+
+    def __init__(self, journal: Journal, new_requests: tuple[CellRequest, ...], details: ModelDetails) -> None:
+        self.journal = journal
+        self._new_requests = new_requests
+        self._details = details
+        self._is_disclosed = False
+        self._writing = asyncio.Lock()
+
+    def add_disclosure(self, *, sends: bool) -> None:
+        """Once, and only if it says something new."""
+        if not self._is_disclosed and (sends or self._new_requests):
+            self.journal.add(Disclosure(self._new_requests, sends, self._details))
+        self._is_disclosed = True
+
+    async def seal(self) -> None:
+        """Return once all that has been added is on the disk. Records that wait together share a file."""
+        async with self._writing:
+            if self.journal.unsealed:
+                # In a thread, as waiting for the disk would stall every other request.
+                await asyncio.to_thread(self.journal.seal)
+
+
+@dataclass(frozen=True)
+class AttemptRecorder:
+    """Records each attempt at one ask."""
+
+    writer: JournalWriter
+    entry: Entry
+    replay: Replay
+    ask: Ask
+    guard: Guard
+
+    async def before_sending(self) -> None:
+        self.writer.add_disclosure(sends=True)
+        if any(isinstance(record, Disclosure) for record in self.writer.journal.unsealed):
+            await self.writer.seal()
+
+    def record(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt:
+        reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
+        call, journal = self.ask.request.call, self.writer.journal
+        complete = False
+        # A reader that crashes must not cost the reply.
+        with self.guard():
+            complete = reply is not None and self.replay.read(call, reply).problem is None
+        attempt = Attempt(
+            call=call.identity(journal.model),
+            draw=call.draw,
+            step=call.step,
+            shown=call.shown,
+            ask=self.ask.number,
+            retry=retry,
+            entry=self.entry,
+            size=self.ask.request.size,
+            seconds=seconds,
+            reply=reply,
+            fault=fault,
+            complete=complete,
+            expected=expected,
+        )
+        journal.add(attempt)
+        return attempt
