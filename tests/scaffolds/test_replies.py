@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from judgementbench.core.records import Entry, Item, Model, Reply, Size, Stop, Task
 from judgementbench.scaffolds import Replay
+from judgementbench.scaffolds.loose_json import parse_at, parse_tokens
 from judgementbench.scaffolds.replies import read_scores, read_winner
 from judgementbench.store.journal import Attempt, Journal
 from tests.support.cases import each_case
@@ -179,3 +180,14 @@ def test_the_reply_that_settled_a_call_still_counts_when_an_earlier_one_becomes_
     replay = Replay(scaffold, task, 1, journal.replies_to)
     assert replay.advance() == []
     assert scaffold.score(replay.history) == {"a": 7}
+
+
+@given(
+    st.lists(
+        st.sampled_from(['"1"', '"02"', ":", ": ", "7", "4.5", "4.", ",", ", ", " ", "\n", "}", '"1": 7', '"2": 3,']),
+        max_size=12,
+    )
+)
+def test_the_quick_reading_of_a_usual_verdict_agrees_with_the_general_one(parts):
+    text = "{" + "".join(parts) + "}"
+    assert parse_at(text, 0) == parse_tokens(text, 0)

@@ -91,6 +91,8 @@ _LOSES = re.compile(r"\b(?:worse|weaker|inferior|loses?|lost|tied?|draw|equal(?:
 
 def doubts_scores(after: str, scores: Sequence[float | None], scale: tuple[float, float], shown: Sequence[str]) -> bool:
     """Whether the text `after` a verdict could change its `scores`."""
+    if not after.strip("}` \n"):
+        return False  # The reply ends with its verdict, as most do.
     text = _ANSWER_WITHOUT_ID.sub("that one", _without_scale(_normalised(after, shown), scale))
     if is_correction(text) or _has_other_numerals(text) or _announces_other_scores(text):
         return True

@@ -86,20 +86,17 @@ class Groups(Kind):
             return Reading(problem=None if _critique_in(reply) else "Your last reply was empty.")
         texts = [task.texts[item] for item in call.shown]
         by_facet = {facet: read_scores(reply.text, texts, self.scale, facet) for facet in self.facets or [None]}
-        observations: list[Observation] = []
-        lacking = []
-        for position, item in enumerate(call.shown, 1):
-            item_scores = {
-                facet: score for facet, scores in by_facet.items() if (score := scores[position - 1]) is not None
-            }
-            if len(item_scores) < len(by_facet):
-                lacking.append(str(position))
-                continue
-            rival = call.shown[2 - position] if len(call.shown) == 2 else None
-            for facet, score in item_scores.items():
-                value = expected_digit(reply.tail, score, *self.scale) if self.logprobs else score
-                observations.append(Observation(item, position, value, rival, facet))
-        return Reading(tuple(observations), self._problem(lacking, len(texts)) if lacking else None)
+        # An item counts only if it has a score for every facet.
+        lacking = {index for scores in by_facet.values() for index, score in enumerate(scores) if score is None}
+        observations = []
+        for index, item in enumerate(call.shown):
+            rival = call.shown[1 - index] if len(call.shown) == 2 else None
+            for facet, scores in by_facet.items():
+                if (score := scores[index]) is not None and index not in lacking:
+                    value = expected_digit(reply.tail, score, *self.scale) if self.logprobs else score
+                    observations.append(Observation(item, index + 1, value, rival, facet))
+        ids = [str(index + 1) for index in sorted(lacking)]
+        return Reading(tuple(observations), self._problem(ids, len(texts)) if ids else None)
 
     def score(self, observations: Sequence[Observation]) -> dict[str, float]:
         total = sum(self.facets.values())

@@ -16,6 +16,9 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+# The usual verdict, {"1": 7, "2": 4.5}, which is read in one step and not token by token.
+_NUMBER_BY_ID = re.compile(r'"([0-9]++)": ?([0-9]++(?:\.[0-9]++)?)')
+_NUMBERS_BY_ID = re.compile(rf"\{{\s*+(?:{_NUMBER_BY_ID.pattern}(?:,\s*+|\s*+(?=\}})))++\}}")
 
 
 def parse_at(text: str, start: int) -> tuple[object | None, int]:
@@ -24,6 +27,12 @@ def parse_at(text: str, start: int) -> tuple[object | None, int]:
     An object comes back as a tuple of (key, value) pairs, so that a repeated key is seen. Every
     scalar comes back as a string.
     """
+    if usual := _NUMBERS_BY_ID.match(text, start):
+        return tuple(_NUMBER_BY_ID.findall(usual[0])), usual.end()
+    return parse_tokens(text, start)
+
+
+def parse_tokens(text: str, start: int) -> tuple[object | None, int]:
     strict: list[str] = []
     depth = 0
     for token in _TOKEN.finditer(text, start):

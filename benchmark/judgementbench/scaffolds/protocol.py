@@ -166,13 +166,15 @@ def win_chances(observations: Iterable[Observation]) -> dict[tuple[str, str], fl
 
 
 def averaged(passes: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    if len(passes) == 1:
-        return {item: float(score) for item, score in passes[0].items()}
     return mean_by_item(chain.from_iterable(scores.items() for scores in passes))
 
 
 def mean_by_item(values: Iterable[tuple[K, float]]) -> dict[K, float]:
+    pairs = list(values)
+    only_values = {item: float(value) for item, value in pairs}
+    if len(only_values) == len(pairs):
+        return only_values
     by_item = defaultdict(list)
-    for item, value in values:
+    for item, value in pairs:
         by_item[item].append(value)
     return {item: fsum(item_values) / len(item_values) for item, item_values in by_item.items()}

@@ -7,7 +7,6 @@ followed by nothing that could be another verdict or a correction. Reading takes
 import html
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -21,8 +20,9 @@ Claim = tuple[int, str]
 """An id, and the score written beside it."""
 
 _OBJECT_STARTS = re.compile(
-    r"""(?P<verdict> ["'\u201c]scores["'\u201d]\s*+:\s*+ | \bscores\s*+:\s*+(?=[{\[]) )
-      | (?: ["'\u201c](?P<key>\w{1,40})["'\u201d]\s*+:\s*+ )? (?=\{\s*+["'\u201c]?\d{1,6}["'\u201d]?\s*+:)""",
+    r"""(?=["'\u201c{s])
+    (?: (?P<verdict> ["'\u201c]scores["'\u201d]\s*+:\s*+ | \bscores\s*+:\s*+(?=[{\[]) )
+      | (?: ["'\u201c](?P<key>\w{1,40})["'\u201d]\s*+:\s*+ )? (?=\{\s*+["'\u201c]?\d{1,6}["'\u201d]?\s*+:) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _ASTERISKS = re.compile(r"(?<![\d*])\*++|\*(?<!\*\*)\**+(?!\d)")
@@ -80,12 +80,15 @@ def read_scores(
     """
     text = _normalised(reply)
     own, quoted = list[_Statement](), list[_Statement]()
-    for statement in sorted(_statements(without_thinking(text, shown), facet), key=lambda found: found.start):
-        (quoted if _is_quoted(statement, shown, facet) else own).append(statement)
+    for statement in sorted(_statements(without_thinking(text, shown), facet), key=lambda statement: statement.start):
+        if _is_quoted(statement, shown, facet):
+            quoted.append(statement)
+        else:
+            own.append(statement)
     # With no verdict in the form asked for, the lines and objects make one together.
     verdicts = [statement for statement in own if statement.is_verdict]
     parts = verdicts[-1:] or own
-    previous_end = verdicts[-2].end if verdicts[1:] else None
+    previous_end = verdicts[-2].end if len(verdicts) > 1 else None
     if verdicts and is_disowned(text, verdicts[-1].start, verdicts[-1].end, previous_end):
         return [None] * len(shown)
     scores = _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
@@ -121,19 +124,22 @@ def read_winner(reply: str, shown: Sequence[str]) -> int | None:
 
 
 def _scores_by_id(claims: Sequence[Claim], count: int, scale: tuple[float, float]) -> list[float | None]:
-    if any(not 1 <= number <= count for number, _ in claims):
-        # The judge numbered the items in some other way, so no id can be trusted.
-        return [None] * count
-    values = defaultdict(set)
+    by_id: dict[int, float | None] = {}
     for number, written in claims:
-        values[number].add(_score(written, scale))
-    return [values[number].pop() if len(values[number]) == 1 else None for number in range(1, count + 1)]
+        if not 1 <= number <= count:
+            # The judge numbered the items in some other way, so no id can be trusted.
+            return [None] * count
+        score = _score(written, scale)
+        if by_id.setdefault(number, score) != score:
+            by_id[number] = None
+    return [by_id.get(number) for number in range(1, count + 1)]
 
 
 def _is_quoted(statement: _Statement, shown: Sequence[str], facet: str | None) -> bool:
     """Whether one item gives every score that the statement does."""
-    said = _meaning(statement.claims)
-    return bool(said) and any(said <= _scores_in_item(item, facet) for item in shown)
+    quotable = [scores for item in shown if (scores := _scores_in_item(item, facet))]
+    said = _meaning(statement.claims) if quotable else frozenset()
+    return bool(said) and any(said <= scores for scores in quotable)
 
 
 @lru_cache(maxsize=4096)
@@ -180,8 +186,14 @@ def _json_claims(value: object, facet: str | None) -> Iterator[Claim]:
     if isinstance(value, list):
         value = tuple((_field(entry, "id"), entry) for entry in value)
     for key, score in value if isinstance(value, tuple) else ():
-        if number := _ID.fullmatch(key.strip()):
-            yield int(number[1]), score if isinstance(score, str) and not facet else _field(score, facet or "score")
+        if (number := _id_in(key)) is not None:
+            yield number, score if isinstance(score, str) and not facet else _field(score, facet or "score")
+
+
+@lru_cache(maxsize=4096)
+def _id_in(key: str) -> int | None:
+    match = _ID.fullmatch(key.strip())
+    return int(match[1]) if match else None
 
 
 def _field(value: object, name: str) -> str:
@@ -190,6 +202,7 @@ def _field(value: object, name: str) -> str:
     return found[0] if len(found) == 1 and isinstance(found[0], str) else ""
 
 
+@lru_cache(maxsize=4096)
 def _score(written: str, scale: tuple[float, float]) -> float | None:
     low, high = scale
     match = _SCORE.fullmatch(written.strip().strip("_`"))
@@ -200,7 +213,8 @@ def _score(written: str, scale: tuple[float, float]) -> float | None:
 
 def _normalised(text: str) -> str:
     """Without invisible characters, full-width forms, or the asterisks of emphasis."""
-    return _ASTERISKS.sub("", text if text.isascii() else "".join(map(_plain_form, text)))
+    plain = text if text.isascii() else "".join(map(_plain_form, text))
+    return _ASTERISKS.sub("", plain) if "*" in plain else plain
 
 
 @cache

@@ -15,6 +15,8 @@ _CHANNEL_END = rf"<\|channel\|>\ ?final|<channel\|>|<\|close\|>{_NAME}|assistant
 
 _MARKER = re.compile(
     rf"""
+    (?= [{re.escape(_OPENING_BRACKETS)}\\.] | ^ | assistantfinal | (?<=")[^\W\d] )  # Rules out most positions at once.
+    (?:
       (?P<channel> <\|(?:channel|open)\|?>\ ?{_NAME} | \Aanalysis(?=(?-i:[A-Z])) | \Athinking\.\.\.(?=\n) )
     | (?P<channel_end> {_CHANNEL_END} )
     | (?P<fence> ^\ {{0,3}}(?:```|~~~)\ ?{_NAME}\ *+\r?$ )
@@ -26,7 +28,7 @@ _MARKER = re.compile(
         (?: [_:|▁][\w:|▁]{{0,32}} | (?:[\ -]{_FILLER}){{1,2}} | \ \w{{1,20}}=[^<>\n]{{1,80}} )?
         [\ |.]{{0,3}} {_CLOSES}{{1,2}} )
     | (?P<label> {_OPENS}/? [\w\ -]{{0,30}}? (?P<stem>{_STEM}) [\w\ -]{{0,30}}+ {_CLOSES} )
-    """,
+    )""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _CLOSING_TAG = re.compile(r"\A\W*[/\\](?!begin)|(?<![a-z])end(?![a-z])", re.IGNORECASE)
