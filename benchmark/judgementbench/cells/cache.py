@@ -71,7 +71,7 @@ class JournalCache(Generic[T]):
         stored = {task.id: self._open(task) for task in tasks}
         unread = {task.id: self._unread_bytes(task, files[task.id], stored[task.id]) for task in tasks}
         shared_out = [task for task in tasks if unread[task.id]] if sum(unread.values()) > WORTH_WORKERS else []
-        refresh = partial(_refresh, self._vault.workspace, self._vault.identity.path, self._view, prefixes)
+        refresh = partial(_refresh, self._vault.workspace.root, self._vault.identity.path, self._view, prefixes)
         with in_workers(refresh, shared_out) as wait_for:
             for task in tasks:
                 parts = stored.pop(task.id)
@@ -154,9 +154,13 @@ def _list_adapter(record: Any) -> TypeAdapter[Any]:
     return TypeAdapter(list[record])
 
 
-def _refresh(
-    workspace: Workspace, key_file: Path, view: CachedView[T], prefixes: Collection[str] | None, task: Task
-) -> None:
-    """What a worker does. It opens the key itself, so that no secret passes between processes."""
-    vault = Vault(workspace, Identity.load(key_file))
-    JournalCache(vault, ScaffoldLibrary(workspace), view).refresh(task, prefixes)
+def _refresh(root: Path, key_file: Path, view: CachedView[Any], prefixes: Collection[str] | None, task: Task) -> None:
+    """What a worker does."""
+    _workers_cache(root, key_file, view).refresh(task, prefixes)
+
+
+@cache
+def _workers_cache(root: Path, key_file: Path, view: CachedView[Any]) -> JournalCache[Any]:
+    """A worker opens the key itself, so that no secret key passes between processes."""
+    workspace = Workspace.at(root)
+    return JournalCache(Vault(workspace, Identity.load(key_file)), ScaffoldLibrary(workspace), view)

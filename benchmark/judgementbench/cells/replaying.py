@@ -27,7 +27,8 @@ class TaskReplayer:
     """Replays any model's journal for one task."""
 
     def __init__(self, config: Config, library: ScaffoldLibrary, task: Task) -> None:
-        self.config = config
+        self._config = config
+        self._model = cache(config.model)
         self._library = library
         self._task = task
         self._first_round = cache(self._plan_first_round)
@@ -44,6 +45,12 @@ class TaskReplayer:
             cell = Cell(entry, self._task.id, repeat, details=details, was_answered=has_replied or entry.is_control)
             yield self._replayed(cell, its_requests, journal)
 
+    def prices(self, journal: Journal, name: str) -> Prices:
+        # The name may have been given to another model since.
+        return Prices(
+            journal.model, self._config.about(name).prices if self._model(name).id == journal.model.id else None
+        )
+
     def _replayed(self, cell: Cell, requests: Sequence[CellRequest], journal: Journal) -> tuple[Cell, Replay | None]:
         entry, task = cell.entry, self._task
         if entry.is_control:
@@ -51,7 +58,7 @@ class TaskReplayer:
             return replace(
                 cell, scores=control_scores(entry.model, task, cell.repeat), is_request_current=is_current
             ), None
-        if self.config.model(entry.model) != journal.model:
+        if self._model(entry.model) != journal.model:
             return replace(cell, state=State.STALE, cause="model's settings changed"), None
         if entry.scaffold not in self._library:
             return replace(cell, state=State.STALE, cause="scaffold file is gone"), None
@@ -67,7 +74,7 @@ class TaskReplayer:
             return replace(cell, state=State.STALE, cause=f"{edited} edited"), None
         return replace(
             replayed,
-            spent=cost_of(replay, journal, prices_for(self.config, journal, entry.model)),
+            spent=cost_of(replay, journal, self.prices(journal, entry.model)),
             is_request_current=any(request.task_fingerprint == task.fingerprint for request in same_plan),
         ), replay
 
@@ -98,11 +105,6 @@ def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
         passes=tuple(passes) if len(passes) > 1 else (),
         facets=score_facets(history) if planner.kind.is_fitted else {},
     )
-
-
-def prices_for(config: Config, journal: Journal, name: str) -> Prices:
-    # The name may have been given to another model since.
-    return Prices(journal.model, config.about(name).prices if config.model(name).id == journal.model.id else None)
 
 
 def cost_of(replay: Replay, journal: Journal, prices: Prices) -> CellCost:

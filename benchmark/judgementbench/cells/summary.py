@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from judgementbench.cells.cell import Cell
-from judgementbench.cells.replaying import TaskReplayer, prices_for
+from judgementbench.cells.replaying import TaskReplayer
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_INLINE
@@ -95,15 +95,16 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
     for attempt in journal.attempts:
         by_entry[attempt.entry].append(attempt)
     usage = [
-        EntryUsage.of(entry, attempts, prices_for(replayer.config, journal, entry.model))
-        for entry, attempts in by_entry.items()
+        EntryUsage.of(entry, attempts, replayer.prices(journal, entry.model)) for entry, attempts in by_entry.items()
     ]
     seen = [
         TaskSeen(journal.model.provider, disclosure.facts.host, journal.task, disclosure.time, disclosure.time)
         for disclosure in journal.disclosures
         if disclosure.sends and journal.model.kind is not ModelKind.SIMULATED
     ]
-    return JournalSummary([cell for cell, _ in replayer.cells(journal)], usage, first_and_last(seen), journal.is_compact)
+    return JournalSummary(
+        [cell for cell, _ in replayer.cells(journal)], usage, first_and_last(seen), journal.is_compact
+    )
 
 
 def first_and_last(seen: Sequence[TaskSeen]) -> list[TaskSeen]:

@@ -98,6 +98,8 @@ class ModelConfig(Settings):
     concurrency: int | None = Field(default=None, ge=1, le=1000)
 
 
+_UNCONFIGURED = ModelConfig()
+
 EntryName = Annotated[str, StringConstraints(pattern=r"^.+@[^@]+$")]
 
 
@@ -144,7 +146,7 @@ class Config(Section):
 
     def about(self, name: str) -> ModelConfig:
         """What the file says of the model that the user calls `name`; it may say nothing."""
-        return self.models.get(name) or ModelConfig()
+        return self.models.get(name, _UNCONFIGURED)
 
     def model(self, name: str) -> Model:
         """The judge that `name` stands for at present."""

@@ -60,7 +60,7 @@ class AttemptRecorder:
         with self.guard():
             complete = reply is not None and self.replay.read(call, reply).problem is None
         attempt = Attempt(
-            call=call.identity(journal.model),
+            call=journal.identity_of(call),
             draw=call.draw,
             step=call.step,
             shown=call.shown,

@@ -59,7 +59,7 @@ class TaskRun:
 
     async def _settle(self, queue: ModelQueue, entry: Entry, replay: Replay, call: Call) -> bool:
         """Ask and re-ask until the call is settled. False if it got no reply."""
-        identity = call.identity(self._journal.model)
+        identity = self._journal.identity_of(call)
         # Cells that plan the same call take turns, so that the later finds the reply already there.
         async with self._call_locks[identity], queue.open_calls:
             with self._guard():

@@ -9,7 +9,7 @@ The fields of the records here are the stored format's, so they keep their names
 
 from __future__ import annotations
 
-import glob
+import os
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -115,6 +115,7 @@ class Journal:
         self.unsealed: list[Disclosure | Attempt] = []
         self._vault = vault
         self._paths = list(files)
+        self._identities: dict[tuple[str, str], str] = {}
         # A kill during compaction, or a git merge, leaves a record in two files.
         disclosures = {disclosure.id: disclosure for file in files.values() for disclosure in file.visits}
         attempts = {attempt.id: attempt for file in files.values() for attempt in file.attempts}
@@ -155,7 +156,13 @@ class Journal:
 
     def attempts_at(self, call: Call) -> Sequence[Attempt]:
         """Oldest first."""
-        return self._by_call.get(call.identity(self.model), ())
+        return self._by_call.get(self.identity_of(call), ())
+
+    def identity_of(self, call: Call) -> str:
+        key = call.draw.task, call.content
+        if key not in self._identities:
+            self._identities[key] = call.identity(self.model)
+        return self._identities[key]
 
     def add(self, record: Disclosure | Attempt) -> None:
         """Note a record. It is only in memory until `seal` or `compact` succeeds."""
@@ -224,13 +231,18 @@ def ranking_ids(vault: Vault) -> list[str]:
 
 
 def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
-    return [path for path in _folder(vault, task).glob(f"{glob.escape(prefix)}*.age") if not path.name.startswith(".")]
+    """In order of name. Hidden files are left by interrupted writes, or by other programs."""
+    folder = _folder(vault, task)
+    names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 - a Path for each of many files is slow
+    return [
+        folder / name for name in sorted(names) if name.startswith(prefix) and name.endswith(".age") and name[0] != "."
+    ]
 
 
 def sizes_by_prefix(vault: Vault, task: str, prefixes: Collection[str] | None = None) -> dict[str, dict[str, int]]:
     """The name and size of each of a task's files, sorted by model without opening any."""
     sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for path in sorted(_task_files(vault, task), key=lambda path: path.name):
+    for path in _task_files(vault, task):
         prefix = path.stem[:_PREFIX_LENGTH]
         if prefixes is None or prefix in prefixes:
             try:
