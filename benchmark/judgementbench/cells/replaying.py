@@ -1,9 +1,9 @@
 """Working out cells from a journal's replies. Nothing here is cached: commands go through `CellReader`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from judgementbench.cells.cell import NOT_RUN, Cell, CellCost, ReplySummary, State, covers
 from judgementbench.cells.controls import control_scores
@@ -14,7 +14,7 @@ from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import averaged, score_facets
-from judgementbench.store.journal import CellRequest, Journal, ModelDetails
+from judgementbench.store.journal import Attempt, CellRequest, Journal, ModelDetails
 
 READER_VERSION = 1
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
@@ -31,6 +31,7 @@ class TaskReplayer:
         self._model = cache(config.model)
         self._library = library
         self._task = task
+        self._charges: dict[tuple[str, str], Charge] = {}
         self._first_round = cache(self._plan_first_round)
 
     def cells(self, journal: Journal) -> Iterator[tuple[Cell, Replay | None]]:
@@ -45,7 +46,13 @@ class TaskReplayer:
             cell = Cell(entry, self._task.id, repeat, details=details, was_answered=has_replied or entry.is_control)
             yield self._replayed(cell, its_requests, journal)
 
-    def prices(self, journal: Journal, name: str) -> Prices:
+    def charge(self, journal: Journal, name: str, attempt: Attempt) -> Charge:
+        """At the prices of the model called `name`. Each is wanted twice, and a listed price is slow to look up."""
+        if (name, attempt.id) not in self._charges:
+            self._charges[name, attempt.id] = charge_for(attempt, self._prices(journal, name))
+        return self._charges[name, attempt.id]
+
+    def _prices(self, journal: Journal, name: str) -> Prices:
         # The name may have been given to another model since.
         return Prices(
             journal.model, self._config.about(name).prices if self._model(name).id == journal.model.id else None
@@ -74,7 +81,7 @@ class TaskReplayer:
             return replace(cell, state=State.STALE, cause=f"{edited} edited"), None
         return replace(
             replayed,
-            spent=cost_of(replay, journal, self.prices(journal, entry.model)),
+            spent=cost_of(replay, journal, partial(self.charge, journal, entry.model)),
             is_request_current=any(request.task_fingerprint == task.fingerprint for request in same_plan),
         ), replay
 
@@ -107,9 +114,9 @@ def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
     )
 
 
-def cost_of(replay: Replay, journal: Journal, prices: Prices) -> CellCost:
+def cost_of(replay: Replay, journal: Journal, charge: Callable[[Attempt], Charge]) -> CellCost:
     calls = {outcome.call.content: outcome.call for outcome in replay.history}.values()
-    billed = [charge_for(attempt, prices) for call in calls for attempt in journal.attempts_at(call) if attempt.reply]
+    billed = [charge(attempt) for call in calls for attempt in journal.attempts_at(call) if attempt.reply]
     total = sum(billed, Charge())
     if total.estimated_requests:
         # This is published as what a model costs, so it is not made up of estimates.

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 
 from judgementbench.cells.cell import Cell
@@ -13,8 +14,7 @@ from judgementbench.cells.replaying import TaskReplayer
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_INLINE
-from judgementbench.providers.charges import Charge, charge_for
-from judgementbench.providers.prices import Prices
+from judgementbench.providers.charges import Charge
 from judgementbench.store.journal import Attempt, Journal
 
 
@@ -36,14 +36,14 @@ class EntryUsage:
     """In its latest request."""
 
     @classmethod
-    def of(cls, entry: Entry, attempts: Sequence[Attempt], prices: Prices) -> EntryUsage:
+    def of(cls, entry: Entry, attempts: Sequence[Attempt], charge: Callable[[Attempt], Charge]) -> EntryUsage:
         replies = [attempt.reply for attempt in attempts if attempt.reply]
         return cls(
             entry,
             requests=len(attempts),
             re_asks=sum(attempt.ask > 1 and attempt.retry == 0 for attempt in attempts),
             retries=sum(attempt.retry > 0 for attempt in attempts),
-            charge=sum((charge_for(attempt, prices) for attempt in attempts), Charge()),
+            charge=sum(map(charge, attempts), Charge()),
             seconds=sum(attempt.seconds for attempt in attempts),
             faults=Counter(str(attempt.fault.cause) for attempt in attempts if attempt.fault),
             unusable_replies=Counter(
@@ -95,7 +95,8 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
     for attempt in journal.attempts:
         by_entry[attempt.entry].append(attempt)
     usage = [
-        EntryUsage.of(entry, attempts, replayer.prices(journal, entry.model)) for entry, attempts in by_entry.items()
+        EntryUsage.of(entry, attempts, partial(replayer.charge, journal, entry.model))
+        for entry, attempts in by_entry.items()
     ]
     seen = [
         TaskSeen(journal.model.provider, disclosure.facts.host, journal.task, disclosure.time, disclosure.time)

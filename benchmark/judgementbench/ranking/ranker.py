@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import pstdev
 
 from judgementbench.analysis.blending import standardised_scores, weighted_sum
@@ -12,6 +13,7 @@ from judgementbench.cells.replaying import cost_of
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose, ranking_id
 from judgementbench.core.records import Entry, Item, Task
+from judgementbench.providers.charges import charge_for
 from judgementbench.ranking.margins import score_margins
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import side_job_cells
@@ -75,7 +77,7 @@ class Ranker:
         if member.is_control:
             return ItemScores(control_scores(member.model, self._task, 1), {}, CellCost())
         ((cell, replay, journal),) = side_job_cells(self._vault, job)
-        spent = cost_of(replay, journal, job.judges[0].prices)
+        spent = cost_of(replay, journal, partial(charge_for, prices=job.judges[0].prices))
         if cell.state != State.DONE:
             return ItemScores({}, {}, spent)
 
