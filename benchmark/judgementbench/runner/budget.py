@@ -16,21 +16,25 @@ class Budget:
 
     def __init__(self, cap: float) -> None:
         self._cap = cap
-        self.spent = 0.0
+        self._spent = 0.0
         self._costliest: dict[str, float] = {}
         self._holds: Counter[tuple[str, float]] = Counter()
         self._settled = asyncio.Event()
 
+    @property
+    def is_capped(self) -> bool:
+        return self._cap < math.inf
+
     async def hold(self, model: str, estimate: float) -> bool:
         """Set money aside for a request, waiting while others are in the way. False if it can never fit."""
-        if self._cap == math.inf:
+        if not self.is_capped:
             return True
-        while (needed := self._expected(model, estimate)) == 0 or self.spent + needed <= self._cap:
+        while (needed := self._expected(model, estimate)) == 0 or self._spent + needed <= self._cap:
             held = sum(self._expected(*hold) for hold in self._holds.elements())
             awaits_first_reply = model not in self._costliest and any(
                 name == model for name, _ in self._holds.elements()
             )
-            if needed == 0 or (self.spent + held + needed <= self._cap and not awaits_first_reply):
+            if needed == 0 or (self._spent + held + needed <= self._cap and not awaits_first_reply):
                 self._holds[model, estimate] += 1
                 return True
             self._settled.clear()
@@ -41,7 +45,7 @@ class Budget:
         """Release a hold. A request whose cost is not known counts for no less than it held."""
         self._holds -= Counter([(model, estimate)])
         cost = max(charge.cost or 0, self._expected(model, estimate) if charge.estimated_requests else 0)
-        self.spent += cost
+        self._spent += cost
         # A fault, or a prompt that was turned away, says nothing of what a reply costs.
         if is_reply and charge != Charge():
             self._costliest[model] = max(cost, self._costliest.get(model, 0))

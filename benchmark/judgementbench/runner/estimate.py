@@ -63,8 +63,11 @@ def _add_due_calls(due: Mapping[Entry, Counter[Size]], replays: Mapping[tuple[En
     for (entry, _), replay in replays.items():
         asks = replay.advance()
         for ask in asks:
-            if ask.request.call.content not in counted:
-                counted.add(ask.request.call.content)
+            call = ask.request.call
+            # What `call.content` is a digest of, which is slower to work out than to compare.
+            content = call.prompt, call.draw, call.logprobs
+            if content not in counted:
+                counted.add(content)
                 due[entry][ask.request.size] += 1
         if replay.later_calls:
             due[entry][asks[0].request.size] += replay.later_calls

@@ -141,7 +141,7 @@ class ModelQueue:
             if self.is_stopped:
                 return None
             expected = self._rates[recorder.entry].usage(request.size)
-            estimate = self._judge.prices.cost(expected) or 0
+            estimate = (self._judge.prices.cost(expected) or 0) if self._budget.is_capped else 0
             if not await self._budget.hold(self._judge.name, estimate):
                 self._stop_and_notify(
                     f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more."

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -16,8 +17,12 @@ Guard = Callable[[], AbstractContextManager[None]]
 class JournalWriter:
     """For one model on one task."""
 
-    def __init__(self, journal: Journal, new_requests: tuple[CellRequest, ...], details: ModelDetails) -> None:
+    def __init__(
+        self, journal: Journal, new_requests: tuple[CellRequest, ...], details: ModelDetails, disk: Executor
+    ) -> None:
+        """Writes go to the threads of `disk`, as waiting for them would stall every other request."""
         self.journal = journal
+        self._disk = disk
         self._new_requests = new_requests
         self._details = details
         self._is_disclosed = False
@@ -33,8 +38,10 @@ class JournalWriter:
         """Return once all that has been added is on the disk. Records that wait together share a file."""
         async with self._writing:
             if self.journal.unsealed:
-                # In a thread, as waiting for the disk would stall every other request.
-                await asyncio.to_thread(self.journal.seal)
+                await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.seal)
+
+    async def compact(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.compact)
 
 
 @dataclass(frozen=True)

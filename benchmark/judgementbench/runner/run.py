@@ -26,6 +26,8 @@ from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal
 
 _POLL_SECONDS = 0.2
+_DISK_THREADS = 2
+"""Few, so that under load the replies that wait for one share a file."""
 
 
 class Run:
@@ -52,6 +54,7 @@ class Run:
         self._unreachable: dict[str, str] = {}
         self._open_journals: set[Journal] = set()
         self._cells = [list(backlog.finished) for backlog in backlogs]
+        self._disk = ThreadPoolExecutor(_DISK_THREADS)
         self._connect(concurrency)
 
     @property
@@ -91,7 +94,7 @@ class Run:
             with suppress(RuntimeError):  # The loop has closed: there is nothing left to stop.
                 loop.call_soon_threadsafe(self._interrupt, work, number)
 
-        with _on_signals(interrupt), ThreadPoolExecutor(1) as thread:
+        with _on_signals(interrupt), self._disk, ThreadPoolExecutor(1) as thread:
             driven = thread.submit(drive)
             try:
                 # Windows delivers Ctrl-C only between waits.
@@ -192,10 +195,10 @@ class Run:
     async def _run_task(self, job: Job, judge: Judge, task: Task, cells: list[CellStatus]) -> None:
         with self._guard():
             journal = Journal.open(self._vault, task.id, judge.model)
-            task_run = TaskRun(job, judge, task, journal, self._queues.get(judge.name), self._guard)
+            task_run = TaskRun(job, judge, task, journal, self._queues.get(judge.name), self._guard, self._disk)
             self._open_journals.add(journal)
             cells.extend(await task_run.run())
-            await asyncio.to_thread(journal.compact)
+            await task_run.compact()
             self._open_journals.remove(journal)
 
     @contextmanager

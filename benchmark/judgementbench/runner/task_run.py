@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from concurrent.futures import Executor
 
 from judgementbench.cells.cell import Cell, CellStatus, State
 from judgementbench.cells.replaying import with_replies
@@ -17,7 +18,14 @@ class TaskRun:
     """Takes each cell round by round. It knows nothing of what any scaffold's calls mean."""
 
     def __init__(
-        self, job: Job, judge: Judge, task: Task, journal: Journal, queue: ModelQueue | None, guard: Guard
+        self,
+        job: Job,
+        judge: Judge,
+        task: Task,
+        journal: Journal,
+        queue: ModelQueue | None,
+        guard: Guard,
+        disk: Executor,
     ) -> None:
         """There is no `queue` for a judge that has no call to make."""
         self._task = task
@@ -34,7 +42,7 @@ class TaskRun:
             for (entry, repeat), replay in self._replays.items()
         ]
         new_requests = tuple(request for request in requests if request not in recorded)
-        self._writer = JournalWriter(journal, new_requests, queue.client.details if queue else ModelDetails())
+        self._writer = JournalWriter(journal, new_requests, queue.client.details if queue else ModelDetails(), disk)
 
     async def run(self) -> list[CellStatus]:
         if self._queue:
@@ -43,6 +51,9 @@ class TaskRun:
                     cells.create_task(self._run_cell(self._queue, entry, replay))
         self._writer.add_disclosure(sends=False)
         return [self._status(entry, repeat, replay) for (entry, repeat), replay in self._replays.items()]
+
+    async def compact(self) -> None:
+        await self._writer.compact()
 
     def _status(self, entry: Entry, repeat: int, replay: Replay) -> CellStatus:
         if entry.is_control:

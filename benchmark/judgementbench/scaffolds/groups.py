@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from math import ceil
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
@@ -113,9 +114,7 @@ class Groups(Kind):
         return list(map(tuple, deal(ordered, ceil(len(ordered) / self.group_size))))
 
     def _scoring(self, task: Task, draw: Draw, group: tuple[str, ...], critique: str = "") -> Call:
-        score = whole_number(*self.scale)
-        item_schema = object_of(dict.fromkeys(self.facets, score)) if self.facets else score
-        schema = object_of({"scores": object_of({str(number): item_schema for number in range(1, len(group) + 1)})})
+        schema = _scores_schema(len(group), self.scale, tuple(self.facets))
         return Call(draw, self._render(self.prompt, task, group, critique), group, schema, logprobs=self.logprobs)
 
     def _render(self, template: str, task: Task, group: Sequence[str], critique: str = "") -> str:
@@ -129,6 +128,13 @@ class Groups(Kind):
             f'these ids: {", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": {item_form}, ...}}}}, '
             f"holding every id from 1 to {count} once."
         )
+
+
+@lru_cache
+def _scores_schema(items: int, scale: tuple[int, int], facets: tuple[str, ...]) -> dict[str, Any]:
+    score = whole_number(*scale)
+    item_schema = object_of(dict.fromkeys(facets, score)) if facets else score
+    return object_of({"scores": object_of({str(number): item_schema for number in range(1, items + 1)})})
 
 
 def _critique_in(reply: Reply) -> str:

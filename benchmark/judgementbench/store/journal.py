@@ -156,7 +156,7 @@ class Journal:
 
     def attempts_at(self, call: Call) -> Sequence[Attempt]:
         """Oldest first."""
-        return self._by_call.get(self.identity_of(call), ())
+        return self._by_call.get(self.identity_of(call), ()) if self.attempts else ()
 
     def identity_of(self, call: Call) -> str:
         key = call.draw.task, call.content
