@@ -3,8 +3,6 @@
 Commands import their workflow when they run, so that `jb --help` starts at once.
 """
 
-import atexit
-import gc
 import io
 import logging
 import os
@@ -33,6 +31,7 @@ from judgementbench.cli import (
     transfer,
     workspaces,
 )
+from judgementbench.cli.garbage import collect_rarely
 from judgementbench.cli.options import Context
 from judgementbench.cli.printing import tell
 
@@ -87,9 +86,7 @@ def jb(context: click.Context, folder: Path | None) -> None:
 
 def main() -> None:
     """Exit with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
-    # The SDKs define thousands of classes, which the collector would walk over and over, and again at exit.
-    gc.set_threshold(100_000, 50)
-    atexit.register(gc.freeze)
+    collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

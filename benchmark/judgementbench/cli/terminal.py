@@ -11,6 +11,7 @@ import click
 
 from judgementbench import WriteError
 from judgementbench.api.hooks import Hooks
+from judgementbench.cli.garbage import collecting_often
 from judgementbench.cli.ledger import describe_estimate
 from judgementbench.cli.printing import as_text, console, has_terminal, tell, tell_some
 
@@ -67,7 +68,7 @@ class TerminalHooks(Hooks):
     def running(self, estimate: Estimate) -> Iterator[None]:
         self._bars = _ProgressBars(estimate)
         try:
-            with self._bars.progress:
+            with self._bars.progress, collecting_often():
                 yield
         finally:
             self._bars = None

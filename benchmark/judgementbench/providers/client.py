@@ -36,6 +36,8 @@ for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
     logging.getLogger(_library).propagate = False
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
+internals.load_model_list_quickly()
+
 _ALTERNATIVES = 10
 _TIMEOUTS_IN_ALL = 10
 

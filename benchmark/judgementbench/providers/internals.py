@@ -5,11 +5,15 @@ import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from functools import partial
 from math import isfinite
+from types import SimpleNamespace
 from typing import Any, cast
 
+import yaml
 from inspect_ai.log._samples import _active_model_event, _active_model_event_calls
 from inspect_ai.model import ChatMessageUser, GenerateConfig, ModelAPI, ModelCall
+from inspect_ai.model._model_data import model_data
 from pydantic import BaseModel
 
 from judgementbench.providers.outputs import encodable
@@ -20,6 +24,13 @@ added_to_body: ContextVar[dict[str, Any]] = ContextVar("added_to_body")
 # These note a request before they send it, so it can be caught there.
 _CAN_PREVIEW = {"OpenAIAPI", "OpenAICompatibleAPI", "AnthropicAPI", "GoogleGenAIAPI", "GroqAPI"}
 _DIFFERS_EACH_TIME = ("extra_headers", "http_options", "httpOptions")
+
+
+def load_model_list_quickly() -> None:
+    """inspect-ai parses its list of models with PyYAML's Python loader, which takes a tenth of a run's start-up."""
+    if yaml.__with_libyaml__:
+        quick_load = partial(yaml.load, Loader=yaml.CSafeLoader)
+        cast(Any, model_data).yaml = SimpleNamespace(safe_load=quick_load, YAMLError=yaml.YAMLError)
 
 
 def has_paid_cache_writes(model_name: str) -> bool:
