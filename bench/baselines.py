@@ -1,4 +1,4 @@
-"""The same prompts by two other routes: `python -m bench.baselines eval|sdk PROMPTS.json CONCURRENCY`."""
+"""The same prompts by other routes: `python -m bench.baselines eval|provider|sdk PROMPTS.json CONCURRENCY`."""
 
 import asyncio
 import json
@@ -20,23 +20,40 @@ def through_eval(prompts, concurrency, folder):
 def through_sdk(prompts, concurrency, folder):
     from openai import AsyncOpenAI
 
-    replies = []
+    client = AsyncOpenAI()
 
-    async def worker(client, waiting):
+    async def ask(prompt):
+        reply = await client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": prompt}])
+        return reply.choices[0].message.content
+
+    return asyncio.run(_ask_all(ask, prompts, concurrency))
+
+
+def through_provider(prompts, concurrency, folder):
+    from inspect_ai.model import ChatMessageUser, GenerateConfig, get_model
+
+    provider = get_model(f"openai/{MODEL}").api
+
+    async def ask(prompt):
+        output, _ = await provider.generate([ChatMessageUser(content=prompt)], [], "none", GenerateConfig())
+        return output.completion
+
+    return asyncio.run(_ask_all(ask, prompts, concurrency))
+
+
+async def _ask_all(ask, prompts, concurrency):
+    replies, waiting = [], iter(prompts)
+
+    async def worker():
         for prompt in waiting:
-            reply = await client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": prompt}])
-            replies.append(reply.choices[0].message.content)
+            replies.append(await ask(prompt))
 
-    async def ask_all():
-        async with AsyncOpenAI() as client:
-            waiting = iter(prompts)
-            await asyncio.gather(*(worker(client, waiting) for _ in range(concurrency)))
-
-    asyncio.run(ask_all())
+    await asyncio.gather(*(worker() for _ in range(concurrency)))
     return len(replies)
 
 
 if __name__ == "__main__":
-    route, path = {"eval": through_eval, "sdk": through_sdk}[sys.argv[1]], Path(sys.argv[2])
+    routes = {"eval": through_eval, "provider": through_provider, "sdk": through_sdk}
+    route, path = routes[sys.argv[1]], Path(sys.argv[2])
     asked = json.loads(path.read_text())
     sys.exit(route(asked, int(sys.argv[3]), path.with_name("logs")) != len(asked))

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
 from collections import deque
@@ -16,6 +17,8 @@ from tests.support.wire import Say
 
 TASKS, PASSES, CONCURRENCY = 100, 20, 64
 CALLS = TASKS * PASSES
+IMPORTS = "import inspect_ai, openai.resources.chat, os; os._exit(0)"
+"""It leaves at once, so that the time to shut down is not counted for it."""
 
 
 def figures(scratch):
@@ -28,30 +31,64 @@ def figures(scratch):
         os.environ |= server.environment
         server.script = lambda seen: Say("The idea holds up, on balance. " * 60 + fair(seen).text)
 
-        def run(name, repeats=1):
+        def command(name, repeats=1):
             root = shutil.copytree(template, scratch / name)
             job = ["--scaffold", f"plain-x{PASSES}", "--repeats", repeats, "--concurrency", CONCURRENCY]
-            return measure(JB, "-C", root, "run", "--model", f"openai/{MODEL}", *job)
+            return [JB, "-C", root, "run", "--model", f"openai/{MODEL}", *job]
+
+        def run(name, repeats=1):
+            return measure(*command(name, repeats))
 
         ours = run("small")
         assert len(server.seen) == CALLS
         (prompts := scratch / "prompts.json").write_text(json.dumps([seen.turns[0] for seen in server.seen]))
         server.seen = deque(maxlen=1)
-        for route, name, target in (("eval", "inspect_ai.eval()", 1 / 3), ("sdk", "the bare SDK", None)):
-            theirs = measure(sys.executable, "-m", "bench.baselines", route, prompts, CONCURRENCY)
-            per_call = (1000 * used.cpu / CALLS for used in (ours, theirs))
+
+        def baseline(route):
+            return measure(sys.executable, "-m", "bench.baselines", route, prompts, CONCURRENCY)
+
+        for route, name, target in (("eval", "inspect_ai.eval()", 1 / 3), ("sdk", "the bare SDK", 2)):
+            per_call = (1000 * used.cpu / CALLS for used in (ours, baseline(route)))
             yield ratio(f"CPU per call over {CALLS:,} calls, against {name}", *per_call, "ms", target)
 
-        large = run("large", repeats=10)
-        yield ratio(
-            f"Peak memory at {10 * CALLS:,} calls, against {CALLS:,}", large.megabytes, ours.megabytes, "MB", 1.3
-        )
+        per_call = (1000 * baseline(route).cpu / CALLS for route in ("provider", "sdk"))
+        yield ratio("The same for inspect-ai's provider layer alone, through which each call goes", *per_call, "ms")
 
-        server.latency, server.seen, started = lambda seen: 1, [], time.monotonic()
-        wall, ideal = run("slow").wall, CALLS / CONCURRENCY
-        name = f"Wall time for {CALLS:,} calls of 1 s at concurrency {CONCURRENCY}, against the ideal"
-        yield ratio(name, wall, ideal, "s", 1.15)
-        yield ratio("The same, from the first request on", wall - (server.seen[0].time - started), ideal, "s")
+        large = run("large", repeats=10)
+        name = f"Peak memory at {10 * CALLS:,} calls, against {CALLS:,}"
+        yield ratio(name, large.megabytes, ours.megabytes, "MB", 1.3)
+
+        starts = [
+            (_cpu_before_a_request(server, command(f"start-{number}")), measure(sys.executable, "-c", IMPORTS).cpu)
+            for number in range(5)
+        ]
+        name = "CPU before the first request, against only importing inspect-ai and the SDK"
+        yield ratio(name, *map(min, zip(*starts, strict=True)), "s", 1.3)
+
+        server.latency = lambda seen: 1
+        walls = (_wall_from_first_request(server, work) for work in (lambda: run("slow"), lambda: baseline("sdk")))
+        name = (
+            f"Wall time from the first of {CALLS:,} requests of 1 s at concurrency {CONCURRENCY}, against the bare SDK"
+        )
+        yield ratio(name, *walls, "s", 1.08)
+
+
+def _cpu_before_a_request(server, command):
+    """The command is killed as its first request arrives."""
+    server.seen = []
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        server.wait_for(1)
+        process.kill()
+        _, _, usage = os.wait4(process.pid, 0)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _wall_from_first_request(server, work):
+    """Until the process has exited."""
+    server.seen = []
+    work()
+    assert len(server.seen) == CALLS
+    return time.monotonic() - server.seen[0].time
 
 
 def _workspace(scratch):

@@ -14,6 +14,8 @@ JOB = [
     *(word for number in range(MODELS) for word in ("--model", f"sim/judge-{number}")),
     *(word for name in SCAFFOLDS for word in ("--scaffold", name)),
 ]
+TRIES = 3
+"""Each time is the least of this many."""
 
 
 def figures(scratch):
@@ -21,21 +23,25 @@ def figures(scratch):
     os.environ |= {"JB_IDENTITY": str(scratch / "identity.txt"), "OMP_NUM_THREADS": "1"}
     small, large = _workspace(scratch / "small", TASKS // 10), _workspace(scratch / "large", TASKS)
 
-    parse = min(_after_start_up("parse", large) for _ in range(3))
-    shutil.rmtree(large / CACHE, ignore_errors=True)
+    parse = min(_after_start_up("parse", large) for _ in range(TRIES))
+    cold = min(_after_start_up("leaderboard", _without_cache(large)) for _ in range(TRIES))
+    warm = min(_after_start_up("leaderboard", large) for _ in range(TRIES))
     name = "Leaderboard of the large workspace, against only decrypting and parsing its files"
-    yield ratio(f"{name}, with no cache", _after_start_up("leaderboard", large), parse, "CPU s")
-    yield ratio(
-        f"{name}, with a warm cache", min(_after_start_up("leaderboard", large) for _ in range(3)), parse, "CPU s", 3
+    yield ratio(f"{name}, with no cache, on {os.cpu_count()} cores", cold, parse, "wall s", 10)
+    yield ratio(f"{name}, with a warm cache", warm, parse, "wall s", 3)
+
+    _without_cache(large)
+    peak = max(measure(JB, "-C", large, "leaderboard").megabytes for _ in ("cold", "warm"))
+    yield Figure(
+        "The peak memory of its largest process, cold or warm", f"{peak:.0f} MB", "under 1,000 MB", peak < 1000
     )
 
-    shutil.rmtree(large / CACHE)
-    peak = max(measure(JB, "-C", large, "leaderboard").megabytes for _ in ("cold", "warm"))
-    yield Figure("Its peak memory, cold or warm", f"{peak:.0f} MB", "under 1,000 MB", peak < 1000)
+    board = _least_cpu(large, "leaderboard")
+    yield ratio("jb status, against a warm jb leaderboard", _least_cpu(large, "status"), board, "CPU s", 1.5)
+    yield ratio("jb run with nothing to do, against the same", _least_cpu(large, "run", *JOB), board, "CPU s", 1.5)
 
-    measure(JB, "-C", small, "leaderboard")
     for command in (["leaderboard"], ["status"], ["report"], ["run", *JOB]):
-        times = (measure(JB, "-C", root, *command).cpu for root in (large, small))
+        times = (_least_cpu(root, *command) for root in (large, small))
         yield ratio(f"jb {command[0]}, on ten times the tasks", *times, "CPU s", 12)
 
 
@@ -44,6 +50,15 @@ def _workspace(root, tasks):
     measure(JB, "simulate", root, "--tasks", tasks, "--items", ITEMS, *judges)
     measure(JB, "-C", root, "run", *JOB)
     return root
+
+
+def _without_cache(root):
+    shutil.rmtree(root / CACHE, ignore_errors=True)
+    return root
+
+
+def _least_cpu(root, *command):
+    return min(measure(JB, "-C", root, *command).cpu for _ in range(TRIES))
 
 
 def _after_start_up(work, root):

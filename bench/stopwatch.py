@@ -1,4 +1,4 @@
-"""Print the CPU seconds that some work takes once its imports are done: `python -m bench.stopwatch WORK WORKSPACE`."""
+"""Print the seconds that some work takes once its imports are done: `python -m bench.stopwatch WORK WORKSPACE`."""
 
 import json
 import sys
@@ -29,8 +29,9 @@ def leaderboard(root):
 
 
 if __name__ == "__main__":
-    for module in ("analysis.leaderboard", "cli.printing", "report.words", "store.sharing"):
-        import_module(f"judgementbench.{module}")
-    work, started = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]], time.process_time()
+    for module in ("judgementbench.api.leaderboard", "rich.table"):
+        import_module(module)
+    work = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]]
+    started = time.monotonic()
     work(Path(sys.argv[2]))
-    print(time.process_time() - started)
+    print(time.monotonic() - started)
