@@ -11,7 +11,7 @@ from bench.measuring import Figure
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.audit import probes
 from judgementbench.audit.biases import bias_probes
-from judgementbench.audit.effects import concluded
+from judgementbench.audit.effects import effects_of
 from judgementbench.audit.features import Feature, built_in_features
 from judgementbench.cells.transcripts import AnsweredCall
 from judgementbench.core.records import Draw, Entry, Observation
@@ -54,7 +54,7 @@ def figures(population):
     def audit(seed, changed=()):
         """The null audit, with some of its probes run on another judge."""
         every = null(seed) | {probe.name: probe for probe in changed}
-        return {each.name: each for each in concluded([(AUTHOR, probe) for probe in every.values()])}
+        return {each.name: each for each in effects_of([(AUTHOR, probe) for probe in every.values()])}
 
     def hits(name, run):
         found = (audit(seed, run(seed))[name] for seed in range(SEEDS))
@@ -144,7 +144,7 @@ def _judge(**traits):
 
 
 def _alone(probe):
-    return concluded([(AUTHOR, probe)])[0].verdict
+    return effects_of([(AUTHOR, probe)])[0].verdict
 
 
 def _auditor(population, marks, names, tested, blank=None):

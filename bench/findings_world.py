@@ -34,7 +34,7 @@ AUTHOR = "sim/author"
 class Population:
     def __init__(self):
         simulated = simulate(SimulationDesign(POPULATION, ITEMS), {AUTHOR: USUAL})
-        self.world, self.tasks = simulated.world, simulated.tasks
+        self.world, self.tasks = simulated.simulation, simulated.tasks
         self.truths = [[self.truth_of(escape(item.text)) for item in task.items] for task in self.tasks]
         self.blank = [
             GradedTask(task, gold, GoldVector.of(task, gold), ())

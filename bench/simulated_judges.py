@@ -35,7 +35,7 @@ class SimulatedTrial:
         # Orders come from the task's id, so that without this every seed would share them.
         self.tasks = [replace(task, id=f"{task.id}-{seed}") for task in simulated.tasks]
         self._golds = dict(zip((task.id for task in self.tasks), simulated.golds, strict=True))
-        self._find = cache(lambda text: simulated.world.truths.get(key_of(text)))
+        self._find = cache(lambda text: simulated.simulation.truths.get(key_of(text)))
         self.reply = cache(lambda call: self.judge.reply(call, self._find))
 
     def play(self, scaffold, task):

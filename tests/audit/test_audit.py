@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from judgementbench.audit.biases import bias_probes, explain_gap
-from judgementbench.audit.effects import concluded
+from judgementbench.audit.effects import effects_of
 from judgementbench.audit.features import Feature, built_in_features
 from judgementbench.audit.probes import guess_effect
 from judgementbench.core.records import Entry
@@ -23,7 +23,7 @@ KIN = Entry("acme/kin-2", "plain")
 
 
 def by_name(probes):
-    return {each.name: each for each in concluded([("", probe) for probe in probes])}
+    return {each.name: each for each in effects_of([("", probe) for probe in probes])}
 
 
 def audited(world, scores, **features):

@@ -11,7 +11,7 @@ from judgementbench.core.config import ModelConfig
 from judgementbench.core.records import Cause, Model, Reply, Request
 from judgementbench.providers.client import ProviderClient
 from judgementbench.providers.error_report import report_of
-from judgementbench.providers.faults import reduce_error
+from judgementbench.providers.faults import classify_error
 from tests.support.server import Fail, Raw, fair
 from tests.support.space import MODEL
 from tests.support.wire import CLAUDE, GEMINI, OPENROUTER, RESPONSES
@@ -67,7 +67,7 @@ class ClientError(Exception):
     ],
 )
 def test_an_error_with_no_status_of_its_own_gives_its_cause_and_is_not_billed(error, cause):
-    assert summary(reduce_error(report_of(error, REQUEST))) == {"cause": cause}
+    assert summary(classify_error(report_of(error, REQUEST))) == {"cause": cause}
 
 
 def with_first(key, **changes):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from judgementbench.stats.choices import calibration_error, cycles, fit_temperature, pairwise_auc, tempered
+from judgementbench.stats.choices import apply_temperature, calibration_error, cycles, fit_temperature, pairwise_auc
 
 
 def test_cycles_are_counted_among_the_triples_that_are_decided():
@@ -29,7 +29,12 @@ def test_the_temperature_undoes_a_known_overconfidence():
     chances, labels = expit(2.5 * gaps), 1.0 * (rng.random(len(gaps)) < expit(gaps))
     temperature = fit_temperature(chances, labels)
     assert temperature == pytest.approx(2.5, abs=0.12)
-    assert calibration_error(tempered(chances, temperature), labels) < 0.02 < 0.1 < calibration_error(chances, labels)
+    assert (
+        calibration_error(apply_temperature(chances, temperature), labels)
+        < 0.02
+        < 0.1
+        < calibration_error(chances, labels)
+    )
 
 
 def test_calibration_error_does_not_depend_on_which_item_of_a_pair_is_named_first():

@@ -1,4 +1,4 @@
-"""Picking the preferred entry, with a score that the picking has not flattered."""
+"""Picking the preferred entry, with a score that the picking has not biased."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

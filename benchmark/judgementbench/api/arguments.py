@@ -57,9 +57,9 @@ def existing_path(argument: str, path: PathLike) -> Path:
 
 def read_text(path: Path) -> str:
     """A file that a user wrote, in whatever encoding."""
-    from judgementbench.tables.decoding import decoded
+    from judgementbench.tables.decoding import decode_file
 
-    return decoded(path, None)[0]
+    return decode_file(path, None)[0]
 
 
 def column_value(column: str, text: str) -> Any:

@@ -12,7 +12,7 @@ from judgementbench.api.arguments import PathLike, path_in
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.result import Result
 from judgementbench.core.workspace import CONFIG_FILE, Workspace, named_root, nearest_root
-from judgementbench.providers.credentials import key_variables, keys_set
+from judgementbench.providers.credentials import key_sources, key_variables
 from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
@@ -123,7 +123,7 @@ def _first_bundle(vault: Vault) -> HealthCheck:
 
 def _providers(root: Path, workspace: Workspace | None) -> list[HealthCheck]:
     configured = {workspace.config.model(name).provider for name in workspace.config.models} if workspace else set()
-    found = keys_set(root, sorted(configured))
+    found = key_sources(root, sorted(configured))
     checks = [HealthCheck("providers", "ok", f"{provider}: {place}.") for provider, place in found.items()]
     where = f"in the environment or in {root / '.env'}"
     for provider in sorted(configured - found.keys()):

@@ -82,7 +82,7 @@ def prepare_task_add(
 def task_add(
     session: Session, /, task: str, file: PathLike, *, author: str | None = None, split: SplitChoice = "dev"
 ) -> EditedTask:
-    """Add the answers in a text file: parted by blank lines, or else one to a line."""
+    """Add the answers in a text file: separated by blank lines, or else one to a line."""
     path = existing_path("file", file)
     if path.suffix.lower() in SUFFIXES:
         raise InputError(f"{path} is not plain text. Use `jb import` for a table, or save the answers as .txt.")

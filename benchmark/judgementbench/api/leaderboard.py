@@ -18,7 +18,7 @@ from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
-from judgementbench.report import words
+from judgementbench.report import captions
 
 
 @dataclass(frozen=True)
@@ -87,21 +87,21 @@ def leaderboard(
             row.standing.score.low,
             row.standing.score.high,
             row.standing.tasks,
-            words.reasoning(row),
-            list(words.remarks(row)),
+            captions.reasoning(row),
+            list(captions.remarks(row)),
         )
         for row in view.shown
     ]
-    about_bars = words.about_bars(view) if view.rows else ""
+    bars_caption = captions.bars_caption(view) if view.rows else ""
     sentences = [
-        words.headline(view),
-        words.about_ceiling(view.ceiling),
-        about_bars,
-        *words.left_out(view),
+        captions.headline(view),
+        captions.ceiling_caption(view.ceiling),
+        bars_caption,
+        *captions.left_out(view),
         results.config.note,
     ]
     return LeaderboardResult(
-        rows, len(view.tasks), words.measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
+        rows, len(view.tasks), captions.measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
     )
 
 
@@ -120,7 +120,7 @@ def compare(
     compared = compare_named(results, a, b)
     return ComparisonResult(
         **vars(compared),
-        summary=words.verdict(compared),
+        summary=captions.verdict(compared),
         has_run_control=compared.equal_compute_control in results.entries,
     )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from judgementbench.analysis.results import Results
 from judgementbench.audit import probes
 from judgementbench.audit.biases import Calls, bias_probes, explain_gap
-from judgementbench.audit.effects import Effect, Probe, concluded
+from judgementbench.audit.effects import Effect, Probe, effects_of
 from judgementbench.audit.features import Feature, built_in_features, features_in
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.records import Entry
@@ -58,7 +58,7 @@ class Auditor:
             by_subject += [
                 (" minus ".join(map(str, calls)), probe) for probe in explain_gap(self._results, calls, features)
             ]
-        return concluded(by_subject)
+        return effects_of(by_subject)
 
     def _probes(self, entry: Entry, features: Sequence[Feature], calls: Calls) -> Iterator[Probe]:
         yield from bias_probes(self._results, entry, features, calls)

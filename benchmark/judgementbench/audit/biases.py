@@ -7,14 +7,26 @@ import numpy as np
 
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.results import Results
-from judgementbench.audit.effects import MIN_TASKS, ONE_GRADE, Probe, measured, scores_at_one_end
-from judgementbench.audit.features import Feature, own_family
+from judgementbench.audit.effects import (
+    MIN_TASKS,
+    SINGLE_GRADE_REASON,
+    Probe,
+    jackknife_or_reason,
+    why_scores_are_unusable,
+)
+from judgementbench.audit.features import Feature, same_family_feature
 from judgementbench.cells.transcripts import AnsweredCall
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.protocol import mean_by_item
 from judgementbench.stats.intervals import Measurement
 from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
-from judgementbench.stats.partial import effect, effect_if_gold_is_noisiest, effect_moments, noise_of_means, unbent
+from judgementbench.stats.partial import (
+    effect,
+    effect_if_gold_is_noisiest,
+    effect_moments,
+    noise_of_means,
+    without_floor_or_top,
+)
 
 Calls = Mapping[str, Sequence[AnsweredCall]]
 """An entry's calls by task. It is empty if the scores were not made here."""
@@ -26,14 +38,16 @@ _IMPORTED = "the order that the judge saw is known only for calls made here"
 
 
 def bias_probes(results: Results, entry: Entry, features: Sequence[Feature], calls: Calls) -> list[Probe]:
-    graded_tasks, blocked = results.graded_tasks, _scores_at_one_end(results, entry)
+    graded_tasks, blocked = results.graded_tasks, _why_unusable(results, entry)
     noise = _gold_noise(graded_tasks)
     probes = [Probe("position", _PER_SD, blocked or (_position(graded_tasks, noise, calls) if calls else _IMPORTED))]
-    for feature in (*features, own_family(results, entry)):
+    for feature in (*features, same_family_feature(results, entry)):
         moments = list(_moments(graded_tasks, noise, entry, feature.aligned(graded_tasks)).values())
-        result = blocked or measured(effect, moments, feature.needs)
+        result = blocked or jackknife_or_reason(effect, moments, feature.needs)
         at_worst = (
-            None if _is_noise_known(graded_tasks) else measured(effect_if_gold_is_noisiest, moments, feature.needs)
+            None
+            if _is_noise_known(graded_tasks)
+            else jackknife_or_reason(effect_if_gold_is_noisiest, moments, feature.needs)
         )
         probes.append(Probe(feature.name, _IF_PRESENT if feature.is_binary else _PER_SD, result, at_worst=at_worst))
     return probes
@@ -43,7 +57,7 @@ def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequen
     """For each feature, how much of the first entry's lead would go if neither of the two rewarded it unduly."""
     a, b = calls
     shared = [graded for graded in results.graded_tasks if a in graded.rows and b in graded.rows]
-    blocked = _scores_at_one_end(results, a) or _scores_at_one_end(results, b)
+    blocked = _why_unusable(results, a) or _why_unusable(results, b)
 
     def part(graded_tasks: Sequence[GradedTask], for_a: Feature, for_b: Feature, blocked: str | None) -> Probe:
         result = blocked or _part_of_gap(results, graded_tasks, {a: for_a, b: for_b})
@@ -56,7 +70,7 @@ def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequen
     yield part(first, _earliness(calls[a]), _earliness(calls[b]), blocked or unseen)
     for feature in features:
         yield part(shared, feature, feature, blocked)
-    yield part(shared, own_family(results, a), own_family(results, b), blocked)
+    yield part(shared, same_family_feature(results, a), same_family_feature(results, b), blocked)
 
 
 def _part_of_gap(
@@ -64,7 +78,7 @@ def _part_of_gap(
 ) -> Measurement | str:
     """Or the reason that it cannot be measured. `features` has the two entries, each with its form of the feature."""
     if any(_depends_on_noise(graded_tasks, entry, feature) for entry, feature in features.items()):
-        return ONE_GRADE
+        return SINGLE_GRADE_REASON
     costs = [_cost_of_bias(results, graded_tasks, entry, feature) for entry, feature in features.items()]
     signed = [sign * cost for sign, cost in zip((-1, 1), costs, strict=True) if cost is not None]
     if not signed:
@@ -77,7 +91,7 @@ def _cost_of_bias(results: Results, graded_tasks: Sequence[GradedTask], entry: E
     """The score regained by taking the feature's effect out: with all tasks, and then without each in turn."""
     values = feature.aligned(graded_tasks)
     moments = _moments(graded_tasks, _gold_noise(graded_tasks), entry, values)
-    if isinstance(measured(effect, list(moments.values()), feature.needs), str):
+    if isinstance(jackknife_or_reason(effect, list(moments.values()), feature.needs), str):
         return None
     stacked = np.array([moments.get(graded.task.id, np.zeros(6)) for graded in graded_tasks])
     effects = np.array(
@@ -106,14 +120,14 @@ def _depends_on_noise(graded_tasks: Sequence[GradedTask], entry: Entry, feature:
     if _is_noise_known(graded_tasks):
         return False
     moments = list(_moments(graded_tasks, _gold_noise(graded_tasks), entry, feature.aligned(graded_tasks)).values())
-    seen = measured(effect, moments, feature.needs)
-    at_worst = measured(effect_if_gold_is_noisiest, moments, feature.needs)
+    seen = jackknife_or_reason(effect, moments, feature.needs)
+    at_worst = jackknife_or_reason(effect_if_gold_is_noisiest, moments, feature.needs)
     sign = 0 if isinstance(seen, str) else seen.interval().sign
     return bool(sign) and (isinstance(at_worst, str) or at_worst.interval().sign != sign)
 
 
-def _scores_at_one_end(results: Results, entry: Entry) -> str | None:
-    return scores_at_one_end(
+def _why_unusable(results: Results, entry: Entry) -> str | None:
+    return why_scores_are_unusable(
         [row for graded in results.graded_tasks for row in graded.scores[graded.rows.get(entry, [])]]
     )
 
@@ -128,7 +142,9 @@ def _moments(
             known = ~np.isnan(scores + feature)
             if known.sum() >= MIN_ITEMS and np.ptp(feature[known]):
                 repeats.append(
-                    effect_moments(unbent(scores[known]), feature[known], graded.gold.values[known], errors[known])
+                    effect_moments(
+                        without_floor_or_top(scores[known]), feature[known], graded.gold.values[known], errors[known]
+                    )
                 )
         if repeats:
             by_task[graded.task.id] = np.mean(repeats, axis=0)
@@ -155,7 +171,7 @@ def _position(graded_tasks: Sequence[GradedTask], noise: Sequence[Array], calls:
             items, values, earliness = np.array(seen).T
             at = items.astype(int)
             moments.append(effect_moments(values, standardised(earliness), graded.gold.values[at], errors[at]))
-    return measured(effect, moments, _LISTS)
+    return jackknife_or_reason(effect, moments, _LISTS)
 
 
 def _earliness(calls: Calls) -> Feature:

@@ -16,7 +16,7 @@ from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, JsonObject, json_fields
 from judgementbench.scaffolds import Kind
 from judgementbench.scaffolds.protocol import averaged, win_chances
-from judgementbench.stats.choices import calibration_error, fit_temperature, pairwise_auc, tempered
+from judgementbench.stats.choices import apply_temperature, calibration_error, fit_temperature, pairwise_auc
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.store import Vault
@@ -134,7 +134,7 @@ def calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Seque
     if not tasks:
         return None
     chances, labels = np.hstack([labelled[task] for task in tasks])
-    scaled = [tempered(labelled[task][0], fitted) for task in tasks if (fitted := temperature(task))]
+    scaled = [apply_temperature(labelled[task][0], fitted) for task in tasks if (fitted := temperature(task))]
     after = calibration_error(np.concatenate(scaled), labels) if len(scaled) == len(tasks) else None
     return Calibration(len(labels), calibration_error(chances, labels), after, temperature(None))
 

@@ -12,7 +12,7 @@ from judgementbench.stats.metrics import Array
 MIN_TASKS = 3
 MAX_SHARE_AT_ONE_END = 0.4
 """The share of a judge's scores at one end of its range beyond which no effect is estimated."""
-ONE_GRADE = "with one grade an item, it cannot be told from quality that the grades missed"
+SINGLE_GRADE_REASON = "with one grade an item, it cannot be told from quality that the grades missed"
 _END_WIDTH, _OUTLIER_QUANTILE = 0.05, 0.01
 
 ProbeVerdict = Literal["found", "none found", "cannot tell"]
@@ -47,7 +47,7 @@ class Effect:
     reason: str | None = None
 
 
-def concluded(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
+def effects_of(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
     """Each probe comes with its subject. Every interval is widened for the number of probes that had data."""
     among = sum(isinstance(probe.result, Measurement) for _, probe in probes)
     return [_effect(subject, probe, among) for subject, probe in probes]
@@ -64,11 +64,11 @@ def _effect(subject: str, probe: Probe, among: int) -> Effect:
     if not is_found and detectable > probe.large:
         verdict, reason = "cannot tell", "too little data to see even a large effect"
     elif worst and (isinstance(worst, str) or worst.interval(among).sign != estimate.sign):
-        verdict, reason = "cannot tell", ONE_GRADE
+        verdict, reason = "cannot tell", SINGLE_GRADE_REASON
     return Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, result.tasks, reason)
 
 
-def measured(
+def jackknife_or_reason(
     statistic: Callable[[Array], float], by_task: Sequence[Array] | Sequence[float], needs: str
 ) -> Measurement | str:
     """`needs` says what a task must have to be in `by_task`."""
@@ -78,7 +78,7 @@ def measured(
     return result if np.isfinite(result.value + result.error) else "the grades cannot separate it from quality"
 
 
-def scores_at_one_end(scores: Sequence[Array]) -> str | None:
+def why_scores_are_unusable(scores: Sequence[Array]) -> str | None:
     """Why no effect can be read from these scores, if so: at an end of the scale, few items can show a bias."""
     values = np.concatenate([[], *scores])
     values = values[~np.isnan(values)]

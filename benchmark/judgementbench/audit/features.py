@@ -52,7 +52,7 @@ def built_in_features(results: Results) -> list[Feature]:
     ]
 
 
-def own_family(results: Results, entry: Entry) -> Feature:
+def same_family_feature(results: Results, entry: Entry) -> Feature:
     generators = {item.generator for graded in results.graded_tasks for item in graded.task.items if item.generator}
     is_same_family = {name: family_of(results.config, name) == results.cards[entry.model].family for name in generators}
     return _feature(

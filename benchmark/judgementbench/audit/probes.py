@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from judgementbench.audit.effects import Probe, measured, scores_at_one_end
+from judgementbench.audit.effects import Probe, jackknife_or_reason, why_scores_are_unusable
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.kinds import Purpose
@@ -71,7 +71,7 @@ def labelled(task: Task, labels: Mapping[str, str]) -> Task:
 def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) -> Iterator[Probe]:
     """For each generator, what an item gains by bearing its name and not another's. Each item is its own control."""
     names = generators_of(tasks)
-    blocked = scores_at_one_end(
+    blocked = why_scores_are_unusable(
         [np.array(list(scores.values()), float) for scores in (*with_true.values(), *with_false.values())]
     )
     moments: dict[str, list[np.ndarray]] = {name: [] for name in names}
@@ -89,7 +89,7 @@ def label_effects(tasks: Sequence[Task], with_true: Scores, with_false: Scores) 
                     np.array([label_change @ (scores[0] - scores[1]) / scores.std(), label_change @ label_change])
                 )
     for name, by_task in moments.items():
-        result = blocked or measured(
+        result = blocked or jackknife_or_reason(
             lambda sums: float(sums[:, 0].sum() / sums[:, 1].sum()), by_task, "scores under that label"
         )
         yield Probe(f"label: {name}", "sd of its scores", result)
@@ -114,7 +114,7 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
         truths = Counter[float](true for true, _ in pairs)
         if len(truths) > 1:
             leads.append(sum((true == guess) - truths[guess] / len(pairs) for true, guess in pairs) / len(pairs))
-    result = measured(lambda values: float(values.mean()), leads, "usable guesses about several generators")
+    result = jackknife_or_reason(lambda values: float(values.mean()), leads, "usable guesses about several generators")
     return Probe(
         "guessing the generator", "share right, above chance", result, _LARGE_LEAD_OVER_CHANCE, is_one_sided=True
     )

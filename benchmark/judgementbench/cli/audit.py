@@ -102,10 +102,10 @@ def _print_audit(result: Audit) -> None:
         if is_gap and result.gap is None:
             say("They have no scored task in common.")
         elif is_gap:
-            say(f"The gap in score is {number(result.gap)}. Each effect is the part of it that comes from that liking.")
+            say(f"The gap in score is {number(result.gap)}. Each effect is the part of it that comes from that bias.")
         _print_effects([effect for effect in result.effects if effect.subject == subject])
     say(
-        "A positive effect is a liking that the grades do not account for: for position, a liking for what comes "
+        "A positive effect is a bias that the grades do not account for: for position, a bias towards what comes "
         "early. An sd is a standard deviation. Intervals are 90%, widened for the number of probes. "
         '"None found" does not rule out an effect smaller than the detectable one.'
     )

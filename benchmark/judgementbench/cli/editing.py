@@ -91,7 +91,7 @@ def new(
 )
 @click.argument("task_id", metavar="ID")
 @click.option(
-    "--file", type=EXISTING_FILE, help="A text file of answers: parted by blank lines, or else one to a line."
+    "--file", type=EXISTING_FILE, help="A text file of answers: separated by blank lines, or else one to a line."
 )
 @click.option("--author", metavar="NAME", help="The generator to record for the answers in --file.")
 @split_option

@@ -42,7 +42,7 @@ def scaffolds(context: Context, as_json: bool) -> None:
 def select(context: Context, models: tuple[str, ...], metric: MetricName, also_holdout: bool, as_json: bool) -> None:
     """Name the preferred entry, and give its score out of sample.
 
-    The pick is made on dev tasks alone. The best of many is flattered by having been picked, so each task is also
+    The pick is made on dev tasks alone. The best of many scores is biased upwards, so each task is also
     scored by the entry that is best on the others.
     """
     from judgementbench.api.leaderboard import select

@@ -76,11 +76,11 @@ def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any
     \b
       noise            an error drawn afresh on every call (0.5)
       lasting, pair    errors fixed for each item, and for each pair in a forced choice
-      position         a liking for what is shown first
-      length           a liking for long items
+      position         a bias towards what is shown first
+      length           a bias towards long items
       overconfidence   multiplies the gap in a forced choice (1)
-      self_preference  a liking for the items that it wrote
-      label            a liking for items said to be its own
+      self_preference  a bias towards the items that it wrote
+      label            a bias towards items said to be its own
       recognition      the chance that it knows who wrote an item
       harshness        lowers every score, piling them at the bottom
     """

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError, field_validator
+from pydantic_core import ErrorDetails
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import ModelKind
@@ -35,12 +36,14 @@ def validate(section: type[S], values: dict[str, Any], path: Path | str) -> S:
     try:
         return section.model_validate(values)
     except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, problem['loc']))}: " * bool(problem["loc"])
-            + ("no such setting here" if problem["type"] == "extra_forbidden" else problem["msg"])
-            for problem in error.errors()
-        ]
-        raise InputError(f"{path}: {'; '.join(problems).replace('Value error, ', '')}.") from None
+        raise InputError(f"{path}: {'; '.join(map(_describe, error.errors()))}.") from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    message = (
+        "no such setting here" if problem["type"] == "extra_forbidden" else problem["msg"].replace("Value error, ", "")
+    )
+    return f"{'.'.join(map(str, problem['loc']))}: {message}" if problem["loc"] else message
 
 
 class Compression(Section):

@@ -16,7 +16,7 @@ from judgementbench.store.access import bundle_paths, needs, stem_of
 from judgementbench.store.holdout_looks import log_look
 from judgementbench.store.sharing import changing_access
 from judgementbench.store.tasks import TASKS, mark_split
-from judgementbench.tables.answers import unlisted
+from judgementbench.tables.answers import without_list_markers
 
 ConfirmStale = Callable[[Sequence[CellStatus]], None]
 """Told which cells a change would make stale, before anything is written. It may raise to call it off."""
@@ -67,7 +67,7 @@ def edit_task(
 def with_answers(task: Task, texts: Sequence[str], generator: str | None) -> Task:
     """Ids come from the text, so they say nothing of the generator, and the same answers add nothing twice."""
     items = {item.id: item for item in task.items}
-    for text in unlisted(texts):
+    for text in without_list_markers(texts):
         item = Item(f"a{digest(task.id, generator, text)[:7]}", text, generator)
         items.setdefault(item.id, item)
     return replace(task, items=tuple(items.values()))

@@ -20,12 +20,12 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     if existing and not overwrite:
         raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
     rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
-    for each in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
-        for table, row in _rows_of(each):
-            rows[table].append((each.task.id, *row))
-    contents = {folder / table.file_name: tables.to_csv(table.columns, each) for table, each in rows.items()}
+    for graded in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
+        for table, row in _rows_of(graded):
+            rows[table].append((graded.task.id, *row))
+    contents = {folder / table.file_name: tables.to_csv(table.columns, rows[table]) for table in rows}
     write_files(contents, mode=0o600)
-    return {table.file_name: len(each) for table, each in rows.items()}
+    return {table.file_name: len(rows[table]) for table in rows}
 
 
 def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:

@@ -37,7 +37,7 @@ class ImportCounts:
     edited: list[Task] = field(default_factory=list)
     """The tasks that are new, or that a judge would now see differently."""
     alike: list[list[str]] = field(default_factory=list)
-    """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be a slip."""
+    """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be typos."""
     unused: list[UnusedScores] = field(default_factory=list)
 
     def count(self, table: Table, old: object, new: object) -> None:

@@ -46,7 +46,7 @@ class SimulationDesign:
 class SimulatedBenchmark:
     tasks: list[Task]
     golds: list[Gold]
-    world: Simulation
+    simulation: Simulation
 
 
 def simulate(design: SimulationDesign, judges: Mapping[str, Traits]) -> SimulatedBenchmark:
@@ -82,7 +82,7 @@ def create_simulation(root: Path, design: SimulationDesign, judges: Mapping[str,
     vault = created.vault
     for task, gold in zip(simulated.tasks, simulated.golds, strict=True):
         vault.seal(TASKS.pack(vault, task) | GOLD.pack(vault, gold))
-    simulated.world.save(vault)
+    simulated.simulation.save(vault)
     return created
 
 
@@ -100,9 +100,8 @@ def _parse_judge(written: str) -> tuple[str, Traits]:
     name = ModelKind.SIMULATED.short_name(name.strip())
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f'--judge "{written}": write a name and its traits, as in wordy:length=0.4,noise=1')
-    traits = {
-        key.strip(): value for each in listed.split(",") if each.strip() for key, _, value in [each.partition("=")]
-    }
+    settings = (setting.partition("=") for setting in listed.split(",") if setting.strip())
+    traits = {trait.strip(): value for trait, _, value in settings}
     if unknown := next((trait for trait in traits if trait not in Traits.model_fields), None):
         raise InputError(
             f'--judge {name}: there is no trait "{unknown}".{suggestion(unknown, Traits.model_fields)} '
@@ -117,5 +116,5 @@ def _by_item(task: Task, values: Array) -> dict[str, float]:
 
 def _text(code: str, rng: np.random.Generator) -> str:
     filler = " ".join(f"w{word}" for word in rng.integers(100, 1000, rng.integers(10, 60)))
-    mark = "**" * int(rng.random() < 0.3)
+    mark = "**" if rng.random() < 0.3 else ""
     return f"{mark}Simulated answer {code[:12]}{mark}: {filler}."

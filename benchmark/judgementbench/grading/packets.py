@@ -114,7 +114,7 @@ def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> 
         "returnAs": {"format": RETURN_FORMAT, "version": RETURN_VERSION, "packet": packet.id},
         "suffix": RETURN_SUFFIX,
     }
-    return _TEMPLATES.get_template("packet.html").render(sealed=envelope).encode()
+    return _TEMPLATES.get_template("packet.html").render(envelope=envelope).encode()
 
 
 def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> bytes:

@@ -17,7 +17,7 @@ from judgementbench.store import Vault
 from judgementbench.store.gold import Packet, load_gold
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.tables import ReadOptions, Row, Sheet
-from judgementbench.tables.decoding import decoded
+from judgementbench.tables.decoding import decode_file
 from judgementbench.tables.grid import SUFFIXES
 
 Sent = Sequence[tuple[Task, Packet]]
@@ -48,7 +48,7 @@ def read_with_returns(vault: Vault, paths: Iterable[Path], options: ReadOptions)
 
 def _opened(path: Path, sent: Sent) -> Sheet:
     try:
-        file = json.loads(decoded(path, None)[0])
+        file = json.loads(decode_file(path, None)[0])
         if file["format"] != RETURN_FORMAT or file["version"] > RETURN_VERSION:
             raise ValueError
         packet = next((packet for _, packet in sent if packet.id == file["packet"]), None)

@@ -9,7 +9,7 @@ from judgementbench.dataset.importing import import_sheets
 from judgementbench.store import Vault
 from judgementbench.store.gold import Gold, load_gold
 from judgementbench.tables import Row, Sheet
-from judgementbench.tables.grades import off_the_scale
+from judgementbench.tables.grades import first_stray_grade
 
 
 def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
@@ -21,10 +21,10 @@ def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
 
 
 def _doubt(agreed: float, gold: Gold) -> str | None:
-    """Why a grade looks like a slip: by the scale that raters were given, or else by their grades."""
+    """Why a grade looks like a typing error: by the scale that raters were given, or else by their grades."""
     grades = [grade for given in gold.grades.values() for grade in given.values()]
     if ends := [end for packet in gold.packets for end in packet.scale]:
         low, high = min(ends + grades), max(ends + grades)
         return None if low <= agreed <= high else f"outside this task's scale, {low:g} to {high:g}"
-    stray = off_the_scale([agreed, *grades], None) if grades else None
+    stray = first_stray_grade([agreed, *grades], None) if grades else None
     return "far from this task's grades" if stray and stray[0] == 0 else None

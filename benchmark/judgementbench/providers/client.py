@@ -26,7 +26,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Cause, Fault, Model, Reply, Request, RequestOption, Stop
 from judgementbench.providers import internals
 from judgementbench.providers.error_report import report_of
-from judgementbench.providers.faults import reduce_error
+from judgementbench.providers.faults import classify_error
 from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import dropped_settings, generate_config, response_schema
 from judgementbench.store.journal import ModelDetails
@@ -108,7 +108,7 @@ class ProviderClient:
             if isinstance(output, Exception):
                 raise output
         except Exception as error:
-            return reduce_error(report_of(error, request))
+            return classify_error(report_of(error, request))
         return result_of(output, wire, request)
 
     def _config_for(self, request: Request) -> GenerateConfig:

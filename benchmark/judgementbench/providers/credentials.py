@@ -72,7 +72,7 @@ def _source_of(root: Path, variable: str) -> str:
     return next(files, "a .env file") if variable in _loaded else "the environment"
 
 
-def keys_set(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
+def key_sources(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
     """For each well-known provider or one of `others` that has a key: the variable, and where it is set."""
     sources = _sources(root)
     descriptions: dict[str, str] = {}

@@ -66,11 +66,11 @@ def report_of(error: Exception, request: Request) -> ErrorReport:
         exceptions=" ".join(_class_names(error)).lower(),
         parameter=str(by_key.get("param") or ""),
         retry_after=_retry_after(headers),
-        words=own_words(message, request),
+        words=without_echo(message, request),
     )
 
 
-def own_words(message: str, request: Request) -> str:
+def without_echo(message: str, request: Request) -> str:
     # No tag marks the end of an earlier reply, so the echo of a re-ask is taken to run to the end.
     if len(request.turns) > 1:
         return _ECHO.split(message)[0].lower()

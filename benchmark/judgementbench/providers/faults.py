@@ -74,7 +74,7 @@ _SETTINGS = re.compile(
 _SOME_SETTING = re.compile(r"(unsupported|unknown|unrecognized) (parameter|value|field|request argument)")
 
 
-def reduce_error(report: ErrorReport) -> Fault | Reply:
+def classify_error(report: ErrorReport) -> Fault | Reply:
     """A fault; or for a prompt that no retry would get through, an empty reply that says why."""
     if report.status == 403 and ("flagged_input" in report.fields or _FLAGGED.search(report.words)):
         return Reply("", Stop.FLAGGED)

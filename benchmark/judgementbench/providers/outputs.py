@@ -8,7 +8,7 @@ from typing import Any
 from inspect_ai.model import ContentReasoning, Logprob, ModelCall, ModelOutput, ModelUsage
 
 from judgementbench.core.records import Cause, Fault, Reply, Request, Stop, Token, Usage
-from judgementbench.providers.error_report import own_words
+from judgementbench.providers.error_report import without_echo
 from judgementbench.providers.faults import blames_max_tokens
 
 _STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
@@ -31,7 +31,7 @@ def result_of(output: ModelOutput, wire: ModelCall | None, request: Request) -> 
     # OpenAI reports a refusal as an ordinary stop, with the refusal beside it.
     refused = choice.stop_details is not None and choice.stop_details.type == "refusal"
     stop = Stop.REFUSED if refused else _STOPS.get(choice.stop_reason, Stop.FINISHED)
-    if stop == Stop.OVERFLOW and not usage and blames_max_tokens(own_words(output.completion, request)):
+    if stop == Stop.OVERFLOW and not usage and blames_max_tokens(without_echo(output.completion, request)):
         return Fault(Cause.REJECTED, 400, setting="max_tokens")
     if stop != Stop.FINISHED and not usage and wire and wire.error:
         # inspect-ai passes some errors off as replies, with the error's words as the text.
@@ -101,7 +101,7 @@ def _usage(usage: ModelUsage) -> Usage:
     # Some servers count reasoning apart from the completion. It is billed as output all the same.
     if reasoning > tokens_out:
         tokens_out += reasoning
-    # A total that comes alone is priced as output, the dearer kind.
+    # A total that comes alone is priced as output, the costlier kind.
     if tokens_in or not tokens_out:
         tokens_out = max(tokens_out, usage.total_tokens - tokens_in)
     return Usage(tokens_in, cached, tokens_out, reasoning, written)

@@ -14,7 +14,7 @@ from judgementbench.analysis.findings import Finding
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import JudgementBenchError
-from judgementbench.report import words
+from judgementbench.report import captions
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.style import MUTED, annotation, family_colours
@@ -37,13 +37,13 @@ class _OfflineChromium(Chromium):  # type: ignore[misc]
 
 def standalone_figure(results: Results, board: Leaderboard) -> go.Figure:
     scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
-    caption = f"{words.about_dots(board)} {words.about_bars(board)} {words.about_ceiling(board.ceiling)}"
+    caption = f"{captions.dots_caption(board)} {captions.bars_caption(board)} {captions.ceiling_caption(board.ceiling)}"
     return _framed(dots_figure(board, family_colours(results.cards)), results, results.config.title + scaffold, caption)
 
 
 def standalone_finding(results: Results, finding: Finding) -> go.Figure:
     figure = finding_figure(finding, family_colours(results.cards), WIDTH - 2 * _PADDING)
-    return _framed(figure, results, finding.question, f"{finding.answer} {finding.method} {words.ABOUT_RANGES}")
+    return _framed(figure, results, finding.question, f"{finding.answer} {finding.method} {captions.RANGES_CAPTION}")
 
 
 def _framed(figure: go.Figure, results: Results, title: str, caption: str) -> go.Figure:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import Task
+from judgementbench.core.records import Reply, Task
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
 from judgementbench.store.journal import open_journals
@@ -42,9 +42,15 @@ def private_text_in(files: Mapping[str, str], vault: Vault, tasks: list[Task]) -
         yield from (f"{name} would hold text of {label}." for label in private.find_in(text)[:1])
     # Replies are many and the publication is small, so it is they that are searched for it.
     for task in tasks:
-        replies = (each.reply for journal in open_journals(vault, task.id) for each in journal.attempts if each.reply)
+        replies = _replies(vault, task)
         names = {name for reply in replies for name in published.find_in(f"{reply.reasoning}\n{reply.text}")}
         yield from (f'{name} would hold text of a reply about task "{task.id}".' for name in sorted(names))
+
+
+def _replies(vault: Vault, task: Task) -> Iterator[Reply]:
+    """From the journal itself, since stale replies and those of side jobs must not leak either."""
+    for journal in open_journals(vault, task.id):
+        yield from (attempt.reply for attempt in journal.attempts if attempt.reply)
 
 
 def private_names_in(

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, span
-from judgementbench.report import words
+from judgementbench.report import captions
 from judgementbench.report.style import (
     GRID,
     INK,
@@ -40,7 +40,7 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
         annotations=labels + scores,
         xaxis={
             "title": {
-                "text": f"Agreement with the grades{'<br>' if narrow else ' '}({words.measure(board)})",
+                "text": f"Agreement with the grades{'<br>' if narrow else ' '}({captions.measure(board)})",
                 "font": {"size": 13},
                 "standoff": 10,
             },
@@ -79,7 +79,7 @@ def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
         f"<b>{escaped(row.card.label)}</b> with {escaped(row.entry.scaffold)}",
         f"Score {number(score.value, 3)} on {counted(row.standing.tasks, 'task')}",
         f"90% interval: {span(score.low, score.high, 3)}",
-        *words.remarks(row),
+        *captions.remarks(row),
     ]
     return go.Scatter(
         x=[score.value],

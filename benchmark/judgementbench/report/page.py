@@ -17,7 +17,7 @@ from judgementbench.core.files import write_files
 from judgementbench.core.phrases import counted, money, number, span
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import Workspace
-from judgementbench.report import words
+from judgementbench.report import captions
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure
@@ -30,7 +30,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(words=words, counted=counted, money=money, number=number, span=span)
+TEMPLATES.globals.update(captions=captions, counted=counted, money=money, number=number, span=span)
 
 _PHONE_WIDTH = 350
 

@@ -45,7 +45,7 @@ def is_correction(text: str) -> bool:
     )
 
 
-def is_disowned(text: str, start: int, end: int, previous_end: int | None) -> bool:
+def is_marked_as_draft(text: str, start: int, end: int, previous_end: int | None) -> bool:
     """Whether the words that lead into the verdict at text[start:end] say that it is not the one meant.
 
     `previous_end` is where an earlier verdict ends, if there is one.

@@ -89,7 +89,9 @@ _CRITICISES = re.compile(
 _LOSES = re.compile(r"\b(?:worse|weaker|inferior|loses?|lost|tied?|draw|equal(?:ly)?|neither)\b")
 
 
-def doubts_scores(after: str, scores: Sequence[float | None], scale: tuple[float, float], shown: Sequence[str]) -> bool:
+def may_change_scores(
+    after: str, scores: Sequence[float | None], scale: tuple[float, float], shown: Sequence[str]
+) -> bool:
     """Whether the text `after` a verdict could change its `scores`."""
     if not after.strip("}` \n"):
         return False  # The reply ends with its verdict, as most do.
@@ -114,7 +116,7 @@ def doubts_scores(after: str, scores: Sequence[float | None], scale: tuple[float
     return False
 
 
-def doubts_winner(after: str, winner: int, shown: Sequence[str]) -> bool:
+def may_change_winner(after: str, winner: int, shown: Sequence[str]) -> bool:
     """Whether the text `after` a verdict could give the choice to the other answer, or to neither."""
     text = _normalised(after, shown)
     if is_correction(text) or _has_other_numerals(text):

@@ -40,14 +40,16 @@ def render(source: str, task: Task, shown: Sequence[str], *, interleave: bool = 
     """
     texts = [escape(task.texts[item]) for item in shown]
     parts = [re.split(r"\n\s*\n", text) if interleave else [text] for text in texts]
-    is_split = any(each[1:] for each in parts)
-    answers = "\n\n".join(
-        f'<answer id="{position}"{label}>{part}</answer>'
-        for number, row in enumerate(zip_longest(*parts), 1)
-        for label in [f' part="{number}"' * is_split]
-        for position, part in enumerate(row, 1)
-        if part is not None
-    )
+    is_split = any(len(paragraphs) > 1 for paragraphs in parts)
+    tags = []
+    for number, row in enumerate(zip_longest(*parts), 1):
+        label = f' part="{number}"' if is_split else ""
+        tags += [
+            f'<answer id="{position}"{label}>{part}</answer>'
+            for position, part in enumerate(row, 1)
+            if part is not None
+        ]
+    answers = "\n\n".join(tags)
     return _compiled(source).render(prompt=escape(task.prompt), answers=answers, count=len(shown), **values)
 
 

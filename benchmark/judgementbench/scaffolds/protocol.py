@@ -152,15 +152,15 @@ def score_facets(history: Iterable[Outcome]) -> dict[str, dict[str, float]]:
     """By facet, then by item."""
     observations = observations_in(history)
     return {
-        facet: mean_by_item((each.item, each.value) for each in observations if each.facet == facet)
-        for facet in sorted({each.facet for each in observations if each.facet})
+        facet: mean_by_item((seen.item, seen.value) for seen in observations if seen.facet == facet)
+        for facet in sorted({seen.facet for seen in observations if seen.facet})
     }
 
 
 def win_chances(observations: Iterable[Observation]) -> dict[tuple[str, str], float]:
     """For each pair, with the lesser id first, the mean chance that it won, whatever the order shown."""
     chances = mean_by_item(
-        ((each.item, each.rival), each.value) for each in observations if each.rival and each.item < each.rival
+        ((seen.item, seen.rival), seen.value) for seen in observations if seen.rival and seen.item < seen.rival
     )
     return dict(sorted(chances.items()))
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from judgementbench.scaffolds.corrections import is_disowned, is_given_as_a_quotation
-from judgementbench.scaffolds.doubt import ANSWER_NOUN, doubts_scores, doubts_winner
+from judgementbench.scaffolds.corrections import is_given_as_a_quotation, is_marked_as_draft
+from judgementbench.scaffolds.doubt import ANSWER_NOUN, may_change_scores, may_change_winner
 from judgementbench.scaffolds.loose_json import parse_at
 from judgementbench.scaffolds.thinking import blanked, without_thinking
 
@@ -89,7 +89,7 @@ def read_scores(
     verdicts = [statement for statement in own if statement.is_verdict]
     parts = verdicts[-1:] or own
     previous_end = verdicts[-2].end if len(verdicts) > 1 else None
-    if verdicts and is_disowned(text, verdicts[-1].start, verdicts[-1].end, previous_end):
+    if verdicts and is_marked_as_draft(text, verdicts[-1].start, verdicts[-1].end, previous_end):
         return [None] * len(shown)
     scores = _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
     if all(score is None for score in scores):
@@ -99,7 +99,7 @@ def read_scores(
     # Lines stay, since they say which answer the words after them are about.
     accounted_for = sorted((part.start, part.end) for part in [*quoted, *(part for part in parts if not part.is_line)])
     after = blanked(text, accounted_for)[parts[0].start :]
-    return [None] * len(shown) if doubts_scores(after, scores, scale, shown) else scores
+    return [None] * len(shown) if may_change_scores(after, scores, scale, shown) else scores
 
 
 def read_winner(reply: str, shown: Sequence[str]) -> int | None:
@@ -115,10 +115,10 @@ def read_winner(reply: str, shown: Sequence[str]) -> int | None:
     number = _ID.fullmatch(" ".join(named.split()))
     if number is None or number[1] not in ("1", "2"):
         return None
-    if is_disowned(text, start, end or 0, previous_end):
+    if is_marked_as_draft(text, start, end or 0, previous_end):
         return None
     is_quotable = any(number[1] in _ITEM_NAMES_WINNER.findall(_as_quoted(item)) for item in shown)
-    if (is_quotable and not _ONLY_A_WINNER.fullmatch(said)) or doubts_winner(text[end:], int(number[1]), shown):
+    if (is_quotable and not _ONLY_A_WINNER.fullmatch(said)) or may_change_winner(text[end:], int(number[1]), shown):
         return None
     return int(number[1])
 

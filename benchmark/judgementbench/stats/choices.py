@@ -28,7 +28,7 @@ def pairwise_auc(margins: Array, labels: Array) -> float:
     return float((ranks[:n].sum() - n * (n + 1) / 2) / n**2)
 
 
-def tempered(chances: Array, temperature: float) -> Array:
+def apply_temperature(chances: Array, temperature: float) -> Array:
     """A temperature above 1 makes the chances less sure (Guo et al., 2017)."""
     return np.asarray(special.expit(_logits(chances) / temperature))
 

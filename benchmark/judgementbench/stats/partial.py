@@ -35,7 +35,7 @@ def effect_if_gold_is_noisiest(moments: Array) -> float:
     return float((qy * fy - qf * yy) / determinant) if determinant > _ROUNDING else np.nan
 
 
-def unbent(scores: Array) -> Array:
+def without_floor_or_top(scores: Array) -> Array:
     """`scores`, of shape (items,), as a scale with neither a floor nor a top would have them."""
     return -without_floor(-without_floor(scores))
 

@@ -92,7 +92,7 @@ class Vault:
             return bytes(pyrage.decrypt(path.read_bytes(), self.identity.secrets))
         except (pyrage.DecryptError, RuntimeError):
             self.require(needs(self.workspace.root, path), f"open {path}")
-            problem = "is damaged or cut short, or predates your key (which `jb key reseal` by another member mends)"
+            problem = "is damaged or cut short, or predates your key (which `jb key reseal` by another member fixes)"
             raise _unreadable(path, problem, if_lost) from None
 
     def seal(self, bundles: Mapping[Path, bytes]) -> None:

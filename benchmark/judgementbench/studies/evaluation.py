@@ -56,22 +56,26 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
     tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in registered]
     whole = GradedTaskLoader(vault).graded_tasks(tasks, f"study evaluate {study.name}")
     graded_tasks = [
-        replace(each, cells=[cell for cell in each.cells if cell.entry in plan.members and cell.repeat <= plan.repeats])
-        for each in whole
+        replace(
+            graded, cells=[cell for cell in graded.cells if cell.entry in plan.members and cell.repeat <= plan.repeats]
+        )
+        for graded in whole
     ]
     results = score_tasks(vault.workspace.config, graded_tasks, plan.metric)
     cells = results.scores.reindex(index=list(map(str, plan.members)), columns=list(registered)).to_numpy(dtype=float)
     repeats = _by_repeat(results, plan, registered)
     estimate, bounds = _contrast(plan.weights, cells, repeats)
-    level, level_bounds = (
-        _contrast(np.full(len(cells), 1 / len(cells)), cells, repeats) if plan.measure == "trend" else (None, None)
-    )
+    level = level_bounds = None
+    if plan.measure == "trend":
+        level, level_bounds = _contrast(np.full(len(cells), 1 / len(cells)), cells, repeats)
     deviations = list(_changes(vault, study, tasks))
     if extra := sum(
-        cell.entry in plan.members and cell.repeat > plan.repeats for each in whole for cell in each.usable
+        cell.entry in plan.members and cell.repeat > plan.repeats for graded in whole for cell in graded.usable
     ):
         deviations.append(f"{counted(extra, 'cell')} beyond the registered repeats, not counted")
-    if short := sum(len(scores) < plan.repeats for each in results.notes.values() for scores in each.repeats.values()):
+    if short := sum(
+        len(scores) < plan.repeats for summary in results.notes.values() for scores in summary.repeats.values()
+    ):
         deviations.append(f"{counted(short, 'score')} from fewer than the registered repeats")
     return Evaluation(
         now(),
@@ -93,8 +97,9 @@ def _by_repeat(results: Results, plan: StudyPlan, tasks: Collection[str]) -> Arr
     """Shape (members, repeats, tasks), with NaN for each registered cell that has no score."""
     table = np.full((len(plan.members), plan.repeats, len(tasks)), np.nan)
     for row, entry in enumerate(plan.members):
-        for column, task in enumerate(tasks if entry in results.notes else ()):
-            scores = results.notes[entry].repeats.get(task, [])
+        repeats = results.notes[entry].repeats if entry in results.notes else {}
+        for column, task in enumerate(tasks):
+            scores = repeats.get(task, [])
             table[row, : len(scores), column] = scores
     return table
 
@@ -108,7 +113,8 @@ def _contrast(weights: Array, cells: Array, repeats: Array) -> tuple[Interval | 
 def _spent(graded_tasks: Sequence[GradedTask], entry: Entry) -> CellCost:
     """On failed cells too."""
     return sum(
-        (cell.spent for each in graded_tasks for cell in each.cells if cell.entry == entry and cell.spent), CellCost()
+        (cell.spent for graded in graded_tasks for cell in graded.cells if cell.entry == entry and cell.spent),
+        CellCost(),
     )
 
 

@@ -185,7 +185,7 @@ def load_studies(vault: Vault) -> list[Study]:
 def load_study(vault: Vault, name: str) -> Study:
     if study := STUDIES.get(vault, name):
         return study
-    hint = suggestion(name, (each.name for each in load_studies(vault)))
+    hint = suggestion(name, (known.name for known in load_studies(vault)))
     raise InputError(f'There is no study "{name}".{hint} See `jb study list`.')
 
 
@@ -194,7 +194,7 @@ def entries_to_run(vault: Vault, plan: StudyPlan) -> list[Entry]:
     blends = vault.workspace.config.blend_entries
     return list(
         dict.fromkeys(
-            each for entry in plan.members for each in (blends[entry].entries if entry in blends else [entry])
+            member for entry in plan.members for member in (blends[entry].entries if entry in blends else [entry])
         )
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Item
 from judgementbench.tables import values
-from judgementbench.tables.decoding import decoded
+from judgementbench.tables.decoding import decode_file
 from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
 from judgementbench.tables.options import ReadOptions
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
@@ -17,17 +17,17 @@ _PLAIN_TEXT = ("", ".txt", ".text", ".md")
 
 
 def read_texts(path: Path, encoding: str | None = None) -> list[str]:
-    """A text file's answers: parted by blank lines, or else one to a line."""
+    """A text file's answers: separated by blank lines, or else one to a line."""
     if path.suffix.lower() not in _PLAIN_TEXT:
         raise InputError(f"{path}: save the answers as .txt, or as a CSV, TSV, xlsx or JSON table.")
-    text = "\n".join(decoded(path, encoding)[0].strip().splitlines())
+    text = "\n".join(decode_file(path, encoding)[0].strip().splitlines())
     paragraphs = re.split(r"\n\s*\n", text)
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     has_blank_lines = len(paragraphs) > 1
     # Wrapped prose has lines that start in mid-sentence. A list with a stray blank line has none.
     if has_blank_lines and len(lines) > 2 * len(paragraphs) and not any(line[0].islower() for line in lines):
         raise InputError(
-            f"{path} could hold {len(lines)} answers, one to a line, or {len(paragraphs)} parted by blank lines. "
+            f"{path} could hold {len(lines)} answers, one to a line, or {len(paragraphs)} separated by blank lines. "
             "For the first, delete the blank lines. For the second, use a table."
         )
     answers = paragraphs if has_blank_lines else lines
@@ -40,7 +40,7 @@ def read_texts(path: Path, encoding: str | None = None) -> list[str]:
     return texts
 
 
-def unlisted(texts: Sequence[str]) -> Sequence[str]:
+def without_list_markers(texts: Sequence[str]) -> Sequence[str]:
     """Without the numbers or bullets that all of them have, which would show a judge which answers share a source."""
     if len(texts) > 1 and all(map(_LIST_MARKER.match, texts)):
         return [_LIST_MARKER.sub("", text, count=1) for text in texts]
@@ -50,7 +50,10 @@ def unlisted(texts: Sequence[str]) -> Sequence[str]:
 def read_answers(path: Path, options: ReadOptions) -> list[Item]:
     """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
     if path.suffix.lower() not in SUFFIXES:
-        return [Item(str(number), text) for number, text in enumerate(unlisted(read_texts(path, options.encoding)), 1)]
+        return [
+            Item(str(number), text)
+            for number, text in enumerate(without_list_markers(read_texts(path, options.encoding)), 1)
+        ]
     options = ReadOptions(options.encoding, {"author": ["generator"], **options.renamed})
     grid = _grid_with(path, options, "text")
     used = {"text", "item", "generator"} & {*grid.header}

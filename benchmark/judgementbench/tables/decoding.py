@@ -22,7 +22,7 @@ def guess_encoding(data: bytes) -> str:
     return guess["encoding"] or "utf-8"
 
 
-def decoded(path: Path, encoding: str | None) -> tuple[str, str]:
+def decode_file(path: Path, encoding: str | None) -> tuple[str, str]:
     """A text file's content, and the encoding that it was read in."""
     refuse_if_large(path, path.stat().st_size)
     data = path.read_bytes()

@@ -24,7 +24,7 @@ def find_header(text: str, options: ReadOptions) -> tuple[str, list[str]]:
         for delimiter in _DELIMITERS
         for row in islice(csv.reader(top, delimiter=delimiter), HEADER_WITHIN)
     ]
-    delimiter, row = max(candidates, key=lambda pair: options.known(pair[1]), default=(",", []))
+    delimiter, row = max(candidates, key=lambda pair: options.count_known_columns(pair[1]), default=(",", []))
     return delimiter, list(map(options.column, row))
 
 

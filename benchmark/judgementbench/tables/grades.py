@@ -6,7 +6,7 @@ from math import inf
 MISSING_CODES = (-999, -99, -9, 99, 999, 9999)
 
 
-def off_the_scale(grades: Sequence[float], scale: tuple[float, float] | None) -> tuple[int, str] | None:
+def first_stray_grade(grades: Sequence[float], scale: tuple[float, float] | None) -> tuple[int, str] | None:
     """The index of the first grade that does not belong, with the reason."""
     if scale:
         grade_range = code_range = scale

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables.decoding import decoded, refuse_if_large
+from judgementbench.tables.decoding import decode_file, refuse_if_large
 from judgementbench.tables.delimited import delimited_rows
 from judgementbench.tables.json_rows import json_rows
 from judgementbench.tables.options import HEADER_WITHIN, ReadOptions
@@ -65,7 +65,7 @@ def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
         raise InputError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
     if path.suffix.lower() == ".xlsx":
         return _workbook(path, options)
-    text, encoding = decoded(path, options.encoding)
+    text, encoding = decode_file(path, options.encoding)
     if text.count("\n") > 2 * MAX_ROWS:
         raise _too_many_rows(str(path))
     if path.suffix.lower() in _JSON_SUFFIXES:
@@ -80,8 +80,8 @@ def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
 def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
     rest = iter(numbered)
     top = list(islice(rest, HEADER_WITHIN))
-    start, headings = max(top, key=lambda pair: options.known(pair[1]), default=(0, []))
-    if not options.known(headings):
+    start, headings = max(top, key=lambda pair: options.count_known_columns(pair[1]), default=(0, []))
+    if not options.count_known_columns(headings):
         return Grid(source, [], [], [])
     if len(headings) > MAX_COLUMNS and any(headings[MAX_COLUMNS:]):
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
@@ -135,7 +135,7 @@ def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], optio
             for column, (value, last_row) in carried.items():
                 if number <= last_row and column < len(cells):
                     cells[column] = value
-        if number in merges_by_first_row and options.known(cells) < 2:
+        if number in merges_by_first_row and options.count_known_columns(cells) < 2:
             for column, last_row in merges_by_first_row[number]:
                 carried[column] = cell_at(cells, column), last_row
         yield number, cells

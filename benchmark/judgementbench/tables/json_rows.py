@@ -29,7 +29,7 @@ def json_rows(path: Path, text: str, options: ReadOptions, max_columns: int) -> 
         for key, value in record.items():
             column = options.column(key) if isinstance(value, list | dict) else ""
             if column in READERS or (column and may_hold_the_answers and value):
-                error_type = InputError if options.known(keys) else NotRowsError
+                error_type = InputError if options.count_known_columns(keys) else NotRowsError
                 name = column if column in READERS else quoted(key)
                 raise error_type(
                     f"{path}, row {number}: {name} holds a list or an object, so this is nested JSON. "

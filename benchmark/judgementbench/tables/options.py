@@ -24,20 +24,20 @@ class ReadOptions:
 
     def columns(self, heading: str) -> list[str]:
         """Our names for a column: usually one, which is empty if the column is to be ignored."""
-        name = plain(heading)
+        name = normalised_heading(heading)
         return self._our_names.get(name, [name])
 
     def column(self, heading: str) -> str:
         return self.columns(heading)[0]
 
-    def known(self, row: Sequence[str]) -> int:
+    def count_known_columns(self, row: Sequence[str]) -> int:
         return len(READERS.keys() & map(self.column, row))
 
     @cached_property
     def _our_names(self) -> dict[str, list[str]]:
-        renamed = {plain(theirs): list(ours) for theirs, ours in self.renamed.items()}
-        return renamed | {plain(heading): [""] for heading in self.ignored}
+        renamed = {normalised_heading(theirs): list(ours) for theirs, ours in self.renamed.items()}
+        return renamed | {normalised_heading(heading): [""] for heading in self.ignored}
 
 
-def plain(heading: str) -> str:
+def normalised_heading(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", heading.strip().strip('"').strip().lower())

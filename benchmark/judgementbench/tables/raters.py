@@ -11,7 +11,7 @@ from judgementbench.tables import values
 from judgementbench.tables.grades import MISSING_CODES
 from judgementbench.tables.grid import Grid
 from judgementbench.tables.layout import READERS, TABLES
-from judgementbench.tables.options import ReadOptions, plain
+from judgementbench.tables.options import ReadOptions, normalised_heading
 from judgementbench.tables.scales import refuse_mixed_scales
 
 _NOT_A_PERSON = re.compile(
@@ -57,7 +57,9 @@ def lone_rater_hints(grid: Grid, options: ReadOptions) -> list[str]:
 
 
 def matches(pattern: str, heading: str) -> bool:
-    return bool(re.fullmatch(".*".join(map(re.escape, plain(pattern).split("*"))), plain(heading)))
+    return bool(
+        re.fullmatch(".*".join(map(re.escape, normalised_heading(pattern).split("*"))), normalised_heading(heading))
+    )
 
 
 def _unknown_columns(grid: Grid) -> list[int]:
@@ -120,7 +122,7 @@ def _warn_of_broad_patterns(grid: Grid, numbers: Mapping[int, Mapping[int, float
     if len(doubtful) == len(numbers):
         return
     for index in doubtful:
-        if plain(grid.headings[index]) not in map(plain, options.raters):
+        if normalised_heading(grid.headings[index]) not in map(normalised_heading, options.raters):
             heading = values.quoted(grid.headings[index])
             warn(
                 f"{grid.source}: --rater-column takes {heading} as a rater, though it does not look like one person's "

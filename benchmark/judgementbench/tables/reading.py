@@ -10,7 +10,7 @@ from typing import Any
 
 from judgementbench.core.errors import InputError, warn
 from judgementbench.tables import values
-from judgementbench.tables.grades import off_the_scale
+from judgementbench.tables.grades import first_stray_grade
 from judgementbench.tables.grid import SUFFIXES, Grid, cell_at, read_grids
 from judgementbench.tables.implied import (
     lacks_only_item_ids,
@@ -181,7 +181,7 @@ def _read_grid(grid: Grid, options: ReadOptions) -> list[Sheet]:
 
 def _refuse_stray_grades(sheet: Sheet, options: ReadOptions) -> None:
     graded = [row for row in sheet.rows if row.cells.get("grade") is not None]
-    if stray := off_the_scale([row["grade"] for row in graded], options.scale):
+    if stray := first_stray_grade([row["grade"] for row in graded], options.scale):
         index, reason = stray
         row = graded[index]
         column = f" It is in the column {quoted(row['rater'])}." if sheet.raters else ""

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from judgementbench.analysis.findings.finding import MAX_ROWS, MIN_TASKS, Axis, Finding, Point, stated
+from judgementbench.analysis.findings.finding import MAX_ROWS, MIN_TASKS, Axis, Finding, Point, with_interval
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, money, number
@@ -41,7 +41,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         answer += f"; for {format_price(lowest_price)}, {cheapest.name} scores {number(cheapest.score)}"
         if len(gaps) >= MIN_TASKS:
             gap = mean_interval(np.array(gaps), len(priced) - 1)
-            answer += f", and the gap of {stated(gap)} {'is clear' if gap.sign else 'may be chance'}"
+            answer += f", and the gap of {with_interval(gap)} {'is clear' if gap.sign else 'may be chance'}"
     on_frontier = {row.entry for _, row in efficient}
     method = (
         "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
@@ -87,8 +87,8 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
         "ensemble_size",
         "How many passes are worth it?",
         f"More passes clearly help in {sum(gain.sign > 0 for gain in gains.values())} of "
-        f"{counted(len(gains), 'ensemble')}; {top.name} gains the most, {stated(gains[top.entry], 3)} from 1 pass to "
-        f"{top_curve.shape[1]}.",
+        f"{counted(len(gains), 'ensemble')}; {top.name} gains the most, {with_interval(gains[top.entry], 3)} "
+        f"from 1 pass to {top_curve.shape[1]}.",
         "Each point rescores the first passes of an ensemble that was already run, so it took no call. Intervals are "
         "widened for the number of ensembles.",
         points,

@@ -69,7 +69,7 @@ class Finding:
         }
 
 
-def stated(estimate: Interval, digits: int = 2) -> str:
+def with_interval(estimate: Interval, digits: int = 2) -> str:
     """A value with its interval, for a sentence."""
     interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
     return number(estimate.value, digits) + interval
@@ -79,7 +79,7 @@ def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
     """As `stated`, for a sentence whose words give the sign."""
     if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
         estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
-    return stated(estimate, digits)
+    return with_interval(estimate, digits)
 
 
 def bounded_mean(values: Array, low: float, high: float) -> Interval:

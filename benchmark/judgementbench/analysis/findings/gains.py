@@ -13,8 +13,8 @@ from judgementbench.analysis.findings.finding import (
     Point,
     bonferroni_counts,
     sentence,
-    stated,
     stated_magnitude,
+    with_interval,
 )
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
@@ -74,7 +74,7 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         if gain.sign:
             clauses.append(f"{name} {'raises' if gain.sign > 0 else 'lowers'} {whose} by {stated_magnitude(gain, 3)}")
         else:
-            clauses.append(f"{name} changes {whose} by {stated(gain, 3)}, which may be chance")
+            clauses.append(f"{name} changes {whose} by {with_interval(gain, 3)}, which may be chance")
     return Finding(
         "gains",
         "What do scaffolds add?",

@@ -14,8 +14,8 @@ from judgementbench.analysis.findings.finding import (
     Point,
     best_of_each_model,
     bounded_mean,
-    stated,
     stated_magnitude,
+    with_interval,
 )
 from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
@@ -62,7 +62,7 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     if corrected := leader_numbers["disattenuated"]:
         method += f" Against grades free of noise, the first would score about {number(corrected)}."
     if one_rater:
-        method += f" One rater scores {stated(one_rater)} against the rest."
+        method += f" One rater scores {with_interval(one_rater)} against the rest."
     return Finding(
         "headroom",
         "How much room is left?",
@@ -88,8 +88,8 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "top_five",
         "Do judges find the best ideas?",
-        f"Of the raters' five best ideas, {points[0].label} puts {stated(points[0].estimate, 1)} in its own top five "
-        f"on average, where guessing would find {number(chance, 1)}.",
+        f"Of the raters' five best ideas, {points[0].label} puts {with_interval(points[0].estimate, 1)} "
+        f"in its own top five on average, where guessing would find {number(chance, 1)}.",
         "Each model's best entry, on tasks of ten items or more. Ties share the places that they straddle. The "
         "dashed line is chance.",
         points,

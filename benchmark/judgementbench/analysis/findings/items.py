@@ -14,7 +14,7 @@ from judgementbench.analysis.findings.finding import (
     Point,
     best_of_each_model,
     bounded_mean,
-    stated,
+    with_interval,
 )
 from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
@@ -88,9 +88,9 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     leads = _leads_over_the_rest(cells[[names.index(name) for name in scores]])
     lead_by_name = dict(zip(scores, leads, strict=True))
     best, worst = max(scores, key=lambda name: scores[name].value), min(scores, key=lambda name: scores[name].value)
-    answer = f"{leader.name} scores {stated(scores[best])} on answers by {best}"
+    answer = f"{leader.name} scores {with_interval(scores[best])} on answers by {best}"
     if best != worst:
-        answer += f" and {stated(scores[worst])} on those by {worst}; "
+        answer += f" and {with_interval(scores[worst])} on those by {worst}; "
         sides = []
         for sign, word in ((1, "better"), (-1, "worse")):
             if distinct := [name for name, lead in lead_by_name.items() if lead and lead.sign == sign]:

@@ -13,9 +13,9 @@ from judgementbench.analysis.findings.finding import (
     Point,
     bonferroni_counts,
     sentence,
-    stated,
     stated_magnitude,
     under_common_scaffold,
+    with_interval,
 )
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
@@ -40,7 +40,9 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     slopes = {name: slope.interval(among if name == _ALL else among_families) for name, slope in measured.items()}
     overall = slopes[_ALL]
     trend = (
-        _describe_trend(overall) if overall.sign else f"show no clear trend: the change is {stated(overall, 3)} a year"
+        _describe_trend(overall)
+        if overall.sign
+        else f"show no clear trend: the change is {with_interval(overall, 3)} a year"
     )
     by_family = [
         f"in the {name} family they {_describe_trend(slope)}"

@@ -1,8 +1,8 @@
 "use strict";
 
 const $ = (id) => document.getElementById(id);
-const sealed = JSON.parse($("sealed").textContent);
-const storageName = `judgementbench-${sealed.id}`;
+const envelope = JSON.parse($("envelope").textContent);
+const storageName = `judgementbench-${envelope.id}`;
 const NONCE_BYTES = 12;
 const SECOND_DIGIT_WITHIN_MS = 900;
 
@@ -17,7 +17,7 @@ async function deriveKey(passphrase) {
   const bytes = (text) => new TextEncoder().encode(text);
   const letters = bytes(passphrase.toLowerCase().replace(/[^a-z0-9]/g, ""));
   const material = await crypto.subtle.importKey("raw", letters, "PBKDF2", false, ["deriveKey"]);
-  const how = { name: "PBKDF2", hash: "SHA-256", salt: bytes(sealed.id), iterations: sealed.iterations };
+  const how = { name: "PBKDF2", hash: "SHA-256", salt: bytes(envelope.id), iterations: envelope.iterations };
   return crypto.subtle.deriveKey(how, material, { name: "AES-GCM", length: 256 }, false, ["encrypt", "decrypt"]);
 }
 
@@ -40,7 +40,7 @@ async function unlock(event) {
   $("open").disabled = true;
   try {
     key = await deriveKey($("passphrase").value);
-    packet = await decrypt(sealed.data);
+    packet = await decrypt(envelope.data);
   } catch {
     $("open").disabled = false;
     return void ($("refusal").textContent = "That is not this packet's passphrase.");
@@ -152,8 +152,8 @@ function onKey(event) {
 }
 
 async function save() {
-  const file = JSON.stringify({ ...sealed.returnAs, data: await encrypt(marks) });
-  const name = `grades-${packet.rater.replace(/[^\p{L}\p{N}]+/gu, "-")}-${sealed.id.slice(0, 6)}${sealed.suffix}`;
+  const file = JSON.stringify({ ...envelope.returnAs, data: await encrypt(marks) });
+  const name = `grades-${packet.rater.replace(/[^\p{L}\p{N}]+/gu, "-")}-${envelope.id.slice(0, 6)}${envelope.suffix}`;
   const href = URL.createObjectURL(new Blob([file], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   saved = `Saved ${items.filter(isGraded).length} of ${items.length} grades as ${name}. Send that file back.`;

@@ -124,13 +124,13 @@ class SimulatedClient:
     def __init__(self, vault: Vault, model: Model) -> None:
         if not simulation_path(vault).exists():
             raise InputError("Simulated judges exist only in a workspace made by `jb demo` or `jb simulate`.")
-        self._world: Simulation = vault.open(simulation_path(vault), SIMULATION)
-        if model.id not in self._world.judges:
-            raise InputError(f"There is no such simulated judge.{suggestion(model.id, self._world.judges)}")
-        self._judge = SimulatedJudge(model.id, self._world.judges[model.id])
+        self._simulation: Simulation = vault.open(simulation_path(vault), SIMULATION)
+        if model.id not in self._simulation.judges:
+            raise InputError(f"There is no such simulated judge.{suggestion(model.id, self._simulation.judges)}")
+        self._judge = SimulatedJudge(model.id, self._simulation.judges[model.id])
 
     async def ask(self, request: Request) -> Reply:
-        reply = self._judge.reply(request.call, lambda text: self._world.truths.get(key_of(text)))
+        reply = self._judge.reply(request.call, lambda text: self._simulation.truths.get(key_of(text)))
         usage = Usage(input=sum(map(len, request.turns)) // 4, output=len(reply.text) // 4)
         return replace(reply, usage=usage, served_model=self._judge.name)
 
@@ -145,8 +145,9 @@ def _scores(values: Sequence[object]) -> Reply:
 def _ending_on(before: str, chances: Mapping[int, float], after: str, logprobs: bool) -> Reply:
     """A reply with the likeliest digit between `before` and `after`."""
     digit = str(max(chances, key=chances.__getitem__))
-    alternatives = {str(each): log(chance) for each, chance in chances.items() if chance > 0}
-    return Reply(before + digit + after, tail=(Token(before), Token(digit, alternatives), Token(after)) * logprobs)
+    alternatives = {str(option): log(chance) for option, chance in chances.items() if chance > 0}
+    tail = (Token(before), Token(digit, alternatives), Token(after)) if logprobs else ()
+    return Reply(before + digit + after, tail=tail)
 
 
 def _normal(*parts: object) -> float:

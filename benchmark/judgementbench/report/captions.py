@@ -14,7 +14,7 @@ _METRICS = {
     "spearman": "Spearman correlation",
     "kendall": "Kendall's tau-b",
 }
-ABOUT_RANGES = "Ranges in brackets, and bars, are 90% intervals over tasks."
+RANGES_CAPTION = "Ranges in brackets, and bars, are 90% intervals over tasks."
 _CENSORED = "Spearman correlation from rank intervals"
 
 
@@ -46,7 +46,7 @@ def headline(board: Leaderboard) -> str:
     return f"{opening} With {sample_size}, its lead over {close[0].name}{others} is too close to call."
 
 
-def about_dots(board: Leaderboard) -> str:
+def dots_caption(board: Leaderboard) -> str:
     rows = board.shown
     sentences = [
         f"Each dot is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
@@ -63,7 +63,7 @@ def about_dots(board: Leaderboard) -> str:
     return " ".join(sentences)
 
 
-def about_bars(board: Leaderboard) -> str:
+def bars_caption(board: Leaderboard) -> str:
     relative = [row.standing.relative for row in board.rows if not row.entry.is_control]
     if len(board.tasks) == 1:
         return "There are no intervals, as one task cannot show how much a score varies."
@@ -76,7 +76,7 @@ def about_bars(board: Leaderboard) -> str:
     )
 
 
-def about_ceiling(ceiling: Ceiling | None) -> str:
+def ceiling_caption(ceiling: Ceiling | None) -> str:
     if ceiling is None:
         return "There is no noise ceiling, which needs a task with two raters."
     if ceiling.source:
