@@ -34,7 +34,14 @@ def print_estimate(estimate: Estimate) -> None:
     for row in estimate.entries:
         basis = "from earlier replies" if row.measured else "assumed"
         rows.append(
-            [row.entry, row.calls, row.usage.input, row.usage.output, money(row.cost), basis if row.calls else ""]
+            [
+                _name(row.entry),
+                row.calls,
+                row.usage.input,
+                row.usage.output,
+                money(row.cost),
+                basis if row.calls else "",
+            ]
         )
     print_table(["Entry", ">Calls", ">Tokens in", ">Tokens out", ">Cost", "Tokens are"], rows)
     say(
@@ -63,7 +70,14 @@ def print_totals(run: RunResult) -> None:
         print_table(
             ["Model", ">Replies", ">Faults", ">Tokens in", ">Tokens out", ">Cost"],
             (
-                [row.model, row.replies, row.faults, row.charge.usage.input, row.charge.usage.output, _cost(row.charge)]
+                [
+                    with_simulated(row.model, row.is_simulated),
+                    row.replies,
+                    row.faults,
+                    row.charge.usage.input,
+                    row.charge.usage.output,
+                    _cost(row.charge),
+                ]
                 for row in run.models
             ),
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from judgementbench.core.config import Limits
+from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import money
 from judgementbench.core.records import Cause, Fault, Reply, Request, RequestOption, Stop, Usage
 from judgementbench.core.result import JSON_INLINE
@@ -70,6 +71,10 @@ class ModelTotals:
     faults: int = 0
     charge: Charge = field(default_factory=Charge, metadata=JSON_INLINE)
     stopped: str | None = None
+
+    @property
+    def is_simulated(self) -> bool:
+        return ModelKind.of(self.model) is ModelKind.SIMULATED
 
 
 class ModelQueue:
