@@ -96,6 +96,23 @@ def test_moving_a_task_between_splits_seals_all_its_files_again(team, ada):
     assert ada.opens(team) & every("tasks runs gold", "t1 t2 t3") == every("tasks runs gold", "t2 t3")
 
 
+def test_the_cache_of_a_holdout_task_is_closed_to_a_key_without_that_access(team, ada):
+    team.jb("key", "add", "ada", ada.public, "--access", "gold")
+    team.jb("diagnose", "--split", "all")
+    cached = sorted(path.stem for path in (team.root / "runs" / "cache").rglob("*.age"))
+    assert cached == ["t1", "t1", "t2", "t2", "t3", "t3"]
+    assert {name.partition("/")[2] for name in ada.opens(team)} & {"t1", "t2", "t3"} == {"t1", "t2"}
+    team.jb("key", "remove", "ada")
+    assert ada.opens(team) == set()
+
+
+def test_a_check_says_when_it_cannot_search_for_the_holdout(team, ada):
+    team.jb("key", "add", "ada", ada.public)
+    assert "holdout" not in team.jb("check").err
+    with ada.at_the_keyboard():
+        assert "no holdout access" in team.jb("check").err
+
+
 def test_a_removed_key_opens_nothing_and_the_results_are_unchanged(team, ada):
     before = team.json("leaderboard", "--split", "all")
     team.jb("key", "add", "ada", ada.public, "--access", "gold", "--access", "holdout")

@@ -23,6 +23,8 @@ def check(session: Session, /) -> CheckResult:
     Holdout tasks are included: nothing of them is shown, and a leak of one matters most.
     """
     vault = open_vault(session)
+    if vault.user and not vault.has("holdout"):
+        session.hooks.notify("Warning: your key has no holdout access, so a leak of a holdout task would not be found.")
     checked = CheckResult()
     index = task_index(_verify_bundles(vault, checked))
     scan_folder(vault.workspace.root, index, checked)
