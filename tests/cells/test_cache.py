@@ -1,10 +1,15 @@
+import json
 import shutil
+import subprocess
+import sys
 from unittest.mock import patch
 
+import loky
 import pytest
 
+from judgementbench.cells import cache
 from judgementbench.store import journal
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, Space
 
 
 @pytest.fixture
@@ -14,17 +19,86 @@ def cached(space, server):
     return space
 
 
-def pages_opened(space):
+def files_opened(space, *command):
+    """Of the journal."""
     with patch.object(journal, "open_file", wraps=journal.open_file) as opened:
-        space.json("leaderboard")
+        space.json(*command or ["leaderboard"])
     return opened.call_count
 
 
 def test_after_a_new_model_runs_only_its_replies_are_read(cached):
-    assert pages_opened(cached) == 0
-    cached.configure(f'[models."{OTHER}"]\nlabel = "New"')
+    assert files_opened(cached) == 0
+    cached.configure(f'[models."{MODEL}"]\nlabel = "Renamed"')
     cached.run(model=OTHER)
-    assert [pages_opened(cached), pages_opened(cached)] == [3, 0]
+    assert [files_opened(cached), files_opened(cached)] == [3, 0]
+
+
+@pytest.mark.parametrize("command", [["status"], ["run", "--model", MODEL], ["run", "--model", MODEL, "--dry-run"]])
+def test_a_command_with_a_warm_cache_reads_no_reply(cached, command):
+    assert files_opened(cached, *command) == 0
+
+
+@pytest.mark.parametrize("command", ["diagnose", "audit"])
+def test_transcripts_are_read_once_and_only_for_the_model_asked_about(cached, command):
+    cached.run(model=OTHER)
+    cached.json("leaderboard")
+    assert [files_opened(cached, command, MODEL) for _ in range(2)] == [3, 0]
+
+
+def test_a_copy_with_new_modification_times_keeps_its_cache(cached, tmp_path):
+    copy = Space(shutil.copytree(cached.root, tmp_path / "copy", copy_function=shutil.copy))
+    assert files_opened(copy) == 0
+
+
+def test_a_new_version_of_the_reader_reads_everything_again(cached, monkeypatch):
+    monkeypatch.setattr(cache, "READER_VERSION", cache.READER_VERSION + 1)
+    assert files_opened(cached) == 3
+
+
+def test_a_faulty_scaffold_does_not_bar_a_run_of_another(cached):
+    (cached.root / "scaffolds" / "plain.toml").write_text("not TOML")
+    assert cached.run("--scaffold", "engineered")["cells"]["done"] == 3
+
+
+def test_a_run_with_nothing_to_ask_still_records_what_was_asked_for(cached):
+    """A later edit is then blamed on the scaffold, and not on the task that was last run."""
+    cached.jb("task", "edit", "t1", "--corrected-prompt", "Put another way?")
+    assert cached.run()["models"] == []
+    reword_scaffold(cached)
+    assert {cell["cause"] for cell in cached.json("status")["unfinished"]} == {"scaffold edited"}
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    monkeypatch.setattr(cache, "WORTH_WORKERS", 0)
+    monkeypatch.setattr(loky, "cpu_count", lambda: 2)
+
+
+def test_workers_build_the_same_cells_and_the_parent_reads_no_reply(cached, workers):
+    before = cached.json("status")
+    shutil.rmtree(cached.root / "runs" / "cache")
+    assert files_opened(cached) == 0
+    assert cached.json("status") == before
+
+
+def test_a_damaged_file_that_a_worker_meets_is_named(cached, workers):
+    shutil.rmtree(cached.root / "runs" / "cache")
+    (file,) = (cached.root / "runs" / "journal" / "t2").iterdir()
+    file.write_bytes(b"damaged")
+    assert f"{file} is damaged" in cached.jb("leaderboard", status=1).err
+
+
+def test_workers_do_not_run_the_users_script_again(cached, tmp_path):
+    shutil.rmtree(cached.root / "runs" / "cache")
+    (script := tmp_path / "script.py").write_text(
+        "from judgementbench.api import session, status\n"
+        "from judgementbench.cells import cache\n"
+        "cache.WORTH_WORKERS = 0\n"
+        "print('started', flush=True)\n"
+        f"status.status(session.Session({str(cached.root)!r}, session.Hooks()))\n"
+    )
+    ended = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert (ended.stdout, ended.stderr) == ("started\n", "")
 
 
 def reword_scaffold(space):
@@ -46,17 +120,36 @@ def reword_scaffold(space):
     ids=["scaffold", "settings", "prices", "item", "gold", "run", "journal"],
 )
 def test_the_cache_hides_no_change(cached, change):
-    before = cached.json("leaderboard")
+    def results():
+        commands = (["leaderboard"], ["status"], ["diagnose"], ["run", "--model", MODEL, "--dry-run"])
+        return [cached.json(*command) for command in commands]
+
+    before = results()
     change(cached)
-    after = cached.json("leaderboard")
+    after = results()
     shutil.rmtree(cached.root / "runs" / "cache")
-    assert before != after == cached.json("leaderboard")
+    assert before != after == results()
 
 
-def test_a_damaged_cache_is_made_again_and_a_renamed_page_is_not_passed_over(cached):
+def test_a_cache_of_version_1_is_replaced(cached):
+    before, path = cached.json("leaderboard"), cached.root / "runs" / "cache" / "t1.age"
+    envelope = json.loads(cached.vault.decrypt(path))
+    old = envelope | {"version": 1, "content": {prefix: {"sources": "", "cells": []} for prefix in envelope["content"]}}
+    cached.vault.seal({path: json.dumps(old).encode()})
+    assert cached.json("leaderboard") == before
+    assert json.loads(cached.vault.decrypt(path)) == envelope
+
+
+def test_a_journal_file_that_is_cut_short_is_not_hidden(cached):
+    (file,) = (cached.root / "runs" / "journal" / "t1").iterdir()
+    file.write_bytes(file.read_bytes()[:-1])
+    assert "cut short" in cached.jb("status", status=1).err
+
+
+def test_a_damaged_cache_is_made_again_and_a_renamed_file_is_not_passed_over(cached):
     before = cached.json("leaderboard")
     (cached.root / "runs" / "cache" / "t1.age").write_bytes(b"damaged")
     assert cached.json("leaderboard") == before
-    (page,) = (cached.root / "runs" / "journal" / "t1").iterdir()
-    page.rename(page.with_name("[x].age"))
+    (file,) = (cached.root / "runs" / "journal" / "t1").iterdir()
+    file.rename(file.with_name("[x].age"))
     assert "renamed or moved" in cached.jb("leaderboard", status=1).err

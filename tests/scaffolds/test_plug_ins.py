@@ -46,6 +46,15 @@ def test_another_packages_kind_is_run_and_scored_like_our_own(space, server, ins
     assert entry["score"] > 0.7
 
 
+def test_a_change_to_another_packages_kind_is_not_hidden_by_the_cache(space, server, install, monkeypatch):
+    install("thumbs_kind:Thumbs")
+    server.script = lambda seen: Say("aye" if int(seen.turns[0].split()[-2]) > 6 else "nay")
+    space.run("--scaffold", "mine", "--task", "t1")
+    assert space.json("leaderboard")["entries"][0]["score"] > 0.7
+    monkeypatch.setattr("thumbs_kind.Thumbs.score", lambda self, observations: {one.item: 1 for one in observations})
+    assert space.json("leaderboard")["entries"][0]["score"] == 0
+
+
 @pytest.mark.parametrize(
     ("target", "message"), [("thumbs_kind:Gone", "could not be loaded"), ("thumbs_kind:Call", "not a subclass")]
 )
