@@ -1,0 +1,189 @@
+"""Whatever the command line can do, Python can."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+import judgementbench as jb
+from tests.contract import scenario, surface
+from tests.contract.scenario import A, B
+from tests.support.server import fair_scores
+from tests.support.space import MODEL, OTHER
+from tests.support.wire import Say
+
+# In order, each with the call that does the same.
+STEPS = {
+    "import tables": lambda bench: bench.import_("tables"),
+    f"run --model {MODEL} --dry-run": lambda bench: bench.prepare_run(MODEL).estimate(),
+    f"run --model {MODEL} --model {OTHER}": lambda bench: bench.prepare_run([MODEL, OTHER]).run(),
+    "import changes": lambda bench: bench.import_(["changes"]),
+    "status --task t1": lambda bench: bench.status(tasks="t1"),
+    "leaderboard --scaffold plain --metric kendall": lambda bench: bench.leaderboard("plain", metric="kendall"),
+    f"compare {A} {B}": lambda bench: bench.compare(A, B),
+    f"select --model {OTHER}": lambda bench: bench.select(OTHER),
+    "findings": lambda bench: bench.findings(),
+    f"diagnose {A}": lambda bench: bench.diagnose(A),
+    f"audit {A} --probe guess": lambda bench: bench.prepare_audit(A, probes="guess").run(),
+    "rank answers.csv --prompt Why?": lambda bench: bench.prepare_rank("answers.csv", "Why?").run(),
+    "scaffolds": lambda bench: bench.scaffolds(),
+    "study register first.toml": lambda bench: bench.study_register("first.toml"),
+    "study evaluate first": lambda bench: bench.study_evaluate("first"),
+    "study list": lambda bench: bench.study_list(),
+    "study publish first record": lambda bench: bench.study_publish("first", "record"),
+    "gold status": lambda bench: bench.gold_status(),
+    "gold agenda --top 2 --reveal": lambda bench: bench.gold_agenda(top=2, reveal=True),
+    "gold settle t1 i2 --gold 9 --severe": lambda bench: bench.gold_settle("t1", "i2", gold=9, severe=True),
+    "gold withdraw --rater bashir": lambda bench: bench.gold_withdraw("bashir"),
+    "gold history": lambda bench: bench.gold_history(),
+    "gold packet --rater cy --out sent": lambda bench: bench.gold_packet("cy", out="sent"),
+    "export out": lambda bench: bench.export("out"),
+    "task list": lambda bench: bench.task_list(),
+    "task check": lambda bench: bench.task_check(),
+    "task show t1": lambda bench: bench.task_show("t1"),
+    "key list": lambda bench: bench.key_list(),
+    "check": lambda bench: bench.check(),
+    "publish site": lambda bench: bench.publish("site"),
+    "simulate trial --tasks 2 --judge a:noise=2": lambda bench: jb.simulate("trial", tasks=2, judges="a:noise=2"),
+}
+_VARIES = re.compile(r'"(time|first|last|seconds|seal|passphrase|path)": [^,}]*')
+
+
+@pytest.fixture
+def benchmark(space):
+    return jb.Benchmark(space.root)
+
+
+def test_every_command_has_a_method_or_a_function_of_its_name():
+    commands = surface.commands()
+    leaves = [name for name in commands if not any(other.startswith(f"{name} ") for other in commands)]
+    for name in {name.removeprefix("jb ").replace(" ", "_") for name in leaves} - {"completion"}:
+        assert {name, f"{name}_", f"prepare_{name}"} & {*dir(jb.Benchmark), *jb.__all__}, name
+
+
+def test_each_result_holds_what_its_command_prints(tmp_path, server, monkeypatch):
+    (typed := tmp_path / "typed").mkdir()
+    monkeypatch.chdir(typed)
+    scenario.prepare(typed, server)
+    scripted = shutil.copytree(typed, tmp_path / "scripted")
+    for command, call in STEPS.items():
+        os.chdir(typed)
+        printed = json.dumps(json.loads(scenario.run_step(command, "--json").out))
+        os.chdir(scripted)
+        returned = json.dumps(call(jb.Benchmark("workspace")).as_json())
+        assert _VARIES.sub("", returned) == _VARIES.sub("", printed), command
+
+
+def test_a_task_is_made_and_edited(benchmark, server, tmp_path):
+    server.script = lambda seen: Say('{"answers": ["Keep bees.", "Open a market."]}')
+    prepared = benchmark.prepare_task_new("park", "What to do with the park?", generators=MODEL, answers=2)
+    assert (prepared.estimate().calls, len(benchmark.tasks())) == (1, 3)
+    assert prepared.run().edited.items == 2
+    (tmp_path / "more.txt").write_text("Plant an orchard.")
+    assert benchmark.task_add("park", "more.txt", author="Ada").items_added == 1
+    assert benchmark.task_drop("park", benchmark.task_show("park").task.items[0].id).items == 2
+    assert benchmark.task_edit("park", move_to="holdout").split == "holdout"
+
+
+class Refusing(jb.Hooks):
+    def confirm_calls(self, estimate):
+        raise PermissionError(estimate.calls)
+
+    def confirm_stale(self, cells):
+        raise PermissionError(len(cells))
+
+
+def test_hooks_can_refuse_calls_and_edits_before_anything_changes(space, server):
+    space.run("--task", "t1")
+    benchmark, before = jb.Benchmark(space.root, hooks=Refusing()), space.snapshot()
+    with pytest.raises(PermissionError, match="2"):
+        benchmark.run(MODEL)
+    with pytest.raises(PermissionError, match="1"):
+        benchmark.task_drop("t1", "i1")
+    with pytest.raises(PermissionError, match="1"):
+        benchmark.prepare_task_new("park", "Why?", generators=MODEL).run()
+    assert (space.snapshot(), len(server.seen)) == (before, 1)
+
+
+def test_every_key_is_checked_before_the_first_call_of_several_jobs(space, server, tmp_path):
+    space.configure(f'[blends.duo]\nmembers = ["{A}", "openai-api/keyless/judge@plain"]')
+    (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
+    with pytest.raises(jb.InputError, match="keyless"):
+        jb.Benchmark(space.root).prepare_rank("ideas.txt", "Why?", model="blend/duo").run()
+    assert not server.seen
+
+
+def test_revealed_items_set_text_grades_and_replies_beside_the_scores(space, benchmark, server):
+    def script(seen):
+        return Say(f"I saw {json.dumps(list(seen.answers.values()))}\n{json.dumps({'scores': fair_scores(seen)})}")
+
+    server.script = script
+    space.load("said.csv", "task,item,rater,grade,comment", [("t1", "i1", "annika", 7, "Too costly.")])
+    benchmark.run([MODEL, "control/length"], "plain-x2")
+    items = benchmark.reveal_items([MODEL, "control/length"], tasks="t1").set_index(["entry", "item"])
+    row = items.loc[f"{MODEL}@plain-x2", "i1"]
+    assert (len(items), row.text, row.generator) == (12, "Idea number 1 is worth 7 here.", "ghostwriter")
+    assert (row.score, row.gold, row.grades, row.comments) == (
+        7,
+        7,
+        {"annika": 7, "bashir": 7},
+        {"annika": "Too costly."},
+    )
+    assert [reply.pass_ for reply in row.replies] == [1, 2]
+    for reply in row.replies:
+        assert json.loads(reply.text.splitlines()[0].removeprefix("I saw"))[reply.position - 1] == row.text
+    assert items.loc["control/length@plain-x2", "i1"].replies == []
+
+
+def test_revealing_holdout_items_is_a_logged_look(benchmark, server):
+    benchmark.task_edit("t3", move_to="holdout")
+    benchmark.run(MODEL, split="all")
+    assert set(benchmark.reveal_items(MODEL).task) == {"t1", "t2"}
+    assert set(benchmark.reveal_items(MODEL, split="holdout").task) == {"t3"}
+    assert [look.purpose for look in benchmark.status().holdout_looks] == ["reveal_items"]
+
+
+def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_path):
+    benchmark.run(MODEL)
+    (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
+    results = [
+        benchmark.task_show("t1"),
+        benchmark.gold_agenda(reveal=True),
+        benchmark.prepare_rank("ideas.txt", "Why?", model=MODEL, reveal=True).run(),
+        benchmark.leaderboard(),
+        benchmark.status(),
+    ]
+    assert not re.search("worth|go better", repr(results))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda bench: bench.import_("nowhere"),
+        lambda bench: bench.import_([]),
+        lambda bench: bench.import_(3),
+        lambda bench: bench.import_(".", columns=["text"]),
+        lambda bench: bench.import_(".", scale=5),
+        lambda bench: bench.export("out", format="csv"),
+        lambda bench: bench.gold_packet([]),
+        lambda bench: bench.gold_packet("cy", scale=(0, 2.5)),
+        lambda bench: bench.gold_agenda(top=0),
+        lambda bench: bench.gold_settle("t1", "i1", gold=float("nan")),
+        lambda bench: bench.key_add("cy", scenario.PUBLIC_KEY, access="all"),
+        lambda bench: bench.prepare_task_new("new", "Why?", split="all"),
+        lambda bench: bench.prepare_task_new("new", None),
+        lambda bench: bench.prepare_task_add("t1", MODEL, answers=0),
+        lambda bench: bench.task_edit("t1", move_to="test"),
+        lambda bench: bench.prepare_audit(probes="length"),
+        lambda bench: bench.leaderboard(metric="r"),
+        lambda bench: bench.reveal_items([]),
+        lambda bench: jb.simulate("trial", items=2),
+    ],
+)
+def test_a_bad_argument_is_an_input_error_and_changes_nothing(space, benchmark, call):
+    before = space.snapshot()
+    with pytest.raises(jb.InputError):
+        call(benchmark)
+    assert space.snapshot() == before
