@@ -55,9 +55,21 @@ def test_every_command_line_in_the_help_or_the_docs_uses_real_commands_and_optio
         assert {word for word in words if word.startswith("--")} <= known, line
 
 
-def test_the_python_examples_run(demo, tmp_path, capsys):
+def test_the_python_examples_print_what_the_page_shows(demo, tmp_path, capsys):
     shutil.copytree(demo.root, tmp_path / "demo")
-    for example in re.findall(r"```python\n(.*?)```", PAGES[ROOT / "docs" / "python.md"], re.DOTALL):
-        exec(example, {})
-    assert "sim/noisy@batches" in capsys.readouterr().out
+    examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", PAGES[ROOT / "docs" / "python.md"], re.DOTALL)
+    assert len(examples) == 3
+    for code, shown in examples:
+        exec(code, {})
+        assert capsys.readouterr().out.split() == shown.split()
     assert (tmp_path / "leaderboard.html").exists()
+
+
+def test_every_source_file_that_the_docs_name_exists():
+    named = {name for text in PAGES.values() for name in re.findall(r"`([\w/]+/\w+\.py)`", text)}
+    assert len(named) > 10
+    assert [
+        name
+        for name in named
+        if not any((top / name).exists() for top in (ROOT, ROOT / "benchmark" / "judgementbench"))
+    ] == []
