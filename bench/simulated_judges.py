@@ -7,7 +7,7 @@ import numpy as np
 
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.cells.cell import Cell
-from judgementbench.cells.replaying import with_replies
+from judgementbench.cells.from_journal import with_replies
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace

@@ -13,8 +13,8 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from judgementbench import scaffolds
+from judgementbench.cells.from_journal import READER_VERSION
 from judgementbench.cells.reader import CellReader
-from judgementbench.cells.replaying import READER_VERSION
 from judgementbench.core.hashing import digest, uniform
 from judgementbench.core.records import Item, Reply, Task
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
@@ -23,7 +23,7 @@ from tests.support.space import Space
 
 TESTS = Path(__file__).parents[1]
 PATH = Path(__file__).with_name("reader_version.json")
-READING_CODE = ("chances", "corrections", "doubt", "loose_json", "replies", "thinking")
+READING_CODE = ("corrections", "doubt", "logprobs", "loose_json", "replies", "thinking")
 
 
 def stored_workspaces(folder):

@@ -12,7 +12,7 @@ from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
 from judgementbench.audit import diagnostics
-from judgementbench.audit.audit import Auditor
+from judgementbench.audit.auditor import Auditor
 from judgementbench.audit.diagnostics import Diagnosis
 from judgementbench.audit.effects import Effect
 from judgementbench.core.errors import InputError

@@ -7,7 +7,7 @@ from typing import Any
 
 from judgementbench.api.arguments import Names, PathLike, check_count, column_value, expecting, names_in, path_in
 from judgementbench.api.choices import SplitChoice
-from judgementbench.api.moves import MovedScore, ScoreWatch
+from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Task

@@ -9,7 +9,7 @@ from judgementbench import tables
 from judgementbench.api.arguments import Names, PathLike, check_choice, existing_path, expecting, names_in, path_in
 from judgementbench.api.choices import ExportFormat, SplitChoice
 from judgementbench.api.columns import Columns, renamed_columns
-from judgementbench.api.moves import MovedScore, ScoreWatch
+from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, open_vault, selected_tasks
 from judgementbench.core.errors import InputError
 from judgementbench.core.result import JSON_IF_PRESENT, NOT_IN_JSON, Result

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from judgementbench.cells.replaying import READER_VERSION, TaskReplayer
+from judgementbench.cells.from_journal import READER_VERSION, TaskReplayer
 from judgementbench.cells.workers import in_workers
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_files

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from judgementbench.cells.cache import CachedView, JournalCache
 from judgementbench.cells.cell import Cell, State
+from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.cells.imported import with_imported
-from judgementbench.cells.replaying import TaskReplayer
 from judgementbench.cells.summary import JournalSummary, summarise
 from judgementbench.cells.transcripts import Transcript, transcribe
 from judgementbench.core.records import Entry, Model, Reply, Task

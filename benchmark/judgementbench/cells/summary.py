@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, Self
 
 from judgementbench.cells.cell import Cell
-from judgementbench.cells.replaying import TaskReplayer
+from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_INLINE

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from judgementbench.cells.cell import Cell, State
-from judgementbench.cells.replaying import TaskReplayer
+from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.core.records import Draw, Entry, Observation
 from judgementbench.scaffolds import Kind, Outcome, Replay
 from judgementbench.scaffolds.protocol import score_by_pass

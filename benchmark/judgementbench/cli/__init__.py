@@ -15,39 +15,43 @@ import click
 
 from judgementbench import InputError, InputWarning, JudgementBenchError, __version__
 from judgementbench.cli import (
-    audit,
+    auditing,
+    checking,
     completion,
-    diagnose,
+    demo,
     doctor,
     gold,
     keys,
+    leaderboard,
     publishing,
     ranking,
-    results,
+    reporting,
     running,
     scaffolds,
+    simulating,
+    status,
     studies,
     tasks,
     transfer,
     workspaces,
 )
-from judgementbench.cli.garbage import collect_rarely
+from judgementbench.cli.gc_settings import collect_rarely
 from judgementbench.cli.options import Context
 from judgementbench.cli.printing import tell
 
 _SECTIONS = {
-    "Start": (workspaces.demo, workspaces.init, doctor.doctor, completion.completion),
+    "Start": (demo.demo, workspaces.init, doctor.doctor, completion.completion),
     "Build the benchmark": (transfer.import_, tasks.task, gold.gold, keys.key, transfer.export),
-    "Evaluate a model": (running.run, running.status, results.leaderboard, results.compare, results.report),
+    "Evaluate a model": (running.run, status.status, leaderboard.leaderboard, leaderboard.compare, reporting.report),
     "Compare scaffolds": (
         scaffolds.scaffolds,
-        diagnose.diagnose,
-        scaffolds.select,
-        workspaces.simulate,
+        auditing.diagnose,
+        leaderboard.select,
+        simulating.simulate,
         ranking.rank,
     ),
-    "Test claims": (results.findings, audit.audit, studies.study),
-    "Publish": (publishing.check, publishing.publish),
+    "Test claims": (leaderboard.findings, auditing.audit, studies.study),
+    "Publish": (checking.check, publishing.publish),
 }
 
 

@@ -1,8 +1,7 @@
-"""`jb publish` and `jb check`."""
+"""`jb publish`."""
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
 import click
@@ -46,28 +45,3 @@ def publish(
     tell(
         f"Published benchmark version {published.fingerprint}. Look at {folder / 'index.html'}, then share the folder."
     )
-
-
-@click.command(epilog=examples("jb check"))
-@json_option
-@click.pass_obj
-def check(context: Context, as_json: bool) -> None:
-    """Verify every bundle, and look for tasks in plain text.
-
-    It searches the workspace and git's index, and exits with 1 if it finds a problem.
-    """
-    from judgementbench.api.checking import check
-
-    checked = check(context.session())
-    if as_json:
-        print_json(checked)
-    else:
-        for line in (*checked.problems, *(f"{name} is too large or locked to search." for name in checked.not_scanned)):
-            say(line)
-        say(
-            f"Sound bundles: {checked.bundles:,}. Other files searched: {checked.files:,}. "
-            f"Problems: {len(checked.problems):,}."
-        )
-    if checked.problems:
-        sys.exit(1)
-    context.suggest("publish DIR")

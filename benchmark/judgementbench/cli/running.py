@@ -1,4 +1,4 @@
-"""`jb run` and `jb status`."""
+"""`jb run`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from judgementbench.cli.ledger import print_run, print_status
+from judgementbench.cli.ledger import print_run
 from judgementbench.cli.options import (
     CELLS_MISSING,
     Context,
@@ -59,17 +59,3 @@ def run(
     if result.unfinished:
         sys.exit(CELLS_MISSING)
     context.suggest("leaderboard", selection)
-
-
-@click.command(epilog=examples("jb status --split all"))
-@selection_options
-@json_option
-@click.pass_obj
-def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
-    """Show what is done, what it cost, and who has seen the tasks."""
-    from judgementbench.api.status import status
-
-    result = status(context.session(), **selection)
-    show(result, print_status, as_json=as_json)
-    if result.entries and not as_json:
-        context.suggest("leaderboard", selection)

@@ -11,7 +11,7 @@ import click
 
 from judgementbench import WriteError
 from judgementbench.api.hooks import Hooks
-from judgementbench.cli.garbage import collecting_often
+from judgementbench.cli.gc_settings import collecting_often
 from judgementbench.cli.ledger import describe_estimate
 from judgementbench.cli.printing import as_text, console, has_terminal, tell, tell_some
 

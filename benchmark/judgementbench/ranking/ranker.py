@@ -9,7 +9,7 @@ from judgementbench.analysis.blending import standardised_scores, weighted_sum
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.cells.cell import CellCost, State
 from judgementbench.cells.controls import control_scores
-from judgementbench.cells.replaying import cost_of
+from judgementbench.cells.from_journal import cost_of
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose, ranking_id
 from judgementbench.core.records import Entry, Item, Task

@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from judgementbench.cells.cell import Cell, State
-from judgementbench.cells.replaying import with_replies
+from judgementbench.cells.from_journal import with_replies
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.kinds import CONTROLS, ModelKind

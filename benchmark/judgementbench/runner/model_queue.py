@@ -15,9 +15,9 @@ from judgementbench.core.result import JSON_INLINE
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import EntryEstimate
-from judgementbench.runner.extras import OptionFallback
 from judgementbench.runner.job import Judge
 from judgementbench.runner.recording import AttemptRecorder
+from judgementbench.runner.request_options import OptionFallback
 from judgementbench.runner.throttle import Throttle, wait_for
 from judgementbench.store.journal import ModelDetails
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from judgementbench.cells.cell import Cell
-from judgementbench.cells.replaying import with_replies
+from judgementbench.cells.from_journal import with_replies
 from judgementbench.runner.job import Job
 from judgementbench.scaffolds import Replay
 from judgementbench.store import Vault

@@ -5,7 +5,7 @@ from collections import defaultdict
 from concurrent.futures import Executor
 
 from judgementbench.cells.cell import Cell, CellStatus, State
-from judgementbench.cells.replaying import with_replies
+from judgementbench.cells.from_journal import with_replies
 from judgementbench.core.records import Call, Entry, Task
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_queue import ModelQueue

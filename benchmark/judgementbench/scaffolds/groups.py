@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
-from judgementbench.scaffolds.chances import expected_digit
+from judgementbench.scaffolds.logprobs import expected_digit
 from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
 from judgementbench.scaffolds.prompts import check_template, escape, render
 from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item

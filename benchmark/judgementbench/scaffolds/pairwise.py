@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
-from judgementbench.scaffolds.chances import expected_digit
+from judgementbench.scaffolds.logprobs import expected_digit
 from judgementbench.scaffolds.orders import balanced_pairs
 from judgementbench.scaffolds.prompts import check_template, render
 from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, win_chances

@@ -1,0 +1,115 @@
+"""`jb status`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import click
+
+from judgementbench.cli.ledger import describe_cost, entry_name, explain_estimates, print_unfinished
+from judgementbench.cli.options import Context, TaskChoice, examples, json_option, selection_options
+from judgementbench.cli.printing import print_table, say, show, tell
+
+if TYPE_CHECKING:
+    from judgementbench.api.status import WorkspaceStatus
+
+
+@click.command(epilog=examples("jb status --split all"))
+@selection_options
+@json_option
+@click.pass_obj
+def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
+    """Show what is done, what it cost, and who has seen the tasks."""
+    from judgementbench.api.status import status
+
+    result = status(context.session(), **selection)
+    show(result, _print_status, as_json=as_json)
+    if result.entries and not as_json:
+        context.suggest("leaderboard", selection)
+
+
+def _print_status(status: WorkspaceStatus) -> None:
+    if not status.entries:
+        say("Nothing has been run yet. Start with `jb run --model PROVIDER/NAME --dry-run`.")
+        return
+    print_table(
+        ["Entry", *(f">{state.capitalize()}" for state in status.entries[0].cells)],
+        ([entry_name(row.entry), *row.cells.values()] for row in status.entries if any(row.cells.values())),
+    )
+    _print_requests(status)
+    if troubled := [row for row in status.entries if row.faults or row.unusable_replies]:
+        say()
+        print_table(
+            ["Entry", "Requests with no reply", "Unusable replies"],
+            ([entry_name(row.entry), _counts(row.faults), _counts(row.unusable_replies)] for row in troubled),
+        )
+    print_unfinished(status.unfinished)
+    _print_seen(status)
+    if status.holdout_looks:
+        say()
+        looks = (
+            [f"{look.time:%Y-%m-%d %H:%M}", look.by, len(look.tasks), look.purpose] for look in status.holdout_looks
+        )
+        print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
+    for row in status.entries:
+        if len(row.served_models) > 1:
+            tell(
+                f"Warning: {entry_name(row.entry)} was answered by more than one model: {', '.join(row.served_models)}."
+            )
+
+
+def _print_requests(status: WorkspaceStatus) -> None:
+    paid = {entry_name(row.entry): row for row in status.entries if row.requests}
+    if not paid:
+        return
+    say()
+    print_table(
+        ["Entry", ">Requests", ">Re-asks", ">Retries", ">Time"],
+        ([name, row.requests, row.re_asks, row.retries, f"{row.seconds:,.0f} s"] for name, row in paid.items()),
+    )
+    say()
+    print_table(
+        ["Entry", ">Tokens in", ">Out", ">Reasoning", ">Cost"],
+        (
+            [
+                name,
+                row.charge.usage.input,
+                row.charge.usage.output,
+                row.charge.usage.reasoning,
+                describe_cost(row.charge),
+            ]
+            for name, row in paid.items()
+        ),
+    )
+    total, priced = status.charge, status.priced_charge
+    known = f" ({describe_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
+    say(f"\nSpent: {describe_cost(total)}{known}. A call that entries share is charged once.")
+    explain_estimates(total)
+
+
+def _print_seen(status: WorkspaceStatus) -> None:
+    by_provider = defaultdict(list)
+    for record in status.seen:
+        by_provider[f"{record.provider} at {record.host}" if record.host else record.provider].append(record)
+    say()
+    if not by_provider:
+        say("No provider has been sent any of these tasks.")
+        return
+    print_table(
+        ["Provider", "First sent", "Last sent", "Tasks it has seen"],
+        (
+            [
+                provider,
+                min(record.first for record in seen).date(),
+                max(record.last for record in seen).date(),
+                ", ".join(record.task for record in seen),
+            ]
+            for provider, seen in by_provider.items()
+        ),
+    )
+
+
+def _counts(causes: Mapping[str, int]) -> str:
+    return ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))
