@@ -10,7 +10,7 @@ import pytest
 import judgementbench as jb
 from tests.contract import scenario, surface
 from tests.contract.scenario import A, B
-from tests.support.server import fair_scores
+from tests.support.server import fair, fair_scores
 from tests.support.space import MODEL, OTHER
 from tests.support.wire import Say
 
@@ -187,3 +187,12 @@ def test_a_bad_argument_is_an_input_error_and_changes_nothing(space, benchmark, 
     with pytest.raises(jb.InputError):
         call(benchmark)
     assert space.snapshot() == before
+
+
+def test_a_cap_holds_when_a_later_job_costs_far_more_than_an_earlier(space, server, tmp_path):
+    prices = f'[models."{MODEL}"]\nprices = {{ input = 0, output = 1 }}'
+    space.configure(f'{prices}\n[blends.duo]\nmembers = ["{MODEL}@pointwise", "{MODEL}@plain-x8"]')
+    server.script = lambda seen: fair(seen, tokens_out=1_000_000 if len(seen.answers) > 1 else 100)
+    (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
+    ranking = jb.Benchmark(space.root).prepare_rank("ideas.txt", "Why?", model="blend/duo").run(max_cost=1.5)
+    assert ranking.run.cost == pytest.approx(1.0002)

@@ -10,8 +10,8 @@ from judgementbench.providers.charges import Charge
 class Budget:
     """Requests in flight hold their expected cost, so that many at once cannot overrun the cap.
 
-    A request is expected to cost its estimate or as much as its model's costliest reply so far,
-    whichever is more. Until a model has replied once, it may have only one request in flight.
+    A request is expected to cost its estimate or as much as its model's costliest reply in the job,
+    whichever is more. Until a model has replied once in a job, it may have only one request in flight.
     """
 
     def __init__(self, cap: float) -> None:
@@ -24,6 +24,10 @@ class Budget:
     @property
     def is_capped(self) -> bool:
         return self._cap < math.inf
+
+    def start_job(self) -> None:
+        """A reply in one job says nothing of what the next job's replies cost."""
+        self._costliest.clear()
 
     async def hold(self, model: str, estimate: float) -> bool:
         """Set money aside for a request, waiting while others are in the way. False if it can never fit."""

@@ -171,6 +171,7 @@ class Run:
     async def _run_jobs(self) -> None:
         try:
             for backlog, cells in zip(self._backlogs, self._cells, strict=True):
+                self._budget.start_job()
                 async with asyncio.TaskGroup() as judges:
                     for judge in backlog.job.judges:
                         if backlog.open_tasks[judge.name] and judge.name not in self._unreachable:
