@@ -88,9 +88,11 @@ def test_a_damaged_file_that_a_worker_meets_is_named(cached, workers):
     assert f"{file} is damaged" in cached.jb("leaderboard", status=1).err
 
 
-def test_workers_do_not_run_the_users_script_again(cached, tmp_path):
+def test_workers_run_neither_the_users_script_nor_files_in_the_current_folder(cached, tmp_path):
     shutil.rmtree(cached.root / "runs" / "cache")
-    (script := tmp_path / "script.py").write_text(
+    (tmp_path / "select.py").write_text("print('imported by mistake')")
+    (tmp_path / "elsewhere").mkdir()
+    (script := tmp_path / "elsewhere" / "script.py").write_text(
         "from judgementbench.api import session, status\n"
         "from judgementbench.cells import cache\n"
         "cache.WORTH_WORKERS = 0\n"
