@@ -155,3 +155,19 @@ def test_a_damaged_cache_is_made_again_and_a_renamed_file_is_not_passed_over(cac
     (file,) = (cached.root / "runs" / "journal" / "t1").iterdir()
     file.rename(file.with_name("[x].age"))
     assert "renamed or moved" in cached.jb("leaderboard", status=1).err
+
+
+def test_files_that_are_away_while_they_are_read_are_read_once_they_are_back(cached, tmp_path, monkeypatch):
+    """As when git stashes them during a long command."""
+    before, folder, open_journals = cached.json("status"), cached.root / "runs" / "journal" / "t2", cache.open_journals
+    shutil.rmtree(cached.root / "runs" / "cache")
+
+    def while_stashed(*arguments):
+        stashed = folder.rename(tmp_path / "stash")
+        journals = list(open_journals(*arguments))
+        stashed.rename(folder)
+        return journals
+
+    with patch.object(cache, "open_journals", while_stashed):
+        assert cached.json("status") != before
+    assert cached.json("status") == before

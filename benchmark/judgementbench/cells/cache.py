@@ -115,7 +115,9 @@ class JournalCache(Generic[T]):
         if not any(map(self._library.is_plug_in, scaffolds)):
             records = [self._view.build(replayer, journal) for journal in journals]
             content = self._adapter.dump_json(records).decode()
-        return _Part(self._key(task, sizes, models, scaffolds), models, scaffolds, content)
+        # The files may have changed since they were listed, and the key must be of those that were read.
+        read = {name: sizes.get(name, 0) for journal in journals for name in journal.file_names}
+        return _Part(self._key(task, read, models, scaffolds), models, scaffolds, content)
 
     def _key(self, task: Task, sizes: FileSizes, models: Sequence[str], scaffolds: Sequence[str]) -> str:
         """All that a part is worked out from. A journal file never changes; its size shows a partial copy."""

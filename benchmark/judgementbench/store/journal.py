@@ -135,6 +135,10 @@ class Journal:
         return [request for disclosure in self.disclosures for request in disclosure.enrolments]
 
     @property
+    def file_names(self) -> list[str]:
+        return [path.name for path in self._paths]
+
+    @property
     def is_compact(self) -> bool:
         return len(self._paths) <= 1 and not self.unsealed
 
