@@ -1,7 +1,7 @@
 """Caches are keyed on READER_VERSION, so it must be raised whenever a journal would be read differently.
 
 reader_version.json holds, for that version, a digest of the reader's output on each input below. No set of inputs
-covers every reply, so it also holds a digest of the code that reads replies. To update it, run this file with JB_PIN=1.
+covers every reply, so it also holds a digest of the reader's code. To update it, run this file with JB_PIN=1.
 That takes new inputs and edited code at the same version, but changed output only at a new one.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from judgementbench import scaffolds
+import judgementbench
 from judgementbench.cells.from_journal import READER_VERSION
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.hashing import digest, uniform
@@ -23,7 +23,14 @@ from tests.support.space import Space
 
 TESTS = Path(__file__).parents[1]
 PATH = Path(__file__).with_name("reader_version.json")
-READING_CODE = ("corrections", "doubt", "logprobs", "loose_json", "replies", "thinking")
+PACKAGE = Path(judgementbench.__file__).parent
+READING_CODE = [
+    *sorted(PACKAGE.glob("scaffolds/[a-z]*.py")),
+    *(PACKAGE / "cells" / f"{name}.py" for name in ("cell", "controls", "from_journal", "summary", "transcripts")),
+    *(PACKAGE / "providers" / f"{name}.py" for name in ("charges", "prices")),
+    *(PACKAGE / "stats" / f"{name}.py" for name in ("coupling", "pair_choice")),
+    PACKAGE / "store" / "journal.py",
+]
 
 
 def stored_workspaces(folder):
@@ -69,8 +76,9 @@ def fingerprint(output):
 def test_the_version_is_raised_whenever_the_readers_output_changes(tmp_path):
     inputs = [*stored_workspaces(tmp_path), *awkward_replies(), *every_scaffold()]
     outputs = {name: fingerprint(output) for name, output in inputs}
-    folder = Path(scaffolds.__file__).parent
-    code = {name: fingerprint((folder / f"{name}.py").read_text(encoding="utf-8")) for name in READING_CODE}
+    code = {
+        path.relative_to(PACKAGE).as_posix(): fingerprint(path.read_text(encoding="utf-8")) for path in READING_CODE
+    }
     present, pinned = {"version": READER_VERSION, "code": code, "outputs": outputs}, json.loads(PATH.read_text())
 
     if pinned["version"] == READER_VERSION:
@@ -79,4 +87,6 @@ def test_the_version_is_raised_whenever_the_readers_output_changes(tmp_path):
     if os.environ.get("JB_PIN"):
         PATH.write_text(json.dumps(present, indent=1) + "\n")
     else:
-        assert present == pinned, "If any reply could now be read differently, raise READER_VERSION. Run with JB_PIN=1."
+        assert present == pinned, (
+            "If any journal could now be read differently, raise READER_VERSION. Run with JB_PIN=1."
+        )
