@@ -196,3 +196,37 @@ def test_a_cap_holds_when_a_later_job_costs_far_more_than_an_earlier(space, serv
     (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
     ranking = jb.Benchmark(space.root).prepare_rank("ideas.txt", "Why?", model="blend/duo").run(max_cost=1.5)
     assert ranking.run.cost == pytest.approx(1.0002)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda space: space.configure('allowed_providers = ["ollama"]'),
+        lambda space: space.jb("task", "edit", "t1", "--move-to", "holdout"),
+        lambda space: (space.root / "scaffolds" / "plain.toml").write_text(""),
+    ],
+    ids=["setting", "task", "scaffold"],
+)
+def test_a_prepared_run_is_refused_once_what_it_was_made_from_changes(space, benchmark, server, change):
+    prepared = benchmark.prepare_run(MODEL)
+    change(space)
+    with pytest.raises(jb.InputError, match="Prepare it again"):
+        prepared.run()
+    assert not server.seen
+
+
+def test_a_run_can_be_made_while_another_waits_for_consent(space, benchmark, server):
+    class RunningMeanwhile(jb.Hooks):
+        def confirm_calls(self, estimate):
+            benchmark.run(MODEL, tasks="t1")
+
+    assert set(jb.Benchmark(space.root, hooks=RunningMeanwhile()).run(MODEL).state) == {"done"}
+    assert len(server.seen) == 3
+
+
+def test_an_audit_that_needs_no_call_writes_nothing(space, benchmark, server):
+    benchmark.run(MODEL)
+    (space.root / "scaffolds" / "critique.toml").unlink()
+    before = space.snapshot()
+    assert benchmark.prepare_audit().run().effects
+    assert space.snapshot() == before

@@ -137,7 +137,8 @@ class Benchmark(Session):
         for model in result.models:
             if model.stopped:
                 self.hooks.notify(f"{model.model} was stopped: {model.stopped}")
-        return pd.DataFrame(map(json_fields, result.all_cells)).astype({"state": str})
+        rows = [json_fields(cell) | {"state": cell.state} for cell in result.all_cells]
+        return pd.DataFrame(rows).astype({"state": str})
 
     def analyse(
         self, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from judgementbench.api.arguments import (
     Names,
@@ -75,7 +76,7 @@ def prepare_task_add(
     vault = open_vault(session)
     old = one_task(vault, task, split)
     generation = _generation(vault, old, generators, answers, fresh=True)
-    stale = made_stale(vault, [(old, with_answers(old, ["Any new answer."], None))])
+    stale = partial(made_stale, vault, [(old, with_answers(old, ["Any new answer."], None))])
     return PreparedRun(session, vault, [generation.job], lambda run: _generated(old, generation, run), stale=stale)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Hooks:
     """These defaults suit a script: they print notices to standard error, and ask nothing.
 
-    To refuse a step, override its method and raise. Nothing has been sent or changed by then.
+    To refuse a step, raise in `confirm_calls` or `confirm_stale`. Nothing has been sent or changed by then.
     """
 
     def notify(self, message: str) -> None:

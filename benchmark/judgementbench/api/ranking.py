@@ -54,8 +54,7 @@ def prepare_rank(
     path, options = existing_path("file", file), ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
     csv_path = None if out is None else path_in("out", out)
-    if csv_path and csv_path.exists():
-        raise InputError(f"{csv_path} exists. Name a new file.")
+    _refuse_to_replace(csv_path)
     vault = open_vault(session)
     entry = _entry(vault.workspace, model, scaffold)
     items = read_answers(path, options)
@@ -81,7 +80,12 @@ def prepare_rank(
             run=run,
         )
 
-    return PreparedRun(session, vault, ranker.jobs, ranking)
+    return PreparedRun(session, vault, ranker.jobs, ranking, before_calls=lambda: _refuse_to_replace(csv_path))
+
+
+def _refuse_to_replace(path: Path | None) -> None:
+    if path and path.exists():
+        raise InputError(f"{path} exists. Name a new file.")
 
 
 def _write_csv(path: Path, ranked: Sequence[RankedItem]) -> None:

@@ -18,10 +18,13 @@ from judgementbench.cells.cell import CellStatus, State
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.records import Usage
 from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
+from judgementbench.core.workspace import Workspace
 from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.tasks import TASKS
 
 T = TypeVar("T")
 
@@ -43,16 +46,6 @@ class Estimate(Result):
     assumed_output_per_item: int = field(default=ASSUMED_OUTPUT_PER_ITEM, metadata=NOT_IN_JSON)
     """In tokens, for the entries whose estimate is not measured."""
 
-    @classmethod
-    def of(cls, backlogs: Sequence[Backlog]) -> Estimate:
-        entries = [entry for backlog in backlogs for entry in backlog.estimates]
-        return cls(
-            calls=sum(entry.calls for entry in entries),
-            usage=sum((entry.usage for entry in entries), Usage()),
-            cost=total_cost(entry.cost for entry in entries),
-            entries=entries,
-        )
-
 
 @dataclass(frozen=True)
 class RunResult(Result):
@@ -65,23 +58,9 @@ class RunResult(Result):
     all_cells: Sequence[CellStatus] = field(repr=False, metadata=NOT_IN_JSON)
     charge: Charge = field(repr=False, metadata=NOT_IN_JSON)
 
-    @classmethod
-    def of(cls, run: Run) -> RunResult:
-        cells, charge = run.cells, sum((model.charge for model in run.totals), Charge())
-        states = Counter(cell.state for cell in cells)
-        return cls(
-            cells={state: states[state] for state in State},
-            cost=charge.cost,
-            estimated_cost=charge.estimated_cost,
-            models=run.totals,
-            unfinished=[cell for cell in cells if cell.state != State.DONE],
-            all_cells=cells,
-            charge=charge,
-        )
-
 
 class PreparedRun(Generic[T]):
-    """Work that needs calls, checked but not begun. It keeps the tasks and settings as they were when it was made."""
+    """Work that needs calls, checked but not begun. It is refused if its tasks, a scaffold or a setting changes."""
 
     def __init__(
         self,
@@ -90,23 +69,24 @@ class PreparedRun(Generic[T]):
         jobs: Sequence[Job],
         result: Callable[[RunResult], T],
         *,
-        stale: Sequence[CellStatus] = (),
+        stale: Callable[[], Sequence[CellStatus]] = tuple,
         before_calls: Callable[[], object] = lambda: None,
     ) -> None:
-        """`stale` are the cells that `result` will make stale. `before_calls` runs once the user has agreed."""
+        """`stale` gives the cells that `result` will make stale. `before_calls` runs once the user has agreed."""
         self._hooks = session.hooks
         self._vault = vault
         self._jobs = jobs
         self._result = result
         self._stale = stale
         self._before_calls = before_calls
+        self._prepared_from = self._sources(vault.workspace)
 
     def __repr__(self) -> str:
-        return "<PreparedRun: nothing has been sent. Call .estimate() or .run()>"
+        return "<PreparedRun: call .estimate() or .run()>"
 
     def estimate(self, *, max_cost: float | None = None, retry_failed: bool = False) -> Estimate:
         """What `run` would take, worked out with no key and no network. `max_cost` only checks for prices."""
-        return Estimate.of(self._backlogs(max_cost, retry_failed))
+        return _estimate(self._backlogs(max_cost, retry_failed))
 
     def run(self, *, max_cost: float | None = None, concurrency: int | None = None, retry_failed: bool = False) -> T:
         """Make the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
@@ -116,32 +96,34 @@ class PreparedRun(Generic[T]):
             _seal_the_rest(root, hooks)
             backlogs = self._backlogs(max_cost, retry_failed)
             run = Run(self._vault, backlogs, hooks, max_cost=max_cost, concurrency=concurrency)
-            estimate = Estimate.of(backlogs)
-            if self._stale:
-                hooks.confirm_stale(self._stale)
-            if estimate.calls:
-                hooks.confirm_calls(estimate)
-            self._before_calls()
-            _unsealed_runs[root] = run
-            try:
-                with hooks.running(estimate):
-                    run.finish()
-            finally:
-                _seal_the_rest(root, hooks)
-        if run.error:
-            raise run.error
-        if run.is_interrupted:
-            hooks.interrupted()
-        return self._result(RunResult.of(run))
+        estimate = _estimate(backlogs)
+        if stale := self._stale():
+            hooks.confirm_stale(stale)
+        if estimate.calls:
+            hooks.confirm_calls(estimate)
+        self._before_calls()
+        if self._jobs:
+            _finish(run, estimate, root, hooks)
+        return self._result(_run_result(run))
 
     def _backlogs(self, max_cost: float | None, retry_failed: bool) -> list[Backlog]:
         check_range("max_cost", max_cost, 0, math.inf)
+        if self._sources(Workspace.at(self._vault.workspace.root)) != self._prepared_from:
+            raise InputError(
+                "A task, a scaffold or a setting has changed since this run was prepared. Prepare it again."
+            )
         if max_cost is not None:
             for job in self._jobs:
                 job.require_prices()
         return [
             find_backlog(self._vault, replace(job, retry_failed=retry_failed or job.retry_failed)) for job in self._jobs
         ]
+
+    def _sources(self, workspace: Workspace) -> object:
+        """What decides which calls are made, and who may be sent them."""
+        task_files = {TASKS.path(self._vault, task.id) for job in self._jobs for task in job.tasks}
+        sealed_tasks = {path: path.read_bytes() for path in task_files if path.exists()}
+        return workspace.config, ScaffoldLibrary(workspace).file_contents(), sealed_tasks
 
 
 def prepare_run(
@@ -162,6 +144,46 @@ def prepare_run(
     vault = open_vault(session)
     job = Job.for_judging(vault, models, scaffolds, selection_of(tasks, split), repeats)
     return PreparedRun(session, vault, [job], lambda result: result)
+
+
+def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:
+    with _ONE_RUN:
+        # Another thread may have run while the user was being asked.
+        _seal_the_rest(root, hooks)
+        _unsealed_runs[root] = run
+        try:
+            with hooks.running(estimate):
+                run.finish()
+        finally:
+            _seal_the_rest(root, hooks)
+    if run.error:
+        raise run.error
+    if run.is_interrupted:
+        hooks.interrupted()
+
+
+def _estimate(backlogs: Sequence[Backlog]) -> Estimate:
+    entries = [entry for backlog in backlogs for entry in backlog.estimates]
+    return Estimate(
+        calls=sum(entry.calls for entry in entries),
+        usage=sum((entry.usage for entry in entries), Usage()),
+        cost=total_cost(entry.cost for entry in entries),
+        entries=entries,
+    )
+
+
+def _run_result(run: Run) -> RunResult:
+    cells, charge = run.cells, sum((model.charge for model in run.totals), Charge())
+    states = Counter(cell.state for cell in cells)
+    return RunResult(
+        cells={state: states[state] for state in State},
+        cost=charge.cost,
+        estimated_cost=charge.estimated_cost,
+        models=run.totals,
+        unfinished=[cell for cell in cells if cell.state != State.DONE],
+        all_cells=cells,
+        charge=charge,
+    )
 
 
 def _seal_the_rest(root: Path, hooks: Hooks) -> None:

@@ -46,6 +46,7 @@ class Run:
         """What stopped the run early. The caller raises it, once the replies are safe."""
         self.is_interrupted = False
         self._is_stopped = False
+        self._has_remote_judge = False
         self._vault = vault
         self._backlogs = backlogs
         self._listener = listener
@@ -82,6 +83,9 @@ class Run:
         The event loop has a thread of its own, as the caller's thread may already run one.
         """
         ScaffoldLibrary(self._vault.workspace).pin()
+        if self._has_remote_judge:
+            # Another workspace's may have been loaded since this run connected.
+            load_provider_keys(self._vault.workspace.root)
         runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         loop = runner.get_loop()
         work = loop.create_task(self._run_jobs())
@@ -161,6 +165,7 @@ class Run:
             return SimulatedClient(self._vault, judge.model)
         from judgementbench.providers.client import ProviderClient
 
+        self._has_remote_judge = True
         workspace = self._vault.workspace
         load_provider_keys(workspace.root)
         client = ProviderClient(judge.model, judge.about, timeout=workspace.config.run.timeout)

@@ -1,5 +1,6 @@
 """Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder."""
 
+import os
 import re
 from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
@@ -66,6 +67,11 @@ class ScaffoldLibrary:
     @property
     def names(self) -> list[str]:
         return sorted(self._paths)
+
+    def file_contents(self) -> dict[str, bytes]:
+        return {
+            name: path.read_bytes() for name, path in self._paths.items() if os.access(path, os.R_OK) and path.is_file()
+        }
 
     def is_plug_in(self, name: str) -> bool:
         """Whether its kind comes from another package. False for a name that cannot be loaded."""
