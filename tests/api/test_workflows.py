@@ -156,6 +156,8 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         benchmark.status(),
     ]
     assert not re.search("worth|go better", repr(results))
+    packets = benchmark.gold_packet("cy")
+    assert packets.packets[0].passphrase not in repr(packets)
 
 
 @pytest.mark.parametrize(
@@ -179,6 +181,10 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         lambda bench: bench.prepare_audit(probes="length"),
         lambda bench: bench.leaderboard(metric="r"),
         lambda bench: bench.reveal_items([]),
+        lambda bench: bench.gold_agenda(reveal="no"),
+        lambda bench: bench.gold_settle("t1", ["i1"], gold=3),
+        lambda bench: bench.key_remove(None),
+        lambda bench: bench.report(reveal=True, entry=["a"]),
         lambda bench: jb.simulate("trial", items=2),
     ],
 )

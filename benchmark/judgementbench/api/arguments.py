@@ -77,6 +77,18 @@ def column_value(column: str, text: str) -> Any:
         raise InputError(f"The {column} {str(error).partition('. Correct')[0]}.") from None
 
 
+def check_flag(argument: str, value: bool) -> None:
+    """A string such as "no" would otherwise count as true."""
+    with expecting(argument, "True or False"):
+        if value not in (True, False):
+            raise ValueError
+
+
+def check_name(argument: str, value: str | None, *, optional: bool = False) -> None:
+    if not isinstance(value, str) and not (optional and value is None):
+        raise ArgumentError(f"{argument} must be one name.")
+
+
 def check_choice(argument: str, value: str, choices: object) -> None:
     if not isinstance(value, str) or value not in get_args(choices):
         raise ArgumentError(f"{argument} must be one of: {', '.join(get_args(choices))}.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from judgementbench.analysis.comparison import compare, find_entry
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.api.arguments import Names, PathLike, check_choice, existing_path, names_in
+from judgementbench.api.arguments import Names, PathLike, check_choice, check_name, existing_path, names_in
 from judgementbench.api.choices import ProbeName, SplitChoice
 from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.scoring import scored
@@ -61,6 +61,7 @@ def prepare_audit(
 ) -> PreparedRun[Audit]:
     """What one entry, or each of two, rewards that people do not. Only `rate` and `probes` make calls."""
     names, qualities, probes = names_in("entries", entries), names_in("rate", rate), names_in("probes", probes)
+    check_name("rated_by", rated_by, optional=True)
     for probe in probes:
         check_choice("probes", probe, ProbeName)
     if len(names) > 2:

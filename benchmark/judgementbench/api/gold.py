@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgementbench.api.arguments import Names, PathLike, check_count, column_value, expecting, names_in, path_in
+from judgementbench.api.arguments import (
+    Names,
+    PathLike,
+    check_count,
+    check_flag,
+    check_name,
+    column_value,
+    expecting,
+    names_in,
+    path_in,
+)
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
@@ -95,6 +105,7 @@ def gold_packet(
     split: SplitChoice = "dev",
 ) -> Packets:
     """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now."""
+    check_flag("spreadsheet", spreadsheet)
     with expecting("scale", "two whole numbers"):
         low, high = map(operator.index, scale)
     vault = open_vault(session)
@@ -125,6 +136,7 @@ def gold_agenda(
 ) -> Agenda:
     """The items most worth discussing. `reveal` adds their text and the raters' comments."""
     check_count("top", top)
+    check_flag("reveal", reveal)
     vault = open_vault(session)
     graded = _with_gold(session, vault, tasks, split)
     by_id = {task.id: (task, gold) for task, gold in graded}
@@ -147,6 +159,7 @@ def gold_settle(
     split: SplitChoice = "dev",
 ) -> Settled:
     """Record what discussion agreed. A `gold` of "" goes back to the mean of the grades, which are always kept."""
+    check_name("item", item)
     agreed: dict[str, Any] = {}
     if gold is not None:
         agreed["gold"] = None if gold == "" else column_value("gold", str(gold))

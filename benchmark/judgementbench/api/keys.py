@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from judgementbench.api.arguments import Names, check_choice, names_in
+from judgementbench.api.arguments import Names, check_choice, check_name, names_in
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.result import Result
@@ -60,6 +60,7 @@ def key_add(session: Session, /, name: str, public_key: str, *, access: Names = 
 
 def key_remove(session: Session, /, name: str) -> Resealed:
     """Remove a person, and seal everything again. Copies that they already have stay readable to them."""
+    check_name("name", name)
     return Resealed(remove_key(open_vault(session), name))
 
 

@@ -11,7 +11,7 @@ from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.leaderboard import leaderboard as view_of
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.selecting import SelectedEntry
-from judgementbench.api.arguments import ArgumentError, Names, names_in
+from judgementbench.api.arguments import Names, check_flag, check_name, names_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
@@ -129,6 +129,7 @@ def select(
     session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
 ) -> SelectionResult:
     """The best entry on the dev tasks, with its score out of sample. `also_holdout` counts as a look."""
+    check_flag("also_holdout", also_holdout)
     names, vault = names_in("models", models), open_vault(session)
     dev = scored(session, vault, None, "dev", metric, purpose="select")
     holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
@@ -148,8 +149,7 @@ def findings(
 
 
 def checked_view(results: Results, scaffold: str | None) -> Leaderboard:
-    if not isinstance(scaffold, str | None):
-        raise ArgumentError("scaffold must be one name.")
+    check_name("scaffold", scaffold, optional=True)
     return view_of(results, scaffold)
 
 

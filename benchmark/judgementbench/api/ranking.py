@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgementbench.api.arguments import PathLike, column_value, existing_path, path_in
+from judgementbench.api.arguments import PathLike, check_flag, check_name, column_value, existing_path, path_in
 from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.session import Session, open_vault
@@ -51,6 +51,9 @@ def prepare_rank(
     encoding: str | None = None,
 ) -> PreparedRun[Ranking]:
     """Rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
+    check_flag("reveal", reveal)
+    for argument, name in (("model", model), ("scaffold", scaffold), ("encoding", encoding)):
+        check_name(argument, name, optional=True)
     path, options = existing_path("file", file), ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
     csv_path = None if out is None else path_in("out", out)

@@ -1,10 +1,10 @@
-"""Writing the private report, and the public site."""
+"""Writing the private report."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from judgementbench.analysis.comparison import find_entry
-from judgementbench.api.arguments import Names
+from judgementbench.api.arguments import Names, check_flag, check_name
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
@@ -31,6 +31,8 @@ def report(
     metric: MetricName = "compressed",
 ) -> Report:
     """Write reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
+    check_flag("reveal", reveal)
+    check_name("entry", entry, optional=True)
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
     vault = open_vault(session)

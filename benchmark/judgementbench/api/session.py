@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from judgementbench.api.arguments import Names, selection_of
+from judgementbench.api.arguments import Names, check_name, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks
 from judgementbench.core.records import Task
@@ -39,4 +39,5 @@ def selected_tasks(session: Session, vault: Vault, tasks: Names | None, split: S
 
 
 def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:
+    check_name("task", task)
     return load_tasks(vault, selection_of([task], split))[0]

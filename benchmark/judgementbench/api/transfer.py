@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judgementbench import tables
-from judgementbench.api.arguments import Names, PathLike, check_choice, existing_path, expecting, names_in, path_in
+from judgementbench.api.arguments import (
+    Names,
+    PathLike,
+    check_choice,
+    check_flag,
+    check_name,
+    existing_path,
+    expecting,
+    names_in,
+    path_in,
+)
 from judgementbench.api.choices import ExportFormat, SplitChoice
 from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
@@ -66,6 +76,7 @@ def import_(
     files = [existing_path("paths", path) for path in given]
     if not files:
         raise InputError("Name at least one file or folder to import.")
+    check_name("encoding", encoding, optional=True)
     if scale is not None:
         with expecting("scale", "two numbers"):
             low, high = map(float, scale)
@@ -106,6 +117,7 @@ def export(
     split: SplitChoice = "dev",
 ) -> Exported:
     """Write the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text."""
+    check_flag("overwrite", overwrite)
     check_choice("format", format, ExportFormat)
     path, vault = path_in("folder", folder), open_vault(session)
     selected = selected_tasks(session, vault, tasks, split)

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -30,7 +30,7 @@ class PacketFile:
     rater: str
     path: Path
     items: int
-    passphrase: str | None
+    passphrase: str | None = field(repr=False)
     """None for a spreadsheet, which is plain text."""
 
 
