@@ -170,7 +170,7 @@ class Request:
     omitted: frozenset[RequestOption] = frozenset()
     """What to leave out, because the provider has refused it."""
 
-    def extras(self, added_by_client: frozenset[RequestOption]) -> frozenset[RequestOption]:
+    def options(self, added_by_client: frozenset[RequestOption]) -> frozenset[RequestOption]:
         """Those that it is sent with."""
         wanted = {RequestOption.LOGPROBS: self.logprobs, RequestOption.SCHEMA: self.enforce_schema and self.call.schema}
         return added_by_client.union(filter(wanted.get, wanted)) - self.omitted

@@ -61,16 +61,16 @@ class ProviderClient:
             raise InputError(" ".join(Text.from_markup(str(error)).plain.split())) from None
         info = get_model_info(connected)
 
-        extras = []
+        options = []
         if model.provider == "openai" and internals.has_paid_cache_writes(model.id.partition("/")[2]):
-            extras.append(RequestOption.NO_CACHE_WRITES)
+            options.append(RequestOption.NO_CACHE_WRITES)
             # `ask` sends this one itself.
             dropped = [name for name in dropped if name != "extra_body.prompt_cache_options"]
         has_low_default = model.provider in _LOW_DEFAULT_PROVIDERS and self._config.max_tokens == _LOW_MAX_TOKENS
         if has_low_default and about.max_tokens is None:
             self._config.max_tokens = _ample_max_tokens(info)
-            extras.append(RequestOption.LONG_REPLIES)
-        self.extras = frozenset(extras)
+            options.append(RequestOption.LONG_REPLIES)
+        self.options = frozenset(options)
         self.dropped_settings = dropped
         self._cache_options = (self._config.extra_body or {}).get("prompt_cache_options", {"mode": "explicit"})
 
@@ -86,7 +86,7 @@ class ProviderClient:
         """Send one request, once."""
         result = await self._send(request)
         is_too_long = isinstance(result, Reply) and result.stop == Stop.OVERFLOW and not result.text
-        if is_too_long and RequestOption.LONG_REPLIES in request.extras(self.extras):
+        if is_too_long and RequestOption.LONG_REPLIES in request.options(self.options):
             # The room that we asked for may be what does not fit.
             return Fault(Cause.REJECTED, 400, setting="max_tokens")
         return result
@@ -99,7 +99,7 @@ class ProviderClient:
             ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
             for index, turn in enumerate(request.turns)
         ]
-        avoids_cache_writes = RequestOption.NO_CACHE_WRITES in request.extras(self.extras)
+        avoids_cache_writes = RequestOption.NO_CACHE_WRITES in request.options(self.options)
         internals.added_to_body.set({"prompt_cache_options": self._cache_options} if avoids_cache_writes else {})
         try:
             async with asyncio.timeout(self._time_limit):
@@ -112,11 +112,11 @@ class ProviderClient:
         return result_of(output, wire, request)
 
     def _config_for(self, request: Request) -> GenerateConfig:
-        extras = request.extras(self.extras)
+        options = request.options(self.options)
         changes: dict[str, Any] = {}
-        if RequestOption.LOGPROBS in extras:
+        if RequestOption.LOGPROBS in options:
             changes |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
-        if RequestOption.SCHEMA in extras and request.call.schema:
+        if RequestOption.SCHEMA in options and request.call.schema:
             changes["response_schema"] = response_schema(self._api, request.call.schema)
         if RequestOption.LONG_REPLIES in request.omitted:
             changes["max_tokens"] = _LOW_MAX_TOKENS

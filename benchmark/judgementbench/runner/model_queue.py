@@ -44,7 +44,7 @@ _DATA_POLICY_REMEDY = (
 
 class Client(Protocol):
     details: ModelDetails
-    extras: frozenset[RequestOption]
+    options: frozenset[RequestOption]
     """Those that it adds to every request."""
 
     async def ask(self, request: Request) -> Reply | Fault: ...
@@ -101,7 +101,7 @@ class ModelQueue:
         self._served = {estimate.served_before for estimate in estimates if estimate.served_before}
         self._throttle = Throttle(concurrency)
         self._stopped = asyncio.Event()
-        self._extras = OptionFallback(client.extras, self._warn)
+        self._fallback = OptionFallback(client.options, self._warn)
         self._longest_reply = Usage()
         self._has_timed_out = False
         self._rejected_tasks: set[str] = set()
@@ -126,13 +126,13 @@ class ModelQueue:
         trials: Iterator[frozenset[RequestOption]] | None = None
         on_trial = frozenset[RequestOption]()
         while True:
-            sent = replace(request, omitted=self._extras.refused | on_trial)
+            sent = replace(request, omitted=self._fallback.refused | on_trial)
             result = await self._send_once(sent, recorder, len(faults))
             if not isinstance(result, Fault):
                 return result is not None
             faults.append(result)
             if result.cause in _REJECTIONS:
-                trials = trials or self._extras.trials(sent, result)
+                trials = trials or self._fallback.trials(sent, result)
                 if (trial := next(trials, None)) is not None:
                     on_trial = trial
                     continue
@@ -186,10 +186,10 @@ class ModelQueue:
         self.totals.replies += 1
         # A prompt that was turned away shows nothing about what the model takes.
         if reply.text or reply.usage:
-            self._extras.note_answered(request)
-        lacks_logprobs = RequestOption.LOGPROBS in request.extras(self.client.extras) and not reply.tail
+            self._fallback.note_answered(request)
+        lacks_logprobs = RequestOption.LOGPROBS in request.options(self.client.options) and not reply.tail
         if lacks_logprobs and reply.stop == Stop.FINISHED and self._judge.is_remote:
-            self._extras.note_no_logprobs()
+            self._fallback.note_no_logprobs()
         if reply.served_model and reply.served_model not in self._served:
             if self._served:
                 self._warn(

@@ -1,4 +1,4 @@
-"""Finding out, by trial, which extras a model does not take."""
+"""Finding out, by trial, which request options a model does not take."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ _CONSEQUENCES = {
 
 
 class OptionFallback:
-    """An extra is left out only if the same request is rejected with it and then answered without it."""
+    """An option is left out only if the same request is rejected with it and then answered without it."""
 
     def __init__(self, added_by_client: frozenset[RequestOption], warn: Callable[[str], None]) -> None:
         self.refused: frozenset[RequestOption] = frozenset()
@@ -32,27 +32,27 @@ class OptionFallback:
 
     def trials(self, request: Request, fault: Fault) -> Iterator[frozenset[RequestOption]]:
         """What to leave out in turn, after this fault. A rejected request is not billed."""
-        present = request.extras(self._added_by_client)
+        present = request.options(self._added_by_client)
         if fault.cause == Cause.TOO_LARGE:
             suspects = present & {RequestOption.LONG_REPLIES}
-        elif named := {extra for extra in present if _SETTINGS[extra].search(fault.setting or "")}:
+        elif named := {option for option in present if _SETTINGS[option].search(fault.setting or "")}:
             suspects = frozenset(named)
         else:
-            # A rejection that names one of the user's settings is not about an extra.
+            # A rejection that names one of the user's settings is not about an option.
             suspects = present if fault.setting in (None, UNNAMED_SETTING) else frozenset()
             if suspects:
                 yield frozenset()  # It may have been a passing one.
-        yield from (frozenset([extra]) for extra in sorted(suspects))
+        yield from (frozenset([option]) for option in sorted(suspects))
         if suspects and len(present) > 1:
             yield present
 
     def note_answered(self, request: Request) -> None:
-        self._accepted |= request.extras(self._added_by_client)
+        self._accepted |= request.options(self._added_by_client)
         # One that the model has taken before was refused only for this request, such as a schema that is too large.
         self.refused |= request.omitted - self._accepted
-        for extra in sorted(request.omitted - self._warned_of):
-            self._warned_of.add(extra)
-            self._warn(f"refused a request with {extra}, and answered the same one without. {_CONSEQUENCES[extra]}")
+        for option in sorted(request.omitted - self._warned_of):
+            self._warned_of.add(option)
+            self._warn(f"refused a request with {option}, and answered the same one without. {_CONSEQUENCES[option]}")
 
     def note_no_logprobs(self) -> None:
         if RequestOption.LOGPROBS not in self._warned_of:

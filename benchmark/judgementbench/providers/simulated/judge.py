@@ -119,7 +119,7 @@ class SimulatedJudge:
 
 class SimulatedClient:
     details = ModelDetails()
-    extras = frozenset[RequestOption]()
+    options = frozenset[RequestOption]()
 
     def __init__(self, vault: Vault, model: Model) -> None:
         if not simulation_path(vault).exists():
