@@ -11,7 +11,7 @@ import judgementbench as jb
 from tests.contract import scenario, surface
 from tests.contract.scenario import A, B
 from tests.support.server import fair, fair_scores
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, write_csv
 from tests.support.wire import Say
 
 # In order, each with the call that does the same.
@@ -236,3 +236,9 @@ def test_an_audit_that_needs_no_call_writes_nothing(space, benchmark, server):
     before = space.snapshot()
     assert benchmark.prepare_audit().run().effects
     assert space.snapshot() == before
+
+
+def test_a_renamed_column_that_no_file_has_is_warned_of(benchmark, tmp_path):
+    file = write_csv(tmp_path / "new.csv", "task,prompt,item,Answer", [("t9", "Why?", "i1", "Because.")])
+    with pytest.warns(jb.InputWarning, match='no file has a column "answr".*Did you mean "answer"'):
+        benchmark.import_(file, columns={"text": "Answr"})

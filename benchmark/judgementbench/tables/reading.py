@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from judgementbench.core.errors import InputError, warn
+from judgementbench.core.errors import InputError, suggestion, warn
 from judgementbench.tables import values
 from judgementbench.tables.grades import first_stray_grade
 from judgementbench.tables.grid import SUFFIXES, Grid, cell_at, read_grids
@@ -20,7 +20,7 @@ from judgementbench.tables.implied import (
 )
 from judgementbench.tables.json_rows import NotRowsError
 from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
-from judgementbench.tables.options import ReadOptions
+from judgementbench.tables.options import ReadOptions, normalised_heading
 from judgementbench.tables.raters import lone_rater_hints, matches, rater_columns
 from judgementbench.tables.values import quoted
 
@@ -80,6 +80,7 @@ def read_paths(paths: Iterable[Path], options: ReadOptions | None = None, tasks:
                 task_ids.update(grid.cells_under("task"))
     sheets = [sheet for by_file in by_path for sheet in _read_files(by_file, task_ids, options)]
     _refuse_unmatched(options.raters, sheets)
+    _warn_of_absent_columns(options, [grid for by_file in by_path for grids in by_file.values() for grid in grids])
     return sheets
 
 
@@ -125,6 +126,16 @@ def _grids_by_file(path: Path, options: ReadOptions) -> dict[Path, list[Grid]]:
 
 def _may_be_a_table(grid: Grid) -> bool:
     return bool({"item", "text", "prompt"} & {*grid.header})
+
+
+def _warn_of_absent_columns(options: ReadOptions, grids: Sequence[Grid]) -> None:
+    """Only a warning, since a script may give one set of names for files of several shapes."""
+    headings = {normalised_heading(heading) for grid in grids for heading in grid.headings}
+    for theirs, ours in options.renamed.items():
+        if headings and normalised_heading(theirs) not in headings:
+            warn(
+                f"no file has a column {quoted(theirs)} to read as {' and '.join(ours)}.{suggestion(theirs, headings)}"
+            )
 
 
 def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
