@@ -184,6 +184,9 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         lambda bench: bench.gold_agenda(reveal="no"),
         lambda bench: bench.gold_settle("t1", ["i1"], gold=3),
         lambda bench: bench.key_remove(None),
+        lambda bench: bench.import_(bench.tasks()),
+        lambda bench: bench.status(tasks=bench.tasks()),
+        lambda bench: jb.simulate("trial", judges={"a": {"noise": 1}}),
         lambda bench: bench.report(reveal=True, entry=["a"]),
         lambda bench: jb.simulate("trial", items=2),
     ],
@@ -242,3 +245,18 @@ def test_a_renamed_column_that_no_file_has_is_warned_of(benchmark, tmp_path):
     file = write_csv(tmp_path / "new.csv", "task,prompt,item,Answer", [("t9", "Why?", "i1", "Because.")])
     with pytest.warns(jb.InputWarning, match='no file has a column "answr".*Did you mean "answer"'):
         benchmark.import_(file, columns={"text": "Answr"})
+
+
+def test_an_entry_that_one_method_gives_is_taken_by_another(benchmark, server, tmp_path):
+    benchmark.run([MODEL, "control/length"])
+    best = benchmark.select().entry
+    (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
+    assert benchmark.compare(best, "control/length").a == A
+    assert benchmark.prepare_rank("ideas.txt", "Why?", model=best).run().entry == best
+
+
+@pytest.mark.parametrize("text", ["How could we improve our parks?", "A long answer about parks. " * 40])
+def test_text_that_is_given_in_place_of_a_path_is_not_repeated(benchmark, text):
+    with pytest.raises(jb.InputError) as raised:
+        benchmark.prepare_rank(text, "ideas.txt")
+    assert "parks" not in str(raised.value)

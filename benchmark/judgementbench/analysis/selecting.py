@@ -33,7 +33,9 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
     """Among the ranked entries, or those of `models`, on the dev tasks that all of them have."""
     entries = sorted(row.entry for row in leaderboard(dev).model_rows if not models or row.entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
-        raise InputError(f"{min(unknown)} has no ranked entry. See `jb leaderboard`.")
+        raise InputError(
+            f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
+        )
     cells = dev.cells(entries)
     cells = cells[:, ~np.isnan(cells).any(axis=0)]
     if not entries or cells.shape[1] < 2:

@@ -5,14 +5,25 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Protocol, get_args, runtime_checkable
 
 from judgementbench.api.choices import SplitChoice
 from judgementbench.core.errors import InputError
+from judgementbench.core.records import Entry
 from judgementbench.store.tasks import Selection
 
-Names = str | Iterable[str]
+Name = str | Entry
+Names = Name | Iterable[Name]
 PathLike = str | os.PathLike[str]
+
+_MOST_WORDS_IN_A_PATH = 3
+
+
+@runtime_checkable
+class _Table(Protocol):
+    """A data frame, which would otherwise be taken for the names of its columns."""
+
+    columns: object
 
 
 class ArgumentError(InputError, TypeError, ValueError):
@@ -29,10 +40,10 @@ def expecting(argument: str, expected: str) -> Iterator[None]:
 
 
 def names_in(argument: str, names: Names) -> tuple[str, ...]:
-    given = (names,) if isinstance(names, str) or not isinstance(names, Iterable) else tuple(names)
-    if not all(isinstance(name, str) for name in given):
-        raise ArgumentError(f"{argument} must be a name, or several.")
-    return given
+    given = (names,) if isinstance(names, Name) or not isinstance(names, Iterable) else tuple(names)
+    if isinstance(names, _Table) or not all(isinstance(name, Name) for name in given):
+        raise ArgumentError(f"{argument} must be a name, or several, as strings.")
+    return tuple(map(str, given))
 
 
 def selection_of(tasks: Names | None, split: SplitChoice) -> Selection:
@@ -50,9 +61,21 @@ def path_in(argument: str, path: PathLike) -> Path:
 
 
 def existing_path(argument: str, path: PathLike) -> Path:
-    if not (existing := path_in(argument, path)).exists():
-        raise InputError(f"{existing} does not exist.")
+    existing = path_in(argument, path)
+    if not os.path.exists(existing):  # noqa: PTH110 - Path.exists raises, with the text, if a name is too long
+        # A prompt or an answer that was given in the wrong place must not be repeated.
+        looks_like_text = len(str(existing).split()) > _MOST_WORDS_IN_A_PATH
+        raise InputError(
+            f"{argument} must name a file that exists." if looks_like_text else f"{existing} does not exist."
+        )
     return existing
+
+
+def existing_paths(argument: str, paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    if isinstance(paths, _Table):
+        raise ArgumentError(f"{argument} must be files or folders. Save a data frame first, as with to_csv.")
+    several = [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths
+    return [existing_path(argument, path) for path in several]
 
 
 def read_text(path: Path) -> str:
@@ -84,9 +107,16 @@ def check_flag(argument: str, value: bool) -> None:
             raise ValueError
 
 
-def check_name(argument: str, value: str | None, *, optional: bool = False) -> None:
+def check_name(argument: str, value: object, *, optional: bool = False) -> None:
     if not isinstance(value, str) and not (optional and value is None):
-        raise ArgumentError(f"{argument} must be one name.")
+        raise ArgumentError(f"{argument} must be one name, as a string.")
+
+
+def entry_name(argument: str, entry: Name | None) -> str | None:
+    if isinstance(entry, Entry):
+        return str(entry)
+    check_name(argument, entry, optional=True)
+    return entry
 
 
 def check_choice(argument: str, value: str, choices: object) -> None:

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgementbench.api.arguments import PathLike, check_flag, check_name, column_value, existing_path, path_in
+from judgementbench.api.arguments import (
+    Name,
+    PathLike,
+    check_flag,
+    check_name,
+    column_value,
+    entry_name,
+    existing_path,
+    path_in,
+)
 from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.session import Session, open_vault
@@ -43,7 +52,7 @@ def prepare_rank(
     file: PathLike,
     prompt: str,
     *,
-    model: str | None = None,
+    model: Name | None = None,
     scaffold: str | None = None,
     out: PathLike | None = None,
     reveal: bool = False,
@@ -52,14 +61,14 @@ def prepare_rank(
 ) -> PreparedRun[Ranking]:
     """Rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
     check_flag("reveal", reveal)
-    for argument, name in (("model", model), ("scaffold", scaffold), ("encoding", encoding)):
-        check_name(argument, name, optional=True)
+    check_name("scaffold", scaffold, optional=True)
+    check_name("encoding", encoding, optional=True)
     path, options = existing_path("file", file), ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
     csv_path = None if out is None else path_in("out", out)
     _refuse_to_replace(csv_path)
     vault = open_vault(session)
-    entry = _entry(vault.workspace, model, scaffold)
+    entry = _entry(vault.workspace, entry_name("model", model), scaffold)
     items = read_answers(path, options)
     ranker = Ranker(vault, entry, prompt, items)
     session.hooks.notify(f"Read {counted(len(items), 'item')} from {path}.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgementbench.analysis.comparison import find_entry
-from judgementbench.api.arguments import Names, check_flag, check_name
+from judgementbench.api.arguments import Name, Names, check_flag, entry_name
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
@@ -25,14 +25,14 @@ def report(
     /,
     *,
     reveal: bool = False,
-    entry: str | None = None,
+    entry: Name | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
 ) -> Report:
     """Write reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
     check_flag("reveal", reveal)
-    check_name("entry", entry, optional=True)
+    entry = entry_name("entry", entry)
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
     vault = open_vault(session)

@@ -1,9 +1,10 @@
 """Making a workspace of synthetic tasks, to try a design for free."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgementbench.api.arguments import Names, PathLike, check_count, check_range, names_in, path_in
+from judgementbench.api.arguments import ArgumentError, Names, PathLike, check_count, check_range, names_in, path_in
 from judgementbench.api.hooks import Hooks
 from judgementbench.api.workspaces import notify_of_key
 from judgementbench.core.result import JSON_INLINE, Result
@@ -35,6 +36,8 @@ def simulate(
     check_count("raters", raters, 100)
     check_range("rater_noise", rater_noise, 0, 100)
     check_count("seed", seed, least=0)
+    if isinstance(judges, Mapping):
+        raise ArgumentError('judges must be strings such as "wordy:length=0.4,noise=1".')
     root, design = path_in("folder", folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
     traits = parse_judges(names_in("judges", judges)) or JUDGES
     created = create_simulation(root, design, traits)

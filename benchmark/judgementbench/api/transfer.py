@@ -1,6 +1,5 @@
 """Moving tables into a workspace, and out of it."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from judgementbench.api.arguments import (
     check_choice,
     check_flag,
     check_name,
-    existing_path,
+    existing_paths,
     expecting,
     names_in,
     path_in,
@@ -72,8 +71,7 @@ def import_(
     encoding: str | None = None,
 ) -> Imported:
     """Seal tables, or the grades that raters send back. It is all or nothing, and repeating it changes nothing."""
-    given = [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths
-    files = [existing_path("paths", path) for path in given]
+    files = existing_paths("paths", paths)
     if not files:
         raise InputError("Name at least one file or folder to import.")
     check_name("encoding", encoding, optional=True)
@@ -125,7 +123,13 @@ def export(
     if format == "eval":
         from judgementbench.dataset.eval_export import export_transcripts
 
-        return Exported(path, samples=export_transcripts(vault, selected, path, overwrite=overwrite))
-    from judgementbench.dataset.exporting import export_tables
+        exported = Exported(path, samples=export_transcripts(vault, selected, path, overwrite=overwrite))
+    else:
+        from judgementbench.dataset.exporting import export_tables
 
-    return Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))
+        exported = Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))
+    private = "tasks and replies" if format == "eval" else "tasks and grades"
+    session.hooks.notify(
+        f"These files are plain text, {private} included. Keep them out of git, and delete them when done."
+    )
+    return exported

@@ -112,7 +112,5 @@ def export(
         print_table(
             ["File", ">Samples" if is_eval else ">Rows"], ([folder / name, count] for name, count in counts.items())
         )
-    private = "tasks and replies" if is_eval else "tasks and grades"
-    tell(f"These files are plain text, {private} included. Keep them out of git, and delete them when done.")
     if is_eval:
         tell(f"Next: {shlex.join(['inspect', 'view', '--log-dir', str(folder)])}")
