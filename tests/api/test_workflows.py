@@ -107,6 +107,22 @@ def test_hooks_can_refuse_calls_and_edits_before_anything_changes(space, server)
     assert (space.snapshot(), len(server.seen)) == (before, 1)
 
 
+def test_a_hook_that_returns_false_refuses_too(space, server):
+    class Cautious(jb.Hooks):
+        def confirm_calls(self, estimate):
+            return estimate.calls < 2
+
+        def confirm_stale(self, cells):
+            return False
+
+    benchmark = jb.Benchmark(space.root, hooks=Cautious())
+    benchmark.run(MODEL, tasks="t1")
+    for step in (lambda: benchmark.run(MODEL), lambda: benchmark.task_drop("t1", "i1")):
+        with pytest.raises(jb.InputError, match="refused"):
+            step()
+    assert (len(server.seen), set(benchmark.tasks()["items"])) == (1, {6})
+
+
 def test_every_key_is_checked_before_the_first_call_of_several_jobs(space, server, tmp_path):
     space.configure(f'[blends.duo]\nmembers = ["{A}", "openai-api/keyless/judge@plain"]')
     (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
@@ -184,6 +200,7 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         lambda bench: bench.gold_agenda(reveal="no"),
         lambda bench: bench.gold_settle("t1", ["i1"], gold=3),
         lambda bench: bench.key_remove(None),
+        lambda bench: jb.Benchmark(bench.folder, hooks=jb.Hooks),
         lambda bench: bench.import_(bench.tasks()),
         lambda bench: bench.status(tasks=bench.tasks()),
         lambda bench: jb.simulate("trial", judges={"a": {"noise": 1}}),

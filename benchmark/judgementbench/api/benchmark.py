@@ -26,7 +26,7 @@ from judgementbench.api import tasks as task_reading
 from judgementbench.api.analysis import Analysis
 from judgementbench.api.arguments import Names, check_choice, path_in, selection_of
 from judgementbench.api.choices import SplitChoice
-from judgementbench.api.hooks import Hooks
+from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import json_fields
@@ -41,7 +41,7 @@ class Benchmark(Session):
     """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None, *, hooks: Hooks | None = None) -> None:
-        super().__init__(None if folder is None else path_in("folder", folder), hooks or Hooks())
+        super().__init__(None if folder is None else path_in("folder", folder), hooks_or_defaults(hooks))
         self.folder = self.folder.resolve()
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, pstdev
 
 from judgementbench.api.arguments import PathLike, path_in
-from judgementbench.api.hooks import Hooks
+from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.leaderboard import LeaderboardResult, leaderboard
 from judgementbench.api.reporting import report
 from judgementbench.api.running import prepare_run
@@ -44,7 +44,7 @@ class Demo(Result):
 
 def demo(folder: PathLike = "demo", *, hooks: Hooks | None = None) -> Demo:
     """Do the whole job on the public example, offline. `folder` must be new, empty or an earlier demo."""
-    root, hooks = path_in("folder", folder), hooks or Hooks()
+    root, hooks = path_in("folder", folder), hooks_or_defaults(hooks)
     created = _create_demo(root)
     if created.made_key:
         notify_of_key(hooks, created)

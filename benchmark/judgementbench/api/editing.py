@@ -15,7 +15,7 @@ from judgementbench.api.arguments import (
 )
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.running import PreparedRun, RunResult
-from judgementbench.api.session import Session, one_task, open_vault
+from judgementbench.api.session import Session, one_task, open_vault, stale_confirmer
 from judgementbench.cells.cell import CellStatus, State
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Split, Task
@@ -128,7 +128,7 @@ def task_drop(session: Session, /, task: str, items: Names, *, split: SplitChoic
 
 
 def _edit(session: Session, vault: Vault, old: Task, change: Callable[[Task], Task]) -> EditedTask:
-    return _edited(old, edit_task(vault, old.id, change, session.hooks.confirm_stale))
+    return _edited(old, edit_task(vault, old.id, change, stale_confirmer(session)))
 
 
 def _edited(old: Task, new: Task) -> EditedTask:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from judgementbench.core.errors import WriteError
+from judgementbench.core.errors import InputError, WriteError
 
 if TYPE_CHECKING:
     from judgementbench.api.running import Estimate
@@ -17,19 +17,21 @@ if TYPE_CHECKING:
 class Hooks:
     """These defaults suit a script: they print notices to standard error, and ask nothing.
 
-    To refuse a step, raise in `confirm_calls` or `confirm_stale`. Nothing has been sent or changed by then.
+    To refuse a step, have `confirm_calls` or `confirm_stale` return False, or raise.
     """
 
     def notify(self, message: str) -> None:
         """A notice or a warning. During a run it is called from another thread."""
         print(message, file=sys.stderr)
 
-    def confirm_calls(self, estimate: Estimate) -> None:
+    def confirm_calls(self, estimate: Estimate) -> bool | None:
         """Before any call is made, once the providers' keys have been checked."""
+        return True
 
-    def confirm_stale(self, cells: Sequence[CellStatus]) -> None:
+    def confirm_stale(self, cells: Sequence[CellStatus]) -> bool | None:
         """Before a change to tasks that makes these cells stale."""
         self.notify(f"This change makes cells stale, until they are run again or it is undone: {len(cells):,}.")
+        return True
 
     def running(self, estimate: Estimate) -> AbstractContextManager[object]:
         """Entered for as long as calls are being made."""
@@ -47,3 +49,15 @@ class Hooks:
         raise WriteError(
             f"{error} This process holds {replies} unsealed replies, and seals them at its next run."
         ) from None
+
+
+def hooks_or_defaults(hooks: Hooks | None) -> Hooks:
+    if not isinstance(hooks, Hooks | None):
+        raise InputError("hooks must be an instance of a subclass of Hooks, as in hooks=MyHooks().")
+    return hooks or Hooks()
+
+
+def require_consent(answer: bool | None) -> None:
+    """A hook that returns nothing has not refused."""
+    if answer is not None and not answer:
+        raise InputError("The hooks refused this step. Nothing was sent or changed.")

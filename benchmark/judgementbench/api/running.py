@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 from judgementbench.api.arguments import Names, check_count, check_range, names_in, selection_of
 from judgementbench.api.choices import SplitChoice
-from judgementbench.api.hooks import Hooks
+from judgementbench.api.hooks import Hooks, require_consent
 from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.cell import CellStatus, State
 from judgementbench.core.errors import InputError, WriteError
@@ -98,9 +98,9 @@ class PreparedRun(Generic[T]):
             run = Run(self._vault, backlogs, hooks, max_cost=max_cost, concurrency=concurrency)
         estimate = _estimate(backlogs)
         if stale := self._stale():
-            hooks.confirm_stale(stale)
+            require_consent(hooks.confirm_stale(stale))
         if estimate.calls:
-            hooks.confirm_calls(estimate)
+            require_consent(hooks.confirm_calls(estimate))
         self._before_calls()
         if self._jobs:
             _finish(run, estimate, root, hooks)

@@ -1,10 +1,12 @@
 """What every workflow starts from: a workspace, and a way to reach the user."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from judgementbench.api.arguments import Names, check_name, selection_of
 from judgementbench.api.choices import SplitChoice
-from judgementbench.api.hooks import Hooks
+from judgementbench.api.hooks import Hooks, require_consent
+from judgementbench.cells.cell import CellStatus
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
@@ -36,6 +38,11 @@ def selected_tasks(session: Session, vault: Vault, tasks: Names | None, split: S
     if selection.is_default and (left_out := len(every_task) - len(selected)):
         session.hooks.notify(f"Holdout tasks left alone: {left_out}. Add --split holdout or --split all for them.")
     return selected
+
+
+def stale_confirmer(session: Session) -> Callable[[Sequence[CellStatus]], None]:
+    """For a change to tasks to call before it writes. It raises if the user refuses."""
+    return lambda cells: require_consent(session.hooks.confirm_stale(cells))
 
 
 def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judgementbench.api.arguments import ArgumentError, Names, PathLike, check_count, check_range, names_in, path_in
-from judgementbench.api.hooks import Hooks
+from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.workspaces import notify_of_key
 from judgementbench.core.result import JSON_INLINE, Result
 from judgementbench.dataset.synthetic import JUDGES, SimulationDesign, create_simulation, parse_judges
@@ -38,9 +38,10 @@ def simulate(
     check_count("seed", seed, least=0)
     if isinstance(judges, Mapping):
         raise ArgumentError('judges must be strings such as "wordy:length=0.4,noise=1".')
+    hooks = hooks_or_defaults(hooks)
     root, design = path_in("folder", folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
     traits = parse_judges(names_in("judges", judges)) or JUDGES
     created = create_simulation(root, design, traits)
     if created.made_key:
-        notify_of_key(hooks or Hooks(), created)
+        notify_of_key(hooks, created)
     return SimulatedWorkspace(root, design, {name: judge.model_dump() for name, judge in traits.items()})

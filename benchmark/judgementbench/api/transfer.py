@@ -19,7 +19,7 @@ from judgementbench.api.arguments import (
 from judgementbench.api.choices import ExportFormat, SplitChoice
 from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
-from judgementbench.api.session import Session, open_vault, selected_tasks
+from judgementbench.api.session import Session, open_vault, selected_tasks, stale_confirmer
 from judgementbench.core.errors import InputError
 from judgementbench.core.result import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.dataset.importing import import_sheets
@@ -92,7 +92,7 @@ def import_(
     for sheet in sheets:
         session.hooks.notify(sheet.describe())
     watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
-    counts = import_sheets(vault, sheets, session.hooks.confirm_stale)
+    counts = import_sheets(vault, sheets, stale_confirmer(session))
     return Imported(
         tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
         edited_tasks=[task.id for task in counts.edited],

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgementbench.api.arguments import PathLike, path_in
-from judgementbench.api.hooks import Hooks
+from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.core.result import Result
 from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
 
@@ -20,9 +20,9 @@ class Initialised(Result):
 
 def init(folder: PathLike = ".", *, hooks: Hooks | None = None) -> Initialised:
     """Make a workspace, and a key outside it if there is none. Nothing that exists is overwritten."""
-    root = path_in("folder", folder)
+    root, hooks = path_in("folder", folder), hooks_or_defaults(hooks)
     created = create_workspace(root)
-    notify_of_key(hooks or Hooks(), created)
+    notify_of_key(hooks, created)
     return Initialised(root.resolve(), created.is_new, created.vault.identity.public_keys[0], bool(created.vault.user))
 
 
