@@ -83,7 +83,7 @@ def test_a_task_is_made_and_edited(benchmark, server, tmp_path):
     assert prepared.run().edited.items == 2
     (tmp_path / "more.txt").write_text("Plant an orchard.")
     assert benchmark.task_add("park", "more.txt", author="Ada").items_added == 1
-    assert benchmark.task_drop("park", benchmark.task_show("park").task.items[0].id).items == 2
+    assert benchmark.task_drop("park", benchmark.task_show("park").items[0].id).items == 2
     assert benchmark.task_edit("park", move_to="holdout").split == "holdout"
 
 

@@ -45,8 +45,7 @@ class GoldStatus(Result):
 
 
 @dataclass(frozen=True)
-class Disagreement:
-    about: AgendaItem = field(metadata=JSON_INLINE)
+class Disagreement(AgendaItem):
     text: str | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
     comments: dict[str, str] | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
     """By rater. This and `text` are None unless they were asked for."""
@@ -142,7 +141,7 @@ def gold_agenda(
     by_id = {task.id: (task, gold) for task, gold in graded}
     items = agenda(graded, Compressed(**vault.workspace.config.compression.model_dump()))
     return Agenda(
-        [_revealed(item, *by_id[item.task]) if reveal else Disagreement(item) for item in items[:top]],
+        [_revealed(item, *by_id[item.task]) if reveal else Disagreement(**vars(item)) for item in items[:top]],
         not_shown=len(items[top:]),
         has_two_raters=any(len(gold.grades) > 1 for _, gold in graded),
     )
@@ -212,4 +211,4 @@ def _with_gold(session: Session, vault: Vault, tasks: Names | None, split: Split
 
 
 def _revealed(item: AgendaItem, task: Task, gold: Gold) -> Disagreement:
-    return Disagreement(item, task.texts[item.item], gold.comments_on(item.item))
+    return Disagreement(**vars(item), text=task.texts[item.item], comments=gold.comments_on(item.item))

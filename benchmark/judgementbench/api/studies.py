@@ -15,9 +15,12 @@ from judgementbench.studies.evaluation import evaluate
 from judgementbench.studies.registry import Study, entries_to_run, load_studies, load_study, register
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class StudyRecord(Result):
     study: Study
+
+    def __repr__(self) -> str:
+        return f"<Study {self.study.name!r}: {self.verdict or 'not yet evaluated'}>"
 
     @property
     def verdict(self) -> str | None:
@@ -33,7 +36,7 @@ class StudyRecord(Result):
         return study_json(self.study)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RegisteredStudy(StudyRecord):
     to_run: Sequence[Entry]
     """Its entries, less any whose scores are imported, and with a blend's members in its place."""

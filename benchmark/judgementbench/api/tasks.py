@@ -1,13 +1,13 @@
 """Reading tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 from judgementbench.api.arguments import Names
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
 from judgementbench.core.records import Split, Task
-from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
+from judgementbench.core.result import NOT_IN_JSON, Result
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
@@ -37,8 +37,8 @@ class ItemFlags(Result):
 
 
 @dataclass(frozen=True)
-class ShownTask(Result):
-    task: Task = field(metadata=JSON_INLINE)
+class ShownTask(Task, Result):
+    """Its repr leaves out the `prompt` and the `items`."""
 
 
 def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> TaskList:
@@ -57,7 +57,8 @@ def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitC
 
 def task_show(session: Session, /, task: str, *, split: SplitChoice = "dev") -> ShownTask:
     """A task with its prompt and items. This is private text."""
-    return ShownTask(one_task(open_vault(session), task, split))
+    stored = one_task(open_vault(session), task, split)
+    return ShownTask(**{part.name: getattr(stored, part.name) for part in fields(stored)})
 
 
 def _listed(vault: Vault, task: Task) -> ListedTask:

@@ -124,10 +124,9 @@ def agenda(context: Context, top: int, reveal: bool, selection: TaskChoice, as_j
 
 def _print_agenda(result: Agenda) -> None:
     for disagreement in result.agenda:
-        about = disagreement.about
-        marks = f"; severe flaw marked by {', '.join(about.flaw_marks)}" if about.flaw_marks else ""
-        say(f"{about.task} {about.item}", style="bold")
-        say(f"  {', '.join(f'{rater} {grade:g}' for rater, grade in about.grades.items())}{marks}")
+        marks = f"; severe flaw marked by {', '.join(disagreement.flaw_marks)}" if disagreement.flaw_marks else ""
+        say(f"{disagreement.task} {disagreement.item}", style="bold")
+        say(f"  {', '.join(f'{rater} {grade:g}' for rater, grade in disagreement.grades.items())}{marks}")
         if disagreement.text is not None:
             comments = (f"  {rater}: {comment}" for rater, comment in (disagreement.comments or {}).items())
             say("\n".join([disagreement.text, *comments, ""]))

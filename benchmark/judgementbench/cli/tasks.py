@@ -76,12 +76,12 @@ def show_(context: Context, task_id: str, split: SplitChoice, as_json: bool) -> 
     show(task_show(context.session(), task_id, split=split), _print_task, as_json=as_json)
 
 
-def _print_task(shown: ShownTask) -> None:
+def _print_task(task: ShownTask) -> None:
     blocks = [
-        (f"{shown.task.id} ({shown.task.split})", shown.task.prompt),
-        ("Corrected wording", shown.task.corrected_prompt),
+        (f"{task.id} ({task.split})", task.prompt),
+        ("Corrected wording", task.corrected_prompt),
     ]
-    blocks += [(f"{item.id} ({item.generator})" if item.generator else item.id, item.text) for item in shown.task.items]
+    blocks += [(f"{item.id} ({item.generator})" if item.generator else item.id, item.text) for item in task.items]
     for heading, text in blocks:
         if text:
             say(heading, style="bold")
