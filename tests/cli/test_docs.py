@@ -58,7 +58,7 @@ def test_every_command_line_in_the_help_or_the_docs_uses_real_commands_and_optio
 def test_the_python_examples_print_what_the_page_shows(demo, tmp_path, capsys):
     shutil.copytree(demo.root, tmp_path / "demo")
     examples = re.findall(r"```python\n(.*?)```\s+```text\n(.*?)```", PAGES[ROOT / "docs" / "python.md"], re.DOTALL)
-    assert len(examples) == 3
+    assert len(examples) == 4
     for code, shown in examples:
         exec(code, {})
         assert capsys.readouterr().out.split() == shown.split()
