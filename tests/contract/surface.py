@@ -13,6 +13,7 @@ import judgementbench
 from judgementbench import cli
 from tests.contract import scenario
 
+_MADE_ONLY_BY_US = ("CellStatus", "Estimate", "PreparedRun")
 _FIELD_NAME = re.compile(r"[a-z_]+")
 
 
@@ -48,7 +49,7 @@ def exports():
     found = {}
     for name in judgementbench.__all__:
         value = getattr(judgementbench, name)
-        found[name] = _signature(value)
+        found[name] = None if name in _MADE_ONLY_BY_US else _signature(value)
         if inspect.isclass(value):
             found |= {f"{name}.{member}": signature for member, signature in _members(value).items()}
         if inspect.isclass(value) and issubclass(value, Exception):
