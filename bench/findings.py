@@ -1,4 +1,4 @@
-"""What the findings and the audit detect in simulation, and how often they cry wolf.
+"""What the findings and the audit detect in simulation, and how often they raise a false alarm.
 
 Set JB_BENCH_SEEDS for a quick look with fewer than 400 seeds.
 """

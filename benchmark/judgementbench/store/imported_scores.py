@@ -14,7 +14,7 @@ class ImportedCell:
     repeat: int
     scores: dict[str, float] = field(repr=False)
     wording: str
-    """The `text_digest` the scored items when they were imported."""
+    """The `text_digest` of the scored items when they were imported."""
 
     def is_stale(self, task: Task) -> bool:
         return self.wording != text_digest(task, self.scores)
