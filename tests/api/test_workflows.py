@@ -268,6 +268,8 @@ def test_an_entry_that_one_method_gives_is_taken_by_another(benchmark, server, t
     benchmark.run([MODEL, "control/length"])
     best = benchmark.select().entry
     (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
+    with pytest.raises(jb.InputError, match=r"\.model and \.scaffold"):
+        benchmark.run(best)
     assert benchmark.compare(best, "control/length").a == A
     assert benchmark.prepare_rank("ideas.txt", "Why?", model=best).run().entry == best
 

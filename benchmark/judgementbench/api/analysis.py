@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from judgementbench.analysis.findings import findings
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.api.arguments import Names
+from judgementbench.api.arguments import EntryNames
 from judgementbench.api.leaderboard import checked_view, compare_named
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
@@ -64,7 +64,7 @@ class Analysis:
             ]
         return pd.DataFrame(rows, columns=["model", "scaffold", "task", "repeat", "item", "score", "gold"])
 
-    def compare(self, a: Names, b: Names) -> dict[str, Any]:
+    def compare(self, a: EntryNames, b: EntryNames) -> dict[str, Any]:
         """The paired verdict on two entries, or two groups of them, as in `jb compare --json`."""
         return compare_named(self._results, a, b).as_json()
 

@@ -12,8 +12,9 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry
 from judgementbench.store.tasks import Selection
 
-Name = str | Entry
-Names = Name | Iterable[Name]
+Names = str | Iterable[str]
+EntryName = str | Entry
+EntryNames = EntryName | Iterable[EntryName]
 PathLike = str | os.PathLike[str]
 
 _MOST_WORDS_IN_A_PATH = 3
@@ -40,10 +41,25 @@ def expecting(argument: str, expected: str) -> Iterator[None]:
 
 
 def names_in(argument: str, names: Names) -> tuple[str, ...]:
-    given = (names,) if isinstance(names, Name) or not isinstance(names, Iterable) else tuple(names)
-    if isinstance(names, _Table) or not all(isinstance(name, Name) for name in given):
+    given = _one_or_several(names)
+    if any(isinstance(name, Entry) for name in given):
+        raise ArgumentError(f"{argument} must be names, and not entries. Give an entry's .model and .scaffold apart.")
+    return _strings(argument, given)
+
+
+def entries_in(argument: str, entries: EntryNames) -> tuple[str, ...]:
+    return _strings(argument, [str(entry) if isinstance(entry, Entry) else entry for entry in _one_or_several(entries)])
+
+
+def _one_or_several(values: object) -> list[object]:
+    return [values] if isinstance(values, str | _Table) or not isinstance(values, Iterable) else list(values)
+
+
+def _strings(argument: str, values: list[object]) -> tuple[str, ...]:
+    strings = tuple(value for value in values if isinstance(value, str))
+    if len(strings) < len(values):
         raise ArgumentError(f"{argument} must be a name, or several, as strings.")
-    return tuple(map(str, given))
+    return strings
 
 
 def selection_of(tasks: Names | None, split: SplitChoice) -> Selection:
@@ -112,7 +128,7 @@ def check_name(argument: str, value: object, *, optional: bool = False) -> None:
         raise ArgumentError(f"{argument} must be one name, as a string.")
 
 
-def entry_name(argument: str, entry: Name | None) -> str | None:
+def entry_name(argument: str, entry: EntryName | None) -> str | None:
     if isinstance(entry, Entry):
         return str(entry)
     check_name(argument, entry, optional=True)

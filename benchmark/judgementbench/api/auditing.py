@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from judgementbench.analysis.comparison import compare, find_entry
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.api.arguments import Names, PathLike, check_choice, check_name, existing_path, names_in
+from judgementbench.api.arguments import (
+    EntryNames,
+    Names,
+    PathLike,
+    check_choice,
+    check_name,
+    entries_in,
+    existing_path,
+    names_in,
+)
 from judgementbench.api.choices import ProbeName, SplitChoice
 from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.scoring import scored
@@ -36,10 +45,10 @@ class Audit(Result):
 
 
 def diagnose(
-    session: Session, /, entries: Names = (), *, tasks: Names | None = None, split: SplitChoice = "dev"
+    session: Session, /, entries: EntryNames = (), *, tasks: Names | None = None, split: SplitChoice = "dev"
 ) -> Diagnoses:
     """Position bias, consistency, convergence and calibration. By default, of every entry but the controls."""
-    names, vault = names_in("entries", entries), open_vault(session)
+    names, vault = entries_in("entries", entries), open_vault(session)
     results = scored(session, vault, tasks, split, "compressed", purpose="diagnose")
     chosen = [find_entry(results, name) for name in names]
     every_model = [entry for entry in results.entries if not entry.is_control]
@@ -49,7 +58,7 @@ def diagnose(
 def prepare_audit(
     session: Session,
     /,
-    entries: Names = (),
+    entries: EntryNames = (),
     *,
     features: PathLike | None = None,
     rate: Names = (),
@@ -60,7 +69,7 @@ def prepare_audit(
     metric: MetricName = "compressed",
 ) -> PreparedRun[Audit]:
     """What one entry, or each of two, rewards that people do not. Only `rate` and `probes` make calls."""
-    names, qualities, probes = names_in("entries", entries), names_in("rate", rate), names_in("probes", probes)
+    names, qualities, probes = entries_in("entries", entries), names_in("rate", rate), names_in("probes", probes)
     check_name("rated_by", rated_by, optional=True)
     for probe in probes:
         check_choice("probes", probe, ProbeName)

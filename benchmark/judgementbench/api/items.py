@@ -9,7 +9,7 @@ import pandas as pd
 from judgementbench.analysis.comparison import find_entry
 from judgementbench.analysis.disagreements import judged_items
 from judgementbench.analysis.graded_task import GradedTask
-from judgementbench.api.arguments import Names, names_in
+from judgementbench.api.arguments import EntryNames, Names, entries_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
@@ -38,14 +38,14 @@ class ItemReply:
 
 
 def reveal_items(
-    session: Session, /, entries: Names, *, tasks: Names | None = None, split: SplitChoice = "dev"
+    session: Session, /, entries: EntryNames, *, tasks: Names | None = None, split: SplitChoice = "dev"
 ) -> pd.DataFrame:
     """A row for each entry and each item that has both its score and gold. **It holds private text.**
 
     `score` is the mean over repeats. `gap` is the score minus gold, each standardised within the task. `grades` and
     `comments` are by rater. `replies` is empty for a control, a blend or imported scores.
     """
-    if not (names := names_in("entries", entries)):
+    if not (names := entries_in("entries", entries)):
         raise InputError("Name at least one entry.")
     vault = open_vault(session)
     results = scored(session, vault, tasks, split, "compressed", purpose="reveal_items")

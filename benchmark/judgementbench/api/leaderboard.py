@@ -11,7 +11,7 @@ from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.leaderboard import leaderboard as view_of
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.selecting import SelectedEntry
-from judgementbench.api.arguments import Names, check_flag, check_name, names_in
+from judgementbench.api.arguments import EntryNames, Names, check_flag, check_name, entries_in, names_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
@@ -108,8 +108,8 @@ def leaderboard(
 def compare(
     session: Session,
     /,
-    a: Names,
-    b: Names,
+    a: EntryNames,
+    b: EntryNames,
     *,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
@@ -153,8 +153,8 @@ def checked_view(results: Results, scaffold: str | None) -> Leaderboard:
     return view_of(results, scaffold)
 
 
-def compare_named(results: Results, a: Names, b: Names) -> Comparison:
-    first, second = ([find_entry(results, name) for name in names_in("Each side", side)] for side in (a, b))
+def compare_named(results: Results, a: EntryNames, b: EntryNames) -> Comparison:
+    first, second = ([find_entry(results, name) for name in entries_in("Each side", side)] for side in (a, b))
     if not first or not second:
         raise InputError("Name at least one entry on each side.")
     return comparison.compare(results, first, second)

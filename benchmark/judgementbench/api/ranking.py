@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from judgementbench.api.arguments import (
-    Name,
+    EntryName,
     PathLike,
     check_flag,
     check_name,
@@ -52,7 +52,7 @@ def prepare_rank(
     file: PathLike,
     prompt: str,
     *,
-    model: Name | None = None,
+    model: EntryName | None = None,
     scaffold: str | None = None,
     out: PathLike | None = None,
     reveal: bool = False,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from judgementbench.analysis.comparison import find_entry
-from judgementbench.api.arguments import Name, Names, check_flag, entry_name
+from judgementbench.api.arguments import EntryName, Names, check_flag, entry_name
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
@@ -25,7 +25,7 @@ def report(
     /,
     *,
     reveal: bool = False,
-    entry: Name | None = None,
+    entry: EntryName | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
