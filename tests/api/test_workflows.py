@@ -200,6 +200,7 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         lambda bench: bench.gold_agenda(reveal="no"),
         lambda bench: bench.gold_settle("t1", ["i1"], gold=3),
         lambda bench: bench.key_remove(None),
+        lambda bench: jb.Benchmark(bench.folder, hooks=type("Misspelt", (jb.Hooks,), {"confirm_call": print})()),
         lambda bench: jb.Benchmark(bench.folder, hooks=jb.Hooks),
         lambda bench: bench.import_(bench.tasks()),
         lambda bench: bench.status(tasks=bench.tasks()),

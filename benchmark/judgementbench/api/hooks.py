@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.errors import InputError, WriteError, suggestion
 
 if TYPE_CHECKING:
     from judgementbench.api.running import Estimate
@@ -54,6 +54,10 @@ class Hooks:
 def hooks_or_defaults(hooks: Hooks | None) -> Hooks:
     if not isinstance(hooks, Hooks | None):
         raise InputError("hooks must be an instance of a subclass of Hooks, as in hooks=MyHooks().")
+    # A guard with a misspelt name would never be asked, and the money would be spent.
+    for name in dir(hooks):
+        if name.startswith("confirm") and not hasattr(Hooks, name):
+            raise InputError(f'There is no hook "{name}".{suggestion(name, dir(Hooks))}')
     return hooks or Hooks()
 
 
