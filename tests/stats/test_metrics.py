@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgementbench.stats.metrics import UNCOMPRESSED, Compressed, agreement, is_constant
+from judgementbench.stats.metrics import UNCOMPRESSED, Compressed, agreement, agreements, is_constant
 from tests.support.cases import each_case
 
 METRICS = {"compressed": Compressed(), **UNCOMPRESSED}
@@ -49,3 +49,12 @@ def test_agreement_is_symmetric_and_between_minus_one_and_one(pairs, name):
     x, y = np.array(pairs, float).T
     assert -1 <= agreement(METRICS[name], x, y) <= 1
     assert agreement(METRICS[name], x, y) == pytest.approx(agreement(METRICS[name], y, x))
+
+
+@pytest.mark.parametrize("name", METRICS)
+def test_rows_with_different_gaps_score_together_as_they_do_alone(name):
+    rng = np.random.default_rng(0)
+    rows = np.where(rng.random((30, len(GOLD))) < 0.25, np.nan, rng.integers(0, 4, (30, len(GOLD))))
+    rows[0] = 2
+    alone = [agreement(METRICS[name], GOLD[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
+    assert agreements(METRICS[name], GOLD, rows) == pytest.approx(alone)

@@ -10,7 +10,7 @@ from scipy import stats
 
 Array = NDArray[np.float64]
 Metric = Callable[[Array, Array], Array]
-"""Takes gold of shape (items,) and scores of shape (..., items), with no NaN and no constant row. Gives shape (...)."""
+"""Takes gold and scores that broadcast to shape (..., items), with no NaN and no constant row. Gives shape (...)."""
 
 MIN_ITEMS = 3
 
@@ -27,13 +27,15 @@ def agreement(metric: Metric, gold: Array, scores: Array) -> float:
 
 def agreements(metric: Metric, gold: Array, scores: Array) -> Array:
     """`agreement` for each row of `scores`, of shape (rows, items), on the items where it is not NaN."""
-    by_row, has_gaps = np.zeros(len(scores)), np.isnan(scores).any(axis=1)
-    is_regular = ~has_gaps & ~is_constant(scores)
-    if is_regular.any() and not is_constant(gold):
-        by_row[is_regular] = metric(gold, scores[is_regular])
-    for row in np.flatnonzero(has_gaps):
-        present = ~np.isnan(scores[row])
-        by_row[row] = agreement(metric, gold[present], scores[row, present])
+    by_row, present = np.zeros(len(scores)), ~np.isnan(scores)
+    counts, golds = present.sum(axis=1), np.broadcast_to(gold, scores.shape)
+    # Rows that have equally many items are scored in one call, whichever items those are.
+    for count in np.unique(counts[counts > 0]):
+        rows = np.flatnonzero(counts == count)
+        kept_gold, kept_scores = (side[rows][present[rows]].reshape(-1, count) for side in (golds, scores))
+        is_regular = ~is_constant(kept_gold) & ~is_constant(kept_scores)
+        if is_regular.any():
+            by_row[rows[is_regular]] = metric(kept_gold[is_regular], kept_scores[is_regular])
     return by_row
 
 
@@ -51,14 +53,14 @@ def pearson(gold: Array, scores: Array) -> Array:
 
 
 def spearman(gold: Array, scores: Array) -> Array:
-    return pearson(stats.rankdata(gold), stats.rankdata(scores, axis=-1))
+    return pearson(stats.rankdata(gold, axis=-1), stats.rankdata(scores, axis=-1))
 
 
 def kendall(gold: Array, scores: Array) -> Array:
     """Tau-b, which allows for ties."""
-    return np.apply_along_axis(
-        lambda row: stats.kendalltau(gold, row, method="asymptotic" if len(row) > 2 else "auto").statistic, -1, scores
-    )
+    method = "asymptotic" if scores.shape[-1] > 2 else "auto"
+    tau = np.vectorize(lambda x, y: stats.kendalltau(x, y, method=method).statistic, signature="(n),(n)->()")
+    return np.asarray(tau(gold, scores))
 
 
 @dataclass(frozen=True)
