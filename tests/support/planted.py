@@ -35,6 +35,13 @@ class Planted:
     def judge(self, noise):
         return self.quality + noise * self.rng.normal(size=self.quality.shape)
 
+    def without_worst(self, scores, count):
+        """As from a judge that skips, in each task, the items on which it is most wrong."""
+        worst = np.argsort(-np.abs(scores - self.quality), axis=1)[:, :count]
+        skipping = scores.copy()
+        np.put_along_axis(skipping, worst, np.nan, axis=1)
+        return skipping
+
     def by_item(self, values):
         return {
             task.id: {item: value for item, value in zip(task.texts, row, strict=True) if not np.isnan(value)}

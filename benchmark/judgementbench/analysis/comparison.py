@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from judgementbench.analysis.contrasts import contrast, mean_of, minus
 from judgementbench.analysis.results import Results
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.errors import InputError, suggestion
@@ -12,7 +13,7 @@ from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
-from judgementbench.stats.intervals import ComparisonVerdict, mean_interval, tasks_needed, verdict
+from judgementbench.stats.intervals import ComparisonVerdict, tasks_needed, verdict
 
 UNEQUAL_TOKENS = 1.25
 
@@ -32,6 +33,8 @@ class Comparison(Result):
     low: float | None
     high: float | None
     tasks: int
+    rescored_tasks: int
+    """Those on which the sides scored different items, and were scored again on the items they share."""
     verdict: ComparisonVerdict
     tasks_needed: int | None
     tokens_a: float | None
@@ -59,12 +62,10 @@ def compare(results: Results, a: Side, b: Side) -> Comparison:
     entries = [*a, *b]
     if repeated := [entry for entry in entries if entries.count(entry) > 1]:
         raise InputError(f"{repeated[0]} is named twice. Name different entries.")
-    cells = results.cells(entries)
-    cells = cells[:, ~np.isnan(cells).any(axis=0)]
-    if not cells.size:
+    compared = contrast(results, minus(mean_of(a), mean_of(b)))
+    if not compared.tasks:
         raise InputError(f"{_name(a)} and {_name(b)} have no scored task in common. See `jb status`.")
-    first, second = cells[: len(a)].mean(axis=0), cells[len(a) :].mean(axis=0)
-    gaps = first - second
+    first, second, gaps = compared.under(mean_of(a)), compared.under(mean_of(b)), compared.by_task
     tokens = _tokens(results, a), _tokens(results, b)
     warnings = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))]
     control = None
@@ -74,7 +75,7 @@ def compare(results: Results, a: Side, b: Side) -> Comparison:
             warnings.append(f"{_name(costlier)} used {more / less:.1f} times the tokens of {_name(cheaper)}.")
             if len(a) == len(b) == 1:
                 control = _equal_compute(cheaper[0], costlier[0], more / less)
-    difference = mean_interval(gaps)
+    difference = compared.measurement.interval()
     return Comparison(
         a=_name(a),
         b=_name(b),
@@ -85,6 +86,7 @@ def compare(results: Results, a: Side, b: Side) -> Comparison:
         low=difference.low,
         high=difference.high,
         tasks=len(gaps),
+        rescored_tasks=compared.rescored_tasks,
         verdict=verdict(difference),
         tasks_needed=tasks_needed(float(gaps.mean()), float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
         tokens_a=tokens[0],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 
 import numpy as np
@@ -14,6 +15,7 @@ from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.model_cards import ModelCard, model_cards
+from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import CellCost, ReplySummary, State
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import digest
@@ -38,6 +40,8 @@ class EntrySummary:
     """On those of its scored cells that were run here."""
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """Each repeat's score, by task."""
+    items_scored: dict[str, float] = field(default_factory=dict)
+    """The share of the items with gold that its score rests on, by task."""
     censored: dict[str, Interval] = field(default_factory=dict)
     """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
 
@@ -62,10 +66,17 @@ class Results:
     """How often the holdout has been looked at, if any of these tasks is held out."""
     graded_tasks: Sequence[GradedTask] = field(default=(), repr=False)
     """For each column of `scores`. It is private, and empty in a publication."""
+    shared_items: SharedItemScores = field(default_factory=SharedItemScores, repr=False)
+    item_counts: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """The items with gold, by task."""
 
     @property
     def entries(self) -> list[Entry]:
         return list(self.notes)
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        return list(self.scores.columns)
 
     @property
     def measure(self) -> Metric:
@@ -121,6 +132,8 @@ def score_tasks(
         [graded.task.id for graded in scorable if graded.gold.bands is not None],
         looks,
         scorable,
+        SharedItemScores.of(scorable, measure),
+        {graded.task.id: len(graded.gold.items) for graded in scorable},
     )
 
 
@@ -128,9 +141,11 @@ def _record_scores(notes: Mapping[Entry, EntrySummary], graded: GradedTask, metr
     task, rows = graded.task.id, graded.scores
     values = graded.gold.score(metric, rows).tolist()
     is_flat = is_constant(np.where(np.isnan(rows), np.nanmax(rows, axis=1, keepdims=True), rows))
+    shares = (~np.isnan(rows)).mean(axis=1).tolist()
     for entry, indices in graded.rows.items():
         summary = notes[entry]
         summary.repeats[task] = [values[index] for index in indices]
+        summary.items_scored[task] = fmean(shares[index] for index in indices)
         for index in indices:
             summary.replies += graded.usable[index].replies
             summary.spent += graded.usable[index].spent or CellCost()

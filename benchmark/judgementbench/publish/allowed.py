@@ -4,6 +4,7 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import EntrySummary, Results
+from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import shuffled
@@ -29,6 +30,7 @@ def public_results(results: Results) -> Results:
     scored = [entry for entry in results.entries if results.scores.T[str(entry)].count()]
     # Every list is put in the new order, as the old one would betray how the ids sort.
     scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
+    rescorings = results.shared_items.by_task
     return Results(
         config=Config(**results.config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)),
         metric=results.metric,
@@ -40,6 +42,8 @@ def public_results(results: Results) -> Results:
         fingerprint=results.fingerprint[:12],
         ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
         looks=results.looks,
+        shared_items=SharedItemScores({alias[task]: rescorings[task] for task in numbered if task in rescorings}),
+        item_counts={alias[task]: results.item_counts[task] for task in numbered if task in results.item_counts},
     )
 
 
@@ -73,5 +77,6 @@ def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:
         flat=[name for task, name in alias.items() if task in notes.flat],
         replies=ReplySummary(replies.count, replies.usage, replies.reasoned, replies.incomplete),
         spent=notes.spent,
+        items_scored={name: notes.items_scored[task] for task, name in alias.items() if task in notes.items_scored},
         censored={name: notes.censored[task] for task, name in alias.items() if task in notes.censored},
     )

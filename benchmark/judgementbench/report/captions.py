@@ -144,6 +144,11 @@ def verdict(result: Comparison) -> str:
         sentence = "Too close to call: one shared task gives no interval."
     else:
         sentence = f"Too close to call: over {tasks}, the 90% interval of the difference holds 0."
+    if result.rescored_tasks:
+        sentence += (
+            f" On {counted(result.rescored_tasks, 'task')} they scored different items, so both were scored again on "
+            "those they share."
+        )
     if result.tasks_needed is None:
         return sentence
     return f"{sentence} A true gap of this size takes about {result.tasks_needed:,} tasks to show 80% of the time."

@@ -11,6 +11,16 @@ def slope_weights(positions: Array) -> Array:
     return np.asarray(centred / (centred @ centred))
 
 
+def pseudo_values(cells: Array) -> Array:
+    """`cells`, of shape (entries, tasks), with no NaN left, so that a t interval over tasks can be taken on a sum.
+
+    Each row keeps its mean, and that mean's standard error is still that of the tasks which the row has.
+    """
+    means = np.nanmean(cells, axis=1, keepdims=True)
+    share_present = (~np.isnan(cells)).mean(axis=1, keepdims=True)
+    return np.asarray(means + np.nan_to_num(cells - means) / share_present)
+
+
 def contrast_by_task(weights: Array, cells: Array) -> Array:
     """The sum on each task that every entry has. `cells` has shape (entries, tasks), with NaN for a gap."""
     return weights @ cells[:, ~np.isnan(cells).any(axis=0)]

@@ -58,7 +58,7 @@ def spearman(gold: Array, scores: Array) -> Array:
 
 def kendall(gold: Array, scores: Array) -> Array:
     """Tau-b, which allows for ties."""
-    method = "asymptotic" if scores.shape[-1] > 2 else "auto"
+    method: Literal["asymptotic", "auto"] = "asymptotic" if scores.shape[-1] > 2 else "auto"
     tau = np.vectorize(lambda x, y: stats.kendalltau(x, y, method=method).statistic, signature="(n),(n)->()")
     return np.asarray(tau(gold, scores))
 
