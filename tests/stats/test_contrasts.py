@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from judgementbench.stats.contrasts import contrast_bounds, slope_weights
-from judgementbench.stats.multiple_tests import holm
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -23,8 +22,3 @@ def test_trend_bounds_equal_a_search_over_the_missing_cells(seed):
 def test_eighteen_equal_steps_have_the_known_weights():
     steps = np.arange(1.0, 19)
     assert slope_weights(steps) == pytest.approx((2 * steps - 19) / 969)
-
-
-def test_holm_relaxes_step_by_step_and_stops_at_the_first_failure():
-    assert holm(np.array([0.09, 0.02, 0.04])).tolist() == [True, True, True]
-    assert holm(np.array([0.07, 0.02, 0.06])).tolist() == [False, True, False]

@@ -1,20 +1,22 @@
 """A view of the results: entries from best to worst, with their intervals and the ceiling."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
+from judgementbench.analysis.contrasts import all_gaps
+from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.model_cards import ModelCard
 from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import disattenuated, worth_in_raters
-from judgementbench.stats.multiple_tests import who_beats
+from judgementbench.stats.ranks import RankRange, ranks
 from judgementbench.stats.standings import Standing, shared_tasks, standings
 
 
@@ -28,10 +30,17 @@ class LeaderboardRow:
     """The view's tasks that it lacks, each with the reason."""
     notes: EntrySummary
     is_preferred: bool
+    rank: RankRange | None = None
+    """Among the view's entries that are not controls. None for a control."""
+    ahead_of: Sequence[Entry] = ()
 
     @property
     def score(self) -> float:
         return self.standing.score.value
+
+    @property
+    def may_be_best(self) -> bool:
+        return self.rank is not None and self.rank.may_be_best
 
     @property
     def model_name(self) -> str:
@@ -82,6 +91,10 @@ class Leaderboard:
     ceiling: Ceiling | None
     ranked_tasks: int
     """How many of its tasks have gold known only as rank intervals."""
+    winner: Entry | None
+    """The entry that is ahead of every other, if there is one."""
+    common_view: "Leaderboard | None" = None
+    """That of the scaffold which most models share, in a view of all entries that has one model under several."""
 
     @cached_property
     def model_rows(self) -> list[LeaderboardRow]:
@@ -89,10 +102,9 @@ class Leaderboard:
         return [row for row in self.rows if not row.entry.is_control]
 
     @cached_property
-    def beats(self) -> NDArray[np.bool_]:
-        """Whether each of `model_rows` is ahead of each other, corrected for the number of pairs."""
-        cells = [[row.by_task.get(task, np.nan) for task in self.tasks] for row in self.model_rows]
-        return who_beats(np.array(cells).reshape(len(cells), len(self.tasks)))
+    def by_entry(self) -> dict[Entry, LeaderboardRow]:
+        """`model_rows`, best first."""
+        return {row.entry: row for row in self.model_rows}
 
     @property
     def shown(self) -> list[LeaderboardRow]:
@@ -127,6 +139,9 @@ class Leaderboard:
             "interval": "relative" if row.standing.relative else "absolute",
             "tasks": row.standing.tasks,
             "complete": not row.gaps,
+            "rank_low": row.rank.low if row.rank else None,
+            "rank_high": row.rank.high if row.rank else None,
+            "may_be_best": row.may_be_best,
             "bounds": list(row.standing.bounds),
             "by_task": row.by_task,
             "gaps": row.gaps,
@@ -149,10 +164,41 @@ class Leaderboard:
 
 def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     """The view of one scaffold's entries, or of all."""
-    in_view = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
-    if scaffold is not None and not in_view:
-        scaffolds = {entry.scaffold for entry in results.entries}
+    scaffolds = {entry.scaffold for entry in results.entries}
+    if scaffold is not None and scaffold not in scaffolds:
         raise InputError(f'No entry uses the scaffold "{scaffold}".{suggestion(scaffold, scaffolds)} See `jb status`.')
+    overall = _view(results, None)
+    if scaffold is not None:
+        return _scaffold_view(results, scaffold, overall)
+    common = under_common_scaffold(results, overall.by_entry)
+    if len(common) > 1 and len({entry.model for entry in overall.by_entry}) < len(overall.by_entry):
+        return replace(overall, common_view=_scaffold_view(results, common[0].scaffold, overall))
+    return overall
+
+
+def views(results: Results) -> list[Leaderboard]:
+    """The view of all entries, then each scaffold's if there are several."""
+    scaffolds = sorted({entry.scaffold for entry in results.entries if not entry.is_blend})
+    overall = leaderboard(results)
+    if len(scaffolds) < 2:
+        return [overall]
+    return [overall, *(_scaffold_view(results, scaffold, overall) for scaffold in scaffolds)]
+
+
+def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard) -> Leaderboard:
+    """The preferred entry keeps the score and bar that it has among all entries."""
+    view = _view(results, scaffold)
+    preferred = next((row for row in overall.rows if row.is_preferred), None)
+    if preferred is None:
+        return view
+    if preferred.entry.scaffold != scaffold:
+        return replace(view, outside_preferred=preferred)
+    rows = [replace(preferred, rank=row.rank, ahead_of=row.ahead_of) if row.is_preferred else row for row in view.rows]
+    return replace(view, rows=sorted(rows, key=_best_first))
+
+
+def _view(results: Results, scaffold: str | None) -> Leaderboard:
+    in_view = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
     counts = results.scores.count(axis="columns")
     run_by_anyone = _tasks_run(results)
     eligible = [entry for entry in in_view if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
@@ -175,10 +221,7 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
         else:
             reason = f"it has scores on {count} of the {run_by_anyone} tasks that have been run"
         unranked.append(Unranked(entry, count, reason, results.notes[entry].gaps))
-    # The preferred entry keeps the score and bar that it has among all entries.
-    preferred = next((row for row in leaderboard(results).rows if row.is_preferred), None) if scaffold else None
-    if preferred and preferred.entry in ranked:
-        rows = [preferred if row.is_preferred else row for row in rows]
+    rows, winner = _with_ranks(results, sorted(rows, key=_best_first))
     left_out = dict(results.unscorable)
     if rows:
         left_out |= {task: "too few models have a score on it" for task in results.scores.columns if task not in tasks}
@@ -186,8 +229,8 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
         results.metric,
         scaffold,
         tasks,
-        sorted(rows, key=_best_first),
-        preferred if preferred and preferred.entry not in in_view else None,
+        rows,
+        None,
         unranked,
         left_out,
         overall_ceiling(
@@ -195,16 +238,18 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
             results.config.ceiling if results.metric == "compressed" else None,
         ),
         len(set(results.ranked_tasks) & set(tasks)),
+        winner,
     )
 
 
-def views(results: Results) -> list[Leaderboard]:
-    """The view of all entries, then each scaffold's if there are several."""
-    scaffolds = sorted({entry.scaffold for entry in results.entries if not entry.is_blend})
-    boards = [leaderboard(results)]
-    if len(scaffolds) > 1:
-        boards += [leaderboard(results, scaffold) for scaffold in scaffolds]
-    return boards
+def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> tuple[list[LeaderboardRow], Entry | None]:
+    """Also the outright winner. The tests are those of `jb compare`, so the two never disagree about a pair."""
+    by_entry = {row.entry: row for row in rows}
+    entries = [entry for entry in by_entry if not entry.is_control]
+    found = ranks(all_gaps(results, entries))
+    for entry, rank, is_ahead in zip(entries, found.ranges, found.is_ahead, strict=True):
+        by_entry[entry] = replace(by_entry[entry], rank=rank, ahead_of=list(compress(entries, is_ahead)))
+    return list(by_entry.values()), None if found.winner is None else entries[found.winner]
 
 
 def _tasks_run(results: Results) -> int:

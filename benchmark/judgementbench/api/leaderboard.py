@@ -19,6 +19,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
 from judgementbench.report import captions
+from judgementbench.report.headline import headline
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ShownEntry:
     score: float
     low: float | None
     high: float | None
+    ranks: str
     tasks: int
     reasoning: str
     remarks: Sequence[str]
@@ -86,6 +88,7 @@ def leaderboard(
             row.score,
             row.standing.score.low,
             row.standing.score.high,
+            captions.rank_range(row, view),
             row.standing.tasks,
             captions.reasoning(row),
             list(captions.remarks(row)),
@@ -94,7 +97,8 @@ def leaderboard(
     ]
     bars_caption = captions.bars_caption(view) if view.rows else ""
     sentences = [
-        captions.headline(view),
+        headline(view),
+        captions.ranks_caption(view),
         captions.ceiling_caption(view.ceiling),
         bars_caption,
         *captions.left_out(view),

@@ -43,12 +43,13 @@ def print_leaderboard(board: LeaderboardResult) -> None:
     if board.rows:
         say(f"Agreement with gold on {counted(board.tasks, 'task')}: {board.measure}\n")
         print_table(
-            ["Entry", ">Score", ">90% interval", ">Tasks", "Reasoning", "Remarks"],
+            ["Entry", ">Score", ">90% interval", ">Ranks", ">Tasks", "Reasoning", "Remarks"],
             (
                 [
                     row.entry,
                     number(row.score, 3),
                     span(row.low, row.high, 3),
+                    row.ranks,
                     row.tasks,
                     row.reasoning,
                     "; ".join(row.remarks),

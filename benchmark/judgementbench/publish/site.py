@@ -15,7 +15,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import file_stem
-from judgementbench.publish.allowed import ENTRY_FIELDS, PUBLIC_FINDINGS, public_results, user_chosen_strings, view_json
+from judgementbench.publish.allowed import PUBLIC_FINDINGS, public_results, user_chosen_strings, view_json
 from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.page import TEMPLATES, render_page
@@ -24,6 +24,13 @@ from judgementbench.tables import to_csv
 
 FORMAT, VERSION = "judgementbench/publication", 1
 SUMMARY_FILE = "leaderboard.json"
+
+# A new column goes last, as a script may count them.
+_CSV_COLUMNS = (
+    "view", "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high",
+    "interval", "tasks", "complete", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task",
+    "cost_per_task", "bound_low", "bound_high", "rank_low", "rank_high", "may_be_best",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -102,13 +109,13 @@ def _text_files(
 
 
 def _leaderboard_csv(view_summaries: Sequence[dict[str, Any]]) -> bytes:
-    columns = [name for name in ENTRY_FIELDS if name not in ("bounds", "by_task")]
-    rows = (
-        [view["scaffold"] or "all entries", *(entry[name] for name in columns), *entry["bounds"]]
-        for view in view_summaries
-        for entry in view["entries"]
-    )
-    return to_csv(["view", *columns, "bound_low", "bound_high"], rows)
+    rows = []
+    for view in view_summaries:
+        for entry in view["entries"]:
+            low, high = entry["bounds"]
+            fields = entry | {"view": view["scaffold"] or "all entries", "bound_low": low, "bound_high": high}
+            rows.append([fields[name] for name in _CSV_COLUMNS])
+    return to_csv(_CSV_COLUMNS, rows)
 
 
 def _earlier_publication(folder: Path) -> set[str]:

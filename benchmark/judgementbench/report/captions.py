@@ -22,28 +22,17 @@ def measure(board: Leaderboard) -> str:
     return _CENSORED if board.tasks and board.ranked_tasks == len(board.tasks) else _METRICS[board.metric]
 
 
-def headline(board: Leaderboard) -> str:
-    """Who leads, and whether the paired tests separate it from every other model."""
-    if not board.model_rows:
-        return "No model has been ranked yet."
-    leader = board.model_rows[0]
-    opening = f"{leader.name} has the highest score, {number(leader.score)}."
-    if (top := board.rows[0]).entry.is_control:
-        opening = (
-            f"No model outscores {top.entry.model}, at {number(top.score)}. The best, {leader.name}, scores "
-            f"{number(leader.score)}."
-        )
-    rivals = [index for index, row in enumerate(board.model_rows) if row.entry.model != leader.entry.model]
-    if not rivals:
-        return f"{opening} There is no other model to compare it with."
-    close = [board.model_rows[index] for index in rivals if not board.beats[0, index]]
-    if not close:
-        return f"{opening} It is ahead of every other model, by more than luck would explain."
-    # Less the leader itself and the rival that is named.
-    more = int((~board.beats[0]).sum()) - 2
-    others = f" and {counted(more, 'other entry', 'other entries')}" if more else ""
-    sample_size = f"{counted(len(board.tasks), 'task')} and {len(board.model_rows)} entries"
-    return f"{opening} With {sample_size}, its lead over {close[0].name}{others} is too close to call."
+def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:
+    """Blank for a control, and for a preferred entry from another view."""
+    return str(row.rank) if row.entry in board.by_entry and len(board.model_rows) > 1 else ""
+
+
+def ranks_caption(board: Leaderboard) -> str:
+    rivals = len(board.model_rows) - 1
+    if rivals < 1:
+        return ""
+    tests = "its paired test" if rivals == 1 else f"its {rivals} paired tests, corrected for their number"
+    return f"An entry's ranks are its 90% range, from {tests}. It may be best if they include 1."
 
 
 def dots_caption(board: Leaderboard) -> str:

@@ -20,6 +20,7 @@ from judgementbench.core.workspace import Workspace
 from judgementbench.report import captions
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
+from judgementbench.report.headline import headline
 from judgementbench.report.heat_map import heat_map_figure
 from judgementbench.report.style import family_colours
 
@@ -30,7 +31,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(captions=captions, counted=counted, money=money, number=number, span=span)
+TEMPLATES.globals.update(captions=captions, headline=headline, counted=counted, money=money, number=number, span=span)
 
 _PHONE_WIDTH = 350
 

@@ -1,6 +1,5 @@
 """A finding: a question, one computed answer, and the points of its figure. It never names a task or an item."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import date
@@ -93,6 +92,11 @@ def sentence(clauses: Sequence[str]) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
+def first_drawn(count: int, plural: str) -> str:
+    """A sentence to add to the method, if there are more rows than a figure takes."""
+    return f" The first {MAX_ROWS} of the {count} {plural} are drawn." if count > MAX_ROWS else ""
+
+
 def bonferroni_counts(headlines: int, details: int) -> tuple[int, int]:
     """The `among` for a headline's interval and for a detail's, such that all hold together 90% of the time.
 
@@ -107,11 +111,3 @@ def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
     for row in board.model_rows:
         best.setdefault(row.entry.model, row)
     return list(best.values())[:MAX_ROWS]
-
-
-def under_common_scaffold(rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
-    """One row for each model: under the scaffold that most models share, so that none was picked for its score."""
-    counts = Counter(row.entry.scaffold for row in rows if not row.entry.is_blend)
-    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
-    by_model = {row.card.fingerprint: row for row in rows if row.entry.scaffold == common and not row.entry.is_blend}
-    return list(by_model.values())

@@ -5,7 +5,8 @@ from statistics import fmean, variance
 
 import numpy as np
 
-from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point, under_common_scaffold
+from judgementbench.analysis.entry_sets import under_common_scaffold
+from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, percent
@@ -20,7 +21,7 @@ _MIN_SHARE_TO_MENTION = 0.05
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
-    rows = under_common_scaffold(board.model_rows)
+    rows = [board.by_entry[entry] for entry in under_common_scaffold(results, board.by_entry)]
     tasks = [task for task in board.tasks if all(task in row.by_task for row in rows)]
     if len(rows) < 2 or len(tasks) <= MIN_TASKS:
         return None

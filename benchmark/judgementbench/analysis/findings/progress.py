@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.findings.finding import (
     MIN_TASKS,
     Axis,
@@ -14,7 +15,6 @@ from judgementbench.analysis.findings.finding import (
     bonferroni_counts,
     sentence,
     stated_magnitude,
-    under_common_scaffold,
     with_interval,
 )
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
@@ -28,7 +28,8 @@ _ALL = "all models"
 
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
-    rows = under_common_scaffold([row for row in board.model_rows if row.card.released])
+    dated = [row.entry for row in board.model_rows if row.card.released]
+    rows = [board.by_entry[entry] for entry in under_common_scaffold(results, dated)]
     families = defaultdict(list)
     for row in rows:
         families[row.card.family].append(row)

@@ -1,49 +1,55 @@
 """Who is really ahead."""
 
-from math import comb
+from dataclasses import astuple
+from statistics import median
 
-from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point
+from judgementbench.analysis.contrasts import gap
+from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point, first_drawn
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import counted, listed
-from judgementbench.stats.intervals import Interval
+from judgementbench.core.phrases import counted, number
+from judgementbench.stats.intervals import ROUNDING, Interval
 
 
 def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
-    rows, beats = board.model_rows, board.beats
-    if len(rows) < 2 or len(board.tasks) < 2:
+    ranked = [(row, row.rank) for row in board.model_rows if row.rank]
+    if len(ranked) < 2 or len(board.tasks) < 2:
         return None
-    ranges = [(1 + int(beats[:, i].sum()), len(rows) - int(beats[i].sum())) for i in range(len(rows))]
-    could_lead = [row.name for row, (best, _) in zip(rows, ranges, strict=True) if best == 1]
-    if len(could_lead) in (1, 2) and len(could_lead) < len(rows):
-        who = f"only {listed(could_lead)} could be first"
-    elif len(rows) == 2:
-        who = "either could be first"
+    contenders = [str(row.entry) for row, rank in ranked if rank.may_be_best]
+    detectable = _detectable_gap(results, board)
+    answer = f"On {counted(len(board.tasks), 'task')}, "
+    if board.winner:
+        answer += f"{board.by_entry[board.winner].name} is ahead of all others."
     else:
-        who = f"any of {len(could_lead) or len(rows)} entries could be first"
-    method = (
-        "A bar is the range of ranks that the paired tests leave open. Holm's correction keeps the chance of any "
-        "false verdict at 10%."
-    )
-    if len(rows) > MAX_ROWS:
-        method += f" The first {MAX_ROWS} entries are drawn."
-    points = []
-    for rank, row in enumerate(rows[:MAX_ROWS], 1):
-        best, worst = ranges[rank - 1]
-        note = f"{best}–{worst}" if best < worst else str(best)
-        points.append(Point(row.name, Interval(rank, min(best, rank), max(worst, rank)), row.card.family, note=note))
+        answer += f"{len(contenders)} of the {len(ranked)} entries may be best."
+        if detectable:
+            answer += f" An entry must trail by about {number(detectable)} to be ruled out 80% of the time."
+    points = [
+        Point(row.name, Interval(min(max(place, rank.low), rank.high), *astuple(rank)), row.card.family, note=str(rank))
+        for place, (row, rank) in enumerate(ranked[:MAX_ROWS], 1)
+    ]
     return Finding(
         "ranks",
         "Who is really ahead?",
-        f"The data settle {int(beats.sum()):,} of {counted(comb(len(rows), 2), 'comparison')}, and {who}.",
-        method,
+        answer,
+        "A bar is the entry's own 90% range of ranks, from its paired tests against the others, corrected for their "
+        "number. So an entry may still be best although one comparison, taken alone, puts it behind."
+        + first_drawn(len(ranked), "entries"),
         points,
         Axis("Rank"),
         numbers={
-            "ranks": {str(row.entry): rank_range for row, rank_range in zip(rows, ranges, strict=True)},
-            "ahead_of": {
-                str(row.entry): [str(rival.entry) for rival, won in zip(rows, beats[i], strict=True) if won]
-                for i, row in enumerate(rows)
-            },
+            "ranks": {str(row.entry): astuple(rank) for row, rank in ranked},
+            "ahead_of": {str(row.entry): list(map(str, row.ahead_of)) for row, _ in ranked},
+            "may_be_best": contenders,
+            "winner": str(board.winner) if board.winner else None,
+            "detectable_gap": detectable,
         },
     )
+
+
+def _detectable_gap(results: Results, board: Leaderboard) -> float | None:
+    """The median, over the leader's rivals, of the gap to it that a rival's corrected test would show."""
+    leader, *rivals = board.by_entry
+    gaps = (gap(results, leader, rival) for rival in rivals)
+    sizes = [found.measurement.detectable(len(rivals)) for found in gaps if len(found.tasks) > 1]
+    return median(sizes) if sizes and median(sizes) > ROUNDING else None

@@ -1,0 +1,24 @@
+"""Which entries a question about several models is asked of."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from judgementbench.analysis.results import Results
+from judgementbench.core.records import Entry
+
+
+def under_common_scaffold(results: Results, entries: Iterable[Entry]) -> list[Entry]:
+    """One entry for each model: under the scaffold that most models share, so that none was picked for its score."""
+    distinct = _distinct(results, entries)
+    counts = Counter(entry.scaffold for entry in distinct)
+    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
+    return [entry for entry in distinct if entry.scaffold == common]
+
+
+def _distinct(results: Results, entries: Iterable[Entry]) -> list[Entry]:
+    """No control or blend. Two names for one model with the same settings share every reply, and so count as one."""
+    first: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        if not entry.is_control and not entry.is_blend:
+            first.setdefault((results.cards[entry.model].fingerprint, entry.scaffold), entry)
+    return list(first.values())

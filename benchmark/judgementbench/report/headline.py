@@ -1,0 +1,55 @@
+"""A view's headline: who leads, and how sure that is."""
+
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.core.phrases import counted, number
+
+
+def headline(board: Leaderboard) -> str:
+    if not board.model_rows:
+        return "No model has been ranked yet."
+    sentences = [_leader(board), _certainty(board)]
+    if board.common_view and len(board.common_view.model_rows) > 1:
+        sentences.append(_leading_model(board.common_view))
+    return " ".join(sentences)
+
+
+def _leader(board: Leaderboard) -> str:
+    leader, top = board.model_rows[0], board.rows[0]
+    if top.entry.is_control:
+        return (
+            f"No model outscores {top.entry.model}, at {number(top.score)}. The best, {leader.name}, scores "
+            f"{number(leader.score)}."
+        )
+    if board.scaffold:
+        return f"Under {board.scaffold}, {leader.model_name} has the highest score, {number(leader.score)}."
+    return f"{leader.name} has the highest score, {number(leader.score)}."
+
+
+def _certainty(board: Leaderboard) -> str:
+    if len(board.model_rows) == 1:
+        return "There is no other model to compare it with."
+    is_outright = board.winner == board.model_rows[0].entry
+    claim = "it is ahead of all others" if is_outright else _who_may_be_best(board, "entries")
+    return f"On {counted(len(board.tasks), 'task')}, {claim}."
+
+
+def _leading_model(view: Leaderboard) -> str:
+    leader = view.model_rows[0]
+    claim = "is ahead of the rest" if view.winner == leader.entry else _who_may_be_best(view, "models")
+    return (
+        f"Among the {len(view.model_rows)} models under {view.scaffold}, {leader.model_name} leads with "
+        f"{number(leader.score)}, and {claim}."
+    )
+
+
+def _who_may_be_best(board: Leaderboard, noun: str) -> str:
+    """For a leader that has not won outright. A range holds for one entry, so this makes no claim about a pair."""
+    leader, total = board.model_rows[0], len(board.model_rows)
+    # Scores rest on each entry's own tasks and items, and the tests on those that a pair shares.
+    if board.winner:
+        return f"{board.by_entry[board.winner].name} is ahead of all others on the tasks and items that they share"
+    count = sum(row.may_be_best for row in board.model_rows)
+    if not count:
+        return f"each of the {total} {noun} is behind another on the tasks and items that they share"
+    clause = f"{count} of the {total} {noun} may be best"
+    return clause if leader.may_be_best else f"{clause}, but on shared tasks and items it is not among them"
