@@ -11,14 +11,14 @@ from scipy.stats import linregress
 from bench.findings_world import AUTHOR, NULL_SEEDS, PLANTED_SEEDS, USUAL, drawn, false_alarms, power
 from bench.measuring import Figure
 from judgementbench.analysis.comparison import compare
-from judgementbench.analysis.findings.gains import gain_by_strength, gains
-from judgementbench.analysis.findings.items import generators
+from judgementbench.analysis.findings.gains import gains
+from judgementbench.analysis.findings.generators import generators
 from judgementbench.analysis.findings.progress import progress
 from judgementbench.analysis.findings.ranks import who_is_ahead
+from judgementbench.analysis.findings.strength import gain_by_strength
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.providers.simulated import SimulatedJudge
-from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Compressed
 
 PLANTED = 0.08
@@ -66,7 +66,7 @@ def _asked(question, results, seeds, entries=None):
 
 
 def _signs(estimates):
-    return {name: Interval(**each).sign for name, each in estimates.items()}
+    return {name: np.sign(test["value"]) * test["is_clear"] for name, test in estimates.items()}
 
 
 def _means(results):
@@ -128,11 +128,7 @@ def _gains(field, level):
         for step, (before, after) in steps.items():
             size = np.mean([means[f"{model}@{after}"] - means[f"{model}@{before}"] for model in models[:count]])
             yield power(f"a gain from {step}, {who}", f"a gain of {size:.3f}", [each[step] > 0 for each in found])
-        stated = (each.numbers for each in _asked(gains, null, NULL_SEEDS, entries))
-        alarms = [
-            any(one["low"] > 0 or one["high"] < 0 for one in (*each["overall"].values(), *each["by_entry"]))
-            for each in stated
-        ]
+        alarms = [any(_signs(each.numbers["overall"]).values()) for each in _asked(gains, null, NULL_SEEDS, entries)]
         yield false_alarms(f"any gain, {who}", alarms)
 
 

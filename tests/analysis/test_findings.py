@@ -6,12 +6,24 @@ from datetime import date
 import numpy as np
 import pytest
 
-from judgementbench.analysis.findings import cost, findings, gains, headroom, items, noise, progress, ranks, robustness
+from judgementbench.analysis.findings import (
+    cost,
+    findings,
+    flaws,
+    gains,
+    generators,
+    headroom,
+    noise,
+    passes,
+    progress,
+    ranks,
+    robustness,
+    strength,
+)
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import CellCost
 from judgementbench.core.config import Config, ModelConfig
-from judgementbench.scaffolds.protocol import averaged
 from judgementbench.store.gold import Settlement
 from tests.support.planted import Planted
 
@@ -84,13 +96,13 @@ def test_severe_errors_use_marks_where_there_are_some_and_else_the_bottom_of_gol
     world = Planted(rater_noise=0)
     scores = world.quality.copy()
     judges = {"a@plain": scores, "b@plain": -scores}
-    found = ask(items.severe_errors, world.results(judges))
+    found = ask(flaws.severe_errors, world.results(judges))
     assert [point.estimate.value for point in found.points] == [0, 1]
     assert "bottom fifth" in found.answer
     for gold in world.golds:
         gold.settled["i00"] = Settlement(severe=True)
     scores[:, 0] = 9
-    assert "a severely flawed idea to a sound one in 100%" in ask(items.severe_errors, world.results(judges)).answer
+    assert "a severely flawed idea to a sound one in 100%" in ask(flaws.severe_errors, world.results(judges)).answer
 
 
 def test_the_gain_from_wording_is_told_from_that_of_advice_on_the_corrected_tasks_alone(world):
@@ -102,7 +114,7 @@ def test_the_gain_from_wording_is_told_from_that_of_advice_on_the_corrected_task
     expected = (scores.loc["a@engineered"] - scores.loc["a@engineered-original"]).iloc[:5].mean()
     assert found.numbers["overall"]["corrected wording"]["value"] == pytest.approx(expected)
     assert "advice alone lowers the score of a by 0." in found.answer
-    assert "corrected wording raises the score of a by 0." in found.answer
+    assert "corrected wording raises the score of a, on the 5 tasks with a correction, by 0." in found.answer
 
 
 def test_the_average_gain_survives_models_that_lack_different_tasks(world):
@@ -119,14 +131,14 @@ def test_the_average_gain_survives_models_that_lack_different_tasks(world):
 def test_stronger_models_are_seen_to_gain_less(world):
     judges = {f"m{size}@plain": world.judge(size) for size in (0.3, 0.8, 1.5, 3)}
     judges |= {name.replace("plain", "engineered"): world.judge(0.3) for name in judges}
-    found = ask(gains.gain_by_strength, world.results(judges))
+    found = ask(strength.gain_by_strength, world.results(judges))
     assert found.numbers["slopes"]["prompt engineering"]["value"] == pytest.approx(-1, abs=0.15)
     assert found.answer.startswith("Stronger models gain less from prompt engineering")
 
 
 def test_luck_alone_does_not_make_stronger_models_gain_less(world):
     judges = {f"m{model}@{name}": world.judge(1) for model in range(20) for name in ("plain", "engineered")}
-    found = ask(gains.gain_by_strength, world.results(judges))
+    found = ask(strength.gain_by_strength, world.results(judges))
     assert np.corrcoef([(point.x, point.estimate.value) for point in found.points], rowvar=False)[0, 1] < -0.5
     assert found.answer.startswith("The data cannot tell")
 
@@ -140,15 +152,10 @@ def test_the_frontier_leaves_out_an_entry_that_a_cheaper_one_outscores(world):
 
 
 def test_an_ensemble_is_rescored_pass_by_pass(world):
-    passes = [world.judge(2) for _ in range(4)]
-    whole, by_item = world.results({"a@plain-x4": np.mean(passes, axis=0)}), list(map(world.by_item, passes))
-    graded_tasks = [
-        replace(each, cells=[replace(each.cells[0], passes=own, scores=averaged(own))])
-        for each in whole.graded_tasks
-        for own in [tuple(one[each.task.id] for one in by_item)]
-    ]
-    found = ask(cost.ensemble_size, score_tasks(Config(), graded_tasks))
-    ends = [each.scores.mean(axis=None) for each in (world.results({"a@plain": passes[0]}), whole)]
+    marks = tuple(world.judge(2) for _ in range(4))
+    whole = world.results({"a@plain-x4": marks})
+    found = ask(passes.ensemble_size, whole)
+    ends = [each.scores.mean(axis=None) for each in (world.results({"a@plain": marks[0]}), whole)]
     assert [point.estimate.value for point in found.points[::3]] == pytest.approx(ends)
     assert found.answer.startswith("More passes clearly help in 1 of 1 ensemble")
 
@@ -156,12 +163,14 @@ def test_an_ensemble_is_rescored_pass_by_pass(world):
 def test_a_generator_that_is_judged_worse_is_named_and_a_rare_one_is_not_scored(world):
     task = world.tasks[0]
     world.tasks[0] = replace(task, items=(replace(task.items[0], generator="rare"), *task.items[1:]))
-    found = ask(items.generators, world.results({"a@plain": np.where(world.is_kin, world.judge(9), world.quality)}))
+    found = ask(
+        generators.generators, world.results({"a@plain": np.where(world.is_kin, world.judge(9), world.quality)})
+    )
     assert "worse on answers by acme/kin-1" in found.answer
     assert [(point.estimate, point.note) for point in found.points if point.label == "rare"] == [
         (None, "too few to say")
     ]
-    assert "may be chance" in ask(items.generators, world.results({"a@plain": world.judge(1)})).answer
+    assert "may be chance" in ask(generators.generators, world.results({"a@plain": world.judge(1)})).answer
 
 
 @pytest.mark.parametrize(("lasting", "fresh", "source"), [(1, 0.05, "interaction"), (0, 1, "run_to_run")])
@@ -221,6 +230,6 @@ def test_one_task_supports_no_finding_and_one_model_no_comparison(world):
 
 def test_tasks_that_all_give_one_value_give_no_interval(world):
     results = world.results({"a@plain": [each.gold.values for each in world.results({}).graded_tasks] * np.ones(1)})
-    found = items.severe_errors(results, leaderboard(results))
+    found = flaws.severe_errors(results, leaderboard(results))
     assert "in 0% of such pairs on each of the tasks" in found.answer
     assert found.points[0].estimate.low is None

@@ -9,6 +9,7 @@ from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry, Item, Task
+from judgementbench.scaffolds.protocol import averaged
 from judgementbench.store.gold import Gold
 
 WRITERS = ("acme/kin-1", "acme/stranger-1")
@@ -49,12 +50,15 @@ class Planted:
         }
 
     def results(self, judges, config=None, **fields):
-        """`judges` holds each entry's scores, or a list with those of each repeat. `fields` are Cell's, by entry."""
+        """`judges` holds each entry's scores: an array, a tuple of passes, or a list with either for each repeat.
+
+        `fields` are Cell's, by entry.
+        """
         cells = [
-            Cell(Entry.parse(name), task, repeat, scores=scores, **{key: each[name] for key, each in fields.items()})
+            replace(cell, **{key: by_entry[name] for key, by_entry in fields.items()})
             for name, given in judges.items()
             for repeat, values in enumerate(given if isinstance(given, list) else [given], 1)
-            for task, scores in self.by_item(values).items()
+            for cell in self._cells(Entry.parse(name), repeat, values)
         ]
         graded_tasks = [
             GradedTask(task, gold, GoldVector.of(task, gold), [cell for cell in cells if cell.task == task.id])
@@ -64,6 +68,13 @@ class Planted:
 
     def correct_wording(self, count):
         self.tasks[:count] = [replace(task, corrected_prompt="Why so?") for task in self.tasks[:count]]
+
+    def _cells(self, entry, repeat, values):
+        if not isinstance(values, tuple):
+            return [Cell(entry, task, repeat, scores=scores) for task, scores in self.by_item(values).items()]
+        by_pass = list(map(self.by_item, values))
+        passes = {task.id: tuple(scores[task.id] for scores in by_pass) for task in self.tasks}
+        return [Cell(entry, task, repeat, scores=averaged(own), passes=own) for task, own in passes.items()]
 
     def _text(self, task, item):
         return ("**a**" if self.is_bold[task, item] else "aaaaa") + "a" * self.length[task, item]

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+
 from judgementbench.analysis.results import Results
 from judgementbench.core.records import Entry
 
@@ -13,6 +15,14 @@ def under_common_scaffold(results: Results, entries: Iterable[Entry]) -> list[En
     counts = Counter(entry.scaffold for entry in distinct)
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
     return [entry for entry in distinct if entry.scaffold == common]
+
+
+def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> list[tuple[Entry, Entry]]:
+    """The entries under the scaffolds `a` and `b`, for each model that has both on some task."""
+    known = set(entries)
+    firsts = sorted(entry for entry in known if entry.scaffold == a and Entry(entry.model, b) in known)
+    pairs = [(entry, Entry(entry.model, b)) for entry in _distinct(results, firsts)]
+    return [pair for pair in pairs if not np.isnan(results.cells(pair).sum(axis=0)).all()]
 
 
 def _distinct(results: Results, entries: Iterable[Entry]) -> list[Entry]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -81,6 +81,11 @@ class Results:
     @property
     def measure(self) -> Metric:
         return metric_named(self.metric, self.config)
+
+    def on_tasks(self, tasks: Collection[str]) -> Results:
+        """With only these columns of `scores`, so that a contrast is taken over no others."""
+        graded_tasks = [graded for graded in self.graded_tasks if graded.task.id in tasks]
+        return replace(self, scores=self.scores.loc[:, self.scores.columns.isin(tasks)], graded_tasks=graded_tasks)
 
     def cells(self, entries: Sequence[Entry]) -> Array:
         """Shape (entries, tasks), with NaN for a gap."""

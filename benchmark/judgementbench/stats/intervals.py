@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import stats
@@ -42,6 +42,20 @@ class Interval:
 
 
 @dataclass(frozen=True)
+class CorrectedTest:
+    """One of several tests. Its interval is always the plain one, and the correction decides only its sign."""
+
+    interval: Interval
+    sign: int
+    """1 or −1 if the value differs from zero after correction, else 0."""
+    detectable: float | None = None
+    """The smallest true value that would get a sign 80% of the time."""
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self.interval) | {"is_clear": bool(self.sign), "detectable": self.detectable}
+
+
+@dataclass(frozen=True)
 class Measurement:
     """A value with its standard error over tasks, from which an interval at any level follows."""
 
@@ -72,6 +86,12 @@ class Measurement:
             return Interval(self.value)
         margin = critical_t(self.tasks, among) * self.error
         return Interval(self.value, self.value - margin, self.value + margin)
+
+    def test(self, among: int = 1) -> CorrectedTest:
+        """The chance that any of `among` such tests gives a false sign is 10% at most."""
+        interval = self.interval()
+        detectable = None if interval.low is None else self.detectable(among)
+        return CorrectedTest(interval, self.interval(among).sign, detectable)
 
     def detectable(self, among: int = 1) -> float:
         """The smallest true value that the interval would tell from zero 80% of the time."""

@@ -1,6 +1,18 @@
 """The research questions. Each is one function, which gives nothing where the data cannot support an answer."""
 
-from judgementbench.analysis.findings import cost, gains, headroom, items, noise, progress, ranks, robustness
+from judgementbench.analysis.findings import (
+    cost,
+    flaws,
+    gains,
+    generators,
+    headroom,
+    noise,
+    passes,
+    progress,
+    ranks,
+    robustness,
+    strength,
+)
 from judgementbench.analysis.findings.finding import Finding
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
@@ -10,12 +22,12 @@ QUESTIONS = (
     progress.progress,
     headroom.headroom,
     headroom.top_five,
-    items.severe_errors,
+    flaws.severe_errors,
     gains.gains,
-    gains.gain_by_strength,
+    strength.gain_by_strength,
     cost.frontier,
-    cost.ensemble_size,
-    items.generators,
+    passes.ensemble_size,
+    generators.generators,
     noise.noise,
     robustness.robustness,
 )

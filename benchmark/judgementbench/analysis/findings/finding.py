@@ -9,11 +9,12 @@ import numpy as np
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import number, span
-from judgementbench.stats.intervals import ROUNDING, Interval, mean_interval
+from judgementbench.stats.intervals import ROUNDING, CorrectedTest, Interval, mean_interval
 from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
 MAX_ROWS = 12
+CORRECTED = "Intervals are plain, and the sentence is corrected for the number of tests."
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,19 @@ def with_interval(estimate: Interval, digits: int = 2) -> str:
 
 
 def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
-    """As `stated`, for a sentence whose words give the sign."""
+    """As `with_interval`, for a sentence whose words give the sign."""
     if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
         estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
     return with_interval(estimate, digits)
+
+
+def certainty(test: CorrectedTest) -> str:
+    """The end of a clause about a tested value. Only one whose own interval holds 0 "may be chance"."""
+    if test.sign:
+        return "is clear"
+    if test.interval.sign:
+        return "is clear by itself but not after correction for multiple tests"
+    return "may be chance"
 
 
 def bounded_mean(values: Array, low: float, high: float) -> Interval:
@@ -95,14 +105,6 @@ def sentence(clauses: Sequence[str]) -> str:
 def first_drawn(count: int, plural: str) -> str:
     """A sentence to add to the method, if there are more rows than a figure takes."""
     return f" The first {MAX_ROWS} of the {count} {plural} are drawn." if count > MAX_ROWS else ""
-
-
-def bonferroni_counts(headlines: int, details: int) -> tuple[int, int]:
-    """The `among` for a headline's interval and for a detail's, such that all hold together 90% of the time.
-
-    Each sort gets half of the 10%, so that a headline is no harder to show for having many details under it.
-    """
-    return (2 * headlines, 2 * details) if details else (headlines, 0)
 
 
 def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:

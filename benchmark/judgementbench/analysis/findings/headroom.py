@@ -14,6 +14,7 @@ from judgementbench.analysis.findings.finding import (
     Point,
     best_of_each_model,
     bounded_mean,
+    certainty,
     stated_magnitude,
     with_interval,
 )
@@ -28,7 +29,7 @@ from judgementbench.stats.ceiling import (
     single_rater_reliability,
     worth_in_raters,
 )
-from judgementbench.stats.intervals import Interval, Measurement, mean_interval
+from judgementbench.stats.intervals import CorrectedTest, Measurement, mean_interval
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreement
 
 TOP = 5
@@ -39,9 +40,13 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     rows = [row for row in best_of_each_model(board) if len(tables[row.entry]) >= MIN_TASKS]
     if not rows:
         return None
-    gaps = {row.entry: mean_interval(tables[row.entry][:, 1] - tables[row.entry][:, 0]) for row in rows}
-    leader, gap = rows[0], gaps[rows[0].entry]
-    numbers = {str(row.entry): _against_perfect_judge(tables[row.entry]) for row in rows}
+    leader, entry_count = rows[0], len(board.model_rows)
+    gaps = {
+        row.entry: _shortfall(Measurement.mean_of(tables[row.entry][:, 1] - tables[row.entry][:, 0]), entry_count)
+        for row in rows
+    }
+    to_perfect = {row.entry: _to_perfect_judge(tables[row.entry], entry_count) for row in rows}
+    numbers = {str(row.entry): _numbers(tables[row.entry], gaps[row.entry], to_perfect[row.entry]) for row in rows}
     rater_scores = [
         value
         for graded in results.graded_tasks
@@ -49,15 +54,15 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     ]
     one_rater = mean_interval(np.array(rater_scores)) if rater_scores else None
     leader_numbers = numbers[str(leader.entry)]
-    answer = f"{leader.name} scores {_distance(gap, 'the agreement between two halves of the raters')}"
-    if shortfall := leader_numbers["to_perfect_judge"]:
-        answer += f", and {_distance(Interval(**shortfall), 'a perfect judge')}"
+    answer = f"{leader.name} scores {_distance(gaps[leader.entry], 'the agreement between two halves of the raters')}"
+    if shortfall := to_perfect[leader.entry]:
+        answer += f", and {_distance(shortfall, 'a perfect judge')}"
     if worth := leader_numbers["worth_raters"]:
         how_well = "less well than one rater" if worth < 0.95 else f"about as well as {worth:.1f} raters together"
         answer += f"; it seems to judge {how_well}"
     method = (
         "Each model's best entry, paired with the ceiling measured on the same tasks. Below zero, it has passed the "
-        "ceiling."
+        "ceiling. Intervals are plain, and a claim to have passed it is corrected for the number of entries."
     )
     if corrected := leader_numbers["disattenuated"]:
         method += f" Against grades free of noise, the first would score about {number(corrected)}."
@@ -68,7 +73,7 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
         "How much room is left?",
         f"{answer}.",
         method,
-        [Point(row.name, gaps[row.entry], row.card.family) for row in rows],
+        [Point(row.name, gaps[row.entry].interval, row.card.family) for row in rows],
         Axis("Split-half ceiling minus score", reference=0),
         numbers={"entries": numbers, "one_rater_against_the_rest": asdict(one_rater) if one_rater else None},
     )
@@ -97,10 +102,16 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _distance(shortfall: Interval, goal: str) -> str:
-    if shortfall.sign:
-        return f"{stated_magnitude(shortfall)} {'below' if shortfall.sign > 0 else 'above'} {goal}"
-    return f"{number(abs(shortfall.value))} {'below' if shortfall.value > 0 else 'above'} {goal}, which may be chance"
+def _shortfall(distance: Measurement, entry_count: int) -> CorrectedTest:
+    """Being picked as the best of many can lift an entry above a goal, and never puts it below one."""
+    return distance.test(entry_count if distance.value < 0 else 1)
+
+
+def _distance(shortfall: CorrectedTest, goal: str) -> str:
+    value = shortfall.interval.value
+    size = stated_magnitude(shortfall.interval) if shortfall.interval.sign else number(abs(value))
+    distance = f"{size} {'below' if value > 0 else 'above'} {goal}"
+    return distance if shortfall.sign else f"{distance}, which {certainty(shortfall)}"
 
 
 def _scores_and_ceilings(results: Results, row: LeaderboardRow) -> Array:
@@ -115,18 +126,24 @@ def _scores_and_ceilings(results: Results, row: LeaderboardRow) -> Array:
     )
 
 
-def _against_perfect_judge(table: Array) -> dict[str, Any]:
-    def estimates(part: Array) -> tuple[float, float]:
-        panels = part[:, 2].astype(int).tolist()
-        single = single_rater_reliability(float(part[:, 1].mean()), panels)
-        return (np.nan, np.nan) if single is None else (single, perfect_judge(single, panels))
+def _reliabilities(table: Array) -> tuple[float, float]:
+    """That of one rater, and a perfect judge's score. Both are NaN if the raters do not agree at all."""
+    panels = table[:, 2].astype(int).tolist()
+    single = single_rater_reliability(float(table[:, 1].mean()), panels)
+    return (np.nan, np.nan) if single is None else (single, perfect_judge(single, panels))
 
-    single, perfect = estimates(table)
-    score = float(table[:, 0].mean())
-    shortfall = Measurement.jackknife(lambda part: estimates(part)[1] - float(part[:, 0].mean()), table)
-    corrected = None if np.isnan(perfect) else disattenuated(score, perfect)
+
+def _to_perfect_judge(table: Array, entry_count: int) -> CorrectedTest | None:
+    distance = Measurement.jackknife(lambda part: _reliabilities(part)[1] - float(part[:, 0].mean()), table)
+    return None if np.isnan(distance.value) else _shortfall(distance, entry_count)
+
+
+def _numbers(table: Array, to_ceiling: CorrectedTest, to_perfect: CorrectedTest | None) -> dict[str, Any]:
+    single, perfect = _reliabilities(table)
+    corrected = disattenuated(float(table[:, 0].mean()), perfect) if to_perfect else None
     return {
-        "to_perfect_judge": None if np.isnan(perfect) else asdict(shortfall.interval()),
+        "to_ceiling": to_ceiling.as_json(),
+        "to_perfect_judge": to_perfect.as_json() if to_perfect else None,
         "disattenuated": corrected,
         "worth_raters": worth_in_raters(corrected, single) if corrected else None,
     }

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import numpy as np
 
+from judgementbench.analysis.contrasts import contrast
 from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.findings.finding import (
+    CORRECTED,
     MIN_TASKS,
     Axis,
     Finding,
     Point,
-    bonferroni_counts,
+    certainty,
     sentence,
     stated_magnitude,
     with_interval,
@@ -20,8 +21,8 @@ from judgementbench.analysis.findings.finding import (
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted
-from judgementbench.stats.contrasts import contrast_by_task, slope_weights
-from judgementbench.stats.intervals import Interval, Measurement
+from judgementbench.stats.contrasts import slope_weights
+from judgementbench.stats.intervals import CorrectedTest, Measurement
 
 _DAYS_IN_A_YEAR = 365.25
 _ALL = "all models"
@@ -37,42 +38,43 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     measured = {name: slope for name, group in groups.items() if (slope := _slope(results, group))}
     if _ALL not in measured:
         return None
-    among, among_families = bonferroni_counts(1, len(measured) - 1)
-    slopes = {name: slope.interval(among if name == _ALL else among_families) for name, slope in measured.items()}
-    overall = slopes[_ALL]
-    trend = (
-        _describe_trend(overall)
-        if overall.sign
-        else f"show no clear trend: the change is {with_interval(overall, 3)} a year"
-    )
+    family_count = len(measured) - 1
+    # The families share half of the 10%, so that the overall slope is no harder to show for there being many.
+    among, among_families = (2, 2 * family_count) if family_count else (1, 0)
+    slopes = {name: slope.test(among if name == _ALL else among_families) for name, slope in measured.items()}
+    trend = _describe_trend(slopes[_ALL])
     by_family = [
         f"in the {name} family they {_describe_trend(slope)}"
         for name, slope in slopes.items()
-        if slope.sign and name != _ALL
+        if slope.interval.sign and name != _ALL
     ]
     return Finding(
         "progress",
         "Are newer models better judges?",
         sentence([f"across these {counted(len(rows), 'model')}, scores {trend}", *by_family]),
         f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
-        "tasks, widened for the number of slopes. It describes these models, and is no forecast.",
+        f"tasks. It describes these models, and is no forecast. {CORRECTED}",
         [
             Point(row.model_name, row.standing.score, row.card.family, row.card.released, row.card.family)
             for row in rows
         ],
         Axis("Score"),
         Axis("Release date"),
-        {"slopes_per_year": {name: asdict(slope) for name, slope in slopes.items()}},
+        {"slopes_per_year": {name: slope.as_json() for name, slope in slopes.items()}},
     )
 
 
-def _describe_trend(slope: Interval) -> str:
-    return f"{'rose' if slope.sign > 0 else 'fell'} by {stated_magnitude(slope, 3)} a year"
+def _describe_trend(slope: CorrectedTest) -> str:
+    if slope.sign:
+        return f"{'rose' if slope.sign > 0 else 'fell'} by {stated_magnitude(slope.interval, 3)} a year"
+    if slope.interval.sign:
+        return f"changed by {with_interval(slope.interval, 3)} a year, which {certainty(slope)}"
+    return f"show no clear trend: the change is {with_interval(slope.interval, 3)} a year"
 
 
 def _slope(results: Results, rows: Sequence[LeaderboardRow]) -> Measurement | None:
     years = np.array([row.card.released.toordinal() / _DAYS_IN_A_YEAR for row in rows if row.card.released])
     if len(set(years)) < 2:
         return None
-    slopes = contrast_by_task(slope_weights(years), results.cells([row.entry for row in rows]))
-    return Measurement.mean_of(slopes) if len(slopes) >= MIN_TASKS else None
+    slope = contrast(results, dict(zip((row.entry for row in rows), slope_weights(years).tolist(), strict=True)))
+    return slope.measurement if len(slope.tasks) >= MIN_TASKS else None

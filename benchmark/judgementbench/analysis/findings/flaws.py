@@ -1,0 +1,80 @@
+"""How often a judge prefers a severely flawed item to a sound one."""
+
+import numpy as np
+
+from judgementbench.analysis.findings.finding import (
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    best_of_each_model,
+    bounded_mean,
+)
+from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import percent
+from judgementbench.stats.intervals import Measurement
+from judgementbench.stats.metrics import Array
+
+_BOTTOM_QUANTILE = 0.2
+_CHANCE = 0.5
+_AGAINST_CHANCE = {-1: "less often than chance", 0: "which cannot be told from chance", 1: "more often than chance"}
+
+
+def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
+    marks = {graded.task.id: _flawed_items(graded) for graded in results.graded_tasks}
+    has_marks = sum(bool(flawed.any()) for flawed in marks.values()) >= MIN_TASKS
+
+    def error_rate(graded: GradedTask, scores: Array, present: Mask) -> float | None:
+        gold = graded.gold.values
+        if has_marks:
+            flawed = marks[graded.task.id]
+            sound = ~flawed
+        else:
+            flawed = gold <= np.quantile(gold, _BOTTOM_QUANTILE)
+            sound = ~flawed & (gold >= np.median(gold))
+        leads = scores[flawed & present, None] - scores[sound & present]
+        return float(np.mean(np.sign(leads) + 1) / 2) if leads.size else None
+
+    rates_by_row = [(row, by_task(results.graded_tasks, row.entry, error_rate)) for row in best_of_each_model(board)]
+    points = [
+        Point(row.name, bounded_mean(rates, 0, 1), row.card.family)
+        for row, rates in rates_by_row
+        if len(rates) >= MIN_TASKS
+    ]
+    if not points or not (first := points[0].estimate):
+        return None
+    spread = "on each of the tasks" if first.low is None else f"({percent(first.low)} to {percent(first.high)})"
+    leader_rates = next(rates for _, rates in rates_by_row if len(rates) >= MIN_TASKS)
+    against_chance = Measurement.mean_of(leader_rates - _CHANCE).test()
+    if has_marks:
+        question = "Do judges fall for fatal flaws?"
+        pair = "a severely flawed idea to a sound one"
+        method = "A flaw counts if discussion settled it, or else most raters marked it."
+    else:
+        question = "Do judges fall for the worst ideas?"
+        pair = "an idea from the bottom fifth to one from the top half"
+        method = "Too few tasks have flaw marks, so gold stands in for them."
+    return Finding(
+        "severe_errors",
+        question,
+        f"{points[0].label} prefers {pair} in {percent(first.value)} of such pairs {spread}, "
+        f"{_AGAINST_CHANCE[against_chance.sign]}.",
+        f"{method} A tie counts as half, and chance is 50%. Each model's best entry is drawn.",
+        points,
+        Axis("Pairs put the wrong way round", is_share=True, reference=0),
+        numbers={"against_chance": against_chance.as_json()},
+    )
+
+
+def _flawed_items(graded: GradedTask) -> Mask:
+    grades = graded.grades
+
+    def is_flawed(item: str) -> bool:
+        if (settled := grades.settlement(item).severe) is not None:
+            return settled
+        marks = sum(bool(grades.remark(rater, item).flaw) for rater in grades.remarks)
+        return 2 * marks > sum(item in by_item for by_item in grades.grades.values())
+
+    return np.array(list(map(is_flawed, graded.gold.items)))
