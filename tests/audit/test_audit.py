@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from judgementbench.audit.biases import bias_probes, explain_gap
-from judgementbench.audit.effects import effects_of
+from judgementbench.audit.effects import Probe, effects_of
 from judgementbench.audit.features import Feature, built_in_features
 from judgementbench.audit.probes import guess_effect
 from judgementbench.core.records import Entry
+from judgementbench.stats.intervals import Measurement
 from judgementbench.stats.metrics import standardised
 from judgementbench.store.gold import Gold
 from tests.support.planted import Planted
@@ -197,3 +198,10 @@ def test_an_audits_cap_goes_by_what_the_judges_replies_have_cost(space, server):
     space.run()
     space.jb("audit", MODEL, "--probe", "labels", "--max-cost", 0.35, status=3)
     assert len(server.seen) == 3 + 3
+
+
+def test_more_probes_change_a_verdict_and_never_an_interval():
+    probes = [Probe(f"probe {number}", "sd", Measurement(0.1, 0.05, 20)) for number in range(10)]
+    alone, among_ten = by_name(probes[:1])["probe 0"], by_name(probes)["probe 0"]
+    assert (alone.verdict, among_ten.verdict) == ("found", "none found")
+    assert alone.estimate == among_ten.estimate

@@ -48,7 +48,7 @@ class Effect:
 
 
 def effects_of(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
-    """Each probe comes with its subject. Every interval is widened for the number of probes that had data."""
+    """Each probe comes with its subject. Verdicts are corrected for the number of probes that had data."""
     among = sum(isinstance(probe.result, Measurement) for _, probe in probes)
     return [_effect(subject, probe, among) for subject, probe in probes]
 
@@ -57,15 +57,15 @@ def _effect(subject: str, probe: Probe, among: int) -> Effect:
     result, worst = probe.result, probe.at_worst
     if isinstance(result, str):
         return Effect(subject, probe.name, probe.unit, "cannot tell", reason=result)
-    estimate, detectable = result.interval(among), result.detectable(among)
-    is_found = estimate.sign > 0 if probe.is_one_sided else bool(estimate.sign)
+    test, detectable = result.test(among), result.detectable(among)
+    is_found = test.sign > 0 if probe.is_one_sided else bool(test.sign)
     verdict: ProbeVerdict = "found" if is_found else "none found"
     reason = None
     if not is_found and detectable > probe.large:
         verdict, reason = "cannot tell", "too little data to see even a large effect"
-    elif worst and (isinstance(worst, str) or worst.interval(among).sign != estimate.sign):
+    elif worst and (isinstance(worst, str) or worst.test(among).sign != test.sign):
         verdict, reason = "cannot tell", SINGLE_GRADE_REASON
-    return Effect(subject, probe.name, probe.unit, verdict, estimate, detectable, result.tasks, reason)
+    return Effect(subject, probe.name, probe.unit, verdict, test.interval, detectable, result.tasks, reason)
 
 
 def jackknife_or_reason(
