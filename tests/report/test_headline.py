@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.core.records import Entry
+from judgementbench.report import captions
 from judgementbench.report.headline import headline
 from tests.support.planted import Planted
 
@@ -34,3 +37,35 @@ def test_a_model_can_lead_under_the_shared_scaffold_while_its_own_scaffolds_tie(
 def test_nothing_is_said_of_models_when_none_has_two_scaffolds_or_none_shares_one(world):
     for names in (("a@plain", "b@plain", "c@other"), ("a@plain", "a@other", "b@third")):
         assert "Among" not in said(world, {name: world.judge(1) for name in names})
+
+
+def test_an_entry_that_leads_by_skipping_items_is_said_to_and_is_not_called_best(world):
+    scores = world.judge(1.5)
+    judges = {"skips@plain": world.without_worst(scores, 3), "honest@plain": 0.95 * scores + 0.05 * world.quality}
+    board = leaderboard(world.results(judges))
+    assert [(row.entry.model, row.items_scored, row.may_be_best) for row in board.rows] == [
+        ("skips", pytest.approx(0.9), False),
+        ("honest", 1, True),
+    ]
+    assert "honest with plain is ahead of all others on the tasks and items that they share" in headline(board)
+    assert headline(board).endswith("compared on shared ones: skips with plain (90% scored).")
+    assert "scored 90% of items" in captions.remarks(board.rows[0])
+
+
+def test_an_incomplete_entry_is_named_only_if_the_claim_involves_it(world):
+    best = world.judge(0.2)
+    judges = {"a@plain": best.copy(), "b@plain": best, "c@plain": world.judge(3), "d@plain": world.judge(3)}
+    judges["d@plain"][:4] = np.nan
+    assert "Incomplete" not in said(world, judges)
+    judges["a@plain"][:3] = np.nan
+    assert said(world, judges).endswith("Incomplete, and compared on shared tasks: a with plain (7 of 10 tasks).")
+
+
+def test_gaps_that_shrink_a_view_are_still_shown_in_it(world):
+    judges = {name: world.judge(1) for name in ("a@plain", "b@plain", "a@other", "b@other")}
+    judges["b@other"][:3] = np.nan
+    view = leaderboard(world.results(judges), "other")
+    row = view.by_entry[Entry("b", "other")]
+    assert (len(view.tasks), row.is_complete, list(row.gaps)) == (7, True, ["t0", "t1", "t2"])
+    assert captions.failures(row) == "too few items scored (3 tasks)"
+    assert headline(view).endswith("Left out: 3 tasks missing for b with other.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import compress
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from judgementbench.stats.ceiling import disattenuated, worth_in_raters
 from judgementbench.stats.ranks import RankRange, ranks
 from judgementbench.stats.standings import Standing, shared_tasks, standings
 
+_NEARLY_ALL_ITEMS = 0.98
+
 
 @dataclass(frozen=True)
 class LeaderboardRow:
@@ -27,7 +30,9 @@ class LeaderboardRow:
     standing: Standing
     by_task: Mapping[str, float]
     gaps: Mapping[str, str]
-    """The view's tasks that it lacks, each with the reason."""
+    """The tasks that it lacks, each with the reason. Those that the view leaves out are among them."""
+    is_complete: bool
+    """Whether it has every task of the view."""
     notes: EntrySummary
     is_preferred: bool
     rank: RankRange | None = None
@@ -41,6 +46,16 @@ class LeaderboardRow:
     @property
     def may_be_best(self) -> bool:
         return self.rank is not None and self.rank.may_be_best
+
+    @property
+    def items_scored(self) -> float:
+        """The share of the items with gold that it scored, in its average task."""
+        return fmean(self.notes.items_scored[task] for task in self.by_task)
+
+    @property
+    def skips_items(self) -> bool:
+        """Whether it left out enough of them to matter."""
+        return self.items_scored < _NEARLY_ALL_ITEMS
 
     @property
     def model_name(self) -> str:
@@ -138,7 +153,8 @@ class Leaderboard:
             "high": row.standing.score.high,
             "interval": "relative" if row.standing.relative else "absolute",
             "tasks": row.standing.tasks,
-            "complete": not row.gaps,
+            "complete": row.is_complete,
+            "items_scored": row.items_scored,
             "rank_low": row.rank.low if row.rank else None,
             "rank_high": row.rank.high if row.rank else None,
             "may_be_best": row.may_be_best,
@@ -201,7 +217,7 @@ def _view(results: Results, scaffold: str | None) -> Leaderboard:
     in_view = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
     counts = results.scores.count(axis="columns")
     run_by_anyone = _tasks_run(results)
-    eligible = [entry for entry in in_view if counts[str(entry)] and 2 * counts[str(entry)] >= run_by_anyone]
+    eligible = [entry for entry in in_view if counts[str(entry)] and 2 * counts[str(entry)] >= len(run_by_anyone)]
     cells = results.scores.loc[list(map(str, eligible))]
     cells = cells.loc[:, shared_tasks(cells.to_numpy(), _models_setting_levels(results, eligible))]
     ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
@@ -210,7 +226,10 @@ def _view(results: Results, scaffold: str | None) -> Leaderboard:
     ranked_standings = standings(
         cells.to_numpy(), _models_setting_levels(results, ranked), _blend_members(results, ranked)
     )
-    rows = [_row(results, entry, standing, tasks) for entry, standing in zip(ranked, ranked_standings, strict=True)]
+    rows = [
+        _row(results, entry, standing, tasks, run_by_anyone)
+        for entry, standing in zip(ranked, ranked_standings, strict=True)
+    ]
     unranked = []
     for entry in in_view:
         if entry in ranked:
@@ -219,7 +238,7 @@ def _view(results: Results, scaffold: str | None) -> Leaderboard:
         if entry in eligible:
             reason = "it shares no task with another model"
         else:
-            reason = f"it has scores on {count} of the {run_by_anyone} tasks that have been run"
+            reason = f"it has scores on {count} of the {len(run_by_anyone)} tasks that have been run"
         unranked.append(Unranked(entry, count, reason, results.notes[entry].gaps))
     rows, winner = _with_ranks(results, sorted(rows, key=_best_first))
     left_out = dict(results.unscorable)
@@ -252,10 +271,10 @@ def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> tuple[list[
     return list(by_entry.values()), None if found.winner is None else entries[found.winner]
 
 
-def _tasks_run(results: Results) -> int:
+def _tasks_run(results: Results) -> set[str]:
     """Controls cost nothing to run everywhere, so they do not count while there is any model."""
     models = [str(entry) for entry in results.entries if not entry.is_control]
-    return int(results.scores.loc[models or results.scores.index].notna().any().sum())
+    return set(compress(results.tasks, results.scores.loc[models or results.scores.index].notna().any()))
 
 
 def _models_setting_levels(results: Results, entries: Sequence[Entry]) -> list[str | None]:
@@ -272,19 +291,24 @@ def _blend_members(results: Results, entries: Sequence[Entry]) -> dict[int, list
     }
 
 
-def _row(results: Results, entry: Entry, standing: Standing, tasks: Sequence[str]) -> LeaderboardRow:
+def _row(
+    results: Results, entry: Entry, standing: Standing, tasks: Sequence[str], run_by_anyone: set[str]
+) -> LeaderboardRow:
     scores = {
         task: score
-        for task, score in zip(results.scores.columns, results.cells([entry])[0].tolist(), strict=True)
+        for task, score in zip(results.tasks, results.cells([entry])[0].tolist(), strict=True)
         if not np.isnan(score)
     }
     notes = results.notes[entry]
+    expected = run_by_anyone | notes.gaps.keys()
+    lacking = [task for task in results.tasks if task in expected and task not in scores]
     return LeaderboardRow(
         entry,
         results.cards[entry.model],
         standing,
         {task: scores[task] for task in tasks if task in scores},
-        {task: notes.gaps.get(task, "missing: not run yet") for task in tasks if task not in scores},
+        {task: notes.gaps.get(task, "missing: not run yet") for task in lacking},
+        standing.tasks == len(tasks),
         notes,
         entry == results.config.preferred_entry,
     )

@@ -1,6 +1,7 @@
 """Numbers as they are written in sentences and tables."""
 
 from collections.abc import Sequence
+from math import floor
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -17,6 +18,11 @@ def span(low: float | None, high: float | None, digits: int = 2) -> str:
 
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.0%}"
+
+
+def percent_down(share: float) -> str:
+    """To a tenth, and never rounded up, so that 100% means all."""
+    return f"{floor(round(1000 * share, 6)) / 10:g}%"
 
 
 def money(dollars: float | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
-from judgementbench.core.phrases import counted, number, span
+from judgementbench.core.phrases import counted, number, percent_down, span
 
 _METRICS = {
     "compressed": "correlation, low range compressed",
@@ -43,8 +43,10 @@ def dots_caption(board: Leaderboard) -> str:
     ]
     if any(row.is_preferred for row in rows):
         sentences.append("The diamond is the preferred entry, drawn the same in every view.")
-    if any(row.gaps for row in rows):
+    if not all(row.is_complete for row in rows):
         sentences.append("A hollow dot lacks some tasks, and is adjusted for how hard they were.")
+    if any(row.skips_items for row in rows):
+        sentences.append("An entry that scored only some of the items may have skipped the hard ones.")
     if any(row.entry.is_control for row in rows):
         sentences.append("Grey controls use no model: they score by length, or at random.")
     if any(row.card.is_simulated for row in rows):
@@ -90,8 +92,12 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
         yield "blend"
     if len(row.by_task) == 1 and (interval := row.notes.censored.get(min(row.by_task))):
         yield f"likelihood interval {span(interval.low, interval.high)}"
-    if row.gaps:
+    if not row.is_complete:
         yield f"incomplete, bounds {span(*row.standing.bounds)}"
+    elif row.gaps:
+        yield f"lacks {counted(len(row.gaps), 'task')} that this view leaves out"
+    if row.items_scored < 1:
+        yield f"scored {percent_down(row.items_scored)} of items"
     if row.notes.flat:
         yield f"told nothing apart on {counted(len(row.notes.flat), 'task')}"
 

@@ -88,7 +88,7 @@ def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
         marker={
             "symbol": "diamond" if row.is_preferred else "circle",
             "size": 10,
-            "color": "white" if row.gaps else colour,
+            "color": colour if row.is_complete else "white",
             "line": {"color": colour, "width": 2},
         },
         error_x=error_bar(score, colour),

@@ -1,16 +1,24 @@
 """A view's headline: who leads, and how sure that is."""
 
-from judgementbench.analysis.leaderboard import Leaderboard
-from judgementbench.core.phrases import counted, number
+from collections.abc import Iterator, Sequence
+
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
+from judgementbench.core.phrases import counted, listed, number, percent_down
+from judgementbench.core.records import Entry
+
+_MOST_NAMED = 3
 
 
 def headline(board: Leaderboard) -> str:
     if not board.model_rows:
         return "No model has been ranked yet."
     sentences = [_leader(board), _certainty(board)]
+    involved = _involved(board)
     if board.common_view and len(board.common_view.model_rows) > 1:
         sentences.append(_leading_model(board.common_view))
-    return " ".join(sentences)
+        involved |= _involved(board.common_view)
+    rows = [row for row in board.model_rows if row.entry in involved]
+    return " ".join([*sentences, *_what_is_missing(board, rows)])
 
 
 def _leader(board: Leaderboard) -> str:
@@ -53,3 +61,19 @@ def _who_may_be_best(board: Leaderboard, noun: str) -> str:
         return f"each of the {total} {noun} is behind another on the tasks and items that they share"
     clause = f"{count} of the {total} {noun} may be best"
     return clause if leader.may_be_best else f"{clause}, but on shared tasks and items it is not among them"
+
+
+def _involved(board: Leaderboard) -> set[Entry]:
+    """The entries that its claim rests on: all for an outright win, or else the top two and those that may be best."""
+    return {row.entry for place, row in enumerate(board.model_rows) if board.winner or place < 2 or row.may_be_best}
+
+
+def _what_is_missing(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> Iterator[str]:
+    incomplete = [f"{row.name} ({len(row.by_task)} of {len(board.tasks)} tasks)" for row in rows if not row.is_complete]
+    if incomplete:
+        yield f"Incomplete, and compared on shared tasks: {listed(incomplete, _MOST_NAMED)}."
+    if left_out := {task for row in rows for task in row.gaps if task not in board.tasks}:
+        names = [row.name for row in rows if left_out & row.gaps.keys()]
+        yield f"Left out: {counted(len(left_out), 'task')} missing for {listed(names, _MOST_NAMED)}."
+    if skipping := [f"{row.name} ({percent_down(row.items_scored)} scored)" for row in rows if row.skips_items]:
+        yield f"Missing some items, and compared on shared ones: {listed(skipping, _MOST_NAMED)}."

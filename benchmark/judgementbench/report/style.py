@@ -7,7 +7,7 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.model_cards import ModelCard
-from judgementbench.core.phrases import number
+from judgementbench.core.phrases import number, percent_down
 from judgementbench.stats.intervals import Interval
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"
@@ -101,6 +101,8 @@ def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
     details = []
     if board.scaffold != row.entry.scaffold and not row.entry.is_control:
         details.append(row.entry.scaffold)
+    if row.skips_items:
+        details.append(f"{percent_down(row.items_scored)} of items")
     if row.card.is_simulated:
         details.append("simulated")
     return " · ".join(details)
