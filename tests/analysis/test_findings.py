@@ -24,6 +24,8 @@ from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import CellCost
 from judgementbench.core.config import Config, ModelConfig
+from judgementbench.report.dots import dots_figure
+from judgementbench.report.style import family_colours
 from judgementbench.store.gold import Settlement
 from tests.support.planted import Planted
 
@@ -72,6 +74,45 @@ def test_progress_does_not_credit_a_model_with_a_scaffold_that_the_others_lack(w
     same = world.judge(2)
     judges = {"a@plain": same, "b@plain": same, "b@engineered": world.judge(0.1)}
     assert "no clear trend" in ask(progress.progress, world.results(judges, dated(line="ab"))).answer
+
+
+def test_progress_sets_an_incomplete_model_aside_and_keeps_every_task(world):
+    judges = {f"{model}@plain": world.judge(noise) for model, noise in zip("abc", (3, 1, 0.3), strict=True)}
+    before = ask(progress.progress, world.results(judges, dated(line="abcd")))
+    judges["d@plain"] = world.judge(1)
+    judges["d@plain"][:4] = np.nan
+    after = ask(progress.progress, world.results(judges, dated(line="abcd")))
+    assert (after.numbers, after.as_json()["set_aside"]) == (before.numbers, {"d@plain": 6})
+    assert after.answer == f"{before.answer} Set aside as incomplete: d with plain (6 of 10 tasks)."
+    assert after.answer.startswith("Across 3 models on 10 tasks")
+
+
+def test_a_model_that_cannot_be_spared_cuts_the_tasks_and_is_named(world):
+    judges = {"a@plain": world.judge(3), "b@plain": world.judge(1), "undated@plain": world.judge(1)}
+    judges["b@plain"][:4] = np.nan
+    found = ask(progress.progress, world.results(judges, dated(line="ab")))
+    assert (found.tasks, [point.is_complete for point in found.points]) == (6, [False, True])
+    assert found.answer.endswith("Left out: 4 tasks missing for b with plain.")
+    assert "no release date or not under that scaffold: 1 model. A hollow dot lacks some tasks." in found.caption
+
+
+def test_a_figure_that_cannot_draw_every_model_says_so():
+    world = Planted(tasks=4)
+    results = world.results({f"m{model}@plain": world.judge(1) for model in range(13)})
+    for question in (ranks.who_is_ahead, headroom.headroom, headroom.top_five, flaws.severe_errors):
+        found = ask(question, results)
+        assert (len(found.points), "The first 12 of the 13" in found.caption) == (12, True), found.key
+    assert len(ask(headroom.headroom, results).numbers["entries"]) == 13
+
+
+def test_no_drawn_interval_passes_what_a_score_can_be():
+    world = Planted(tasks=3, rater_noise=0)
+    results = world.results({"a@plain": world.quality, "b@plain": world.judge(9)}, dated(line="ab"))
+    board = leaderboard(results)
+    assert board.as_json()["entries"][0]["high"] > 1.05
+    dot = dots_figure(board, family_colours(results.cards)).data[0]
+    assert dot.x[0] + dot.error_x.array[0] == pytest.approx(1)
+    assert ask(progress.progress, results).points[0].estimate.high == pytest.approx(1)
 
 
 def test_headroom_counts_a_judge_in_raters():

@@ -1,5 +1,9 @@
+import numpy as np
 import pytest
 
+from judgementbench.analysis import selecting
+from judgementbench.core.records import Entry
+from tests.support.planted import Planted
 from tests.support.space import MODEL
 
 RIGHT, NEAR, POOR, WRONG = (1, 2, 3), (1, 3, 2), (2, 3, 1), (3, 2, 1)
@@ -41,6 +45,24 @@ def test_the_holdout_scores_the_pick_and_has_no_say_in_it(select):
 def test_the_choice_can_be_kept_to_one_model(select, empty):
     assert select("--model", "a/steady")["entry"] == "a/steady@plain"
     assert "a/none has no ranked entry" in empty.jb("select", "--model", "a/none", status=2).err
+
+
+def test_an_incomplete_entry_is_set_aside_and_changes_nothing():
+    world = Planted()
+    judges = {f"a@s{number}": world.judge(1) for number in range(3)}
+    before = selecting.select(world.results(judges))
+    judges["a@draft"] = world.judge(5)
+    judges["a@draft"][:4] = np.nan
+    after = selecting.select(world.results(judges))
+    assert (after.entry, after.tasks, after.out_of_sample) == (before.entry, 10, before.out_of_sample)
+    assert after.set_aside == {Entry("a", "draft"): 6}
+
+
+def test_an_entry_is_not_picked_for_skipping_hard_items():
+    world = Planted(items=30)
+    scores = world.judge(1.5)
+    judges = {"a@skips": world.without_worst(scores, 3), "a@honest": 0.95 * scores + 0.05 * world.quality}
+    assert selecting.select(world.results(judges)).picks == {"a@honest": 10}
 
 
 def test_compare_offers_a_control_of_equal_compute_which_can_be_run(space, server):

@@ -34,6 +34,15 @@ def test_a_model_can_lead_under_the_shared_scaffold_while_its_own_scaffolds_tie(
     assert said(world, judges, "plain").startswith("Under plain, a has the highest score")
 
 
+def test_a_models_lead_is_qualified_where_the_table_still_lets_its_rival_be_best(world):
+    results = world.results({name: world.judge(1) for name in ("a@plain", "b@plain", "a@x", "a@y")})
+    wobble = np.resize([0.1, -0.1], 10)
+    # b trails by 2.1 standard errors: enough for one test, and not for three.
+    results.scores.loc[:] = 0.6
+    results.scores.loc["b@plain"] = 0.53 + wobble
+    assert headline(leaderboard(results)).endswith("ahead of the rest, though not after correction for all 4 entries.")
+
+
 def test_nothing_is_said_of_models_when_none_has_two_scaffolds_or_none_shares_one(world):
     for names in (("a@plain", "b@plain", "c@other"), ("a@plain", "a@other", "b@third")):
         assert "Among" not in said(world, {name: world.judge(1) for name in names})

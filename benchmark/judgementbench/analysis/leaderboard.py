@@ -17,6 +17,8 @@ from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import disattenuated, worth_in_raters
+from judgementbench.stats.intervals import Interval
+from judgementbench.stats.metrics import SCORE_RANGE
 from judgementbench.stats.ranks import RankRange, ranks
 from judgementbench.stats.standings import Standing, shared_tasks, standings
 
@@ -44,6 +46,11 @@ class LeaderboardRow:
         return self.standing.score.value
 
     @property
+    def drawn_score(self) -> Interval:
+        """With its interval cut to what a score can be."""
+        return self.standing.score.within(*SCORE_RANGE)
+
+    @property
     def may_be_best(self) -> bool:
         return self.rank is not None and self.rank.may_be_best
 
@@ -59,11 +66,11 @@ class LeaderboardRow:
 
     @property
     def model_name(self) -> str:
-        return f"{self.card.label} (simulated)" if self.card.is_simulated else self.card.label
+        return self.card.name
 
     @property
     def name(self) -> str:
-        return f"{self.model_name} with {self.entry.scaffold}"
+        return self.card.with_scaffold(self.entry.scaffold)
 
     @property
     def tokens(self) -> float | None:

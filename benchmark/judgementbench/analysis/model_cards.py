@@ -22,6 +22,13 @@ class ModelCard:
     is_simulated: bool
     """Of a blend too, if any member is."""
 
+    @property
+    def name(self) -> str:
+        return f"{self.label} (simulated)" if self.is_simulated else self.label
+
+    def with_scaffold(self, scaffold: str) -> str:
+        return f"{self.name} with {scaffold}"
+
 
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
     """By model name. No two have the same label."""

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from judgementbench.analysis.complete_sets import complete_set
+from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry
-from judgementbench.core.result import JSON_AS_TEXT
+from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
 
 
@@ -25,24 +27,35 @@ class SelectedEntry:
     """Each task scored by the entry that is best on the other tasks. The picks overlap, so it has no interval."""
     picks: Mapping[str, int]
     """How often each entry was that one."""
+    set_aside: Mapping[Entry, int]
+    """Entries that lack tasks, each with the number that it has."""
+    remark: str = field(metadata=NOT_IN_JSON)
+    items_scored: float
     holdout: Interval | None = None
     holdout_tasks: int = 0
 
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
-    """Among the ranked entries, or those of `models`, on the dev tasks that all of them have."""
-    entries = sorted(row.entry for row in leaderboard(dev).model_rows if not models or row.entry.model in models)
+    """Among the ranked entries, or those of `models`, less any that lack tasks."""
+    rows = [row for row in leaderboard(dev).model_rows if not models or row.entry.model in models]
+    entries = sorted(row.entry for row in rows)
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )
+    tasks = [task for task in dev.tasks if any(task in row.by_task for row in rows)]
+    complete = complete_set(dev, [[entry] for entry in entries], tasks, least=2)
+    entries = list(complete.entries)
     cells = dev.cells(entries)
-    cells = cells[:, ~np.isnan(cells).any(axis=0)]
+    shared = ~np.isnan(cells).any(axis=0)
+    cells = cells[:, shared]
     if not entries or cells.shape[1] < 2:
         raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
+    # The mean gap to all entries orders them as their scores do, but gives nothing for skipping hard items.
+    leads = all_gaps(dev, entries).mean(axis=1)[:, shared]
     # For each task, the entry that is best on the other tasks.
-    picks = (cells.sum(axis=1, keepdims=True) - cells).argmax(axis=0)
-    best_index = int(cells.mean(axis=1).argmax())
+    picks = (leads.sum(axis=1, keepdims=True) - leads).argmax(axis=0)
+    best_index = int(leads.mean(axis=1).argmax())
     best, best_scores = entries[best_index], cells[best_index]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
@@ -53,6 +66,9 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         replace(mean_interval(best_scores), low=mean_interval(best_scores, len(entries)).low),
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
+        complete.set_aside,
+        complete.remark,
+        next(row.items_scored for row in rows if row.entry == best),
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
     )

@@ -71,7 +71,7 @@ class Analysis:
 
     def findings(self) -> pd.DataFrame:
         """Each research question that the data can address, indexed by its key in `finding_figures`."""
-        rows = [(finding.key, finding.question, finding.answer, finding.method) for finding in findings(self._results)]
+        rows = [(finding.key, finding.question, finding.answer, finding.caption) for finding in findings(self._results)]
         return pd.DataFrame(rows, columns=["key", "question", "answer", "method"]).set_index("key")
 
     def leaderboard_figure(self, scaffold: str | None = None) -> go.Figure:

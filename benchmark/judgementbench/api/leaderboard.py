@@ -20,6 +20,7 @@ from judgementbench.core.records import MetricName
 from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
 from judgementbench.report import captions
 from judgementbench.report.headline import headline
+from judgementbench.stats.intervals import Interval
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class ShownEntry:
     score: float
     low: float | None
     high: float | None
+    drawn: Interval
+    """The score, with its interval cut to what a score can be."""
     ranks: str
     tasks: int
     reasoning: str
@@ -88,6 +91,7 @@ def leaderboard(
             row.score,
             row.standing.score.low,
             row.standing.score.high,
+            row.drawn_score,
             captions.rank_range(row, view),
             row.standing.tasks,
             captions.reasoning(row),

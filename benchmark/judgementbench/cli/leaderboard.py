@@ -8,7 +8,7 @@ import click
 
 from judgementbench import InputError
 from judgementbench.api.choices import MetricName
-from judgementbench.api.wording import counted, listed, number, span
+from judgementbench.api.wording import counted, listed, number, percent_down, span
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, metric_option, selection_options
 from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
 
@@ -48,7 +48,7 @@ def print_leaderboard(board: LeaderboardResult) -> None:
                 [
                     row.entry,
                     number(row.score, 3),
-                    span(row.low, row.high, 3),
+                    span(row.drawn.low, row.drawn.high, 3),
                     row.ranks,
                     row.tasks,
                     row.reasoning,
@@ -173,12 +173,14 @@ def select(context: Context, models: tuple[str, ...], metric: MetricName, also_h
         return
     say(
         f"{with_simulated(picked.entry, picked.is_simulated)} is the best of "
-        f"{counted(picked.candidates, 'entry', 'entries')} on {counted(picked.tasks, 'dev task')}.\n"
+        f"{counted(picked.candidates, 'entry', 'entries')} on {counted(picked.tasks, 'dev task')}.{picked.remark}\n"
     )
     say(f"In sample      {_with_interval(picked.in_sample)}")
     say(f"Out of sample  {number(picked.out_of_sample, 3)}")
     if also_holdout:
         say(_about_holdout(picked))
+    if picked.items_scored < 1:
+        say(f"These rest on the {percent_down(picked.items_scored)} of items that it scored.")
     picks = [f"{entry} {counted(count, 'time')}" for entry, count in picked.picks.items()]
     say(f"\nLeaving out one task at a time picks {listed(picks)}.")
     say(

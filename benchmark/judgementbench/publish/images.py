@@ -43,7 +43,7 @@ def standalone_figure(results: Results, board: Leaderboard) -> go.Figure:
 
 def standalone_finding(results: Results, finding: Finding) -> go.Figure:
     figure = finding_figure(finding, family_colours(results.cards), WIDTH - 2 * _PADDING)
-    return _framed(figure, results, finding.question, f"{finding.answer} {finding.method} {captions.RANGES_CAPTION}")
+    return _framed(figure, results, finding.question, f"{finding.answer} {finding.caption} {captions.RANGES_CAPTION}")
 
 
 def _framed(figure: go.Figure, results: Results, title: str, caption: str) -> go.Figure:

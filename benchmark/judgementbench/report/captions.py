@@ -7,6 +7,8 @@ from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, percent_down, span
+from judgementbench.stats.intervals import Interval
+from judgementbench.stats.metrics import SCORE_RANGE
 
 _METRICS = {
     "compressed": "correlation, low range compressed",
@@ -72,7 +74,8 @@ def ceiling_caption(ceiling: Ceiling | None) -> str:
         return "There is no noise ceiling, which needs a task with two raters."
     if ceiling.source:
         return f"The ceiling, {number(ceiling.split_half)}, was supplied, not measured here. Source: {ceiling.source}."
-    interval = "" if ceiling.low is None else f"90% interval {span(ceiling.low, ceiling.high)}, "
+    drawn = Interval(ceiling.split_half, ceiling.low, ceiling.high).within(*SCORE_RANGE)
+    interval = "" if drawn.low is None else f"90% interval {span(drawn.low, drawn.high)}, "
     sentence = (
         f"The split-half ceiling, {number(ceiling.split_half)} ({interval}{counted(ceiling.tasks, 'task')}), is how "
         "well one half of the raters agrees with the other half."

@@ -150,7 +150,8 @@ def _overlap(a: Box, b: Box) -> bool:
 
 
 def _marker(point: Point, colours: Mapping[str, str], **place: Any) -> go.Scatter:
-    marker = {"size": 9, "color": _colour(point, colours)}
+    colour = _colour(point, colours)
+    marker = {"size": 8, "color": colour if point.is_complete else "white", "line": {"color": colour, "width": 1.5}}
     hover = f"{escaped(point.label)}: <b>{point.note or typeset(_value(point), 3)}</b>"
     return go.Scatter(mode="markers", marker=marker, hovertext=hover, hoverinfo="text", cliponaxis=False, **place)
 

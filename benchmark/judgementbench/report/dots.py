@@ -1,6 +1,7 @@
 """The leaderboard as dots with bars."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 
 import plotly.graph_objects as go
 
@@ -74,7 +75,7 @@ def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool 
 
 
 def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
-    score = row.standing.score
+    score = row.drawn_score
     hover = [
         f"<b>{escaped(row.card.label)}</b> with {escaped(row.entry.scaffold)}",
         f"Score {number(score.value, 3)} on {counted(row.standing.tasks, 'task')}",
@@ -99,6 +100,6 @@ def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
 
 def _x_range(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> list[float]:
     """Always includes zero, so that no gap looks larger than it is."""
-    ends = [end for row in rows for end in (row.standing.score.low, row.score, row.standing.score.high)]
+    ends = [end for row in rows for end in astuple(row.drawn_score)]
     points = [0, 0.5, board.ceiling.split_half if board.ceiling else 0, *filter(None, ends)]
     return [min(points) - 0.04, max(points) + 0.04]

@@ -15,7 +15,7 @@ def headline(board: Leaderboard) -> str:
     sentences = [_leader(board), _certainty(board)]
     involved = _involved(board)
     if board.common_view and len(board.common_view.model_rows) > 1:
-        sentences.append(_leading_model(board.common_view))
+        sentences.append(_leading_model(board.common_view, board))
         involved |= _involved(board.common_view)
     rows = [row for row in board.model_rows if row.entry in involved]
     return " ".join([*sentences, *_what_is_missing(board, rows)])
@@ -41,9 +41,12 @@ def _certainty(board: Leaderboard) -> str:
     return f"On {counted(len(board.tasks), 'task')}, {claim}."
 
 
-def _leading_model(view: Leaderboard) -> str:
+def _leading_model(view: Leaderboard, overall: Leaderboard) -> str:
     leader = view.model_rows[0]
     claim = "is ahead of the rest" if view.winner == leader.entry else _who_may_be_best(view, "models")
+    rivals = view.by_entry.keys() - {leader.entry}
+    if view.winner == leader.entry and any(row.may_be_best for row in overall.rows if row.entry in rivals):
+        claim += f", though not after correction for all {len(overall.model_rows)} entries"
     return (
         f"Among the {len(view.model_rows)} models under {view.scaffold}, {leader.model_name} leads with "
         f"{number(leader.score)}, and {claim}."

@@ -35,10 +35,10 @@ class Interval:
         return (self.low > ROUNDING) - (self.high < -ROUNDING)
 
     def within(self, least: float, most: float) -> "Interval":
-        """With the interval cut to the values that are possible."""
+        """With the interval cut to the values that are possible, and never past its own value."""
         if self.low is None or self.high is None:
             return self
-        return Interval(self.value, max(self.low, least), min(self.high, most))
+        return Interval(self.value, max(self.low, min(least, self.value)), min(self.high, max(most, self.value)))
 
 
 @dataclass(frozen=True)

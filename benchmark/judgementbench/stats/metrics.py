@@ -13,6 +13,7 @@ Metric = Callable[[Array, Array], Array]
 """Takes gold and scores that broadcast to shape (..., items), with no NaN and no constant row. Gives shape (...)."""
 
 MIN_ITEMS = 3
+SCORE_RANGE = (-1, 1)
 
 
 def is_constant(values: Array) -> NDArray[np.bool_]:

@@ -1,7 +1,15 @@
 """What a score costs."""
 
 from judgementbench.analysis.contrasts import gap
-from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point, certainty, with_interval
+from judgementbench.analysis.findings.finding import (
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    certainty,
+    qualified_name,
+    with_interval,
+)
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, money, number
@@ -29,9 +37,9 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     among = " among entries with a known cost" if left_out else ""
     answer = f"The best score{among}, {number(best.score)}, takes {format_price(best_price)} a task"
     if cheapest is best:
-        answer += f", and none is cheaper than {best.name}"
+        answer += f", and none is cheaper than {qualified_name(best)}"
     else:
-        answer += f"; for {format_price(lowest_price)}, {cheapest.name} scores {number(cheapest.score)}"
+        answer += f"; for {format_price(lowest_price)}, {qualified_name(cheapest)} scores {number(cheapest.score)}"
         answer += _describe_gap(results, best, cheapest)
     on_frontier = {row.entry for _, row in efficient}
     method = (
@@ -49,14 +57,13 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         f"{answer}.",
         method,
         [
-            Point(
-                row.name, Interval(row.score), row.card.family, price, "frontier" if row.entry in on_frontier else None
-            )
+            Point.of(row, Interval(row.score), x=price, line="frontier" if row.entry in on_frontier else None)
             for price, row in priced
         ],
         Axis("Score"),
         Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True),
         {"unit": "dollars" if in_dollars else "tokens", "efficient": [str(row.entry) for _, row in efficient]},
+        tasks=len(board.tasks),
     )
 
 

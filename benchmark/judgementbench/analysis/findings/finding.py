@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
-from judgementbench.core.phrases import number, span
+from judgementbench.core.phrases import counted, number, percent_down, span
+from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import ROUNDING, CorrectedTest, Interval, mean_interval
 from judgementbench.stats.metrics import Array
 
@@ -28,10 +29,16 @@ class Point:
     """Points that name the same line are joined."""
     note: str = ""
     """Written in place of its value."""
+    is_complete: bool = True
+    """False draws it hollow."""
+
+    @classmethod
+    def of(cls, row: LeaderboardRow, estimate: Interval, *, label: str | None = None, **fields: Any) -> "Point":
+        return cls(label or row.name, estimate, row.card.family, is_complete=row.is_complete, **fields)
 
     def as_json(self) -> dict[str, Any]:
         estimate = asdict(self.estimate) if self.estimate else {"value": None}
-        fields: dict[str, Any] = {"label": self.label, **estimate, "note": self.note}
+        fields: dict[str, Any] = {"label": self.label, **estimate, "note": self.note, "complete": self.is_complete}
         if self.x is not None:
             fields["x"] = self.x.isoformat() if isinstance(self.x, date) else self.x
         return fields
@@ -57,16 +64,37 @@ class Finding:
     """With one, the figure is a scatter plot; without, a list of dots with bars."""
     numbers: Mapping[str, Any] = field(default_factory=dict)
     """What the answer rests on, beyond the points."""
+    tasks: int = field(kw_only=True)
+    """How many the answer rests on."""
+    set_aside: Mapping[Entry, int] = field(default_factory=dict, kw_only=True)
+    """Entries left out as incomplete, each with the number of tasks that it has."""
+
+    @property
+    def caption(self) -> str:
+        hollow = "" if all(point.is_complete for point in self.points) else " A hollow dot lacks some tasks."
+        return f"{self.method}{hollow} The answer rests on {counted(self.tasks, 'task')}."
 
     def as_json(self) -> dict[str, Any]:
         return {
             "key": self.key,
             "question": self.question,
             "answer": self.answer,
-            "method": self.method,
+            "method": self.caption,
+            "tasks": self.tasks,
+            "set_aside": {str(entry): count for entry, count in self.set_aside.items()},
             "points": [point.as_json() for point in self.points],
             **self.numbers,
         }
+
+
+def qualified_name(row: LeaderboardRow) -> str:
+    """The name of a sentence's subject, with what its score lacks."""
+    lacks = []
+    if not row.is_complete:
+        lacks.append(f"lacks {counted(len(row.gaps), 'task')}")
+    if row.skips_items:
+        lacks.append(f"scored {percent_down(row.items_scored)} of items")
+    return f"{row.name} (which {' and '.join(lacks)})" if lacks else row.name
 
 
 def with_interval(estimate: Interval, digits: int = 2) -> str:
@@ -108,8 +136,8 @@ def first_drawn(count: int, plural: str) -> str:
 
 
 def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
-    """Best first, and no more than fit a figure."""
+    """Best first."""
     best: dict[str, LeaderboardRow] = {}
     for row in board.model_rows:
         best.setdefault(row.entry.model, row)
-    return list(best.values())[:MAX_ROWS]
+    return list(best.values())

@@ -3,12 +3,15 @@
 import numpy as np
 
 from judgementbench.analysis.findings.finding import (
+    MAX_ROWS,
     MIN_TASKS,
     Axis,
     Finding,
     Point,
     best_of_each_model,
     bounded_mean,
+    first_drawn,
+    qualified_name,
 )
 from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
@@ -38,16 +41,12 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
         return float(np.mean(np.sign(leads) + 1) / 2) if leads.size else None
 
     rates_by_row = [(row, by_task(results.graded_tasks, row.entry, error_rate)) for row in best_of_each_model(board)]
-    points = [
-        Point(row.name, bounded_mean(rates, 0, 1), row.card.family)
-        for row, rates in rates_by_row
-        if len(rates) >= MIN_TASKS
-    ]
-    if not points or not (first := points[0].estimate):
+    measured = [(row, rates) for row, rates in rates_by_row if len(rates) >= MIN_TASKS]
+    if not measured:
         return None
+    leader, leader_rates = measured[0]
+    first, against_chance = bounded_mean(leader_rates, 0, 1), Measurement.mean_of(leader_rates - _CHANCE).test()
     spread = "on each of the tasks" if first.low is None else f"({percent(first.low)} to {percent(first.high)})"
-    leader_rates = next(rates for _, rates in rates_by_row if len(rates) >= MIN_TASKS)
-    against_chance = Measurement.mean_of(leader_rates - _CHANCE).test()
     if has_marks:
         question = "Do judges fall for fatal flaws?"
         pair = "a severely flawed idea to a sound one"
@@ -59,12 +58,14 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "severe_errors",
         question,
-        f"{points[0].label} prefers {pair} in {percent(first.value)} of such pairs {spread}, "
+        f"{qualified_name(leader)} prefers {pair} in {percent(first.value)} of such pairs {spread}, "
         f"{_AGAINST_CHANCE[against_chance.sign]}.",
-        f"{method} A tie counts as half, and chance is 50%. Each model's best entry is drawn.",
-        points,
+        f"{method} A tie counts as half, and chance is 50%. Each model's best entry is used."
+        + first_drawn(len(measured), "models"),
+        [Point.of(row, bounded_mean(rates, 0, 1)) for row, rates in measured[:MAX_ROWS]],
         Axis("Pairs put the wrong way round", is_share=True, reference=0),
         numbers={"against_chance": against_chance.as_json()},
+        tasks=len(leader_rates),
     )
 
 

@@ -55,17 +55,17 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
     draws_models = len(by_entry) <= 2 * MAX_ROWS
     points, clauses = [], []
     for name, test in tests.items():
-        rows = [board.by_entry[before] for _, before in steps[name]]
-        if len(rows) > 1:
+        step = steps[name]
+        if len(step) > 1:
             whose = "the average model's score"
-            points.append(Point(f"{name.capitalize()}: all {len(rows)} models", test.interval))
+            points.append(Point(f"{name.capitalize()}: all {len(step)} models", test.interval))
         else:
-            whose = f"the score of {rows[0].model_name}"
-            points.append(Point(f"{name.capitalize()}: {rows[0].model_name}", test.interval, rows[0].card.family))
+            whose = f"the score of {board.by_entry[step[0][0]].model_name}"
+            points.append(_model_point(board, name, step[0], test.interval))
         points += [
-            Point(f"{name.capitalize()}: {row.model_name}", by_entry[name, row.entry], row.card.family)
-            for row in rows
-            if draws_models and (name, row.entry) in by_entry
+            _model_point(board, name, (after, before), by_entry[name, before])
+            for after, before in step
+            if draws_models and (name, before) in by_entry
         ]
         if name == _WORDING:
             whose += f", on the {counted(overall[name].tasks, 'task')} with a correction,"
@@ -89,7 +89,14 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
                 {"step": name, "entry": str(entry), **asdict(gain)} for (name, entry), gain in by_entry.items()
             ],
         },
+        tasks=max(gain.tasks for gain in overall.values()),
     )
+
+
+def _model_point(board: Leaderboard, step: str, pair: tuple[Entry, Entry], gain: Interval) -> Point:
+    after, before = (board.by_entry[entry] for entry in pair)
+    label = f"{step.capitalize()}: {before.model_name}"
+    return Point(label, gain, before.card.family, is_complete=after.is_complete and before.is_complete)
 
 
 def _describe_gain(step: str, whose: str, gain: CorrectedTest) -> str:

@@ -7,7 +7,16 @@ from statistics import median
 
 import numpy as np
 
-from judgementbench.analysis.findings.finding import CORRECTED, MAX_ROWS, MIN_TASKS, Axis, Finding, Point, with_interval
+from judgementbench.analysis.findings.finding import (
+    CORRECTED,
+    MAX_ROWS,
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    qualified_name,
+    with_interval,
+)
 from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
@@ -15,7 +24,7 @@ from judgementbench.core.phrases import counted, listed, number
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import item_means
 from judgementbench.stats.intervals import CorrectedTest, Measurement, mean_interval
-from judgementbench.stats.metrics import Array, Metric, agreement, is_constant
+from judgementbench.stats.metrics import SCORE_RANGE, Array, Metric, agreement, is_constant
 
 _MIN_ITEMS_PER_GENERATOR = 4
 
@@ -28,7 +37,7 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
         return None
     cells = np.array([_generator_scores(results, leader.entry, name) for name in names])
     scores = {
-        name: mean_interval(row[~np.isnan(row)])
+        name: mean_interval(row[~np.isnan(row)]).within(*SCORE_RANGE)
         for name, row in zip(names, cells, strict=True)
         if (~np.isnan(row)).sum() >= MIN_TASKS
     }
@@ -37,7 +46,7 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     leads = dict(zip(scores, _leads_over_the_rest(cells[[names.index(name) for name in scores]]), strict=True))
     tested = {name: lead for name, lead in leads.items() if lead}
     best, worst = max(scores, key=lambda name: scores[name].value), min(scores, key=lambda name: scores[name].value)
-    answer = f"{leader.name} scores {with_interval(scores[best])} on answers by {best}"
+    answer = f"{qualified_name(leader)} scores {with_interval(scores[best])} on answers by {best}"
     if best != worst:
         answer += f" and {with_interval(scores[worst])} on those by {worst}; {_describe(tested)}"
     if unscored := len(names) - len(scores):
@@ -64,6 +73,7 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
             "lead_over_the_rest": {name: lead.as_json() if lead else None for name, lead in leads.items()},
             "detectable_gap": detectable,
         },
+        tasks=int((~np.isnan(cells)).any(axis=0).sum()),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from judgementbench.analysis.findings.finding import (
+    MAX_ROWS,
     MIN_TASKS,
     Axis,
     Finding,
@@ -15,6 +16,8 @@ from judgementbench.analysis.findings.finding import (
     best_of_each_model,
     bounded_mean,
     certainty,
+    first_drawn,
+    qualified_name,
     stated_magnitude,
     with_interval,
 )
@@ -54,7 +57,8 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     ]
     one_rater = mean_interval(np.array(rater_scores)) if rater_scores else None
     leader_numbers = numbers[str(leader.entry)]
-    answer = f"{leader.name} scores {_distance(gaps[leader.entry], 'the agreement between two halves of the raters')}"
+    to_ceiling = _distance(gaps[leader.entry], "the agreement between two halves of the raters")
+    answer = f"{qualified_name(leader)} scores {to_ceiling}"
     if shortfall := to_perfect[leader.entry]:
         answer += f", and {_distance(shortfall, 'a perfect judge')}"
     if worth := leader_numbers["worth_raters"]:
@@ -72,33 +76,33 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
         "headroom",
         "How much room is left?",
         f"{answer}.",
-        method,
-        [Point(row.name, gaps[row.entry].interval, row.card.family) for row in rows],
+        method + first_drawn(len(rows), "models"),
+        [Point.of(row, gaps[row.entry].interval) for row in rows[:MAX_ROWS]],
         Axis("Split-half ceiling minus score", reference=0),
         numbers={"entries": numbers, "one_rater_against_the_rest": asdict(one_rater) if one_rater else None},
+        tasks=len(tables[leader.entry]),
     )
 
 
 def top_five(results: Results, board: Leaderboard) -> Finding | None:
     graded_tasks = [graded for graded in results.graded_tasks if len(graded.gold.items) >= 2 * TOP]
     overlaps = [(row, by_task(graded_tasks, row.entry, _top_overlap)) for row in best_of_each_model(board)]
-    points = [
-        Point(row.name, bounded_mean(counts, 0, TOP), row.card.family)
-        for row, counts in overlaps
-        if len(counts) >= MIN_TASKS
-    ]
-    if not points or not points[0].estimate:
+    measured = [(row, counts) for row, counts in overlaps if len(counts) >= MIN_TASKS]
+    if not measured:
         return None
+    leader, leader_counts = measured[0]
     chance = fmean(TOP * TOP / len(graded.gold.items) for graded in graded_tasks)
     return Finding(
         "top_five",
         "Do judges find the best ideas?",
-        f"Of the raters' five best ideas, {points[0].label} puts {with_interval(points[0].estimate, 1)} "
-        f"in its own top five on average, where guessing would find {number(chance, 1)}.",
+        f"Of the raters' five best ideas, {qualified_name(leader)} puts "
+        f"{with_interval(bounded_mean(leader_counts, 0, TOP), 1)} in its own top five on average, where "
+        f"guessing would find {number(chance, 1)}.",
         "Each model's best entry, on tasks of ten items or more. Ties share the places that they straddle. The "
-        "dashed line is chance.",
-        points,
+        "dashed line is chance." + first_drawn(len(measured), "models"),
+        [Point.of(row, bounded_mean(counts, 0, TOP)) for row, counts in measured[:MAX_ROWS]],
         Axis("Of the raters' top five", reference=chance),
+        tasks=len(leader_counts),
     )
 
 

@@ -5,6 +5,7 @@ from statistics import fmean, variance
 
 import numpy as np
 
+from judgementbench.analysis.complete_sets import complete_set
 from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
@@ -21,7 +22,9 @@ _MIN_SHARE_TO_MENTION = 0.05
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
-    rows = [board.by_entry[entry] for entry in under_common_scaffold(results, board.by_entry)]
+    entries = under_common_scaffold(results, board.by_entry)
+    complete = complete_set(results, [[entry] for entry in entries], board.tasks, least=2)
+    rows = [board.by_entry[entry] for entry in complete.entries]
     tasks = [task for task in board.tasks if all(task in row.by_task for row in rows)]
     if len(rows) < 2 or len(tasks) <= MIN_TASKS:
         return None
@@ -63,7 +66,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "noise",
         "Where should the next budget go?",
-        f"{answer}.",
+        f"{answer}.{complete.remark}",
         method,
         [Point(name, share) for name, share in zip(sources, shares, strict=True)],
         Axis("Share of variance", is_share=True, reference=0),
@@ -72,6 +75,8 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
             "gain_from_doubling": doubled,
             "tasks_needed": {str(gap): n for gap, n in needed.items()},
         },
+        tasks=len(tasks),
+        set_aside=complete.set_aside,
     )
 
 

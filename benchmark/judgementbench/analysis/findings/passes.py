@@ -12,6 +12,7 @@ from judgementbench.analysis.findings.finding import (
     Point,
     certainty,
     first_drawn,
+    qualified_name,
     with_interval,
 )
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
@@ -40,13 +41,14 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
     if uncorrected := sum(gain.interval.sign > 0 for gain in gains.values()) - clear:
         answer += f", and in {uncorrected} more before correction for multiple tests"
     largest = gains[top.entry]
-    answer += f"; {top.name} gains the most, {with_interval(largest.interval, 3)} from 1 pass to {top_curve.shape[1]}"
+    answer += f"; {qualified_name(top)} gains the most, {with_interval(largest.interval, 3)}"
+    answer += f" from 1 pass to {top_curve.shape[1]}"
     if not largest.sign:
         answer += f", which {certainty(largest)}"
     points = []
     for row, curve in list(curves.values())[:MAX_ROWS]:
         for passes, score in enumerate(curve.mean(axis=0).tolist(), 1):
-            points.append(Point(row.name, Interval(score), row.card.family, passes, str(row.entry)))
+            points.append(Point.of(row, Interval(score), x=passes, line=str(row.entry)))
     return Finding(
         "ensemble_size",
         "How many passes are worth it?",
@@ -57,6 +59,7 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
         Axis("Score"),
         Axis("Passes"),
         {"gains": {str(entry): gain.as_json() for entry, gain in gains.items()}},
+        tasks=len(top_curve),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from judgementbench.analysis.complete_sets import complete_set
 from judgementbench.analysis.contrasts import contrast
 from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.findings.finding import (
@@ -30,7 +31,9 @@ _ALL = "all models"
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
     dated = [row.entry for row in board.model_rows if row.card.released]
-    rows = [board.by_entry[entry] for entry in under_common_scaffold(results, dated)]
+    entries = under_common_scaffold(results, dated)
+    complete = complete_set(results, [[entry] for entry in entries], board.tasks, least=2)
+    rows = [board.by_entry[entry] for entry in complete.entries]
     families = defaultdict(list)
     for row in rows:
         families[row.card.family].append(row)
@@ -42,25 +45,33 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     # The families share half of the 10%, so that the overall slope is no harder to show for there being many.
     among, among_families = (2, 2 * family_count) if family_count else (1, 0)
     slopes = {name: slope.test(among if name == _ALL else among_families) for name, slope in measured.items()}
-    trend = _describe_trend(slopes[_ALL])
+    trend, task_count = _describe_trend(slopes[_ALL]), measured[_ALL].tasks
     by_family = [
         f"in the {name} family they {_describe_trend(slope)}"
         for name, slope in slopes.items()
         if slope.interval.sign and name != _ALL
     ]
+    method = (
+        f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
+        f"tasks. It describes these models, and is no forecast. {CORRECTED}"
+    )
+    models = {row.card.fingerprint for row in board.model_rows if not row.entry.is_blend}
+    if others := len(models) - len(entries):
+        method += f" Left out, with no release date or not under that scaffold: {counted(others, 'model')}."
     return Finding(
         "progress",
         "Are newer models better judges?",
-        sentence([f"across these {counted(len(rows), 'model')}, scores {trend}", *by_family]),
-        f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
-        f"tasks. It describes these models, and is no forecast. {CORRECTED}",
+        sentence([f"across {len(rows)} models on {task_count} tasks, scores {trend}", *by_family]) + complete.remark,
+        method,
         [
-            Point(row.model_name, row.standing.score, row.card.family, row.card.released, row.card.family)
+            Point.of(row, row.drawn_score, label=row.model_name, x=row.card.released, line=row.card.family)
             for row in rows
         ],
         Axis("Score"),
         Axis("Release date"),
         {"slopes_per_year": {name: slope.as_json() for name, slope in slopes.items()}},
+        tasks=task_count,
+        set_aside=complete.set_aside,
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import astuple
 from statistics import median
 
 from judgementbench.analysis.contrasts import gap
-from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point, first_drawn
+from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point, first_drawn, qualified_name
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, number
@@ -19,13 +19,13 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
     detectable = _detectable_gap(results, board)
     answer = f"On {counted(len(board.tasks), 'task')}, "
     if board.winner:
-        answer += f"{board.by_entry[board.winner].name} is ahead of all others."
+        answer += f"{qualified_name(board.by_entry[board.winner])} is ahead of all others."
     else:
         answer += f"{len(contenders)} of the {len(ranked)} entries may be best."
         if detectable:
             answer += f" An entry must trail by about {number(detectable)} to be ruled out 80% of the time."
     points = [
-        Point(row.name, Interval(min(max(place, rank.low), rank.high), *astuple(rank)), row.card.family, note=str(rank))
+        Point.of(row, Interval(min(max(place, rank.low), rank.high), *astuple(rank)), note=str(rank))
         for place, (row, rank) in enumerate(ranked[:MAX_ROWS], 1)
     ]
     return Finding(
@@ -44,6 +44,7 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
             "winner": str(board.winner) if board.winner else None,
             "detectable_gap": detectable,
         },
+        tasks=len(board.tasks),
     )
 
 

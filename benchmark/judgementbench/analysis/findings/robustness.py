@@ -64,6 +64,7 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
         [Point(name[0].upper() + name[1:], Interval(tau)) for name, tau in taus.items()],
         Axis("Agreement with this ranking", reference=1),
         numbers={"leader_changes_under": upsets},
+        tasks=len(board.tasks),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
+from judgementbench.analysis.complete_sets import complete_set
 from judgementbench.analysis.contrasts import contrast, gap, mean_of, minus
 from judgementbench.analysis.findings.finding import (
     CORRECTED,
@@ -26,7 +27,11 @@ _MIN_MODELS = 4
 
 
 def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
-    steps = {name: step for name, step in scaffold_steps(results, board).items() if name in _STEPS}
+    steps, complete = {}, {}
+    for name, step in scaffold_steps(results, board).items():
+        if name in _STEPS:
+            complete[name] = complete_set(results, step, board.tasks, least=_MIN_MODELS)
+            steps[name] = [pair for pair in step if pair[0] in complete[name].entries]
     measured = {name: slope for name, step in steps.items() if (slope := _slope(results, step))}
     if not measured:
         return None
@@ -40,11 +45,11 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     for after, before in steps[drawn_step]:
         row, gain = board.by_entry[before], gap(results, after, before)
         strength = float(gain.under({before: 1}).mean())
-        points.append(Point(row.model_name, gain.measurement.interval(), row.card.family, strength))
+        points.append(Point.of(row, gain.measurement.interval(), label=row.model_name, x=strength))
     return Finding(
         "gain_by_strength",
         "Do stronger models gain less?",
-        sentence(clauses),
+        sentence(clauses) + "".join(dict.fromkeys(complete[name].remark for name in slopes)),
         "It rests on the slope, across models, of the gain against the score without it. Strength and gain come from "
         "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. With "
         "few tasks the slope's size is understated, and a comparison of two groups' gains shows more. The dots use all "
@@ -53,6 +58,8 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
         Axis(f"Gain from {drawn_step}", reference=0),
         Axis("Score without it"),
         {"slopes": {name: slope.as_json() for name, slope in slopes.items()}},
+        tasks=measured[drawn_step].tasks,
+        set_aside={entry: count for name in slopes for entry, count in complete[name].set_aside.items()},
     )
 
 
