@@ -2,6 +2,10 @@ import random
 
 import pytest
 
+from judgementbench.analysis.comparison import compare
+from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.report import captions
+from tests.support.planted import Planted
 from tests.support.space import MODEL, read_csv
 
 TASKS = [f"t{number}" for number in range(1, 7)]
@@ -159,3 +163,19 @@ def test_a_model_that_a_control_outscores_is_not_called_the_highest(space):
     printed = space.jb("leaderboard").out
     assert "No model outscores control/length" in printed
     assert "highest" not in printed
+
+
+def test_a_small_task_that_supplies_much_of_the_variance_is_named():
+    world = Planted(items=60)
+    judges = {f"{model}@plain": world.judge(1) for model in "abcd"}
+    assert leaderboard(world.results(judges)).small_task_remark is None
+    for grades in world.golds[3].grades.values():
+        for item in list(grades)[5:]:
+            del grades[item]
+    results = world.results(judges)
+    cells = results.scores.to_numpy()
+    squares = ((cells - cells.mean(axis=0) - cells.mean(axis=1, keepdims=True) + cells.mean()) ** 2).sum(axis=0)
+    remark = f'The task "t3" has only 5 items, and supplies {squares[3] / squares.sum():.0%} of the variance'
+    assert next(captions.left_out(leaderboard(results))).startswith(remark)
+    noisiest = (results.scores["t3"] - results.scores.mean(axis="columns")).argsort().iloc[[0, -1]]
+    assert '"t3" has only 5 items' in compare(results, *([results.entries[row]] for row in noisiest)).warnings[0]

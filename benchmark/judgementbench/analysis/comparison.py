@@ -7,6 +7,7 @@ import numpy as np
 
 from judgementbench.analysis.contrasts import contrast, mean_of, minus
 from judgementbench.analysis.results import Results
+from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
@@ -68,6 +69,8 @@ def compare(results: Results, a: Side, b: Side) -> Comparison:
     first, second, gaps = compared.under(mean_of(a)), compared.under(mean_of(b)), compared.by_task
     tokens = _tokens(results, a), _tokens(results, b)
     warnings = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))]
+    if remark := small_task_remark(results, compared.tasks, (gaps - gaps.mean())[None]):
+        warnings.append(remark)
     control = None
     if tokens[0] and tokens[1]:
         (less, cheaper), (more, costlier) = sorted([(tokens[0], a), (tokens[1], b)], key=lambda side: side[0])

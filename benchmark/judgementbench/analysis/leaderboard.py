@@ -14,11 +14,12 @@ from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.model_cards import ModelCard
 from judgementbench.analysis.results import EntrySummary, Results
+from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Entry
-from judgementbench.stats.ceiling import disattenuated, worth_in_raters
+from judgementbench.stats.ceiling import disattenuated, item_means, worth_in_raters
 from judgementbench.stats.intervals import Interval
-from judgementbench.stats.metrics import SCORE_RANGE
+from judgementbench.stats.metrics import SCORE_RANGE, Array
 from judgementbench.stats.ranks import RankRange, ranks
 from judgementbench.stats.standings import Standing, shared_tasks, standings
 
@@ -115,6 +116,7 @@ class Leaderboard:
     """How many of its tasks have gold known only as rank intervals."""
     winner: Entry | None
     """The entry that is ahead of every other, if there is one."""
+    small_task_remark: str | None
     common_view: "Leaderboard | None" = None
     """That of the scaffold which most models share, in a view of all entries that has one model under several."""
 
@@ -265,7 +267,15 @@ def _view(results: Results, scaffold: str | None) -> Leaderboard:
         ),
         len(set(results.ranked_tasks) & set(tasks)),
         winner,
+        small_task_remark(results, tasks, _residuals(rows, tasks)),
     )
+
+
+def _residuals(rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> Array:
+    """The models' cells, less each entry's score and, if there are several, each task's level."""
+    cells = [[row.by_task.get(task, np.nan) - row.score for task in tasks] for row in rows if row.rank]
+    residuals = np.array(cells).reshape(len(cells), len(tasks))
+    return residuals - item_means(residuals) if len(cells) > 1 else residuals
 
 
 def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> tuple[list[LeaderboardRow], Entry | None]:
