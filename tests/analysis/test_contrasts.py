@@ -3,8 +3,9 @@ import pytest
 
 from judgementbench.analysis.comparison import compare
 from judgementbench.analysis.contrasts import all_gaps, contrast, gap, mean_gap, mean_of, minus
+from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.core.records import Entry
-from judgementbench.report import captions
+from judgementbench.report.verdict import verdict
 from tests.support.planted import Planted
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -23,7 +24,7 @@ def test_a_judge_gains_nothing_in_a_comparison_by_skipping_its_worst_items(world
     assert results.cells([A]).mean() > results.cells([B]).mean() + 0.05
     found = compare(results, [A], [B])
     assert (found.difference, found.verdict, found.rescored_tasks) == (pytest.approx(0), "too close to call", 10)
-    assert "On 10 tasks they scored different items" in captions.verdict(found)
+    assert "On 10 tasks they scored different items" in verdict(found, leaderboard(results))
 
 
 def test_both_sides_are_scored_as_if_neither_had_the_others_missing_items(world):

@@ -1,35 +1,52 @@
-"""The paired verdict between two entries, or between two groups of them."""
+"""The paired verdict between two entries, two groups of them, two groups' gains, or two scaffolds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from judgementbench.analysis.contrasts import contrast, mean_of, minus
+from judgementbench.analysis import confounds
+from judgementbench.analysis.contrasts import Contrast, contrast, gap, mean_gap, mean_of, minus
+from judgementbench.analysis.entry_sets import with_both
+from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.small_tasks import small_task_remark
-from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result
-from judgementbench.scaffolds.library import Ensemble
-from judgementbench.scaffolds.protocol import MAX_PASSES
 from judgementbench.stats.intervals import ComparisonVerdict, tasks_needed, verdict
 
-UNEQUAL_TOKENS = 1.25
 
-Side = Sequence[Entry]
+@dataclass(frozen=True)
+class Side:
+    name: str
+    entries: Sequence[Entry]
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> "Side":
+        return cls(" + ".join(map(str, entries)), entries)
+
+
+@dataclass(frozen=True)
+class ModelGap:
+    model: str
+    difference: float
+    low: float | None
+    high: float | None
+    tasks: int
+    simulated: bool
 
 
 @dataclass(frozen=True)
 class Comparison(Result):
     a: str
     b: str
-    """An entry, or several joined by " + "."""
+    """An entry, several joined by " + ", or a scaffold."""
     metric: str
+    gain_over: str | None
+    """With a scaffold here, each side's score is its gain over the same models under that scaffold."""
     score_a: float
     score_b: float
-    """On the tasks that all have."""
+    """On the tasks and items that the sides share."""
     difference: float
     low: float | None
     high: float | None
@@ -38,107 +55,111 @@ class Comparison(Result):
     """Those on which the sides scored different items, and were scored again on the items they share."""
     verdict: ComparisonVerdict
     tasks_needed: int | None
+    """For a true gap of the size seen, which is itself uncertain. `jb plan` takes a chosen size."""
     tokens_a: float | None
     tokens_b: float | None
     """For one task, by the average entry of the side; None for scores that were not made here."""
     equal_compute_control: Entry | None = field(metadata=JSON_AS_TEXT)
     """An entry that would spend about as much as the costlier side, on nothing but repetition."""
     warnings: Sequence[str]
+    by_model: Sequence[ModelGap]
+    """Each model's own gap, between two scaffolds."""
+    sides: tuple[Side, Side] = field(metadata=NOT_IN_JSON)
     simulated: tuple[bool, bool] = field(metadata=NOT_IN_JSON)
 
 
-def find_entry(results: Results, name: str) -> Entry:
-    """The entry written `MODEL@SCAFFOLD`. A model's name will do if it has only one."""
-    matches = [entry for entry in results.entries if name in (str(entry), entry.model)]
-    if len(matches) > 1:
-        raise InputError(f'"{name}" could be {" or ".join(map(str, matches))}. Say which.')
-    if not matches:
-        names = map(str, results.entries)
-        raise InputError(f'There is no entry "{name}".{suggestion(name, names)} See `jb leaderboard`.')
-    return matches[0]
-
-
-def compare(results: Results, a: Side, b: Side) -> Comparison:
+def compare(results: Results, a: Sequence[Entry], b: Sequence[Entry], gain_over: str | None = None) -> Comparison:
     """A t interval on the differences between the sides' means, over the tasks that every entry has."""
-    entries = [*a, *b]
+    entries, sides = [*a, *b], (Side.of(a), Side.of(b))
     if repeated := [entry for entry in entries if entries.count(entry) > 1]:
         raise InputError(f"{repeated[0]} is named twice. Name different entries.")
-    compared = contrast(results, minus(mean_of(a), mean_of(b)))
+    if gain_over is not None:
+        _check_baselines(results, entries, gain_over)
+    compared = contrast(results, minus(mean_of(a, gain_over), mean_of(b, gain_over)))
     if not compared.tasks:
-        raise InputError(f"{_name(a)} and {_name(b)} have no scored task in common. See `jb status`.")
-    first, second, gaps = compared.under(mean_of(a)), compared.under(mean_of(b)), compared.by_task
-    tokens = _tokens(results, a), _tokens(results, b)
-    warnings = [*_warnings(results, a, b, len(gaps)), *_warnings(results, b, a, len(gaps))]
+        raise InputError(f"{sides[0].name} and {sides[1].name} have no scored task in common. See `jb status`.")
+    return _comparison(results, compared, sides, gain_over)
+
+
+def compare_scaffolds(results: Results, a: str, b: str) -> Comparison:
+    """The mean gap of the models that have both. Those with an unranked entry count only if no others do."""
+    every_pair = with_both(results, results.entries, a, b)
+    if not every_pair:
+        raise InputError(f"No model has scores under both {a} and {b} on one task. See `jb status`.")
+    pairs = with_both(results, leaderboard(results).by_entry, a, b) or every_pair
+    sides = Side(a, [first for first, _ in pairs]), Side(b, [second for _, second in pairs])
+    compared = _comparison(results, mean_gap(results, pairs), sides)
+    warnings = list(compared.warnings)
+    if left_out := [pair[0].model for pair in every_pair if pair not in pairs]:
+        warnings.append(f"Left out, with too few tasks to be ranked: {listed(left_out)}.")
+    return replace(compared, warnings=warnings, by_model=[_model_gap(results, *pair) for pair in pairs])
+
+
+def _check_baselines(results: Results, entries: Sequence[Entry], scaffold: str) -> None:
+    for entry in entries:
+        if entry.scaffold == scaffold:
+            raise InputError(f"{entry} has no gain over {scaffold}, its own scaffold. Name it with the other one.")
+        if Entry(entry.model, scaffold) not in results.notes:
+            hint = suggestion(scaffold, (known.scaffold for known in results.entries if known.model == entry.model))
+            raise InputError(f'{entry.model} has no scores under "{scaffold}" to gain over.{hint} See `jb status`.')
+
+
+def _model_gap(results: Results, a: Entry, b: Entry) -> ModelGap:
+    measured = gap(results, a, b).measurement
+    found = measured.interval()
+    return ModelGap(a.model, found.value, found.low, found.high, measured.tasks, results.cards[a.model].is_simulated)
+
+
+def _comparison(
+    results: Results, compared: Contrast, sides: tuple[Side, Side], gain_over: str | None = None
+) -> Comparison:
+    a, b = sides
+    gaps, difference = compared.by_task, compared.measurement.interval()
+    tokens_a, tokens_b = (confounds.tokens_per_task(results, side.entries) for side in sides)
+    warnings, control = list(_warnings(results, compared, sides)), None
+    # Groups whose gains are compared are meant to differ in size.
+    if tokens_a and tokens_b and gain_over is None:
+        cheaper, costlier = sides if tokens_a < tokens_b else (b, a)
+        if (ratio := max(tokens_a, tokens_b) / min(tokens_a, tokens_b)) >= confounds.UNEQUAL_TOKENS:
+            warnings.append(f"{costlier.name} used {ratio:.1f} times the tokens of {cheaper.name}.")
+            if len(a.entries) == len(b.entries) == 1:
+                control = confounds.equal_compute_control(cheaper.entries[0], costlier.entries[0], ratio)
     if remark := small_task_remark(results, compared.tasks, (gaps - gaps.mean())[None]):
         warnings.append(remark)
-    control = None
-    if tokens[0] and tokens[1]:
-        (less, cheaper), (more, costlier) = sorted([(tokens[0], a), (tokens[1], b)], key=lambda side: side[0])
-        if more / less >= UNEQUAL_TOKENS:
-            warnings.append(f"{_name(costlier)} used {more / less:.1f} times the tokens of {_name(cheaper)}.")
-            if len(a) == len(b) == 1:
-                control = _equal_compute(cheaper[0], costlier[0], more / less)
-    difference = compared.measurement.interval()
     return Comparison(
-        a=_name(a),
-        b=_name(b),
+        a=a.name,
+        b=b.name,
         metric=results.metric,
-        score_a=float(first.mean()),
-        score_b=float(second.mean()),
+        gain_over=gain_over,
+        score_a=float(compared.under(mean_of(a.entries, gain_over)).mean()),
+        score_b=float(compared.under(mean_of(b.entries, gain_over)).mean()),
         difference=difference.value,
         low=difference.low,
         high=difference.high,
         tasks=len(gaps),
         rescored_tasks=compared.rescored_tasks,
         verdict=verdict(difference),
-        tasks_needed=tasks_needed(float(gaps.mean()), float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
-        tokens_a=tokens[0],
-        tokens_b=tokens[1],
+        tasks_needed=tasks_needed(difference.value, float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
+        tokens_a=tokens_a,
+        tokens_b=tokens_b,
         equal_compute_control=control,
         warnings=warnings,
+        by_model=(),
+        sides=sides,
         simulated=(_is_simulated(results, a), _is_simulated(results, b)),
     )
 
 
-def _name(side: Side) -> str:
-    return " + ".join(map(str, side))
-
-
 def _is_simulated(results: Results, side: Side) -> bool:
-    return any(results.cards[entry.model].is_simulated for entry in side)
+    return any(results.cards[entry.model].is_simulated for entry in side.entries)
 
 
-def _tokens(results: Results, side: Side) -> float | None:
-    costs = [results.notes[entry].spent for entry in side]
-    if not all(cost.tokens for cost in costs):
-        return None
-    return sum(cost.tokens / cost.cells for cost in costs) / len(costs)
-
-
-def _equal_compute(cheaper: Entry, costlier: Entry, ratio: float) -> Entry | None:
-    cheap, dear = Ensemble.parse(cheaper.scaffold), Ensemble.parse(costlier.scaffold)
-    share_a_base = (cheaper.model, cheap.base) == (costlier.model, dear.base)
-    passes = dear.times if share_a_base else min(round(ratio * cheap.times), MAX_PASSES)
-    control = Entry(cheaper.model, f"{cheap.base}-x{passes}-fixed")
-    return control if passes > cheap.times and control != costlier and not cheaper.is_blend else None
-
-
-def _replies(results: Results, side: Side) -> ReplySummary:
-    return sum((results.notes[entry].replies for entry in side), ReplySummary())
-
-
-def _warnings(results: Results, this: Side, other: Side, shared: int) -> Iterator[str]:
-    replies, other_replies = _replies(results, this), _replies(results, other)
-    if unshared := int((~np.isnan(results.cells(other))).all(axis=0).sum()) - shared:
-        yield (
-            f"{_name(this)} lacks {unshared} of the tasks that {_name(other)} has. If it failed on hard ones, "
-            "that flatters it."
-        )
-    if 2 * replies.reasoned > replies.count and 2 * other_replies.reasoned < other_replies.count:
-        yield (
-            f"{_name(this)} reasoned before most of its replies and {_name(other)} did not. The gap may come from "
-            "that setting, and not from judgement."
-        )
-    for entry in this:
-        if len(served := results.notes[entry].replies.served_models) > 1:
-            yield f"{entry} was answered by more than one model: {', '.join(sorted(served))}."
+def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) -> Iterator[str]:
+    yield from confounds.missing_tasks(results, list(compared.weights))
+    for this, other in (sides, sides[::-1]):
+        if confounds.reasons_more(results, this.entries, other.entries):
+            yield (
+                f"{this.name} reasoned before most of its replies and {other.name} did not. The gap may come from "
+                "that setting, and not from judgement."
+            )
+    yield from confounds.several_served_models(results, list(compared.weights))

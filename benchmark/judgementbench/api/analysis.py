@@ -65,9 +65,9 @@ class Analysis:
             ]
         return pd.DataFrame(rows, columns=["model", "scaffold", "task", "repeat", "item", "score", "gold"])
 
-    def compare(self, a: EntryNames, b: EntryNames) -> dict[str, Any]:
-        """The paired verdict on two entries, or two groups of them, as in `jb compare --json`."""
-        return compare_named(self._results, a, b).as_json()
+    def compare(self, a: EntryNames, b: EntryNames, *, gain_over: str | None = None) -> dict[str, Any]:
+        """The paired verdict on two entries, groups or scaffolds, as in `jb compare --json`."""
+        return compare_named(self._results, a, b, gain_over).as_json()
 
     def findings(self) -> pd.DataFrame:
         """Each research question that the data can address, indexed by its key in `finding_figures`."""

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from judgementbench.analysis.comparison import compare, find_entry
+from judgementbench.analysis.contrasts import gap
 from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.names import find_entry
 from judgementbench.analysis.results import Results
 from judgementbench.api.arguments import (
     EntryNames,
@@ -91,9 +92,5 @@ def prepare_audit(
 
 
 def _gap(results: Results, entries: Sequence[Entry]) -> float | None:
-    if len(entries) != 2:
-        return None
-    try:
-        return compare(results, entries[:1], entries[1:]).difference
-    except InputError:
-        return None
+    found = gap(results, *entries) if len(entries) == 2 else None
+    return found.measurement.value if found and found.tasks else None

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from judgementbench.analysis.comparison import find_entry
 from judgementbench.analysis.disagreements import judged_items
 from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.names import find_entry
 from judgementbench.api.arguments import EntryNames, Names, entries_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored

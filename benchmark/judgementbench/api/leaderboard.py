@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from judgementbench.analysis import comparison, selecting
-from judgementbench.analysis.comparison import Comparison, find_entry
+from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.findings import Finding
 from judgementbench.analysis.findings import findings as answer_questions
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.leaderboard import leaderboard as view_of
+from judgementbench.analysis.names import find_entry, is_scaffold, two_scaffolds
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.selecting import SelectedEntry
 from judgementbench.api.arguments import EntryNames, Names, check_flag, check_name, entries_in, names_in
@@ -20,6 +21,7 @@ from judgementbench.core.records import MetricName
 from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
 from judgementbench.report import captions
 from judgementbench.report.headline import headline
+from judgementbench.report.verdict import verdict
 from judgementbench.stats.intervals import Interval
 
 
@@ -119,16 +121,20 @@ def compare(
     a: EntryNames,
     b: EntryNames,
     *,
+    gain_over: str | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
 ) -> ComparisonResult:
-    """Whether one entry, or one group, is really ahead of another. The test is paired, over the tasks that all have."""
+    """Whether one entry, group or scaffold is really ahead of another. The test is paired, over tasks.
+
+    With the scaffold `gain_over`, it compares what each side gains over the same models under that scaffold.
+    """
     results = scored(session, open_vault(session), tasks, split, metric, purpose="compare")
-    compared = compare_named(results, a, b)
+    compared = compare_named(results, a, b, gain_over)
     return ComparisonResult(
         **vars(compared),
-        summary=captions.verdict(compared),
+        summary=verdict(compared, view_of(results)),
         has_run_control=compared.equal_compute_control in results.entries,
     )
 
@@ -161,8 +167,15 @@ def checked_view(results: Results, scaffold: str | None) -> Leaderboard:
     return view_of(results, scaffold)
 
 
-def compare_named(results: Results, a: EntryNames, b: EntryNames) -> Comparison:
-    first, second = ([find_entry(results, name) for name in entries_in("Each side", side)] for side in (a, b))
+def compare_named(results: Results, a: EntryNames, b: EntryNames, gain_over: str | None = None) -> Comparison:
+    check_name("gain_over", gain_over, optional=True)
+    first, second = (entries_in("Each side", side) for side in (a, b))
     if not first or not second:
         raise InputError("Name at least one entry on each side.")
-    return comparison.compare(results, first, second)
+    names = [*first, *second]
+    if not any(is_scaffold(results, name) for name in names):
+        entries = [find_entry(results, name) for name in names]
+        return comparison.compare(results, entries[: len(first)], entries[len(first) :], gain_over)
+    if gain_over is not None:
+        raise InputError("--gain-over compares entries, written MODEL@SCAFFOLD. Leave it out to compare two scaffolds.")
+    return comparison.compare_scaffolds(results, *two_scaffolds(results, names))

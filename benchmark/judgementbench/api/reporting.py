@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from judgementbench.analysis.comparison import find_entry
+from judgementbench.analysis.names import find_entry
 from judgementbench.api.arguments import EntryName, Names, check_flag, entry_name
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored

@@ -63,13 +63,17 @@ def print_leaderboard(board: LeaderboardResult) -> None:
 
 @click.command(
     epilog=examples(
-        "jb compare openai/NEW@plain openai/OLD@plain", "jb compare a/one a/two --versus b/one --versus b/two"
+        "jb compare openai/NEW@plain openai/OLD@plain",
+        "jb compare engineered plain",
+        "jb compare a/one a/two --versus b/one --versus b/two",
+        "jb compare a/small@plain-x4 a/large@plain-x4 --gain-over plain",
     )
 )
 @click.argument("entries", metavar="A B", nargs=-1, required=True)
 @click.option(
     "--versus", metavar="ENTRY", multiple=True, help="Compare groups: all the arguments against all of these."
 )
+@click.option("--gain-over", metavar="SCAFFOLD", help="Compare what each side gains over its models under this one.")
 @metric_option
 @selection_options
 @json_option
@@ -78,26 +82,28 @@ def compare(
     context: Context,
     entries: tuple[str, ...],
     versus: tuple[str, ...],
+    gain_over: str | None,
     metric: MetricName,
     selection: TaskChoice,
     as_json: bool,
 ) -> None:
-    """Say whether one entry, or one group, is really ahead of another.
+    """Say whether one entry, group or scaffold is really ahead of another.
 
-    An entry is written MODEL@SCAFFOLD. The test is paired, over the tasks that all have.
+    An entry is written MODEL@SCAFFOLD. Two scaffolds are compared across every model that has both. The test is
+    paired, over tasks.
     """
     from judgementbench.api.leaderboard import compare
 
     if not versus and len(entries) != 2:
-        raise InputError("Name two entries, or give the other side's with --versus.")
+        raise InputError("Name two entries or two scaffolds, or give the other side's entries with --versus.")
     a, b = (entries, versus) if versus else (entries[:1], entries[1:])
-    result = compare(context.session(), a, b, metric=metric, **selection)
+    result = compare(context.session(), a, b, gain_over=gain_over, metric=metric, **selection)
     show(result, _print_comparison, as_json=as_json)
     for warning in result.warnings:
         tell(f"Warning: {warning}")
     if control := result.equal_compute_control:
         tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
-        costlier = result.a if (result.tokens_a or 0) > (result.tokens_b or 0) else result.b
+        (costlier,) = result.sides[0 if (result.tokens_a or 0) > (result.tokens_b or 0) else 1].entries
         run_control = f"run --model {control.model} --scaffold {control.scaffold} --dry-run"
         context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection)
     elif not as_json:
@@ -106,23 +112,32 @@ def compare(
 
 def _print_comparison(result: ComparisonResult) -> None:
     def side(letter: str, name: str, score: float, tokens: float | None, is_simulated: bool) -> list[object]:
-        return [
-            letter,
-            name,
-            number(score, 3),
-            "",
-            round(tokens) if tokens else None,
-            "simulated" if is_simulated else "",
-        ]
+        remark = "simulated" if is_simulated else ""
+        return [letter, name, number(score, 3), "", round(tokens) if tokens else None, remark]
 
+    score = f">Gain over {result.gain_over}" if result.gain_over else ">Score"
     print_table(
-        ["", "Entry", ">Score", ">90% interval", ">Tokens a task", "Remarks"],
+        ["", "Scaffold" if result.by_model else "Entry", score, ">90% interval", ">Tokens a task", "Remarks"],
         [
             side("a", result.a, result.score_a, result.tokens_a, result.simulated[0]),
             side("b", result.b, result.score_b, result.tokens_b, result.simulated[1]),
             ["a − b", "", number(result.difference, 3), span(result.low, result.high, 3), "", ""],
         ],
     )
+    if result.by_model:
+        say()
+        print_table(
+            ["Model", ">a − b", ">90% interval", ">Tasks"],
+            (
+                [
+                    with_simulated(gap.model, gap.simulated),
+                    number(gap.difference, 3),
+                    span(gap.low, gap.high, 3),
+                    gap.tasks,
+                ]
+                for gap in result.by_model
+            ),
+        )
     say(f"\n{result.summary}")
 
 

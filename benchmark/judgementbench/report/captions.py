@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from judgementbench.analysis.ceiling import Ceiling
-from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, percent_down, span
 from judgementbench.stats.intervals import Interval
@@ -133,22 +132,3 @@ def left_out(board: Leaderboard) -> Iterator[str]:
         detail = f" Gaps: {causes(unranked.gaps)}." if unranked.gaps else ""
         simulated = " (simulated)" if unranked.entry.is_simulated else ""
         yield f"Not ranked: {unranked.entry}{simulated}, as {unranked.reason}.{detail}"
-
-
-def verdict(result: Comparison) -> str:
-    ahead = {"a ahead": result.a, "b ahead": result.b}.get(result.verdict)
-    tasks = counted(result.tasks, "shared task")
-    if ahead:
-        sentence = f"{ahead} is ahead: over {tasks}, the 90% interval of the difference excludes 0."
-    elif result.low is None:
-        sentence = "Too close to call: one shared task gives no interval."
-    else:
-        sentence = f"Too close to call: over {tasks}, the 90% interval of the difference holds 0."
-    if result.rescored_tasks:
-        sentence += (
-            f" On {counted(result.rescored_tasks, 'task')} they scored different items, so both were scored again on "
-            "those they share."
-        )
-    if result.tasks_needed is None:
-        return sentence
-    return f"{sentence} A true gap of this size takes about {result.tasks_needed:,} tasks to show 80% of the time."

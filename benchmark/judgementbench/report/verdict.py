@@ -1,0 +1,46 @@
+"""A comparison in words."""
+
+from judgementbench.analysis.comparison import Comparison
+from judgementbench.analysis.leaderboard import Leaderboard
+from judgementbench.core.phrases import counted
+
+
+def verdict(result: Comparison, board: Leaderboard) -> str:
+    """`board` is the view of all entries."""
+    sentences = [_outcome(result)]
+    if result.rescored_tasks:
+        sentences.append(
+            f"On {counted(result.rescored_tasks, 'task')} they scored different items, so both were scored again on "
+            "those they share."
+        )
+    if result.verdict == "too close to call":
+        sentences.append("`jb plan` says how many tasks would show a gap of the size that matters to you.")
+    else:
+        sentences += [_against_the_ranks(result, board), "`jb plan` says what a smaller gap would take."]
+    return " ".join(filter(None, sentences))
+
+
+def _outcome(result: Comparison) -> str:
+    if result.low is None:
+        return "Too close to call: one shared task gives no interval."
+    basis = counted(result.tasks, "shared task")
+    if result.by_model:
+        basis = f"{counted(len(result.by_model), 'model')} and {counted(result.tasks, 'task')}"
+    if result.verdict == "too close to call":
+        return f"Too close to call: over {basis}, the 90% interval of the difference holds 0."
+    ahead = result.a if result.verdict == "a ahead" else result.b
+    claim = f"has the higher gain over {result.gain_over}" if result.gain_over else "is ahead"
+    return f"{ahead} {claim}: over {basis}, the 90% interval of the difference excludes 0."
+
+
+def _against_the_ranks(result: Comparison, board: Leaderboard) -> str:
+    """Why an entry that is behind here may still be best there."""
+    ahead, behind = result.sides if result.verdict == "a ahead" else result.sides[::-1]
+    row = board.by_entry.get(behind.entries[0])
+    is_one_pair = len(ahead.entries) == len(behind.entries) == 1 and not result.gain_over
+    if not (is_one_pair and row and row.may_be_best and ahead.entries[0] in board.by_entry):
+        return ""
+    return (
+        f"That is one test, taken alone. The leaderboard corrects for all {len(board.model_rows) - 1} of its tests, "
+        f"so there {row.entry} may still be best."
+    )
