@@ -44,3 +44,15 @@ def test_a_journal_of_version_2_opens_with_its_scores_causes_and_estimates(tmp_p
     assert (entry["cache_write_tokens"], entry["estimated_requests"]) == (800, 3)
     assert (entry["cost"], entry["estimated_cost"]) == pytest.approx((0.12857, 0.10657))
     assert space.run("--dry-run")["calls"] == 0
+
+
+def test_a_study_of_version_2_opens_with_its_seal_and_gives_the_same_result_again(tmp_path):
+    space = fixture_space("study-v2", tmp_path)
+    record = space.json("study", "evaluate", "gains")
+    stored, again = record["evaluations"]
+    assert (record["seal"], record["registration"]["plan"]["gain_over"]) == (
+        "255b9ddb3a9d79d7216908a2309f9b21",
+        "plain",
+    )
+    assert again["estimate"] == pytest.approx(stored["estimate"])
+    assert (stored["rescored_tasks"], again["deviations"]) == (2, [])

@@ -2,6 +2,7 @@ import hashlib
 import json
 import re
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -65,6 +66,22 @@ def test_a_claim_is_supported_refuted_or_undecided_by_its_own_rule(space):
     assert {each["name"]: each["verdict"] for each in space.json("study", "list")["studies"]} == {v: v for v in rules}
 
 
+def test_a_gap_between_gains_is_that_of_compare_on_shared_items(empty):
+    rng = np.random.default_rng(0)
+    rows = [
+        (f"t{task}", f"i{item}", model, scaffold, 1, rng.random())
+        for model, scaffold, task, item in product("ab", ("plain", "plain-x2"), range(1, 5), range(1, 11))
+        if (model, scaffold, item) != ("a", "plain-x2", task)
+    ]
+    empty.fill(tasks=4, items=10).load("judges.csv", "task,item,model,scaffold,repeat,score", rows)
+    printed = register(empty, entries=["a@plain-x2"], versus=["b@plain-x2"], gain_over="plain")
+    assert "the gain over plain of a@plain-x2, minus that of b@plain-x2" in printed.out
+    assert "--model b --scaffold plain\n" in printed.err
+    gap, found = empty.json("compare", "a@plain-x2", "b@plain-x2", "--gain-over", "plain"), evaluated(empty)
+    assert found["estimate"] == pytest.approx({"value": gap["difference"], "low": gap["low"], "high": gap["high"]})
+    assert (found["bounds"], found["rescored_tasks"]) == (pytest.approx([gap["difference"]] * 2), 4)
+
+
 def test_a_missing_cell_that_could_overturn_the_result_leaves_it_undecided(space):
     register(space, "narrow", measure="mean", entries=["fair@imported"], versus=[], threshold=-1)
     found = evaluated(space, "narrow")
@@ -103,6 +120,8 @@ def test_a_plan_cannot_change_and_every_evaluation_is_kept(space):
     [
         ({"versus": []}, "a gap needs versus"),
         ({"versus": ["a@plain"]}, "name each entry once"),
+        ({"gain_over": "plain"}, "name no entry under it"),
+        ({"gain_over": "plian"}, 'Did you mean "plain"?'),
         ({"treshold": 1}, "treshold: no such setting"),
         ({"entries": ["new@plian"]}, 'Did you mean "plain"?'),
         ({"tasks": ["harbour"]}, "two dev tasks or more"),

@@ -26,6 +26,7 @@ A study file, such as ensembles.toml:
   refuted_if = "below"                       # or "above"
   threshold = 0
 It may also set metric, repeats, split, tasks and, for a trend, positions.
+With gain_over = "plain", each entry counts by its gain over its model under plain.
 """
 
 

@@ -35,7 +35,7 @@ def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: tuple
         f"{stem}.md": describe_study(study),
         f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False),
     }
-    typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus)
+    typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus, plan.gain_over or "")
     refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
     write_files({folder / name: text.encode() for name, text in texts.items()})
     return [folder / name for name in texts]

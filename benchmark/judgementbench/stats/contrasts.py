@@ -21,11 +21,6 @@ def pseudo_values(cells: Array) -> Array:
     return np.asarray(means + np.nan_to_num(cells - means) / share_present)
 
 
-def contrast_by_task(weights: Array, cells: Array) -> Array:
-    """The sum on each task that every entry has. `cells` has shape (entries, tasks), with NaN for a gap."""
-    return weights @ cells[:, ~np.isnan(cells).any(axis=0)]
-
-
 def contrast_bounds(weights: Array, cells: Array) -> tuple[float, float]:
     """The least and the greatest that the sum's mean over all tasks could be, with each gap between −1 and 1."""
     centre = float(weights @ np.nan_to_num(cells).mean(axis=1))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from judgementbench.analysis.contrasts import Contrast, contrast, mean_of
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.results import Results, score_tasks
@@ -12,8 +13,8 @@ from judgementbench.cells.cell import CellCost
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry, Task
-from judgementbench.stats.contrasts import contrast_bounds, contrast_by_task
-from judgementbench.stats.intervals import Interval, mean_interval
+from judgementbench.stats.contrasts import contrast_bounds
+from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import Array
 from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import count_looks
@@ -55,23 +56,21 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
     plan, registered = study.plan, study.fingerprints.tasks
     tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in registered]
     whole = GradedTaskLoader(vault).graded_tasks(tasks, f"study evaluate {study.name}")
+    members = plan.members
     graded_tasks = [
-        replace(
-            graded, cells=[cell for cell in graded.cells if cell.entry in plan.members and cell.repeat <= plan.repeats]
-        )
+        replace(graded, cells=[cell for cell in graded.cells if cell.entry in members and cell.repeat <= plan.repeats])
         for graded in whole
     ]
     results = score_tasks(vault.workspace.config, graded_tasks, plan.metric)
-    cells = results.scores.reindex(index=list(map(str, plan.members)), columns=list(registered)).to_numpy(dtype=float)
     repeats = _by_repeat(results, plan, registered)
-    estimate, bounds = _contrast(plan.weights, cells, repeats)
+    counted_sum = contrast(results, plan.weights)
+    estimate, bounds = _estimate(counted_sum), _bounds(results, counted_sum, repeats)
     level = level_bounds = None
     if plan.measure == "trend":
-        level, level_bounds = _contrast(np.full(len(cells), 1 / len(cells)), cells, repeats)
+        mean = contrast(results, mean_of(members))
+        level, level_bounds = _estimate(mean), _bounds(results, mean, repeats)
     deviations = list(_changes(vault, study, tasks))
-    if extra := sum(
-        cell.entry in plan.members and cell.repeat > plan.repeats for graded in whole for cell in graded.usable
-    ):
+    if extra := sum(cell.entry in members and cell.repeat > plan.repeats for graded in whole for cell in graded.usable):
         deviations.append(f"{counted(extra, 'cell')} beyond the registered repeats, not counted")
     if short := sum(
         len(scores) < plan.repeats for summary in results.notes.values() for scores in summary.repeats.values()
@@ -81,15 +80,16 @@ def _evaluation(vault: Vault, study: Study) -> Evaluation:
         now(),
         verdict(plan, estimate, bounds),
         estimate,
-        len(contrast_by_task(plan.weights, cells)),
+        len(counted_sum.tasks),
         bounds,
         level,
         level_bounds,
         int(np.isnan(repeats).sum()),
         tuple(deviations),
         _earlier_replies(vault, study, tasks),
-        {str(entry): _spent(graded_tasks, entry) for entry in plan.members},
+        {str(entry): _spent(graded_tasks, entry) for entry in members},
         count_looks(vault, tasks),
+        counted_sum.rescored_tasks,
     )
 
 
@@ -104,10 +104,17 @@ def _by_repeat(results: Results, plan: StudyPlan, tasks: Collection[str]) -> Arr
     return table
 
 
-def _contrast(weights: Array, cells: Array, repeats: Array) -> tuple[Interval | None, tuple[float, float]]:
-    values, count = contrast_by_task(weights, cells), repeats.shape[1]
-    bounds = contrast_bounds(np.repeat(weights / count, count), repeats.reshape(-1, repeats.shape[2]))
-    return mean_interval(values) if values.size else None, bounds
+def _estimate(found: Contrast) -> Interval | None:
+    return found.measurement.interval() if found.tasks else None
+
+
+def _bounds(results: Results, found: Contrast, repeats: Array) -> tuple[float, float]:
+    """Over all the registered tasks, with what the rescoring on shared items changed."""
+    weights, (_, repeat_count, task_count) = np.array(list(found.weights.values())), repeats.shape
+    low, high = contrast_bounds(np.repeat(weights / repeat_count, repeat_count), repeats.reshape(-1, task_count))
+    as_scored = results.on_tasks(found.tasks).cells(list(found.weights))
+    shift = float((weights @ (found.cells - as_scored)).sum()) / task_count
+    return low + shift, high + shift
 
 
 def _spent(graded_tasks: Sequence[GradedTask], entry: Entry) -> CellCost:

@@ -1,5 +1,6 @@
 """Registered studies: a claim and its test, frozen before the calls are made."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from judgementbench.analysis.contrasts import Weights, mean_of, minus
 from judgementbench.analysis.graded_task import GoldVector
 from judgementbench.cells.cell import CellCost, State
 from judgementbench.cells.reader import CellReader
@@ -18,7 +20,6 @@ from judgementbench.core.records import Entry, MetricName, Split, Task
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.stats.contrasts import slope_weights
 from judgementbench.stats.intervals import Interval
-from judgementbench.stats.metrics import Array
 from judgementbench.store import BundleFolder, Format, Vault
 from judgementbench.store.access import STUDY_FOLDER
 from judgementbench.store.gold import load_gold
@@ -29,8 +30,8 @@ from judgementbench.store.tasks import Selection, load_tasks
 StudyVerdict = Literal["supported", "refuted", "undecided"]
 
 _PUBLIC_PLAN = {
-    "claim", "changes", "held_fixed", "measure", "entries", "versus", "positions", "refuted_if", "threshold", "metric",
-    "repeats", "split",
+    "claim", "changes", "held_fixed", "measure", "entries", "versus", "gain_over", "positions", "refuted_if",
+    "threshold", "metric", "repeats", "split",
 }  # fmt: skip
 
 
@@ -44,6 +45,8 @@ class StudyPlan(Section):
     measure: Literal["mean", "gap", "trend"]
     entries: tuple[EntryName, ...] = Field(min_length=1)
     versus: tuple[EntryName, ...] = ()
+    gain_over: str | None = Field(default=None, min_length=1)
+    """A scaffold. With one, an entry counts by its gain over the same model under that scaffold."""
     positions: tuple[float, ...] = ()
     refuted_if: Literal["below", "above"]
     threshold: float
@@ -56,8 +59,13 @@ class StudyPlan(Section):
     def _fits_its_measure(self) -> Self:
         if bool(self.versus) != (self.measure == "gap"):
             raise ValueError("a gap needs versus, and no other measure takes it")
-        if len(set(self.members)) < len(self.members):
+        named = _parsed(self.entries + self.versus)
+        if len(set(named)) < len(named):
             raise ValueError("name each entry once")
+        if self.gain_over and self.measure == "trend":
+            raise ValueError("gain_over is for a mean or a gap")
+        if any(entry.scaffold == self.gain_over for entry in named):
+            raise ValueError("gain_over is the scaffold that gains are measured from, so name no entry under it")
         if self.positions and (self.measure != "trend" or len(self.positions) != len(self.entries)):
             raise ValueError("positions is for a trend, with one number for each entry")
         if self.measure == "trend" and len(set(self.positions or self.entries)) < 2:
@@ -66,14 +74,21 @@ class StudyPlan(Section):
 
     @property
     def members(self) -> list[Entry]:
-        return [Entry.parse(name) for name in (*self.entries, *self.versus)]
+        """The entries that are named, and those that their gains are over."""
+        return list(self.weights)
 
     @property
-    def weights(self) -> Array:
+    def weights(self) -> Weights:
         """What is counted is the sum of the members' scores under these."""
+        entries = _parsed(self.entries)
         if self.measure == "trend":
-            return slope_weights(np.array(self.positions or range(len(self.entries)), dtype=float))
-        return np.array([1 / len(self.entries)] * len(self.entries) + [-1 / len(self.versus) for _ in self.versus])
+            slope = slope_weights(np.array(self.positions or range(len(entries)), dtype=float))
+            return dict(zip(entries, slope.tolist(), strict=True))
+        return minus(mean_of(entries, self.gain_over), mean_of(_parsed(self.versus), self.gain_over))
+
+
+def _parsed(names: Sequence[str]) -> list[Entry]:
+    return list(map(Entry.parse, names))
 
 
 @dataclass(frozen=True)
@@ -104,6 +119,8 @@ class Evaluation:
     compute: dict[str, CellCost]
     looks: int = 0
     """At the study's holdout tasks, up to and with this one."""
+    rescored_tasks: int = 0
+    """Those on which entries scored different items, and were scored again on the items they share."""
 
 
 @dataclass(frozen=True)
@@ -122,7 +139,7 @@ class Study:
         return {
             "name": self.name,
             "time": self.time.isoformat(),
-            "plan": self.plan.model_dump(mode="json", include=_PUBLIC_PLAN),
+            "plan": self.plan.model_dump(mode="json", include=_PUBLIC_PLAN, exclude_none=True),
             "tasks": len(self.fingerprints.tasks),
             "earlier_cells": self.earlier_cells,
             "earlier_looks": self.earlier_looks,
@@ -140,7 +157,7 @@ class Study:
 
 
 STUDIES = BundleFolder(
-    STUDY_FOLDER, Format("study", 1, Study, if_lost="register the study again"), lambda study: study.name
+    STUDY_FOLDER, Format("study", 2, Study, if_lost="register the study again"), lambda study: study.name
 )
 
 
