@@ -13,7 +13,8 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result
-from judgementbench.stats.intervals import ComparisonVerdict, tasks_needed, verdict
+from judgementbench.stats.intervals import ComparisonVerdict, verdict
+from judgementbench.stats.power import tasks_needed
 
 
 @dataclass(frozen=True)
@@ -82,17 +83,22 @@ def compare(results: Results, a: Sequence[Entry], b: Sequence[Entry], gain_over:
 
 
 def compare_scaffolds(results: Results, a: str, b: str) -> Comparison:
-    """The mean gap of the models that have both. Those with an unranked entry count only if no others do."""
-    every_pair = with_both(results, results.entries, a, b)
-    if not every_pair:
-        raise InputError(f"No model has scores under both {a} and {b} on one task. See `jb status`.")
-    pairs = with_both(results, leaderboard(results).by_entry, a, b) or every_pair
+    """The mean gap of the models that have both."""
+    pairs = scaffold_pairs(results, a, b)
     sides = Side(a, [first for first, _ in pairs]), Side(b, [second for _, second in pairs])
     compared = _comparison(results, mean_gap(results, pairs), sides)
     warnings = list(compared.warnings)
-    if left_out := [pair[0].model for pair in every_pair if pair not in pairs]:
+    if left_out := [pair[0].model for pair in with_both(results, results.entries, a, b) if pair not in pairs]:
         warnings.append(f"Left out, with too few tasks to be ranked: {listed(left_out)}.")
     return replace(compared, warnings=warnings, by_model=[_model_gap(results, *pair) for pair in pairs])
+
+
+def scaffold_pairs(results: Results, a: str, b: str) -> list[tuple[Entry, Entry]]:
+    """Each model's entries under the two. A model with an unranked entry counts only if no other does."""
+    for entries in (leaderboard(results).by_entry, results.entries):
+        if pairs := with_both(results, entries, a, b):
+            return pairs
+    raise InputError(f"No model has scores under both {a} and {b} on one task. See `jb status`.")
 
 
 def _check_baselines(results: Results, entries: Sequence[Entry], scaffold: str) -> None:

@@ -1,11 +1,12 @@
 """For a question that needs every entry on every task: setting aside the entries that would cut the tasks short."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
 
+from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
@@ -20,6 +21,11 @@ class CompleteSet:
     """Each with the number of tasks that it has."""
     remark: str
     """Sentences to append to an answer, which name what was left out. Empty if nothing was."""
+
+
+def complete_models(results: Results, entries: Iterable[Entry], tasks: Sequence[str]) -> CompleteSet:
+    """One entry for each model, under the scaffold that most of them share."""
+    return complete_set(results, [[entry] for entry in under_common_scaffold(results, entries)], tasks, least=2)
 
 
 def complete_set(results: Results, groups: Sequence[Sequence[Entry]], tasks: Sequence[str], least: int) -> CompleteSet:

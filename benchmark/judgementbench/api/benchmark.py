@@ -12,6 +12,7 @@ from judgementbench.api import (
     gold,
     items,
     keys,
+    planning,
     publishing,
     ranking,
     reporting,
@@ -80,6 +81,7 @@ class Benchmark(Session):
     compare = leaderboards.compare
     select = leaderboards.select
     findings = leaderboards.findings
+    plan = planning.plan
     diagnose = auditing.diagnose
     prepare_audit = auditing.prepare_audit
     reveal_items = items.reveal_items

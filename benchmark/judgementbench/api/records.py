@@ -1,5 +1,6 @@
 """The records that results are made of, for callers' type annotations."""
 
+from judgementbench.analysis.planning import Forecast
 from judgementbench.audit.diagnostics import Diagnosis
 from judgementbench.audit.effects import Effect
 from judgementbench.cells.cell import CellStatus
@@ -17,6 +18,7 @@ __all__ = [
     "Diagnosis",
     "Effect",
     "Entry",
+    "Forecast",
     "Interval",
     "ItemFlag",
     "RankedItem",

@@ -23,6 +23,7 @@ from judgementbench.cli import (
     gold,
     keys,
     leaderboard,
+    planning,
     publishing,
     ranking,
     reporting,
@@ -50,7 +51,7 @@ _SECTIONS = {
         simulating.simulate,
         ranking.rank,
     ),
-    "Test claims": (leaderboard.findings, auditing.audit, studies.study),
+    "Test claims": (leaderboard.findings, planning.plan, auditing.audit, studies.study),
     "Publish": (checking.check, publishing.publish),
 }
 

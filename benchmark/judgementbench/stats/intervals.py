@@ -1,6 +1,5 @@
 """Student t intervals over tasks, and the paired comparison built on them."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import lru_cache
@@ -13,7 +12,6 @@ from judgementbench.stats.metrics import Array
 
 LEVEL = 0.90
 POWER = 0.80
-MAX_TASKS = 100_000
 ROUNDING = 1e-12
 
 ComparisonVerdict = Literal["a ahead", "b ahead", "too close to call"]
@@ -111,21 +109,6 @@ def mean_interval(values: Array, among: int = 1) -> Interval:
 def verdict(difference: Interval) -> ComparisonVerdict:
     """What the interval on the paired differences a − b supports."""
     return "too close to call" if not difference.sign else "a ahead" if difference.sign > 0 else "b ahead"
-
-
-def tasks_needed(gap: float, spread: float) -> int | None:
-    """The tasks that would show `gap` 80% of the time, if a task's difference has the standard deviation `spread`.
-
-    None when the spread is 0, or when no number of tasks up to `MAX_TASKS` would do.
-    """
-    if spread < ROUNDING:
-        return None
-
-    def is_enough(n: int) -> bool:
-        return bool(stats.nct.sf(critical_t(n), n - 1, min(abs(gap) / spread * n**0.5, 30)) >= POWER)
-
-    needed = bisect_left(range(MAX_TASKS + 1), True, lo=2, key=is_enough)
-    return needed if needed <= MAX_TASKS else None
 
 
 @lru_cache(maxsize=1024)

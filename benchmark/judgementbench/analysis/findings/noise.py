@@ -5,79 +5,83 @@ from statistics import fmean, variance
 
 import numpy as np
 
-from judgementbench.analysis.complete_sets import complete_set
-from judgementbench.analysis.entry_sets import under_common_scaffold
-from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point
+from judgementbench.analysis.complete_sets import complete_models
+from judgementbench.analysis.findings.finding import Axis, Finding, Point
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
+from judgementbench.analysis.planning import Forecast, Forecaster
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import counted, percent
-from judgementbench.stats.ceiling import perfect_judge
-from judgementbench.stats.intervals import Measurement, tasks_needed
+from judgementbench.core.phrases import counted, listed, number, percent
+from judgementbench.stats.intervals import Measurement
 from judgementbench.stats.metrics import Array
 
 GAPS = (0.02, 0.05, 0.1)
 _SOURCES = ("Models", "Tasks", "Model × task", "Run to run")
 _KEYS = ("models", "tasks", "interaction", "run_to_run")
-_MIN_SHARE_TO_MENTION = 0.05
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
-    entries = under_common_scaffold(results, board.by_entry)
-    complete = complete_set(results, [[entry] for entry in entries], board.tasks, least=2)
+    complete = complete_models(results, board.by_entry, board.tasks)
     rows = [board.by_entry[entry] for entry in complete.entries]
+    if len(rows) < 2 or isinstance(forecaster := Forecaster.fit(results, [[row.entry] for row in rows]), str):
+        return None
     tasks = [task for task in board.tasks if all(task in row.by_task for row in rows)]
-    if len(rows) < 2 or len(tasks) <= MIN_TASKS:
-        return None
     table = np.array([[_repeat_summary(row, task) for row in rows] for task in tasks])
-    components = _components(table)
-    _, _, interaction, run_to_run = components
-    if interaction + run_to_run < 1e-12:
-        return None
-    repeat_counts = table[..., 1]
-    has_repeats = bool((repeat_counts > 1).any())
-    repeats = 1 / float(np.mean(1 / repeat_counts))
+    has_repeats = bool((table[..., 1] > 1).any())
     sources = _SOURCES if has_repeats else (*_SOURCES[:2], "Model × task, with run to run")
     shares = [
         Measurement.jackknife(partial(_share, index), table).interval().within(0, 1) for index in range(len(sources))
     ]
-    error = interaction + run_to_run / repeats
-    # How much smaller a gap could be resolved with twice as many of each.
-    doubled = {"tasks": 1 - 0.5**0.5}
+    forecasts = {gap: forecaster.forecast(forecaster.now, gap) for gap in GAPS}
+    now = forecasts[GAPS[1]]
+    doubled = {
+        what: 1 - larger.detectable_gap / now.detectable_gap
+        for what, larger in forecaster.doubled(forecaster.now, GAPS[1]).items()
+    }
     if has_repeats:
-        doubled["repeats"] = 1 - ((interaction + run_to_run / repeats / 2) / error) ** 0.5
-    if board.ceiling and (single := board.ceiling.single_rater_reliability):
-        panels = [ceiling.raters for ceiling in results.ceilings.values()]
-        doubled["raters"] = 1 - perfect_judge(single, panels) / perfect_judge(single, [2 * raters for raters in panels])
-    needed = {gap: tasks_needed(gap, (2 * error) ** 0.5) for gap in GAPS}
-    answer = f"Twice the tasks would shrink the smallest gap that can be detected by {percent(doubled['tasks'])}"
-    for what, gain in list(doubled.items())[1:]:
-        share = gain / doubled["tasks"]
-        answer += f"; twice the {what}, by {percent(gain)}"
-        if share >= _MIN_SHARE_TO_MENTION:
-            answer += f", the better buy if it costs under {percent(share)} as much"
-    if enough := needed[GAPS[1]]:
-        answer += f"; to detect a gap of {GAPS[1]} between two models takes about {counted(enough, 'task')}"
+        doubled["repeats"] = _gain_from_twice_the_repeats(table)
     method = (
         f"Shares of the variance in one score of one model on one task, under {rows[0].entry.scaffold}. Tasks' own "
-        "share cancels in a paired comparison."
+        f"share cancels in a paired comparison, and about {percent(forecaster.noise.share_from_items.value)} of what "
+        "is left comes from the sampling of items. A gap is shown if it would be found 80% of the time."
     )
     if not has_repeats:
         method += " Run with --repeats 2 to split off the run-to-run share."
     return Finding(
         "noise",
         "Where should the next budget go?",
-        f"{answer}.{complete.remark}",
+        _answer(now, doubled) + complete.remark,
         method,
         [Point(name, share) for name, share in zip(sources, shares, strict=True)],
         Axis("Share of variance", is_share=True, reference=0),
         numbers={
-            "variances": dict(zip(_KEYS[: len(sources)], components.tolist(), strict=False)),
+            "variances": dict(zip(_KEYS[: len(sources)], _components(table).tolist(), strict=False)),
+            "detectable_gap": now.detectable_gap,
             "gain_from_doubling": doubled,
-            "tasks_needed": {str(gap): n for gap, n in needed.items()},
+            "tasks_needed": {str(gap): forecast.tasks_needed for gap, forecast in forecasts.items()},
         },
-        tasks=len(tasks),
+        tasks=now.tasks,
         set_aside=complete.set_aside,
     )
+
+
+def _answer(now: Forecast, doubled: dict[str, float]) -> str:
+    shrinking = listed([f"{percent(gain)} with twice the {what}" for what, gain in doubled.items()])
+    answer = (
+        f"These {now.tasks} tasks can show a gap of about {number(now.detectable_gap)} between two models, which would "
+        f"shrink by {shrinking}."
+    )
+    if now.tasks_needed and now.tasks_needed_high:
+        answer += (
+            f" A gap of {GAPS[1]} takes about {counted(now.tasks_needed, 'task')} "
+            f"({now.tasks_needed_low:,} to {now.tasks_needed_high:,})."
+        )
+    return answer
+
+
+def _gain_from_twice_the_repeats(table: Array) -> float:
+    _, _, interaction, run_to_run = _components(table)
+    from_runs = run_to_run * np.mean(1 / table[..., 1])
+    return float(1 - ((interaction + from_runs / 2) / (interaction + from_runs)) ** 0.5)
 
 
 def _repeat_summary(row: LeaderboardRow, task: str) -> tuple[float, int, float]:

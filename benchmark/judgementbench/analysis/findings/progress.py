@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from judgementbench.analysis.complete_sets import complete_set
+from judgementbench.analysis.complete_sets import complete_models
 from judgementbench.analysis.contrasts import contrast
-from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.findings.finding import (
     CORRECTED,
     MIN_TASKS,
@@ -31,8 +30,7 @@ _ALL = "all models"
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
     dated = [row.entry for row in board.model_rows if row.card.released]
-    entries = under_common_scaffold(results, dated)
-    complete = complete_set(results, [[entry] for entry in entries], board.tasks, least=2)
+    complete = complete_models(results, dated, board.tasks)
     rows = [board.by_entry[entry] for entry in complete.entries]
     families = defaultdict(list)
     for row in rows:
@@ -56,7 +54,7 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         f"tasks. It describes these models, and is no forecast. {CORRECTED}"
     )
     models = {row.card.fingerprint for row in board.model_rows if not row.entry.is_blend}
-    if others := len(models) - len(entries):
+    if others := len(models) - len(rows) - len(complete.set_aside):
         method += f" Left out, with no release date or not under that scaffold: {counted(others, 'model')}."
     return Finding(
         "progress",
