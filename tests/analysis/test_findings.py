@@ -146,6 +146,11 @@ def test_severe_errors_use_marks_where_there_are_some_and_else_the_bottom_of_gol
     assert "a severely flawed idea to a sound one in 100%" in ask(flaws.severe_errors, world.results(judges)).answer
 
 
+def test_a_judge_that_cannot_be_told_from_chance_gets_the_difference_that_would_show(world):
+    answer = ask(flaws.severe_errors, world.results({"a@plain": world.judge(999)})).answer
+    assert re.search(r"cannot be told from chance\. It must differ from 50% by about \d+ points", answer)
+
+
 def test_the_gain_from_wording_is_told_from_that_of_advice_on_the_corrected_tasks_alone(world):
     world.correct_wording(5)
     plain, advised = world.judge(0.2), world.judge(3)

@@ -47,6 +47,10 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
     leader, leader_rates = measured[0]
     first, against_chance = bounded_mean(leader_rates, 0, 1), Measurement.mean_of(leader_rates - _CHANCE).test()
     spread = "on each of the tasks" if first.low is None else f"({percent(first.low)} to {percent(first.high)})"
+    comparison = f"{_AGAINST_CHANCE[against_chance.sign]}."
+    if not against_chance.sign and against_chance.detectable:
+        points = round(100 * against_chance.detectable)
+        comparison += f" It must differ from 50% by about {points} points to be found 80% of the time."
     if has_marks:
         question = "Do judges fall for fatal flaws?"
         pair = "a severely flawed idea to a sound one"
@@ -58,8 +62,7 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "severe_errors",
         question,
-        f"{qualified_name(leader)} prefers {pair} in {percent(first.value)} of such pairs {spread}, "
-        f"{_AGAINST_CHANCE[against_chance.sign]}.",
+        f"{qualified_name(leader)} prefers {pair} in {percent(first.value)} of such pairs {spread}, {comparison}",
         f"{method} A tie counts as half, and chance is 50%. Each model's best entry is used."
         + first_drawn(len(measured), "models"),
         [Point.of(row, bounded_mean(rates, 0, 1)) for row, rates in measured[:MAX_ROWS]],
