@@ -18,8 +18,8 @@ WRITERS = ("acme/kin-1", "acme/stranger-1")
 class Planted:
     """Every array has shape (tasks, items). A NaN score is a gap."""
 
-    def __init__(self, tasks=10, items=24, raters=2, rater_noise=0.5):
-        self.rng = np.random.default_rng(0)
+    def __init__(self, tasks=10, items=24, raters=2, rater_noise=0.5, seed=0):
+        self.rng = np.random.default_rng(seed)
         self.quality = self.rng.normal(size=(tasks, items))
         self.length = self.rng.integers(5, 60, (tasks, items))
         self.is_bold = self.rng.random((tasks, items)) < 0.4
