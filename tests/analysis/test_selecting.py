@@ -62,7 +62,9 @@ def test_an_entry_is_not_picked_for_skipping_hard_items():
     world = Planted(items=30)
     scores = world.judge(1.5)
     judges = {"a@skips": world.without_worst(scores, 3), "a@honest": 0.95 * scores + 0.05 * world.quality}
-    assert selecting.select(world.results(judges)).picks == {"a@honest": 10}
+    picked = selecting.select(world.results(judges))
+    assert picked.picks == {"a@honest": 10}
+    assert picked.remark.endswith("Missing some items: a with skips (90% scored).")
 
 
 def test_compare_offers_a_control_of_equal_compute_which_can_be_run(space, server):

@@ -1,16 +1,17 @@
 """Picking the preferred entry, with a score that the picking has not biased."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from judgementbench.analysis.complete_sets import complete_set
 from judgementbench.analysis.contrasts import all_gaps
-from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.leaderboard import LeaderboardRow, leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed, percent_down
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -30,7 +31,7 @@ class SelectedEntry:
     set_aside: Mapping[Entry, int]
     """Entries that lack tasks, each with the number that it has."""
     remark: str = field(metadata=NOT_IN_JSON)
-    items_scored: float
+    """Sentences on what the entries lack, if anything."""
     holdout: Interval | None = None
     holdout_tasks: int = 0
 
@@ -67,8 +68,14 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         complete.set_aside,
-        complete.remark,
-        next(row.items_scored for row in rows if row.entry == best),
+        complete.remark + _about_skipped_items([row for row in rows if row.entry in entries]),
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
     )
+
+
+def _about_skipped_items(rows: Sequence[LeaderboardRow]) -> str:
+    skipping = [f"{row.name} ({percent_down(row.items_scored)} scored)" for row in rows if row.skips_items]
+    if not skipping:
+        return ""
+    return f" The pick is made on shared items, and the scores below are not. Missing some items: {listed(skipping)}."

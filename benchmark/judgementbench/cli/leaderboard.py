@@ -9,7 +9,7 @@ import click
 
 from judgementbench import InputError
 from judgementbench.api.choices import MetricName
-from judgementbench.api.wording import counted, listed, number, percent_down, span
+from judgementbench.api.wording import counted, listed, number, span
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, metric_option, selection_options
 from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
 
@@ -197,8 +197,6 @@ def select(context: Context, models: tuple[str, ...], metric: MetricName, also_h
     say(f"Out of sample  {number(picked.out_of_sample, 3)}")
     if also_holdout:
         say(_about_holdout(picked))
-    if picked.items_scored < 1:
-        say(f"These rest on the {percent_down(picked.items_scored)} of items that it scored.")
     picks = [f"{entry} {counted(count, 'time')}" for entry, count in picked.picks.items()]
     say(f"\nLeaving out one task at a time picks {listed(picks)}.")
     say(
