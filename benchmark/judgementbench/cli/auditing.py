@@ -108,8 +108,8 @@ def _print_audit(result: Audit) -> None:
         _print_effects([effect for effect in result.effects if effect.subject == subject])
     say(
         "A positive effect is a bias that the grades do not account for: for position, a bias towards what comes "
-        "early. An sd is a standard deviation. Intervals are plain 90% ones, and verdicts are corrected for the "
-        'number of probes. So "none found" may stand beside an interval that excludes 0, and does not rule out an '
+        "early. An sd is a standard deviation. Verdicts are corrected for the number of probes, and the 90% "
+        'intervals are not. So "none found" may stand beside an interval that excludes 0, and does not rule out an '
         "effect smaller than the detectable one."
     )
 

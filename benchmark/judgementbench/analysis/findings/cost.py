@@ -44,8 +44,8 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     on_frontier = {row.entry for _, row in efficient}
     method = (
         "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
-        "calls, re-asks included, as if it ran by itself. The gap's interval is plain, and its wording is corrected as "
-        "the ranks are."
+        "calls, re-asks included, as if it ran by itself. The gap's wording is corrected as the ranks are, and its "
+        "interval is not."
     )
     if not in_dollars:
         method += " Too few prices are known to count in dollars."

@@ -15,7 +15,7 @@ from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
 MAX_ROWS = 12
-CORRECTED = "Intervals are plain, and the sentence is corrected for the number of tests."
+CORRECTED = "The wording is corrected for the number of tests, and the intervals are not."
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         "number. So an entry may still be best although one comparison, taken alone, puts it behind."
         + first_drawn(len(ranked), "entries"),
         points,
-        Axis("Rank"),
+        Axis("Rank (the dashed line is first place)", reference=1),
         numbers={
             "ranks": {str(row.entry): astuple(rank) for row, rank in ranked},
             "ahead_of": {str(row.entry): list(map(str, row.ahead_of)) for row, _ in ranked},
