@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.measuring import Figure
 
-SUITES = ("replies", "running", "scale", "raters", "scaffolds", "findings")
+SUITES = ("replies", "running", "scale", "raters", "scaffolds", "findings", "verdicts")
 
 
 def main(names):

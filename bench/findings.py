@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import rankdata
 
-from bench import findings_audit, findings_claims
-from bench.findings_world import ITEMS, NULL_SEEDS, POPULATION, TASKS, Population
+from bench import findings_audit, findings_claims, findings_measures
+from bench.findings_world import ITEMS, NULL_SEEDS, POPULATION, TASKS, Field, Population
 from bench.measuring import Figure
 from judgementbench.stats.censored import censored_spearman, normal_bands
 from judgementbench.stats.metrics import spearman
@@ -24,7 +24,9 @@ def figures(scratch: Path):
     population = Population()
     # Collecting garbage among so many lasting objects is slow.
     gc.freeze()
-    yield from findings_claims.figures(population)
+    field = Field(population)
+    yield from findings_claims.figures(field)
+    yield from findings_measures.figures(field)
     yield from findings_audit.figures(population)
     gc.unfreeze()
 

@@ -2,13 +2,22 @@
 
 from dataclasses import replace
 from datetime import date
-from functools import cache
 
 import numpy as np
-from scipy.optimize import newton
 from scipy.stats import linregress
 
-from bench.findings_world import AUTHOR, NULL_SEEDS, PLANTED_SEEDS, USUAL, drawn, false_alarms, power
+from bench.findings_world import (
+    AUTHOR,
+    MODELS,
+    NULL_SEEDS,
+    PLANTED,
+    PLANTED_SEEDS,
+    asked,
+    drawn,
+    false_alarms,
+    power,
+    sign_of,
+)
 from bench.measuring import Figure
 from judgementbench.analysis.comparison import compare
 from judgementbench.analysis.findings.gains import gains
@@ -16,57 +25,18 @@ from judgementbench.analysis.findings.generators import generators
 from judgementbench.analysis.findings.progress import progress
 from judgementbench.analysis.findings.ranks import who_is_ahead
 from judgementbench.analysis.findings.strength import gain_by_strength
-from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.core.config import Config, ModelConfig
-from judgementbench.providers.simulated import SimulatedJudge
-from judgementbench.stats.metrics import Compressed
-
-PLANTED = 0.08
-MODELS = [f"sim/{letter}" for letter in "abcdef"]
-_CLOSE_ENOUGH = 0.0005
 
 
-class Field:
-    """Simulated entries whose mean scores over the population are as asked."""
-
-    def __init__(self, population):
-        self.population = population
-        self._quality = population.marks(SimulatedJudge("", USUAL.model_copy(update={"noise": 0, "lasting": 0})), "")
-        self.usual = cache(lambda model, occasion: population.marks(SimulatedJudge(model, USUAL), occasion))
-
-    def score(self, marks, items=slice(None)):
-        return float(Compressed()(self.population.gold[:, items], marks[:, items]).mean())
-
-    def scoring(self, marks, target, items=slice(None)):
-        """The same marks with their errors on `items` scaled, as if `noise` and `lasting` were."""
-
-        def scaled(factor):
-            changed = marks.copy()
-            changed[:, items] = (self._quality + factor * (marks - self._quality))[:, items]
-            return changed
-
-        return scaled(newton(lambda factor: self.score(scaled(factor), items) - target, 1.0, tol=_CLOSE_ENOUGH))
-
-    def results(self, marks, config=None):
-        return self.population.results(marks, config)
-
-
-def figures(population):
-    field = Field(population)
+def figures(field):
     level = field.score(field.usual(MODELS[0], "plain"))
     yield Figure("The usual simulated judge's score", f"{level:.3f}")
     for claim in (_gaps, _gains, _trend, _strength, _generators):
         yield from claim(field, level)
 
 
-def _asked(question, results, seeds, entries=None):
-    for seed in range(seeds):
-        part = drawn(results, seed, entries)
-        yield question(part, leaderboard(part))
-
-
-def _signs(estimates):
-    return {name: np.sign(test["value"]) * test["is_clear"] for name, test in estimates.items()}
+def _signs(tests):
+    return {name: sign_of(test) for name, test in tests.items()}
 
 
 def _means(results):
@@ -83,16 +53,24 @@ def _plain(field, targets):
 
 
 def _gaps(field, level):
-    null = field.results(_plain(field, [None] * 6))
-    planted = field.results(_plain(field, [level + PLANTED / 2] * 3 + [level - PLANTED / 2] * 3))
+    def split_by(gap):
+        return field.results(_plain(field, [level + gap / 2] * 3 + [level - gap / 2] * 3))
+
+    null, planted = field.results(_plain(field, [level] * 6)), split_by(PLANTED)
     names, means = list(planted.scores.index), _means(planted)
     ahead, behind = names[0], names[-1]
+
+    def ruled_out(results, seeds, entries):
+        found = [finding.numbers for finding in asked(who_is_ahead, results, seeds, entries)]
+        return [behind not in numbers["may_be_best"] for numbers in found], _stated(found)
+
     size = f"a gap of {means[ahead] - means[behind]:.3f}"
-    for name, entries in (("a gap between two models", [ahead, behind]), ("a given gap among six models", names)):
-        found = _asked(who_is_ahead, planted, PLANTED_SEEDS, entries)
-        yield power(name, size, [behind in each.numbers["ahead_of"][ahead] for each in found])
-        found = _asked(who_is_ahead, null, NULL_SEEDS, entries)
-        yield false_alarms(name.replace("a given", "any"), [any(each.numbers["ahead_of"].values()) for each in found])
+    for name, entries in (
+        ("a model is not the best of two", [ahead, behind]),
+        ("a model is not the best of six", names),
+    ):
+        yield power(name, size, *ruled_out(planted, PLANTED_SEEDS, entries))
+        yield false_alarms(name, ruled_out(null, NULL_SEEDS, entries)[0])
 
     def contrasts(results, seeds):
         sides = results.entries[:3], results.entries[3:]
@@ -124,11 +102,11 @@ def _gains(field, level):
     means = _means(planted)
     for who, count in (("one model", 1), ("three models", 3)):
         entries = [f"{model}@{scaffold}" for model in models[:count] for scaffold in scaffolds]
-        found = [_signs(each.numbers["overall"]) for each in _asked(gains, planted, PLANTED_SEEDS, entries)]
+        found = [_signs(each.numbers["overall"]) for each in asked(gains, planted, PLANTED_SEEDS, entries)]
         for step, (before, after) in steps.items():
             size = np.mean([means[f"{model}@{after}"] - means[f"{model}@{before}"] for model in models[:count]])
             yield power(f"a gain from {step}, {who}", f"a gain of {size:.3f}", [each[step] > 0 for each in found])
-        alarms = [any(_signs(each.numbers["overall"]).values()) for each in _asked(gains, null, NULL_SEEDS, entries)]
+        alarms = [any(_signs(each.numbers["overall"]).values()) for each in asked(gains, null, NULL_SEEDS, entries)]
         yield false_alarms(f"any gain, {who}", alarms)
 
 
@@ -144,9 +122,9 @@ def _trend(field, level):
     for name, families in (("a trend over six models", 1), ("a trend over six models in two families", 2)):
         planted, null = (field.results(each, config(families)) for each in (rising, _plain(field, [None] * 6)))
         rise = linregress(range(len(MODELS)), _means(planted)).slope * (len(MODELS) - 1)
-        found = (_signs(each.numbers["slopes_per_year"]) for each in _asked(progress, planted, PLANTED_SEEDS))
+        found = (_signs(each.numbers["slopes_per_year"]) for each in asked(progress, planted, PLANTED_SEEDS))
         yield power(name, f"a whole rise of {rise:.3f}", [each["all models"] > 0 for each in found])
-        found = (_signs(each.numbers["slopes_per_year"]) for each in _asked(progress, null, NULL_SEEDS))
+        found = (_signs(each.numbers["slopes_per_year"]) for each in asked(progress, null, NULL_SEEDS))
         yield false_alarms(name, [any(each.values()) for each in found])
 
 
@@ -159,7 +137,7 @@ def _strength(field, level):
         return field.results(_plain(field, before) | engineered)
 
     def signs(results, seeds):
-        found = _asked(gain_by_strength, results, seeds)
+        found = asked(gain_by_strength, results, seeds)
         return np.array([_signs(each.numbers["slopes"])["prompt engineering"] for each in found])
 
     def before_and_gain(results):
@@ -187,16 +165,21 @@ def _generators(field, level):
     own = authors == AUTHOR
     rest = np.mean([field.score(usual, authors == name) for name in set(authors) - {AUTHOR}])
 
-    def signs(marks, seeds):
-        found = _asked(generators, field.results({"sim/a@plain": marks}), seeds)
-        return [_signs(each.numbers["lead_over_the_rest"]) for each in found]
+    def found_with(marks, seeds):
+        return [finding.numbers for finding in asked(generators, field.results({"sim/a@plain": marks}), seeds)]
 
-    for name, gap in (
-        ("one of four generators judged far worse", 0.2),
-        ("one of four generators judged worse", PLANTED),
-    ):
+    def planted(gap):
         worse = field.scoring(usual, rest - gap, own)
-        size = f"a gap of {rest - field.score(worse, own):.3f}"
-        figure = power(name, size, [each[AUTHOR] < 0 for each in signs(worse, PLANTED_SEEDS // 2)])
-        yield figure if gap == PLANTED else Figure(figure.name, figure.value)
-    yield false_alarms(name, [any(each.values()) for each in signs(usual, NULL_SEEDS)])
+        found = found_with(worse, PLANTED_SEEDS // 2)
+        hits = [sign_of(numbers["lead_over_the_rest"][AUTHOR]) < 0 for numbers in found]
+        return f"a gap of {rest - field.score(worse, own):.3f}", hits
+
+    name, null = "one of four generators judged worse", found_with(usual, NULL_SEEDS)
+    yield power(name, *planted(PLANTED), _stated(null))
+    size, hits = planted(_stated(null))
+    yield Figure("The same, at the gap that the finding says it can detect", f"{np.mean(hits):.1%}, with {size}")
+    yield false_alarms(name, [any(_signs(numbers["lead_over_the_rest"]).values()) for numbers in null])
+
+
+def _stated(found):
+    return float(np.median([numbers["detectable_gap"] for numbers in found]))

@@ -6,19 +6,23 @@ one task on average, and a planted effect can be measured on the whole populatio
 
 import os
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
+from scipy.optimize import newton
 
 from bench.measuring import Figure
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
+from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.dataset.synthetic import SimulationDesign, simulate
-from judgementbench.providers.simulated import Traits
+from judgementbench.providers.simulated import SimulatedJudge, Traits
 from judgementbench.providers.simulated.simulation import key_of
 from judgementbench.scaffolds.prompts import escape
+from judgementbench.stats.metrics import Compressed
 from judgementbench.store.gold import Gold
 
 TASKS, ITEMS, POPULATION = 30, 40, 900
@@ -29,6 +33,9 @@ USUAL = Traits(noise=0.6, lasting=0.6)
 """It scores about 0.67, as capable models do on real data."""
 AUTHOR = "sim/author"
 """The judge that wrote a quarter of the items."""
+PLANTED = 0.08
+MODELS = [f"sim/{letter}" for letter in "abcdef"]
+_CLOSE_ENOUGH = 0.0005
 
 
 class Population:
@@ -50,35 +57,80 @@ class Population:
         return np.array([judge.marks(shown, occasion) for shown in truths or self.truths])
 
     def results(self, marks, config=None, blank=None):
-        """`marks` is by entry name."""
-        rows = {Entry.parse(name): each.tolist() for name, each in marks.items()}
-        graded_tasks = [
-            replace(
-                each,
-                cells=[
-                    Cell(entry, each.task.id, 1, scores=dict(zip(each.task.texts, own[index], strict=True)))
-                    for entry, own in rows.items()
-                ],
-            )
-            for index, each in enumerate(blank or self.blank)
-        ]
-        # Nothing here reads the ceiling, which would take most of the time, so the scoring is given no raters.
+        """`marks` is by entry name: an array, or a tuple with that of each pass."""
+        cells = [self._cells(Entry.parse(name), given) for name, given in marks.items()]
+        graded_tasks = [replace(graded, cells=own) for graded, *own in zip(blank or self.blank, *cells, strict=True)]
+        # The ceiling would take most of the time, so the scoring is given no raters.
         unrated = [replace(each, grades=Gold(each.task.id)) for each in graded_tasks]
         return replace(score_tasks(config or Config(), unrated), graded_tasks=graded_tasks)
 
+    def _cells(self, entry, marks):
+        passes = marks if isinstance(marks, tuple) else ()
+        tables = [table.tolist() for table in (np.mean(passes, axis=0) if passes else marks, *passes)]
+        for task, *rows in zip(self.tasks, *tables, strict=True):
+            scores, *by_pass = (dict(zip(task.texts, row, strict=True)) for row in rows)
+            yield Cell(entry, task.id, 1, scores=scores, passes=tuple(by_pass))
 
-def drawn(results, seed, entries=None):
+
+class Field:
+    """Simulated entries whose mean scores over the population are as asked."""
+
+    def __init__(self, population):
+        self.population = population
+        self.quality = population.marks(SimulatedJudge("", USUAL.model_copy(update={"noise": 0, "lasting": 0})), "")
+        self.usual = cache(lambda model, occasion: population.marks(SimulatedJudge(model, USUAL), occasion))
+
+    def by_task(self, marks, items=slice(None)):
+        return Compressed()(self.population.gold[:, items], marks[:, items])
+
+    def score(self, marks, items=slice(None)):
+        return float(self.by_task(marks, items).mean())
+
+    def scoring(self, marks, target, items=slice(None)):
+        """The same marks with their errors on `items` scaled, as if `noise` and `lasting` were."""
+
+        def scaled(factor):
+            changed = marks.copy()
+            changed[:, items] = (self.quality + factor * (marks - self.quality))[:, items]
+            return changed
+
+        return scaled(newton(lambda factor: self.score(scaled(factor), items) - target, 1.0, tol=_CLOSE_ENOUGH))
+
+    def results(self, marks, config=None):
+        return self.population.results(marks, config)
+
+
+def drawn_tasks(seed, tasks=TASKS):
+    return np.sort(np.random.default_rng(seed).choice(POPULATION, tasks, replace=False))
+
+
+def drawn(results, seed, entries=None, tasks=TASKS):
     """The results on one seed's tasks, of the named entries or of all."""
-    chosen = np.sort(np.random.default_rng(seed).choice(POPULATION, TASKS, replace=False))
+    chosen = drawn_tasks(seed, tasks)
     notes = {entry: each for entry, each in results.notes.items() if entries is None or str(entry) in entries}
     scores = results.scores.iloc[:, chosen].loc[list(map(str, notes))]
     graded_tasks = [results.graded_tasks[task] for task in chosen]
     return replace(results, scores=scores, notes=notes, graded_tasks=graded_tasks)
 
 
-def power(name, planted, hits):
+def asked(question, results, seeds, entries=None):
+    """A finding on each seed's tasks."""
+    for seed in range(seeds):
+        part = drawn(results, seed, entries)
+        yield question(part, leaderboard(part))
+
+
+def sign_of(test):
+    """Of a test in a finding's JSON, after correction."""
+    return np.sign(test["value"]) * test["is_clear"]
+
+
+def power(name, planted, hits, stated=None):
+    """There is no target for a claim whose finding says, as `stated`, that it can only detect more."""
     share = np.mean(hits)
     value = f"{share:.1%} of {len(hits)} seeds, with {planted}"
+    if stated is not None and share < POWER:
+        return Figure(f"Power: {name}", f"{value}; the finding says that it can detect {stated:.3f}")
     return Figure(f"Power: {name}", value, f"at least {POWER:.0%}", share >= POWER)
 
 
