@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
-from judgementbench.stats.metrics import UNCOMPRESSED, Compressed, agreement, agreements, is_constant
+from judgementbench.stats.metrics import UNCOMPRESSED, Compressed, agreement, agreements, is_constant, kendall
 from tests.support.cases import each_case
 
 METRICS = {"compressed": Compressed(), **UNCOMPRESSED}
@@ -58,3 +59,8 @@ def test_rows_with_different_gaps_score_together_as_they_do_alone(name):
     rows[0] = 2
     alone = [agreement(METRICS[name], GOLD[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
     assert agreements(METRICS[name], GOLD, rows) == pytest.approx(alone)
+
+
+def test_kendalls_tau_is_scipys_with_ties_on_both_sides():
+    rows = np.random.default_rng(0).integers(0, 5, (20, len(GOLD))).astype(float)
+    assert kendall(GOLD, rows) == pytest.approx([stats.kendalltau(GOLD, row).statistic for row in rows])

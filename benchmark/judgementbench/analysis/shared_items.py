@@ -46,8 +46,8 @@ def _rescored(graded: GradedTask, metric: Metric) -> TaskRescoring | None:
     if (is_scored == is_scored[:1]).all():
         return None
     item_sets, set_of_cell = np.unique(is_scored, axis=0, return_inverse=True)
-    by_set = [graded.gold.score(metric, np.where(items, graded.scores, np.nan)) for items in item_sets]
-    by_cell = np.column_stack(by_set)[:, set_of_cell]
+    on_each_set = np.where(item_sets, graded.scores[:, None], np.nan).reshape(-1, is_scored.shape[1])
+    by_cell = graded.gold.score(metric, on_each_set).reshape(len(is_scored), -1)[:, set_of_cell]
     # An entry with repeats gets the mean over each of its cells against each of the other's.
     averaging = np.zeros((len(graded.rows), len(graded.usable)))
     for index, rows in enumerate(graded.rows.values()):

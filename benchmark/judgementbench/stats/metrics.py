@@ -58,10 +58,14 @@ def spearman(gold: Array, scores: Array) -> Array:
 
 
 def kendall(gold: Array, scores: Array) -> Array:
-    """Tau-b, which allows for ties."""
-    method: Literal["asymptotic", "auto"] = "asymptotic" if scores.shape[-1] > 2 else "auto"
-    tau = np.vectorize(lambda x, y: stats.kendalltau(x, y, method=method).statistic, signature="(n),(n)->()")
-    return np.asarray(tau(gold, scores))
+    """Tau-b, which allows for ties. It takes all rows at once, where scipy's takes a call for each."""
+    concordance, gold_pairs, score_pairs = np.zeros((3, *np.broadcast_shapes(gold.shape, scores.shape)[:-1]))
+    for distance in range(1, scores.shape[-1]):
+        in_gold, in_scores = (np.sign(side[..., distance:] - side[..., :-distance]) for side in (gold, scores))
+        concordance += np.einsum("...i,...i", in_gold, in_scores)
+        gold_pairs += np.einsum("...i,...i", in_gold, in_gold)
+        score_pairs += np.einsum("...i,...i", in_scores, in_scores)
+    return np.asarray(concordance / np.sqrt(gold_pairs * score_pairs))
 
 
 @dataclass(frozen=True)
