@@ -5,12 +5,16 @@ A judge that skips the items it finds hard would otherwise be compared on an eas
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.graded_task import GradedTask, Mask
 from judgementbench.core.records import Entry
 from judgementbench.stats.metrics import Array, Metric
+
+_BATCH_SIZE = 250_000
+"""Item scores in one call: enough to spread its overhead, and few enough to bound its memory."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,8 @@ def _rescored(graded: GradedTask, metric: Metric) -> TaskRescoring | None:
     if (is_scored == is_scored[:1]).all():
         return None
     item_sets, set_of_cell = np.unique(is_scored, axis=0, return_inverse=True)
-    on_each_set = np.where(item_sets, graded.scores[:, None], np.nan).reshape(-1, is_scored.shape[1])
-    by_cell = graded.gold.score(metric, on_each_set).reshape(len(is_scored), -1)[:, set_of_cell]
+    batches = np.array_split(item_sets, min(len(item_sets), ceil(len(item_sets) * is_scored.size / _BATCH_SIZE)))
+    by_cell = np.hstack([_on_each_set(graded, metric, batch) for batch in batches])[:, set_of_cell]
     # An entry with repeats gets the mean over each of its cells against each of the other's.
     averaging = np.zeros((len(graded.rows), len(graded.usable)))
     for index, rows in enumerate(graded.rows.values()):
@@ -55,3 +59,9 @@ def _rescored(graded: GradedTask, metric: Metric) -> TaskRescoring | None:
     differs = averaging @ (set_of_cell[:, None] != set_of_cell) @ averaging.T > 0
     scores = np.where(differs, averaging @ by_cell @ averaging.T, np.nan)
     return TaskRescoring({entry: index for index, entry in enumerate(graded.rows)}, scores)
+
+
+def _on_each_set(graded: GradedTask, metric: Metric, item_sets: Mask) -> Array:
+    """Shape (cells, sets): each cell's score on those of a set's items that it has."""
+    rows = np.where(item_sets, graded.scores[:, None], np.nan).reshape(-1, item_sets.shape[1])
+    return graded.gold.score(metric, rows).reshape(-1, len(item_sets))
