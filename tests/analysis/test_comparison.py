@@ -58,7 +58,7 @@ def test_an_incomplete_model_costs_the_others_no_task_and_an_unranked_one_is_lef
     assert (found.tasks, [gap.tasks for gap in found.by_model]) == (10, [10, 10, 7])
     assert found.difference == pytest.approx(np.mean([gap.difference for gap in found.by_model]))
     assert "s1@plain lacks 3" in found.warnings[0]
-    assert found.warnings[1] == "Left out, with too few tasks to be ranked: s2."
+    assert found.warnings[1] == "Left out, as a blend, a second name or a model with too few tasks: s2."
 
 
 @pytest.mark.parametrize(

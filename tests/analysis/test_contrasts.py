@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from judgementbench.analysis.comparison import compare
+from judgementbench.analysis.comparison import compare, compare_scaffolds
 from judgementbench.analysis.contrasts import all_gaps, contrast, gap, mean_gap, mean_of, minus
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.core.records import Entry
@@ -70,3 +70,23 @@ def test_a_mean_gap_weighs_each_model_equally_on_the_tasks_that_it_has(world):
     found, alone = mean_gap(results, pairs).measurement, [gap(results, *pair).measurement for pair in pairs]
     assert (found.value, found.tasks) == (pytest.approx((alone[0].value + alone[1].value) / 2), 10)
     assert mean_gap(results, pairs[1:]).measurement.error == pytest.approx(alone[1].error)
+
+
+@pytest.mark.parametrize("tasks_by_model", [[slice(8), slice(3)], [slice(4), slice(2, 6), slice(4, 8)]])
+def test_a_mean_gap_keeps_its_coverage_when_models_lack_tasks(tasks_by_model):
+    models = "abc"[: len(tasks_by_model)]
+    world, pairs = Planted(tasks=8), [(Entry(model, "new"), Entry(model, "plain")) for model in models]
+    results, signs = world.results({str(entry): world.judge(1) for pair in pairs for entry in pair}), []
+    for _ in range(500):
+        cells = np.full(results.scores.shape, np.nan)
+        for model, tasks in enumerate(tasks_by_model):
+            cells[2 * model : 2 * model + 2, tasks] = world.rng.normal(size=(2, 8))[:, tasks]
+        results.scores.loc[:] = cells
+        signs.append(mean_gap(results, pairs).measurement.interval().sign)
+    assert 0.06 <= np.mean(np.abs(signs)) <= 0.13
+
+
+def test_models_with_one_task_each_give_no_interval(world):
+    judges = {f"{model}@{name}": world.judge(1) for model in "ab" for name in ("new", "plain")}
+    judges["a@new"][1:] = judges["b@new"][:-1] = np.nan
+    assert compare_scaffolds(world.results(judges), "new", "plain").low is None

@@ -88,8 +88,9 @@ def compare_scaffolds(results: Results, a: str, b: str) -> Comparison:
     sides = Side(a, [first for first, _ in pairs]), Side(b, [second for _, second in pairs])
     compared = _comparison(results, mean_gap(results, pairs), sides)
     warnings = list(compared.warnings)
-    if left_out := [pair[0].model for pair in with_both(results, results.entries, a, b) if pair not in pairs]:
-        warnings.append(f"Left out, with too few tasks to be ranked: {listed(left_out)}.")
+    ran_both = [entry for entry in results.entries if entry.scaffold == a and Entry(entry.model, b) in results.notes]
+    if left_out := [entry.model for entry in ran_both if entry not in sides[0].entries and not entry.is_control]:
+        warnings.append(f"Left out, as a blend, a second name or a model with too few tasks: {listed(left_out)}.")
     return replace(compared, warnings=warnings, by_model=[_model_gap(results, *pair) for pair in pairs])
 
 

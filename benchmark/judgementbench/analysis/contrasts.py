@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from judgementbench.analysis.graded_task import Mask
 from judgementbench.analysis.results import Results
 from judgementbench.core.records import Entry
-from judgementbench.stats.contrasts import pseudo_values
+from judgementbench.stats.contrasts import effective_tasks, pseudo_values
 from judgementbench.stats.intervals import ROUNDING, Measurement
 from judgementbench.stats.metrics import Array
 
@@ -26,6 +26,8 @@ class Contrast:
     """Shape (entries, tasks), in the order of `weights`. Each is scored on the items that its rivals scored too."""
     rescored_tasks: int
     """On how many tasks those were not all of its items."""
+    effective_tasks: int
+    """What the interval's width rests on. It is fewer than `tasks` if some entries lack some of them."""
 
     @property
     def by_task(self) -> Array:
@@ -34,7 +36,7 @@ class Contrast:
     @property
     def measurement(self) -> Measurement:
         """There must be a task."""
-        return Measurement.mean_of(self.by_task)
+        return replace(Measurement.mean_of(self.by_task), tasks=self.effective_tasks)
 
     def under(self, weights: Weights) -> Array:
         """Another sum of the same cells, such as one side of a gap. Shape (tasks,)."""
@@ -45,7 +47,8 @@ def contrast(results: Results, weights: Weights) -> Contrast:
     """Over the tasks that every entry has."""
     cells, is_rescored = _against_rivals(results, weights)
     used = np.flatnonzero(~np.isnan(cells).any(axis=0))
-    return Contrast(weights, [results.tasks[task] for task in used], cells[:, used], int(is_rescored[used].sum()))
+    tasks = [results.tasks[task] for task in used]
+    return Contrast(weights, tasks, cells[:, used], int(is_rescored[used].sum()), len(tasks))
 
 
 def gap(results: Results, a: Entry, b: Entry) -> Contrast:
@@ -58,7 +61,9 @@ def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast
     cells, is_rescored = _against_rivals(results, weights)
     used = np.flatnonzero(~np.isnan(cells).all(axis=0))
     tasks = [results.tasks[task] for task in used]
-    return Contrast(weights, tasks, pseudo_values(cells[:, used]), int(is_rescored[used].sum()))
+    first, second = np.split(cells[:, used], 2)
+    filled = pseudo_values(cells[:, used])
+    return Contrast(weights, tasks, filled, int(is_rescored[used].sum()), effective_tasks(first - second))
 
 
 def all_gaps(results: Results, entries: Sequence[Entry]) -> Array:
@@ -101,6 +106,7 @@ def _rival_shares(weights: Weights) -> Array:
     """Shape (entries, entries), with rows that sum to 1.
 
     An entry's rivals are those of the other sign: only its own model's, if the contrast is made of gains within models.
+    That is read from the weights, so that equal weights give one result however they were asked for.
     Pairs are used, and not the items that all entries share, as few of those may be left among many entries.
     """
     totals: defaultdict[str, float] = defaultdict(float)

@@ -14,11 +14,26 @@ def slope_weights(positions: Array) -> Array:
 def pseudo_values(cells: Array) -> Array:
     """`cells`, of shape (entries, tasks), with no NaN left, so that a t interval over tasks can be taken on a sum.
 
-    Each row keeps its mean, and that mean's standard error is still that of the tasks which the row has.
+    Each row keeps its mean, and that mean keeps the standard error that it has over the row's own tasks.
     """
-    means = np.nanmean(cells, axis=1, keepdims=True)
-    share_present = (~np.isnan(cells)).mean(axis=1, keepdims=True)
-    return np.asarray(means + np.nan_to_num(cells - means) / share_present)
+    means, counts = np.nanmean(cells, axis=1, keepdims=True), (~np.isnan(cells)).sum(axis=1, keepdims=True)
+    tasks = cells.shape[1]
+    scale = np.sqrt(tasks * max(tasks - 1, 1) / (counts * np.maximum(counts - 1, 1)))
+    return np.asarray(means + scale * np.nan_to_num(cells - means))
+
+
+def effective_tasks(gaps: Array) -> int:
+    """One more than the degrees of freedom of the mean of the rows' means (Satterthwaite, 1946).
+
+    `gaps` has shape (rows, tasks), with NaN for a missing one. A row with a single task allows no interval.
+    """
+    counts = (~np.isnan(gaps)).sum(axis=1)
+    if counts.min() < 2:
+        return 1
+    variances = np.nanvar(gaps, axis=1, ddof=1) / counts
+    if counts.min() == gaps.shape[1] or not variances.any():
+        return int(counts.min())
+    return min(1 + int(variances.sum() ** 2 / (variances**2 / (counts - 1)).sum() + 1e-9), gaps.shape[1])
 
 
 def contrast_bounds(weights: Array, cells: Array) -> tuple[float, float]:

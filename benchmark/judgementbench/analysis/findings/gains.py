@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from judgementbench.analysis.contrasts import gap, mean_gap
+from judgementbench.analysis.contrasts import Contrast, gap, mean_gap
 from judgementbench.analysis.entry_sets import with_both
 from judgementbench.analysis.findings.finding import (
     CORRECTED,
@@ -21,7 +21,7 @@ from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.library import Ensemble
-from judgementbench.stats.intervals import CorrectedTest, Interval, Measurement
+from judgementbench.stats.intervals import CorrectedTest, Interval
 
 _WORDING = "corrected wording"
 _STEPS = {
@@ -36,22 +36,17 @@ Step = list[tuple[Entry, Entry]]
 
 def gains(results: Results, board: Leaderboard) -> Finding | None:
     steps = scaffold_steps(results, board)
-    overall: dict[str, Measurement] = {}
+    overall: dict[str, Contrast] = {}
     by_entry: dict[tuple[str, Entry], Interval] = {}
     for name, step in steps.items():
-        # On other tasks the two scaffolds make the very same calls.
-        relevant = results.on_tasks(_corrected_tasks(results)) if name == _WORDING else results
-        gaps = {pair: found for pair in step if (found := gap(relevant, *pair)).tasks}
-        if gaps and len((mean := mean_gap(relevant, list(gaps))).tasks) >= MIN_TASKS:
-            overall[name], steps[name] = mean.measurement, list(gaps)
-            by_entry |= {
-                (name, before): found.measurement.interval()
-                for (_, before), found in gaps.items()
-                if len(gaps) > 1 and len(found.tasks) >= MIN_TASKS
-            }
+        relevant = _relevant_results(results, name)
+        if len((mean := mean_gap(relevant, step)).tasks) >= MIN_TASKS:
+            overall[name] = mean
+            if len(step) > 1:
+                by_entry |= {(name, pair[1]): gap(relevant, *pair).measurement.interval() for pair in step}
     if not overall:
         return None
-    tests = {name: gain.test(len(overall)) for name, gain in overall.items()}
+    tests = {name: gain.measurement.test(len(overall)) for name, gain in overall.items()}
     draws_models = len(by_entry) <= 2 * MAX_ROWS
     points, clauses = [], []
     for name, test in tests.items():
@@ -68,12 +63,14 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
             if draws_models and (name, before) in by_entry
         ]
         if name == _WORDING:
-            whose += f", on the {counted(overall[name].tasks, 'task')} with a correction,"
+            whose += f", on the {counted(len(overall[name].tasks), 'task')} with a correction,"
         clauses.append(_describe_gain(name, whose, test))
     method = (
         "Paired differences over tasks. Prompt engineering is engineered against plain, and ensembling is a model's "
         f"largest ensemble against one pass of it. {CORRECTED}"
     )
+    if _WORDING in overall:
+        method += " Corrected wording is measured only on the tasks that have a correction."
     if not draws_models:
         method += " There are too many models to draw each one's gain."
     return Finding(
@@ -89,7 +86,7 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
                 {"step": name, "entry": str(entry), **asdict(gain)} for (name, entry), gain in by_entry.items()
             ],
         },
-        tasks=max(gain.tasks for gain in overall.values()),
+        tasks=max(len(gain.tasks) for gain in overall.values()),
     )
 
 
@@ -105,13 +102,18 @@ def _describe_gain(step: str, whose: str, gain: CorrectedTest) -> str:
     return f"{step} changes {whose} by {with_interval(gain.interval, 3)}, which {certainty(gain)}"
 
 
-def _corrected_tasks(results: Results) -> set[str]:
-    return {graded.task.id for graded in results.graded_tasks if graded.task.corrected_prompt}
+def _relevant_results(results: Results, step: str) -> Results:
+    """On a task with no corrected wording, the two scaffolds of that step make the very same calls."""
+    if step != _WORDING:
+        return results
+    return results.on_tasks({graded.task.id for graded in results.graded_tasks if graded.task.corrected_prompt})
 
 
 def scaffold_steps(results: Results, board: Leaderboard) -> dict[str, Step]:
     """Those that some model has both sides of."""
-    steps = {name: with_both(results, board.by_entry, after, before) for name, (after, before) in _STEPS.items()}
+    steps = {
+        name: with_both(_relevant_results(results, name), board.by_entry, *sides) for name, sides in _STEPS.items()
+    }
     ensembles = {entry.scaffold: Ensemble.parse(entry.scaffold) for entry in board.by_entry}
     largest: dict[str, tuple[Entry, Entry]] = {}
     for name, (base, times, is_fixed) in sorted(ensembles.items(), key=lambda pair: (pair[1].times, pair[0])):
