@@ -47,15 +47,16 @@ def test_the_choice_can_be_kept_to_one_model(select, empty):
     assert "a/none has no ranked entry" in empty.jb("select", "--model", "a/none", status=2).err
 
 
-def test_an_incomplete_entry_is_set_aside_and_changes_nothing():
+@pytest.mark.parametrize("incomplete", ["a@draft", "other@plain"])
+def test_an_incomplete_entry_is_set_aside_and_changes_nothing(incomplete):
     world = Planted()
     judges = {f"a@s{number}": world.judge(1) for number in range(3)}
     before = selecting.select(world.results(judges))
-    judges["a@draft"] = world.judge(5)
-    judges["a@draft"][:4] = np.nan
+    judges[incomplete] = world.judge(5)
+    judges[incomplete][:4] = np.nan
     after = selecting.select(world.results(judges))
     assert (after.entry, after.tasks, after.out_of_sample) == (before.entry, 10, before.out_of_sample)
-    assert after.set_aside == {Entry("a", "draft"): 6}
+    assert after.set_aside == {Entry.parse(incomplete): 6}
 
 
 def test_an_entry_is_not_picked_for_skipping_hard_items():
@@ -64,7 +65,7 @@ def test_an_entry_is_not_picked_for_skipping_hard_items():
     judges = {"a@skips": world.without_worst(scores, 3), "a@honest": 0.95 * scores + 0.05 * world.quality}
     picked = selecting.select(world.results(judges))
     assert picked.picks == {"a@honest": 10}
-    assert picked.remark.endswith("Missing some items: a with skips (90% scored).")
+    assert picked.remarks == ["Missing some items, and compared on shared ones: a with skips (90% scored)."]
 
 
 def test_compare_offers_a_control_of_equal_compute_which_can_be_run(space, server):

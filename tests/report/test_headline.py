@@ -52,7 +52,7 @@ def test_an_entry_that_leads_by_skipping_items_is_said_to_and_is_not_called_best
     scores = world.judge(1.5)
     judges = {"skips@plain": world.without_worst(scores, 3), "honest@plain": 0.95 * scores + 0.05 * world.quality}
     board = leaderboard(world.results(judges))
-    assert [(row.entry.model, row.items_scored, row.may_be_best) for row in board.rows] == [
+    assert [(row.entry.model, row.notes.share_scored, row.may_be_best) for row in board.rows] == [
         ("skips", pytest.approx(0.9), False),
         ("honest", 1, True),
     ]

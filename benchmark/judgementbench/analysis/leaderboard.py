@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import compress
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,6 @@ from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import SCORE_RANGE, Array
 from judgementbench.stats.ranks import RankRange, ranks
 from judgementbench.stats.standings import Standing, shared_tasks, standings
-
-_NEARLY_ALL_ITEMS = 0.98
 
 
 @dataclass(frozen=True)
@@ -54,16 +51,6 @@ class LeaderboardRow:
     @property
     def may_be_best(self) -> bool:
         return self.rank is not None and self.rank.may_be_best
-
-    @property
-    def items_scored(self) -> float:
-        """The share of the items with gold that it scored, in its average task."""
-        return fmean(self.notes.items_scored[task] for task in self.by_task)
-
-    @property
-    def skips_items(self) -> bool:
-        """Whether it left out enough of them to matter."""
-        return self.items_scored < _NEARLY_ALL_ITEMS
 
     @property
     def model_name(self) -> str:
@@ -163,7 +150,7 @@ class Leaderboard:
             "interval": "relative" if row.standing.relative else "absolute",
             "tasks": row.standing.tasks,
             "complete": row.is_complete,
-            "items_scored": row.items_scored,
+            "items_scored": row.notes.share_scored,
             "rank_low": row.rank.low if row.rank else None,
             "rank_high": row.rank.high if row.rank else None,
             "may_be_best": row.may_be_best,

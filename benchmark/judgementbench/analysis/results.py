@@ -26,6 +26,8 @@ from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import count_looks
 from judgementbench.store.tasks import Selection, load_tasks
 
+_NEARLY_ALL_ITEMS = 0.98
+
 
 @dataclass
 class EntrySummary:
@@ -44,6 +46,16 @@ class EntrySummary:
     """The share of the items with gold that its score rests on, by task."""
     censored: dict[str, Interval] = field(default_factory=dict)
     """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
+
+    @property
+    def share_scored(self) -> float:
+        """Of the items with gold, in its average task. It must have a score."""
+        return fmean(self.items_scored.values())
+
+    @property
+    def skips_items(self) -> bool:
+        """Whether it left out enough of them to matter."""
+        return self.share_scored < _NEARLY_ALL_ITEMS
 
 
 @dataclass(frozen=True)

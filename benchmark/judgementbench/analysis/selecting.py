@@ -5,16 +5,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judgementbench.analysis.complete_sets import complete_set
 from judgementbench.analysis.contrasts import all_gaps
-from judgementbench.analysis.leaderboard import LeaderboardRow, leaderboard
+from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import listed, percent_down
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
+from judgementbench.stats.metrics import Array
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class SelectedEntry:
     """How often each entry was that one."""
     set_aside: Mapping[Entry, int]
     """Entries that lack tasks, each with the number that it has."""
-    remark: str = field(metadata=NOT_IN_JSON)
+    remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
     """Sentences on what the entries lack, if anything."""
     holdout: Interval | None = None
     holdout_tasks: int = 0
@@ -38,25 +39,22 @@ class SelectedEntry:
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
     """Among the ranked entries, or those of `models`, less any that lack tasks."""
-    rows = [row for row in leaderboard(dev).model_rows if not models or row.entry.model in models]
-    entries = sorted(row.entry for row in rows)
+    entries = sorted(entry for entry in leaderboard(dev).by_entry if not models or entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )
-    tasks = [task for task in dev.tasks if any(task in row.by_task for row in rows)]
-    complete = complete_set(dev, [[entry] for entry in entries], tasks, least=2)
+    complete = complete_set(dev, [[entry] for entry in entries], least=2)
     entries = list(complete.entries)
     cells = dev.cells(entries)
     shared = ~np.isnan(cells).any(axis=0)
     cells = cells[:, shared]
     if not entries or cells.shape[1] < 2:
         raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
-    # The mean gap to all entries orders them as their scores do, but gives nothing for skipping hard items.
-    leads = all_gaps(dev, entries).mean(axis=1)[:, shared]
+    gaps = all_gaps(dev, entries)[:, :, shared]
     # For each task, the entry that is best on the other tasks.
-    picks = (leads.sum(axis=1, keepdims=True) - leads).argmax(axis=0)
-    best_index = int(leads.mean(axis=1).argmax())
+    picks = _unbeaten(gaps.sum(axis=2, keepdims=True) - gaps)
+    best_index = int(_unbeaten(gaps.sum(axis=2)))
     best, best_scores = entries[best_index], cells[best_index]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
@@ -68,14 +66,15 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         complete.set_aside,
-        complete.remark + _about_skipped_items([row for row in rows if row.entry in entries]),
+        complete.remarks,
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
     )
 
 
-def _about_skipped_items(rows: Sequence[LeaderboardRow]) -> str:
-    skipping = [f"{row.name} ({percent_down(row.items_scored)} scored)" for row in rows if row.skips_items]
-    if not skipping:
-        return ""
-    return f" The pick is made on shared items, and the scores below are not. Missing some items: {listed(skipping)}."
+def _unbeaten(gaps: Array) -> NDArray[np.intp]:
+    """The entry whose worst gap is best, for gaps of shape (entries, entries, ...).
+
+    That is the highest score, unless some entries skipped items. Then it is the one that wins on shared items.
+    """
+    return np.asarray(gaps.min(axis=1).argmax(axis=0))

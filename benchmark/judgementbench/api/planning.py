@@ -40,6 +40,7 @@ class Plan(Result):
     simulated: bool
     basis: str = field(metadata=NOT_IN_JSON)
     """A sentence on what it is fitted on."""
+    remarks: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -93,25 +94,25 @@ def plan(
         subject.complete.set_aside,
         is_simulated,
         f"Fitted on {counted(forecaster.now.tasks, 'dev task')}, for a gap between {subject.description}"
-        f"{' (simulated)' if is_simulated else ''}.{subject.complete.remark}",
+        f"{' (simulated)' if is_simulated else ''}.",
+        subject.complete.remarks,
     )
 
 
 def _subject(results: Results, names: Sequence[str]) -> _Subject:
-    board = leaderboard(results)
     if any(is_scaffold(results, name) for name in names):
         a, b = two_scaffolds(results, names)
-        complete = complete_set(results, scaffold_pairs(results, a, b), board.tasks, least=1)
+        complete = complete_set(results, scaffold_pairs(results, a, b), least=1)
         sides = [[entry for entry in complete.entries if entry.scaffold == scaffold] for scaffold in (a, b)]
         return _Subject(f"{a} and {b}, averaged over {counted(len(sides[0]), 'model')}", sides, complete)
     if names:
         entries = list(dict.fromkeys(find_entry(results, name) for name in names))
         if len(entries) < 2:
             raise InputError("Name two entries or more, or two scaffolds, or none.")
-        complete = complete_set(results, [[entry] for entry in entries], board.tasks, least=2)
+        complete = complete_set(results, [[entry] for entry in entries], least=2)
         description = ("two of " if len(complete.entries) > 2 else "") + listed(list(map(str, complete.entries)))
     else:
-        complete = complete_models(results, board.by_entry, board.tasks)
+        complete = complete_models(results, leaderboard(results).by_entry)
         if len(complete.entries) < 2:
             raise InputError("A plan needs two models that were run under one scaffold. Or name two entries.")
         description = f"two of the {len(complete.entries)} models under {complete.entries[0].scaffold}"

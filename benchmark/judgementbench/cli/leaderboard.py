@@ -191,8 +191,9 @@ def select(context: Context, models: tuple[str, ...], metric: MetricName, also_h
         return
     say(
         f"{with_simulated(picked.entry, picked.is_simulated)} is the best of "
-        f"{counted(picked.candidates, 'entry', 'entries')} on {counted(picked.tasks, 'dev task')}.{picked.remark}\n"
+        f"{counted(picked.candidates, 'entry', 'entries')} on {counted(picked.tasks, 'dev task')}."
     )
+    say("".join(f"{remark}\n" for remark in picked.remarks))
     say(f"In sample      {_with_interval(picked.in_sample)}")
     say(f"Out of sample  {number(picked.out_of_sample, 3)}")
     if also_holdout:

@@ -58,7 +58,7 @@ def _print_plan(plan: Plan) -> None:
     rows = [_row("Now", plan.now), *([_row("Chosen", chosen)] if chosen != plan.now else [])]
     rows += [_row(f"Twice the {what}", forecast) for what, forecast in plan.doubled.items()]
     print_table(["Design", ">Tasks", ">Items", ">Raters", ">Smallest gap shown", ">Range", ">Tasks needed"], rows)
-    say(f"\n{plan.basis}")
+    say("\n".join(["", plan.basis, *plan.remarks]))
     say(
         f"The sampling of items is {percent(share.value)} of the noise ({percent(share.low)} to "
         f"{percent(share.high)}). A gap is shown if `jb compare` would find it 80% of the time. Ranges are 90%."

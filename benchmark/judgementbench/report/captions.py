@@ -46,7 +46,7 @@ def dots_caption(board: Leaderboard) -> str:
         sentences.append("The diamond is the preferred entry, drawn the same in every view.")
     if not all(row.is_complete for row in rows):
         sentences.append("A hollow dot lacks some tasks, and is adjusted for how hard they were.")
-    if any(row.skips_items for row in rows):
+    if any(row.notes.skips_items for row in rows):
         sentences.append("An entry that scored only some of the items may have skipped the hard ones.")
     if any(row.entry.is_control for row in rows):
         sentences.append("Grey controls use no model: they score by length, or at random.")
@@ -98,8 +98,8 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
         yield f"incomplete, bounds {span(*row.standing.bounds)}"
     elif row.gaps:
         yield f"lacks {counted(len(row.gaps), 'task')} that this view leaves out"
-    if row.items_scored < 1:
-        yield f"scored {percent_down(row.items_scored)} of items"
+    if row.notes.share_scored < 1:
+        yield f"scored {percent_down(row.notes.share_scored)} of items"
     if row.notes.flat:
         yield f"told nothing apart on {counted(len(row.notes.flat), 'task')}"
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from judgementbench.analysis.complete_sets import skipped_items_remarks
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
-from judgementbench.core.phrases import counted, listed, number, percent_down
+from judgementbench.core.phrases import counted, listed, number
 from judgementbench.core.records import Entry
 
 _MOST_NAMED = 3
@@ -78,5 +79,4 @@ def _what_is_missing(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> Iter
     if left_out := {task for row in rows for task in row.gaps if task not in board.tasks}:
         names = [row.name for row in rows if left_out & row.gaps.keys()]
         yield f"Left out: {counted(len(left_out), 'task')} missing for {listed(names, _MOST_NAMED)}."
-    if skipping := [f"{row.name} ({percent_down(row.items_scored)} scored)" for row in rows if row.skips_items]:
-        yield f"Missing some items, and compared on shared ones: {listed(skipping, _MOST_NAMED)}."
+    yield from skipped_items_remarks((row.name, row.notes) for row in rows)

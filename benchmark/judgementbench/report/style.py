@@ -101,8 +101,8 @@ def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
     details = []
     if board.scaffold != row.entry.scaffold and not row.entry.is_control:
         details.append(row.entry.scaffold)
-    if row.skips_items:
-        details.append(f"{percent_down(row.items_scored)} of items")
+    if row.notes.skips_items:
+        details.append(f"{percent_down(row.notes.share_scored)} of items")
     if row.card.is_simulated:
         details.append("simulated")
     return " · ".join(details)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from judgementbench.analysis.complete_sets import CompleteSet
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, percent_down, span
-from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import ROUNDING, CorrectedTest, Interval, mean_interval
 from judgementbench.stats.metrics import Array
 
@@ -56,7 +56,7 @@ class Axis:
 class Finding:
     key: str
     question: str
-    answer: str
+    claim: str
     method: str
     points: Sequence[Point]
     value: Axis
@@ -66,8 +66,13 @@ class Finding:
     """What the answer rests on, beyond the points."""
     tasks: int = field(kw_only=True)
     """How many the answer rests on."""
-    set_aside: Mapping[Entry, int] = field(default_factory=dict, kw_only=True)
-    """Entries left out as incomplete, each with the number of tasks that it has."""
+    sets: Sequence[CompleteSet] = field(default=(), kw_only=True)
+    """The entries that it is about, if it needs each on every task."""
+
+    @property
+    def answer(self) -> str:
+        remarks = dict.fromkeys(remark for complete in self.sets for remark in complete.remarks)
+        return " ".join([self.claim, *remarks])
 
     @property
     def caption(self) -> str:
@@ -81,7 +86,7 @@ class Finding:
             "answer": self.answer,
             "method": self.caption,
             "tasks": self.tasks,
-            "set_aside": {str(entry): count for entry, count in self.set_aside.items()},
+            "set_aside": {str(entry): count for complete in self.sets for entry, count in complete.set_aside.items()},
             "points": [point.as_json() for point in self.points],
             **self.numbers,
         }
@@ -92,8 +97,8 @@ def qualified_name(row: LeaderboardRow) -> str:
     lacks = []
     if not row.is_complete:
         lacks.append(f"lacks {counted(len(row.gaps), 'task')}")
-    if row.skips_items:
-        lacks.append(f"scored {percent_down(row.items_scored)} of items")
+    if row.notes.skips_items:
+        lacks.append(f"scored {percent_down(row.notes.share_scored)} of items")
     return f"{row.name} (which {' and '.join(lacks)})" if lacks else row.name
 
 

@@ -20,11 +20,11 @@ _KEYS = ("models", "tasks", "interaction", "run_to_run")
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
-    complete = complete_models(results, board.by_entry, board.tasks)
+    complete = complete_models(results, board.by_entry)
     rows = [board.by_entry[entry] for entry in complete.entries]
     if len(rows) < 2 or isinstance(forecaster := Forecaster.fit(results, [[row.entry] for row in rows]), str):
         return None
-    tasks = [task for task in board.tasks if all(task in row.by_task for row in rows)]
+    tasks = [task for task in results.tasks if all(task in row.notes.repeats for row in rows)]
     table = np.array([[_repeat_summary(row, task) for row in rows] for task in tasks])
     has_repeats = bool((table[..., 1] > 1).any())
     sources = _SOURCES if has_repeats else (*_SOURCES[:2], "Model × task, with run to run")
@@ -49,7 +49,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "noise",
         "Where should the next budget go?",
-        _answer(now, doubled) + complete.remark,
+        _answer(now, doubled),
         method,
         [Point(name, share) for name, share in zip(sources, shares, strict=True)],
         Axis("Share of variance", is_share=True, reference=0),
@@ -60,7 +60,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
             "tasks_needed": {str(gap): forecast.tasks_needed for gap, forecast in forecasts.items()},
         },
         tasks=now.tasks,
-        set_aside=complete.set_aside,
+        sets=[complete],
     )
 
 

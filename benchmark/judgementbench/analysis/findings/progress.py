@@ -30,7 +30,7 @@ _ALL = "all models"
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
     dated = [row.entry for row in board.model_rows if row.card.released]
-    complete = complete_models(results, dated, board.tasks)
+    complete = complete_models(results, dated)
     rows = [board.by_entry[entry] for entry in complete.entries]
     families = defaultdict(list)
     for row in rows:
@@ -59,7 +59,7 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "progress",
         "Are newer models better judges?",
-        sentence([f"across {len(rows)} models on {task_count} tasks, scores {trend}", *by_family]) + complete.remark,
+        sentence([f"across {len(rows)} models on {task_count} tasks, scores {trend}", *by_family]),
         method,
         [
             Point.of(row, row.drawn_score, label=row.model_name, x=row.card.released, line=row.card.family)
@@ -69,7 +69,7 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         Axis("Release date"),
         {"slopes_per_year": {name: slope.as_json() for name, slope in slopes.items()}},
         tasks=task_count,
-        set_aside=complete.set_aside,
+        sets=[complete],
     )
 
 

@@ -30,7 +30,7 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     steps, complete = {}, {}
     for name, step in scaffold_steps(results, board).items():
         if name in _STEPS:
-            complete[name] = complete_set(results, step, board.tasks, least=_MIN_MODELS)
+            complete[name] = complete_set(results, step, least=_MIN_MODELS)
             steps[name] = [pair for pair in step if pair[0] in complete[name].entries]
     measured = {name: slope for name, step in steps.items() if (slope := _slope(results, step))}
     if not measured:
@@ -49,7 +49,7 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     return Finding(
         "gain_by_strength",
         "Do stronger models gain less?",
-        sentence(clauses) + "".join(dict.fromkeys(complete[name].remark for name in slopes)),
+        sentence(clauses),
         "It rests on the slope, across models, of the gain against the score without it. Strength and gain come from "
         "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. With "
         "few tasks the slope's size is understated, and a comparison of two groups' gains shows more. The dots use all "
@@ -59,7 +59,7 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
         Axis("Score without it"),
         {"slopes": {name: slope.as_json() for name, slope in slopes.items()}},
         tasks=measured[drawn_step].tasks,
-        set_aside={entry: count for name in slopes for entry, count in complete[name].set_aside.items()},
+        sets=[complete[name] for name in slopes],
     )
 
 
