@@ -57,7 +57,7 @@ def test_ranks_leave_open_only_what_the_data_do(world):
     judges = {"a@plain": twin, "b@plain": twin, "c@plain": world.judge(4), "control/random@plain": world.judge(99)}
     found = ask(ranks.who_is_ahead, world.results(judges))
     assert found.numbers["ranks"] == {"a@plain": (1, 2), "b@plain": (1, 2), "c@plain": (3, 3)}
-    assert found.answer.startswith("On 10 tasks, 2 of the 3 entries may be best. An entry must trail by about 0.")
+    assert found.answer.startswith("On 10 tasks, 2 of the 3 entries may be best. A typical entry is ruled out 80%")
 
 
 def test_progress_tells_a_rising_family_from_a_falling_one(world):

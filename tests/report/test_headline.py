@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.records import Entry
 from judgementbench.report import captions
 from judgementbench.report.headline import headline
@@ -77,4 +78,18 @@ def test_gaps_that_shrink_a_view_are_still_shown_in_it(world):
     row = view.by_entry[Entry("b", "other")]
     assert (len(view.tasks), row.is_complete, list(row.gaps)) == (7, True, ["t0", "t1", "t2"])
     assert captions.failures(row) == "too few items scored (3 tasks)"
-    assert headline(view).endswith("Left out: 3 tasks missing for b with other.")
+    assert headline(view).endswith("Left out of the scores: 3 tasks missing for b with other.")
+
+
+def test_the_headline_counts_the_tasks_that_its_tests_rest_on(world):
+    judges = {"a@engineered": world.judge(0.1), "a@plain": world.judge(2), "b@plain": world.judge(2)}
+    judges["b@plain"][:4] = np.nan
+    assert "On 6 to 10 shared tasks, it is ahead of all others." in said(world, judges)
+
+
+def test_a_second_name_for_a_model_is_no_rival_in_the_lead_among_models(world):
+    best, config = world.judge(0.1), Config(models={"again": ModelConfig(id="a")})
+    judges = {"a@plain": best, "again@plain": best, "b@plain": world.judge(2), "b@other": world.judge(2)}
+    text = headline(leaderboard(world.results(judges | {"c@other": world.judge(2)}, config)))
+    assert "Among the 2 models (of 3) under plain, a leads" in text
+    assert text.endswith("and is ahead of the rest.")

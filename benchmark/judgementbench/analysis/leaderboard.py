@@ -15,6 +15,7 @@ from judgementbench.analysis.model_cards import ModelCard
 from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import disattenuated, item_means, worth_in_raters
 from judgementbench.stats.intervals import Interval
@@ -103,14 +104,21 @@ class Leaderboard:
     """How many of its tasks have gold known only as rank intervals."""
     winner: Entry | None
     """The entry that is ahead of every other, if there is one."""
+    tested_tasks: tuple[int, int]
+    """The fewest and the most that the leader, or the winner, shares with a rival. A test takes all that a pair has."""
     small_task_remark: str | None
     common_view: "Leaderboard | None" = None
-    """That of the scaffold which most models share, in a view of all entries that has one model under several."""
+    """The models under the scaffold that most share, with no blend. Only where all entries hold a model twice."""
 
     @cached_property
     def model_rows(self) -> list[LeaderboardRow]:
         """The rows that are not controls."""
         return [row for row in self.rows if not row.entry.is_control]
+
+    @property
+    def basis_of_ranks(self) -> str:
+        fewest, most = self.tested_tasks
+        return counted(most, "task") if fewest == most else f"{fewest} to {most} shared tasks"
 
     @cached_property
     def by_entry(self) -> dict[Entry, LeaderboardRow]:
@@ -179,12 +187,12 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     scaffolds = {entry.scaffold for entry in results.entries}
     if scaffold is not None and scaffold not in scaffolds:
         raise InputError(f'No entry uses the scaffold "{scaffold}".{suggestion(scaffold, scaffolds)} See `jb status`.')
-    overall = _view(results, None)
+    overall = _view(results, None, results.entries)
     if scaffold is not None:
         return _scaffold_view(results, scaffold, overall)
     common = under_common_scaffold(results, overall.by_entry)
     if len(common) > 1 and len({entry.model for entry in overall.by_entry}) < len(overall.by_entry):
-        return replace(overall, common_view=_scaffold_view(results, common[0].scaffold, overall))
+        return replace(overall, common_view=_scaffold_view(results, common[0].scaffold, overall, common))
     return overall
 
 
@@ -197,9 +205,9 @@ def views(results: Results) -> list[Leaderboard]:
     return [overall, *(_scaffold_view(results, scaffold, overall) for scaffold in scaffolds)]
 
 
-def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard) -> Leaderboard:
-    """The preferred entry keeps the score and bar that it has among all entries."""
-    view = _view(results, scaffold)
+def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard, entries: Sequence[Entry] = ()) -> Leaderboard:
+    """Of `entries`, or else all that have the scaffold. The preferred entry keeps its overall score and bar."""
+    view = _view(results, scaffold, entries or [entry for entry in results.entries if entry.scaffold == scaffold])
     preferred = next((row for row in overall.rows if row.is_preferred), None)
     if preferred is None:
         return view
@@ -209,8 +217,7 @@ def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard) -> Lea
     return replace(view, rows=sorted(rows, key=_best_first))
 
 
-def _view(results: Results, scaffold: str | None) -> Leaderboard:
-    in_view = [entry for entry in results.entries if scaffold in (None, entry.scaffold)]
+def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> Leaderboard:
     counts = results.scores.count(axis="columns")
     run_by_anyone = _tasks_run(results)
     eligible = [entry for entry in in_view if counts[str(entry)] and 2 * counts[str(entry)] >= len(run_by_anyone)]
@@ -254,8 +261,18 @@ def _view(results: Results, scaffold: str | None) -> Leaderboard:
         ),
         len(set(results.ranked_tasks) & set(tasks)),
         winner,
+        _tested_tasks(results, [row.entry for row in rows if row.rank], winner),
         small_task_remark(results, tasks, _residuals(rows, tasks)),
     )
+
+
+def _tested_tasks(results: Results, entries: Sequence[Entry], winner: Entry | None) -> tuple[int, int]:
+    if len(entries) < 2:
+        return 0, 0
+    first = entries.index(winner) if winner else 0
+    present = ~np.isnan(results.cells(entries))
+    shared = np.delete(present & present[first], first, axis=0).sum(axis=1)
+    return int(shared.min()), int(shared.max())
 
 
 def _residuals(rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> Array:

@@ -30,7 +30,7 @@ def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:
 
 def ranks_caption(board: Leaderboard) -> str:
     rivals = len(board.model_rows) - 1
-    if rivals < 1:
+    if rivals < 1 or len(board.tasks) < 2:
         return ""
     tests = "its paired test" if rivals == 1 else f"its {rivals} paired tests, corrected for their number"
     return f"An entry's ranks are its 90% range, from {tests}. It may be best if they include 1."

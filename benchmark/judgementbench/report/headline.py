@@ -7,8 +7,6 @@ from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, listed, number
 from judgementbench.core.records import Entry
 
-_MOST_NAMED = 3
-
 
 def headline(board: Leaderboard) -> str:
     if not board.model_rows:
@@ -39,7 +37,7 @@ def _certainty(board: Leaderboard) -> str:
         return "There is no other model to compare it with."
     is_outright = board.winner == board.model_rows[0].entry
     claim = "it is ahead of all others" if is_outright else _who_may_be_best(board, "entries")
-    return f"On {counted(len(board.tasks), 'task')}, {claim}."
+    return f"On {board.basis_of_ranks}, {claim}."
 
 
 def _leading_model(view: Leaderboard, overall: Leaderboard) -> str:
@@ -48,10 +46,11 @@ def _leading_model(view: Leaderboard, overall: Leaderboard) -> str:
     rivals = view.by_entry.keys() - {leader.entry}
     if view.winner == leader.entry and any(row.may_be_best for row in overall.rows if row.entry in rivals):
         claim += f", though not after correction for all {len(overall.model_rows)} entries"
-    return (
-        f"Among the {len(view.model_rows)} models under {view.scaffold}, {leader.model_name} leads with "
-        f"{number(leader.score)}, and {claim}."
-    )
+    group = f"the {len(view.model_rows)} models"
+    total = len({row.card.fingerprint for row in overall.model_rows if not row.entry.is_blend})
+    if total > len(view.model_rows):
+        group += f" (of {total})"
+    return f"Among {group} under {view.scaffold}, {leader.model_name} leads with {number(leader.score)}, and {claim}."
 
 
 def _who_may_be_best(board: Leaderboard, noun: str) -> str:
@@ -73,10 +72,11 @@ def _involved(board: Leaderboard) -> set[Entry]:
 
 
 def _what_is_missing(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> Iterator[str]:
-    incomplete = [f"{row.name} ({len(row.by_task)} of {len(board.tasks)} tasks)" for row in rows if not row.is_complete]
-    if incomplete:
-        yield f"Incomplete, and compared on shared tasks: {listed(incomplete, _MOST_NAMED)}."
+    counts = {row.name: len(row.by_task.keys() & board.tasks) for row in rows}
+    total = len(board.tasks)
+    if incomplete := [f"{name} ({count} of {total} tasks)" for name, count in counts.items() if count < total]:
+        yield f"Incomplete, and compared on shared tasks: {listed(incomplete)}."
     if left_out := {task for row in rows for task in row.gaps if task not in board.tasks}:
         names = [row.name for row in rows if left_out & row.gaps.keys()]
-        yield f"Left out: {counted(len(left_out), 'task')} missing for {listed(names, _MOST_NAMED)}."
+        yield f"Left out of the scores: {counted(len(left_out), 'task')} missing for {listed(names)}."
     yield from skipped_items_remarks((row.name, row.notes) for row in rows)

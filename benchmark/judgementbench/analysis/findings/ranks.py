@@ -7,7 +7,7 @@ from judgementbench.analysis.contrasts import gap
 from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point, first_drawn, qualified_name
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import counted, number
+from judgementbench.core.phrases import number
 from judgementbench.stats.intervals import ROUNDING, Interval
 
 
@@ -17,13 +17,13 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         return None
     contenders = [str(row.entry) for row, rank in ranked if rank.may_be_best]
     detectable = _detectable_gap(results, board)
-    answer = f"On {counted(len(board.tasks), 'task')}, "
+    answer = f"On {board.basis_of_ranks}, "
     if board.winner:
         answer += f"{qualified_name(board.by_entry[board.winner])} is ahead of all others."
     else:
         answer += f"{len(contenders)} of the {len(ranked)} entries may be best."
         if detectable:
-            answer += f" An entry must trail by about {number(detectable)} to be ruled out 80% of the time."
+            answer += f" A typical entry is ruled out 80% of the time if it trails by {number(detectable)}."
     points = [
         Point.of(row, Interval(min(max(place, rank.low), rank.high), *astuple(rank)), note=str(rank))
         for place, (row, rank) in enumerate(ranked[:MAX_ROWS], 1)
@@ -44,7 +44,7 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
             "winner": str(board.winner) if board.winner else None,
             "detectable_gap": detectable,
         },
-        tasks=len(board.tasks),
+        tasks=board.tested_tasks[1],
     )
 
 
