@@ -230,7 +230,7 @@ def test_noise_is_traced_to_its_source(world, lasting, fresh, source):
 
 def test_a_lead_that_rests_on_one_task_is_not_robust(world):
     judges = {"a@plain": world.judge(0.3), "b@plain": world.quality.copy(), "c@plain": world.judge(5)}
-    assert "does not change" in ask(robustness.robustness, world.results(judges)).answer
+    assert "The lead of b with plain holds" in ask(robustness.robustness, world.results(judges)).answer
     judges["b@plain"][0] *= -1
     found = ask(robustness.robustness, world.results(judges))
     assert found.numbers["leader_changes_under"] == ["1 of the 10 ways to drop one task"]

@@ -40,7 +40,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         answer += f", and none is cheaper than {qualified_name(best)}"
     else:
         answer += f"; for {format_price(lowest_price)}, {qualified_name(cheapest)} scores {number(cheapest.score)}"
-        answer += _describe_gap(results, best, cheapest)
+        answer += _describe_gap(results, board, best, cheapest)
     on_frontier = {row.entry for _, row in efficient}
     method = (
         "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
@@ -67,7 +67,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _describe_gap(results: Results, best: LeaderboardRow, cheapest: LeaderboardRow) -> str:
+def _describe_gap(results: Results, board: Leaderboard, best: LeaderboardRow, cheapest: LeaderboardRow) -> str:
     found = gap(results, best.entry, cheapest.entry)
     if len(found.tasks) < MIN_TASKS:
         return ""
@@ -75,5 +75,6 @@ def _describe_gap(results: Results, best: LeaderboardRow, cheapest: LeaderboardR
     sign = (cheapest.entry in best.ahead_of) - (best.entry in cheapest.ahead_of)
     test = CorrectedTest(found.measurement.interval(), sign)
     is_partial = found.rescored_tasks or best.by_task.keys() != cheapest.by_task.keys()
+    family = f"all {len(board.model_rows)} entries"
     basis = " on the tasks and items that they share" if is_partial else ""
-    return f", and the gap of {with_interval(test.interval, 3)}{basis} {certainty(test)}"
+    return f", and the gap of {with_interval(test.interval, 3)}{basis} {certainty(test, family)}"

@@ -115,12 +115,15 @@ def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
     return with_interval(estimate, digits)
 
 
-def certainty(test: CorrectedTest) -> str:
-    """The end of a clause about a tested value. Only one whose own interval holds 0 "may be chance"."""
+def certainty(test: CorrectedTest, family: str) -> str:
+    """The end of a clause about a tested value. Only one whose own interval holds 0 "may be chance".
+
+    `family` names what the test was corrected for, as one gap may be tested within several.
+    """
     if test.sign:
         return "is clear"
     if test.interval.sign:
-        return "is clear by itself but not after correction for multiple tests"
+        return f"is clear by itself but not after correction for {family}"
     return "may be chance"
 
 

@@ -99,7 +99,9 @@ def _model_point(board: Leaderboard, step: str, pair: tuple[Entry, Entry], gain:
 def _describe_gain(step: str, whose: str, gain: CorrectedTest) -> str:
     if gain.sign:
         return f"{step} {'raises' if gain.sign > 0 else 'lowers'} {whose} by {stated_magnitude(gain.interval, 3)}"
-    return f"{step} changes {whose} by {with_interval(gain.interval, 3)}, which {certainty(gain)}"
+    return (
+        f"{step} changes {whose} by {with_interval(gain.interval, 3)}, which {certainty(gain, 'the other gains here')}"
+    )
 
 
 def _relevant_results(results: Results, step: str) -> Results:

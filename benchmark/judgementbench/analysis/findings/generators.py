@@ -85,7 +85,7 @@ def _describe(leads: Mapping[str, CorrectedTest]) -> str:
     if sides:
         return f"it does clearly {' and '.join(sides)} than on the rest"
     if any(lead.interval.sign for lead in leads.values()):
-        return "no generator differs from the rest after correction for multiple tests"
+        return "no generator differs from the rest after correction for their number"
     return "each one's gap to the rest may be chance"
 
 

@@ -115,7 +115,7 @@ def _distance(shortfall: CorrectedTest, goal: str) -> str:
     value = shortfall.interval.value
     size = stated_magnitude(shortfall.interval) if shortfall.interval.sign else number(abs(value))
     distance = f"{size} {'below' if value > 0 else 'above'} {goal}"
-    return distance if shortfall.sign else f"{distance}, which {certainty(shortfall)}"
+    return distance if shortfall.sign else f"{distance}, which {certainty(shortfall, 'its being the best of many')}"
 
 
 def _scores_and_ceilings(results: Results, row: LeaderboardRow) -> Array:

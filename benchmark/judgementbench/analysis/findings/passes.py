@@ -39,12 +39,12 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
     clear = sum(gain.sign > 0 for gain in gains.values())
     answer = f"More passes clearly help in {clear} of {counted(len(gains), 'ensemble')}"
     if uncorrected := sum(gain.interval.sign > 0 for gain in gains.values()) - clear:
-        answer += f", and in {uncorrected} more before correction for multiple tests"
+        answer += f", and in {uncorrected} more before correction for their number"
     largest = gains[top.entry]
     answer += f"; {qualified_name(top)} gains the most, {with_interval(largest.interval, 3)}"
     answer += f" from 1 pass to {top_curve.shape[1]}"
     if not largest.sign:
-        answer += f", which {certainty(largest)}"
+        answer += f", which {certainty(largest, 'the other ensembles')}"
     points = []
     for row, curve in list(curves.values())[:MAX_ROWS]:
         for passes, score in enumerate(curve.mean(axis=0).tolist(), 1):

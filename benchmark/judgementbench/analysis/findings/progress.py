@@ -77,7 +77,7 @@ def _describe_trend(slope: CorrectedTest) -> str:
     if slope.sign:
         return f"{'rose' if slope.sign > 0 else 'fell'} by {stated_magnitude(slope.interval, 3)} a year"
     if slope.interval.sign:
-        return f"changed by {with_interval(slope.interval, 3)} a year, which {certainty(slope)}"
+        return f"changed by {with_interval(slope.interval, 3)} a year, which {certainty(slope, 'the other slopes')}"
     return f"show no clear trend: the change is {with_interval(slope.interval, 3)} a year"
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point
+from judgementbench.analysis.findings.finding import MIN_TASKS, Axis, Finding, Point, qualified_name
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import listed
@@ -44,12 +44,13 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     upsets = [name for name, means in by_metric.items() if not keeps_leader(means)]
     if decisive_tasks := sum(not keeps_leader(means) for means in dropped):
         upsets.append(f"{decisive_tasks} of the {len(dropped)} ways to drop one task")
+    leader = f"The lead of {qualified_name(board.model_rows[0])}"
     if upsets:
-        answer = f"The leader changes under {listed(upsets)}"
+        answer = f"{leader} is lost under {listed(upsets)}"
     else:
-        answer = "The leader does not change with any one task dropped"
+        answer = f"{leader} holds with any one task dropped"
         if by_metric:
-            answer += " or under any other metric tried"
+            answer += ", and under every other metric tried"
     if swapped := max(map(swapped_pairs, [*by_metric.values(), *dropped])):
         pairs = len(entries) * (len(entries) - 1) // 2
         answer += f"; at most {swapped:,} of the {pairs:,} pairs of entries swap places."

@@ -69,7 +69,7 @@ def _describe(step: str, slope: CorrectedTest) -> str:
     size = f"a model that starts 0.1 ahead gains {stated_magnitude(per_tenth, 3)} {word}"
     if slope.sign:
         return f"stronger models gain {word} from {step}: {size}"
-    return f"from {step}, {size}, which {certainty(slope)}"
+    return f"from {step}, {size}, which {certainty(slope, 'the other slope')}"
 
 
 def _slope(results: Results, step: Step) -> Measurement | None:
