@@ -197,6 +197,12 @@ def test_the_frontier_leaves_out_an_entry_that_a_cheaper_one_outscores(world):
     assert re.search(r"takes \$3\.00 a task; for \$1\.00, cheap with plain .* is clear", found.answer)
 
 
+def test_a_poor_entry_that_is_cheaper_by_a_hair_is_not_what_the_best_is_set_against(world):
+    judges = {"poor@plain": world.judge(5), "fair@plain": world.judge(0.5), "best@plain": world.judge(0.1)}
+    spent = {name: CellCost(1, 1, 100, price) for name, price in zip(judges, (1, 1.01, 3), strict=True)}
+    assert "for $1.01, fair with plain scores" in ask(cost.frontier, world.results(judges, spent=spent)).answer
+
+
 def test_an_ensemble_is_rescored_pass_by_pass(world):
     marks = tuple(world.judge(2) for _ in range(4))
     whole = world.results({"a@plain-x4": marks})

@@ -91,8 +91,8 @@ def from_findings(said, results, board):
             said.add("ranks", a, b, 1)
             assert not board.by_entry[Entry.parse(b)].may_be_best
     if gap := re.search(rf"the gap of {NUMBER} \({NUMBER} to {NUMBER}\)(.*)", found["cost"].answer):
-        efficient = found["cost"].numbers["efficient"]
-        said.add("cost", efficient[-1], efficient[0], sign_in(gap[4], gap[1]), gap.group(2, 3))
+        numbers = found["cost"].numbers
+        said.add("cost", numbers["efficient"][-1], numbers["cheapest"], sign_in(gap[4], gap[1]), gap.group(2, 3))
     for clause in found["gains"].answer.lower().split("; "):
         step = next(step for step in STEPS if clause.startswith(step))
         gain = found["gains"].numbers["overall"][step]

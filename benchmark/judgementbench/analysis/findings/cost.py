@@ -15,6 +15,8 @@ from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, money, number
 from judgementbench.stats.intervals import CorrectedTest, Interval
 
+_SAME_PRICE = 1.1
+
 
 def frontier(results: Results, board: Leaderboard) -> Finding | None:
     """In dollars if two entries have a price, and otherwise in tokens."""
@@ -32,12 +34,14 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     def format_price(price: float) -> str:
         return money(price) if in_dollars else f"{price:,.0f} tokens"
 
-    (lowest_price, cheapest), (best_price, best) = efficient[0], efficient[-1]
+    # A poor entry that is cheaper by a hair would overstate what spending more buys.
+    low_end = [pair for pair in efficient if pair[0] <= _SAME_PRICE * efficient[0][0]]
+    (lowest_price, cheapest), (best_price, best) = low_end[-1], efficient[-1]
     left_out = len(board.model_rows) - len(priced)
     among = " among entries with a known cost" if left_out else ""
     answer = f"The best score{among}, {number(best.score)}, takes {format_price(best_price)} a task"
     if cheapest is best:
-        answer += f", and none is cheaper than {qualified_name(best)}"
+        answer += f", and none is much cheaper than {qualified_name(best)}"
     else:
         answer += f"; for {format_price(lowest_price)}, {qualified_name(cheapest)} scores {number(cheapest.score)}"
         answer += _describe_gap(results, board, best, cheapest)
@@ -62,7 +66,11 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         ],
         Axis("Score"),
         Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True),
-        {"unit": "dollars" if in_dollars else "tokens", "efficient": [str(row.entry) for _, row in efficient]},
+        {
+            "unit": "dollars" if in_dollars else "tokens",
+            "cheapest": str(cheapest.entry),
+            "efficient": [str(row.entry) for _, row in efficient],
+        },
         tasks=len(board.tasks),
     )
 
