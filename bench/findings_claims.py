@@ -172,11 +172,12 @@ def _generators(field, level):
         worse = field.scoring(usual, rest - gap, own)
         found = found_with(worse, PLANTED_SEEDS // 2)
         hits = [sign_of(numbers["lead_over_the_rest"][AUTHOR]) < 0 for numbers in found]
-        return f"a gap of {rest - field.score(worse, own):.3f}", hits
+        return f"a gap of {rest - field.score(worse, own):.3f}", hits, _stated(found)
 
     name, null = "one of four generators judged worse", found_with(usual, NULL_SEEDS)
-    yield power(name, *planted(PLANTED), _stated(null))
-    size, hits = planted(_stated(null))
+    size, hits, stated = planted(PLANTED)
+    yield power(name, size, hits, stated)
+    size, hits, _ = planted(stated)
     yield Figure("The same, at the gap that the finding says it can detect", f"{np.mean(hits):.1%}, with {size}")
     yield false_alarms(name, [any(_signs(numbers["lead_over_the_rest"]).values()) for numbers in null])
 

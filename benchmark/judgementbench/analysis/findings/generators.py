@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
-from statistics import median
 
 import numpy as np
 
@@ -51,8 +50,9 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
         answer += f" and {with_interval(scores[worst])} on those by {worst}; {_describe(tested)}"
     if unscored := len(names) - len(scores):
         answer += f"; for {counted(unscored, 'other generator')} there are too few answers to say"
+    # The largest, since scores on a generator that is judged worse are noisier too.
     sizes = [lead.detectable for lead in tested.values() if lead.detectable]
-    detectable = median(sizes) if sizes else None
+    detectable = max(sizes, default=None)
     if detectable:
         answer += f". A generator must differ from the rest by about {number(detectable)} to be found 80% of the time"
     method = (
