@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from judgementbench import Benchmark, InputError
+from judgementbench.analysis.contrasts import gap
+from judgementbench.analysis.findings.noise import noise
+from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.planning import Forecaster
 from judgementbench.stats.noise_model import pair_variance
 from tests.support.planted import Planted
@@ -18,7 +21,7 @@ def fitted(results):
 def judged(world, skill_spread=0):
     """With a spread, each judge is better on some tasks than on others, however many items they have."""
     noises = np.exp(skill_spread * world.rng.normal(size=(12, len(world.tasks), 1)))
-    return {f"m{number}@plain": world.judge(noise) for number, noise in enumerate(noises)}
+    return {f"m{number}@plain": world.judge(size) for number, size in enumerate(noises)}
 
 
 def seen_sd(results):
@@ -63,10 +66,26 @@ def test_with_one_rater_there_is_no_forecast_for_more():
         forecaster.design(None, None, 3)
 
 
+def test_tasks_too_small_to_halve_give_a_forecast_for_tasks_alone():
+    world = Planted(items=5)
+    results = world.results(judged(world))
+    assert set(noise(results, leaderboard(results)).numbers["gain_from_doubling"]) == {"tasks"}
+    with pytest.raises(InputError, match="4 tasks of 6 items or more"):
+        fitted(results).design(None, 20, None)
+
+
+def test_the_noise_is_that_of_a_comparison_on_shared_items():
+    world = Planted(items=40)
+    scores = world.judge(1)
+    results = world.results({"a@one": world.without_worst(scores, 4), "a@two": 0.9 * scores + 0.1 * world.judge(1)})
+    forecaster, compared = fitted(results), gap(results, *results.entries).by_task.std(ddof=1)
+    assert forecaster.forecast(forecaster.now, 0.05).sd == pytest.approx(compared)
+    assert compared < seen_sd(results) / 2
+
+
 def test_too_little_to_fit_on_is_a_reason_and_not_a_number():
-    few, small, twins = Planted(tasks=3), Planted(items=5), Planted()
+    few, twins = Planted(tasks=3), Planted()
     assert "and there are 3" in fitted(few.results(judged(few)))
-    assert "and there are 0" in fitted(small.results(judged(small)))
     assert "no noise to plan from" in fitted(twins.results({"a@plain": twins.quality, "b@plain": twins.quality}))
 
 

@@ -2,24 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
+from itertools import combinations
 from statistics import fmean, harmonic_mean
 
 import numpy as np
 
 from judgementbench.analysis.ceiling import overall_ceiling
+from judgementbench.analysis.contrasts import contrast, mean_of, minus
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.results import Results
+from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import seed
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import perfect_judge
 from judgementbench.stats.intervals import ROUNDING
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, standardised
-from judgementbench.stats.noise_model import NoiseModel, item_noise_with_better_gold, pair_variance
+from judgementbench.stats.noise_model import MIN_TASKS, NoiseModel, item_noise_with_better_gold
 from judgementbench.stats.power import detectable_gap, tasks_needed
 
-MIN_TASKS = 4
 _SPLITS = 20
+_MIN_TO_HALVE = 2 * MIN_ITEMS
 
 
 @dataclass(frozen=True)
@@ -56,42 +59,47 @@ class Forecaster:
     single_rater_reliability: float | None
     mean_score: float
     between_judges: float
+    small_task_remark: str | None
 
     @classmethod
     def fit(cls, results: Results, sides: Sequence[Sequence[Entry]]) -> "Forecaster | str":
         """For the gap between two of `sides`, each counted by its entries' mean; or the reason that there is none."""
         entries = [entry for side in sides for entry in side]
-        graded_tasks = [
-            graded
-            for graded in results.graded_tasks
-            if len(graded.gold.items) >= 2 * MIN_ITEMS and all(entry in graded.rows for entry in entries)
-        ]
+        graded_tasks = [graded for graded in results.graded_tasks if all(entry in graded.rows for entry in entries)]
         if len(graded_tasks) < MIN_TASKS:
             return (
-                f"A plan needs {MIN_TASKS} tasks of {2 * MIN_ITEMS} graded items or more that all its entries have, "
-                f"and there are {len(graded_tasks)}. See `jb status`."
+                f"A plan needs {MIN_TASKS} tasks that all its entries have, and there are {len(graded_tasks)}. "
+                "See `jb status`."
             )
         tasks = [graded.task.id for graded in graded_tasks]
         shared = results.on_tasks(tasks)
-        cells = np.column_stack([shared.cells(side).mean(axis=0) for side in sides])
-        if min(pair_variance(np.delete(cells, task, axis=0)) for task in range(len(cells))) < ROUNDING:
+        gaps = np.column_stack(
+            [contrast(shared, minus(*map(mean_of, pair))).by_task for pair in combinations(sides, 2)]
+        )
+        if min(np.delete(gaps, task, axis=0).var(axis=0).mean() for task in range(len(gaps))) < ROUNDING:
             return "These entries' gaps hardly vary between tasks, so there is no noise to plan from."
+        scores = [_whole_and_halves(graded, sides, results.measure) for graded in graded_tasks]
+        cells, halves = map(np.array, zip(*scores, strict=True))
+        noise = NoiseModel.fit(gaps, cells, halves)
         ceiling = overall_ceiling([results.ceilings[task] for task in tasks if task in results.ceilings], None)
-        single = ceiling.single_rater_reliability if ceiling else None
+        single = ceiling.single_rater_reliability if ceiling and noise.share_from_items else None
         return cls(
             Design(
                 len(tasks),
                 harmonic_mean([len(graded.gold.items) for graded in graded_tasks]),
                 [max(len(graded.first_grades), 1) for graded in graded_tasks] if single else [],
             ),
-            NoiseModel.fit(cells, np.array([_halves(graded, sides, results.measure) for graded in graded_tasks])),
+            noise,
             single,
             float(cells.mean()),
             fmean(_between_judges(graded, entries) for graded in graded_tasks),
+            small_task_remark(results, tasks, (gaps - gaps.mean(axis=0)).T),
         )
 
     def design(self, tasks: int | None, items: int | None, raters: int | None) -> Design:
         """Today's, with whichever of these are given."""
+        if (items or raters) and not self.noise.share_from_items:
+            raise InputError(f"Planning for items or raters needs {MIN_TASKS} tasks of {_MIN_TO_HALVE} items or more.")
         if raters and not self.now.panels:
             raise InputError("Planning for raters needs tasks with two raters or more, who agree at least a little.")
         return Design(tasks or self.now.tasks, items or self.now.items, [raters] if raters else self.now.panels)
@@ -117,23 +125,28 @@ class Forecaster:
 
     def doubled(self, design: Design, gap: float) -> dict[str, Forecast]:
         """With twice the tasks, items or raters. Each takes twice the grades."""
-        designs = {"tasks": replace(design, tasks=2 * design.tasks), "items": replace(design, items=2 * design.items)}
+        designs = {"tasks": replace(design, tasks=2 * design.tasks)}
+        if self.noise.share_from_items:
+            designs["items"] = replace(design, items=2 * design.items)
         if design.panels:
             designs["raters"] = replace(design, panels=[2 * raters for raters in design.panels])
         return {what: self.forecast(larger, gap) for what, larger in designs.items()}
 
 
-def _halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metric: Metric) -> Array:
-    """Shape (splits, 2, sides): the scores on each half of the items, for several random splits."""
+def _whole_and_halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metric: Metric) -> tuple[Array, Array]:
+    """The sides' scores, and those on each half of random splits of the items, of shape (splits, 2, sides)."""
     rows = [row for side in sides for entry in side for row in graded.rows[entry]]
     averaging = np.zeros((len(graded.usable), len(sides)))
     for column, side in enumerate(sides):
         for entry in side:
             averaging[graded.rows[entry], column] = 1 / len(graded.rows[entry]) / len(side)
     rng, scores = np.random.default_rng(seed("halves", graded.task.id)), graded.scores[rows]
+    whole = agreements(metric, graded.gold.values, scores) @ averaging[rows]
+    if len(graded.gold.items) < _MIN_TO_HALVE:
+        return whole, np.full((_SPLITS, 2, len(sides)), np.nan)
     splits = (np.array_split(rng.permutation(len(graded.gold.items)), 2) for _ in range(_SPLITS))
     by_cell = [[agreements(metric, graded.gold.values[half], scores[:, half]) for half in split] for split in splits]
-    return np.asarray(np.array(by_cell) @ averaging[rows])
+    return whole, np.array(by_cell) @ averaging[rows]
 
 
 def _between_judges(graded: GradedTask, entries: Sequence[Entry]) -> float:

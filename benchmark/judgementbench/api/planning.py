@@ -1,6 +1,6 @@
 """What to spend on next: tasks, items or raters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from judgementbench.analysis.comparison import scaffold_pairs
@@ -21,6 +21,7 @@ from judgementbench.stats.metrics import MIN_ITEMS
 from judgementbench.stats.power import MAX_TASKS
 
 _GAPS = (0.001, 2)
+_UNEQUAL_SIZES = 1.5
 _MAX_ITEMS = _MAX_RATERS = 100_000
 
 
@@ -32,7 +33,7 @@ class Plan(Result):
     now: Forecast
     doubled: Mapping[str, Forecast]
     """The chosen design with twice the tasks, items or raters."""
-    share_from_items: Interval
+    share_from_items: Interval | None
     """Of the variance of a difference, as the tasks are now."""
     entries: Sequence[str]
     """Those whose noise it is fitted on."""
@@ -95,8 +96,19 @@ def plan(
         is_simulated,
         f"Fitted on {counted(forecaster.now.tasks, 'dev task')}, for a gap between {subject.description}"
         f"{' (simulated)' if is_simulated else ''}.",
-        subject.complete.remarks,
+        [*subject.complete.remarks, *_about_task_sizes(results, forecaster)],
     )
+
+
+def _about_task_sizes(results: Results, forecaster: Forecaster) -> Iterator[str]:
+    fewest, most = min(results.item_counts.values()), max(results.item_counts.values())
+    if most > _UNEQUAL_SIZES * fewest:
+        yield (
+            f"Tasks have {fewest:,} to {most:,} items, which is as noisy as {forecaster.now.items:,.0f} in each, since "
+            "the small ones count most."
+        )
+    if forecaster.small_task_remark:
+        yield forecaster.small_task_remark
 
 
 def _subject(results: Results, names: Sequence[str]) -> _Subject:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from judgementbench.api.planning import Plan
     from judgementbench.api.records import Forecast
 
+_WIDEST_GAP = 2
+
 
 @click.command(
     epilog=examples("jb plan --gap 0.05", "jb plan --tasks 30 --items 40 --raters 3", "jb plan engineered plain")
@@ -59,20 +61,23 @@ def _print_plan(plan: Plan) -> None:
     rows += [_row(f"Twice the {what}", forecast) for what, forecast in plan.doubled.items()]
     print_table(["Design", ">Tasks", ">Items", ">Raters", ">Smallest gap shown", ">Range", ">Tasks needed"], rows)
     say("\n".join(["", plan.basis, *plan.remarks]))
-    say(
-        f"The sampling of items is {percent(share.value)} of the noise ({percent(share.low)} to "
-        f"{percent(share.high)}). A gap is shown if `jb compare` would find it 80% of the time. Ranges are 90%."
-    )
+    if share:
+        say(
+            f"About {percent(share.value)} of the noise ({percent(share.low)} to {percent(share.high)}) comes from "
+            "which items a task happens to have. More items cut only that part."
+        )
+    say("A gap is shown if `jb compare` would find it 80% of the time. Ranges are 90%.")
 
 
 def _row(name: str, forecast: Forecast) -> list[object]:
+    is_possible = forecast.detectable_gap <= _WIDEST_GAP
     return [
         name,
         forecast.tasks,
         forecast.items,
         forecast.raters,
-        number(forecast.detectable_gap, 3),
-        span(forecast.detectable_low, forecast.detectable_high, 3),
+        number(forecast.detectable_gap, 3) if is_possible else "none",
+        span(forecast.detectable_low, min(forecast.detectable_high, _WIDEST_GAP), 3) if is_possible else "",
         _count(forecast.tasks_needed),
     ]
 

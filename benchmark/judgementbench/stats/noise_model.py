@@ -1,42 +1,46 @@
 """How the variance of a paired difference on one task depends on its items and raters: `a + c / items`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import copysign, exp, log, sqrt
 
 import numpy as np
 
-from judgementbench.stats.intervals import Interval, Measurement
+from judgementbench.stats.intervals import ROUNDING, Interval, Measurement
 from judgementbench.stats.metrics import Array, agreement, pearson
+
+MIN_TASKS = 4
 
 
 @dataclass(frozen=True)
 class NoiseModel:
     log_variance: Interval
     """Of the difference between two entries on one task, as the tasks are now."""
-    share_from_items: Interval
+    share_from_items: Interval | None = None
     """The part of that variance which is `c / items`. The rest, `a`, would stay with endless items."""
-    error_correlation: float
+    error_correlation: float = 0
     """Between the errors of those two estimates."""
 
     @classmethod
-    def fit(cls, cells: Array, halves: Array) -> "NoiseModel":
-        """With jackknife intervals. It takes four tasks, and some variance with any one of them left out.
+    def fit(cls, gaps: Array, cells: Array, halves: Array) -> "NoiseModel":
+        """With jackknife intervals. It takes four tasks, and gaps that vary with any one of them left out.
 
-        `cells` has shape (tasks, entries). `halves` has shape (tasks, splits, 2, entries), and holds the scores on
-        two disjoint halves of each task's items. Their residuals share only `a`, so that is their covariance.
+        `gaps` has shape (tasks, pairs), and gives the variance. `cells`, of shape (tasks, entries), and `halves`, of
+        shape (tasks, splits, 2, entries), give the items' share, if four tasks have halves that are not NaN. Those are
+        the scores on two disjoint halves of a task's items. Their residuals share only `a`, which is their covariance.
         """
-        whole = _log_variance_and_share(cells, halves)
-        parts = [
-            _log_variance_and_share(np.delete(cells, task, axis=0), np.delete(halves, task, axis=0))
-            for task in range(len(cells))
-        ]
-        replicates = np.array(parts).T
-        log_variance, share = map(Measurement.interval, map(Measurement.from_replicates, whole, replicates))
-        return cls(log_variance, Interval(*np.clip(_ends(share), 0, 1).tolist()), agreement(pearson, *replicates))
+        log_variances = _whole_and_replicates(lambda gaps: log(gaps.var(axis=0, ddof=1).mean()), gaps)
+        log_variance = Measurement.from_replicates(*log_variances).interval()
+        if (~np.isnan(halves[:, 0, 0, 0])).sum() < MIN_TASKS:
+            return cls(log_variance)
+        shares = _whole_and_replicates(_share_from_items, cells, halves)
+        share = Interval(*np.clip(_ends(Measurement.from_replicates(*shares).interval()), 0, 1).tolist())
+        return cls(log_variance, share, agreement(pearson, log_variances[1], shares[1]))
 
     def spread(self, item_noise: float = 1) -> Interval:
         """A difference's standard deviation, if the variance from items were `item_noise` times what it is."""
-        log_factor, *log_ends = (log(1 - share + share * item_noise) for share in _ends(self.share_from_items))
+        shares = _ends(self.share_from_items or Interval(0))
+        log_factor, *log_ends = (log(1 - share + share * item_noise) for share in shares)
         log_variance, low, _ = _ends(self.log_variance)
         own, correlation = log_variance - low, self.error_correlation * copysign(1, item_noise - 1)
         # The share's interval is cut at 0 and 1, so each side of it adds a margin of its own.
@@ -64,9 +68,15 @@ def item_noise_with_better_gold(widening: float, score: float, between_judges: f
     return variance(widening * score) / variance(score) / widening**2
 
 
-def _log_variance_and_share(cells: Array, halves: Array) -> tuple[float, float]:
-    variance = pair_variance(cells)
-    return log(variance), 1 - _pair_covariance(halves[:, :, 0], halves[:, :, 1]) / variance
+def _whole_and_replicates(statistic: Callable[..., float], *tables: Array) -> tuple[float, Array]:
+    """On all tasks, and with each left out in turn. Tasks lie along each table's first axis."""
+    parts = ([np.delete(table, task, axis=0) for table in tables] for task in range(len(tables[0])))
+    return statistic(*tables), np.array([statistic(*part) for part in parts])
+
+
+def _share_from_items(cells: Array, halves: Array) -> float:
+    halves = halves[~np.isnan(halves[:, 0, 0, 0])]
+    return 1 - _pair_covariance(halves[:, :, 0], halves[:, :, 1]) / max(pair_variance(cells), ROUNDING)
 
 
 def _pair_covariance(first: Array, second: Array) -> float:

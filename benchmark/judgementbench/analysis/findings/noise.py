@@ -41,9 +41,10 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
         doubled["repeats"] = _gain_from_twice_the_repeats(table)
     method = (
         f"Shares of the variance in one score of one model on one task, under {rows[0].entry.scaffold}. Tasks' own "
-        f"share cancels in a paired comparison, and about {percent(forecaster.noise.share_from_items.value)} of what "
-        "is left comes from the sampling of items. A gap is shown if it would be found 80% of the time."
+        "share cancels in a paired comparison. A gap is shown if it would be found 80% of the time."
     )
+    if from_items := forecaster.noise.share_from_items:
+        method += f" About {percent(from_items.value)} of a gap's variance comes from which items a task has."
     if not has_repeats:
         method += " Run with --repeats 2 to split off the run-to-run share."
     return Finding(
