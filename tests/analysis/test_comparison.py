@@ -38,6 +38,7 @@ def test_one_groups_gain_is_set_against_anothers_task_by_task(judges):
     assert (found.score_a, found.score_b) == pytest.approx((small.mean(), large.mean()))
     assert (found.difference, found.low, found.high) == pytest.approx((expected.value, expected.low, expected.high))
     assert "s1@plain-x4 + s2@plain-x4 has the higher gain over plain" in verdict(found, leaderboard(results))
+    assert "jb plan" not in verdict(found, leaderboard(results))
 
 
 def test_two_scaffolds_are_compared_across_the_models_that_have_both(judges):

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pytest
 
+from judgementbench.analysis.comparison import compare_scaffolds
 from judgementbench.analysis.findings import (
     cost,
     findings,
@@ -159,6 +160,7 @@ def test_the_gain_from_wording_is_told_from_that_of_advice_on_the_corrected_task
     found, scores = ask(gains.gains, results), results.scores
     expected = (scores.loc["a@engineered"] - scores.loc["a@engineered-original"]).iloc[:5].mean()
     assert found.numbers["overall"]["corrected wording"]["value"] == pytest.approx(expected)
+    assert "On 5 of the 10 tasks" in compare_scaffolds(results, "engineered", "engineered-original").warnings[0]
     assert "advice alone lowers the score of a by 0." in found.answer
     assert "corrected wording raises the score of a, on the 5 tasks with a correction, by 0." in found.answer
 

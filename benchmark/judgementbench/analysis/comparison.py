@@ -13,6 +13,7 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result
+from judgementbench.stats import noise_model
 from judgementbench.stats.intervals import ComparisonVerdict, verdict
 from judgementbench.stats.power import tasks_needed
 
@@ -67,6 +68,15 @@ class Comparison(Result):
     """Each model's own gap, between two scaffolds."""
     sides: tuple[Side, Side] = field(metadata=NOT_IN_JSON)
     simulated: tuple[bool, bool] = field(metadata=NOT_IN_JSON)
+
+    @property
+    def is_one_pair(self) -> bool:
+        return self.gain_over is None and all(len(side.entries) == 1 for side in self.sides)
+
+    @property
+    def can_be_planned(self) -> bool:
+        """`jb plan` takes two entries or two scaffolds."""
+        return self.tasks >= noise_model.MIN_TASKS and (self.is_one_pair or bool(self.by_model))
 
 
 def compare(results: Results, a: Sequence[Entry], b: Sequence[Entry], gain_over: str | None = None) -> Comparison:
@@ -163,6 +173,7 @@ def _is_simulated(results: Results, side: Side) -> bool:
 
 def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) -> Iterator[str]:
     yield from confounds.missing_tasks(results, list(compared.weights))
+    yield from confounds.identical_tasks(compared.by_task)
     for this, other in (sides, sides[::-1]):
         if confounds.reasons_more(results, this.entries, other.entries):
             yield (

@@ -10,6 +10,8 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
+from judgementbench.stats.intervals import ROUNDING
+from judgementbench.stats.metrics import Array
 
 UNEQUAL_TOKENS = 1.25
 
@@ -37,6 +39,15 @@ def missing_tasks(results: Results, entries: Sequence[Entry]) -> Iterator[str]:
     counts = zip(entries, present.sum(axis=1).tolist(), strict=True)
     if lacking := [f"{entry} lacks {total - count}" for entry, count in counts if count < total]:
         yield f"Of {total} tasks, {listed(lacking)}. If an entry failed on hard ones, that flatters it."
+
+
+def identical_tasks(gaps: Array) -> Iterator[str]:
+    """As between two scaffolds that make the same calls wherever a task has no corrected wording."""
+    if 1 < (same := int((np.abs(gaps) < ROUNDING).sum())) < len(gaps):
+        yield (
+            f"On {same} of the {len(gaps)} tasks the sides score exactly the same. If they make the same calls there, "
+            "choose the other tasks with --task to see the gap undiluted."
+        )
 
 
 def several_served_models(results: Results, entries: Sequence[Entry]) -> Iterator[str]:

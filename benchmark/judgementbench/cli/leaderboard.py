@@ -107,7 +107,7 @@ def compare(
         (costlier,) = result.sides[0 if (result.tokens_a or 0) > (result.tokens_b or 0) else 1].entries
         run_control = f"run --model {control.model} --scaffold {control.scaffold} --dry-run"
         context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection)
-    elif not as_json and result.verdict == "too close to call" and not versus and not gain_over:
+    elif not as_json and result.verdict == "too close to call" and result.can_be_planned:
         context.suggest(shlex.join(["plan", result.a, result.b, "--gap", "0.05"]))
     elif not as_json:
         context.suggest("report", selection)

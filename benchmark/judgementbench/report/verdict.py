@@ -13,10 +13,13 @@ def verdict(result: Comparison, board: Leaderboard) -> str:
             f"On {counted(result.rescored_tasks, 'task')} they scored different items, so both were scored again on "
             "those they share."
         )
-    if result.verdict == "too close to call":
+    is_close = result.verdict == "too close to call"
+    if not is_close:
+        sentences.append(_against_the_ranks(result, board))
+    if result.can_be_planned and is_close:
         sentences.append("`jb plan` says how many tasks would show a gap of the size that matters to you.")
-    else:
-        sentences += [_against_the_ranks(result, board), "`jb plan` says what a smaller gap would take."]
+    elif result.can_be_planned:
+        sentences.append("`jb plan` says what a smaller gap would take.")
     return " ".join(filter(None, sentences))
 
 
@@ -37,8 +40,7 @@ def _against_the_ranks(result: Comparison, board: Leaderboard) -> str:
     """Why an entry that is behind here may still be best there."""
     ahead, behind = result.sides if result.verdict == "a ahead" else result.sides[::-1]
     row = board.by_entry.get(behind.entries[0])
-    is_one_pair = len(ahead.entries) == len(behind.entries) == 1 and not result.gain_over
-    if not (is_one_pair and row and row.may_be_best and ahead.entries[0] in board.by_entry):
+    if not (result.is_one_pair and row and row.may_be_best and ahead.entries[0] in board.by_entry):
         return ""
     return (
         f"That is one test, taken alone. The leaderboard corrects for all {len(board.model_rows) - 1} of its tests, "
