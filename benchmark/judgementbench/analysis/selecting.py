@@ -12,6 +12,7 @@ from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed, percent_down
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -30,7 +31,7 @@ class SelectedEntry:
     picks: Mapping[str, int]
     """How often each entry was that one."""
     set_aside: Mapping[Entry, int]
-    """Entries that lack tasks, each with the number that it has."""
+    """Entries that lack tasks or items, each with the number of tasks that it has."""
     remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
     """Sentences on what the entries lack, if anything."""
     holdout: Interval | None = None
@@ -38,13 +39,16 @@ class SelectedEntry:
 
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
-    """Among the ranked entries, or those of `models`, less any that lack tasks."""
+    """Among the ranked entries, or those of `models`, less any that lack tasks or items while others do not."""
     entries = sorted(entry for entry in leaderboard(dev).by_entry if not models or entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )
-    complete = complete_set(dev, [[entry] for entry in entries], least=2)
+    skipping = [entry for entry in entries if dev.notes[entry].skips_items]
+    if len(skipping) == len(entries):
+        skipping = []
+    complete = complete_set(dev, [[entry] for entry in entries if entry not in skipping], least=2)
     entries = list(complete.entries)
     cells = dev.cells(entries)
     shared = ~np.isnan(cells).any(axis=0)
@@ -65,16 +69,24 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         replace(mean_interval(best_scores), low=mean_interval(best_scores, len(entries)).low),
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
-        complete.set_aside,
-        complete.remarks,
+        {**complete.set_aside, **{entry: len(dev.notes[entry].repeats) for entry in skipping}},
+        [*complete.remarks, *_about_skipping(dev, skipping)],
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
     )
 
 
+def _about_skipping(dev: Results, entries: Sequence[Entry]) -> list[str]:
+    names = [
+        f"{dev.cards[entry.model].with_scaffold(entry.scaffold)} ({percent_down(dev.notes[entry].share_scored)} scored)"
+        for entry in entries
+    ]
+    return [f"Set aside, as skipping items can raise a score: {listed(names)}."] if names else []
+
+
 def _unbeaten(gaps: Array) -> NDArray[np.intp]:
     """The entry whose worst gap is best, for gaps of shape (entries, entries, ...).
 
-    That is the highest score, unless some entries skipped items. Then it is the one that wins on shared items.
+    That is the highest score, unless some entries skipped a few items. Then it is the one that wins on shared items.
     """
     return np.asarray(gaps.min(axis=1).argmax(axis=0))
