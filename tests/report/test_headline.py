@@ -31,7 +31,7 @@ def test_a_model_can_lead_under_the_shared_scaffold_while_its_own_scaffolds_tie(
     judges = {"a@other": best, "a@plain": best, "b@plain": world.judge(2), "b@third": world.judge(2)}
     text = said(world, judges)
     assert "2 of the 4 entries may be best. Among the 2 models under plain, a leads with" in text
-    assert text.endswith("and is ahead of the rest.")
+    assert text.endswith("and is ahead of the other.")
     assert said(world, judges, "plain").startswith("Under plain, a has the highest score")
 
 
@@ -41,7 +41,7 @@ def test_a_models_lead_is_qualified_where_the_table_still_lets_its_rival_be_best
     # b trails by 2.1 standard errors: enough for one test, and not for three.
     results.scores.loc[:] = 0.6
     results.scores.loc["b@plain"] = 0.53 + wobble
-    assert headline(leaderboard(results)).endswith("ahead of the rest, though not after correction for all 4 entries.")
+    assert headline(leaderboard(results)).endswith("ahead of the other, though not after correction for all 4 entries.")
 
 
 def test_nothing_is_said_of_models_when_none_has_two_scaffolds_or_none_shares_one(world):
@@ -92,4 +92,11 @@ def test_a_second_name_for_a_model_is_no_rival_in_the_lead_among_models(world):
     judges = {"a@plain": best, "again@plain": best, "b@plain": world.judge(2), "b@other": world.judge(2)}
     text = headline(leaderboard(world.results(judges | {"c@other": world.judge(2)}, config)))
     assert "Among the 2 models (of 3) under plain, a leads" in text
-    assert text.endswith("and is ahead of the rest.")
+    assert text.endswith("and is ahead of the other.")
+
+
+def test_a_leader_that_lacks_tasks_does_not_hide_that_the_rest_were_tested_on_all(world):
+    best = world.judge(0.5)
+    judges = {"a@plain": best.copy(), "b@plain": best, "c@plain": best}
+    judges["a@plain"][np.argsort(world.results(judges).scores.iloc[0].to_numpy())[:4]] = np.nan
+    assert "On 6 to 10 shared tasks, 3 of the 3 entries may be best." in said(world, judges)

@@ -105,7 +105,7 @@ class Leaderboard:
     winner: Entry | None
     """The entry that is ahead of every other, if there is one."""
     tested_tasks: tuple[int, int]
-    """The fewest and the most that the leader, or the winner, shares with a rival. A test takes all that a pair has."""
+    """The fewest and the most that a pair shares: the winner and a rival, or else any two."""
     small_task_remark: str | None
     common_view: "Leaderboard | None" = None
     """The models under the scaffold that most share, with no blend. Only where all entries hold a model twice."""
@@ -269,9 +269,11 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
 def _tested_tasks(results: Results, entries: Sequence[Entry], winner: Entry | None) -> tuple[int, int]:
     if len(entries) < 2:
         return 0, 0
-    first = entries.index(winner) if winner else 0
-    present = ~np.isnan(results.cells(entries))
-    shared = np.delete(present & present[first], first, axis=0).sum(axis=1)
+    present = (~np.isnan(results.cells(entries))).astype(int)
+    is_tested = ~np.eye(len(entries), dtype=bool)
+    if winner:
+        is_tested[[entry != winner for entry in entries]] = False
+    shared = (present @ present.T)[is_tested]
     return int(shared.min()), int(shared.max())
 
 

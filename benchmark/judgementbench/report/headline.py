@@ -42,15 +42,18 @@ def _certainty(board: Leaderboard) -> str:
 
 def _leading_model(view: Leaderboard, overall: Leaderboard) -> str:
     leader = view.model_rows[0]
-    claim = "is ahead of the rest" if view.winner == leader.entry else _who_may_be_best(view, "models")
     rivals = view.by_entry.keys() - {leader.entry}
-    if view.winner == leader.entry and any(row.may_be_best for row in overall.rows if row.entry in rivals):
-        claim += f", though not after correction for all {len(overall.model_rows)} entries"
     group = f"the {len(view.model_rows)} models"
     total = len({row.card.fingerprint for row in overall.model_rows if not row.entry.is_blend})
     if total > len(view.model_rows):
         group += f" (of {total})"
-    return f"Among {group} under {view.scaffold}, {leader.model_name} leads with {number(leader.score)}, and {claim}."
+    opening = f"Among {group} under {view.scaffold}, {leader.model_name}"
+    if view.winner != leader.entry:
+        return f"{opening} has the highest score, {number(leader.score)}, and {_who_may_be_best(view, 'models')}."
+    claim = "is ahead of the other" + (f" {len(rivals)}" if len(rivals) > 1 else "")
+    if any(row.may_be_best for row in overall.rows if row.entry in rivals):
+        claim += f", though not after correction for all {len(overall.model_rows)} entries"
+    return f"{opening} leads with {number(leader.score)}, and {claim}."
 
 
 def _who_may_be_best(board: Leaderboard, noun: str) -> str:

@@ -77,7 +77,7 @@ class Finding:
     @property
     def caption(self) -> str:
         hollow = "" if all(point.is_complete for point in self.points) else " A hollow dot lacks some tasks."
-        return f"{self.method}{hollow} The answer rests on {counted(self.tasks, 'task')}."
+        return f"{self.method}{hollow} The answer draws on {counted(self.tasks, 'task')}."
 
     def as_json(self) -> dict[str, Any]:
         return {

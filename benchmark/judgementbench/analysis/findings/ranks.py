@@ -10,6 +10,8 @@ from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import number
 from judgementbench.stats.intervals import ROUNDING, Interval
 
+_WIDEST_GAP = 2
+
 
 def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
     ranked = [(row, row.rank) for row in board.model_rows if row.rank]
@@ -53,4 +55,4 @@ def _detectable_gap(results: Results, board: Leaderboard) -> float | None:
     leader, *rivals = board.by_entry
     gaps = (gap(results, leader, rival) for rival in rivals)
     sizes = [found.measurement.detectable(len(rivals)) for found in gaps if len(found.tasks) > 1]
-    return median(sizes) if sizes and median(sizes) > ROUNDING else None
+    return median(sizes) if sizes and ROUNDING < median(sizes) < _WIDEST_GAP else None
