@@ -13,7 +13,12 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def span(low: float | None, high: float | None, digits: int = 2) -> str:
-    return "none" if low is None else f"{number(low, digits)} to {number(high, digits)}"
+    """An interval that excludes 0 gets up to two more digits, if it would otherwise seem to touch 0."""
+    if low is None or high is None:
+        return "none"
+    if (nearest := max(low, -high)) > 0:
+        digits = next((more for more in range(digits, digits + 3) if round(nearest, more)), digits)
+    return f"{number(low, digits)} to {number(high, digits)}"
 
 
 def percent(share: float | None) -> str:
