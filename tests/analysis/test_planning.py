@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -85,7 +86,7 @@ def test_the_noise_is_that_of_a_comparison_on_shared_items():
 
 def test_too_little_to_fit_on_is_a_reason_and_not_a_number():
     few, twins = Planted(tasks=3), Planted()
-    assert "and there are 3" in fitted(few.results(judged(few)))
+    assert "and they have 3" in fitted(few.results(judged(few)))
     assert "no noise to plan from" in fitted(twins.results({"a@plain": twins.quality, "b@plain": twins.quality}))
 
 
@@ -97,6 +98,8 @@ def test_the_plan_the_noise_finding_and_compare_rest_on_the_same_noise(demo):
     for sides in (("engineered", "plain"), ("sim/noisy@plain", "sim/hasty@plain")):
         compared = benchmark.compare(*sides)
         assert benchmark.plan(sides, gap=abs(compared.difference)).chosen.tasks_needed == compared.tasks_needed
+    far = benchmark.plan(tasks=np.int64(20), items=100)
+    assert (json.loads(json.dumps(far.as_json()))["tasks"], "over 4 times the items" in far.remarks[0]) == (20, True)
     assert "plan engineered plain --gap 0.05" in demo.jb("compare", "engineered", "plain").err
 
 

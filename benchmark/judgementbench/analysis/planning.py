@@ -68,7 +68,7 @@ class Forecaster:
         graded_tasks = [graded for graded in results.graded_tasks if all(entry in graded.rows for entry in entries)]
         if len(graded_tasks) < MIN_TASKS:
             return (
-                f"A plan needs {MIN_TASKS} tasks that all its entries have, and there are {len(graded_tasks)}. "
+                f"A plan needs {MIN_TASKS} tasks that all its entries have, and they have {len(graded_tasks)}. "
                 "See `jb status`."
             )
         tasks = [graded.task.id for graded in graded_tasks]

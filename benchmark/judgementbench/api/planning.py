@@ -7,7 +7,7 @@ from judgementbench.analysis.comparison import scaffold_pairs
 from judgementbench.analysis.complete_sets import CompleteSet, complete_models, complete_set
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.names import find_entry, is_scaffold, two_scaffolds
-from judgementbench.analysis.planning import Forecast, Forecaster
+from judgementbench.analysis.planning import Design, Forecast, Forecaster
 from judgementbench.analysis.results import Results
 from judgementbench.api.arguments import EntryNames, check_count, check_range, entries_in, expecting
 from judgementbench.api.scoring import scored
@@ -22,6 +22,7 @@ from judgementbench.stats.power import MAX_TASKS
 
 _GAPS = (0.001, 2)
 _UNEQUAL_SIZES = 1.5
+_FAR = 4
 _MAX_ITEMS = _MAX_RATERS = 100_000
 
 
@@ -82,7 +83,7 @@ def plan(
     forecaster = Forecaster.fit(results, subject.sides)
     if isinstance(forecaster, str):
         raise InputError(forecaster)
-    design = forecaster.design(tasks, items, raters)
+    design = forecaster.design(*(count and int(count) for count in (tasks, items, raters)))
     is_simulated = any(results.cards[entry.model].is_simulated for entry in subject.complete.entries)
     return Plan(
         gap,
@@ -96,17 +97,19 @@ def plan(
         is_simulated,
         f"Fitted on {counted(forecaster.now.tasks, 'dev task')}, for a gap between {subject.description}"
         f"{' (simulated)' if is_simulated else ''}.",
-        [*subject.complete.remarks, *_about_task_sizes(results, forecaster)],
+        [*subject.complete.remarks, *_about_task_sizes(results, forecaster, design)],
     )
 
 
-def _about_task_sizes(results: Results, forecaster: Forecaster) -> Iterator[str]:
+def _about_task_sizes(results: Results, forecaster: Forecaster, design: Design) -> Iterator[str]:
     fewest, most = min(results.item_counts.values()), max(results.item_counts.values())
     if most > _UNEQUAL_SIZES * fewest:
         yield (
             f"Tasks have {fewest:,} to {most:,} items, which is as noisy as {forecaster.now.items:,.0f} in each, since "
             "the small ones count most."
         )
+    if design.items > _FAR * forecaster.now.items:
+        yield f"The design has over {_FAR} times the items that it is fitted on, so trust the range and not the figure."
     if forecaster.small_task_remark:
         yield forecaster.small_task_remark
 

@@ -71,9 +71,7 @@ def print_leaderboard(board: LeaderboardResult) -> None:
     )
 )
 @click.argument("entries", metavar="A B", nargs=-1, required=True)
-@click.option(
-    "--versus", metavar="ENTRY", multiple=True, help="Compare groups: all the arguments against all of these."
-)
+@click.option("--versus", metavar="ENTRY", multiple=True, help="An entry of the other group. Repeat it before each.")
 @click.option("--gain-over", metavar="SCAFFOLD", help="Compare what each side gains over its models under this one.")
 @metric_option
 @selection_options

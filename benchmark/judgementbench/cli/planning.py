@@ -52,9 +52,10 @@ def plan(
 
 def _print_plan(plan: Plan) -> None:
     chosen, share = plan.chosen, plan.share_from_items
+    about = "about " if chosen.tasks_needed else ""
     size = counted(chosen.items, "item") + (f" and {counted(chosen.raters, 'rater')}" if chosen.raters else "")
     say(
-        f"To show a true gap of {plan.gap:g} takes about {_count(chosen.tasks_needed)} tasks in all "
+        f"To show a true gap of {plan.gap:g} takes {about}{_count(chosen.tasks_needed)} tasks in all "
         f"({_count(chosen.tasks_needed_low)} to {_count(chosen.tasks_needed_high)}), each with {size}.\n"
     )
     rows = [_row("Now", plan.now), *([_row("Chosen", chosen)] if chosen != plan.now else [])]
