@@ -175,7 +175,7 @@ def test_a_small_task_that_supplies_much_of_the_variance_is_named():
     results = world.results(judges)
     cells = results.scores.to_numpy()
     squares = ((cells - cells.mean(axis=0) - cells.mean(axis=1, keepdims=True) + cells.mean()) ** 2).sum(axis=0)
-    remark = f'The task "t3" has only 5 items, and supplies {squares[3] / squares.sum():.0%} of the variance'
+    remark = f'One task, "t3", has only 5 items, and supplies {squares[3] / squares.sum():.0%} of the variance'
     assert next(captions.left_out(leaderboard(results))).startswith(remark)
     noisiest = (results.scores["t3"] - results.scores.mean(axis="columns")).argsort().iloc[[0, -1]]
-    assert '"t3" has only 5 items' in compare(results, *([results.entries[row]] for row in noisiest)).warnings[0]
+    assert '"t3", has only 5 items' in compare(results, *([results.entries[row]] for row in noisiest)).warnings[0]

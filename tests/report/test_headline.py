@@ -60,6 +60,7 @@ def test_an_entry_that_leads_by_skipping_items_is_said_to_and_is_not_called_best
     assert "honest with plain is ahead of all others on the tasks and items that they share" in headline(board)
     assert headline(board).endswith("compared on shared ones: skips with plain (90% scored).")
     assert "scored 90% of items" in captions.remarks(board.rows[0])
+    assert [captions.failures(row) for row in board.rows] == ["some items unscored", ""]
 
 
 def test_an_incomplete_entry_is_named_only_if_the_claim_involves_it(world):

@@ -28,6 +28,6 @@ def small_task_remark(results: Results, tasks: Sequence[str], residuals: Array) 
     if task is None or shares[task] < max(_MIN_SHARE, 2 / len(tasks)):
         return None
     return (
-        f'The task "{task}" has only {counted(results.item_counts[task], "item")}, and supplies '
+        f'One task, "{task}", has only {counted(results.item_counts[task], "item")}, and supplies '
         f"{percent(shares[task])} of the variance behind the intervals."
     )

@@ -115,10 +115,11 @@ def causes(gaps: Mapping[str, str]) -> str:
 
 
 def failures(row: LeaderboardRow) -> str:
-    """The tasks that a row lacks, and the calls that fell short in those it has."""
+    """The tasks that a row lacks, and the calls or items that fell short in those it has."""
     replies = row.notes.replies
     short = f"{replies.incomplete:,} of {counted(replies.count, 'call')} lacked scores" if replies.incomplete else ""
-    return "; ".join(filter(None, [causes(row.gaps), short]))
+    unscored = "some items unscored" if row.notes.share_scored < 1 else ""
+    return "; ".join(filter(None, [causes(row.gaps), short or unscored]))
 
 
 def left_out(board: Leaderboard) -> Iterator[str]:

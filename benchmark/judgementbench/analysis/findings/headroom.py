@@ -66,7 +66,7 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
         answer += f"; it seems to judge {how_well}"
     method = (
         "Each model's best entry, paired with the ceiling measured on the same tasks. Below zero, it has passed the "
-        "ceiling. A claim that it has is corrected for the number of entries, and the intervals are not."
+        "ceiling. Any such claim is corrected for the number of entries, and the intervals are not."
     )
     if corrected := leader_numbers["disattenuated"]:
         method += f" Against grades free of noise, the first would score about {number(corrected)}."
