@@ -16,7 +16,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import seed
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import perfect_judge
-from judgementbench.stats.intervals import ROUNDING
+from judgementbench.stats.intervals import ROUNDING, leave_one_out
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, standardised
 from judgementbench.stats.noise_model import MIN_TASKS, NoiseModel, item_noise_with_better_gold
 from judgementbench.stats.power import detectable_gap, tasks_needed
@@ -76,7 +76,7 @@ class Forecaster:
         gaps = np.column_stack(
             [contrast(shared, minus(*map(mean_of, pair))).by_task for pair in combinations(sides, 2)]
         )
-        if min(np.delete(gaps, task, axis=0).var(axis=0).mean() for task in range(len(gaps))) < ROUNDING:
+        if leave_one_out(lambda part: part.var(axis=0).mean(), gaps).min() < ROUNDING:
             return "These entries' gaps hardly vary between tasks, so there is no noise to plan from."
         scores = [_whole_and_halves(graded, sides, results.measure) for graded in graded_tasks]
         cells, halves = map(np.array, zip(*scores, strict=True))

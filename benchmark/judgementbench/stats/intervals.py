@@ -70,8 +70,7 @@ class Measurement:
     @classmethod
     def jackknife(cls, statistic: Callable[[Array], float], by_task: Array) -> "Measurement":
         """For a statistic that is no plain mean. `by_task` has shape (tasks, ...), with two or more."""
-        replicates = np.array([statistic(np.delete(by_task, task, axis=0)) for task in range(len(by_task))])
-        return cls.from_replicates(statistic(by_task), replicates)
+        return cls.from_replicates(statistic(by_task), leave_one_out(statistic, by_task))
 
     @classmethod
     def from_replicates(cls, value: float, replicates: Array) -> "Measurement":
@@ -94,6 +93,12 @@ class Measurement:
     def detectable(self, among: int = 1) -> float:
         """The smallest true value that the interval would tell from zero 80% of the time."""
         return (critical_t(self.tasks, among) + float(stats.t.ppf(POWER, self.tasks - 1))) * self.error
+
+
+def leave_one_out(statistic: Callable[..., float], *tables: Array) -> Array:
+    """The statistic with each task left out in turn, of shape (tasks,). Tasks lie along each table's first axis."""
+    parts = ([np.delete(table, task, axis=0) for table in tables] for task in range(len(tables[0])))
+    return np.array([statistic(*part) for part in parts])
 
 
 def jackknife_error(replicates: Array) -> Array:

@@ -1,12 +1,11 @@
 """How the variance of a paired difference on one task depends on its items and raters: `a + c / items`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import copysign, exp, log, sqrt
 
 import numpy as np
 
-from judgementbench.stats.intervals import ROUNDING, Interval, Measurement
+from judgementbench.stats.intervals import ROUNDING, Interval, Measurement, leave_one_out
 from judgementbench.stats.metrics import Array, agreement, pearson
 
 MIN_TASKS = 4
@@ -29,13 +28,15 @@ class NoiseModel:
         shape (tasks, splits, 2, entries), give the items' share, if four tasks have halves that are not NaN. Those are
         the scores on two disjoint halves of a task's items. Their residuals share only `a`, which is their covariance.
         """
-        log_variances = _whole_and_replicates(lambda gaps: log(gaps.var(axis=0, ddof=1).mean()), gaps)
-        log_variance = Measurement.from_replicates(*log_variances).interval()
+        log_variances = leave_one_out(_log_variance, gaps)
+        log_variance = Measurement.from_replicates(_log_variance(gaps), log_variances).interval()
         if (~np.isnan(halves[:, 0, 0, 0])).sum() < MIN_TASKS:
             return cls(log_variance)
-        shares = _whole_and_replicates(_share_from_items, cells, halves)
-        share = Interval(*np.clip(_ends(Measurement.from_replicates(*shares).interval()), 0, 1).tolist())
-        return cls(log_variance, share, agreement(pearson, log_variances[1], shares[1]))
+        shares = leave_one_out(_share_from_items, cells, halves)
+        share = Measurement.from_replicates(_share_from_items(cells, halves), shares).interval()
+        return cls(
+            log_variance, Interval(*np.clip(_ends(share), 0, 1).tolist()), agreement(pearson, log_variances, shares)
+        )
 
     def spread(self, item_noise: float = 1) -> Interval:
         """A difference's standard deviation, if the variance from items were `item_noise` times what it is."""
@@ -68,10 +69,8 @@ def item_noise_with_better_gold(widening: float, score: float, between_judges: f
     return variance(widening * score) / variance(score) / widening**2
 
 
-def _whole_and_replicates(statistic: Callable[..., float], *tables: Array) -> tuple[float, Array]:
-    """On all tasks, and with each left out in turn. Tasks lie along each table's first axis."""
-    parts = ([np.delete(table, task, axis=0) for table in tables] for task in range(len(tables[0])))
-    return statistic(*tables), np.array([statistic(*part) for part in parts])
+def _log_variance(gaps: Array) -> float:
+    return log(gaps.var(axis=0, ddof=1).mean())
 
 
 def _share_from_items(cells: Array, halves: Array) -> float:
