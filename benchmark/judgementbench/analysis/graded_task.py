@@ -106,6 +106,13 @@ class GradedTask:
         """The grades before discussion, of shape (raters, items), with NaN where a rater skipped an item."""
         return self.gold.align(by_item for _, by_item in sorted(self.grades.grades.items()))
 
+    def averaging(self, entries: Sequence[Entry]) -> Array:
+        """Shape (entries, usable cells): the weights that give each entry's mean over its repeats."""
+        weights = np.zeros((len(entries), len(self.usable)))
+        for index, entry in enumerate(entries):
+            weights[index, self.rows[entry]] = 1 / len(self.rows[entry])
+        return weights
+
     def cells_of(self, entry: Entry) -> list[Cell]:
         return [self.usable[row] for row in self.rows.get(entry, ())]
 

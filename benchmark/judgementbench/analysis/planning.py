@@ -136,17 +136,14 @@ class Forecaster:
 def _whole_and_halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metric: Metric) -> tuple[Array, Array]:
     """The sides' scores, and those on each half of random splits of the items, of shape (splits, 2, sides)."""
     rows = [row for side in sides for entry in side for row in graded.rows[entry]]
-    averaging = np.zeros((len(graded.usable), len(sides)))
-    for column, side in enumerate(sides):
-        for entry in side:
-            averaging[graded.rows[entry], column] = 1 / len(graded.rows[entry]) / len(side)
+    averaging = np.column_stack([graded.averaging(side).mean(axis=0) for side in sides])[rows]
     rng, scores = np.random.default_rng(seed("halves", graded.task.id)), graded.scores[rows]
-    whole = agreements(metric, graded.gold.values, scores) @ averaging[rows]
+    whole = agreements(metric, graded.gold.values, scores) @ averaging
     if len(graded.gold.items) < _MIN_TO_HALVE:
         return whole, np.full((_SPLITS, 2, len(sides)), np.nan)
     splits = (np.array_split(rng.permutation(len(graded.gold.items)), 2) for _ in range(_SPLITS))
     by_cell = [[agreements(metric, graded.gold.values[half], scores[:, half]) for half in split] for split in splits]
-    return whole, np.array(by_cell) @ averaging[rows]
+    return whole, np.array(by_cell) @ averaging
 
 
 def _between_judges(graded: GradedTask, entries: Sequence[Entry]) -> float:

@@ -53,9 +53,7 @@ def _rescored(graded: GradedTask, metric: Metric) -> TaskRescoring | None:
     batches = np.array_split(item_sets, min(len(item_sets), ceil(len(item_sets) * is_scored.size / _BATCH_SIZE)))
     by_cell = np.hstack([_on_each_set(graded, metric, batch) for batch in batches])[:, set_of_cell]
     # An entry with repeats gets the mean over each of its cells against each of the other's.
-    averaging = np.zeros((len(graded.rows), len(graded.usable)))
-    for index, rows in enumerate(graded.rows.values()):
-        averaging[index, rows] = 1 / len(rows)
+    averaging = graded.averaging(list(graded.rows))
     differs = averaging @ (set_of_cell[:, None] != set_of_cell) @ averaging.T > 0
     scores = np.where(differs, averaging @ by_cell @ averaging.T, np.nan)
     return TaskRescoring({entry: index for index, entry in enumerate(graded.rows)}, scores)
