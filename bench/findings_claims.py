@@ -53,10 +53,8 @@ def _plain(field, targets):
 
 
 def _gaps(field, level):
-    def split_by(gap):
-        return field.results(_plain(field, [level + gap / 2] * 3 + [level - gap / 2] * 3))
-
-    null, planted = field.results(_plain(field, [level] * 6)), split_by(PLANTED)
+    null = field.results(_plain(field, [level] * 6))
+    planted = field.results(_plain(field, [level + PLANTED / 2] * 3 + [level - PLANTED / 2] * 3))
     names, means = list(planted.scores.index), _means(planted)
     ahead, behind = names[0], names[-1]
 

@@ -47,20 +47,20 @@ def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int
     set_aside = {entry: count for entry, count in counts.items() if entry not in kept and count < total}
     remarks = []
     if set_aside:
-        names = [f"{_name(results, entry)} ({count} of {total} tasks)" for entry, count in set_aside.items()]
+        names = [f"{results.name_of(entry)} ({count} of {total} tasks)" for entry, count in set_aside.items()]
         remarks.append(f"Set aside as incomplete: {listed(names)}.")
     if left_out := total - int(shared.sum()):
-        lacking = [_name(results, entry) for entry in kept if counts[entry] < total]
+        lacking = [results.name_of(entry) for entry in kept if counts[entry] < total]
         remarks.append(f"Left out: {counted(left_out, 'task')} missing for {listed(lacking)}.")
-    remarks += skipped_items_remarks((_name(results, entry), results.notes[entry]) for entry in kept)
+    remarks += skipped_items_remarks((results.name_of(entry), results.notes[entry]) for entry in kept)
     return CompleteSet(kept, set_aside, remarks)
 
 
 def skipped_items_remarks(named: Iterable[tuple[str, EntrySummary]]) -> list[str]:
     """One sentence, or none."""
-    skipping = [f"{name} ({percent_down(notes.share_scored)} scored)" for name, notes in named if notes.skips_items]
+    skipping = [with_share_scored(name, notes) for name, notes in named if notes.skips_items]
     return [f"Missing some items, and compared on shared ones: {listed(skipping)}."] if skipping else []
 
 
-def _name(results: Results, entry: Entry) -> str:
-    return results.cards[entry.model].with_scaffold(entry.scaffold)
+def with_share_scored(name: str, notes: EntrySummary) -> str:
+    return f"{name} ({percent_down(notes.share_scored)} scored)"

@@ -12,9 +12,9 @@ from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
 from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.model_cards import ModelCard
+from judgementbench.analysis.names import check_scaffold
 from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.analysis.small_tasks import small_task_remark
-from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import disattenuated, item_means, worth_in_raters
@@ -116,6 +116,11 @@ class Leaderboard:
         return [row for row in self.rows if not row.entry.is_control]
 
     @property
+    def model_count(self) -> int:
+        """Without blends, and with two names for one model counted once."""
+        return len({row.card.fingerprint for row in self.model_rows if not row.entry.is_blend})
+
+    @property
     def basis_of_ranks(self) -> str:
         fewest, most = self.tested_tasks
         return counted(most, "task") if fewest == most else f"{fewest} to {most} shared tasks"
@@ -184,9 +189,8 @@ class Leaderboard:
 
 def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     """The view of one scaffold's entries, or of all."""
-    scaffolds = {entry.scaffold for entry in results.entries}
-    if scaffold is not None and scaffold not in scaffolds:
-        raise InputError(f'No entry uses the scaffold "{scaffold}".{suggestion(scaffold, scaffolds)} See `jb status`.')
+    if scaffold is not None:
+        check_scaffold(results, scaffold)
     overall = _view(results, None, results.entries)
     if scaffold is not None:
         return _scaffold_view(results, scaffold, overall)

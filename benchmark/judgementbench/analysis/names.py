@@ -23,14 +23,18 @@ def is_scaffold(results: Results, name: str) -> bool:
     return not _matches(results, name) and any(entry.scaffold == name for entry in results.entries)
 
 
+def check_scaffold(results: Results, name: str) -> None:
+    scaffolds = {entry.scaffold for entry in results.entries}
+    if name not in scaffolds:
+        raise InputError(f'No entry uses the scaffold "{name}".{suggestion(name, scaffolds)} See `jb status`.')
+
+
 def two_scaffolds(results: Results, names: Sequence[str]) -> tuple[str, str]:
     """For names of which one at least is a scaffold's."""
     if len(names) != 2 or any(_matches(results, name) for name in names):
         raise InputError("A scaffold goes with one other scaffold. Name two, or only entries, written MODEL@SCAFFOLD.")
     for name in names:
-        if not is_scaffold(results, name):
-            hint = suggestion(name, {entry.scaffold for entry in results.entries})
-            raise InputError(f'No entry uses the scaffold "{name}".{hint} See `jb status`.')
+        check_scaffold(results, name)
     if names[0] == names[1]:
         raise InputError(f"{names[0]} is named twice. Name different scaffolds.")
     return names[0], names[1]

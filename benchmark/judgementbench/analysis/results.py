@@ -94,6 +94,9 @@ class Results:
     def measure(self) -> Metric:
         return metric_named(self.metric, self.config)
 
+    def name_of(self, entry: Entry) -> str:
+        return self.cards[entry.model].with_scaffold(entry.scaffold)
+
     def on_tasks(self, tasks: Collection[str]) -> Results:
         """With only these columns of `scores`, so that a contrast is taken over no others."""
         graded_tasks = [graded for graded in self.graded_tasks if graded.task.id in tasks]

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from judgementbench.analysis.complete_sets import complete_set
+from judgementbench.analysis.complete_sets import complete_set, with_share_scored
 from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import listed, percent_down
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -77,10 +77,7 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
 
 
 def _about_skipping(dev: Results, entries: Sequence[Entry]) -> list[str]:
-    names = [
-        f"{dev.cards[entry.model].with_scaffold(entry.scaffold)} ({percent_down(dev.notes[entry].share_scored)} scored)"
-        for entry in entries
-    ]
+    names = [with_share_scored(dev.name_of(entry), dev.notes[entry]) for entry in entries]
     return [f"Set aside, as skipping items can raise a score: {listed(names)}."] if names else []
 
 

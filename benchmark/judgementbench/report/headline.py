@@ -44,9 +44,8 @@ def _leading_model(view: Leaderboard, overall: Leaderboard) -> str:
     leader = view.model_rows[0]
     rivals = view.by_entry.keys() - {leader.entry}
     group = f"the {len(view.model_rows)} models"
-    total = len({row.card.fingerprint for row in overall.model_rows if not row.entry.is_blend})
-    if total > len(view.model_rows):
-        group += f" (of {total})"
+    if overall.model_count > len(view.model_rows):
+        group += f" (of {overall.model_count})"
     opening = f"Among {group} under {view.scaffold}, {leader.model_name}"
     if view.winner != leader.entry:
         return f"{opening} has the highest score, {number(leader.score)}, and {_who_may_be_best(view, 'models')}."

@@ -53,8 +53,7 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         f"Every model is under {rows[0].entry.scaffold}. The slope is fitted on each task, and its interval is over "
         f"tasks. It describes these models, and is no forecast. {CORRECTED}"
     )
-    models = {row.card.fingerprint for row in board.model_rows if not row.entry.is_blend}
-    if others := len(models) - len(rows) - len(complete.set_aside):
+    if others := board.model_count - len(rows) - len(complete.set_aside):
         method += f" Left out, with no release date or not under that scaffold: {counted(others, 'model')}."
     return Finding(
         "progress",
