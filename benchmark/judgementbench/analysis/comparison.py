@@ -74,6 +74,14 @@ class Comparison(Result):
         return self.gain_over is None and all(len(side.entries) == 1 for side in self.sides)
 
     @property
+    def decided_pair(self) -> tuple[Entry, Entry] | None:
+        """The entry that is ahead and the one that is behind, if this is a clear verdict between two."""
+        if not self.is_one_pair or self.verdict == "too close to call":
+            return None
+        a, b = (side.entries[0] for side in self.sides)
+        return (a, b) if self.verdict == "a ahead" else (b, a)
+
+    @property
     def can_be_planned(self) -> bool:
         """`jb plan` takes two entries or two scaffolds."""
         return self.tasks >= noise_model.MIN_TASKS and (self.is_one_pair or bool(self.by_model))

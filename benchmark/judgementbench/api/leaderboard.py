@@ -134,7 +134,7 @@ def compare(
     compared = compare_named(results, a, b, gain_over)
     return ComparisonResult(
         **vars(compared),
-        summary=verdict(compared, view_of(results)),
+        summary=verdict(compared, view_of(results) if compared.decided_pair else None),
         has_run_control=compared.equal_compute_control in results.entries,
     )
 

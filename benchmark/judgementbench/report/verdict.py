@@ -3,20 +3,20 @@
 from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.core.phrases import counted
+from judgementbench.core.records import Entry
 
 
-def verdict(result: Comparison, board: Leaderboard) -> str:
-    """`board` is the view of all entries."""
+def verdict(result: Comparison, board: Leaderboard | None) -> str:
+    """`board` is the view of all entries. Only a comparison with a `decided_pair` needs it."""
     sentences = [_outcome(result)]
     if result.rescored_tasks:
         sentences.append(
             f"On {counted(result.rescored_tasks, 'task')} they scored different items, so both were scored again on "
             "those they share."
         )
-    is_close = result.verdict == "too close to call"
-    if not is_close:
-        sentences.append(_against_the_ranks(result, board))
-    if result.can_be_planned and is_close:
+    if board and result.decided_pair:
+        sentences.append(_against_the_ranks(board, *result.decided_pair))
+    if result.can_be_planned and result.verdict == "too close to call":
         sentences.append("`jb plan` says how many tasks would show a gap of the size that matters to you.")
     elif result.can_be_planned:
         sentences.append("`jb plan` says what a smaller gap would take.")
@@ -36,11 +36,10 @@ def _outcome(result: Comparison) -> str:
     return f"{ahead} {claim}: over {basis}, the 90% interval of the difference excludes 0."
 
 
-def _against_the_ranks(result: Comparison, board: Leaderboard) -> str:
+def _against_the_ranks(board: Leaderboard, ahead: Entry, behind: Entry) -> str:
     """Why an entry that is behind here may still be best there."""
-    ahead, behind = result.sides if result.verdict == "a ahead" else result.sides[::-1]
-    row = board.by_entry.get(behind.entries[0])
-    if not (result.is_one_pair and row and row.may_be_best and ahead.entries[0] in board.by_entry):
+    row = board.by_entry.get(behind)
+    if not (row and row.may_be_best and ahead in board.by_entry):
         return ""
     return (
         f"That is one test, taken alone. The leaderboard corrects for all {len(board.model_rows) - 1} of its tests, "
