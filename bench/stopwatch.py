@@ -1,6 +1,5 @@
 """Print the seconds that some work takes once its imports are done: `python -m bench.stopwatch WORK WORKSPACE`."""
 
-import json
 import sys
 import time
 from contextlib import redirect_stdout, suppress
@@ -18,7 +17,7 @@ def parse(root):
     vault = Vault(Workspace.at(root))
     for path in root.rglob("*.age"):
         if not path.is_relative_to(root / CACHE):
-            json.loads(vault.decrypt(path))
+            vault.decrypt(path)
 
 
 def leaderboard(root):

@@ -1,4 +1,3 @@
-import json
 import shutil
 import subprocess
 import sys
@@ -135,11 +134,11 @@ def test_the_cache_hides_no_change(cached, change):
 
 def test_a_cache_of_version_1_is_replaced(cached):
     before, path = cached.json("leaderboard"), cached.root / "runs" / "cache" / "t1.age"
-    envelope = json.loads(cached.vault.decrypt(path))
+    envelope = cached.vault.decrypt(path)
     old = envelope | {"version": 1, "content": {prefix: {"sources": "", "cells": []} for prefix in envelope["content"]}}
-    cached.vault.seal({path: json.dumps(old).encode()})
+    cached.vault.seal({path: old})
     assert cached.json("leaderboard") == before
-    assert json.loads(cached.vault.decrypt(path)) == envelope
+    assert cached.vault.decrypt(path) == envelope
 
 
 def test_a_journal_file_that_is_cut_short_is_not_hidden(cached):

@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import pyrage
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -38,7 +39,7 @@ class Bundle:
     def __init__(self, vault, pattern):
         self.vault, self.read = vault, READERS[pattern]
         self.path = min(vault.workspace.root.glob(pattern))
-        self.sealed, self.plain, self.record = self.path.read_bytes(), vault.decrypt(self.path), self.open()
+        self.sealed, self.envelope, self.record = self.path.read_bytes(), vault.decrypt(self.path), self.open()
         assert self.record
 
     def open(self):
@@ -68,6 +69,7 @@ def test_damage_to_the_file_never_gives_another_record(bundle, data):
 @quickly
 @given(st.data())
 def test_any_content_that_is_soundly_sealed(bundle, data):
-    as_json = altered(json.loads(bundle.plain)).map(lambda value: json.dumps(value).encode())
-    bundle.vault.seal({bundle.path: data.draw(as_json | spliced(bundle.plain))})
+    as_json = altered(bundle.envelope).map(lambda value: json.dumps(value).encode())
+    plain = data.draw(as_json | spliced(json.dumps(bundle.envelope).encode()))
+    bundle.path.write_bytes(pyrage.encrypt(plain, [key.recipient for key in bundle.vault.keys.keys]))
     assert isinstance(bundle.open(), type(bundle.record) | None)

@@ -17,7 +17,7 @@ from tests.support.space import MODEL, jb
 def reseal(space, path, change):
     vault = space.vault
     envelope = json.loads(pyrage.decrypt(path.read_bytes(), vault.identity.secrets))
-    vault.seal({path: json.dumps(change(envelope)).encode()})
+    vault.seal({path: change(envelope)})
 
 
 def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(space, server, age):
@@ -109,9 +109,9 @@ JSON = st.recursive(
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(["format", "version", "content"]), JSON)
 def test_any_content_gives_a_task_or_a_clear_error(space, field, value):
-    envelope = json.loads(TASKS.format.encode(TASKS.get(space.vault, "t1"))) | {field: value}
+    envelope = TASKS.format.encode(TASKS.get(space.vault, "t1")) | {field: value}
     try:
-        outcome = TASKS.format.decode(json.dumps(envelope).encode(), Path("here.age")).id
+        outcome = TASKS.format.decode(envelope, Path("here.age")).id
     except JudgementBenchError as error:
         outcome = str(error)
     assert outcome.startswith("here.age") or outcome == envelope["content"]["id"]

@@ -1,48 +1,8 @@
-import os
-from contextlib import contextmanager
-from unittest.mock import patch
-
 import pyrage
 import pytest
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
-from judgementbench.store import Vault
-from judgementbench.store.keys import Identity
+from tests.support.person import Person
 from tests.support.space import MODEL, OTHER
-
-
-class Person:
-    def __init__(self, path, ssh=False):
-        self.path = path
-        if ssh:
-            secret = Ed25519PrivateKey.generate()
-            path.write_bytes(secret.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
-            self.public = path.with_suffix(".pub")
-            self.public.write_bytes(
-                secret.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b" a@b\n"
-            )
-        else:
-            secret = pyrage.x25519.Identity.generate()
-            path.write_text(str(secret))
-            self.public = str(secret.to_public())
-
-    @contextmanager
-    def at_the_keyboard(self):
-        with patch.dict(os.environ, JB_IDENTITY=str(self.path)):
-            yield
-
-    def opens(self, space):
-        """By the cipher alone, whatever the program would allow."""
-        secrets, opened = Identity.load(self.path).secrets, set()
-        for path in space.root.rglob("*.age"):
-            try:
-                pyrage.decrypt(path.read_bytes(), secrets)
-            except pyrage.DecryptError:
-                continue
-            parts = path.relative_to(space.root).with_suffix("").parts
-            opened.add(f"{parts[0]}/{parts[2] if parts[1] == 'journal' else parts[-1]}")
-        return opened
 
 
 @pytest.fixture
@@ -122,23 +82,23 @@ def test_a_removed_key_opens_nothing_and_the_results_are_unchanged(team, ada):
     assert team.json("leaderboard", "--split", "all") == before
 
 
-@pytest.mark.parametrize("sealed", [0, 4, 8])
-def test_an_interrupted_removal_harms_nothing_says_so_and_can_be_finished(team, ada, sealed):
+def test_a_change_that_an_earlier_release_left_unfinished_is_told_and_can_be_finished(team, ada):
+    keys = (team.root / "keys.toml").read_bytes()
     team.jb("key", "add", "ada", ada.public, "--access", "gold", "--access", "holdout")
-    seal, allowed = Vault.seal, iter(range(sealed))
-
-    def interrupted(vault, bundles):
-        if next(allowed, None) is None:
-            raise KeyboardInterrupt
-        seal(vault, bundles)
-
-    with patch.object(Vault, "seal", interrupted):
-        team.jb("key", "remove", "ada", status=1)
-    assert len(ada.opens(team)) == 9 - sealed
+    (team.root / "keys.toml").write_bytes(keys)
+    (team.root / "keys.unfinished").touch()
     assert "was interrupted" in team.jb("leaderboard").err
     team.jb("key", "remove", "ada")
     assert ada.opens(team) == set()
     assert "was interrupted" not in team.jb("leaderboard").err
+
+
+def test_what_a_killed_write_left_behind_goes_when_keys_change(team, ada):
+    team.jb("key", "add", "ada", ada.public)
+    left = team.root / "tasks" / ".t1.age.0a1b2c3d.partial"
+    left.write_bytes((team.root / "tasks" / "t1.age").read_bytes())
+    team.jb("key", "remove", "ada")
+    assert not left.exists()
 
 
 def test_nobody_can_lock_everyone_out(team, ada):

@@ -7,7 +7,7 @@ from inspect_ai.model import get_model_info
 for module in (
     "genai_prices.data",
     "inspect_ai.model._providers.openai_compatible",
-    "judgementbench.api.running",
+    "judgementbench.api.benchmark",
     "judgementbench.providers.client",
     "openai.resources.chat",
     "tests.support.space",

@@ -12,6 +12,7 @@ from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
 from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.transaction import recover
 
 
 class Session:
@@ -24,7 +25,9 @@ class Session:
 
 def open_vault(session: Session) -> Vault:
     """With the configuration and the keys as they are now."""
-    vault = Vault(Workspace.at(session.folder))
+    workspace = Workspace.at(session.folder)
+    recover(workspace)
+    vault = Vault(workspace)
     if is_unfinished(vault):
         session.hooks.notify("Warning: a change of access was interrupted. `jb key reseal` finishes it.")
     return vault

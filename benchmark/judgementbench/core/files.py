@@ -20,35 +20,44 @@ def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
     staged = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}") for path in contents}
     try:
         for path, partial in staged.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
+            write_synced(partial, contents[path], mode)
         for path, partial in staged.items():
-            _replace(partial, path)
+            replace_file(partial, path)
     except OSError as error:
         for partial in staged.values():
             with suppress(OSError):
                 partial.unlink()
-        raise WriteError(
-            f"Cannot write {path}: {error.strerror}. Check the free space and the folder's permissions, close any "
-            "program that has the file open, then repeat the command. What was stored before is intact."
-        ) from None
+        raise write_error(path, error) from None
     for folder in {path.parent for path in contents}:
-        _sync_folder(folder)
+        sync_folder(folder)
 
 
-def _replace(partial: Path, path: Path) -> None:
+def write_synced(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """Make a new file, and wait until it is on the disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_error(path: Path, error: OSError, outcome: str = "What was stored before is intact.") -> WriteError:
+    return WriteError(
+        f"Cannot write {path}: {error.strerror}. Check the free space and the folder's permissions, close any "
+        f"program that has the file open, then repeat the command. {outcome}"
+    )
+
+
+def replace_file(new: Path, path: Path) -> None:
     for seconds in _WAITS_FOR_READERS:
         with suppress(PermissionError):
-            partial.replace(path)
+            new.replace(path)
             return
         time.sleep(seconds)
-    partial.replace(path)
+    new.replace(path)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Make a rename survive a power cut, on the systems that let a folder be opened."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

@@ -41,7 +41,8 @@ def create_workspace(root: Path, config: str | None = None) -> CreatedWorkspace:
     for name, lines in _GIT_LINES.items():
         _add_lines(root / name, lines)
     if not (root / KEYS_FILE).exists():
-        KeyList(keys=(Member(name="owner", public_key=identity.public_keys[0]),)).save(root)
+        owner = Member(name="owner", public_key=identity.public_keys[0])
+        write_files({root / KEYS_FILE: KeyList(keys=(owner,)).encode()})
     if is_new:
         template = files(__package__).joinpath("template.toml").read_bytes()
         write_files({root / CONFIG_FILE: config.encode() if config else template})

@@ -1,9 +1,7 @@
-"""Storing a change to tasks or gold: say what it makes stale, then seal it all or nothing."""
+"""Storing a change to tasks, once the user knows what it makes stale."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from judgementbench.cells.cell import CellStatus, State
 from judgementbench.cells.reader import CellReader
@@ -12,55 +10,49 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Vault
-from judgementbench.store.access import bundle_paths, needs, stem_of
-from judgementbench.store.holdout_looks import log_look
-from judgementbench.store.sharing import changing_access
-from judgementbench.store.tasks import TASKS, mark_split
+from judgementbench.store.access import bundle_paths, stem_of
+from judgementbench.store.holdout_looks import pack_look
+from judgementbench.store.tasks import TASKS
+from judgementbench.store.transaction import Transaction, transaction
 from judgementbench.tables.answers import without_list_markers
 
 ConfirmStale = Callable[[Sequence[CellStatus]], None]
-"""Told which cells a change would make stale, before anything is written. It may raise to call it off."""
+"""Told which cells a change would make stale, before it is committed. It may raise to call it off."""
 
 
-def store(
-    vault: Vault,
-    edits: Sequence[tuple[Task | None, Task]],
-    others: Mapping[Path, bytes],
-    confirm_stale: ConfirmStale | None = None,
+def store_tasks(
+    change: Transaction, edits: Sequence[tuple[Task | None, Task]], confirm_stale: ConfirmStale | None = None
 ) -> None:
-    """Seal each task that differs from its old self, along with other bundles. Hold the "edit" lock."""
-    root, changed = vault.workspace.root, [(old, new) for old, new in edits if old != new]
-    bundles = {path: plain for _, new in changed for path, plain in TASKS.pack(vault, new).items()} | dict(others)
+    """Seal each task that differs from its old self. It comes first in a transaction, as it may change a split."""
+    vault, changed = change.vault, [(old, new) for old, new in edits if old != new]
     moved = [new for old, new in changed if new.split != (old.split if old else "dev")]
-    stems = {file_stem(task.id) for task in moved}
-    to_reseal = [path for path in bundle_paths(root) if stem_of(root, path) in stems] if moved else []
-    for path in (*bundles, *to_reseal):
-        vault.require(needs(root, path) | ({"holdout"} if moved else set()), f"change {path}")
+    for task in moved:
+        change.set_split(task)
+    for _, task in changed:
+        change.seal(TASKS.pack(vault, task))
+    if moved:
+        _reseal_moved(change, moved)
     if confirm_stale and (stale := made_stale(vault, [(old, new) for old, new in changed if old])):
         confirm_stale(stale)
-    moved_cells = CellReader(vault).cells(moved)
+
+
+def _reseal_moved(change: Transaction, moved: Sequence[Task]) -> None:
+    vault, stems = change.vault, {file_stem(task.id) for task in moved}
+    root, cells = vault.workspace.root, CellReader(vault).cells(moved)
     for task in moved:
         # Its scores could be seen at will while it was in dev, or now can be.
-        if any(cell.scores for cell in moved_cells[task.id]):
-            log_look(vault, [replace(task, split="holdout")], f"move to {task.split}")
-    with changing_access(vault) if moved else nullcontext():
-        # Access narrows before the task is sealed, and widens only after.
-        for task in moved:
-            if task.split == "holdout":
-                mark_split(vault, task)
-        vault.seal(bundles)
-        for task in moved:
-            mark_split(vault, task)
-        vault.reseal([path for path in {*to_reseal, *bundles} if stem_of(root, path) in stems])
+        if any(cell.scores for cell in cells[task.id]):
+            change.seal(pack_look(vault, [task.id], f"move to {task.split}"))
+    change.reseal(path for path in bundle_paths(root) if stem_of(root, path) in stems)
 
 
 def edit_task(
-    vault: Vault, task_id: str, change: Callable[[Task], Task], confirm_stale: ConfirmStale | None = None
+    vault: Vault, task_id: str, edited: Callable[[Task], Task], confirm_stale: ConfirmStale | None = None
 ) -> Task:
-    with vault.workspace.lock("edit"):
+    with transaction(vault) as change:
         old = TASKS.open(vault, TASKS.path(vault, task_id))
-        new = change(old)
-        store(vault, [(old, new)], {}, confirm_stale)
+        new = edited(old)
+        store_tasks(change, [(old, new)], confirm_stale)
     return new
 
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Call, Draw, Reply, Stop, Task
-from judgementbench.dataset.editing import edit_task, store, with_answers
+from judgementbench.dataset.editing import edit_task, store_tasks, with_answers
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Outcome, Reading, Replay
 from judgementbench.scaffolds.prompts import render
@@ -17,6 +17,7 @@ from judgementbench.scaffolds.thinking import without_thinking
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import TASKS
+from judgementbench.store.transaction import transaction
 
 _PROMPT = files(__package__).joinpath("generate.txt").read_text(encoding="utf-8")
 _SCHEMA = object_of({"answers": {"type": "array", "items": {"type": "string"}}})
@@ -103,10 +104,10 @@ def answers_in(reply: Reply) -> list[str]:
 
 def create_task(vault: Vault, task: Task) -> Task:
     """Making the same task again is no error, so that an interrupted `jb task new` can be repeated."""
-    with vault.workspace.lock("edit"):
+    with transaction(vault) as change:
         old = TASKS.get(vault, task.id)
         if old is None:
-            store(vault, [(None, task)], {})
+            store_tasks(change, [(None, task)])
         elif (old.prompt, old.split) != (task.prompt, task.split):
             raise InputError(f'There is already a task "{task.id}". See `jb task edit` and `jb task add`.')
     return old or task

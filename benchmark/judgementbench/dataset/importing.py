@@ -13,10 +13,10 @@ from judgementbench.core.errors import suggestion, warn
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
-from judgementbench.dataset.editing import ConfirmStale, store
+from judgementbench.dataset.editing import ConfirmStale, store_tasks
 from judgementbench.dataset.known_ids import with_known_ids
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
-from judgementbench.store import Vault
+from judgementbench.store import Envelope, Vault
 from judgementbench.store.gold import GOLD, Gold, GoldChange, Settlement, grade_by, load_gold
 from judgementbench.store.imported_scores import (
     IMPORTED_SCORES,
@@ -27,6 +27,7 @@ from judgementbench.store.imported_scores import (
 )
 from judgementbench.store.journal import now
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.transaction import transaction
 from judgementbench.tables import Row, Sheet, Table, quoted
 
 
@@ -48,7 +49,7 @@ class ImportCounts:
 def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmStale | None = None) -> ImportCounts:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
     report = ImportCounts()
-    with vault.workspace.lock("edit"):
+    with transaction(vault) as change:
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
         sheets = with_known_ids(sheets, stored.values())
         rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
@@ -56,7 +57,7 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmS
         grades, settled, scores = (
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
         )
-        bundles: dict[Path, bytes] = {}
+        bundles: dict[Path, Envelope] = {}
         raters = {row["rater"] for row in rows[tables.GRADES]}
         for name, task in tasks.items():
             if name not in stored or task.fingerprint != stored[name].fingerprint:
@@ -70,7 +71,8 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmS
                 old_scores = load_imported_scores(vault, name)
                 if (recorded := _merge_scores(old_scores, task, scores[name], report)) != old_scores:
                     bundles |= IMPORTED_SCORES.pack(vault, recorded)
-        store(vault, [(stored.get(name), task) for name, task in tasks.items()], bundles, confirm_stale)
+        store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale)
+        change.seal(bundles)
     for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
         report.unused += unused_scores(cells, scores[name])
     report.alike = _alike(tasks) + _alike(raters)

@@ -15,6 +15,7 @@ from judgementbench.core.records import Task
 from judgementbench.grading.cipher import ITERATIONS, encrypt, new_passphrase
 from judgementbench.store import Vault
 from judgementbench.store.gold import GOLD, Gold, ItemCode, Packet, load_gold
+from judgementbench.store.transaction import transaction
 from judgementbench.tables import to_xlsx
 
 RETURN_FORMAT, RETURN_VERSION, RETURN_SUFFIX = "judgementbench/grades", 1, ".jbgrades"
@@ -42,7 +43,7 @@ def issue_packets(
         raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
     if not any(task.items for task in tasks):
         raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
-    with vault.workspace.lock("edit"):
+    with transaction(vault) as change:
         stored = {task.id: load_gold(vault, task.id) for task in tasks}
         _refuse_case_variants(raters, {rater for gold in stored.values() for rater in _raters_of(gold)})
         golds = dict(stored)
@@ -62,7 +63,7 @@ def issue_packets(
             count = sum(len(codes) for _, codes in parts)
             issued.append(PacketFile(rater, path, count, None if as_sheet else blank.passphrase))
         changed = [gold for gold in golds.values() if gold is not stored[gold.task]]
-        vault.seal({path: plain for gold in changed for path, plain in GOLD.pack(vault, gold).items()})
+        change.seal({path: plain for gold in changed for path, plain in GOLD.pack(vault, gold).items()})
     write_files(contents, mode=0o600 if as_sheet else 0o666)
     return issued
 

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
+from judgementbench.core.records import Split
 from judgementbench.core.workspace import file_stem
 
 Part = Literal["tasks", "gold", "holdout"]
 PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
+BUNDLE_FOLDERS = ("tasks", "gold", "runs")
 CACHE = "runs/cache"
 STUDY_FOLDER = "runs/studies"
 
@@ -16,27 +18,38 @@ def holdout_marker(root: Path, task: str) -> Path:
     return _marker(root, file_stem(task))
 
 
-def needs(root: Path, bundle: Path) -> set[Part]:
+def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
+    """`split` is that of the bundle's task, if it is about to change."""
     parts: set[Part] = {"tasks"}
-    if bundle.parent in (root / "gold", root / STUDY_FOLDER):
+    if _place(root, bundle)[0] == "gold" or bundle.parent == root / STUDY_FOLDER:
         parts.add("gold")
-    if _marker(root, stem_of(root, bundle)).exists():
+    if split == "holdout" or (split is None and _marker(root, stem_of(root, bundle)).exists()):
         parts.add("holdout")
     return parts
 
 
 def stem_of(root: Path, bundle: Path) -> str:
     """The file stem of the task that a bundle is about, if it is about one."""
-    if bundle.parent.parent == root / "runs" / "journal":
-        return bundle.parent.name
-    is_per_task = bundle.parent.name in ("tasks", "gold", "recorded") or bundle.is_relative_to(root / CACHE)
-    return bundle.stem if is_per_task else ""
+    match _place(root, bundle):
+        case ("runs", "journal", stem, _):
+            return stem
+        case ("tasks" | "gold", _) | ("runs", "recorded" | "cache", *_):
+            return bundle.stem
+    return ""
 
 
 def bundle_paths(root: Path) -> list[Path]:
     """All but the cache, which is deleted and not sealed again when access changes."""
-    paths = (path for folder in ("tasks", "gold", "runs") for path in (root / folder).rglob("[!.]*.age"))
+    paths = (path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob("[!.]*.age"))
     return sorted(path for path in paths if not path.is_relative_to(root / CACHE))
+
+
+def cache_paths(root: Path) -> list[Path]:
+    return list((root / CACHE).rglob("*.age"))
+
+
+def _place(root: Path, bundle: Path) -> tuple[str, ...]:
+    return bundle.parts[len(root.parts) :]
 
 
 def _marker(root: Path, stem: str) -> Path:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from judgementbench.core.workspace import file_stem
-from judgementbench.store.vault import Format, Vault
+from judgementbench.store.vault import Envelope, Format, Vault
 
 T = TypeVar("T")
 
@@ -36,6 +36,6 @@ class BundleFolder(Generic[T]):
             raise self.format.unreadable(path, f"holds what belongs in {proper.name}")
         return record
 
-    def pack(self, vault: Vault, record: T) -> dict[Path, bytes]:
-        """What to give `Vault.seal` to store `record`, perhaps along with others."""
+    def pack(self, vault: Vault, record: T) -> dict[Path, Envelope]:
+        """What to seal to store `record`."""
         return {self.path(vault, self.task_of(record)): self.format.encode(record)}

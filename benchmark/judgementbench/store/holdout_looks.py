@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from judgementbench.core.records import Task
-from judgementbench.store import Format, Vault
+from judgementbench.store import Envelope, Format, Vault
 from judgementbench.store.journal import now
 
 FOLDER = "runs/looks"
@@ -25,10 +25,15 @@ LOOK = Format("look", 1, HoldoutLook, if_lost="count one more look at the holdou
 
 
 def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
-    """Note that the holdout tasks among `tasks` are about to be scored. A file each, so that logs merge in git."""
-    if held_out := tuple(task.id for task in tasks if task.split == "holdout"):
-        look = HoldoutLook(now(), vault.user_name, purpose, held_out)
-        vault.seal({vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age": LOOK.encode(look)})
+    """Note that the holdout tasks among `tasks` are about to be scored."""
+    if held_out := [task.id for task in tasks if task.split == "holdout"]:
+        vault.seal(pack_look(vault, held_out, purpose))
+
+
+def pack_look(vault: Vault, tasks: Sequence[str], purpose: str) -> dict[Path, Envelope]:
+    """A file each, so that logs merge in git."""
+    look = HoldoutLook(now(), vault.user_name, purpose, tuple(tasks))
+    return {vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age": LOOK.encode(look)}
 
 
 def count_looks(vault: Vault, tasks: Sequence[Task]) -> int:

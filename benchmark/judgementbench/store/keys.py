@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -139,6 +140,9 @@ class KeyList(Section):
             raise InputError(f"{path} is missing. Restore it from git, or run `jb init` to list your own key.")
         return validate(cls, read_toml(path), path)
 
-    def save(self, root: Path) -> None:
+    def with_access(self, parts: Set[Part]) -> list[Member]:
+        return [key for key in self.keys if parts <= set(key.access)]
+
+    def encode(self) -> bytes:
         heading = "# The public keys that this workspace is sealed to. Nothing here is secret.\n"
-        write_files({root / KEYS_FILE: (heading + tomli_w.dumps(self.model_dump())).encode()})
+        return (heading + tomli_w.dumps(self.model_dump())).encode()

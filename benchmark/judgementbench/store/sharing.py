@@ -1,79 +1,72 @@
 """Changing who can open what."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
 
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.files import write_files
+from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.store import Vault
-from judgementbench.store.access import CACHE, PARTS, Part, bundle_paths
+from judgementbench.store.access import BUNDLE_FOLDERS, PARTS, Part, bundle_paths, cache_paths, holdout_marker
 from judgementbench.store.keys import KeyList, Member, read_public_key
-from judgementbench.store.tasks import EVERY_TASK, load_tasks, mark_split
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.transaction import transaction
+
+_UNFINISHED_FLAG = "keys.unfinished"
 
 
 def add_key(vault: Vault, name: str, public_key: str, access: Collection[Part]) -> int:
     """Give a person access, or change what they have. Returns the number of bundles sealed again."""
     parts = tuple(part for part in PARTS if part in access or part == "tasks")
     key = Member(name=name, public_key=read_public_key(public_key), access=parts)
-    with vault.workspace.lock("edit"):
-        for other in vault.keys.keys:
+
+    def with_key(keys: Sequence[Member]) -> list[Member]:
+        for other in keys:
             if (other.name == name) != (other.public_key == key.public_key):
                 raise InputError(f'"{other.name}" already has that name or that key. Each person has one of each.')
-        return _replace_keys(vault, [*(other for other in vault.keys.keys if other.name != name), key])
+        return [*(other for other in keys if other.name != name), key]
+
+    return _change_keys(vault, with_key)
 
 
 def remove_key(vault: Vault, name: str) -> int:
-    """Repeating an interrupted removal finishes it."""
-    with vault.workspace.lock("edit"):
-        names = [key.name for key in vault.keys.keys]
+    def without_key(keys: Sequence[Member]) -> list[Member]:
+        names = [key.name for key in keys]
         if name not in names and not is_unfinished(vault):
             raise InputError(f'There is no key "{name}".{suggestion(name, names)} See `jb key list`.')
         if names == [name]:
             raise InputError("The last key cannot be removed: nobody could open the workspace again.")
-        return _replace_keys(vault, [key for key in vault.keys.keys if key.name != name])
+        return [key for key in keys if key.name != name]
+
+    return _change_keys(vault, without_key)
 
 
 def reseal(vault: Vault) -> int:
-    """Seal everything to the keys now listed, as after an interruption or a merge."""
-    with vault.workspace.lock("edit"):
-        return _replace_keys(vault, list(vault.keys.keys))
+    """Seal everything to the keys now listed, as after a merge."""
+    return _change_keys(vault, list)
 
 
 def is_unfinished(vault: Vault) -> bool:
-    """Whether a change of access was interrupted, so that some bundles may still open to the old keys."""
-    return _flag(vault).exists()
+    """Whether a release that had no transactions was interrupted while it changed access."""
+    return (vault.workspace.root / _UNFINISHED_FLAG).exists()
 
 
-@contextmanager
-def changing_access(vault: Vault) -> Iterator[None]:
-    """Leave a flag on the disk unless the block finishes, or if an earlier one is there."""
-    was_unfinished = is_unfinished(vault)
-    write_files({_flag(vault): b"A change of access is unfinished. Run `jb key reseal`.\n"})
-    for cached in (vault.workspace.root / CACHE).rglob("*.age"):
-        cached.unlink(missing_ok=True)
-    yield
-    if not was_unfinished:
-        _flag(vault).unlink()
-
-
-def _replace_keys(vault: Vault, keys: list[Member]) -> int:
-    vault.require(PARTS, "change who has access")
-    if not any(key.public_key in vault.identity.public_keys and set(key.access) == set(PARTS) for key in keys):
-        raise InputError("You cannot remove or narrow your own key. Ask someone else who has full access to do it.")
-    paths = bundle_paths(vault.workspace.root)
-    # A damaged bundle is better found now than half-way through.
-    for path in paths:
-        vault.decrypt(path)
-    tasks = load_tasks(vault, EVERY_TASK)
-    with changing_access(vault):
-        KeyList(keys=tuple(keys)).save(vault.workspace.root)
-        for task in tasks:
-            mark_split(vault, task)
-        vault.reseal(bundle_paths(vault.workspace.root))
-    _flag(vault).unlink(missing_ok=True)
+def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member]]) -> int:
+    root = vault.workspace.root
+    with transaction(vault) as change:
+        keys = changed(vault.keys.keys)
+        vault.require(PARTS, "change who has access")
+        if not any(key.public_key in vault.identity.public_keys and set(key.access) == set(PARTS) for key in keys):
+            raise InputError("You cannot remove or narrow your own key. Ask someone else who has full access to do it.")
+        paths = bundle_paths(root)
+        # What a killed write left behind opens to the old keys.
+        leftovers = [path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob(f"*{PARTIAL_SUFFIX}")]
+        change.set_keys(KeyList(keys=tuple(keys)))
+        for task in load_tasks(vault, EVERY_TASK):
+            if task.split == "dev" and holdout_marker(root, task.id).exists():
+                change.set_split(task)
+        change.reseal(paths)
+        change.delete([*leftovers, root / _UNFINISHED_FLAG])
+    # A run takes no turn with transactions, and sealed to the old keys until this one was committed.
+    with transaction(vault) as change:
+        change.reseal(set(bundle_paths(root)) - set(paths))
+        change.delete(cache_paths(root))
     return len(paths)
-
-
-def _flag(vault: Vault) -> Path:
-    return vault.workspace.root / "keys.unfinished"

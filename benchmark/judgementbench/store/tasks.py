@@ -15,17 +15,10 @@ class _TaskFolder(BundleFolder[Task]):
     def open(self, vault: Vault, path: Path) -> Task:
         """Restores a holdout task's marker, as an empty file is easily left out of a commit."""
         task = super().open(vault, path)
-        if task.split == "holdout":
-            mark_split(vault, task)
+        marker = holdout_marker(vault.workspace.root, task.id)
+        if task.split == "holdout" and not marker.exists():
+            write_files({marker: b""})
         return task
-
-
-def mark_split(vault: Vault, task: Task) -> None:
-    marker = holdout_marker(vault.workspace.root, task.id)
-    if task.split == "dev":
-        marker.unlink(missing_ok=True)
-    elif not marker.exists():
-        write_files({marker: b""})
 
 
 TASKS = _TaskFolder("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)

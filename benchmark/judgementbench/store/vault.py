@@ -1,10 +1,10 @@
 """Bundles: age files that open, with the stock `age -d`, to versioned JSON."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import pyrage
 from pydantic import TypeAdapter
@@ -19,6 +19,9 @@ CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c
 
 T = TypeVar("T")
 
+Envelope = dict[str, Any]
+"""A bundle's JSON: its format and version, the canary, and its content."""
+
 
 class Format(Generic[T]):
     """One sort of bundle: its name, its current version and the record it holds."""
@@ -29,14 +32,12 @@ class Format(Generic[T]):
         self.if_lost = if_lost
         self._adapter = TypeAdapter(record)
 
-    def encode(self, record: T) -> bytes:
+    def encode(self, record: T) -> Envelope:
         content = self._adapter.dump_python(record, mode="json")
-        envelope = {"format": self.name, "version": self.version, "canary": CANARY, "content": content}
-        return json.dumps(envelope, ensure_ascii=False, separators=(",", ":")).encode()
+        return {"format": self.name, "version": self.version, "canary": CANARY, "content": content}
 
-    def decode(self, plain: bytes, path: Path) -> T:
+    def decode(self, envelope: Envelope, path: Path) -> T:
         try:
-            envelope = json.loads(plain)
             if envelope["format"] != self.name or envelope["canary"] != CANARY:
                 raise ValueError
             if envelope["version"] > self.version:
@@ -87,29 +88,31 @@ class Vault:
     def open(self, path: Path, format: Format[T]) -> T:
         return format.decode(self.decrypt(path, format.if_lost), path)
 
-    def decrypt(self, path: Path, if_lost: str = "run this again") -> bytes:
+    def decrypt(self, path: Path, if_lost: str = "run this again") -> Envelope:
         try:
-            return bytes(pyrage.decrypt(path.read_bytes(), self.identity.secrets))
+            plain = pyrage.decrypt(path.read_bytes(), self.identity.secrets)
         except (pyrage.DecryptError, RuntimeError):
             self.require(needs(self.workspace.root, path), f"open {path}")
             problem = "is damaged or cut short, or predates your key (which `jb key reseal` by another member fixes)"
             raise _unreadable(path, problem, if_lost) from None
+        with suppress(ValueError, RecursionError):
+            if isinstance(envelope := json.loads(plain), dict):
+                return envelope
+        raise _unreadable(path, "does not hold a bundle", if_lost)
 
-    def seal(self, bundles: Mapping[Path, bytes]) -> None:
-        """Encrypt and store bundles from `Format.encode`. If one cannot be written, none is."""
+    @staticmethod
+    def encrypt(envelope: Envelope, members: Sequence[Member]) -> bytes:
+        plain = json.dumps(envelope, ensure_ascii=False, separators=(",", ":")).encode()
+        return bytes(pyrage.encrypt(plain, [member.recipient for member in members]))
+
+    def seal(self, bundles: Mapping[Path, Envelope]) -> None:
+        """Store bundles that each stand alone. Those that belong together need a `Transaction`."""
         sealed = {}
-        for path, plain in bundles.items():
+        for path, envelope in bundles.items():
             parts = needs(self.workspace.root, path)
             self.require(parts, f"write {path}")
-            sealed[path] = pyrage.encrypt(plain, [key.recipient for key in self.keys.keys if parts <= set(key.access)])
+            sealed[path] = self.encrypt(envelope, self.keys.with_access(parts))
         write_files(sealed)
-
-    def reseal(self, paths: Iterable[Path]) -> None:
-        """Seal files again, one at a time, to those who may now open them."""
-        for path in paths:
-            # A run may have compacted it away, into a file sealed to the present keys.
-            with suppress(FileNotFoundError):
-                self.seal({path: self.decrypt(path)})
 
     def require(self, parts: Iterable[Part], action: str) -> None:
         user, refusal = self.user, f"The key in {self.identity.path} cannot {action}"

@@ -20,6 +20,7 @@ from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import count_looks
 from judgementbench.store.journal import now
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.transaction import transaction
 from judgementbench.studies.registry import (
     STUDIES,
     Evaluation,
@@ -34,12 +35,12 @@ from judgementbench.studies.registry import (
 
 def evaluate(vault: Vault, name: str) -> Study:
     """The study with one more evaluation. Each is kept, as looking until it passes is a way to cheat."""
-    with vault.workspace.lock("edit"):
+    with transaction(vault) as change:
         study = load_study(vault, name)
         if study.plan.split == "holdout":
             vault.require(["holdout"], "evaluate a study on the holdout")
         study = replace(study, evaluations=(*study.evaluations, _evaluation(vault, study)))
-        vault.seal(STUDIES.pack(vault, study))
+        change.seal(STUDIES.pack(vault, study))
     return study
 
 

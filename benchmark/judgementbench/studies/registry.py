@@ -26,6 +26,7 @@ from judgementbench.store.gold import load_gold
 from judgementbench.store.holdout_looks import count_looks
 from judgementbench.store.journal import now
 from judgementbench.store.tasks import Selection, load_tasks
+from judgementbench.store.transaction import transaction
 
 StudyVerdict = Literal["supported", "refuted", "undecided"]
 
@@ -164,7 +165,7 @@ STUDIES = BundleFolder(
 def register(vault: Vault, path: Path) -> Study:
     """The study is named after its file. Registering the same plan again changes nothing."""
     plan = validate(StudyPlan, read_toml(path), path)
-    with vault.workspace.lock("edit"):
+    with transaction(vault) as change:
         if old := STUDIES.get(vault, path.stem):
             if old.plan != plan:
                 raise InputError(
@@ -191,7 +192,7 @@ def register(vault: Vault, path: Path) -> Study:
             sum(cell.entry in members and cell.state == State.DONE for cell in cells),
             count_looks(vault, tasks),
         )
-        vault.seal(STUDIES.pack(vault, study))
+        change.seal(STUDIES.pack(vault, study))
     return study
 
 

@@ -1,0 +1,46 @@
+"""Somebody else, with a key of their own."""
+
+import os
+import re
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import pyrage
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+
+from judgementbench.store.keys import Identity
+
+
+class Person:
+    def __init__(self, path, ssh=False):
+        self.path = path
+        if ssh:
+            secret = Ed25519PrivateKey.generate()
+            path.write_bytes(secret.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
+            self.public = path.with_suffix(".pub")
+            self.public.write_bytes(
+                secret.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b" a@b\n"
+            )
+        else:
+            secret = pyrage.x25519.Identity.generate()
+            path.write_text(str(secret))
+            self.public = str(secret.to_public())
+
+    @contextmanager
+    def at_the_keyboard(self):
+        with patch.dict(os.environ, JB_IDENTITY=str(self.path)):
+            yield
+
+    def opens(self, space):
+        """By the cipher alone, whatever the program would allow."""
+        secrets, opened = Identity.load(self.path).secrets, set()
+        for path in space.root.rglob("*.age"):
+            try:
+                pyrage.decrypt(path.read_bytes(), secrets)
+            except pyrage.DecryptError:
+                continue
+            parts = path.relative_to(space.root).with_suffix("").parts
+            task = next((part for part in parts if re.fullmatch(r"t\d+", part)), parts[-1])
+            opened.add(f"{parts[0]}/{task}")
+        return opened
