@@ -1,9 +1,6 @@
 """Whatever a bundle holds, opening it gives a record or an error that names it, and soon."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import pyrage
 import pytest
@@ -12,18 +9,17 @@ from hypothesis import strategies as st
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.providers.simulated import SIMULATION
-from judgementbench.store.gold import GOLD
+from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.journal import open_file
 from judgementbench.store.tasks import TASKS
 from judgementbench.studies.registry import STUDIES
 from tests.support.damage import altered, spliced
-from tests.support.space import Space
+from tests.support.space import fixture_space
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 READERS = {
     "tasks/t1.age": TASKS.open,
-    "gold/t1.age": GOLD.open,
+    "gold/t1.age": GOLD_V1.open,
     "runs/recorded/t1.age": IMPORTED_SCORES.open,
     "runs/journal/t1/*.age": open_file,
     "runs/studies/passes.age": STUDIES.open,
@@ -55,8 +51,7 @@ class Bundle:
 
 @pytest.fixture(params=READERS)
 def bundle(request, tmp_path):
-    os.environ["JB_IDENTITY"] = str(FIXTURES / "identity.txt")
-    return Bundle(Space(shutil.copytree(FIXTURES / "v1", tmp_path / "v1")).vault, request.param)
+    return Bundle(fixture_space("v1", tmp_path).vault, request.param)
 
 
 @quickly

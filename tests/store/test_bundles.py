@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(
         bundle = json.loads(plain.stdout)
         assert bundle["canary"] == CANARY
         formats[bundle["format"].removeprefix("judgementbench/")] = bundle["version"]
-    assert formats == {"task": 1, "gold": 1, "journal": 2, "recorded": 1, "cache": 2}
+    assert formats == {"task": 1, "gold": 2, "journal": 2, "recorded": 1, "cache": 2}
 
 
 def test_init_makes_a_private_key_and_overwrites_nothing(tmp_path):
@@ -95,8 +96,8 @@ def test_a_bundle_from_a_newer_release_asks_for_an_upgrade(space):
 
 
 def test_one_tasks_gold_copied_over_anothers_is_caught(space):
-    (space.root / "gold" / "t1.age").write_bytes((space.root / "gold" / "t2.age").read_bytes())
-    assert "belongs in t2.age" in space.jb("leaderboard", status=1).err
+    shutil.copytree(space.root / "gold" / "t2", space.root / "gold" / "t1", dirs_exist_ok=True)
+    assert f"belongs in {space.root / 'gold' / 't2'}" in space.jb("leaderboard", status=1).err
 
 
 JSON = st.recursive(

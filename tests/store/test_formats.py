@@ -1,27 +1,20 @@
 """What was stored in any format version must open, whole, in every later release."""
 
 import json
-import os
-import shutil
-from pathlib import Path
 
 import pytest
 
+from judgementbench.store.gold import load_gold
 from judgementbench.studies.registry import load_study
-from tests.support.space import Space
-
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+from tests.support.space import FIXTURES, fixture_space
 
 
-def fixture_space(version, folder):
-    os.environ["JB_IDENTITY"] = str(FIXTURES / "identity.txt")
-    return Space(shutil.copytree(FIXTURES / version, folder / version))
-
-
-@pytest.mark.parametrize("version", ["v1"])
-def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_stale(version, tmp_path):
-    space = fixture_space(version, tmp_path)
-    expected = json.loads((FIXTURES / f"{version}.json").read_text())
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_stale(tmp_path, is_migrated):
+    space = fixture_space("v1", tmp_path)
+    expected = json.loads((FIXTURES / "v1.json").read_text())
+    if is_migrated:
+        space.jb("key", "reseal")
 
     board = space.json("leaderboard", "--split", "all")
     found = {f"{row['model']}@{row['scaffold']}": [row["score"], row["low"], row["high"]] for row in board["entries"]}
@@ -32,7 +25,26 @@ def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_st
     assert len(status["holdout_looks"]) == expected["looks"] + 1
     assert load_study(space.vault, "passes").seal == expected["seal"]
     assert len(space.json("gold", "history")["changes"]) == expected["gold_changes"]
-    assert space.json("check")["bundles"] == len(list((FIXTURES / version).rglob("*.age"))) + 1
+    assert space.json("check")["bundles"] == len(list((FIXTURES / "v1").rglob("*.age"))) + 1
+    assert (space.root / "gold" / "t1.age").exists() != is_migrated
+
+
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_gold_of_version_1_keeps_its_values_and_history_and_its_packets_still_import(tmp_path, is_migrated):
+    space = fixture_space("v1-packets", tmp_path)
+    expected = json.loads((FIXTURES / "v1-packets.json").read_text())
+    if is_migrated:
+        space.jb("key", "reseal")
+    space.jb("export", tmp_path / "out")
+    for table in ("grades", "gold"):
+        assert (tmp_path / "out" / f"{table}.csv").read_text().splitlines() == expected[table]
+
+    space.jb("import", space.root / "returned")
+    grades = load_gold(space.vault, "t2").grades
+    assert grades["chen"] == {"i1": 1, "i2": 2, "i3": 3, "i4": 4}
+    assert grades["dara"] == {"i1": 9, "i2": 8, "i3": 7, "i4": 6}
+    assert space.json("gold", "history") == expected["history"]
+    assert list((space.root / "gold").glob("*.age")) == []
 
 
 def test_a_journal_of_version_2_opens_with_its_scores_causes_and_estimates(tmp_path):

@@ -11,7 +11,7 @@ from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
 from judgementbench.store.transaction import transaction
 from tests.support.background import Background
 from tests.support.person import Person
-from tests.support.space import Space, write_csv, write_tables
+from tests.support.space import Space, fixture_space, write_csv, write_tables
 
 
 @pytest.fixture
@@ -35,23 +35,29 @@ def state(space, ada):
     )
 
 
-def an_import(space, ada):
+def an_import(folder, ada):
+    space = Space.create(folder / "workspace").fill()
     space.jb("key", "add", "ada", ada.public, "--access", "gold")
-    folder = write_tables(space.inbox, tasks=5, items=7)
+    write_tables(space.inbox, tasks=5, items=7)
     splits = [(f"t{number}", "Why not?", "holdout" if number % 2 else "dev") for number in range(1, 6)]
-    write_csv(folder / "tasks.csv", "task,prompt,split", splits)
-    return ["import", folder]
+    write_csv(space.inbox / "tasks.csv", "task,prompt,split", splits)
+    return space, ["import", space.inbox]
 
 
-def a_change_of_keys(space, ada):
+def a_migration(folder, ada):
+    return fixture_space("v1-packets", folder), ["gold", "settle", "t1", "i1", "--gold", "5"]
+
+
+def a_change_of_keys(folder, ada):
+    space = Space.create(folder / "workspace").fill()
     space.run(model="control/length")
     space.jb("key", "add", "ada", ada.public, "--access", "gold")
-    return ["key", "remove", "ada"]
+    return space, ["key", "remove", "ada"]
 
 
-@pytest.mark.parametrize(("prepare", "kills"), [(an_import, 17), (a_change_of_keys, 17)])
-def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(space, ada, tmp_path, prepare, kills):
-    command = prepare(space, ada)
+@pytest.mark.parametrize(("prepare", "kills"), [(an_import, 17), (a_migration, 16), (a_change_of_keys, 17)])
+def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(ada, tmp_path, prepare, kills):
+    space, command = prepare(tmp_path, ada)
 
     def after(step):
         copy = Space(shutil.copytree(space.root, tmp_path / f"killed-at-{step}"))

@@ -4,6 +4,7 @@ import csv
 import json
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import warnings
@@ -17,6 +18,7 @@ from judgementbench.cli import main
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault, journal
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 MODEL = "openai-api/loop/judge"
 OTHER = "openai-api/loop/other"
 
@@ -134,3 +136,9 @@ class Space:
             for path in self.root.rglob("*")
             if path.is_file() and not {".locks", "cache"} & {*path.parts}
         }
+
+
+def fixture_space(version, folder):
+    """A copy of a sealed workspace that an earlier version wrote."""
+    os.environ["JB_IDENTITY"] = str(FIXTURES / "identity.txt")
+    return Space(shutil.copytree(FIXTURES / version, folder / version))

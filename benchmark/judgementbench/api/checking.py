@@ -8,7 +8,8 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.records import Task
 from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.store import Vault, journal
-from judgementbench.store.gold import GOLD
+from judgementbench.store.gold.files import open_record, record_paths
+from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
@@ -35,7 +36,8 @@ def check(session: Session, /) -> CheckResult:
 def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
     openers: dict[Path, Callable[[Vault, Path], object]] = {
         **dict.fromkeys(TASKS.paths(vault), TASKS.open),
-        **dict.fromkeys(GOLD.paths(vault), GOLD.open),
+        **dict.fromkeys(GOLD_V1.paths(vault), GOLD_V1.open),
+        **dict.fromkeys(record_paths(vault), open_record),
         **dict.fromkeys(IMPORTED_SCORES.paths(vault), IMPORTED_SCORES.open),
         **dict.fromkeys(journal.file_paths(vault), journal.open_file),
         **dict.fromkeys(look_paths(vault), lambda vault, path: vault.open(path, LOOK)),

@@ -28,7 +28,7 @@ from judgementbench.grading.settling import settle
 from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store import Vault
-from judgementbench.store.gold import Gold, GoldChange, load_gold
+from judgementbench.store.gold import Clash, Gold, GoldChange, load_gold, load_log
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class GoldStatus(Result):
     items: dict[str, int]
     """By task."""
     raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
+    clashes: Sequence[Clash] = ()
 
 
 @dataclass(frozen=True)
@@ -121,12 +122,15 @@ def gold_packet(
 
 
 def gold_status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldStatus:
-    """Who has graded what, and how well each agrees with the rest."""
-    graded = _with_gold(session, open_vault(session), tasks, split)
+    """Who has graded what, how well each agrees with the rest, and what colleagues have set differently."""
+    vault = open_vault(session)
+    logs = [(task, load_log(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
+    graded = [(task, log.gold) for task, log in logs]
     return GoldStatus(
         rater_statuses(graded),
         {task.id: len(task.items) for task, _ in graded},
         {task.id: len(gold.grades) for task, gold in graded},
+        [clash for task, log in logs for clash in log.clashes if clash.item in task.texts],
     )
 
 

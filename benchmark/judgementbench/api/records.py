@@ -10,11 +10,13 @@ from judgementbench.dataset.item_checks import ItemFlag
 from judgementbench.providers.charges import Charge
 from judgementbench.ranking.table import AuthorScore, RankedItem
 from judgementbench.stats.intervals import Interval
+from judgementbench.store.gold import Clash
 
 __all__ = [
     "AuthorScore",
     "CellStatus",
     "Charge",
+    "Clash",
     "Diagnosis",
     "Effect",
     "Entry",

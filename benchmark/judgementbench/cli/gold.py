@@ -23,6 +23,7 @@ from judgementbench.cli.printing import print_json, print_table, say, show, tell
 
 if TYPE_CHECKING:
     from judgementbench.api.gold import Agenda, GoldHistory, GoldStatus, Settled
+    from judgementbench.api.records import Clash
 
 
 @click.group()
@@ -101,6 +102,15 @@ def _print_raters(result: GoldStatus) -> None:
     say("\nAgreement is the correlation with the other raters' mean, averaged over tasks." if rows else "No grades.")
     if ungraded := [task for task, count in result.raters_by_task.items() if not count]:
         say(f"Nobody has graded: {', '.join(ungraded)}.")
+    if result.clashes:
+        say("\nThese were set differently in two copies of the workspace. The later counts.\n")
+        print_table(["Task", "Item", "What", "Counts", "Overruled"], map(_clash_row, result.clashes))
+        say("\nTo end a clash, settle or import the value that should stand, even if it is the one that counts.")
+
+
+def _clash_row(clash: Clash) -> list[str]:
+    *overruled, counts = (f"{_value(side.value)} ({side.by}, {side.time:%Y-%m-%d %H:%M})" for side in clash.values)
+    return [clash.task, clash.item, clash.what, counts, "; ".join(overruled)]
 
 
 @gold.command(epilog=examples("jb gold agenda --top 5 --reveal"))
@@ -220,7 +230,9 @@ def _print_history(result: GoldHistory) -> None:
         say("No grade has been changed, and nothing has been settled.")
 
 
-def _value(value: bool | float | None) -> str:
+def _value(value: object) -> str:
+    if isinstance(value, tuple):
+        return " to ".join(map(str, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "–" if value is None else f"{value:g}"

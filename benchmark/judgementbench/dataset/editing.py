@@ -11,6 +11,7 @@ from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, stem_of
+from judgementbench.store.gold import migrate_gold
 from judgementbench.store.holdout_looks import pack_look
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import Transaction, transaction
@@ -43,6 +44,7 @@ def _reseal_moved(change: Transaction, moved: Sequence[Task]) -> None:
         # Its scores could be seen at will while it was in dev, or now can be.
         if any(cell.scores for cell in cells[task.id]):
             change.seal(pack_look(vault, [task.id], f"move to {task.split}"))
+    migrate_gold(change)
     change.reseal(path for path in bundle_paths(root) if stem_of(root, path) in stems)
 
 

@@ -17,7 +17,8 @@ from judgementbench.dataset.editing import ConfirmStale, store_tasks
 from judgementbench.dataset.known_ids import with_known_ids
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
 from judgementbench.store import Envelope, Vault
-from judgementbench.store.gold import GOLD, Gold, GoldChange, Settlement, grade_by, load_gold
+from judgementbench.store.gold import Gold, Settlement, load_log, save_gold
+from judgementbench.store.gold.records import Key, Kind
 from judgementbench.store.imported_scores import (
     IMPORTED_SCORES,
     ImportedCell,
@@ -25,10 +26,11 @@ from judgementbench.store.imported_scores import (
     load_imported_scores,
     text_digest,
 )
-from judgementbench.store.journal import now
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import transaction
 from judgementbench.tables import Row, Sheet, Table, quoted
+
+_SETTLED_KINDS: dict[str, Kind] = {"gold": "gold", "severe": "severe", "rank_low": "ranks"}
 
 
 @dataclass
@@ -57,22 +59,21 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmS
         grades, settled, scores = (
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
         )
+        logs = {name: load_log(vault, name) for name in tasks if grades[name] or settled[name]}
+        golds = {name: _merge_gold(log.gold, grades[name], settled[name], report) for name, log in logs.items()}
         bundles: dict[Path, Envelope] = {}
-        raters = {row["rater"] for row in rows[tables.GRADES]}
         for name, task in tasks.items():
             if name not in stored or task.fingerprint != stored[name].fingerprint:
                 report.edited.append(task)
-            if grades[name] or settled[name]:
-                old_gold = load_gold(vault, name)
-                raters |= old_gold.grades.keys()
-                if (gold := _merge_gold(old_gold, grades[name], settled[name], vault.user_name, report)) != old_gold:
-                    bundles |= GOLD.pack(vault, gold)
             if scores[name]:
                 old_scores = load_imported_scores(vault, name)
                 if (recorded := _merge_scores(old_scores, task, scores[name], report)) != old_scores:
                     bundles |= IMPORTED_SCORES.pack(vault, recorded)
         store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale)
         change.seal(bundles)
+        for name, gold in golds.items():
+            save_gold(change, logs[name], gold, _stated(grades[name], settled[name]))
+    raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.gold.grades for log in logs.values()))
     for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
         report.unused += unused_scores(cells, scores[name])
     report.alike = _alike(tasks) + _alike(raters)
@@ -135,34 +136,36 @@ def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = Tru
     return by_task
 
 
-def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], user: str, report: ImportCounts) -> Gold:
+def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: ImportCounts) -> Gold:
     grades = defaultdict(dict, {rater: dict(given) for rater, given in old.grades.items()})
     remarks = defaultdict(dict, {rater: dict(made) for rater, made in old.remarks.items()})
-    changes: list[tuple[str, str, Any, Any]] = []
     for row in grade_rows:
         rater, item = row["rater"], row["item"]
         if "grade" in row.cells:
-            before = _put(grades[rater], item, row["grade"])
-            report.count(tables.GRADES, before, row["grade"])
-            changes += [(item, grade_by(rater), before, row["grade"])] if before is not None else []
+            report.count(tables.GRADES, _put(grades[rater], item, row["grade"]), row["grade"])
         remark = replace(old.remark(rater, item), **row.pick(tables.GRADES.optional))
         _put(remarks[rater], item, remark if remark.flaw or remark.comment else None)
     settled = dict(old.settled)
     for row in gold_rows:
-        earlier = old.settlement(row["item"])
-        merged = replace(earlier, **row.pick(tables.GOLD.optional))
+        merged = replace(old.settlement(row["item"]), **row.pick(tables.GOLD.optional))
         if (merged.rank_low is None) != (merged.rank_high is None) or (merged.rank_low or 0) > (merged.rank_high or 0):
             raise row.error("rank_low and rank_high go together, and rank_low cannot be the greater.")
         new = None if merged == Settlement() else merged
         report.count(tables.GOLD, _put(settled, row["item"], new), new)
-        changes += [(row["item"], name, getattr(earlier, name), getattr(merged, name)) for name in tables.GOLD.optional]
     return replace(
         old,
         grades={rater: given for rater, given in grades.items() if given},
         remarks={rater: made for rater, made in remarks.items() if made},
         settled=settled,
-        history=(*old.history, *(GoldChange(now(), user, *change) for change in changes if change[2] != change[3])),
     )
+
+
+def _stated(grade_rows: list[Row], gold_rows: list[Row]) -> set[Key]:
+    """The values that the rows give, whether or not they change them."""
+    stated = {Key("grade", row["rater"], row["item"]) for row in grade_rows if "grade" in row.cells}
+    for column, kind in _SETTLED_KINDS.items():
+        stated |= {Key(kind, "", row["item"]) for row in gold_rows if column in row.cells}
+    return stated
 
 
 def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: ImportCounts) -> ImportedScores:

@@ -15,8 +15,9 @@ from judgementbench.core.records import Item, Task
 from judgementbench.dataset.creating import CreatedWorkspace, create_workspace
 from judgementbench.providers.simulated import Simulation, Traits
 from judgementbench.stats.metrics import Array
-from judgementbench.store.gold import GOLD, Gold
+from judgementbench.store.gold import Gold, GoldLog, save_gold
 from judgementbench.store.tasks import TASKS
+from judgementbench.store.transaction import transaction
 
 JUDGES = {
     "sim/careful": Traits(noise=0.45, lasting=0.4, pair=0.3, position=0.1, overconfidence=2),
@@ -80,8 +81,10 @@ def create_simulation(root: Path, design: SimulationDesign, judges: Mapping[str,
         raise InputError(f"Tasks × items × raters is over the limit of {MAX_GRADES:,}.")
     simulated, created = simulate(design, judges), create_workspace(root, _CONFIG)
     vault = created.vault
-    for task, gold in zip(simulated.tasks, simulated.golds, strict=True):
-        vault.seal(TASKS.pack(vault, task) | GOLD.pack(vault, gold))
+    with transaction(vault) as change:
+        for task, gold in zip(simulated.tasks, simulated.golds, strict=True):
+            change.seal(TASKS.pack(vault, task))
+            save_gold(change, GoldLog(task.id), gold)
     simulated.simulation.save(vault)
     return created
 

@@ -14,7 +14,7 @@ from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.records import Task
 from judgementbench.grading.cipher import ITERATIONS, encrypt, new_passphrase
 from judgementbench.store import Vault
-from judgementbench.store.gold import GOLD, Gold, ItemCode, Packet, load_gold
+from judgementbench.store.gold import Gold, ItemCode, Packet, load_log, save_gold
 from judgementbench.store.transaction import transaction
 from judgementbench.tables import to_xlsx
 
@@ -44,9 +44,9 @@ def issue_packets(
     if not any(task.items for task in tasks):
         raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
     with transaction(vault) as change:
-        stored = {task.id: load_gold(vault, task.id) for task in tasks}
-        _refuse_case_variants(raters, {rater for gold in stored.values() for rater in _raters_of(gold)})
-        golds = dict(stored)
+        logs = {task.id: load_log(vault, task.id) for task in tasks}
+        golds = {task: log.gold for task, log in logs.items()}
+        _refuse_case_variants(raters, {rater for gold in golds.values() for rater in _raters_of(gold)})
         issued, contents = [], {}
         for rater in dict.fromkeys(raters):
             blank = Packet(secrets.token_hex(8), rater, new_passphrase(), scale, {})
@@ -62,8 +62,8 @@ def issue_packets(
             contents[path] = _spreadsheet(blank, parts) if as_sheet else _page(blank, parts)
             count = sum(len(codes) for _, codes in parts)
             issued.append(PacketFile(rater, path, count, None if as_sheet else blank.passphrase))
-        changed = [gold for gold in golds.values() if gold is not stored[gold.task]]
-        change.seal({path: plain for gold in changed for path, plain in GOLD.pack(vault, gold).items()})
+        for log in logs.values():
+            save_gold(change, log, golds[log.task])
     write_files(contents, mode=0o600 if as_sheet else 0o666)
     return issued
 

@@ -31,7 +31,7 @@ def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
 def stem_of(root: Path, bundle: Path) -> str:
     """The file stem of the task that a bundle is about, if it is about one."""
     match _place(root, bundle):
-        case ("runs", "journal", stem, _):
+        case ("gold", stem, _) | ("runs", "journal", stem, _):
             return stem
         case ("tasks" | "gold", _) | ("runs", "recorded" | "cache", *_):
             return bundle.stem

@@ -6,6 +6,7 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.store import Vault
 from judgementbench.store.access import BUNDLE_FOLDERS, PARTS, Part, bundle_paths, cache_paths, holdout_marker
+from judgementbench.store.gold import migrate_gold
 from judgementbench.store.keys import KeyList, Member, read_public_key
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import transaction
@@ -63,10 +64,11 @@ def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member
         for task in load_tasks(vault, EVERY_TASK):
             if task.split == "dev" and holdout_marker(root, task.id).exists():
                 change.set_split(task)
+        migrate_gold(change)
         change.reseal(paths)
         change.delete([*leftovers, root / _UNFINISHED_FLAG])
     # A run takes no turn with transactions, and sealed to the old keys until this one was committed.
-    with transaction(vault) as change:
-        change.reseal(set(bundle_paths(root)) - set(paths))
-        change.delete(cache_paths(root))
+    with transaction(vault) as catching_up:
+        catching_up.reseal(path for path in bundle_paths(root) if path not in change)
+        catching_up.delete(cache_paths(root))
     return len(paths)

@@ -1,4 +1,4 @@
-"""What people made of each task's items. Nothing on a judge's side may import this module."""
+"""One task's gold as it stands: grades, remarks, what was settled, and the packets that were sent."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from datetime import datetime
 from statistics import fmean
 
 from judgementbench.core.records import Task
-from judgementbench.store import BundleFolder, Format, Vault
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,6 @@ class GoldChange:
     new: bool | float | None = field(repr=False)
 
 
-def grade_by(rater: str) -> str:
-    """`GoldChange.what` for one of the rater's grades."""
-    return f"grade by {rater}"
-
-
 @dataclass(frozen=True)
 class Gold:
     task: str
@@ -96,12 +90,3 @@ class Gold:
                 given[item].append(grade)
         means = {item: fmean(grades) for item, grades in given.items()}
         return means | {item: settled.gold for item, settled in self.settled.items() if settled.gold is not None}
-
-
-GOLD = BundleFolder("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)
-
-
-def load_gold(vault: Vault, task: str) -> Gold:
-    """A task's gold, which is empty until someone has graded it."""
-    vault.require(["gold"], "read grades, and so cannot score")
-    return GOLD.get(vault, task) or Gold(task)

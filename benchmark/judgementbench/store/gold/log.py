@@ -1,0 +1,121 @@
+"""A task's gold records, put together. The result depends only on which records there are, so clones agree."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from judgementbench.store.gold.records import GRADE_BY, GoldRecord, Key, Value, as_updates, gold_from, values_of
+from judgementbench.store.gold.state import Gold, GoldChange
+from judgementbench.store.journal import now
+
+
+@dataclass(frozen=True)
+class ClashingValue:
+    time: datetime
+    by: str
+    value: Value = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Clash:
+    """A value that people set differently, each without having the other's record."""
+
+    task: str
+    item: str
+    what: str
+    values: Sequence[ClashingValue]
+    """Oldest first. The last one counts."""
+
+
+class GoldLog:
+    def __init__(self, task: str, records: Iterable[GoldRecord] = ()) -> None:
+        self.task = task
+        # Two clones that each migrate leave one record in two files.
+        distinct = {record.id: record for record in records}.values()
+        self.records = sorted(distinct, key=lambda record: (not record.is_migrated, record.time, record.id))
+
+    @cached_property
+    def gold(self) -> Gold:
+        values: dict[Key, Value] = {}
+        history = list(dict.fromkeys(change for record in self.records for change in record.migrated_history or ()))
+        for record in self.records:
+            for key, new in record.values():
+                if not record.is_migrated:
+                    history += _changes(record, key, values.get(key), new)
+                if new is None:
+                    values.pop(key, None)
+                else:
+                    values[key] = new
+        packets = {packet.id: packet for record in self.records for packet in record.packets}
+        return replace(gold_from(self.task, values), packets=tuple(packets.values()), history=tuple(history))
+
+    @property
+    def clashes(self) -> list[Clash]:
+        """Among grades and what was settled."""
+        return [
+            Clash(self.task, key.item, _what(key), values)
+            for key, values in sorted(self._clashing.items())
+            if key.kind not in ("flaw", "comment")
+        ]
+
+    @property
+    def lost_records(self) -> set[str]:
+        """Those that later ones name, but that are not here."""
+        return {parent for record in self.records for parent in record.parents} - {record.id for record in self.records}
+
+    def record_of(self, new: Gold, by: str, stated: Collection[Key] = ()) -> GoldRecord | None:
+        """The record that makes the gold `new`, if it needs one. A clash over a `stated` value ends with it."""
+        before, after = values_of(self.gold), values_of(new)
+        changed = {
+            key: after.get(key)
+            for key in after | before | dict.fromkeys(stated)
+            if before.get(key) != after.get(key) or (key in stated and key in self._clashing)
+        }
+        packets = new.packets[len(self.gold.packets) :]
+        if not changed and not packets:
+            return None
+        # Times order the records, and the last may come from a machine whose clock ran ahead.
+        time = max([now(), *(record.time + timedelta.resolution for record in self.records)])
+        superseded = {parent for record in self.records for parent in record.parents}
+        parents = tuple(record.id for record in self.records if record.id not in superseded)
+        return GoldRecord(secrets.token_hex(8), self.task, time, by, parents, as_updates(changed), packets)
+
+    @cached_property
+    def _clashing(self) -> dict[Key, list[ClashingValue]]:
+        ancestors: dict[str, set[str]] = {}
+        latest: defaultdict[Key, dict[str, ClashingValue]] = defaultdict(dict)
+        for record in self.records:
+            known = ancestors[record.id] = set(record.parents).union(
+                *(ancestors.get(id_, ()) for id_ in record.parents)
+            )
+            for key, value in record.values():
+                unknown = {writer: earlier for writer, earlier in latest[key].items() if writer not in known}
+                latest[key] = unknown | {record.id: ClashingValue(record.time, record.by, value)}
+        return {
+            key: list(by_record.values())
+            for key, by_record in latest.items()
+            if len({written.value for written in by_record.values()}) > 1
+        }
+
+
+def _what(key: Key) -> str:
+    return GRADE_BY + key.rater if key.kind == "grade" else key.kind
+
+
+def _changes(record: GoldRecord, key: Key, old: Any, new: Any) -> list[GoldChange]:
+    """The history has no row for a first grade, a flaw mark or a comment."""
+    if key.kind == "ranks":
+        rows = list(zip(("rank_low", "rank_high"), old or (None, None), new or (None, None), strict=True))
+    elif key.kind in ("gold", "severe") or (key.kind == "grade" and old is not None):
+        rows = [(_what(key), old, new)]
+    else:
+        return []
+    return [
+        GoldChange(record.time, record.by, key.item, what, before, after)
+        for what, before, after in rows
+        if before != after
+    ]
