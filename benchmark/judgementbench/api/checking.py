@@ -8,10 +8,12 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.records import Task
 from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.store import Vault, journal
+from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
 from judgementbench.store.gold.files import open_record, record_paths
 from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
+from judgementbench.store.integrity import unmerged_work, wrongly_sealed
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.text_index import task_index
@@ -19,14 +21,17 @@ from judgementbench.studies.registry import STUDIES
 
 
 def check(session: Session, /) -> CheckResult:
-    """Verify every bundle, and look for tasks in plain text in the workspace and in git's index.
+    """Verify every bundle, and look for what a merge left, and for tasks in plain text here and in git's index.
 
     Holdout tasks are included: nothing of them is shown, and a leak of one matters most.
     """
     vault = open_vault(session)
     if vault.user and not vault.has("holdout"):
         session.hooks.notify("Warning: your key has no holdout access, so a leak of a holdout task would not be found.")
-    checked = CheckResult()
+    vault.require(["tasks"], "check this workspace")
+    if is_merge_uncommitted(vault.workspace.root):
+        session.hooks.notify(MERGE_UNCOMMITTED)
+    checked = CheckResult(problems=unmerged_work(vault) + wrongly_sealed(vault))
     index = task_index(_verify_bundles(vault, checked))
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
@@ -46,7 +51,6 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
             path: lambda vault, path: vault.open(path, SIMULATION) for path in [simulation_path(vault)] if path.exists()
         },
     }
-    vault.require(["tasks"], "check this workspace")
     tasks = []
     for path, open_ in openers.items():
         try:

@@ -11,11 +11,14 @@ from typing import Literal
 from judgementbench.api.arguments import PathLike, path_in
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.result import Result
+from judgementbench.core.staging import is_committed
 from judgementbench.core.workspace import CONFIG_FILE, Workspace, named_root, nearest_root
 from judgementbench.providers.credentials import key_sources, key_variables
 from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
+from judgementbench.store.integrity import unmerged_work, wrongly_sealed
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
 from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import TASKS
@@ -27,7 +30,7 @@ Severity = Literal["ok", "warning", "fault"]
 class HealthCheck:
     check: str
     status: Severity
-    """A fault stops commands from working. A warning is about something not set up yet, or unwise."""
+    """A fault stops commands from working, or puts data at risk. A warning is about something not set up, or unwise."""
     message: str
     """Unless all is well, it ends with the remedy."""
 
@@ -106,6 +109,13 @@ def _access(vault: Vault) -> list[HealthCheck]:
         checks.append(HealthCheck("access", "ok", f'In {KEYS_FILE} you are "{user.name}": {", ".join(user.access)}.'))
         with _noting_faults(checks, "bundles"):
             checks.append(_first_bundle(vault))
+            checks += (HealthCheck("bundles", "fault", problem) for problem in wrongly_sealed(vault))
+        with _noting_faults(checks, "merge"):
+            checks += (HealthCheck("merge", "fault", problem) for problem in unmerged_work(vault))
+            if is_merge_uncommitted(vault.workspace.root):
+                checks.append(HealthCheck("merge", "warning", MERGE_UNCOMMITTED))
+    if is_committed(vault.workspace.root):
+        checks.append(HealthCheck("bundles", "warning", "A change was interrupted. `jb check` finishes it."))
     if is_unfinished(vault):
         checks.append(
             HealthCheck("access", "fault", "A change of access was interrupted. `jb key reseal` finishes it.")

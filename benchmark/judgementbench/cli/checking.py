@@ -16,7 +16,8 @@ from judgementbench.cli.printing import print_json, say
 def check(context: Context, as_json: bool) -> None:
     """Verify every bundle, and look for tasks in plain text.
 
-    It searches the workspace and git's index, and exits with 1 if it finds a problem.
+    It searches the workspace and git's index. It also finds an unfinished merge, a sync tool's conflicted copies,
+    and bundles sealed to other keys than those listed. It exits with 1 if it finds a problem.
     """
     from judgementbench.api.checking import check
 

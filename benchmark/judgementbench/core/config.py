@@ -24,10 +24,16 @@ S = TypeVar("S", bound=Section)
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
+        if any(line.startswith("<<<<<<< ") for line in text.splitlines()):
+            raise InputError(
+                f"A merge is in progress, and {path} has a conflict. Edit the lines between <<<<<<< and >>>>>>>, then "
+                "`git add` it."
+            ) from None
         raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 

@@ -38,6 +38,14 @@ def stem_of(root: Path, bundle: Path) -> str:
     return ""
 
 
+def is_append_only(root: Path, bundle: Path) -> bool:
+    """Whether it is of a kind whose content never changes, so that any two copies hold the same."""
+    match _place(root, bundle):
+        case ("gold", _, _) | ("runs", "journal" | "looks", *_):
+            return True
+    return False
+
+
 def bundle_paths(root: Path) -> list[Path]:
     """All but the cache, which is deleted and not sealed again when access changes."""
     paths = (path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob("[!.]*.age"))

@@ -3,14 +3,12 @@
 import io
 import os
 import re
-import subprocess
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.result import Result
+from judgementbench.store.git import Repository
 from judgementbench.store.text_index import TextIndex
 from judgementbench.tables.decoding import guess_encoding
 from judgementbench.tables.delimited import find_header
@@ -20,7 +18,6 @@ MAX_BYTES = 50 * 2**20
 
 _AGE_HEADER = b"age-encryption.org/v1\n"
 _SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
-_SUBMODULE = "160000"
 _TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
 
 
@@ -43,10 +40,14 @@ def scan_folder(root: Path, index: TextIndex, checked: CheckResult) -> None:
 
 
 def scan_git_index(root: Path, index: TextIndex, checked: CheckResult) -> None:
-    for name, content in _staged(root):
+    repository = Repository.around(root)
+    if repository is None:
+        return
+    for name, blob in repository.staged():
         if Path(name).name == ".env":
             checked.problems.append(f"{name} (in git's index) may hold providers' keys. Use `git rm --cached`.")
-        _scan(f"{name} (in git's index)", content, index, checked)
+        if not name.endswith(".age"):
+            _scan(f"{name} (in git's index)", repository.content(blob), index, checked)
 
 
 def _scan_file(path: Path, index: TextIndex, checked: CheckResult) -> None:
@@ -91,28 +92,3 @@ def _unzipped(content: bytes) -> list[bytes]:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise OverflowError
         return [archive.read(member) for member in archive.infolist()]
-
-
-def _staged(root: Path) -> Iterator[tuple[str, bytes]]:
-    """What the next commit would hold of the workspace, and its changes anywhere else in the repository."""
-
-    def git(*arguments: str) -> bytes:
-        try:
-            done = subprocess.run(["git", "-C", str(root), *arguments], capture_output=True, check=False)
-        except FileNotFoundError:
-            raise JudgementBenchError(
-                f"{root} is in a git repository, whose index cannot be searched without git. Put git on PATH."
-            ) from None
-        if done.returncode:
-            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-            raise JudgementBenchError(f"git's index could not be searched. git said: {reason}")
-        return done.stdout
-
-    if any((folder / ".git").exists() for folder in (root.resolve(), *root.resolve().parents)):
-        changed = set(git("diff", "--cached", "-z", "--name-only", "--diff-filter=d").split(b"\0"))
-        own = set(git("ls-files", "-z", "--full-name").split(b"\0"))
-        for line in filter(None, git("ls-files", "-z", "--full-name", "--stage", ":/").split(b"\0")):
-            details, _, name = line.partition(b"\t")
-            mode, blob, _ = details.decode().split()
-            if (name in own or name in changed) and not name.endswith(b".age") and mode != _SUBMODULE:
-                yield os.fsdecode(name), git("cat-file", "blob", blob)

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
+from judgementbench.core.hashing import digest
 from judgementbench.core.workspace import Workspace
 from judgementbench.store.access import Part, needs
 from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, identity_path
@@ -20,7 +21,7 @@ CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c
 T = TypeVar("T")
 
 Envelope = dict[str, Any]
-"""A bundle's JSON: its format and version, the canary, and its content."""
+"""A bundle's JSON: its format and version, the canary, its content, and once sealed its recipients."""
 
 
 class Format(Generic[T]):
@@ -88,9 +89,10 @@ class Vault:
     def open(self, path: Path, format: Format[T]) -> T:
         return format.decode(self.decrypt(path, format.if_lost), path)
 
-    def decrypt(self, path: Path, if_lost: str = "run this again") -> Envelope:
+    def decrypt(self, path: Path, if_lost: str = "run this again", *, sealed: bytes | None = None) -> Envelope:
+        """`sealed` is the file's content, if it is not to be read from the disk."""
         try:
-            plain = pyrage.decrypt(path.read_bytes(), self.identity.secrets)
+            plain = pyrage.decrypt(path.read_bytes() if sealed is None else sealed, self.identity.secrets)
         except (pyrage.DecryptError, RuntimeError):
             self.require(needs(self.workspace.root, path), f"open {path}")
             problem = "is damaged or cut short, or predates your key (which `jb key reseal` by another member fixes)"
@@ -102,7 +104,8 @@ class Vault:
 
     @staticmethod
     def encrypt(envelope: Envelope, members: Sequence[Member]) -> bytes:
-        plain = json.dumps(envelope, ensure_ascii=False, separators=(",", ":")).encode()
+        addressed = envelope | {"recipients": recipient_ids(members)}
+        plain = json.dumps(addressed, ensure_ascii=False, separators=(",", ":")).encode()
         return bytes(pyrage.encrypt(plain, [member.recipient for member in members]))
 
     def seal(self, bundles: Mapping[Path, Envelope]) -> None:
@@ -126,6 +129,10 @@ class Vault:
                 f'{refusal}: "{user.name}" has no {" or ".join(lacking)} access. A member with full access can give '
                 "it with `jb key add`."
             )
+
+
+def recipient_ids(members: Sequence[Member]) -> list[str]:
+    return sorted(digest(member.public_key)[:12] for member in members)
 
 
 def _version_of(path: Path) -> tuple[int, int] | None:

@@ -3,8 +3,10 @@
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
+from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Format, Vault
 from judgementbench.store.gold.log import GoldLog
@@ -49,6 +51,17 @@ def migrate_gold(change: Transaction) -> None:
 
 def record_paths(vault: Vault) -> list[Path]:
     return sorted(filter(vault.may_open, (vault.workspace.root / "gold").glob("*/[!.]*.age")))
+
+
+def folders_with_lost_records(vault: Vault) -> list[Path]:
+    folders = []
+    for folder, paths in groupby(record_paths(vault), key=lambda path: path.parent):
+        # Damage is reported by whatever opens the record.
+        with suppress(JudgementBenchError):
+            records = [open_record(vault, path) for path in paths]
+            if {parent for record in records for parent in record.parents} - {record.id for record in records}:
+                folders.append(folder)
+    return folders
 
 
 def open_record(vault: Vault, path: Path) -> GoldRecord:

@@ -62,11 +62,6 @@ class GoldLog:
             if key.kind not in ("flaw", "comment")
         ]
 
-    @property
-    def lost_records(self) -> set[str]:
-        """Those that later ones name, but that are not here."""
-        return {parent for record in self.records for parent in record.parents} - {record.id for record in self.records}
-
     def record_of(self, new: Gold, by: str, stated: Collection[Key] = ()) -> GoldRecord | None:
         """The record that makes the gold `new`, if it needs one. A clash over a `stated` value ends with it."""
         before, after = values_of(self.gold), values_of(new)

@@ -1,0 +1,105 @@
+"""What git or a sync tool leaves when two copies of a workspace changed one file, and what to do about it."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import Task
+from judgementbench.store import Vault
+from judgementbench.store.access import bundle_paths, is_append_only
+from judgementbench.store.git import Conflict, Repository
+from judgementbench.store.tasks import TASKS
+
+MERGE_UNCOMMITTED = "A merge is in progress. It has no conflict left, so commit it."
+
+_OUR_NAME = re.compile(r"[a-z0-9_~-]+")
+# Dropbox and Nextcloud say "conflicted copy", Syncthing "sync-conflict", and iCloud and Google Drive add a number.
+_COPY_NAME = re.compile(r"conflicted copy|sync-conflict|\[conflict| \(?\d+\)?$", re.IGNORECASE)
+_THEN_RESEAL = "After the merge, run `jb key reseal`."
+
+
+def conflicted_copies(root: Path) -> list[str]:
+    """A sentence for each file that a sync tool has put beside the one that it conflicts with."""
+    bundles = [path for path in bundle_paths(root) if not _OUR_NAME.fullmatch(path.stem)]
+    settings = [path for path in (*root.glob("*.toml"), *root.glob("scaffolds/*.toml")) if _COPY_NAME.search(path.stem)]
+    return [
+        f"{path} looks like a sync tool's conflicted copy. {_remedy_for_copy(root, path)}"
+        for path in (*bundles, *sorted(settings))
+    ]
+
+
+def _remedy_for_copy(root: Path, path: Path) -> str:
+    if is_append_only(root, path):
+        return "Such files differ only in who can open them. Delete the copy, and run `jb key reseal`."
+    return "Keep one of the two under the first name, delete the other, and make its change again."
+
+
+def merge_conflicts(vault: Vault) -> list[str]:
+    """A sentence for each file that git could not merge, with the remedy."""
+    root = vault.workspace.root
+    repository = Repository.around(root)
+    if repository is None:
+        return []
+    conflicts = repository.conflicts()
+    # These are only ever sealed again or merged into another, so a file that either side kept has all of its content.
+    harmless = [conflict.path for conflict in conflicts if _can_keep_any(root, conflict)]
+    problems = [_describe(vault, repository, conflict) for conflict in conflicts if conflict.path not in harmless]
+    if harmless:
+        problems.append(
+            f"A merge is in progress, with conflicts that lose nothing, in {listed(list(map(str, harmless)), 2)}. "
+            f"Keep those files as they are, with `git add`. {_THEN_RESEAL}"
+        )
+    return problems
+
+
+def is_merge_uncommitted(root: Path) -> bool:
+    """Whether a merge has no conflict left, and waits for its commit."""
+    repository = Repository.around(root)
+    return repository is not None and repository.is_merging and not repository.conflicts()
+
+
+def _can_keep_any(root: Path, conflict: Conflict) -> bool:
+    is_gold_of_version_1 = conflict.path.parent == root / "gold"
+    is_deleted_on_one_side = None in (conflict.ours, conflict.theirs)
+    return is_append_only(root, conflict.path) or (is_gold_of_version_1 and is_deleted_on_one_side)
+
+
+def _describe(vault: Vault, repository: Repository, conflict: Conflict) -> str:
+    path = conflict.path
+    opening = f"A merge is in progress, and both sides changed {path}."
+    if path.suffix != ".age":
+        return f"{opening} Edit it, then `git add` it."
+    ours, theirs = _task_changes(vault, repository, conflict) or (["it"], ["it"])
+    # Taking the side with more to lose leaves less to do again.
+    side, other, lost = ("ours", "theirs", theirs) if len(ours) > len(theirs) else ("theirs", "ours", ours)
+    name = shlex.quote(str(path))
+    remedy = f"Keep {side}: git checkout --{side} {name} && git add {name}"
+    if not lost:
+        return f'{opening} git\'s "{other}" only sealed it again. {_THEN_RESEAL} {remedy}'
+    return (
+        f'{opening} git\'s "ours" changed {listed(ours)}, and "theirs" changed {listed(theirs)}. Keep one, and after '
+        f"the merge make the other's change again, as with `jb import`. {remedy}"
+    )
+
+
+def _task_changes(vault: Vault, repository: Repository, conflict: Conflict) -> Sequence[list[str]] | None:
+    """What each side changed, in words that hold no text. None unless it is a task that the user can open."""
+    if conflict.path.parent.name != TASKS.folder or not (conflict.base and conflict.ours and conflict.theirs):
+        return None
+    try:
+        base, ours, theirs = (
+            TASKS.format.decode(vault.decrypt(conflict.path, sealed=repository.content(blob)), conflict.path)
+            for blob in (conflict.base, conflict.ours, conflict.theirs)
+        )
+    except JudgementBenchError:
+        return None
+    return [list(_differences(base, side)) for side in (ours, theirs)]
+
+
+def _differences(old: Task, new: Task) -> Iterator[str]:
+    parts = {"prompt": "the prompt", "corrected_prompt": "the corrected prompt", "split": "the split"}
+    yield from (words for part, words in parts.items() if getattr(old, part) != getattr(new, part))
+    yield from (f'item "{item}"' for item in sorted({item.id for item in set(old.items) ^ set(new.items)}))

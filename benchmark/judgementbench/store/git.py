@@ -1,0 +1,74 @@
+"""Reading the git repository that a workspace is in. Nothing here changes it."""
+
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from judgementbench.core.errors import JudgementBenchError
+
+_SUBMODULE = "160000"
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """The ids of a file's content on each side of a merge. A side that lacks the file has None."""
+
+    path: Path
+    base: str | None
+    ours: str | None
+    theirs: str | None
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    """The workspace, which may be a folder inside the repository."""
+
+    @classmethod
+    def around(cls, root: Path) -> Self | None:
+        folders = (root.resolve(), *root.resolve().parents)
+        return cls(root) if any((folder / ".git").exists() for folder in folders) else None
+
+    def staged(self) -> Iterator[tuple[str, str]]:
+        """The name and content id of what the next commit would hold of the workspace, or would change elsewhere."""
+        changed = set(self._git("diff", "--cached", "-z", "--name-only", "--diff-filter=d").split(b"\0"))
+        own = set(self._git("ls-files", "-z", "--full-name").split(b"\0"))
+        for name, mode, blob, _ in self._index("--full-name", "--stage", ":/"):
+            if (name in own or name in changed) and mode != _SUBMODULE:
+                yield os.fsdecode(name), blob
+
+    def conflicts(self) -> list[Conflict]:
+        stages: defaultdict[Path, dict[str, str]] = defaultdict(dict)
+        for name, _, blob, stage in self._index("--unmerged"):
+            stages[self.root / os.fsdecode(name)][stage] = blob
+        return [Conflict(path, blobs.get("1"), blobs.get("2"), blobs.get("3")) for path, blobs in stages.items()]
+
+    @property
+    def is_merging(self) -> bool:
+        folder = Path(os.fsdecode(self._git("rev-parse", "--absolute-git-dir").strip()))
+        return any((folder / name).exists() for name in ("MERGE_HEAD", "rebase-merge", "rebase-apply"))
+
+    def content(self, blob: str) -> bytes:
+        return self._git("cat-file", "blob", blob)
+
+    def _index(self, *options: str) -> Iterator[tuple[bytes, str, str, str]]:
+        for line in filter(None, self._git("ls-files", "-z", *options).split(b"\0")):
+            details, _, name = line.partition(b"\t")
+            mode, blob, stage = details.decode().split()
+            yield name, mode, blob, stage
+
+    def _git(self, *arguments: str) -> bytes:
+        try:
+            done = subprocess.run(["git", "-C", str(self.root), *arguments], capture_output=True, check=False)
+        except FileNotFoundError:
+            raise JudgementBenchError(
+                f"{self.root} is in a git repository, whose index cannot be searched without git. Put git on PATH."
+            ) from None
+        if done.returncode:
+            reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise JudgementBenchError(f"git's index could not be searched. git said: {reason}")
+        return done.stdout
