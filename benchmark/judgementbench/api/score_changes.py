@@ -1,9 +1,7 @@
 """How a change to gold moves the scores."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
-from judgementbench.core.errors import InputError
 from judgementbench.store import Vault
 from judgementbench.store.tasks import Selection
 
@@ -37,13 +35,11 @@ class ScoreWatch:
         ]
 
     def _scores(self) -> dict[str, float]:
-        # A faulty scaffold file must not bar a change to gold.
-        with suppress(InputError):
-            if any((self._vault.workspace.root / "runs").rglob("*.age")):
-                # Scoring is slow to load, and a workspace that is still being built needs none.
-                from judgementbench.analysis.leaderboard import leaderboard
-                from judgementbench.analysis.results import load_results
+        if not any((self._vault.workspace.root / "runs").rglob("*.age")):
+            return {}
+        # Scoring is slow to load, and a workspace that is still being built needs none.
+        from judgementbench.analysis.leaderboard import leaderboard
+        from judgementbench.analysis.results import load_results
 
-                results = load_results(self._vault, Selection(), purpose="a change to gold")
-                return {str(row.entry): row.score for row in leaderboard(results).rows}
-        return {}
+        results = load_results(self._vault, Selection(), purpose="a change to gold")
+        return {str(row.entry): row.score for row in leaderboard(results).rows}

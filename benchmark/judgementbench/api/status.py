@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from judgementbench.api.arguments import Names, selection_of
 from judgementbench.api.choices import SplitChoice
+from judgementbench.api.scaffolds import warn_of_broken_scaffolds
 from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.cell import CellStatus, State, not_run
 from judgementbench.cells.reader import CellReader
@@ -73,6 +74,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
             cells += (cell.status(task) for cell in task_cells)
             run_here.update(cell.entry for cell in task_cells if not cell.is_imported)
     cells += not_run(cells, run_here, [task for task in selected if task.items], repeats=1)
+    warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
 
     return WorkspaceStatus(
         _entries(usage, cells),

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from judgementbench.cells.from_journal import READER_VERSION, TaskReplayer
 from judgementbench.cells.workers import in_workers
-from judgementbench.core.errors import InputError, JudgementBenchError
+from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
@@ -129,10 +129,9 @@ class JournalCache(Generic[T]):
         return digest(config.model(name).fingerprint, repr(config.about(name).prices))
 
     def _digest_scaffold(self, name: str) -> str:
-        # One that cannot be loaded is an error only if a cell needs it, which a control's does not.
-        with suppress(InputError):
-            return digest(repr(self._library.get(name)))
-        return "faulty" if name in self._library else "absent"
+        if not self._library.is_pinned(name):
+            return "absent"
+        return "faulty" if self._library.fault(name) else digest(repr(self._library.get(name)))
 
     def _path(self, task: Task) -> Path:
         return self._vault.workspace.root / self._view.folder / f"{file_stem(task.id)}.age"

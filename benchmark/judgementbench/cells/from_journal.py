@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from judgementbench.cells.cell import NOT_RUN, Cell, CellCost, ReplySummary, State, covers
+from judgementbench.cells.cell import BROKEN_SCAFFOLD, NOT_RUN, Cell, CellCost, ReplySummary, State, covers
 from judgementbench.cells.controls import control_scores
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose
@@ -16,7 +16,7 @@ from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import averaged, score_facets
 from judgementbench.store.journal import Attempt, CellRequest, Journal, ModelDetails
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
 tests/cells/test_reader_version.py fails until it is raised.
@@ -30,15 +30,16 @@ class TaskReplayer:
         self._config = config
         self._model = cache(config.model)
         self._library = library
+        self._fault = cache(library.fault)
         self._task = task
         self._charges: dict[tuple[str, str], Charge] = {}
         self._first_round = cache(self._plan_first_round)
 
     def cells(self, journal: Journal) -> Iterator[tuple[Cell, Replay | None]]:
-        """Each cell that was ever requested, with its replay unless it is stale or a control's."""
+        """Each requested cell whose scaffold has not been deleted, with its replay unless stale or a control's."""
         requests = defaultdict(list)
         for request in journal.cell_requests:
-            if request.entry.purpose is Purpose.JUDGING:
+            if request.entry.purpose is Purpose.JUDGING and self._library.is_pinned(request.entry.scaffold):
                 requests[request.entry, request.repeat].append(request)
         details = next((sent.facts for sent in reversed(journal.disclosures) if sent.sends), ModelDetails())
         has_replied = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
@@ -67,8 +68,8 @@ class TaskReplayer:
             ), None
         if self._model(entry.model) != journal.model:
             return replace(cell, state=State.STALE, cause="model's settings changed"), None
-        if entry.scaffold not in self._library:
-            return replace(cell, state=State.STALE, cause="scaffold file is gone"), None
+        if self._fault(entry.scaffold):
+            return replace(cell, state=State.STALE, cause=BROKEN_SCAFFOLD), None
 
         first_round = self._first_round(entry.scaffold, cell.repeat)
         replay = Replay(

@@ -1,4 +1,4 @@
-"""Making a workspace. Doing so again adds what is lacking and overwrites nothing."""
+"""Making a workspace. Doing so again adds a missing key or folder, and overwrites nothing."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -47,7 +47,9 @@ def create_workspace(root: Path, config: str | None = None) -> CreatedWorkspace:
         template = files(__package__).joinpath("template.toml").read_bytes()
         write_files({root / CONFIG_FILE: config.encode() if config else template})
     workspace = Workspace.at(root)
-    ScaffoldLibrary(workspace).pin()
+    if is_new:
+        library = ScaffoldLibrary(workspace)
+        library.pin(library.names)
     return CreatedWorkspace(Vault(workspace, identity), is_new, made_key)
 
 

@@ -17,7 +17,7 @@ from judgementbench.providers.charges import charge_for
 from judgementbench.ranking.margins import score_margins
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import side_job_cells
-from judgementbench.scaffolds import Outcome, ScaffoldLibrary
+from judgementbench.scaffolds import Outcome, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import score_facets
 from judgementbench.store import Vault
 
@@ -51,20 +51,16 @@ class Ranker:
         if blend:
             self._keep_weights(entry, blender.weights(entry, blend.members))
 
-        self.jobs = [
-            Job.of(
-                vault,
-                [member.model],
-                [replace(scaffold, name=Purpose.RANKING.scaffold_name(scaffold.name))],
-                [self._task],
-            )
-            for member, scaffold in self._scaffolds.items()
-        ]
+        self.jobs = [self._job(member, scaffold) for member, scaffold in self._scaffolds.items()]
 
     def scores(self) -> ItemScores:
         """From the replies that the journal holds."""
         by_member = {member: self._scores_of(member, job) for member, job in zip(self.members, self.jobs, strict=True)}
         return _blended(by_member, self._weights[self._entry]) if self._entry.is_blend else by_member[self._entry]
+
+    def _job(self, member: Entry, scaffold: Scaffold) -> Job:
+        planner = replace(scaffold, name=Purpose.RANKING.scaffold_name(scaffold.name))
+        return replace(Job.of(self._vault, [member.model], [planner], [self._task]), scaffolds=(scaffold.name,))
 
     def _keep_weights(self, entry: Entry, weights: Mapping[str, float] | None) -> None:
         if weights is None:

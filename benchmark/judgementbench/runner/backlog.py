@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from judgementbench.cells.cell import Cell, CellStatus, State
 from judgementbench.cells.reader import CellReader
-from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
 from judgementbench.runner.estimate import EntryEstimate, estimate_judge
@@ -47,12 +45,10 @@ def _known_cells(vault: Vault, job: Job) -> dict[tuple[Entry, str, int], CellSta
     """Those for which a run would not make a call, record a request or compact a journal."""
     known = {}
     if all(entry.purpose is Purpose.JUDGING for entry in job.entries):
-        # A faulty file of some other scaffold must not bar this job, which can do without the cache.
-        with suppress(InputError):
-            for task, summaries in CellReader(vault).summaries(job.tasks, [judge.model for judge in job.judges]):
-                for cell in (cell for summary in summaries if summary.is_compact for cell in summary.cells):
-                    if _is_finished(cell, job):
-                        known[cell.entry, task.id, cell.repeat] = cell.status(task)
+        for task, summaries in CellReader(vault).summaries(job.tasks, [judge.model for judge in job.judges]):
+            for cell in (cell for summary in summaries if summary.is_compact for cell in summary.cells):
+                if _is_finished(cell, job):
+                    known[cell.entry, task.id, cell.repeat] = cell.status(task)
     return known
 
 

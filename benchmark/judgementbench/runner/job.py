@@ -48,6 +48,8 @@ class Job:
     tasks: tuple[Task, ...]
     repeats: int = 1
     retry_failed: bool = False
+    scaffolds: tuple[str, ...] = ()
+    """The names of the scaffolds whose files its planners come from."""
 
     @classmethod
     def for_judging(
@@ -58,7 +60,7 @@ class Job:
         tasks = [task for task in load_tasks(vault, selection) if task.items]
         if not tasks:
             raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
-        return replace(cls.of(vault, models, planners, tasks), repeats=repeats)
+        return replace(cls.of(vault, models, planners, tasks), repeats=repeats, scaffolds=tuple(scaffolds))
 
     @classmethod
     def of(cls, vault: Vault, models: Sequence[str], planners: Sequence[Planner], tasks: Sequence[Task]) -> Job:

@@ -82,7 +82,8 @@ class Run:
 
         The event loop has a thread of its own, as the caller's thread may already run one.
         """
-        ScaffoldLibrary(self._vault.workspace).pin()
+        used = (name for backlog in self._backlogs for name in backlog.job.scaffolds)
+        ScaffoldLibrary(self._vault.workspace).pin(used)
         if self._has_remote_judge:
             # Another workspace's may have been loaded since this run connected.
             load_provider_keys(self._vault.workspace.root)

@@ -2,15 +2,19 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
+from jinja2 import TemplateError
+
 from judgementbench.core.config import read_toml, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.kinds import Purpose
+from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
 
@@ -42,11 +46,24 @@ class ScaffoldLibrary:
 
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.root / "scaffolds"
-        self._paths = _files_in(shipped("scaffolds/builtin")) | _files_in(self._folder)
+        self._own = _files_in(self._folder)
+        self._paths = _files_in(shipped("scaffolds/builtin")) | self._own
         self._loaded: dict[str, Scaffold] = {}
 
     def __contains__(self, name: str) -> bool:
         return self._parse(name).base in self._paths
+
+    def is_pinned(self, name: str) -> bool:
+        """Whether the workspace has its file. A run leaves one, so a scaffold with cells and none was deleted."""
+        return self._parse(name).base in self._own
+
+    def fault(self, name: str) -> str | None:
+        """Why it cannot be used, if it cannot."""
+        try:
+            self.get(name)
+        except InputError as error:
+            return str(error)
+        return None
 
     def get(self, name: str) -> Scaffold:
         """The scaffold in `NAME.toml`, or for `NAME-xK`, K passes of it."""
@@ -79,13 +96,17 @@ class ScaffoldLibrary:
             return not type(self.get(name).kind).__module__.startswith("judgementbench.")
         return False
 
-    def pin(self) -> None:
-        """Copy in any built-in that the workspace lacks, so that no upgrade can reword a paid call."""
-        lacking = [path for path in self._paths.values() if path.parent != self._folder]
+    def pin(self, names: Iterable[str]) -> None:
+        """Copy in those that are built in, unless the workspace has them, so that no upgrade can reword a paid call."""
+        lacking = [self._paths[self._parse(name).base] for name in names if name in self and not self.is_pinned(name)]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
 
     def _parse(self, name: str) -> Ensemble:
         return Ensemble(name) if name in self._paths else Ensemble.parse(name)
+
+
+def sample_task(items: int) -> Task:
+    return Task("sample", "", items=tuple(Item(str(number), str(number)) for number in range(items)))
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
@@ -96,7 +117,12 @@ def _load(path: Path) -> Kind:
     if "@" in path.stem or Purpose.of(path.stem) is not Purpose.JUDGING:
         raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
     values = read_toml(path)
-    return validate(_kind(str(values.get("kind")), path), values, path)
+    kind = validate(_kind(str(values.get("kind")), path), values, path)
+    try:
+        Scaffold(path.stem, kind).plan(sample_task(2), 1, [])
+    except (TemplateError, ArithmeticError, TypeError) as error:
+        raise InputError(f"{path}: its template cannot be filled in: {error}.") from None
+    return kind
 
 
 def _kind(name: str, path: Path) -> type[Kind]:
