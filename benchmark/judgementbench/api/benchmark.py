@@ -31,7 +31,7 @@ from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import json_fields
-from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.tasks import Selection, load_tasks
 
 
 class Benchmark(Session):
@@ -59,6 +59,7 @@ class Benchmark(Session):
     task_add = editing.task_add
     task_edit = editing.task_edit
     task_drop = editing.task_drop
+    task_retire = editing.task_retire
 
     gold_packet = gold.gold_packet
     gold_status = gold.gold_status
@@ -96,8 +97,8 @@ class Benchmark(Session):
     publish = publishing.publish
 
     def tasks(self) -> pd.DataFrame:
-        """A row for each task that your key opens, with its split and its number of items. It holds no text."""
-        rows = [(task.id, task.split, len(task.items)) for task in load_tasks(open_vault(self), EVERY_TASK)]
+        """A row for each task that your key opens and that is not retired, with its split and its number of items."""
+        rows = [(task.id, task.split, len(task.items)) for task in load_tasks(open_vault(self), Selection(split="all"))]
         return pd.DataFrame(rows, columns=["task", "split", "items"])
 
     def estimate(

@@ -9,6 +9,7 @@ from judgementbench.api.arguments import (
     PathLike,
     check_choice,
     check_count,
+    check_flag,
     column_value,
     existing_path,
     names_in,
@@ -38,6 +39,12 @@ class EditedTask(Result):
     items_added: int
     """Below zero if some were dropped."""
     flags: Sequence[ItemFlag]
+
+
+@dataclass(frozen=True)
+class RetiredTask(Result):
+    task: str
+    retired: bool
 
 
 @dataclass(frozen=True)
@@ -125,6 +132,14 @@ def task_drop(session: Session, /, task: str, items: Names, *, split: SplitChoic
     """Remove items. Their grades are kept, and count again if the items are imported again."""
     dropped, vault = names_in("items", items), open_vault(session)
     return _edit(session, vault, one_task(vault, task, split), lambda stored: without_items(stored, dropped))
+
+
+def task_retire(session: Session, /, task: str, *, undo: bool = False, split: SplitChoice = "dev") -> RetiredTask:
+    """Take a task out of runs and scores, or with `undo` put it back. Its grades and replies are kept."""
+    check_flag("undo", undo)
+    vault = open_vault(session)
+    stored = edit_task(vault, one_task(vault, task, split).id, lambda old: replace(old, retired=not undo))
+    return RetiredTask(stored.id, stored.retired)
 
 
 def _edit(session: Session, vault: Vault, old: Task, change: Callable[[Task], Task]) -> EditedTask:

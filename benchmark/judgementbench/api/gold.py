@@ -27,7 +27,6 @@ from judgementbench.grading.packets import PacketFile, issue_packets, seems_on_a
 from judgementbench.grading.settling import settle
 from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
-from judgementbench.store import Vault
 from judgementbench.store.gold import Clash, Gold, GoldChange, load_gold, load_log
 
 
@@ -141,7 +140,7 @@ def gold_agenda(
     check_count("top", top)
     check_flag("reveal", reveal)
     vault = open_vault(session)
-    graded = _with_gold(session, vault, tasks, split)
+    graded = [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
     by_id = {task.id: (task, gold) for task, gold in graded}
     items = agenda(graded, Compressed(**vault.workspace.config.compression.model_dump()))
     return Agenda(
@@ -191,7 +190,7 @@ def gold_withdraw(
 ) -> Withdrawn:
     """Take raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
     vault = open_vault(session)
-    selected = selected_tasks(session, vault, tasks, split)
+    selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     watch = ScoreWatch(vault)
     counts = withdraw(vault, selected, _rater_names(raters))
     return Withdrawn(counts, watch.moved(), watch.has_scores)
@@ -199,8 +198,9 @@ def gold_withdraw(
 
 def gold_history(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldHistory:
     """Every change to a grade or to what was settled, oldest first."""
-    graded = _with_gold(session, open_vault(session), tasks, split)
-    rows = [HistoryRow(task.id, change) for task, gold in graded for change in gold.history]
+    vault = open_vault(session)
+    selected = selected_tasks(session, vault, tasks, split, with_retired=True)
+    rows = [HistoryRow(task.id, change) for task in selected for change in load_gold(vault, task.id).history]
     return GoldHistory(sorted(rows, key=lambda row: row.change.time))
 
 
@@ -208,10 +208,6 @@ def _rater_names(raters: Names) -> list[str]:
     if not (names := names_in("raters", raters)):
         raise InputError("Name at least one rater.")
     return [column_value("rater", name) for name in names]
-
-
-def _with_gold(session: Session, vault: Vault, tasks: Names | None, split: SplitChoice) -> list[tuple[Task, Gold]]:
-    return [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
 
 
 def _revealed(item: AgendaItem, task: Task, gold: Gold) -> Disagreement:

@@ -1,6 +1,7 @@
 """What every workflow starts from: a workspace, and a way to reach the user."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from judgementbench.api.arguments import Names, check_name, selection_of
@@ -33,13 +34,18 @@ def open_vault(session: Session) -> Vault:
     return vault
 
 
-def selected_tasks(session: Session, vault: Vault, tasks: Names | None, split: SplitChoice) -> list[Task]:
-    """Says if holdout tasks were left out, so that a listing or an export is not taken for the whole."""
+def selected_tasks(
+    session: Session, vault: Vault, tasks: Names | None, split: SplitChoice, *, with_retired: bool = False
+) -> list[Task]:
+    """Says if holdout or retired tasks were left out, so that a listing or an export is not taken for the whole."""
     selection = selection_of(tasks, split)
     every_task = load_tasks(vault, EVERY_TASK)
-    selected = selection.apply(every_task)
-    if selection.is_default and (left_out := len(every_task) - len(selected)):
+    whole_split = replace(selection, with_retired=True).apply(every_task)
+    selected = whole_split if with_retired else selection.apply(every_task)
+    if selection.is_default and (left_out := len(every_task) - len(whole_split)):
         session.hooks.notify(f"Holdout tasks left alone: {left_out}. Add --split holdout or --split all for them.")
+    if retired := len(whole_split) - len(selected):
+        session.hooks.notify(f"Retired tasks left alone: {retired}. Name them with --task.")
     return selected
 
 

@@ -52,8 +52,9 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     selection, vault = selection_of(tasks, split), open_vault(session)
     every_task = load_tasks(vault, EVERY_TASK)
     selected = selection.apply(every_task)
-    paid_for = every_task if selection.is_default else selected
-    if len(paid_for) > len(selected):
+    whole_split = replace(selection, with_retired=True).apply(every_task)
+    paid_for = every_task if selection.is_default else whole_split
+    if len(paid_for) > len(whole_split):
         session.hooks.notify("Holdout tasks count in what was spent and seen. For their cells too, add --split all.")
     # A ranking's replies are kept as a task's are, but its text is not.
     rankings = [Task(name, prompt="") for name in sorted(set(ranking_ids(vault)) - {task.id for task in paid_for})]

@@ -22,6 +22,7 @@ class ListedTask:
     raters: int | None
     """This and `with_gold` are None for a key without gold access."""
     corrected: bool
+    retired: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class ShownTask(Task, Result):
 def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> TaskList:
     """The tasks, without their text."""
     vault = open_vault(session)
-    return TaskList([_listed(vault, task) for task in selected_tasks(session, vault, tasks, split)])
+    selected = selected_tasks(session, vault, tasks, split, with_retired=True)
+    return TaskList([_listed(vault, task) for task in selected])
 
 
 def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> ItemFlags:
@@ -66,4 +68,5 @@ def _listed(vault: Vault, task: Task) -> ListedTask:
     if vault.has("gold"):
         gold = load_gold(vault, task.id)
         with_gold, raters = len(gold.by_item().keys() & task.texts.keys()), len(gold.grades)
-    return ListedTask(task.id, task.split, len(task.items), with_gold, raters, task.corrected_prompt is not None)
+    is_corrected = task.corrected_prompt is not None
+    return ListedTask(task.id, task.split, len(task.items), with_gold, raters, is_corrected, task.retired)

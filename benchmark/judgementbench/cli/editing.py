@@ -1,4 +1,4 @@
-"""`jb task new`, `add`, `edit` and `drop`."""
+"""`jb task new`, `add`, `edit`, `drop` and `retire`."""
 
 from __future__ import annotations
 
@@ -167,6 +167,25 @@ def drop(context: Context, task_id: str, items: tuple[str, ...], split: SplitCho
     from judgementbench.api.editing import task_drop
 
     _print_edited(task_drop(context.session(yes=yes), task_id, items, split=split))
+
+
+@click.command(epilog=examples("jb task retire energy", "jb task retire energy --undo"))
+@click.argument("task_id", metavar="ID")
+@click.option("--undo", is_flag=True, help="Put the task back, with its grades and replies.")
+@split_option
+@click.pass_obj
+def retire(context: Context, task_id: str, undo: bool, split: SplitChoice) -> None:
+    """Take a task out of runs and scores.
+
+    Nothing is deleted, and the releases that hold it keep it.
+    """
+    from judgementbench.api.editing import task_retire
+
+    result = task_retire(context.session(), task_id, undo=undo, split=split)
+    if result.retired:
+        say(f'Task "{result.task}" is retired. Earlier releases keep it, and --undo puts it back.')
+    else:
+        say(f'Task "{result.task}" counts again.')
 
 
 def _print_edited(edited: EditedTask) -> None:

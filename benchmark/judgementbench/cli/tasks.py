@@ -13,10 +13,10 @@ from judgementbench.cli.options import Context, TaskChoice, examples, json_optio
 from judgementbench.cli.printing import print_json, print_table, say, show
 
 if TYPE_CHECKING:
-    from judgementbench.api.tasks import ItemFlags, ShownTask
+    from judgementbench.api.tasks import ItemFlags, ListedTask, ShownTask
 
 
-@click.group(commands=[editing.new, editing.add, editing.edit, editing.drop])
+@click.group(commands=[editing.new, editing.add, editing.edit, editing.drop, editing.retire])
 def task() -> None:
     """Make, check, edit and read tasks."""
 
@@ -56,7 +56,7 @@ def list_(context: Context, selection: TaskChoice, as_json: bool) -> None:
         print_table(
             ["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected wording"],
             (
-                [row.task, row.split, row.items, row.with_gold, row.raters, "yes" if row.corrected else ""]
+                [row.task, _split(row), row.items, row.with_gold, row.raters, "yes" if row.corrected else ""]
                 for row in result.tasks
             ),
         )
@@ -78,7 +78,7 @@ def show_(context: Context, task_id: str, split: SplitChoice, as_json: bool) -> 
 
 def _print_task(task: ShownTask) -> None:
     blocks = [
-        (f"{task.id} ({task.split})", task.prompt),
+        (f"{task.id} ({_split(task)})", task.prompt),
         ("Corrected wording", task.corrected_prompt),
     ]
     blocks += [(f"{item.id} ({item.generator})" if item.generator else item.id, item.text) for item in task.items]
@@ -86,3 +86,7 @@ def _print_task(task: ShownTask) -> None:
         if text:
             say(heading, style="bold")
             say(f"{text}\n")
+
+
+def _split(task: ListedTask | ShownTask) -> str:
+    return f"{task.split}, retired" if task.retired else task.split

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from enum import StrEnum
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Literal
 
 from judgementbench.core.errors import InputError
@@ -28,6 +30,29 @@ class Item:
 
 
 @dataclass(frozen=True)
+class CosmeticEdit:
+    """A change of wording that someone declared too small to alter a judgement."""
+
+    time: datetime
+    by: str
+    part: Literal["prompt", "corrected_prompt", "item"]
+    item: str | None
+    before: str = field(repr=False)
+    after: str = field(repr=False)
+
+    def undo(self, task: Task) -> Task:
+        """The task is left as it is if that text has been rewritten since."""
+        if self.part == "prompt" and task.prompt == self.after:
+            return replace(task, prompt=self.before)
+        if self.part == "corrected_prompt" and task.corrected_prompt == self.after:
+            return replace(task, corrected_prompt=self.before)
+        if self.item is not None and task.texts.get(self.item) == self.after:
+            items = (replace(item, text=self.before) if item.id == self.item else item for item in task.items)
+            return replace(task, items=tuple(items))
+        return task
+
+
+@dataclass(frozen=True)
 class Task:
     """A brainstorming prompt with its items."""
 
@@ -38,6 +63,9 @@ class Task:
     items: tuple[Item, ...] = field(default=(), repr=False)
     generations: tuple[str, ...] = ()
     """The calls whose answers it has taken, so that a dropped answer is not taken again."""
+    retired: bool = False
+    cosmetic_edits: tuple[CosmeticEdit, ...] = ()
+    """Oldest first. Those of one import have one time."""
 
     @cached_property
     def texts(self) -> Mapping[str, str]:
@@ -48,6 +76,25 @@ class Task:
     def fingerprint(self) -> str:
         """Changes exactly when something a judge could be shown changes."""
         return digest(self.prompt, self.corrected_prompt, self.texts)
+
+    @cached_property
+    def earlier_wordings(self) -> tuple[Task, ...]:
+        """The task as it was before each set of cosmetic edits, newest first. Replies to these still count."""
+        wordings, task = {}, replace(self, cosmetic_edits=())
+        for _, edits in groupby(reversed(self.cosmetic_edits), key=lambda edit: edit.time):
+            for edit in edits:
+                task = edit.undo(task)
+            if task.fingerprint != self.fingerprint:
+                wordings[task.fingerprint] = task
+        return tuple(wordings.values())
+
+    @property
+    def wordings(self) -> tuple[Task, ...]:
+        """The present one first."""
+        return (self, *self.earlier_wordings)
+
+    def has_wording(self, fingerprint: str) -> bool:
+        return any(wording.fingerprint == fingerprint for wording in self.wordings)
 
 
 @dataclass(frozen=True, order=True)

@@ -21,15 +21,16 @@ class _TaskFolder(BundleFolder[Task]):
         return task
 
 
-TASKS = _TaskFolder("tasks", Format("task", 1, Task, if_lost="import the task again"), lambda task: task.id)
+TASKS = _TaskFolder("tasks", Format("task", 2, Task, if_lost="import the task again"), lambda task: task.id)
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The named tasks of a split, or all of that split. Holdout tasks must be asked for."""
+    """The named tasks of a split, or all of that split. Holdout tasks must be asked for, and retired ones named."""
 
     ids: tuple[str, ...] = ()
     split: Split | Literal["all"] = "dev"
+    with_retired: bool = False
 
     @property
     def is_default(self) -> bool:
@@ -42,10 +43,11 @@ class Selection:
                 raise InputError(f'There is no task "{name}".{suggestion(name, splits)} See `jb task list`.')
             if self.split not in (splits[name], "all"):
                 raise InputError(f'Task "{name}" is in the {splits[name]} split. Add --split {splits[name]}.')
-        return [task for task in tasks if self.split in (task.split, "all") and task.id in (self.ids or splits)]
+        wanted = set(self.ids) or {task.id for task in tasks if self.with_retired or not task.retired}
+        return [task for task in tasks if self.split in (task.split, "all") and task.id in wanted]
 
 
-EVERY_TASK = Selection(split="all")
+EVERY_TASK = Selection(split="all", with_retired=True)
 
 
 def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
