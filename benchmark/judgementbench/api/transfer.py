@@ -69,8 +69,13 @@ def import_(
     missing: Names = (),
     scale: tuple[float, float] | None = None,
     encoding: str | None = None,
+    keep_replies: bool = False,
 ) -> Imported:
-    """Seal tables, or the grades that raters send back. It is all or nothing, and repeating it changes nothing."""
+    """Seal tables, or the grades that raters send back. It is all or nothing, and repeating it changes nothing.
+
+    `keep_replies` records that any change of wording is cosmetic, so that the replies to the old wording stand.
+    """
+    check_flag("keep_replies", keep_replies)
     files = existing_paths("paths", paths)
     if not files:
         raise InputError("Name at least one file or folder to import.")
@@ -92,7 +97,7 @@ def import_(
     for sheet in sheets:
         session.hooks.notify(sheet.describe())
     watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
-    counts = import_sheets(vault, sheets, stale_confirmer(session))
+    counts = import_sheets(vault, sheets, stale_confirmer(session), keep_replies=keep_replies)
     return Imported(
         tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
         edited_tasks=[task.id for task in counts.edited],

@@ -122,7 +122,8 @@ class JournalCache(Generic[T]):
     def _key(self, task: Task, sizes: FileSizes, models: Sequence[str], scaffolds: Sequence[str]) -> str:
         """All that a part is worked out from. A journal file never changes; its size shows a partial copy."""
         definitions = [*map(self._model_key, models), *map(self._scaffold_key, scaffolds)]
-        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, task.fingerprint, sizes, definitions)
+        wordings = [wording.fingerprint for wording in task.wordings]
+        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, wordings, sizes, definitions)
 
     def _digest_model(self, name: str) -> str:
         config = self._vault.workspace.config

@@ -9,11 +9,12 @@ from judgementbench.cells.cell import BROKEN_SCAFFOLD, NOT_RUN, Cell, CellCost, 
 from judgementbench.cells.controls import control_scores
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Call, Task
+from judgementbench.core.records import Task
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.protocol import averaged, score_facets
+from judgementbench.scaffolds.replay import RoundByWording, plan_round
 from judgementbench.store.journal import Attempt, CellRequest, Journal, ModelDetails
 
 READER_VERSION = 2
@@ -62,7 +63,7 @@ class TaskReplayer:
     def _replayed(self, cell: Cell, requests: Sequence[CellRequest], journal: Journal) -> tuple[Cell, Replay | None]:
         entry, task = cell.entry, self._task
         if entry.is_control:
-            is_current = any(request.task_fingerprint == task.fingerprint for request in requests)
+            is_current = any(task.has_wording(request.task_fingerprint) for request in requests)
             return replace(
                 cell, scores=control_scores(entry.model, task, cell.repeat), is_request_current=is_current
             ), None
@@ -76,18 +77,18 @@ class TaskReplayer:
             self._library.get(entry.scaffold), task, cell.repeat, journal.replies_to, first_round=first_round
         )
         replayed = with_replies(cell, replay, journal)
-        same_plan = [request for request in requests if request.plan_fingerprint == replay.plan_fingerprint]
+        same_plan = [request for request in requests if request.plan_fingerprint in replay.plan_fingerprints]
         if replayed.state == State.MISSING and not same_plan:
-            edited = "scaffold" if requests[-1].task_fingerprint == task.fingerprint else "task"
+            edited = "scaffold" if task.has_wording(requests[-1].task_fingerprint) else "task"
             return replace(cell, state=State.STALE, cause=f"{edited} edited"), None
         return replace(
             replayed,
             spent=cost_of(replay, journal, partial(self.charge, journal, entry.model)),
-            is_request_current=any(request.task_fingerprint == task.fingerprint for request in same_plan),
+            is_request_current=any(task.has_wording(request.task_fingerprint) for request in same_plan),
         ), replay
 
-    def _plan_first_round(self, scaffold: str, repeat: int) -> list[Call]:
-        return self._library.get(scaffold).plan(self._task, repeat, [])
+    def _plan_first_round(self, scaffold: str, repeat: int) -> RoundByWording:
+        return plan_round(self._library.get(scaffold), self._task, repeat, [])
 
 
 def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:

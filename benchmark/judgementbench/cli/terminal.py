@@ -61,6 +61,7 @@ class TerminalHooks(Hooks):
     def confirm_stale(self, cells: Sequence[CellStatus]) -> None:
         super().confirm_stale(cells)
         tell_some(f"{entry}: {count}" for entry, count in Counter(cell.entry for cell in cells).items())
+        tell("For a typo, `jb import --keep-replies` changes the wording and keeps them.")
         if not self._yes and has_terminal():
             click.confirm("Go on?", abort=True, err=True)
 

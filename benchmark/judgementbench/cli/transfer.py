@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 @click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
 @click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade.")
 @encoding_option
+@click.option("--keep-replies", is_flag=True, help="Any change of wording is cosmetic, so old replies stand.")
 @yes_option
 @json_option
 @click.pass_obj

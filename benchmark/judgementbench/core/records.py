@@ -40,6 +40,10 @@ class CosmeticEdit:
     before: str = field(repr=False)
     after: str = field(repr=False)
 
+    @property
+    def place(self) -> str:
+        return f'item "{self.item}"' if self.part == "item" else f"the {self.part.replace('_', ' ')}"
+
     def undo(self, task: Task) -> Task:
         """The task is left as it is if that text has been rewritten since."""
         if self.part == "prompt" and task.prompt == self.after:

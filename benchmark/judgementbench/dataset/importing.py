@@ -13,6 +13,7 @@ from judgementbench.core.errors import suggestion, warn
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
+from judgementbench.dataset.cosmetic_edits import as_cosmetic
 from judgementbench.dataset.editing import ConfirmStale, store_tasks
 from judgementbench.dataset.known_ids import with_known_ids
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
@@ -48,7 +49,9 @@ class ImportCounts:
             self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
 
 
-def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmStale | None = None) -> ImportCounts:
+def import_sheets(
+    vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmStale | None = None, *, keep_replies: bool = False
+) -> ImportCounts:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
     report = ImportCounts()
     with transaction(vault) as change:
@@ -56,6 +59,8 @@ def import_sheets(vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmS
         sheets = with_known_ids(sheets, stored.values())
         rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
         tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
+        if keep_replies:
+            tasks = as_cosmetic(stored, tasks, vault.user_name)
         grades, settled, scores = (
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
         )

@@ -78,7 +78,7 @@ def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
             raise row.error("its code is from no packet of this workspace. The code column must be left as it was.")
         task, packet, slip = by_code[row["code"]]
         low, high = packet.scale
-        if digest(task.texts.get(slip.item)) != slip.text_digest:
+        if all(digest(wording.texts.get(slip.item)) != slip.text_digest for wording in task.wordings):
             outdated += 1
         elif row["grade"] is not None and not low <= row["grade"] <= high:
             raise row.error(f"grade {row['grade']:g} is outside the packet's scale, {low} to {high}.")

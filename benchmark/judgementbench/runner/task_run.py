@@ -38,7 +38,7 @@ class TaskRun:
         self._replays = job.replays(judge, task, journal, self._tried)
         recorded = set(journal.cell_requests)
         requests = [
-            CellRequest(entry, repeat, task.fingerprint, replay.plan_fingerprint)
+            CellRequest(entry, repeat, task.fingerprint, replay.plan_fingerprints[0])
             for (entry, repeat), replay in self._replays.items()
         ]
         new_requests = tuple(request for request in requests if request not in recorded)

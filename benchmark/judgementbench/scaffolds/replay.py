@@ -15,6 +15,8 @@ MAX_ASKS = 3
 
 ReplyLookup = Callable[[Call], Sequence[tuple[int, Reply]]]
 """A call's replies, oldest first, each with the number of the ask that drew it."""
+RoundByWording = Sequence[Sequence[Call]]
+"""One round's calls for each of `Task.wordings`."""
 
 _UNFINISHED = {
     Stop.CUT_OFF: "Your last reply was cut off at the token limit. Reason more briefly, and end with the JSON.",
@@ -36,7 +38,7 @@ class Replay:
     """One cell's progress.
 
     `retry` says which calls get fresh asks though their replies stayed unusable. `first_round` saves planning it
-    again for each model.
+    again for each model. A call that was answered before a cosmetic edit stands in for the call as it is now worded.
     """
 
     def __init__(
@@ -46,7 +48,7 @@ class Replay:
         repeat: int,
         replies: ReplyLookup,
         retry: Callable[[Call], bool] = lambda call: False,
-        first_round: Sequence[Call] | None = None,
+        first_round: RoundByWording | None = None,
     ) -> None:
         self.history: list[Outcome] = []
         self.round_ends: list[int] = []
@@ -57,11 +59,13 @@ class Replay:
         self._replies = replies
         self._retry = retry
         self._readings: dict[tuple[Call, int], tuple[Reply, Reading]] = {}
-        self._round = self._first_round = planner.plan(task, repeat, []) if first_round is None else first_round
+        self._first_round = first_round or plan_round(planner, task, repeat, [])
+        self._round = self._as_answered(self._first_round)
 
     @cached_property
-    def plan_fingerprint(self) -> str:
-        return digest([call.content for call in self._first_round])
+    def plan_fingerprints(self) -> list[str]:
+        """For each wording of the task, the present one first."""
+        return [digest([call.content for call in calls]) for calls in self._first_round]
 
     @property
     def unfinished_round(self) -> Sequence[Call]:
@@ -76,7 +80,7 @@ class Replay:
                 return due
             self.history += [state for state in states if isinstance(state, Outcome)]
             self.round_ends.append(len(self.history))
-            self._round = self.planner.plan(self._task, self._repeat, self.history)
+            self._round = self._as_answered(plan_round(self.planner, self._task, self._repeat, self.history))
         return []
 
     @property
@@ -108,6 +112,22 @@ class Replay:
         if (key := (call, id(reply))) not in self._readings:
             self._readings[key] = reply, self.planner.read(self._task, call, reply)
         return self._readings[key][1]
+
+    def _as_answered(self, planned: RoundByWording) -> Sequence[Call]:
+        """Each call in the newest wording that has a reply, or else in the present one."""
+        present, *earlier = planned
+        if not earlier:
+            return present
+        alike = [calls for calls in planned if _layout(calls) == _layout(present)]
+        return [next(filter(self._replies, wordings), wordings[0]) for wordings in zip(*alike, strict=True)]
+
+
+def plan_round(planner: Planner, task: Task, repeat: int, history: Sequence[Outcome]) -> RoundByWording:
+    return [planner.plan(wording, repeat, history) for wording in task.wordings]
+
+
+def _layout(calls: Sequence[Call]) -> list[object]:
+    return [(call.draw, call.step, call.shown) for call in calls]
 
 
 def _re_ask(last: Outcome) -> Request:

@@ -18,6 +18,12 @@ MERGE_UNCOMMITTED = "A merge is in progress. It has no conflict left, so commit 
 _OUR_NAME = re.compile(r"[a-z0-9_~-]+")
 # Dropbox and Nextcloud say "conflicted copy", Syncthing "sync-conflict", and iCloud and Google Drive add a number.
 _COPY_NAME = re.compile(r"conflicted copy|sync-conflict|\[conflict| \(?\d+\)?$", re.IGNORECASE)
+_TASK_PARTS = {
+    "prompt": "the prompt",
+    "corrected_prompt": "the corrected prompt",
+    "split": "the split",
+    "retired": "whether it is retired",
+}
 _THEN_RESEAL = "After the merge, run `jb key reseal`."
 
 
@@ -100,6 +106,5 @@ def _task_changes(vault: Vault, repository: Repository, conflict: Conflict) -> S
 
 
 def _differences(old: Task, new: Task) -> Iterator[str]:
-    parts = {"prompt": "the prompt", "corrected_prompt": "the corrected prompt", "split": "the split"}
-    yield from (words for part, words in parts.items() if getattr(old, part) != getattr(new, part))
+    yield from (words for part, words in _TASK_PARTS.items() if getattr(old, part) != getattr(new, part))
     yield from (f'item "{item}"' for item in sorted({item.id for item in set(old.items) ^ set(new.items)}))

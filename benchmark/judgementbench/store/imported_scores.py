@@ -17,7 +17,7 @@ class ImportedCell:
     """The `text_digest` of the scored items when they were imported."""
 
     def is_stale(self, task: Task) -> bool:
-        return self.wording != text_digest(task, self.scores)
+        return all(self.wording != text_digest(wording, self.scores) for wording in task.wordings)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from judgementbench.providers.simulated.simulation import (
 from judgementbench.scaffolds.prompts import BYLINE
 from judgementbench.store import Vault
 from judgementbench.store.journal import ModelDetails
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 _ANSWER = re.compile(r'<answer id="(\d+)"(?: part="\d+")?>(.*?)</answer>', re.DOTALL)
 _BYLINE = re.compile(rf"\A{BYLINE}(.*)\n")
@@ -128,9 +129,10 @@ class SimulatedClient:
         if model.id not in self._simulation.judges:
             raise InputError(f"There is no such simulated judge.{suggestion(model.id, self._simulation.judges)}")
         self._judge = SimulatedJudge(model.id, self._simulation.judges[model.id])
+        self._truths = self._simulation.truths_after_edits(load_tasks(vault, EVERY_TASK))
 
     async def ask(self, request: Request) -> Reply:
-        reply = self._judge.reply(request.call, lambda text: self._simulation.truths.get(key_of(text)))
+        reply = self._judge.reply(request.call, lambda text: self._truths.get(key_of(text)))
         usage = Usage(input=sum(map(len, request.turns)) // 4, output=len(reply.text) // 4)
         return replace(reply, usage=usage, served_model=self._judge.name)
 

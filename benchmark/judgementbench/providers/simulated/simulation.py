@@ -1,6 +1,6 @@
 """What simulated judges know, and what is wrong with each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, pstdev
@@ -70,6 +70,14 @@ class Simulation:
                 if item.id in by_item
             ]
         return cls(dict(judges), {truth.key: truth for truth in truths})
+
+    def truths_after_edits(self, tasks: Iterable[Task]) -> dict[str, SimulatedItem]:
+        """An item keeps its quality through a cosmetic edit."""
+        truths = dict(self.truths)
+        for edit in (edit for task in tasks for edit in task.cosmetic_edits):
+            if truth := truths.get(key_of(escape(edit.before))):
+                truths.setdefault(key_of(escape(edit.after)), truth)
+        return truths
 
     def save(self, vault: Vault) -> None:
         vault.seal({simulation_path(vault): SIMULATION.encode(self)})
