@@ -63,3 +63,9 @@ def test_one_task_gives_no_interval():
 def test_a_task_needs_two_models_and_two_scaffolds_of_one_do_not_do():
     cells = np.array([[1, 1], [1, 1], [1, np.nan], [1, 1]])
     assert shared_tasks(cells, ["a", "a", "b", None]).tolist() == [True, False]
+
+
+def test_a_blend_whose_members_alone_have_a_task_gets_an_absolute_interval():
+    cells = np.array([[0.2, 0.4, 0.6], [0.3, 0.3, 0.5], [0.1, 0.2, np.nan], [0.3, 0.4, 0.8]])
+    blend = standings(cells, ["a", "b", "c", None], {3: ["a", "b"]})[3]
+    assert (blend.score.value, blend.relative) == (pytest.approx(0.5), False)

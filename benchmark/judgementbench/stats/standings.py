@@ -22,7 +22,7 @@ class Standing:
     bounds: tuple[float, float]
     """The mean with every missing cell at −1, and at +1."""
     relative: bool
-    """False when there was no other model, so that the interval is on the absolute score."""
+    """False when other models did not cover its tasks, so that the interval is on the absolute score."""
 
 
 def shared_tasks(cells: Array, models: Sequence[str | None]) -> NDArray[np.bool_]:
@@ -69,7 +69,8 @@ def task_levels(cells: Array, weights: Array) -> Array:
 
 def _levels_without(excluded: Collection[str | None], cells: Array, models: Sequence[str | None]) -> Array | None:
     others = [row for row, name in enumerate(models) if name is not None and name not in excluded]
-    if not others:
+    # A blend's members may be the only models that have some task.
+    if not others or np.isnan(cells[others]).all(axis=0).any():
         return None
     entry_counts = Counter(models)
     return task_levels(cells[others], np.array([1 / entry_counts[models[row]] for row in others]))
