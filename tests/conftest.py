@@ -158,3 +158,9 @@ def visit(chromium):
     with ExitStack() as cleanup:
         yield open_page
     assert complaints == []
+
+
+@pytest.fixture
+def no_images(monkeypatch):
+    """Makes `jb publish` in this process skip its images, which are slow."""
+    monkeypatch.setattr("judgementbench.publish.site.draw_images", lambda figures: {})

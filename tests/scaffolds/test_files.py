@@ -37,8 +37,7 @@ def test_running_a_deleted_built_in_again_brings_it_back_at_no_cost(tried, serve
 @pytest.mark.parametrize(
     "damage", [lambda text: text + "\n[oops", lambda text: text.replace("{{ prompt }}", "{{ prompt.nothing() }}")]
 )
-def test_a_broken_scaffold_file_blocks_only_that_scaffold(tried, tmp_path, monkeypatch, damage):
-    monkeypatch.setattr("judgementbench.publish.site.draw_images", lambda figures: {})
+def test_a_broken_scaffold_file_blocks_only_that_scaffold(tried, tmp_path, no_images, damage):
     path = tried.root / "scaffolds" / "engineered.toml"
     text, before = path.read_text(), tried.json("leaderboard")
     path.write_text(damage(text))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -20,6 +20,7 @@ from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, i
 from judgementbench.store.gold import Gold
 
 Mask = NDArray[np.bool_]
+EntryFilter = Callable[[Entry], bool]
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,10 @@ class GradedTask:
         for index, entry in enumerate(entries):
             weights[index, self.rows[entry]] = 1 / len(self.rows[entry])
         return weights
+
+    def with_only(self, include: EntryFilter) -> GradedTask:
+        included = set(filter(include, {cell.entry for cell in self.cells}))
+        return replace(self, cells=[cell for cell in self.cells if cell.entry in included])
 
     def cells_of(self, entry: Entry) -> list[Cell]:
         return [self.usable[row] for row in self.rows.get(entry, ())]

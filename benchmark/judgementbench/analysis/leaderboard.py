@@ -1,7 +1,7 @@
 """A view of the results: entries from best to worst, with their intervals and the ceiling."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -17,6 +17,7 @@ from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
+from judgementbench.core.result import JSON_INLINE, json_fields
 from judgementbench.stats.ceiling import disattenuated, item_means, worth_in_raters
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import SCORE_RANGE, Array
@@ -55,11 +56,11 @@ class LeaderboardRow:
 
     @property
     def model_name(self) -> str:
-        return self.card.name
+        return self.notes.marked(self.card.name)
 
     @property
     def name(self) -> str:
-        return self.card.with_scaffold(self.entry.scaffold)
+        return self.notes.marked(self.card.with_scaffold(self.entry.scaffold))
 
     @property
     def tokens(self) -> float | None:
@@ -82,10 +83,11 @@ class LeaderboardRow:
 
 @dataclass(frozen=True)
 class Unranked:
-    entry: Entry
+    entry: Entry = field(metadata=JSON_INLINE)
     tasks: int
     reason: str
     gaps: Mapping[str, str]
+    draft: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,10 +146,7 @@ class Leaderboard:
             "ceiling": asdict(self.ceiling) if self.ceiling else None,
             "entries": [self._row_json(row) for row in self.rows],
             "preferred": next((self._row_json(row) for row in self.shown if row.is_preferred), None),
-            "unranked": [
-                {**asdict(unranked.entry), "tasks": unranked.tasks, "reason": unranked.reason, "gaps": unranked.gaps}
-                for unranked in self.unranked
-            ],
+            "unranked": list(map(json_fields, self.unranked)),
             "tasks_left_out": self.left_out,
         }
 
@@ -181,6 +180,8 @@ class Leaderboard:
             "simulated": row.card.is_simulated,
             "control": row.entry.is_control,
             "blend": row.entry.is_blend,
+            "draft": row.notes.is_draft,
+            "retired": row.card.is_retired,
             "tokens_per_task": row.tokens,
             "cost_per_task": row.cost,
             "censored": {task: asdict(interval) for task, interval in row.notes.censored.items()},
@@ -246,7 +247,9 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
             reason = "it shares no task with another model"
         else:
             reason = f"it has scores on {count} of the {len(run_by_anyone)} tasks that have been run"
-        unranked.append(Unranked(entry, count, reason, results.notes[entry].gaps))
+        notes = results.notes[entry]
+        gaps = {task: _cause_of_gap(results, entry, task) for task in notes.gaps}
+        unranked.append(Unranked(entry, count, reason, gaps, notes.is_draft))
     rows, winner = _with_ranks(results, sorted(rows, key=_best_first))
     left_out = dict(results.unscorable)
     if rows:
@@ -334,11 +337,17 @@ def _row(
         results.cards[entry.model],
         standing,
         {task: scores[task] for task in tasks if task in scores},
-        {task: notes.gaps.get(task, "missing: not run yet") for task in lacking},
+        {task: _cause_of_gap(results, entry, task) for task in lacking},
         standing.tasks == len(tasks),
         notes,
         entry == results.config.preferred_entry,
     )
+
+
+def _cause_of_gap(results: Results, entry: Entry, task: str) -> str:
+    if results.cards[entry.model].is_retired:
+        return "the model is retired"
+    return results.notes[entry].gaps.get(task, "missing: not run yet")
 
 
 def _best_first(row: LeaderboardRow) -> tuple[float, Entry]:

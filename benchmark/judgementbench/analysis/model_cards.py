@@ -21,6 +21,7 @@ class ModelCard:
     fingerprint: str
     is_simulated: bool
     """Of a blend too, if any member is."""
+    is_retired: bool = False
 
     @property
     def name(self) -> str:
@@ -53,7 +54,8 @@ def _card(config: Config, name: str, details: ModelDetails) -> ModelCard:
     if ModelKind.of(name) is ModelKind.CONTROL or is_simulated:
         label = name
     released = about.released or details.released
-    return ModelCard(label, family_of(config, name), released, effort, config.model(name).fingerprint, is_simulated)
+    fingerprint = config.model(name).fingerprint
+    return ModelCard(label, family_of(config, name), released, effort, fingerprint, is_simulated, about.retired)
 
 
 def family_of(config: Config, name: str) -> str:

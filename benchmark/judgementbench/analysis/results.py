@@ -6,13 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress, filterfalse
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
 from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
-from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.graded_task import EntryFilter, GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.model_cards import ModelCard, model_cards
 from judgementbench.analysis.shared_items import SharedItemScores
@@ -33,6 +34,7 @@ _NEARLY_ALL_ITEMS = 0.98
 class EntrySummary:
     """What a reader should know about one entry's cells."""
 
+    is_draft: bool = False
     gaps: dict[str, str] = field(default_factory=dict)
     """Why it has no score, by task, for the tasks on which it was tried."""
     flat: list[str] = field(default_factory=list)
@@ -46,6 +48,9 @@ class EntrySummary:
     """The share of the items with gold that its score rests on, by task."""
     censored: dict[str, Interval] = field(default_factory=dict)
     """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
+
+    def marked(self, name: str) -> str:
+        return f"{name} (draft)" if self.is_draft else name
 
     @property
     def share_scored(self) -> float:
@@ -81,10 +86,17 @@ class Results:
     shared_items: SharedItemScores = field(default_factory=SharedItemScores, repr=False)
     item_counts: Mapping[str, int] = field(default_factory=dict, repr=False)
     """The items with gold, by task."""
+    excluded: Sequence[Entry] = ()
+    """The entries that were dropped before scoring."""
 
     @property
     def entries(self) -> list[Entry]:
         return list(self.notes)
+
+    @property
+    def scored_entries(self) -> list[Entry]:
+        """Those with a score on any task."""
+        return list(compress(self.entries, self.scores.count(axis="columns")))
 
     @cached_property
     def tasks(self) -> list[str]:
@@ -95,7 +107,7 @@ class Results:
         return metric_named(self.metric, self.config)
 
     def name_of(self, entry: Entry) -> str:
-        return self.cards[entry.model].with_scaffold(entry.scaffold)
+        return self.notes[entry].marked(self.cards[entry.model].with_scaffold(entry.scaffold))
 
     def on_tasks(self, tasks: Collection[str]) -> Results:
         """With only these columns of `scores`, so that a contrast is taken over no others."""
@@ -111,13 +123,27 @@ def metric_named(name: str, config: Config) -> Metric:
     return UNCOMPRESSED.get(name) or Compressed(**config.compression.model_dump())
 
 
-def load_results(vault: Vault, selection: Selection, metric: str = "compressed", *, purpose: str) -> Results:
-    """`purpose` goes in the log of looks, if the selection takes in the holdout."""
+def load_results(
+    vault: Vault,
+    selection: Selection,
+    metric: str = "compressed",
+    *,
+    purpose: str,
+    include: EntryFilter | None = None,
+) -> Results:
+    """`purpose` goes in the log of looks, if the selection takes in the holdout.
+
+    An entry that `include` refuses is dropped before anything is scored, so that it moves no other's figures.
+    """
     tasks = load_tasks(vault, selection)
     graded_tasks = GradedTaskLoader(vault).graded_tasks(tasks, purpose)
+    answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
+    if include:
+        graded_tasks = [graded.with_only(include) for graded in graded_tasks]
     held_out = [task for task in tasks if task.split == "holdout"]
     looks = count_looks(vault, held_out) if held_out else 0
-    return score_tasks(vault.workspace.config, graded_tasks, metric, looks)
+    results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
+    return replace(results, excluded=sorted(filterfalse(include, answered)) if include else ())
 
 
 def score_tasks(
@@ -126,7 +152,8 @@ def score_tasks(
     measure = metric_named(metric, config)
     scorable = [graded for graded in graded_tasks if not graded.gold.problem]
     cells = [cell for graded in scorable for cell in graded.cells]
-    notes = {entry: EntrySummary() for entry in sorted({cell.entry for cell in cells if cell.was_answered})}
+    entries = sorted({cell.entry for cell in cells if cell.was_answered})
+    notes = {entry: EntrySummary(is_draft=not config.includes(entry)) for entry in entries}
     for graded in scorable:
         _record_scores(notes, graded, measure)
         _record_gaps(notes, graded)

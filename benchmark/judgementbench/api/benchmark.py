@@ -29,6 +29,7 @@ from judgementbench.api.arguments import Names, check_choice, path_in, selection
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.session import Session, open_vault
+from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import json_fields
 from judgementbench.store.tasks import Selection, load_tasks
@@ -103,12 +104,12 @@ class Benchmark(Session):
 
     def estimate(
         self,
-        models: Names,
-        scaffolds: Names = "plain",
+        models: Names | None = None,
+        scaffolds: Names = DEFAULT_SCAFFOLDS,
         *,
         tasks: Names | None = None,
         split: SplitChoice = "dev",
-        repeats: int = 1,
+        repeats: int = DEFAULT_REPEATS,
         retry_failed: bool = False,
     ) -> pd.DataFrame:
         """A row for each entry, with the calls, tokens and dollars that `run` would take. Nothing is sent."""
@@ -119,12 +120,12 @@ class Benchmark(Session):
 
     def run(
         self,
-        models: Names,
-        scaffolds: Names = "plain",
+        models: Names | None = None,
+        scaffolds: Names = DEFAULT_SCAFFOLDS,
         *,
         tasks: Names | None = None,
         split: SplitChoice = "dev",
-        repeats: int = 1,
+        repeats: int = DEFAULT_REPEATS,
         retry_failed: bool = False,
         max_cost: float | None = None,
         concurrency: int | None = None,

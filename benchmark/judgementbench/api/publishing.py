@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from judgementbench.analysis.results import Results
 from judgementbench.api.arguments import Names, PathLike, names_in, path_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import Result
 from judgementbench.publish import site
@@ -28,6 +32,8 @@ def publish(
     /,
     folder: PathLike,
     *,
+    models: Names = (),
+    scaffolds: Names = (),
     allow: Names = (),
     tasks: Names | None = None,
     split: SplitChoice = "dev",
@@ -35,8 +41,38 @@ def publish(
 ) -> Published:
     """Write the site, figures and numbers, unless the scan finds something private in them.
 
+    It publishes the suite's entries, or all if there is no suite. `models` and `scaffolds` choose them outright.
     `allow` lists task ids or raters' names that are there by chance.
     """
     path, allowed, vault = path_in("folder", folder), names_in("allow", allow), open_vault(session)
-    written = site.publish(vault, scored(session, vault, tasks, split, metric, purpose="publish"), path, allowed)
+    models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
+    include = partial(vault.workspace.config.includes, models=models, scaffolds=scaffolds)
+    results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
+    _check_chosen(results, models, scaffolds)
+    _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
+    written = site.publish(vault, results, path, allowed)
     return Published(path, written.files, written.fingerprint, written.no_images)
+
+
+def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[str]) -> None:
+    """A misspelt name would otherwise be left out of the publication in silence."""
+    for part, names in (("model", models), ("scaffold", scaffolds)):
+        known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
+        for name in names:
+            if name not in known:
+                raise InputError(f'No entry has the {part} "{name}".{suggestion(name, known)} See `jb leaderboard`.')
+            if not any(getattr(entry, part) == name for entry in results.scored_entries):
+                raise InputError(
+                    f'The {part} "{name}" has no scored entry among those chosen. Name both its model and its '
+                    "scaffold, and for a blend those of its members."
+                )
+
+
+def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> None:
+    if results.excluded:
+        reason = "Not chosen" if is_chosen else "Drafts"
+        session.hooks.notify(f"{reason}, and so left out: {listed(list(map(str, results.excluded)), 6)}.")
+    if (suite := results.config.suite) and not is_chosen:
+        scored_models = {entry.model for entry in results.scored_entries}
+        if absent := [model for model in suite.models if model not in scored_models]:
+            session.hooks.notify(f"Warning: in the suite, but with no score to publish: {listed(absent, 6)}.")

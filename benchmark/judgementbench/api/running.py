@@ -7,16 +7,18 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.api.arguments import Names, check_count, check_range, names_in, selection_of
+from judgementbench.api.arguments import Names, check_range, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, require_consent
 from judgementbench.api.session import Session, open_vault
-from judgementbench.cells.cell import CellStatus, State
+from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
+from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State
 from judgementbench.core.errors import InputError, WriteError
-from judgementbench.core.records import Usage
+from judgementbench.core.records import Entry, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
 from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
@@ -71,8 +73,13 @@ class PreparedRun(Generic[T]):
         *,
         stale: Callable[[], Sequence[CellStatus]] = tuple,
         before_calls: Callable[[], object] = lambda: None,
+        skipped: Sequence[CellStatus] = (),
     ) -> None:
-        """`stale` gives the cells that `result` will make stale. `before_calls` runs once the user has agreed."""
+        """`stale` gives the cells that `result` will make stale. `before_calls` runs once the user has agreed.
+
+        `skipped` are cells that were asked for, but that no job can make.
+        """
+        self._skipped = skipped
         self._hooks = session.hooks
         self._vault = vault
         self._jobs = jobs
@@ -104,7 +111,7 @@ class PreparedRun(Generic[T]):
         self._before_calls()
         if self._jobs:
             _finish(run, estimate, root, hooks)
-        return self._result(_run_result(run))
+        return self._result(_run_result(run, self._skipped))
 
     def _backlogs(self, max_cost: float | None, retry_failed: bool) -> list[Backlog]:
         check_range("max_cost", max_cost, 0, math.inf)
@@ -129,21 +136,27 @@ class PreparedRun(Generic[T]):
 def prepare_run(
     session: Session,
     /,
-    models: Names,
-    scaffolds: Names = "plain",
+    models: Names | None = None,
+    scaffolds: Names = DEFAULT_SCAFFOLDS,
     *,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
-    repeats: int = 1,
+    repeats: int = DEFAULT_REPEATS,
 ) -> PreparedRun[RunResult]:
-    """The calls that these models, under these scaffolds, still lack."""
-    check_count("repeats", repeats, 1000)
-    models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
-    if not models or not scaffolds:
-        raise InputError("Name at least one model and one scaffold.")
+    """The calls that these models, under these scaffolds, still lack.
+
+    If there is a suite, `models`, `scaffolds` and `repeats` each default to its own.
+    """
     vault = open_vault(session)
-    job = Job.for_judging(vault, models, scaffolds, selection_of(tasks, split), repeats)
-    return PreparedRun(session, vault, [job], lambda result: result)
+    chosen = choose(session, vault, models, scaffolds, repeats)
+    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    skipped = [
+        CellStatus(Entry(model, scaffold), task.id, repeat, State.MISSING, BROKEN_SCAFFOLD)
+        for model, scaffold, task, repeat in product(
+            chosen.models, chosen.unusable_scaffolds, job.tasks, range(1, job.repeats + 1)
+        )
+    ]
+    return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
 
 
 def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:
@@ -172,8 +185,8 @@ def _estimate(backlogs: Sequence[Backlog]) -> Estimate:
     )
 
 
-def _run_result(run: Run) -> RunResult:
-    cells, charge = run.cells, sum((model.charge for model in run.totals), Charge())
+def _run_result(run: Run, skipped: Sequence[CellStatus]) -> RunResult:
+    cells, charge = [*run.cells, *skipped], sum((model.charge for model in run.totals), Charge())
     states = Counter(cell.state for cell in cells)
     return RunResult(
         cells={state: states[state] for state in State},

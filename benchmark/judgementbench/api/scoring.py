@@ -1,5 +1,6 @@
 """Scores against gold, for the workflows that show or use them."""
 
+from judgementbench.analysis.graded_task import EntryFilter
 from judgementbench.analysis.results import Results, load_results
 from judgementbench.api.arguments import Names, check_choice, selection_of
 from judgementbench.api.choices import SplitChoice
@@ -11,11 +12,18 @@ from judgementbench.store import Vault
 
 
 def scored(
-    session: Session, vault: Vault, tasks: Names | None, split: SplitChoice, metric: MetricName, *, purpose: str
+    session: Session,
+    vault: Vault,
+    tasks: Names | None,
+    split: SplitChoice,
+    metric: MetricName,
+    *,
+    purpose: str,
+    include: EntryFilter | None = None,
 ) -> Results:
     """Taking in the holdout is logged as a look, under `purpose`."""
     check_choice("metric", metric, MetricName)
-    results = load_results(vault, selection_of(tasks, split), metric, purpose=purpose)
+    results = load_results(vault, selection_of(tasks, split), metric, purpose=purpose, include=include)
     with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
     warn_of_broken_scaffolds(session, ScaffoldLibrary(vault.workspace), with_gaps)
     if results.looks:

@@ -11,6 +11,8 @@ from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.cell import CellStatus, State, not_run
 from judgementbench.cells.reader import CellReader
 from judgementbench.cells.summary import EntryUsage, TaskSeen, first_and_last
+from judgementbench.core.config import Config
+from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JsonObject, Result, json_fields
 from judgementbench.providers.charges import Charge
@@ -22,6 +24,8 @@ from judgementbench.store.tasks import EVERY_TASK, load_tasks
 @dataclass(frozen=True)
 class EntryStatus(EntryUsage):
     cells: dict[State, int] = field(default_factory=dict)
+    draft: bool = False
+    retired: bool = False
 
     def as_json(self) -> JsonObject:
         """With the cells before the usage."""
@@ -48,7 +52,7 @@ class WorkspaceStatus(Result):
 
 
 def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> WorkspaceStatus:
-    """It needs no gold. An entry that has run some of the tasks counts as missing on the rest."""
+    """It needs no gold. An entry that is in the suite, or has run some of the tasks, counts as missing on the rest."""
     selection, vault = selection_of(tasks, split), open_vault(session)
     every_task = load_tasks(vault, EVERY_TASK)
     selected = selection.apply(every_task)
@@ -74,20 +78,39 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
             task_cells = reader.cells_in(task, summaries)
             cells += (cell.status(task) for cell in task_cells)
             run_here.update(cell.entry for cell in task_cells if not cell.is_imported)
-    cells += not_run(cells, run_here, [task for task in selected if task.items], repeats=1)
+    config = vault.workspace.config
+    cells = _with_gaps(config, cells, run_here, [task for task in selected if task.items and not task.retired])
     warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
 
     return WorkspaceStatus(
-        _entries(usage, cells),
+        _entries(config, usage, cells),
         sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task)),
         sorted(first_and_last(seen), key=lambda record: record.provider),
         load_looks(vault),
     )
 
 
-def _entries(usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus]) -> list[EntryStatus]:
+def _with_gaps(
+    config: Config, cells: list[CellStatus], run_here: set[Entry], tasks: Sequence[Task]
+) -> list[CellStatus]:
+    """With a missing cell for each that should be run. A retired model has nothing to run."""
+    cells = cells + not_run(cells, run_here, tasks, repeats=1)
+    if suite := config.suite:
+        entries = dict.fromkeys(Entry(model, scaffold) for model in suite.models for scaffold in suite.scaffolds)
+        cells += not_run(cells, [entry for entry in entries if not entry.is_blend], tasks, suite.repeats)
+    return [cell for cell in cells if cell.state == State.DONE or not config.about(cell.entry.model).retired]
+
+
+def _entries(
+    config: Config, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus]
+) -> list[EntryStatus]:
     counts = Counter((cell.entry, cell.state) for cell in cells)
     return [
-        replace(EntryStatus.total(entry, usage.get(entry, ())), cells={state: counts[entry, state] for state in State})
+        replace(
+            EntryStatus.total(entry, usage.get(entry, ())),
+            cells={state: counts[entry, state] for state in State},
+            draft=entry.purpose is Purpose.JUDGING and not config.includes(entry),
+            retired=config.about(entry.model).retired,
+        )
         for entry in sorted({*usage, *(entry for entry, _ in counts)})
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from judgementbench.api.arguments import Names, PathLike, existing_path, names_in, path_in
 from judgementbench.api.session import Session, open_vault
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JsonObject, Result
 from judgementbench.publish.study import publish_study, study_json
@@ -73,6 +74,8 @@ def study_publish(session: Session, /, name: str, folder: PathLike, *, allow: Na
     """Write a study's record, without its tasks, as Markdown and JSON."""
     vault = open_vault(session)
     study = load_study(vault, _study_name(name))
+    if drafts := [str(entry) for entry in study.plan.members if not vault.workspace.config.includes(entry)]:
+        session.hooks.notify(f"Warning: this study's record names drafts, with their results: {listed(drafts)}.")
     return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
 
 

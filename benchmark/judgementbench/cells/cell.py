@@ -13,7 +13,7 @@ from judgementbench.store.journal import ModelDetails
 
 MIN_COVERAGE = 0.9
 NOT_RUN = "not run yet"
-BROKEN_SCAFFOLD = "scaffold file is broken"
+BROKEN_SCAFFOLD = "scaffold cannot be loaded"
 
 
 class State(StrEnum):

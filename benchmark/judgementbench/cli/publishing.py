@@ -19,23 +19,37 @@ from judgementbench.cli.options import (
 from judgementbench.cli.printing import print_json, say, tell
 
 
-@click.command(epilog=examples("jb publish ../site"))
+@click.command(epilog=examples("jb publish ../site", "jb publish ../site --model openai/NAME --scaffold plain"))
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--model", "models", metavar="NAME", multiple=True, help="In place of the suite's. Repeat for more.")
+@click.option(
+    "--scaffold", "scaffolds", metavar="NAME", multiple=True, help="In place of the suite's. Repeat for more."
+)
 @allow_option
 @metric_option
 @selection_options
 @json_option
 @click.pass_obj
 def publish(
-    context: Context, folder: Path, allow: tuple[str, ...], metric: MetricName, selection: TaskChoice, as_json: bool
+    context: Context,
+    folder: Path,
+    models: tuple[str, ...],
+    scaffolds: tuple[str, ...],
+    allow: tuple[str, ...],
+    metric: MetricName,
+    selection: TaskChoice,
+    as_json: bool,
 ) -> None:
     """Write the public site, figures and numbers.
 
-    It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first.
+    It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first. If there is a
+    suite, drafts are left out.
     """
     from judgementbench.api.publishing import publish
 
-    published = publish(context.session(), folder, allow=allow, metric=metric, **selection)
+    published = publish(
+        context.session(), folder, models=models, scaffolds=scaffolds, allow=allow, metric=metric, **selection
+    )
     if as_json:
         print_json(published)
     else:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from judgementbench.cli.ledger import print_run
 from judgementbench.cli.options import (
@@ -22,11 +24,12 @@ from judgementbench.cli.printing import show
 
 @click.command(
     epilog=examples(
+        "jb run --dry-run",
         "jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run",
         "jb run --model openai/NAME --model control/length --max-cost 5",
     )
 )
-@click.option("--model", "models", metavar="NAME", multiple=True, required=True, help="A judge. Repeat for more.")
+@click.option("--model", "models", metavar="NAME", multiple=True, help="A judge. Repeat for more.")
 @click.option(
     "--scaffold", "scaffolds", metavar="NAME", multiple=True, default=["plain"], show_default=True,
     help="A way of asking, from `jb scaffolds`. NAME-x4 makes four passes. Repeat for more.",
@@ -49,13 +52,21 @@ def run(
 ) -> None:
     """Make the calls that are still missing.
 
+    If judgementbench.toml has a [suite], then --model, --scaffold and --repeats each default to what it says.
     Each reply is sealed as it arrives, so a run can be stopped and repeated at any time.
     """
     from judgementbench.api.running import prepare_run
 
-    prepared = prepare_run(context.session(yes=spending.yes), models, scaffolds, repeats=repeats, **selection)
+    given = _given(models=models, scaffolds=scaffolds, repeats=repeats)
+    prepared = prepare_run(context.session(yes=spending.yes), **given, **selection)
     result = spending.run(prepared, as_json=as_json)
     show(result, print_run, as_json=as_json)
     if result.unfinished:
         sys.exit(CELLS_MISSING)
     context.suggest("leaderboard", selection)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    """Those that the user typed. The rest are left to the suite."""
+    source = click.get_current_context().get_parameter_source
+    return {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}

@@ -13,7 +13,7 @@ from judgementbench.cli.options import Context, TaskChoice, examples, json_optio
 from judgementbench.cli.printing import print_table, say, show, tell
 
 if TYPE_CHECKING:
-    from judgementbench.api.status import WorkspaceStatus
+    from judgementbench.api.status import EntryStatus, WorkspaceStatus
 
 
 @click.command(epilog=examples("jb status --split all"))
@@ -36,7 +36,7 @@ def _print_status(status: WorkspaceStatus) -> None:
         return
     print_table(
         ["Entry", *(f">{state.capitalize()}" for state in status.entries[0].cells)],
-        ([entry_name(row.entry), *row.cells.values()] for row in status.entries if any(row.cells.values())),
+        ([_marked(row), *row.cells.values()] for row in status.entries if any(row.cells.values())),
     )
     _print_requests(status)
     if troubled := [row for row in status.entries if row.faults or row.unusable_replies]:
@@ -58,6 +58,11 @@ def _print_status(status: WorkspaceStatus) -> None:
             tell(
                 f"Warning: {entry_name(row.entry)} was answered by more than one model: {', '.join(row.served_models)}."
             )
+
+
+def _marked(row: EntryStatus) -> str:
+    marks = [mark for mark, applies in (("draft", row.draft), ("retired", row.retired)) if applies]
+    return f"{entry_name(row.entry)} ({', '.join(marks)})" if marks else entry_name(row.entry)
 
 
 def _print_requests(status: WorkspaceStatus) -> None:

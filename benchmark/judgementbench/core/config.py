@@ -1,6 +1,7 @@
 """`judgementbench.toml`, and the reading of any TOML file that a user edits."""
 
 import tomllib
+from collections.abc import Collection
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -103,12 +104,15 @@ class ModelConfig(Settings):
     base_url: str | None = None
     data_collection: Literal["deny", "allow"] = "deny"
     """Whether OpenRouter may route to hosts that keep prompts or train on them."""
+    retired: bool = False
+    """It keeps its scores, and is never called."""
     max_tokens: int | None = Field(default=None, ge=1)
     concurrency: int | None = Field(default=None, ge=1, le=1000)
 
 
 _UNCONFIGURED = ModelConfig()
 
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 EntryName = Annotated[str, StringConstraints(pattern=r"^.+@[^@]+$")]
 
 
@@ -128,6 +132,21 @@ class Blend(Section):
         return list(map(Entry.parse, self.members))
 
 
+class Suite(Section):
+    """The entries that make up the benchmark: each of these models under each of these scaffolds."""
+
+    models: tuple[Name, ...] = Field(min_length=1)
+    scaffolds: tuple[Name, ...] = Field(default=("plain",), min_length=1)
+    repeats: int = Field(default=1, ge=1, le=1000, strict=True)
+
+    @field_validator("models", "scaffolds", mode="before")
+    @classmethod
+    def _is_a_list(cls, names: object) -> object:
+        if not isinstance(names, list | tuple):
+            raise ValueError('write a list in brackets, as in ["first", "second"]')
+        return names
+
+
 class Config(Section):
     version: Literal[1] = 1
     title: str = "How well do models judge ideas?"
@@ -137,6 +156,7 @@ class Config(Section):
     compression: Compression = Compression()
     ceiling: SuppliedCeiling | None = None
     run: Limits = Limits()
+    suite: Suite | None = None
     models: dict[str, ModelConfig] = {}
     blends: dict[str, Blend] = {}
 
@@ -152,6 +172,19 @@ class Config(Section):
     @property
     def preferred_entry(self) -> Entry | None:
         return Entry.parse(self.preferred) if self.preferred else None
+
+    def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
+        """False for a draft. With no suite there are none. `models` and `scaffolds` replace the suite's, if given.
+
+        A blend shows its members' scores in part, so it is included only with all of them.
+        """
+        if self.suite:
+            models, scaffolds = models or self.suite.models, scaffolds or self.suite.scaffolds
+        if models and entry.model not in models:
+            return False
+        if blend := self.blend_entries.get(entry):
+            return all(self.includes(member, models, scaffolds) for member in blend.entries)
+        return not scaffolds or entry.scaffold in scaffolds
 
     def about(self, name: str) -> ModelConfig:
         """What the file says of the model that the user calls `name`; it may say nothing."""

@@ -1,5 +1,6 @@
 """All that may be published. A field that is not named here does not leave the workspace."""
 
+from collections.abc import Collection
 from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
@@ -8,13 +9,14 @@ from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Entry
 
-CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling", "blends")
+CONFIG_FIELDS = ("title", "note", "compression", "ceiling")
 VIEW_FIELDS = ("scaffold", "tasks", "ceiling")
 ENTRY_FIELDS = (
     "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
     "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task", "cost_per_task",
-    "by_task", "rank_low", "rank_high", "may_be_best", "items_scored",
+    "by_task", "rank_low", "rank_high", "may_be_best", "items_scored", "retired",
 )  # fmt: skip
 # Not "generators": a generator may be a person, and tells of how the tasks were made.
 PUBLIC_FINDINGS = (
@@ -27,12 +29,12 @@ def public_results(results: Results) -> Results:
     """The results with numbers for task ids. The order comes from the fingerprint, so it reveals nothing."""
     numbered = shuffled([*results.scores.columns, *results.unscorable], results.fingerprint)
     alias = {task: f"Task {number}" for number, task in enumerate(numbered, 1)}
-    scored = [entry for entry in results.entries if results.scores.T[str(entry)].count()]
+    scored = results.scored_entries
     # Every list is put in the new order, as the old one would betray how the ids sort.
     scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
     rescorings = results.shared_items.by_task
     return Results(
-        config=Config(**results.config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)),
+        config=_public_config(results.config, scored),
         metric=results.metric,
         scores=scores.rename(columns=alias),
         notes={entry: _public_notes(results.notes[entry], alias) for entry in scored},
@@ -68,6 +70,18 @@ def user_chosen_strings(public: Results) -> dict[str, str]:
             strings |= dict.fromkeys((card.label, card.family, entry.model), "a model's name, label or family")
         strings[entry.scaffold] = "a scaffold's name"
     return strings
+
+
+def _public_config(config: Config, entries: Collection[Entry]) -> Config:
+    """It names no entry but these."""
+    settings = config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)
+    blends = {
+        name: config.blends[name]
+        for name, entry in zip(config.blends, config.blend_entries, strict=True)
+        if entry in entries
+    }
+    preferred = config.preferred if config.preferred_entry in entries else None
+    return Config(**settings, blends=blends, preferred=preferred)
 
 
 def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:

@@ -50,6 +50,8 @@ def dots_caption(board: Leaderboard) -> str:
         sentences.append("An entry that scored only some of the items may have skipped the hard ones.")
     if any(row.entry.is_control for row in rows):
         sentences.append("Grey controls use no model: they score by length, or at random.")
+    if any(row.notes.is_draft for row in rows):
+        sentences.append("A draft is outside the suite, and is not published.")
     if any(row.card.is_simulated for row in rows):
         sentences.append("Simulated judges say nothing about any real model.")
     return " ".join(sentences)
@@ -88,6 +90,10 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
     """What qualifies a row's score."""
     if row.card.is_simulated:
         yield "simulated"
+    if row.notes.is_draft:
+        yield "draft"
+    if row.card.is_retired:
+        yield "retired"
     if row.is_preferred:
         yield "preferred"
     if row.entry.is_blend:
@@ -132,4 +138,5 @@ def left_out(board: Leaderboard) -> Iterator[str]:
     for unranked in board.unranked:
         detail = f" Gaps: {causes(unranked.gaps)}." if unranked.gaps else ""
         simulated = " (simulated)" if unranked.entry.is_simulated else ""
-        yield f"Not ranked: {unranked.entry}{simulated}, as {unranked.reason}.{detail}"
+        draft = " (draft)" if unranked.draft else ""
+        yield f"Not ranked: {unranked.entry}{simulated}{draft}, as {unranked.reason}.{detail}"

@@ -122,6 +122,8 @@ def _judges(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
 
 def _check(judge: Judge, config: Config) -> None:
     model = judge.model
+    if retired := next((name for name in judge.names if config.about(name).retired), None):
+        raise InputError(f"{retired} is retired in judgementbench.toml, so it is never called.")
     if ModelKind.of(judge.name) is ModelKind.BLEND:
         raise InputError(f"{judge.name} makes no calls of its own. Run its members, and it appears with them.")
     if not model.id.partition("/")[2] or (model.provider == "control" and not judge.is_control):
