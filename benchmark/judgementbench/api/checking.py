@@ -15,6 +15,7 @@ from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.integrity import unmerged_work, wrongly_sealed
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
+from judgementbench.store.task_numbers import NUMBERING, numbering_paths
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.text_index import task_index
 from judgementbench.studies.registry import STUDIES
@@ -46,6 +47,7 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
         **dict.fromkeys(IMPORTED_SCORES.paths(vault), IMPORTED_SCORES.open),
         **dict.fromkeys(journal.file_paths(vault), journal.open_file),
         **dict.fromkeys(look_paths(vault), lambda vault, path: vault.open(path, LOOK)),
+        **dict.fromkeys(numbering_paths(vault), lambda vault, path: vault.open(path, NUMBERING)),
         **dict.fromkeys(STUDIES.paths(vault), STUDIES.open),
         **{
             path: lambda vault, path: vault.open(path, SIMULATION) for path in [simulation_path(vault)] if path.exists()

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class Hooks:
     """These defaults suit a script: they print notices to standard error, and ask nothing.
 
-    To refuse a step, have `confirm_calls` or `confirm_stale` return False, or raise.
+    To refuse a step, have its `confirm_` method return False, or raise.
     """
 
     def notify(self, message: str) -> None:
@@ -31,6 +31,14 @@ class Hooks:
     def confirm_stale(self, cells: Sequence[CellStatus]) -> bool | None:
         """Before a change to tasks that makes these cells stale."""
         self.notify(f"This change makes cells stale, until they are run again or it is undone: {len(cells):,}.")
+        return True
+
+    def confirm_replacing(self, earlier: str, version: str) -> bool | None:
+        """Before publishing over a publication of another version."""
+        self.notify(
+            f"That folder holds benchmark version {earlier}, and this is {version}. Their scores may not be comparable, "
+            "and the earlier ones will be replaced. To keep both, publish into another folder."
+        )
         return True
 
     def running(self, estimate: Estimate) -> AbstractContextManager[object]:

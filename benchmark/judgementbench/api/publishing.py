@@ -8,6 +8,7 @@ from pathlib import Path
 from judgementbench.analysis.results import Results
 from judgementbench.api.arguments import Names, PathLike, names_in, path_in
 from judgementbench.api.choices import SplitChoice
+from judgementbench.api.hooks import require_consent
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import InputError, suggestion
@@ -50,8 +51,12 @@ def publish(
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     _check_chosen(results, models, scaffolds)
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
-    written = site.publish(vault, results, path, allowed)
+    written = site.publish(vault, results, path, allowed, partial(_confirm_replacing, session))
     return Published(path, written.files, written.fingerprint, written.no_images)
+
+
+def _confirm_replacing(session: Session, earlier: str, version: str) -> None:
+    require_consent(session.hooks.confirm_replacing(earlier, version))
 
 
 def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[str]) -> None:

@@ -100,7 +100,7 @@ allow_option = click.option(
     "--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance."
 )
 
-yes_option = click.option("--yes", is_flag=True, help="Do not ask before spending, or making cells stale.")
+yes_option = click.option("--yes", is_flag=True, help="Go on without asking.")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 

@@ -15,6 +15,7 @@ from judgementbench.cli.options import (
     json_option,
     metric_option,
     selection_options,
+    yes_option,
 )
 from judgementbench.cli.printing import print_json, say, tell
 
@@ -28,6 +29,7 @@ from judgementbench.cli.printing import print_json, say, tell
 @allow_option
 @metric_option
 @selection_options
+@yes_option
 @json_option
 @click.pass_obj
 def publish(
@@ -38,6 +40,7 @@ def publish(
     allow: tuple[str, ...],
     metric: MetricName,
     selection: TaskChoice,
+    yes: bool,
     as_json: bool,
 ) -> None:
     """Write the public site, figures and numbers.
@@ -48,7 +51,7 @@ def publish(
     from judgementbench.api.publishing import publish
 
     published = publish(
-        context.session(), folder, models=models, scaffolds=scaffolds, allow=allow, metric=metric, **selection
+        context.session(yes=yes), folder, models=models, scaffolds=scaffolds, allow=allow, metric=metric, **selection
     )
     if as_json:
         print_json(published)

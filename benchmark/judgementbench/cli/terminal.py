@@ -62,6 +62,13 @@ class TerminalHooks(Hooks):
         super().confirm_stale(cells)
         tell_some(f"{entry}: {count}" for entry, count in Counter(cell.entry for cell in cells).items())
         tell("For a typo, `jb import --keep-replies` changes the wording and keeps them.")
+        self._ask_to_go_on()
+
+    def confirm_replacing(self, earlier: str, version: str) -> None:
+        super().confirm_replacing(earlier, version)
+        self._ask_to_go_on()
+
+    def _ask_to_go_on(self) -> None:
         if not self._yes and has_terminal():
             click.confirm("Go on?", abort=True, err=True)
 

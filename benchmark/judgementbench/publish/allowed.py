@@ -1,6 +1,6 @@
 """All that may be published. A field that is not named here does not leave the workspace."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
@@ -25,10 +25,15 @@ PUBLIC_FINDINGS = (
 )  # fmt: skip
 
 
-def public_results(results: Results) -> Results:
-    """The results with numbers for task ids. The order comes from the fingerprint, so it reveals nothing."""
-    numbered = shuffled([*results.scores.columns, *results.unscorable], results.fingerprint)
-    alias = {task: f"Task {number}" for number, task in enumerate(numbered, 1)}
+def tasks_in_random_order(results: Results) -> list[str]:
+    """The order in which to number those that are new. It comes from the fingerprint, so it reveals nothing."""
+    return shuffled([*results.tasks, *results.unscorable], results.fingerprint)
+
+
+def public_results(results: Results, numbers: Mapping[str, int], version: str) -> Results:
+    """The results with numbers for task ids, and `version` for the fingerprint."""
+    numbered = sorted([*results.tasks, *results.unscorable], key=numbers.__getitem__)
+    alias = {task: f"Task {numbers[task]}" for task in numbered}
     scored = results.scored_entries
     # Every list is put in the new order, as the old one would betray how the ids sort.
     scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
@@ -41,7 +46,7 @@ def public_results(results: Results) -> Results:
         cards={entry.model: results.cards[entry.model] for entry in scored},
         ceilings={alias[task]: results.ceilings[task] for task in numbered if task in results.ceilings},
         unscorable={alias[task]: results.unscorable[task] for task in numbered if task in results.unscorable},
-        fingerprint=results.fingerprint[:12],
+        fingerprint=version,
         ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
         looks=results.looks,
         shared_items=SharedItemScores({alias[task]: rescorings[task] for task in numbered if task in rescorings}),

@@ -1,7 +1,8 @@
 """The files of a publication, and their release into a folder."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,24 @@ from plotly.offline import get_plotlyjs
 from judgementbench.analysis.findings import Finding, findings
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
-from judgementbench.core.errors import InputError
+from judgementbench.analysis.version import benchmark_version
+from judgementbench.core.errors import InputError, WriteError, warn
 from judgementbench.core.files import write_files
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import file_stem
-from judgementbench.publish.allowed import PUBLIC_FINDINGS, public_results, user_chosen_strings, view_json
+from judgementbench.publish.allowed import (
+    PUBLIC_FINDINGS,
+    public_results,
+    tasks_in_random_order,
+    user_chosen_strings,
+    view_json,
+)
 from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.page import TEMPLATES, render_page
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.task_numbers import load_numbers, next_numbers, save_numbers
 from judgementbench.tables import to_csv
 
 FORMAT, VERSION = "judgementbench/publication", 1
@@ -41,14 +51,29 @@ class Publication:
     """Why there are no SVG and PNG files, if there are none."""
 
 
-def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collection[str] = ()) -> Publication:
-    """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing."""
-    public = public_results(results)
+def publish(
+    vault: Vault,
+    results: Results,
+    folder: Path,
+    allowed_names: Collection[str],
+    confirm_replacing: Callable[[str, str], None],
+) -> Publication:
+    """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing.
+
+    `confirm_replacing` is told the earlier version and the new, if they differ. It may raise to call it off.
+    """
+    known_numbers = load_numbers(vault)
+    new_numbers = next_numbers(known_numbers, tasks_in_random_order(results))
+    version = benchmark_version(results, ScaffoldLibrary(vault.workspace))
+    public = public_results(results, known_numbers | new_numbers, version)
     boards = [board for board in views(public) if board.rows]
     if not boards:
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
     if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} holds the workspace itself. Publish into a folder of its own.")
+    earlier_version, earlier = _earlier_publication(folder)
+    if earlier_version not in (None, version):
+        confirm_replacing(str(earlier_version), version)
     public_findings = [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS]
     figures = {_image_name(board): standalone_figure(public, board) for board in boards}
     figures |= {f"figures/finding-{finding.key}": standalone_finding(public, finding) for finding in public_findings}
@@ -64,13 +89,21 @@ def publish(vault: Vault, results: Results, folder: Path, allowed_names: Collect
         if not name.endswith(".png")
     }
     refuse_leaks(vault, texts, user_chosen_strings(public), folder, allowed_names)
-    earlier = _earlier_publication(folder)
     if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
         raise InputError(f"{folder} holds {', '.join(foreign)}, which `jb publish` did not write. Use another folder.")
+    if new_numbers:
+        _keep_numbers(vault, new_numbers)
     write_files({folder / name: content for name, content in files.items()})
     for name in earlier - files.keys():
         (folder / name).unlink()
     return Publication(sorted(files), public.fingerprint, no_images)
+
+
+def _keep_numbers(vault: Vault, numbers: Mapping[str, int]) -> None:
+    try:
+        save_numbers(vault, numbers)
+    except WriteError:
+        warn("the workspace cannot be written, so the tasks' numbers are not kept, and may differ another time.")
 
 
 def _text_files(
@@ -118,15 +151,14 @@ def _leaderboard_csv(view_summaries: Sequence[dict[str, Any]]) -> bytes:
     return to_csv(_CSV_COLUMNS, rows)
 
 
-def _earlier_publication(folder: Path) -> set[str]:
-    """The files in `folder` that an earlier publication says are its own."""
-    try:
+def _earlier_publication(folder: Path) -> tuple[str | None, set[str]]:
+    """The version of the publication in `folder`, if there is one, and the files there that it says are its own."""
+    present = {path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("figures/*"))}
+    with suppress(OSError, ValueError, LookupError, TypeError):
         summary = json.loads((folder / SUMMARY_FILE).read_bytes())
-        listed = set(summary["files"]) if summary["format"] == FORMAT else set()
-    except (OSError, ValueError, LookupError, TypeError):
-        return set()
-    paths = [*folder.glob("*"), *folder.glob("figures/*")]
-    return listed & {path.relative_to(folder).as_posix() for path in paths}
+        if summary["format"] == FORMAT:
+            return summary["fingerprint"], set(summary["files"]) & present
+    return None, set()
 
 
 def _image_name(board: Leaderboard) -> str:

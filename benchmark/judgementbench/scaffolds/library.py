@@ -13,6 +13,7 @@ from jinja2 import TemplateError
 from judgementbench.core.config import read_toml, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
+from judgementbench.core.hashing import digest
 from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import Workspace, shipped
@@ -64,6 +65,13 @@ class ScaffoldLibrary:
         except InputError as error:
             return str(error)
         return None
+
+    def fingerprint(self, name: str) -> str | None:
+        """Changes with any setting of the scaffold. None if it cannot be used, as when its scores were imported."""
+        if self.fault(name):
+            return None
+        # Without defaults, so that an upgrade that adds a setting changes no fingerprint.
+        return digest(self.get(name).kind.model_dump(mode="json", exclude_defaults=True))
 
     def get(self, name: str) -> Scaffold:
         """The scaffold in `NAME.toml`, or for `NAME-xK`, K passes of it."""

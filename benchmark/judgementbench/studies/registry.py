@@ -227,12 +227,7 @@ def fingerprints(vault: Vault, plan: StudyPlan, tasks: list[Task]) -> Fingerprin
     return Fingerprints(
         {task.id: task.fingerprint for task in tasks},
         {task.id: GoldVector.of(task, load_gold(vault, task.id)).fingerprint for task in tasks},
-        {
-            # Without defaults, so that a release that adds a setting changes no fingerprint.
-            entry.scaffold: digest(library.get(entry.scaffold).kind.model_dump(mode="json", exclude_defaults=True))
-            for entry in entries
-            if entry.scaffold in library
-        },
+        {entry.scaffold: known for entry in entries if (known := library.fingerprint(entry.scaffold))},
         {entry.model: config.model(entry.model).fingerprint for entry in entries} | blends,
         digest(config.compression.model_dump()),
     )
