@@ -17,10 +17,14 @@ def test_the_readmes_commands_take_tables_to_a_published_site(server, tmp_path, 
     monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "no-browser"))
     for folder in ("tasks", "gold"):
         shutil.copytree(ROOT / folder / "example", tmp_path / "tables", dirs_exist_ok=True)
-    for line in re.findall(r"^(?:jb|cd) .*", PAGES[ROOT / "README.md"], re.MULTILINE):
-        name, *arguments = shlex.split(line)
-        (jb if name == "jb" else monkeypatch.chdir)(*arguments)
-    assert (tmp_path / "site" / "index.html").exists()
+    for line, settings in re.findall(r"^((?:jb|cd) .*)|^```toml\n([^`]*)", PAGES[ROOT / "README.md"], re.MULTILINE):
+        if settings:
+            with Path("judgementbench.toml").open("a") as file:
+                file.write(settings)
+        else:
+            name, *arguments = shlex.split(line)
+            (jb if name == "jb" else monkeypatch.chdir)(*arguments)
+    assert "since release spring" in (tmp_path / "site" / "index.html").read_text(encoding="utf-8")
 
 
 def test_the_reference_lists_every_command():

@@ -35,6 +35,8 @@ ARGUMENTS = {
     "key remove": ["ben"],
     "publish": ["new"],
     "rank": ["answers.txt", "--prompt", "Why?", "--model", "control/length"],
+    "release create": ["second"],
+    "release diff": ["first"],
     "run": ["--model", "sim/one", "--scaffold", "batches"],
     "simulate": ["new", "--tasks", "2"],
     "study evaluate": ["first"],
@@ -44,6 +46,7 @@ ARGUMENTS = {
     "task drop": ["{task}", "{item}"],
     "task edit": ["{task}", "--corrected-prompt", "Why not?"],
     "task new": ["fresh", "--prompt", "Why?"],
+    "task retire": ["{task}"],
     "task show": ["{task}"],
 }
 
@@ -72,6 +75,7 @@ def original(tmp_path_factory):
             (folder / f"{name}.toml").write_text(STUDY)
         space.jb("study", "register", folder / "first.toml")
         space.jb("study", "evaluate", "first")
+        space.jb("release", "create", "first")
         space.jb("key", "add", "ben", x25519.Identity.generate().to_public())
         space.jb("export", folder / "tables")
         topic = space.json("gold", "agenda")["agenda"][0]

@@ -43,7 +43,13 @@ STEPS = [
     f"run --model {MODEL} --scaffold pairwise --scaffold facets-fitted",
     "run --model openai-api/loop/down --task t1",
     f"run --model {OTHER} --scaffold batches --task t1",
+    "release create first",
     "import changes",
+    "import typo.csv --keep-replies",
+    "run --model control/random --release first",
+    "release create second",
+    "release list",
+    "release diff first second",
     "leaderboard",
     "leaderboard --scaffold plain-x2 --split all --metric spearman",
     f"compare {A} {MODEL}@plain-x2",
@@ -82,6 +88,7 @@ STEPS = [
     "task add t1 --file answers.txt --author Ada",
     "task edit fresh --corrected-prompt How?",
     "task drop t3 i1",
+    "task retire t4",
     "task check",
     "task list",
     "task show t1",
@@ -121,6 +128,7 @@ def prepare(folder: Path, server):
         "task,item,model,scaffold,repeat,score",
         [("t1", "i1", MODEL, "plain", 1, 0.5)],
     )
+    write_csv(folder / "typo.csv", "task,prompt", [("t2", "How could t2 be made to go better ?")])
     answers = [(f"Plan {number} is worth {number}.", f"author {number % 2}") for number in range(1, 7)]
     write_csv(folder / "answers.csv", "text,author", answers)
     (folder / "answers.txt").write_text("Plant an orchard by the gate.\nPlant an orchard by the gate!\n")

@@ -1,6 +1,7 @@
 """Whatever a bundle holds, opening it gives a record or an error that names it, and soon."""
 
 import json
+from functools import partial
 
 import pyrage
 import pytest
@@ -9,9 +10,12 @@ from hypothesis import strategies as st
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.providers.simulated import SIMULATION
+from judgementbench.store import Vault
+from judgementbench.store.gold.files import open_record
 from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.journal import open_file
+from judgementbench.store.releases import RELEASE
 from judgementbench.store.tasks import TASKS
 from judgementbench.studies.registry import STUDIES
 from tests.support.damage import altered, spliced
@@ -23,7 +27,11 @@ READERS = {
     "runs/recorded/t1.age": IMPORTED_SCORES.open,
     "runs/journal/t1/*.age": open_file,
     "runs/studies/passes.age": STUDIES.open,
-    "runs/simulation.age": lambda vault, path: vault.open(path, SIMULATION),
+    "runs/simulation.age": partial(Vault.open, format=SIMULATION),
+}
+LATER_READERS = {
+    "gold/t1/*.age": open_record,
+    "runs/releases/*/release.age": partial(Vault.open, format=RELEASE),
 }
 
 quickly = settings(
@@ -33,7 +41,7 @@ quickly = settings(
 
 class Bundle:
     def __init__(self, vault, pattern):
-        self.vault, self.read = vault, READERS[pattern]
+        self.vault, self.read = vault, (READERS | LATER_READERS)[pattern]
         self.path = min(vault.workspace.root.glob(pattern))
         self.sealed, self.envelope, self.record = self.path.read_bytes(), vault.decrypt(self.path), self.open()
         assert self.record
@@ -49,9 +57,9 @@ class Bundle:
         return None
 
 
-@pytest.fixture(params=READERS)
+@pytest.fixture(params=READERS | LATER_READERS)
 def bundle(request, tmp_path):
-    return Bundle(fixture_space("v1", tmp_path).vault, request.param)
+    return Bundle(fixture_space("v1" if request.param in READERS else "releases-v1", tmp_path).vault, request.param)
 
 
 @quickly

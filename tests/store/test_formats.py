@@ -5,6 +5,7 @@ import json
 import pytest
 
 from judgementbench.store.gold import load_gold
+from judgementbench.store.task_numbers import load_numbers
 from judgementbench.studies.registry import load_study
 from tests.support.space import FIXTURES, fixture_space
 
@@ -68,3 +69,17 @@ def test_a_study_of_version_2_opens_with_its_seal_and_gives_the_same_result_agai
     )
     assert again["estimate"] == pytest.approx(stored["estimate"])
     assert (stored["rescored_tasks"], again["deviations"]) == (2, [])
+
+
+def test_a_workspace_with_gold_records_releases_and_task_numbers_opens_whole(tmp_path):
+    """It has gold and tasks of version 2, and version 1 of the rest."""
+    space = fixture_space("releases-v1", tmp_path)
+    expected = json.loads((FIXTURES / "releases-v1.json").read_text())
+    for name, options in (("now", []), ("first", ["--release", "first"])):
+        entries = space.json("leaderboard", *options)["entries"]
+        assert {row["model"]: row["score"] for row in entries} == pytest.approx(expected[name])
+    assert space.json("release", "list") == expected["releases"]
+    assert space.json("gold", "history") == expected["history"]
+    assert load_numbers(space.vault) == expected["numbers"]
+    assert space.json("run", "--dry-run")["calls"] == 0
+    assert space.json("check")["bundles"] == len(list((FIXTURES / "releases-v1").rglob("*.age")))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from judgementbench.core.hashing import uniform
 from tests.support.wire import BY_PATH_ENDING, Say, turns_of
 
 DROP, GARBAGE, HANG, CUT_SHORT = "drop", "garbage", "hang", "cut short"
@@ -174,3 +175,12 @@ class Server:
         if action == DROP:
             request.transport.abort()
         return web.Response(text="<html>Bad gateway", content_type="application/json")
+
+
+def erring(seen):
+    """Each model errs in its own way, and in another for each prompt."""
+    scores = {
+        key: round(0.6 * worth + 4 * uniform(seen.model, seen.turns[0], key), 1)
+        for key, worth in fair_scores(seen).items()
+    }
+    return Say(json.dumps({"scores": scores}))

@@ -61,10 +61,10 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def write_tables(folder, tasks=3, items=6):
+def write_tables(folder, tasks=3, items=6, first=1):
     """Tasks t1, t2, ... whose items say what they are worth, and two raters who nearly agree with that."""
-    names = [f"t{number}" for number in range(1, tasks + 1)]
-    worth = {(task, f"i{k}"): (k * 7 + n) % 11 for n, task in enumerate(names) for k in range(1, items + 1)}
+    names = [f"t{number}" for number in range(first, tasks + 1)]
+    worth = {(task, f"i{k}"): (k * 7 + n) % 11 for n, task in enumerate(names, first - 1) for k in range(1, items + 1)}
     write_csv(
         folder / "tasks.csv", "task,prompt", [(task, f"How could {task} be made to go better?") for task in names]
     )

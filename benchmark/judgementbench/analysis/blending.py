@@ -39,6 +39,9 @@ class Blender:
         self._dev_tasks = cache(dev_tasks)
         self._moments: dict[Entry, dict[str, Array]] = {}
 
+    def complete(self, graded_tasks: Sequence[GradedTask]) -> list[GradedTask]:
+        return [replace(graded, cells=self.completed(graded.task.id, graded.cells)) for graded in graded_tasks]
+
     def completed(self, task: str, cells: Sequence[Cell]) -> list[Cell]:
         """A task's cells with their facets weighted, and with a cell for each blend."""
         weighted = [self._with_scores_from(cell.facets, cell) if cell.facets else cell for cell in cells]

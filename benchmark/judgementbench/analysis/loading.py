@@ -1,13 +1,13 @@
 """Opening a workspace's tasks, gold and cells. It is the only way to scores, so it logs each look at the holdout."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from judgementbench.analysis.blending import Blender
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
+from judgementbench.store.access import is_held_out
 from judgementbench.store.gold import load_gold
 from judgementbench.store.holdout_looks import log_look
 from judgementbench.store.tasks import Selection, load_tasks
@@ -24,10 +24,14 @@ class GradedTaskLoader:
 
     def graded_tasks(self, tasks: Sequence[Task], purpose: str) -> list[GradedTask]:
         """With blends and fitted weights. `purpose` goes in the log if any task is held out."""
+        return self.blender.complete(self.unblended(tasks, purpose))
+
+    def unblended(self, tasks: Sequence[Task], purpose: str) -> list[GradedTask]:
+        """With their cells as they were run."""
         opened = self._open(tasks)
-        if any(graded.usable for graded in opened if graded.task.split == "holdout"):
+        if any(graded.usable for graded in opened if is_held_out(self._vault.workspace.root, graded.task)):
             log_look(self._vault, tasks, purpose)
-        return [replace(graded, cells=self.blender.completed(graded.task.id, graded.cells)) for graded in opened]
+        return opened
 
     def dev_tasks(self) -> list[GradedTask]:
         """What may be fitted on: every dev task, with its cells as they were run."""

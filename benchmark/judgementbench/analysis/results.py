@@ -24,7 +24,9 @@ from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
 from judgementbench.store import Vault
+from judgementbench.store.access import is_held_out
 from judgementbench.store.holdout_looks import count_looks
+from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.tasks import Selection, load_tasks
 
 _NEARLY_ALL_ITEMS = 0.98
@@ -88,6 +90,8 @@ class Results:
     """The items with gold, by task."""
     excluded: Sequence[Entry] = ()
     """The entries that were dropped before scoring."""
+    release: str | None = None
+    """The name of the release that these are the scores of."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -140,10 +144,11 @@ def load_results(
     answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
     if include:
         graded_tasks = [graded.with_only(include) for graded in graded_tasks]
-    held_out = [task for task in tasks if task.split == "holdout"]
+    held_out = [task for task in tasks if is_held_out(vault.workspace.root, task)]
     looks = count_looks(vault, held_out) if held_out else 0
     results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
-    return replace(results, excluded=sorted(filterfalse(include, answered)) if include else ())
+    release = vault.release.name if isinstance(vault, ReleaseVault) else None
+    return replace(results, excluded=sorted(filterfalse(include, answered)) if include else (), release=release)
 
 
 def score_tasks(

@@ -15,6 +15,7 @@ from judgementbench.api import (
     planning,
     publishing,
     ranking,
+    releases,
     reporting,
     running,
     studies,
@@ -28,7 +29,7 @@ from judgementbench.api.analysis import Analysis
 from judgementbench.api.arguments import Names, check_choice, path_in, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, hooks_or_defaults
-from judgementbench.api.session import Session, open_vault
+from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import json_fields
@@ -93,6 +94,10 @@ class Benchmark(Session):
     study_list = studies.study_list
     study_publish = studies.study_publish
 
+    release_create = releases.release_create
+    release_list = releases.release_list
+    release_diff = releases.release_diff
+
     report = reporting.report
     check = checking.check
     publish = publishing.publish
@@ -110,10 +115,11 @@ class Benchmark(Session):
         tasks: Names | None = None,
         split: SplitChoice = "dev",
         repeats: int = DEFAULT_REPEATS,
+        release: str | None = None,
         retry_failed: bool = False,
     ) -> pd.DataFrame:
         """A row for each entry, with the calls, tokens and dollars that `run` would take. Nothing is sent."""
-        prepared = self.prepare_run(models, scaffolds, tasks=tasks, split=split, repeats=repeats)
+        prepared = self.prepare_run(models, scaffolds, tasks=tasks, split=split, repeats=repeats, release=release)
         rows = prepared.estimate(retry_failed=retry_failed).as_json()["entries"]
         columns = ["model", "scaffold", "calls", "input_tokens", "output_tokens", "cost"]
         return pd.DataFrame(rows, columns=columns).astype({"cost": float})
@@ -126,6 +132,7 @@ class Benchmark(Session):
         tasks: Names | None = None,
         split: SplitChoice = "dev",
         repeats: int = DEFAULT_REPEATS,
+        release: str | None = None,
         retry_failed: bool = False,
         max_cost: float | None = None,
         concurrency: int | None = None,
@@ -136,7 +143,7 @@ class Benchmark(Session):
         seals them before it is raised. After a WriteError, free some space and call it again in this same process,
         which still holds the replies that could not be sealed.
         """
-        prepared = self.prepare_run(models, scaffolds, tasks=tasks, split=split, repeats=repeats)
+        prepared = self.prepare_run(models, scaffolds, tasks=tasks, split=split, repeats=repeats, release=release)
         result = prepared.run(max_cost=max_cost, concurrency=concurrency, retry_failed=retry_failed)
         for model in result.models:
             if model.stopped:
@@ -145,8 +152,14 @@ class Benchmark(Session):
         return pd.DataFrame(rows).astype({"state": str})
 
     def analyse(
-        self, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"
+        self,
+        *,
+        tasks: Names | None = None,
+        split: SplitChoice = "dev",
+        metric: MetricName = "compressed",
+        release: str | None = None,
     ) -> Analysis:
         """Score what has been run against gold, as data frames and figures. Taking in the holdout counts as a look."""
         check_choice("metric", metric, MetricName)
-        return Analysis(load_results(open_vault(self), selection_of(tasks, split), metric, purpose="python"))
+        vault = as_released(open_vault(self), release)
+        return Analysis(load_results(vault, selection_of(tasks, split), metric, purpose="python"))

@@ -1,20 +1,24 @@
 """Verifying every bundle, and searching the workspace for private things in plain text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from judgementbench.api.session import Session, open_vault
+from judgementbench.cells.released import RELEASED_CELLS
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.records import Task
 from judgementbench.providers.simulated import SIMULATION, simulation_path
-from judgementbench.store import Vault, journal
+from judgementbench.store import Format, Vault, journal
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
 from judgementbench.store.gold.files import open_record, record_paths
 from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
-from judgementbench.store.integrity import unmerged_work, wrongly_sealed
+from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
+from judgementbench.store.releases import ADDITION, RELEASE, RELEASED_TASK, ReleasedTask, release_files
 from judgementbench.store.task_numbers import NUMBERING, numbering_paths
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.text_index import task_index
@@ -32,7 +36,7 @@ def check(session: Session, /) -> CheckResult:
     vault.require(["tasks"], "check this workspace")
     if is_merge_uncommitted(vault.workspace.root):
         session.hooks.notify(MERGE_UNCOMMITTED)
-    checked = CheckResult(problems=unmerged_work(vault) + wrongly_sealed(vault))
+    checked = CheckResult(problems=[*unmerged_work(vault), *incomplete_releases(vault), *wrongly_sealed(vault)])
     index = task_index(_verify_bundles(vault, checked))
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
@@ -40,18 +44,24 @@ def check(session: Session, /) -> CheckResult:
 
 
 def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
+    """Gives every task, as it is and as each release holds it."""
+    formats: list[tuple[Iterable[Path], Format[Any]]] = [
+        (look_paths(vault), LOOK),
+        (numbering_paths(vault), NUMBERING),
+        (filter(Path.exists, [simulation_path(vault)]), SIMULATION),
+        (release_files(vault, "release"), RELEASE),
+        (release_files(vault, "tasks/*"), RELEASED_TASK),
+        (release_files(vault, "cells/*/*"), RELEASED_CELLS),
+        (release_files(vault, "added/*"), ADDITION),
+    ]
     openers: dict[Path, Callable[[Vault, Path], object]] = {
         **dict.fromkeys(TASKS.paths(vault), TASKS.open),
         **dict.fromkeys(GOLD_V1.paths(vault), GOLD_V1.open),
         **dict.fromkeys(record_paths(vault), open_record),
         **dict.fromkeys(IMPORTED_SCORES.paths(vault), IMPORTED_SCORES.open),
         **dict.fromkeys(journal.file_paths(vault), journal.open_file),
-        **dict.fromkeys(look_paths(vault), lambda vault, path: vault.open(path, LOOK)),
-        **dict.fromkeys(numbering_paths(vault), lambda vault, path: vault.open(path, NUMBERING)),
         **dict.fromkeys(STUDIES.paths(vault), STUDIES.open),
-        **{
-            path: lambda vault, path: vault.open(path, SIMULATION) for path in [simulation_path(vault)] if path.exists()
-        },
+        **{path: partial(Vault.open, format=format) for paths, format in formats for path in paths},
     }
     tasks = []
     for path, open_ in openers.items():
@@ -63,4 +73,6 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
             checked.bundles += 1
             if isinstance(record, Task):
                 tasks.append(record)
+            elif isinstance(record, ReleasedTask):
+                tasks.append(record.task)
     return tasks

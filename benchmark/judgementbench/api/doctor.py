@@ -18,7 +18,7 @@ from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
-from judgementbench.store.integrity import unmerged_work, wrongly_sealed
+from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
 from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import TASKS
@@ -111,7 +111,10 @@ def _access(vault: Vault) -> list[HealthCheck]:
             checks.append(_first_bundle(vault))
             checks += (HealthCheck("bundles", "fault", problem) for problem in wrongly_sealed(vault))
         with _noting_faults(checks, "merge"):
-            checks += (HealthCheck("merge", "fault", problem) for problem in unmerged_work(vault))
+            checks += (
+                HealthCheck("merge", "fault", problem)
+                for problem in (*unmerged_work(vault), *incomplete_releases(vault))
+            )
             if is_merge_uncommitted(vault.workspace.root):
                 checks.append(HealthCheck("merge", "warning", MERGE_UNCOMMITTED))
     if is_committed(vault.workspace.root):

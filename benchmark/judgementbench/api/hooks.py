@@ -36,8 +36,8 @@ class Hooks:
     def confirm_replacing(self, earlier: str, version: str) -> bool | None:
         """Before publishing over a publication of another version."""
         self.notify(
-            f"That folder holds benchmark version {earlier}, and this is {version}. Their scores may not be comparable, "
-            "and the earlier ones will be replaced. To keep both, publish into another folder."
+            f"That folder holds benchmark version {earlier}, and this is {version}. Their scores may not be "
+            "comparable, and the earlier ones will be replaced. To keep both, publish into another folder."
         )
         return True
 

@@ -15,7 +15,7 @@ from judgementbench.analysis.selecting import SelectedEntry
 from judgementbench.api.arguments import EntryNames, Names, check_flag, check_name, entries_in, names_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
-from judgementbench.api.session import Session, open_vault
+from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
@@ -83,9 +83,10 @@ def leaderboard(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
+    release: str | None = None,
 ) -> LeaderboardResult:
     """The entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
-    results = scored(session, open_vault(session), tasks, split, metric, purpose="leaderboard")
+    results = scored(session, as_released(open_vault(session), release), tasks, split, metric, purpose="leaderboard")
     view = checked_view(results, scaffold)
     rows = [
         ShownEntry(
@@ -109,6 +110,7 @@ def leaderboard(
         bars_caption,
         *captions.left_out(view),
         results.config.note,
+        f'These are the scores of release "{release}".' if release else "",
     ]
     return LeaderboardResult(
         rows, len(view.tasks), captions.measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
@@ -125,12 +127,13 @@ def compare(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
+    release: str | None = None,
 ) -> ComparisonResult:
     """Whether one entry, group or scaffold is really ahead of another. The test is paired, over tasks.
 
     With the scaffold `gain_over`, it compares what each side gains over the same models under that scaffold.
     """
-    results = scored(session, open_vault(session), tasks, split, metric, purpose="compare")
+    results = scored(session, as_released(open_vault(session), release), tasks, split, metric, purpose="compare")
     compared = compare_named(results, a, b, gain_over)
     return ComparisonResult(
         **vars(compared),

@@ -10,7 +10,8 @@ from judgementbench.api.arguments import Names, PathLike, names_in, path_in
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import require_consent
 from judgementbench.api.scoring import scored
-from judgementbench.api.session import Session, open_vault
+from judgementbench.api.session import Session, as_released, open_vault
+from judgementbench.core.config import Suite
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import MetricName
@@ -39,19 +40,30 @@ def publish(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
+    release: str | None = None,
 ) -> Published:
     """Write the site, figures and numbers, unless the scan finds something private in them.
 
     It publishes the suite's entries, or all if there is no suite. `models` and `scaffolds` choose them outright.
     `allow` lists task ids or raters' names that are there by chance.
     """
-    path, allowed, vault = path_in("folder", folder), names_in("allow", allow), open_vault(session)
+    path, allowed = path_in("folder", folder), names_in("allow", allow)
+    vault = as_released(open_vault(session), release)
     models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
     include = partial(vault.workspace.config.includes, models=models, scaffolds=scaffolds)
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     _check_chosen(results, models, scaffolds)
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
-    written = site.publish(vault, results, path, allowed, partial(_confirm_replacing, session))
+    if release and not models:
+        _warn_of_models_outside(session, results, vault.live.workspace.config.suite)
+    written = site.publish(
+        vault,
+        results,
+        path,
+        allowed,
+        partial(_confirm_replacing, session),
+        with_changes=tasks is None and split == "dev",
+    )
     return Published(path, written.files, written.fingerprint, written.no_images)
 
 
@@ -81,3 +93,8 @@ def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> 
         scored_models = {entry.model for entry in results.scored_entries}
         if absent := [model for model in suite.models if model not in scored_models]:
             session.hooks.notify(f"Warning: in the suite, but with no score to publish: {listed(absent, 6)}.")
+
+
+def _warn_of_models_outside(session: Session, results: Results, suite: Suite | None) -> None:
+    if suite and (outside := sorted({entry.model for entry in results.scored_entries} - set(suite.models))):
+        session.hooks.notify(f"Warning: published with the release, though not in today's suite: {listed(outside, 6)}.")

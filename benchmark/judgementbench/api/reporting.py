@@ -7,7 +7,7 @@ from judgementbench.analysis.names import find_entry
 from judgementbench.api.arguments import EntryName, Names, check_flag, entry_name
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scoring import scored
-from judgementbench.api.session import Session, open_vault
+from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import Result
@@ -29,13 +29,14 @@ def report(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
+    release: str | None = None,
 ) -> Report:
     """Write reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
     check_flag("reveal", reveal)
     entry = entry_name("entry", entry)
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
-    vault = open_vault(session)
+    vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="report")
     if reveal:
         page = render_revealed(vault, results, find_entry(results, entry) if entry else None)

@@ -7,17 +7,19 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.api.arguments import Names, check_range, selection_of
+from judgementbench.api.arguments import Names, check_name, check_range, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, require_consent
 from judgementbench.api.session import Session, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
 from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State
 from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
@@ -26,6 +28,9 @@ from judgementbench.providers.prices import total_cost
 from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.access import is_held_out
+from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.releases import find_release
 from judgementbench.store.tasks import TASKS
 
 T = TypeVar("T")
@@ -86,7 +91,7 @@ class PreparedRun(Generic[T]):
         self._result = result
         self._stale = stale
         self._before_calls = before_calls
-        self._prepared_from = self._sources(vault.workspace)
+        self._prepared_from = self._sources(vault.live.workspace)
 
     def __repr__(self) -> str:
         return "<PreparedRun: call .estimate() or .run()>"
@@ -142,12 +147,17 @@ def prepare_run(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     repeats: int = DEFAULT_REPEATS,
+    release: str | None = None,
 ) -> PreparedRun[RunResult]:
     """The calls that these models, under these scaffolds, still lack.
 
-    If there is a suite, `models`, `scaffolds` and `repeats` each default to its own.
+    If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. With `release`, the tasks,
+    scaffolds and suite are that release's, and the cells are added to it.
     """
+    check_name("release", release, optional=True)
     vault = open_vault(session)
+    if release is not None:
+        vault = ReleaseVault.for_running(vault, find_release(vault, release))
     chosen = choose(session, vault, models, scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
     skipped = [
@@ -156,7 +166,18 @@ def prepare_run(
             chosen.models, chosen.unusable_scaffolds, job.tasks, range(1, job.repeats + 1)
         )
     ]
-    return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
+    if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault.workspace.root, task)]):
+        raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
+    return PreparedRun(session, vault, [job], partial(_kept_in_release, vault, job), skipped=skipped)
+
+
+def _kept_in_release(vault: Vault, job: Job, result: RunResult) -> RunResult:
+    if isinstance(vault, ReleaseVault):
+        # Scoring is slow to load, and no other run needs it.
+        from judgementbench.dataset.releasing import add_cells
+
+        add_cells(vault, set(job.entries), job.tasks, job.repeats)
+    return result
 
 
 def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:

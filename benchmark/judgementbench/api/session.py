@@ -11,6 +11,8 @@ from judgementbench.cells.cell import CellStatus
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
+from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.releases import find_release
 from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import recover
@@ -32,6 +34,12 @@ def open_vault(session: Session) -> Vault:
     if is_unfinished(vault):
         session.hooks.notify("Warning: a change of access was interrupted. `jb key reseal` finishes it.")
     return vault
+
+
+def as_released(vault: Vault, release: str | None) -> Vault:
+    """For scoring that release, if one is named."""
+    check_name("release", release, optional=True)
+    return vault if release is None else ReleaseVault.for_scoring(vault, find_release(vault, release))
 
 
 def selected_tasks(

@@ -16,9 +16,10 @@ from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JsonObject, Result, json_fields
 from judgementbench.providers.charges import Charge
+from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
 from judgementbench.store.journal import ranking_ids
-from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 
 
 @dataclass(frozen=True)
@@ -114,3 +115,13 @@ def _entries(
         )
         for entry in sorted({*usage, *(entry for entry, _ in counts)})
     ]
+
+
+def unfinished_in_suite(vault: Vault) -> int:
+    """The number of cells, on dev tasks, that a bare run would work on."""
+    config, tasks = vault.workspace.config, [task for task in load_tasks(vault, Selection()) if task.items]
+    if config.suite is None:
+        return 0
+    by_task = CellReader(vault).cells(tasks)
+    cells = _with_gaps(config, [cell.status(task) for task in tasks for cell in by_task[task.id]], set(), tasks)
+    return sum(cell.state != State.DONE and config.includes(cell.entry) for cell in cells)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgementbench.api.arguments import Names, check_count, names_in
+from judgementbench.api.arguments import ArgumentError, Names, check_count, names_in
 from judgementbench.api.session import Session
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
@@ -57,7 +57,7 @@ def _models(session: Session, config: Config, models: Names | None) -> list[str]
     elif config.suite:
         names = [name for name in config.suite.models if ModelKind.of(name) is not ModelKind.BLEND]
     else:
-        raise InputError(f"Name a model with --model, or declare a [suite] in {CONFIG_FILE}.")
+        raise ArgumentError(f"Name a model with --model, or declare a [suite] in {CONFIG_FILE}.")
     if not names:
         raise InputError("Name at least one model and one scaffold.")
     if retired := [name for name in names if config.about(name).retired]:

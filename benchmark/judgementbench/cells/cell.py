@@ -88,6 +88,8 @@ class CellStatus:
 
 @dataclass(frozen=True)
 class Cell:
+    """Releases store these, so a field keeps its name, and a new one needs a default."""
+
     entry: Entry
     task: str
     repeat: int

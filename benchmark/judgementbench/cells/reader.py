@@ -7,6 +7,7 @@ from judgementbench.cells.cache import CachedView, JournalCache
 from judgementbench.cells.cell import Cell, State
 from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.cells.imported import with_imported
+from judgementbench.cells.released import load_released_cells
 from judgementbench.cells.summary import JournalSummary, summarise
 from judgementbench.cells.transcripts import Transcript, transcribe
 from judgementbench.core.records import Entry, Model, Reply, Task
@@ -14,6 +15,7 @@ from judgementbench.scaffolds import Replay, ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.access import CACHE
 from judgementbench.store.journal import Attempt, Journal, file_prefix, open_journals
+from judgementbench.store.release_vault import ReleaseVault
 
 TranscriptsByTask = dict[str, list[Transcript]]
 
@@ -31,6 +33,8 @@ class CellReader:
 
     def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
         """By task, one cell for each entry and repeat, whether it was run here or imported."""
+        if isinstance(self._vault, ReleaseVault):
+            return {task.id: load_released_cells(self._vault, self._vault.release, task.id) for task in tasks}
         return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
 
     def cells_in(self, task: Task, summaries: Sequence[JournalSummary]) -> list[Cell]:

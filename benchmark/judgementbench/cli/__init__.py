@@ -26,6 +26,7 @@ from judgementbench.cli import (
     planning,
     publishing,
     ranking,
+    releases,
     reporting,
     running,
     scaffolds,
@@ -52,7 +53,7 @@ _SECTIONS = {
         ranking.rank,
     ),
     "Test claims": (leaderboard.findings, planning.plan, auditing.audit, studies.study),
-    "Publish": (checking.check, publishing.publish),
+    "Publish": (checking.check, releases.release, publishing.publish),
 }
 
 

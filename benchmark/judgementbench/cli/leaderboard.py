@@ -10,7 +10,15 @@ import click
 from judgementbench import InputError
 from judgementbench.api.choices import MetricName
 from judgementbench.api.wording import counted, listed, number, span
-from judgementbench.cli.options import Context, TaskChoice, examples, json_option, metric_option, selection_options
+from judgementbench.cli.options import (
+    Context,
+    TaskChoice,
+    examples,
+    json_option,
+    metric_option,
+    release_option,
+    selection_options,
+)
 from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
 
 if TYPE_CHECKING:
@@ -20,22 +28,28 @@ if TYPE_CHECKING:
 
 @click.command(epilog=examples("jb leaderboard --scaffold plain", "jb leaderboard --metric spearman --json"))
 @click.option("--scaffold", metavar="NAME", help="Show the view of one scaffold, and not all entries.")
+@release_option
 @metric_option
 @selection_options
 @json_option
 @click.pass_obj
 def leaderboard(
-    context: Context, scaffold: str | None, metric: MetricName, selection: TaskChoice, as_json: bool
+    context: Context,
+    scaffold: str | None,
+    release: str | None,
+    metric: MetricName,
+    selection: TaskChoice,
+    as_json: bool,
 ) -> None:
     """Rank the entries, with 90% intervals and the noise ceiling."""
     from judgementbench.api.leaderboard import leaderboard
 
-    board = leaderboard(context.session(), scaffold, metric=metric, **selection)
+    board = leaderboard(context.session(), scaffold, metric=metric, release=release, **selection)
     show(board, print_leaderboard, as_json=as_json)
     if as_json:
         return
     if len(board.rows) > 1:
-        context.suggest("report", selection)
+        context.suggest("report", selection, release)
     else:
         context.suggest("run --model PROVIDER/NAME --dry-run" if board.has_scorable_tasks else "import FOLDER")
 
@@ -73,6 +87,7 @@ def print_leaderboard(board: LeaderboardResult) -> None:
 @click.argument("entries", metavar="A B", nargs=-1, required=True)
 @click.option("--versus", metavar="ENTRY", multiple=True, help="An entry of the other group. Repeat it before each.")
 @click.option("--gain-over", metavar="SCAFFOLD", help="Compare what each side gains over its models under this one.")
+@release_option
 @metric_option
 @selection_options
 @json_option
@@ -82,6 +97,7 @@ def compare(
     entries: tuple[str, ...],
     versus: tuple[str, ...],
     gain_over: str | None,
+    release: str | None,
     metric: MetricName,
     selection: TaskChoice,
     as_json: bool,
@@ -96,7 +112,7 @@ def compare(
     if not versus and len(entries) != 2:
         raise InputError("Name two entries or two scaffolds, or give the other side's entries with --versus.")
     a, b = (entries, versus) if versus else (entries[:1], entries[1:])
-    result = compare(context.session(), a, b, gain_over=gain_over, metric=metric, **selection)
+    result = compare(context.session(), a, b, gain_over=gain_over, metric=metric, release=release, **selection)
     show(result, _print_comparison, as_json=as_json)
     for warning in result.warnings:
         tell(f"Warning: {warning}")
@@ -104,11 +120,11 @@ def compare(
         tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
         (costlier,) = result.sides[0 if (result.tokens_a or 0) > (result.tokens_b or 0) else 1].entries
         run_control = f"run --model {control.model} --scaffold {control.scaffold} --dry-run"
-        context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection)
+        context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection, release)
     elif not as_json and result.verdict == "too close to call" and result.can_be_planned:
         context.suggest(shlex.join(["plan", result.a, result.b, "--gap", "0.05"]))
     elif not as_json:
-        context.suggest("report", selection)
+        context.suggest("report", selection, release)
 
 
 def _print_comparison(result: ComparisonResult) -> None:

@@ -45,9 +45,9 @@ class Context:
 
         return Session(self.folder, TerminalHooks(yes=yes))
 
-    def suggest(self, words: str, selection: TaskChoice | None = None) -> None:
+    def suggest(self, words: str, selection: TaskChoice | None = None, release: str | None = None) -> None:
         """The natural next step, unbroken so that it can be copied."""
-        options: list[str] = []
+        options = ["--release", release] if release else []
         if selection:
             for task in selection["tasks"] or ():
                 options += ["--task", task]
@@ -111,6 +111,8 @@ metric_option = click.option(
     show_default=True,
     help="How agreement with gold is measured.",
 )
+
+release_option = click.option("--release", metavar="NAME", help="Use this release's tasks, gold, scaffolds and metric.")
 
 task_option = click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeat for more.")
 

@@ -14,6 +14,7 @@ from judgementbench.cli.options import (
     examples,
     json_option,
     metric_option,
+    release_option,
     selection_options,
     yes_option,
 )
@@ -27,6 +28,7 @@ from judgementbench.cli.printing import print_json, say, tell
     "--scaffold", "scaffolds", metavar="NAME", multiple=True, help="In place of the suite's. Repeat for more."
 )
 @allow_option
+@release_option
 @metric_option
 @selection_options
 @yes_option
@@ -38,6 +40,7 @@ def publish(
     models: tuple[str, ...],
     scaffolds: tuple[str, ...],
     allow: tuple[str, ...],
+    release: str | None,
     metric: MetricName,
     selection: TaskChoice,
     yes: bool,
@@ -51,7 +54,14 @@ def publish(
     from judgementbench.api.publishing import publish
 
     published = publish(
-        context.session(yes=yes), folder, models=models, scaffolds=scaffolds, allow=allow, metric=metric, **selection
+        context.session(yes=yes),
+        folder,
+        models=models,
+        scaffolds=scaffolds,
+        allow=allow,
+        metric=metric,
+        release=release,
+        **selection,
     )
     if as_json:
         print_json(published)

@@ -16,6 +16,7 @@ from judgementbench.cli.options import (
     TaskChoice,
     examples,
     json_option,
+    release_option,
     selection_options,
     spending_options,
 )
@@ -25,6 +26,7 @@ from judgementbench.cli.printing import show
 @click.command(
     epilog=examples(
         "jb run --dry-run",
+        "jb run --model openai/NAME --release 2026-03",
         "jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run",
         "jb run --model openai/NAME --model control/length --max-cost 5",
     )
@@ -38,6 +40,7 @@ from judgementbench.cli.printing import show
 @click.option(
     "--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Have N of each cell, with fresh orders."
 )
+@release_option
 @spending_options
 @json_option
 @click.pass_obj
@@ -47,6 +50,7 @@ def run(
     scaffolds: tuple[str, ...],
     selection: TaskChoice,
     repeats: int,
+    release: str | None,
     spending: Spending,
     as_json: bool,
 ) -> None:
@@ -58,12 +62,12 @@ def run(
     from judgementbench.api.running import prepare_run
 
     given = _given(models=models, scaffolds=scaffolds, repeats=repeats)
-    prepared = prepare_run(context.session(yes=spending.yes), **given, **selection)
+    prepared = prepare_run(context.session(yes=spending.yes), release=release, **given, **selection)
     result = spending.run(prepared, as_json=as_json)
     show(result, print_run, as_json=as_json)
     if result.unfinished:
         sys.exit(CELLS_MISSING)
-    context.suggest("leaderboard", selection)
+    context.suggest("leaderboard", selection, release)
 
 
 def _given(**options: Any) -> dict[str, Any]:

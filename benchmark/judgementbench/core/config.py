@@ -1,10 +1,10 @@
 """`judgementbench.toml`, and the reading of any TOML file that a user edits."""
 
 import tomllib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError, field_validator
 from pydantic_core import ErrorDetails
@@ -24,11 +24,19 @@ S = TypeVar("S", bound=Section)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_utf8(path), path)
+
+
+def read_utf8(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         if any(line.startswith("<<<<<<< ") for line in text.splitlines()):
             raise InputError(
@@ -131,6 +139,11 @@ class Blend(Section):
     def entries(self) -> list[Entry]:
         return list(map(Entry.parse, self.members))
 
+    def entry(self, name: str) -> Entry:
+        """A blend is `blend/NAME`, under its members' scaffold if they share one."""
+        scaffolds = {member.scaffold for member in self.entries}
+        return Entry(ModelKind.BLEND.full_name(name), min(scaffolds) if len(scaffolds) == 1 else "mixed")
+
 
 class Suite(Section):
     """The entries that make up the benchmark: each of these models under each of these scaffolds."""
@@ -162,12 +175,7 @@ class Config(Section):
 
     @property
     def blend_entries(self) -> dict[Entry, Blend]:
-        """A blend is `blend/NAME`, under its members' scaffold if they share one."""
-        scaffolds = {name: {member.scaffold for member in blend.entries} for name, blend in self.blends.items()}
-        return {
-            Entry(ModelKind.BLEND.full_name(name), min(used) if len(used) == 1 else "mixed"): self.blends[name]
-            for name, used in scaffolds.items()
-        }
+        return {blend.entry(name): blend for name, blend in self.blends.items()}
 
     @property
     def preferred_entry(self) -> Entry | None:
@@ -185,6 +193,12 @@ class Config(Section):
         if blend := self.blend_entries.get(entry):
             return all(self.includes(member, models, scaffolds) for member in blend.entries)
         return not scaffolds or entry.scaffold in scaffolds
+
+    def with_only(self, include: Callable[[Entry], bool]) -> Self:
+        """Without the blends and the preferred entry that `include` refuses."""
+        blends = {name: blend for name, blend in self.blends.items() if include(blend.entry(name))}
+        preferred = self.preferred if self.preferred_entry and include(self.preferred_entry) else None
+        return self.model_copy(update={"blends": blends, "preferred": preferred})
 
     def about(self, name: str) -> ModelConfig:
         """What the file says of the model that the user calls `name`; it may say nothing."""

@@ -12,6 +12,10 @@ def number(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
 
 
+def signed(value: float, digits: int = 2) -> str:
+    return f"{value:+.{digits}f}" if round(value, digits) else "0"
+
+
 def span(low: float | None, high: float | None, digits: int = 2) -> str:
     """An interval that excludes 0 gets up to two more digits, if it would otherwise seem to touch 0."""
     if low is None or high is None:

@@ -1,6 +1,6 @@
 """All that may be published. A field that is not named here does not leave the workspace."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
@@ -9,9 +9,8 @@ from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import shuffled
-from judgementbench.core.records import Entry
 
-CONFIG_FIELDS = ("title", "note", "compression", "ceiling")
+CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling", "blends")
 VIEW_FIELDS = ("scaffold", "tasks", "ceiling")
 ENTRY_FIELDS = (
     "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
@@ -35,11 +34,12 @@ def public_results(results: Results, numbers: Mapping[str, int], version: str) -
     numbered = sorted([*results.tasks, *results.unscorable], key=numbers.__getitem__)
     alias = {task: f"Task {numbers[task]}" for task in numbered}
     scored = results.scored_entries
+    config = results.config.with_only(scored.__contains__)
     # Every list is put in the new order, as the old one would betray how the ids sort.
     scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
     rescorings = results.shared_items.by_task
     return Results(
-        config=_public_config(results.config, scored),
+        config=Config(**config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)),
         metric=results.metric,
         scores=scores.rename(columns=alias),
         notes={entry: _public_notes(results.notes[entry], alias) for entry in scored},
@@ -49,6 +49,7 @@ def public_results(results: Results, numbers: Mapping[str, int], version: str) -
         fingerprint=version,
         ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
         looks=results.looks,
+        release=results.release,
         shared_items=SharedItemScores({alias[task]: rescorings[task] for task in numbered if task in rescorings}),
         item_counts={alias[task]: results.item_counts[task] for task in numbered if task in results.item_counts},
     )
@@ -69,24 +70,13 @@ def user_chosen_strings(public: Results) -> dict[str, str]:
     }
     settings["ceiling's source"] = config.ceiling.source if config.ceiling else ""
     strings = {text: f"the {name} in judgementbench.toml" for name, text in settings.items()}
+    strings[public.release or ""] = "a release's name"
     for entry in public.entries:
         card = public.cards[entry.model]
         if not entry.is_control:
             strings |= dict.fromkeys((card.label, card.family, entry.model), "a model's name, label or family")
         strings[entry.scaffold] = "a scaffold's name"
     return strings
-
-
-def _public_config(config: Config, entries: Collection[Entry]) -> Config:
-    """It names no entry but these."""
-    settings = config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)
-    blends = {
-        name: config.blends[name]
-        for name, entry in zip(config.blends, config.blend_entries, strict=True)
-        if entry in entries
-    }
-    preferred = config.preferred if config.preferred_entry in entries else None
-    return Config(**settings, blends=blends, preferred=preferred)
 
 
 def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:

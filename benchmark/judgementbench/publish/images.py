@@ -51,7 +51,7 @@ def _framed(figure: go.Figure, results: Results, title: str, caption: str) -> go
     heading = _wrapped_lines(title, 80)
     below = [
         *_wrapped_lines(caption),
-        *_wrapped_lines(f"{results.config.note} Benchmark version {results.fingerprint}."),
+        *_wrapped_lines(f"{results.config.note} {captions.version(results)}"),
     ]
     margin = figure.layout.margin
     top = _PADDING + 28 * len(heading)

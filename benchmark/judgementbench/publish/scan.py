@@ -10,6 +10,7 @@ from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
 from judgementbench.store.journal import open_journals
 from judgementbench.store.leak_scan import CheckResult, scan_folder
+from judgementbench.store.releases import released_wordings
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.text_index import TextIndex, task_index
 
@@ -23,10 +24,11 @@ def refuse_leaks(
 ) -> None:
     """`typed` holds each string in `files` that a user chose, with where it comes from."""
     tasks, already_there = load_tasks(vault, EVERY_TASK), CheckResult()
-    scan_folder(folder, task_index(tasks), already_there)
+    private = task_index([*tasks, *released_wordings(vault)])
+    scan_folder(folder, private, already_there)
     problems = [
         *private_names_in(typed, vault, tasks, allowed_names),
-        *private_text_in(files, vault, tasks),
+        *private_text_in(files, private, vault, tasks),
         *already_there.problems,
     ]
     if problems:
@@ -34,9 +36,9 @@ def refuse_leaks(
         raise InputError(f"Nothing was published. Check the wording and the names that you chose.{listed}")
 
 
-def private_text_in(files: Mapping[str, str], vault: Vault, tasks: list[Task]) -> Iterator[str]:
+def private_text_in(files: Mapping[str, str], private: TextIndex, vault: Vault, tasks: list[Task]) -> Iterator[str]:
     """A sentence for each file that shows a prompt, an item or a reply."""
-    private, published = task_index(tasks), TextIndex()
+    published = TextIndex()
     for name, text in files.items():
         published.add(text, name)
         yield from (f"{name} would hold text of {label}." for label in private.find_in(text)[:1])

@@ -24,6 +24,7 @@ from judgementbench.publish.allowed import (
     user_chosen_strings,
     view_json,
 )
+from judgementbench.publish.changes import PublicChanges, public_changes
 from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.page import TEMPLATES, render_page
@@ -57,15 +58,19 @@ def publish(
     folder: Path,
     allowed_names: Collection[str],
     confirm_replacing: Callable[[str, str], None],
+    *,
+    with_changes: bool,
 ) -> Publication:
     """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing.
 
     `confirm_replacing` is told the earlier version and the new, if they differ. It may raise to call it off.
+    `with_changes` adds what has changed since the release before, which is only for all the dev tasks.
     """
     known_numbers = load_numbers(vault)
     new_numbers = next_numbers(known_numbers, tasks_in_random_order(results))
     version = benchmark_version(results, ScaffoldLibrary(vault.workspace))
-    public = public_results(results, known_numbers | new_numbers, version)
+    numbers = known_numbers | new_numbers
+    public = public_results(results, numbers, version)
     boards = [board for board in views(public) if board.rows]
     if not boards:
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
@@ -75,20 +80,22 @@ def publish(
     if earlier_version not in (None, version):
         confirm_replacing(str(earlier_version), version)
     public_findings = [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS]
+    changes = public_changes(vault, results, numbers) if with_changes else None
     figures = {_image_name(board): standalone_figure(public, board) for board in boards}
     figures |= {f"figures/finding-{finding.key}": standalone_finding(public, finding) for finding in public_findings}
     try:
         images, no_images = draw_images(figures), None
     except NoImagesError as error:
         images, no_images = {}, str(error)
-    files = _text_files(public, boards, public_findings, list(images)) | images
+    files = _text_files(public, boards, public_findings, changes, list(images)) | images
     # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
     texts = {
         name: content.decode().replace(get_plotlyjs(), "")
         for name, content in files.items()
         if not name.endswith(".png")
     }
-    refuse_leaks(vault, texts, user_chosen_strings(public), folder, allowed_names)
+    typed = user_chosen_strings(public) | ({changes.since: "a release's name"} if changes else {})
+    refuse_leaks(vault.live, texts, typed, folder, allowed_names)
     if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
         raise InputError(f"{folder} holds {', '.join(foreign)}, which `jb publish` did not write. Use another folder.")
     if new_numbers:
@@ -107,7 +114,11 @@ def _keep_numbers(vault: Vault, numbers: Mapping[str, int]) -> None:
 
 
 def _text_files(
-    public: Results, boards: Sequence[Leaderboard], public_findings: Sequence[Finding], images: Sequence[str]
+    public: Results,
+    boards: Sequence[Leaderboard],
+    public_findings: Sequence[Finding],
+    changes: PublicChanges | None,
+    images: Sequence[str],
 ) -> dict[str, bytes]:
     view_summaries = [view_json(board) for board in boards]
     method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0])
@@ -123,7 +134,7 @@ def _text_files(
     }
     downloads = [SUMMARY_FILE, *files, *images]
     files["index.html"] = render_page(
-        public, "public.html", public_findings, method=method.split("\n\n"), downloads=downloads
+        public, "public.html", public_findings, method=method.split("\n\n"), downloads=downloads, changes=changes
     ).encode()
     summary = {
         "format": FORMAT,
@@ -132,11 +143,13 @@ def _text_files(
         "title": public.config.title,
         "note": public.config.note,
         "fingerprint": public.fingerprint,
+        "release": public.release,
         "metric": public.metric,
         "files": ["index.html", *downloads],
         "holdout_looks": public.looks,
         "views": view_summaries,
         "findings": [finding.as_json() for finding in public_findings],
+        "changes": changes.as_json() if changes else None,
     }
     return files | {SUMMARY_FILE: json.dumps(summary, indent=2, allow_nan=False).encode()}
 

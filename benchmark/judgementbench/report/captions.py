@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
+from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, number, percent_down, span
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import SCORE_RANGE
@@ -21,6 +22,11 @@ _CENSORED = "Spearman correlation from rank intervals"
 
 def measure(board: Leaderboard) -> str:
     return _CENSORED if board.tasks and board.ranked_tasks == len(board.tasks) else _METRICS[board.metric]
+
+
+def version(public: Results) -> str:
+    release = f"Release {public.release}. " if public.release else ""
+    return f"{release}Benchmark version {public.fingerprint}."
 
 
 def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:

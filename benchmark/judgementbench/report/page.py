@@ -14,10 +14,11 @@ from judgementbench.analysis.findings import Finding, findings
 from judgementbench.analysis.leaderboard import Leaderboard, views
 from judgementbench.analysis.results import Results
 from judgementbench.core.files import write_files
-from judgementbench.core.phrases import counted, money, number, span
+from judgementbench.core.phrases import counted, money, number, signed, span
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import Workspace
 from judgementbench.report import captions
+from judgementbench.report.changes import PARTS_CAPTION
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.headline import headline
@@ -31,7 +32,8 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(captions=captions, headline=headline, counted=counted, money=money, number=number, span=span)
+TEMPLATES.globals.update(captions=captions, headline=headline, parts_caption=PARTS_CAPTION)
+TEMPLATES.globals.update(counted=counted, money=money, number=number, signed=signed, span=span)
 
 _PHONE_WIDTH = 350
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jinja2 import TemplateError
 
-from judgementbench.core.config import read_toml, validate
+from judgementbench.core.config import parse_toml, read_utf8, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
@@ -47,8 +47,12 @@ class ScaffoldLibrary:
 
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.root / "scaffolds"
-        self._own = _files_in(self._folder)
-        self._paths = _files_in(shipped("scaffolds/builtin")) | self._own
+        self._frozen = workspace.frozen_scaffolds
+        if self._frozen is None:
+            self._own = _files_in(self._folder)
+            self._paths = _files_in(shipped("scaffolds/builtin")) | self._own
+        else:
+            self._paths = self._own = {name: self._folder / f"{name}.toml" for name in self._frozen}
         self._loaded: dict[str, Scaffold] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -64,6 +68,8 @@ class ScaffoldLibrary:
             self.get(name)
         except InputError as error:
             return str(error)
+        except OSError as error:
+            return f"{error.filename}: {error.strerror}."
         return None
 
     def fingerprint(self, name: str) -> str | None:
@@ -78,11 +84,12 @@ class ScaffoldLibrary:
         if name not in self._loaded:
             base, times, is_fixed = self._parse(name)
             if base not in self._paths:
+                source = self._folder if self._frozen is None else "The release"
                 raise InputError(
-                    f'There is no scaffold "{base}".{suggestion(base, self._paths)} {self._folder} offers '
+                    f'There is no scaffold "{base}".{suggestion(base, self._paths)} {source} offers '
                     f"{', '.join(sorted(self._paths))}; add -x4 to a name for four passes."
                 )
-            kind = _load(self._paths[base])
+            kind = _load(self._paths[base], self.text(base))
             if kind.passes * times > MAX_PASSES:
                 raise InputError(f'"{name}" would make {kind.passes * times} passes. The limit is {MAX_PASSES}.')
             changes = {"passes": kind.passes * times, "fixed_order": kind.fixed_order or is_fixed}
@@ -92,6 +99,10 @@ class ScaffoldLibrary:
     @property
     def names(self) -> list[str]:
         return sorted(self._paths)
+
+    def text(self, name: str) -> str:
+        """The file of one of `names`."""
+        return read_utf8(self._paths[name]) if self._frozen is None else self._frozen[name]
 
     def file_contents(self) -> dict[str, bytes]:
         return {
@@ -121,10 +132,10 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in folder.glob("[!.]*.toml")}
 
 
-def _load(path: Path) -> Kind:
+def _load(path: Path, text: str) -> Kind:
     if "@" in path.stem or Purpose.of(path.stem) is not Purpose.JUDGING:
         raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
-    values = read_toml(path)
+    values = parse_toml(text, path)
     kind = validate(_kind(str(values.get("kind")), path), values, path)
     try:
         Scaffold(path.stem, kind).plan(sample_task(2), 1, [])

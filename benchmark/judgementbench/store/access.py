@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from judgementbench.core.records import Split
+from judgementbench.core.records import Split, Task
 from judgementbench.core.workspace import file_stem
 
 Part = Literal["tasks", "gold", "holdout"]
@@ -11,11 +11,17 @@ PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
 BUNDLE_FOLDERS = ("tasks", "gold", "runs")
 CACHE = "runs/cache"
 STUDY_FOLDER = "runs/studies"
+RELEASE_FOLDER = "runs/releases"
 
 
 def holdout_marker(root: Path, task: str) -> Path:
     """An empty file that says a task is held out, to those who cannot open the task."""
     return _marker(root, file_stem(task))
+
+
+def is_held_out(root: Path, task: Task) -> bool:
+    """A release's dev task is too, if it has been moved to the holdout since."""
+    return task.split == "holdout" or holdout_marker(root, task.id).exists()
 
 
 def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
@@ -31,9 +37,9 @@ def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
 def stem_of(root: Path, bundle: Path) -> str:
     """The file stem of the task that a bundle is about, if it is about one."""
     match _place(root, bundle):
-        case ("gold", stem, _) | ("runs", "journal", stem, _):
+        case ("gold", stem, _) | ("runs", "journal", stem, _) | ("runs", "releases", _, "cells", stem, _):
             return stem
-        case ("tasks" | "gold", _) | ("runs", "recorded" | "cache", *_):
+        case ("tasks" | "gold", _) | ("runs", "recorded" | "cache", *_) | ("runs", "releases", _, "tasks", _):
             return bundle.stem
     return ""
 
@@ -41,7 +47,7 @@ def stem_of(root: Path, bundle: Path) -> str:
 def is_append_only(root: Path, bundle: Path) -> bool:
     """Whether it is of a kind whose content never changes, so that any two copies hold the same."""
     match _place(root, bundle):
-        case ("gold", _, _) | ("runs", "journal" | "looks" | "numbers", *_):
+        case ("gold", _, _) | ("runs", "journal" | "looks" | "numbers" | "releases", *_):
             return True
     return False
 

@@ -1,6 +1,7 @@
 """Faults in a workspace as a whole, which opening each bundle would not show. Most follow a merge."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from judgementbench.core.phrases import counted, listed
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, needs
 from judgementbench.store.conflicts import conflicted_copies, merge_conflicts
+from judgementbench.store.gold import load_log
 from judgementbench.store.gold.files import folders_with_lost_records
 from judgementbench.store.keys import KEYS_FILE
+from judgementbench.store.releases import RELEASED_TASK, Release, cells_path, load_releases, task_path
 from judgementbench.store.vault import recipient_ids
 
 _RECIPIENT_LINE = re.compile(rb"^-> (?:X25519|ssh-ed25519|ssh-rsa) ", re.MULTILINE)
@@ -24,6 +27,25 @@ def unmerged_work(vault: Vault) -> list[str]:
         for folder in folders_with_lost_records(vault)
     ]
     return [*merge_conflicts(vault), *conflicted_copies(vault.workspace.root), *lost]
+
+
+def incomplete_releases(vault: Vault) -> Iterator[str]:
+    """A sentence for each release that lacks a file, as when one was left out of a commit."""
+    # Damage is reported by whatever opens the file.
+    with suppress(JudgementBenchError):
+        for name, release in load_releases(vault).items():
+            paths = (path(vault, release, task) for task in release.splits for path in (task_path, cells_path))
+            lacking = [str(path) for path in paths if not path.exists()]
+            if lacking := lacking or list(_without_their_gold(vault, release)):
+                yield f'Release "{name}" lacks {listed(lacking, 2)}. Restore it from git, or have it committed.'
+
+
+def _without_their_gold(vault: Vault, release: Release) -> Iterator[str]:
+    for task in release.splits:
+        if vault.has("gold") and vault.may_open(path := task_path(vault, release, task)):
+            present = {record.id for record in load_log(vault, task).records}
+            if not present.issuperset(vault.open(path, RELEASED_TASK).gold_records):
+                yield f'a gold record of task "{task}"'
 
 
 def wrongly_sealed(vault: Vault) -> list[str]:

@@ -9,6 +9,7 @@ from judgementbench.core.files import write_files
 from judgementbench.core.records import Split, Task
 from judgementbench.store import BundleFolder, Format, Vault
 from judgementbench.store.access import holdout_marker
+from judgementbench.store.release_vault import ReleaseVault
 
 
 class _TaskFolder(BundleFolder[Task]):
@@ -54,5 +55,8 @@ def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
     """The selected tasks, in order of id. "all" means all that the user may open."""
     if selection.split == "holdout":
         vault.require(["holdout"], "open holdout tasks")
-    tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
+    if isinstance(vault, ReleaseVault):
+        tasks = [held.task for held in vault.tasks.values()]
+    else:
+        tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
     return selection.apply(sorted(tasks, key=lambda task: task.id))

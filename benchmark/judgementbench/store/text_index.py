@@ -41,9 +41,10 @@ class TextIndex:
 
 def task_index(tasks: list[Task]) -> TextIndex:
     index = TextIndex()
-    for task in tasks:
-        for text, label in dict.fromkeys(text for wording in task.wordings for text in _texts_of(wording)):
-            index.add(text, label)
+    for text, label in dict.fromkeys(
+        text for task in tasks for wording in task.wordings for text in _texts_of(wording)
+    ):
+        index.add(text, label)
     return index
 
 

@@ -63,6 +63,11 @@ class Vault:
         self._listed = _version_of(workspace.root / KEYS_FILE), KeyList.load(workspace.root)
 
     @property
+    def live(self) -> "Vault":
+        """The workspace as it is now, even if this vault shows a release."""
+        return self
+
+    @property
     def keys(self) -> KeyList:
         """As they are now, so that a long run stops sealing to someone who is removed meanwhile."""
         if (version := _version_of(self.workspace.root / KEYS_FILE)) != self._listed[0]:

@@ -13,6 +13,7 @@ from judgementbench.store.gold.log import GoldLog
 from judgementbench.store.gold.records import GoldRecord, Key
 from judgementbench.store.gold.state import Gold
 from judgementbench.store.gold.version_1 import GOLD_V1, open_as_record
+from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.transaction import Transaction
 
 GOLD_RECORD = Format("gold", 2, GoldRecord, if_lost="import its grades again")
@@ -30,6 +31,14 @@ def load_log(vault: Vault, task: str) -> GoldLog:
     with suppress(FileNotFoundError):
         records.append(open_as_record(vault, GOLD_V1.path(vault, task)))
     records += (open_record(vault, path) for path in _folder(vault, task).glob("[!.]*.age"))
+    if isinstance(vault, ReleaseVault):
+        held = set(vault.tasks[task].gold_records)
+        records = [record for record in records if record.id in held]
+        if held - {record.id for record in records}:
+            raise JudgementBenchError(
+                f'{_folder(vault, task)} lacks a record of release "{vault.release.name}". Restore it from git, or '
+                "have the release's author commit it."
+            )
     return GoldLog(task, records)
 
 

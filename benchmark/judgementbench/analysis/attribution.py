@@ -1,0 +1,104 @@
+"""Why an entry's score differs between two snapshots: the tasks, the gold, the prompts or the metric.
+
+The first is turned into the second one cause at a time, and scored after each step, so the parts add up to the whole.
+Gold, prompts and metric are changed, in that order, on the cells that both have. Going from all of the first's cells to
+those, and from those to all of the second's, is the part of the tasks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import Self
+
+from judgementbench.analysis.blending import Blender
+from judgementbench.analysis.changes import is_same_task
+from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.leaderboard import LeaderboardRow, leaderboard
+from judgementbench.analysis.results import score_tasks
+from judgementbench.analysis.snapshot import Snapshot
+from judgementbench.core.config import Config
+from judgementbench.core.records import Entry
+from judgementbench.core.result import JSON_INLINE
+from judgementbench.stats.intervals import ROUNDING
+
+
+@dataclass(frozen=True)
+class ScoreChange:
+    entry: Entry = field(metadata=JSON_INLINE)
+    label: str
+    simulated: bool
+    draft: bool
+    before: float
+    after: float
+    change: float
+    tasks: float
+    gold: float
+    prompts: float
+    metric: float
+
+    def rounded(self, digits: int) -> Self:
+        """With parts that still add up to the change, as they must in a printed table."""
+        steps = accumulate((self.before, self.tasks, self.gold, self.prompts))
+        totals = [round(total, digits) for total in (*steps, self.after)]
+        tasks, gold, prompts, metric = (later - earlier for earlier, later in pairwise(totals))
+        before, after = totals[0], totals[-1]
+        return replace(
+            self,
+            before=before,
+            after=after,
+            change=after - before,
+            tasks=tasks,
+            gold=gold,
+            prompts=prompts,
+            metric=metric,
+        )
+
+
+def score_changes(a: Snapshot, b: Snapshot, metric: str = "compressed") -> list[ScoreChange]:
+    """For each entry that both rank on their dev tasks, the second's best first."""
+    olds, news = _on_shared_cells(a.dev, b.dev)
+    regraded = [replace(old, grades=new.grades, gold=new.gold) for old, new in zip(olds, news, strict=True)]
+    old_metric = b.config.model_copy(update={"compression": a.config.compression})
+    first, last = _rows(a.config, a.dev, metric), _rows(b.config, b.dev, metric)
+    steps = [
+        _rows(config, graded_tasks, metric)
+        for config, graded_tasks in ((a.config, olds), (a.config, regraded), (old_metric, news), (b.config, news))
+    ]
+    changes = []
+    for entry, row in last.items():
+        if entry in first:
+            before = first[entry].score
+            # An entry with too few shared cells to be ranked has, in effect, been scored on other tasks.
+            scores = [step[entry].score for step in steps] if all(entry in step for step in steps) else [before] * 4
+            parts = (
+                (scores[0] - before) + (row.score - scores[-1]),
+                *(later - earlier for earlier, later in pairwise(scores)),
+            )
+            tasks, gold, prompts, by_metric, change = (_without_noise(part) for part in (*parts, row.score - before))
+            about = row.card.label, row.card.is_simulated, row.notes.is_draft
+            changes.append(ScoreChange(entry, *about, before, row.score, change, tasks, gold, prompts, by_metric))
+    return changes
+
+
+def _without_noise(difference: float) -> float:
+    return difference if abs(difference) > ROUNDING else 0.0
+
+
+def _on_shared_cells(a: Sequence[GradedTask], b: Sequence[GradedTask]) -> tuple[list[GradedTask], list[GradedTask]]:
+    """The tasks that both can score and that a judge saw alike, with the cells that count in both."""
+    olds, news, by_id = [], [], {graded.task.id: graded for graded in a}
+    for new in b:
+        old = by_id.get(new.task.id)
+        if old and is_same_task(old.task, new.task) and not (old.gold.problem or new.gold.problem):
+            earlier = {(cell.entry, cell.repeat): cell for cell in old.usable}
+            shared = [cell for cell in new.usable if (cell.entry, cell.repeat) in earlier]
+            # A control has no prompt. Only a cosmetic edit moves its scores, and that is a change to the task.
+            as_before = [cell if cell.entry.is_control else earlier[cell.entry, cell.repeat] for cell in shared]
+            olds.append(replace(old, cells=as_before))
+            news.append(replace(new, cells=shared))
+    return olds, news
+
+
+def _rows(config: Config, graded_tasks: Sequence[GradedTask], metric: str) -> dict[Entry, LeaderboardRow]:
+    blended = Blender(config, lambda: graded_tasks).complete(graded_tasks)
+    return {row.entry: row for row in leaderboard(score_tasks(config, blended, metric)).rows}

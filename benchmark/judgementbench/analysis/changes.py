@@ -1,0 +1,88 @@
+"""What differs between two snapshots of the benchmark. It names tasks and items, and holds no text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from datetime import datetime
+
+import numpy as np
+
+from judgementbench.analysis.graded_task import GoldVector
+from judgementbench.analysis.snapshot import Snapshot
+from judgementbench.core.records import Entry, Split, Task
+
+
+@dataclass(frozen=True)
+class ListedEdit:
+    """A cosmetic edit."""
+
+    task: str
+    place: str
+    time: datetime
+    by: str
+
+
+@dataclass(frozen=True)
+class Changes:
+    tasks_added: Sequence[str]
+    tasks_removed: Sequence[str]
+    tasks_edited: Sequence[str]
+    """In more than cosmetic ways."""
+    tasks_moved: dict[str, Split]
+    """With the split that each went to."""
+    cosmetic_edits: Sequence[ListedEdit]
+    gold_changed: dict[str, int]
+    """The number of items whose gold differs, by task."""
+    scaffolds_edited: Sequence[str]
+    models_changed: Sequence[str]
+    """Those with other settings or, for a blend, other members."""
+    entries_added: Sequence[Entry]
+    entries_removed: Sequence[Entry]
+    metric_changed: bool
+
+    def __bool__(self) -> bool:
+        return any(astuple(self))
+
+
+def changes_between(a: Snapshot, b: Snapshot) -> Changes:
+    before, after = a.tasks, b.tasks
+    shared = [(before[task], after[task]) for task in sorted(before.keys() & after.keys())]
+    gold_changed = {new.task.id: _changed_items(old.gold, new.gold) for old, new in shared}
+    return Changes(
+        tasks_added=sorted(after.keys() - before.keys()),
+        tasks_removed=sorted(before.keys() - after.keys()),
+        tasks_edited=[new.task.id for old, new in shared if not is_same_task(old.task, new.task)],
+        tasks_moved={new.task.id: new.task.split for old, new in shared if old.task.split != new.task.split},
+        cosmetic_edits=[edit for old, new in shared for edit in cosmetic_edits(old.task, new.task)],
+        gold_changed={task: count for task, count in gold_changed.items() if count},
+        scaffolds_edited=sorted(name for name in a.scaffolds if b.scaffolds.get(name) not in (None, a.scaffolds[name])),
+        models_changed=sorted(set(_changed_models(a, b))),
+        entries_added=sorted(set(b.entries) - set(a.entries)),
+        entries_removed=sorted(set(a.entries) - set(b.entries)),
+        metric_changed=a.config.compression != b.config.compression,
+    )
+
+
+def is_same_task(one: Task, other: Task) -> bool:
+    """Whether they differ by cosmetic edits at most."""
+    return one.has_wording(other.fingerprint) or other.has_wording(one.fingerprint)
+
+
+def cosmetic_edits(old: Task | None, new: Task) -> list[ListedEdit]:
+    """Those that only one of the two has, oldest first."""
+    edits = set(old.cosmetic_edits if old else ()) ^ set(new.cosmetic_edits)
+    listed = [ListedEdit(new.id, edit.place, edit.time, edit.by) for edit in edits]
+    return sorted(listed, key=lambda edit: (edit.time, edit.place))
+
+
+def _changed_items(old: GoldVector, new: GoldVector) -> int:
+    before, after = (dict(zip(gold.items, np.round(gold.values, 9).tolist(), strict=True)) for gold in (old, new))
+    return len({item for item, _ in before.items() ^ after.items()})
+
+
+def _changed_models(a: Snapshot, b: Snapshot) -> Iterator[str]:
+    for model in {entry.model for entry in a.entries} & {entry.model for entry in b.entries}:
+        if a.config.model(model) != b.config.model(model):
+            yield model
+    for name, blend in a.config.blends.items():
+        if b.config.blends.get(name, blend) != blend:
+            yield blend.entry(name).model

@@ -1,0 +1,43 @@
+"""What changed between two snapshots, in words shared by the terminal and the site."""
+
+from collections.abc import Iterator, Sequence
+
+from judgementbench.analysis.changes import Changes
+from judgementbench.core.phrases import counted, listed
+from judgementbench.core.records import Entry
+
+PARTS_CAPTION = (
+    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, and gaps "
+    "filled or opened. Gold: changed grades. Prompts: other replies on the same tasks, after an edit to a scaffold or "
+    "to a model's settings, or on asking again. Metric: the compression. The parts add up to the change. They are not "
+    "tests, and new replies differ by chance too."
+)
+_MOST_NAMED = 12
+
+
+def describe_changes(changes: Changes) -> list[str]:
+    return list(_sentences(changes)) or ["No task, gold, scaffold, metric or entry has changed."]
+
+
+def _sentences(changes: Changes) -> Iterator[str]:
+    lists = {
+        "Tasks added": changes.tasks_added,
+        "Tasks retired or removed": changes.tasks_removed,
+        "Tasks edited": changes.tasks_edited,
+        "Tasks moved": [f"{task} to {split}" for task, split in changes.tasks_moved.items()],
+        "Cosmetic edits, which old replies still count for": [
+            f"{edit.place} of {edit.task}" for edit in changes.cosmetic_edits
+        ],
+        "Gold changed": [f"{counted(count, 'item')} of {task}" for task, count in changes.gold_changed.items()],
+        "Scaffolds edited": changes.scaffolds_edited,
+        "Models with other settings": changes.models_changed,
+        "Entries added": _names(changes.entries_added),
+        "Entries that no longer have scores": _names(changes.entries_removed),
+    }
+    yield from (f"{heading}: {listed(names, _MOST_NAMED)}." for heading, names in lists.items() if names)
+    if changes.metric_changed:
+        yield "The metric's compression has changed."
+
+
+def _names(entries: Sequence[Entry]) -> list[str]:
+    return [f"{entry} (simulated)" if entry.is_simulated else str(entry) for entry in entries]

@@ -1,0 +1,124 @@
+"""Releases: the benchmark as it stood at one time. No file of one is ever changed.
+
+Each has a folder, `runs/releases/ID`, so that two people's releases merge in git:
+
+    release.age         its settings and scaffolds, and the ids of its tasks
+    tasks/TASK.age      a task as it was, with the ids of its gold records
+    cells/TASK/*.age    item scores; see `cells/released.py`
+    added/RANDOM.age    models that were run on it later
+"""
+
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.records import Entry, Split, Task
+from judgementbench.core.workspace import file_stem
+from judgementbench.store import Envelope, Format, Vault
+from judgementbench.store.access import RELEASE_FOLDER
+
+_IF_LOST = "with it the rest of that release's folder"
+
+
+@dataclass(frozen=True)
+class Release:
+    id: str
+    name: str
+    time: datetime
+    by: str
+    previous: str | None
+    """The id of the latest release when it was made."""
+    version: str
+    """As a publication of its dev tasks has."""
+    splits: dict[str, Split]
+    """By task."""
+    entries: tuple[Entry, ...]
+    settings: dict[str, JsonValue] = field(repr=False)
+    """`judgementbench.toml`. Its `models` are those of `entries`, whether or not the file named them."""
+    scaffolds: dict[str, str] = field(repr=False)
+    """The text of each file."""
+
+
+@dataclass(frozen=True)
+class ReleasedTask:
+    task: Task
+    gold_records: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Addition:
+    time: datetime
+    by: str
+    entries: tuple[Entry, ...]
+    models: dict[str, JsonValue] = field(repr=False)
+    """Their tables of `judgementbench.toml`."""
+
+
+RELEASE = Format("release", 1, Release, if_lost=_IF_LOST)
+RELEASED_TASK = Format("released-task", 1, ReleasedTask, if_lost=_IF_LOST)
+ADDITION = Format("release-addition", 1, Addition, if_lost="run its models on the release again, which is free")
+
+
+def new_id(name: str) -> str:
+    return f"{file_stem(name)}-{secrets.token_hex(4)}"
+
+
+def folder_of(vault: Vault, release: Release) -> Path:
+    return vault.workspace.root / RELEASE_FOLDER / release.id
+
+
+def task_path(vault: Vault, release: Release, task: str) -> Path:
+    return folder_of(vault, release) / "tasks" / f"{file_stem(task)}.age"
+
+
+def cells_path(vault: Vault, release: Release, task: str) -> Path:
+    """That of the cells which it was made with. Those added later lie beside it."""
+    return folder_of(vault, release) / "cells" / file_stem(task) / "released.age"
+
+
+def release_files(vault: Vault, pattern: str) -> list[Path]:
+    """Those of every release that match, and that the user may open."""
+    paths = (vault.workspace.root / RELEASE_FOLDER).glob(f"*/{pattern}.age")
+    return sorted(path for path in paths if not path.name.startswith(".") and vault.may_open(path))
+
+
+def load_releases(vault: Vault) -> dict[str, Release]:
+    """By name, oldest first. If two clones used one name, the later release goes by its id."""
+    releases = [vault.open(path, RELEASE) for path in release_files(vault, "release")]
+    by_name: dict[str, Release] = {}
+    for release in sorted(releases, key=lambda release: (release.time, release.id)):
+        by_name[release.id if release.name in by_name else release.name] = release
+    return by_name
+
+
+def find_release(vault: Vault, name: str) -> Release:
+    releases = load_releases(vault)
+    if name not in releases:
+        raise InputError(f'There is no release "{name}".{suggestion(name, releases)} See `jb release list`.')
+    return releases[name]
+
+
+def load_additions(vault: Vault, release: Release) -> list[Addition]:
+    """Oldest first."""
+    additions = [vault.open(path, ADDITION) for path in (folder_of(vault, release) / "added").glob("[!.]*.age")]
+    return sorted(additions, key=lambda addition: addition.time)
+
+
+def released_wordings(vault: Vault) -> list[Task]:
+    """Every task as any release holds it. A text that has since been dropped is still private."""
+    tasks = (vault.open(path, RELEASED_TASK).task for path in release_files(vault, "tasks/*"))
+    return list({(task.id, task.fingerprint): task for task in tasks}.values())
+
+
+def pack_release(vault: Vault, release: Release, tasks: Iterable[ReleasedTask]) -> dict[Path, Envelope]:
+    bundles = {task_path(vault, release, held.task.id): RELEASED_TASK.encode(held) for held in tasks}
+    return bundles | {folder_of(vault, release) / "release.age": RELEASE.encode(release)}
+
+
+def pack_addition(vault: Vault, release: Release, addition: Addition) -> dict[Path, Envelope]:
+    return {folder_of(vault, release) / "added" / f"{secrets.token_hex(8)}.age": ADDITION.encode(addition)}
