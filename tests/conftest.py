@@ -41,6 +41,12 @@ def _own_user(tmp_path, monkeypatch):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut could tell the difference."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 @pytest.fixture
 def server(_own_user):
     with Server() as running:
@@ -162,5 +168,7 @@ def visit(chromium):
 
 @pytest.fixture
 def no_images(monkeypatch):
-    """Makes `jb publish` in this process skip its images, which are slow."""
+    """Makes `jb publish` in this process skip its images and leave out plotly's code, which are slow."""
+    for module in ("report.page", "publish.site"):
+        monkeypatch.setattr(f"judgementbench.{module}.get_plotlyjs", lambda: "/* plotly */")
     monkeypatch.setattr("judgementbench.publish.site.draw_images", lambda figures: {})

@@ -4,7 +4,6 @@ import json
 import shutil
 
 import pytest
-from plotly.offline import get_plotlyjs
 
 from tests.support.clones import Repository
 from tests.support.person import Person
@@ -21,7 +20,7 @@ def declare(space, *models, more=""):
 
 def site(space, folder, *options):
     space.jb("publish", folder, *options)
-    return {path.name: path.read_text(encoding="utf-8").replace(get_plotlyjs(), "") for path in folder.iterdir()}
+    return {path.name: path.read_text(encoding="utf-8") for path in folder.iterdir()}
 
 
 def test_a_year(empty, server, git, tmp_path, no_images):

@@ -10,6 +10,8 @@ for module in (
     "judgementbench.api.benchmark",
     "judgementbench.providers.client",
     "openai.resources.chat",
+    "pytest",
+    "tests.support.background",
     "tests.support.space",
 ):
     import_module(module)
