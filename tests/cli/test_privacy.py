@@ -61,7 +61,8 @@ def test_marker_words_reach_no_file_and_no_terminal(server, tmp_path):
     command("run", *models, "--scaffold", "engineered-x2", status=3)
     server.script = lambda seen: Say("quokkareply")
     command("run", "--model", MODEL, status=3)
-    readers = ["status", "leaderboard", "report", "diagnose", "audit openai/gpt-4o@plain", "publish ../site", "check"]
+    readers = ["status", "leaderboard", "report", "diagnose", "audit openai/gpt-4o@plain", "check"]
+    readers += ["release create one", "task drop t1 i1", "release diff one", "release list", "publish ../site"]
     ended = subprocess.run(
         [sys.executable, "-c", IN_TURN, *readers], cwd=space.root, env=environment, capture_output=True, text=True
     )

@@ -57,7 +57,7 @@ def _models(session: Session, config: Config, models: Names | None) -> list[str]
     elif config.suite:
         names = [name for name in config.suite.models if ModelKind.of(name) is not ModelKind.BLEND]
     else:
-        raise ArgumentError(f"Name a model with --model, or declare a [suite] in {CONFIG_FILE}.")
+        raise ArgumentError(f"A model must be named with --model, unless {CONFIG_FILE} has a [suite].")
     if not names:
         raise InputError("Name at least one model and one scaffold.")
     if retired := [name for name in names if config.about(name).retired]:
