@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 
 from judgementbench.store import journal
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold import GoldChange, load_gold
 from judgementbench.store.gold.version_1 import GOLD_V1
 from tests.support.clones import Repository
 from tests.support.space import fixture_space
@@ -115,4 +115,26 @@ def test_grades_from_a_colleague_who_had_not_upgraded_are_kept(tmp_path):
         gold = load_gold(space.vault, "t1")
         assert (gold.grades["eli"], gold.settlement("i1").gold) == ({"i1": 9}, 5)
         assert len(gold.history) == len(theirs.history) + 1
+        assert space.json("gold", "status")["clashes"] == []
         space.jb("key", "reseal")
+
+
+def test_two_clones_that_each_changed_version_1_before_they_migrated_keep_both_changes(tmp_path):
+    space = fixture_space("v1-packets", tmp_path)
+    base = GOLD_V1.get(space.vault, "t1")
+
+    def migrate_with(by, **grades):
+        given = base.grades["annika"]
+        changes = [
+            GoldChange(journal.now(), by, item, "grade by annika", given[item], new) for item, new in grades.items()
+        ]
+        kept = {item: grade for item, grade in (given | grades).items() if grade is not None}
+        changed = replace(base, grades=base.grades | {"annika": kept}, history=(*base.history, *changes))
+        space.vault.seal(GOLD_V1.pack(space.vault, changed))
+        space.jb("key", "reseal")
+
+    migrate_with("ada", i1=1.0, i3=None, i4=8.0)
+    migrate_with("bob", i2=9.0, i4=5.0)
+    assert load_gold(space.vault, "t1").grades["annika"] == {"i1": 1, "i2": 9, "i4": 5}
+    (clash,) = space.json("gold", "status")["clashes"]
+    assert (clash["item"], [side["by"] for side in clash["values"]]) == ("i4", ["ada", "bob"])

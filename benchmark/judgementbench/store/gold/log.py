@@ -10,6 +10,7 @@ from typing import Any
 
 from judgementbench.store.gold.records import GRADE_BY, GoldRecord, Key, Value, as_updates, gold_from, values_of
 from judgementbench.store.gold.state import Gold, GoldChange
+from judgementbench.store.gold.version_1 import split_by_time
 from judgementbench.store.journal import now
 
 
@@ -36,13 +37,15 @@ class GoldLog:
         self.task = task
         # Two clones that each migrate leave one record in two files.
         distinct = {record.id: record for record in records}.values()
-        self.records = sorted(distinct, key=lambda record: (not record.is_migrated, record.time, record.id))
+        self.records = sorted(distinct, key=_oldest_first)
+        migrated = split_by_time(record for record in self.records if record.is_migrated)
+        self._steps = sorted([*migrated, *(record for record in distinct if not record.is_migrated)], key=_oldest_first)
 
     @cached_property
     def gold(self) -> Gold:
         values: dict[Key, Value] = {}
         history = list(dict.fromkeys(change for record in self.records for change in record.migrated_history or ()))
-        for record in self.records:
+        for record in self._steps:
             for key, new in record.values():
                 if not record.is_migrated:
                     history += _changes(record, key, values.get(key), new)
@@ -83,7 +86,7 @@ class GoldLog:
     def _clashing(self) -> dict[Key, list[ClashingValue]]:
         ancestors: dict[str, set[str]] = {}
         latest: defaultdict[Key, dict[str, ClashingValue]] = defaultdict(dict)
-        for record in self.records:
+        for record in self._steps:
             known = ancestors[record.id] = set(record.parents).union(
                 *(ancestors.get(id_, ()) for id_ in record.parents)
             )
@@ -95,6 +98,10 @@ class GoldLog:
             for key, by_record in latest.items()
             if len({written.value for written in by_record.values()}) > 1
         }
+
+
+def _oldest_first(record: GoldRecord) -> tuple[datetime, str]:
+    return record.time, record.id
 
 
 def _what(key: Key) -> str:

@@ -1,39 +1,75 @@
 """Version 1 of gold: one file for each task, written again at every change."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from judgementbench.core.hashing import digest
 from judgementbench.store import BundleFolder, Format, Vault
-from judgementbench.store.gold.records import GRADE_BY, GoldRecord, Key, as_updates, values_of
-from judgementbench.store.gold.state import Gold
+from judgementbench.store.gold.records import GRADE_BY, GoldRecord, Key, Value, as_updates, values_of
+from judgementbench.store.gold.state import Gold, GoldChange
 
 GOLD_V1 = BundleFolder("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)
 
 _NO_TIME = datetime.fromtimestamp(0, UTC)
+_TICK = timedelta.resolution
 
 
 def open_as_record(vault: Vault, path: Path) -> GoldRecord:
-    """Every clone makes the same record of the same file.
-
-    Clones may hold the file as it was at different times. The later record then counts, so it also removes what its
-    history shows was removed.
-    """
+    """Every clone makes the same record of the same file."""
     record_id, gold = digest(path.read_bytes().hex())[:16], GOLD_V1.open(vault, path)
-    values = values_of(gold)
-    removed = dict.fromkeys(key for key in _ever_changed(gold) if key not in values)
-    time, by = max(((change.time, change.by) for change in gold.history), default=(_NO_TIME, ""))
-    return GoldRecord(record_id, gold.task, time, by, (), as_updates(values | removed), gold.packets, gold.history)
+    time = max((change.time for change in gold.history), default=_NO_TIME) + 2 * _TICK
+    return GoldRecord(record_id, gold.task, time, "", (), as_updates(values_of(gold)), gold.packets, gold.history)
 
 
-def _ever_changed(gold: Gold) -> Iterator[Key]:
-    for change in gold.history:
-        match change.what:
-            case "gold" | "severe" as kind:
-                yield Key(kind, "", change.item)
-            case "rank_low" | "rank_high":
-                yield Key("ranks", "", change.item)
-            case grade:
-                rater = grade.removeprefix(GRADE_BY)
-                yield from (Key(part, rater, change.item) for part in ("grade", "flaw", "comment"))
+def split_by_time(migrated: Iterable[GoldRecord]) -> list[GoldRecord]:
+    """Migrated records as chains of records, in which each value is set when its history says that it was.
+
+    Clones may have migrated a file that each had changed. Their chains then share the links from before they parted,
+    so a value that one side left alone neither overrules the other's nor clashes with it.
+    """
+    links: dict[str, GoldRecord] = {}
+    for record in migrated:
+        parents: tuple[str, ...] = ()
+        for (time, by), values in sorted(_values_by_time(record).items()):
+            link = GoldRecord(f"{time} {by}", record.task, time, by, parents, migrated_history=())
+            link = links.get(link.id, link)
+            links[link.id] = replace(link, updates=link.updates + as_updates(values))
+            parents = (link.id,)
+        links[record.id] = replace(record, parents=parents, updates=())
+    return list(links.values())
+
+
+def _values_by_time(record: GoldRecord) -> dict[tuple[datetime, str], dict[Key, Value]]:
+    values, history = dict(record.values()), record.migrated_history or ()
+    last_changes = {key: change for change in history for key in _keys_of(change)}
+    by_time: defaultdict[tuple[datetime, str], dict[Key, Value]] = defaultdict(dict)
+    for change in history:
+        by_time[change.time, change.by] = {}
+        if change.new is None:
+            by_time[change.time + _TICK, ""] = {}
+    for key in values | last_changes:
+        if (last := last_changes.get(key)) is None:
+            when = _NO_TIME, ""
+        elif last.new is None and key in values:
+            # It was withdrawn and then given again, which the history does not show.
+            when = last.time + _TICK, ""
+        else:
+            when = last.time, last.by
+        by_time[when][key] = values.get(key)
+    return {(_NO_TIME, ""): {}} | by_time
+
+
+def _keys_of(change: GoldChange) -> Iterator[Key]:
+    match change.what:
+        case "gold" | "severe" as kind:
+            yield Key(kind, "", change.item)
+        case "rank_low" | "rank_high":
+            yield Key("ranks", "", change.item)
+        case grade:
+            rater = grade.removeprefix(GRADE_BY)
+            yield Key("grade", rater, change.item)
+            if change.new is None:
+                yield from (Key("flaw", rater, change.item), Key("comment", rater, change.item))
