@@ -1,11 +1,14 @@
 """A change to tasks, gold or keys is all or nothing."""
 
+import errno
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from judgementbench import WriteError
 from judgementbench.store.gold import load_gold
 from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
 from judgementbench.store.transaction import transaction
@@ -95,3 +98,25 @@ def test_a_pending_change_cannot_reach_beyond_the_workspaces_own_files(space, na
     (space.root / ".pending").mkdir()
     (space.root / ".pending" / "manifest.json").write_text(f'{{"deleted": ["{name}"]}}')
     assert "manifest.json is damaged" in space.jb("task", "list", status=1).err
+
+
+def test_a_change_whose_staged_files_were_cleaned_away_is_refused_whole(space):
+    before, vault = space.snapshot(), space.vault
+    with pytest.raises(WriteError, match="nothing was changed"), transaction(vault) as change:  # noqa: PT012
+        for task in load_tasks(vault, EVERY_TASK):
+            shutil.rmtree(space.root / ".pending", ignore_errors=True)
+            change.seal(TASKS.pack(vault, replace(task, prompt="Why?")))
+    assert space.snapshot() == before
+
+
+def test_a_folder_may_be_on_another_disk(space, ada, monkeypatch):
+    rename = Path.replace
+
+    def within_one_disk(source, target):
+        if ("gold" in source.parts) != ("gold" in target.parts):
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", within_one_disk)
+    space.jb("key", "add", "ada", ada.public, "--access", "gold")
+    assert "gold/t1" in ada.opens(space)

@@ -4,6 +4,7 @@ New content is staged in `.pending/`. Writing the manifest there commits the cha
 place. After a kill, `recover` finishes a change that has a manifest and discards one that has none.
 """
 
+import errno
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
-from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.errors import JudgementBenchError, WriteError
 from judgementbench.core.files import replace_file, sync_folder, write_error, write_files, write_synced
 
 PENDING = ".pending"
@@ -62,6 +63,10 @@ class StagedFiles:
     def commit(self) -> None:
         if not self._written and not self._deleted:
             return
+        if not all((self._root / PENDING / str(number)).exists() for number in self._written.values()):
+            raise WriteError(
+                f"{self._root / PENDING} was removed meanwhile, so nothing was changed. Repeat the command."
+            )
         for folder in {path.parent for path in self._written}:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
@@ -109,11 +114,22 @@ def _apply(root: Path, manifest: _Manifest) -> None:
     try:
         for name, number in manifest.written.items():
             if (staged := root / PENDING / str(number)).exists():
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                replace_file(staged, root / name)
+                _move(staged, root / name)
         for name in manifest.deleted:
             (root / name).unlink(missing_ok=True)
     except OSError as error:
         raise write_error(root / name, error, "The change is saved, and the next command finishes it.") from None
     for folder in {(root / name).parent for name in (*manifest.written, *manifest.deleted)}:
         sync_folder(folder)
+
+
+def _move(staged: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        replace_file(staged, path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # A folder such as runs/ may be on another disk.
+        write_files({path: staged.read_bytes()})
+        staged.unlink()
