@@ -118,3 +118,11 @@ def test_a_gold_record_that_was_left_out_of_a_commit_is_missed(space):
     space.jb("gold", "settle", "t1", "i1", "--gold", "3")
     first.unlink()
     assert "lacks a record" in problems(space)[0]
+
+
+@pytest.mark.parametrize("copy", ["runs/.stversions/t1.age", "runs/recorded/t1 (1).age"])
+def test_a_stray_copy_of_a_holdout_task_is_never_sealed_to_more_keys(space, tmp_path, copy):
+    space.jb("task", "edit", "t1", "--move-to", "holdout")
+    (space.root / copy).parent.mkdir(exist_ok=True)
+    shutil.copy(space.root / "tasks" / "t1.age", space.root / copy)
+    assert copy in space.jb("key", "add", "ada", Person(tmp_path / "ada").public, status=2).err

@@ -29,15 +29,25 @@ _THEN_RESEAL = "After the merge, run `jb key reseal`."
 
 def conflicted_copies(root: Path) -> list[str]:
     """A sentence for each file that a sync tool has put beside the one that it conflicts with."""
-    bundles = [path for path in bundle_paths(root) if not _OUR_NAME.fullmatch(path.stem)]
     settings = [path for path in (*root.glob("*.toml"), *root.glob("scaffolds/*.toml")) if _COPY_NAME.search(path.stem)]
     return [
         f"{path} looks like a sync tool's conflicted copy. {_remedy_for_copy(root, path)}"
-        for path in (*bundles, *sorted(settings))
+        for path in (*stray_bundles(root), *sorted(settings))
+    ]
+
+
+def stray_bundles(root: Path) -> list[Path]:
+    """Those with a name or a folder that this program would not give. Who may open one cannot be told from its path."""
+    return [
+        path
+        for path in bundle_paths(root)
+        if not all(map(_OUR_NAME.fullmatch, path.relative_to(root).with_suffix("").parts))
     ]
 
 
 def _remedy_for_copy(root: Path, path: Path) -> str:
+    if not all(map(_OUR_NAME.fullmatch, path.relative_to(root).parent.parts)):
+        return "Move back any file that the first folder lacks, and move this folder out of the workspace."
     if is_append_only(root, path):
         return "Such files differ only in who can open them. Delete the copy, and run `jb key reseal`."
     return "Keep one of the two under the first name, delete the other, and make its change again."

@@ -6,6 +6,7 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.store import Vault
 from judgementbench.store.access import BUNDLE_FOLDERS, PARTS, Part, bundle_paths, cache_paths, holdout_marker
+from judgementbench.store.conflicts import conflicted_copies, stray_bundles
 from judgementbench.store.gold import migrate_gold
 from judgementbench.store.keys import KeyList, Member, read_public_key
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
@@ -57,6 +58,8 @@ def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member
         vault.require(PARTS, "change who has access")
         if not any(key.public_key in vault.identity.public_keys and set(key.access) == set(PARTS) for key in keys):
             raise InputError("You cannot remove or narrow your own key. Ask someone else who has full access to do it.")
+        if stray_bundles(root):
+            raise InputError("\n".join(["No key was changed.", *conflicted_copies(root)]))
         paths = bundle_paths(root)
         # What a killed write left behind opens to the old keys.
         leftovers = [path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob(f"*{PARTIAL_SUFFIX}")]
