@@ -54,11 +54,14 @@ def test_more_passes_after_an_edit_pay_only_for_the_new_ones(space, server):
     assert space.run("--task", "t1", "--scaffold", "plain-x4", "--dry-run", model=MODEL)["calls"] == 3
 
 
-def test_a_rewrite_is_taken_with_a_warning(space):
-    assert (
-        'item "i1" of task "t1" has changed by more'
-        in reword(space, "Quite another thing to say.", "--keep-replies").err
-    )
+def test_a_rewrite_is_taken_with_a_warning_whose_remedy_works(space, server):
+    space.run()
+    old, new = space.json("task", "show", "t1")["items"][0]["text"], "Quite another thing to say."
+    assert 'item "i1" of task "t1" has changed by more' in reword(space, new, "--keep-replies").err
+    assert stale(space) == set()
+    reword(space, old)
+    reword(space, new)
+    assert stale(space) == {("plain", "t1")}
 
 
 def test_imported_scores_and_packets_already_sent_survive_an_edit(tmp_path):

@@ -31,6 +31,18 @@ def as_cosmetic(stored: Mapping[str, Task], edited: Mapping[str, Task], by: str)
     }
 
 
+def without_undone_edits(old: Task, new: Task) -> Task:
+    """To restore the wording from before a cosmetic edit takes that edit back, with any later one of the same text."""
+    restored = {(edit.place, edit.after) for edit in _edits(old, new, by="")}
+    kept, undone = [], set()
+    for edit in new.cosmetic_edits:
+        if (edit.place, edit.before) in restored:
+            undone.add(edit.place)
+        if edit.place not in undone:
+            kept.append(edit)
+    return replace(new, cosmetic_edits=tuple(kept))
+
+
 def _edits(old: Task, new: Task, by: str) -> Iterator[CosmeticEdit]:
     time = now()
     if old.prompt != new.prompt:

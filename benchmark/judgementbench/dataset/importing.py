@@ -13,7 +13,7 @@ from judgementbench.core.errors import suggestion, warn
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
-from judgementbench.dataset.cosmetic_edits import as_cosmetic
+from judgementbench.dataset.cosmetic_edits import as_cosmetic, without_undone_edits
 from judgementbench.dataset.editing import ConfirmStale, store_tasks
 from judgementbench.dataset.known_ids import with_known_ids
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
@@ -61,6 +61,10 @@ def import_sheets(
         tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
         if keep_replies:
             tasks = as_cosmetic(stored, tasks, vault.user_name)
+        else:
+            tasks |= {
+                name: without_undone_edits(old, tasks[name]) for name, old in stored.items() if old.cosmetic_edits
+            }
         grades, settled, scores = (
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
         )
