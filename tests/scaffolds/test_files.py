@@ -1,5 +1,7 @@
 """What happens to entries when a scaffold's file is deleted or broken."""
 
+import shutil
+
 import pytest
 
 from tests.support.space import MODEL, OTHER, jb
@@ -23,9 +25,17 @@ def test_a_deleted_scaffold_leaves_the_leaderboard_and_stays_deleted(tried, serv
     jb("init", tried.root)
     assert not path.exists()
     assert scaffolds_shown(tried) == {"plain"}
+    assert "no leaderboard: engineered." in tried.jb("status").err
     status = tried.json("status")
     assert status["unfinished"] == []
     assert sum(entry["requests"] for entry in status["entries"]) == len(server.seen) == 9
+
+
+def test_a_copy_that_has_no_scaffold_files_keeps_the_entries_of_the_built_in_ones(tried):
+    shutil.rmtree(tried.root / "scaffolds")
+    assert scaffolds_shown(tried) == {"plain", "engineered"}
+    tried.run(model=OTHER)
+    assert scaffolds_shown(tried) == {"plain", "engineered"}
 
 
 def test_running_a_deleted_built_in_again_brings_it_back_at_no_cost(tried, server):

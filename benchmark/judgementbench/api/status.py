@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 
 from judgementbench.api.arguments import Names, selection_of
 from judgementbench.api.choices import SplitChoice
@@ -13,6 +14,7 @@ from judgementbench.cells.reader import CellReader
 from judgementbench.cells.summary import EntryUsage, TaskSeen, first_and_last
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JsonObject, Result, json_fields
 from judgementbench.providers.charges import Charge
@@ -82,6 +84,12 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     config = vault.workspace.config
     cells = _with_gaps(config, cells, run_here, [task for task in selected if task.items and not task.retired])
     warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
+
+    paid = {entry.scaffold for entry in usage if entry.purpose is Purpose.JUDGING}
+    if deleted := sorted(filterfalse(reader.library.is_pinned, paid)):
+        session.hooks.notify(
+            f"Deleted from scaffolds/, and so on no leaderboard: {listed(deleted)}. Their replies are kept."
+        )
 
     return WorkspaceStatus(
         _entries(config, usage, cells),

@@ -60,7 +60,8 @@ class ScaffoldLibrary:
 
     def is_pinned(self, name: str) -> bool:
         """Whether the workspace has its file. A run leaves one, so a scaffold with cells and none was deleted."""
-        return self._parse(name).base in self._own
+        # A copy of a workspace that has no scaffold files at all lost them some other way.
+        return self._parse(name).base in (self._own or self._paths)
 
     def fault(self, name: str) -> str | None:
         """Why it cannot be used, if it cannot."""
@@ -117,7 +118,8 @@ class ScaffoldLibrary:
 
     def pin(self, names: Iterable[str]) -> None:
         """Copy in those that are built in, unless the workspace has them, so that no upgrade can reword a paid call."""
-        lacking = [self._paths[self._parse(name).base] for name in names if name in self and not self.is_pinned(name)]
+        wanted = {self._parse(name).base for name in names} if self._own else self._paths.keys()
+        lacking = [path for name, path in self._paths.items() if name in wanted and name not in self._own]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
 
     def _parse(self, name: str) -> Ensemble:
