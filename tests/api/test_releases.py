@@ -89,7 +89,10 @@ def test_a_run_on_a_release_that_falls_short_is_finished_by_the_next(released, s
 
 def test_a_run_on_a_release_obeys_todays_limits_on_who_is_called(released):
     released.configure(f'[models."{MODEL}"]\nretired = true')
-    assert "Retired" in released.jb("run", "--model", MODEL, "--release", "one", "--repeats", 2, status=2).err
+    options = "--model", MODEL, "--release", "one", "--scaffold", "batches"
+    assert "Retired" in released.jb("run", *options, status=2).err
+    released.configure(f'[models."{MODEL}"]\nid = "{NEW}"\nretired = true')
+    assert "Retired" in released.jb("run", *options, status=2).err
     released.configure('allowed_providers = ["ollama"]')
     assert "may not see" in released.jb("run", "--model", NEW, "--release", "one", status=2).err
 
@@ -105,16 +108,46 @@ def test_an_added_model_is_published_with_a_release_only_once_it_is_in_todays_su
     assert published() == {MODEL, OTHER}
     released.configure(f'[suite]\nmodels = ["{NEW}"]')
     assert published() == {MODEL, OTHER, NEW}
+    released.run("--release", "one", model=NEW)
+    released.configure(f'[suite]\nmodels = ["{MODEL}"]')
+    assert published() == {MODEL, OTHER, NEW}
+
+
+def test_a_trial_scaffold_that_is_run_on_a_release_is_a_draft_there(released):
+    released.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]')
+    released.run("--release", "one", "--scaffold", "batches")
+    assert [row["scaffold"] for row in board(released)["entries"] if row["draft"]] == ["batches"]
+
+
+def test_a_run_leaves_the_releases_own_entries_as_they_are_and_pays_nothing_for_them(space, server):
+    space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nscaffolds = ["plain", "batches"]')
+    space.run("--task", "t1", "--task", "t2", "--scaffold", "plain")
+    assert "not done: 10" in space.jb("release", "create", "one").err
+    (before,), paid = board(space)["entries"], len(server.seen)
+    result = space.json("run", "--release", "one", "--repeats", 2)
+    assert (result["cells"]["done"], len(server.seen) - paid) == (2 + 18, 18)
+    (after,) = (row for row in board(space)["entries"] if (row["model"], row["scaffold"]) == (MODEL, "plain"))
+    assert after["by_task"] == before["by_task"]
+
+
+def test_a_lost_holdout_marker_does_not_open_what_a_run_on_a_release_seals(space, server, tmp_path):
+    ada = Person(tmp_path / "ada")
+    space.jb("task", "edit", "t1", "--move-to", "holdout")
+    space.jb("key", "add", "ada", ada.public)
+    space.jb("release", "create", "one")
+    (space.root / "tasks" / "t1.holdout").unlink()
+    space.run("--release", "one", "--split", "all")
+    assert ada.opens(space) & {"runs/t1", "runs/t2"} == {"runs/t2"}
 
 
 def test_access_to_a_release_follows_a_task_into_the_holdout(released, tmp_path):
     ada, runner = Person(tmp_path / "ada"), Person(tmp_path / "runner")
     released.jb("key", "add", "ada", ada.public, "--access", "gold")
     released.jb("key", "add", "runner", runner.public)
-    before = board(released)
     with runner.at_the_keyboard():
-        released.run("--release", "one", model=MODEL)
+        released.run("--release", "one", model="control/length")
         assert "no gold access" in released.jb("leaderboard", "--release", "one", status=1).err
+    before = board(released)
     with ada.at_the_keyboard():
         assert board(released) == before
         assert "no holdout access" in released.jb("release", "create", "two", status=1).err
@@ -249,3 +282,31 @@ def test_the_site_says_what_changed_and_names_no_task_or_item(released, tmp_path
     assert all("Task " in sentence and not re.search(r"\b[ti]\d\b", sentence) for sentence in found["changes"])
     released.jb("release", "create", "two")
     assert changes() == changes("--release", "two") == found
+
+
+def public_summary(space, folder, *options):
+    space.jb("publish", folder, *options)
+    return json.loads((folder / "leaderboard.json").read_text())
+
+
+def test_the_site_starts_from_the_published_scores_when_a_model_has_left_the_suite(space, server, tmp_path, no_images):
+    server.script = erring
+    space.run("--model", NEW)
+    space.run("--task", "t1", "--task", "t2", model=OTHER)
+    space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}", "{NEW}"]')
+    space.jb("release", "create", "one")
+    first = {row["model"]: row["score"] for row in public_summary(space, tmp_path / "site")["views"][0]["entries"]}
+    space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]')
+    changes = public_summary(space, tmp_path / "site")["changes"]
+    assert changes["changes"] == ["Entries no longer shown: 1."]
+    del first[NEW]
+    assert {row["model"]: row["before"] for row in changes["scores"]} == pytest.approx(first)
+    assert all(row["change"] for row in changes["scores"])
+
+
+def test_publishing_takes_no_look_at_a_task_that_was_moved_to_the_holdout(released, tmp_path, no_images):
+    released.jb("task", "edit", "t1", "--move-to", "holdout")
+    looks = released.json("status")["holdout_looks"]
+    changes = public_summary(released, tmp_path / "site")["changes"]
+    assert (changes["scores"], released.json("status")["holdout_looks"]) == ([], looks)
+    assert "now held out" in changes["changes"][-1]

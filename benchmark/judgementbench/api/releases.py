@@ -15,7 +15,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.dataset.releasing import create_release
-from judgementbench.report.changes import PARTS_CAPTION, describe_changes
+from judgementbench.report.changes import NO_CHANGES, PARTS_CAPTION, describe_changes
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.releases import RELEASED_TASK, Release, load_additions, load_releases, task_path
@@ -64,8 +64,11 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     vault = open_vault(session)
     release, library = create_release(vault, name), ScaffoldLibrary(vault.workspace)
     warn_of_broken_scaffolds(session, library, library.names)
-    if gaps := unfinished_in_suite(as_released(vault, name)):
-        session.hooks.notify(f"Cells of the suite that are not done: {gaps:,}. `jb run --release NAME` adds them.")
+    if gaps := unfinished_in_suite(vault):
+        session.hooks.notify(
+            f"Warning: cells of the suite that are not done: {gaps:,}. A release keeps its gaps, so to have them, use "
+            "`jb run` and make another."
+        )
     return _listed(vault, name, release, load_releases(vault))
 
 
@@ -86,7 +89,7 @@ def release_diff(session: Session, /, a: str, b: str | None = None) -> ReleaseDi
         library = ScaffoldLibrary(vault.workspace)
         warn_of_broken_scaffolds(session, library, before.scaffolds)
     changes = changes_between(before, after)
-    return ReleaseDiff(a, b, changes, score_changes(before, after), describe_changes(changes))
+    return ReleaseDiff(a, b, changes, score_changes(before, after), describe_changes(changes) or [NO_CHANGES])
 
 
 def _listed(vault: Vault, name: str, release: Release, releases: dict[str, Release]) -> ListedRelease:

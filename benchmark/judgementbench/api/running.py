@@ -7,19 +7,17 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.api.arguments import Names, check_name, check_range, selection_of
+from judgementbench.api.arguments import Names, check_range, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, require_consent
-from judgementbench.api.session import Session, open_vault
+from judgementbench.api.session import Session, named_release, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
 from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State
 from judgementbench.core.errors import InputError, WriteError
-from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
@@ -28,9 +26,7 @@ from judgementbench.providers.prices import total_cost
 from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.access import is_held_out
 from judgementbench.store.release_vault import ReleaseVault
-from judgementbench.store.releases import find_release
 from judgementbench.store.tasks import TASKS
 
 T = TypeVar("T")
@@ -82,7 +78,7 @@ class PreparedRun(Generic[T]):
     ) -> None:
         """`stale` gives the cells that `result` will make stale. `before_calls` runs once the user has agreed.
 
-        `skipped` are cells that were asked for, but that no job can make.
+        `skipped` are cells that were asked for, but that no job is to make.
         """
         self._skipped = skipped
         self._hooks = session.hooks
@@ -152,12 +148,11 @@ def prepare_run(
     """The calls that these models, under these scaffolds, still lack.
 
     If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. With `release`, the tasks,
-    scaffolds and suite are that release's, and the cells are added to it.
+    scaffolds and suite are that release's, and the entries are added to it.
     """
-    check_name("release", release, optional=True)
     vault = open_vault(session)
     if release is not None:
-        vault = ReleaseVault.for_running(vault, find_release(vault, release))
+        vault = ReleaseVault.for_running(vault, named_release(vault, release))
     chosen = choose(session, vault, models, scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
     skipped = [
@@ -166,18 +161,13 @@ def prepare_run(
             chosen.models, chosen.unusable_scaffolds, job.tasks, range(1, job.repeats + 1)
         )
     ]
-    if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault.workspace.root, task)]):
-        raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
-    return PreparedRun(session, vault, [job], partial(_kept_in_release, vault, job), skipped=skipped)
+    if not isinstance(vault, ReleaseVault):
+        return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
+    # Scoring is slow to load, and no other run needs it.
+    from judgementbench.api.release_runs import ReleaseRun
 
-
-def _kept_in_release(vault: Vault, job: Job, result: RunResult) -> RunResult:
-    if isinstance(vault, ReleaseVault):
-        # Scoring is slow to load, and no other run needs it.
-        from judgementbench.dataset.releasing import add_cells
-
-        add_cells(vault, set(job.entries), job.tasks, job.repeats)
-    return result
+    adding = ReleaseRun(session, vault, job, split)
+    return PreparedRun(session, vault, adding.jobs, adding.keep, skipped=[*skipped, *adding.held])
 
 
 def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:

@@ -12,7 +12,7 @@ from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
 from judgementbench.store.release_vault import ReleaseVault
-from judgementbench.store.releases import find_release
+from judgementbench.store.releases import Release, find_release
 from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import recover
@@ -38,8 +38,14 @@ def open_vault(session: Session) -> Vault:
 
 def as_released(vault: Vault, release: str | None) -> Vault:
     """For scoring that release, if one is named."""
-    check_name("release", release, optional=True)
-    return vault if release is None else ReleaseVault.for_scoring(vault, find_release(vault, release))
+    return vault if release is None else ReleaseVault.for_scoring(vault, named_release(vault, release))
+
+
+def named_release(vault: Vault, name: str) -> Release:
+    check_name("release", name)
+    # Opening today's tasks restores any lost holdout marker, on which access to the release's files depends too.
+    load_tasks(vault, EVERY_TASK)
+    return find_release(vault, name)
 
 
 def selected_tasks(

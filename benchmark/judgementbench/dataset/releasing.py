@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from judgementbench.analysis.results import load_results
 from judgementbench.analysis.version import benchmark_version
+from judgementbench.cells.cell import State
 from judgementbench.cells.reader import CellReader
 from judgementbench.cells.released import pack_cells, worth_adding
 from judgementbench.core.errors import InputError
@@ -13,7 +14,8 @@ from judgementbench.store.access import PARTS
 from judgementbench.store.gold import load_log, migrate_gold
 from judgementbench.store.integrity import unmerged_work
 from judgementbench.store.journal import now
-from judgementbench.store.release_vault import ReleaseVault, frozen_settings, model_tables
+from judgementbench.store.release_settings import frozen_settings, may_be_public, model_tables
+from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import (
     Addition,
     Release,
@@ -25,7 +27,7 @@ from judgementbench.store.releases import (
     pack_release,
 )
 from judgementbench.store.tasks import Selection, load_tasks
-from judgementbench.store.transaction import transaction
+from judgementbench.store.transaction import Transaction, transaction
 
 
 def create_release(vault: Vault, name: str) -> Release:
@@ -41,8 +43,9 @@ def create_release(vault: Vault, name: str) -> Release:
         if not (tasks := load_tasks(vault, Selection(split="all"))):
             raise InputError("There is no task to release. See `jb import --help`.")
         cells = reader.cells(tasks)
-        entries = sorted({cell.entry for task in tasks for cell in cells[task.id] if cell.was_answered})
+        answered = [cell for task in tasks for cell in cells[task.id] if cell.was_answered]
         public = load_results(vault, Selection(), purpose="release", include=config.includes)
+        models = {cell.entry.model for cell in answered} | {entry.model for entry in config.blend_entries}
         library = reader.library
         release = Release(
             id=new_id(name),
@@ -52,8 +55,8 @@ def create_release(vault: Vault, name: str) -> Release:
             previous=next((other.id for other in reversed(earlier.values())), None),
             version=benchmark_version(public, library),
             splits={task.id: task.split for task in tasks},
-            entries=tuple(entries),
-            settings=frozen_settings(config, {entry.model for entry in (*entries, *config.blend_entries)}),
+            entries=tuple(sorted({cell.entry for cell in answered if cell.state == State.DONE})),
+            settings=frozen_settings(config, models),
             scaffolds={name: library.text(name) for name in library.names if not library.fault(name)},
         )
         migrate_gold(change)
@@ -77,11 +80,17 @@ def add_cells(vault: ReleaseVault, entries: Collection[Entry], tasks: Sequence[T
             answered.update(cell.entry for cell in asked_for)
             if new := worth_adding(held[task.id], asked_for):
                 change.seal(pack_cells(vault, release, task.id, new, are_added=True))
-        # An entry that was a draft in the release counts as added, so that it can be published with it.
-        earlier = (entry for addition in load_additions(vault, release) for entry in addition.entries)
-        if added := answered - {*filter(config.includes, release.entries), *earlier}:
-            tables = model_tables(config, {entry.model for entry in added})
-            change.seal(pack_addition(vault, release, Addition(now(), vault.user_name, tuple(sorted(added)), tables)))
+        _record_addition(change, vault, answered)
+
+
+def _record_addition(change: Transaction, vault: ReleaseVault, entries: set[Entry]) -> None:
+    config, today, earlier = vault.workspace.config, vault.live.workspace.config, load_additions(vault, vault.release)
+    public = {entry for entry in entries if may_be_public(entry, config, today)}
+    are_known = entries <= {entry for addition in earlier for entry in addition.entries}
+    if not (are_known and public <= {entry for addition in earlier for entry in addition.public}):
+        tables = model_tables(config, {entry.model for entry in entries})
+        addition = Addition(now(), vault.user_name, tuple(sorted(entries)), tuple(sorted(public)), tables)
+        change.seal(pack_addition(vault, vault.release, addition))
 
 
 def _as_released(vault: Vault, task: Task) -> ReleasedTask:

@@ -1,6 +1,6 @@
 """What a publication says of the release before it. Tasks go by their public numbers, and items by none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -10,8 +10,9 @@ from judgementbench.analysis.results import Results
 from judgementbench.analysis.snapshot import Snapshot
 from judgementbench.core.records import Entry
 from judgementbench.core.result import Result
-from judgementbench.report.changes import describe_changes
+from judgementbench.report.changes import NO_CHANGES, describe_changes
 from judgementbench.store import Vault
+from judgementbench.store.access import holdout_marker
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import Release, load_releases
 
@@ -38,48 +39,64 @@ def public_changes(vault: Vault, results: Results, numbers: Mapping[str, int]) -
         this = vault.release
     else:
         this = list(releases.values())[-1]
-        changes, scores = _since(vault, this, now, published, results.metric)
-        if changes or any(score.change for score in scores):
-            return _in_public(this, changes, scores, numbers)
+        if difference := _since(vault, this, now, published, results.metric):
+            return _in_public(difference, numbers)
     previous = releases.get(this.previous or "")
-    if previous is None:
-        return None
-    return _in_public(previous, *_since(vault, previous, now, published, results.metric), numbers)
+    return _in_public(_since(vault, previous, now, published, results.metric), numbers) if previous else None
 
 
-def _since(
-    vault: Vault, release: Release, now: Snapshot, published: set[Entry], metric: str
-) -> tuple[Changes, list[ScoreChange]]:
-    """Of the release it takes only the entries that were no drafts then, and are published now."""
-    earlier = ReleaseVault.for_scoring(vault.live, release)
-    public = set(filter(earlier.workspace.config.includes, published))
-    then = Snapshot.of(earlier, "publish", public=public.__contains__)
-    return changes_between(then, now), score_changes(then, now, metric)
+@dataclass(frozen=True)
+class _Difference:
+    release: Release
+    changes: Changes
+    scores: Sequence[ScoreChange]
+    held_out: Sequence[str]
+    """The release's dev tasks that have been moved to the holdout since."""
+
+    def __bool__(self) -> bool:
+        return bool(self.changes or self.held_out or any(score.change for score in self.scores))
 
 
-def _in_public(
-    release: Release, changes: Changes, scores: Sequence[ScoreChange], numbers: Mapping[str, int]
-) -> PublicChanges:
+def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry], metric: str) -> _Difference:
+    root, gone = vault.workspace.root, release.splits.keys() - now.tasks.keys()
+    held_out = [task for task in gone if release.splits[task] == "dev" and holdout_marker(root, task).exists()]
+    splits = {task: split for task, split in release.splits.items() if task not in held_out}
+    earlier = ReleaseVault.for_scoring(vault.live, replace(release, splits=splits))
+    config = earlier.workspace.config
+    # With no suite, nothing says which of a release's models were ever meant to be seen.
+    was_public = config.includes if config.suite else set(filter(config.includes, published)).__contains__
+    then = Snapshot.of(earlier, "publish", public=was_public)
+    scores = [] if held_out else score_changes(then, now, metric)
+    return _Difference(release, changes_between(then, now), scores, held_out)
+
+
+def _in_public(difference: _Difference, numbers: Mapping[str, int]) -> PublicChanges:
     def alias(task: str) -> str:
         return f"Task {numbers[task]}" if task in numbers else _UNNUMBERED
 
-    def in_order(tasks: Sequence[str]) -> list[str]:
+    def in_order(tasks: Iterable[str]) -> list[str]:
         """The order of the ids would betray how they sort."""
         return sorted(tasks, key=lambda task: (task not in numbers, numbers.get(task, 0)))
 
+    changes = difference.changes
     edits = {edit.task: edit for edit in changes.cosmetic_edits}
     numbered = Changes(
         tasks_added=list(map(alias, in_order(changes.tasks_added))),
-        tasks_removed=list(map(alias, in_order(changes.tasks_removed))),
+        tasks_removed=list(map(alias, in_order([*changes.tasks_removed, *difference.held_out]))),
         tasks_edited=list(map(alias, in_order(changes.tasks_edited))),
         tasks_moved={},
-        cosmetic_edits=[replace(edits[task], task=alias(task), place="the wording") for task in in_order(list(edits))],
-        gold_changed={alias(task): changes.gold_changed[task] for task in in_order(list(changes.gold_changed))},
+        cosmetic_edits=[replace(edits[task], task=alias(task), place="the wording") for task in in_order(edits)],
+        gold_changed={alias(task): changes.gold_changed[task] for task in in_order(changes.gold_changed)},
         scaffolds_edited=changes.scaffolds_edited,
         models_changed=changes.models_changed,
         entries_added=changes.entries_added,
         entries_removed=(),
         metric_changed=changes.metric_changed,
     )
-    scores = [replace(score, draft=False) for score in scores]
-    return PublicChanges(release.name, release.time.date(), describe_changes(numbered), scores)
+    sentences = describe_changes(numbered)
+    if changes.entries_removed:
+        sentences.append(f"Entries no longer shown: {len(changes.entries_removed)}.")
+    if difference.held_out:
+        sentences.append("The scores are not compared, as a task of that release is now held out.")
+    scores = [replace(score, draft=False) for score in difference.scores]
+    return PublicChanges(difference.release.name, difference.release.time.date(), sentences or [NO_CHANGES], scores)

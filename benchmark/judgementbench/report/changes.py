@@ -1,25 +1,22 @@
 """What changed between two snapshots, in words shared by the terminal and the site."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from judgementbench.analysis.changes import Changes
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 
 PARTS_CAPTION = (
-    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, and gaps "
-    "filled or opened. Gold: changed grades. Prompts: other replies on the same tasks, after an edit to a scaffold or "
-    "to a model's settings, or on asking again. Metric: the compression. The parts add up to the change. They are not "
-    "tests, and new replies differ by chance too."
+    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, gaps filled "
+    "or opened, and the other models that an entry with gaps is adjusted against. Gold: changed grades. Prompts: other "
+    "replies on the same tasks, after an edit to a scaffold or to a model's settings, or on asking again. Metric: the "
+    "compression. The parts add up to the change. They are not tests, and new replies differ by chance too."
 )
+NO_CHANGES = "No task, gold, scaffold, metric or entry has changed."
 _MOST_NAMED = 12
 
 
 def describe_changes(changes: Changes) -> list[str]:
-    return list(_sentences(changes)) or ["No task, gold, scaffold, metric or entry has changed."]
-
-
-def _sentences(changes: Changes) -> Iterator[str]:
     lists = {
         "Tasks added": changes.tasks_added,
         "Tasks retired or removed": changes.tasks_removed,
@@ -34,9 +31,10 @@ def _sentences(changes: Changes) -> Iterator[str]:
         "Entries added": _names(changes.entries_added),
         "Entries that no longer have scores": _names(changes.entries_removed),
     }
-    yield from (f"{heading}: {listed(names, _MOST_NAMED)}." for heading, names in lists.items() if names)
+    sentences = [f"{heading}: {listed(names, _MOST_NAMED)}." for heading, names in lists.items() if names]
     if changes.metric_changed:
-        yield "The metric's compression has changed."
+        sentences.append("The metric's compression has changed.")
+    return sentences
 
 
 def _names(entries: Sequence[Entry]) -> list[str]:

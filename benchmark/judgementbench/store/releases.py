@@ -38,8 +38,9 @@ class Release:
     splits: dict[str, Split]
     """By task."""
     entries: tuple[Entry, ...]
+    """Those that had scores."""
     settings: dict[str, JsonValue] = field(repr=False)
-    """`judgementbench.toml`. Its `models` are those of `entries`, whether or not the file named them."""
+    """`judgementbench.toml`. Its `models` are those that had been run, whether or not the file named them."""
     scaffolds: dict[str, str] = field(repr=False)
     """The text of each file."""
 
@@ -55,6 +56,8 @@ class Addition:
     time: datetime
     by: str
     entries: tuple[Entry, ...]
+    public: tuple[Entry, ...]
+    """Those of `entries` that were in the suite then, and so stay in the release's publication if they leave it."""
     models: dict[str, JsonValue] = field(repr=False)
     """Their tables of `judgementbench.toml`."""
 

@@ -1,0 +1,66 @@
+"""A release's `judgementbench.toml`: what is frozen, what added models bring, and what is taken from today's."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from judgementbench.core.config import Config, ModelConfig, validate
+from judgementbench.core.records import Entry
+from judgementbench.store.releases import Addition, Release
+
+_PERMISSIONS = ("retired", "data_collection")
+_HOW_TO_CALL = ("prices", "base_url", "max_tokens", "concurrency")
+
+
+class _ScoringConfig(Config):
+    public: frozenset[Entry]
+    """The entries that are no drafts in the release. After additions, no list of models and scaffolds gives them."""
+
+    def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
+        if not models and not scaffolds:
+            return entry in self.public
+        models = models or {other.model for other in self.public}
+        scaffolds = scaffolds or {other.scaffold for other in self.public}
+        return bool(models and scaffolds) and super().includes(entry, models, scaffolds)
+
+
+def frozen_settings(config: Config, models: set[str]) -> dict[str, Any]:
+    """For `Release.settings`. The metric is written in full, so that no later default can move it."""
+    return config.model_dump(mode="json", exclude_unset=True) | {
+        "compression": config.compression.model_dump(mode="json"),
+        "models": model_tables(config, models),
+    }
+
+
+def model_tables(config: Config, models: set[str]) -> dict[str, Any]:
+    return {name: config.about(name).model_dump(mode="json", exclude_unset=True) for name in sorted(models)}
+
+
+def config_for_scoring(release: Release, additions: Sequence[Addition], today: Config) -> Config:
+    frozen = _frozen(release, additions)
+    public = set(filter(frozen.includes, (*release.entries, *frozen.blend_entries)))
+    for addition in additions:
+        public.update(addition.public, (entry for entry in addition.entries if may_be_public(entry, frozen, today)))
+    return _ScoringConfig(**{name: getattr(frozen, name) for name in frozen.model_fields_set}, public=frozenset(public))
+
+
+def config_for_running(release: Release, additions: Sequence[Addition], today: Config) -> Config:
+    """What shapes a reply is as it was. Who may be called, how and at what price is as it is today."""
+    frozen, models = _frozen(release, additions), dict(today.models)
+    for name, about in frozen.models.items():
+        # The name may have been given to another model since, with an address and prices of its own.
+        settings = _PERMISSIONS + _HOW_TO_CALL if today.model(name).id == frozen.model(name).id else _PERMISSIONS
+        models[name] = about.model_copy(update={setting: getattr(today.about(name), setting) for setting in settings})
+    return frozen.model_copy(update={"models": models, "allowed_providers": today.allowed_providers, "run": today.run})
+
+
+def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
+    """Its model must be in today's suite, and its scaffold in the release's, or in today's if the release had none."""
+    return today.includes(added, scaffolds=frozen.suite.scaffolds if frozen.suite else ())
+
+
+def _frozen(release: Release, additions: Sequence[Addition]) -> Config:
+    source = f'release "{release.name}"'
+    config = validate(Config, release.settings, source)
+    tables: dict[str, Any] = {name: table for added in reversed(additions) for name, table in added.models.items()}
+    models = {name: validate(ModelConfig, table, source) for name, table in tables.items()} | config.models
+    return config.model_copy(update={"models": models})
