@@ -57,3 +57,14 @@ def test_the_version_follows_a_scaffolds_prompt_and_replacing_another_is_told_fi
     assert first in (site / "method.md").read_text()
     assert f"That folder holds benchmark version {first}" in space.jb("publish", site).err
     assert first not in (site / "method.md").read_text()
+
+
+def test_the_files_that_a_publication_replaces_are_not_searched_but_any_other_is(space, tmp_path):
+    site, text = tmp_path / "site", "How could t1 be made to go better?"
+    space.run(model="control/random")
+    space.jb("publish", site)
+    (site / "index.html").write_text(text)
+    space.jb("publish", site)
+    assert text not in (site / "index.html").read_text(encoding="utf-8")
+    (site / "notes.txt").write_text(text)
+    assert "notes.txt" in space.jb("publish", site, status=2).err

@@ -20,12 +20,20 @@ _MOST_PROBLEMS_SHOWN = 8
 
 
 def refuse_leaks(
-    vault: Vault, files: Mapping[str, str], typed: Mapping[str, str], folder: Path, allowed_names: Collection[str]
+    vault: Vault,
+    files: Mapping[str, str],
+    typed: Mapping[str, str],
+    folder: Path,
+    allowed_names: Collection[str],
+    replaced: Collection[str] = (),
 ) -> None:
-    """`typed` holds each string in `files` that a user chose, with where it comes from."""
+    """`typed` holds each string in `files` that a user chose, with where it comes from.
+
+    What `folder` already holds is searched too, apart from the files that are about to be `replaced`.
+    """
     tasks, already_there = load_tasks(vault, EVERY_TASK), CheckResult()
     private = task_index([*tasks, *released_wordings(vault)])
-    scan_folder(folder, private, already_there)
+    scan_folder(folder, private, already_there, {folder / name for name in replaced})
     problems = [
         *private_names_in(typed, vault, tasks, allowed_names),
         *private_text_in(files, private, vault, tasks),

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import zipfile
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,13 +30,13 @@ class CheckResult(Result):
     not_scanned: list[str] = field(default_factory=list)
 
 
-def scan_folder(root: Path, index: TextIndex, checked: CheckResult) -> None:
+def scan_folder(root: Path, index: TextIndex, checked: CheckResult, skipped: Container[Path] = ()) -> None:
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(
             name for name in subfolders if name not in _TOOL_FOLDERS and not Path(folder, name, "pyvenv.cfg").exists()
         )
         for path in (Path(folder, name) for name in sorted(names)):
-            if path.is_file():
+            if path.is_file() and path not in skipped:
                 _scan_file(path, index, checked)
 
 
