@@ -119,10 +119,15 @@ def test_a_trial_scaffold_that_is_run_on_a_release_is_a_draft_there(released):
     assert [row["scaffold"] for row in board(released)["entries"] if row["draft"]] == ["batches"]
 
 
+def test_publishing_a_release_warns_of_an_entry_that_is_a_draft_today(released, tmp_path, no_images):
+    released.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nscaffolds = ["batches"]')
+    assert f"today's suite: {MODEL}@plain" in released.jb("publish", tmp_path / "site", "--release", "one").err
+
+
 def test_a_run_leaves_the_releases_own_entries_as_they_are_and_pays_nothing_for_them(space, server):
     space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nscaffolds = ["plain", "batches"]')
     space.run("--task", "t1", "--task", "t2", "--scaffold", "plain")
-    assert "not done: 10" in space.jb("release", "create", "one").err
+    assert f"have some: {MODEL}@batches, {MODEL}@plain, {OTHER}@batches and" in space.jb("release", "create", "one").err
     (before,), paid = board(space)["entries"], len(server.seen)
     result = space.json("run", "--release", "one", "--repeats", 2)
     assert (result["cells"]["done"], len(server.seen) - paid) == (2 + 18, 18)

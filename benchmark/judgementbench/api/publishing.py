@@ -1,6 +1,6 @@
 """Writing the public site."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,14 @@ from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import require_consent
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, as_released, open_vault
-from judgementbench.core.config import Suite
+from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import MetricName
+from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.result import Result
 from judgementbench.publish import site
+
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,8 @@ def publish(
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     _check_chosen(results, models, scaffolds)
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
-    if release and not models:
-        _warn_of_models_outside(session, results, vault.live.workspace.config.suite)
+    if release and not (models and scaffolds):
+        _warn_of_todays_drafts(session, results, vault.live.workspace.config)
     written = site.publish(
         vault,
         results,
@@ -88,13 +90,19 @@ def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[s
 def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> None:
     if results.excluded:
         reason = "Not chosen" if is_chosen else "Drafts"
-        session.hooks.notify(f"{reason}, and so left out: {listed(list(map(str, results.excluded)), 6)}.")
-    if (suite := results.config.suite) and not is_chosen:
-        scored_models = {entry.model for entry in results.scored_entries}
-        if absent := [model for model in suite.models if model not in scored_models]:
-            session.hooks.notify(f"Warning: in the suite, but with no score to publish: {listed(absent, 6)}.")
+        session.hooks.notify(f"{reason}, and so left out: {_listed(results.excluded)}.")
+    expected = {*results.entries, *(() if is_chosen else results.config.suite_entries)}
+    if absent := expected - set(results.scored_entries):
+        session.hooks.notify(f"Warning: left out, with no score to publish: {_listed(absent)}. See `jb status`.")
 
 
-def _warn_of_models_outside(session: Session, results: Results, suite: Suite | None) -> None:
-    if suite and (outside := sorted({entry.model for entry in results.scored_entries} - set(suite.models))):
-        session.hooks.notify(f"Warning: published with the release, though not in today's suite: {listed(outside, 6)}.")
+def _warn_of_todays_drafts(session: Session, results: Results, today: Config) -> None:
+    if drafts := [entry for entry in results.scored_entries if not today.includes(entry)]:
+        session.hooks.notify(
+            f"Warning: published with the release, though not in today's suite: {_listed(drafts)}. To leave them out, "
+            "choose with --model and --scaffold."
+        )
+
+
+def _listed(entries: Iterable[Entry]) -> str:
+    return listed(list(map(str, sorted(entries))), _MOST_NAMED)

@@ -12,6 +12,7 @@ from judgementbench.api.scaffolds import warn_of_broken_scaffolds
 from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.api.status import unfinished_in_suite
 from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.dataset.releasing import create_release
@@ -64,11 +65,13 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     vault = open_vault(session)
     release, library = create_release(vault, name), ScaffoldLibrary(vault.workspace)
     warn_of_broken_scaffolds(session, library, library.names)
-    if gaps := unfinished_in_suite(vault):
+    if unfinished := unfinished_in_suite(vault):
         session.hooks.notify(
-            f"Warning: cells of the suite that are not done: {gaps:,}. A release keeps its gaps, so to have them, use "
-            "`jb run` and make another."
+            f"Warning: a release keeps its gaps, and these have some: {listed(list(map(str, unfinished)))}. To fill "
+            "them, use `jb run` and make another."
         )
+    if release.entries and vault.workspace.config.suite is None:
+        session.hooks.notify("There is no suite, so publishing this release shows every one of its entries.")
     return _listed(vault, name, release, load_releases(vault))
 
 

@@ -104,9 +104,8 @@ def _with_gaps(
 ) -> list[CellStatus]:
     """With a missing cell for each that should be run. A retired model has nothing to run."""
     cells = cells + not_run(cells, run_here, tasks, repeats=1)
-    if suite := config.suite:
-        entries = dict.fromkeys(Entry(model, scaffold) for model in suite.models for scaffold in suite.scaffolds)
-        cells += not_run(cells, [entry for entry in entries if not entry.is_blend], tasks, suite.repeats)
+    if config.suite:
+        cells += not_run(cells, config.suite_entries, tasks, config.suite.repeats)
     return [cell for cell in cells if cell.state == State.DONE or not config.about(cell.entry.model).retired]
 
 
@@ -125,11 +124,11 @@ def _entries(
     ]
 
 
-def unfinished_in_suite(vault: Vault) -> int:
-    """The number of cells, on dev tasks, that a bare run would work on."""
+def unfinished_in_suite(vault: Vault) -> list[Entry]:
+    """The entries of the suite that have gaps on the dev tasks."""
     config, tasks = vault.workspace.config, [task for task in load_tasks(vault, Selection()) if task.items]
     if config.suite is None:
-        return 0
+        return []
     by_task = CellReader(vault).cells(tasks)
     cells = _with_gaps(config, [cell.status(task) for task in tasks for cell in by_task[task.id]], set(), tasks)
-    return sum(cell.state != State.DONE and config.includes(cell.entry) for cell in cells)
+    return sorted(filter(config.includes, {cell.entry for cell in cells if cell.state != State.DONE}))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -32,8 +31,9 @@ def create(context: Context, name: str, as_json: bool) -> None:
     """
     from judgementbench.api.releases import release_create
 
-    show(release_create(context.session(), name), _print_created, as_json=as_json)
-    context.suggest(shlex.join(["publish", "DIR", "--release", name]))
+    created = release_create(context.session(), name)
+    show(created, _print_created, as_json=as_json)
+    context.suggest("publish DIR" if created.entries else "run --model PROVIDER/NAME --dry-run", release=name)
 
 
 def _print_created(created: ListedRelease) -> None:

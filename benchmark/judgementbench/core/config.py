@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Callable, Collection
 from datetime import date
+from itertools import product, starmap
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -176,6 +177,12 @@ class Config(Section):
     @property
     def blend_entries(self) -> dict[Entry, Blend]:
         return {blend.entry(name): blend for name, blend in self.blends.items()}
+
+    @property
+    def suite_entries(self) -> list[Entry]:
+        """Those that are run, so with no blend."""
+        pairs = product(self.suite.models, self.suite.scaffolds) if self.suite else ()
+        return [entry for entry in dict.fromkeys(starmap(Entry, pairs)) if not entry.is_blend]
 
     @property
     def preferred_entry(self) -> Entry | None:
