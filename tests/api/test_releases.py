@@ -287,6 +287,10 @@ def test_the_site_says_what_changed_and_names_no_task_or_item(released, tmp_path
     assert all("Task " in sentence and not re.search(r"\b[ti]\d\b", sentence) for sentence in found["changes"])
     released.jb("release", "create", "two")
     assert changes() == changes("--release", "two") == found
+    released.run("--release", "one", model=NEW)
+    released.run("--release", "two", model=NEW)
+    assert changes("--release", "two", "--model", MODEL, "--model", OTHER) == found
+    assert changes("--release", "two")["changes"][-1] == f"Entries added: {NEW}@plain."
 
 
 def public_summary(space, folder, *options):
@@ -315,3 +319,5 @@ def test_publishing_takes_no_look_at_a_task_that_was_moved_to_the_holdout(releas
     changes = public_summary(released, tmp_path / "site")["changes"]
     assert (changes["scores"], released.json("status")["holdout_looks"]) == ([], looks)
     assert "now held out" in changes["changes"][-1]
+    released.jb("publish", tmp_path / "site", "--release", "one")
+    assert len(released.json("status")["holdout_looks"]) == len(looks) + 1

@@ -26,10 +26,10 @@ class GradedTaskLoader:
         """With blends and fitted weights. `purpose` goes in the log if any task is held out."""
         return self.blender.complete(self.unblended(tasks, purpose))
 
-    def unblended(self, tasks: Sequence[Task], purpose: str) -> list[GradedTask]:
-        """With their cells as they were run."""
+    def unblended(self, tasks: Sequence[Task], purpose: str | None) -> list[GradedTask]:
+        """With their cells as they were run. `purpose` is None only if the command has logged its look already."""
         opened = self._open(tasks)
-        if any(graded.usable for graded in opened if is_held_out(self._vault.workspace.root, graded.task)):
+        if purpose and any(graded.usable for graded in opened if is_held_out(self._vault.workspace.root, graded.task)):
             log_look(self._vault, tasks, purpose)
         return opened
 

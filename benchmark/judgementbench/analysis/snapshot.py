@@ -26,7 +26,7 @@ class Snapshot:
     """The fingerprint of each that an entry has."""
 
     @classmethod
-    def of(cls, vault: Vault, purpose: str, *, public: EntryFilter | None = None) -> Self:
+    def of(cls, vault: Vault, purpose: str | None, *, public: EntryFilter | None = None) -> Self:
         """With `public`, it holds only the dev tasks, and the entries that pass."""
         config, library = vault.workspace.config, ScaffoldLibrary(vault.workspace)
         tasks = load_tasks(vault, Selection(split="dev" if public else "all"))

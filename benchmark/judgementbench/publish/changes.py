@@ -14,7 +14,7 @@ from judgementbench.report.changes import NO_CHANGES, describe_changes
 from judgementbench.store import Vault
 from judgementbench.store.access import holdout_marker
 from judgementbench.store.release_vault import ReleaseVault
-from judgementbench.store.releases import Release, load_releases
+from judgementbench.store.releases import Release, load_additions, load_releases
 
 _UNNUMBERED = "an unpublished task"
 
@@ -34,7 +34,7 @@ def public_changes(vault: Vault, results: Results, numbers: Mapping[str, int]) -
     if not releases:
         return None
     published = set(results.scored_entries)
-    now = Snapshot.of(vault, "publish", public=published.__contains__)
+    now = Snapshot.of(vault, None, public=published.__contains__)
     if isinstance(vault, ReleaseVault):
         this = vault.release
     else:
@@ -64,10 +64,19 @@ def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry],
     earlier = ReleaseVault.for_scoring(vault.live, replace(release, splits=splits))
     config = earlier.workspace.config
     # With no suite, nothing says which of a release's models were ever meant to be seen.
-    was_public = config.includes if config.suite else set(filter(config.includes, published)).__contains__
-    then = Snapshot.of(earlier, "publish", public=was_public)
+    candidates = {*release.entries, *config.blend_entries, *_added_before(vault, release)}
+    public = set(filter(config.includes, candidates if config.suite else candidates & published))
+    then = Snapshot.of(earlier, None, public=public.__contains__)
     scores = [] if held_out else score_changes(then, now, metric)
     return _Difference(release, changes_between(then, now), scores, held_out)
+
+
+def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
+    """What is added to one release must not change the site of a release that already follows it."""
+    additions = load_additions(vault, earlier)
+    if isinstance(vault, ReleaseVault):
+        additions = [addition for addition in additions if addition.time < vault.release.time]
+    return [entry for addition in additions for entry in addition.entries]
 
 
 def _in_public(difference: _Difference, numbers: Mapping[str, int]) -> PublicChanges:
