@@ -18,7 +18,7 @@ def test_old_replies_stand_through_two_edits_and_a_new_model_sees_the_new_text(s
     options = "--scaffold", scaffold, "--task", "t1"
     space.run(*options)
     before, paid = space.json("leaderboard"), len(server.seen)
-    assert "stale" not in reword(space, "Idea number 1 is worth 7 here!", "--keep-replies").err
+    assert "cosmetic: 1." in reword(space, "Idea number 1 is worth 7 here!", "--keep-replies").err
     reword(space, "Idea  number 2 is worth 3 here.", "--keep-replies", item="i2")
 
     space.run(*options)

@@ -15,8 +15,8 @@ def problems(space):
     """Both commands must name the same ones."""
     found = space.json("check", status=1)["problems"]
     faults = [row["message"] for row in space.json("doctor", status=1)["checks"] if row["status"] == "fault"]
-    assert set(faults) <= set(found)
-    return faults
+    assert set(found) <= set(faults)
+    return found
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +43,7 @@ def test_two_edits_of_a_task_are_named_with_a_remedy_that_works(space, repositor
     (problem,) = problems(space)
     assert '"ours" changed item "i2", and "theirs" changed item "i3" and item "i4"' in problem
     assert "wording" not in problem
-    subprocess.run(re.search("git checkout.*", problem)[0], shell=True, check=True, cwd=space.root)
+    subprocess.run(re.search("git checkout --theirs .*", problem)[0], shell=True, check=True, cwd=space.root)
     assert "commit it" in space.jb("check").err
     repository.commit(space)
     space.load("items.csv", "task,item,text", [("t1", "i2", "Our wording.")])
@@ -59,7 +59,20 @@ def test_an_edit_that_meets_a_change_of_keys_is_the_side_to_keep(space, reposito
     space.load("items.csv", "task,item,text", [("t1", "i2", "Our wording.")])
     theirs.jb("key", "add", "ada", Person(tmp_path / "ada").public)
     conflicting_pull(repository, space, theirs)
-    assert "git checkout --ours" in problems(space)[-1]
+    assert "git checkout --ours" in problems(space)[0]
+
+
+def test_a_run_that_meets_a_change_of_keys_has_a_remedy_that_loses_no_reply(space, server, git, tmp_path):
+    space.run()
+    repository = Repository(git, space)
+    theirs = repository.clone("theirs")
+    theirs.run("--scaffold", "batches")
+    space.jb("key", "add", "ada", Person(tmp_path / "ada").public)
+    conflicting_pull(repository, space, theirs)
+    subprocess.run(re.search("git -C .*", problems(space)[0])[0], shell=True, check=True)
+    space.jb("key", "reseal")
+    space.jb("check")
+    assert len(space.attempts()) == len(server.seen)
 
 
 def test_a_conflict_in_the_settings_is_called_one(space, repository):

@@ -5,13 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from judgementbench.api.scaffolds import warn_of_broken_scaffolds
 from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.released import RELEASED_CELLS
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.records import Task
 from judgementbench.providers.simulated import SIMULATION, simulation_path
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Format, Vault, journal
-from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
+from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted, stray_bundles
 from judgementbench.store.gold.files import open_record, record_paths
 from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.holdout_looks import LOOK, look_paths
@@ -37,6 +39,8 @@ def check(session: Session, /) -> CheckResult:
     if is_merge_uncommitted(vault.workspace.root):
         session.hooks.notify(MERGE_UNCOMMITTED)
     checked = CheckResult(problems=[*unmerged_work(vault), *incomplete_releases(vault), *wrongly_sealed(vault)])
+    library = ScaffoldLibrary(vault.workspace)
+    warn_of_broken_scaffolds(session, library, library.names)
     index = task_index(_verify_bundles(vault, checked))
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
@@ -63,6 +67,8 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
         **dict.fromkeys(STUDIES.paths(vault), STUDIES.open),
         **{path: partial(Vault.open, format=format) for paths, format in formats for path in paths},
     }
+    for stray in stray_bundles(vault.workspace.root):
+        openers.pop(stray, None)
     tasks = []
     for path, open_ in openers.items():
         try:

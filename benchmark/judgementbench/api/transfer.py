@@ -98,6 +98,10 @@ def import_(
         session.hooks.notify(sheet.describe())
     watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
     counts = import_sheets(vault, sheets, stale_confirmer(session), keep_replies=keep_replies)
+    if counts.cosmetic_edits:
+        session.hooks.notify(
+            f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."
+        )
     return Imported(
         tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
         edited_tasks=[task.id for task in counts.edited],

@@ -71,9 +71,8 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     if imported.edited_tasks:
         tell("The files you imported are still plain text: keep them out of git.")
     steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}
-    context.suggest(
-        next((step for table, step in steps.items() if table in imported.tables), "gold packet --rater NAME")
-    )
+    otherwise = "status" if reading["keep_replies"] else "gold packet --rater NAME"
+    context.suggest(next((step for table, step in steps.items() if table in imported.tables), otherwise))
 
 
 def _print_counts(imported: Imported) -> None:

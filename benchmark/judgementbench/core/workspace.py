@@ -63,6 +63,11 @@ def file_stem(task: str) -> str:
     return task if slug == task and not _WINDOWS_DEVICE.fullmatch(slug) else f"{slug}~{digest(task)[:12]}"
 
 
+def is_file_stem(name: str) -> bool:
+    """Whether `file_stem` could have given it. No sync tool's name for a copy passes."""
+    return re.fullmatch(r"[a-z0-9_~-]+", name) is not None
+
+
 def shipped(folder: str) -> Path:
     """A public data folder: at the top of a checkout, or inside an installed package."""
     package = Path(__file__).parents[1]

@@ -40,6 +40,7 @@ class ImportCounts:
     """By table: how many rows were "new", "changed" or "unchanged"."""
     edited: list[Task] = field(default_factory=list)
     """The tasks that are new, or that a judge would now see differently."""
+    cosmetic_edits: int = 0
     alike: list[list[str]] = field(default_factory=list)
     """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be typos."""
     unused: list[UnusedScores] = field(default_factory=list)
@@ -61,6 +62,9 @@ def import_sheets(
         tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
         if keep_replies:
             tasks = as_cosmetic(stored, tasks, vault.user_name)
+            report.cosmetic_edits = sum(
+                len(tasks[name].cosmetic_edits) - len(old.cosmetic_edits) for name, old in stored.items()
+            )
         else:
             tasks |= {
                 name: without_undone_edits(old, tasks[name]) for name, old in stored.items() if old.cosmetic_edits

@@ -59,7 +59,7 @@ class Job:
         planners = [library.get(name) for name in dict.fromkeys(scaffolds)]
         tasks = [task for task in load_tasks(vault, selection) if task.items]
         if retired := next((task.id for task in tasks if task.retired), None):
-            raise InputError(f'Task "{retired}" is retired. `jb task retire --undo` puts it back.')
+            raise InputError(f'Task "{retired}" is retired. To put it back: jb task retire {retired} --undo')
         if not tasks:
             raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
         return replace(cls.of(vault, models, planners, tasks), repeats=repeats, scaffolds=tuple(scaffolds))

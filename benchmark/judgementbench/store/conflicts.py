@@ -8,6 +8,7 @@ from pathlib import Path
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
+from judgementbench.core.workspace import is_file_stem
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, is_append_only
 from judgementbench.store.git import Conflict, Repository
@@ -15,7 +16,6 @@ from judgementbench.store.tasks import TASKS
 
 MERGE_UNCOMMITTED = "A merge is in progress. It has no conflict left, so commit it."
 
-_OUR_NAME = re.compile(r"[a-z0-9_~-]+")
 # Dropbox and Nextcloud say "conflicted copy", Syncthing "sync-conflict", and iCloud and Google Drive add a number.
 _COPY_NAME = re.compile(r"conflicted copy|sync-conflict|\[conflict| \(?\d+\)?$", re.IGNORECASE)
 _TASK_PARTS = {
@@ -39,14 +39,12 @@ def conflicted_copies(root: Path) -> list[str]:
 def stray_bundles(root: Path) -> list[Path]:
     """Those with a name or a folder that this program would not give. Who may open one cannot be told from its path."""
     return [
-        path
-        for path in bundle_paths(root)
-        if not all(map(_OUR_NAME.fullmatch, path.relative_to(root).with_suffix("").parts))
+        path for path in bundle_paths(root) if not all(map(is_file_stem, path.relative_to(root).with_suffix("").parts))
     ]
 
 
 def _remedy_for_copy(root: Path, path: Path) -> str:
-    if not all(map(_OUR_NAME.fullmatch, path.relative_to(root).parent.parts)):
+    if not all(map(is_file_stem, path.relative_to(root).parent.parts)):
         return "Move back any file that the first folder lacks, and move this folder out of the workspace."
     if is_append_only(root, path):
         return "Such files differ only in who can open them. Delete the copy, and run `jb key reseal`."
@@ -64,9 +62,10 @@ def merge_conflicts(vault: Vault) -> list[str]:
     harmless = [conflict.path for conflict in conflicts if _can_keep_any(root, conflict)]
     problems = [_describe(vault, repository, conflict) for conflict in conflicts if conflict.path not in harmless]
     if harmless:
+        folders = sorted({Path(*path.relative_to(root).parent.parts[:2]).as_posix() for path in harmless})
         problems.append(
             f"A merge is in progress, with conflicts that lose nothing, in {listed(list(map(str, harmless)), 2)}. "
-            f"Keep those files as they are, with `git add`. {_THEN_RESEAL}"
+            f"{_THEN_RESEAL} Keep them as they are: {shlex.join(['git', '-C', str(root), 'add', *folders])}"
         )
     return problems
 
@@ -97,7 +96,7 @@ def _describe(vault: Vault, repository: Repository, conflict: Conflict) -> str:
         return f'{opening} git\'s "{other}" only sealed it again. {_THEN_RESEAL} {remedy}'
     return (
         f'{opening} git\'s "ours" changed {listed(ours)}, and "theirs" changed {listed(theirs)}. Keep one, and after '
-        f"the merge make the other's change again, as with `jb import`. {remedy}"
+        f"the merge make the other's change again, as with `jb import`. Use --{other} for the other side. {remedy}"
     )
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.core.workspace import file_stem
+from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.workspace import file_stem, is_file_stem
 from judgementbench.store.vault import Envelope, Format, Vault
 
 T = TypeVar("T")
@@ -32,6 +33,10 @@ class BundleFolder(Generic[T]):
     def open(self, vault: Vault, path: Path) -> T:
         record = vault.open(path, self.format)
         proper = self.path(vault, self.task_of(record))
+        if not is_file_stem(path.stem):
+            raise JudgementBenchError(
+                f"{path} looks like a conflicted copy of {proper.name}. `jb check` says what to do."
+            )
         if proper != path:
             raise self.format.unreadable(path, f"holds what belongs in {proper.name}")
         return record

@@ -13,7 +13,7 @@ from judgementbench.store.conflicts import conflicted_copies, merge_conflicts
 from judgementbench.store.gold import load_log
 from judgementbench.store.gold.files import folders_with_lost_records
 from judgementbench.store.keys import KEYS_FILE
-from judgementbench.store.releases import RELEASED_TASK, Release, cells_path, load_releases, task_path
+from judgementbench.store.releases import RELEASED_TASK, Release, lacking_files, load_releases, task_path
 from judgementbench.store.vault import recipient_ids
 
 _RECIPIENT_LINE = re.compile(rb"^-> (?:X25519|ssh-ed25519|ssh-rsa) ", re.MULTILINE)
@@ -34,9 +34,7 @@ def incomplete_releases(vault: Vault) -> Iterator[str]:
     # Damage is reported by whatever opens the file.
     with suppress(JudgementBenchError):
         for name, release in load_releases(vault).items():
-            paths = (path(vault, release, task) for task in release.splits for path in (task_path, cells_path))
-            lacking = [str(path) for path in paths if not path.exists()]
-            if lacking := lacking or list(_without_their_gold(vault, release)):
+            if lacking := lacking_files(vault, release) or list(_without_their_gold(vault, release)):
                 yield f'Release "{name}" lacks {listed(lacking, 2)}. Restore it from git, or have it committed.'
 
 

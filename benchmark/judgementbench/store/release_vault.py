@@ -4,10 +4,11 @@ from functools import cached_property
 from typing import Self
 
 from judgementbench.core.config import Config
+from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
 from judgementbench.store.release_settings import config_for_running, config_for_scoring
-from judgementbench.store.releases import RELEASED_TASK, Release, ReleasedTask, load_additions, task_path
+from judgementbench.store.releases import RELEASED_TASK, Release, ReleasedTask, lacking_files, load_additions, task_path
 
 
 class ReleaseVault(Vault):
@@ -31,6 +32,8 @@ class ReleaseVault(Vault):
     @cached_property
     def tasks(self) -> dict[str, ReleasedTask]:
         """Without its holdout tasks, for a key that lacks that access. Dev scores need every dev task."""
+        if lacking := lacking_files(self, self.release):
+            raise JudgementBenchError(f'Release "{self.release.name}" lacks {lacking[0]}. `jb check` says what to do.')
         return {
             task: self.open(task_path(self, self.release, task), RELEASED_TASK)
             for task, split in self.release.splits.items()

@@ -84,6 +84,11 @@ def cells_path(vault: Vault, release: Release, task: str) -> Path:
     return folder_of(vault, release) / "cells" / file_stem(task) / "released.age"
 
 
+def lacking_files(vault: Vault, release: Release) -> list[str]:
+    paths = (path(vault, release, task) for task in release.splits for path in (task_path, cells_path))
+    return [str(path) for path in paths if not path.exists()]
+
+
 def release_files(vault: Vault, pattern: str) -> list[Path]:
     """Those of every release that match, and that the user may open."""
     paths = (vault.workspace.root / RELEASE_FOLDER).glob(f"*/{pattern}.age")
