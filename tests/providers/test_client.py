@@ -5,7 +5,9 @@ import os
 
 import pytest
 
-from judgementbench.core.records import Usage
+from judgementbench.core.config import ModelConfig
+from judgementbench.core.records import Model, Usage
+from judgementbench.providers.client import ProviderClient
 from tests.support.server import DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL
 from tests.support.wire import CHAT, CLAUDE, GEMINI, RESPONSES, Say
@@ -163,6 +165,17 @@ def test_one_model_at_two_efforts_is_two_rows_with_known_names_dates_and_prices(
     assert {(row["label"], row["family"], row["released"]) for row in rows} == {
         (f"GPT-5 ({effort})", "gpt", "2025-08-07") for effort in ("low", "high")
     }
+
+
+def test_a_model_is_never_given_the_name_or_date_of_one_that_it_only_resembles(server):
+    known = {
+        "openai-api/loop/gpt-4o": "GPT-4o",
+        "anthropic/claude-sonnet-4-5": "Claude Sonnet 4.5",
+        "google/gemini-2.5-pro": "Gemini 2.5 Pro",
+    }
+    for model in [*known, "openai-api/loop/mini", "openai-api/loop/beta", "openai/gpt-5-ours"]:
+        client = ProviderClient(Model(model), ModelConfig(), timeout=1)
+        assert (client.details.label, bool(client.details.released)) == (known.get(model), model in known)
 
 
 @pytest.mark.parametrize("model", ["openai/gpt-99", "anthropic/claude-unheard-of-9", "google/gemini-99"])

@@ -7,6 +7,7 @@ each would either keep a task's text or compete with the runner's own policy.
 
 import asyncio
 import logging
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -78,9 +79,7 @@ class ProviderClient:
         self._time_limit = _TIMEOUTS_IN_ALL * timeout if limits_silence else timeout
         self.url = internals.address_of(self._api)
         host = urlsplit(self.url).hostname
-        self.details = (
-            ModelDetails(label=info.model, released=info.release_date, host=host) if info else ModelDetails(host=host)
-        )
+        self.details = _details(connected.canonical_name(), info, host)
 
     async def ask(self, request: Request) -> Reply | Fault:
         """Send one request, once."""
@@ -121,6 +120,17 @@ class ProviderClient:
         if RequestOption.LONG_REPLIES in request.omitted:
             changes["max_tokens"] = _LOW_MAX_TOKENS
         return self._config.model_copy(update=changes)
+
+
+def _details(name: str, info: ModelInfo | None, host: str | None) -> ModelDetails:
+    """inspect-ai gives the nearest model that it knows, whose name and date must not be published for another."""
+    if info and (internals.is_in_model_list(name) or _words(name.rpartition("/")[2]) == _words(info.model or "")):
+        return ModelDetails(label=info.model, released=info.release_date, host=host)
+    return ModelDetails(host=host)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+|\d+", name.lower())
 
 
 def _ample_max_tokens(info: ModelInfo | None) -> int:

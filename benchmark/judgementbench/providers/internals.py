@@ -14,6 +14,7 @@ import yaml
 from inspect_ai.log._samples import _active_model_event, _active_model_event_calls
 from inspect_ai.model import ChatMessageUser, GenerateConfig, ModelAPI, ModelCall
 from inspect_ai.model._model_data import model_data
+from inspect_ai.model._model_info import _strict_db_key
 from pydantic import BaseModel
 
 from judgementbench.providers.outputs import encodable
@@ -31,6 +32,11 @@ def load_model_list_quickly() -> None:
     if yaml.__with_libyaml__:
         quick_load = partial(yaml.load, Loader=yaml.CSafeLoader)
         cast(Any, model_data).yaml = SimpleNamespace(safe_load=quick_load, YAMLError=yaml.YAMLError)
+
+
+def is_in_model_list(name: str) -> bool:
+    """By exactly this name. `get_model_info` also takes a part of another model's."""
+    return _strict_db_key(name) is not None
 
 
 def has_paid_cache_writes(model_name: str) -> bool:
