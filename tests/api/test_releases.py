@@ -77,6 +77,18 @@ def test_a_model_that_is_added_gets_the_tasks_and_prompts_of_the_release(release
     assert released.json("release", "list")["releases"][0]["added_entries"] == [{"model": "new", "scaffold": "plain"}]
 
 
+def test_replies_to_a_later_cosmetic_wording_count_for_a_release(released, server):
+    for item, text in (("i1", "Idea number 1 is worth 7 here!"), ("i2", "Idea number 2 is worth 3 here!")):
+        typo = write_csv(released.inbox / "e.csv", "task,item,text", [("t1", item, text)])
+        released.jb("import", typo, "--keep-replies")
+        released.run(model=f"{NEW}-{item}")
+    paid = len(server.seen)
+    released.run("--release", "one", "--model", f"{NEW}-i1", model=f"{NEW}-i2")
+    assert (len(server.seen), board(released)) == (paid, released.json("leaderboard"))
+    released.run("--release", "one", model=NEW)
+    assert "here!" not in str([seen.turns for seen in server.seen[paid:]])
+
+
 def test_a_run_on_a_release_that_falls_short_is_finished_by_the_next(released, server):
     released.configure(run="retries = 0")
     server.script = lambda seen: Fail(500) if "t3" in seen.turns[0] else erring(seen)

@@ -15,6 +15,7 @@ from judgementbench.dataset.releasing import add_cells
 from judgementbench.runner import Job
 from judgementbench.store.access import is_held_out
 from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 T = TypeVar("T")
 
@@ -24,6 +25,8 @@ class ReleaseRun:
         self._vault = vault
         if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault.workspace.root, task)]):
             raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
+        today = {task.id: task for task in load_tasks(vault.live, EVERY_TASK)}
+        job = replace(job, tasks=tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks))
         # A draft was in no publication, so it may still be finished.
         fixed = set(filter(vault.workspace.config.includes, vault.release.entries)) & set(job.entries)
         if fixed:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
@@ -96,6 +96,17 @@ class Task:
     def wordings(self) -> tuple[Task, ...]:
         """The present one first."""
         return (self, *self.earlier_wordings)
+
+    def accepting_replies_to(self, later: Task) -> Task:
+        """This wording, for which replies to a `later` one count too, if only cosmetic edits lie between the two."""
+        if not later.has_wording(self.fingerprint):
+            return self
+        since = [edit for edit in later.cosmetic_edits if edit not in self.cosmetic_edits]
+        back = (
+            replace(edit, time=edit.time + timedelta.resolution, before=edit.after, after=edit.before)
+            for edit in reversed(since)
+        )
+        return replace(self, cosmetic_edits=(*later.cosmetic_edits, *back))
 
     def has_wording(self, fingerprint: str) -> bool:
         return any(wording.fingerprint == fingerprint for wording in self.wordings)
