@@ -204,6 +204,23 @@ def test_two_clones_that_use_one_name_keep_both_releases(space, git):
     repository.pull(space, theirs)
     first, second = (release["name"] for release in space.json("release", "list")["releases"])
     assert space.json("release", "diff", first, second)["tasks_removed"] == ["t1"]
+    assert f"For the other, write {second}" in space.jb("leaderboard", "--release", "one").err
+
+
+def test_a_name_that_would_give_away_a_rater_gets_a_warning(space):
+    assert "holds a rater's name" in space.jb("release", "create", "without-annika").err
+
+
+def test_an_entry_of_the_suite_that_is_stale_in_a_release_is_no_draft(space, server, tmp_path, no_images):
+    suite = f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\n'
+    space.configure(suite)
+    space.jb("run")
+    space.configure(f'{suite}[models."{OTHER}"]\nretired = true')
+    reword_scaffold(space)
+    space.jb("run")
+    space.jb("release", "create", "one")
+    told = space.jb("publish", tmp_path / "site", "--release", "one").err
+    assert ("Drafts" in told, "the edit that made them stale" in told) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ class Changes:
     tasks_added: Sequence[str]
     tasks_removed: Sequence[str]
     tasks_edited: Sequence[str]
-    """In more than cosmetic ways."""
+    """In more than cosmetic ways, or by taking a cosmetic edit back."""
     tasks_moved: dict[str, Split]
     """With the split that each went to."""
     cosmetic_edits: Sequence[ListedEdit]
@@ -62,15 +62,15 @@ def changes_between(a: Snapshot, b: Snapshot) -> Changes:
     )
 
 
-def is_same_task(one: Task, other: Task) -> bool:
-    """Whether they differ by cosmetic edits at most."""
-    return one.has_wording(other.fingerprint) or other.has_wording(one.fingerprint)
+def is_same_task(old: Task, new: Task) -> bool:
+    """Whether every reply to the old one still counts for the new."""
+    return new.has_wording(old.fingerprint)
 
 
 def cosmetic_edits(old: Task | None, new: Task) -> list[ListedEdit]:
-    """Those that only one of the two has, oldest first."""
-    edits = set(old.cosmetic_edits if old else ()) ^ set(new.cosmetic_edits)
-    listed = [ListedEdit(new.id, edit.place, edit.time, edit.by) for edit in edits]
+    """Those that only the new one has, oldest first."""
+    before, after = set(old.cosmetic_edits if old else ()), set(new.cosmetic_edits)
+    listed = [ListedEdit(new.id, edit.place, edit.time, edit.by) for edit in after - before]
     return sorted(listed, key=lambda edit: (edit.time, edit.place))
 
 

@@ -93,7 +93,16 @@ def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> 
         session.hooks.notify(f"{reason}, and so left out: {_listed(results.excluded)}.")
     expected = {*results.entries, *(() if is_chosen else results.config.suite_entries)}
     if absent := expected - set(results.scored_entries):
-        session.hooks.notify(f"Warning: left out, with no score to publish: {_listed(absent)}. See `jb status`.")
+        remedy = "See `jb status`."
+        if any(results.config.about(entry.model).retired for entry in absent):
+            remedy += " A retired model gets its scores back only if the edit that made them stale is undone."
+        session.hooks.notify(f"Warning: left out, with no score to publish: {_listed(absent)}. {remedy}")
+    if suite := results.config.suite:
+        most = {entry: max(map(len, notes.repeats.values()), default=0) for entry, notes in results.notes.items()}
+        if repeated := [entry for entry, count in most.items() if count > suite.repeats]:
+            session.hooks.notify(
+                f"These have more repeats than the suite's, and all of them count: {_listed(repeated)}."
+            )
 
 
 def _warn_of_todays_drafts(session: Session, results: Results, today: Config) -> None:

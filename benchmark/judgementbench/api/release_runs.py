@@ -9,7 +9,7 @@ from judgementbench.api.session import Session
 from judgementbench.cells.cell import State
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import listed
+from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 from judgementbench.dataset.releasing import add_cells
 from judgementbench.runner import Job
@@ -29,14 +29,15 @@ class ReleaseRun:
         job = replace(job, tasks=tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks))
         # A draft was in no publication, so it may still be finished.
         fixed = set(filter(vault.workspace.config.includes, vault.release.entries)) & set(job.entries)
-        if fixed:
-            session.hooks.notify(
-                f"Already in the release, and left as they are: {listed(list(map(str, sorted(fixed))))}."
-            )
         self.jobs, self._to_add = _without(job, fixed), set(job.entries) - fixed
         cells = CellReader(vault).cells(job.tasks if fixed else ())
         statuses = (cell.status(task) for task in job.tasks for cell in cells.get(task.id, ()) if cell.entry in fixed)
         self.held = [status for status in statuses if status.state == State.DONE]
+        if fixed:
+            gaps = len(fixed) * len(job.tasks) - len({(status.entry, status.task) for status in self.held})
+            names = listed(list(map(str, sorted(fixed))))
+            with_gaps = f", with {counted(gaps, 'gap')}" if gaps else ""
+            session.hooks.notify(f"Already in the release, and left as they are{with_gaps}: {names}.")
 
     def keep(self, result: T) -> T:
         """Once the calls are made."""

@@ -16,10 +16,12 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.dataset.releasing import create_release
+from judgementbench.publish.scan import private_names_among
 from judgementbench.report.changes import NO_CHANGES, PARTS_CAPTION, describe_changes
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.releases import RELEASED_TASK, Release, load_additions, load_releases, task_path
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 _LONGEST_NAME = 60
 
@@ -63,7 +65,13 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     if not name or name != name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
         raise InputError(f"A release's name must be one line of 1 to {_LONGEST_NAME} characters, with no space around.")
     vault = open_vault(session)
-    release, library = create_release(vault, name), ScaffoldLibrary(vault.workspace)
+    release = create_release(vault, name)
+    if private := private_names_among([name], vault, load_tasks(vault, EVERY_TASK)):
+        session.hooks.notify(
+            f"Warning: a release's name is published, and this one holds {listed(list(private.values()))}. Unless that "
+            "is chance, delete its folder in runs/releases and use another."
+        )
+    library = ScaffoldLibrary(vault.workspace)
     warn_of_broken_scaffolds(session, library, library.names)
     if unfinished := unfinished_in_suite(vault):
         session.hooks.notify(

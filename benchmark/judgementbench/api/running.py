@@ -18,6 +18,7 @@ from judgementbench.api.session import Session, named_release, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
 from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State
 from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
@@ -162,6 +163,8 @@ def prepare_run(
         )
     ]
     if not isinstance(vault, ReleaseVault):
+        if drafts := [str(entry) for entry in job.entries if not vault.workspace.config.includes(entry)]:
+            session.hooks.notify(f"Outside the suite, and so drafts: {listed(drafts)}.")
         return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
     # Scoring is slow to load, and no other run needs it.
     from judgementbench.api.release_runs import ReleaseRun

@@ -28,6 +28,7 @@ def create(context: Context, name: str, as_json: bool) -> None:
     """Freeze the tasks, gold, scaffolds, metric and scores under a name.
 
     Afterwards, --release NAME on run, leaderboard, compare, report and publish works on them as they are now.
+    The name is shown in publications.
     """
     from judgementbench.api.releases import release_create
 

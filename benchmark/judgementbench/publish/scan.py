@@ -70,10 +70,19 @@ def private_names_in(
 
     The rest of a publication is this package's own wording, where a task called "table" is no leak.
     """
+    for name, sort in private_names_among(typed, vault, tasks).items():
+        if name not in allowed:
+            for place in sorted({place for text, place in typed.items() if _holds(text, name)}):
+                yield f'"{name}", which is {sort}, is in {place}. If that is chance, add --allow "{name}".'
+
+
+def private_names_among(texts: Collection[str], vault: Vault, tasks: list[Task]) -> dict[str, str]:
+    """Each task id or rater name that is in one of the texts, with which of the two it is."""
     names = {rater: "a rater's name" for task in tasks for rater in load_gold(vault, task.id).grades}
     names |= {task.id: "a task's id" for task in tasks}
-    for name, sort in names.items():
-        if len(name) >= MIN_NAME_LENGTH and name not in allowed:
-            whole_word = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", re.IGNORECASE)
-            for place in sorted({place for text, place in typed.items() if whole_word.search(text)}):
-                yield f'"{name}", which is {sort}, is in {place}. If that is chance, add --allow "{name}".'
+    return {name: sort for name, sort in names.items() if any(_holds(text, name) for text in texts)}
+
+
+def _holds(text: str, name: str) -> bool:
+    whole_word = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
+    return len(name) >= MIN_NAME_LENGTH and re.search(whole_word, text, re.IGNORECASE) is not None

@@ -94,7 +94,7 @@ def publish(
         for name, content in files.items()
         if not name.endswith(".png")
     }
-    typed = user_chosen_strings(public) | ({changes.since: "a release's name"} if changes else {})
+    typed = user_chosen_strings(public) | ({changes.since: "the name of the release before"} if changes else {})
     refuse_leaks(vault.live, texts, typed, folder, allowed_names, replaced=earlier)
     if foreign := sorted(name for name in files if (folder / name).exists() and name not in earlier):
         raise InputError(f"{folder} holds {', '.join(foreign)}, which `jb publish` did not write. Use another folder.")

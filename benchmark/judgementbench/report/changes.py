@@ -8,9 +8,10 @@ from judgementbench.core.records import Entry
 
 PARTS_CAPTION = (
     "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, gaps filled "
-    "or opened, and the other models that an entry with gaps is adjusted against. Gold: changed grades. Prompts: other "
-    "replies on the same tasks, after an edit to a scaffold or to a model's settings, or on asking again. Metric: the "
-    "compression. The parts add up to the change. They are not tests, and new replies differ by chance too."
+    "or opened, further repeats, and the other models that an entry with gaps is adjusted against. Gold: changed "
+    "grades. Prompts: other replies on the same tasks, after an edit to a scaffold or to a model's settings, or on "
+    "asking again. Metric: the compression. The parts add up to the change. They are not tests, and new replies differ "
+    "by chance too."
 )
 NO_CHANGES = "No task, gold, scaffold, metric or entry has changed."
 _MOST_NAMED = 12

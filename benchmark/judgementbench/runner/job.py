@@ -125,7 +125,10 @@ def _check(judge: Judge, config: Config) -> None:
     if retired := next((name for name in judge.names if config.about(name).retired), None):
         raise InputError(f"{retired} is retired in judgementbench.toml, so it is never called.")
     if ModelKind.of(judge.name) is ModelKind.BLEND:
-        raise InputError(f"{judge.name} makes no calls of its own. Run its members, and it appears with them.")
+        raise InputError(
+            f"{judge.name} makes no calls of its own. Run its members, and it appears with them, though not in a "
+            "release that was made without it."
+        )
     if not model.id.partition("/")[2] or (model.provider == "control" and not judge.is_control):
         raise InputError(
             f'"{model.id}" is not a model.{suggestion(model.id, [*CONTROLS, *config.models])} Name one as '

@@ -13,11 +13,12 @@ _HOW_TO_CALL = ("prices", "base_url", "max_tokens", "concurrency")
 
 class _ScoringConfig(Config):
     public: frozenset[Entry]
-    """The entries that are no drafts in the release. After additions, no list of models and scaffolds gives them."""
+    """The entries with scores that are no drafts. After additions, no list of models and scaffolds gives them."""
+    added: frozenset[Entry]
 
     def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
         if not models and not scaffolds:
-            return entry in self.public
+            return entry in self.public or (entry not in self.added and super().includes(entry))
         models = models or {other.model for other in self.public}
         scaffolds = scaffolds or {other.scaffold for other in self.public}
         return bool(models and scaffolds) and super().includes(entry, models, scaffolds)
@@ -40,7 +41,9 @@ def config_for_scoring(release: Release, additions: Sequence[Addition], today: C
     public = set(filter(frozen.includes, (*release.entries, *frozen.blend_entries)))
     for addition in additions:
         public.update(addition.public, (entry for entry in addition.entries if may_be_public(entry, frozen, today)))
-    return _ScoringConfig(**{name: getattr(frozen, name) for name in frozen.model_fields_set}, public=frozenset(public))
+    settings = {name: getattr(frozen, name) for name in frozen.model_fields_set}
+    added = frozenset(entry for addition in additions for entry in addition.entries)
+    return _ScoringConfig(**settings, public=frozenset(public), added=added)
 
 
 def config_for_running(release: Release, additions: Sequence[Addition], today: Config) -> Config:

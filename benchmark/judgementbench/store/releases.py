@@ -16,7 +16,8 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.errors import InputError, suggestion, warn
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Split, Task
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Envelope, Format, Vault
@@ -108,6 +109,11 @@ def find_release(vault: Vault, name: str) -> Release:
     releases = load_releases(vault)
     if name not in releases:
         raise InputError(f'There is no release "{name}".{suggestion(name, releases)} See `jb release list`.')
+    if others := [release.id for release in releases.values() if release.name == name][1:]:
+        warn(
+            f'two clones each made a release "{name}". This is the earlier, by {releases[name].by}. For the other, '
+            f"write {listed(others)}."
+        )
     return releases[name]
 
 
