@@ -180,7 +180,7 @@ def _is_simulated(results: Results, side: Side) -> bool:
 
 
 def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) -> Iterator[str]:
-    if drafts := [str(entry) for entry in compared.weights if results.notes[entry].is_draft]:
+    if drafts := [entry for entry in compared.weights if results.notes[entry].is_draft]:
         yield f"Outside the suite, and so a draft: {listed(drafts)}."
     yield from confounds.missing_tasks(results, list(compared.weights))
     yield from confounds.identical_tasks(compared.by_task)

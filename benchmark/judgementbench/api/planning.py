@@ -125,7 +125,7 @@ def _subject(results: Results, names: Sequence[str]) -> _Subject:
         if len(entries) < 2:
             raise InputError("Name two entries or more, or two scaffolds, or none.")
         complete = complete_set(results, [[entry] for entry in entries], least=2)
-        description = ("two of " if len(complete.entries) > 2 else "") + listed(list(map(str, complete.entries)))
+        description = ("two of " if len(complete.entries) > 2 else "") + listed(complete.entries)
     else:
         complete = complete_models(results, leaderboard(results).by_entry)
         if len(complete.entries) < 2:

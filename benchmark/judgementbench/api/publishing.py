@@ -114,4 +114,4 @@ def _warn_of_todays_drafts(session: Session, results: Results, today: Config) ->
 
 
 def _listed(entries: Iterable[Entry]) -> str:
-    return listed(list(map(str, sorted(entries))), _MOST_NAMED)
+    return listed(sorted(entries), _MOST_NAMED)

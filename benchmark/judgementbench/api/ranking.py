@@ -73,7 +73,7 @@ def prepare_rank(
     ranker = Ranker(vault, entry, prompt, items)
     session.hooks.notify(f"Read {counted(len(items), 'item')} from {path}.")
     for names in authors_spelt_alike(items):
-        session.hooks.notify(f"Warning: {listed(list(map(repr, names)))} count as different authors.")
+        session.hooks.notify(f"Warning: {listed(map(repr, names))} count as different authors.")
 
     def ranking(run: RunResult) -> Ranking:
         scored = ranker.scores()

@@ -35,9 +35,8 @@ class ReleaseRun:
         self.held = [status for status in statuses if status.state == State.DONE]
         if fixed:
             gaps = len(fixed) * len(job.tasks) - len({(status.entry, status.task) for status in self.held})
-            names = listed(list(map(str, sorted(fixed))))
             with_gaps = f", with {counted(gaps, 'gap')}" if gaps else ""
-            session.hooks.notify(f"Already in the release, and left as they are{with_gaps}: {names}.")
+            session.hooks.notify(f"Already in the release, and left as they are{with_gaps}: {listed(sorted(fixed))}.")
 
     def keep(self, result: T) -> T:
         """Once the calls are made."""

@@ -68,14 +68,14 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     release = create_release(vault, name)
     if private := private_names_among([name], vault, load_tasks(vault, EVERY_TASK)):
         session.hooks.notify(
-            f"Warning: a release's name is published, and this one holds {listed(list(private.values()))}. Unless that "
+            f"Warning: a release's name is published, and this one holds {listed(private.values())}. Unless that "
             "is chance, delete its folder in runs/releases and use another."
         )
     library = ScaffoldLibrary(vault.workspace)
     warn_of_broken_scaffolds(session, library, library.names)
     if unfinished := unfinished_in_suite(vault):
         session.hooks.notify(
-            f"Warning: a release keeps its gaps, and these have some: {listed(list(map(str, unfinished)))}. To fill "
+            f"Warning: a release keeps its gaps, and these have some: {listed(unfinished)}. To fill "
             "them, use `jb run` and make another."
         )
     if release.entries and vault.workspace.config.suite is None:

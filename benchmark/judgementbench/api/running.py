@@ -7,7 +7,6 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -16,7 +15,7 @@ from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, require_consent
 from judgementbench.api.session import Session, named_release, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
-from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State
+from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State, not_run
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Usage
@@ -156,14 +155,10 @@ def prepare_run(
         vault = ReleaseVault.for_running(vault, named_release(vault, release))
     chosen = choose(session, vault, models, scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
-    skipped = [
-        CellStatus(Entry(model, scaffold), task.id, repeat, State.MISSING, BROKEN_SCAFFOLD)
-        for model, scaffold, task, repeat in product(
-            chosen.models, chosen.unusable_scaffolds, job.tasks, range(1, job.repeats + 1)
-        )
-    ]
+    unusable = [Entry(model, scaffold) for model in chosen.models for scaffold in chosen.unusable_scaffolds]
+    skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), unusable, job.tasks, job.repeats)]
     if not isinstance(vault, ReleaseVault):
-        if drafts := [str(entry) for entry in job.entries if not vault.workspace.config.includes(entry)]:
+        if drafts := [entry for entry in job.entries if not vault.workspace.config.includes(entry)]:
             session.hooks.notify(f"Outside the suite, and so drafts: {listed(drafts)}.")
         return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
     # Scoring is slow to load, and no other run needs it.

@@ -74,7 +74,7 @@ def study_publish(session: Session, /, name: str, folder: PathLike, *, allow: Na
     """Write a study's record, without its tasks, as Markdown and JSON."""
     vault = open_vault(session)
     study = load_study(vault, _study_name(name))
-    if drafts := [str(entry) for entry in study.plan.members if not vault.workspace.config.includes(entry)]:
+    if drafts := [entry for entry in study.plan.members if not vault.workspace.config.includes(entry)]:
         session.hooks.notify(f"Warning: this study's record names drafts, with their results: {listed(drafts)}.")
     return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
 

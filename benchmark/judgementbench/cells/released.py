@@ -14,7 +14,7 @@ from judgementbench.cells.cell import Cell, State
 from judgementbench.core.records import Entry
 from judgementbench.store import Envelope, Format, Vault
 from judgementbench.store.journal import now
-from judgementbench.store.releases import Release, cells_path
+from judgementbench.store.releases import IF_LOST, Release, cells_path
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class ReleasedCells:
     cells: tuple[Cell, ...]
 
 
-RELEASED_CELLS = Format("released-cells", 1, ReleasedCells, if_lost="with it the rest of that release's folder")
+RELEASED_CELLS = Format("released-cells", 1, ReleasedCells, if_lost=IF_LOST)
 
 
 def load_released_cells(vault: Vault, release: Release, task: str) -> list[Cell]:

@@ -1,6 +1,6 @@
 """Numbers as they are written in sentences and tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from math import floor
 
 
@@ -40,7 +40,8 @@ def money(dollars: float | None) -> str:
     return f"${dollars:,.2f}" if dollars >= 1 or dollars == 0 else f"${max(dollars, 0.0001):.4f}"
 
 
-def listed(words: Sequence[str], most: int = 4) -> str:
+def listed(things: Iterable[object], most: int = 4) -> str:
     """ "a, b and c", with a count in place of any beyond `most`."""
+    words = list(map(str, things))
     named = [*words[: most - 1], f"{len(words) - most + 1} more"] if len(words) > most else words
     return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))

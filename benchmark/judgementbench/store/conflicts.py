@@ -64,7 +64,7 @@ def merge_conflicts(vault: Vault) -> list[str]:
     if harmless:
         folders = sorted({Path(*path.relative_to(root).parent.parts[:2]).as_posix() for path in harmless})
         problems.append(
-            f"A merge is in progress, with conflicts that lose nothing, in {listed(list(map(str, harmless)), 2)}. "
+            f"A merge is in progress, with conflicts that lose nothing, in {listed(harmless, 2)}. "
             f"{_THEN_RESEAL} Keep them as they are: {shlex.join(['git', '-C', str(root), 'add', *folders])}"
         )
     return problems

@@ -48,7 +48,7 @@ def _without_their_gold(vault: Vault, release: Release) -> Iterator[str]:
 
 def wrongly_sealed(vault: Vault) -> list[str]:
     """A sentence, if any bundle is sealed to other keys than those that may now open it."""
-    paths = [str(path) for path in bundle_paths(vault.workspace.root) if not _has_the_listed_keys(vault, path)]
+    paths = [path for path in bundle_paths(vault.workspace.root) if not _has_the_listed_keys(vault, path)]
     if not paths:
         return []
     return [

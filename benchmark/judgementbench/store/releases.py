@@ -23,7 +23,7 @@ from judgementbench.core.workspace import file_stem
 from judgementbench.store import Envelope, Format, Vault
 from judgementbench.store.access import RELEASE_FOLDER
 
-_IF_LOST = "with it the rest of that release's folder"
+IF_LOST = "with it the rest of that release's folder"
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Addition:
     """Their tables of `judgementbench.toml`."""
 
 
-RELEASE = Format("release", 1, Release, if_lost=_IF_LOST)
-RELEASED_TASK = Format("released-task", 1, ReleasedTask, if_lost=_IF_LOST)
+RELEASE = Format("release", 1, Release, if_lost=IF_LOST)
+RELEASED_TASK = Format("released-task", 1, ReleasedTask, if_lost=IF_LOST)
 ADDITION = Format("release-addition", 1, Addition, if_lost="run its models on the release again, which is free")
 
 

@@ -87,9 +87,8 @@ class GoldLog:
         ancestors: dict[str, set[str]] = {}
         latest: defaultdict[Key, dict[str, ClashingValue]] = defaultdict(dict)
         for record in self._steps:
-            known = ancestors[record.id] = set(record.parents).union(
-                *(ancestors.get(id_, ()) for id_ in record.parents)
-            )
+            known = set(record.parents).union(*(ancestors.get(parent, ()) for parent in record.parents))
+            ancestors[record.id] = known
             for key, value in record.values():
                 unknown = {writer: earlier for writer, earlier in latest[key].items() if writer not in known}
                 latest[key] = unknown | {record.id: ClashingValue(record.time, record.by, value)}
