@@ -141,14 +141,16 @@ def load_results(
     """
     tasks = load_tasks(vault, selection)
     graded_tasks = GradedTaskLoader(vault).graded_tasks(tasks, purpose)
-    answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
+    excluded: Sequence[Entry] = ()
     if include:
+        answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
+        excluded = sorted(filterfalse(include, answered))
         graded_tasks = [graded.with_only(include) for graded in graded_tasks]
     held_out = [task for task in tasks if is_held_out(vault.workspace.root, task)]
     looks = count_looks(vault, held_out) if held_out else 0
     results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
     release = vault.release.name if isinstance(vault, ReleaseVault) else None
-    return replace(results, excluded=sorted(filterfalse(include, answered)) if include else (), release=release)
+    return replace(results, excluded=excluded, release=release)
 
 
 def score_tasks(

@@ -17,10 +17,10 @@ from judgementbench.providers.credentials import key_sources, key_variables
 from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.access import is_unfinished
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
 from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
-from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import TASKS
 
 Severity = Literal["ok", "warning", "fault"]
@@ -119,7 +119,7 @@ def _access(vault: Vault) -> list[HealthCheck]:
                 checks.append(HealthCheck("merge", "warning", MERGE_UNCOMMITTED))
     if is_committed(vault.workspace.root):
         checks.append(HealthCheck("bundles", "warning", "A change was interrupted. `jb check` finishes it."))
-    if is_unfinished(vault):
+    if is_unfinished(vault.workspace.root):
         checks.append(
             HealthCheck("access", "fault", "A change of access was interrupted. `jb key reseal` finishes it.")
         )

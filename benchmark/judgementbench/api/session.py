@@ -11,9 +11,9 @@ from judgementbench.cells.cell import CellStatus
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
+from judgementbench.store.access import is_unfinished
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import Release, find_release
-from judgementbench.store.sharing import is_unfinished
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import recover
 
@@ -31,7 +31,7 @@ def open_vault(session: Session) -> Vault:
     workspace = Workspace.at(session.folder)
     recover(workspace)
     vault = Vault(workspace)
-    if is_unfinished(vault):
+    if is_unfinished(workspace.root):
         session.hooks.notify("Warning: a change of access was interrupted. `jb key reseal` finishes it.")
     return vault
 

@@ -126,9 +126,10 @@ def _entries(
 
 def unfinished_in_suite(vault: Vault) -> list[Entry]:
     """The entries of the suite that have gaps on the dev tasks."""
-    config, tasks = vault.workspace.config, [task for task in load_tasks(vault, Selection()) if task.items]
+    config = vault.workspace.config
     if config.suite is None:
         return []
+    tasks = [task for task in load_tasks(vault, Selection()) if task.items]
     by_task = CellReader(vault).cells(tasks)
     cells = _with_gaps(config, [cell.status(task) for task in tasks for cell in by_task[task.id]], set(), tasks)
     return sorted(filter(config.includes, {cell.entry for cell in cells if cell.state != State.DONE}))

@@ -12,6 +12,7 @@ BUNDLE_FOLDERS = ("tasks", "gold", "runs")
 CACHE = "runs/cache"
 STUDY_FOLDER = "runs/studies"
 RELEASE_FOLDER = "runs/releases"
+UNFINISHED_FLAG = "keys.unfinished"
 
 
 def holdout_marker(root: Path, task: str) -> Path:
@@ -22,6 +23,11 @@ def holdout_marker(root: Path, task: str) -> Path:
 def is_held_out(root: Path, task: Task) -> bool:
     """A release's dev task is too, if it has been moved to the holdout since."""
     return task.split == "holdout" or holdout_marker(root, task.id).exists()
+
+
+def is_unfinished(root: Path) -> bool:
+    """Whether a release that had no transactions was interrupted while it changed access."""
+    return (root / UNFINISHED_FLAG).exists()
 
 
 def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:

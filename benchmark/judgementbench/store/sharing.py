@@ -5,14 +5,21 @@ from collections.abc import Callable, Collection, Sequence
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.store import Vault
-from judgementbench.store.access import BUNDLE_FOLDERS, PARTS, Part, bundle_paths, cache_paths, holdout_marker
+from judgementbench.store.access import (
+    BUNDLE_FOLDERS,
+    PARTS,
+    UNFINISHED_FLAG,
+    Part,
+    bundle_paths,
+    cache_paths,
+    holdout_marker,
+    is_unfinished,
+)
 from judgementbench.store.conflicts import conflicted_copies, stray_bundles
 from judgementbench.store.gold import migrate_gold
 from judgementbench.store.keys import KeyList, Member, read_public_key
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import transaction
-
-_UNFINISHED_FLAG = "keys.unfinished"
 
 
 def add_key(vault: Vault, name: str, public_key: str, access: Collection[Part]) -> int:
@@ -32,7 +39,7 @@ def add_key(vault: Vault, name: str, public_key: str, access: Collection[Part]) 
 def remove_key(vault: Vault, name: str) -> int:
     def without_key(keys: Sequence[Member]) -> list[Member]:
         names = [key.name for key in keys]
-        if name not in names and not is_unfinished(vault):
+        if name not in names and not is_unfinished(vault.workspace.root):
             raise InputError(f'There is no key "{name}".{suggestion(name, names)} See `jb key list`.')
         if names == [name]:
             raise InputError("The last key cannot be removed: nobody could open the workspace again.")
@@ -44,11 +51,6 @@ def remove_key(vault: Vault, name: str) -> int:
 def reseal(vault: Vault) -> int:
     """Seal everything to the keys now listed, as after a merge."""
     return _change_keys(vault, list)
-
-
-def is_unfinished(vault: Vault) -> bool:
-    """Whether a release that had no transactions was interrupted while it changed access."""
-    return (vault.workspace.root / _UNFINISHED_FLAG).exists()
 
 
 def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member]]) -> int:
@@ -69,7 +71,7 @@ def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member
                 change.set_split(task)
         migrate_gold(change)
         change.reseal(paths)
-        change.delete([*leftovers, root / _UNFINISHED_FLAG])
+        change.delete([*leftovers, root / UNFINISHED_FLAG])
     # A run takes no turn with transactions, and sealed to the old keys until this one was committed.
     with transaction(vault) as catching_up:
         catching_up.reseal(path for path in bundle_paths(root) if path not in change)
