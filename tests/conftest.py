@@ -13,6 +13,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from tests.support.clock import Clock
+from tests.support.person import Person
 from tests.support.server import Server
 from tests.support.space import Space
 
@@ -61,6 +62,11 @@ def clock(server):
     server.delay, server.keeps_alive = skipping.delay, False
     with patch("time.monotonic", skipping.monotonic), patch("asyncio.new_event_loop", skipping.new_event_loop):
         yield skipping
+
+
+@pytest.fixture
+def ada(tmp_path):
+    return Person(tmp_path / "ada")
 
 
 @pytest.fixture

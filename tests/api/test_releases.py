@@ -10,7 +10,7 @@ from judgementbench import Benchmark
 from tests.support.clones import Repository
 from tests.support.person import Person
 from tests.support.server import Fail, erring
-from tests.support.space import MODEL, OTHER, write_csv
+from tests.support.space import MODEL, OTHER, Space, write_csv
 from tests.support.wire import Say
 
 NEW = "openai-api/loop/new"
@@ -26,11 +26,6 @@ def released(space, server):
 
 def board(space, *options):
     return space.json("leaderboard", "--release", "one", *options)
-
-
-def reword_scaffold(space):
-    path = space.root / "scaffolds" / "plain.toml"
-    path.write_text(path.read_text().replace("{{ prompt }}", "Take care. {{ prompt }}"))
 
 
 def test_nothing_that_is_done_later_changes_a_release(space, server):
@@ -59,7 +54,7 @@ def test_nothing_that_is_done_later_changes_a_release(space, server):
 
 def test_a_model_that_is_added_gets_the_tasks_and_prompts_of_the_release(released, server):
     sent = sorted(seen.turns for seen in server.seen if seen.model == "judge")
-    reword_scaffold(released)
+    released.reword_scaffold()
     released.jb("task", "drop", "t1", "i1")
     released.jb("task", "retire", "t2")
     released.configure(f'[models.new]\nid = "{NEW}"\nlabel = "The new one"')
@@ -216,7 +211,7 @@ def test_an_entry_of_the_suite_that_is_stale_in_a_release_is_no_draft(space, ser
     space.configure(suite)
     space.jb("run")
     space.configure(f'{suite}[models."{OTHER}"]\nretired = true')
-    reword_scaffold(space)
+    space.reword_scaffold()
     space.jb("run")
     space.jb("release", "create", "one")
     told = space.jb("publish", tmp_path / "site", "--release", "one").err
@@ -265,7 +260,7 @@ def new_metric(space):
         (new_tasks, "tasks", "tasks_added"),
         (an_edited_task, "tasks", "tasks_edited"),
         (new_gold, "gold", "gold_changed"),
-        (reword_scaffold, "prompts", "scaffolds_edited"),
+        (Space.reword_scaffold, "prompts", "scaffolds_edited"),
         (new_settings, "prompts", "models_changed"),
         (new_metric, "metric", "metric_changed"),
     ],
@@ -288,7 +283,7 @@ def test_a_change_with_one_cause_is_put_down_to_that_cause_alone(released, chang
 
 
 def test_the_printed_parts_add_up_to_the_printed_change(released):
-    for change in (new_gold, reword_scaffold, new_metric):
+    for change in (new_gold, Space.reword_scaffold, new_metric):
         change(released)
     released.fill(tasks=4, first=4).run("--model", OTHER)
     lines = [

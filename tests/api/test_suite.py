@@ -76,8 +76,7 @@ def test_a_draft_is_marked_in_private_and_changes_no_byte_of_a_publication(space
 def test_publishing_warns_of_an_entry_of_the_suite_that_has_gone_stale(space, server, tmp_path, no_images):
     space.configure(SUITE)
     space.jb("run")
-    path = space.root / "scaffolds" / "plain.toml"
-    path.write_text(path.read_text().replace("{{ prompt }}", "Think. {{ prompt }}"))
+    space.reword_scaffold()
     assert f"no score to publish: {MODEL}@plain and {OTHER}@plain." in space.jb("publish", tmp_path / "site").err
 
 

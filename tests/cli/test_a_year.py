@@ -73,8 +73,7 @@ def test_a_year(empty, server, git, tmp_path, no_images):
     # September: a new model, a reworded scaffold and a new metric.
     for space in (owner, twin):
         declare(space, OLD, STEADY, NEW, more=f"{retired}[compression]\nknee = 0.5")
-        engineered = space.root / "scaffolds" / "engineered.toml"
-        engineered.write_text(engineered.read_text().replace("{{ prompt }}", "Take care. {{ prompt }}"))
+        space.reword_scaffold("engineered")
         space.jb("run")
         space.jb("release", "create", "september")
     last_site = site(owner, tmp_path / "site", "--release", "september")

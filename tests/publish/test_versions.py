@@ -45,7 +45,7 @@ def test_the_version_follows_a_scaffolds_prompt_and_replacing_another_is_told_fi
     path.write_text("# A comment.\n" + path.read_text())
     assert "That folder holds" not in space.jb("publish", site).err
 
-    path.write_text(path.read_text().replace("{{ prompt }}", "Think. {{ prompt }}"))
+    space.reword_scaffold()
     space.run(model=MODEL)
 
     class Refusing(Hooks):

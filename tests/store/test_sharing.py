@@ -13,11 +13,6 @@ def team(space, server):
     return space
 
 
-@pytest.fixture
-def ada(tmp_path):
-    return Person(tmp_path / "ada")
-
-
 def every(folders, tasks):
     return {f"{folder}/{task}" for folder in folders.split() for task in tasks.split()}
 

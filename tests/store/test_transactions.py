@@ -13,13 +13,7 @@ from judgementbench.store.gold import load_gold
 from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
 from judgementbench.store.transaction import transaction
 from tests.support.background import Background
-from tests.support.person import Person
 from tests.support.space import Space, fixture_space, write_csv, write_tables
-
-
-@pytest.fixture
-def ada(tmp_path):
-    return Person(tmp_path / "ada")
 
 
 def state(space, ada):

@@ -121,6 +121,10 @@ class Space:
     def configure(self, text="", run="backoff = 0"):
         (self.root / "judgementbench.toml").write_text(f"{text}\n[run]\n{run}\n", encoding="utf-8")
 
+    def reword_scaffold(self, name="plain"):
+        path = self.root / "scaffolds" / f"{name}.toml"
+        path.write_text(path.read_text().replace("{{ prompt }}", "Take care. {{ prompt }}"))
+
     @property
     def vault(self):
         return Vault(Workspace.at(self.root))
