@@ -8,7 +8,7 @@ import pytest
 from inspect_ai._util.error import PrerequisiteError
 
 from judgementbench.core.config import ModelConfig
-from judgementbench.core.records import Cause, Model, Reply, Request
+from judgementbench.core.records import Call, Cause, Draw, Model, Reply, Request
 from judgementbench.providers.client import ProviderClient
 from judgementbench.providers.error_report import report_of
 from judgementbench.providers.faults import classify_error
@@ -18,7 +18,7 @@ from tests.support.wire import CLAUDE, GEMINI, OPENROUTER, RESPONSES
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "provider_errors.json").read_text())["cases"]
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error"}}
-REQUEST = Request(call=None, turns=("Rate these.",))
+REQUEST = Request(Call(Draw("t", 1, 1), "Rate these.", ()), turns=("Rate these.",))
 
 
 def ask(model):

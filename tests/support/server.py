@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from judgementbench.core.hashing import uniform
-from tests.support.wire import BY_PATH_ENDING, Say, turns_of
+from tests.support.wire import BY_PATH_ENDING, Say, system_of, turns_of
 
 DROP, GARBAGE, HANG, CUT_SHORT = "drop", "garbage", "hang", "cut short"
 DEADLINE = 60
@@ -47,6 +47,10 @@ class Seen:
     @property
     def turns(self):
         return turns_of(self.body)
+
+    @property
+    def system(self):
+        return system_of(self.body)
 
     @property
     def answers(self):

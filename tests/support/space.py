@@ -125,6 +125,12 @@ class Space:
         path = self.root / "scaffolds" / f"{name}.toml"
         path.write_text(path.read_text().replace("{{ prompt }}", "Take care. {{ prompt }}"))
 
+    def write_scaffold(self, name, prompt="{{ prompt }} {{ answers }}", **settings):
+        lines = [
+            f"{key} = {json.dumps(value)}" for key, value in {"kind": "groups", "prompt": prompt, **settings}.items()
+        ]
+        (self.root / "scaffolds" / f"{name}.toml").write_text("\n".join(lines), encoding="utf-8")
+
     @property
     def vault(self):
         return Vault(Workspace.at(self.root))

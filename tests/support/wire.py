@@ -30,10 +30,26 @@ class Say:
     """The seconds between a stream's events."""
 
 
+SYSTEM_ROLES = ("system", "developer")
+
+
 def turns_of(body):
-    messages = body.get("messages") or body.get("input") or body["contents"]
-    contents = [message.get("content") or message["parts"] for message in messages]
-    return [each if isinstance(each, str) else "".join(part["text"] for part in each) for each in contents]
+    return [_text_of(message) for message in _messages_in(body) if message.get("role") not in SYSTEM_ROLES]
+
+
+def system_of(body):
+    if apart := body.get("system") or body.get("systemInstruction", {}).get("parts"):
+        return _text_of({"content": apart})
+    return "".join(_text_of(message) for message in _messages_in(body) if message.get("role") in SYSTEM_ROLES)
+
+
+def _messages_in(body):
+    return body.get("messages") or body.get("input") or body["contents"]
+
+
+def _text_of(message):
+    content = message.get("content") or message["parts"]
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
 
 def _logprobs(say):

@@ -195,6 +195,8 @@ class Call:
     """How many items it asks to have written, if it shows none."""
     logprobs: bool = False
     """Whether to ask for log-probabilities, where the provider has them."""
+    system: str = field(default="", repr=False)
+    """The system prompt, if it has one."""
 
     def identity(self, model: Model) -> str:
         """Equal for calls that need be paid for only once.
@@ -207,8 +209,12 @@ class Call:
     @cached_property
     def content(self) -> str:
         """A digest of all that identifies the call, apart from its task and its model."""
-        parts = (self.prompt, self.draw.repeat, self.draw.pass_)
-        return digest(*parts, "logprobs") if self.logprobs else digest(*parts)
+        parts: list[object] = [self.prompt, self.draw.repeat, self.draw.pass_]
+        if self.logprobs:
+            parts.append("logprobs")
+        if self.system:
+            parts.append({"system": self.system})
+        return digest(*parts)
 
 
 class RequestOption(StrEnum):
@@ -239,7 +245,8 @@ class Request:
 
     @property
     def size(self) -> Size:
-        return Size(sum(len(turn.encode()) for turn in self.turns), len(self.call.shown) or self.call.wanted)
+        length = sum(len(text.encode()) for text in (self.call.system, *self.turns))
+        return Size(length, len(self.call.shown) or self.call.wanted)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
-from judgementbench.core.records import Call, Task
+from judgementbench.core.records import Call, Request, Task
 from judgementbench.core.workspace import file_stem
 from judgementbench.providers.eval_logs import EvalArchive, Exchange
 from judgementbench.scaffolds.replay import Ask, Replay
@@ -58,10 +58,10 @@ def _exchanges(task: Task, repeat: int, replay: Replay, journal: Journal) -> Ite
             }
             name = f"{file_stem(task.id)}-call{number:03}" + (f"-ask{index + 1}" if index else "")
             turns = _re_asked(task, replay, call, kept[:index]) if attempt.ask > 1 else (call.prompt,)
-            yield Exchange(name, turns, attempt, metadata)
+            yield Exchange(name, Request(call, turns), attempt, metadata)
 
 
-def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> Sequence[str]:
+def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> tuple[str, ...]:
     """The conversation that was due when the call had only its `earlier` replies."""
     replies = [(attempt.ask, attempt.reply) for attempt in earlier if attempt.reply]
     due = Replay(replay.planner, task, call.draw.repeat, lambda _: replies).examine(call)

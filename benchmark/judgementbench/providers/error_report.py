@@ -11,7 +11,7 @@ from typing import Any
 
 from judgementbench.core.records import Request
 
-_ECHO = re.compile(r"<(?:prompt>|answer id=)(?:.*</answer>|.*)", re.DOTALL)
+_ECHO = re.compile(r"<(?:prompt[>_]|answer id=|answer_)(?:.*</answer>|.*)", re.DOTALL)
 _RETRY_DELAY = re.compile(r"retrydelay\W+(\d+(?:\.\d+)?)s")
 _CODE_KEYS = ("code", "type", "reason", "error_code", "Code")
 _STATUS_KEYS = ("code", "HTTPStatusCode")

@@ -6,16 +6,14 @@ spools through the temporary folder, and compresses with zstd, which `jb check` 
 
 import io
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from inspect_ai.log import EvalConfig, EvalDataset, EvalError, EvalLog, EvalResults, EvalSample, EvalSpec, EvalStats
 from inspect_ai.model import (
     ChatCompletionChoice,
-    ChatMessage,
     ChatMessageAssistant,
-    ChatMessageUser,
     Content,
     ContentReasoning,
     ContentText,
@@ -26,8 +24,9 @@ from inspect_ai.model import (
 from pydantic import BaseModel
 
 from judgementbench.core.hashing import digest
-from judgementbench.core.records import Entry, Model, Reply, Stop, Usage
+from judgementbench.core.records import Entry, Model, Reply, Request, Stop, Usage
 from judgementbench.core.version import __version__
+from judgementbench.providers.settings import messages_of
 from judgementbench.store.journal import Attempt
 
 _STOP_REASONS: dict[Stop, StopReason] = {
@@ -43,7 +42,7 @@ class Exchange:
     """One request and what came of it: a sample of the log, whose epoch is the repeat."""
 
     id: str
-    turns: Sequence[str] = field(repr=False)
+    request: Request
     attempt: Attempt
     metadata: Mapping[str, object] = field(repr=False)
 
@@ -111,17 +110,13 @@ class EvalArchive:
 
 def _sample(model: str, exchange: Exchange) -> EvalSample:
     attempt = exchange.attempt
-    asked: list[ChatMessage] = [
-        ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
-        for index, turn in enumerate(exchange.turns)
-    ]
     output = _output(model, attempt.reply) if attempt.reply else ModelOutput(model=model)
     return EvalSample(
         id=exchange.id,
         epoch=attempt.draw.repeat,
-        input=exchange.turns[0],
+        input=exchange.request.turns[0],
         target="",
-        messages=[*asked, *(choice.message for choice in output.choices)],
+        messages=[*messages_of(exchange.request), *(choice.message for choice in output.choices)],
         output=output,
         metadata=dict(exchange.metadata),
         model_usage={model: output.usage} if output.usage else {},

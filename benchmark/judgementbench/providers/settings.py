@@ -7,6 +7,7 @@ from typing import Any
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageAssistant,
+    ChatMessageSystem,
     ChatMessageUser,
     GenerateConfig,
     ModelAPI,
@@ -57,10 +58,10 @@ def dropped_settings(api: ModelAPI, config: GenerateConfig, model: Model) -> Ite
 
 
 def messages_of(request: Request) -> list[ChatMessage]:
-    return [
-        ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn)
-        for index, turn in enumerate(request.turns)
-    ]
+    messages: list[ChatMessage] = [ChatMessageSystem(content=request.call.system)] if request.call.system else []
+    for index, turn in enumerate(request.turns):
+        messages.append(ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn))
+    return messages
 
 
 def with_options(config: GenerateConfig, request: Request, api: ModelAPI | None) -> GenerateConfig:

@@ -78,7 +78,7 @@ def _add_due_calls(
         for ask in unsent:
             call = ask.request.call
             # What `call.content` is a digest of, which is slower to work out than to compare.
-            content = call.prompt, call.draw, call.logprobs
+            content = call.system, call.prompt, call.draw, call.logprobs
             if content not in counted:
                 counted.add(content)
                 due[entry][ask.request.size] += 1

@@ -11,20 +11,20 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.logprobs import expected_digit
 from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
-from judgementbench.scaffolds.prompts import check_template, escape, render
-from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item
+from judgementbench.scaffolds.prompts import escape
+from judgementbench.scaffolds.protocol import Outcome, Reading, mean_by_item
 from judgementbench.scaffolds.replies import read_scores
 from judgementbench.scaffolds.schemas import object_of, whole_number
+from judgementbench.scaffolds.templated import Templated
 
 CRITIQUE = "critique"
 
 _Facet = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z_]{0,39}$")]
 
 
-class Groups(Kind):
+class Groups(Templated):
     critique_prompt: str | None = None
     """A first round, whose reply the second sees as `critique`."""
-    prompt: str
     order: Order = "balanced"
     group_size: int = Field(default=100, ge=1)
     matches: int | None = Field(default=None, ge=2, multiple_of=2)
@@ -46,10 +46,11 @@ class Groups(Kind):
     def _is_coherent(self) -> Self:
         required, optional = ("prompt", "answers"), ("count", "low", "high", "facets")
         if self.critique_prompt:
-            check_template(self.prompt, required=(*required, CRITIQUE), optional=optional)
-            check_template(self.critique_prompt, required=required, optional=optional)
+            self._check_template(self.prompt, (*required, CRITIQUE), optional)
+            self._check_template(self.critique_prompt, required, optional)
         else:
-            check_template(self.prompt, required=required, optional=optional)
+            self._check_template(self.prompt, required, optional)
+        self._check_system(optional)
         is_one_digit = self.group_size == 1 and not self.facets and 0 <= self.scale[0] < self.scale[1] <= 9
         if self.logprobs and (self.matches or not is_one_digit):
             raise ValueError("logprobs needs a reply of one digit: group_size = 1, a scale within [0, 9], no facets")
@@ -66,7 +67,7 @@ class Groups(Kind):
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
         if not history and self.critique_prompt:
             return [
-                Call(draw, self._render(self.critique_prompt, task, group), group, step=CRITIQUE)
+                self._call(self.critique_prompt, task, draw, group, self._values(), step=CRITIQUE)
                 for group in self._groups(task, draw)
             ]
         if not history:
@@ -115,11 +116,11 @@ class Groups(Kind):
 
     def _scoring(self, task: Task, draw: Draw, group: tuple[str, ...], critique: str = "") -> Call:
         schema = _scores_schema(len(group), self.scale, tuple(self.facets))
-        return Call(draw, self._render(self.prompt, task, group, critique), group, schema, logprobs=self.logprobs)
+        return self._call(self.prompt, task, draw, group, self._values(critique), schema=schema, logprobs=self.logprobs)
 
-    def _render(self, template: str, task: Task, group: Sequence[str], critique: str = "") -> str:
+    def _values(self, critique: str = "") -> dict[str, object]:
         low, high = self.scale
-        return render(template, task, group, low=low, high=high, facets=list(self.facets), critique=escape(critique))
+        return {"low": low, "high": high, "facets": list(self.facets), CRITIQUE: escape(critique)}
 
     def _problem(self, lacking: Sequence[str], count: int) -> str:
         item_form = "{" + ", ".join(f'"{facet}": SCORE' for facet in self.facets) + "}" if self.facets else "SCORE"

@@ -2,37 +2,37 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, model_validator
 
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.logprobs import expected_digit
 from judgementbench.scaffolds.orders import balanced_pairs
-from judgementbench.scaffolds.prompts import check_template, render
-from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, win_chances
+from judgementbench.scaffolds.protocol import Outcome, Reading, win_chances
 from judgementbench.scaffolds.replies import read_winner
 from judgementbench.scaffolds.schemas import object_of
+from judgementbench.scaffolds.templated import Templated
 from judgementbench.stats.coupling import METHODS, Comparisons
 
 _SCHEMA = object_of({"winner": {"type": "string", "enum": ["1", "2"]}})
 _PROBLEM = 'I could not read your choice. Reply with nothing but {"winner": "ID"}, where ID is 1 or 2.'
 
 
-class ForcedChoice(Kind):
+class ForcedChoice(Templated):
     """How a pair is asked and how the answers are joined. A subclass chooses the pairs."""
 
-    prompt: str
     method: Literal["bradley-terry", "pkpd", "elo", "wins"] = "bradley-terry"
     logprobs: bool = True
     interleave: bool = False
 
-    @field_validator("prompt")
-    @classmethod
-    def _is_a_template(cls, prompt: str) -> str:
-        return check_template(prompt, required=("prompt", "answers"), optional=())
+    @model_validator(mode="after")
+    def _has_sound_templates(self) -> Self:
+        self._check_template(self.prompt, ("prompt", "answers"))
+        self._check_system()
+        return self
 
     @property
     def gives_chances(self) -> bool:
@@ -54,12 +54,12 @@ class ForcedChoice(Kind):
         return {item: round(rating, 7) for item, rating in zip(items, ratings, strict=True)}
 
     def _both_orders(self, task: Task, draw: Draw, pairs: Iterable[tuple[str, str]], step: str = "") -> list[Call]:
-        calls = []
-        for first, second in pairs:
-            for shown in ((first, second), (second, first)):
-                prompt = render(self.prompt, task, shown, interleave=self.interleave)
-                calls.append(Call(draw, prompt, shown, _SCHEMA, step, logprobs=self.logprobs))
-        return calls
+        values = {"interleave": self.interleave}
+        return [
+            self._call(self.prompt, task, draw, shown, values, schema=_SCHEMA, step=step, logprobs=self.logprobs)
+            for first, second in pairs
+            for shown in ((first, second), (second, first))
+        ]
 
 
 class Pairwise(ForcedChoice):

@@ -25,6 +25,8 @@ class CallWriter:
 
     def line(self, request_id: str, request: Request) -> Line:
         messages = [{"role": _ROLES[index % 2], "content": turn} for index, turn in enumerate(request.turns)]
+        if request.call.system:
+            messages.insert(0, {"role": "system", "content": request.call.system})
         body = chat_parameters(self._name, with_options(self._config, request, None)) | {"messages": messages}
         return {"custom_id": request_id, "method": "POST", "url": "/v1/chat/completions", "body": body}
 
@@ -33,15 +35,19 @@ def request_in(line: Line, task: str) -> Request:
     """Raises ValueError unless `CallWriter` could have written the line. `task` stands in for the task's id."""
     try:
         body = line["body"]
-        turns = tuple(message["content"] for message in body["messages"])
-        roles = [message["role"] for message in body["messages"]]
+        messages = list(body["messages"])
+        system = messages.pop(0)["content"] if messages[0]["role"] == "system" else ""
+        turns = tuple(message["content"] for message in messages)
+        roles = [message["role"] for message in messages]
         schema = body["response_format"]["json_schema"]["schema"] if "response_format" in body else None
     except (LookupError, TypeError):
         raise ValueError from None
-    if roles != [*_ROLES * (len(turns) // 2), "user"] or not all(isinstance(turn, str) for turn in turns):
+    if roles != [*_ROLES * (len(turns) // 2), "user"] or not all(isinstance(text, str) for text in (system, *turns)):
         raise ValueError
     logprobs = bool(body.get("logprobs"))
-    call = Call(Draw(task, 1, 1), turns[0], (), schema, wanted=count_answers(turns[0]), logprobs=logprobs)
+    call = Call(
+        Draw(task, 1, 1), turns[0], (), schema, wanted=count_answers(turns[0]), logprobs=logprobs, system=system
+    )
     return Request(call, turns, enforce_schema=schema is not None, logprobs=logprobs)
 
 

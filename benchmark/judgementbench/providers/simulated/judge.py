@@ -133,7 +133,7 @@ class SimulatedClient:
 
     async def ask(self, request: Request) -> Reply:
         reply = self._judge.reply(request.call, lambda text: self._truths.get(key_of(text)))
-        usage = Usage(input=sum(map(len, request.turns)) // 4, output=len(reply.text) // 4)
+        usage = Usage(input=sum(map(len, (request.call.system, *request.turns))) // 4, output=len(reply.text) // 4)
         return replace(reply, usage=usage, served_model=self._judge.name)
 
     async def close(self) -> None:
