@@ -198,3 +198,29 @@ def test_a_packet_on_another_scale_than_the_grades_so_far_is_warned_of(empty, sc
 def test_a_text_too_long_for_a_spreadsheet_is_not_cut_short(empty):
     empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", "i", "word " * 7000)])
     assert "cut short" in empty.jb("gold", "packet", "--rater", "cy", "--spreadsheet", status=2).err
+
+
+def test_a_packet_shows_each_tasks_rubric(space, visit):
+    space.configure('rubric = "<b>Usual</b> taste"')
+    space.jb("task", "edit", "t2", "--rubric", "Its own taste")
+    ((path, passphrase),) = packets(space, "cy")
+    assert "taste" not in path.read_text(encoding="utf-8")
+    page = unlock(visit(path), passphrase)
+    assert page.locator("#rubric").inner_text() == "<b>Usual</b> taste"
+    page.locator("summary").click()
+    for _ in range(6):
+        page.keyboard.press("ArrowRight")
+    assert page.locator("#rubric:visible").inner_text() == "Its own taste"
+
+
+def test_a_spreadsheet_shows_each_tasks_rubric_and_still_comes_back(space):
+    space.configure('rubric = "Usual taste"')
+    space.jb("task", "edit", "t2", "--rubric", "=Its own taste")
+    ((path, _),) = packets(space, "cy", options=["--spreadsheet"])
+    book = openpyxl.load_workbook(path)
+    assert [cell.value for cell in book.active["G"] if cell.value] == [
+        "rubric", "Usual taste", "=Its own taste", "Usual taste"
+    ]  # fmt: skip
+    book.active["D3"] = 7
+    book.save(path)
+    assert space.json("import", path)["tables"] == {"grades": {"new": 1, "changed": 0, "unchanged": 0}}

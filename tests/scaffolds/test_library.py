@@ -95,6 +95,7 @@ PINS = {
     "facets-fitted": (2, "27f2db4c4747"),
     "paired": (140, "4b1be87c1d59"),
     "pairwise": (364, "c703522cc99e"),
+    "rubric": (2, "a25abcea675c"),
     "plain": (2, "89571f8b6720"),
     "pointwise": (28, "7e935fb8e363"),
     "tournament": (246, "7446bd388623"),

@@ -12,7 +12,7 @@ from judgementbench.core.records import Item, Reply, Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.scaffolds import Replay, ScaffoldLibrary
 
-LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config()))
+LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config(rubric="Grade the ideas.")))
 """Of a folder with no scaffolds of its own."""
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from judgementbench.api.arguments import Names, PathLike, check_flag, check_name, existing_path, path_in, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, hooks_or_defaults
+from judgementbench.api.running import tell_of_unmet_needs
 from judgementbench.api.session import Session, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
 from judgementbench.core.errors import InputError
@@ -71,6 +72,7 @@ def calls_export(
         )
     chosen = choose(session, vault, model, scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    tell_of_unmet_needs(job, session.hooks)
     # inspect-ai is slow to load.
     from judgementbench.runner.deferred.exporting import Exporter
 

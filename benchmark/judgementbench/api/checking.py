@@ -43,7 +43,7 @@ def check(session: Session, /) -> CheckResult:
     checked = CheckResult(problems=[*unmerged_work(vault), *incomplete_releases(vault), *wrongly_sealed(vault)])
     library = ScaffoldLibrary(vault.workspace)
     warn_of_broken_scaffolds(session, library, library.names)
-    index = task_index(_verify_bundles(vault, checked))
+    index = task_index(_verify_bundles(vault, checked), vault.workspace.config.rubric)
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
     return checked

@@ -106,19 +106,25 @@ def task_edit(
     task: str,
     *,
     corrected_prompt: str | None = None,
+    rubric: str | None = None,
     move_to: Split | None = None,
     split: SplitChoice = "dev",
 ) -> EditedTask:
-    """Give a task a corrected wording, or "" to remove it; or move it to another split."""
-    if corrected_prompt is None and move_to is None:
+    """Give a task a corrected wording or a rubric of its own, or "" to remove one; or move it to another split."""
+    if corrected_prompt is None and rubric is None and move_to is None:
         raise InputError("There is nothing to change. See `jb task edit --help`.")
     if move_to is not None:
         check_choice("move_to", move_to, Split)
     wording = column_value("prompt", corrected_prompt) if corrected_prompt else None
+    own_rubric = column_value("rubric", rubric) if rubric else None
 
     def change(stored: Task) -> Task:
-        corrected = stored.corrected_prompt if corrected_prompt is None else wording
-        return replace(stored, corrected_prompt=corrected, split=move_to or stored.split)
+        return replace(
+            stored,
+            corrected_prompt=stored.corrected_prompt if corrected_prompt is None else wording,
+            rubric=stored.rubric if rubric is None else own_rubric,
+            split=move_to or stored.split,
+        )
 
     vault = open_vault(session)
     old = one_task(vault, task, "all" if move_to else split)

@@ -98,6 +98,8 @@ class PreparedRun(Generic[T]):
         self._stale = stale
         self._before_calls = before_calls
         self._prepared_from = self._sources(vault.live.workspace)
+        for job in jobs:
+            tell_of_unmet_needs(job, session.hooks)
 
     def __repr__(self) -> str:
         return "<PreparedRun: call .estimate() or .run()>"
@@ -194,6 +196,11 @@ def prepare_run(
 
     adding = ReleaseRun(session, vault, job, split)
     return PreparedRun(session, vault, adding.jobs, adding.keep, skipped=[*skipped, *adding.held])
+
+
+def tell_of_unmet_needs(job: Job, hooks: Hooks) -> None:
+    for sentence in job.unmet_needs:
+        hooks.notify(f"Warning: {sentence}")
 
 
 def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.result import Result
 from judgementbench.scaffolds import ScaffoldLibrary
-from judgementbench.scaffolds.library import sample_task
+from judgementbench.scaffolds.loading import sample_task
 from judgementbench.store.tasks import Selection, load_tasks
 
 _USUAL_ITEMS = 20

@@ -132,7 +132,11 @@ class JournalCache(Generic[T]):
     def _digest_scaffold(self, name: str) -> str:
         if not self._library.is_pinned(name):
             return "absent"
-        return "faulty" if self._library.fault(name) else digest(repr(self._library.get(name)))
+        return (
+            "faulty"
+            if self._library.fault(name)
+            else digest(repr(self._library.get(name)), self._library.fingerprint(name))
+        )
 
     def _path(self, task: Task) -> Path:
         return self._vault.workspace.root / self._view.folder / f"{file_stem(task.id)}.age"

@@ -17,7 +17,7 @@ from judgementbench.scaffolds.protocol import averaged, score_facets
 from judgementbench.scaffolds.replay import RoundByWording, plan_round
 from judgementbench.store.journal import Attempt, CellRequest, Journal, Route
 
-READER_VERSION = 3
+READER_VERSION = 4
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
 tests/cells/test_reader_version.py fails until it is raised.
@@ -71,9 +71,11 @@ class TaskReplayer:
             return replace(cell, state=State.STALE, cause="model's settings changed"), None
         if self._fault(entry.scaffold):
             return replace(cell, state=State.STALE, cause=BROKEN_SCAFFOLD), None
+        scaffold = self._library.get(entry.scaffold)
+        if need := scaffold.kind.unmet_need(task):
+            return replace(cell, state=State.STALE, cause=need), None
 
         first_round = self._first_round(entry.scaffold, cell.repeat)
-        scaffold = self._library.get(entry.scaffold)
         replay = Replay(
             scaffold, task, cell.repeat, journal.replies_to, first_round=first_round, pending=journal.pending
         )

@@ -130,6 +130,8 @@ def add(
 @click.argument("task_id", metavar="ID")
 @click.option("--corrected-prompt", metavar="TEXT", help='A better wording, kept beside the original. "" removes it.')
 @click.option("--corrected-prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
+@click.option("--rubric", metavar="TEXT", help='What its raters grade, in place of the usual rubric. "" removes it.')
+@click.option("--rubric-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--move-to", type=_SPLITS, help="Put the task in this split.")
 @split_option
 @yes_option
@@ -139,18 +141,27 @@ def edit(
     task_id: str,
     corrected_prompt: str | None,
     corrected_prompt_file: Path | None,
+    rubric: str | None,
+    rubric_file: Path | None,
     move_to: Split | None,
     split: SplitChoice,
     yes: bool,
 ) -> None:
-    """Give a task a corrected wording, or move it to another split.
+    """Give a task a corrected wording or a rubric, or move it to another split.
 
     To reword an item or the original prompt, import the corrected row.
     """
     from judgementbench.api.editing import task_edit
 
-    text = text_from("--corrected-prompt", corrected_prompt, corrected_prompt_file)
-    _print_edited(task_edit(context.session(yes=yes), task_id, corrected_prompt=text, move_to=move_to, split=split))
+    edited = task_edit(
+        context.session(yes=yes),
+        task_id,
+        corrected_prompt=text_from("--corrected-prompt", corrected_prompt, corrected_prompt_file),
+        rubric=text_from("--rubric", rubric, rubric_file),
+        move_to=move_to,
+        split=split,
+    )
+    _print_edited(edited)
 
 
 @click.command(epilog=examples("jb task drop energy ITEM"))

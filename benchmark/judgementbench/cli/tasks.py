@@ -80,6 +80,7 @@ def _print_task(task: ShownTask) -> None:
     blocks = [
         (f"{task.id} ({_split(task)})", task.prompt),
         ("Corrected wording", task.corrected_prompt),
+        ("Rubric", task.rubric),
     ]
     blocks += [(f"{item.id} ({item.generator})" if item.generator else item.id, item.text) for item in task.items]
     for heading, text in blocks:

@@ -50,7 +50,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     results, each sound line is kept and the others are named. Repeating an import changes nothing.
 
     \b
-      tasks.csv    task, prompt, [corrected_prompt], [split]
+      tasks.csv    task, prompt, [corrected_prompt], [split], [rubric]
       items.csv    task, item, text, [generator]
       grades.csv   task, item, rater, grade, [flaw], [comment]; or a column for each rater
       gold.csv     task, item, [gold], [severe], [rank_low], [rank_high]

@@ -23,6 +23,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Entry, Model
 
+MAX_RUBRIC = 20_000
+
 
 class Section(BaseModel):
     """A TOML table. An unknown key is an error, as it is most often a misspelt one."""
@@ -174,6 +176,8 @@ class Config(Section):
     version: Literal[1] = 1
     title: str = "How well do models judge ideas?"
     note: str = ""
+    rubric: Annotated[str, StringConstraints(strip_whitespace=True, max_length=MAX_RUBRIC)] = ""
+    """What raters grade, and what the points of their scale mean. A task may have its own."""
     preferred: EntryName | None = None
     allowed_providers: tuple[str, ...] | None = None
     compression: Compression = Compression()

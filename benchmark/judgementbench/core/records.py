@@ -70,6 +70,8 @@ class Task:
     retired: bool = False
     cosmetic_edits: tuple[CosmeticEdit, ...] = ()
     """Oldest first. Those of one import have one time."""
+    rubric: str | None = field(default=None, repr=False)
+    """What its raters grade, if not what the workspace's rubric says."""
 
     @cached_property
     def texts(self) -> Mapping[str, str]:
@@ -79,7 +81,8 @@ class Task:
     @cached_property
     def fingerprint(self) -> str:
         """Changes exactly when something a judge could be shown changes."""
-        return digest(self.prompt, self.corrected_prompt, self.texts)
+        parts = (self.prompt, self.corrected_prompt, self.texts)
+        return digest(*parts, self.rubric) if self.rubric else digest(*parts)
 
     @cached_property
     def earlier_wordings(self) -> tuple[Task, ...]:

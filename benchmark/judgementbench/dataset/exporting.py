@@ -31,7 +31,7 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
 def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:
     """Each row without its first column, which is always the task."""
     task, gold = graded.task, graded.grades
-    yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split)
+    yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split, task.rubric)
     for item in task.items:
         yield tables.ITEMS, (item.id, item.text, item.generator)
         for rater in gold.grades | gold.remarks:

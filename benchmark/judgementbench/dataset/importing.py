@@ -130,7 +130,7 @@ def _merge_tasks(
         old = stored.get(row["task"])
         # A blank split leaves a task where it is: no holdout task moves to dev by omission.
         split = row.cells.get("split") or (old.split if old else "dev")
-        new = replace(old or Task(row["task"], ""), **row.pick(["prompt", "corrected_prompt"]), split=split)
+        new = replace(old or Task(row["task"], ""), **row.pick(["prompt", "corrected_prompt", "rubric"]), split=split)
         tasks[new.id] = new
         report.count(tables.TASKS, old, new)
     for name, rows in _by_task(items, tasks, items_exist=False).items():

@@ -59,7 +59,7 @@ def issue_packets(
             # The id keeps a second packet from overwriting one that a rater is part-way through.
             stem = "-".join([*re.findall(r"\w+", rater.lower()[:40]), blank.id[:6]])
             path = folder / f"{stem}.{'xlsx' if as_sheet else 'html'}"
-            contents[path] = _spreadsheet(blank, parts) if as_sheet else _page(blank, parts)
+            contents[path] = (_spreadsheet if as_sheet else _page)(blank, parts, vault.workspace.config.rubric)
             count = sum(len(codes) for _, codes in parts)
             issued.append(PacketFile(rater, path, count, None if as_sheet else blank.passphrase))
         for log in logs.values():
@@ -96,13 +96,14 @@ def _item_codes(task: Task, gold: Gold, rater: str) -> dict[str, ItemCode]:
     return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in ungraded}
 
 
-def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> bytes:
+def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]], rubric: str) -> bytes:
     content = {
         "rater": packet.rater,
         "scale": packet.scale,
         "tasks": [
             {
                 "prompt": _prompt(task),
+                "rubric": task.rubric or rubric,
                 "items": [{"code": code, "text": task.texts[item_code.item]} for code, item_code in codes.items()],
             }
             for task, codes in parts
@@ -118,13 +119,20 @@ def _page(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> 
     return _TEMPLATES.get_template("packet.html").render(envelope=envelope).encode()
 
 
-def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]]) -> bytes:
-    rows = (
-        [code, _prompt(task), task.texts[item_code.item]] for task, codes in parts for code, item_code in codes.items()
-    )
+def _spreadsheet(packet: Packet, parts: Sequence[tuple[Task, dict[str, ItemCode]]], rubric: str) -> bytes:
+    widths = {"code": 16, "question": 40, "answer": 80, "grade": 8, "flaw": 8, "comment": 40}
+    has_rubrics = any(task.rubric or rubric for task, _ in parts)
+    rows = []
+    for task, codes in parts:
+        for number, (code, item_code) in enumerate(codes.items()):
+            row = [code, _prompt(task), task.texts[item_code.item]]
+            # Only beside a task's first answer, as it would make every row tall.
+            rows.append([*row, "", "", "", task.rubric or rubric] if has_rubrics and number == 0 else row)
     low, high = packet.scale
     title = f"For {packet.rater}. Grade from {low} (worst) to {high} (best). Put yes under flaw if one sinks the idea."
-    return to_xlsx({"code": 16, "question": 40, "answer": 80, "grade": 8, "flaw": 8, "comment": 40}, rows, title=title)
+    if has_rubrics:
+        return to_xlsx(widths | {"rubric": 80}, rows, title=f"{title} The last column says how to grade each question.")
+    return to_xlsx(widths, rows, title=title)
 
 
 def _prompt(task: Task) -> str:

@@ -31,6 +31,8 @@ def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
         raise InputError(
             f'"{scaffold_name}" fits its weights across tasks, and Inspect scores each alone. Use `jb run`.'
         )
+    if need := next(filter(None, (scaffold.kind.unmet_need(graded.task) for graded in source.tasks)), None):
+        raise InputError(f'"{scaffold_name}" cannot be run, as {need}.')
     by_id = {graded.task.id: graded for graded in source.tasks}
     metric = metric_named("compressed", source.workspace.config)
 

@@ -32,7 +32,7 @@ def refuse_leaks(
     What `folder` already holds is searched too, apart from the files that are about to be `replaced`.
     """
     tasks, already_there = load_tasks(vault, EVERY_TASK), CheckResult()
-    private = task_index([*tasks, *released_wordings(vault)])
+    private = task_index([*tasks, *released_wordings(vault)], vault.workspace.config.rubric)
     scan_folder(folder, private, already_there, {folder / name for name in replaced})
     problems = [
         *private_names_in(typed, vault, tasks, allowed_names),

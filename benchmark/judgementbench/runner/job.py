@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from judgementbench.cells.cell import Cell, State
 from judgementbench.cells.from_journal import with_replies
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.kinds import CONTROLS, ModelKind
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Call, Entry, Model, Task, Usage
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
-from judgementbench.scaffolds import Planner, Replay, ScaffoldLibrary
+from judgementbench.scaffolds import Planner, Replay, Scaffold, ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import Selection, load_tasks
@@ -86,7 +88,23 @@ class Job:
 
     @classmethod
     def of(cls, vault: Vault, models: Sequence[str], planners: Sequence[Planner], tasks: Sequence[Task]) -> Job:
-        return cls(judges_named(vault.workspace.config, models), tuple(planners), tuple(tasks))
+        job = cls(judges_named(vault.workspace.config, models), tuple(planners), tuple(tasks))
+        if job.unmet_needs and all(_unmet_need(planner, task) for planner in planners for task in tasks):
+            raise InputError(" ".join(job.unmet_needs))
+        return job
+
+    @property
+    def unmet_needs(self) -> list[str]:
+        """A sentence for each reason why a scaffold is left out on some tasks."""
+        by_reason = defaultdict(list)
+        for planner, task in product(self.planners, self.tasks):
+            if need := _unmet_need(planner, task):
+                by_reason[planner.name, need].append(task.id)
+        sentences = []
+        for (name, need), tasks in by_reason.items():
+            where = "" if len(tasks) == len(self.tasks) else f" on {listed(tasks)}"
+            sentences.append(f'"{name}" cannot be run{where}, as {need}.')
+        return sentences
 
     def is_batched(self, judge: Judge) -> bool:
         return self.batch and judge.has_batch_service
@@ -124,8 +142,13 @@ class Job:
         return {
             (entry, repeat): replay(entry, planner, repeat)
             for entry, planner in self.entries_of(judge).items()
+            if not _unmet_need(planner, task)
             for repeat in range(1, self.repeats + 1)
         }
+
+
+def _unmet_need(planner: Planner, task: Task) -> str | None:
+    return planner.kind.unmet_need(task) if isinstance(planner, Scaffold) else None
 
 
 def judges_named(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:

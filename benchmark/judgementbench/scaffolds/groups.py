@@ -61,6 +61,10 @@ class Groups(Templated):
         return self
 
     @property
+    def templates(self) -> list[str]:
+        return [*super().templates, self.critique_prompt or ""]
+
+    @property
     def is_fitted(self) -> bool:
         return self.weights == "fitted"
 

@@ -3,28 +3,19 @@
 import os
 import re
 from collections.abc import Iterable
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import TemplateError
-
-from judgementbench.core.config import parse_toml, read_utf8, validate
+from judgementbench.core.config import read_utf8
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
-from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import Workspace, shipped
-from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
+from judgementbench.scaffolds.guidance import Guidance
+from judgementbench.scaffolds.loading import load_kind
+from judgementbench.scaffolds.protocol import MAX_PASSES, Scaffold
+from judgementbench.scaffolds.templated import Templated
 
-KINDS_GROUP = "judgementbench.kinds"
-"""The entry points through which another package adds a kind."""
-
-_BUILT_IN = [
-    EntryPoint(name, f"judgementbench.scaffolds.{name}:{name.title()}", KINDS_GROUP)
-    for name in ("groups", "pairwise", "tournament")
-]
 _ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})(-fixed)?")
 
 
@@ -46,6 +37,7 @@ class ScaffoldLibrary:
 
     def __init__(self, workspace: Workspace) -> None:
         self._folder = workspace.root / "scaffolds"
+        self._rubric = workspace.config.rubric
         self._frozen = workspace.frozen_scaffolds
         if self._frozen is None:
             self._own = _files_in(self._folder)
@@ -73,11 +65,13 @@ class ScaffoldLibrary:
         return None
 
     def fingerprint(self, name: str) -> str | None:
-        """Changes with any setting of the scaffold. None if it cannot be used, as when its scores were imported."""
+        """Changes with its settings and its guidance. None if it cannot be used, as when its scores were imported."""
         if self.fault(name):
             return None
+        kind = self.get(name).kind
+        sources = kind.guidance.sources if isinstance(kind, Templated) else ()
         # Without defaults, so that an upgrade that adds a setting changes no fingerprint.
-        return digest(self.get(name).kind.model_dump(mode="json", exclude_defaults=True))
+        return digest(kind.model_dump(mode="json", exclude_defaults=True), *sources)
 
     def get(self, name: str) -> Scaffold:
         """The scaffold in `NAME.toml`, or for `NAME-xK`, K passes of it."""
@@ -89,7 +83,9 @@ class ScaffoldLibrary:
                     f'There is no scaffold "{base}".{suggestion(base, self._paths)} {source} offers '
                     f"{', '.join(sorted(self._paths))}; add -x4 to a name for four passes."
                 )
-            kind = _load(self._paths[base], self.text(base))
+            kind = load_kind(self._paths[base], self.text(base))
+            if isinstance(kind, Templated):
+                kind = kind.with_guidance(Guidance(kind.guidance_names, self._rubric))
             if kind.passes * times > MAX_PASSES:
                 raise InputError(f'"{name}" would make {kind.passes * times} passes. The limit is {MAX_PASSES}.')
             changes = {"passes": kind.passes * times, "fixed_order": kind.fixed_order or is_fixed}
@@ -123,38 +119,5 @@ class ScaffoldLibrary:
         return Ensemble(name) if name in self._paths else Ensemble.parse(name)
 
 
-def sample_task(items: int) -> Task:
-    return Task("sample", "", items=tuple(Item(str(number), str(number)) for number in range(items)))
-
-
 def _files_in(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in folder.glob("[!.]*.toml")}
-
-
-def _load(path: Path, text: str) -> Kind:
-    if "@" in path.stem or Purpose.of(path.stem) is not Purpose.JUDGING:
-        raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
-    values = parse_toml(text, path)
-    kind = validate(_kind(str(values.get("kind")), path), values, path)
-    try:
-        Scaffold(path.stem, kind).plan(sample_task(2), 1, [])
-    except (TemplateError, ArithmeticError, TypeError) as error:
-        raise InputError(f"{path}: its template cannot be filled in: {error}.") from None
-    return kind
-
-
-def _kind(name: str, path: Path) -> type[Kind]:
-    # Looking through the installed packages takes time, so it is done only for a kind that is not ours.
-    offered = (
-        _BUILT_IN if any(offer.name == name for offer in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
-    )
-    point = next((offer for offer in offered if offer.name == name), None)
-    if point is None:
-        raise InputError(f"{path}: kind must be one of: {', '.join(offer.name for offer in offered)}.")
-    try:
-        kind = point.load()
-    except Exception as error:
-        raise InputError(f'{path}: the kind "{name}" could not be loaded from {point.value}: {error}') from None
-    if not (isinstance(kind, type) and issubclass(kind, Kind)):
-        raise InputError(f"{path}: {point.value} is not a subclass of judgementbench.Kind.")
-    return kind

@@ -16,14 +16,14 @@ BYLINE = "Written by: "
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, autoescape=False)
 
 # Whatever lies between the bracket and the name, such as a slash or an invisible character, a model
-# may still take it for the tag.
+# may still take it for the tag. This shapes paid calls, so it cannot change: a new tag's name starts with one of these.
 _OPENS_OUR_TAG = re.compile(r"<(?=[^\w<]*(?:answer|prompt|critique))", re.IGNORECASE)
 
 
 def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> str:
     """Raise ValueError unless the template uses every required name, and no unknown one."""
     try:
-        used = meta.find_undeclared_variables(_JINJA.parse(source))
+        used = names_in(source)
     except TemplateSyntaxError as error:
         raise ValueError(f"line {error.lineno} of the template: {error.message}") from None
     if unknown := used - {*required, *optional}:
@@ -31,6 +31,12 @@ def check_template(source: str, *, required: Collection[str], optional: Collecti
     if absent := set(required) - used:
         raise ValueError(f"the template must hold {{{{ {min(absent)} }}}}")
     return source
+
+
+@cache
+def names_in(source: str) -> frozenset[str]:
+    """Those that a template uses."""
+    return frozenset(meta.find_undeclared_variables(_JINJA.parse(source)))
 
 
 def render(source: str, task: Task, shown: Sequence[str], *, interleave: bool = False, **values: object) -> str:

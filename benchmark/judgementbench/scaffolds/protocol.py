@@ -56,6 +56,10 @@ class Kind(Section, ABC):
         """Whether an observation's value is the chance that the item beats its rival."""
         return False
 
+    def unmet_need(self, task: Task) -> str | None:
+        """Why it cannot judge this task, if it cannot. Publications may show it, so it names no task."""
+        return None
+
     def most_calls(self, task: Task) -> int | None:
         """A bound on the calls of one pass, for estimates. A kind with one round need not give one."""
         return None

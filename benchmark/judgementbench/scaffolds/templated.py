@@ -1,10 +1,13 @@
 """What the built-in kinds share: their calls are filled in from templates."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
+
+from pydantic import PrivateAttr
 
 from judgementbench.core.records import Call, Draw, Task
-from judgementbench.scaffolds.prompts import check_template, render
+from judgementbench.scaffolds.guidance import NAMES, Guidance
+from judgementbench.scaffolds.prompts import check_template, names_in, render
 from judgementbench.scaffolds.protocol import Kind
 
 
@@ -14,9 +17,31 @@ class Templated(Kind):
     prompt: str
     system: str | None = None
     """Sent with every call, as its system prompt."""
+    _guidance: Guidance = PrivateAttr(default=Guidance())
+
+    @property
+    def guidance(self) -> Guidance:
+        return self._guidance
+
+    @property
+    def templates(self) -> list[str]:
+        return [self.prompt, self.system or ""]
+
+    @property
+    def guidance_names(self) -> list[str]:
+        """Those that its templates use."""
+        return [name for name in NAMES if any(name in names_in(template) for template in self.templates)]
+
+    def with_guidance(self, guidance: Guidance) -> Self:
+        guided = self.model_copy()
+        guided._guidance = guidance
+        return guided
+
+    def unmet_need(self, task: Task) -> str | None:
+        return self._guidance.unmet_need(task)
 
     def _check_template(self, template: str, required: Sequence[str], optional: Sequence[str] = ()) -> None:
-        check_template(template, required=required, optional=optional)
+        check_template(template, required=required, optional=(*optional, *NAMES))
 
     def _check_system(self, optional: Sequence[str] = ()) -> None:
         if self.system is not None:
@@ -32,5 +57,6 @@ class Templated(Kind):
         **details: Any,
     ) -> Call:
         """`details` are further fields of the call."""
+        values = {**values, **self._guidance.values(task)}
         system = render(self.system, task, shown, **values).strip() if self.system else ""
         return Call(draw, render(template, task, shown, **values), shown, system=system, **details)

@@ -21,6 +21,7 @@ _COPY_NAME = re.compile(r"conflicted copy|sync-conflict|\[conflict| \(?\d+\)?$",
 _TASK_PARTS = {
     "prompt": "the prompt",
     "corrected_prompt": "the corrected prompt",
+    "rubric": "the rubric",
     "split": "the split",
     "retired": "whether it is retired",
 }

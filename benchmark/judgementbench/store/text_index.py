@@ -24,13 +24,14 @@ class TextIndex:
         self._labels: dict[tuple[str, ...], str] = {}
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)
 
-    def add(self, text: str, label: str) -> None:
+    def add(self, text: str, label: str, *, public: str = "") -> None:
+        """What it shares with the `public` text is left out."""
         words = _words(text)
         length = min(len(words), RUN_OF_WORDS)
         if length == RUN_OF_WORDS or sum(map(len, words)) >= MIN_LETTERS:
-            for start in range(len(words) - length + 1):
-                self._labels.setdefault(words[start : start + length], label)
-                self._lengths[words[start]].add(length)
+            for run in _runs(words, length) - _runs(_words(public), length):
+                self._labels.setdefault(run, label)
+                self._lengths[run[0]].add(length)
 
     def find_in(self, text: str) -> list[str]:
         """The labels of the indexed texts that show in `text`."""
@@ -39,12 +40,16 @@ class TextIndex:
         return list(dict.fromkeys(self._labels[run] for run in runs if run in self._labels))
 
 
-def task_index(tasks: list[Task]) -> TextIndex:
+def task_index(tasks: list[Task], usual_rubric: str = "") -> TextIndex:
+    """A task's rubric may repeat parts of the workspace's, which is in plain text."""
     index = TextIndex()
     for text, label in dict.fromkeys(
         text for task in tasks for wording in task.wordings for text in _texts_of(wording)
     ):
         index.add(text, label)
+    for task in tasks:
+        if task.rubric:
+            index.add(task.rubric, f'the rubric of task "{task.id}"', public=usual_rubric)
     return index
 
 
@@ -53,6 +58,10 @@ def _texts_of(task: Task) -> Iterator[tuple[str, str]]:
         yield prompt, f'the prompt of task "{task.id}"'
     for item in task.items:
         yield item.text, f'item "{item.id}" of task "{task.id}"'
+
+
+def _runs(words: tuple[str, ...], length: int) -> set[tuple[str, ...]]:
+    return {words[start : start + length] for start in range(len(words) - length + 1)}
 
 
 def _words(text: str) -> tuple[str, ...]:

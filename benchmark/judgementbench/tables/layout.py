@@ -14,6 +14,7 @@ READERS: dict[str, Callable[[str], object]] = {
     "generator": values.name,
     "prompt": values.text,
     "corrected_prompt": values.text,
+    "rubric": values.text,
     "text": values.text,
     "split": values.split,
     "grade": values.number,
@@ -55,7 +56,7 @@ class Table:
         return lacking
 
 
-TASKS = Table("tasks", ("task",), ("prompt",), ("corrected_prompt", "split"))
+TASKS = Table("tasks", ("task",), ("prompt",), ("corrected_prompt", "split", "rubric"))
 ITEMS = Table("items", ("task", "item"), ("text",), ("generator",))
 GRADES = Table("grades", ("task", "item", "rater"), ("grade",), ("flaw", "comment"))
 GOLD = Table("gold", ("task", "item"), (), ("gold", "severe", "rank_low", "rank_high"))

@@ -93,6 +93,7 @@ const firstUngraded = () => items.findIndex((item) => !isGraded(item));
 function go(target) {
   const taskBefore = items[position].task;
   position = Math.max(0, Math.min(items.length - 1, target));
+  if (items[position].task.rubric !== taskBefore.rubric) $("how-to-grade").open = true;
   lastDigit = { text: "", time: 0 };
   $("comment").value = marks[items[position].code]?.comment ?? "";
   draw();
@@ -109,6 +110,8 @@ function draw() {
   $("bar").value = graded / items.length;
   $("task-heading").textContent = `Question ${item.taskIndex + 1} of ${packet.tasks.length}`;
   $("prompt").textContent = item.task.prompt;
+  $("rubric").textContent = item.task.rubric;
+  $("how-to-grade").hidden = !item.task.rubric;
   $("item-heading").textContent = `Answer ${item.index + 1} of ${item.task.items.length}`;
   $("item").textContent = item.text;
   $("flaw").checked = Boolean(own.flaw);
