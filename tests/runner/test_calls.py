@@ -7,7 +7,7 @@ from itertools import permutations
 import pytest
 
 from judgementbench.core.records import Call, Observation
-from judgementbench.scaffolds import Kind, Reading, library
+from judgementbench.scaffolds import Kind, Reading, loading
 from judgementbench.scaffolds.prompts import render
 from judgementbench.scaffolds.protocol import mean_by_item
 from tests.support.server import Fail, fair, fair_scores
@@ -153,7 +153,7 @@ def test_the_runner_carries_a_pairwise_scaffold_of_several_rounds_and_resumes_it
         scores = fair_scores(seen)
         return Say(json.dumps({"winner": max(scores, key=scores.get)}))
 
-    monkeypatch.setattr(library, "entry_points", lambda group: [EntryPoint("final", f"{__name__}:Final", group)])
+    monkeypatch.setattr(loading, "entry_points", lambda group: [EntryPoint("final", f"{__name__}:Final", group)])
     (space.root / "scaffolds" / "cup.toml").write_text('kind = "final"')
     server.script = lambda seen: Fail(401) if seen.turns[0].startswith("final") else choose(seen)
     space.run("--scaffold", "cup", "--task", "t1", status=3)
