@@ -1,12 +1,13 @@
 """Flagging items that look damaged. A flag is a reason to read an item, so each must be rare on sound text."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median
 
+from judgementbench.core.near_repeats import SimilarityIndex
 from judgementbench.core.records import Item, Task
 
 _SENTENCE_END = re.compile(r"""[.!?\u3002\uff01\uff1f\u061f\u0964]["'\u201d\u2019)\]*_\s]*$|[^\w\s,;:(\-'"]$""")
@@ -22,7 +23,6 @@ _SELF_REFERENCE = re.compile(r"\b(?:as an ai|i am an ai|i'm an ai|as a (?:large 
 _COMMON_WORDS = {"human", "model", "writer", "person", "people", "unknown", "command", "text", "judge", "other"}
 
 _LONG_ITEM_WORDS = 30
-_NEAR_DUPLICATE_SIMILARITY = 0.7
 _MAX_SUFFIX_LENGTH = 2
 """A word and the same with an ending this long, such as tax and taxes, are both whole."""
 _MAX_FRAGMENT_LENGTH = 20
@@ -50,18 +50,13 @@ def flag_items(task: Task) -> list[ItemFlag]:
 
 def _duplicates(items: Sequence[Item]) -> Iterator[tuple[str, str, str]]:
     """Each item that shares most of its pairs of neighbouring words with an earlier one."""
-    items_by_pair: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-    sizes: list[int] = []
-    for index, item in enumerate(items):
+    earlier = SimilarityIndex()
+    for item in items:
         pairs = set(pairwise(["", *re.findall(r"\w+", item.text.casefold()), ""]))
-        shared = Counter(earlier for pair in pairs for earlier in items_by_pair[pair])
-        similarity = {earlier: 2 * count / (len(pairs) + sizes[earlier]) for earlier, count in shared.items()}
-        nearest = max(similarity, key=similarity.__getitem__, default=None)
-        if nearest is not None and similarity[nearest] >= _NEAR_DUPLICATE_SIMILARITY:
+        if similarity := earlier.similar_to(pairs):
+            nearest = max(similarity, key=similarity.__getitem__)
             yield item.id, "duplicate" if similarity[nearest] == 1 else "near duplicate", items[nearest].id
-        sizes.append(len(pairs))
-        for pair in pairs:
-            items_by_pair[pair].append(index)
+        earlier.add(pairs)
 
 
 def _cut_off(items: Sequence[Item]) -> Iterator[Item]:

@@ -1,0 +1,51 @@
+"""Telling whether one text nearly repeats another."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from collections.abc import Set as AbstractSet
+from itertools import chain
+
+MIN_SIMILARITY = 0.7
+NGRAM_LENGTH = 4
+
+
+class SimilarityIndex:
+    """Sets of features, such as n-grams, compared by Dice's coefficient."""
+
+    def __init__(self) -> None:
+        self._sizes: list[int] = []
+        self._holders: defaultdict[Hashable, list[int]] = defaultdict(list)
+
+    def add(self, features: AbstractSet[Hashable]) -> None:
+        for feature in features:
+            self._holders[feature].append(len(self._sizes))
+        self._sizes.append(len(features))
+
+    def similar_to(self, features: AbstractSet[Hashable]) -> dict[int, float]:
+        """The similarity of each set that reaches `MIN_SIMILARITY`, by its place in the order of adding."""
+        shared = Counter(chain.from_iterable(self._holders.get(feature, ()) for feature in features))
+        similarities = ((index, 2 * count / (len(features) + self._sizes[index])) for index, count in shared.items())
+        return {index: similarity for index, similarity in similarities if similarity >= MIN_SIMILARITY}
+
+
+class NearRepeats:
+    """`text in NearRepeats(texts)` says whether it nearly repeats one of them. Case and punctuation do not count.
+
+    It goes by characters, so it sees through a changed ending, and serves for scripts with no spaces.
+    """
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._index = SimilarityIndex()
+        for text in texts:
+            self._index.add(_ngrams(text))
+
+    def __contains__(self, text: object) -> bool:
+        return isinstance(text, str) and bool(self._index.similar_to(_ngrams(text)))
+
+
+def _ngrams(text: str) -> set[str]:
+    words = re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()) or text.split()
+    padded = f" {' '.join(words)} ".ljust(NGRAM_LENGTH)
+    return {padded[start : start + NGRAM_LENGTH] for start in range(len(padded) - NGRAM_LENGTH + 1)}
