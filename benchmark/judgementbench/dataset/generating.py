@@ -1,6 +1,5 @@
 """Having models answer a task's prompt, through the same runner, journal and ledger as judging."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -11,9 +10,9 @@ from judgementbench.core.records import Call, Draw, Reply, Stop, Task
 from judgementbench.dataset.editing import edit_task, store_tasks, with_answers
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Outcome, Reading, Replay
+from judgementbench.scaffolds.loose_json import last_value_of
 from judgementbench.scaffolds.prompts import render
 from judgementbench.scaffolds.schemas import object_of
-from judgementbench.scaffolds.thinking import without_thinking
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import TASKS
@@ -92,13 +91,8 @@ class Generation:
 
 def answers_in(reply: Reply) -> list[str]:
     """The strings in the reply's last list under "answers". Prose is never split, as that is how items get glued."""
-    before, key, _ = without_thinking(reply.text).rpartition('"answers"')
-    rest = reply.text[len(before + key) :]
-    try:
-        listed, _ = json.JSONDecoder(strict=False).raw_decode(rest.lstrip().removeprefix(":").lstrip())
-    except (ValueError, RecursionError):
-        return []
-    texts = listed if key and isinstance(listed, list) else []
+    listed = last_value_of("answers", reply.text)
+    texts = listed if isinstance(listed, list) else []
     return [text.strip().encode(errors="replace").decode() for text in texts if isinstance(text, str) and text.strip()]
 
 

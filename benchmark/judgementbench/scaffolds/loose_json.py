@@ -3,6 +3,8 @@
 import json
 import re
 
+from judgementbench.scaffolds.thinking import without_thinking
+
 MAX_DEPTH = 8
 
 _TOKEN = re.compile(
@@ -60,3 +62,14 @@ def parse_tokens(text: str, start: int) -> tuple[object | None, int]:
             except ValueError:
                 return None, token.end()
     return None, len(text)
+
+
+def last_value_of(key: str, reply: str) -> object:
+    """The JSON value after the last mention of the key, outside any thinking. None if there is none."""
+    before, quoted, _ = without_thinking(reply).rpartition(f'"{key}"')
+    rest = reply[len(before + quoted) :]
+    try:
+        value, _ = json.JSONDecoder(strict=False).raw_decode(rest.lstrip().removeprefix(":").lstrip())
+    except (ValueError, RecursionError):
+        return None
+    return value if quoted else None
