@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+from tests.support.lessons import drafting, text_of
 from tests.support.server import Fail, fair, fair_scores
 from tests.support.space import MODEL, OTHER, jb, write_csv, write_tables
 from tests.support.wire import Say
@@ -99,6 +100,12 @@ STEPS = [
     "task check",
     "task list",
     "task show t1",
+    "import unlike.csv",
+    "learn --model offline/theirs --export drafts.jsonl --with-grades",
+    f"learn --model {MODEL} --dry-run",
+    f"learn --model {MODEL} --examples 3 --comments",
+    "learn --reveal",
+    f"run --model {MODEL} --scaffold examples --task t5",
     "status",
     f"key add ben {PUBLIC_KEY} --access gold",
     "key list",
@@ -140,6 +147,8 @@ def prepare(folder: Path, server):
     write_csv(folder / "answers.csv", "text,author", answers)
     (folder / "answers.txt").write_text("Plant an orchard by the gate.\nPlant an orchard by the gate!\n")
     (folder / "strangers.jsonl").write_text('{"custom_id": "jb-other"}\n')
+    unlike = [(task, "Why?", f"i{n}", text_of(task, n), "annika", n) for task in ("u1", "u2") for n in range(3)]
+    write_csv(folder / "unlike.csv", "task,prompt,item,text,rater,grade", unlike)
     (folder / "first.toml").write_text(STUDY)
 
 
@@ -148,6 +157,8 @@ def run_step(step, *options):
 
 
 def _answer(seen):
+    if '{"rubric"' in seen.turns[0]:
+        return drafting(seen)
     prompt = seen.turns[0]
     if seen.model == "down":
         return Fail(500)

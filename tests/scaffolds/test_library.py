@@ -7,7 +7,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Model, Task
 from judgementbench.scaffolds import ScaffoldLibrary
-from tests.support.playing import LIBRARY, ladder, picks_the_better, play, scoring
+from tests.support.playing import LIBRARY, built_in, ladder, picks_the_better, play, scoring
 
 
 def task_of(*texts, **fields):
@@ -91,8 +91,10 @@ PINS = {
     "critique": (4, "7121a229f1a7"),
     "engineered": (2, "a89670af072e"),
     "engineered-original": (2, "005d860eb73f"),
+    "examples": (2, "ba23d81da251"),
     "facets": (2, "27f2db4c4747"),
     "facets-fitted": (2, "27f2db4c4747"),
+    "learned": (2, "8e96cdc9e953"),
     "paired": (140, "4b1be87c1d59"),
     "pairwise": (364, "c703522cc99e"),
     "rubric": (2, "a25abcea675c"),
@@ -111,7 +113,7 @@ def test_no_round_of_any_built_in_ever_changes_its_calls(name):
             return picks_the_better(call)
         return "It is vague." if call.step else scoring(lambda item: item % 9)(call)
 
-    history = play(LIBRARY.get(f"{name}-x2"), ladder(14), judge).history
+    history = play(built_in(f"{name}-x2"), ladder(14), judge).history
     assert (len(history), digest(sorted(each.call.content for each in history))[:12]) == PINS[name]
 
 

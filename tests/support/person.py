@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 import pyrage
@@ -34,13 +34,20 @@ class Person:
 
     def opens(self, space):
         """By the cipher alone, whatever the program would allow."""
-        secrets, opened = Identity.load(self.path).secrets, set()
-        for path in space.root.rglob("*.age"):
-            try:
-                pyrage.decrypt(path.read_bytes(), secrets)
-            except pyrage.DecryptError:
-                continue
+        opened = set()
+        for path in self._decrypted(space):
             parts = path.relative_to(space.root).with_suffix("").parts
             task = next((part for part in parts if re.fullmatch(r"t\d+", part)), parts[-1])
             opened.add(f"{parts[0]}/{task}")
         return opened
+
+    def reads(self, space):
+        """The text of each of those files."""
+        return list(self._decrypted(space).values())
+
+    def _decrypted(self, space):
+        secrets, texts = Identity.load(self.path).secrets, {}
+        for path in space.root.rglob("*.age"):
+            with suppress(pyrage.DecryptError):
+                texts[path] = pyrage.decrypt(path.read_bytes(), secrets).decode()
+        return texts

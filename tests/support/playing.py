@@ -11,14 +11,22 @@ from judgementbench.core.config import Config
 from judgementbench.core.records import Item, Reply, Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.scaffolds import Replay, ScaffoldLibrary
+from judgementbench.scaffolds.guidance import Guidance
+from judgementbench.store.journal import now
+from judgementbench.store.lessons import DraftedRubric, Example, ExampleSet, Lesson
 
+_EXAMPLES = ExampleSet(
+    "other", "Another question?", 2, (Example("a", "Good.", 9, (1, 1)), Example("b", "Bad.", 1, (2, 2)))
+)
+LESSON = Lesson("id", "main", now(), "", 30, (_EXAMPLES,), "drafter", (DraftedRubric((), (_EXAMPLES,), "Be good."),))
 LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config(rubric="Grade the ideas.")))
 """Of a folder with no scaffolds of its own."""
 
 
 def built_in(name, **settings):
     scaffold = LIBRARY.get(name)
-    return replace(scaffold, kind=scaffold.kind.model_copy(update=settings))
+    guidance = Guidance(scaffold.kind.guidance_names, scaffold.kind.guidance.rubric, LESSON)
+    return replace(scaffold, kind=scaffold.kind.model_copy(update=settings).with_guidance(guidance))
 
 
 def ladder(size):

@@ -35,6 +35,7 @@ class ScoreChange:
     gold: float
     prompts: float
     metric: float
+    saw_grades: bool = False
 
     def rounded(self, digits: int) -> Self:
         """With parts that still add up to the change, as they must in a printed table."""
@@ -76,7 +77,8 @@ def score_changes(a: Snapshot, b: Snapshot, metric: str = "compressed") -> list[
             )
             tasks, gold, prompts, by_metric, change = (_without_noise(part) for part in (*parts, row.score - before))
             about = row.card.label, row.card.is_simulated, row.notes.is_draft
-            changes.append(ScoreChange(entry, *about, before, row.score, change, tasks, gold, prompts, by_metric))
+            figures = before, row.score, change, tasks, gold, prompts, by_metric
+            changes.append(ScoreChange(entry, *about, *figures, saw_grades=row.notes.saw_grades))
     return changes
 
 

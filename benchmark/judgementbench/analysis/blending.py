@@ -80,7 +80,8 @@ class Blender:
         costs = [member.spent for member in members if not member.entry.is_control]
         total = None if None in costs else replace(sum(filter(None, costs), CellCost()), cells=1)
         replies = replace(sum((member.replies for member in members), ReplySummary()), served_models=frozenset())
-        return self._with_scores_from(_components(members), replace(cell, spent=total, replies=replies))
+        cell = replace(cell, spent=total, replies=replies, saw_grades=any(member.saw_grades for member in members))
+        return self._with_scores_from(_components(members), cell)
 
     def _with_scores_from(self, components: Components, cell: Cell) -> Cell:
         weights = self.weights(cell.entry, list(components), without=cell.task)

@@ -88,6 +88,7 @@ class Unranked:
     reason: str
     gaps: Mapping[str, str]
     draft: bool = False
+    saw_grades: bool = False
 
 
 @dataclass(frozen=True)
@@ -183,6 +184,7 @@ class Leaderboard:
             "draft": row.notes.is_draft,
             "retired": row.card.is_retired,
             "answered_elsewhere": row.card.is_answered_elsewhere,
+            "saw_grades": row.notes.saw_grades,
             "tokens_per_task": row.tokens,
             "cost_per_task": row.cost,
             "censored": {task: asdict(interval) for task, interval in row.notes.censored.items()},
@@ -250,7 +252,7 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
             reason = f"it has scores on {count} of the {len(run_by_anyone)} tasks that have been run"
         notes = results.notes[entry]
         gaps = {task: _cause_of_gap(results, entry, task) for task in notes.gaps}
-        unranked.append(Unranked(entry, count, reason, gaps, notes.is_draft))
+        unranked.append(Unranked(entry, count, reason, gaps, notes.is_draft, notes.saw_grades))
     rows, winner = _with_ranks(results, sorted(rows, key=_best_first))
     left_out = dict(results.unscorable)
     if rows:

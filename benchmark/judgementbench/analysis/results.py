@@ -20,6 +20,7 @@ from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import CellCost, ReplySummary, State
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import digest
+from judgementbench.core.phrases import marks_of, with_marks
 from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
@@ -50,9 +51,17 @@ class EntrySummary:
     """The share of the items with gold that its score rests on, by task."""
     censored: dict[str, Interval] = field(default_factory=dict)
     """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
+    saw_grades: bool = False
+    """Whether its judge, or that of any of its members, was shown a lesson."""
+    is_fitted: bool = False
+    """Whether it has weights that were fitted to gold."""
+
+    @property
+    def marks(self) -> list[str]:
+        return marks_of(is_draft=self.is_draft, saw_grades=self.saw_grades)
 
     def marked(self, name: str) -> str:
-        return f"{name} (draft)" if self.is_draft else name
+        return with_marks(name, self.marks)
 
     @property
     def share_scored(self) -> float:
@@ -161,6 +170,13 @@ def score_tasks(
     cells = [cell for graded in scorable for cell in graded.cells]
     entries = sorted({cell.entry for cell in cells if cell.was_answered})
     notes = {entry: EntrySummary(is_draft=not config.includes(entry)) for entry in entries}
+    for entry, blend in config.blend_entries.items():
+        if entry in notes:
+            notes[entry].is_fitted = blend.weights == "fitted"
+    for cell in cells:
+        if cell.entry in notes:
+            notes[cell.entry].saw_grades |= cell.saw_grades
+            notes[cell.entry].is_fitted |= bool(cell.facets)
     for graded in scorable:
         _record_scores(notes, graded, measure)
         _record_gaps(notes, graded)

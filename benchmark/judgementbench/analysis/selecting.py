@@ -12,7 +12,7 @@ from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import listed
+from judgementbench.core.phrases import listed, shown_grades
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -33,9 +33,13 @@ class SelectedEntry:
     set_aside: Mapping[Entry, int]
     """Entries that lack tasks or items, each with the number of tasks that it has."""
     remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
-    """Sentences on what the entries lack, if anything."""
+    """Sentences on what the entries lack, and on anything else that qualifies the pick."""
     holdout: Interval | None = None
     holdout_tasks: int = 0
+    saw_grades: bool = False
+    """Whether the entry that was picked did."""
+    is_strictly_out_of_sample: bool = True
+    """False if any candidate was shown grades."""
 
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
@@ -70,15 +74,26 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         {**complete.set_aside, **{entry: len(dev.notes[entry].repeats) for entry in skipping}},
-        [*complete.remarks, *_about_skipping(dev, skipping)],
+        [*complete.remarks, *_about_skipping(dev, skipping), *_about_lessons(dev, entries)],
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
+        saw_grades=dev.notes[best].saw_grades,
+        is_strictly_out_of_sample=not any(dev.notes[entry].saw_grades for entry in entries),
     )
 
 
 def _about_skipping(dev: Results, entries: Sequence[Entry]) -> list[str]:
     names = [with_share_scored(dev.name_of(entry), dev.notes[entry]) for entry in entries]
     return [f"Set aside, as skipping items can raise a score: {listed(names)}."] if names else []
+
+
+def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
+    if not (taught := [entry for entry in entries if dev.notes[entry].saw_grades]):
+        return []
+    return [
+        f"{shown_grades(taught)} So the score out of sample is not strictly so: a task's "
+        "grades helped to judge the tasks on which its entry was picked. The holdout has no such link."
+    ]
 
 
 def _unbeaten(gaps: Array) -> NDArray[np.intp]:

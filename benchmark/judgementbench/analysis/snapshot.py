@@ -28,7 +28,7 @@ class Snapshot:
     @classmethod
     def of(cls, vault: Vault, purpose: str | None, *, public: EntryFilter | None = None) -> Self:
         """With `public`, it holds only the dev tasks, and the entries that pass."""
-        config, library = vault.workspace.config, ScaffoldLibrary(vault.workspace)
+        config, library = vault.workspace.config, ScaffoldLibrary.of(vault)
         tasks = load_tasks(vault, Selection(split="dev" if public else "all"))
         dev = GradedTaskLoader(vault).unblended([task for task in tasks if task.split == "dev"], purpose)
         if public:

@@ -20,7 +20,7 @@ from judgementbench.report.style import family_colours
 _COLUMNS = [
     "model", "scaffold", "score", "low", "high", "interval", "tasks", "complete", "label", "family", "released",
     "simulated", "control", "blend", "tokens_per_task", "cost_per_task", "rank_low", "rank_high", "may_be_best",
-    "items_scored", "draft", "retired", "answered_elsewhere",
+    "items_scored", "draft", "retired", "answered_elsewhere", "saw_grades",
 ]  # fmt: skip
 _NUMBERS = dict.fromkeys(["score", "low", "high", "tokens_per_task", "cost_per_task", "rank_low", "rank_high"], float)
 

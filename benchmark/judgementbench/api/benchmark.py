@@ -14,6 +14,7 @@ from judgementbench.api import (
     gold,
     items,
     keys,
+    learning,
     planning,
     publishing,
     ranking,
@@ -78,6 +79,9 @@ class Benchmark(Session):
     key_reseal = keys.key_reseal
 
     scaffolds = scaffold_list.scaffolds
+    prepare_learn = learning.prepare_learn
+    learn_export = learning.learn_export
+    reveal_lesson = learning.reveal_lesson
     prepare_run = running.prepare_run
     status = statuses.status
     batch_list = batches.batch_list

@@ -20,6 +20,7 @@ from judgementbench.core.result import Result
 from judgementbench.runner import Job
 from judgementbench.runner.request_options import describe_omission
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.store import Vault
 from judgementbench.store.keys import read_public_key
 
 if TYPE_CHECKING:
@@ -54,10 +55,12 @@ def calls_export(
     split: SplitChoice = "dev",
     repeats: int = DEFAULT_REPEATS,
     retry_failed: bool = False,
+    with_grades: bool = False,
 ) -> ExportedCalls:
     """Write the calls that a model named `offline/NAME` lacks, in OpenAI's batch format. `import_` takes the results.
 
-    The file is plain text, unless `to` gives a lab's public key, or a file that holds it.
+    The file is plain text, unless `to` gives a lab's public key, or a file that holds it. A scaffold that uses a
+    lesson is refused without `with_grades`.
     """
     check_name("model", model)
     check_flag("retry_failed", retry_failed)
@@ -65,23 +68,44 @@ def calls_export(
     lab = None if to is None else read_public_key(to if isinstance(to, str) else str(path_in("to", to)))
     if path.suffix.lower() == ".age" and not lab:
         raise InputError(f"{path} would be plain text, though its name says sealed. Add --to KEY, or rename it.")
+    require_offline(vault, model)
+    chosen = choose(session, vault, model, scaffolds, repeats)
+    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    return export_job(session, vault, replace(job, retry_failed=retry_failed), path, lab, with_grades=with_grades)
+
+
+def require_offline(vault: Vault, model: str) -> None:
     if vault.workspace.config.model(model).kind is not ModelKind.OFFLINE:
         raise InputError(
             f"Replies from elsewhere are kept apart from those obtained here. Name the model offline/{model}, with the "
             "name that its server knows it by."
         )
-    chosen = choose(session, vault, model, scaffolds, repeats)
-    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+
+
+def require_consent_to_grades(scaffolds: Sequence[str], with_grades: bool) -> None:
+    check_flag("with_grades", with_grades)
+    if scaffolds and not with_grades:
+        raise InputError(
+            f"The calls of {listed(scaffolds)} reveal dev tasks' grades to whoever reads them, so nothing was "
+            "written. To allow that, add --with-grades."
+        )
+
+
+def export_job(
+    session: Session, vault: Vault, job: Job, path: Path, lab: str | None, *, with_grades: bool
+) -> ExportedCalls:
+    """For a job with one model."""
+    require_consent_to_grades(job.showing_grades, with_grades)
     tell_of_unmet_needs(job, session.hooks)
     # inspect-ai is slow to load.
     from judgementbench.runner.deferred.exporting import Exporter
 
-    exporter = Exporter(vault, replace(job, retry_failed=retry_failed), job.judges[0], lab)
+    model, exporter = job.judges[0].name, Exporter(vault, job, job.judges[0], lab)
     if dropped := exporter.writer.dropped_settings:
         session.hooks.notify(
             f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
         )
-    ScaffoldLibrary(vault.workspace).pin(job.scaffolds)
+    ScaffoldLibrary.of(vault).pin(job.scaffolds)
     counts = exporter.write(path)
     for option in sorted(exporter.omitted):
         session.hooks.notify(f"{model} {describe_omission(option)}")
@@ -101,8 +125,9 @@ def calls_export(
     if lab and vault.workspace.config.suite and model in vault.workspace.config.suite.models:
         session.hooks.notify(f"Warning: {model} is in the suite, so it is no draft, and will be published.")
     if counts.calls and not lab:
+        held = f"the prompts and items of {counted(counts.tasks, 'task')}" if job.scaffolds else "prompts and items"
         session.hooks.notify(
-            f"{path} is plain text, and holds the prompts and items of {counted(counts.tasks, 'task')}. Keep it and "
+            f"{path} is plain text, and holds {held}{', and grades' if job.showing_grades else ''}. Keep it and "
             "its results out of git, and delete them when done."
         )
         if path.resolve().is_relative_to(vault.workspace.root.resolve()):

@@ -9,6 +9,7 @@ from judgementbench.api.scaffolds import warn_of_broken_scaffolds
 from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.released import RELEASED_CELLS
 from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.scaffolds import ScaffoldLibrary
@@ -22,6 +23,7 @@ from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
+from judgementbench.store.lessons import LESSON, Lesson, current_lesson_ids, held_out_tasks, lesson_paths
 from judgementbench.store.releases import ADDITION, RELEASE, RELEASED_TASK, ReleasedTask, release_files
 from judgementbench.store.task_numbers import NUMBERING, numbering_paths
 from judgementbench.store.tasks import TASKS
@@ -41,18 +43,21 @@ def check(session: Session, /) -> CheckResult:
     if is_merge_uncommitted(vault.workspace.root):
         session.hooks.notify(MERGE_UNCOMMITTED)
     checked = CheckResult(problems=[*unmerged_work(vault), *incomplete_releases(vault), *wrongly_sealed(vault)])
-    library = ScaffoldLibrary(vault.workspace)
+    library = ScaffoldLibrary.of(vault)
     warn_of_broken_scaffolds(session, library, library.names)
-    index = task_index(_verify_bundles(vault, checked), vault.workspace.config.rubric)
+    tasks, lessons = _verify_bundles(vault, checked)
+    checked.problems += _unusable_lessons(vault, lessons)
+    index = task_index(tasks, vault.workspace.config.rubric, lessons)
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
     return checked
 
 
-def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
-    """Gives every task, as it is and as each release holds it."""
+def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], list[Lesson]]:
+    """Gives every task, as it is and as each release holds it, and every lesson."""
     formats: list[tuple[Iterable[Path], Format[Any]]] = [
         (look_paths(vault), LOOK),
+        (filter(vault.may_open, lesson_paths(vault)), LESSON),
         (batch_paths(vault), BATCH),
         (export_paths(vault), EXPORT),
         (numbering_paths(vault), NUMBERING),
@@ -73,7 +78,7 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
     }
     for stray in stray_bundles(vault.workspace.root):
         openers.pop(stray, None)
-    tasks = []
+    tasks, lessons = [], []
     for path, open_ in openers.items():
         try:
             record = open_(vault, path)
@@ -85,4 +90,16 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> list[Task]:
                 tasks.append(record)
             elif isinstance(record, ReleasedTask):
                 tasks.append(record.task)
-    return tasks
+            elif isinstance(record, Lesson):
+                lessons.append(record)
+    return tasks, lessons
+
+
+def _unusable_lessons(vault: Vault, lessons: Iterable[Lesson]) -> list[str]:
+    current = current_lesson_ids(vault).values()
+    return [
+        f'The lesson "{lesson.name}" holds grades of {listed(held_out)}, now in the holdout, so no judge is shown it. '
+        f"Move that back to dev, as it may have been seen, or run `jb learn {lesson.name}` again."
+        for lesson in lessons
+        if lesson.id in current and (held_out := held_out_tasks(vault, lesson))
+    ]

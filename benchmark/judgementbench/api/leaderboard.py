@@ -109,6 +109,7 @@ def leaderboard(
         captions.ceiling_caption(view.ceiling),
         bars_caption,
         captions.elsewhere_caption(view),
+        captions.lessons_caption(view),
         *captions.left_out(view),
         results.config.note,
         f'These are the scores of release "{release}".' if release else "",

@@ -44,6 +44,7 @@ class Ranking(Result):
     cost_per_item: float | None
     tokens_per_item: float | None
     run: RunResult = field(repr=False, metadata=NOT_IN_JSON)
+    saw_grades: bool = False
 
 
 def prepare_rank(
@@ -90,6 +91,7 @@ def prepare_rank(
             cost_per_item=None if spent.cost is None else spent.cost / len(items),
             tokens_per_item=spent.tokens / len(items) if spent.are_tokens_known else None,
             run=run,
+            saw_grades=bool(ScaffoldLibrary.of(vault).shown_grades([entry])),
         )
 
     return PreparedRun(session, vault, ranker.jobs, ranking, before_calls=lambda: _refuse_to_replace(csv_path))

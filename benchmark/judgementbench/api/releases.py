@@ -71,7 +71,7 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
             f"Warning: a release's name is published, and this one holds {listed(private.values())}. Unless that "
             "is chance, delete its folder in runs/releases and use another."
         )
-    library = ScaffoldLibrary(vault.workspace)
+    library = ScaffoldLibrary.of(vault)
     warn_of_broken_scaffolds(session, library, library.names)
     if unfinished := unfinished_in_suite(vault):
         session.hooks.notify(
@@ -97,7 +97,7 @@ def release_diff(session: Session, /, a: str, b: str | None = None) -> ReleaseDi
     vaults = as_released(vault, a), as_released(vault, b)
     before, after = (Snapshot.of(side, "release diff") for side in vaults)
     if b is None:
-        library = ScaffoldLibrary(vault.workspace)
+        library = ScaffoldLibrary.of(vault)
         warn_of_broken_scaffolds(session, library, before.scaffolds)
     changes = changes_between(before, after)
     return ReleaseDiff(a, b, changes, score_changes(before, after), describe_changes(changes) or [NO_CHANGES])

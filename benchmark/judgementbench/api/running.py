@@ -27,6 +27,7 @@ from judgementbench.providers.prices import total_cost
 from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.lessons import current_lesson_ids
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.tasks import TASKS
 
@@ -100,6 +101,7 @@ class PreparedRun(Generic[T]):
         self._prepared_from = self._sources(vault.live.workspace)
         for job in jobs:
             tell_of_unmet_needs(job, session.hooks)
+            _tell_of_grades(job, session.hooks)
 
     def __repr__(self) -> str:
         return "<PreparedRun: call .estimate() or .run()>"
@@ -134,7 +136,7 @@ class PreparedRun(Generic[T]):
         check_range("max_cost", max_cost, 0, math.inf)
         if self._sources(Workspace.at(self._vault.workspace.root)) != self._prepared_from:
             raise InputError(
-                "A task, a scaffold or a setting has changed since this run was prepared. Prepare it again."
+                "A task, a scaffold, a lesson or a setting has changed since this run was prepared. Prepare it again."
             )
         if max_cost is not None:
             for job in self._jobs:
@@ -149,7 +151,8 @@ class PreparedRun(Generic[T]):
         """What decides which calls are made, and who may be sent them."""
         task_files = {TASKS.path(self._vault, task.id) for job in self._jobs for task in job.tasks}
         sealed_tasks = {path: path.read_bytes() for path in task_files if path.exists()}
-        return workspace.config.model_dump(), ScaffoldLibrary(workspace).file_contents(), sealed_tasks
+        lessons = current_lesson_ids(self._vault)
+        return workspace.config.model_dump(), ScaffoldLibrary(workspace).file_contents(), sealed_tasks, lessons
 
 
 def prepare_run(
@@ -201,6 +204,12 @@ def prepare_run(
 def tell_of_unmet_needs(job: Job, hooks: Hooks) -> None:
     for sentence in job.unmet_needs:
         hooks.notify(f"Warning: {sentence}")
+
+
+def _tell_of_grades(job: Job, hooks: Hooks) -> None:
+    providers = sorted({judge.model.provider for judge in job.judges if judge.is_remote and not judge.is_offline})
+    if providers and job.showing_grades:
+        hooks.notify(f"The calls of {listed(job.showing_grades)} reveal dev tasks' grades to {listed(providers)}.")
 
 
 def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:

@@ -31,7 +31,7 @@ class Scaffolds(Result):
 def scaffolds(session: Session, /) -> Scaffolds:
     """Each scaffold, with the calls that it takes."""
     vault = open_vault(session)
-    library = ScaffoldLibrary(vault.workspace)
+    library = ScaffoldLibrary.of(vault)
     size = max((len(task.items) for task in load_tasks(vault, Selection())), default=0) or _USUAL_ITEMS
     warn_of_broken_scaffolds(session, library, library.names)
     sample, listed = sample_task(size), []

@@ -25,7 +25,7 @@ def scored(
     check_choice("metric", metric, MetricName)
     results = load_results(vault, selection_of(tasks, split), metric, purpose=purpose, include=include)
     with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
-    warn_of_broken_scaffolds(session, ScaffoldLibrary(vault.workspace), with_gaps)
+    warn_of_broken_scaffolds(session, ScaffoldLibrary.of(vault), with_gaps)
     if results.looks:
         session.hooks.notify(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.")
     return results

@@ -1,4 +1,4 @@
-"""What has been used, the cells that are not done, and who has seen which task."""
+"""What has been used, the cells that are not done, and who has seen which tasks and grades."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -10,17 +10,20 @@ from judgementbench.api.choices import SplitChoice
 from judgementbench.api.scaffolds import warn_of_broken_scaffolds
 from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.cell import CellStatus, State, not_run
+from judgementbench.cells.grades_seen import GradesSeen, GradesSent, grades_seen
 from judgementbench.cells.reader import CellReader
 from judgementbench.cells.summary import EntryUsage, TaskSeen, first_and_last
 from judgementbench.core.config import Config
-from judgementbench.core.kinds import Purpose
+from judgementbench.core.kinds import Purpose, is_side_job_id
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JsonObject, Result, json_fields
 from judgementbench.providers.charges import Charge
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
-from judgementbench.store.journal import ranking_ids
+from judgementbench.store.journal import side_job_ids
+from judgementbench.store.lessons import lesson_paths
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 
 
@@ -29,6 +32,7 @@ class EntryStatus(EntryUsage):
     cells: dict[State, int] = field(default_factory=dict)
     draft: bool = False
     retired: bool = False
+    saw_grades: bool = False
 
     def as_json(self) -> JsonObject:
         """With the cells before the usage."""
@@ -42,6 +46,8 @@ class WorkspaceStatus(Result):
     unfinished: Sequence[CellStatus]
     seen: Sequence[TaskSeen]
     holdout_looks: Sequence[HoldoutLook]
+    grades_seen: Sequence[GradesSeen] = ()
+    """Empty for a key without gold access."""
 
     @property
     def charge(self) -> Charge:
@@ -63,26 +69,28 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     paid_for = every_task if selection.is_default else whole_split
     if len(paid_for) > len(whole_split):
         session.hooks.notify("Holdout tasks count in what was spent and seen. For their cells too, add --split all.")
-    # A ranking's replies are kept as a task's are, but its text is not.
-    rankings = [Task(name, prompt="") for name in sorted(set(ranking_ids(vault)) - {task.id for task in paid_for})]
+    # The replies of a ranking or a lesson are kept as a task's are, but there is no such task.
+    side_jobs = [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in paid_for})]
 
     reader, selected_ids = CellReader(vault), {task.id for task in selected}
     usage = defaultdict(list)
     cells: list[CellStatus] = []
     seen: list[TaskSeen] = []
+    grades_sent: list[GradesSent] = []
+    stored = {task.id for task in every_task}
     run_here: set[Entry] = set()
-    for task, summaries in reader.summaries([*paid_for, *rankings]):
+    for task, summaries in reader.summaries([*paid_for, *side_jobs]):
         for summary in summaries:
             for entry_usage in summary.usage:
                 usage[entry_usage.entry].append(entry_usage)
-            if task not in rankings:
-                seen += summary.seen
+            seen += (record for record in summary.seen if not is_side_job_id(record.task) or record.task in stored)
+            grades_sent += summary.grades_sent
         if task.id in selected_ids:
             task_cells = reader.cells_in(task, summaries)
             cells += (cell.status(task) for cell in task_cells)
             run_here.update(cell.entry for cell in task_cells if not cell.is_imported)
     config = vault.workspace.config
-    cells = _with_gaps(config, cells, run_here, [task for task in selected if task.items and not task.retired])
+    cells = _with_gaps(reader, config, cells, run_here, [task for task in selected if task.items and not task.retired])
     warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
 
     paid = {entry.scaffold for entry in usage if entry.purpose is Purpose.JUDGING}
@@ -91,26 +99,31 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
             f"Deleted from scaffolds/, and so on no leaderboard: {listed(deleted)}. Their replies are kept."
         )
 
+    if lesson_paths(vault) and not vault.has("gold"):
+        session.hooks.notify("Left out, as your key has no gold access: the calls that use a lesson, and their cost.")
+
     return WorkspaceStatus(
-        _entries(config, usage, cells),
+        _entries(config, reader.library, usage, cells),
         sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task)),
         sorted(first_and_last(seen), key=lambda record: record.provider),
         load_looks(vault),
+        grades_seen(grades_sent),
     )
 
 
 def _with_gaps(
-    config: Config, cells: list[CellStatus], run_here: set[Entry], tasks: Sequence[Task]
+    reader: CellReader, config: Config, cells: list[CellStatus], run_here: set[Entry], tasks: Sequence[Task]
 ) -> list[CellStatus]:
     """With a missing cell for each that should be run. A retired model has nothing to run."""
     cells = cells + not_run(cells, run_here, tasks, repeats=1)
     if config.suite:
         cells += not_run(cells, config.suite_entries, tasks, config.suite.repeats)
-    return [cell for cell in cells if cell.state == State.DONE or not config.about(cell.entry.model).retired]
+    known = [cell for cell in cells if not reader.library.is_locked(cell.entry.scaffold)]
+    return [cell for cell in known if cell.state == State.DONE or not config.about(cell.entry.model).retired]
 
 
 def _entries(
-    config: Config, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus]
+    config: Config, library: ScaffoldLibrary, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus]
 ) -> list[EntryStatus]:
     counts = Counter((cell.entry, cell.state) for cell in cells)
     return [
@@ -119,6 +132,7 @@ def _entries(
             cells={state: counts[entry, state] for state in State},
             draft=entry.purpose is Purpose.JUDGING and not config.includes(entry),
             retired=config.about(entry.model).retired,
+            saw_grades=bool(library.shown_grades([entry])),
         )
         for entry in sorted({*usage, *(entry for entry, _ in counts)})
     ]
@@ -130,6 +144,7 @@ def unfinished_in_suite(vault: Vault) -> list[Entry]:
     if config.suite is None:
         return []
     tasks = [task for task in load_tasks(vault, Selection()) if task.items]
-    by_task = CellReader(vault).cells(tasks)
-    cells = _with_gaps(config, [cell.status(task) for task in tasks for cell in by_task[task.id]], set(), tasks)
+    reader = CellReader(vault)
+    by_task = reader.cells(tasks)
+    cells = _with_gaps(reader, config, [cell.status(task) for task in tasks for cell in by_task[task.id]], set(), tasks)
     return sorted(filter(config.includes, {cell.entry for cell in cells if cell.state != State.DONE}))

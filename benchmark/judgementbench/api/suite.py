@@ -69,7 +69,7 @@ def _models(session: Session, config: Config, models: Names | None) -> list[str]
 
 def _usable(session: Session, vault: Vault, scaffolds: Sequence[str]) -> tuple[list[str], list[str]]:
     """Those that can be run, and those that should be but cannot. One whose scores were imported is neither."""
-    library = ScaffoldLibrary(vault.workspace)
+    library = ScaffoldLibrary.of(vault)
     faults = {name: fault for name in scaffolds if (fault := library.fault(name))}
     usable = [name for name in scaffolds if name not in faults]
     if not usable:

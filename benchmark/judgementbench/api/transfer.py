@@ -144,10 +144,15 @@ def export(
     *,
     format: ExportFormat = "tables",
     overwrite: bool = False,
+    with_grades: bool = False,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
 ) -> Exported:
-    """Write the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text."""
+    """Write the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text.
+
+    The log of an entry that was shown a lesson is refused without `with_grades`.
+    """
+    check_flag("with_grades", with_grades)
     check_flag("overwrite", overwrite)
     check_choice("format", format, ExportFormat)
     path, vault = path_in("folder", folder), open_vault(session)
@@ -156,7 +161,8 @@ def export(
     if format == "eval":
         from judgementbench.dataset.eval_export import export_transcripts
 
-        exported = Exported(path, samples=export_transcripts(vault, selected, path, overwrite=overwrite))
+        samples = export_transcripts(vault, selected, path, overwrite=overwrite, with_grades=with_grades)
+        exported = Exported(path, samples=samples)
     else:
         from judgementbench.dataset.exporting import export_tables
 

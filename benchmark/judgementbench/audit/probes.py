@@ -43,7 +43,7 @@ def generators_of(tasks: Sequence[Task]) -> list[str]:
 
 def label_jobs(vault: Vault, entry: Entry, tasks: Sequence[Task]) -> list[Job]:
     """The entry's own scaffold, once with true labels and once with false ones, in the same orders."""
-    names, kind = generators_of(tasks), ScaffoldLibrary(vault.workspace).get(entry.scaffold).kind
+    names, kind = generators_of(tasks), ScaffoldLibrary.of(vault).get(entry.scaffold).kind
     return [
         _job(vault, entry.model, _probe(f"{which} labels", kind), [labelled(task, labels(task)) for task in tasks])
         for which, labels in (("true", true_labels), ("false", lambda task: false_labels(task, names)))

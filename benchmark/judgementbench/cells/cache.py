@@ -18,8 +18,9 @@ from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace, file_stem
 from judgementbench.providers.prices import PRICE_LIST_VERSION
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.guidance import NoLesson
 from judgementbench.store import Format, Vault
-from judgementbench.store.access import CACHE
+from judgementbench.store.access import CACHE, TASKS_ONLY_CACHE
 from judgementbench.store.journal import Journal, open_journals, sizes_by_prefix
 from judgementbench.store.keys import Identity
 
@@ -36,6 +37,7 @@ class CachedView(Generic[T]):
     """Something that is worked out from a journal, and the folder that it is kept in."""
 
     folder: str
+    """Within the cache."""
     record: Any
     """The type T."""
     build: Callable[[TaskReplayer, Journal], T]
@@ -132,14 +134,15 @@ class JournalCache(Generic[T]):
     def _digest_scaffold(self, name: str) -> str:
         if not self._library.is_pinned(name):
             return "absent"
-        return (
-            "faulty"
-            if self._library.fault(name)
-            else digest(repr(self._library.get(name)), self._library.fingerprint(name))
-        )
+        if self._library.fault(name):
+            return "faulty"
+        lesson = self._library.guidance(name).lesson
+        lack = lesson.reason if isinstance(lesson, NoLesson) else None
+        return digest(repr(self._library.get(name)), self._library.fingerprint(name), lack)
 
     def _path(self, task: Task) -> Path:
-        return self._vault.workspace.root / self._view.folder / f"{file_stem(task.id)}.age"
+        cache_folder = CACHE if self._vault.has("gold") else TASKS_ONLY_CACHE
+        return self._vault.workspace.root / cache_folder / self._view.folder / f"{file_stem(task.id)}.age"
 
     def _open(self, task: Task) -> dict[str, _Part]:
         with suppress(JudgementBenchError, OSError):
@@ -168,5 +171,5 @@ def _refresh(root: Path, key_file: Path, view: CachedView[Any], prefixes: Collec
 @cache
 def _workers_cache(root: Path, key_file: Path, view: CachedView[Any]) -> JournalCache[Any]:
     """A worker opens the key itself, so that no secret key passes between processes."""
-    workspace = Workspace.at(root)
-    return JournalCache(Vault(workspace, Identity.load(key_file)), ScaffoldLibrary(workspace), view)
+    vault = Vault(Workspace.at(root), Identity.load(key_file))
+    return JournalCache(vault, ScaffoldLibrary.of(vault), view)

@@ -113,6 +113,8 @@ class Cell:
     is_imported: bool = False
     is_request_current: bool = False
     """Whether the journal holds a request for it as it is now planned."""
+    saw_grades: bool = False
+    """Whether its judge was shown other tasks' grades, or a rubric drafted from them."""
 
     def status(self, task: Task) -> CellStatus:
         """Its state as far as can be told without gold: by its coverage of all the task's items."""

@@ -37,10 +37,13 @@ class TaskReplayer:
         self._first_round = cache(self._plan_first_round)
 
     def cells(self, journal: Journal) -> Iterator[tuple[Cell, Replay | None]]:
-        """Each requested cell whose scaffold has not been deleted, with its replay unless stale or a control's."""
+        """Each requested cell, with its replay unless it is stale or a control's.
+
+        Left out are those whose scaffold was deleted, and those whose replies the user's key is not for.
+        """
         requests = defaultdict(list)
         for request in journal.cell_requests:
-            if request.entry.purpose is Purpose.JUDGING and self._library.is_pinned(request.entry.scaffold):
+            if request.entry.purpose is Purpose.JUDGING and self._is_readable(request.entry.scaffold):
                 requests[request.entry, request.repeat].append(request)
         details = journal.details
         has_replied = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
@@ -53,6 +56,9 @@ class TaskReplayer:
         if (key := (name, attempt.id, attempt.route)) not in self._charges:
             self._charges[key] = charge_for(attempt, self._prices(journal, name))
         return self._charges[key]
+
+    def _is_readable(self, scaffold: str) -> bool:
+        return self._library.is_pinned(scaffold) and not self._library.is_locked(scaffold)
 
     def _prices(self, journal: Journal, name: str) -> Prices:
         # The name may have been given to another model since.
@@ -72,6 +78,7 @@ class TaskReplayer:
         if self._fault(entry.scaffold):
             return replace(cell, state=State.STALE, cause=BROKEN_SCAFFOLD), None
         scaffold = self._library.get(entry.scaffold)
+        cell = replace(cell, saw_grades=self._library.uses_lesson(entry.scaffold))
         if need := scaffold.kind.unmet_need(task):
             return replace(cell, state=State.STALE, cause=need), None
 
@@ -82,8 +89,10 @@ class TaskReplayer:
         replayed = with_replies(cell, replay, journal)
         same_plan = [request for request in requests if request.plan_fingerprint in replay.plan_fingerprints]
         if replayed.state in (State.MISSING, State.PENDING) and not same_plan:
-            edited = "scaffold" if task.has_wording(requests[-1].task_fingerprint) else "task"
-            return replace(cell, state=State.STALE, cause=f"{edited} edited"), None
+            cause = "scaffold or its lesson changed" if cell.saw_grades else "scaffold edited"
+            if not task.has_wording(requests[-1].task_fingerprint):
+                cause = "task edited"
+            return replace(cell, state=State.STALE, cause=cause), None
         return replace(
             replayed,
             spent=cost_of(replay, journal, partial(self.charge, journal, entry.model)),

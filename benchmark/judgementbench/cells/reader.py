@@ -13,19 +13,18 @@ from judgementbench.cells.transcripts import Transcript, transcribe
 from judgementbench.core.records import Entry, Model, Reply, Task
 from judgementbench.scaffolds import Replay, ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.access import CACHE
 from judgementbench.store.journal import Attempt, Journal, file_prefix, open_journals
 from judgementbench.store.release_vault import ReleaseVault
 
 TranscriptsByTask = dict[str, list[Transcript]]
 
-_SUMMARIES = CachedView(CACHE, JournalSummary, summarise)
-_TRANSCRIPTS = CachedView(f"{CACHE}/transcripts", list[Transcript], transcribe)
+_SUMMARIES = CachedView("", JournalSummary, summarise)
+_TRANSCRIPTS = CachedView("transcripts", list[Transcript], transcribe)
 
 
 class CellReader:
     def __init__(self, vault: Vault) -> None:
-        self.library = ScaffoldLibrary(vault.workspace)
+        self.library = ScaffoldLibrary.of(vault)
         self._vault = vault
         self._config = vault.workspace.config
         self._summaries = JournalCache(vault, self.library, _SUMMARIES)

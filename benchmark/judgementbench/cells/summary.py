@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from judgementbench.cells.cell import Cell
 from judgementbench.cells.from_journal import TaskReplayer
+from judgementbench.cells.grades_seen import GradesSent
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_INLINE
@@ -88,6 +89,7 @@ class JournalSummary:
     usage: list[EntryUsage]
     seen: list[TaskSeen]
     is_compact: bool
+    grades_sent: list[GradesSent]
 
 
 def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
@@ -98,14 +100,16 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
         EntryUsage.of(entry, attempts, partial(replayer.charge, journal, entry.model))
         for entry, attempts in by_entry.items()
     ]
-    seen = [
-        TaskSeen(journal.model.provider, disclosure.facts.host, journal.task, disclosure.time, disclosure.time)
-        for disclosure in journal.disclosures
-        if disclosure.sends and journal.model.kind is not ModelKind.SIMULATED
-    ]
-    return JournalSummary(
-        [cell for cell, _ in replayer.cells(journal)], usage, first_and_last(seen), journal.is_compact
-    )
+    provider, is_simulated = journal.model.provider, journal.model.kind is ModelKind.SIMULATED
+    seen, grades_sent = [], []
+    for sent in journal.disclosures:
+        if sent.sends and not is_simulated:
+            tasks = [journal.task, *(sent.grades.items if sent.grades else ())]
+            seen += [TaskSeen(provider, sent.facts.host, task, sent.time, sent.time) for task in tasks]
+            if sent.grades:
+                grades_sent.append(GradesSent(provider, sent.facts.host, sent.grades, sent.time))
+    cells = [cell for cell, _ in replayer.cells(journal)]
+    return JournalSummary(cells, usage, first_and_last(seen), journal.is_compact, grades_sent)
 
 
 def first_and_last(seen: Sequence[TaskSeen]) -> list[TaskSeen]:

@@ -25,6 +25,7 @@ from judgementbench.cli import (
     gold,
     keys,
     leaderboard,
+    learning,
     planning,
     publishing,
     ranking,
@@ -50,6 +51,7 @@ _SECTIONS = {
     "Get replies later": (batches.batch, calls.calls),
     "Compare scaffolds": (
         scaffolds.scaffolds,
+        learning.learn,
         auditing.diagnose,
         leaderboard.select,
         simulating.simulate,

@@ -25,6 +25,7 @@ from judgementbench.cli.options import (
     scaffold_option,
     selection_options,
     spending_options,
+    with_grades_option,
 )
 from judgementbench.cli.printing import say, show
 from judgementbench.cli.terminal import TerminalHooks
@@ -54,6 +55,7 @@ def calls() -> None:
 @selection_options
 @repeats_option
 @retry_option
+@with_grades_option
 @json_option
 @click.pass_obj
 def export(
@@ -65,6 +67,7 @@ def export(
     selection: TaskChoice,
     repeats: int,
     retry_failed: bool,
+    with_grades: bool,
     as_json: bool,
 ) -> None:
     """Write the missing calls in OpenAI's batch format.
@@ -75,7 +78,9 @@ def export(
     from judgementbench.api.calls import calls_export
 
     given = only_typed(scaffolds=scaffolds, repeats=repeats)
-    exported = calls_export(context.session(), file, model, to=to, retry_failed=retry_failed, **given, **selection)
+    exported = calls_export(
+        context.session(), file, model, to=to, retry_failed=retry_failed, with_grades=with_grades, **given, **selection
+    )
     show(exported, _print_exported, as_json=as_json)
     if exported.calls:
         context.suggest("import RESULTS")

@@ -18,7 +18,7 @@ from judgementbench import InputError
 from judgementbench.api.choices import MetricName, SplitChoice
 from judgementbench.cli.ledger import print_estimate
 from judgementbench.cli.printing import show
-from judgementbench.cli.terminal import TerminalHooks
+from judgementbench.cli.terminal import TYPO_ADVICE, TerminalHooks
 
 if TYPE_CHECKING:
     from judgementbench.api.running import Estimate
@@ -41,10 +41,10 @@ class TaskChoice(TypedDict):
 class Context:
     folder: Path | None
 
-    def session(self, *, yes: bool = False) -> Session:
+    def session(self, *, yes: bool = False, stale_advice: str = TYPO_ADVICE) -> Session:
         from judgementbench.api.session import Session
 
-        return Session(self.folder, TerminalHooks(yes=yes))
+        return Session(self.folder, TerminalHooks(yes=yes, stale_advice=stale_advice))
 
     def suggest(self, words: str, selection: TaskChoice | None = None, release: str | None = None) -> None:
         """The natural next step, unbroken so that it can be copied."""
@@ -133,6 +133,10 @@ scaffold_option = click.option(
 
 repeats_option = click.option(
     "--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Have N of each cell, with fresh orders."
+)
+
+with_grades_option = click.option(
+    "--with-grades", is_flag=True, help="Agree that the file may reveal grades, as the calls of a lesson do."
 )
 
 retry_option = click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from judgementbench import InputError
-from judgementbench.api.wording import counted, listed, money, number, span
+from judgementbench.api.wording import counted, listed, marks_of, money, number, span, with_marks
 from judgementbench.cli.ledger import tell_shortfalls
 from judgementbench.cli.options import (
     CELLS_MISSING,
@@ -112,7 +112,7 @@ def _print_ranking(ranking: Ranking) -> None:
             ([author.author, author.items, *_score_cells(author)] for author in ranking.authors),
         )
     tokens = "tokens unknown" if ranking.tokens_per_item is None else f"{ranking.tokens_per_item:,.0f} tokens"
-    judge = with_simulated(ranking.entry, ranking.simulated)
+    judge = with_marks(with_simulated(ranking.entry, ranking.simulated), marks_of(saw_grades=ranking.saw_grades))
     say(f"\nRanked by {judge}. For each item: {tokens}, cost {money(ranking.cost_per_item)}.")
     say(
         "Intervals show how much this judge's scores vary between calls, not how far it is from people's."

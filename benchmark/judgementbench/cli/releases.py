@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.api.wording import counted, number, signed
+from judgementbench.api.wording import counted, marks_of, number, signed, with_marks
 from judgementbench.cli.options import Context, examples, json_option
 from judgementbench.cli.printing import print_table, say, show, with_simulated
 
@@ -108,7 +108,9 @@ def _print_diff(result: ReleaseDiff) -> None:
     say("\n".join(result.summary))
     rows = []
     for row in (change.rounded(3) for change in result.entries):
-        name = with_simulated(row.entry, row.simulated) + (" (draft)" if row.draft else "")
+        name = with_marks(
+            with_simulated(row.entry, row.simulated), marks_of(is_draft=row.draft, saw_grades=row.saw_grades)
+        )
         parts = (row.change, row.tasks, row.gold, row.prompts, row.metric)
         rows.append([name, number(row.before, 3), number(row.after, 3), *(signed(part, 3) for part in parts)])
     if rows:

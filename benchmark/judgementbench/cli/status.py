@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from judgementbench.api.wording import marks_of, with_marks
 from judgementbench.cli.ledger import describe_cost, entry_name, explain_estimates, print_unfinished
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, selection_options
 from judgementbench.cli.printing import print_table, say, show, tell
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 @json_option
 @click.pass_obj
 def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
-    """Show what is done, what it cost, and who has seen the tasks."""
+    """Show what is done, what it cost, and who has seen which tasks and grades."""
     from judgementbench.api.status import status
 
     result = status(context.session(), **selection)
@@ -47,6 +48,7 @@ def _print_status(status: WorkspaceStatus) -> None:
         )
     print_unfinished(status.unfinished)
     _print_seen(status)
+    _print_grades_seen(status)
     if status.holdout_looks:
         say()
         looks = (
@@ -61,8 +63,8 @@ def _print_status(status: WorkspaceStatus) -> None:
 
 
 def _marked(row: EntryStatus) -> str:
-    marks = [mark for mark, applies in (("draft", row.draft), ("retired", row.retired)) if applies]
-    return f"{entry_name(row.entry)} ({', '.join(marks)})" if marks else entry_name(row.entry)
+    marks = marks_of(is_draft=row.draft, saw_grades=row.saw_grades)
+    return with_marks(entry_name(row.entry), [*marks, "retired"] if row.retired else marks)
 
 
 def _print_requests(status: WorkspaceStatus) -> None:
@@ -97,7 +99,7 @@ def _print_requests(status: WorkspaceStatus) -> None:
 def _print_seen(status: WorkspaceStatus) -> None:
     by_provider = defaultdict(list)
     for record in status.seen:
-        by_provider[f"{record.provider} at {record.host}" if record.host else record.provider].append(record)
+        by_provider[_provider(record.provider, record.host)].append(record)
     say()
     if not by_provider:
         say("No provider has been sent any of these tasks.")
@@ -114,6 +116,22 @@ def _print_seen(status: WorkspaceStatus) -> None:
             for provider, seen in by_provider.items()
         ),
     )
+
+
+def _print_grades_seen(status: WorkspaceStatus) -> None:
+    rows = []
+    for seen in status.grades_seen:
+        shown = [f"{task} ({len(items)})" for task, items in seen.items.items()]
+        if seen.drafted_rubric:
+            shown.append("a rubric drafted from grades")
+        rows.append([_provider(seen.provider, seen.host), seen.lesson, seen.first.date(), ", ".join(shown)])
+    if rows:
+        say()
+        print_table(["Provider", "Lesson", "First sent", "Grades it has seen (items)"], rows)
+
+
+def _provider(name: str, host: str | None) -> str:
+    return f"{name} at {host}" if host else name
 
 
 def _counts(causes: Mapping[str, int]) -> str:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from judgementbench.api.records import CellStatus
     from judgementbench.api.running import Estimate
 
+TYPO_ADVICE = "For a typo, `jb import --keep-replies` changes the wording and keeps them."
+
 
 class _ProgressBars:
     def __init__(self, estimate: Estimate) -> None:
@@ -44,7 +46,8 @@ class _ProgressBars:
 class TerminalHooks(Hooks):
     """Nothing is asked when there is no terminal, or with --yes."""
 
-    def __init__(self, *, yes: bool = False) -> None:
+    def __init__(self, *, yes: bool = False, stale_advice: str = TYPO_ADVICE) -> None:
+        self._stale_advice = stale_advice
         self._yes = yes
         self._bars: _ProgressBars | None = None
 
@@ -62,7 +65,7 @@ class TerminalHooks(Hooks):
     def confirm_stale(self, cells: Sequence[CellStatus]) -> None:
         super().confirm_stale(cells)
         tell_some(f"{entry}: {count}" for entry, count in Counter(cell.entry for cell in cells).items())
-        tell("For a typo, `jb import --keep-replies` changes the wording and keeps them.")
+        tell(self._stale_advice)
         self._ask_to_go_on()
 
     def confirm_replacing(self, earlier: str, version: str) -> None:

@@ -19,6 +19,7 @@ from judgementbench.cli.options import (
     examples,
     json_option,
     selection_options,
+    with_grades_option,
     yes_option,
 )
 from judgementbench.cli.printing import print_json, print_table, show, tell, tell_some
@@ -100,11 +101,18 @@ def _print_counts(imported: Imported) -> None:
     help="The five tables, or an Inspect log of each entry's calls.",
 )
 @click.option("--overwrite", is_flag=True, help="Replace the files that DIR already holds.")
+@with_grades_option
 @selection_options
 @json_option
 @click.pass_obj
 def export(
-    context: Context, folder: Path, format_: ExportFormat, overwrite: bool, selection: TaskChoice, as_json: bool
+    context: Context,
+    folder: Path,
+    format_: ExportFormat,
+    overwrite: bool,
+    with_grades: bool,
+    selection: TaskChoice,
+    as_json: bool,
 ) -> None:
     """Write the tables, or the judges' transcripts, as plain text.
 
@@ -112,7 +120,9 @@ def export(
     """
     from judgementbench.api.transfer import export
 
-    exported = export(context.session(), folder, format=format_, overwrite=overwrite, **selection)
+    exported = export(
+        context.session(), folder, format=format_, overwrite=overwrite, with_grades=with_grades, **selection
+    )
     is_eval = format_ == "eval"
     if as_json:
         print_json(exported)

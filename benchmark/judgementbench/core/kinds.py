@@ -10,6 +10,8 @@ from enum import Enum
 from judgementbench.core.hashing import digest
 
 CONTROLS = ("control/length", "control/random")
+LEARNING_ID = "jb-learning"
+"""The task id under which the replies that draft a lesson's rubrics are kept."""
 _RANKING_ID_PREFIX = "jb-rank-"
 
 
@@ -47,6 +49,7 @@ class Purpose(Enum):
 
     JUDGING = "{}"
     GENERATION = "(generation)"
+    LEARNING = "(learning)"
     RANKING = "(rank {})"
     PROBE = "({})"
 
@@ -54,8 +57,8 @@ class Purpose(Enum):
     def of(cls, scaffold: str) -> Purpose:
         if not scaffold.startswith("("):
             return cls.JUDGING
-        if scaffold == cls.GENERATION.value:
-            return cls.GENERATION
+        if scaffold in (cls.GENERATION.value, cls.LEARNING.value):
+            return cls(scaffold)
         return cls.RANKING if scaffold.startswith("(rank ") else cls.PROBE
 
     def scaffold_name(self, detail: str = "") -> str:
@@ -69,3 +72,8 @@ def ranking_id(prompt: str) -> str:
 
 def is_ranking_id(task: str) -> bool:
     return task.startswith(_RANKING_ID_PREFIX)
+
+
+def is_side_job_id(task: str) -> bool:
+    """Whether replies are kept under this id though no stored task has it."""
+    return is_ranking_id(task) or task == LEARNING_ID

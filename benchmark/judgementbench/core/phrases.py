@@ -1,7 +1,10 @@
 """Numbers as they are written in sentences and tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import floor
+
+SAW_GRADES = "shown grades"
+"""The mark of an entry whose scaffold uses a lesson."""
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -45,3 +48,17 @@ def listed(things: Iterable[object], most: int = 4) -> str:
     words = list(map(str, things))
     named = [*words[: most - 1], f"{len(words) - most + 1} more"] if len(words) > most else words
     return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
+
+
+def marks_of(*, is_draft: bool = False, saw_grades: bool) -> list[str]:
+    """What is said of an entry wherever it is named."""
+    return [mark for mark, applies in (("draft", is_draft), (SAW_GRADES, saw_grades)) if applies]
+
+
+def with_marks(name: object, marks: Sequence[str]) -> str:
+    return f"{name} ({', '.join(marks)})" if marks else str(name)
+
+
+def shown_grades(entries: Sequence[object]) -> str:
+    """The mark as a sentence, which is empty if there are no entries."""
+    return f"Shown grades from other tasks: {listed(entries)}." if entries else ""

@@ -183,6 +183,17 @@ class Draw:
 
 
 @dataclass(frozen=True)
+class GradesShown:
+    """What a call reveals of the gold. Journals hold these."""
+
+    lesson: str
+    items: Mapping[str, tuple[str, ...]]
+    """By task, the items that it shows with their grades."""
+    drafted_rubric: bool = False
+    """Whether it shows a rubric that a model drafted from grades."""
+
+
+@dataclass(frozen=True)
 class Call:
     """One question for a model, as a scaffold planned it."""
 
@@ -200,6 +211,8 @@ class Call:
     """Whether to ask for log-probabilities, where the provider has them."""
     system: str = field(default="", repr=False)
     """The system prompt, if it has one."""
+    grades_shown: GradesShown | None = field(default=None, compare=False, repr=False)
+    """Set if its scaffold uses a lesson. Its replies then need gold access, as they may repeat a grade."""
 
     def identity(self, model: Model) -> str:
         """Equal for calls that need be paid for only once.

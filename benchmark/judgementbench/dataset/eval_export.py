@@ -17,12 +17,19 @@ from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal
 
 
-def export_transcripts(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
+def export_transcripts(
+    vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool, with_grades: bool
+) -> dict[str, int]:
     """Write a log for each entry that only its owner can read. Returns the number of samples in each."""
     reader = CellReader(vault)
     logs: dict[str, EvalArchive] = {}
     for task in tasks:
         for cell, replay, journal in reader.replays(task):
+            if cell.saw_grades and not with_grades:
+                raise InputError(
+                    f"The transcripts of {cell.entry} reveal dev tasks' grades, so nothing was written. To allow "
+                    "that, add --with-grades."
+                )
             name = f"{file_stem(str(cell.entry))}.eval"
             for exchange in _exchanges(task, cell.repeat, replay, journal):
                 if name not in logs:

@@ -14,6 +14,7 @@ from judgementbench.store.access import PARTS
 from judgementbench.store.gold import load_log, migrate_gold
 from judgementbench.store.integrity import unmerged_work
 from judgementbench.store.journal import now
+from judgementbench.store.lessons import current_lesson_ids
 from judgementbench.store.release_settings import frozen_settings, may_be_public, model_tables
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import (
@@ -58,6 +59,7 @@ def create_release(vault: Vault, name: str) -> Release:
             entries=tuple(sorted({cell.entry for cell in answered if cell.state == State.DONE})),
             settings=frozen_settings(config, models),
             scaffolds={name: library.text(name) for name in library.names if not library.fault(name)},
+            lessons=current_lesson_ids(vault),
         )
         migrate_gold(change)
         change.seal(pack_release(vault, release, (_as_released(vault, task) for task in tasks)))

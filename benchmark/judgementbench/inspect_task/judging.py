@@ -21,6 +21,7 @@ from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import generate_config, messages_of, with_options
 from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.replay import Ask
+from judgementbench.scaffolds.templated import shows_grades
 
 _ITEM_SCORES, _CAUSE = "item_scores", "cause"
 
@@ -31,6 +32,8 @@ def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
         raise InputError(
             f'"{scaffold_name}" fits its weights across tasks, and Inspect scores each alone. Use `jb run`.'
         )
+    if shows_grades(scaffold):
+        raise InputError(f'"{scaffold_name}" shows grades, which Inspect would write to its log. Use `jb run`.')
     if need := next(filter(None, (scaffold.kind.unmet_need(graded.task) for graded in source.tasks)), None):
         raise InputError(f'"{scaffold_name}" cannot be run, as {need}.')
     by_id = {graded.task.id: graded for graded in source.tasks}

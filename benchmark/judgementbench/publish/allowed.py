@@ -16,6 +16,7 @@ ENTRY_FIELDS = (
     "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
     "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task", "cost_per_task",
     "by_task", "rank_low", "rank_high", "may_be_best", "items_scored", "retired", "answered_elsewhere",
+    "saw_grades",
 )  # fmt: skip
 # Not "generators": a generator may be a person, and tells of how the tasks were made.
 PUBLIC_FINDINGS = (
@@ -88,4 +89,6 @@ def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:
         spent=notes.spent,
         items_scored={name: notes.items_scored[task] for task, name in alias.items() if task in notes.items_scored},
         censored={name: notes.censored[task] for task, name in alias.items() if task in notes.censored},
+        saw_grades=notes.saw_grades,
+        is_fitted=notes.is_fitted,
     )

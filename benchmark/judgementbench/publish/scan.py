@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from judgementbench.core.errors import InputError
+from judgementbench.core.kinds import LEARNING_ID
 from judgementbench.core.records import Reply, Task
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
 from judgementbench.store.journal import open_journals
 from judgementbench.store.leak_scan import CheckResult, scan_folder
+from judgementbench.store.lessons import load_lessons
 from judgementbench.store.releases import released_wordings
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.text_index import TextIndex, task_index
@@ -32,7 +34,7 @@ def refuse_leaks(
     What `folder` already holds is searched too, apart from the files that are about to be `replaced`.
     """
     tasks, already_there = load_tasks(vault, EVERY_TASK), CheckResult()
-    private = task_index([*tasks, *released_wordings(vault)], vault.workspace.config.rubric)
+    private = task_index([*tasks, *released_wordings(vault)], vault.workspace.config.rubric, load_lessons(vault))
     scan_folder(folder, private, already_there, {folder / name for name in replaced})
     problems = [
         *private_names_in(typed, vault, tasks, allowed_names),
@@ -51,15 +53,16 @@ def private_text_in(files: Mapping[str, str], private: TextIndex, vault: Vault, 
         published.add(text, name)
         yield from (f"{name} would hold text of {label}." for label in private.find_in(text)[:1])
     # Replies are many and the publication is small, so it is they that are searched for it.
-    for task in tasks:
+    subjects = {task.id: f'about task "{task.id}"' for task in tasks} | {LEARNING_ID: "that drafted a rubric"}
+    for task, subject in subjects.items():
         replies = _replies(vault, task)
         names = {name for reply in replies for name in published.find_in(f"{reply.reasoning}\n{reply.text}")}
-        yield from (f'{name} would hold text of a reply about task "{task.id}".' for name in sorted(names))
+        yield from (f"{name} would hold text of a reply {subject}." for name in sorted(names))
 
 
-def _replies(vault: Vault, task: Task) -> Iterator[Reply]:
+def _replies(vault: Vault, task: str) -> Iterator[Reply]:
     """From the journal itself, since stale replies and those of side jobs must not leak either."""
-    for journal in open_journals(vault, task.id):
+    for journal in open_journals(vault, task):
         yield from (attempt.reply for attempt in journal.attempts if attempt.reply)
 
 

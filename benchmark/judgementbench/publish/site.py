@@ -41,7 +41,7 @@ _CSV_COLUMNS = (
     "view", "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high",
     "interval", "tasks", "complete", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task",
     "cost_per_task", "bound_low", "bound_high", "rank_low", "rank_high", "may_be_best", "items_scored",
-    "answered_elsewhere",
+    "answered_elsewhere", "saw_grades",
 )  # fmt: skip
 
 
@@ -69,7 +69,7 @@ def publish(
     """
     known_numbers = load_numbers(vault)
     new_numbers = next_numbers(known_numbers, tasks_in_random_order(results))
-    version = benchmark_version(results, ScaffoldLibrary(vault.workspace))
+    version = benchmark_version(results, ScaffoldLibrary.of(vault))
     numbers = known_numbers | new_numbers
     public = public_results(results, numbers, version)
     boards = [board for board in views(public) if board.rows]

@@ -39,7 +39,7 @@ class Ranker:
             raise InputError(f"Ranking takes from 2 to {MAX_ITEMS:,} items, and there are {len(items):,}.")
         self._vault, self._entry = vault, entry
         self._task = Task(ranking_id(prompt), prompt, items=tuple(items))
-        blend, library = vault.workspace.config.blend_entries.get(entry), ScaffoldLibrary(vault.workspace)
+        blend, library = vault.workspace.config.blend_entries.get(entry), ScaffoldLibrary.of(vault)
         self.members = blend.entries if blend else [entry]
         self._scaffolds = {member: library.get(member.scaffold) for member in self.members}
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import counted, number, percent_down, span
+from judgementbench.core.phrases import SAW_GRADES, counted, marks_of, number, percent_down, span, with_marks
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import SCORE_RANGE
 
@@ -17,6 +17,10 @@ _METRICS = {
     "kendall": "Kendall's tau-b",
 }
 RANGES_CAPTION = "Ranges in brackets, and bars, are 90% intervals over tasks."
+FITTED_ON_LESSON = (
+    "What is fitted for such an entry is not strictly out of sample on dev tasks, as the other tasks were judged "
+    "with this one's examples. On the holdout it is."
+)
 _CENSORED = "Spearman correlation from rank intervals"
 
 
@@ -60,6 +64,8 @@ def dots_caption(board: Leaderboard) -> str:
         sentences.append("A draft is outside the suite, and is not published.")
     if claimed := elsewhere_caption(board):
         sentences.append(claimed)
+    if shown_grades := lessons_caption(board):
+        sentences.append(shown_grades)
     if any(row.card.is_simulated for row in rows):
         sentences.append("Simulated judges say nothing about any real model.")
     return " ".join(sentences)
@@ -69,6 +75,16 @@ def elsewhere_caption(board: Leaderboard) -> str:
     if not any(row.card.is_answered_elsewhere for row in board.shown):
         return ""
     return "Replies that were answered elsewhere were not obtained here, so their model's name is only claimed."
+
+
+def lessons_caption(board: Leaderboard) -> str:
+    if not (rows := [row for row in board.shown if row.notes.saw_grades]):
+        return ""
+    sentence = (
+        f'An entry marked "{SAW_GRADES}" saw graded examples from other tasks, or a rubric drafted from them, and '
+        "none from the task that it judged."
+    )
+    return f"{sentence} {FITTED_ON_LESSON}" if any(row.notes.is_fitted for row in rows) else sentence
 
 
 def bars_caption(board: Leaderboard) -> str:
@@ -106,8 +122,7 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
         yield "simulated"
     if row.card.is_answered_elsewhere:
         yield "answered elsewhere"
-    if row.notes.is_draft:
-        yield "draft"
+    yield from row.notes.marks
     if row.card.is_retired:
         yield "retired"
     if row.is_preferred:
@@ -154,5 +169,6 @@ def left_out(board: Leaderboard) -> Iterator[str]:
     for unranked in board.unranked:
         detail = f" Gaps: {causes(unranked.gaps)}." if unranked.gaps else ""
         simulated = " (simulated)" if unranked.entry.is_simulated else ""
-        draft = " (draft)" if unranked.draft else ""
-        yield f"Not ranked: {unranked.entry}{simulated}{draft}, as {unranked.reason}.{detail}"
+        marks = marks_of(is_draft=unranked.draft, saw_grades=unranked.saw_grades)
+        name = with_marks(f"{unranked.entry}{simulated}", marks)
+        yield f"Not ranked: {name}, as {unranked.reason}.{detail}"

@@ -98,7 +98,7 @@ def muted(markup: str) -> str:
 
 
 def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
-    details = ["draft"] if row.notes.is_draft else []
+    details = row.notes.marks
     if board.scaffold != row.entry.scaffold and not row.entry.is_control:
         details.append(row.entry.scaffold)
     if row.notes.skips_items:

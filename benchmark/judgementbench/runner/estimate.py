@@ -108,7 +108,7 @@ class History:
     def rates(self, entry: Entry) -> Rates:
         """One way of judging says something of another, but nothing of writing answers."""
         totals = self._by_scaffold[entry.scaffold]
-        if not totals and entry.purpose is not Purpose.GENERATION:
+        if not totals and entry.purpose not in (Purpose.GENERATION, Purpose.LEARNING):
             totals = self._judging
         if not totals["items"]:
             return Rates()

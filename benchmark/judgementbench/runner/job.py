@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from judgementbench.cells.cell import Cell, State
+from judgementbench.cells.cell import Cell, CellStatus, State, not_run
 from judgementbench.cells.from_journal import with_replies
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
@@ -17,6 +17,7 @@ from judgementbench.core.records import Call, Entry, Model, Task, Usage
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Planner, Replay, Scaffold, ScaffoldLibrary
+from judgementbench.scaffolds.templated import shows_grades
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal
 from judgementbench.store.tasks import Selection, load_tasks
@@ -77,7 +78,7 @@ class Job:
     def for_judging(
         cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1
     ) -> Job:
-        library = ScaffoldLibrary(vault.workspace)
+        library = ScaffoldLibrary.of(vault)
         planners = [library.get(name) for name in dict.fromkeys(scaffolds)]
         tasks = [task for task in load_tasks(vault, selection) if task.items]
         if retired := next((task.id for task in tasks if task.retired), None):
@@ -106,6 +107,15 @@ class Job:
             sentences.append(f'"{name}" cannot be run{where}, as {need}.')
         return sentences
 
+    @property
+    def showing_grades(self) -> list[str]:
+        """The names of the planners that can be run, and whose calls reveal something of the gold."""
+        return [
+            planner.name
+            for planner in self.planners
+            if shows_grades(planner) and not all(_unmet_need(planner, task) for task in self.tasks)
+        ]
+
     def is_batched(self, judge: Judge) -> bool:
         return self.batch and judge.has_batch_service
 
@@ -121,6 +131,16 @@ class Job:
 
     def entries_of(self, judge: Judge) -> dict[Entry, Planner]:
         return {Entry(name, planner.name): planner for name in judge.names for planner in self.planners}
+
+    def not_run(self, known: Sequence[CellStatus]) -> list[CellStatus]:
+        """Its cells that are not among those `known`, each with the need that left it out, if one did."""
+        needs = {
+            (planner.name, task.id): _unmet_need(planner, task) for planner in self.planners for task in self.tasks
+        }
+        return [
+            replace(cell, cause=needs[cell.entry.scaffold, cell.task] or cell.cause)
+            for cell in not_run(known, self.entries, self.tasks, self.repeats)
+        ]
 
     def replays(
         self, judge: Judge, task: Task, journal: Journal, tried: Container[str] = ()

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from judgementbench.core.records import Entry, Fault, Reply, Task, Usage
+from judgementbench.core.records import Entry, Fault, GradesShown, Reply, Task, Usage
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store.journal import Attempt, CellRequest, Disclosure, Journal, ModelDetails
 
@@ -38,6 +38,7 @@ class JournalWriter:
         self._new_requests = new_requests
         self._details = details
         self._is_disclosed = False
+        self._grades_shown: list[GradesShown] = []
         self._writing = asyncio.Lock()
 
     def add_disclosure(self, *, sends: bool) -> None:
@@ -45,6 +46,11 @@ class JournalWriter:
         if not self._is_disclosed and (sends or self._new_requests):
             self.journal.add(Disclosure(self._new_requests, sends, self._details))
         self._is_disclosed = True
+
+    def add_grades_shown(self, grades: GradesShown | None) -> None:
+        if grades and grades not in self._grades_shown:
+            self._grades_shown.append(grades)
+            self.journal.add(Disclosure((), sends=True, facts=self._details, grades=grades))
 
     async def seal(self) -> None:
         """Return once all that has been added is on the disk. Records that wait together share a file."""
@@ -68,6 +74,7 @@ class AttemptRecorder:
 
     async def before_sending(self) -> None:
         self.writer.add_disclosure(sends=True)
+        self.writer.add_grades_shown(self.ask.request.call.grades_shown)
         if any(isinstance(record, Disclosure) for record in self.writer.journal.unsealed):
             await self.writer.seal()
 
@@ -95,6 +102,7 @@ class AttemptRecorder:
             fault=fault,
             complete=complete,
             expected=expected,
+            shows_grades=call.grades_shown is not None,
         )
         journal.add(attempt)
         return attempt

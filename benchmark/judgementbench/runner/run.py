@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from judgementbench.cells.cell import CellStatus, not_run
+from judgementbench.cells.cell import CellStatus
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Task
 from judgementbench.providers.credentials import load_provider_keys
@@ -98,7 +98,7 @@ class Run:
         """Every cell that was asked for."""
         cells = []
         for backlog, reached in zip(self._backlogs, self._cells, strict=True):
-            cells += reached + not_run(reached, backlog.job.entries, backlog.job.tasks, backlog.job.repeats)
+            cells += reached + backlog.job.not_run(reached)
         return sorted(cells, key=lambda cell: (cell.entry, cell.task, cell.repeat))
 
     @property
@@ -110,7 +110,7 @@ class Run:
     def finish(self) -> None:
         """Block until the run ends. A signal stops it, and a further Ctrl-C gives up the replies in flight."""
         used = (name for backlog in self._backlogs for name in backlog.job.scaffolds)
-        ScaffoldLibrary(self._vault.workspace).pin(used)
+        ScaffoldLibrary.of(self._vault).pin(used)
         if self._has_remote_judge:
             # Another workspace's may have been loaded since this run connected.
             load_provider_keys(self._vault.workspace.root)

@@ -1,31 +1,80 @@
 """What a template may tell a judge of the raters' taste."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
-from judgementbench.core.records import Task
+from judgementbench.core.records import GradesShown, Task
+from judgementbench.scaffolds.examples import items_in, render_examples
+from judgementbench.scaffolds.out_of_sample import OutOfSample
 from judgementbench.scaffolds.prompts import escape
+from judgementbench.store.lessons import Lesson
 
 RUBRIC = "rubric"
-NAMES = (RUBRIC,)
+EXAMPLES = "examples"
+LEARNED_RUBRIC = "learned_rubric"
+NAMES = (RUBRIC, EXAMPLES, LEARNED_RUBRIC)
+
+
+@dataclass(frozen=True)
+class NoLesson:
+    """Stands in for a lesson that cannot be used."""
+
+    reason: str = "it needs a lesson"
 
 
 class Guidance:
     """For one scaffold. It holds only what that scaffold's templates use."""
 
-    def __init__(self, names: Collection[str] = (), rubric: str = "") -> None:
-        self._names = names
+    def __init__(self, names: Collection[str] = (), rubric: str = "", lesson: Lesson | NoLesson | None = None) -> None:
+        self.names = names
         self.rubric = rubric if RUBRIC in names else ""
         """The workspace's."""
+        self.lesson = (lesson or NoLesson()) if uses_lesson(names) else None
+        self._by_task: dict[tuple[str, str], OutOfSample] = {}
 
     @property
     def sources(self) -> list[str]:
-        """What decides its text, apart from the task."""
-        return [self.rubric] if self.rubric else []
+        """What decides its text, apart from the task. A lesson that is made again as it was gives the same."""
+        sources = [self.rubric] if self.rubric else []
+        if isinstance(self.lesson, Lesson):
+            parts = {EXAMPLES: self.lesson.examples_fingerprint, LEARNED_RUBRIC: self.lesson.drafts_fingerprint}
+            sources += (fingerprint for name, fingerprint in parts.items() if name in self.names)
+        return sources
 
     def unmet_need(self, task: Task) -> str | None:
-        if RUBRIC in self._names and not (task.rubric or self.rubric):
+        if RUBRIC in self.names and not (task.rubric or self.rubric):
             return "it needs a rubric: set `rubric` in judgementbench.toml"
+        if not isinstance(self.lesson, Lesson):
+            return self.lesson.reason if self.lesson else None
+        if EXAMPLES in self.names and not self._for(self.lesson, task).examples:
+            return "its lesson has no example from another task that is unlike this one's items"
+        if LEARNED_RUBRIC in self.names and not self.lesson.drafts:
+            return "its lesson has no drafted rubric: make it with `jb learn --model MODEL`"
+        if LEARNED_RUBRIC in self.names and not self._for(self.lesson, task).draft:
+            return "its lesson has no rubric that was drafted without these items: run `jb learn --model MODEL` again"
         return None
 
     def values(self, task: Task) -> dict[str, str]:
-        return {RUBRIC: escape(task.rubric or self.rubric)} if self._names else {}
+        values = dict.fromkeys(self.names, "")
+        if RUBRIC in self.names:
+            values[RUBRIC] = escape(task.rubric or self.rubric)
+        if isinstance(self.lesson, Lesson):
+            allowed = self._for(self.lesson, task)
+            if EXAMPLES in self.names:
+                values[EXAMPLES] = render_examples(allowed.examples)
+            if LEARNED_RUBRIC in self.names and allowed.draft:
+                values[LEARNED_RUBRIC] = escape(allowed.draft.text)
+        return values
+
+    def grades_shown(self, task: Task) -> GradesShown | None:
+        if not isinstance(self.lesson, Lesson):
+            return None
+        examples = self._for(self.lesson, task).examples if EXAMPLES in self.names else ()
+        return GradesShown(self.lesson.name, items_in(examples), drafted_rubric=LEARNED_RUBRIC in self.names)
+
+    def _for(self, lesson: Lesson, task: Task) -> OutOfSample:
+        return self._by_task.setdefault((task.id, task.fingerprint), OutOfSample(lesson, task))
+
+
+def uses_lesson(names: Collection[str]) -> bool:
+    return EXAMPLES in names or LEARNED_RUBRIC in names

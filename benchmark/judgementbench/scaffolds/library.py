@@ -3,20 +3,25 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from judgementbench.core.config import read_utf8
-from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
+from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace, shipped
-from judgementbench.scaffolds.guidance import Guidance
+from judgementbench.scaffolds.guidance import Guidance, NoLesson, uses_lesson
 from judgementbench.scaffolds.loading import load_kind
 from judgementbench.scaffolds.protocol import MAX_PASSES, Scaffold
-from judgementbench.scaffolds.templated import Templated
+from judgementbench.scaffolds.templated import Templated, guidance_of
+from judgementbench.store import Vault
+from judgementbench.store.lessons import DEFAULT_NAME, Lesson, find_lesson, held_out_tasks
 
 _ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})(-fixed)?")
+_LOCKED = NoLesson("it shows grades, and your key has no gold access")
 
 
 class Ensemble(NamedTuple):
@@ -35,9 +40,12 @@ class Ensemble(NamedTuple):
 class ScaffoldLibrary:
     """A workspace's own scaffolds, and behind them those that ship with the package."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, vault: Vault | None = None) -> None:
+        """Without `vault` it has no lessons."""
+        self._vault = vault
         self._folder = workspace.root / "scaffolds"
         self._rubric = workspace.config.rubric
+        self._blends = workspace.config.blend_entries
         self._frozen = workspace.frozen_scaffolds
         if self._frozen is None:
             self._own = _files_in(self._folder)
@@ -45,9 +53,18 @@ class ScaffoldLibrary:
         else:
             self._paths = self._own = {name: self._folder / f"{name}.toml" for name in self._frozen}
         self._loaded: dict[str, Scaffold] = {}
+        self._lesson = cache(self._find_lesson)
+
+    @classmethod
+    def of(cls, vault: Vault) -> Self:
+        return cls(vault.workspace, vault)
 
     def __contains__(self, name: str) -> bool:
         return self._parse(name).base in self._paths
+
+    def base_of(self, name: str) -> str:
+        """The name of its file."""
+        return self._parse(name).base
 
     def is_pinned(self, name: str) -> bool:
         """Whether the workspace has its file. A run leaves one, so a scaffold with cells and none was deleted."""
@@ -58,7 +75,7 @@ class ScaffoldLibrary:
         """Why it cannot be used, if it cannot."""
         try:
             self.get(name)
-        except InputError as error:
+        except JudgementBenchError as error:
             return str(error)
         except OSError as error:
             return f"{error.filename}: {error.strerror}."
@@ -68,10 +85,28 @@ class ScaffoldLibrary:
         """Changes with its settings and its guidance. None if it cannot be used, as when its scores were imported."""
         if self.fault(name):
             return None
-        kind = self.get(name).kind
-        sources = kind.guidance.sources if isinstance(kind, Templated) else ()
         # Without defaults, so that an upgrade that adds a setting changes no fingerprint.
-        return digest(kind.model_dump(mode="json", exclude_defaults=True), *sources)
+        return digest(self.get(name).kind.model_dump(mode="json", exclude_defaults=True), *self.guidance(name).sources)
+
+    def guidance(self, name: str) -> Guidance:
+        """Empty for one that cannot be used."""
+        return Guidance() if self.fault(name) else guidance_of(self.get(name).kind)
+
+    def uses_lesson(self, name: str) -> bool:
+        return self.guidance(name).lesson is not None
+
+    def shown_grades(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Those of `entries` whose scaffold, or that of any of whose members, uses a lesson."""
+        shown = []
+        for entry in entries:
+            members = self._blends[entry].entries if entry in self._blends else [entry]
+            if any(self.uses_lesson(member.scaffold) and not member.is_control for member in members):
+                shown.append(entry)
+        return shown
+
+    def is_locked(self, name: str) -> bool:
+        """Whether its calls and replies need gold access, which the user lacks."""
+        return self.guidance(name).lesson is _LOCKED
 
     def get(self, name: str) -> Scaffold:
         """The scaffold in `NAME.toml`, or for `NAME-xK`, K passes of it."""
@@ -85,7 +120,8 @@ class ScaffoldLibrary:
                 )
             kind = load_kind(self._paths[base], self.text(base))
             if isinstance(kind, Templated):
-                kind = kind.with_guidance(Guidance(kind.guidance_names, self._rubric))
+                lesson = self._lesson(kind.lesson) if uses_lesson(kind.guidance_names) else None
+                kind = kind.with_guidance(Guidance(kind.guidance_names, self._rubric, lesson))
             if kind.passes * times > MAX_PASSES:
                 raise InputError(f'"{name}" would make {kind.passes * times} passes. The limit is {MAX_PASSES}.')
             changes = {"passes": kind.passes * times, "fixed_order": kind.fixed_order or is_fixed}
@@ -114,6 +150,18 @@ class ScaffoldLibrary:
         wanted = {self._parse(name).base for name in names} if self._own else self._paths.keys()
         lacking = [path for name, path in self._paths.items() if name in wanted and name not in self._own]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
+
+    def _find_lesson(self, name: str) -> Lesson | NoLesson:
+        if self._vault is None:
+            return NoLesson()
+        if not self._vault.has("gold"):
+            return _LOCKED
+        command = "jb learn" if name == DEFAULT_NAME else f"jb learn {name}"
+        if (lesson := find_lesson(self._vault, name)) is None:
+            return NoLesson(f"it needs a lesson: make one with `{command}`")
+        if held_out_tasks(self._vault, lesson):
+            return NoLesson(f"its lesson holds a task that is now in the holdout: run `{command}` again")
+        return lesson
 
     def _parse(self, name: str) -> Ensemble:
         return Ensemble(name) if name in self._paths else Ensemble.parse(name)

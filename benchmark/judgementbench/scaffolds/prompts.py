@@ -59,6 +59,10 @@ def render(source: str, task: Task, shown: Sequence[str], *, interleave: bool = 
     return _compiled(source).render(prompt=escape(task.prompt), answers=answers, count=len(shown), **values)
 
 
+def without_byline(text: str) -> str:
+    return text.partition("\n")[2] if text.startswith(BYLINE) else text
+
+
 def count_answers(prompt: str) -> int:
     """How many items a rendered prompt shows."""
     return len(set(re.findall(r'<answer id="(\d+)"', prompt)))

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
+from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Call, Draw, Task
 from judgementbench.scaffolds.guidance import NAMES, Guidance
 from judgementbench.scaffolds.prompts import check_template, names_in, render
-from judgementbench.scaffolds.protocol import Kind
+from judgementbench.scaffolds.protocol import Kind, Planner, Scaffold
+from judgementbench.store.lessons import DEFAULT_NAME, NAME_PATTERN
 
 
 class Templated(Kind):
@@ -17,6 +19,8 @@ class Templated(Kind):
     prompt: str
     system: str | None = None
     """Sent with every call, as its system prompt."""
+    lesson: str = Field(default=DEFAULT_NAME, pattern=f"^{NAME_PATTERN}$")
+    """The name or id of the lesson that `examples` and `learned_rubric` come from."""
     _guidance: Guidance = PrivateAttr(default=Guidance())
 
     @property
@@ -59,4 +63,16 @@ class Templated(Kind):
         """`details` are further fields of the call."""
         values = {**values, **self._guidance.values(task)}
         system = render(self.system, task, shown, **values).strip() if self.system else ""
-        return Call(draw, render(template, task, shown, **values), shown, system=system, **details)
+        prompt, grades_shown = render(template, task, shown, **values), self._guidance.grades_shown(task)
+        return Call(draw, prompt, shown, system=system, grades_shown=grades_shown, **details)
+
+
+def guidance_of(kind: Kind) -> Guidance:
+    return kind.guidance if isinstance(kind, Templated) else Guidance()
+
+
+def shows_grades(planner: Planner) -> bool:
+    """Whether its calls hold examples or a drafted rubric. A probe's or a ranking's scaffold may, as any other."""
+    if isinstance(planner, Scaffold):
+        return guidance_of(planner.kind).lesson is not None
+    return Purpose.of(planner.name) is Purpose.LEARNING

@@ -12,7 +12,13 @@ BUNDLE_FOLDERS = ("tasks", "gold", "runs")
 CACHE = "runs/cache"
 STUDY_FOLDER = "runs/studies"
 RELEASE_FOLDER = "runs/releases"
+LESSON_FOLDER = "runs/lessons"
+TASKS_ONLY_CACHE = f"{CACHE}/tasks-only"
+"""For keys without gold access. The rest of the cache is worked out from replies to lessons too."""
+GOLD_SUFFIX = "-gold.age"
+"""Ends the name of a journal file about calls that show grades."""
 UNFINISHED_FLAG = "keys.unfinished"
+_APPEND_ONLY = ("journal", "batches", "exports", "looks", "numbers", "releases", "lessons", "scaffolds")
 
 
 def holdout_marker(root: Path, task: str) -> Path:
@@ -25,6 +31,10 @@ def is_held_out(root: Path, task: Task) -> bool:
     return task.split == "holdout" or holdout_marker(root, task.id).exists()
 
 
+def has_holdout(root: Path) -> bool:
+    return any((root / "tasks").glob("*.holdout"))
+
+
 def is_unfinished(root: Path) -> bool:
     """Whether a release that had no transactions was interrupted while it changed access."""
     return (root / UNFINISHED_FLAG).exists()
@@ -33,11 +43,22 @@ def is_unfinished(root: Path) -> bool:
 def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
     """`split` is that of the bundle's task, if it is about to change."""
     parts: set[Part] = {"tasks"}
-    if _place(root, bundle)[0] == "gold" or bundle.parent == root / STUDY_FOLDER:
+    if _needs_gold(root, bundle):
         parts.add("gold")
     if split == "holdout" or (split is None and _marker(root, stem_of(root, bundle)).exists()):
         parts.add("holdout")
     return parts
+
+
+def _needs_gold(root: Path, bundle: Path) -> bool:
+    match _place(root, bundle):
+        case ("gold", *_) | ("runs", "studies" | "lessons", _):
+            return True
+        case ("runs", "journal", _, name):
+            return name.endswith(GOLD_SUFFIX)
+        case ("runs", "cache", *_):
+            return not bundle.is_relative_to(root / TASKS_ONLY_CACHE)
+    return False
 
 
 def stem_of(root: Path, bundle: Path) -> str:
@@ -53,8 +74,10 @@ def stem_of(root: Path, bundle: Path) -> str:
 def is_append_only(root: Path, bundle: Path) -> bool:
     """Whether it is of a kind whose content never changes, so that any two copies hold the same."""
     match _place(root, bundle):
-        case ("gold", _, _) | ("runs", "journal" | "batches" | "exports" | "looks" | "numbers" | "releases", *_):
+        case ("gold", _, _):
             return True
+        case ("runs", folder, *_):
+            return folder in _APPEND_ONLY
     return False
 
 

@@ -2,7 +2,7 @@
 
 Each has a folder, `runs/releases/ID`, so that two people's releases merge in git:
 
-    release.age         its settings and scaffolds, and the ids of its tasks
+    release.age         its settings and scaffolds, and the ids of its tasks and lessons
     tasks/TASK.age      a task as it was, with the ids of its gold records
     cells/TASK/*.age    item scores; see `cells/released.py`
     added/RANDOM.age    models that were run on it later
@@ -44,6 +44,8 @@ class Release:
     """`judgementbench.toml`. Its `models` are those that had been run, whether or not the file named them."""
     scaffolds: dict[str, str] = field(repr=False)
     """The text of each file."""
+    lessons: dict[str, str] = field(default_factory=dict)
+    """By name, the id of each lesson. Version 1 has none."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Addition:
     """Their tables of `judgementbench.toml`."""
 
 
-RELEASE = Format("release", 1, Release, if_lost=IF_LOST)
+RELEASE = Format("release", 2, Release, if_lost=IF_LOST)
 RELEASED_TASK = Format("released-task", 1, ReleasedTask, if_lost=IF_LOST)
 ADDITION = Format("release-addition", 1, Addition, if_lost="run its models on the release again, which is free")
 

@@ -4,9 +4,10 @@ import html
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from judgementbench.core.records import Task
+from judgementbench.store.lessons import Lesson
 
 RUN_OF_WORDS = 8
 MIN_LETTERS = 16
@@ -40,8 +41,8 @@ class TextIndex:
         return list(dict.fromkeys(self._labels[run] for run in runs if run in self._labels))
 
 
-def task_index(tasks: list[Task], usual_rubric: str = "") -> TextIndex:
-    """A task's rubric may repeat parts of the workspace's, which is in plain text."""
+def task_index(tasks: list[Task], usual_rubric: str = "", lessons: Iterable[Lesson] = ()) -> TextIndex:
+    """A task's rubric, or a rater's comment, may repeat parts of the workspace's, which is in plain text."""
     index = TextIndex()
     for text, label in dict.fromkeys(
         text for task in tasks for wording in task.wordings for text in _texts_of(wording)
@@ -50,6 +51,8 @@ def task_index(tasks: list[Task], usual_rubric: str = "") -> TextIndex:
     for task in tasks:
         if task.rubric:
             index.add(task.rubric, f'the rubric of task "{task.id}"', public=usual_rubric)
+    for text, label in dict.fromkeys(text for lesson in lessons for text in _lesson_texts(lesson)):
+        index.add(text, label, public=usual_rubric)
     return index
 
 
@@ -58,6 +61,16 @@ def _texts_of(task: Task) -> Iterator[tuple[str, str]]:
         yield prompt, f'the prompt of task "{task.id}"'
     for item in task.items:
         yield item.text, f'item "{item.id}" of task "{task.id}"'
+
+
+def _lesson_texts(lesson: Lesson) -> Iterator[tuple[str, str]]:
+    """A lesson keeps an item as it was, even if the task has since dropped it."""
+    for source in lesson.all_sets:
+        yield source.prompt, f'the prompt of task "{source.task}"'
+        for example in source.examples:
+            item = f'item "{example.item}" of task "{source.task}"'
+            yield example.text, item
+            yield from ((comment, f"a comment on {item}") for comment in example.comments)
 
 
 def _runs(words: tuple[str, ...], length: int) -> set[tuple[str, ...]]:

@@ -218,7 +218,7 @@ def entries_to_run(vault: Vault, plan: StudyPlan) -> list[Entry]:
 
 
 def fingerprints(vault: Vault, plan: StudyPlan, tasks: list[Task]) -> Fingerprints:
-    config, library, entries = vault.workspace.config, ScaffoldLibrary(vault.workspace), entries_to_run(vault, plan)
+    config, library, entries = vault.workspace.config, ScaffoldLibrary.of(vault), entries_to_run(vault, plan)
     blends = {
         entry.model: digest(blend.model_dump())
         for entry, blend in config.blend_entries.items()

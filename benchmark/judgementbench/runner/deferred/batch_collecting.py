@@ -65,10 +65,8 @@ class BatchCollector:
         succeeded = None
         try:
             batch = self._load(batch_id)
-            if not all(may_open_journal(self._vault, task) for task in batch.tasks):
-                return Progress(
-                    batch, problem="it holds a holdout task, which your key cannot open.", is_transient=False
-                )
+            if problem := self._beyond_access(batch):
+                return Progress(batch, problem=problem, is_transient=False)
             if batch.stage == Stage.PLANNED:
                 batch = self.give_up(batch, Fault(Cause.NOT_SUBMITTED))
             if batch.stage == Stage.SUBMITTING:
@@ -104,6 +102,14 @@ class BatchCollector:
         """For a batch that the provider is known not to have."""
         self._fail_the_rest(batch, fault)
         return save_batch(self._vault, batch, stage=Stage.COLLECTED, fault=fault)
+
+    def _beyond_access(self, batch: Batch) -> str | None:
+        if not all(may_open_journal(self._vault, task) for task in batch.tasks):
+            return "it holds a holdout task, which your key cannot open."
+        requests = (request for journal in self._journals(batch) for request in journal.batched(batch.id))
+        if not self._vault.has("gold") and any(request.shows_grades for request in requests):
+            return "its calls show grades, and your key has no gold access."
+        return None
 
     def _load(self, batch_id: str) -> Batch:
         (batch,) = load_batches(self._vault, batch_id)

@@ -20,6 +20,7 @@ from judgementbench.store.journal import Attempt, DeferredRequest, Dispatch, Jou
 from judgementbench.store.lab_exchange import ANSWER_VERSION, Line, open_answer
 
 _UNKNOWN = "its custom_id is from no export of this workspace"
+_NO_GOLD = "and your key has no gold access"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ def import_results(vault: Vault, paths: Sequence[Path], notify: Callable[[str], 
                     dispatch_id,
                     lines,
                     report,
+                    has_gold=vault.has("gold"),
                 )
     report.skipped.sort(key=lambda skipped: (skipped.file, skipped.line))
     return report
@@ -115,11 +117,18 @@ def _content(line: Line) -> Reply | Fault | str:
 
 
 def _seal(
-    incoming: Incoming, journal: Journal, dispatch_id: DispatchId, lines: Sequence[_ResultLine], report: ImportedResults
+    incoming: Incoming,
+    journal: Journal,
+    dispatch_id: DispatchId,
+    lines: Sequence[_ResultLine],
+    report: ImportedResults,
+    *,
+    has_gold: bool,
 ) -> None:
     dispatch = next((dispatch for dispatch in journal.dispatches if dispatch.id == str(dispatch_id)), None)
     if dispatch is None:
-        _skip(report, lines, _UNKNOWN)
+        # A lab's calls that show grades are recorded only where gold access is needed.
+        _skip(report, lines, _UNKNOWN if has_gold else f"{_UNKNOWN}, or its call shows grades, {_NO_GOLD}")
         return
     requests = {request.id: request for request in dispatch.requests}
     usable: list[tuple[_ResultLine, DeferredRequest, Reply | Fault]] = []
@@ -127,6 +136,8 @@ def _seal(
         try:
             if line.request not in requests:
                 raise ValueError(_UNKNOWN)
+            if requests[line.request].shows_grades and not has_gold:
+                raise ValueError(f"its call shows grades, {_NO_GOLD}")
             usable.append((line, requests[line.request], _opened(line, dispatch)))
         except ValueError as problem:
             _skip(report, [line], str(problem))

@@ -20,13 +20,15 @@ Results = Sequence[tuple[DeferredRequest, Reply | Fault]]
 class Incoming:
     def __init__(self, vault: Vault, notify: Callable[[str], None]) -> None:
         self._vault = vault
-        self._library = ScaffoldLibrary(vault.workspace)
+        self._library = ScaffoldLibrary.of(vault)
         self._notify = notify
         self._warnings: dict[str, ReplyWarnings] = {}
         """By the model's fingerprint."""
 
     def seal(self, journal: Journal, route: Route, results: Results) -> list[Attempt]:
         """Gives the attempts that are new. They are on the disk when this returns."""
+        if any(request.shows_grades for request, _ in results):
+            self._vault.require(["gold"], "store the replies to calls that show grades")
         planned = self._planned(journal, results)
         added = []
         for request, result in results:
@@ -99,6 +101,7 @@ def _attempt(request: DeferredRequest, route: Route, result: Reply | Fault, comp
         expected=request.expected,
         request=request.id,
         route=route,
+        shows_grades=request.shows_grades,
         # Two people who seal the same result make the same record, so that a merge counts it once.
         id=digest(request.id, _rank(reply))[:16],
     )

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from judgementbench.cells.cell import Cell, State
 from judgementbench.cells.from_journal import with_replies
-from judgementbench.core.records import Call, Cause, Entry, Request, RequestOption, Task, Usage
+from judgementbench.core.records import Call, Cause, Entry, GradesShown, Request, RequestOption, Task, Usage
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.recording import new_cell_requests
 from judgementbench.runner.request_options import suspected
@@ -28,6 +28,8 @@ class Outgoing:
         self.task = task
         self.journal = Journal.open(vault, task.id, judge.model)
         self._replays = job.replays(judge, task, self.journal, tried)
+        self._grades_shown: dict[str, GradesShown] = {}
+        """By the id of the request."""
 
     def due(self) -> Iterator[DueAsk]:
         """Pending ones too. A call that entries share comes once, for the first."""
@@ -52,6 +54,8 @@ class Outgoing:
         """`added` are the options that the client adds to every request."""
         call = due.request.call
         attempts = self.journal.attempts_at(call)
+        if call.grades_shown:
+            self._grades_shown[request_id] = call.grades_shown
         return DeferredRequest(
             id=request_id,
             call=due.identity,
@@ -66,6 +70,7 @@ class Outgoing:
             replies_before=sum(attempt.reply is not None for attempt in attempts),
             options=due.request.options(added),
             omitted=due.request.omitted,
+            shows_grades=call.grades_shown is not None,
         )
 
     def seal(self, dispatch: Dispatch | None, details: ModelDetails, *, sends: bool) -> None:
@@ -74,8 +79,17 @@ class Outgoing:
             self.journal.add(Disclosure(new, sends, details))
         if dispatch:
             self.journal.add(dispatch)
+            for grades in self._grades_in(dispatch):
+                self.journal.add(Disclosure((), sends=True, facts=details, grades=grades))
         if self.journal.unsealed:
             self.journal.seal()
+
+    def _grades_in(self, dispatch: Dispatch) -> list[GradesShown]:
+        distinct = []
+        for request in dispatch.requests:
+            if (grades := self._grades_shown.get(request.id)) and grades not in distinct:
+                distinct.append(grades)
+        return distinct
 
     def _refused(self, call: Call) -> frozenset[RequestOption]:
         """A live run finds by trial what to leave out. Here each trial is a round, so all suspects go at once."""

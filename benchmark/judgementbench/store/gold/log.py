@@ -65,6 +65,12 @@ class GoldLog:
             if key.kind not in ("flaw", "comment")
         ]
 
+    @property
+    def raters(self) -> set[str]:
+        """All who ever graded the task or were sent it, even if they have been withdrawn."""
+        graded = {update.rater for record in self.records for update in record.updates if update.rater}
+        return graded | {packet.rater for packet in self.gold.packets}
+
     def record_of(self, new: Gold, by: str, stated: Collection[Key] = ()) -> GoldRecord | None:
         """The record that makes the gold `new`, if it needs one. A clash over a `stated` value ends with it."""
         before, after = values_of(self.gold), values_of(new)

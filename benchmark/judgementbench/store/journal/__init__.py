@@ -3,6 +3,8 @@
 Each model has a journal for each task: the union of the files `runs/journal/TASK/MODEL-RANDOM.age`.
 No file is ever changed. Records go into a new file as they arrive, and compaction replaces a
 journal's files with one. So a kill loses nothing sealed, and two people's runs merge in git.
+
+Records that could reveal a grade have files of their own, `MODEL-RANDOM-gold.age`, which need gold access.
 """
 
 from judgementbench.store.journal.files import (
@@ -11,7 +13,7 @@ from judgementbench.store.journal.files import (
     file_prefix,
     may_open_journal,
     open_file,
-    ranking_ids,
+    side_job_ids,
     sizes_by_prefix,
 )
 from judgementbench.store.journal.log import Journal, open_journals
@@ -42,6 +44,6 @@ __all__ = [
     "now",
     "open_file",
     "open_journals",
-    "ranking_ids",
+    "side_job_ids",
     "sizes_by_prefix",
 ]

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from judgementbench.core.kinds import is_ranking_id
+from judgementbench.core.kinds import is_side_job_id
 from judgementbench.core.records import Model
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Vault
+from judgementbench.store.access import GOLD_SUFFIX
 from judgementbench.store.journal.records import JOURNAL_FILE, Attempt, JournalFile
 
 FOLDER = "runs/journal"
@@ -26,17 +27,16 @@ def may_open_journal(vault: Vault, task: str) -> bool:
     return vault.may_open(task_folder(vault, task) / "any.age")
 
 
-def ranking_ids(vault: Vault) -> list[str]:
-    return sorted(path.name for path in (vault.workspace.root / FOLDER).glob("*") if is_ranking_id(path.name))
+def side_job_ids(vault: Vault) -> list[str]:
+    return sorted(path.name for path in (vault.workspace.root / FOLDER).glob("*") if is_side_job_id(path.name))
 
 
 def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
-    """In order of name. Hidden files are left by interrupted writes, or by other programs."""
+    """Those that the user's key is for, by name. Hidden files are left by interrupted writes, or by other programs."""
     folder = task_folder(vault, task)
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 - a Path for each of many files is slow
-    return [
-        folder / name for name in sorted(names) if name.startswith(prefix) and name.endswith(".age") and name[0] != "."
-    ]
+    names = [name for name in sorted(names) if name.startswith(prefix) and name.endswith(".age") and name[0] != "."]
+    return [folder / name for name in names if not name.endswith(GOLD_SUFFIX) or vault.has("gold")]
 
 
 def sizes_by_prefix(vault: Vault, task: str, prefixes: Collection[str] | None = None) -> dict[str, dict[str, int]]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.core.records import Call, Cause, Entry, Model, Reply, Stop
 from judgementbench.store import Vault
+from judgementbench.store.access import GOLD_SUFFIX
 from judgementbench.store.journal.files import file_prefix, read_files, task_folder
 from judgementbench.store.journal.records import (
     JOURNAL_FILE,
@@ -72,7 +73,9 @@ class Journal:
 
     @property
     def is_compact(self) -> bool:
-        return len(self._paths) <= 1 and not self.unsealed
+        """Whether it has at most one file that needs gold access, and one that does not."""
+        levels = {path.name.endswith(GOLD_SUFFIX) for path in self._paths}
+        return len(self._paths) == len(levels) and not self.unsealed
 
     @property
     def entries(self) -> set[Entry]:
@@ -145,12 +148,12 @@ class Journal:
         del self.unsealed[: len(records)]
 
     def compact(self) -> None:
-        """Replace this journal's files with one. The old go only once the new is on the disk."""
+        """Replace this journal's files with as few as can be. The old go only once the new are on the disk."""
         old = list(self._paths)
         if not self.is_compact:
             self._write([*self.disclosures, *self.dispatches, *self.attempts])
             self.unsealed.clear()
-            del self._paths[:-1]
+            del self._paths[: len(old)]
             left_by_kills = task_folder(self._vault, self.task).glob(f".{file_prefix(self.model)}-*{PARTIAL_SUFFIX}")
             # The old files go last, so that after a kill there is still a reason to compact.
             for path in [*left_by_kills, *old]:
@@ -168,17 +171,22 @@ class Journal:
             self._deferred[request.call].append((dispatch, request))
 
     def _write(self, records: Sequence[Record]) -> None:
-        file = JournalFile(
+        stem = f"{file_prefix(self.model)}-{secrets.token_hex(8)}"
+        by_path = defaultdict(list)
+        for record in records:
+            suffix = GOLD_SUFFIX if record.needs_gold else ".age"
+            by_path[task_folder(self._vault, self.task) / (stem + suffix)].append(record)
+        self._vault.seal({path: JOURNAL_FILE.encode(self._file_of(its)) for path, its in by_path.items()})
+        self._paths += by_path
+
+    def _file_of(self, records: Sequence[Record]) -> JournalFile:
+        return JournalFile(
             self.task,
             self.model,
             tuple(record for record in records if isinstance(record, Disclosure)),
             tuple(record for record in records if isinstance(record, Attempt)),
             tuple(record for record in records if isinstance(record, Dispatch)),
         )
-        name = f"{file_prefix(self.model)}-{secrets.token_hex(8)}.age"
-        path = task_folder(self._vault, self.task) / name
-        self._vault.seal({path: JOURNAL_FILE.encode(file)})
-        self._paths.append(path)
 
 
 def _oldest_first(record: Record) -> tuple[datetime, str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from enum import StrEnum
 
-from judgementbench.core.records import Draw, Entry, Fault, Model, Reply, RequestOption, Size, Usage
+from judgementbench.core.records import Draw, Entry, Fault, GradesShown, Model, Reply, RequestOption, Size, Usage
 from judgementbench.store import Format
 
 
@@ -46,6 +46,12 @@ class Disclosure:
     facts: ModelDetails = ModelDetails()
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+    grades: GradesShown | None = None
+    """What the provider was about to be shown of the gold. Such a record says nothing else."""
+
+    @property
+    def needs_gold(self) -> bool:
+        return self.grades is not None
 
 
 class Route(StrEnum):
@@ -78,6 +84,7 @@ class DeferredRequest:
     """How many replies its call had. Once it has more, this request is no longer waited for."""
     options: frozenset[RequestOption] = frozenset()
     omitted: frozenset[RequestOption] = frozenset()
+    shows_grades: bool = False
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,11 @@ class Dispatch:
     def group(self) -> str:
         """The id of the batch or export."""
         return self.id.partition("-")[0]
+
+    @property
+    def needs_gold(self) -> bool:
+        """Only the key to a lab's replies can reveal a grade."""
+        return self.reply_key is not None and any(request.shows_grades for request in self.requests)
 
 
 @dataclass(frozen=True)
@@ -130,6 +142,12 @@ class Attempt:
     """None if it was made live."""
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
+    shows_grades: bool = False
+    """Whether its call did."""
+
+    @property
+    def needs_gold(self) -> bool:
+        return self.shows_grades
 
 
 @dataclass(frozen=True)
@@ -146,4 +164,4 @@ class JournalFile:
 Record = Disclosure | Dispatch | Attempt
 
 
-JOURNAL_FILE = Format("journal", 3, JournalFile, if_lost="use `jb run` to make its calls again")
+JOURNAL_FILE = Format("journal", 4, JournalFile, if_lost="use `jb run` to make its calls again")

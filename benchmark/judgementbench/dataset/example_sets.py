@@ -1,0 +1,101 @@
+"""Turning one task's gold into examples. They depend on no other task's grades."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import islice
+
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Task
+from judgementbench.store.gold import Gold
+from judgementbench.store.lessons import Example, ExampleSet
+
+Ranks = tuple[int, int]
+
+_MIN_NAME_PART = 3
+
+
+class RaterNames:
+    """Takes raters' names, and the parts of them, out of comments."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        whole = {_composed(name) for name in names if len(name) > 1 and not name.isdecimal()}
+        parts = {part for name in whole for part in re.findall(r"[^\W\d_]+", name) if len(part) >= _MIN_NAME_PART}
+        longest_first = sorted(whole | parts, key=lambda name: (-len(name), name))
+        self._pattern = re.compile("|".join(map(_pattern_for, longest_first)) or "(?!)", re.IGNORECASE)
+
+    def removed_from(self, comment: str) -> str:
+        return self._pattern.sub("[a rater]", _composed(comment))
+
+
+def _pattern_for(name: str) -> str:
+    # A script with no capitals may have no spaces either.
+    if name.lower() == name.upper():
+        return re.escape(name)
+    return rf"(?<![^\W\d_]){re.escape(name)}(?![^\W\d_])"
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def example_set(
+    task: Task, gold: Gold, most: int, left_out: Container[str], raters: RaterNames | None
+) -> ExampleSet | None:
+    """None if the gold tells no two items apart. With `raters`, it has comments and flaw marks."""
+    grades = {item: grade for item, grade in gold.by_item().items() if item in task.texts}
+    ranks = _settled_ranks(task, gold)
+    # As in scoring, whichever covers more items is the gold.
+    if len(ranks) > len(grades):
+        grades, values = {}, {item: -sum(its) / 2 for item, its in ranks.items()}
+    else:
+        ranks, values = _ranks_of(grades), grades
+    if len(set(values.values())) < 2:
+        return None
+    usable = {item: values[item] for item in shuffled(values, "examples", task.id) if task.texts[item] not in left_out}
+    examples = tuple(
+        Example(
+            item,
+            task.texts[item],
+            grades.get(item),
+            ranks[item],
+            flawed=raters is not None and _is_flawed(gold, item),
+            comments=tuple(sorted(map(raters.removed_from, gold.comments_on(item).values()))) if raters else (),
+        )
+        for item in islice(_spread(usable), most)
+    )
+    return ExampleSet(task.id, task.corrected_prompt or task.prompt, len(values), examples) if examples else None
+
+
+def _spread(values: Mapping[str, float]) -> Iterator[str]:
+    """The best item, and then always the one whose value is furthest from all those before it."""
+    best = max(values.values(), default=0.0)
+    distances = {item: float("inf") if value == best else best - value for item, value in values.items()}
+    while distances:
+        yield (chosen := max(distances, key=distances.__getitem__))
+        del distances[chosen]
+        distances = {item: min(gap, abs(values[item] - values[chosen])) for item, gap in distances.items()}
+
+
+def _ranks_of(grades: Mapping[str, float]) -> dict[str, Ranks]:
+    first: dict[float, int] = {}
+    last: dict[float, int] = {}
+    for place, grade in enumerate(sorted(grades.values(), reverse=True), 1):
+        first.setdefault(grade, place)
+        last[grade] = place
+    return {item: (first[grade], last[grade]) for item, grade in grades.items()}
+
+
+def _settled_ranks(task: Task, gold: Gold) -> dict[str, Ranks]:
+    return {
+        item: (settled.rank_low, settled.rank_high or settled.rank_low)
+        for item, settled in gold.settled.items()
+        if settled.rank_low and item in task.texts
+    }
+
+
+def _is_flawed(gold: Gold, item: str) -> bool:
+    """As the group settled it, or else if any rater said so."""
+    if (settled := gold.settlement(item).severe) is not None:
+        return settled
+    return any(gold.remark(rater, item).flaw for rater in gold.remarks)
