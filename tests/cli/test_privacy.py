@@ -1,8 +1,10 @@
+import json
 import os
 import subprocess
 import sys
 
 from judgementbench.analysis import results
+from tests.support.lessons import text_of
 from tests.support.server import Fail, fair
 from tests.support.space import MODEL, Space
 from tests.support.wire import Say
@@ -63,11 +65,11 @@ class Watched:
         self.output.append(ended.stdout + ended.stderr)
         assert ended.returncode == 0, self.output[-1]
 
-    def check(self, server):
-        assert all(marker in str(server.seen) for marker in MARKERS if marker != "quokkareply")
+    def check(self, server, *more):
+        assert all(marker in str(server.seen) for marker in (*MARKERS, *more) if marker != "quokkareply")
         files = [path for path in self.folder.rglob("*") if path.is_file()]
         assert len(files) > 20
-        for marker in MARKERS:
+        for marker in (*MARKERS, *more):
             assert marker not in "".join(self.output)
             assert [path for path in files if marker.encode() in path.read_bytes() or marker in str(path)] == []
 
@@ -108,6 +110,34 @@ def test_nor_in_a_batched_run_or_on_either_side_of_a_labs_exchange(services, ada
     watched.check(services)
     assert {"calls.age", "answers.jsonl"} < {path.name for path in watched.folder.iterdir()}
     assert "offline/theirs@plain" in watched.output[0]
+
+
+def test_nor_through_a_lesson_a_scaffolds_versions_or_their_publication(server, tmp_path):
+    watched = Watched(tmp_path)
+    rows = [
+        f"t{n},Why quokkaprompt?,i{k},quokkaitem {text_of(n, k).replace(',', '')},r,{k},quokkacomment"
+        for n in (1, 2)
+        for k in range(5)
+    ]
+    (tmp_path / "all.csv").write_text("\n".join(["task,prompt,item,text,rater,grade,comment", *rows]))
+    rubric = json.dumps({"rubric": "These raters reward a quokkareply above all other things."})
+    server.script = lambda seen: echoing(seen) if seen.answers else Say(rubric)
+    run = f"run --model {MODEL} --scaffold examples --scaffold learned --scaffold mine"
+    (watched.space.root / "scaffolds").mkdir()
+    watched.space.write_scaffold("mine", "quokkaversion {{ prompt }} {{ answers }}")
+    watched.run(*watched.set_up, f"learn --model {MODEL} --comments", run, preamble=NO_TEMPORARY_FILE)
+    watched.space.write_scaffold("mine")
+    readers = [
+        "compare mine mine~1 --by item",
+        "compare examples examples~1 --by task",
+        "scaffolds",
+        "status",
+        "select",
+    ]
+    watched.run("learn --examples 3", run, *readers, "report", "check", "release create one", "publish ../site")
+
+    watched.check(server, "quokkacomment", "quokkaversion")
+    assert "shown grades" in (watched.folder / "site" / "index.html").read_text()
 
 
 def test_an_unexpected_error_shows_neither_its_message_nor_a_traceback(space, monkeypatch):

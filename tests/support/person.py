@@ -33,12 +33,13 @@ class Person:
             yield
 
     def opens(self, space):
-        """By the cipher alone, whatever the program would allow."""
+        """By the cipher alone, whatever the program would allow. Scaffolds' versions are about no task."""
         opened = set()
         for path in self._decrypted(space):
             parts = path.relative_to(space.root).with_suffix("").parts
             task = next((part for part in parts if re.fullmatch(r"t\d+", part)), parts[-1])
-            opened.add(f"{parts[0]}/{task}")
+            if "scaffolds" not in parts:
+                opened.add(f"{parts[0]}/{task}")
         return opened
 
     def reads(self, space):

@@ -8,7 +8,7 @@ from judgementbench.analysis.results import Results
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
-from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scaffolds.names import Ensemble
 from judgementbench.scaffolds.protocol import MAX_PASSES
 from judgementbench.stats.intervals import ROUNDING
 from judgementbench.stats.metrics import Array

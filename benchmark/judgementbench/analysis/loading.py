@@ -1,6 +1,6 @@
 """Opening a workspace's tasks, gold and cells. It is the only way to scores, so it logs each look at the holdout."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from judgementbench.analysis.blending import Blender
 from judgementbench.analysis.graded_task import GoldVector, GradedTask
@@ -16,7 +16,9 @@ from judgementbench.store.tasks import Selection, load_tasks
 class GradedTaskLoader:
     """Opens each task once."""
 
-    def __init__(self, vault: Vault) -> None:
+    def __init__(self, vault: Vault, versions: Collection[str] = ()) -> None:
+        """`versions` are the earlier versions of scaffolds, such as `plain~1`, whose cells are wanted too."""
+        self._versions = versions
         self._vault = vault
         self._reader = CellReader(vault)
         self._opened: dict[str, GradedTask] = {}
@@ -42,7 +44,6 @@ class GradedTaskLoader:
         grades = {task.id: load_gold(self._vault, task.id) for task in new}
         cells = self._reader.cells(new)
         for task in new:
-            self._opened[task.id] = GradedTask(
-                task, grades[task.id], GoldVector.of(task, grades[task.id]), cells[task.id]
-            )
+            its_cells = cells[task.id] + self._reader.earlier_cells(task, self._versions)
+            self._opened[task.id] = GradedTask(task, grades[task.id], GoldVector.of(task, grades[task.id]), its_cells)
         return [self._opened[task.id] for task in tasks]

@@ -143,13 +143,15 @@ def load_results(
     *,
     purpose: str,
     include: EntryFilter | None = None,
+    versions: Collection[str] = (),
 ) -> Results:
     """`purpose` goes in the log of looks, if the selection takes in the holdout.
 
     An entry that `include` refuses is dropped before anything is scored, so that it moves no other's figures.
+    `versions` are earlier versions of scaffolds, to be scored too, as drafts.
     """
     tasks = load_tasks(vault, selection)
-    graded_tasks = GradedTaskLoader(vault).graded_tasks(tasks, purpose)
+    graded_tasks = GradedTaskLoader(vault, versions).graded_tasks(tasks, purpose)
     excluded: Sequence[Entry] = ()
     if include:
         answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
@@ -158,6 +160,8 @@ def load_results(
     held_out = [task for task in tasks if is_held_out(vault.workspace.root, task)]
     looks = count_looks(vault, held_out) if held_out else 0
     results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
+    for entry, notes in results.notes.items():
+        notes.is_draft |= entry.scaffold in versions
     release = vault.release.name if isinstance(vault, ReleaseVault) else None
     return replace(results, excluded=excluded, release=release)
 

@@ -79,6 +79,7 @@ class Benchmark(Session):
     key_reseal = keys.key_reseal
 
     scaffolds = scaffold_list.scaffolds
+    scaffolds_restore = scaffold_list.scaffolds_restore
     prepare_learn = learning.prepare_learn
     learn_export = learning.learn_export
     reveal_lesson = learning.reveal_lesson

@@ -19,7 +19,6 @@ from judgementbench.core.phrases import counted, listed
 from judgementbench.core.result import Result
 from judgementbench.runner import Job
 from judgementbench.runner.request_options import describe_omission
-from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.keys import read_public_key
 
@@ -105,7 +104,7 @@ def export_job(
         session.hooks.notify(
             f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
         )
-    ScaffoldLibrary.of(vault).pin(job.scaffolds)
+    job.keep_scaffolds(vault)
     counts = exporter.write(path)
     for option in sorted(exporter.omitted):
         session.hooks.notify(f"{model} {describe_omission(option)}")

@@ -25,6 +25,7 @@ from judgementbench.store.integrity import incomplete_releases, unmerged_work, w
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
 from judgementbench.store.lessons import LESSON, Lesson, current_lesson_ids, held_out_tasks, lesson_paths
 from judgementbench.store.releases import ADDITION, RELEASE, RELEASED_TASK, ReleasedTask, release_files
+from judgementbench.store.scaffold_versions import SCAFFOLD_VERSION, version_paths
 from judgementbench.store.task_numbers import NUMBERING, numbering_paths
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.text_index import task_index
@@ -58,6 +59,7 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], lis
     formats: list[tuple[Iterable[Path], Format[Any]]] = [
         (look_paths(vault), LOOK),
         (filter(vault.may_open, lesson_paths(vault)), LESSON),
+        (version_paths(vault), SCAFFOLD_VERSION),
         (batch_paths(vault), BATCH),
         (export_paths(vault), EXPORT),
         (numbering_paths(vault), NUMBERING),

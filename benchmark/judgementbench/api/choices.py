@@ -4,8 +4,9 @@ from typing import Literal
 
 from judgementbench.core.records import MetricName, Split
 
-__all__ = ["ExportFormat", "MetricName", "ProbeName", "Split", "SplitChoice"]
+__all__ = ["Breakdown", "ExportFormat", "MetricName", "ProbeName", "Split", "SplitChoice"]
 
 SplitChoice = Literal["dev", "holdout", "all"]
 ExportFormat = Literal["tables", "eval"]
 ProbeName = Literal["labels", "guess"]
+Breakdown = Literal["task", "item"]

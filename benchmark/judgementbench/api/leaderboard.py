@@ -1,9 +1,10 @@
 """Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds, and the findings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from judgementbench.analysis import comparison, selecting
+from judgementbench.analysis import breakdown, comparison, selecting
+from judgementbench.analysis.breakdown import ItemChange, TaskGap
 from judgementbench.analysis.comparison import Comparison
 from judgementbench.analysis.findings import Finding
 from judgementbench.analysis.findings import findings as answer_questions
@@ -12,8 +13,8 @@ from judgementbench.analysis.leaderboard import leaderboard as view_of
 from judgementbench.analysis.names import find_entry, is_scaffold, two_scaffolds
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.selecting import SelectedEntry
-from judgementbench.api.arguments import EntryNames, Names, check_flag, check_name, entries_in, names_in
-from judgementbench.api.choices import SplitChoice
+from judgementbench.api.arguments import EntryNames, Names, check_choice, check_flag, check_name, entries_in, names_in
+from judgementbench.api.choices import Breakdown, SplitChoice
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.core.errors import InputError
@@ -22,6 +23,8 @@ from judgementbench.core.result import NOT_IN_JSON, JsonObject, Result
 from judgementbench.report import captions
 from judgementbench.report.headline import headline
 from judgementbench.report.verdict import verdict
+from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.versions import versions_tried
 from judgementbench.stats.intervals import Interval
 
 
@@ -61,6 +64,11 @@ class ComparisonResult(Comparison):
     summary: str = field(metadata=NOT_IN_JSON)
     has_run_control: bool = field(metadata=NOT_IN_JSON)
     """Whether the control of equal compute, if there is one, has been run."""
+    versions_tried: Mapping[str, int] = field(default_factory=dict)
+    """By scaffold, how many versions have been run on these tasks, where that is more than one."""
+    by_task: Sequence[TaskGap] | None = None
+    by_item: Sequence[ItemChange] | None = None
+    """Only the items that a fixed or broke."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +76,8 @@ class SelectionResult(SelectedEntry, Result):
     is_simulated: bool = field(metadata=NOT_IN_JSON)
     holdout_has_gold: bool = field(metadata=NOT_IN_JSON)
     """False too if the holdout was not asked for."""
+    versions_tried: Mapping[str, int] = field(default_factory=dict)
+    """As in a comparison. The score out of sample does not allow for them."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,9 @@ def leaderboard(
     release: str | None = None,
 ) -> LeaderboardResult:
     """The entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
-    results = scored(session, as_released(open_vault(session), release), tasks, split, metric, purpose="leaderboard")
+    check_name("scaffold", scaffold, optional=True)
+    vault = as_released(open_vault(session), release)
+    results = scored(session, vault, tasks, split, metric, purpose="leaderboard", named=[scaffold or ""])
     view = checked_view(results, scaffold)
     rows = [
         ShownEntry(
@@ -126,6 +138,8 @@ def compare(
     b: EntryNames,
     *,
     gain_over: str | None = None,
+    by: Breakdown | None = None,
+    reveal: bool = False,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
@@ -134,14 +148,32 @@ def compare(
     """Whether one entry, group or scaffold is really ahead of another. The test is paired, over tasks.
 
     With the scaffold `gain_over`, it compares what each side gains over the same models under that scaffold.
+    `by` adds each task's gap, or the items that a fixed and broke, with their text if `reveal`.
     """
-    results = scored(session, as_released(open_vault(session), release), tasks, split, metric, purpose="compare")
+    _check_breakdown(by, gain_over, reveal)
+    vault, a, b = as_released(open_vault(session), release), entries_in("Each side", a), entries_in("Each side", b)
+    results = scored(session, vault, tasks, split, metric, purpose="compare", named=[*a, *b, gain_over or ""])
     compared = compare_named(results, a, b, gain_over)
+    scaffolds = [entry.scaffold for side in compared.sides for entry in side.entries]
     return ComparisonResult(
         **vars(compared),
         summary=verdict(compared, view_of(results) if compared.decided_pair else None),
         has_run_control=compared.equal_compute_control in results.entries,
+        versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, results.tasks),
+        by_task=breakdown.by_task(results, compared) if by == "task" else None,
+        by_item=breakdown.by_item(results, compared, reveal=reveal) if by == "item" else None,
     )
+
+
+def _check_breakdown(by: Breakdown | None, gain_over: str | None, reveal: bool) -> None:
+    check_name("gain_over", gain_over, optional=True)
+    check_flag("reveal", reveal)
+    if by is not None:
+        check_choice("by", by, Breakdown)
+    if reveal and by != "item":
+        raise InputError("--reveal adds the items' text to --by item. Add that, or leave it out.")
+    if by == "item" and gain_over is not None:
+        raise InputError("A gain is not made of items. Use --by task, or compare the two scaffolds.")
 
 
 def select(
@@ -153,10 +185,12 @@ def select(
     dev = scored(session, vault, None, "dev", metric, purpose="select")
     holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
     selected = selecting.select(dev, names, holdout)
+    scaffolds = [entry.scaffold for entry in dev.scored_entries if not names or entry.model in names]
     return SelectionResult(
         **vars(selected),
         is_simulated=dev.cards[selected.entry.model].is_simulated,
         holdout_has_gold=bool(holdout and holdout.graded_tasks),
+        versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks),
     )
 
 

@@ -78,7 +78,7 @@ def plan(
         if count is not None:
             check_count(name, count, most, least=least)
     names = entries_in("entries", entries)
-    results = scored(session, open_vault(session), None, "dev", metric, purpose="plan")
+    results = scored(session, open_vault(session), None, "dev", metric, purpose="plan", named=names)
     subject = _subject(results, names)
     forecaster = Forecaster.fit(results, subject.sides)
     if isinstance(forecaster, str):

@@ -1,5 +1,6 @@
 """The records that results are made of, for callers' type annotations."""
 
+from judgementbench.analysis.breakdown import ItemChange, TaskGap
 from judgementbench.analysis.planning import Forecast
 from judgementbench.audit.diagnostics import Diagnosis
 from judgementbench.audit.effects import Effect
@@ -22,7 +23,9 @@ __all__ = [
     "Entry",
     "Forecast",
     "Interval",
+    "ItemChange",
     "ItemFlag",
     "RankedItem",
     "Result",
+    "TaskGap",
 ]

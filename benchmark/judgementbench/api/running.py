@@ -191,6 +191,10 @@ def prepare_run(
     unusable = [Entry(model, scaffold) for model in chosen.models for scaffold in chosen.unusable_scaffolds]
     skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), unusable, job.tasks, job.repeats)]
     if not isinstance(vault, ReleaseVault):
+        if earlier := list(filter(ScaffoldLibrary.of(vault).is_earlier, job.scaffolds)):
+            session.hooks.notify(
+                f"An earlier version is a draft, and is shown only where it is named: {listed(earlier)}."
+            )
         if drafts := [entry for entry in job.entries if not vault.workspace.config.includes(entry)]:
             session.hooks.notify(f"Outside the suite, and so drafts: {listed(drafts)}.")
         return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)

@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 
+from judgementbench.api.arguments import check_name
 from judgementbench.api.session import Session, open_vault
+from judgementbench.core.errors import InputError
 from judgementbench.core.result import Result
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.loading import sample_task
+from judgementbench.scaffolds.versions import restore_version
 from judgementbench.store.tasks import Selection, load_tasks
 
 _USUAL_ITEMS = 20
@@ -22,14 +27,35 @@ class ListedScaffold:
 
 
 @dataclass(frozen=True)
+class EarlierVersion:
+    name: str
+    time: datetime
+    """When it came into use."""
+    by: str
+    tasks: int
+    differs_in: Sequence[str]
+    """From the scaffold as it is now: its "file", its "rubric" or its "lesson"."""
+
+
+@dataclass(frozen=True)
+class RestoredScaffold(Result):
+    scaffold: str
+    file: Path
+    rubric: str | None
+    lesson: str | None
+    """With `rubric`, what that version was run with, where the workspace's has changed since. Neither is restored."""
+
+
+@dataclass(frozen=True)
 class Scaffolds(Result):
     items: int
     """The size of task that the calls are for: that of the largest dev task, if there is one."""
     scaffolds: Sequence[ListedScaffold]
+    versions: Sequence[EarlierVersion] = ()
 
 
 def scaffolds(session: Session, /) -> Scaffolds:
-    """Each scaffold, with the calls that it takes."""
+    """Each scaffold, with the calls that it takes, and its earlier versions."""
     vault = open_vault(session)
     library = ScaffoldLibrary.of(vault)
     size = max((len(task.items) for task in load_tasks(vault, Selection())), default=0) or _USUAL_ITEMS
@@ -38,7 +64,45 @@ def scaffolds(session: Session, /) -> Scaffolds:
     for scaffold in (library.get(name) for name in library.names if not library.fault(name)):
         calls = max(len(scaffold.plan(sample, 1, [])), scaffold.most_calls(sample))
         listed.append(ListedScaffold(scaffold.name, scaffold.kind.kind, scaffold.kind.wording, calls))
-    return Scaffolds(size, listed)
+    versions = [
+        EarlierVersion(
+            f"{name}~{back}", version.time, version.by, len(version.tasks), _differences(library, name, back)
+        )
+        for name in library.names
+        if not library.is_locked(name)
+        for back, version in enumerate(library.earlier_versions(name), 1)
+    ]
+    return Scaffolds(size, listed, versions)
+
+
+def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
+    """Put the text of `NAME~N` back in its file. What was there becomes `NAME~1`."""
+    check_name("version", version)
+    vault = open_vault(session)
+    library = ScaffoldLibrary.of(vault)
+    if not library.is_earlier(version):
+        raise InputError(f'"{version}" is not an earlier version, such as engineered~1. `jb scaffolds` lists them.')
+    base = library.base_of(version)
+    if library.is_locked(base):
+        vault.require(["gold"], "restore a scaffold that uses a lesson")
+    then = library.guidance(version)
+    restored = restore_version(vault, version)
+    library = ScaffoldLibrary.of(vault)
+    changed = then.differences(library.guidance(base))
+    return RestoredScaffold(
+        base,
+        library.path(base),
+        rubric=restored.rubric if "rubric" in changed else None,
+        lesson=restored.lesson if "lesson" in changed else None,
+    )
+
+
+def _differences(library: ScaffoldLibrary, name: str, back: int) -> list[str]:
+    earlier = f"{name}~{back}"
+    if library.fault(name) or library.fault(earlier):
+        return ["file"]
+    is_edited = library.get(earlier).kind.model_dump() != library.get(name).kind.model_dump()
+    return ["file"] * is_edited + library.guidance(earlier).differences(library.guidance(name))
 
 
 def warn_of_broken_scaffolds(session: Session, library: ScaffoldLibrary, names: Iterable[str]) -> None:

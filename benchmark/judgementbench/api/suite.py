@@ -14,6 +14,8 @@ from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 
+_EARLIER_VERSION = "An earlier version cannot be in the suite, as its name shifts with each edit. Restore it first."
+
 
 class _DefaultName(str):
     """Equal to the name, but told from it by identity."""
@@ -71,6 +73,7 @@ def _usable(session: Session, vault: Vault, scaffolds: Sequence[str]) -> tuple[l
     """Those that can be run, and those that should be but cannot. One whose scores were imported is neither."""
     library = ScaffoldLibrary.of(vault)
     faults = {name: fault for name in scaffolds if (fault := library.fault(name))}
+    faults |= {name: _EARLIER_VERSION for name in scaffolds if library.is_earlier(name)}
     usable = [name for name in scaffolds if name not in faults]
     if not usable:
         raise InputError(" ".join(faults.values()))

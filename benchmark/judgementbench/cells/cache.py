@@ -134,6 +134,8 @@ class JournalCache(Generic[T]):
     def _digest_scaffold(self, name: str) -> str:
         if not self._library.is_pinned(name):
             return "absent"
+        if self._library.is_earlier(name):
+            return "earlier"
         if self._library.fault(name):
             return "faulty"
         lesson = self._library.guidance(name).lesson

@@ -1,7 +1,7 @@
 """Working out cells from a journal's replies. Nothing here is cached: commands go through `CellReader`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -9,7 +9,7 @@ from judgementbench.cells.cell import BROKEN_SCAFFOLD, NOT_RUN, Cell, CellCost, 
 from judgementbench.cells.controls import control_scores
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Call, Task
+from judgementbench.core.records import Call, Entry, Task
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
@@ -39,12 +39,29 @@ class TaskReplayer:
     def cells(self, journal: Journal) -> Iterator[tuple[Cell, Replay | None]]:
         """Each requested cell, with its replay unless it is stale or a control's.
 
-        Left out are those whose scaffold was deleted, and those whose replies the user's key is not for.
+        Left out are those of a deleted scaffold or an earlier version, and those that the user's key is not for.
         """
         requests = defaultdict(list)
         for request in journal.cell_requests:
-            if request.entry.purpose is Purpose.JUDGING and self._is_readable(request.entry.scaffold):
+            if request.entry.purpose is Purpose.JUDGING and self._is_listed(request.entry.scaffold):
                 requests[request.entry, request.repeat].append(request)
+        return self._cells_of(requests, journal)
+
+    def earlier_cells(self, journal: Journal, version: str) -> Iterator[Cell]:
+        """Those of `NAME~N` that were run, whatever that version was called at the time."""
+        requests, current_name = defaultdict(list), self._library.current_name
+        for request in journal.cell_requests:
+            if current_name(request.entry.scaffold) == current_name(version) and not request.entry.is_control:
+                requests[Entry(request.entry.model, version), request.repeat].append(request)
+        return (cell for cell, _ in self._cells_of(requests, journal) if cell.state != State.STALE)
+
+    def current_entry(self, entry: Entry) -> Entry:
+        """What `NAME~1` means shifts with each edit, so what it has used is counted under NAME."""
+        return replace(entry, scaffold=self._library.current_name(entry.scaffold))
+
+    def _cells_of(
+        self, requests: Mapping[tuple[Entry, int], Sequence[CellRequest]], journal: Journal
+    ) -> Iterator[tuple[Cell, Replay | None]]:
         details = journal.details
         has_replied = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
         for (entry, repeat), its_requests in requests.items():
@@ -57,8 +74,9 @@ class TaskReplayer:
             self._charges[key] = charge_for(attempt, self._prices(journal, name))
         return self._charges[key]
 
-    def _is_readable(self, scaffold: str) -> bool:
-        return self._library.is_pinned(scaffold) and not self._library.is_locked(scaffold)
+    def _is_listed(self, scaffold: str) -> bool:
+        library = self._library
+        return library.is_pinned(scaffold) and not library.is_earlier(scaffold) and not library.is_locked(scaffold)
 
     def _prices(self, journal: Journal, name: str) -> Prices:
         # The name may have been given to another model since.

@@ -36,6 +36,12 @@ class CellReader:
             return {task.id: load_released_cells(self._vault, self._vault.release, task.id) for task in tasks}
         return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
 
+    def earlier_cells(self, task: Task, versions: Collection[str]) -> list[Cell]:
+        """Those of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""
+        replayer = TaskReplayer(self._config, self.library, task)
+        journals = open_journals(self._vault, task.id) if versions else ()
+        return [cell for journal in journals for name in versions for cell in replayer.earlier_cells(journal, name)]
+
     def cells_in(self, task: Task, summaries: Sequence[JournalSummary]) -> list[Cell]:
         return with_imported(self._vault, task, (cell for summary in summaries for cell in summary.cells))
 

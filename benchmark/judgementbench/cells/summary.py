@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 from judgementbench.cells.cell import Cell
@@ -93,9 +93,9 @@ class JournalSummary:
 
 
 def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
-    by_entry = defaultdict(list)
+    by_entry, current_entry = defaultdict(list), cache(replayer.current_entry)
     for attempt in journal.attempts:
-        by_entry[attempt.entry].append(attempt)
+        by_entry[current_entry(attempt.entry)].append(attempt)
     usage = [
         EntryUsage.of(entry, attempts, partial(replayer.charge, journal, entry.model))
         for entry, attempts in by_entry.items()

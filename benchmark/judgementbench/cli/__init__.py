@@ -19,6 +19,7 @@ from judgementbench.cli import (
     batches,
     calls,
     checking,
+    comparing,
     completion,
     demo,
     doctor,
@@ -47,7 +48,7 @@ from judgementbench.cli.printing import tell
 _SECTIONS = {
     "Start": (demo.demo, workspaces.init, doctor.doctor, completion.completion),
     "Build the benchmark": (transfer.import_, tasks.task, gold.gold, keys.key, transfer.export),
-    "Evaluate a model": (running.run, status.status, leaderboard.leaderboard, leaderboard.compare, reporting.report),
+    "Evaluate a model": (running.run, status.status, leaderboard.leaderboard, comparing.compare, reporting.report),
     "Get replies later": (batches.batch, calls.calls),
     "Compare scaffolds": (
         scaffolds.scaffolds,

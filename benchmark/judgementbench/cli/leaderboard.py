@@ -1,13 +1,11 @@
-"""`jb leaderboard`, `jb compare`, `jb findings` and `jb select`."""
+"""`jb leaderboard`, `jb findings` and `jb select`."""
 
 from __future__ import annotations
 
-import shlex
 from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench import InputError
 from judgementbench.api.choices import MetricName
 from judgementbench.api.wording import counted, listed, number, span
 from judgementbench.cli.options import (
@@ -19,10 +17,11 @@ from judgementbench.cli.options import (
     release_option,
     selection_options,
 )
-from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
+from judgementbench.cli.printing import print_json, print_table, say, show, with_simulated
+from judgementbench.cli.scaffolds import describe_versions_tried
 
 if TYPE_CHECKING:
-    from judgementbench.api.leaderboard import ComparisonResult, LeaderboardResult, SelectionResult
+    from judgementbench.api.leaderboard import LeaderboardResult, SelectionResult
     from judgementbench.api.records import Interval
 
 
@@ -74,88 +73,6 @@ def print_leaderboard(board: LeaderboardResult) -> None:
         )
         say()
     say("\n".join(board.summary))
-
-
-@click.command(
-    epilog=examples(
-        "jb compare openai/NEW@plain openai/OLD@plain",
-        "jb compare engineered plain",
-        "jb compare a/one a/two --versus b/one --versus b/two",
-        "jb compare a/small@plain-x4 a/large@plain-x4 --gain-over plain",
-    )
-)
-@click.argument("entries", metavar="A B", nargs=-1, required=True)
-@click.option("--versus", metavar="ENTRY", multiple=True, help="An entry of the other group. Repeat it before each.")
-@click.option("--gain-over", metavar="SCAFFOLD", help="Compare what each side gains over its models under this one.")
-@release_option
-@metric_option
-@selection_options
-@json_option
-@click.pass_obj
-def compare(
-    context: Context,
-    entries: tuple[str, ...],
-    versus: tuple[str, ...],
-    gain_over: str | None,
-    release: str | None,
-    metric: MetricName,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
-    """Say whether one entry, group or scaffold is really ahead of another.
-
-    An entry is written MODEL@SCAFFOLD. Two scaffolds are compared across every model that has both. The test is
-    paired, over tasks.
-    """
-    from judgementbench.api.leaderboard import compare
-
-    if not versus and len(entries) != 2:
-        raise InputError("Name two entries or two scaffolds, or give the other side's entries with --versus.")
-    a, b = (entries, versus) if versus else (entries[:1], entries[1:])
-    result = compare(context.session(), a, b, gain_over=gain_over, metric=metric, release=release, **selection)
-    show(result, _print_comparison, as_json=as_json)
-    for warning in result.warnings:
-        tell(f"Warning: {warning}")
-    if control := result.equal_compute_control:
-        tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
-        (costlier,) = result.sides[0 if (result.tokens_a or 0) > (result.tokens_b or 0) else 1].entries
-        run_control = f"run --model {control.model} --scaffold {control.scaffold} --dry-run"
-        context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection, release)
-    elif not as_json and result.verdict == "too close to call" and result.can_be_planned:
-        context.suggest(shlex.join(["plan", result.a, result.b, "--gap", "0.05"]))
-    elif not as_json:
-        context.suggest("report", selection, release)
-
-
-def _print_comparison(result: ComparisonResult) -> None:
-    def side(letter: str, name: str, score: float, tokens: float | None, is_simulated: bool) -> list[object]:
-        remark = "simulated" if is_simulated else ""
-        return [letter, name, number(score, 3), "", round(tokens) if tokens else None, remark]
-
-    score = f">Gain over {result.gain_over}" if result.gain_over else ">Score"
-    print_table(
-        ["", "Scaffold" if result.by_model else "Entry", score, ">90% interval", ">Tokens a task", "Remarks"],
-        [
-            side("a", result.a, result.score_a, result.tokens_a, result.simulated[0]),
-            side("b", result.b, result.score_b, result.tokens_b, result.simulated[1]),
-            ["a − b", "", number(result.difference, 3), span(result.low, result.high, 3), "", ""],
-        ],
-    )
-    if result.by_model:
-        say()
-        print_table(
-            ["Model", ">a − b", ">90% interval", ">Tasks"],
-            (
-                [
-                    with_simulated(gap.model, gap.simulated),
-                    number(gap.difference, 3),
-                    span(gap.low, gap.high, 3),
-                    gap.tasks,
-                ]
-                for gap in result.by_model
-            ),
-        )
-    say(f"\n{result.summary}")
 
 
 @click.command(epilog=examples("jb findings", "jb findings --json"))
@@ -218,6 +135,8 @@ def select(context: Context, models: tuple[str, ...], metric: MetricName, also_h
         "Out of sample, each task is scored by the entry that is best on the others. Brackets hold 90% intervals, "
         "and the first reaches lower to allow for the picking."
     )
+    if picked.versions_tried:
+        say(f"{describe_versions_tried(picked.versions_tried)} Only --also-holdout allows for that.")
     say("\nTo draw it in every view and use it in `jb rank`, put this at the top of judgementbench.toml:")
     click.echo(f'preferred = "{picked.entry}"')
     if picked.holdout_has_gold and not picked.holdout and not picked.entry.is_blend:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from judgementbench.cells.cell import Cell, CellStatus, State, not_run
@@ -18,8 +18,10 @@ from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Planner, Replay, Scaffold, ScaffoldLibrary
 from judgementbench.scaffolds.templated import shows_grades
+from judgementbench.scaffolds.versions import keep_version
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal
+from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.tasks import Selection, load_tasks
 
 
@@ -69,6 +71,8 @@ class Job:
     retry_failed: bool = False
     scaffolds: tuple[str, ...] = ()
     """The names of the scaffolds whose files its planners come from."""
+    library: ScaffoldLibrary | None = field(default=None, compare=False)
+    """Where its planners come from, if it judges the benchmark's tasks."""
     batch: bool = False
     """Whether real models' calls go to their providers' batch services."""
     wait: bool = False
@@ -85,7 +89,8 @@ class Job:
             raise InputError(f'Task "{retired}" is retired. To put it back: jb task retire {retired} --undo')
         if not tasks:
             raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
-        return replace(cls.of(vault, models, planners, tasks), repeats=repeats, scaffolds=tuple(scaffolds))
+        job = cls.of(vault, models, planners, tasks)
+        return replace(job, repeats=repeats, scaffolds=tuple(scaffolds), library=library)
 
     @classmethod
     def of(cls, vault: Vault, models: Sequence[str], planners: Sequence[Planner], tasks: Sequence[Task]) -> Job:
@@ -115,6 +120,15 @@ class Job:
             for planner in self.planners
             if shows_grades(planner) and not all(_unmet_need(planner, task) for task in self.tasks)
         ]
+
+    def keep_scaffolds(self, vault: Vault) -> None:
+        """Before any call, so that each reply's wording outlasts an upgrade or an edit."""
+        ScaffoldLibrary.of(vault).pin(self.scaffolds)
+        if self.library is None or isinstance(vault, ReleaseVault) or all(judge.is_control for judge in self.judges):
+            return
+        for planner in self.planners:
+            if tasks := [task.id for task in self.tasks if not _unmet_need(planner, task)]:
+                keep_version(vault, self.library, planner.name, tasks)
 
     def is_batched(self, judge: Judge) -> bool:
         return self.batch and judge.has_batch_service

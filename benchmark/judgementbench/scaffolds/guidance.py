@@ -33,13 +33,20 @@ class Guidance:
         self._by_task: dict[tuple[str, str], OutOfSample] = {}
 
     @property
-    def sources(self) -> list[str]:
-        """What decides its text, apart from the task. A lesson that is made again as it was gives the same."""
-        sources = [self.rubric] if self.rubric else []
+    def sources(self) -> dict[str, str]:
+        """By name, what decides its text apart from the task. A lesson that is made again as it was gives the same."""
+        sources = {RUBRIC: self.rubric} if self.rubric else {}
         if isinstance(self.lesson, Lesson):
             parts = {EXAMPLES: self.lesson.examples_fingerprint, LEARNED_RUBRIC: self.lesson.drafts_fingerprint}
-            sources += (fingerprint for name, fingerprint in parts.items() if name in self.names)
+            sources |= {name: fingerprint for name, fingerprint in parts.items() if name in self.names}
         return sources
+
+    def differences(self, other: "Guidance") -> list[str]:
+        """Which of "rubric" and "lesson" both use, but have different ones of."""
+        names = [
+            name for name in self.names if name in other.names and self.sources.get(name) != other.sources.get(name)
+        ]
+        return list(dict.fromkeys("rubric" if name == RUBRIC else "lesson" for name in names))
 
     def unmet_need(self, task: Task) -> str | None:
         if RUBRIC in self.names and not (task.rubric or self.rubric):

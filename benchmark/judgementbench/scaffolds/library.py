@@ -1,47 +1,35 @@
 """Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder."""
 
 import os
-import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from judgementbench.core.config import read_utf8
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
+from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.scaffolds.guidance import Guidance, NoLesson, uses_lesson
 from judgementbench.scaffolds.loading import load_kind
-from judgementbench.scaffolds.protocol import MAX_PASSES, Scaffold
+from judgementbench.scaffolds.names import Ensemble, VersionName
+from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
 from judgementbench.scaffolds.templated import Templated, guidance_of
 from judgementbench.store import Vault
 from judgementbench.store.lessons import DEFAULT_NAME, Lesson, find_lesson, held_out_tasks
+from judgementbench.store.scaffold_versions import ScaffoldVersion, load_versions
 
-_ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})(-fixed)?")
 _LOCKED = NoLesson("it shows grades, and your key has no gold access")
-
-
-class Ensemble(NamedTuple):
-    """What a scaffold's name says: `plain-x4-fixed` is four passes of `plain` in one order."""
-
-    base: str
-    times: int = 1
-    is_fixed: bool = False
-
-    @classmethod
-    def parse(cls, name: str) -> "Ensemble":
-        match = _ENSEMBLE.fullmatch(name)
-        return cls(match[1], int(match[2]), bool(match[3])) if match else cls(name)
 
 
 class ScaffoldLibrary:
     """A workspace's own scaffolds, and behind them those that ship with the package."""
 
     def __init__(self, workspace: Workspace, vault: Vault | None = None) -> None:
-        """Without `vault` it has no lessons."""
+        """Without `vault` it has no lessons and no earlier versions."""
         self._vault = vault
         self._folder = workspace.root / "scaffolds"
         self._rubric = workspace.config.rubric
@@ -52,6 +40,7 @@ class ScaffoldLibrary:
             self._paths = _files_in(shipped("scaffolds/builtin")) | self._own
         else:
             self._paths = self._own = {name: self._folder / f"{name}.toml" for name in self._frozen}
+        self._texts = dict(self._frozen or {})
         self._loaded: dict[str, Scaffold] = {}
         self._lesson = cache(self._find_lesson)
 
@@ -86,7 +75,9 @@ class ScaffoldLibrary:
         if self.fault(name):
             return None
         # Without defaults, so that an upgrade that adds a setting changes no fingerprint.
-        return digest(self.get(name).kind.model_dump(mode="json", exclude_defaults=True), *self.guidance(name).sources)
+        return digest(
+            self.get(name).kind.model_dump(mode="json", exclude_defaults=True), *self.guidance(name).sources.values()
+        )
 
     def guidance(self, name: str) -> Guidance:
         """Empty for one that cannot be used."""
@@ -109,7 +100,7 @@ class ScaffoldLibrary:
         return self.guidance(name).lesson is _LOCKED
 
     def get(self, name: str) -> Scaffold:
-        """The scaffold in `NAME.toml`, or for `NAME-xK`, K passes of it."""
+        """The scaffold in `NAME.toml`; for `NAME-xK`, K passes of it; and for `NAME~N`, an earlier version."""
         if name not in self._loaded:
             base, times, is_fixed = self._parse(name)
             if base not in self._paths:
@@ -118,23 +109,61 @@ class ScaffoldLibrary:
                     f'There is no scaffold "{base}".{suggestion(base, self._paths)} {source} offers '
                     f"{', '.join(sorted(self._paths))}; add -x4 to a name for four passes."
                 )
-            kind = load_kind(self._paths[base], self.text(base))
-            if isinstance(kind, Templated):
-                lesson = self._lesson(kind.lesson) if uses_lesson(kind.guidance_names) else None
-                kind = kind.with_guidance(Guidance(kind.guidance_names, self._rubric, lesson))
+            if self.is_earlier(name):
+                version = self.version(name)
+                kind = self._load(base, version.text, version.rubric, version.lesson)
+            else:
+                kind = self._load(base, self.text(base), self._rubric)
             if kind.passes * times > MAX_PASSES:
                 raise InputError(f'"{name}" would make {kind.passes * times} passes. The limit is {MAX_PASSES}.')
             changes = {"passes": kind.passes * times, "fixed_order": kind.fixed_order or is_fixed}
             self._loaded[name] = Scaffold(name, kind.model_copy(update=changes))
         return self._loaded[name]
 
+    def is_earlier(self, name: str) -> bool:
+        """Whether it is written as an earlier version of a scaffold. There need not be one."""
+        return self._version_name(name).back > 0
+
+    def current_name(self, name: str) -> str:
+        """Without any `~N`."""
+        return self._version_name(name).current
+
+    def versions(self, name: str) -> list[ScaffoldVersion]:
+        """All that were kept of its file, latest first."""
+        return load_versions(self._vault, self.base_of(name)) if self._vault else []
+
+    def earlier_versions(self, name: str) -> list[ScaffoldVersion]:
+        """Those that differ from its file as it is now: `NAME~1`, `NAME~2` and so on."""
+        return [version for version in self.versions(name) if version.fingerprint != self.version_fingerprint(name)]
+
+    def version_fingerprint(self, name: str) -> str:
+        """That of its file. One that cannot be loaded goes by its text."""
+        base = self.base_of(name)
+        return self.fingerprint(base) or digest(self.text(base))
+
+    def version(self, name: str) -> ScaffoldVersion:
+        """For a name that `is_earlier`."""
+        earlier, back = self.earlier_versions(name), self._version_name(name).back
+        if back > len(earlier):
+            raise InputError(
+                f'There is no "{name}": {self.base_of(name)} has {counted(len(earlier), "earlier version")}. A '
+                "version is kept when it is run, and is an earlier one once the scaffold is edited."
+            )
+        return earlier[back - 1]
+
     @property
     def names(self) -> list[str]:
         return sorted(self._paths)
 
+    def path(self, name: str) -> Path:
+        """Where the workspace keeps one of `names`, or would."""
+        return self._folder / f"{name}.toml"
+
     def text(self, name: str) -> str:
-        """The file of one of `names`."""
-        return read_utf8(self._paths[name]) if self._frozen is None else self._frozen[name]
+        """The file of one of `names`, as it was when first read."""
+        if name not in self._texts:
+            self._texts[name] = read_utf8(self._paths[name])
+        return self._texts[name]
 
     def file_contents(self) -> dict[str, bytes]:
         return {
@@ -151,6 +180,13 @@ class ScaffoldLibrary:
         lacking = [path for name, path in self._paths.items() if name in wanted and name not in self._own]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
 
+    def _load(self, base: str, text: str, rubric: str, lesson_id: str | None = None) -> Kind:
+        kind = load_kind(self._paths[base], text)
+        if not isinstance(kind, Templated):
+            return kind
+        lesson = self._lesson(lesson_id or kind.lesson) if uses_lesson(kind.guidance_names) else None
+        return kind.with_guidance(Guidance(kind.guidance_names, rubric, lesson))
+
     def _find_lesson(self, name: str) -> Lesson | NoLesson:
         if self._vault is None:
             return NoLesson()
@@ -164,7 +200,16 @@ class ScaffoldLibrary:
         return lesson
 
     def _parse(self, name: str) -> Ensemble:
+        return self._ensemble(self.current_name(name))
+
+    def _ensemble(self, name: str) -> Ensemble:
         return Ensemble(name) if name in self._paths else Ensemble.parse(name)
+
+    def _version_name(self, name: str) -> VersionName:
+        """A file that has such a name comes first. A release has only the versions that it froze."""
+        parsed = VersionName.parse(name)
+        is_version = self._frozen is None and self._ensemble(parsed.current).base in self._paths
+        return parsed if is_version and self._ensemble(name).base not in self._paths else VersionName(name)
 
 
 def _files_in(folder: Path) -> dict[str, Path]:

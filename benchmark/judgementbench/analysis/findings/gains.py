@@ -20,7 +20,7 @@ from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
-from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scaffolds.names import Ensemble
 from judgementbench.stats.intervals import CorrectedTest, Interval
 
 _WORDING = "corrected wording"

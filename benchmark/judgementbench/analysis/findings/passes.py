@@ -19,7 +19,7 @@ from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
-from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scaffolds.names import Ensemble
 from judgementbench.scaffolds.protocol import averaged
 from judgementbench.stats.intervals import Interval, Measurement
 from judgementbench.stats.metrics import Array

@@ -1,0 +1,58 @@
+"""Every version of a scaffold that was run. Each record has a file of its own, so that they merge in git."""
+
+import secrets
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from judgementbench.core.workspace import file_stem
+from judgementbench.store import Format, Vault
+
+FOLDER = "runs/scaffolds"
+
+
+@dataclass(frozen=True)
+class ScaffoldVersion:
+    """With a task, this gives the same calls for ever."""
+
+    name: str
+    fingerprint: str
+    text: str = field(repr=False)
+    rubric: str = field(repr=False)
+    """The workspace's, if the scaffold shows it."""
+    lesson: str | None
+    """The id of the lesson that it shows."""
+    tasks: tuple[str, ...]
+    """Those that it was run on. None at all if it was only kept by a restore."""
+    time: datetime
+    by: str
+
+
+SCAFFOLD_VERSION = Format("scaffold-version", 1, ScaffoldVersion, if_lost="go on without that version")
+
+
+def version_paths(vault: Vault, name: str | None = None) -> list[Path]:
+    return sorted((vault.workspace.root / FOLDER).glob(f"{file_stem(name) if name else '*'}/[!.]*.age"))
+
+
+def load_versions(vault: Vault, name: str) -> list[ScaffoldVersion]:
+    """Latest first. A version comes once, as it was last used, and with all the tasks that it was ever run on."""
+    records = [vault.open(path, SCAFFOLD_VERSION) for path in version_paths(vault, name)]
+    versions: dict[str, ScaffoldVersion] = {}
+    for record in sorted(records, key=lambda record: record.time, reverse=True):
+        latest = versions.get(record.fingerprint, record)
+        versions[record.fingerprint] = replace(latest, tasks=tuple(sorted({*latest.tasks, *record.tasks})))
+    return list(versions.values())
+
+
+def save_version(vault: Vault, version: ScaffoldVersion) -> None:
+    """As the latest. Nothing is written if it says nothing new."""
+    if versions := load_versions(vault, version.name):
+        latest = versions[0]
+        is_same = (latest.fingerprint, latest.text) == (version.fingerprint, version.text)
+        if is_same and set(version.tasks) <= set(latest.tasks):
+            return
+        # The latest may come from a machine whose clock ran ahead.
+        version = replace(version, time=max(version.time, latest.time + timedelta.resolution))
+    path = vault.workspace.root / FOLDER / file_stem(version.name) / f"{secrets.token_hex(8)}.age"
+    vault.seal({path: SCAFFOLD_VERSION.encode(version)})
