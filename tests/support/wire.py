@@ -22,6 +22,9 @@ class Say:
     tokens_in: int = 1000
     tokens_out: int = 200
     reasoning_tokens: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    """With `cache_read`, a part of `tokens_in`. Only Anthropic's format and OpenAI's newer one carry them."""
     chances: dict | None = None
     """Of the tokens that could have stood for the text's last digit. Sent if log-probabilities are asked for."""
     edit: Callable = lambda content: content
@@ -100,7 +103,7 @@ def responses(say, model, body):
         "tools": [],
         "usage": {
             "input_tokens": say.tokens_in,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": say.cache_read, "cache_write_tokens": say.cache_write},
             "output_tokens": say.tokens_out,
             "output_tokens_details": {"reasoning_tokens": say.reasoning_tokens},
             "total_tokens": say.tokens_in + say.tokens_out,
@@ -110,7 +113,12 @@ def responses(say, model, body):
 
 def messages(say, model, body):
     reason = {"finished": "end_turn", "length": "max_tokens", "refusal": "refusal"}[say.stop]
-    usage = {"input_tokens": say.tokens_in, "output_tokens": say.tokens_out}
+    usage = {
+        "input_tokens": say.tokens_in - say.cache_read - say.cache_write,
+        "cache_read_input_tokens": say.cache_read,
+        "cache_creation_input_tokens": say.cache_write,
+        "output_tokens": say.tokens_out,
+    }
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "usage": usage}
     if not body.get("stream"):
         return message | {"content": [{"type": "text", "text": say.text}], "stop_reason": reason}

@@ -239,6 +239,7 @@ class RequestOption(StrEnum):
     LOGPROBS = "log-probabilities"
     SCHEMA = "a response schema"
     NO_CACHE_WRITES = "the option that turns off cache writes"
+    CACHE_BREAKPOINT = "a cache breakpoint"
     LONG_REPLIES = "a max_tokens above 2,048"
 
 
@@ -253,10 +254,16 @@ class Request:
     logprobs: bool = False
     omitted: frozenset[RequestOption] = frozenset()
     """What to leave out, because the provider has refused it."""
+    cache_system: bool = False
+    """Whether to ask the provider to cache its system prompt."""
 
     def options(self, added_by_client: frozenset[RequestOption]) -> frozenset[RequestOption]:
         """Those that it is sent with."""
-        wanted = {RequestOption.LOGPROBS: self.logprobs, RequestOption.SCHEMA: self.enforce_schema and self.call.schema}
+        wanted = {
+            RequestOption.LOGPROBS: self.logprobs,
+            RequestOption.SCHEMA: self.enforce_schema and self.call.schema,
+            RequestOption.CACHE_BREAKPOINT: self.cache_system,
+        }
         return added_by_client.union(filter(wanted.get, wanted)) - self.omitted
 
     @property

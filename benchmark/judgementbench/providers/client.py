@@ -7,6 +7,7 @@ each would either keep a task's text or compete with the runner's own policy.
 
 import asyncio
 import re
+from typing import Any
 from urllib.parse import urlsplit
 
 from inspect_ai.model import (
@@ -30,6 +31,7 @@ from judgementbench.store.journal import ModelDetails
 internals.load_model_list_quickly()
 
 _TIMEOUTS_IN_ALL = 10
+_EXPLICIT_CACHE = {"mode": "explicit"}
 
 # inspect-ai limits these to a number of output tokens that cuts off any reply that reasons.
 _LOW_DEFAULT_PROVIDERS = ("together", "groq", "azureai", "cf", "cloudflare", "sagemaker")
@@ -40,8 +42,11 @@ class ProviderClient:
     def __init__(self, model: Model, about: ModelConfig, *, timeout: float) -> None:
         """Raises InputError if the provider, its key or a setting is wanting. Nothing is sent yet."""
         self.config = generate_config(model, about)
+        is_explicit_gpt = model.provider == "openai" and internals.has_paid_cache_writes(model.id.partition("/")[2])
+        # Without this, inspect-ai drops a breakpoint that is for any address but OpenAI's own.
+        arguments: dict[str, Any] = {"explicit_prompt_cache": True} if is_explicit_gpt else {}
         try:
-            connected = get_model(model.id, config=self.config, base_url=about.base_url, memoize=False)
+            connected = get_model(model.id, config=self.config, base_url=about.base_url, memoize=False, **arguments)
             self.api = connected.api
             if self.config.max_tokens is None:
                 self.config.max_tokens = self.api.max_tokens_for_config(self.config) or self.api.max_tokens()
@@ -52,7 +57,7 @@ class ProviderClient:
         info = get_model_info(connected)
 
         options = []
-        if model.provider == "openai" and internals.has_paid_cache_writes(model.id.partition("/")[2]):
+        if is_explicit_gpt:
             options.append(RequestOption.NO_CACHE_WRITES)
             # `ask` sends this one itself.
             dropped = [name for name in dropped if name != "extra_body.prompt_cache_options"]
@@ -62,7 +67,9 @@ class ProviderClient:
             options.append(RequestOption.LONG_REPLIES)
         self.options = frozenset(options)
         self.dropped_settings = dropped
-        self._cache_options = (self.config.extra_body or {}).get("prompt_cache_options", {"mode": "explicit"})
+        self._cache_options = (self.config.extra_body or {}).get("prompt_cache_options", _EXPLICIT_CACHE)
+        is_claude = model.provider.partition("/")[0] == "anthropic"
+        self.takes_cache_breakpoints = is_claude or (is_explicit_gpt and self._cache_options == _EXPLICIT_CACHE)
 
         limits_silence = internals.configure_sdk(self.api, timeout)
         self._time_limit = _TIMEOUTS_IN_ALL * timeout if limits_silence else timeout

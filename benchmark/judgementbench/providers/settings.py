@@ -9,6 +9,7 @@ from inspect_ai.model import (
     ChatMessageAssistant,
     ChatMessageSystem,
     ChatMessageUser,
+    ContentText,
     GenerateConfig,
     ModelAPI,
     ResponseSchema,
@@ -28,7 +29,7 @@ _MAX_ENUM_VALUES = 1000
 
 def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
     """The defaults are no part of a call's identity, so changing one makes no reply stale."""
-    # Writing to a prompt cache costs extra, and few prompts are sent twice.
+    # Writing to a prompt cache costs extra, so it is turned on only for a request with a breakpoint.
     defaults: dict[str, Any] = {"cache_prompt": False}
     if model.id.startswith("openai/"):
         # OpenAI may keep requests otherwise, and inspect-ai would pay for a probe to test summaries.
@@ -58,20 +59,26 @@ def dropped_settings(api: ModelAPI, config: GenerateConfig, model: Model) -> Ite
 
 
 def messages_of(request: Request) -> list[ChatMessage]:
-    messages: list[ChatMessage] = [ChatMessageSystem(content=request.call.system)] if request.call.system else []
+    messages: list[ChatMessage] = []
+    if RequestOption.CACHE_BREAKPOINT in request.options(frozenset()):
+        messages.append(ChatMessageSystem(content=[ContentText(text=request.call.system, cache_breakpoint=True)]))
+    elif request.call.system:
+        messages.append(ChatMessageSystem(content=request.call.system))
     for index, turn in enumerate(request.turns):
         messages.append(ChatMessageAssistant(content=turn) if index % 2 else ChatMessageUser(content=turn))
     return messages
 
 
 def with_options(config: GenerateConfig, request: Request, api: ModelAPI | None) -> GenerateConfig:
-    """With the log-probabilities and the schema that the request wants. No `api` means an OpenAI-compatible server."""
+    """With what the request wants, such as log-probabilities. No `api` means an OpenAI-compatible server."""
     options = request.options(frozenset())
     changes: dict[str, Any] = {}
     if RequestOption.LOGPROBS in options:
         changes |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
     if RequestOption.SCHEMA in options and request.call.schema:
         changes["response_schema"] = _response_schema(api, request.call.schema)
+    if RequestOption.CACHE_BREAKPOINT in options:
+        changes["cache_prompt"] = True
     return config.model_copy(update=changes)
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from judgementbench.core.kinds import Purpose
-from judgementbench.core.records import Entry, Size, Task, Usage
+from judgementbench.core.records import Entry, Request, Size, Task, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, JsonObject, json_fields
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner.job import Job, Judge
+from judgementbench.runner.prompt_cache import cache_key
 from judgementbench.scaffolds import Replay
 from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal, attempts_by
@@ -31,6 +32,8 @@ class EntryEstimate:
     """Whether the cost is at batch prices."""
     served_before: str | None = field(default=None, metadata=NOT_IN_JSON)
     """The model that gave this judge's latest reply."""
+    system_prompts: Counter[int] = field(default_factory=Counter, repr=False, metadata=NOT_IN_JSON)
+    """How many of the calls have each that is long enough to cache, by `cache_key`."""
 
     @property
     def measured(self) -> bool:
@@ -42,16 +45,21 @@ class EntryEstimate:
 
 
 def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryEstimate]:
-    """One estimate per entry. It foresees no re-ask, and takes a scaffold's later rounds at their bound."""
+    """One estimate per entry. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
     due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
+    system_prompts = {entry: Counter[int]() for entry in due}
     if not judge.is_control:
         for task in tasks:
             journal = Journal.open(vault, task.id, judge.model)
-            _add_due_calls(due, job.replays(judge, task, journal), journal, waits=job.wait)
+            for entry, request, count in _due_calls(job.replays(judge, task, journal), journal, waits=job.wait):
+                due[entry][request.size] += count
+                if (key := cache_key(request.call)) is not None:
+                    system_prompts[entry][key] += count
     history = History(attempts_by(vault, judge.model) if any(due.values()) else ())
     for entry, sizes in due.items():
         estimate = estimate_entry(entry, judge, sizes, history.rates(entry), batch=job.is_batched(judge))
-        yield replace(estimate, served_before=history.served[1] if history.served else None)
+        served_before = history.served[1] if history.served else None
+        yield replace(estimate, served_before=served_before, system_prompts=system_prompts[entry])
 
 
 def estimate_entry(
@@ -64,10 +72,10 @@ def estimate_entry(
     return EntryEstimate(entry, sizes.total(), usage, cost, rates, batch)
 
 
-def _add_due_calls(
-    due: Mapping[Entry, Counter[Size]], replays: Mapping[tuple[Entry, int], Replay], journal: Journal, *, waits: bool
-) -> None:
-    """`replays` are one judge's on one task.
+def _due_calls(
+    replays: Mapping[tuple[Entry, int], Replay], journal: Journal, *, waits: bool
+) -> Iterator[tuple[Entry, Request, int]]:
+    """Each request with the number of calls that it stands for. `replays` are one judge's on one task.
 
     A pending call is paid for already, and only a run that `waits` for it reaches the rounds that follow.
     """
@@ -81,9 +89,9 @@ def _add_due_calls(
             content = call.system, call.prompt, call.draw, call.logprobs
             if content not in counted:
                 counted.add(content)
-                due[entry][ask.request.size] += 1
+                yield entry, ask.request, 1
         if replay.later_calls and (unsent or waits):
-            due[entry][asks[0].request.size] += replay.later_calls
+            yield entry, asks[0].request, replay.later_calls
 
 
 class History:

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -16,6 +17,7 @@ from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.estimate import EntryEstimate
 from judgementbench.runner.job import Judge
+from judgementbench.runner.prompt_cache import PromptCache
 from judgementbench.runner.reply_warnings import ReplyWarnings
 from judgementbench.runner.request_options import OptionFallback
 from judgementbench.runner.throttle import Throttle, wait_for
@@ -46,6 +48,8 @@ class Client(Protocol):
     details: ModelDetails
     options: frozenset[RequestOption]
     """Those that it adds to every request."""
+    takes_cache_breakpoints: bool
+    """Whether its provider caches a prompt only when asked. Others cache by themselves, or not at all."""
 
     async def ask(self, request: Request) -> Reply | Fault: ...
 
@@ -115,6 +119,8 @@ class ModelQueue:
         self._limits = limits
         self._budget = budget
         self._rates = {estimate.entry: estimate.rates for estimate in estimates}
+        prompts = sum((estimate.system_prompts for estimate in estimates), Counter[int]())
+        self._prompt_cache = PromptCache(prompts if client.takes_cache_breakpoints else Counter())
         self._listener = listener
         self._warnings = ReplyWarnings(filter(None, (estimate.served_before for estimate in estimates)), self._warn)
         self._throttle = Throttle(concurrency)
@@ -140,6 +146,10 @@ class ModelQueue:
 
     async def send(self, request: Request, recorder: Recorder) -> bool:
         """Try until there is a reply, within bounds. False if there is none."""
+        async with self._prompt_cache.turn_of(request) as to_send:
+            return await self._send_with_retries(to_send, recorder)
+
+    async def _send_with_retries(self, request: Request, recorder: Recorder) -> bool:
         faults: list[Fault] = []
         trials: Iterator[frozenset[RequestOption]] | None = None
         on_trial = frozenset[RequestOption]()
@@ -164,7 +174,8 @@ class ModelQueue:
             if self.is_stopped:
                 return None
             expected = self._rates[recorder.entry].usage(request.size)
-            estimate = (self._judge.prices.cost(expected) or 0) if self._budget.is_capped else 0
+            at_most = replace(expected, cache_write=expected.input) if request.cache_system else expected
+            estimate = (self._judge.prices.cost(at_most) or 0) if self._budget.is_capped else 0
             if not await self._budget.hold(self._judge.name, estimate):
                 self._stop_and_notify(
                     f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more."

@@ -9,12 +9,14 @@ _SETTINGS = {
     RequestOption.LOGPROBS: re.compile("logprobs"),
     RequestOption.SCHEMA: re.compile("format|schema"),
     RequestOption.NO_CACHE_WRITES: re.compile("prompt_cache"),
+    RequestOption.CACHE_BREAKPOINT: re.compile("cache"),
     RequestOption.LONG_REPLIES: re.compile(r"max_\w*tokens"),
 }
 CONSEQUENCES = {
     RequestOption.LOGPROBS: "A verdict counts as certain, not by its probability.",
     RequestOption.SCHEMA: "More replies may stay unreadable.",
     RequestOption.NO_CACHE_WRITES: "Input may cost a quarter more.",
+    RequestOption.CACHE_BREAKPOINT: "A shared system prompt is paid for in full each time.",
     RequestOption.LONG_REPLIES: "Long replies will be cut off: set max_tokens to the most that it takes.",
 }
 

@@ -121,6 +121,7 @@ class SimulatedJudge:
 class SimulatedClient:
     details = ModelDetails()
     options = frozenset[RequestOption]()
+    takes_cache_breakpoints = False
 
     def __init__(self, vault: Vault, model: Model) -> None:
         if not simulation_path(vault).exists():
