@@ -113,3 +113,17 @@ def test_what_was_pending_in_a_journal_of_version_3_still_arrives(tmp_path, serv
     }
     assert space.json("status")["entries"][0]["cost"] == 1
     assert space.json("check")["bundles"] == len(bundle_paths(space.root))
+
+
+def test_lessons_and_versions_of_format_1_still_give_the_calls_that_were_paid_for(tmp_path, server):
+    """It has version 4 of the journal, 3 of a task, and 2 of a release and its cells."""
+    space, scaffolds = fixture_space("v4", tmp_path), ("--scaffold=rubric", "--scaffold=examples", "--scaffold=learned")
+    assert space.json("import", space.root / "exchange")["results"]["replies"] == 2
+    space.run(*scaffolds)
+    space.run(*scaffolds, "--release", "one")
+    assert (space.json("status")["unfinished"], server.seen) == ([], [])
+    assert space.json("compare", "examples", "examples~1")["tasks"] == 2
+    released = space.json("leaderboard", "--release", "one")["entries"]
+    assert {row["scaffold"] for row in released if row["saw_grades"]} == {"examples", "learned"}
+    assert {seen["provider"] for seen in space.json("status")["grades_seen"]} == {"offline", "openai-api/loop"}
+    assert space.json("check")["bundles"] == len(bundle_paths(space.root))
