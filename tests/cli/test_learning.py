@@ -204,6 +204,7 @@ def test_an_entry_that_was_shown_grades_is_marked_wherever_it_appears(space):
         assert "not strictly" in " ".join(space.jb(command).text.split()), command
     space.jb("publish", site := space.inbox / "site")
     assert all(words in (site / "index.html").read_text() for words in ("shown grades", "not strictly"))
+    assert "shown grades" in (site / "method.md").read_text()
     assert '"saw_grades": true' in (site / "leaderboard.json").read_text()
 
 

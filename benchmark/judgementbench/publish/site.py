@@ -124,14 +124,14 @@ def _text_files(
     view_summaries = [view_json(board) for board in boards]
     method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0])
     by_task = (
-        [entry["model"], entry["scaffold"], task, score]
+        [entry["model"], entry["scaffold"], task, score, entry["saw_grades"]]
         for entry in view_summaries[0]["entries"]
         for task, score in entry["by_task"].items()
     )
     files = {
         "method.md": f"# Method\n\n{method}\n".encode(),
         "leaderboard.csv": _leaderboard_csv(view_summaries),
-        "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score"], by_task),
+        "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score", "saw_grades"], by_task),
     }
     downloads = [SUMMARY_FILE, *files, *images]
     files["index.html"] = render_page(

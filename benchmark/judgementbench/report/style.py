@@ -7,7 +7,7 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.model_cards import ModelCard
-from judgementbench.core.phrases import number, percent_down
+from judgementbench.core.phrases import SAW_GRADES, number, percent_down
 from judgementbench.stats.intervals import Interval
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"
@@ -98,9 +98,11 @@ def muted(markup: str) -> str:
 
 
 def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
-    details = row.notes.marks
+    details = ["draft"] if row.notes.is_draft else []
     if board.scaffold != row.entry.scaffold and not row.entry.is_control:
         details.append(row.entry.scaffold)
+    if row.notes.saw_grades:
+        details.append(SAW_GRADES)
     if row.notes.skips_items:
         details.append(f"{percent_down(row.notes.share_scored)} of items")
     if row.card.is_simulated:
