@@ -8,6 +8,7 @@ from judgementbench.store.lessons import lesson_paths
 from tests.support import cluster
 from tests.support.cluster import OFFLINE
 from tests.support.lessons import drafting, examples_in, fill, judging, text_of
+from tests.support.server import fair
 from tests.support.space import MODEL, OTHER
 from tests.support.wire import Say
 
@@ -234,3 +235,15 @@ def test_a_mistake_is_named_and_stores_nothing(space, words, message):
 
 def test_there_must_be_grades_to_learn_from(empty):
     assert "No dev task has grades" in empty.jb("learn", status=2).err
+
+
+def test_the_findings_say_what_examples_add(space, server):
+    server.script = lambda seen: (
+        fair(seen) if seen.system else Say(json.dumps({"scores": dict.fromkeys(seen.answers, 5)}))
+    )
+    space.jb("learn")
+    space.run("--scaffold", "plain", "--scaffold", "examples")
+    (gains,) = [finding for finding in space.json("findings")["findings"] if finding["key"] == "gains"]
+    assert "Showing graded examples" in gains["answer"]
+    assert "(shown grades)" in json.dumps(gains)
+    assert "1.000" in gains["answer"]

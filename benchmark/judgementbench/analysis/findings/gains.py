@@ -1,4 +1,4 @@
-"""What advice, corrected wording and ensembling add to a model's score."""
+"""What advice, corrected wording, rubrics, examples and ensembling add to a model's score."""
 
 from dataclasses import asdict
 
@@ -24,10 +24,16 @@ from judgementbench.scaffolds.names import Ensemble
 from judgementbench.stats.intervals import CorrectedTest, Interval
 
 _WORDING = "corrected wording"
+_TASTE_STEPS = {
+    "the raters' rubric": ("rubric", "plain"),
+    "showing graded examples": ("examples", "plain"),
+    "a rubric drafted from grades": ("learned", "plain"),
+}
 _STEPS = {
     "prompt engineering": ("engineered", "plain"),
     "advice alone": ("engineered-original", "plain"),
     _WORDING: ("engineered", "engineered-original"),
+    **_TASTE_STEPS,
 }
 
 Step = list[tuple[Entry, Entry]]
@@ -69,6 +75,8 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         "Paired differences over tasks. Prompt engineering is engineered against plain, and ensembling is a model's "
         f"largest ensemble against one pass of it. {CORRECTED}"
     )
+    if overall.keys() & _TASTE_STEPS.keys():
+        method += " A rubric or examples are set against plain, and no task is judged with its own grades."
     if _WORDING in overall:
         method += " Corrected wording is measured only on the tasks that have a correction."
     if not draws_models:
@@ -92,7 +100,7 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
 
 def _model_point(board: Leaderboard, step: str, pair: tuple[Entry, Entry], gain: Interval) -> Point:
     after, before = (board.by_entry[entry] for entry in pair)
-    label = f"{step.capitalize()}: {before.model_name}"
+    label = f"{step.capitalize()}: {after.model_name if after.notes.saw_grades else before.model_name}"
     return Point(label, gain, before.card.family, is_complete=after.is_complete and before.is_complete)
 
 
