@@ -161,6 +161,7 @@ def test_no_lesson_is_made_until_every_rubric_is_and_none_is_paid_for_twice(spac
     server.script = lambda seen: Say('{"rubric": "TEXT"}') if len(examples_in(seen.turns[0])) == 24 else drafting(seen)
     assert "No lesson was made" in space.jb("learn", "--model", MODEL, status=3).out
     assert lesson_paths(space.vault) == []
+    assert "cannot be held out" in space.jb("task", "edit", "t1", "--move-to", "holdout", status=2).err
     server.script, server.seen = drafting, []
     space.jb("learn", "--model", MODEL)
     assert len(server.seen) == 1

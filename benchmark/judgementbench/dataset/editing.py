@@ -13,7 +13,7 @@ from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, stem_of
 from judgementbench.store.gold import migrate_gold
 from judgementbench.store.holdout_looks import pack_look
-from judgementbench.store.lessons import load_lessons
+from judgementbench.store.lessons import taught_tasks
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import Transaction, transaction
 from judgementbench.tables.answers import without_list_markers
@@ -40,12 +40,11 @@ def store_tasks(
 
 
 def _refuse_if_taught(vault: Vault, tasks: Sequence[str]) -> None:
-    for lesson in load_lessons(vault) if tasks else ():
-        if taught := [task for task in tasks if task in lesson.tasks]:
-            raise InputError(
-                f'Task "{taught[0]}" cannot be held out: its grades are in the lesson {lesson.id}, and judges may '
-                "have been shown them. Choose another task for the holdout."
-            )
+    if tasks and (taught := sorted(taught_tasks(vault).intersection(tasks))):
+        raise InputError(
+            f'Task "{taught[0]}" cannot be held out: its grades are in a lesson, or were sent to draft one, and models '
+            "may have seen them. Choose another task for the holdout."
+        )
 
 
 def _reseal_moved(change: Transaction, moved: Sequence[Task]) -> None:

@@ -12,8 +12,10 @@ from functools import cached_property
 from pathlib import Path
 
 from judgementbench.core.hashing import digest
+from judgementbench.core.kinds import LEARNING_ID
 from judgementbench.store import Format, Vault
 from judgementbench.store.access import LESSON_FOLDER, holdout_marker
+from judgementbench.store.journal import open_journals
 from judgementbench.store.release_vault import ReleaseVault
 
 DEFAULT_NAME = "main"
@@ -124,6 +126,13 @@ def load_lessons(vault: Vault) -> list[Lesson]:
 def held_out_tasks(vault: Vault, lesson: Lesson) -> list[str]:
     """No command moves a lesson's task to the holdout, but a merge of two clones can."""
     return [task for task in lesson.tasks if holdout_marker(vault.workspace.root, task).exists()]
+
+
+def taught_tasks(vault: Vault) -> set[str]:
+    """Those whose grades are in any lesson, or were sent to a drafter even though no lesson came of it."""
+    disclosures = (sent for journal in open_journals(vault, LEARNING_ID) for sent in journal.disclosures)
+    drafted_from = {task for sent in disclosures if sent.grades for task in sent.grades.items}
+    return drafted_from | {task for lesson in load_lessons(vault) for task in lesson.tasks}
 
 
 def next_lesson_id(vault: Vault, name: str) -> str:
