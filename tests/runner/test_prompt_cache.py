@@ -64,3 +64,26 @@ def test_a_host_that_refuses_a_breakpoint_is_asked_without(space, server):
     server.script = lambda seen: Fail(400, "cache_control: not permitted") if marked(seen) else fair(seen)
     assert "refused a request with a cache breakpoint" in space.jb("run", "--model", CLAUDE, "--scaffold", "shared").err
     assert [bool(marked(seen)) for seen in server.seen][-3:] == [False] * 3
+
+
+def expiring_cache(server, seconds):
+    """Each prompt is kept from 2 s after a request until `seconds` after its last use."""
+
+    def script(seen):
+        earlier = [other.time for other in server.seen if other.system == seen.system and marked(other)]
+        is_kept = any(2 <= seen.time - time <= seconds for time in earlier)
+        return fair(seen, **{"cache_read" if is_kept else "cache_write": 800 * len(marked(seen))})
+
+    return script
+
+
+@pytest.mark.parametrize(("seconds", "concurrency", "writes", "reads"), [(60, 2, 6, 6), (400, 1, 4, 0)])
+def test_requests_that_queue_write_each_prompt_once_or_else_soon_stop_writing(
+    empty, server, clock, seconds, concurrency, writes, reads
+):
+    space = empty.fill(tasks=6)
+    space.write_scaffold("own", system=LONG + "{{ prompt }}")
+    server.script, server.latency = expiring_cache(server, 300), lambda seen: seconds
+    space.run("--scaffold", "own-x2", "--concurrency", concurrency, model=CLAUDE)
+    usage = [attempt.reply.usage for attempt in space.attempts()]
+    assert (sum(bool(each.cache_write) for each in usage), sum(bool(each.cached) for each in usage)) == (writes, reads)

@@ -146,16 +146,17 @@ class ModelQueue:
 
     async def send(self, request: Request, recorder: Recorder) -> bool:
         """Try until there is a reply, within bounds. False if there is none."""
-        async with self._prompt_cache.turn_of(request) as to_send:
-            return await self._send_with_retries(to_send, recorder)
+        async with self._prompt_cache.turn_of(request):
+            return await self._send_with_retries(request, recorder)
 
     async def _send_with_retries(self, request: Request, recorder: Recorder) -> bool:
         faults: list[Fault] = []
         trials: Iterator[frozenset[RequestOption]] | None = None
         on_trial = frozenset[RequestOption]()
         while True:
-            sent = replace(request, omitted=self._fallback.refused | on_trial)
-            result = await self._send_once(sent, recorder, len(faults))
+            async with self._throttle.slot():
+                sent = self._prompt_cache.for_sending(replace(request, omitted=self._fallback.refused | on_trial))
+                result = await self._send_once(sent, recorder, len(faults))
             if not isinstance(result, Fault):
                 return result is not None
             faults.append(result)
@@ -170,47 +171,45 @@ class ModelQueue:
             await wait_for(self._stopped, random.uniform(backoff / 2, backoff))
 
     async def _send_once(self, request: Request, recorder: Recorder, retry: int) -> Reply | Fault | None:
-        async with self._throttle.slot():
+        if self.is_stopped:
+            return None
+        expected = self._rates[recorder.entry].usage(request.size)
+        at_most = replace(expected, cache_write=expected.input) if request.cache_system else expected
+        estimate = (self._judge.prices.cost(at_most) or 0) if self._budget.is_capped else 0
+        if not await self._budget.hold(self._judge.name, estimate):
+            self._stop_and_notify(
+                f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more."
+            )
+            return None
+        charge = Charge()
+        result: Reply | Fault = Fault(Cause.ABANDONED)
+        try:
             if self.is_stopped:
                 return None
-            expected = self._rates[recorder.entry].usage(request.size)
-            at_most = replace(expected, cache_write=expected.input) if request.cache_system else expected
-            estimate = (self._judge.prices.cost(at_most) or 0) if self._budget.is_capped else 0
-            if not await self._budget.hold(self._judge.name, estimate):
-                self._stop_and_notify(
-                    f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more."
-                )
-                return None
-            charge = Charge()
-            result: Reply | Fault = Fault(Cause.ABANDONED)
+            await recorder.before_sending()
+            sent_at = time.monotonic()
             try:
-                if self.is_stopped:
-                    return None
-                await recorder.before_sending()
-                sent_at = time.monotonic()
-                try:
-                    result = await self.client.ask(request)
-                finally:
-                    # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
-                    expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
-                    attempt = recorder.record(
-                        result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected
-                    )
-                    charge = charge_for(attempt, self._judge.prices)
-                    self.totals.charge += charge
-                if isinstance(result, Fault):
-                    self._note_fault(result, sent_at)
-                await recorder.seal()
-                if isinstance(result, Reply):
-                    self._note_reply(request, result)
-                    if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
-                        self._longest_reply = charge.usage
-                return result
+                result = await self.client.ask(request)
             finally:
-                self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
+                # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
+                expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
+                attempt = recorder.record(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
+                charge = charge_for(attempt, self._judge.prices)
+                self.totals.charge += charge
+            if isinstance(result, Fault):
+                self._note_fault(result, sent_at)
+            await recorder.seal()
+            if isinstance(result, Reply):
+                self._note_reply(request, result)
+                if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
+                    self._longest_reply = charge.usage
+            return result
+        finally:
+            self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
 
     def _note_reply(self, request: Request, reply: Reply) -> None:
         self._throttle.increase()
+        self._prompt_cache.note_reply(request, reply)
         self._abandoned_in_a_row = 0
         self.totals.replies += 1
         # A prompt that was turned away shows nothing about what the model takes.
