@@ -9,7 +9,7 @@ from tests.support import cluster
 from tests.support.cluster import OFFLINE
 from tests.support.lessons import drafting, examples_in, fill, judging, text_of
 from tests.support.server import fair
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, Space
 from tests.support.wire import Say
 
 BOTH = ("--scaffold", "examples", "--scaffold", "learned")
@@ -208,6 +208,23 @@ def test_an_entry_that_was_shown_grades_is_marked_wherever_it_appears(space):
     assert all(words in (site / "index.html").read_text() for words in ("shown grades", "not strictly"))
     assert "shown grades" in (site / "method.md").read_text()
     assert '"saw_grades": true' in (site / "leaderboard.json").read_text()
+
+
+def test_the_mark_outlasts_an_edit_to_the_scaffold_and_an_export(space, tmp_path):
+    space.jb("learn")
+    space.write_scaffold("mine", system="{{ examples }}")
+    space.run("--scaffold", "mine", "--scaffold", "plain")
+    plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'
+    (space.inbox / "helps.toml").write_text(f'{plan}\nthreshold = 0\nentries = ["{MODEL}@mine"]')
+    space.jb("study", "register", space.inbox / "helps.toml")
+    space.jb("export", tmp_path / "tables")
+    space.write_scaffold("mine")
+    assert space.json("study", "evaluate", "helps")["shown_grades"] == [f"{MODEL}@mine"]
+
+    other = Space.create(tmp_path / "other")
+    other.jb("import", tmp_path / "tables")
+    marks = {row["scaffold"]: row["saw_grades"] for row in other.json("leaderboard")["entries"]}
+    assert marks == {"mine": True, "plain": False}
 
 
 def test_a_comment_in_a_lesson_is_found_in_plain_text(space):

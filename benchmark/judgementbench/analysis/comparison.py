@@ -10,7 +10,7 @@ from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.phrases import listed, shown_grades
+from judgementbench.core.phrases import describe_shown_grades, listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.stats import noise_model
@@ -182,8 +182,8 @@ def _is_simulated(results: Results, side: Side) -> bool:
 def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) -> Iterator[str]:
     if drafts := [entry for entry in compared.weights if results.notes[entry].is_draft]:
         yield f"Outside the suite, and so a draft: {listed(drafts)}."
-    if taught := [entry for entry in compared.weights if results.notes[entry].saw_grades]:
-        yield shown_grades(taught)
+    if taught := results.shown_grades(compared.weights):
+        yield describe_shown_grades(taught)
     if claimed := [entry for entry in compared.weights if results.cards[entry.model].is_answered_elsewhere]:
         yield f"Answered elsewhere, so the model's name is only claimed: {listed(claimed)}."
     yield from confounds.missing_tasks(results, list(compared.weights))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, filterfalse
@@ -121,6 +121,10 @@ class Results:
 
     def name_of(self, entry: Entry) -> str:
         return self.notes[entry].marked(self.cards[entry.model].with_scaffold(entry.scaffold))
+
+    def shown_grades(self, entries: Iterable[Entry]) -> list[str]:
+        """The names of those that were."""
+        return [str(entry) for entry in entries if self.notes[entry].saw_grades]
 
     def on_tasks(self, tasks: Collection[str]) -> Results:
         """With only these columns of `scores`, so that a contrast is taken over no others."""

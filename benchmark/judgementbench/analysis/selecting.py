@@ -12,7 +12,7 @@ from judgementbench.analysis.contrasts import all_gaps
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import listed, shown_grades
+from judgementbench.core.phrases import describe_shown_grades, listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -78,7 +78,7 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
         saw_grades=dev.notes[best].saw_grades,
-        is_strictly_out_of_sample=not any(dev.notes[entry].saw_grades for entry in entries),
+        is_strictly_out_of_sample=not dev.shown_grades(entries),
     )
 
 
@@ -88,10 +88,10 @@ def _about_skipping(dev: Results, entries: Sequence[Entry]) -> list[str]:
 
 
 def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
-    if not (taught := [entry for entry in entries if dev.notes[entry].saw_grades]):
+    if not (taught := dev.shown_grades(entries)):
         return []
     return [
-        f"{shown_grades(taught)} So the score out of sample is not strictly so: a task's "
+        f"{describe_shown_grades(taught)} So the score out of sample is not strictly so: a task's "
         "grades helped to judge the tasks on which its entry was picked. The holdout has no such link."
     ]
 

@@ -26,7 +26,7 @@ from judgementbench.audit.auditor import Auditor
 from judgementbench.audit.diagnostics import Diagnosis
 from judgementbench.audit.effects import Effect
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import shown_grades
+from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.result import NOT_IN_JSON, Result
 from judgementbench.report.captions import FITTED_ON_LESSON
@@ -35,6 +35,7 @@ from judgementbench.report.captions import FITTED_ON_LESSON
 @dataclass(frozen=True)
 class Diagnoses(Result):
     entries: Sequence[Diagnosis]
+    shown_grades: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Audit(Result):
     gap: float | None = field(metadata=NOT_IN_JSON)
     """The first entry's score minus the second's, if there are two and they share a task."""
     run: RunResult = field(repr=False, metadata=NOT_IN_JSON)
+    shown_grades: Sequence[str] = ()
 
 
 def diagnose(
@@ -55,9 +57,9 @@ def diagnose(
     results = scored(session, vault, tasks, split, "compressed", purpose="diagnose")
     chosen = [find_entry(results, name) for name in names]
     every_model = [entry for entry in results.entries if not entry.is_control]
-    if shown := _shown_grades(results, chosen or every_model):
-        session.hooks.notify(f"{shown} {FITTED_ON_LESSON}")
-    return Diagnoses(diagnostics.diagnose(vault, results, chosen or every_model))
+    if shown := results.shown_grades(chosen or every_model):
+        session.hooks.notify(f"{describe_shown_grades(shown)} {FITTED_ON_LESSON}")
+    return Diagnoses(diagnostics.diagnose(vault, results, chosen or every_model), shown)
 
 
 def prepare_audit(
@@ -88,17 +90,13 @@ def prepare_audit(
     chosen = [find_entry(results, name) for name in names] or [row.entry for row in leaderboard(results).model_rows[:1]]
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")
-    if shown := _shown_grades(results, chosen):
-        session.hooks.notify(shown)
+    if shown := results.shown_grades(chosen):
+        session.hooks.notify(describe_shown_grades(shown))
     auditor = Auditor(vault, results, chosen, features_path, dict.fromkeys(qualities, rated_by or ""), probes)
     simulated = {str(entry): results.cards[entry.model].is_simulated for entry in chosen}
     return PreparedRun(
-        session, vault, auditor.jobs, lambda run: Audit(auditor.effects(), simulated, _gap(results, chosen), run)
+        session, vault, auditor.jobs, lambda run: Audit(auditor.effects(), simulated, _gap(results, chosen), run, shown)
     )
-
-
-def _shown_grades(results: Results, entries: Sequence[Entry]) -> str:
-    return shown_grades([entry for entry in entries if results.notes[entry].saw_grades])
 
 
 def _gap(results: Results, entries: Sequence[Entry]) -> float | None:

@@ -66,6 +66,7 @@ class ComparisonResult(Comparison):
     """Whether the control of equal compute, if there is one, has been run."""
     versions_tried: Mapping[str, int] = field(default_factory=dict)
     """By scaffold, how many versions have been run on these tasks, where that is more than one."""
+    shown_grades: Sequence[str] = ()
     by_task: Sequence[TaskGap] | None = None
     by_item: Sequence[ItemChange] | None = None
     """Only the items that a fixed or broke."""
@@ -154,12 +155,14 @@ def compare(
     vault, a, b = as_released(open_vault(session), release), entries_in("Each side", a), entries_in("Each side", b)
     results = scored(session, vault, tasks, split, metric, purpose="compare", named=[*a, *b, gain_over or ""])
     compared = compare_named(results, a, b, gain_over)
-    scaffolds = [entry.scaffold for side in compared.sides for entry in side.entries]
+    entries = [entry for side in compared.sides for entry in side.entries]
+    scaffolds = [entry.scaffold for entry in entries]
     return ComparisonResult(
         **vars(compared),
         summary=verdict(compared, view_of(results) if compared.decided_pair else None),
         has_run_control=compared.equal_compute_control in results.entries,
         versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, results.tasks),
+        shown_grades=results.shown_grades(entries),
         by_task=breakdown.by_task(results, compared) if by == "task" else None,
         by_item=breakdown.by_item(results, compared, reveal=reveal) if by == "item" else None,
     )

@@ -13,7 +13,7 @@ from judgementbench.api.arguments import EntryNames, check_count, check_range, e
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import counted, listed
+from judgementbench.core.phrases import counted, describe_shown_grades, listed
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.stats.intervals import Interval
@@ -43,6 +43,7 @@ class Plan(Result):
     basis: str = field(metadata=NOT_IN_JSON)
     """A sentence on what it is fitted on."""
     remarks: Sequence[str]
+    shown_grades: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,7 @@ def plan(
         raise InputError(forecaster)
     design = forecaster.design(*(count and int(count) for count in (tasks, items, raters)))
     is_simulated = any(results.cards[entry.model].is_simulated for entry in subject.complete.entries)
+    shown = results.shown_grades(subject.complete.entries)
     return Plan(
         gap,
         metric,
@@ -97,7 +99,9 @@ def plan(
         is_simulated,
         f"Fitted on {counted(forecaster.now.tasks, 'dev task')}, for a gap between {subject.description}"
         f"{' (simulated)' if is_simulated else ''}.",
-        [*subject.complete.remarks, *_about_task_sizes(results, forecaster, design)],
+        [*subject.complete.remarks, *_about_task_sizes(results, forecaster, design)]
+        + ([describe_shown_grades(shown)] if shown else []),
+        shown,
     )
 
 

@@ -19,7 +19,6 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JsonObject, Result, json_fields
 from judgementbench.providers.charges import Charge
-from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
 from judgementbench.store.journal import side_job_ids
@@ -79,6 +78,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     grades_sent: list[GradesSent] = []
     stored = {task.id for task in every_task}
     run_here: set[Entry] = set()
+    saw_grades: set[Entry] = set()
     for task, summaries in reader.summaries([*paid_for, *side_jobs]):
         for summary in summaries:
             for entry_usage in summary.usage:
@@ -88,6 +88,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
         if task.id in selected_ids:
             task_cells = reader.cells_in(task, summaries)
             cells += (cell.status(task) for cell in task_cells)
+            saw_grades.update(cell.entry for cell in task_cells if cell.saw_grades)
             run_here.update(cell.entry for cell in task_cells if not cell.is_imported)
     config = vault.workspace.config
     cells = _with_gaps(reader, config, cells, run_here, [task for task in selected if task.items and not task.retired])
@@ -103,7 +104,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
         session.hooks.notify("Left out, as your key has no gold access: the calls that use a lesson, and their cost.")
 
     return WorkspaceStatus(
-        _entries(config, reader.library, usage, cells),
+        _entries(config, usage, cells, saw_grades),
         sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task)),
         sorted(first_and_last(seen), key=lambda record: record.provider),
         load_looks(vault),
@@ -123,7 +124,7 @@ def _with_gaps(
 
 
 def _entries(
-    config: Config, library: ScaffoldLibrary, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus]
+    config: Config, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus], saw_grades: set[Entry]
 ) -> list[EntryStatus]:
     counts = Counter((cell.entry, cell.state) for cell in cells)
     return [
@@ -132,7 +133,7 @@ def _entries(
             cells={state: counts[entry, state] for state in State},
             draft=entry.purpose is Purpose.JUDGING and not config.includes(entry),
             retired=config.about(entry.model).retired,
-            saw_grades=bool(library.shown_grades([entry])),
+            saw_grades=entry in saw_grades,
         )
         for entry in sorted({*usage, *(entry for entry, _ in counts)})
     ]

@@ -1,7 +1,7 @@
 """Claims that are stated before the calls are made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from judgementbench.api.arguments import Names, PathLike, existing_path, names_in, path_in
@@ -19,8 +19,6 @@ from judgementbench.studies.registry import Study, entries_to_run, load_studies,
 @dataclass(frozen=True, repr=False)
 class StudyRecord(Result):
     study: Study
-    shown_grades: Sequence[Entry] = field(default=(), kw_only=True)
-    """Those of its entries that use a lesson."""
 
     def __repr__(self) -> str:
         return f"<Study {self.study.name!r}: {self.verdict or 'not yet evaluated'}>"
@@ -33,10 +31,10 @@ class StudyRecord(Result):
     @property
     def description(self) -> str:
         """In Markdown. It names no task."""
-        return describe_study(self.study, self.shown_grades)
+        return describe_study(self.study)
 
     def as_json(self) -> JsonObject:
-        return study_json(self.study, self.shown_grades)
+        return study_json(self.study)
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,21 +57,17 @@ def study_register(session: Session, /, file: PathLike) -> RegisteredStudy:
     """Freeze the study in a TOML file, under that file's name."""
     path, vault = existing_path("file", file), open_vault(session)
     study, library = register(vault, path), ScaffoldLibrary.of(vault)
-    to_run = [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library]
-    return RegisteredStudy(study, to_run, shown_grades=library.shown_grades(study.plan.members))
+    return RegisteredStudy(study, [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library])
 
 
 def study_evaluate(session: Session, /, name: str) -> StudyRecord:
     """Say supported, refuted or undecided. Each evaluation is recorded."""
-    vault = open_vault(session)
-    return _record(ScaffoldLibrary.of(vault), evaluate(vault, _study_name(name)))
+    return StudyRecord(evaluate(open_vault(session), _study_name(name)))
 
 
 def study_list(session: Session, /) -> Studies:
     """The registered studies."""
-    vault = open_vault(session)
-    library = ScaffoldLibrary.of(vault)
-    return Studies([_record(library, study) for study in load_studies(vault)])
+    return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
 
 
 def study_publish(session: Session, /, name: str, folder: PathLike, *, allow: Names = ()) -> PublishedStudy:
@@ -87,7 +81,3 @@ def study_publish(session: Session, /, name: str, folder: PathLike, *, allow: Na
 
 def _study_name(name: str) -> str:
     return str(name).removesuffix(".toml")
-
-
-def _record(library: ScaffoldLibrary, study: Study) -> StudyRecord:
-    return StudyRecord(study, shown_grades=library.shown_grades(study.plan.members))

@@ -18,7 +18,7 @@ from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace, file_stem
 from judgementbench.providers.prices import PRICE_LIST_VERSION
 from judgementbench.scaffolds import ScaffoldLibrary
-from judgementbench.scaffolds.guidance import NoLesson
+from judgementbench.scaffolds.lessons import NoLesson
 from judgementbench.store import Format, Vault
 from judgementbench.store.access import CACHE, TASKS_ONLY_CACHE
 from judgementbench.store.journal import Journal, open_journals, sizes_by_prefix

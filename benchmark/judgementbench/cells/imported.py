@@ -26,7 +26,7 @@ def _precedence(cell: Cell) -> tuple[bool, int]:
 
 def _imported_cells(vault: Vault, task: Task) -> Iterator[Cell]:
     for imported in load_imported_scores(vault, task.id).cells:
-        cell = Cell(imported.entry, task.id, imported.repeat, is_imported=True)
+        cell = Cell(imported.entry, task.id, imported.repeat, is_imported=True, saw_grades=imported.saw_grades)
         if not imported.scores:
             yield replace(cell, state=State.MISSING, cause="imported as blank", was_answered=False)
         elif imported.is_stale(task):

@@ -55,7 +55,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
       items.csv    task, item, text, [generator]
       grades.csv   task, item, rater, grade, [flaw], [comment]; or a column for each rater
       gold.csv     task, item, [gold], [severe], [rank_low], [rank_high]
-      judges.csv   task, item, model, scaffold, repeat, score
+      judges.csv   task, item, model, scaffold, repeat, score, [saw_grades]
     """
     from judgementbench.api.transfer import import_
 

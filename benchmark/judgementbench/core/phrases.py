@@ -59,6 +59,6 @@ def with_marks(name: object, marks: Sequence[str]) -> str:
     return f"{name} ({', '.join(marks)})" if marks else str(name)
 
 
-def shown_grades(entries: Sequence[object]) -> str:
+def describe_shown_grades(entries: Sequence[object]) -> str:
     """The mark as a sentence, which is empty if there are no entries."""
-    return f"Shown grades from other tasks: {listed(entries)}." if entries else ""
+    return f"Shown grades from other tasks: {listed(entries, len(entries))}." if entries else ""

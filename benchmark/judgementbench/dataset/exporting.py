@@ -23,9 +23,16 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     for graded in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
         for table, row in _rows_of(graded):
             rows[table].append((graded.task.id, *row))
-    contents = {folder / table.file_name: tables.to_csv(table.columns, rows[table]) for table in rows}
+    contents = {folder / table.file_name: _as_csv(table, rows[table]) for table in rows}
     write_files(contents, mode=0o600)
     return {table.file_name: len(rows[table]) for table in rows}
+
+
+def _as_csv(table: Table, rows: Sequence[Sequence[object]]) -> bytes:
+    """judges.csv has its last column only if a judge saw grades, so that scripts find the six that it always had."""
+    if table is tables.JUDGES and not any(row[-1] for row in rows):
+        return tables.to_csv(table.columns[:-1], (row[:-1] for row in rows))
+    return tables.to_csv(table.columns, rows)
 
 
 def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:
@@ -43,4 +50,5 @@ def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:
     for cell in graded.cells:
         if not cell.entry.is_control and not cell.entry.is_blend:
             for item in task.items:
-                yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, cell.scores.get(item.id))
+                score = cell.scores.get(item.id)
+                yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, score, cell.saw_grades)

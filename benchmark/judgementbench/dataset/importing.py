@@ -192,6 +192,7 @@ def _stated(grade_rows: list[Row], gold_rows: list[Row]) -> set[Key]:
 def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: ImportCounts) -> ImportedScores:
     cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
     touched: dict[tuple[Entry, int], dict[str, float]] = {}
+    marks: dict[tuple[Entry, int], bool] = {}
     for row in rows:
         if ModelKind.of(row["model"]) in (ModelKind.CONTROL, ModelKind.BLEND) or "@" in row["scaffold"]:
             raise row.error("a model cannot take a control's or a blend's name, and a scaffold's name cannot hold @.")
@@ -200,10 +201,13 @@ def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: Impo
             # Stale scores are not carried into a cell that is about to be marked as fresh.
             touched[key] = dict(cells[key].scores) if key in cells and not cells[key].is_stale(task) else {}
         report.count(tables.JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
+        if "saw_grades" in row.cells:
+            marks[key] = marks.get(key, False) or bool(row["saw_grades"])
     for key, scores in touched.items():
         # An export that comes back beside edited items brings blanks, or the very scores that went stale.
         if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
-            cells[key] = ImportedCell(*key, scores, text_digest(task, scores))
+            saw_grades = marks.get(key, key in cells and cells[key].saw_grades)
+            cells[key] = ImportedCell(*key, scores, text_digest(task, scores), saw_grades)
     return ImportedScores(task.id, tuple(cells[key] for key in sorted(cells)))
 
 

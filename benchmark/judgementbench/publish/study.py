@@ -1,25 +1,22 @@
 """A study's record, published without its tasks."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from judgementbench.core.files import write_files
-from judgementbench.core.records import Entry
 from judgementbench.core.workspace import file_stem
 from judgementbench.publish.scan import refuse_leaks
 from judgementbench.report.study import describe_study
-from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.studies.registry import Study
 
 FORMAT, VERSION = "judgementbench/study-record", 1
 
 
-def study_json(study: Study, shown_grades: Sequence[Entry] = ()) -> dict[str, Any]:
+def study_json(study: Study) -> dict[str, Any]:
     """`verdict` is that of the last evaluation, which ends the list."""
     return {
         "format": FORMAT,
@@ -27,7 +24,7 @@ def study_json(study: Study, shown_grades: Sequence[Entry] = ()) -> dict[str, An
         "name": study.name,
         "registration": study.registration,
         "seal": study.seal,
-        "saw_grades": list(map(str, shown_grades)),
+        "shown_grades": list(map(str, study.shown_grades)),
         "verdict": study.verdict,
         "evaluations": to_jsonable_python(study.evaluations),
     }
@@ -35,10 +32,9 @@ def study_json(study: Study, shown_grades: Sequence[Entry] = ()) -> dict[str, An
 
 def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: tuple[str, ...]) -> list[Path]:
     stem, plan = f"study-{file_stem(study.name)}", study.plan
-    shown_grades = ScaffoldLibrary.of(vault).shown_grades(plan.members)
     texts = {
-        f"{stem}.md": describe_study(study, shown_grades),
-        f"{stem}.json": json.dumps(study_json(study, shown_grades), indent=2, allow_nan=False),
+        f"{stem}.md": describe_study(study),
+        f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False),
     }
     typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus, plan.gain_over or "")
     refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)

@@ -1,10 +1,10 @@
 """What a template may tell a judge of the raters' taste."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from judgementbench.core.records import GradesShown, Task
 from judgementbench.scaffolds.examples import items_in, render_examples
+from judgementbench.scaffolds.lessons import NoLesson
 from judgementbench.scaffolds.out_of_sample import OutOfSample
 from judgementbench.scaffolds.prompts import escape
 from judgementbench.store.lessons import Lesson
@@ -13,13 +13,6 @@ RUBRIC = "rubric"
 EXAMPLES = "examples"
 LEARNED_RUBRIC = "learned_rubric"
 NAMES = (RUBRIC, EXAMPLES, LEARNED_RUBRIC)
-
-
-@dataclass(frozen=True)
-class NoLesson:
-    """Stands in for a lesson that cannot be used."""
-
-    reason: str = "it needs a lesson"
 
 
 class Guidance:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -11,18 +11,15 @@ from judgementbench.core.errors import InputError, JudgementBenchError, suggesti
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
-from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace, shipped
-from judgementbench.scaffolds.guidance import Guidance, NoLesson, uses_lesson
+from judgementbench.scaffolds.guidance import Guidance, uses_lesson
+from judgementbench.scaffolds.lessons import LOCKED, usable_lesson
 from judgementbench.scaffolds.loading import load_kind
 from judgementbench.scaffolds.names import Ensemble, VersionName
 from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
 from judgementbench.scaffolds.templated import Templated, guidance_of
 from judgementbench.store import Vault
-from judgementbench.store.lessons import DEFAULT_NAME, Lesson, find_lesson, held_out_tasks
 from judgementbench.store.scaffold_versions import ScaffoldVersion, load_versions
-
-_LOCKED = NoLesson("it shows grades, and your key has no gold access")
 
 
 class ScaffoldLibrary:
@@ -33,7 +30,6 @@ class ScaffoldLibrary:
         self._vault = vault
         self._folder = workspace.root / "scaffolds"
         self._rubric = workspace.config.rubric
-        self._blends = workspace.config.blend_entries
         self._frozen = workspace.frozen_scaffolds
         if self._frozen is None:
             self._own = _files_in(self._folder)
@@ -42,7 +38,7 @@ class ScaffoldLibrary:
             self._paths = self._own = {name: self._folder / f"{name}.toml" for name in self._frozen}
         self._texts = dict(self._frozen or {})
         self._loaded: dict[str, Scaffold] = {}
-        self._lesson = cache(self._find_lesson)
+        self._lesson = cache(partial(usable_lesson, vault))
 
     @classmethod
     def of(cls, vault: Vault) -> Self:
@@ -86,18 +82,9 @@ class ScaffoldLibrary:
     def uses_lesson(self, name: str) -> bool:
         return self.guidance(name).lesson is not None
 
-    def shown_grades(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Those of `entries` whose scaffold, or that of any of whose members, uses a lesson."""
-        shown = []
-        for entry in entries:
-            members = self._blends[entry].entries if entry in self._blends else [entry]
-            if any(self.uses_lesson(member.scaffold) and not member.is_control for member in members):
-                shown.append(entry)
-        return shown
-
     def is_locked(self, name: str) -> bool:
         """Whether its calls and replies need gold access, which the user lacks."""
-        return self.guidance(name).lesson is _LOCKED
+        return self.guidance(name).lesson is LOCKED
 
     def get(self, name: str) -> Scaffold:
         """The scaffold in `NAME.toml`; for `NAME-xK`, K passes of it; and for `NAME~N`, an earlier version."""
@@ -186,18 +173,6 @@ class ScaffoldLibrary:
             return kind
         lesson = self._lesson(lesson_id or kind.lesson) if uses_lesson(kind.guidance_names) else None
         return kind.with_guidance(Guidance(kind.guidance_names, rubric, lesson))
-
-    def _find_lesson(self, name: str) -> Lesson | NoLesson:
-        if self._vault is None:
-            return NoLesson()
-        if not self._vault.has("gold"):
-            return _LOCKED
-        command = "jb learn" if name == DEFAULT_NAME else f"jb learn {name}"
-        if (lesson := find_lesson(self._vault, name)) is None:
-            return NoLesson(f"it needs a lesson: make one with `{command}`")
-        if held_out_tasks(self._vault, lesson):
-            return NoLesson(f"its lesson holds a task that is now in the holdout: run `{command}` again")
-        return lesson
 
     def _parse(self, name: str) -> Ensemble:
         return self._ensemble(self.current_name(name))

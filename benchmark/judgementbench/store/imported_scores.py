@@ -15,6 +15,7 @@ class ImportedCell:
     scores: dict[str, float] = field(repr=False)
     wording: str
     """The `text_digest` of the scored items when they were imported."""
+    saw_grades: bool = False
 
     def is_stale(self, task: Task) -> bool:
         return all(self.wording != text_digest(wording, self.scores) for wording in task.wordings)
@@ -28,7 +29,7 @@ class ImportedScores:
 
 IMPORTED_SCORES = BundleFolder(
     "runs/recorded",
-    Format("recorded", 1, ImportedScores, if_lost="import its judges.csv again"),
+    Format("recorded", 2, ImportedScores, if_lost="import its judges.csv again"),
     lambda recorded: recorded.task,
 )
 

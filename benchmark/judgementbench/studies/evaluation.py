@@ -39,7 +39,14 @@ def evaluate(vault: Vault, name: str) -> Study:
         study = load_study(vault, name)
         if study.plan.split == "holdout":
             vault.require(["holdout"], "evaluate a study on the holdout")
-        study = replace(study, evaluations=(*study.evaluations, _evaluation(vault, study)))
+        tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in study.fingerprints.tasks]
+        whole, members = GradedTaskLoader(vault).graded_tasks(tasks, f"study evaluate {study.name}"), study.plan.members
+        shown = (cell.entry for graded in whole for cell in graded.usable if cell.saw_grades and cell.entry in members)
+        study = replace(
+            study,
+            evaluations=(*study.evaluations, _evaluation(vault, study, whole)),
+            shown_grades=tuple(sorted({*study.shown_grades, *shown})),
+        )
         change.seal(STUDIES.pack(vault, study))
     return study
 
@@ -53,11 +60,9 @@ def verdict(plan: StudyPlan, estimate: Interval | None, bounds: tuple[float, flo
     return "undecided" if side is None else "refuted" if side == plan.refuted_if else "supported"
 
 
-def _evaluation(vault: Vault, study: Study) -> Evaluation:
+def _evaluation(vault: Vault, study: Study, whole: Sequence[GradedTask]) -> Evaluation:
     plan, registered = study.plan, study.fingerprints.tasks
-    tasks = [task for task in load_tasks(vault, EVERY_TASK) if task.id in registered]
-    whole = GradedTaskLoader(vault).graded_tasks(tasks, f"study evaluate {study.name}")
-    members = plan.members
+    tasks, members = [graded.task for graded in whole], plan.members
     graded_tasks = [
         replace(graded, cells=[cell for cell in graded.cells if cell.entry in members and cell.repeat <= plan.repeats])
         for graded in whole

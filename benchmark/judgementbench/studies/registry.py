@@ -133,6 +133,8 @@ class Study:
     earlier_cells: int
     earlier_looks: int
     evaluations: tuple[Evaluation, ...] = ()
+    shown_grades: tuple[Entry, ...] = ()
+    """The entries that used a lesson when it was registered, or in any evaluation."""
 
     @property
     def registration(self) -> dict[str, Any]:
@@ -158,7 +160,7 @@ class Study:
 
 
 STUDIES = BundleFolder(
-    STUDY_FOLDER, Format("study", 2, Study, if_lost="register the study again"), lambda study: study.name
+    STUDY_FOLDER, Format("study", 3, Study, if_lost="register the study again"), lambda study: study.name
 )
 
 
@@ -182,7 +184,8 @@ def register(vault: Vault, path: Path) -> Study:
         reader, members = CellReader(vault), entries_to_run(vault, plan)
         cells = [cell for task_cells in reader.cells(tasks).values() for cell in task_cells]
         imported = {cell.entry for cell in cells if cell.is_imported}
-        for entry in set(members) - imported:
+        run_here = [entry for entry in members if entry not in imported]
+        for entry in run_here:
             reader.library.get(entry.scaffold)
         study = Study(
             path.stem,
@@ -191,6 +194,7 @@ def register(vault: Vault, path: Path) -> Study:
             fingerprints(vault, plan, tasks),
             sum(cell.entry in members and cell.state == State.DONE for cell in cells),
             count_looks(vault, tasks),
+            shown_grades=tuple(entry for entry in run_here if reader.library.uses_lesson(entry.scaffold)),
         )
         change.seal(STUDIES.pack(vault, study))
     return study

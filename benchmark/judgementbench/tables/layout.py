@@ -24,6 +24,7 @@ READERS: dict[str, Callable[[str], object]] = {
     "comment": values.text,
     "flaw": values.flag,
     "severe": values.flag,
+    "saw_grades": values.flag,
     "repeat": values.ordinal,
     "rank_low": values.ordinal,
     "rank_high": values.ordinal,
@@ -60,7 +61,7 @@ TASKS = Table("tasks", ("task",), ("prompt",), ("corrected_prompt", "split", "ru
 ITEMS = Table("items", ("task", "item"), ("text",), ("generator",))
 GRADES = Table("grades", ("task", "item", "rater"), ("grade",), ("flaw", "comment"))
 GOLD = Table("gold", ("task", "item"), (), ("gold", "severe", "rank_low", "rank_high"))
-JUDGES = Table("judges", ("task", "item", "model", "scaffold", "repeat"), ("score",))
+JUDGES = Table("judges", ("task", "item", "model", "scaffold", "repeat"), ("score",), ("saw_grades",))
 
 TABLES = (TASKS, ITEMS, GRADES, GOLD, JUDGES)
 
