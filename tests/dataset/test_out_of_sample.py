@@ -10,14 +10,17 @@ from judgementbench.core.kinds import ranking_id
 from judgementbench.core.near_repeats import NearRepeats
 from judgementbench.core.records import Item, Task
 from judgementbench.dataset import learning
+from judgementbench.dataset.comments import CommentFilter
 from judgementbench.dataset.drafting import RubricRequest
-from judgementbench.dataset.example_sets import RaterNames, example_set
+from judgementbench.dataset.example_sets import example_set
 from judgementbench.scaffolds.guidance import Guidance
 from judgementbench.scaffolds.out_of_sample import OutOfSample
 from judgementbench.store.gold import Gold, Settlement
 from judgementbench.store.gold.state import Remark
 from tests.support.lessons import text_of
 from tests.support.playing import built_in
+
+LONG_ITEM = "Build more protected cycle lanes in the town centre."
 
 
 @pytest.fixture
@@ -141,6 +144,7 @@ def test_the_first_few_examples_span_the_range():
         ("use it as a paperweight", "Use it as paperweights", True),
         ("多建一些有保护的自行车道。让大家安全出行", "多建一些有保护的自行车道让大家安全出行吧", True),
         ("🙂", "🙂", True),
+        (LONG_ITEM, f"Of all the things that could be done for the town in the next few years: {LONG_ITEM}", True),
         ("use it as a paperweight", "use it as a hammer", False),
         ("🙂", "🚲", False),
     ],
@@ -152,11 +156,27 @@ def test_near_repeats(first, second, is_repeat):
 @pytest.mark.parametrize(
     ("comment", "sent"),
     [
-        ("I agree with ANNIKA, and Berg's point.", "I agree with [a rater], and [a rater]'s point."),
-        ("Jose\u0301 and jd say an iceberg", "[a rater] and [a rater] say an iceberg"),
+        ("I agree with annika, and BERG's point.", "I agree with [a rater], and [a rater]'s point."),
+        ("Jose\u0301, Jose and jd, in a café", "[a rater], [a rater] and [a rater], in a café"),
+        ("An iceberg in Bergen. -AnnikaB", "An iceberg in Bergen. -[a rater]B"),
+        ("It will do, says Will", "It will do, says [a rater]"),
         ("我同意李明的看法", "我同意[a rater]的看法"),
         ("A 7 at best", "A 7 at best"),
     ],
 )
 def test_a_raters_name_is_taken_out_of_comments(comment, sent):
-    assert RaterNames(["annika.berg", "José", "JD", "李明", "A", "7"]).removed_from(comment) == sent
+    comments = CommentFilter(["annika.berg", "José", "JD", "Will", "李明", "A", "7"], [task_of("t", ["We will see."])])
+    assert comments.fit_to_show([comment]) == (sent,)
+
+
+@pytest.mark.parametrize("split", ["dev", "holdout"])
+def test_a_comment_that_quotes_an_item_is_in_no_lesson(learn, split):
+    quoted = task_of("b", ["Measures to bring down the cost of building materials are long overdue."], split=split)
+    remarks = ['Like "to bring down the cost of building materials", which I gave 9.', "Too vague."]
+    gold = replace(
+        in_order(first := task_of("a")), remarks={"ann": {f"i{n}": Remark(comment=remarks[n]) for n in (0, 1)}}
+    )
+    lesson = learn([first, quoted], {"a": gold})
+    assert {comment for source in lesson.all_sets for each in source.examples for comment in each.comments} == {
+        "Too vague."
+    }

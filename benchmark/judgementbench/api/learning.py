@@ -113,6 +113,8 @@ def prepare_learn(
         "A lesson shows grades to every provider that is run with it, and that cannot be taken back. "
         "It and the replies to it need gold access."
     )
+    if comments:
+        session.hooks.notify("Raters' names are taken out of comments, but nicknames are not. Read them with --reveal.")
     if earlier and earlier.drafts and not drafting:
         session.hooks.notify(f"The rubrics that {earlier.drafter} drafted are kept. To draft them again, add --model.")
 

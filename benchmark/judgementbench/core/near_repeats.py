@@ -8,6 +8,9 @@ from collections.abc import Set as AbstractSet
 from itertools import chain
 
 MIN_SIMILARITY = 0.7
+MIN_CONTAINED_SHARE = 0.95
+MIN_CONTAINED_SIZE = 40
+"""A smaller set could lie within a large one by chance."""
 NGRAM_LENGTH = 4
 
 
@@ -25,9 +28,21 @@ class SimilarityIndex:
 
     def similar_to(self, features: AbstractSet[Hashable]) -> dict[int, float]:
         """The similarity of each set that reaches `MIN_SIMILARITY`, by its place in the order of adding."""
-        shared = Counter(chain.from_iterable(self._holders.get(feature, ()) for feature in features))
+        shared = self._shared_with(features)
         similarities = ((index, 2 * count / (len(features) + self._sizes[index])) for index, count in shared.items())
         return {index: similarity for index, similarity in similarities if similarity >= MIN_SIMILARITY}
+
+    def overlaps(self, features: AbstractSet[Hashable]) -> bool:
+        """Whether any set is similar to these features, lies within them, or holds them."""
+        for index, count in self._shared_with(features).items():
+            smaller, larger = sorted((len(features), self._sizes[index]))
+            is_within = smaller >= MIN_CONTAINED_SIZE and count >= MIN_CONTAINED_SHARE * smaller
+            if is_within or 2 * count / (smaller + larger) >= MIN_SIMILARITY:
+                return True
+        return False
+
+    def _shared_with(self, features: AbstractSet[Hashable]) -> Counter[int]:
+        return Counter(chain.from_iterable(self._holders.get(feature, ()) for feature in features))
 
 
 class NearRepeats:
@@ -42,7 +57,7 @@ class NearRepeats:
             self._index.add(_ngrams(text))
 
     def __contains__(self, text: object) -> bool:
-        return isinstance(text, str) and bool(self._index.similar_to(_ngrams(text)))
+        return isinstance(text, str) and self._index.overlaps(_ngrams(text))
 
 
 def _ngrams(text: str) -> set[str]:

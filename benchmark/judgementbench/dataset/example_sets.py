@@ -1,48 +1,21 @@
 """Turning one task's gold into examples. They depend on no other task's grades."""
 
-import re
-import unicodedata
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import islice
 
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Task
+from judgementbench.dataset.comments import CommentFilter
 from judgementbench.store.gold import Gold
 from judgementbench.store.lessons import Example, ExampleSet
 
 Ranks = tuple[int, int]
 
-_MIN_NAME_PART = 3
-
-
-class RaterNames:
-    """Takes raters' names, and the parts of them, out of comments."""
-
-    def __init__(self, names: Iterable[str]) -> None:
-        whole = {_composed(name) for name in names if len(name) > 1 and not name.isdecimal()}
-        parts = {part for name in whole for part in re.findall(r"[^\W\d_]+", name) if len(part) >= _MIN_NAME_PART}
-        longest_first = sorted(whole | parts, key=lambda name: (-len(name), name))
-        self._pattern = re.compile("|".join(map(_pattern_for, longest_first)) or "(?!)", re.IGNORECASE)
-
-    def removed_from(self, comment: str) -> str:
-        return self._pattern.sub("[a rater]", _composed(comment))
-
-
-def _pattern_for(name: str) -> str:
-    # A script with no capitals may have no spaces either.
-    if name.lower() == name.upper():
-        return re.escape(name)
-    return rf"(?<![^\W\d_]){re.escape(name)}(?![^\W\d_])"
-
-
-def _composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
-
 
 def example_set(
-    task: Task, gold: Gold, most: int, left_out: Container[str], raters: RaterNames | None
+    task: Task, gold: Gold, most: int, left_out: Container[str], comments: CommentFilter | None
 ) -> ExampleSet | None:
-    """None if the gold tells no two items apart. With `raters`, it has comments and flaw marks."""
+    """None if the gold tells no two items apart. With `comments`, it has comments and flaw marks."""
     grades = {item: grade for item, grade in gold.by_item().items() if item in task.texts}
     ranks = _settled_ranks(task, gold)
     # As in scoring, whichever covers more items is the gold.
@@ -59,8 +32,8 @@ def example_set(
             task.texts[item],
             grades.get(item),
             ranks[item],
-            flawed=raters is not None and _is_flawed(gold, item),
-            comments=tuple(sorted(map(raters.removed_from, gold.comments_on(item).values()))) if raters else (),
+            flawed=comments is not None and _is_flawed(gold, item),
+            comments=comments.fit_to_show(gold.comments_on(item).values()) if comments else (),
         )
         for item in islice(_spread(usable), most)
     )

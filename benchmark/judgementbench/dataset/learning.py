@@ -15,7 +15,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.near_repeats import NearRepeats
 from judgementbench.core.records import Task
-from judgementbench.dataset.example_sets import RaterNames, example_set
+from judgementbench.dataset.comments import CommentFilter
+from judgementbench.dataset.example_sets import example_set
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.examples import choose_examples, most_tasks
 from judgementbench.scaffolds.guidance import Guidance
@@ -39,7 +40,7 @@ class Learner:
         self._tasks = {task.id: task for task in every_task if task not in held_out and not task.retired}
         self._order = shuffled(self._tasks, "lesson")
         self._holdout_texts = _texts_of(held_out)
-        self._raters = _raters_of(vault, every_task) if comments else None
+        self._comments = CommentFilter(_raters_of(vault, every_task), every_task) if comments else None
         self._set_of = cache(self._make_set)
         if not any(self._sets()):
             unless = ", other than of items that nearly repeat the holdout's" if held_out else ""
@@ -66,15 +67,15 @@ class Learner:
     def _make_set(self, task: str) -> ExampleSet | None:
         # Twice what can be shown, as some may nearly repeat the items that are being judged.
         gold = load_gold(self._vault, task)
-        return example_set(self._tasks[task], gold, 2 * self._size, self._holdout_texts, self._raters)
+        return example_set(self._tasks[task], gold, 2 * self._size, self._holdout_texts, self._comments)
 
 
 def _texts_of(tasks: Sequence[Task]) -> NearRepeats:
     return NearRepeats(item.text for task in tasks for item in task.items)
 
 
-def _raters_of(vault: Vault, tasks: Sequence[Task]) -> RaterNames:
-    return RaterNames(rater for task in tasks for rater in load_log(vault, task.id).raters)
+def _raters_of(vault: Vault, tasks: Sequence[Task]) -> set[str]:
+    return {rater for task in tasks for rater in load_log(vault, task.id).raters}
 
 
 def made_stale_by(vault: Vault, lesson: Lesson) -> list[CellStatus]:
