@@ -67,6 +67,7 @@ def test_only_learning_again_makes_a_cell_stale_and_a_release_keeps_its_lesson(s
     space.run(*BOTH, "--release", "one", model=OTHER)
     assert {seen.system for seen in judging(server, "t2")} == {seen.system for seen in before}
     assert all(row["saw_grades"] for row in space.json("leaderboard", "--release", "one")["entries"])
+    assert f"{MODEL}@learned: 3" in space.jb("learn", "--model", OTHER).err
 
 
 def test_any_template_can_use_a_lesson_by_its_name_or_its_id(space, server):

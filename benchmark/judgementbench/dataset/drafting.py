@@ -70,8 +70,9 @@ class Drafting:
     def drafts(self) -> tuple[DraftedRubric, ...]:
         """With the texts that the journal holds. One that has not been written is empty."""
         [(_, replay, _)] = side_job_cells(self._vault, replace(self.job, retry_failed=False))
-        texts = {outcome.call: rubric_in(outcome.reply) for outcome in replay.history}
-        return tuple(replace(draft, text=texts.get(self._request.call(draft), "")) for draft in self._request.drafts)
+        found = (replay.examine(self._request.call(draft)) for draft in self._request.drafts)
+        texts = (rubric_in(outcome.reply) if isinstance(outcome, Outcome) else "" for outcome in found)
+        return tuple(replace(draft, text=text) for draft, text in zip(self._request.drafts, texts, strict=True))
 
 
 def rubric_in(reply: Reply) -> str:
