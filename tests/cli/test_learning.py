@@ -168,6 +168,18 @@ def test_no_lesson_is_made_until_every_rubric_is_and_none_is_paid_for_twice(spac
     assert len(server.seen) == 1
 
 
+def test_a_lesson_that_no_model_has_seen_can_be_deleted_to_hold_a_task_out(space):
+    space.jb("learn")
+    (path,), move = lesson_paths(space.vault), ("task", "edit", "t1", "--move-to", "holdout")
+    assert path.name in space.jb(*move, status=2).err
+    path.unlink()
+    space.jb(*move)
+    space.jb("learn")
+    space.run("--scaffold", "examples", "--task", "t2")
+    lesson_paths(space.vault)[0].unlink()
+    assert "has been shown its grades" in space.jb("task", "edit", "t3", "--move-to", "holdout", status=2).err
+
+
 def test_a_task_that_has_taught_is_never_held_out(space, server):
     space.jb("learn", "--model", MODEL)
     assert "cannot be held out" in space.jb("task", "edit", "t1", "--move-to", "holdout", status=2).err

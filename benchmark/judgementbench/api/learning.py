@@ -181,7 +181,9 @@ def _learner(session: Session, vault: Vault, name: str, examples: int, comments:
             "One such is with-comments."
         )
     learner = Learner(vault, examples, comments=comments)
-    if has_holdout(vault.workspace.root) and not vault.has("holdout"):
+    if not has_holdout(vault.workspace.root):
+        session.hooks.notify("No task is held out. One whose grades a model has been shown can never be.")
+    elif not vault.has("holdout"):
         session.hooks.notify(
             "Warning: your key cannot open the holdout, so a dev item that repeats a holdout item may become an "
             "example. The judge of that holdout task will still not be shown it."

@@ -9,11 +9,11 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import file_stem
+from judgementbench.dataset.holdout_guard import refuse_to_hold_out_taught
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, stem_of
 from judgementbench.store.gold import migrate_gold
 from judgementbench.store.holdout_looks import pack_look
-from judgementbench.store.lessons import taught_tasks
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import Transaction, transaction
 from judgementbench.tables.answers import without_list_markers
@@ -28,7 +28,9 @@ def store_tasks(
     """Seal each task that differs from its old self. It comes first in a transaction, as it may change a split."""
     vault, changed = change.vault, [(old, new) for old, new in edits if old != new]
     moved = [new for old, new in changed if new.split != (old.split if old else "dev")]
-    _refuse_if_taught(vault, [new.id for old, new in changed if old and new in moved and new.split == "holdout"])
+    refuse_to_hold_out_taught(
+        vault, [new.id for old, new in changed if old and new in moved and new.split == "holdout"]
+    )
     for task in moved:
         change.set_split(task)
     for _, task in changed:
@@ -37,14 +39,6 @@ def store_tasks(
         _reseal_moved(change, moved)
     if confirm_stale and (stale := made_stale(vault, [(old, new) for old, new in changed if old])):
         confirm_stale(stale)
-
-
-def _refuse_if_taught(vault: Vault, tasks: Sequence[str]) -> None:
-    if tasks and (taught := sorted(taught_tasks(vault).intersection(tasks))):
-        raise InputError(
-            f'Task "{taught[0]}" cannot be held out: its grades are in a lesson, or were sent to draft one, and models '
-            "may have seen them. Choose another task for the holdout."
-        )
 
 
 def _reseal_moved(change: Transaction, moved: Sequence[Task]) -> None:

@@ -12,10 +12,8 @@ from functools import cached_property
 from pathlib import Path
 
 from judgementbench.core.hashing import digest
-from judgementbench.core.kinds import LEARNING_ID
 from judgementbench.store import Format, Vault
 from judgementbench.store.access import LESSON_FOLDER, holdout_marker
-from judgementbench.store.journal import open_journals
 from judgementbench.store.release_vault import ReleaseVault
 
 DEFAULT_NAME = "main"
@@ -113,7 +111,7 @@ def find_lesson(vault: Vault, name_or_id: str) -> Lesson | None:
     lesson_id = name_or_id if _ID.fullmatch(name_or_id) else current_lesson_ids(vault).get(name_or_id)
     if lesson_id is None:
         return None
-    if not (path := _path(vault, lesson_id)).exists():
+    if not (path := lesson_path(vault, lesson_id)).exists():
         raise LESSON.unreadable(path, "is missing")
     return vault.open(path, LESSON)
 
@@ -128,21 +126,14 @@ def held_out_tasks(vault: Vault, lesson: Lesson) -> list[str]:
     return [task for task in lesson.tasks if holdout_marker(vault.workspace.root, task).exists()]
 
 
-def taught_tasks(vault: Vault) -> set[str]:
-    """Those whose grades are in any lesson, or were sent to a drafter even though no lesson came of it."""
-    disclosures = (sent for journal in open_journals(vault, LEARNING_ID) for sent in journal.disclosures)
-    drafted_from = {task for sent in disclosures if sent.grades for task in sent.grades.items}
-    return drafted_from | {task for lesson in load_lessons(vault) for task in lesson.tasks}
-
-
 def next_lesson_id(vault: Vault, name: str) -> str:
     latest = _ID.fullmatch(current_lesson_ids(vault).get(name, ""))
     return f"{name}-{int(latest[2]) + 1 if latest else 1}-{secrets.token_hex(4)}"
 
 
 def save_lesson(vault: Vault, lesson: Lesson) -> None:
-    vault.seal({_path(vault, lesson.id): LESSON.encode(lesson)})
+    vault.seal({lesson_path(vault, lesson.id): LESSON.encode(lesson)})
 
 
-def _path(vault: Vault, lesson_id: str) -> Path:
+def lesson_path(vault: Vault, lesson_id: str) -> Path:
     return vault.workspace.root / LESSON_FOLDER / f"{lesson_id}.age"
