@@ -94,7 +94,8 @@ def test_a_key_without_gold_access_opens_no_lesson_and_no_reply_to_one(space, se
         assert "no gold access" in status.err
         for words in (["learn"], ["learn", "--reveal"], ["run", "--model", OTHER, *BOTH]):
             assert "no gold access" in space.jb(*words, status=None).err
-        space.run("--scaffold", "plain-x2")
+        space.configure(f'[suite]\nmodels = ["{MODEL}"]\nscaffolds = ["plain-x2", "examples"]')
+        assert '"examples" is left out' in space.jb("run").err
         space.jb("check")
     opened = "".join(ada.reads(space))
     assert "Having weighed them" in opened

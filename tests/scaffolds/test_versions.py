@@ -4,11 +4,12 @@ import re
 import pytest
 
 from judgementbench.scaffolds.names import VersionName
+from judgementbench.store.lessons import lesson_paths
 from judgementbench.store.scaffold_versions import version_paths
 from tests.support import cluster
 from tests.support.lessons import fill
 from tests.support.server import fair_scores
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, write_tables
 from tests.support.wire import Say
 
 BOTH = ("--model", OTHER)
@@ -111,6 +112,10 @@ def test_a_version_keeps_its_rubric_and_its_lesson(empty, server):
     assert [space.json("compare", name, f"{name}~1")["tasks"] for name in ("rubric", "examples")] == [4, 4]
     assert space.json("scaffolds", "--restore", "rubric~1")["rubric"] == "Be kind."
     assert space.json("scaffolds", "--restore", "examples~1")["lesson"].startswith("main-1-")
+    path = space.root / "scaffolds" / "examples.toml"
+    path.write_text(path.read_text().replace('"main"', f'"{lesson_paths(space.vault)[0].stem}"'))
+    space.run("--scaffold", "examples")
+    assert space.json("compare", "examples", "examples~1")["versions_tried"] == {"examples": 2}
 
 
 def test_a_file_or_imported_scores_that_have_such_a_name_keep_it(edited):
@@ -132,10 +137,42 @@ def test_an_earlier_version_is_never_in_the_suite_a_release_or_a_publication(edi
     assert "plain~1" not in (site / "leaderboard.json").read_text()
 
 
+def test_an_earlier_version_is_refused_wherever_its_name_would_be_kept(edited):
+    plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'
+    (study := edited.inbox / "helps.toml").write_text(f'{plan}\nthreshold = 0\nentries = ["{MODEL}@plain~1"]')
+    (ideas := edited.inbox / "ideas.txt").write_text("One.\nTwo.\n")
+    edited.configure(f'preferred = "{MODEL}@plain~1"')
+    assert "shifts with each edit" in edited.jb("study", "register", study, status=2).err
+    assert "shifts with each edit" in edited.jb("rank", ideas, "--prompt", "Why?", status=2).err
+    assert "shifts with each edit" in edited.jb("leaderboard").err
+
+
+def test_earlier_versions_that_are_run_on_the_holdout_count_as_tried_there(edited):
+    edited.jb("import", write_tables(edited.inbox, tasks=5, first=4))
+    for task in ("t4", "t5"):
+        edited.jb("task", "edit", task, "--move-to", "holdout")
+    edited.run("--scaffold", "plain", "--scaffold", "plain~1", "--split", "holdout")
+    assert edited.json("compare", "plain", "plain~1", "--split", "holdout")["versions_tried"] == {"plain": 2}
+
+
+def test_a_damaged_version_stops_no_run(space, server):
+    space.run()
+    version_paths(space.vault)[0].write_bytes(b"")
+    assert space.run(model=OTHER)["cells"]["done"] == 3
+
+
+def test_a_suites_imported_scores_keep_the_name_of_a_newer_built_in(space, server):
+    (space.root / "scaffolds" / "rubric.toml").unlink()
+    space.load("judges.csv", "task,item,model,scaffold,repeat,score", [("t1", "i1", MODEL, "rubric", 1, 3)])
+    space.configure(f'rubric = "For packets."\n[suite]\nmodels = ["{MODEL}"]\nscaffolds = ["plain", "rubric"]')
+    space.jb("run")
+    assert [seen.system for seen in server.seen] == [""] * 3
+
+
 def test_a_mistake_is_named(edited):
     for words, message in [
         (["compare", "plain", "plain~2"], "plain has 1 earlier version"),
-        (["compare", "plain", "plain-x2~1"], "`jb run --scaffold plain-x2~1`"),
+        (["compare", "plain", "plain-x2~1"], "`jb run --model NAME --scaffold plain-x2~1`"),
         (["compare", "plain", "plain~1", "--reveal"], "--by item"),
         (["scaffolds", "--restore", "plain"], "not an earlier version"),
         (["scaffolds", "--restore", "engineered~1"], "0 earlier versions"),

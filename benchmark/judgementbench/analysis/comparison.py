@@ -117,7 +117,9 @@ def scaffold_pairs(results: Results, a: str, b: str) -> list[tuple[Entry, Entry]
     for entries in (leaderboard(results).by_entry, results.entries):
         if pairs := with_both(results, entries, a, b):
             return pairs
-    raise InputError(f"No model has scores under both {a} and {b} on one task. See `jb status`.")
+    raise InputError(
+        f"No model has scores under both {a} and {b} on one task. Run an edited scaffold again. See `jb status`."
+    )
 
 
 def _check_baselines(results: Results, entries: Sequence[Entry], scaffold: str) -> None:

@@ -16,6 +16,7 @@ from judgementbench.api.arguments import (
 )
 from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.running import PreparedRun, RunResult
+from judgementbench.api.scaffolds import settings_fault
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
@@ -70,6 +71,10 @@ def prepare_rank(
     _refuse_to_replace(csv_path)
     vault = open_vault(session)
     entry = _entry(vault.workspace, entry_name("model", model), scaffold)
+    if (model is None or entry.is_blend) and (
+        fault := settings_fault(ScaffoldLibrary.of(vault), vault.workspace.config)
+    ):
+        raise InputError(fault)
     items = read_answers(path, options)
     ranker = Ranker(vault, entry, prompt, items)
     session.hooks.notify(f"Read {counted(len(items), 'item')} from {path}.")

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from judgementbench.api.arguments import check_name
 from judgementbench.api.session import Session, open_vault
+from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.result import Result
+from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.loading import sample_task
-from judgementbench.scaffolds.versions import restore_version
+from judgementbench.scaffolds.versions import earlier_version_fault, restore_version
 from judgementbench.store.tasks import Selection, load_tasks
 
 _USUAL_ITEMS = 20
@@ -30,7 +32,7 @@ class ListedScaffold:
 class EarlierVersion:
     name: str
     time: datetime
-    """When it came into use."""
+    """When it was last restored, or last run on a task that was new to it."""
     by: str
     tasks: int
     differs_in: Sequence[str]
@@ -41,6 +43,8 @@ class EarlierVersion:
 class RestoredScaffold(Result):
     scaffold: str
     file: Path
+    changed: bool
+    """Whether the file's text was another."""
     rubric: str | None
     lesson: str | None
     """With `rubric`, what that version was run with, where the workspace's has changed since. Neither is restored."""
@@ -83,17 +87,18 @@ def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
     if not library.is_earlier(version):
         raise InputError(f'"{version}" is not an earlier version, such as engineered~1. `jb scaffolds` lists them.')
     base = library.base_of(version)
-    if library.is_locked(base):
+    if library.is_locked(base) or library.is_locked(version):
         vault.require(["gold"], "restore a scaffold that uses a lesson")
-    then = library.guidance(version)
+    then, text = library.guidance(version), library.text(base)
     restored = restore_version(vault, version)
     library = ScaffoldLibrary.of(vault)
-    changed = then.differences(library.guidance(base))
+    differences = then.differences(library.guidance(base))
     return RestoredScaffold(
         base,
         library.path(base),
-        rubric=restored.rubric if "rubric" in changed else None,
-        lesson=restored.lesson if "lesson" in changed else None,
+        changed=restored.text != text,
+        rubric=restored.rubric if "rubric" in differences else None,
+        lesson=restored.lesson if "lesson" in differences else None,
     )
 
 
@@ -103,6 +108,13 @@ def _differences(library: ScaffoldLibrary, name: str, back: int) -> list[str]:
         return ["file"]
     is_edited = library.get(earlier).kind.model_dump() != library.get(name).kind.model_dump()
     return ["file"] * is_edited + library.guidance(earlier).differences(library.guidance(name))
+
+
+def settings_fault(library: ScaffoldLibrary, config: Config) -> str | None:
+    """Why the preferred entry or a blend will not do, if either names an earlier version."""
+    members = (member for blend in config.blend_entries.values() for member in blend.entries)
+    scaffolds = (entry.scaffold for entry in (config.preferred_entry, *members) if entry)
+    return earlier_version_fault(library, scaffolds, CONFIG_FILE)
 
 
 def warn_of_broken_scaffolds(session: Session, library: ScaffoldLibrary, names: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ from judgementbench.analysis.graded_task import EntryFilter
 from judgementbench.analysis.results import Results, load_results
 from judgementbench.api.arguments import Names, check_choice, selection_of
 from judgementbench.api.choices import SplitChoice
-from judgementbench.api.scaffolds import warn_of_broken_scaffolds
+from judgementbench.api.scaffolds import settings_fault, warn_of_broken_scaffolds
 from judgementbench.api.session import Session
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
@@ -36,9 +36,10 @@ def scored(
     results = load_results(vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys())
     # Imported scores may carry such a name too.
     if name := min(earlier - {entry.scaffold for entry in results.entries}, default=None):
-        raise InputError(
-            faults.get(name) or f"{name} has no scores on these tasks. `jb run --scaffold {name}` gets them."
-        )
+        command = f"jb run --model NAME --scaffold {name}" + ("" if split == "dev" else f" --split {split}")
+        raise InputError(faults.get(name) or f"{name} has no scores on these tasks. `{command}` gets them.")
+    if fault := settings_fault(library, vault.workspace.config):
+        session.hooks.notify(f"Warning: {fault}")
     with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
     warn_of_broken_scaffolds(session, library, with_gaps)
     if results.looks:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from judgementbench.api.arguments import ArgumentError, Names, check_count, names_in
 from judgementbench.api.session import Session
@@ -11,10 +12,10 @@ from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.lessons import LOCKED
+from judgementbench.scaffolds.versions import earlier_version_fault
 from judgementbench.store import Vault
 from judgementbench.store.imported_scores import IMPORTED_SCORES
-
-_EARLIER_VERSION = "An earlier version cannot be in the suite, as its name shifts with each edit. Restore it first."
 
 
 class _DefaultName(str):
@@ -71,17 +72,25 @@ def _models(session: Session, config: Config, models: Names | None) -> list[str]
 
 def _usable(session: Session, vault: Vault, scaffolds: Sequence[str]) -> tuple[list[str], list[str]]:
     """Those that can be run, and those that should be but cannot. One whose scores were imported is neither."""
-    library = ScaffoldLibrary.of(vault)
-    faults = {name: fault for name in scaffolds if (fault := library.fault(name))}
-    faults |= {name: _EARLIER_VERSION for name in scaffolds if library.is_earlier(name)}
-    usable = [name for name in scaffolds if name not in faults]
+    library, imported = ScaffoldLibrary.of(vault), cache(partial(_imported_scaffolds, vault))
+    usable, faults = [], {}
+    for name in scaffolds:
+        fault = library.fault(name) or earlier_version_fault(library, [name], "the suite")
+        # The built-ins that take a rubric or a lesson are newer than some imported scores of the same names.
+        is_foreign = name not in library or (library.guidance(name).names and not library.is_pinned(name))
+        if is_foreign and name in imported():
+            continue
+        if fault:
+            faults[name] = fault
+        elif library.is_locked(name):
+            session.hooks.notify(f'The suite\'s scaffold "{name}" is left out, as {LOCKED.reason}.')
+        else:
+            usable.append(name)
     if not usable:
-        raise InputError(" ".join(faults.values()))
-    imported = _imported_scaffolds(vault) if faults else set()
-    unusable = [name for name in faults if name in library or name not in imported]
-    for name in unusable:
-        session.hooks.notify(f'Warning: the suite\'s scaffold "{name}" is left out. {faults[name]}')
-    return usable, unusable
+        raise InputError(" ".join(faults.values()) or "None of the suite's scaffolds can be run here.")
+    for name, fault in faults.items():
+        session.hooks.notify(f'Warning: the suite\'s scaffold "{name}" is left out. {fault}')
+    return usable, list(faults)
 
 
 def _imported_scaffolds(vault: Vault) -> set[str]:

@@ -10,7 +10,7 @@ import click
 
 from judgementbench import InputError
 from judgementbench.api.choices import Breakdown, MetricName
-from judgementbench.api.wording import counted, number, signed, span
+from judgementbench.api.wording import number, signed, span
 from judgementbench.cli.options import (
     Context,
     TaskChoice,
@@ -80,7 +80,9 @@ def compare(
     for warning in result.warnings:
         tell(f"Warning: {warning}")
     if result.versions_tried:
-        advice = "Confirm your choice on the holdout, with --split holdout." if selection["split"] == "dev" else ""
+        advice = (
+            "To confirm your choice, run and compare both with --split holdout." if selection["split"] == "dev" else ""
+        )
         tell(f"{describe_versions_tried(result.versions_tried)} {advice}".rstrip())
     if control := result.equal_compute_control:
         tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
@@ -148,7 +150,7 @@ def _print_tasks(gaps: Sequence[TaskGap], *, has_models: bool) -> None:
 def _print_items(changes: Sequence[ItemChange]) -> None:
     fixed = [change for change in changes if change.change == "fixed"]
     broken = [change for change in reversed(changes) if change.change == "broke"]
-    say(f"\nAgainst b, a fixed {counted(len(fixed), 'item')} and broke {len(broken):,}.")
+    say(f"\nItems that side a fixes: {len(fixed):,}. Items that it breaks: {len(broken):,}.")
     if not changes:
         return
     say()

@@ -43,7 +43,7 @@ def _print_scaffolds(result: Scaffolds) -> None:
     if result.versions:
         say()
         print_table(
-            ["Earlier version", "From (UTC)", "By", ">Tasks run", "Differs in its"],
+            ["Earlier version", "Kept (UTC)", "By", ">Tasks run", "Differs in its"],
             (
                 [row.name, f"{row.time:%Y-%m-%d %H:%M}", row.by, row.tasks, ", ".join(row.differs_in)]
                 for row in result.versions
@@ -52,7 +52,10 @@ def _print_scaffolds(result: Scaffolds) -> None:
 
 
 def _print_restored(restored: RestoredScaffold) -> None:
-    say(f"{restored.file} has that version's text again. What it replaced is kept: see `jb scaffolds`.")
+    if restored.changed:
+        say(f"{restored.file} has that version's text again. What it replaced is kept: see `jb scaffolds`.")
+    else:
+        say(f"{restored.file} has that version's text already.")
     if restored.lesson:
         say(f'Its lesson has changed since. For its replies to count, set lesson = "{restored.lesson}" in that file.')
     if restored.rubric is not None:

@@ -70,10 +70,12 @@ class ScaffoldLibrary:
         """Changes with its settings and its guidance. None if it cannot be used, as when its scores were imported."""
         if self.fault(name):
             return None
-        # Without defaults, so that an upgrade that adds a setting changes no fingerprint.
-        return digest(
-            self.get(name).kind.model_dump(mode="json", exclude_defaults=True), *self.guidance(name).sources.values()
+        kind = self.get(name).kind
+        # Without defaults, so that an upgrade that adds a setting changes none. A lesson counts by what it holds.
+        settings = kind.model_dump(
+            mode="json", exclude_defaults=True, exclude={"lesson"} if isinstance(kind, Templated) else None
         )
+        return digest(settings, *self.guidance(name).sources.values())
 
     def guidance(self, name: str) -> Guidance:
         """Empty for one that cannot be used."""

@@ -8,12 +8,14 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.journal import now
 from judgementbench.store.lessons import Lesson
-from judgementbench.store.scaffold_versions import ScaffoldVersion, save_version
+from judgementbench.store.scaffold_versions import ScaffoldVersion, add_tasks, save_version
 
 
 def keep_version(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Collection[str]) -> None:
-    """Record that a scaffold is being run on `tasks`. Running an earlier version does not renumber the versions."""
-    if not library.is_earlier(name):
+    """Record that a scaffold is being run on `tasks`."""
+    if library.is_earlier(name):
+        add_tasks(vault, library.version(name), tasks)
+    else:
         save_version(vault, replace(_as_it_is(vault, library, library.base_of(name)), tasks=tuple(sorted(tasks))))
 
 
@@ -26,6 +28,13 @@ def restore_version(vault: Vault, name: str) -> ScaffoldVersion:
     write_files({library.path(base): version.text.encode()})
     save_version(vault, _as_it_is(vault, ScaffoldLibrary.of(vault), base))
     return version
+
+
+def earlier_version_fault(library: ScaffoldLibrary, scaffolds: Iterable[str], place: str) -> str | None:
+    """Why these cannot be written down in `place`, such as "the suite", if they cannot."""
+    if name := next((name for name in scaffolds if library.is_earlier(name) and not library.fault(name)), None):
+        return f"{name} cannot be in {place}, as that name shifts with each edit. Restore it first."
+    return None
 
 
 def versions_tried(library: ScaffoldLibrary, scaffolds: Iterable[str], tasks: Collection[str]) -> dict[str, int]:

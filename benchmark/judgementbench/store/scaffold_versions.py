@@ -1,10 +1,13 @@
 """Every version of a scaffold that was run. Each record has a file of its own, so that they merge in git."""
 
 import secrets
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Format, Vault
 
@@ -47,12 +50,26 @@ def load_versions(vault: Vault, name: str) -> list[ScaffoldVersion]:
 
 def save_version(vault: Vault, version: ScaffoldVersion) -> None:
     """As the latest. Nothing is written if it says nothing new."""
-    if versions := load_versions(vault, version.name):
+    versions = []
+    # A file that will not open, as after a merge from before this key was added, must not stop a run.
+    with suppress(JudgementBenchError):
+        versions = load_versions(vault, version.name)
+    if versions:
         latest = versions[0]
         is_same = (latest.fingerprint, latest.text) == (version.fingerprint, version.text)
         if is_same and set(version.tasks) <= set(latest.tasks):
             return
         # The latest may come from a machine whose clock ran ahead.
         version = replace(version, time=max(version.time, latest.time + timedelta.resolution))
+    _write(vault, version)
+
+
+def add_tasks(vault: Vault, version: ScaffoldVersion, tasks: Collection[str]) -> None:
+    """Record that an earlier version was run on these too. It keeps its time, and so its number."""
+    if new := sorted(set(tasks) - set(version.tasks)):
+        _write(vault, replace(version, tasks=tuple(new)))
+
+
+def _write(vault: Vault, version: ScaffoldVersion) -> None:
     path = vault.workspace.root / FOLDER / file_stem(version.name) / f"{secrets.token_hex(8)}.age"
     vault.seal({path: SCAFFOLD_VERSION.encode(version)})

@@ -18,6 +18,7 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, MetricName, Split, Task
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.versions import earlier_version_fault
 from judgementbench.stats.contrasts import slope_weights
 from judgementbench.stats.intervals import Interval
 from judgementbench.store import BundleFolder, Format, Vault
@@ -187,6 +188,8 @@ def register(vault: Vault, path: Path) -> Study:
         run_here = [entry for entry in members if entry not in imported]
         for entry in run_here:
             reader.library.get(entry.scaffold)
+        if fault := earlier_version_fault(reader.library, (entry.scaffold for entry in run_here), "a study"):
+            raise InputError(f"{path}: {fault}")
         study = Study(
             path.stem,
             plan,
