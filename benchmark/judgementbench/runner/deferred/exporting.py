@@ -77,15 +77,19 @@ class Exporter:
         if not self._export.lab:
             return
         model, allowed = self._judge.model, (None, self._export.lab)
-        others = (export for export in load_exports(self._vault) if export.model == model and export.lab not in allowed)
-        for task in sorted({task for export in others for task in export.tasks if may_open_journal(self._vault, task)}):
-            journal = Journal.open(self._vault, task, model)
-            for dispatch in journal.dispatches:
-                attempts = (attempt for request in dispatch.requests for attempt in journal.results_of(request))
-                if dispatch.lab not in allowed and any(attempt.reply for attempt in attempts):
+        others = {
+            export.id: export
+            for export in load_exports(self._vault)
+            if export.model == model and export.lab not in allowed
+        }
+        for task in sorted({task for export in others.values() for task in export.tasks}):
+            # By the attempts, as a key without gold access may open one whose dispatch it cannot.
+            attempts = Journal.open(self._vault, task, model).attempts if may_open_journal(self._vault, task) else []
+            for request in (attempt.request for attempt in attempts if attempt.reply and attempt.request):
+                if (dispatch := DispatchId.of_request(request)) and dispatch.group in others:
                     raise InputError(
-                        f"{self._judge.name} has replies from {_describe(dispatch.lab)}, which further calls may "
-                        "quote. Check --to, or give another lab's model a name of its own."
+                        f"{self._judge.name} has replies from {_describe(others[dispatch.group].lab)}, which further "
+                        "calls may quote. Check --to, or give another lab's model a name of its own."
                     )
 
     def _calls(self, place: int, task: Task) -> list[LabCall]:
