@@ -279,3 +279,15 @@ def test_the_findings_say_what_examples_add(space, server):
     assert "Showing graded examples" in gains["answer"]
     assert "(shown grades)" in json.dumps(gains)
     assert "1.000" in gains["answer"]
+
+
+def test_withdrawing_a_rater_says_that_a_lesson_keeps_their_work(space):
+    space.jb("learn")
+    assert "`jb learn` makes it again: main" in space.jb("gold", "withdraw", "--rater", "bashir").err
+
+
+def test_an_empty_file_does_not_remove_a_tasks_rubric(space):
+    space.jb("task", "edit", "t1", "--rubric", "Be strict.")
+    (empty := space.inbox / "rubric.txt").touch()
+    space.jb("task", "edit", "t1", "--rubric-file", empty, status=2)
+    assert space.json("task", "show", "t1")["rubric"] == "Be strict."

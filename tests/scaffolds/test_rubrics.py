@@ -38,7 +38,7 @@ def test_a_new_rubric_makes_stale_only_the_cells_that_were_shown_the_old(space, 
     space.jb("task", "edit", "t2", "--rubric", "")
     assert states(space) == {}
     space.configure('rubric = "Grade the spelling."')
-    assert states(space) == {("rubric", task): "scaffold edited" for task in ("t1", "t2", "t3")}
+    assert states(space) == {("rubric", task): "scaffold, rubric or lesson changed" for task in ("t1", "t2", "t3")}
     assert space.run("--scaffold", "plain", "--scaffold", "engineered", "--dry-run")["calls"] == 0
 
 

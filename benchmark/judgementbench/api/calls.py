@@ -81,20 +81,16 @@ def require_offline(vault: Vault, model: str) -> None:
         )
 
 
-def require_consent_to_grades(scaffolds: Sequence[str], with_grades: bool) -> None:
-    check_flag("with_grades", with_grades)
-    if scaffolds and not with_grades:
-        raise InputError(
-            f"The calls of {listed(scaffolds)} reveal dev tasks' grades to whoever reads them, so nothing was "
-            "written. To allow that, add --with-grades."
-        )
-
-
 def export_job(
     session: Session, vault: Vault, job: Job, path: Path, lab: str | None, *, with_grades: bool
 ) -> ExportedCalls:
     """For a job with one model."""
-    require_consent_to_grades(job.showing_grades, with_grades)
+    check_flag("with_grades", with_grades)
+    if job.shows_grades and not with_grades:
+        raise InputError(
+            f"{job.calls_showing_grades} reveal dev tasks' grades to whoever reads them, so nothing was written. To "
+            "allow that, add --with-grades."
+        )
     tell_of_unmet_needs(job, session.hooks)
     # inspect-ai is slow to load.
     from judgementbench.runner.deferred.exporting import Exporter
@@ -126,7 +122,7 @@ def export_job(
     if counts.calls and not lab:
         held = f"the prompts and items of {counted(counts.tasks, 'task')}" if job.scaffolds else "prompts and items"
         session.hooks.notify(
-            f"{path} is plain text, and holds {held}{', and grades' if job.showing_grades else ''}. Keep it and "
+            f"{path} is plain text, and holds {held}{', and grades' if job.shows_grades else ''}. Keep it and "
             "its results out of git, and delete them when done."
         )
         if path.resolve().is_relative_to(vault.workspace.root.resolve()):

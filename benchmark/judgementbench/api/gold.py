@@ -20,6 +20,7 @@ from judgementbench.api.choices import SplitChoice
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
 from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.core.result import JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
@@ -28,6 +29,7 @@ from judgementbench.grading.settling import settle
 from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.gold import Clash, Gold, GoldChange, load_gold, load_log
+from judgementbench.store.lessons import current_lesson_ids
 
 
 @dataclass(frozen=True)
@@ -193,6 +195,10 @@ def gold_withdraw(
     selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     watch = ScoreWatch(vault)
     counts = withdraw(vault, selected, _rater_names(raters))
+    if counts and (lessons := current_lesson_ids(vault)):
+        session.hooks.notify(
+            f"A lesson keeps their grades and comments until `jb learn` makes it again: {listed(lessons)}."
+        )
     return Withdrawn(counts, watch.moved(), watch.has_scores)
 
 

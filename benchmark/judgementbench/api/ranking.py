@@ -96,7 +96,7 @@ def prepare_rank(
             cost_per_item=None if spent.cost is None else spent.cost / len(items),
             tokens_per_item=spent.tokens / len(items) if spent.are_tokens_known else None,
             run=run,
-            saw_grades=any(job.showing_grades and not job.judges[0].is_control for job in ranker.jobs),
+            saw_grades=any(job.shows_grades and not job.judges[0].is_control for job in ranker.jobs),
         )
 
     return PreparedRun(session, vault, ranker.jobs, ranking, before_calls=lambda: _refuse_to_replace(csv_path))

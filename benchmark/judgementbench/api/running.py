@@ -212,8 +212,8 @@ def tell_of_unmet_needs(job: Job, hooks: Hooks) -> None:
 
 def _tell_of_grades(job: Job, hooks: Hooks) -> None:
     providers = sorted({judge.model.provider for judge in job.judges if judge.is_remote and not judge.is_offline})
-    if providers and job.showing_grades:
-        hooks.notify(f"The calls of {listed(job.showing_grades)} reveal dev tasks' grades to {listed(providers)}.")
+    if providers and job.shows_grades:
+        hooks.notify(f"{job.calls_showing_grades} reveal dev tasks' grades to {listed(providers)}.")
 
 
 def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:

@@ -107,7 +107,8 @@ class TaskReplayer:
         replayed = with_replies(cell, replay, journal)
         same_plan = [request for request in requests if request.plan_fingerprint in replay.plan_fingerprints]
         if replayed.state in (State.MISSING, State.PENDING) and not same_plan:
-            cause = "scaffold or its lesson changed" if cell.saw_grades else "scaffold edited"
+            is_guided = self._library.guidance(entry.scaffold).names
+            cause = "scaffold, rubric or lesson changed" if is_guided else "scaffold edited"
             if not task.has_wording(requests[-1].task_fingerprint):
                 cause = "task edited"
             return replace(cell, state=State.STALE, cause=cause), None

@@ -153,11 +153,14 @@ def edit(
     """
     from judgementbench.api.editing import task_edit
 
+    rubric = text_from("--rubric", rubric, rubric_file)
+    if rubric_file and not rubric:
+        raise InputError(f'{rubric_file} is empty. To remove the rubric, give --rubric "".')
     edited = task_edit(
         context.session(yes=yes),
         task_id,
         corrected_prompt=text_from("--corrected-prompt", corrected_prompt, corrected_prompt_file),
-        rubric=text_from("--rubric", rubric, rubric_file),
+        rubric=rubric,
         move_to=move_to,
         split=split,
     )

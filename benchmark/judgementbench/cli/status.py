@@ -78,11 +78,12 @@ def _print_requests(status: WorkspaceStatus) -> None:
     )
     say()
     print_table(
-        ["Entry", ">Tokens in", ">Out", ">Reasoning", ">Cost"],
+        ["Entry", ">Tokens in", ">Of them cached", ">Out", ">Reasoning", ">Cost"],
         (
             [
                 name,
                 row.charge.usage.input,
+                row.charge.usage.cached or "",
                 row.charge.usage.output,
                 row.charge.usage.reasoning,
                 describe_cost(row.charge),

@@ -87,7 +87,7 @@ def _print_counts(imported: Imported) -> None:
         )
         for cause, count in results.causes.most_common():
             tell(f"{counted(count, 'request')} failed: {cause}.")
-        tell("Repeat your `jb calls export` for the re-asks and any later round, until it holds no call.")
+        tell("Repeat your export for the re-asks and any later round, until it holds no call.")
 
 
 @click.command(epilog=examples("jb export tables --split all", "jb export logs --format eval"))

@@ -14,6 +14,7 @@ from judgementbench.analysis.findings import Finding
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import JudgementBenchError
+from judgementbench.core.phrases import SAW_GRADES
 from judgementbench.report import captions
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
@@ -43,7 +44,10 @@ def standalone_figure(results: Results, board: Leaderboard) -> go.Figure:
 
 def standalone_finding(results: Results, finding: Finding) -> go.Figure:
     figure = finding_figure(finding, family_colours(results.cards), WIDTH - 2 * _PADDING)
-    return _framed(figure, results, finding.question, f"{finding.answer} {finding.caption} {captions.RANGES_CAPTION}")
+    sentences = [finding.answer, finding.caption, captions.RANGES_CAPTION]
+    if any(SAW_GRADES in text for text in (finding.answer, *(point.label for point in finding.points))):
+        sentences.append(captions.LESSONS_CAPTION)
+    return _framed(figure, results, finding.question, " ".join(sentences))
 
 
 def _framed(figure: go.Figure, results: Results, title: str, caption: str) -> go.Figure:

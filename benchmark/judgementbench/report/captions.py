@@ -17,6 +17,10 @@ _METRICS = {
     "kendall": "Kendall's tau-b",
 }
 RANGES_CAPTION = "Ranges in brackets, and bars, are 90% intervals over tasks."
+LESSONS_CAPTION = (
+    f'An entry marked "{SAW_GRADES}" saw graded examples from other tasks, or a rubric drafted from them, and none '
+    "from the task that it judged."
+)
 FITTED_ON_LESSON = (
     "What is fitted for such an entry is not strictly out of sample on dev tasks, as the other tasks were judged "
     "with this one's examples. On the holdout it is."
@@ -80,11 +84,7 @@ def elsewhere_caption(board: Leaderboard) -> str:
 def lessons_caption(board: Leaderboard) -> str:
     if not (rows := [row for row in board.shown if row.notes.saw_grades]):
         return ""
-    sentence = (
-        f'An entry marked "{SAW_GRADES}" saw graded examples from other tasks, or a rubric drafted from them, and '
-        "none from the task that it judged."
-    )
-    return f"{sentence} {FITTED_ON_LESSON}" if any(row.notes.is_fitted for row in rows) else sentence
+    return f"{LESSONS_CAPTION} {FITTED_ON_LESSON}" if any(row.notes.is_fitted for row in rows) else LESSONS_CAPTION
 
 
 def bars_caption(board: Leaderboard) -> str:

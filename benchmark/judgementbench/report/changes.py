@@ -27,7 +27,7 @@ def describe_changes(changes: Changes) -> list[str]:
             f"{edit.place} of {edit.task}" for edit in changes.cosmetic_edits
         ],
         "Gold changed": [f"{counted(count, 'item')} of {task}" for task, count in changes.gold_changed.items()],
-        "Scaffolds edited": changes.scaffolds_edited,
+        "Scaffolds edited, or given another rubric or lesson": changes.scaffolds_edited,
         "Models with other settings": changes.models_changed,
         "Entries added": _names(changes.entries_added),
         "Entries that no longer have scores": _names(changes.entries_removed),

@@ -113,10 +113,19 @@ class Job:
         return sentences
 
     @property
-    def showing_grades(self) -> list[str]:
-        """The names of the planners that can be run, and whose calls reveal something of the gold."""
+    def shows_grades(self) -> bool:
+        return bool(self._planners_showing_grades)
+
+    @property
+    def calls_showing_grades(self) -> str:
+        """As the subject of a sentence. A side job's planner has no name that a user would know."""
+        named = [planner.name for planner in self._planners_showing_grades if planner.name in self.scaffolds]
+        return f"The calls of {listed(named)}" if named else "These calls"
+
+    @property
+    def _planners_showing_grades(self) -> list[Planner]:
         return [
-            planner.name
+            planner
             for planner in self.planners
             if shows_grades(planner) and not all(_unmet_need(planner, task) for task in self.tasks)
         ]

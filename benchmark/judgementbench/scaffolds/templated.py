@@ -49,7 +49,10 @@ class Templated(Kind):
 
     def _check_system(self, optional: Sequence[str] = ()) -> None:
         if self.system is not None:
-            self._check_template(self.system, (), ("prompt", *optional))
+            try:
+                self._check_template(self.system, (), ("prompt", *optional))
+            except ValueError as error:
+                raise ValueError(f"in system, {error}") from None
 
     def _call(
         self,
