@@ -116,7 +116,7 @@ def test_what_was_pending_in_a_journal_of_version_3_still_arrives(tmp_path, serv
 
 
 def test_lessons_and_versions_of_format_1_still_give_the_calls_that_were_paid_for(tmp_path, server):
-    """It has version 4 of the journal, 3 of a task, and 2 of a release and its cells."""
+    """It has version 4 of the journal, 3 of a task and a study, and 2 of a release, its cells and imported scores."""
     space, scaffolds = fixture_space("v4", tmp_path), ("--scaffold=rubric", "--scaffold=examples", "--scaffold=learned")
     assert space.json("import", space.root / "exchange")["results"]["replies"] == 2
     space.run(*scaffolds)
@@ -125,5 +125,7 @@ def test_lessons_and_versions_of_format_1_still_give_the_calls_that_were_paid_fo
     assert space.json("compare", "examples", "examples~1")["tasks"] == 2
     released = space.json("leaderboard", "--release", "one")["entries"]
     assert {row["scaffold"] for row in released if row["saw_grades"]} == {"examples", "learned"}
+    assert space.json("leaderboard", "--scaffold", "few-shot")["entries"][0]["saw_grades"]
+    assert space.json("study", "evaluate", "helps")["shown_grades"] == [f"{MODEL}@learned"]
     assert {seen["provider"] for seen in space.json("status")["grades_seen"]} == {"offline", "openai-api/loop"}
     assert space.json("check")["bundles"] == len(bundle_paths(space.root))
