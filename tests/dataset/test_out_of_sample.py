@@ -161,11 +161,14 @@ def test_near_repeats(first, second, is_repeat):
         ("An iceberg in Bergen. -AnnikaB", "An iceberg in Bergen. -[a rater]B"),
         ("It will do, says Will", "It will do, says [a rater]"),
         ("我同意李明的看法", "我同意[a rater]的看法"),
+        ("As @annikaberg and O\u2019Brien say", "As @[a rater] and [a rater] say"),
         ("A 7 at best", "A 7 at best"),
     ],
 )
 def test_a_raters_name_is_taken_out_of_comments(comment, sent):
-    comments = CommentFilter(["annika.berg", "José", "JD", "Will", "李明", "A", "7"], [task_of("t", ["We will see."])])
+    comments = CommentFilter(
+        ["annika.berg", "José", "JD", "Sean O'Brien", "Will", "李明", "A", "7"], [task_of("t", ["We will see."])]
+    )
     assert comments.fit_to_show([comment]) == (sent,)
 
 

@@ -114,7 +114,9 @@ def prepare_learn(
         "It and the replies to it need gold access."
     )
     if comments:
-        session.hooks.notify("Raters' names are taken out of comments, but nicknames are not. Read them with --reveal.")
+        session.hooks.notify(
+            "Raters' names are taken out of comments, but not nicknames or other spellings. Read them with --reveal."
+        )
     if earlier and earlier.drafts and not drafting:
         session.hooks.notify(f"The rubrics that {earlier.drafter} drafted are kept. To draft them again, add --model.")
 

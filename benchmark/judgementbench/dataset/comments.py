@@ -17,7 +17,8 @@ class CommentFilter:
     def __init__(self, raters: Iterable[str], tasks: Sequence[Task]) -> None:
         self._private = task_index(list(tasks))
         whole = {_unaccented(name) for name in raters if len(name) > 1 and not name.isdecimal()}
-        parts = {part for name in whole for part in _WORD.findall(name) if len(part) >= _MIN_NAME_PART}
+        words = (word for name in whole for word in (*name.split(), *_WORD.findall(name)))
+        parts = {word for word in words if len(word) >= _MIN_NAME_PART and not word.isdecimal()}
         longest_first = sorted(whole | parts, key=lambda name: (-len(name), name))
         self._names = re.compile("|".join(map(_pattern_for, longest_first)) or "(?!)", re.IGNORECASE)
         dev_texts = (text for task in tasks if task.split == "dev" for text in task.texts.values())
@@ -41,8 +42,9 @@ class CommentFilter:
 
 
 def _pattern_for(name: str) -> str:
-    """It matches the name with any accents, or none."""
-    letters = "".join(f"{re.escape(letter)}{_ACCENT}*" for letter in name)
+    """It matches the name with any accents or none, and with its parts run together or joined in any way."""
+    parts = re.findall(r"[^\W_]+", name) or [name]
+    letters = r"[\W_]{0,2}".join("".join(f"{re.escape(letter)}{_ACCENT}*" for letter in part) for part in parts)
     # A script with no capitals may have no spaces either.
     return f"(?<!{_IN_WORD}){letters}" if _has_capitals(name) else letters
 
