@@ -291,3 +291,11 @@ def test_an_empty_file_does_not_remove_a_tasks_rubric(space):
     (empty := space.inbox / "rubric.txt").touch()
     space.jb("task", "edit", "t1", "--rubric-file", empty, status=2)
     assert space.json("task", "show", "t1")["rubric"] == "Be strict."
+
+
+def test_a_holdout_item_that_comes_later_and_repeats_an_example_is_found(space):
+    space.jb("learn")
+    space.load("new.csv", "task,prompt,split,item,text", [("h", "Why?", "holdout", "i1", text_of("t1", 6))])
+    assert "nearly repeats a holdout item" in space.jb("check", status=1).text
+    space.jb("learn")
+    space.jb("check")

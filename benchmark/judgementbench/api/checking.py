@@ -9,8 +9,8 @@ from judgementbench.api.scaffolds import warn_of_broken_scaffolds
 from judgementbench.api.session import Session, open_vault
 from judgementbench.cells.released import RELEASED_CELLS
 from judgementbench.core.errors import JudgementBenchError
-from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
+from judgementbench.dataset.holdout_guard import lesson_problems
 from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Format, Vault, journal
@@ -23,7 +23,7 @@ from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_index
-from judgementbench.store.lessons import LESSON, Lesson, current_lesson_ids, held_out_tasks, lesson_paths
+from judgementbench.store.lessons import LESSON, Lesson, lesson_paths
 from judgementbench.store.releases import ADDITION, RELEASE, RELEASED_TASK, ReleasedTask, release_files
 from judgementbench.store.scaffold_versions import SCAFFOLD_VERSION, version_paths
 from judgementbench.store.task_numbers import NUMBERING, numbering_paths
@@ -47,7 +47,7 @@ def check(session: Session, /) -> CheckResult:
     library = ScaffoldLibrary.of(vault)
     warn_of_broken_scaffolds(session, library, library.names)
     tasks, lessons = _verify_bundles(vault, checked)
-    checked.problems += _unusable_lessons(vault, lessons)
+    checked.problems += lesson_problems(vault, lessons, tasks)
     index = task_index(tasks, vault.workspace.config.rubric, lessons)
     scan_folder(vault.workspace.root, index, checked)
     scan_git_index(vault.workspace.root, index, checked)
@@ -95,13 +95,3 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], lis
             elif isinstance(record, Lesson):
                 lessons.append(record)
     return tasks, lessons
-
-
-def _unusable_lessons(vault: Vault, lessons: Iterable[Lesson]) -> list[str]:
-    current = current_lesson_ids(vault).values()
-    return [
-        f'The lesson "{lesson.name}" holds grades of {listed(held_out)}, now in the holdout, so no judge is shown it. '
-        f"Move that back to dev, as it may have been seen, or run `jb learn {lesson.name}` again."
-        for lesson in lessons
-        if lesson.id in current and (held_out := held_out_tasks(vault, lesson))
-    ]
