@@ -48,6 +48,7 @@ def test_comments_and_flaw_marks_are_sent_only_if_asked_for_and_without_names(sp
         f'flawed="yes">{text_of("t2", 1)}</answer_example>\n<critique>As [a rater] says, no.' in server.seen[0].system
     )
     assert not any(name in str(server.seen[0].body).lower() for name in ("annika", "berg", "bashir"))
+    assert "add --comments" in space.jb("learn", "--dry-run").err
 
 
 def test_only_learning_again_makes_a_cell_stale_and_a_release_keeps_its_lesson(space, server):
@@ -59,6 +60,7 @@ def test_only_learning_again_makes_a_cell_stale_and_a_release_keeps_its_lesson(s
     fill(space, first=5, tasks=5).jb("task", "retire", "t5")
     assert space.json("status")["unfinished"] == []
 
+    assert "is not counted here: 3." in space.jb("learn", "--dry-run").err
     remade = space.jb("learn").err
     assert ("stale, until they are run again or it is undone: 3." in remade, "are kept" in remade) == (True, True)
     stale = {(cell["scaffold"], cell["task"]) for cell in space.json("status")["unfinished"]}
@@ -157,6 +159,7 @@ def test_a_rubric_can_be_drafted_elsewhere(space):
     space.jb("learn", "--model", OFFLINE, "--export", path := space.inbox / "calls.jsonl", "--with-grades")
     cluster.import_(space, [cluster.answered(call, drafting) for call in cluster.read_lines(path)])
     assert space.json("learn", "--model", OFFLINE)["lesson"]["rubrics"] == 5
+    assert [entry["saw_grades"] for entry in space.json("status")["entries"]] == [True]
 
 
 def test_no_lesson_is_made_until_every_rubric_is_and_none_is_paid_for_twice(space, server):

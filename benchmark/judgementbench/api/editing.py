@@ -19,12 +19,14 @@ from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.session import Session, one_task, open_vault, stale_confirmer
 from judgementbench.cells.cell import CellStatus, State
 from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Split, Task
 from judgementbench.core.result import Result
 from judgementbench.dataset.editing import edit_task, made_stale, with_answers, without_items
 from judgementbench.dataset.generating import Generation, create_task
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
 from judgementbench.store import Vault
+from judgementbench.store.lessons import current_lesson_ids
 from judgementbench.tables.answers import read_texts
 from judgementbench.tables.grid import SUFFIXES
 
@@ -145,6 +147,8 @@ def task_retire(session: Session, /, task: str, *, undo: bool = False, split: Sp
     check_flag("undo", undo)
     vault = open_vault(session)
     stored = edit_task(vault, one_task(vault, task, split).id, lambda old: replace(old, retired=not undo))
+    if not undo and (lessons := current_lesson_ids(vault)):
+        session.hooks.notify(f"A lesson keeps any of its examples until `jb learn` makes it again: {listed(lessons)}.")
     return RetiredTask(stored.id, stored.retired)
 
 

@@ -109,16 +109,7 @@ def prepare_learn(
             f"{model} is answered elsewhere, and has not drafted these rubrics. Add --export FILE --with-grades, "
             "import the results, and then repeat this command."
         )
-    session.hooks.notify(
-        "A lesson shows grades to every provider that is run with it, and that cannot be taken back. "
-        "It and the replies to it need gold access."
-    )
-    if comments:
-        session.hooks.notify(
-            "Raters' names are taken out of comments, but not nicknames or other spellings. Read them with --reveal."
-        )
-    if earlier and earlier.drafts and not drafting:
-        session.hooks.notify(f"The rubrics that {earlier.drafter} drafted are kept. To draft them again, add --model.")
+    _tell_of_changes(session, earlier, examples, comments=comments, redrafts=drafting is not None)
 
     def new_lesson() -> Lesson:
         if drafting:
@@ -184,13 +175,34 @@ def _learner(session: Session, vault: Vault, name: str, examples: int, comments:
         )
     learner = Learner(vault, examples, comments=comments)
     if not has_holdout(vault.workspace.root):
-        session.hooks.notify("No task is held out. One whose grades a model has been shown can never be.")
+        session.hooks.notify(
+            "There is no holdout. Choose it before a model sees these grades: jb task edit TASK --move-to holdout"
+        )
     elif not vault.has("holdout"):
         session.hooks.notify(
             "Warning: your key cannot open the holdout, so a dev item that repeats a holdout item may become an "
             "example. The judge of that holdout task will still not be shown it."
         )
     return learner
+
+
+def _tell_of_changes(
+    session: Session, earlier: Lesson | None, examples: int, *, comments: bool, redrafts: bool
+) -> None:
+    session.hooks.notify(
+        "A lesson shows grades to every provider that is run with it, and that cannot be taken back. "
+        "It and the replies to it need gold access."
+    )
+    if comments:
+        session.hooks.notify(
+            "Raters' names are taken out of comments, but not nicknames or other spellings. Read them with --reveal."
+        )
+    elif earlier and LessonSummary.of(earlier).comments:
+        session.hooks.notify("Warning: the lesson had comments, and now will not. To keep them, add --comments.")
+    if earlier and earlier.size != examples:
+        session.hooks.notify(f"The lesson was made with --examples {earlier.size}, and now will have {examples}.")
+    if earlier and earlier.drafts and not redrafts:
+        session.hooks.notify(f"The rubrics that {earlier.drafter} drafted are kept. To draft them again, add --model.")
 
 
 def _earlier(session: Session, vault: Vault, name: str) -> Lesson | None:

@@ -110,6 +110,10 @@ class PreparedRun(Generic[T]):
         """What `run` would take, worked out with no key and no network. `max_cost` only checks for prices."""
         self._check(max_cost)
         tell_of_pending(self._vault, self._jobs, self._hooks)
+        if stale := self._stale():
+            self._hooks.notify(
+                f"This would make cells stale, and running them again is not counted here: {len(stale):,}."
+            )
         return Estimate.of([entry for backlog in self._backlogs(retry_failed) for entry in backlog.estimates])
 
     def run(self, *, max_cost: float | None = None, concurrency: int | None = None, retry_failed: bool = False) -> T:

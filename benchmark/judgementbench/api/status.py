@@ -31,7 +31,6 @@ class EntryStatus(EntryUsage):
     cells: dict[State, int] = field(default_factory=dict)
     draft: bool = False
     retired: bool = False
-    saw_grades: bool = False
 
     def as_json(self) -> JsonObject:
         """With the cells before the usage."""
@@ -83,6 +82,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
         for summary in summaries:
             for entry_usage in summary.usage:
                 usage[entry_usage.entry].append(entry_usage)
+            saw_grades.update(used.entry for used in summary.usage if used.saw_grades)
             seen += (record for record in summary.seen if not is_side_job_id(record.task) or record.task in stored)
             grades_sent += summary.grades_sent
         if task.id in selected_ids:

@@ -35,6 +35,7 @@ class EntryUsage:
     served_models: tuple[str, ...] = ()
     settings_sent: dict[str, Any] = field(default_factory=dict)
     """In its latest request."""
+    saw_grades: bool = False
 
     @classmethod
     def of(cls, entry: Entry, attempts: Sequence[Attempt], charge: Callable[[Attempt], Charge]) -> EntryUsage:
@@ -52,6 +53,7 @@ class EntryUsage:
             ),
             served_models=tuple(sorted({reply.served_model for reply in replies if reply.served_model})),
             settings_sent=next((reply.sent for reply in reversed(replies) if reply.sent), {}),
+            saw_grades=any(attempt.shows_grades for attempt in attempts),
         )
 
     @classmethod
@@ -69,6 +71,7 @@ class EntryUsage:
             ),
             served_models=tuple(sorted({model for part in parts for model in part.served_models})),
             settings_sent=next((part.settings_sent for part in reversed(parts) if part.settings_sent), {}),
+            saw_grades=any(part.saw_grades for part in parts),
         )
 
 

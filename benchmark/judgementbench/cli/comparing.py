@@ -172,6 +172,7 @@ def _print_items(changes: Sequence[ItemChange]) -> None:
     )
     more = f" These are the {_MOST_ITEMS} largest each way, and --json has all."
     say(
-        "\nEach moved at least half a standard deviation towards gold, or away. Chance alone moves some."
+        "\nEach one's score moved at least half a standard deviation towards gold, or away, on average over the "
+        "models. Its rank need not have. Chance alone moves some."
         + (more if max(len(fixed), len(broken)) > _MOST_ITEMS else "")
     )

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from judgementbench.api.calls import ExportedCalls
     from judgementbench.api.learning import LearningResult, LessonSummary, RevealedLesson
 
-_STALE_ADVICE = "To keep them, give the new lesson another name, and set `lesson` in a copy of the scaffold."
+_STALE_ADVICE = "To keep them, give the new lesson another name. To get them back later, see `jb scaffolds`."
 
 
 @click.command(epilog=examples("jb learn", "jb learn --model anthropic/NAME --comments", "jb learn --reveal"))
@@ -109,7 +109,7 @@ def _print_revealed(revealed: RevealedLesson) -> None:
     say(f"The examples of {revealed.lesson.id}, as the judge of a new task is shown them:\n")
     say(revealed.examples)
     if revealed.rubric:
-        say(f"\nThe rubric that {revealed.lesson.drafter} drafted from them. For each fold's, add --json.\n")
+        say(f"\nThe rubric that {revealed.lesson.drafter} last drafted. For each fold's, add --json.\n")
         say(revealed.rubric)
 
 
