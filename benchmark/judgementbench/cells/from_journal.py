@@ -32,6 +32,7 @@ class TaskReplayer:
         self._model = cache(config.model)
         self._library = library
         self._fault = cache(library.fault)
+        self._is_listed = cache(self._check_listed)
         self._task = task
         self._charges: dict[tuple[str, str, Route | None], Charge] = {}
         self._first_round = cache(self._plan_first_round)
@@ -74,7 +75,7 @@ class TaskReplayer:
             self._charges[key] = charge_for(attempt, self._prices(journal, name))
         return self._charges[key]
 
-    def _is_listed(self, scaffold: str) -> bool:
+    def _check_listed(self, scaffold: str) -> bool:
         library = self._library
         return library.is_pinned(scaffold) and not library.is_earlier(scaffold) and not library.is_locked(scaffold)
 
