@@ -19,6 +19,7 @@ from judgementbench.core.phrases import counted, listed
 from judgementbench.core.result import Result
 from judgementbench.runner import Job
 from judgementbench.runner.request_options import describe_omission
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.keys import read_public_key
 
@@ -100,8 +101,9 @@ def export_job(
         session.hooks.notify(
             f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
         )
-    job.keep_scaffolds(vault)
+    ScaffoldLibrary.of(vault).pin(job.scaffolds)
     counts = exporter.write(path)
+    job.keep_versions(vault)
     for option in sorted(exporter.omitted):
         session.hooks.notify(f"{model} {describe_omission(option)}")
     if counts.repeated:

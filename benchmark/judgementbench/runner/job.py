@@ -130,9 +130,8 @@ class Job:
             if shows_grades(planner) and not all(_unmet_need(planner, task) for task in self.tasks)
         ]
 
-    def keep_scaffolds(self, vault: Vault) -> None:
-        """Before any call, so that each reply's wording outlasts an upgrade or an edit."""
-        ScaffoldLibrary.of(vault).pin(self.scaffolds)
+    def keep_versions(self, vault: Vault) -> None:
+        """So that the wording of its calls outlasts an edit."""
         if self.library is None or isinstance(vault, ReleaseVault) or all(judge.is_control for judge in self.judges):
             return
         for planner in self.planners:

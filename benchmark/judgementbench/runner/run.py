@@ -25,6 +25,7 @@ from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_lock import holding, model_lock
 from judgementbench.runner.model_queue import ModelQueue, ModelTotals, RunListener
 from judgementbench.runner.task_run import TaskRun
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.batches import open_batches
 from judgementbench.store.journal import Attempt, Journal
@@ -109,7 +110,8 @@ class Run:
     def finish(self) -> None:
         """Block until the run ends. A signal stops it, and a further Ctrl-C gives up the replies in flight."""
         for backlog in self._backlogs:
-            backlog.job.keep_scaffolds(self._vault)
+            ScaffoldLibrary.of(self._vault).pin(backlog.job.scaffolds)
+            backlog.job.keep_versions(self._vault)
         if self._has_remote_judge:
             # Another workspace's may have been loaded since this run connected.
             load_provider_keys(self._vault.workspace.root)
