@@ -11,11 +11,12 @@ from judgementbench.analysis.findings import findings
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.api.arguments import EntryNames
-from judgementbench.api.leaderboard import checked_view, compare_named
+from judgementbench.api.leaderboard import checked_view, compare_named, comparison_result
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.heat_map import heat_map_figure
 from judgementbench.report.style import family_colours
+from judgementbench.scaffolds import ScaffoldLibrary
 
 _COLUMNS = [
     "model", "scaffold", "score", "low", "high", "interval", "tasks", "complete", "label", "family", "released",
@@ -28,8 +29,9 @@ _NUMBERS = dict.fromkeys(["score", "low", "high", "tokens_per_task", "cost_per_t
 class Analysis:
     """The scores as they stood when `Benchmark.analyse` made this. No method gives a task's text."""
 
-    def __init__(self, results: Results) -> None:
+    def __init__(self, results: Results, library: ScaffoldLibrary | None = None) -> None:
         self._results = results
+        self._library = library
 
     def __repr__(self) -> str:
         entries, tasks = self._results.scores.shape
@@ -67,7 +69,8 @@ class Analysis:
 
     def compare(self, a: EntryNames, b: EntryNames, *, gain_over: str | None = None) -> dict[str, Any]:
         """The paired verdict on two entries, groups or scaffolds, as in `jb compare --json`."""
-        return compare_named(self._results, a, b, gain_over).as_json()
+        compared = compare_named(self._results, a, b, gain_over)
+        return comparison_result(self._results, self._library, compared).as_json()
 
     def findings(self) -> pd.DataFrame:
         """Each research question that the data can address, indexed by its key in `finding_figures`."""

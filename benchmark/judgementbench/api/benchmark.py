@@ -36,6 +36,7 @@ from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import json_fields
+from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store.tasks import Selection, load_tasks
 
 
@@ -179,4 +180,5 @@ class Benchmark(Session):
         """Score what has been run against gold, as data frames and figures. Taking in the holdout counts as a look."""
         check_choice("metric", metric, MetricName)
         vault = as_released(open_vault(self), release)
-        return Analysis(load_results(vault, selection_of(tasks, split), metric, purpose="python"))
+        results = load_results(vault, selection_of(tasks, split), metric, purpose="python")
+        return Analysis(results, ScaffoldLibrary.of(vault))

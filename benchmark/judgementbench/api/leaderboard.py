@@ -1,7 +1,7 @@
 """Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds, and the findings."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from judgementbench.analysis import breakdown, comparison, selecting
 from judgementbench.analysis.breakdown import ItemChange, TaskGap
@@ -155,16 +155,22 @@ def compare(
     vault, a, b = as_released(open_vault(session), release), entries_in("Each side", a), entries_in("Each side", b)
     results = scored(session, vault, tasks, split, metric, purpose="compare", named=[*a, *b, gain_over or ""])
     compared = compare_named(results, a, b, gain_over)
+    return replace(
+        comparison_result(results, ScaffoldLibrary.of(vault), compared),
+        by_task=breakdown.by_task(results, compared) if by == "task" else None,
+        by_item=breakdown.by_item(results, compared, reveal=reveal) if by == "item" else None,
+    )
+
+
+def comparison_result(results: Results, library: ScaffoldLibrary | None, compared: Comparison) -> ComparisonResult:
     entries = [entry for side in compared.sides for entry in side.entries]
     scaffolds = [entry.scaffold for entry in entries]
     return ComparisonResult(
         **vars(compared),
         summary=verdict(compared, view_of(results) if compared.decided_pair else None),
         has_run_control=compared.equal_compute_control in results.entries,
-        versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, results.tasks),
+        versions_tried=versions_tried(library, scaffolds, results.tasks) if library else {},
         shown_grades=results.shown_grades(entries),
-        by_task=breakdown.by_task(results, compared) if by == "task" else None,
-        by_item=breakdown.by_item(results, compared, reveal=reveal) if by == "item" else None,
     )
 
 
