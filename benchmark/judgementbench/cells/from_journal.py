@@ -32,6 +32,8 @@ class TaskReplayer:
         self._model = cache(config.model)
         self._library = library
         self._fault = cache(library.fault)
+        self._uses_lesson = cache(library.uses_lesson)
+        self._current_name = cache(library.current_name)
         self._is_listed = cache(self._check_listed)
         self._task = task
         self._charges: dict[tuple[str, str, Route | None], Charge] = {}
@@ -50,15 +52,15 @@ class TaskReplayer:
 
     def earlier_cells(self, journal: Journal, version: str) -> Iterator[Cell]:
         """Those of `NAME~N` that were run, whatever that version was called at the time."""
-        requests, current_name = defaultdict(list), self._library.current_name
+        requests, name = defaultdict(list), self._current_name(version)
         for request in journal.cell_requests:
-            if current_name(request.entry.scaffold) == current_name(version) and not request.entry.is_control:
+            if self._current_name(request.entry.scaffold) == name and not request.entry.is_control:
                 requests[Entry(request.entry.model, version), request.repeat].append(request)
         return (cell for cell, _ in self._cells_of(requests, journal) if cell.state != State.STALE)
 
     def current_entry(self, entry: Entry) -> Entry:
         """What `NAME~1` means shifts with each edit, so what it has used is counted under NAME."""
-        return replace(entry, scaffold=self._library.current_name(entry.scaffold))
+        return replace(entry, scaffold=self._current_name(entry.scaffold))
 
     def _cells_of(
         self, requests: Mapping[tuple[Entry, int], Sequence[CellRequest]], journal: Journal
@@ -97,7 +99,7 @@ class TaskReplayer:
         if self._fault(entry.scaffold):
             return replace(cell, state=State.STALE, cause=BROKEN_SCAFFOLD), None
         scaffold = self._library.get(entry.scaffold)
-        cell = replace(cell, saw_grades=self._library.uses_lesson(entry.scaffold))
+        cell = replace(cell, saw_grades=self._uses_lesson(entry.scaffold))
         if need := scaffold.kind.unmet_need(task):
             return replace(cell, state=State.STALE, cause=need), None
 
