@@ -7,6 +7,7 @@ from importlib.resources import files
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import LEARNING_ID, Purpose
 from judgementbench.core.records import Call, Draw, GradesShown, Reply, Stop, Task
+from judgementbench.core.text import encodable
 from judgementbench.runner import Job
 from judgementbench.runner.side_jobs import side_job_cells
 from judgementbench.scaffolds import Outcome, Reading
@@ -79,4 +80,4 @@ def rubric_in(reply: Reply) -> str:
     text = last_value_of("rubric", reply.text) if reply.stop == Stop.FINISHED else None
     if not isinstance(text, str) or len(text.strip()) < _MIN_LENGTH:
         return ""
-    return text.strip().encode(errors="replace").decode()
+    return encodable(text.strip())

@@ -7,6 +7,7 @@ from importlib.resources import files
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Call, Draw, Reply, Stop, Task
+from judgementbench.core.text import encodable
 from judgementbench.dataset.editing import edit_task, store_tasks, with_answers
 from judgementbench.runner import Job
 from judgementbench.scaffolds import Outcome, Reading, Replay
@@ -93,7 +94,7 @@ def answers_in(reply: Reply) -> list[str]:
     """The strings in the reply's last list under "answers". Prose is never split, as that is how items get glued."""
     listed = last_value_of("answers", reply.text)
     texts = listed if isinstance(listed, list) else []
-    return [text.strip().encode(errors="replace").decode() for text in texts if isinstance(text, str) and text.strip()]
+    return [encodable(text.strip()) for text in texts if isinstance(text, str) and text.strip()]
 
 
 def create_task(vault: Vault, task: Task) -> Task:

@@ -11,6 +11,7 @@ from judgementbench import tables
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
+from judgementbench.core.text import encodable
 from judgementbench.grading.cipher import decrypt
 from judgementbench.grading.packets import RETURN_FORMAT, RETURN_SUFFIX, RETURN_VERSION
 from judgementbench.store import Vault
@@ -66,7 +67,7 @@ def _cells(mark: dict[str, Any]) -> dict[str, Any]:
     return {
         "grade": None if grade is None else float(grade),
         "flaw": mark.get("flaw"),
-        "comment": comment.encode(errors="replace").decode() or None,
+        "comment": encodable(comment) or None,
     }
 
 

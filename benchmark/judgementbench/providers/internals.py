@@ -20,8 +20,8 @@ from inspect_ai.util._json import JSON_SCHEMA_EXTENDED_FIELDS
 from pydantic import BaseModel
 from rich.markup import escape
 
+from judgementbench.core.text import encodable
 from judgementbench.providers.error_report import ErrorInResponse
-from judgementbench.providers.outputs import encodable
 
 # Their warnings and debug lines can quote a request, or an error that echoes one.
 for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):

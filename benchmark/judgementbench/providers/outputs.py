@@ -8,6 +8,7 @@ from typing import Any
 from inspect_ai.model import ContentReasoning, Logprob, ModelCall, ModelOutput, ModelUsage
 
 from judgementbench.core.records import Cause, Fault, Reply, Request, Stop, Token, Usage
+from judgementbench.core.text import encodable
 from judgementbench.providers.error_report import without_echo
 from judgementbench.providers.faults import blames_max_tokens
 
@@ -54,11 +55,6 @@ def result_of(output: ModelOutput, wire: ModelCall | None, request: Request | No
         tail=tuple(map(_token, choice.logprobs.content[-_TAIL_TOKENS:])) if choice.logprobs else (),
         service_tier=_printable(tier) if isinstance(tier, str) else None,
     )
-
-
-def encodable(text: str) -> str:
-    """Half a surrogate pair is legal in a provider's JSON, but could not be sealed."""
-    return text.encode(errors="replace").decode()
 
 
 def _printable(name: str) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 from inspect_ai.model import ModelCall
 
 from judgementbench.core.records import Cause, Fault, Reply, Stop, Token, Usage
+from judgementbench.core.text import encodable
 from judgementbench.providers.error_report import ErrorInResponse, report_of
 from judgementbench.providers.faults import classify_error
 from judgementbench.providers.internals import chat_output
-from judgementbench.providers.outputs import encodable, result_of
+from judgementbench.providers.outputs import result_of
 from judgementbench.store.lab_exchange import Line
 
 _FINISH_REASONS = {Stop.CUT_OFF: "length", Stop.REFUSED: "content_filter", Stop.OVERFLOW: "model_length"}
