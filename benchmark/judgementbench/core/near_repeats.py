@@ -29,7 +29,7 @@ class SimilarityIndex:
     def similar_to(self, features: AbstractSet[Hashable]) -> dict[int, float]:
         """The similarity of each set that reaches `MIN_SIMILARITY`, by its place in the order of adding."""
         shared = self._shared_with(features)
-        similarities = ((index, 2 * count / (len(features) + self._sizes[index])) for index, count in shared.items())
+        similarities = ((index, _dice(count, len(features), self._sizes[index])) for index, count in shared.items())
         return {index: similarity for index, similarity in similarities if similarity >= MIN_SIMILARITY}
 
     def overlaps(self, features: AbstractSet[Hashable]) -> bool:
@@ -37,7 +37,7 @@ class SimilarityIndex:
         for index, count in self._shared_with(features).items():
             smaller, larger = sorted((len(features), self._sizes[index]))
             is_within = smaller >= MIN_CONTAINED_SIZE and count >= MIN_CONTAINED_SHARE * smaller
-            if is_within or 2 * count / (smaller + larger) >= MIN_SIMILARITY:
+            if is_within or _dice(count, smaller, larger) >= MIN_SIMILARITY:
                 return True
         return False
 
@@ -58,6 +58,10 @@ class NearRepeats:
 
     def __contains__(self, text: object) -> bool:
         return isinstance(text, str) and self._index.overlaps(_ngrams(text))
+
+
+def _dice(shared: int, size: int, other_size: int) -> float:
+    return 2 * shared / (size + other_size)
 
 
 def _ngrams(text: str) -> set[str]:
