@@ -36,7 +36,8 @@ def refuse_to_hold_out_taught(vault: Vault, tasks: Collection[str]) -> None:
 
 def lesson_problems(vault: Vault, lessons: Iterable[Lesson], tasks: Iterable[Task]) -> Iterator[str]:
     """A sentence for each lesson in use that the holdout has since come to overlap."""
-    if not (in_use := [lesson for lesson in lessons if lesson.id in current_lesson_ids(vault).values()]):
+    current = current_lesson_ids(vault).values()
+    if not (in_use := [lesson for lesson in lessons if lesson.id in current]):
         return
     held_out = (task for task in tasks if holdout_marker(vault.workspace.root, task.id).exists())
     holdout_texts = NearRepeats(item.text for task in held_out for item in task.items)
