@@ -103,7 +103,7 @@ def prepare_learn(
     vault = open_vault(session)
     learner = _learner(session, vault, name, examples, comments)
     undrafted, earlier = learner.lesson(name), _earlier(session, vault, name)
-    drafting = None if model is None else _drafting(vault, name, model, learner)
+    drafting = None if model is None else Drafting(vault, name, model, learner.blank_drafts())
     if drafting and drafting.job.judges[0].is_offline and not all(draft.text for draft in drafting.drafts()):
         raise InputError(
             f"{model} is answered elsewhere, and has not drafted these rubrics. Add --export FILE --with-grades, "
@@ -143,7 +143,8 @@ def learn_export(
     check_name("model", model)
     path, vault = path_in("file", file), open_vault(session)
     require_offline(vault, model)
-    drafting = _drafting(vault, name, model, _learner(session, vault, name, examples, comments))
+    learner = _learner(session, vault, name, examples, comments)
+    drafting = Drafting(vault, name, model, learner.blank_drafts())
     return export_job(session, vault, drafting.job, path, lab=None, with_grades=with_grades)
 
 
@@ -212,10 +213,6 @@ def _earlier(session: Session, vault: Vault, name: str) -> Lesson | None:
         session.hooks.notify(f"Its rubrics are dropped, as they draw on {counted(len(held_out), 'holdout task')}.")
         return replace(earlier, sets=(), drafter=None, drafts=())
     return earlier
-
-
-def _drafting(vault: Vault, name: str, model: str, learner: Learner) -> Drafting:
-    return Drafting(vault, name, model, learner.blank_drafts())
 
 
 def _keep(vault: Vault, lesson: Lesson, earlier: Lesson | None, run: RunResult) -> LearningResult:
