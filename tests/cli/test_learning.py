@@ -204,8 +204,6 @@ def test_an_entry_that_was_shown_grades_is_marked_wherever_it_appears(space):
     space.run("--scaffold", "examples", "--scaffold", "plain")
     space.jb("release", "create", "one")
     (space.inbox / "ideas.txt").write_text("One is worth 1.\nTwo is worth 2.\n")
-    plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'
-    (space.inbox / "helps.toml").write_text(f'{plan}\nthreshold = 0\nentries = ["{entry}"]')
     space.jb("gold", "settle", "t1", "i1", "--gold", "9")
 
     rows = space.json("leaderboard")["entries"]
@@ -216,7 +214,7 @@ def test_an_entry_that_was_shown_grades_is_marked_wherever_it_appears(space):
         ["audit", entry],
         ["release", "diff", "one"],
         ["rank", space.inbox / "ideas.txt", "--prompt", "Why?", "--model", entry],
-        ["study", "register", space.inbox / "helps.toml"],
+        ["study", "register", space.write_study(entry)],
     ):
         assert "shown grades" in " ".join(space.jb(*words).text.lower().split()), words
     for command in ("leaderboard", "select", "diagnose"):
@@ -231,9 +229,7 @@ def test_the_mark_outlasts_an_edit_to_the_scaffold_and_an_export(space, tmp_path
     space.jb("learn")
     space.write_scaffold("mine", system="{{ examples }}")
     space.run("--scaffold", "mine", "--scaffold", "plain")
-    plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'
-    (space.inbox / "helps.toml").write_text(f'{plan}\nthreshold = 0\nentries = ["{MODEL}@mine"]')
-    space.jb("study", "register", space.inbox / "helps.toml")
+    space.jb("study", "register", space.write_study(f"{MODEL}@mine"))
     space.jb("export", tmp_path / "tables")
     space.write_scaffold("mine")
     assert space.json("study", "evaluate", "helps")["shown_grades"] == [f"{MODEL}@mine"]

@@ -138,8 +138,7 @@ def test_an_earlier_version_is_never_in_the_suite_a_release_or_a_publication(edi
 
 
 def test_an_earlier_version_is_refused_wherever_its_name_would_be_kept(edited):
-    plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'
-    (study := edited.inbox / "helps.toml").write_text(f'{plan}\nthreshold = 0\nentries = ["{MODEL}@plain~1"]')
+    study = edited.write_study(f"{MODEL}@plain~1")
     (ideas := edited.inbox / "ideas.txt").write_text("One.\nTwo.\n")
     edited.configure(f'preferred = "{MODEL}@plain~1"')
     assert "shifts with each edit" in edited.jb("study", "register", study, status=2).err

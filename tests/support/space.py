@@ -131,6 +131,13 @@ class Space:
         ]
         (self.root / "scaffolds" / f"{name}.toml").write_text("\n".join(lines), encoding="utf-8")
 
+    def write_study(self, entry):
+        """A plan named "helps", which claims that the entry scores above 0."""
+        plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'
+        path = self.inbox / "helps.toml"
+        path.write_text(f'{plan}\nthreshold = 0\nentries = ["{entry}"]')
+        return path
+
     @property
     def vault(self):
         return Vault(Workspace.at(self.root))
