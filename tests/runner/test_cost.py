@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from tests.support.server import CUT_SHORT, DROP, GARBAGE, HANG, Fail, fair
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, Space, jb
 from tests.support.wire import CLAUDE, GEMINI, RESPONSES, Say
 
 PRICED = f'[models."{MODEL}"]\nprices = {{ input = 10, output = 50 }}'
@@ -28,6 +28,17 @@ def test_a_dry_run_counts_only_what_is_missing_and_learns_from_what_is_not(space
         plan = space.run("--dry-run", *selection)
         assert (plan["calls"], plan["entries"][0]["measured"]) == (2, True)
         assert plan["cost"] == pytest.approx(2 * PER_CALL, rel=0.02)
+
+
+def test_a_simulated_judges_prices_are_counted_and_called_invented_and_need_no_consent(tmp_path, monkeypatch):
+    jb("simulate", "trial", "--tasks", 3, "--judge", "dear")
+    space = Space(tmp_path / "trial")
+    space.configure('[models."sim/dear"]\nprices = { input = 10, output = 50 }')
+    monkeypatch.setattr("judgementbench.cli.terminal.has_terminal", lambda: True)
+    monkeypatch.setattr("click.confirm", lambda *arguments, **options: pytest.fail("It asked before a free run."))
+    assert space.run("--dry-run", model="sim/dear")["cost"] > 0
+    assert "prices are invented" in space.jb("run", "--model", "sim/dear").err
+    assert "prices are invented" in space.jb("status").out
 
 
 def test_an_unknown_price_is_unknown_until_it_is_given(space, server):

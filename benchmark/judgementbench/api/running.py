@@ -60,6 +60,11 @@ class Estimate(Result):
             entries=entries,
         )
 
+    @property
+    def may_be_billed(self) -> bool:
+        """False if all the calls are free, or for simulated judges."""
+        return any(entry.is_billed and entry.cost != 0 for entry in self.entries)
+
 
 @dataclass(frozen=True)
 class RunResult(Result):

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from judgementbench.api.wording import counted, money
+from judgementbench.api.wording import INVENTED_PRICES, counted, money
 from judgementbench.cli.printing import print_table, say, tell, with_simulated
 
 if TYPE_CHECKING:
@@ -25,9 +25,11 @@ _MOST_TASKS_NAMED = 6
 
 def describe_estimate(estimate: Estimate) -> str:
     basis = ", at batch prices" if estimate.cost and any(row.batch for row in estimate.entries) else ""
+    invented = f" {INVENTED_PRICES}" if any(row.cost and not row.is_billed for row in estimate.entries) else ""
     return (
         f"Calls to make: {estimate.calls:,}, with about {estimate.usage.input:,} tokens in and "
         f"{estimate.usage.output:,} out. Cost: {'about ' if estimate.cost else ''}{money(estimate.cost)}{basis}."
+        + invented
     )
 
 

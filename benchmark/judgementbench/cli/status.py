@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.api.wording import marks_of, with_marks
+from judgementbench.api.wording import INVENTED_PRICES, marks_of, with_marks
 from judgementbench.cli.ledger import describe_cost, entry_name, explain_estimates, print_unfinished
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, selection_options
 from judgementbench.cli.printing import print_table, say, show, tell
@@ -94,6 +94,8 @@ def _print_requests(status: WorkspaceStatus) -> None:
     total, priced = status.charge, status.priced_charge
     known = f" ({describe_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
     say(f"\nSpent: {describe_cost(total)}{known}. A call that entries share is charged once.")
+    if any(row.entry.is_simulated and row.charge.cost for row in status.entries):
+        say(INVENTED_PRICES)
     explain_estimates(total)
 
 

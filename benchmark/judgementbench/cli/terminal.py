@@ -59,7 +59,7 @@ class TerminalHooks(Hooks):
 
     def confirm_calls(self, estimate: Estimate) -> None:
         tell(describe_estimate(estimate))
-        if estimate.cost != 0 and not self._yes and has_terminal():
+        if estimate.may_be_billed and not self._yes and has_terminal():
             click.confirm("Send them?", default=True, abort=True, err=True)
 
     def confirm_stale(self, cells: Sequence[CellStatus]) -> None:

@@ -5,6 +5,7 @@ from math import floor
 
 SAW_GRADES = "shown grades"
 """The mark of an entry whose scaffold uses a lesson."""
+INVENTED_PRICES = "A simulated judge's prices are invented, and nothing is billed for it."
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

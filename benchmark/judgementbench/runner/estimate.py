@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from judgementbench.core.kinds import Purpose
+from judgementbench.core.kinds import ModelKind, Purpose
 from judgementbench.core.records import Entry, Request, Size, Task, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, JsonObject, json_fields
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
@@ -34,6 +34,8 @@ class EntryEstimate:
     """The model that gave this judge's latest reply."""
     system_prompts: Counter[int] = field(default_factory=Counter, repr=False, metadata=NOT_IN_JSON)
     """How many of the calls have each that is long enough to cache, by `cache_key`."""
+    is_billed: bool = field(default=True, metadata=NOT_IN_JSON)
+    """False for a simulated judge, whose prices, if it was given any, are invented."""
 
     @property
     def measured(self) -> bool:
@@ -69,7 +71,9 @@ def estimate_entry(
     prices = {size: cost_of(rates.usage(size)) for size in sizes}
     usage = sum(map(rates.usage, sizes.elements()), Usage())
     cost = total_cost(prices[size] for size in sizes.elements())
-    return EntryEstimate(entry, sizes.total(), usage, cost, rates, batch)
+    return EntryEstimate(
+        entry, sizes.total(), usage, cost, rates, batch, is_billed=judge.model.kind is not ModelKind.SIMULATED
+    )
 
 
 def _due_calls(
