@@ -12,6 +12,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from judgementbench.api.demo import MODELS
 from tests.support.batch_services import BatchServer, listing_delay
 from tests.support.clock import Clock
 from tests.support.person import Person
@@ -115,7 +116,9 @@ def demo(_own_user, first_demo):
 @pytest.fixture
 def small_demo(monkeypatch):
     """Makes `jb demo` run one entry only."""
-    monkeypatch.setattr("judgementbench.api.demo.RUNS", [(["sim/careful"], ["plain"])])
+    monkeypatch.setattr("judgementbench.api.demo.MODELS", {"sim/alder-3": MODELS["sim/alder-3"]})
+    monkeypatch.setattr("judgementbench.api.demo.CONTROLS", ())
+    monkeypatch.setattr("judgementbench.api.demo.SCAFFOLDS", ("plain",))
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_the_plan_the_noise_finding_and_compare_rest_on_the_same_noise(demo):
     plan = demo.json("plan", "--gap", "0.1")
     noise = next(found for found in benchmark.findings().as_json()["findings"] if found["key"] == "noise")
     assert (noise["tasks_needed"]["0.1"], noise["detectable_gap"]) == (plan["tasks_needed"], plan["detectable_gap"])
-    for sides in (("engineered", "plain"), ("sim/noisy@plain", "sim/hasty@plain")):
+    for sides in (("engineered", "plain"), ("sim/birch-3@plain", "sim/cedar-1@plain")):
         compared = benchmark.compare(*sides)
         assert benchmark.plan(sides, gap=abs(compared.difference)).chosen.tasks_needed == compared.tasks_needed
     far = benchmark.plan(tasks=np.int64(20), items=100)

@@ -156,6 +156,10 @@ def prepare(folder: Path, server):
     unlike = [(task, "Why?", f"i{n}", text_of(task, n), "annika", n) for task in ("u1", "u2") for n in range(3)]
     write_csv(folder / "unlike.csv", "task,prompt,item,text,rater,grade", unlike)
     (folder / "first.toml").write_text(STUDY)
+    # The demo keeps its folder's settings, and a blend whose members have not run gives it an unranked entry.
+    (folder / "example").mkdir()
+    (folder / "example" / ".jb-demo").touch()
+    (folder / "example" / "judgementbench.toml").write_text(f'[blends.duo]\nmembers = ["{A}", "{B}"]\n')
 
 
 def run_step(step, *options):

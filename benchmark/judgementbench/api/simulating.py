@@ -30,7 +30,7 @@ def simulate(
     seed: int = 1,
     hooks: Hooks | None = None,
 ) -> SimulatedWorkspace:
-    """Each of `judges` is written as "wordy:length=0.4,noise=1". With none, it has the demo's four."""
+    """Each of `judges` is written as "wordy:length=0.4,noise=1". With none, it has four default judges."""
     check_count("tasks", tasks, 1000)
     check_count("items", items, 2000, least=3)
     check_count("raters", raters, 100)

@@ -24,7 +24,11 @@ from judgementbench.cli.terminal import TerminalHooks
 @click.option("--raters", type=click.IntRange(1, 100), default=4, metavar="N", show_default=True)
 @click.option("--rater-noise", type=click.FloatRange(0, 100), default=0.8, metavar="SD", show_default=True)
 @click.option(
-    "--judge", "judges", metavar="NAME:TRAIT=X,...", multiple=True, help="Repeat for more.  [default: the demo's four]"
+    "--judge",
+    "judges",
+    metavar="NAME:TRAIT=X,...",
+    multiple=True,
+    help="Repeat for more.  [default: four, called careful, noisy, hasty and stubborn]",
 )
 @click.option("--seed", type=click.IntRange(0), default=1, metavar="N", show_default=True)
 @json_option

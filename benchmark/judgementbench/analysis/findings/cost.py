@@ -53,6 +53,8 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     )
     if not in_dollars:
         method += " Too few prices are known to count in dollars."
+    elif any(row.card.is_simulated for _, row in priced):
+        answer += ". Simulated judges' prices are invented"
     if left_out:
         method += f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
     return Finding(
