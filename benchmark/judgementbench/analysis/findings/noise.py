@@ -46,7 +46,7 @@ def noise(results: Results, board: Leaderboard) -> Finding | None:
     if from_items := forecaster.noise.share_from_items:
         method += f" About {percent(from_items.value)} of a gap's variance comes from which items a task has."
     if not has_repeats:
-        method += " Run with --repeats 2 to split off the run-to-run share."
+        method += " Without a second repeat, the run-to-run share cannot be split off."
     return Finding(
         "noise",
         "Where should the next budget go?",
