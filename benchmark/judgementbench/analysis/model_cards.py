@@ -8,6 +8,7 @@ from datetime import date
 from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import ModelKind
+from judgementbench.core.phrases import with_marks
 from judgementbench.store.journal import ModelDetails
 
 
@@ -26,10 +27,14 @@ class ModelCard:
     """Whether its replies were imported, so that nothing shows which model gave them. Of a blend too."""
 
     @property
+    def marks(self) -> list[str]:
+        """What is said of the model wherever it is named."""
+        applying = {"simulated": self.is_simulated, "answered elsewhere": self.is_answered_elsewhere}
+        return [mark for mark, applies in applying.items() if applies]
+
+    @property
     def name(self) -> str:
-        if self.is_simulated:
-            return f"{self.label} (simulated)"
-        return f"{self.label} (answered elsewhere)" if self.is_answered_elsewhere else self.label
+        return with_marks(self.label, self.marks)
 
     def with_scaffold(self, scaffold: str) -> str:
         return f"{self.name} with {scaffold}"

@@ -18,7 +18,7 @@ from judgementbench.analysis.findings.finding import (
 )
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import counted
+from judgementbench.core.phrases import counted, with_marks
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.names import Ensemble
 from judgementbench.stats.intervals import CorrectedTest, Interval
@@ -59,7 +59,7 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         step = steps[name]
         if len(step) > 1:
             whose = "the average model's score"
-            points.append(Point(f"{name.capitalize()}: all {len(step)} models", test.interval))
+            points.append(Point(f"{name.capitalize()}: {_all_models(board, step)}", test.interval))
         else:
             whose = f"the score of {board.by_entry[step[0][0]].model_name}"
             points.append(_model_point(board, name, step[0], test.interval))
@@ -96,6 +96,13 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         },
         tasks=max(len(gain.tasks) for gain in overall.values()),
     )
+
+
+def _all_models(board: Leaderboard, step: Step) -> str:
+    rows = [board.by_entry[after] for after, _ in step]
+    marks = [mark for row in rows for mark in (*row.card.marks, *row.notes.marks)]
+    counts = {mark: "" if marks.count(mark) == len(rows) else f"{marks.count(mark)} " for mark in marks}
+    return with_marks(f"all {len(rows)} models", [count + mark for mark, count in counts.items()])
 
 
 def _model_point(board: Leaderboard, step: str, pair: tuple[Entry, Entry], gain: Interval) -> Point:
