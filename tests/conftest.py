@@ -171,11 +171,14 @@ def visit(chromium):
         return cleanup.enter_context(browser).new_context()
 
     def open_page(path, width=1200):
+        def is_own(url):
+            return url.partition("?")[0] == path.as_uri() or url.startswith("blob:")
+
         page = context().new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("request", lambda request: request.url != path.as_uri() and complaints.append(request.url))
+        page.on("request", lambda request: is_own(request.url) or complaints.append(request.url))
         page.goto(path.as_uri())
         return page
 

@@ -26,7 +26,7 @@ from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import CellCost
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.report.dots import dots_figure
-from judgementbench.report.style import family_colours
+from judgementbench.report.style import Palette
 from judgementbench.store.gold import Settlement
 from tests.support.planted import Planted
 
@@ -111,8 +111,8 @@ def test_no_drawn_interval_passes_what_a_score_can_be():
     results = world.results({"a@plain": world.quality, "b@plain": world.judge(9)}, dated(line="ab"))
     board = leaderboard(results)
     assert board.as_json()["entries"][0]["high"] > 1.05
-    dot = dots_figure(board, family_colours(results.cards)).data[0]
-    assert dot.x[0] + dot.error_x.array[0] == pytest.approx(1)
+    dot = dots_figure(board, Palette.of(results))["data"][0]
+    assert dot["x"][0] + dot["error_x"]["array"][0] == pytest.approx(1)
     assert ask(progress.progress, results).points[0].estimate.high == pytest.approx(1)
 
 

@@ -1,12 +1,15 @@
 import json
 import os
+import re
+import shutil
 import struct
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 
 from tests.support.server import fair
-from tests.support.space import MODEL, OTHER, read_csv
+from tests.support.space import MODEL, OTHER, Space, read_csv
 from tests.support.wire import Say
 
 REASONING = "The second proposal quietly assumes that the ferry company will cooperate"
@@ -51,8 +54,28 @@ def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, v
         assert "Split-half ceiling" in (tmp_path / "site" / "figures" / f"{view}.svg").read_text(encoding="utf-8")
     assert "Who is really ahead?" in (tmp_path / "site" / "figures" / "finding-ranks.svg").read_text(encoding="utf-8")
     page = visit(tmp_path / "site" / "index.html")
-    assert "Task 1" in page.locator(".view:visible .heat-map").text_content()
-    assert all((tmp_path / "site" / link).is_file() for link in page.locator(".downloads a").all_inner_texts())
+    assert "Task 1" in page.locator(".heat-map:visible").text_content()
+    links = page.locator("a[download]").evaluate_all("links => links.map(link => link.getAttribute('href'))")
+    assert set(links) == set(json.loads((tmp_path / "site" / "leaderboard.json").read_text())["files"]) - {"index.html"}
+    assert page.locator("#ranks a").first.get_attribute("href") == "figures/finding-ranks.svg"
+
+
+def test_a_public_page_gives_no_advice_about_commands(demo, tmp_path, no_images):
+    Space(shutil.copytree(demo.root, tmp_path / "demo")).jb("publish", "site")
+    for path in (tmp_path / "site").iterdir():
+        text = re.sub("<style>.*?</style>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+        assert re.findall(r"\bjb \w+| --[a-z]+", text) == [], path.name
+
+
+def test_with_no_browser_earlier_figures_are_kept_while_they_hold_and_never_removed_in_silence(ready, tmp_path):
+    with patch("judgementbench.publish.site.draw_images", lambda figures: {"figures/all.svg": b"<svg/>"}):
+        ready.jb("publish", "site")
+    figure = tmp_path / "site" / "figures" / "all.svg"
+    assert "were kept, as no number has changed" in ready.jb("publish", "site").err
+    assert figure.read_bytes() == b"<svg/>"
+    ready.run(model="control/length")
+    assert "were removed, as they no longer match the page" in ready.jb("publish", "site").err
+    assert not figure.exists()
 
 
 def test_the_fingerprint_follows_tasks_and_gold_and_not_runs(ready):
@@ -95,7 +118,7 @@ def test_a_folder_that_holds_tasks_or_anothers_page_is_refused(ready, tmp_path):
     assert (tmp_path / "blog" / "index.html").read_text() == "Mine"
 
 
-def test_publishing_again_removes_outdated_figures_and_nothing_else(ready, tmp_path):
+def test_publishing_again_removes_outdated_figures_and_nothing_else(ready, tmp_path, no_images):
     site = tmp_path / "site"
     ready.jb("publish", site)
     summary = json.loads((site / "leaderboard.json").read_text())

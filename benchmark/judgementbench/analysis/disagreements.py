@@ -1,78 +1,88 @@
 """Where judges and gold disagree, item by item. All of it is private."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from judgementbench.analysis.graded_task import GradedTask
-from judgementbench.cells.transcripts import AnsweredCall
-from judgementbench.core.records import Entry, Item, Reply
+from judgementbench.core.phrases import ordinal
+from judgementbench.core.records import Entry, Item
 from judgementbench.stats.ceiling import item_means
 from judgementbench.stats.metrics import Array, standardised
 
 DISPUTED = 1.0
 """How far from gold every model must put an item, in standard deviations and on the same side."""
+_DIGITS = 9
+"""Means that agree to this many digits are tied."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """An item's rank in its task, where 1 is the best. Tied items share a range."""
+
+    first: int
+    last: int
+
+    def __str__(self) -> str:
+        return ordinal(self.first) if self.first == self.last else f"tied {ordinal(self.first)}–{ordinal(self.last)}"
 
 
 @dataclass(frozen=True)
 class JudgedItem:
+    task: str
+    among: int
+    """How many of its items have both gold and a score."""
     item: Item
-    gold: float
+    gold: float = field(repr=False)
     score: float
+    """Of several entries, the mean of their standardised scores."""
     gap: float
     """The score minus gold, each standardised within the task."""
+    gold_place: Place = field(repr=False)
+    place: Place
+    is_disputed_by_all: bool
+    """It takes two entries or more."""
 
 
-@dataclass(frozen=True)
-class Reason:
-    position: int
-    """The number by which the reply knows the item."""
-    excerpt: str = field(repr=False)
-    reply: str = field(repr=False)
-
-
-def judged_items(graded: GradedTask, entry: Entry) -> list[JudgedItem]:
-    """The items that have both gold and the entry's score, best gold first."""
-    if entry not in graded.rows:
+def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedItem]:
+    """The items that have gold and a score from any of the entries, from the worst disagreement down."""
+    rows = np.array([item_means(graded.scores[graded.rows[entry]]) for entry in entries if entry in graded.rows])
+    if not len(rows):
         return []
-    items, scores = {item.id: item for item in graded.task.items}, item_means(graded.scores[graded.rows[entry]])
+    scored = np.flatnonzero(~np.isnan(rows).all(axis=0))
+    rows, gold = rows[:, scored], graded.gold.values[scored]
+    standard = np.array([_standardised_where(row, row) for row in rows])
+    gaps = standard - [_standardised_where(gold, row) for row in rows]
+    scores = rows[0] if len(entries) == 1 else item_means(standard)
+    is_disputed = ((gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)) & (len(rows) > 1)
+    items = {item.id: item for item in graded.task.items}
     columns = zip(
-        graded.gold.items, graded.gold.values.tolist(), scores.tolist(), _gaps(graded, entry).tolist(), strict=True
+        (items[graded.gold.items[index]] for index in scored.tolist()),
+        gold.tolist(),
+        scores.tolist(),
+        item_means(gaps).tolist(),
+        _places(gold),
+        _places(scores),
+        is_disputed.tolist(),
+        strict=True,
     )
-    return sorted(
-        (JudgedItem(items[item], *rest) for item, *rest in columns if not np.isnan(rest[1])),
-        key=lambda judged: -judged.gold,
-    )
+    return worst_first([JudgedItem(graded.task.id, len(scored), *fields) for fields in columns])
 
 
-def disputed_by_all(graded: GradedTask, entries: Sequence[Entry]) -> dict[str, float]:
-    """Each such item, with its mean gap. It takes two entries or more."""
-    gaps = np.array([_gaps(graded, entry) for entry in entries if entry in graded.rows])
-    if len(gaps) < 2:
-        return {}
-    is_disputed = (gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)
-    return {graded.gold.items[index]: float(gaps[:, index].mean()) for index in np.flatnonzero(is_disputed).tolist()}
+def worst_first(items: Sequence[JudgedItem]) -> list[JudgedItem]:
+    return sorted(items, key=lambda judged: -abs(judged.gap))
 
 
-def reason_for(item: str, calls: Sequence[AnsweredCall], replies: Mapping[str, Reply]) -> Reason | None:
-    """The longest reply that saw the item, with the lines of it that name the item's number."""
-    texts = {
-        call: f"{replies[call.attempt].reasoning}\n{replies[call.attempt].text}".strip()
-        for call in calls
-        if item in call.shown
-    }
-    if not texts:
-        return None
-    call, text = max(texts.items(), key=lambda pair: len(pair[1]))
-    position = call.shown.index(item) + 1
-    names_it = re.compile(rf"\b(?:answer|idea|item|id)\W{{0,3}}{position}\b|^\W{{0,4}}{position}[.:)*]", re.IGNORECASE)
-    return Reason(position, "\n".join(line for line in text.splitlines() if names_it.search(line)), text)
+def _standardised_where(values: Array, scores: Array) -> Array:
+    """Over the items that have a score, and NaN for the rest."""
+    present, result = ~np.isnan(scores), np.full(len(values), np.nan)
+    result[present] = standardised(values[present])
+    return result
 
 
-def _gaps(graded: GradedTask, entry: Entry) -> Array:
-    gaps = item_means(graded.scores[graded.rows[entry]])
-    present = ~np.isnan(gaps)
-    gaps[present] = standardised(gaps[present]) - standardised(graded.gold.values[present])
-    return gaps
+def _places(values: Array) -> list[Place]:
+    negated = -values.round(_DIGITS)
+    ordered = np.sort(negated)
+    firsts, lasts = ordered.searchsorted(negated, "left") + 1, ordered.searchsorted(negated, "right")
+    return list(map(Place, firsts.tolist(), lasts.tolist()))

@@ -14,8 +14,8 @@ from judgementbench.api.arguments import EntryNames
 from judgementbench.api.leaderboard import checked_view, compare_named, comparison_result
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure
-from judgementbench.report.heat_map import heat_map_figure
-from judgementbench.report.style import family_colours
+from judgementbench.report.heat_map import HeatMap, heat_map_figure
+from judgementbench.report.style import Palette
 from judgementbench.scaffolds import ScaffoldLibrary
 
 _COLUMNS = [
@@ -78,12 +78,12 @@ class Analysis:
         return pd.DataFrame(rows, columns=["key", "question", "answer", "method"]).set_index("key")
 
     def leaderboard_figure(self, scaffold: str | None = None) -> go.Figure:
-        return dots_figure(checked_view(self._results, scaffold), family_colours(self._results.cards))
+        return go.Figure(dots_figure(checked_view(self._results, scaffold), Palette.of(self._results)))
 
     def heat_map_figure(self, scaffold: str | None = None) -> go.Figure:
         """It names the tasks by id."""
-        return heat_map_figure(checked_view(self._results, scaffold))
+        return go.Figure(heat_map_figure(HeatMap.of(checked_view(self._results, scaffold))))
 
     def finding_figures(self) -> dict[str, go.Figure]:
-        colours = family_colours(self._results.cards)
-        return {finding.key: finding_figure(finding, colours) for finding in findings(self._results)}
+        palette = Palette.of(self._results)
+        return {finding.key: go.Figure(finding_figure(finding, palette)) for finding in findings(self._results)}

@@ -74,7 +74,7 @@ def _replies_by_item(transcripts: Sequence[Transcript], replies: Mapping[str, Re
 
 def _rows(graded: GradedTask, entry: Entry, replies: Mapping[str, list[ItemReply]]) -> Iterator[tuple[object, ...]]:
     task, gold = graded.task, graded.grades
-    for judged in judged_items(graded, entry):
+    for judged in sorted(judged_items(graded, [entry]), key=lambda judged: (-judged.gold, judged.item.id)):
         item = judged.item
         grades = {rater: given[item.id] for rater, given in gold.grades.items() if item.id in given}
         yield (

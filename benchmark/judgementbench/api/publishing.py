@@ -28,7 +28,7 @@ class Published(Result):
     fingerprint: str
     """The benchmark's version."""
     no_images: str | None
-    """Why there are no SVG and PNG files, if there are none."""
+    """Why no SVG or PNG file was drawn, if none was, and what became of earlier ones."""
 
 
 def publish(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from judgementbench.analysis.findings import findings
 from judgementbench.analysis.names import find_entry
 from judgementbench.api.arguments import EntryName, Names, check_flag, entry_name
 from judgementbench.api.choices import SplitChoice
@@ -11,6 +12,7 @@ from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import Result
+from judgementbench.report.contents import Contents
 from judgementbench.report.page import render_page, write_report
 from judgementbench.report.reveal import render_revealed
 
@@ -38,8 +40,6 @@ def report(
         raise InputError("--entry goes with --reveal.")
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="report")
-    if reveal:
-        page = render_revealed(vault, results, find_entry(results, entry) if entry else None)
-    else:
-        page = render_page(results)
+    judge, contents = find_entry(results, entry) if entry else None, Contents.of(results, findings(results))
+    page = render_revealed(vault, contents, judge) if reveal else render_page(contents)
     return Report(write_report(vault.workspace, page))

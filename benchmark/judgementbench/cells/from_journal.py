@@ -39,24 +39,25 @@ class TaskReplayer:
         self._charges: dict[tuple[str, str, Route | None], Charge] = {}
         self._first_round = cache(self._plan_first_round)
 
-    def cells(self, journal: Journal) -> Iterator[tuple[Cell, Replay | None]]:
-        """Each requested cell, with its replay unless it is stale or a control's.
+    def cells(self, journal: Journal, only: Entry | None = None) -> Iterator[tuple[Cell, Replay | None]]:
+        """Each requested cell, or `only` one entry's, with its replay unless it is stale or a control's.
 
         Left out are those of a deleted scaffold or an earlier version, and those that the user's key is not for.
         """
         requests = defaultdict(list)
         for request in journal.cell_requests:
-            if request.entry.purpose is Purpose.JUDGING and self._is_listed(request.entry.scaffold):
-                requests[request.entry, request.repeat].append(request)
+            entry = request.entry
+            if entry.purpose is Purpose.JUDGING and self._is_listed(entry.scaffold) and only in (None, entry):
+                requests[entry, request.repeat].append(request)
         return self._cells_of(requests, journal)
 
-    def earlier_cells(self, journal: Journal, version: str) -> Iterator[Cell]:
+    def earlier_cells(self, journal: Journal, version: str) -> Iterator[tuple[Cell, Replay | None]]:
         """Those of `NAME~N` that were run, whatever that version was called at the time."""
         requests, name = defaultdict(list), self._current_name(version)
         for request in journal.cell_requests:
             if self._current_name(request.entry.scaffold) == name and not request.entry.is_control:
                 requests[Entry(request.entry.model, version), request.repeat].append(request)
-        return (cell for cell, _ in self._cells_of(requests, journal) if cell.state != State.STALE)
+        return (pair for pair in self._cells_of(requests, journal) if pair[0].state != State.STALE)
 
     def current_entry(self, entry: Entry) -> Entry:
         """What `NAME~1` means shifts with each edit, so what it has used is counted under NAME."""

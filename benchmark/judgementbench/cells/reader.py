@@ -40,7 +40,7 @@ class CellReader:
         """Those of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""
         replayer = TaskReplayer(self._config, self.library, task)
         journals = open_journals(self._vault, task.id) if versions else ()
-        return [cell for journal in journals for name in versions for cell in replayer.earlier_cells(journal, name)]
+        return [cell for journal in journals for name in versions for cell, _ in replayer.earlier_cells(journal, name)]
 
     def cells_in(self, task: Task, summaries: Sequence[JournalSummary]) -> list[Cell]:
         return with_imported(self._vault, task, (cell for summary in summaries for cell in summary.cells))
@@ -72,6 +72,14 @@ class CellReader:
     def replies(self, task: Task, model: str) -> dict[str, Reply]:
         """By the id of the attempt."""
         return {name: attempt.reply for name, attempt in self.attempts(task, model).items() if attempt.reply}
+
+    def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, Replay]]:
+        """One entry's cells with their calls, replayed afresh. Its scaffold may be an earlier version."""
+        replayer = TaskReplayer(self._config, self.library, task)
+        journal = Journal.open(self._vault, task.id, self._config.model(entry.model))
+        is_earlier = self.library.is_earlier(entry.scaffold)
+        cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
+        return [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
 
     def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
         """Each cell that has a transcript, replayed afresh. Only this gives the prompts, which are stored nowhere."""

@@ -29,6 +29,11 @@ def span(low: float | None, high: float | None, digits: int = 2) -> str:
     return f"{number(low, digits)} to {number(high, digits)}"
 
 
+def ordinal(count: int) -> str:
+    is_teen = count % 100 in (11, 12, 13)
+    return f"{count:,}{'th' if is_teen else {1: 'st', 2: 'nd', 3: 'rd'}.get(count % 10, 'th')}"
+
+
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.0%}"
 

@@ -9,14 +9,13 @@ from typing import Any
 
 from plotly.offline import get_plotlyjs
 
-from judgementbench.analysis.findings import Finding, findings
-from judgementbench.analysis.leaderboard import Leaderboard, views
+from judgementbench.analysis.findings import findings
+from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.version import benchmark_version
 from judgementbench.core.errors import InputError, WriteError, warn
 from judgementbench.core.files import write_files
 from judgementbench.core.version import __version__
-from judgementbench.core.workspace import file_stem
 from judgementbench.publish.allowed import (
     PUBLIC_FINDINGS,
     public_results,
@@ -25,8 +24,9 @@ from judgementbench.publish.allowed import (
     view_json,
 )
 from judgementbench.publish.changes import PublicChanges, public_changes
-from judgementbench.publish.images import NoImagesError, draw_images, standalone_figure, standalone_finding
+from judgementbench.publish.images import NoImagesError, draw_images
 from judgementbench.publish.scan import refuse_leaks
+from judgementbench.report.contents import Contents
 from judgementbench.report.page import TEMPLATES, render_page
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
@@ -50,7 +50,7 @@ class Publication:
     files: Sequence[str]
     fingerprint: str
     no_images: str | None
-    """Why there are no SVG and PNG files, if there are none."""
+    """Why no SVG or PNG file was drawn, if none was, and what became of earlier ones."""
 
 
 def publish(
@@ -72,23 +72,23 @@ def publish(
     version = benchmark_version(results, ScaffoldLibrary.of(vault))
     numbers = known_numbers | new_numbers
     public = public_results(results, numbers, version)
-    boards = [board for board in views(public) if board.rows]
-    if not boards:
+    contents = Contents.of(public, [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS])
+    if not _ranked_views(contents):
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
     if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} holds the workspace itself. Publish into a folder of its own.")
-    earlier_version, earlier = _earlier_publication(folder)
-    if earlier_version not in (None, version):
-        confirm_replacing(str(earlier_version), version)
-    public_findings = [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS]
+    earlier_summary, earlier = _earlier_publication(folder)
+    if earlier_summary.get("fingerprint", version) != version:
+        confirm_replacing(str(earlier_summary["fingerprint"]), version)
     changes = public_changes(vault, results, numbers) if with_changes else None
-    figures = {_image_name(board): standalone_figure(public, board) for board in boards}
-    figures |= {f"figures/finding-{finding.key}": standalone_finding(public, finding) for finding in public_findings}
+    summary = _summary(contents, changes)
     try:
-        images, no_images = draw_images(figures), None
+        images, no_images = draw_images({f"figures/{chart.name}": chart.standalone for chart in contents.charts}), None
     except NoImagesError as error:
-        images, no_images = {}, str(error)
-    files = _text_files(public, boards, public_findings, changes, list(images)) | images
+        is_unchanged = earlier_summary | {"files": []} == json.loads(json.dumps(summary))
+        images, outcome = _earlier_images(folder, earlier, is_unchanged=is_unchanged)
+        no_images = f"{error} {outcome}".strip()
+    files = _text_files(contents, summary, changes, list(images)) | images
     # A PNG shows what its SVG holds, and plotly's own code comes from no workspace.
     texts = {
         name: content.decode().replace(get_plotlyjs(), "")
@@ -114,30 +114,25 @@ def _keep_numbers(vault: Vault, numbers: Mapping[str, int]) -> None:
         warn("the workspace cannot be written, so the tasks' numbers are not kept, and may differ another time.")
 
 
-def _text_files(
-    public: Results,
-    boards: Sequence[Leaderboard],
-    public_findings: Sequence[Finding],
-    changes: PublicChanges | None,
-    images: Sequence[str],
-) -> dict[str, bytes]:
-    view_summaries = [view_json(board) for board in boards]
-    method = TEMPLATES.get_template("method.md").render(results=public, board=boards[0])
-    by_task = (
-        [entry["model"], entry["scaffold"], task, score, entry["saw_grades"]]
-        for entry in view_summaries[0]["entries"]
-        for task, score in entry["by_task"].items()
-    )
-    files = {
-        "method.md": f"# Method\n\n{method}\n".encode(),
-        "leaderboard.csv": _leaderboard_csv(view_summaries),
-        "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score", "saw_grades"], by_task),
-    }
-    downloads = [SUMMARY_FILE, *files, *images]
-    files["index.html"] = render_page(
-        public, "public.html", public_findings, method=method.split("\n\n"), downloads=downloads, changes=changes
-    ).encode()
-    summary = {
+def _ranked_views(contents: Contents) -> list[Leaderboard]:
+    return [view.board for view in contents.views if view.board.rows]
+
+
+def _earlier_images(folder: Path, earlier: Collection[str], *, is_unchanged: bool) -> tuple[dict[str, bytes], str]:
+    """Those to keep where none can be drawn, and a sentence on what becomes of them."""
+    names = sorted(name for name in earlier if name.startswith("figures/"))
+    if not names:
+        return {}, ""
+    subject = f"The earlier images in {folder / 'figures'}"
+    if is_unchanged:
+        return {name: (folder / name).read_bytes() for name in names}, f"{subject} were kept, as no number has changed."
+    return {}, f"{subject} were removed, as they no longer match the page. It can draw each in a reader's browser."
+
+
+def _summary(contents: Contents, changes: PublicChanges | None) -> dict[str, Any]:
+    """Its list of files is still to be filled."""
+    public = contents.results
+    return {
         "format": FORMAT,
         "version": VERSION,
         "made_with": __version__,
@@ -146,13 +141,32 @@ def _text_files(
         "fingerprint": public.fingerprint,
         "release": public.release,
         "metric": public.metric,
-        "files": ["index.html", *downloads],
+        "files": [],
         "holdout_looks": public.looks,
-        "views": view_summaries,
-        "findings": [finding.as_json() for finding in public_findings],
+        "views": [view_json(board) for board in _ranked_views(contents)],
+        "findings": [finding.as_json() for finding, _ in contents.findings],
         "changes": changes.as_json() if changes else None,
     }
-    return files | {SUMMARY_FILE: json.dumps(summary, indent=2, allow_nan=False).encode()}
+
+
+def _text_files(
+    contents: Contents, summary: Mapping[str, Any], changes: PublicChanges | None, images: Sequence[str]
+) -> dict[str, bytes]:
+    method = TEMPLATES.get_template("method.md").render(results=contents.results, board=_ranked_views(contents)[0])
+    by_task = (
+        [entry["model"], entry["scaffold"], task, score, entry["saw_grades"]]
+        for entry in summary["views"][0]["entries"]
+        for task, score in entry["by_task"].items()
+    )
+    files = {
+        "method.md": f"# Method\n\n{method}\n".encode(),
+        "leaderboard.csv": _leaderboard_csv(summary["views"]),
+        "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score", "saw_grades"], by_task),
+    }
+    downloads = [SUMMARY_FILE, *files, *images]
+    page = render_page(contents, "public.html", downloads, method=method.split("\n\n"), changes=changes)
+    complete = json.dumps({**summary, "files": ["index.html", *downloads]}, indent=2, allow_nan=False)
+    return files | {"index.html": page.encode(), SUMMARY_FILE: complete.encode()}
 
 
 def _leaderboard_csv(view_summaries: Sequence[dict[str, Any]]) -> bytes:
@@ -165,15 +179,11 @@ def _leaderboard_csv(view_summaries: Sequence[dict[str, Any]]) -> bytes:
     return to_csv(_CSV_COLUMNS, rows)
 
 
-def _earlier_publication(folder: Path) -> tuple[str | None, set[str]]:
-    """The version of the publication in `folder`, if there is one, and the files there that it says are its own."""
+def _earlier_publication(folder: Path) -> tuple[dict[str, Any], set[str]]:
+    """The summary of the publication in `folder`, if there is one, and the files there that it says are its own."""
     present = {path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("figures/*"))}
     with suppress(OSError, ValueError, LookupError, TypeError):
         summary = json.loads((folder / SUMMARY_FILE).read_bytes())
-        if summary["format"] == FORMAT:
-            return summary["fingerprint"], set(summary["files"]) & present
-    return None, set()
-
-
-def _image_name(board: Leaderboard) -> str:
-    return f"figures/scaffold-{file_stem(board.scaffold)}" if board.scaffold else "figures/all"
+        if summary["format"] == FORMAT and summary["fingerprint"]:
+            return summary, set(summary["files"]) & present
+    return {}, set()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import SAW_GRADES, counted, marks_of, number, percent_down, span, with_marks
+from judgementbench.core.phrases import SAW_GRADES, counted, marks_of, money, number, percent_down, span, with_marks
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import SCORE_RANGE
 
@@ -25,6 +25,7 @@ FITTED_ON_LESSON = (
     "What is fitted for such an entry is not strictly out of sample on dev tasks, as the other tasks were judged "
     "with this one's examples. On the holdout it is."
 )
+HEAT_MAP_CAPTION = "Each entry's score on each task, with the hardest task first. A cross marks a gap."
 _CENSORED = "Spearman correlation from rank intervals"
 
 
@@ -53,13 +54,15 @@ def ranks_caption(board: Leaderboard) -> str:
 def dots_caption(board: Leaderboard) -> str:
     rows = board.shown
     sentences = [
-        f"Each dot is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
-        "and 0 is none. Colours are model families."
+        f"Each mark is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
+        "and 0 is none."
     ]
+    if len({row.entry.model for row in board.model_rows}) < len(board.model_rows):
+        sentences.append("Models are in the order of their best score, which is the number on the right.")
     if any(row.is_preferred for row in rows):
-        sentences.append("The diamond is the preferred entry, drawn the same in every view.")
+        sentences.append("The ring is on the entry that the benchmark's authors prefer, the same in every view.")
     if not all(row.is_complete for row in rows):
-        sentences.append("A hollow dot lacks some tasks, and is adjusted for how hard they were.")
+        sentences.append("A hollow mark lacks some tasks, and is adjusted for how hard they were.")
     if any(row.notes.skips_items for row in rows):
         sentences.append("An entry that scored only some of the items may have skipped the hard ones.")
     if any(row.entry.is_control for row in rows):
@@ -118,10 +121,7 @@ def ceiling_caption(ceiling: Ceiling | None) -> str:
 
 def remarks(row: LeaderboardRow) -> Iterator[str]:
     """What qualifies a row's score."""
-    if row.card.is_simulated:
-        yield "simulated"
-    if row.card.is_answered_elsewhere:
-        yield "answered elsewhere"
+    yield from row.card.marks
     yield from row.notes.marks
     if row.card.is_retired:
         yield "retired"
@@ -139,6 +139,19 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
         yield f"scored {percent_down(row.notes.share_scored)} of items"
     if row.notes.flat:
         yield f"told nothing apart on {counted(len(row.notes.flat), 'task')}"
+
+
+def cautions(row: LeaderboardRow) -> list[str]:
+    """The remarks that even a figure's label must make."""
+    skipping = [f"{percent_down(row.notes.share_scored)} of items"] if row.notes.skips_items else []
+    return [*row.notes.marks, *skipping, *row.card.marks]
+
+
+def cost(row: LeaderboardRow) -> str:
+    """Of one task: in dollars, or else in tokens. Blank for scores that were not made here."""
+    if row.cost or not row.tokens:
+        return money(row.cost) if row.notes.spent.cells else ""
+    return f"{row.tokens:,.0f} tokens"
 
 
 def reasoning(row: LeaderboardRow) -> str:

@@ -1,105 +1,74 @@
-"""The leaderboard as dots with bars."""
+"""The leaderboard's figure: a row for each model, with a mark for each scaffold."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import astuple
-
-import plotly.graph_objects as go
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import counted, number, span
 from judgementbench.report import captions
-from judgementbench.report.style import (
-    GRID,
-    INK,
-    LAYOUT,
-    MUTED,
-    annotation,
-    drawn_rows,
-    error_bar,
-    escaped,
-    label_columns,
-    one_line_label,
-    typeset,
-)
+from judgementbench.report.canvas import Mark
+from judgementbench.report.legend import Remarks, family_legend, legend_item, scaffold_legend
+from judgementbench.report.row_chart import Reference, Row, row_chart
+from judgementbench.report.scales import LinearScale
+from judgementbench.report.style import CIRCLE, WIDE, Figure, Palette, typeset
 
 
-def dots_figure(board: Leaderboard, colours: Mapping[str, str], *, narrow: bool = False) -> go.Figure:
-    """`narrow` is for phones: it puts each label above its bar, and not beside it."""
-    rows = drawn_rows(board)
-    labels, margin = label_columns(rows, board)
-    if narrow:
-        place = {"x": 0, "xanchor": "left", "yshift": 15, "bgcolor": "rgba(255,255,255,0.85)"}
-        labels = [annotation(one_line_label(row, board), y=y, **place) for y, row in enumerate(rows)]
-        margin = 4
-    scores = [
-        annotation(f"<b>{typeset(row.score)}</b>", x=1, xanchor="right", xshift=46, y=y) for y, row in enumerate(rows)
-    ]
-    figure = go.Figure([_dot(row, y, colours[row.card.family]) for y, row in enumerate(rows)], LAYOUT)
-    figure.update_layout(
-        height=110 + max(len(rows), 2) * (46 if narrow else 32),
-        margin={"l": margin, "r": 48, "t": 34, "b": 76 if narrow else 60},
-        annotations=labels + scores,
-        xaxis={
-            "title": {
-                "text": f"Agreement with the grades{'<br>' if narrow else ' '}({captions.measure(board)})",
-                "font": {"size": 13},
-                "standoff": 10,
-            },
-            "range": _x_range(board, rows),
-            "gridcolor": GRID,
-            "zerolinecolor": "#b9bec8",
-            "color": MUTED,
-            "fixedrange": True,
-        },
-        yaxis={
-            "tickvals": list(range(len(rows))),
-            "showticklabels": False,
-            "range": [max(len(rows), 1) - 0.4, -0.8 if narrow else -0.6],
-            "gridcolor": "#f3f4f6",
-            "zeroline": False,
-            "fixedrange": True,
-        },
-    )
+def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figure:
+    """Models run from the best entry's down. A preferred entry from another scaffold is set apart, below them."""
+    entries = drawn_rows(board)
+    models = [row for row in entries if not row.entry.is_control]
+    remarks = Remarks.of({(row.entry.model, row.entry.scaffold): captions.cautions(row) for row in models})
+    by_model = defaultdict(list)
+    for row in entries:
+        if row is not board.outside_preferred:
+            by_model[row.entry.model].append(row)
+    rows = [_row(its, remarks.by_model.get(model, ()), palette) for model, its in by_model.items()]
+    if preferred := board.outside_preferred:
+        detail = " · ".join([f"with {preferred.entry.scaffold}", *captions.cautions(preferred)])
+        label, marks = f"For reference: {preferred.card.label}", [_mark(preferred, palette)]
+        rows.append(Row(label, typeset(preferred.score), marks, detail, is_set_apart=True))
+
+    legends = [family_legend({row.card.family for row in entries}, palette, width)]
+    legends.append(scaffold_legend(remarks, palette, width))
+    if any(row.is_preferred for row in entries):
+        legends[-1].append(legend_item("◯", "preferred entry", width))
+    references = [Reference(0)]
     if ceiling := board.ceiling:
-        figure.add_shape(
-            type="line", x0=ceiling.split_half, x1=ceiling.split_half, yref="paper", y0=0, y1=1, layer="below",
-            line={"color": INK, "width": 1.3, "dash": "5px,4px"},
-        )  # fmt: skip
-        low, high = figure.layout.xaxis.range
-        figure.add_annotation(
-            text=f"{'Supplied' if ceiling.source else 'Split-half'} ceiling <b>{typeset(ceiling.split_half)}</b>",
-            x=ceiling.split_half, xanchor="right" if ceiling.split_half > (low + high) / 2 else "left",
-            yref="paper", y=1, yanchor="bottom", showarrow=False,
-        )  # fmt: skip
+        name = "Supplied" if ceiling.source else "Split-half"
+        references.append(Reference(ceiling.split_half, f"{name} ceiling {typeset(ceiling.split_half)}"))
+    # Zero is always shown, so that no gap looks larger than it is.
+    ends = [0.5, *(line.value for line in references), *(end for row in entries for end in astuple(row.drawn_score))]
+    scale = LinearScale(end for end in ends if end is not None)
+    title = f"Agreement with the grades ({captions.measure(board)})"
+    figure = row_chart(rows, scale, title, width, references, legends)
+    # Callers of the Python API find the traces in the leaderboard's order.
+    figure["data"].sort(key=lambda trace: -trace["x"][0])
     return figure
 
 
-def _dot(row: LeaderboardRow, y: int, colour: str) -> go.Scatter:
+def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
+    """The view's own rows, then any preferred entry from outside it. A control is the same under every scaffold."""
+    by_task_count = sorted(board.rows, key=lambda row: row.standing.tasks)
+    fullest_controls = {row.entry.model: row for row in by_task_count if row.entry.is_control}
+    own = [row for row in board.rows if fullest_controls.get(row.entry.model, row) is row]
+    return [*own, board.outside_preferred] if board.outside_preferred else own
+
+
+def _row(entries: Sequence[LeaderboardRow], remarks: Sequence[str], palette: Palette) -> Row:
+    best, order = entries[0], list(palette.symbols)
+    marks = [_mark(row, palette) for row in sorted(entries, key=lambda row: order.index(row.entry.scaffold))]
+    return Row(best.card.label, typeset(best.score), marks, " · ".join(remarks))
+
+
+def _mark(row: LeaderboardRow, palette: Palette) -> Mark:
     score = row.drawn_score
     hover = [
-        f"<b>{escaped(row.card.label)}</b> with {escaped(row.entry.scaffold)}",
+        f"{row.card.label} with {row.entry.scaffold}",
         f"Score {number(score.value, 3)} on {counted(row.standing.tasks, 'task')}",
         f"90% interval: {span(score.low, score.high, 3)}",
+        f"Cost of one task: {cost}" if (cost := captions.cost(row)) else "",
         *captions.remarks(row),
     ]
-    return go.Scatter(
-        x=[score.value],
-        y=[y],
-        mode="markers",
-        marker={
-            "symbol": "diamond" if row.is_preferred else "circle",
-            "size": 10,
-            "color": colour if row.is_complete else "white",
-            "line": {"color": colour, "width": 2},
-        },
-        error_x=error_bar(score, colour),
-        hovertext="<br>".join(hover),
-        hoverinfo="text",
-    )
-
-
-def _x_range(board: Leaderboard, rows: Sequence[LeaderboardRow]) -> list[float]:
-    """Always includes zero, so that no gap looks larger than it is."""
-    ends = [end for row in rows for end in astuple(row.drawn_score)]
-    points = [0, 0.5, board.ceiling.split_half if board.ceiling else 0, *filter(None, ends)]
-    return [min(points) - 0.04, max(points) + 0.04]
+    symbol = CIRCLE if row.entry.is_control else palette.symbols[row.entry.scaffold]
+    return Mark(score, palette.colour(row.card.family), hover, symbol, not row.is_complete, row.is_preferred)

@@ -1,60 +1,108 @@
-"""Each entry's score on each task."""
+"""Each entry's score on each task. A page shows it as a table, whose names stay in view, and an image as a figure."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
+from typing import Self
 
-import plotly.graph_objects as go
+import numpy as np
 
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.core.phrases import number
-from judgementbench.report.style import INK, LAYOUT, MUTED, drawn_rows, escaped, label_columns, typeset
+from judgementbench.report import captions
+from judgementbench.report.canvas import Box, Canvas
+from judgementbench.report.dots import drawn_rows
+from judgementbench.report.legend import legend_item
+from judgementbench.report.style import INK, MUTED, WIDE, Figure, typeset
+from judgementbench.report.text import escaped, text_width, wrapped
 
 # Pale enough at both ends for dark numbers to be read.
-_COLOURS = [[0, "#e08a45"], [0.5, "#fafaf8"], [0.65, "#e3eef6"], [0.82, "#a9cde8"], [1, "#4f9fd4"]]
-_MAX_TASKS_WITH_NUMBERS = 24
+_COLOURS = {-1: (224, 138, 69), 0: (250, 250, 248), 0.3: (227, 238, 246), 0.64: (169, 205, 232), 1: (79, 159, 212)}
+_MOST_TASKS_WITH_NUMBERS = 16
+_LEAST_COLUMN, _NUMBERED_COLUMN, _LEAST_ROW, _LABEL_WIDTH = 18, 42, 24, 440
 
 
-def heat_map_figure(board: Leaderboard) -> go.Figure:
-    """Tasks run from the easiest to the hardest. A cross marks a gap."""
-    rows = drawn_rows(board)
-    tasks = sorted(board.tasks, key=lambda task: -_mean_score(task, board))
+@dataclass(frozen=True)
+class HeatMap:
+    rows: Sequence[LeaderboardRow]
+    tasks: Sequence[str]
+    """Hardest first, so that those are in view where not all are."""
+
+    @classmethod
+    def of(cls, board: Leaderboard) -> Self:
+        return cls(drawn_rows(board), sorted(board.tasks, key=lambda task: _mean_score(task, board)))
+
+    @property
+    def has_numbers(self) -> bool:
+        return len(self.tasks) <= _MOST_TASKS_WITH_NUMBERS
+
+    @property
+    def legend(self) -> dict[str, str]:
+        """Colours, by the score that each stands for."""
+        return {typeset(score, 1): self.colour(score) for score in (-1, -0.5, 0, 0.5, 1)}
+
+    @staticmethod
+    def colour(score: float) -> str:
+        channels = (np.interp(score, list(_COLOURS), channel) for channel in zip(*_COLOURS.values(), strict=True))
+        return "#{:02x}{:02x}{:02x}".format(*map(round, channels))
+
+    @staticmethod
+    def detail(row: LeaderboardRow) -> str:
+        """What follows the model's name."""
+        return "" if row.entry.is_control else " · ".join([row.entry.scaffold, *captions.cautions(row)])
+
+
+def heat_map_figure(heat_map: HeatMap) -> Figure:
+    """As wide as its tasks need, so that none is cut off. A cross marks a gap."""
+    rows, tasks = heat_map.rows, heat_map.tasks
+    labels = [
+        wrapped(row.card.label, _LABEL_WIDTH).followed_by(
+            wrapped(heat_map.detail(row), _LABEL_WIDTH, colour=MUTED), _LABEL_WIDTH
+        )
+        for row in rows
+    ]
+    left = round(max((label.width for label in labels), default=0)) + 12
+    column = _NUMBERED_COLUMN if heat_map.has_numbers else _LEAST_COLUMN
+    canvas = Canvas(max(WIDE, left + column * len(tasks)))
+    legend = [legend_item("■", score, canvas.width, colour) for score, colour in heat_map.legend.items()]
+    top = canvas.write_flowing([wrapped("Score:", size=12, colour=MUTED), *legend], 2)
+    top = round(top + max((text_width(task, 12) for task in tasks), default=0) + 12)
+    row_height = round(max([_LEAST_ROW, *(label.height + 4 for label in labels)]))
+    for index, label in enumerate(labels):
+        canvas.write(label, 0, top + (index + 0.5) * row_height - label.height / 2)
+    plot = Box(left, top, canvas.width, top + row_height * max(len(rows), 1))
+
+    cells = {
+        "type": "heatmap",
+        "z": [[row.by_task.get(task) for task in tasks] for row in rows],
+        "hovertext": [[_hover(row, task) for task in tasks] for row in rows],
+        "hoverinfo": "text",
+        "zmin": -1,
+        "zmax": 1,
+        "colorscale": [[(score + 1) / 2, heat_map.colour(score)] for score in _COLOURS],
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    if heat_map.has_numbers:
+        numbers = [[typeset(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows]
+        cells |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11, "color": INK}}
     gaps = [(x, y) for y, row in enumerate(rows) for x, task in enumerate(tasks) if task not in row.by_task]
-    cells = go.Heatmap(
-        z=[[row.by_task.get(task) for task in tasks] for row in rows],
-        text=[[typeset(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows],
-        texttemplate="%{text}" if len(tasks) <= _MAX_TASKS_WITH_NUMBERS else None,
-        textfont={"size": 11, "color": INK},
-        hovertext=[[_hover(row, task) for task in tasks] for row in rows],
-        hoverinfo="text",
-        zmin=-1,
-        zmax=1,
-        colorscale=_COLOURS,
-        showscale=len(tasks) > _MAX_TASKS_WITH_NUMBERS,
-        xgap=2,
-        ygap=2,
-    )
-    crosses = go.Scatter(
-        x=[x for x, _ in gaps],
-        y=[y for _, y in gaps],
-        mode="markers",
-        marker={"symbol": "x-thin", "size": 7, "line": {"color": MUTED, "width": 1.3}},
-        hoverinfo="skip",
-    )
-    labels, margin = label_columns(rows, board)
-    top = 24 + 5 * max((len(escaped(task)) for task in tasks), default=0)
-    axis = {"showgrid": False, "zeroline": False, "automargin": True, "fixedrange": True, "ticks": ""}
-    return go.Figure([cells, crosses], LAYOUT).update_layout(
-        height=top + 8 + 28 * max(len(rows), 1),
-        margin={"l": margin, "r": 60, "t": top, "b": 8},
-        annotations=labels,
-        xaxis=axis
-        | {
-            "side": "top",
-            "tickangle": -40,
-            "tickvals": list(range(len(tasks))),
-            "ticktext": list(map(escaped, tasks)),
-            "tickfont": {"size": 12},
-            "range": [-0.5, len(tasks) - 0.5],
-        },
+    crosses = {
+        "type": "scatter",
+        "x": [x for x, _ in gaps],
+        "y": [y for _, y in gaps],
+        "mode": "markers",
+        "marker": {"symbol": "x-thin", "size": 7, "line": {"color": MUTED, "width": 1.3}},
+        "hoverinfo": "skip",
+    }
+    axis = {"showgrid": False, "zeroline": False, "fixedrange": True, "ticks": ""}
+    names = {"tickvals": list(range(len(tasks))), "ticktext": list(map(escaped, tasks)), "tickfont": {"size": 12}}
+    return canvas.figure(
+        [cells, crosses],
+        plot,
+        plot.bottom + 4,
+        xaxis=axis | names | {"side": "top", "tickangle": -90, "range": [-0.5, len(tasks) - 0.5]},
         yaxis=axis | {"showticklabels": False, "range": [len(rows) - 0.5, -0.5]},
     )
 
@@ -66,4 +114,4 @@ def _mean_score(task: str, board: Leaderboard) -> float:
 
 def _hover(row: LeaderboardRow, task: str) -> str:
     value = number(row.by_task[task], 3) if task in row.by_task else row.gaps.get(task, "no score")
-    return f"{escaped(row.card.label)} with {escaped(row.entry.scaffold)}<br>{escaped(task)}: <b>{value}</b>"
+    return f"{escaped(row.name)}<br>{escaped(task)}: <b>{value}</b>"

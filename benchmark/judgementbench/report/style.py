@@ -1,117 +1,77 @@
-"""What the figures share."""
+"""The colours, shapes and sizes that the figures share."""
 
-from collections.abc import Mapping, Sequence
-from html import escape
-from itertools import cycle
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count, cycle, product
+from string import ascii_uppercase
+from typing import Any, Self
 
-from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
-from judgementbench.analysis.model_cards import ModelCard
-from judgementbench.core.phrases import SAW_GRADES, number, percent_down
-from judgementbench.stats.intervals import Interval
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import number
 
-INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e8eaee", "#8b93a1"
+INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e4e7ec", "#8b93a1"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 
+WIDE, NARROW = 952, 358
+"""The widths that figures are laid out for, in pixels: a page or an image, and a phone."""
+
 # Okabe and Ito's colours, less the yellow, then two of Paul Tol's: distinct to colour-blind readers.
-_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
-_MAX_LABEL_LENGTH = 46
-# In pixels. A figure is laid out before any browser can measure its text, so this errs on the wide side.
-_LETTER_WIDTH, _GUTTER = 7.2, 16
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 
-AXIS: dict[str, Any] = {"gridcolor": GRID, "color": MUTED, "fixedrange": True}
-LAYOUT: dict[str, Any] = {
-    "template": "none",
-    "font": {"family": FONT, "size": 13, "color": INK},
-    "paper_bgcolor": "white",
-    "plot_bgcolor": "white",
-    "showlegend": False,
-    "dragmode": False,
-    "hoverlabel": {
-        "bgcolor": "white",
-        "bordercolor": GRID,
-        "font": {"family": FONT, "color": INK},
-        "align": "left",
-    },
-}
+Figure = dict[str, Any]
+"""As plotly takes it. Building `go.Figure` objects would be most of a report's time."""
 
 
-def family_colours(cards: Mapping[str, ModelCard]) -> dict[str, str]:
-    """The same in every view."""
-    families = sorted({card.family for card in cards.values()} - {"control"})
-    return dict(zip(families, cycle(_PALETTE))) | {"control": CONTROL}
+@dataclass(frozen=True)
+class Symbol:
+    character: str
+    """How a key shows it."""
+    shape: str | None = None
+    """Plotly's name for it. Without one, the character is the mark."""
 
 
-def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
-    """A control scores the same under every scaffold, so a figure shows it once."""
-    by_task_count = sorted(board.shown, key=lambda row: row.standing.tasks)
-    fullest_controls = {row.entry.model: row for row in by_task_count if row.entry.is_control}
-    return [row for row in board.shown if fullest_controls.get(row.entry.model, row) is row]
+CIRCLE = Symbol("●", "circle")
+_SHAPES = (
+    CIRCLE,
+    Symbol("■", "square"),
+    Symbol("▲", "triangle-up"),
+    Symbol("◆", "diamond"),
+    Symbol("▼", "triangle-down"),
+    Symbol("★", "star"),
+    Symbol("✚", "cross"),
+    Symbol("◄", "triangle-left"),
+    Symbol("►", "triangle-right"),
+)
 
 
-def label_columns(rows: Sequence[LeaderboardRow], board: Leaderboard) -> tuple[list[dict[str, Any]], int]:
-    """Annotations that name each row in two flush-left columns, and the left margin that they need."""
-    names = [_shortened(row.card.label) for row in rows]
-    details = [_shortened(_detail(row, board)) for row in rows]
-    detail_width = _column_width(details)
-    total_width = _column_width(names) + detail_width
-    labels = []
-    for y, (name, detail) in enumerate(zip(names, details, strict=True)):
-        labels.append(annotation(escaped(name), x=0, xanchor="left", xshift=-total_width, y=y))
-        labels.append(annotation(muted(escaped(detail)), x=0, xanchor="left", xshift=-detail_width, y=y))
-    return labels, total_width + 2
+@dataclass(frozen=True)
+class Palette:
+    """The same in every view and figure."""
+
+    colours: Mapping[str, str]
+    """By model family."""
+    symbols: Mapping[str, Symbol]
+    """By scaffold, in the order of the key."""
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        families = sorted({card.family for card in results.cards.values()} - {"control"})
+        counts = Counter(entry.scaffold for entry in results.entries)
+        scaffolds = sorted(counts, key=lambda name: (name != "plain", -counts[name], name))
+        colours = dict(zip(families, cycle(_COLOURS))) | {"control": CONTROL}
+        return cls(colours, dict(zip(scaffolds, _symbols(), strict=False)))
+
+    def colour(self, family: str) -> str:
+        return self.colours.get(family, INK)
 
 
-def _column_width(texts: Sequence[str]) -> int:
-    if not any(texts):
-        return 0
-    return round(max(map(len, texts)) * _LETTER_WIDTH) + _GUTTER
-
-
-def one_line_label(row: LeaderboardRow, board: Leaderboard) -> str:
-    return f"{escaped(row.card.label)}  {muted(escaped(_detail(row, board)))}"
-
-
-def annotation(markup: str, **place: Any) -> dict[str, Any]:
-    """`x` runs from 0 to 1 across the plot, and `y` is on the plot's own axis."""
-    return {"text": markup, "xref": "paper", "showarrow": False, **place}
-
-
-def escaped(text: str, most: int = _MAX_LABEL_LENGTH) -> str:
-    """Users' text made safe for plotly, which would otherwise read tags in it."""
-    return escape(_shortened(text, most), quote=False)
-
-
-def error_bar(estimate: Interval, colour: str, thickness: float = 2.2) -> dict[str, Any] | None:
-    if estimate.low is None or estimate.high is None:
-        return None
-    reach = {"array": [estimate.high - estimate.value], "arrayminus": [estimate.value - estimate.low]}
-    return reach | {"color": colour, "thickness": thickness, "width": 0}
+def _symbols() -> Iterator[Symbol]:
+    """Letters follow the shapes, so that no two scaffolds look alike."""
+    yield from _SHAPES
+    for length in count(1):
+        yield from (Symbol("".join(letters)) for letters in product(ascii_uppercase, repeat=length))
 
 
 def typeset(value: float, digits: int = 2) -> str:
     return number(value, digits).replace("-", "−")
-
-
-def muted(markup: str) -> str:
-    return f'<span style="color:{MUTED}">{markup}</span>'
-
-
-def _detail(row: LeaderboardRow, board: Leaderboard) -> str:
-    details = ["draft"] if row.notes.is_draft else []
-    if board.scaffold != row.entry.scaffold and not row.entry.is_control:
-        details.append(row.entry.scaffold)
-    if row.notes.saw_grades:
-        details.append(SAW_GRADES)
-    if row.notes.skips_items:
-        details.append(f"{percent_down(row.notes.share_scored)} of items")
-    if row.card.is_simulated:
-        details.append("simulated")
-    if row.card.is_answered_elsewhere:
-        details.append("answered elsewhere")
-    return " · ".join(details)
-
-
-def _shortened(text: str, most: int = _MAX_LABEL_LENGTH) -> str:
-    half = most // 2
-    return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"

@@ -2,6 +2,7 @@
 
 from judgementbench.analysis.contrasts import gap
 from judgementbench.analysis.findings.finding import (
+    FRONTIER,
     MIN_TASKS,
     Axis,
     Finding,
@@ -47,9 +48,9 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         answer += _describe_gap(results, board, best, cheapest)
     on_frontier = {row.entry for _, row in efficient}
     method = (
-        "The line joins the entries that no cheaper one outscores, by their dots alone. Each is charged for all its "
-        "calls, re-asks included, as if it ran by itself. The gap's wording is corrected as the ranks are, and its "
-        "interval is not."
+        "A thin line joins one model's entries. The frontier joins those that no cheaper one outscores, by their dots "
+        "alone. Each is charged for all its calls, re-asks included, as if it ran by itself. The gap's wording is "
+        "corrected as the ranks are, and its interval is not."
     )
     if not in_dollars:
         method += " Too few prices are known to count in dollars."
@@ -63,11 +64,19 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         f"{answer}.",
         method,
         [
-            Point.of(row, Interval(row.score), x=price, line="frontier" if row.entry in on_frontier else None)
+            Point.of(
+                row,
+                Interval(row.score),
+                x=price,
+                line=FRONTIER if row.entry in on_frontier else None,
+                model=row.card.name,
+                scaffold=row.entry.scaffold,
+                marks=row.notes.marks,
+            )
             for price, row in priced
         ],
         Axis("Score"),
-        Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True),
+        Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True, is_money=in_dollars),
         {
             "unit": "dollars" if in_dollars else "tokens",
             "cheapest": str(cheapest.entry),

@@ -15,6 +15,8 @@ from judgementbench.stats.metrics import Array
 
 MIN_TASKS = 3
 MAX_ROWS = 12
+FRONTIER = "(frontier)"
+"""The line through the entries that no cheaper one outscores."""
 CORRECTED = "The wording is corrected for the number of tests, and the intervals are not."
 
 
@@ -31,6 +33,11 @@ class Point:
     """Written in place of its value."""
     is_complete: bool = True
     """False draws it hollow."""
+    model: str = ""
+    scaffold: str = ""
+    """With one, its shape shows the scaffold, and the points of one `model` are joined and labelled once."""
+    marks: Sequence[str] = ()
+    """What is said of that entry wherever it is named."""
 
     @classmethod
     def of(cls, row: LeaderboardRow, estimate: Interval, *, label: str | None = None, **fields: Any) -> "Point":
@@ -49,6 +56,7 @@ class Axis:
     title: str
     is_log: bool = False
     is_share: bool = False
+    is_money: bool = False
     reference: float | None = None
 
 

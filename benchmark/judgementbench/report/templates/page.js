@@ -1,31 +1,65 @@
 "use strict";
 
-const buttons = [...document.querySelectorAll("nav button")];
-const narrow = matchMedia("(max-width: 700px)");
+const buttons = [...document.querySelectorAll(".views button")];
 const figuresOf = new Map(
-  [...document.querySelectorAll(".chart")].map((chart) => [chart, JSON.parse(chart.firstElementChild.textContent)]),
+  [...document.querySelectorAll(".chart")].map((chart) => [chart, JSON.parse(chart.lastElementChild.textContent)]),
 );
+const LEAST_SCALE = 0.75;
+const MOST_SCALE = 1.4;
+const PNG_WIDTH = 3000;
 
-// Plotly cannot measure a hidden element, so a chart is drawn when it is shown.
-function drawVisible() {
-  for (const [chart, figures] of figuresOf) {
-    const figure = (narrow.matches && figures.narrow) || figures.wide;
-    if (chart.drawn !== figure && !chart.closest("[hidden], details:not([open])")) {
-      chart.drawn = figure;
-      // A responsive chart takes its box's height, which a grid would otherwise set from the text beside it.
-      chart.style.height = `${figure.layout.height}px`;
-      Plotly.newPlot(chart, figure.data, figure.layout, { responsive: true, displayModeBar: false });
-    }
+// Labels are placed for a figure's own width, so the widest one that fits is scaled, and none is laid out again.
+function draw(chart) {
+  const figures = figuresOf.get(chart);
+  const room = chart.clientWidth;
+  if (!room) return;
+  const figure = figures.find(({ layout }) => room >= LEAST_SCALE * layout.width) ?? figures.at(-1);
+  const scale = Math.min(room / figure.layout.width, MOST_SCALE);
+  const plot = chart.firstElementChild;
+  if (chart.drawn !== figure) {
+    chart.drawn = figure;
+    plot.style.transform = "";
+    plot.style.width = `${figure.layout.width}px`;
+    Plotly.newPlot(plot, figure.data, figure.layout, { displayModeBar: false });
   }
+  plot.style.transform = `scale(${scale})`;
+  chart.style.height = `${scale * figure.layout.height}px`;
 }
 
-function show(chosen) {
-  for (const part of document.querySelectorAll("[data-view]")) part.hidden = Number(part.dataset.view) !== chosen;
-  buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
+function drawVisible() {
+  for (const chart of figuresOf.keys()) draw(chart);
+}
+
+function showViewInAddress() {
+  const named = new URLSearchParams(location.search).get("view");
+  const chosen = buttons.some((button) => button.value === named) ? named : "";
+  for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== chosen;
+  for (const button of buttons) button.setAttribute("aria-pressed", button.value === chosen);
   drawVisible();
 }
 
-buttons.forEach((button, index) => button.addEventListener("click", () => show(index)));
-narrow.addEventListener("change", drawVisible);
-document.addEventListener("toggle", drawVisible, true);
-show(0);
+function choose(view) {
+  const address = new URL(location);
+  address.hash = "";
+  if (view) address.searchParams.set("view", view);
+  else address.searchParams.delete("view");
+  history.pushState(null, "", address);
+  showViewInAddress();
+}
+
+function download(button) {
+  const figure = JSON.parse(button.parentElement.querySelector("script").textContent);
+  const { width, height } = figure.layout;
+  const { format, name } = button.dataset;
+  Plotly.downloadImage(figure, { format, width, height, filename: name, scale: format === "png" ? PNG_WIDTH / width : 1 });
+}
+
+for (const button of buttons) button.addEventListener("click", () => choose(button.value));
+for (const button of document.querySelectorAll(".downloads button")) {
+  button.addEventListener("click", () => download(button));
+}
+addEventListener("popstate", showViewInAddress);
+addEventListener("resize", drawVisible);
+showViewInAddress();
+// Drawing the charts can add a scroll bar, which takes some of their room.
+drawVisible();

@@ -1,0 +1,179 @@
+"""A figure that is laid out in pixels, from its top left corner, and then handed to plotly."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from judgementbench.report.style import CIRCLE, FONT, GRID, INK, Figure, Symbol
+from judgementbench.report.text import Text, wrapped
+from judgementbench.stats.intervals import Interval
+
+Pixel = tuple[float, float]
+Segment = tuple[Pixel, Pixel]
+Alignment = Literal["left", "center", "right"]
+
+_RING_RADIUS = 8
+_HOVER_WIDTH = 300
+_HALO = "2px 0 1px white, -2px 0 1px white"
+
+
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A value with its bar."""
+
+    estimate: Interval
+    colour: str
+    hover: Sequence[str]
+    """Lines of plain text. The first names it."""
+    symbol: Symbol = CIRCLE
+    is_hollow: bool = False
+    is_ringed: bool = False
+
+    def trace(self, x: float | str, y: float, bar: Literal["error_x", "error_y"], thickness: float) -> dict[str, Any]:
+        name, *details = self.hover
+        hover = [*wrapped(name, _HOVER_WIDTH, bold=True).lines]
+        hover += [line for detail in details for line in wrapped(detail, _HOVER_WIDTH).lines]
+        trace: dict[str, Any] = {"type": "scatter", "x": [x], "y": [y], "cliponaxis": False, "name": name}
+        trace |= {"hovertext": "<br>".join(hover), "hoverinfo": "text"}
+        if self.symbol.shape:
+            fill, edge = "white" if self.is_hollow else self.colour, {"color": self.colour, "width": 1.5}
+            trace |= {
+                "mode": "markers",
+                "marker": {"symbol": self.symbol.shape, "size": 8, "color": fill, "line": edge},
+            }
+        else:
+            font = {
+                "color": self.colour,
+                "size": 11,
+                "weight": "normal" if self.is_hollow else "bold",
+                "shadow": _HALO,
+            }
+            trace |= {"mode": "text", "text": [self.symbol.character], "textfont": font}
+        low, value, high = self.estimate.low, self.estimate.value, self.estimate.high
+        if low is not None and high is not None:
+            reach = {"array": [high - value], "arrayminus": [value - low]}
+            trace[bar] = reach | {"color": self.colour, "thickness": thickness, "width": 0}
+        return trace
+
+
+class Canvas:
+    def __init__(self, width: float) -> None:
+        self.width = width
+        self._texts: list[tuple[Text, Pixel, Alignment]] = []
+        self._lines: list[tuple[Sequence[Segment], Mapping[str, Any]]] = []
+        self._rings: list[Pixel] = []
+
+    def write(self, text: Text, x: float, top: float, align: Alignment = "left") -> None:
+        if text.lines:
+            self._texts.append((text, (x, top + text.height / 2), align))
+
+    def write_flowing(self, texts: Iterable[Text], top: float) -> float:
+        """Side by side, on as many lines as they need. Gives the y below them."""
+        x, bottom = 0.0, top
+        for text in texts:
+            if x and x + text.width > self.width:
+                x, top = 0, bottom + 2
+            self.write(text, x, top)
+            x, bottom = x + text.width + 12, max(bottom, top + text.height)
+        return bottom
+
+    def write_columns(self, texts: Sequence[Text], top: float, columns: int) -> float:
+        """Down each column in turn. Gives the y below them."""
+        length, bottom = -(-len(texts) // columns), top
+        for column in range(columns):
+            y = top
+            for text in texts[column * length : (column + 1) * length]:
+                self.write(text, column * self.width / columns, y)
+                y += text.height + 2
+            bottom = max(bottom, y)
+        return bottom
+
+    def draw(self, segments: Sequence[Segment], colour: str, thickness: float = 1, *, dashed: bool = False) -> None:
+        """Behind the marks."""
+        if segments:
+            self._lines.append(
+                (segments, {"color": colour, "width": thickness, "dash": "5px,3px" if dashed else "solid"})
+            )
+
+    def ring(self, centre: Pixel) -> None:
+        self._rings.append(centre)
+
+    def figure(
+        self, traces: Sequence[Mapping[str, Any]], plot: Box, height: float, **axes: Mapping[str, Any]
+    ) -> Figure:
+        """`plot` is where the axes' ranges lie, in whole pixels."""
+
+        def on_paper(pixel: Pixel) -> tuple[float, float]:
+            return round((pixel[0] - plot.left) / plot.width, 5), round((plot.bottom - pixel[1]) / plot.height, 5)
+
+        def path(segments: Sequence[Segment]) -> str:
+            return "".join("M{:.5f},{:.5f}L{:.5f},{:.5f}".format(*on_paper(a), *on_paper(b)) for a, b in segments)
+
+        paper, height = {"xref": "paper", "yref": "paper"}, round(height)
+        shapes = [
+            paper | {"type": "path", "path": path(segments), "line": line, "layer": "below"}
+            for segments, line in self._lines
+        ]
+        shapes += [paper | _ring(*on_paper(centre)) for centre in self._rings]
+        layout = {
+            "template": {},
+            "width": self.width,
+            "height": height,
+            "margin": {
+                "l": plot.left,
+                "t": plot.top,
+                "r": self.width - plot.right,
+                "b": height - plot.bottom,
+                "autoexpand": False,
+            },
+            "font": {"family": FONT, "size": 13, "color": INK},
+            "paper_bgcolor": "white",
+            "plot_bgcolor": "white",
+            "showlegend": False,
+            "dragmode": False,
+            "hovermode": "closest",
+            "hoverlabel": {"bgcolor": "white", "bordercolor": GRID, "align": "left", "font": {"color": INK}},
+            "annotations": [annotation(text, *on_paper(pixel), align) for text, pixel, align in self._texts],
+            "shapes": shapes,
+            **axes,
+        }
+        return {"data": list(traces), "layout": layout}
+
+
+def annotation(text: Text, x: float, y: float, align: Alignment = "left") -> dict[str, Any]:
+    """`x` and `y` run from 0 to 1 across the plot, and `y` is that of the text's middle."""
+    return {
+        "text": "<br>".join(text.lines),
+        "font": {"size": text.size},
+        "xref": "paper",
+        "yref": "paper",
+        "x": x,
+        "y": y,
+        "xanchor": align,
+        "yanchor": "middle",
+        "align": align,
+        "showarrow": False,
+        "borderpad": 0,
+        "borderwidth": 0,
+    }
+
+
+def _ring(x: float, y: float) -> dict[str, Any]:
+    ends = {"x0": -_RING_RADIUS, "x1": _RING_RADIUS, "y0": -_RING_RADIUS, "y1": _RING_RADIUS}
+    place = {"xsizemode": "pixel", "ysizemode": "pixel", "xanchor": x, "yanchor": y}
+    return {"type": "circle", "line": {"color": INK, "width": 1.2}, **place, **ends}

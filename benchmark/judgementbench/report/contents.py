@@ -1,0 +1,103 @@
+"""Every figure of a report, made once for its page and its images."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from judgementbench.analysis.findings import Finding
+from judgementbench.analysis.leaderboard import Leaderboard, views
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import SAW_GRADES
+from judgementbench.core.workspace import file_stem
+from judgementbench.report import captions
+from judgementbench.report.canvas import annotation
+from judgementbench.report.charts import finding_figure
+from judgementbench.report.dots import dots_figure
+from judgementbench.report.heat_map import HeatMap, heat_map_figure
+from judgementbench.report.style import MUTED, NARROW, Figure, Palette
+from judgementbench.report.text import wrapped
+
+_PADDING = 24
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """That of its image files, without the ending."""
+    standalone: Figure
+    """With the title and the caption drawn in, so that neither is lost when the image is shared."""
+    by_width: Sequence[Figure] = ()
+    """For a page, widest first."""
+
+
+@dataclass(frozen=True)
+class View:
+    board: Leaderboard
+    dots: Chart
+    heat_map: HeatMap
+    heat_map_chart: Chart
+
+
+@dataclass(frozen=True)
+class Contents:
+    results: Results
+    views: Sequence[View]
+    findings: Sequence[tuple[Finding, Chart]]
+
+    @classmethod
+    def of(cls, results: Results, findings: Sequence[Finding]) -> Self:
+        palette = Palette.of(results)
+        charts = [(finding, _finding_chart(results, finding, palette)) for finding in findings]
+        return cls(results, [_view(results, board, palette) for board in views(results)], charts)
+
+    @property
+    def charts(self) -> Iterator[Chart]:
+        """Those with something to show."""
+        for view in self.views:
+            if view.board.rows:
+                yield from (view.dots, view.heat_map_chart)
+        yield from (chart for _, chart in self.findings)
+
+
+def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
+    name = f"scaffold-{file_stem(board.scaffold)}" if board.scaffold else "all"
+    scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
+    caption = f"{captions.dots_caption(board)} {captions.bars_caption(board)} {captions.ceiling_caption(board.ceiling)}"
+    wide, narrow = dots_figure(board, palette), dots_figure(board, palette, NARROW)
+    dots = Chart(name, _standalone(wide, results, results.config.title + scaffold, caption), [wide, narrow])
+    heat_map, caption = HeatMap.of(board), f"{captions.HEAT_MAP_CAPTION} {captions.lessons_caption(board)}"
+    by_task = _standalone(heat_map_figure(heat_map), results, f"Task by task{scaffold}", caption)
+    return View(board, dots, heat_map, Chart(f"tasks-{name}", by_task))
+
+
+def _finding_chart(results: Results, finding: Finding, palette: Palette) -> Chart:
+    sentences = [finding.answer, finding.caption, captions.RANGES_CAPTION]
+    if any(SAW_GRADES in text for text in (finding.answer, *(point.label for point in finding.points))):
+        sentences.append(captions.LESSONS_CAPTION)
+    wide, narrow = finding_figure(finding, palette), finding_figure(finding, palette, NARROW)
+    standalone = _standalone(wide, results, finding.question, " ".join(sentences))
+    return Chart(f"finding-{finding.key}", standalone, [wide, narrow])
+
+
+def _standalone(figure: Figure, results: Results, title: str, caption: str) -> Figure:
+    layout = figure["layout"]
+    margin, width = layout["margin"], layout["width"]
+    heading = wrapped(title, width, 21, bold=True)
+    source = wrapped(f"{results.config.note} {captions.version(results)}", width, 12, colour=MUTED)
+    below = wrapped(caption, width, 12, colour=MUTED).followed_by(source, 0)
+    above, beneath = round(heading.height) + 12 + _PADDING, round(below.height) + 12 + _PADDING
+    added = [
+        annotation(heading, 0, 1) | {"xshift": -margin["l"], "yshift": margin["t"] + 12 + heading.height / 2},
+        annotation(below, 0, 0) | {"xshift": -margin["l"], "yshift": -margin["b"] - 12 - below.height / 2},
+    ]
+    extra = {"l": _PADDING, "r": _PADDING, "t": above, "b": beneath}
+    return {
+        "data": [{key: value for key, value in trace.items() if key != "hovertext"} for trace in figure["data"]],
+        "layout": layout
+        | {
+            "width": width + 2 * _PADDING,
+            "height": layout["height"] + above + beneath,
+            "margin": margin | {side: margin[side] + pixels for side, pixels in extra.items()},
+            "annotations": [*layout["annotations"], *added],
+        },
+    }
