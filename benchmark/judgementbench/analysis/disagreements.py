@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -24,6 +25,13 @@ class Place:
     first: int
     last: int
 
+    @property
+    def middle(self) -> float:
+        return (self.first + self.last) / 2
+
+    def __contains__(self, other: "Place") -> bool:
+        return self.first <= other.middle <= self.last
+
     def __str__(self) -> str:
         return ordinal(self.first) if self.first == self.last else f"tied {ordinal(self.first)}–{ordinal(self.last)}"
 
@@ -43,6 +51,15 @@ class JudgedItem:
     place: Place
     is_disputed_by_all: bool
     """It takes two entries or more."""
+
+    @property
+    def direction(self) -> Literal["too high", "too low"] | None:
+        """None unless the ranks bear the gap out. Scores that are spread differently can have a gap at one rank."""
+        if self.place in self.gold_place or self.gold_place in self.place:
+            return None
+        if (self.gold_place.middle - self.place.middle) * self.gap <= 0:
+            return None
+        return "too high" if self.gap > 0 else "too low"
 
 
 def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedItem]:
@@ -71,7 +88,8 @@ def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedIte
 
 
 def worst_first(items: Sequence[JudgedItem]) -> list[JudgedItem]:
-    return sorted(items, key=lambda judged: -abs(judged.gap))
+    """By the size of the gap, with those that the judge ranks as gold does at the end."""
+    return sorted(items, key=lambda judged: (judged.direction is None, -abs(judged.gap)))
 
 
 def _standardised_where(values: Array, scores: Array) -> Array:

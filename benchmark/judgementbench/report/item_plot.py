@@ -27,7 +27,7 @@ class PlottedItem:
 
     @property
     def is_among_worst(self) -> bool:
-        return self.number <= _WORST and abs(self.judged.gap) > 1e-9
+        return self.number <= _WORST and self.judged.direction is not None
 
 
 @dataclass(frozen=True)
