@@ -73,7 +73,7 @@ def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list
             item_grades = {
                 rater: rater_grades[item] for rater, rater_grades in sorted(grades.items()) if item in rater_grades
             }
-            marks = [rater for rater in sorted(gold.remarks) if gold.remark(rater, item).flaw]
+            marks = gold.flaw_marks(item)
             settled = gold.settlement(item)
             is_disputed = len(set(item_grades.values())) > 1
             has_open_flaw = bool(marks) and settled.severe is None

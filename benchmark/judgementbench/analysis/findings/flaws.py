@@ -73,12 +73,4 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def _flawed_items(graded: GradedTask) -> Mask:
-    grades = graded.grades
-
-    def is_flawed(item: str) -> bool:
-        if (settled := grades.settlement(item).severe) is not None:
-            return settled
-        marks = sum(bool(grades.remark(rater, item).flaw) for rater in grades.remarks)
-        return 2 * marks > sum(item in by_item for by_item in grades.grades.values())
-
-    return np.array(list(map(is_flawed, graded.gold.items)))
+    return np.array(list(map(graded.grades.is_severely_flawed, graded.gold.items)))

@@ -76,6 +76,16 @@ class Gold:
         """By rater."""
         return {rater: comment for rater in self.remarks if (comment := self.remark(rater, item).comment)}
 
+    def flaw_marks(self, item: str) -> list[str]:
+        """The raters who marked it as severely flawed."""
+        return [rater for rater in sorted(self.remarks) if self.remark(rater, item).flaw]
+
+    def is_severely_flawed(self, item: str) -> bool:
+        """As settled, or else by the marks of most of its raters."""
+        if (settled := self.settlement(item).severe) is not None:
+            return settled
+        return 2 * len(self.flaw_marks(item)) > sum(item in by_item for by_item in self.grades.values())
+
     def grades_of(self, task: Task) -> dict[str, dict[str, float]]:
         """The grades, less those of items that have been dropped."""
         return {
