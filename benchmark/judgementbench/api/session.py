@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from judgementbench.api.arguments import Names, check_name, selection_of
 from judgementbench.api.choices import SplitChoice
@@ -23,6 +24,9 @@ from judgementbench.store.transaction import recover
 class Session:
     """A workflow is a function that takes this first, so that `Benchmark` can have it as a method."""
 
+    memory: dict[object, Any] | None = None
+    """With one, what would be cached on disk is kept in it."""
+
     def __init__(self, folder: Path | None, hooks: Hooks) -> None:
         self.folder = Workspace.find(folder).root
         self.hooks = hooks
@@ -33,6 +37,7 @@ def open_vault(session: Session) -> Vault:
     workspace = Workspace.at(session.folder)
     recover(workspace)
     vault = Vault(workspace)
+    vault.memory = session.memory
     config = workspace.config.with_own_offline_models(cache(partial(own_offline_models, vault)))
     vault.workspace = replace(workspace, config=config)
     if is_unfinished(workspace.root):

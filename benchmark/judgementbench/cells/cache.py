@@ -44,7 +44,7 @@ class CachedView(Generic[T]):
 
 
 @dataclass(frozen=True)
-class _Part:
+class CachedPart:
     """One model's share of a file, so that running a new model leaves the others' in place."""
 
     key: str
@@ -55,7 +55,7 @@ class _Part:
     """As JSON, so that it is parsed only when it is wanted. None if a plug-in kind, which has no version, made it."""
 
 
-_FORMAT = Format("cache", 2, dict[str, _Part], if_lost="run the command again")
+_FORMAT = Format("cache", 2, dict[str, CachedPart], if_lost="run the command again")
 
 
 class JournalCache(Generic[T]):
@@ -72,9 +72,8 @@ class JournalCache(Generic[T]):
         files = {task.id: sizes_by_prefix(self._vault, task.id, prefixes) for task in tasks}
         stored = {task.id: self._open(task) for task in tasks}
         unread = {task.id: self._unread_bytes(task, files[task.id], stored[task.id]) for task in tasks}
-        shared_out = [task for task in tasks if unread[task.id]] if sum(unread.values()) > WORTH_WORKERS else []
         refresh = partial(_refresh, self._vault.workspace.root, self._vault.identity.path, self._view, prefixes)
-        with in_workers(refresh, shared_out) as wait_for:
+        with in_workers(refresh, self._for_workers(tasks, unread)) as wait_for:
             for task in tasks:
                 parts = stored.pop(task.id)
                 if wait_for(task):
@@ -85,22 +84,27 @@ class JournalCache(Generic[T]):
     def refresh(self, task: Task, prefixes: Collection[str] | None) -> None:
         self._updated(task, sizes_by_prefix(self._vault, task.id, prefixes), self._open(task))
 
-    def _records(self, task: Task, prefix: str, part: _Part) -> list[T]:
+    def _for_workers(self, tasks: Sequence[Task], unread: Mapping[str, int]) -> list[Task]:
+        return [task for task in tasks if unread[task.id]] if sum(unread.values()) > WORTH_WORKERS else []
+
+    def _records(self, task: Task, prefix: str, part: CachedPart) -> list[T]:
         if part.content is not None:
             return self._adapter.validate_json(part.content)
         replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
         return [self._view.build(replayer, journal) for journal in open_journals(self._vault, task.id, prefix)]
 
-    def _unread_bytes(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, _Part]) -> int:
+    def _unread_bytes(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, CachedPart]) -> int:
         return sum(sum(files[prefix].values()) for prefix in self._outdated(task, files, parts))
 
-    def _outdated(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, _Part]) -> Iterator[str]:
+    def _outdated(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, CachedPart]) -> Iterator[str]:
         for prefix, sizes in files.items():
             part = parts.get(prefix)
             if part is None or part.key != self._key(task, sizes, part.models, part.scaffolds):
                 yield prefix
 
-    def _updated(self, task: Task, files: Mapping[str, FileSizes], parts: dict[str, _Part]) -> dict[str, _Part]:
+    def _updated(
+        self, task: Task, files: Mapping[str, FileSizes], parts: dict[str, CachedPart]
+    ) -> dict[str, CachedPart]:
         replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
         built = {
             prefix: self._build(replayer, task, prefix, files[prefix]) for prefix in self._outdated(task, files, parts)
@@ -109,7 +113,7 @@ class JournalCache(Generic[T]):
             self._save(task, parts | built)
         return parts | built
 
-    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, sizes: FileSizes) -> _Part:
+    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, sizes: FileSizes) -> CachedPart:
         journals = list(open_journals(self._vault, task.id, prefix))
         entries = {entry for journal in journals for entry in journal.entries}
         models, scaffolds = sorted({entry.model for entry in entries}), sorted({entry.scaffold for entry in entries})
@@ -119,7 +123,7 @@ class JournalCache(Generic[T]):
             content = self._adapter.dump_json(records).decode()
         # The files may have changed since they were listed, and the key must be of those that were read.
         read = {name: sizes.get(name, 0) for journal in journals for name in journal.file_names}
-        return _Part(self._key(task, read, models, scaffolds), models, scaffolds, content)
+        return CachedPart(self._key(task, read, models, scaffolds), models, scaffolds, content)
 
     def _key(self, task: Task, sizes: FileSizes, models: Sequence[str], scaffolds: Sequence[str]) -> str:
         """All that a part is worked out from. A journal file never changes; its size shows a partial copy."""
@@ -146,12 +150,12 @@ class JournalCache(Generic[T]):
         cache_folder = CACHE if self._vault.has("gold") else TASKS_ONLY_CACHE
         return self._vault.workspace.root / cache_folder / self._view.folder / f"{file_stem(task.id)}.age"
 
-    def _open(self, task: Task) -> dict[str, _Part]:
+    def _open(self, task: Task) -> dict[str, CachedPart]:
         with suppress(JudgementBenchError, OSError):
             return self._vault.open(self._path(task), _FORMAT)
         return {}
 
-    def _save(self, task: Task, parts: dict[str, _Part]) -> None:
+    def _save(self, task: Task, parts: dict[str, CachedPart]) -> None:
         ignore_file = self._vault.workspace.root / CACHE / ".gitignore"
         # A workspace that cannot be written can still be read.
         with suppress(JudgementBenchError):

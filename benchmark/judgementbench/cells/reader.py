@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from typing import TypeVar
 
 from judgementbench.cells.cache import CachedView, JournalCache
 from judgementbench.cells.cell import Cell, State
 from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.cells.imported import with_imported
+from judgementbench.cells.memory_cache import MemoryCache
 from judgementbench.cells.released import load_released_cells
 from judgementbench.cells.summary import JournalSummary, summarise
 from judgementbench.cells.transcripts import Transcript, transcribe
@@ -16,6 +18,7 @@ from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal, file_prefix, open_journals
 from judgementbench.store.release_vault import ReleaseVault
 
+T = TypeVar("T")
 TranscriptsByTask = dict[str, list[Transcript]]
 
 _SUMMARIES = CachedView("", JournalSummary, summarise)
@@ -27,8 +30,13 @@ class CellReader:
         self.library = ScaffoldLibrary.of(vault)
         self._vault = vault
         self._config = vault.workspace.config
-        self._summaries = JournalCache(vault, self.library, _SUMMARIES)
-        self._transcripts = JournalCache(vault, self.library, _TRANSCRIPTS)
+        self._summaries = self._cache(_SUMMARIES)
+        self._transcripts = self._cache(_TRANSCRIPTS)
+
+    def _cache(self, view: CachedView[T]) -> JournalCache[T]:
+        if (memory := self._vault.memory) is None:
+            return JournalCache(self._vault, self.library, view)
+        return MemoryCache(self._vault, self.library, view, memory)
 
     def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
         """By task, one cell for each entry and repeat, whether it was run here or imported."""
