@@ -59,7 +59,7 @@ def benchmark(space):
 def test_every_command_has_a_method_or_a_function_of_its_name():
     commands = surface.commands()
     leaves = [name for name in commands if not any(other.startswith(f"{name} ") for other in commands)]
-    for name in {name.removeprefix("jb ").replace(" ", "_") for name in leaves} - {"completion"}:
+    for name in {name.removeprefix("jb ").replace(" ", "_") for name in leaves} - {"completion", "view"}:
         assert {name, f"{name}_", f"prepare_{name}"} & {*dir(jb.Benchmark), *jb.__all__}, name
 
 

@@ -1,4 +1,4 @@
-"""Every command, with and without --json, in a workspace that has something for each to show."""
+"""Every command that ends by itself, with and without --json, in a workspace that has something for each to show."""
 
 import json
 import os
@@ -88,7 +88,7 @@ def original(tmp_path_factory):
     return folder, {"task": topic["task"], "item": topic["item"], "rater": min(topic["grades"])}
 
 
-@pytest.mark.parametrize("invocation", list(invocations(cli.jb)))
+@pytest.mark.parametrize("invocation", [words for words in invocations(cli.jb) if words != "view"])
 def test_every_command_runs_with_and_without_json(original, invocation, tmp_path, monkeypatch, small_demo):
     folder, names = original
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "copy"))

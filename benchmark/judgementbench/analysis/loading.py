@@ -24,7 +24,7 @@ class GradedTaskLoader:
         self._opened: dict[str, GradedTask] = {}
         self.blender = Blender(vault.workspace.config, self.dev_tasks)
 
-    def graded_tasks(self, tasks: Sequence[Task], purpose: str) -> list[GradedTask]:
+    def graded_tasks(self, tasks: Sequence[Task], purpose: str | None) -> list[GradedTask]:
         """With blends and fitted weights. `purpose` goes in the log if any task is held out."""
         return self.blender.complete(self.unblended(tasks, purpose))
 

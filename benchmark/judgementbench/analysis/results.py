@@ -145,7 +145,7 @@ def load_results(
     selection: Selection,
     metric: str = "compressed",
     *,
-    purpose: str,
+    purpose: str | None,
     include: EntryFilter | None = None,
     versions: Collection[str] = (),
 ) -> Results:

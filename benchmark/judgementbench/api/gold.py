@@ -164,13 +164,7 @@ def gold_settle(
 ) -> Settled:
     """Record what discussion agreed. A `gold` of "" goes back to the mean of the grades, which are always kept."""
     check_name("item", item)
-    agreed: dict[str, Any] = {}
-    if gold is not None:
-        agreed["gold"] = None if gold == "" else column_value("gold", str(gold))
-    if severe is not None:
-        agreed["severe"] = column_value("severe", str(severe))
-    if not agreed:
-        raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
+    agreed = agreed_columns(gold, severe)
     vault = open_vault(session)
     stored = one_task(vault, task, split)
     watch = ScoreWatch(vault, enabled=stored.split == "dev")
@@ -185,6 +179,18 @@ def gold_settle(
         is_settled=now.settlement(item).gold is not None,
         severe=now.settlement(item).severe,
     )
+
+
+def agreed_columns(gold: float | str | None, severe: bool | None) -> dict[str, Any]:
+    """As the columns of `gold.csv`."""
+    agreed: dict[str, Any] = {}
+    if gold is not None:
+        agreed["gold"] = None if gold == "" else column_value("gold", str(gold))
+    if severe is not None:
+        agreed["severe"] = column_value("severe", str(severe))
+    if not agreed:
+        raise InputError("There is nothing to record. Give --gold GRADE, --severe or --not-severe.")
+    return agreed
 
 
 def gold_withdraw(

@@ -2,10 +2,11 @@
 
 from judgementbench.analysis.breakdown import ItemChange, TaskGap
 from judgementbench.analysis.planning import Forecast
+from judgementbench.api.score_changes import MovedScore
 from judgementbench.audit.diagnostics import Diagnosis
 from judgementbench.audit.effects import Effect
 from judgementbench.cells.cell import CellStatus
-from judgementbench.core.records import Entry
+from judgementbench.core.records import Entry, Item, Task
 from judgementbench.core.result import Result
 from judgementbench.dataset.item_checks import ItemFlag
 from judgementbench.providers.charges import Charge
@@ -23,9 +24,12 @@ __all__ = [
     "Entry",
     "Forecast",
     "Interval",
+    "Item",
     "ItemChange",
     "ItemFlag",
+    "MovedScore",
     "RankedItem",
     "Result",
+    "Task",
     "TaskGap",
 ]

@@ -1,5 +1,6 @@
 """How a change to gold moves the scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from judgementbench.store import Vault
@@ -15,6 +16,14 @@ class MovedScore:
     after: float
 
 
+def moved_scores(before: Mapping[str, float], after: Mapping[str, float]) -> list[MovedScore]:
+    return [
+        MovedScore(entry, score, after[entry])
+        for entry, score in before.items()
+        if entry in after and abs(after[entry] - score) > _ROUNDING
+    ]
+
+
 class ScoreWatch:
     """Made before a change. It leaves out the holdout's scores, since seeing them is a look."""
 
@@ -27,12 +36,7 @@ class ScoreWatch:
         return bool(self._before)
 
     def moved(self) -> list[MovedScore]:
-        after = self._scores() if self._before else {}
-        return [
-            MovedScore(entry, before, after[entry])
-            for entry, before in self._before.items()
-            if entry in after and abs(after[entry] - before) > _ROUNDING
-        ]
+        return moved_scores(self._before, self._scores() if self._before else {})
 
     def _scores(self) -> dict[str, float]:
         if not any((self._vault.workspace.root / "runs").rglob("*.age")):

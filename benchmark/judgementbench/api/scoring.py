@@ -21,11 +21,11 @@ def scored(
     split: SplitChoice,
     metric: MetricName,
     *,
-    purpose: str,
+    purpose: str | None,
     include: EntryFilter | None = None,
     named: Iterable[str] = (),
 ) -> Results:
-    """Taking in the holdout is logged as a look, under `purpose`.
+    """Taking in the holdout is logged as a look, under `purpose`, which is None if the caller has logged it.
 
     `named` are the entries or scaffolds that the user asks about. An earlier version is scored only if it is named.
     """

@@ -32,6 +32,11 @@ class EntryStatus(EntryUsage):
     draft: bool = False
     retired: bool = False
 
+    @property
+    def has_failures(self) -> bool:
+        """Whether a request failed, or a cell is not done."""
+        return bool(self.faults or self.unusable_replies) or sum(self.cells.values()) > self.cells[State.DONE]
+
     def as_json(self) -> JsonObject:
         """With the cells before the usage."""
         fields = json_fields(self)
@@ -56,6 +61,11 @@ class WorkspaceStatus(Result):
     def priced_charge(self) -> Charge:
         """For the entries whose price is known."""
         return sum((entry.charge for entry in self.entries if entry.charge.cost), Charge())
+
+    @property
+    def has_invented_cost(self) -> bool:
+        """Whether `charge` takes in a simulated judge that was given prices."""
+        return any(row.entry.is_simulated and row.charge.cost for row in self.entries)
 
 
 def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> WorkspaceStatus:

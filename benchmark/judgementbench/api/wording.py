@@ -1,5 +1,6 @@
-"""How numbers and lists are written, so that a terminal and a page write them alike."""
+"""How numbers, lists and errors are written, so that a terminal and a page write them alike."""
 
+from judgementbench.core.errors import describe_error
 from judgementbench.core.phrases import (
     INVENTED_PRICES,
     counted,
@@ -16,6 +17,7 @@ from judgementbench.core.phrases import (
 __all__ = [
     "INVENTED_PRICES",
     "counted",
+    "describe_error",
     "listed",
     "marks_of",
     "money",

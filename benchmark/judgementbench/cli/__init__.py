@@ -7,13 +7,13 @@ import io
 import logging
 import os
 import sys
-import traceback
 import warnings
 from pathlib import Path
 
 import click
 
-from judgementbench import InputError, InputWarning, JudgementBenchError, __version__
+from judgementbench import InputError, InputWarning, __version__
+from judgementbench.api.wording import describe_error
 from judgementbench.cli import (
     auditing,
     batches,
@@ -39,6 +39,7 @@ from judgementbench.cli import (
     studies,
     tasks,
     transfer,
+    viewing,
     workspaces,
 )
 from judgementbench.cli.gc_settings import collect_rarely
@@ -51,6 +52,7 @@ _SECTIONS = {
     "Evaluate a model": (running.run, status.status, leaderboard.leaderboard, comparing.compare, reporting.report),
     "Get replies later": (batches.batch, calls.calls),
     "Compare scaffolds": (
+        viewing.view,
         scaffolds.scaffolds,
         learning.learn,
         auditing.diagnose,
@@ -112,24 +114,10 @@ def main() -> None:
     try:
         jb()
     except Exception as error:
-        click.echo(f"Error: {_describe(error)}", err=True)
+        click.echo(f"Error: {describe_error(error)}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *where: object, **more: object) -> None:
     if category is InputWarning:
         tell(f"Warning: {message}")
-
-
-def _describe(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):
-        return _describe(error.exceptions[0])
-    if isinstance(error, JudgementBenchError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    return (
-        f"an unexpected {type(error).__name__} in {Path(place.filename).name}, line {place.lineno}. Its message is "
-        "withheld, as it may quote a task. Set JB_DEBUG=1 to see it."
-    )

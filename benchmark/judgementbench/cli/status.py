@@ -94,7 +94,7 @@ def _print_requests(status: WorkspaceStatus) -> None:
     total, priced = status.charge, status.priced_charge
     known = f" ({describe_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
     say(f"\nSpent: {describe_cost(total)}{known}. A call that entries share is charged once.")
-    if any(row.entry.is_simulated and row.charge.cost for row in status.entries):
+    if status.has_invented_cost:
         say(INVENTED_PRICES)
     explain_estimates(total)
 

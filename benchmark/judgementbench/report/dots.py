@@ -37,11 +37,8 @@ def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figu
     if ceiling := board.ceiling:
         name = "Supplied" if ceiling.source else "Split-half"
         references.append(Reference(ceiling.split_half, f"{name} ceiling {typeset(ceiling.split_half)}"))
-    # Zero is always shown, so that no gap looks larger than it is.
-    ends = [0.5, *(line.value for line in references), *(end for row in entries for end in astuple(row.drawn_score))]
-    scale = LinearScale(end for end in ends if end is not None)
     title = f"Agreement with the grades ({captions.measure(board)})"
-    figure = row_chart(rows, scale, title, width, references, legends)
+    figure = row_chart(rows, score_scale(board), title, width, references, legends)
     # Callers of the Python API find the traces in the leaderboard's order.
     figure["data"].sort(key=lambda trace: -trace["x"][0])
     return figure
@@ -53,6 +50,12 @@ def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
     fullest_controls = {row.entry.model: row for row in by_task_count if row.entry.is_control}
     own = [row for row in board.rows if fullest_controls.get(row.entry.model, row) is row]
     return [*own, board.outside_preferred] if board.outside_preferred else own
+
+
+def score_scale(board: Leaderboard) -> LinearScale:
+    """It always holds zero, so that no gap looks larger than it is."""
+    ends = [end for row in drawn_rows(board) for end in astuple(row.drawn_score) if end is not None]
+    return LinearScale([0.0, 0.5, board.ceiling.split_half if board.ceiling else 0.0, *ends])
 
 
 def _row(entries: Sequence[LeaderboardRow], remarks: Sequence[str], palette: Palette) -> Row:

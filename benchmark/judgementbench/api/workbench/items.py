@@ -1,0 +1,144 @@
+"""One task, one item, and the calls behind an item's score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from judgementbench.analysis.disagreements import JudgedItem, judged_items
+from judgementbench.analysis.reasoning import ItemCall, calls_behind, most_telling
+from judgementbench.api.workbench.entries import entry_names
+from judgementbench.api.workbench.open_split import OpenSplit
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Entry, Item, Task
+from judgementbench.dataset.item_checks import ItemFlag, flag_items
+from judgementbench.report.item_plot import ItemPlot
+from judgementbench.store.gold.state import Remark, Settlement
+
+
+@dataclass(frozen=True)
+class TaskScreen:
+    task: Task
+    entry: Entry
+    name: str
+    entries: Mapping[Entry, str]
+    score: float | None
+    plot: ItemPlot | None
+    """None if the entry has no score on this task."""
+    gap: str
+    left_out: Sequence[Item]
+    """Those that lack gold or the entry's score."""
+
+
+@dataclass(frozen=True)
+class RaterGrade:
+    rater: str
+    grade: float | None = field(repr=False)
+    remark: Remark
+
+
+@dataclass(frozen=True)
+class GradedItem:
+    task: Task
+    item: Item
+    grades: Sequence[RaterGrade]
+    gold: float | None = field(repr=False)
+    settlement: Settlement
+    flags: Sequence[ItemFlag]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What one entry made of an item."""
+
+    entry: Entry
+    name: str
+    judged: JudgedItem | None
+    calls: Sequence[ItemCall] = ()
+    members: Sequence[Entry] = ()
+    """Of a blend."""
+
+    @property
+    def most_telling(self) -> ItemCall | None:
+        return most_telling(self.calls)
+
+
+@dataclass(frozen=True)
+class ItemScreen:
+    graded: GradedItem
+    chosen: Sequence[Judgement]
+    """With their calls."""
+    judges: Sequence[Judgement]
+    """Every entry that scored it, in the leaderboard's order."""
+
+
+@dataclass(frozen=True)
+class CallsScreen:
+    task: Task
+    item: Item
+    judgement: Judgement
+    call: ItemCall | None
+
+
+def task_screen(split: OpenSplit, task: Task, entry: Entry) -> TaskScreen:
+    results, items = split.results_with([entry]), judged_items(split.graded(task.id, [entry]), [entry])
+    plotted = {judged.item.id for judged in items}
+    return TaskScreen(
+        task,
+        entry,
+        results.name_of(entry),
+        entry_names(split) | {entry: results.name_of(entry)},
+        results.scores[task.id].dropna().to_dict().get(str(entry)),
+        ItemPlot.of(items) if items else None,
+        results.notes[entry].gaps.get(task.id, "not run yet"),
+        [item for item in task.items if item.id not in plotted],
+    )
+
+
+def item_screen(split: OpenSplit, task: Task, item: Item, entries: Sequence[Entry]) -> ItemScreen:
+    is_scored = task.id in split.results.tasks
+    names = entry_names(split) if is_scored else {}
+    judges = [Judgement(entry, name, _judged(split, task, item, entry, ())) for entry, name in names.items()]
+    return ItemScreen(
+        graded_item(split, task, item),
+        [_judgement(split, task, item, entry, entries) for entry in entries if is_scored],
+        [judge for judge in judges if judge.judged],
+    )
+
+
+def calls_screen(split: OpenSplit, task: Task, item: Item, entry: Entry, number: int | None) -> CallsScreen:
+    judgement = _judgement(split, task, item, entry, [entry])
+    if number and number > len(judgement.calls):
+        raise InputError("There is no such call.")
+    return CallsScreen(task, item, judgement, judgement.calls[number - 1] if number else judgement.most_telling)
+
+
+def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
+    gold = split.gold(task.id)
+    grades = [
+        RaterGrade(rater, gold.grades.get(rater, {}).get(item.id), gold.remark(rater, item.id))
+        for rater in sorted({*gold.grades, *gold.remarks})
+    ]
+    return GradedItem(
+        task,
+        item,
+        [given for given in grades if given.grade is not None or given.remark.comment or given.remark.flaw],
+        gold.by_item().get(item.id),
+        gold.settlement(item.id),
+        [flag for flag in flag_items(task) if flag.item == item.id],
+    )
+
+
+def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together: Sequence[Entry]) -> Judgement:
+    results = split.results_with(together)
+    blend = results.config.blend_entries.get(entry)
+    return Judgement(
+        entry,
+        results.name_of(entry),
+        _judged(split, task, item, entry, together),
+        calls_behind(item.id, split.reader.entry_replays(task, entry)),
+        blend.entries if blend else (),
+    )
+
+
+def _judged(split: OpenSplit, task: Task, item: Item, entry: Entry, together: Sequence[Entry]) -> JudgedItem | None:
+    items = judged_items(split.graded(task.id, together), [entry])
+    return next((judged for judged in items if judged.item.id == item.id), None)

@@ -1,0 +1,57 @@
+"""Rendering a screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from jinja2 import ChoiceLoader, PackageLoader
+from starlette.responses import HTMLResponse, Response
+
+from judgementbench.api.wording import INVENTED_PRICES, marks_of, with_marks
+from judgementbench.report.page import TEMPLATES
+from judgementbench.web.addresses import code
+from judgementbench.web.visit import Visit
+
+T = TypeVar("T")
+
+_PAGE_LENGTH = 40
+_TEMPLATES = TEMPLATES.overlay(
+    loader=ChoiceLoader([PackageLoader("judgementbench.web"), PackageLoader("judgementbench.report")])
+)
+_HELPERS = {"code": code, "marks_of": marks_of, "with_marks": with_marks, "INVENTED_PRICES": INVENTED_PRICES}
+
+
+@dataclass(frozen=True)
+class Pager(Generic[T]):
+    """One page of long lists."""
+
+    visit: Visit
+    screen: str
+
+    @property
+    def number(self) -> int:
+        return self.visit.number("page") or 1
+
+    @property
+    def start(self) -> int:
+        return (self.number - 1) * _PAGE_LENGTH
+
+    def of(self, rows: Sequence[T]) -> Sequence[T]:
+        return rows[self.start : self.start + _PAGE_LENGTH]
+
+    def count(self, rows: int) -> int:
+        return max(1, -(-rows // _PAGE_LENGTH))
+
+    def address(self, number: int) -> str:
+        return self.visit.at.with_coded(self.screen, {**self.visit.parameters, "page": number})
+
+
+def page(visit: Visit, name: str, screen: object, status: int = 200, **extra: object) -> Response:
+    template = _TEMPLATES.get_template(f"{name}.html")
+    context = {"visit": visit, "at": visit.at, "screen": screen, "pager": Pager[object](visit, name)}
+    return HTMLResponse(template.render(_HELPERS | context | extra), status)
+
+
+def style_sheet() -> Response:
+    sheets = (_TEMPLATES.get_template(name).render() for name in ("base.css", "items.css", "workbench.css"))
+    return Response("\n".join(sheets), media_type="text/css")
