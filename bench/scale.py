@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from bench.measuring import JB, Figure, measure, ratio
+from bench.screens import screen_figures
 from judgementbench.store.access import CACHE
 
 MODELS, TASKS, ITEMS = 30, 100, 50
@@ -35,6 +36,8 @@ def figures(scratch):
     yield Figure(
         "The peak memory of its largest process, cold or warm", f"{peak:.0f} MB", "under 1,000 MB", peak < 1000
     )
+
+    yield from screen_figures(large, min(measure(JB, "-C", large, "leaderboard").wall for _ in range(TRIES)), TRIES)
 
     board = _least_cpu(large, "leaderboard")
     yield ratio("jb status, against a warm jb leaderboard", _least_cpu(large, "status"), board, "CPU s", 1.5)
