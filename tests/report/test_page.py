@@ -81,8 +81,9 @@ def test_the_heat_map_starts_with_the_hardest_task_and_keeps_its_names_in_view(e
     empty.load("judges.csv", "task,item,model,scaffold,repeat,score", rows)
     empty.jb("report")
     page = visit(empty.root / "reports" / "index.html", width=390)
-    assert page.locator(".heat-map thead th").nth(1).inner_text() == "t9"
-    name, last = page.locator(".heat-map tbody th"), page.locator(".heat-map td").last
+    assert page.locator(".heat-map .tasks th").nth(1).inner_text() == "t9"
+    assert page.get_by_text("Scroll sideways for the easier of the 20 tasks").is_visible()
+    name, last = page.locator(".heat-map th[scope=row]"), page.locator(".heat-map td").last
     before = name.bounding_box()["x"]
     assert last.bounding_box()["x"] > 390
     last.scroll_into_view_if_needed()

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from judgementbench.analysis.findings import Finding
-from judgementbench.analysis.leaderboard import Leaderboard, views
+from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow, views
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import SAW_GRADES
 from judgementbench.core.workspace import file_stem
 from judgementbench.report import captions
 from judgementbench.report.canvas import annotation
 from judgementbench.report.charts import finding_figure
-from judgementbench.report.dots import dots_figure
+from judgementbench.report.dots import dots_figure, drawn_rows
 from judgementbench.report.heat_map import HeatMap, heat_map_figure
 from judgementbench.report.style import MUTED, NARROW, Figure, Palette
 from judgementbench.report.text import wrapped
@@ -36,6 +36,10 @@ class View:
     dots: Chart
     heat_map: HeatMap
     heat_map_chart: Chart
+
+    @property
+    def rows(self) -> Sequence[LeaderboardRow]:
+        return drawn_rows(self.board)
 
 
 @dataclass(frozen=True)

@@ -68,10 +68,13 @@ class LinearScale(Scale):
         values = list(values)
         super().__init__(values)
         self._is_share = is_share
-        self._least_step = 1 if all(isinstance(value, int) for value in values) else 0
+        # Ranks and counts have no fractions, and nothing below the least.
+        self._least_whole = self._position(min(values)) if all(isinstance(value, int) for value in values) else None
 
     def ticks(self, most: int) -> Ticks:
-        values = _round_values(self.low, self.high, most, self._least_step)
+        values = _round_values(self.low, self.high, most, least_step=0 if self._least_whole is None else 1)
+        if self._least_whole is not None:
+            values = sorted({float(max(value, self._least_whole)) for value in values})
         return [(value, f"{_plain(100 * value)}%" if self._is_share else _plain(value)) for value in values]
 
 

@@ -9,7 +9,7 @@ from judgementbench.report.canvas import Box, Canvas, Mark, Pixel, Segment
 from judgementbench.report.legend import legend_item
 from judgementbench.report.placement import LabelPlacer, Placement
 from judgementbench.report.scales import TICK_SIZE, Scale, Value, plotted
-from judgementbench.report.style import INK, MUTED, Figure
+from judgementbench.report.style import INK, MUTED, Figure, for_text
 from judgementbench.report.text import Text, text_width, wrapped
 
 _LEAST_HEIGHT, _HEIGHT_PER_NAME, _AXIS_HEIGHT, _RIGHT_MARGIN = 360, 16, 26, 28
@@ -53,11 +53,13 @@ def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]
     canvas.write(y_title, 0, y + 4)
     y_ticks = scatter.y_scale.ticks(8)
     left = round(max(text_width(text, TICK_SIZE) for _, text in y_ticks)) + 12
-    colours = {dot.name: dot.mark.colour for dot in sorted(scatter.dots, key=lambda dot: -dot.mark.estimate.value)}
+    colours = {
+        dot.name: for_text(dot.mark.colour) for dot in sorted(scatter.dots, key=lambda dot: -dot.mark.estimate.value)
+    }
     top = round(y + y_title.height + 14)
     least = Box(left, top, width - _RIGHT_MARGIN, top + max(_LEAST_HEIGHT, _HEIGHT_PER_NAME * len(colours)))
 
-    for plot, labels, is_numbered in _attempts(least, list(colours)):
+    for plot, labels, is_numbered in _attempts(least, colours):
         placed = _place(scatter, plot, labels, width, reach=float("inf") if is_numbered else _NAME_REACH)
         if len(placed) == len(labels):
             break
@@ -82,15 +84,17 @@ def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]
     )
 
 
-def _attempts(least: Box, names: Sequence[str]) -> Iterator[tuple[Box, dict[str, Text], bool]]:
+def _attempts(least: Box, colours: Mapping[str, str]) -> Iterator[tuple[Box, dict[str, Text], bool]]:
     """A plot's area, its labels, and whether they are numbers. The easiest to read comes first."""
     for most in _NAME_WIDTHS:
-        labels = {name: wrapped(name, most, 12) for name in names}
+        labels = {name: wrapped(name, most, 12, colour=colour) for name, colour in colours.items()}
         if all(len(label.lines) <= 2 for label in labels.values()):
             yield least, labels, False
             if (margin := round(max(label.width for label in labels.values()))) < least.width / 2:
                 yield least._replace(right=least.right - margin), labels, False
-    numbers = {name: wrapped(str(number), size=11, bold=True) for number, name in enumerate(names, 1)}
+    numbers = {
+        name: wrapped(str(number), size=11, colour=colours[name], bold=True) for number, name in enumerate(colours, 1)
+    }
     for growth in _GROWTH:
         yield least._replace(bottom=round(least.top + growth * least.height)), numbers, True
 

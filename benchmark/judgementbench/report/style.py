@@ -73,5 +73,10 @@ def _symbols() -> Iterator[Symbol]:
         yield from (Symbol("".join(letters)) for letters in product(ascii_uppercase, repeat=length))
 
 
+def for_text(colour: str) -> str:
+    """Darker, so that words in it can be read on white."""
+    return "#" + bytes(round(0.68 * channel) for channel in bytes.fromhex(colour[1:])).hex()
+
+
 def typeset(value: float, digits: int = 2) -> str:
     return number(value, digits).replace("-", "−")

@@ -28,6 +28,10 @@ function draw(chart) {
 
 function drawVisible() {
   for (const chart of figuresOf.keys()) draw(chart);
+  for (const hint of document.querySelectorAll(".if-scrolled")) {
+    const box = hint.closest(".view").querySelector(".scroll");
+    hint.hidden = box.scrollWidth <= box.clientWidth;
+  }
 }
 
 function showViewInAddress() {
