@@ -24,12 +24,17 @@ from judgementbench.store.transaction import recover
 class Session:
     """A workflow is a function that takes this first, so that `Benchmark` can have it as a method."""
 
-    memory: dict[object, Any] | None = None
-    """With one, what would be cached on disk is kept in it."""
-
     def __init__(self, folder: Path | None, hooks: Hooks) -> None:
         self.folder = Workspace.find(folder).root
         self.hooks = hooks
+
+
+class InMemorySession(Session):
+    """Its workflows keep in `memory` what they would cache on disk."""
+
+    def __init__(self, folder: Path, hooks: Hooks, memory: dict[object, Any]) -> None:
+        super().__init__(folder, hooks)
+        self.memory = memory
 
 
 def open_vault(session: Session) -> Vault:
@@ -37,7 +42,7 @@ def open_vault(session: Session) -> Vault:
     workspace = Workspace.at(session.folder)
     recover(workspace)
     vault = Vault(workspace)
-    vault.memory = session.memory
+    vault.memory = session.memory if isinstance(session, InMemorySession) else None
     config = workspace.config.with_own_offline_models(cache(partial(own_offline_models, vault)))
     vault.workspace = replace(workspace, config=config)
     if is_unfinished(workspace.root):

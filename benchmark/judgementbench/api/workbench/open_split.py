@@ -17,7 +17,7 @@ from judgementbench.analysis.names import find_entry
 from judgementbench.analysis.results import Results, score_tasks
 from judgementbench.api.hooks import Hooks
 from judgementbench.api.scoring import scored
-from judgementbench.api.session import Session, open_vault
+from judgementbench.api.session import InMemorySession, open_vault
 from judgementbench.api.status import WorkspaceStatus, status
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError, JudgementBenchError
@@ -55,8 +55,7 @@ class OpenSplit:
         """With `dev`, which weights are fitted on, this is the holdout. Whoever opens that logs the look."""
         self.name: Split = "holdout" if dev else "dev"
         self._dev, self._may_score, self._notices = dev or self, may_score, _KeptNotices()
-        self._session = Session(folder, self._notices)
-        self._session.memory = memory
+        self._session = InMemorySession(folder, self._notices, memory)
         self.vault = open_vault(self._session)
         self.vault.require(["tasks"], "open this workspace")
         self.reader = CellReader(self.vault)
