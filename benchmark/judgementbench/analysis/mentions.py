@@ -3,32 +3,49 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 _NOUN = r"(?:answers?|ideas?|items?|options?|responses?|proposals?|candidates?|ids?|nos?\.)"
-_LABEL = re.compile(rf"(?:\b{_NOUN}[\s*_=\"'#(\[]{{0,4}}|#)$", re.IGNORECASE)
+_SECTION = r"(?:step|pass|tier|round|group|part|phase|example|criterion)"
+_UNIT = (
+    r"(?:out of|times|percent|per cent|seconds?|minutes?|hours?|days?|weeks?|months?|years?|people|words|km|kg|miles?"
+    r"|metres?|meters?|acres?|degrees?|dollars?|euros?|thousand|million|billion|criteria|categories|things|ways)"
+)
+
 # A whole number or a range of them, which is no part of a word, a decimal, a fraction, a time or a sum of money.
 _NUMBER = re.compile(
-    r"(?<![A-Za-z\d$€£±~≈^])(?<!\d[.,:/])(?<![A-Za-z\d]-)(?P<first>[1-9]\d{0,3})"
-    r"(?:(?:[-–]| to | through )(?P<last>[1-9]\d{0,3}))?"
-    r"(?![A-Za-z\d%°×+]|[.:]\d|,\d{3}\b|-[A-Za-z\d]| ?/ ?(?:5|10|100)\b| %)"
+    r"(?<![A-Za-z\d$€£±~≈^])(?<!\d[.:/])(?<![A-Za-z\d]-)(?P<first>\d{1,4})"
+    r"(?:(?:[-–]| to | through )(?P<last>\d{1,4}))?"
+    r"(?![A-Za-z\d%°×+]|[.:]\d|-[A-Za-z\d]| ?/ ?(?:5|10|100)\b| %)"
 )
-_BEFORE_A_QUANTITY = re.compile(
-    r"(?:\b(?:top|bottom|best|worst|first|last|all|an?|the|these|those|out of|about|around|roughly|nearly|at least"
-    r"|at most|gets?|earns?|step|pass|tier|round|group|part|phase|example|criterion|age) \*{0,2}"
-    r"|\b(?:score[ds]?|scoring|rated|rating|rank|grade|mark|scale)(?: of| is| from)?[ :=*(]{1,4}"
-    r"|\d[\"'*)\]]{0,2} ?(?:[:=→|]|->)[ *\"]{0,3})$",
+_SCALES = {(1, 5), (1, 10), (1, 100)}
+_CONTEXT = 24
+
+# In the next two, ¤ stands for the number, among the characters on either side of it.
+_AN_ANSWER = re.compile(
+    rf"(?:\b{_NOUN}[\s*_=\"'#(\[]{{0,4}}|#|\b{_SECTION} \d+\**:[ *]+)¤"  # Answer 7; #7; Tier 1: 7
+    r"|\d,\d\d?,¤|\d,¤,\d\d?\b|¤,\d\d?,\d",  # 3,7,12
     re.IGNORECASE,
 )
-# In "31 points to a gap" and "4 answers the question", the word is a verb.
-_AFTER_A_QUANTITY = re.compile(
-    rf" (?:(?:{_NOUN}|points?)\b(?! (?:to|towards?|in|out|at|the|an?)\b)|(?:out of|times|percent|per cent|seconds?"
-    r"|minutes?|hours?|days?|weeks?|months?|years?|people|words|km|kg|miles?|metres?|meters?|acres?|degrees?|dollars?"
-    r"|euros?|thousand|million|billion)\b)",
+_A_QUANTITY = re.compile(
+    "|".join(
+        [
+            rf"\b(?:top|bottom|best|worst|first|last|all|an?|the|these|those|age|{_SECTION}) \**¤",
+            r"\b(?:out of|about|around|roughly|nearly|at least|at most|ranges? from) \**¤",
+            r"\b(?:gets?|got|earns?|gave it|give it) \**(?:\d+ or )?¤",
+            r"\b(?:score[ds]?|scoring|rated|rating|rank|graded?|mark|scale)(?: of| is| from)?[ :=*(\"]{1,5}¤",
+            r"\d[\"'*)\]]{0,2} ?(?:[:=→|]|->| [-–—] )[ *\"]{0,3}¤",  # Another answer's score: "3": 7
+            r"\d \(¤\)",
+            r"(?:[:,;]| and) \(¤\) \w",  # Criteria: (1) impact, (2) cost
+            r"\d,¤|¤,\d",  # 7,000 and 7,5
+            rf"¤ {_UNIT}\b",
+            rf"¤ (?:{_NOUN}|points?)\b(?! (?:to|towards?|in|out|at|the|an?)\b)",  # But "7 points to a gap"
+        ]
+    ),
     re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^[ \t>#*_]{0,12}(?P<number>\d{1,4})[.)](?!\d)[ \t*_]{0,6}", re.MULTILINE)
 _NAMES_AN_ANSWER = re.compile(rf"[(\[]?(?:{_NOUN} ?#?|#)?\d{{1,4}}\b", re.IGNORECASE)
-_CONTEXT = 24
 
 
 @dataclass(frozen=True)
@@ -54,32 +71,43 @@ def _mentions(text: str, position: int, shown: int) -> Iterator[tuple[int, int]]
     for match in _NUMBER.finditer(text):
         first, last = int(match["first"]), int(match["last"] or match["first"])
         # "Prefer 9 to 4" names two answers, and no range.
-        is_named = first <= position <= last <= shown or (first > last and position in (first, last))
-        if is_named and match.start() not in list_numbers and not _is_a_quantity(text, match):
+        is_named = 0 < first <= position <= last <= shown or (first > last and position in (first, last))
+        if not is_named or match.start() in list_numbers:
+            continue
+        before = text[max(match.start() - _CONTEXT, 0) : match.start()].rpartition("\n")[2]
+        context = f"{before}¤{text[match.end() : match.end() + _CONTEXT]}"
+        if _AN_ANSWER.search(context) or not ((first, last) in _SCALES or _A_QUANTITY.search(context)):
             yield match.span()
-
-
-def _is_a_quantity(text: str, match: re.Match[str]) -> bool:
-    before = text[max(match.start() - _CONTEXT, 0) : match.start()].rpartition("\n")[2]
-    if _LABEL.search(before):
-        return False
-    return bool(_BEFORE_A_QUANTITY.search(before) or _AFTER_A_QUANTITY.match(text, match.end()))
 
 
 def _mere_list_numbers(text: str, shown: int) -> set[int]:
     """Where the numbers of ranked lists and of steps start.
 
-    A list's numbers are the answers' own only if it goes through every answer and its lines name no other.
+    Such a list names other answers on its lines, or it counts up from 1 and stops short of the last answer.
     """
-    lists: list[list[re.Match[str]]] = []
-    for line in _LIST_NUMBER.finditer(text):
-        if not lists or int(line["number"]) == 1:
-            lists.append([])
-        lists[-1].append(line)
+    lines = list(_LIST_NUMBER.finditer(text))
+    has_each_answer_once = sorted(map(_number, lines)) == list(range(1, shown + 1))
     starts = set()
-    for lines in lists:
-        is_whole = {int(line["number"]) for line in lines} == set(range(1, shown + 1))
-        naming = sum(bool(_NAMES_AN_ANSWER.match(text, line.end())) for line in lines)
-        if not is_whole or 2 * naming > len(lines):
-            starts |= {line.start("number") for line in lines}
+    for its_lines in _lists(text, lines):
+        numbers = list(map(_number, its_lines))
+        stops_short = numbers == list(range(1, len(numbers) + 1)) and len(numbers) != shown and not has_each_answer_once
+        naming = sum(bool(_NAMES_AN_ANSWER.match(text, line.end())) for line in its_lines)
+        if stops_short or 2 * naming > len(its_lines):
+            starts |= {line.start("number") for line in its_lines}
     return starts
+
+
+def _lists(text: str, lines: list[re.Match[str]]) -> list[list[re.Match[str]]]:
+    """A list goes on while it counts up, or while nothing stands between its lines and it does not start again."""
+    lists = [lines[:1]]
+    for previous, line in pairwise(lines):
+        is_adjacent = text.count("\n", previous.end(), line.start()) == 1
+        if _number(line) == _number(previous) + 1 or (is_adjacent and _number(line) != 1):
+            lists[-1].append(line)
+        else:
+            lists.append([line])
+    return lists
+
+
+def _number(line: re.Match[str]) -> int:
+    return int(line["number"])
