@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from judgementbench.api.arguments import Names, check_name, selection_of
 from judgementbench.api.choices import SplitChoice
@@ -15,6 +14,7 @@ from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
 from judgementbench.store.access import is_unfinished
 from judgementbench.store.exports import own_offline_models
+from judgementbench.store.in_memory import CacheMemory, InMemoryVault
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import Release, find_release
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
@@ -32,7 +32,7 @@ class Session:
 class InMemorySession(Session):
     """Its workflows keep in `memory` what they would cache on disk."""
 
-    def __init__(self, folder: Path, hooks: Hooks, memory: dict[object, Any]) -> None:
+    def __init__(self, folder: Path, hooks: Hooks, memory: CacheMemory) -> None:
         super().__init__(folder, hooks)
         self.memory = memory
 
@@ -41,8 +41,7 @@ def open_vault(session: Session) -> Vault:
     """With the configuration and the keys as they are now."""
     workspace = Workspace.at(session.folder)
     recover(workspace)
-    vault = Vault(workspace)
-    vault.memory = session.memory if isinstance(session, InMemorySession) else None
+    vault = InMemoryVault(workspace, session.memory) if isinstance(session, InMemorySession) else Vault(workspace)
     config = workspace.config.with_own_offline_models(cache(partial(own_offline_models, vault)))
     vault.workspace = replace(workspace, config=config)
     if is_unfinished(workspace.root):

@@ -15,6 +15,7 @@ from judgementbench.cells.transcripts import Transcript, transcribe
 from judgementbench.core.records import Entry, Model, Reply, Task
 from judgementbench.scaffolds import Replay, ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.in_memory import InMemoryVault
 from judgementbench.store.journal import Attempt, Journal, file_prefix, open_journals
 from judgementbench.store.release_vault import ReleaseVault
 
@@ -34,9 +35,9 @@ class CellReader:
         self._transcripts = self._cache(_TRANSCRIPTS)
 
     def _cache(self, view: CachedView[T]) -> JournalCache[T]:
-        if (memory := self._vault.memory) is None:
-            return JournalCache(self._vault, self.library, view)
-        return MemoryCache(self._vault, self.library, view, memory)
+        if isinstance(self._vault, InMemoryVault):
+            return MemoryCache(self._vault, self.library, view)
+        return JournalCache(self._vault, self.library, view)
 
     def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
         """By task, one cell for each entry and repeat, whether it was run here or imported."""

@@ -57,9 +57,6 @@ class Format(Generic[T]):
 class Vault:
     """A workspace together with the key that opens it."""
 
-    memory: dict[object, Any] | None = None
-    """With one, what would be cached on disk is kept in it."""
-
     def __init__(self, workspace: Workspace, identity: Identity | None = None) -> None:
         self.workspace = workspace
         self.identity = identity or Identity.load(identity_path())

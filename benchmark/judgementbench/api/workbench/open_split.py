@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 from judgementbench.analysis.blending import Blender
-from judgementbench.analysis.disagreements import JudgedItem, judged_items, worst_first
-from judgementbench.analysis.findings.finding import best_of_each_model
+from judgementbench.analysis.disagreements import JudgedItem, best_entries, judged_items, worst_first
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.leaderboard import Leaderboard, leaderboard
 from judgementbench.analysis.names import find_entry
@@ -26,6 +25,7 @@ from judgementbench.grading.discussion import AgendaItem, agenda
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.access import Part
 from judgementbench.store.gold import Gold, load_gold
+from judgementbench.store.in_memory import CacheMemory
 from judgementbench.store.tasks import Selection, load_tasks
 
 _MOST_KEPT = 8
@@ -50,11 +50,11 @@ class _KeptNotices(Hooks):
 
 class OpenSplit:
     def __init__(
-        self, folder: Path, memory: dict[object, Any], *, dev: OpenSplit | None = None, may_score: bool = True
+        self, folder: Path, memory: CacheMemory, *, dev: OpenSplit | None = None, may_score: bool = True
     ) -> None:
         """With `dev`, which weights are fitted on, this is the holdout. Whoever opens that logs the look."""
         self.name: Split = "holdout" if dev else "dev"
-        self._dev, self._may_score, self._notices = dev or self, may_score, _KeptNotices()
+        self._dev, self.may_score, self._notices = dev or self, may_score, _KeptNotices()
         self._session = InMemorySession(folder, self._notices, memory)
         self.vault = open_vault(self._session)
         self.vault.require(["tasks"], "open this workspace")
@@ -89,7 +89,7 @@ class OpenSplit:
     @cached_property
     def results(self) -> Results:
         self.require("gold")
-        if not self._may_score:
+        if not self.may_score:
             raise HoldoutClosedError("The workspace has changed since you opened the holdout, so its scores may have.")
         return scored(self._session, self.vault, None, self.name, "compressed", purpose=None)
 
@@ -99,8 +99,7 @@ class OpenSplit:
 
     @cached_property
     def models(self) -> tuple[Entry, ...]:
-        """Each model's best entry, best first."""
-        return tuple(row.entry for row in best_of_each_model(self.board) if not row.entry.is_blend)
+        return best_entries(self.board)
 
     def entry(self, name: str) -> Entry:
         """Its scaffold may be an earlier version."""
@@ -112,6 +111,11 @@ class OpenSplit:
         """`results`, or where an entry is an earlier version, those of only these entries."""
         is_known = all(entry in self.results.notes for entry in entries)
         return self.results if is_known else self._with_versions(tuple(entries))
+
+    def require_scores(self, results: Results, entry: Entry) -> None:
+        if entry not in results.scored_entries:
+            words = ["jb", "run", "--model", entry.model, "--scaffold", entry.scaffold, "--split", self.name]
+            raise InputError(f"{entry} has no scores on these tasks. `{shlex.join(words)}` gets them.")
 
     def graded(self, task: str, entries: Sequence[Entry] = ()) -> GradedTask:
         results = self.results_with(entries)
@@ -142,10 +146,9 @@ class OpenSplit:
         ]
         results = score_tasks(config, graded_tasks)
         for entry in versions:
-            if entry not in results.scored_entries:
-                command = f"jb run --model {entry.model} --scaffold {entry.scaffold} --split {self.name}"
-                raise InputError(f"{entry} has no scores on these tasks. `{command}` gets them.")
-            results.notes[entry].is_draft = True
+            self.require_scores(results, entry)
+            # Its name says what it is, and nothing is published from here.
+            results.notes[entry].is_draft = False
         return results
 
     def _replayed(self, entries: Sequence[Entry]) -> list[GradedTask]:
