@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 from typing import Literal
 
 import numpy as np
 
+from judgementbench.analysis.findings.finding import best_of_each_model
 from judgementbench.analysis.graded_task import GradedTask
+from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.core.phrases import ordinal
 from judgementbench.core.records import Entry, Item
 from judgementbench.stats.ceiling import item_means
@@ -24,16 +27,23 @@ class Place:
 
     first: int
     last: int
+    is_interval: bool = False
+    """Whether the rank is only known to lie in the range."""
 
     @property
     def middle(self) -> float:
         return (self.first + self.last) / 2
 
-    def __contains__(self, other: "Place") -> bool:
-        return self.first <= other.middle <= self.last
+    def agrees_with(self, other: "Place") -> bool:
+        if self.is_interval or other.is_interval:
+            return self.first <= other.last and other.first <= self.last
+        return self.first <= other.middle <= self.last or other.first <= self.middle <= other.last
 
     def __str__(self) -> str:
-        return ordinal(self.first) if self.first == self.last else f"tied {ordinal(self.first)}–{ordinal(self.last)}"
+        first, last = ordinal(self.first), ordinal(self.last)
+        if self.first == self.last:
+            return first
+        return f"from {first} to {last}" if self.is_interval else f"tied {first}–{last}"
 
 
 @dataclass(frozen=True)
@@ -43,23 +53,41 @@ class JudgedItem:
     """How many of its items have both gold and a score."""
     item: Item
     gold: float = field(repr=False)
+    """No grade, if `gold_place` is an interval, but that interval's centre as a normal quantile."""
     score: float
     """Of several entries, the mean of their standardised scores."""
     gap: float
     """The score minus gold, each standardised within the task."""
     gold_place: Place = field(repr=False)
     place: Place
-    is_disputed_by_all: bool
-    """It takes two entries or more."""
+    far_off: int
+    """How many entries scored it, if all put it far from gold and on the same side. Otherwise 0."""
+
+    @property
+    def disagreement(self) -> float:
+        """The smaller of the gaps in score and in rank, in standard deviations; or 0 if they differ in direction.
+
+        Scores that are spread differently can have a gap at one rank, and close scores can be many ranks apart.
+        """
+        rank_gap = (self.gold_place.middle - self.place.middle) * sqrt(12) / self.among
+        if rank_gap * self.gap <= 0 or self.place.agrees_with(self.gold_place):
+            return 0
+        return min(abs(self.gap), abs(rank_gap))
 
     @property
     def direction(self) -> Literal["too high", "too low"] | None:
-        """None unless the ranks bear the gap out. Scores that are spread differently can have a gap at one rank."""
-        if self.place in self.gold_place or self.gold_place in self.place:
-            return None
-        if (self.gold_place.middle - self.place.middle) * self.gap <= 0:
+        if not self.disagreement:
             return None
         return "too high" if self.gap > 0 else "too low"
+
+    @property
+    def is_disputed_by_all(self) -> bool:
+        return self.far_off > 1 and self.disagreement > 0
+
+
+def best_entries(board: Leaderboard) -> tuple[Entry, ...]:
+    """Each model's, best first. A blend is no model."""
+    return tuple(row.entry for row in best_of_each_model(board) if not row.entry.is_blend)
 
 
 def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedItem]:
@@ -72,24 +100,33 @@ def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedIte
     standard = np.array([_standardised_where(row, row) for row in rows])
     gaps = standard - [_standardised_where(gold, row) for row in rows]
     scores = rows[0] if len(entries) == 1 else item_means(standard)
-    is_disputed = ((gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)) & (len(rows) > 1)
-    items = {item.id: item for item in graded.task.items}
+    is_far_off = (gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)
+    by_id = {item.id: item for item in graded.task.items}
+    items = [by_id[graded.gold.items[index]] for index in scored.tolist()]
     columns = zip(
-        (items[graded.gold.items[index]] for index in scored.tolist()),
+        items,
         gold.tolist(),
         scores.tolist(),
         item_means(gaps).tolist(),
-        _places(gold),
+        _places(gold) if graded.gold.bands is None else [_interval(graded, item) for item in items],
         _places(scores),
-        is_disputed.tolist(),
+        (is_far_off * len(rows)).tolist(),
         strict=True,
     )
     return worst_first([JudgedItem(graded.task.id, len(scored), *fields) for fields in columns])
 
 
+def judged_item(graded: GradedTask, entry: Entry, item: str) -> JudgedItem | None:
+    return next((judged for judged in judged_items(graded, [entry]) if judged.item.id == item), None)
+
+
 def worst_first(items: Sequence[JudgedItem]) -> list[JudgedItem]:
-    """By the size of the gap, with those that the judge ranks as gold does at the end."""
-    return sorted(items, key=lambda judged: (judged.direction is None, -abs(judged.gap)))
+    return sorted(items, key=lambda judged: (-judged.disagreement, -abs(judged.gap)))
+
+
+def _interval(graded: GradedTask, item: Item) -> Place:
+    settled = graded.grades.settlement(item.id)
+    return Place(settled.rank_low or 1, settled.rank_high or len(graded.gold.items), is_interval=True)
 
 
 def _standardised_where(values: Array, scores: Array) -> Array:

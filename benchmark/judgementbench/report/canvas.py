@@ -54,7 +54,7 @@ class Mark:
             fill, edge = "white" if self.is_hollow else self.colour, {"color": self.colour, "width": 1.5}
             trace |= {
                 "mode": "markers",
-                "marker": {"symbol": self.symbol.shape, "size": 8, "color": fill, "line": edge},
+                "marker": {"symbol": self.symbol.shape, "size": self.symbol.size, "color": fill, "line": edge},
             }
         else:
             font = {

@@ -173,12 +173,20 @@ def failures(row: LeaderboardRow) -> str:
 
 
 def left_out(board: Leaderboard) -> Iterator[str]:
+    yield from about_tasks(board)
+    yield from _not_ranked(board)
+
+
+def about_tasks(board: Leaderboard) -> Iterator[str]:
     if 0 < board.ranked_tasks < len(board.tasks):
         yield f"On {counted(board.ranked_tasks, 'task')}, the score is the {_CENSORED}."
     if board.small_task_remark:
         yield board.small_task_remark
     for reason in dict.fromkeys(board.left_out.values()):
         yield f"Left out, as {reason}: {', '.join(task for task, why in board.left_out.items() if why == reason)}."
+
+
+def _not_ranked(board: Leaderboard) -> Iterator[str]:
     for unranked in board.unranked:
         detail = f" Gaps: {causes(unranked.gaps)}." if unranked.gaps else ""
         simulated = " (simulated)" if unranked.entry.is_simulated else ""

@@ -14,7 +14,7 @@ _BESIDE = 11
 """How far from its mark a label with no leader line is, in pixels."""
 _UNMISTAKABLE = 20
 """How far such a label must then be from every other mark."""
-_LEADER_LENGTHS = (20, 30, 42, 56, 74, 96, 124, 160, 205, 260)
+_LEADER_LENGTHS = (20, 30, 42, 56, 74, 96, 124, 160, 205, 260, 330, 420, 540, 700)
 _MARGIN = 2
 _ANGLES = map(radians, (0, 180, 270, 90, 315, 45, 225, 135, *range(15, 360, 30)))
 _DIRECTIONS = [(cos(angle), sin(angle)) for angle in _ANGLES]
@@ -56,8 +56,10 @@ class LabelPlacer:
         for mark in own:
             others.remove(mark)
         foreign = np.array(others).reshape(-1, 2)
+        # A label that points at two marks at once names neither.
+        clear = [mark for mark in own if (np.hypot(*(foreign - mark).T) > 2 * _MARK_RADIUS).all()]
         fallback = None
-        for placement in _candidates(width, height, own, reach):
+        for placement in _candidates(width, height, clear or own, reach):
             if self._has_room(placement):
                 if _is_unmistakable(placement, foreign):
                     return self._take(placement)

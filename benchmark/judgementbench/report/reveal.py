@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from judgementbench.analysis.disagreements import JudgedItem, judged_items, worst_first
-from judgementbench.analysis.findings.finding import best_of_each_model
+from judgementbench.analysis.disagreements import JudgedItem, best_entries, judged_items, worst_first
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.reasoning import ItemCall, calls_behind, most_telling
@@ -29,7 +28,7 @@ def render_revealed(vault: Vault, contents: Contents, entry: Entry | None) -> st
     """For `entry`, or else the best that is no blend, since a blend has no reasoning."""
     board, graded_tasks = contents.views[0].board, contents.results.graded_tasks
     judge = _judge(board, entry)
-    models = [row.entry for row in best_of_each_model(board) if not row.entry.is_blend]
+    models = best_entries(board)
     disputed = [
         judged for graded in graded_tasks for judged in judged_items(graded, models) if judged.is_disputed_by_all
     ]

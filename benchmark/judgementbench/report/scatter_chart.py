@@ -14,7 +14,7 @@ from judgementbench.report.text import Text, text_width, wrapped
 
 _LEAST_HEIGHT, _HEIGHT_PER_NAME, _AXIS_HEIGHT, _RIGHT_MARGIN = 360, 16, 26, 28
 _NAME_REACH, _NAME_WIDTHS, _MOST_FOR_LEGEND_COLUMN = 100, (330, 110), 470
-_GROWTH = (1, 1.5, 2.5, 4)
+_GROWTH = (1, 1.5, 2.5)
 """The plot is made taller until every number has room."""
 
 

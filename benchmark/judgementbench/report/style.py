@@ -29,14 +29,16 @@ class Symbol:
     """How a key shows it."""
     shape: str | None = None
     """Plotly's name for it. Without one, the character is the mark."""
+    size: int = 10
+    """Plotly draws most shapes smaller than a circle of the same size."""
 
 
-CIRCLE = Symbol("●", "circle")
+CIRCLE = Symbol("●", "circle", 8)
 _SHAPES = (
     CIRCLE,
-    Symbol("■", "square"),
+    Symbol("■", "square", 7),
     Symbol("▲", "triangle-up"),
-    Symbol("◆", "diamond"),
+    Symbol("◆", "diamond", 8),
     Symbol("▼", "triangle-down"),
     Symbol("★", "star"),
     Symbol("✚", "cross"),
@@ -69,8 +71,13 @@ class Palette:
 def _symbols() -> Iterator[Symbol]:
     """Letters follow the shapes, so that no two scaffolds look alike."""
     yield from _SHAPES
+    yield from map(Symbol, letters())
+
+
+def letters() -> Iterator[str]:
+    """A to Z, then AA, AB and so on."""
     for length in count(1):
-        yield from (Symbol("".join(letters)) for letters in product(ascii_uppercase, repeat=length))
+        yield from map("".join, product(ascii_uppercase, repeat=length))
 
 
 def for_text(colour: str) -> str:
