@@ -74,6 +74,10 @@ def test_the_holdout_opens_only_on_purpose_and_each_opening_is_one_logged_look(j
     assert "has changed since you opened" in viewer.request(held(""), status=403).text
     viewer.request(viewer.at("holdout"), {"open": "yes"})
     assert looks(judged) == ["view", "view"]
+    assert "looked at 2 times" in viewer.request(held("")).text
+    judged.jb("task", "edit", "t3", "--move-to", "holdout")
+    assert "has gained a task" in viewer.request(held("agenda"), status=403).text
+    viewer.request(viewer.at("holdout"), {"open": "yes"})
     viewer.request(viewer.at("holdout"), {"close": "yes"})
     viewer.request(held("agenda"), status=403)
 
@@ -83,11 +87,11 @@ def test_a_key_sees_only_what_it_was_given_and_nothing_once_it_is_removed(judged
     judged.jb("key", "add", "ada", ada.public)
     with ada.at_the_keyboard(), viewing(judged) as viewer:
         item = {"task": "t1", "item": "i5"}
-        for screen in ("", "entry", "task", "item", "calls", "disagreements", "compare", "agenda", "settle"):
+        for screen in ("leaderboard", "entry", "task", "item", "calls", "disagreements", "compare", "agenda", "settle"):
             assert "no gold access" in viewer.get(screen, 403, **item).text
         viewer.request(viewer.at("settle", **item), {"gold": "5"}, 403)
         assert "no holdout access" in viewer.request(viewer.at("holdout"), {"open": "yes"}, 403).text
-        assert "quokkagarble" in viewer.request(viewer.get("runs").link("failures")).text
+        assert "quokkagarble" in viewer.request(viewer.get().link("failures")).text
     judged.jb("key", "add", "ada", ada.public, "--access", "gold")
     with ada.at_the_keyboard(), viewing(judged) as viewer:
         assert "quokkacomment" in viewer.get("item", task="t1", item="i5").text

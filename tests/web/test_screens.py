@@ -54,7 +54,7 @@ def test_a_task_plots_each_item_with_a_reference_line(viewer):
     task = viewer.get("task", task="t1", entry=TWICE)
     assert task.source.count("<circle") == 6
     assert 'class="agreement"' in task.source
-    assert "<title>No. 1: i5</title>" in task.source
+    assert "<title>A: i5</title>" in task.source
 
 
 def test_disagreements_are_filtered_and_searched(viewer):
@@ -90,7 +90,9 @@ def test_two_versions_have_the_commands_verdict_and_items_and_their_prompts_diff
     assert both.index("Read from the reply: score 0.") < both.index("Read from the reply: score 10.")
     assert "the same, word for word" in viewer.get("compare", a=PLAIN, b=f"{OTHER}@plain").text
     assert "has 1 earlier version" in viewer.get("compare", 400, a=PLAIN, b=f"{MODEL}@plain~2").text
-    assert "named twice" in viewer.get("compare", 400, a=PLAIN, b=PLAIN).text
+    judged.reword_scaffold()
+    assert f"jb run --model {MODEL} --scaffold plain --split dev" in viewer.get("compare", 400, a=PLAIN, b=EARLIER).text
+    assert "named twice" in viewer.get("compare", 400, a=TWICE, b=TWICE).text
 
 
 def test_an_earlier_version_with_fitted_weights_scores_as_it_does_in_the_command(tmp_path):
@@ -101,7 +103,7 @@ def test_an_earlier_version_with_fitted_weights_scores_as_it_does_in_the_command
     space.run("--scaffold", "facets-fitted", model="sim/one")
     with viewing(space) as viewer:
         text = viewer.get("compare", a=now, b=f"{now}~1").text
-    assert f"facets-fitted~1 (draft) {space.json('compare', now, f'{now}~1')['score_b']:.3f}" in text
+    assert f"facets-fitted~1 {space.json('compare', now, f'{now}~1')['score_b']:.3f}" in text
 
 
 def test_settling_records_what_the_command_would_and_says_how_the_scores_moved(judged, viewer):
@@ -116,7 +118,10 @@ def test_settling_records_what_the_command_would_and_says_how_the_scores_moved(j
         ({"gold": " "}, "nothing"),
     ):
         assert message in viewer.request(address, form).text.partition("Nothing was recorded.")[2][:200]
+    assert '<option value="yes" selected>' in viewer.request(address, {"gold": "7x", "severe": "yes"}).source
     assert judged.snapshot() == unchanged
+    assert "12 is outside the range of this task's grades" in viewer.request(address, {"gold": "12"}).text
+    viewer.request(address, {"unsettle": "yes"})
 
     done = viewer.request(address, {"gold": "2.5", "severe": "no"})
     assert "Gold is 2.50, as settled in discussion. It was ruled not severely flawed." in done.text
@@ -125,6 +130,31 @@ def test_settling_records_what_the_command_would_and_says_how_the_scores_moved(j
     assert f"{first['task']}, {first['item']}" not in viewer.get("agenda").listed
     assert judged.json("gold", "history")["changes"][-1]["by"] == "owner"
     assert "the mean of the grades" in viewer.request(address, {"unsettle": "yes", "gold": "3"}).text
+
+
+def test_gold_that_is_only_ranks_or_has_no_grades_behind_it_is_shown_as_what_it_is(empty):
+    items = [(task, f"i{k}") for task in ("ranked", "bare") for k in range(1, 7)]
+    empty.load("items.csv", "task,prompt,item,text", [(task, "Why?", item, f"Idea {item}") for task, item in items])
+    ranks = [(1, 6), (1, 1), (2, 3), (2, 3), (4, 5), (6, 6)]
+    empty.load(
+        "r.csv", "task,item,rank_low,rank_high", [(*key, *pair) for key, pair in zip(items, ranks, strict=False)]
+    )
+    empty.load("g.csv", "task,item,gold", [(*key, k) for k, key in enumerate(items[6:])])
+    empty.load(
+        "j.csv", "task,item,model,scaffold,repeat,score", [(*key, "m", "s", 1, -k) for k, key in enumerate(items)]
+    )
+    with viewing(empty) as viewer:
+        text = viewer.get("item", task="ranked", item="i1").text
+        assert "gold puts it from 1st to 6th, and the judge 1st." in text
+        assert "too high" not in text
+        assert 'name="gold"' not in viewer.get("settle", task="ranked", item="i1").source
+        text = viewer.get("settle", task="bare", item="i1").text
+        assert ("as imported or settled" in text, "back to the mean" in text) == (True, False)
+
+
+def test_many_raters_grades_are_tallied(judged, viewer):
+    judged.load("g.csv", "task,item,rater,grade", [("t1", "i5", f"rater-{n}", 1 + n % 2) for n in range(10)])
+    assert "Of 12 raters, 7 gave 1, 5 gave 2." in viewer.get("settle", task="t1", item="i5").text
 
 
 def test_failures_are_listed_with_their_replies_and_never_with_a_providers_words(viewer):

@@ -31,7 +31,7 @@ def create_app(served: Served, port: int) -> ASGIApp:
                 return PlainTextResponse("Refused: this form is too long.", 413)
         fields = [*request.query_params.items(), *parse_qsl(form.decode("ascii", "replace"))]
         visit = Visit(served, {name: value.strip() for name, value in fields if value.strip()})
-        return _response(visit, request.path_params["name"] or "leaderboard", is_form=request.method == "POST")
+        return _response(visit, request.path_params["name"], is_form=request.method == "POST")
 
     routes = [Route("/style.css", lambda _: style_sheet()), Route("/{name:path}", respond, methods=["GET", "POST"])]
     return Guard(Starlette(routes=routes), served.token, port)
@@ -39,17 +39,22 @@ def create_app(served: Served, port: int) -> ASGIApp:
 
 def _response(visit: Visit, name: str, *, is_form: bool) -> Response:
     try:
-        if name not in (FORMS if is_form else SCREENS):
-            raise NotFoundError
-        if is_form:
-            return RedirectResponse(FORMS[name](visit), 303)
-        return page(visit, name, SCREENS[name](visit))
+        return _screen_or_form(visit, name, is_form=is_form)
     except NotFoundError:
         return page(visit, "problem", _GONE, 404)
-    except HoldoutClosedError as error:
-        return page(visit, "holdout", visit.served.workbench.looks(), 403, reason=str(error))
     except Exception as error:
         if os.environ.get("JB_DEBUG") and not isinstance(error, JudgementBenchError):
             raise
         status = 403 if isinstance(error, NoAccessError) else 400 if isinstance(error, InputError) else 500
         return page(visit, "problem", describe_error(error), status)
+
+
+def _screen_or_form(visit: Visit, name: str, *, is_form: bool) -> Response:
+    workbench = visit.served.workbench
+    try:
+        name = name or ("leaderboard" if visit.split.vault.has("gold") else "runs")
+        if name not in (FORMS if is_form else SCREENS):
+            raise NotFoundError
+        return RedirectResponse(FORMS[name](visit), 303) if is_form else page(visit, name, SCREENS[name](visit))
+    except HoldoutClosedError as error:
+        return page(visit, "holdout", workbench.looks(), 403, reason=str(error))

@@ -1,8 +1,9 @@
 """Rendering a screen."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from jinja2 import ChoiceLoader, PackageLoader
 from starlette.responses import HTMLResponse, Response
@@ -22,7 +23,7 @@ _HELPERS = {"code": code, "marks_of": marks_of, "with_marks": with_marks, "INVEN
 
 
 @dataclass(frozen=True)
-class Pager(Generic[T]):
+class Pager:
     """One page of long lists."""
 
     visit: Visit
@@ -48,10 +49,14 @@ class Pager(Generic[T]):
 
 def page(visit: Visit, name: str, screen: object, status: int = 200, **extra: object) -> Response:
     template = _TEMPLATES.get_template(f"{name}.html")
-    context = {"visit": visit, "at": visit.at, "screen": screen, "pager": Pager[object](visit, name)}
-    return HTMLResponse(template.render(_HELPERS | context | extra), status)
+    context = {"visit": visit, "at": visit.at, "screen": screen, "pager": Pager(visit, name)}
+    return HTMLResponse(template.render(_HELPERS | {"tally": _tally} | context | extra), status)
 
 
 def style_sheet() -> Response:
     sheets = (_TEMPLATES.get_template(name).render() for name in ("base.css", "items.css", "workbench.css"))
     return Response("\n".join(sheets), media_type="text/css")
+
+
+def _tally(grades: Iterable[float]) -> str:
+    return ", ".join(f"{count} gave {grade:g}" for grade, count in sorted(Counter(grades).items()))

@@ -61,12 +61,13 @@ def _settle(visit: Visit) -> str:
     typed, severe = visit.parameters.get("gold"), _SEVERE.get(visit.parameters.get("severe", ""))
     gold = "" if "unsettle" in visit.parameters else typed
     try:
+        # The command's own message would name its options.
         if gold is None and severe is None:
             raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
         moved = settling.settle_item(visit.served.workbench, visit.split, visit.task, visit.item, gold, severe)
         outcome = SettleOutcome(moved=moved)
     except InputError as error:
-        outcome = SettleOutcome(str(error), typed or "")
+        outcome = SettleOutcome(str(error), visit.parameters)
     return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=visit.served.outcomes.keep(outcome))
 
 

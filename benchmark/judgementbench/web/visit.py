@@ -14,7 +14,8 @@ from judgementbench.web.addresses import Addresses, Handles, NotFoundError, deco
 @dataclass(frozen=True)
 class SettleOutcome:
     error: str | None = None
-    typed: str = field(default="", repr=False)
+    typed: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The form as it was sent, if it was refused."""
     moved: list[MovedScore] | None = None
 
 

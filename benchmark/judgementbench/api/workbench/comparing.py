@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from judgementbench.analysis import breakdown, comparison
 from judgementbench.analysis.breakdown import ItemChange, TaskGap
 from judgementbench.analysis.comparison import Comparison
+from judgementbench.analysis.disagreements import JudgedItem, judged_item
+from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.prompt_difference import Block, prompt_difference
 from judgementbench.api.workbench.entries import earlier_versions, entry_names
 from judgementbench.api.workbench.open_split import OpenSplit
@@ -23,6 +25,18 @@ class Prompts:
 
 
 @dataclass(frozen=True)
+class ChangedItem:
+    change: ItemChange
+    graded: GradedTask
+    entries: tuple[Entry, Entry]
+
+    @property
+    def sides(self) -> list[JudgedItem | None]:
+        """Worked out only for those that are shown."""
+        return [judged_item(self.graded, entry, self.change.item) for entry in self.entries]
+
+
+@dataclass(frozen=True)
 class SideBySide:
     entries: tuple[Entry, Entry]
     names: tuple[str, str]
@@ -31,8 +45,8 @@ class SideBySide:
     versions_tried: Mapping[str, int]
     prompts: Prompts
     by_task: Sequence[TaskGap]
-    fixed: Sequence[ItemChange]
-    broken: Sequence[ItemChange]
+    fixed: Sequence[ChangedItem]
+    broken: Sequence[ChangedItem]
     """By the first entry, against the second. Both lists start with the largest change."""
 
 
@@ -54,8 +68,12 @@ def compare_screen(split: OpenSplit, a: Entry | None, b: Entry | None) -> Compar
 
 def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:
     results = split.results_with([a, b])
+    for entry in (a, b):
+        split.require_scores(results, entry)
     compared = comparison.compare(results, [a], [b])
     by_task, changes = breakdown.by_task(results, compared), breakdown.by_item(results, compared, reveal=True)
+    graded = dict(zip(results.tasks, results.graded_tasks, strict=True))
+    changed = [ChangedItem(change, graded[change.task], (a, b)) for change in changes]
     task = split.tasks[min(gap.task for gap in by_task)]
     a_calls, b_calls = (_calls(split, task, entry) for entry in (a, b))
     difference = prompt_difference(a_calls, b_calls) if a_calls and b_calls else []
@@ -67,8 +85,8 @@ def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:
         versions_tried(split.reader.library, [a.scaffold, b.scaffold], results.tasks),
         Prompts(task.id, (len(a_calls), len(b_calls)), difference),
         by_task,
-        [change for change in changes if change.change == "fixed"],
-        [change for change in reversed(changes) if change.change == "broke"],
+        [item for item in changed if item.change.change == "fixed"],
+        [item for item in reversed(changed) if item.change.change == "broke"],
     )
 
 

@@ -33,7 +33,6 @@ class DisagreementsScreen:
     entries: Mapping[Entry, str]
     tasks: Sequence[str]
     generators: Sequence[str]
-    models: int
 
 
 def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScreen:
@@ -42,7 +41,7 @@ def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScree
         names[chosen.entry] = split.results_with(entries).name_of(chosen.entry)
     golds = {graded.task.id: graded.grades for graded in split.results.graded_tasks}
     items = [judged for judged in split.disagreements(entries) if _matches(judged, golds[judged.task], chosen)]
-    return DisagreementsScreen(chosen, items, names, split.results.tasks, generators(split), len(split.models))
+    return DisagreementsScreen(chosen, items, names, split.results.tasks, generators(split))
 
 
 def generators(split: OpenSplit) -> list[str]:

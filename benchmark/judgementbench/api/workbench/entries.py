@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from judgementbench.analysis.disagreements import JudgedItem
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.api.workbench.open_split import OpenSplit
+from judgementbench.cells.cell import NOT_RUN
 from judgementbench.core.records import Entry
 from judgementbench.report.dots import drawn_rows, score_scale
 from judgementbench.report.scales import Scale
@@ -61,7 +62,7 @@ def entry_screen(split: OpenSplit, entry: Entry) -> EntryScreen:
         TaskScore(
             task,
             scores.get(task),
-            results.notes[entry].gaps.get(task, "not run yet"),
+            results.notes[entry].gaps.get(task, NOT_RUN),
             averages.get(task),
             results.ceilings[task].split_half if task in results.ceilings else None,
         )

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from judgementbench.analysis.disagreements import JudgedItem, judged_items
+from judgementbench.analysis.disagreements import JudgedItem, judged_item, judged_items
+from judgementbench.analysis.graded_task import GoldVector
 from judgementbench.analysis.reasoning import ItemCall, calls_behind, most_telling
 from judgementbench.api.workbench.entries import entry_names
 from judgementbench.api.workbench.open_split import OpenSplit
+from judgementbench.cells.cell import NOT_RUN
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry, Item, Task
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
@@ -43,6 +45,14 @@ class GradedItem:
     gold: float | None = field(repr=False)
     settlement: Settlement
     flags: Sequence[ItemFlag]
+    is_ranked: bool
+    """Whether its task is scored on rank intervals, and not on grades."""
+    grade_range: tuple[float, float] | None = field(repr=False)
+    """Of all the grades in its task."""
+
+    @property
+    def given(self) -> list[float]:
+        return [rater.grade for rater in self.grades if rater.grade is not None]
 
 
 @dataclass(frozen=True)
@@ -88,7 +98,7 @@ def task_screen(split: OpenSplit, task: Task, entry: Entry) -> TaskScreen:
         entry_names(split) | {entry: results.name_of(entry)},
         results.scores[task.id].dropna().to_dict().get(str(entry)),
         ItemPlot.of(items) if items else None,
-        results.notes[entry].gaps.get(task.id, "not run yet"),
+        results.notes[entry].gaps.get(task.id, NOT_RUN),
         [item for item in task.items if item.id not in plotted],
     )
 
@@ -96,7 +106,9 @@ def task_screen(split: OpenSplit, task: Task, entry: Entry) -> TaskScreen:
 def item_screen(split: OpenSplit, task: Task, item: Item, entries: Sequence[Entry]) -> ItemScreen:
     is_scored = task.id in split.results.tasks
     names = entry_names(split) if is_scored else {}
-    judges = [Judgement(entry, name, _judged(split, task, item, entry, ())) for entry, name in names.items()]
+    judges = [
+        Judgement(entry, name, judged_item(split.graded(task.id), entry, item.id)) for entry, name in names.items()
+    ]
     return ItemScreen(
         graded_item(split, task, item),
         [_judgement(split, task, item, entry, entries) for entry in entries if is_scored],
@@ -117,6 +129,7 @@ def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
         RaterGrade(rater, gold.grades.get(rater, {}).get(item.id), gold.remark(rater, item.id))
         for rater in sorted({*gold.grades, *gold.remarks})
     ]
+    every_grade = [grade for by_item in gold.grades.values() for grade in by_item.values()]
     return GradedItem(
         task,
         item,
@@ -124,6 +137,8 @@ def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
         gold.by_item().get(item.id),
         gold.settlement(item.id),
         [flag for flag in flag_items(task) if flag.item == item.id],
+        GoldVector.of(task, gold).bands is not None,
+        (min(every_grade), max(every_grade)) if every_grade else None,
     )
 
 
@@ -133,12 +148,7 @@ def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together:
     return Judgement(
         entry,
         results.name_of(entry),
-        _judged(split, task, item, entry, together),
+        judged_item(split.graded(task.id, together), entry, item.id),
         calls_behind(item.id, split.reader.entry_replays(task, entry)),
         blend.entries if blend else (),
     )
-
-
-def _judged(split: OpenSplit, task: Task, item: Item, entry: Entry, together: Sequence[Entry]) -> JudgedItem | None:
-    items = judged_items(split.graded(task.id, together), [entry])
-    return next((judged for judged in items if judged.item.id == item.id), None)
