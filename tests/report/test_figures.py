@@ -1,6 +1,7 @@
 """Every figure, drawn in a browser as a phone shows it and as it is exported, which holds the wide one."""
 
 import html
+import json
 import re
 from functools import cache
 from math import dist
@@ -23,7 +24,8 @@ FIELDS = {
     "30 models": (30,),
     "long names": (13, LONG, tuple(f"a-scaffold-with-a-long-name-of-its-own-number-{n}" for n in range(8))),
 }
-DRAW = """async (figure) => {
+DRAW = """async (json) => {
+    const figure = JSON.parse(json);
     const root = document.body.appendChild(document.createElement("div"));
     await Plotly.newPlot(root, figure.data, figure.layout, { staticPlot: true });
     const faults = (CHECK)(root);
@@ -45,11 +47,14 @@ def words_of(figure):
     ).replace(" ", "")
 
 
-@pytest.fixture
-def faults_in(visit, tmp_path):
-    (tmp_path / "blank.html").write_text(f"<meta charset=utf-8><body><script>{get_plotlyjs()}</script>", "utf-8")
-    page = visit(tmp_path / "blank.html")
-    return lambda figure: page.evaluate(DRAW, figure)
+@pytest.fixture(scope="module")
+def faults_in(chromium):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
+        page.add_script_tag(content=get_plotlyjs())
+        yield lambda figure: page.evaluate(DRAW, json.dumps(figure))
 
 
 @pytest.mark.parametrize("field", FIELDS)
