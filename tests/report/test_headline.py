@@ -72,6 +72,16 @@ def test_an_incomplete_entry_is_named_only_if_the_claim_involves_it(world):
     assert said(world, judges).endswith("Incomplete, and compared on shared tasks: a with plain (7 of 10 tasks).")
 
 
+def test_a_hollow_mark_is_called_adjusted_only_if_it_is(world):
+    partial = world.judge(1)
+    partial[:3] = np.nan
+    for rivals, is_adjusted in ((["a@other"], False), (["b@plain", "c@plain"], True)):
+        board = leaderboard(world.results({"a@plain": partial} | {name: world.judge(1) for name in rivals}))
+        row = board.by_entry[Entry("a", "plain")]
+        assert (row.score != pytest.approx(np.mean(list(row.by_task.values())))) == is_adjusted
+        assert ("is adjusted for" in captions.dots_caption(board)) == is_adjusted
+
+
 def test_gaps_that_shrink_a_view_are_still_shown_in_it(world):
     judges = {name: world.judge(1) for name in ("a@plain", "b@plain", "a@other", "b@other")}
     judges["b@other"][:3] = np.nan

@@ -61,8 +61,10 @@ def dots_caption(board: Leaderboard) -> str:
         sentences.append("Models are in the order of their best score, which is the number on the right.")
     if any(row.is_preferred for row in rows):
         sentences.append("The ring is on the entry that the benchmark's authors prefer, the same in every view.")
-    if not all(row.is_complete for row in rows):
-        sentences.append("A hollow mark lacks some tasks, and is adjusted for how hard they were.")
+    if incomplete := [row for row in rows if not row.is_complete]:
+        is_adjusted = all(row.standing.relative for row in incomplete)
+        outcome = "is adjusted for how hard they were" if is_adjusted else "is flattered if they were hard"
+        sentences.append(f"A hollow mark lacks some tasks, and {outcome}.")
     if any(row.notes.skips_items for row in rows):
         sentences.append("An entry that scored only some of the items may have skipped the hard ones.")
     if any(row.entry.is_control for row in rows):
