@@ -32,6 +32,7 @@ def marked(text, position=7, shown=20):
         "Scores range from 2 to 9. I use 1 to 10, so they are graded 1-10, or 0 to 7. Most get 6 or 7.",
         'Answer 14 - 7. Answer 3 (7). Answer 4 got 7. {"id": 3, "score": 7}, {"id": [7], "score": 3}',
         "My 7 criteria: (6) impact, (7) cost. It is worth 7,5.",
+        "Top 3: [7], 22, 23. The rest deserve a 6 or 7.",
         "Tier 7: [7], 3. The order is 3,[7],12 or [7],3,12 or 12,3,[7].",
         "Answers [1-10] are weak, as is [\N{ARABIC-INDIC DIGIT SEVEN}].",
         "Ages 5-30 are covered.",

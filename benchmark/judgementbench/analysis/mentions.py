@@ -23,16 +23,17 @@ _CONTEXT = 24
 
 # In the next two, ¤ stands for the number, among the characters on either side of it.
 _AN_ANSWER = re.compile(
-    rf"(?:\b{_NOUN}[\s*_=\"'#(\[]{{0,4}}|#|\b{_SECTION} \d+\**:[ *]+)¤"  # Answer 7; #7; Tier 1: 7
+    rf"(?:\b{_NOUN}[\s*_=\"'#(\[]{{0,4}}|#)¤"  # Answer 7; #7
+    rf"|\b(?:top|bottom|best|worst|{_SECTION}) \d+\**:[ *]+¤"  # Top 3: 7
     r"|\d,\d\d?,¤|\d,¤,\d\d?\b|¤,\d\d?,\d",  # 3,7,12
     re.IGNORECASE,
 )
 _A_QUANTITY = re.compile(
     "|".join(
         [
-            rf"\b(?:top|bottom|best|worst|first|last|all|an?|the|these|those|age|{_SECTION}) \**¤",
+            rf"\b(?:top|bottom|best|worst|first|last|all|the|these|those|age|{_SECTION}) \**¤",
             r"\b(?:out of|about|around|roughly|nearly|at least|at most|ranges? from) \**¤",
-            r"\b(?:gets?|got|earns?|gave it|give it) \**(?:\d+ or )?¤",
+            r"\b(?:an?|gets?|got|earns?|gave it|give it) \**(?:\d+ or )?¤",
             r"\b(?:score[ds]?|scoring|rated|rating|rank|graded?|mark|scale)(?: of| is| from)?[ :=*(\"]{1,5}¤",
             r"\d[\"'*)\]]{0,2} ?(?:[:=→|]|->| [-–—] )[ *\"]{0,3}¤",  # Another answer's score: "3": 7
             r"\d \(¤\)",
