@@ -33,6 +33,7 @@ def render_revealed(vault: Vault, contents: Contents, entry: Entry | None) -> st
         judged for graded in graded_tasks for judged in judged_items(graded, models) if judged.is_disputed_by_all
     ]
     in_dispute = {judged.task for judged in disputed}
+    worst_tasks_first = sorted(graded_tasks, key=lambda graded: judge.by_task.get(graded.task.id, 1))
     return render_page(
         contents,
         "revealed.html",
@@ -40,7 +41,7 @@ def render_revealed(vault: Vault, contents: Contents, entry: Entry | None) -> st
         models=len(models),
         disputed=worst_first(disputed),
         flags={graded.task.id: flag_items(graded.task) for graded in graded_tasks if graded.task.id in in_dispute},
-        tasks=list(_task_views(CellReader(vault), graded_tasks, judge.entry)),
+        tasks=list(_task_views(CellReader(vault), worst_tasks_first, judge.entry)),
     )
 
 
