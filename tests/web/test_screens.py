@@ -63,7 +63,9 @@ def test_disagreements_are_filtered_and_searched(viewer):
 
     assert (len(found()), found()[0]) == (18, "t1, i5")
     assert {name[:2] for name in found(task=code("t2"))} == {"t2"}
-    assert found(generator=code("quokkawriter")) == found(flaw="marked") == found(words="OVERRATE judges") == ["t1, i5"]
+    assert (
+        found(generator=code("quokkawriter")) == found(flaw="marked") == found(words='"OVERRATE judges"') == ["t1, i5"]
+    )
     assert found(words="quokkacomment") == ["t1, i5"]
     assert found(flaw="severe") == ["t2, i1"]
     assert len(found(flaw="none")) == 16
@@ -114,13 +116,15 @@ def test_settling_records_what_the_command_would_and_says_how_the_scores_moved(j
     address, unchanged = agenda.link("settle"), judged.snapshot()
     for form, message in (
         ({"gold": "seventy"}, "not a number"),
-        ({"gold": "700"}, "far from"),
+        ({"gold": "12", "confirmed": "13"}, "outside the range"),
+        ({"gold": "700", "confirmed": "700"}, "far from"),
         ({"gold": " "}, "nothing"),
     ):
         assert message in viewer.request(address, form).text.partition("Nothing was recorded.")[2][:200]
     assert '<option value="yes" selected>' in viewer.request(address, {"gold": "7x", "severe": "yes"}).source
     assert judged.snapshot() == unchanged
-    assert "12 is outside the range of this task's grades" in viewer.request(address, {"gold": "12"}).text
+    assert 'name="confirmed" value="12"' in viewer.request(address, {"gold": "12"}).source
+    assert "Gold is 12.00" in viewer.request(address, {"gold": "12", "confirmed": "12"}).text
     viewer.request(address, {"unsettle": "yes"})
 
     done = viewer.request(address, {"gold": "2.5", "severe": "no"})

@@ -58,17 +58,22 @@ def _search(visit: Visit) -> str:
 
 
 def _settle(visit: Visit) -> str:
-    typed, severe = visit.parameters.get("gold"), _SEVERE.get(visit.parameters.get("severe", ""))
-    gold = "" if "unsettle" in visit.parameters else typed
     try:
-        # The command's own message would name its options.
-        if gold is None and severe is None:
-            raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
-        moved = settling.settle_item(visit.served.workbench, visit.split, visit.task, visit.item, gold, severe)
-        outcome = SettleOutcome(moved=moved)
+        outcome = _try_settling(visit)
     except InputError as error:
         outcome = SettleOutcome(str(error), visit.parameters)
     return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=visit.served.outcomes.keep(outcome))
+
+
+def _try_settling(visit: Visit) -> SettleOutcome:
+    form, subject = visit.parameters, (visit.split, visit.task, visit.item)
+    gold, severe = "" if "unsettle" in form else form.get("gold"), _SEVERE.get(form.get("severe", ""))
+    # The command's own message would name its options.
+    if gold is None and severe is None:
+        raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
+    if gold and form.get("confirmed") != gold and (doubt := settling.doubt_about(*subject, gold)):
+        return SettleOutcome(f"{doubt} If it is right, press Record again.", {**form, "confirmed": gold})
+    return SettleOutcome(moved=settling.settle_item(visit.served.workbench, *subject, gold, severe))
 
 
 def _holdout(visit: Visit) -> str:

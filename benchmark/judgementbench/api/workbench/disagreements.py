@@ -57,7 +57,7 @@ def _matches(judged: JudgedItem, gold: Gold, chosen: Filter) -> bool:
     if not chosen.words:
         return True
     text = _folded(" ".join([item.id, item.text, *gold.comments_on(item.id).values()]))
-    return all(word in text for word in _folded(chosen.words).split())
+    return all(word in text for word in _folded(chosen.words).replace('"', " ").split())
 
 
 def _flaw(gold: Gold, item: str) -> Flaw:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from judgementbench.api.arguments import column_value
 from judgementbench.api.gold import agreed_columns
 from judgementbench.api.score_changes import MovedScore, moved_scores
 from judgementbench.api.workbench.items import GradedItem, graded_item
@@ -38,6 +39,14 @@ def settle_screen(split: OpenSplit, task: Task, item: Item) -> SettleScreen:
     places = [place for place, topic in enumerate(split.agenda) if (topic.task, topic.item) == (task.id, item.id)]
     rest = split.agenda[places[0] + 1 :] if places else split.agenda
     return SettleScreen(graded_item(split, task, item), rest[0] if rest else None)
+
+
+def doubt_about(split: OpenSplit, task: Task, item: Item, gold: str) -> str | None:
+    """Why a typed grade should be confirmed before it is recorded, if it should."""
+    grade, ends = column_value("gold", gold), graded_item(split, task, item).grade_range
+    if ends is None or ends[0] <= grade <= ends[1]:
+        return None
+    return f"{grade:g} is outside the range of this task's grades, {ends[0]:g} to {ends[1]:g}."
 
 
 def settle_item(
