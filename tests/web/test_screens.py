@@ -158,7 +158,7 @@ def test_gold_that_is_only_ranks_or_has_no_grades_behind_it_is_shown_as_what_it_
 
 def test_many_raters_grades_are_tallied(judged, viewer):
     judged.load("g.csv", "task,item,rater,grade", [("t1", "i5", f"rater-{n}", 1 + n % 2) for n in range(10)])
-    assert "Of 12 raters, 7 gave 1, 5 gave 2." in viewer.get("settle", task="t1", item="i5").text
+    assert "The grades of 12 raters: 7 gave 1, 5 gave 2." in viewer.get("settle", task="t1", item="i5").text
 
 
 def test_failures_are_listed_with_their_replies_and_never_with_a_providers_words(viewer):

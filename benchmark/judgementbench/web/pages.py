@@ -1,7 +1,7 @@
 """Rendering a screen."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from judgementbench.web.visit import Visit
 
 T = TypeVar("T")
 
-_PAGE_LENGTH = 40
+_PAGE_LENGTH, _MOST_LISTED = 40, 8
 _TEMPLATES = TEMPLATES.overlay(
     loader=ChoiceLoader([PackageLoader("judgementbench.web"), PackageLoader("judgementbench.report")])
 )
@@ -58,5 +58,8 @@ def style_sheet() -> Response:
     return Response("\n".join(sheets), media_type="text/css")
 
 
-def _tally(grades: Iterable[float]) -> str:
+def _tally(grades: Collection[float]) -> str:
+    """A few are listed, and more are counted."""
+    if len(grades) <= _MOST_LISTED:
+        return ", ".join(f"{grade:g}" for grade in sorted(grades))
     return ", ".join(f"{count} gave {grade:g}" for grade, count in sorted(Counter(grades).items()))
