@@ -61,11 +61,9 @@ def faults_in(chromium):
 def test_no_label_is_cut_off_or_meets_a_line_a_mark_or_another_label(field, faults_in):
     contents = contents_of(field)
     assert len(contents.findings) == len(QUESTIONS)
-    overall, *_, last = contents.views
-    charts = [overall.dots, overall.heat_map_chart, last.dots, *(chart for _, chart in contents.findings)]
     found = {
         (chart.name, figure["layout"]["width"]): faults
-        for chart in charts
+        for chart in contents.charts
         for figure in (chart.standalone, *chart.by_width[1:])
         if (faults := faults_in(figure))
     }
