@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from judgementbench.api.wording import INVENTED_PRICES, counted, money
+from judgementbench.api.wording import INVENTED_PRICES, counted, describe_cost, money
 from judgementbench.cli.printing import print_table, say, tell, with_simulated
 
 if TYPE_CHECKING:
@@ -100,10 +100,6 @@ def tell_shortfalls(run: RunResult) -> None:
     for row in run.models:
         tell(f"{row.model} gave {counted(row.replies, 'reply', 'replies')}. Cost: {describe_cost(row.charge)}.")
         explain_estimates(row.charge, tell)
-
-
-def describe_cost(charge: Charge) -> str:
-    return f"about {money(charge.cost)}" if charge.estimated_cost and charge.cost else money(charge.cost)
 
 
 def explain_estimates(charge: Charge, write: Callable[[str], None] = say) -> None:

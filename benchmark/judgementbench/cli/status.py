@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.api.wording import INVENTED_PRICES, marks_of, with_marks
-from judgementbench.cli.ledger import describe_cost, entry_name, explain_estimates, print_unfinished
+from judgementbench.api.wording import INVENTED_PRICES, describe_cost, marks_of, with_marks
+from judgementbench.cli.ledger import entry_name, explain_estimates, print_unfinished
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, selection_options
 from judgementbench.cli.printing import print_table, say, show, tell
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from jinja2 import ChoiceLoader, PackageLoader
 from starlette.responses import HTMLResponse, Response
 
-from judgementbench.api.wording import INVENTED_PRICES, marks_of, with_marks
+from judgementbench.api.wording import INVENTED_PRICES, describe_cost, marks_of, with_marks
 from judgementbench.report.page import TEMPLATES
 from judgementbench.web.addresses import code
 from judgementbench.web.visit import Visit
@@ -19,7 +19,6 @@ _PAGE_LENGTH, _MOST_LISTED = 40, 8
 _TEMPLATES = TEMPLATES.overlay(
     loader=ChoiceLoader([PackageLoader("judgementbench.web"), PackageLoader("judgementbench.report")])
 )
-_HELPERS = {"code": code, "marks_of": marks_of, "with_marks": with_marks, "INVENTED_PRICES": INVENTED_PRICES}
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Pager:
 def page(visit: Visit, name: str, screen: object, status: int = 200, **extra: object) -> Response:
     template = _TEMPLATES.get_template(f"{name}.html")
     context = {"visit": visit, "at": visit.at, "screen": screen, "pager": Pager(visit, name)}
-    return HTMLResponse(template.render(_HELPERS | {"tally": _tally} | context | extra), status)
+    return HTMLResponse(template.render(_HELPERS | context | extra), status)
 
 
 def style_sheet() -> Response:
@@ -63,3 +62,13 @@ def _tally(grades: Collection[float]) -> str:
     if len(grades) <= _MOST_LISTED:
         return ", ".join(f"{grade:g}" for grade in sorted(grades))
     return ", ".join(f"{count} gave {grade:g}" for grade, count in sorted(Counter(grades).items()))
+
+
+_HELPERS = {
+    "INVENTED_PRICES": INVENTED_PRICES,
+    "code": code,
+    "describe_cost": describe_cost,
+    "marks_of": marks_of,
+    "tally": _tally,
+    "with_marks": with_marks,
+}
