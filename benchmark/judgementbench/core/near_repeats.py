@@ -1,11 +1,12 @@
 """Telling whether one text nearly repeats another."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from collections.abc import Set as AbstractSet
 from itertools import chain
+
+from judgementbench.core.text import folded
 
 MIN_SIMILARITY = 0.7
 MIN_CONTAINED_SHARE = 0.95
@@ -65,6 +66,6 @@ def _dice(shared: int, size: int, other_size: int) -> float:
 
 
 def _ngrams(text: str) -> set[str]:
-    words = re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()) or text.split()
+    words = re.findall(r"\w+", folded(text)) or text.split()
     padded = f" {' '.join(words)} ".ljust(NGRAM_LENGTH)
     return {padded[start : start + NGRAM_LENGTH] for start in range(len(padded) - NGRAM_LENGTH + 1)}

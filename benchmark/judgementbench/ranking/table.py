@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from unicodedata import normalize
 
 import numpy as np
 
 from judgementbench.core.records import Item
 from judgementbench.core.result import JSON_IF_PRESENT
+from judgementbench.core.text import folded
 from judgementbench.ranking.ranker import ItemScores
 from judgementbench.stats.intervals import mean_interval
 
@@ -78,5 +78,5 @@ def authors_spelt_alike(items: Sequence[Item]) -> list[list[str]]:
     """Each set of authors whose names differ only in case, spacing or punctuation."""
     spellings = defaultdict(set)
     for name in filter(None, (item.generator for item in items)):
-        spellings["".join(filter(str.isalnum, normalize("NFKC", name).casefold()))].add(name)
+        spellings["".join(filter(str.isalnum, folded(name)))].add(name)
     return [sorted(names) for names in spellings.values() if len(names) > 1]

@@ -2,11 +2,11 @@
 
 import html
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from judgementbench.core.records import Task
+from judgementbench.core.text import folded
 from judgementbench.store.lessons import Lesson
 
 RUN_OF_WORDS = 8
@@ -79,4 +79,4 @@ def _runs(words: tuple[str, ...], length: int) -> set[tuple[str, ...]]:
 
 def _words(text: str) -> tuple[str, ...]:
     unescaped = _JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else " ", text)
-    return tuple(_WORD.findall(unicodedata.normalize("NFKC", html.unescape(unescaped)).casefold()))
+    return tuple(_WORD.findall(folded(html.unescape(unescaped))))

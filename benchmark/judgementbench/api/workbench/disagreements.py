@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
-from unicodedata import normalize
 
 from judgementbench.analysis.disagreements import JudgedItem
 from judgementbench.api.workbench.entries import entry_names
 from judgementbench.api.workbench.open_split import OpenSplit
 from judgementbench.core.records import Entry
+from judgementbench.core.text import folded
 from judgementbench.store.gold import Gold
 
 Flaw = Literal["severe", "marked", "none"]
@@ -56,15 +56,11 @@ def _matches(judged: JudgedItem, gold: Gold, chosen: Filter) -> bool:
         return False
     if not chosen.words:
         return True
-    text = _folded(" ".join([item.id, item.text, *gold.comments_on(item.id).values()]))
-    return all(word in text for word in _folded(chosen.words).replace('"', " ").split())
+    text = folded(" ".join([item.id, item.text, *gold.comments_on(item.id).values()]))
+    return all(word in text for word in folded(chosen.words).replace('"', " ").split())
 
 
 def _flaw(gold: Gold, item: str) -> Flaw:
     if gold.is_severely_flawed(item):
         return "severe"
     return "marked" if gold.settlement(item).severe is None and gold.flaw_marks(item) else "none"
-
-
-def _folded(text: str) -> str:
-    return normalize("NFKC", text).casefold()
