@@ -82,6 +82,13 @@ class Canvas:
         if text.lines:
             self._texts.append((text, (x, top + text.height / 2), align))
 
+    def write_legends(self, legends: Iterable[Sequence[Text]]) -> float:
+        """At the top, each from a new line. Gives the y below them."""
+        y = 2.0
+        for legend in filter(None, legends):
+            y = self.write_flowing(legend, y) + 4
+        return y
+
     def write_flowing(self, texts: Iterable[Text], top: float) -> float:
         """Side by side, on as many lines as they need. Gives the y below them."""
         x, bottom = 0.0, top
@@ -109,6 +116,10 @@ class Canvas:
             self._lines.append(
                 (segments, {"color": colour, "width": thickness, "dash": "5px,3px" if dashed else "solid"})
             )
+
+    def draw_reference(self, segments: Sequence[Segment], value: float | None) -> None:
+        """A line that marks are read against. Zero is solid, and any other value dashed."""
+        self.draw(segments, INK, 1.3, dashed=value != 0)
 
     def ring(self, centre: Pixel) -> None:
         self._rings.append(centre)

@@ -13,6 +13,7 @@ from judgementbench.report import captions
 from judgementbench.report.canvas import Box, Canvas
 from judgementbench.report.dots import drawn_rows
 from judgementbench.report.legend import legend_item
+from judgementbench.report.row_chart import row_label
 from judgementbench.report.style import INK, MUTED, WIDE, Figure, typeset
 from judgementbench.report.text import escaped, text_width, wrapped
 
@@ -55,12 +56,7 @@ class HeatMap:
 def heat_map_figure(heat_map: HeatMap) -> Figure:
     """As wide as its tasks need, so that none is cut off. A cross marks a gap."""
     rows, tasks = heat_map.rows, heat_map.tasks
-    labels = [
-        wrapped(row.card.label, _LABEL_WIDTH).followed_by(
-            wrapped(heat_map.detail(row), _LABEL_WIDTH, colour=MUTED), _LABEL_WIDTH
-        )
-        for row in rows
-    ]
+    labels = [row_label(row.card.label, heat_map.detail(row), _LABEL_WIDTH) for row in rows]
     left = round(max((label.width for label in labels), default=0)) + 12
     column = _NUMBERED_COLUMN if heat_map.has_numbers else _LEAST_COLUMN
     canvas = Canvas(max(WIDE, left + column * len(tasks)))

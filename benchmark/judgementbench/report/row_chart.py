@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from judgementbench.report.canvas import Box, Canvas, Mark, Segment
 from judgementbench.report.scales import Scale
-from judgementbench.report.style import GRID, INK, MUTED, NARROW, Figure
+from judgementbench.report.style import GRID, MUTED, NARROW, Figure
 from judgementbench.report.text import Text, wrapped
 
 _LANE = 10
@@ -26,7 +26,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Reference:
-    """A value that the marks are read against. Zero is drawn solid, and any other dashed."""
+    """A value that the marks are read against."""
 
     value: float
     label: str = ""
@@ -42,7 +42,7 @@ def row_chart(
 ) -> Figure:
     """On a phone each label is above its marks, and otherwise beside them. One reference at most may have a label."""
     canvas, is_stacked = Canvas(width), width <= NARROW
-    labels = [_label(row, width if is_stacked else _MOST_FOR_LABELS * width) for row in rows]
+    labels = [row_label(row.label, row.detail, width if is_stacked else _MOST_FOR_LABELS * width) for row in rows]
     values = [wrapped(row.value, bold=True) for row in rows]
     labels_width = 0 if is_stacked else round(max((label.width for label in labels), default=0))
     left = max(labels_width + _GUTTER, _HALF_A_TICK_LABEL)
@@ -51,9 +51,7 @@ def row_chart(
     def x_of(value: float) -> float:
         return left + scale.fraction(value) * (right - left)
 
-    y = 2.0
-    for legend in filter(None, legends):
-        y = canvas.write_flowing(legend, y) + 4
+    y = canvas.write_legends(legends)
     for reference in references:
         if reference.label:
             text = wrapped(reference.label, size=12)
@@ -96,7 +94,7 @@ def row_chart(
         [*rules, *(segment for value, _ in ticks if isinstance(value, float) for segment in vertical(value))], GRID
     )
     for reference in references:
-        canvas.draw(vertical(reference.value), INK, 1.3, dashed=reference.value != 0)
+        canvas.draw_reference(vertical(reference.value), reference.value)
     caption = wrapped(title, right - left, 12, colour=MUTED)
     canvas.write(caption, (left + right) / 2, bottom + _AXIS_HEIGHT, "center")
     return canvas.figure(
@@ -108,5 +106,5 @@ def row_chart(
     )
 
 
-def _label(row: Row, most: float) -> Text:
-    return wrapped(row.label, most).followed_by(wrapped(row.detail, most, colour=MUTED), most)
+def row_label(name: str, detail: str, most: float) -> Text:
+    return wrapped(name, most).followed_by(wrapped(detail, most, colour=MUTED), most)

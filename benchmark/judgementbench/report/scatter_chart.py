@@ -9,7 +9,7 @@ from judgementbench.report.canvas import Box, Canvas, Mark, Pixel, Segment
 from judgementbench.report.legend import legend_item
 from judgementbench.report.placement import LabelPlacer, Placement
 from judgementbench.report.scales import TICK_SIZE, Scale, Value, plotted
-from judgementbench.report.style import INK, MUTED, Figure, for_text
+from judgementbench.report.style import MUTED, Figure, for_text
 from judgementbench.report.text import Text, text_width, wrapped
 
 _LEAST_HEIGHT, _HEIGHT_PER_NAME, _AXIS_HEIGHT, _RIGHT_MARGIN = 360, 16, 26, 28
@@ -46,9 +46,8 @@ class Scatter:
 
 
 def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]] = ()) -> Figure:
-    canvas, y = Canvas(width), 2.0
-    for legend in filter(None, legends):
-        y = canvas.write_flowing(legend, y) + 4
+    canvas = Canvas(width)
+    y = canvas.write_legends(legends)
     y_title = wrapped(scatter.y_title, width, 12, colour=MUTED)
     canvas.write(y_title, 0, y + 4)
     y_ticks = scatter.y_scale.ticks(8)
@@ -66,7 +65,7 @@ def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]
 
     for line in scatter.lines:
         canvas.draw(_segments(scatter, plot, line), line.colour, line.thickness)
-    canvas.draw(_reference(scatter, plot), INK, 1.3, dashed=scatter.reference != 0)
+    canvas.draw_reference(_reference(scatter, plot), scatter.reference)
     canvas.draw([placement.leader for placement in placed.values() if placement.leader], MUTED, 0.7)
     for name, placement in placed.items():
         canvas.write(labels[name], placement.x, placement.box.top, placement.align)
