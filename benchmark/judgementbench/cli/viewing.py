@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import webbrowser
 from contextlib import suppress
 from threading import Thread
 
@@ -22,6 +21,8 @@ def view(context: Context, no_open: bool) -> None:
     It serves the workspace on this machine alone, until Ctrl-C. Items, grades and replies are decrypted in memory, and
     never written. Anyone on this machine who has the address can read them.
     """
+    import webbrowser
+
     from judgementbench.api.workbench.workbench import Workbench
     from judgementbench.web.server import WorkbenchServer
 

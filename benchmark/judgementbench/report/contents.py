@@ -70,7 +70,7 @@ def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
     wide, narrow = dots_figure(board, palette), dots_figure(board, palette, NARROW)
     dots = Chart(name, _standalone(wide, results, results.config.title + scaffold, caption), [wide, narrow])
     heat_map, caption = HeatMap.of(board), f"{captions.HEAT_MAP_CAPTION} {captions.lessons_caption(board)}"
-    by_task = _standalone(heat_map_figure(heat_map), results, f"Task by task{scaffold}", caption)
+    by_task = _standalone(heat_map_figure(heat_map, with_hover=False), results, f"Task by task{scaffold}", caption)
     return View(board, dots, heat_map, Chart(f"tasks-{name}", by_task))
 
 

@@ -53,7 +53,7 @@ class HeatMap:
         return "" if row.entry.is_control else " · ".join([row.entry.scaffold, *captions.cautions(row)])
 
 
-def heat_map_figure(heat_map: HeatMap) -> Figure:
+def heat_map_figure(heat_map: HeatMap, *, with_hover: bool = True) -> Figure:
     """As wide as its tasks need, so that none is cut off. A cross marks a gap."""
     rows, tasks = heat_map.rows, heat_map.tasks
     labels = [row_label(row.card.label, heat_map.detail(row), _LABEL_WIDTH) for row in rows]
@@ -71,7 +71,6 @@ def heat_map_figure(heat_map: HeatMap) -> Figure:
     cells = {
         "type": "heatmap",
         "z": [[row.by_task.get(task) for task in tasks] for row in rows],
-        "hovertext": [[_hover(row, task) for task in tasks] for row in rows],
         "hoverinfo": "text",
         "zmin": -1,
         "zmax": 1,
@@ -80,6 +79,8 @@ def heat_map_figure(heat_map: HeatMap) -> Figure:
         "xgap": 2,
         "ygap": 2,
     }
+    if with_hover:
+        cells["hovertext"] = [[_hover(row, task) for task in tasks] for row in rows]
     if heat_map.has_numbers:
         numbers = [[typeset(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows]
         cells |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11, "color": INK}}
