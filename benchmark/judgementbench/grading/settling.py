@@ -22,7 +22,7 @@ def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
 
 def _doubt(agreed: float, gold: Gold) -> str | None:
     """Why a grade looks like a typing error: by the scale that raters were given, or else by their grades."""
-    grades = [grade for given in gold.grades.values() for grade in given.values()]
+    grades = gold.all_grades
     if ends := [end for packet in gold.packets for end in packet.scale]:
         low, high = min(ends + grades), max(ends + grades)
         return None if low <= agreed <= high else f"outside this task's scale, {low:g} to {high:g}"

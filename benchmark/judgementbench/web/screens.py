@@ -66,14 +66,14 @@ def _settle(visit: Visit) -> str:
 
 
 def _try_settling(visit: Visit) -> SettleOutcome:
-    form, subject = visit.parameters, (visit.split, visit.task, visit.item)
+    form, split, task, item = visit.parameters, visit.split, visit.task, visit.item
     gold, severe = "" if "unsettle" in form else form.get("gold"), _SEVERE.get(form.get("severe", ""))
     # The command's own message would name its options.
     if gold is None and severe is None:
         raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
-    if gold and form.get("confirmed") != gold and (doubt := settling.doubt_about(*subject, gold)):
+    if gold and form.get("confirmed") != gold and (doubt := settling.doubt_about(split, task, gold)):
         return SettleOutcome(f"{doubt} If it is right, press Record again.", {**form, "confirmed": gold})
-    return SettleOutcome(moved=settling.settle_item(visit.served.workbench, *subject, gold, severe))
+    return SettleOutcome(moved=settling.settle_item(visit.served.workbench, split, task, item, gold, severe))
 
 
 def _holdout(visit: Visit) -> str:

@@ -47,8 +47,6 @@ class GradedItem:
     flags: Sequence[ItemFlag]
     is_ranked: bool
     """Whether its task is scored on rank intervals, and not on grades."""
-    grade_range: tuple[float, float] | None = field(repr=False)
-    """Of all the grades in its task."""
 
     @property
     def given(self) -> list[float]:
@@ -129,7 +127,6 @@ def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
         RaterGrade(rater, gold.grades.get(rater, {}).get(item.id), gold.remark(rater, item.id))
         for rater in sorted({*gold.grades, *gold.remarks})
     ]
-    every_grade = [grade for by_item in gold.grades.values() for grade in by_item.values()]
     return GradedItem(
         task,
         item,
@@ -138,7 +135,6 @@ def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
         gold.settlement(item.id),
         [flag for flag in flag_items(task) if flag.item == item.id],
         GoldVector.of(task, gold).bands is not None,
-        (min(every_grade), max(every_grade)) if every_grade else None,
     )
 
 

@@ -41,12 +41,12 @@ def settle_screen(split: OpenSplit, task: Task, item: Item) -> SettleScreen:
     return SettleScreen(graded_item(split, task, item), rest[0] if rest else None)
 
 
-def doubt_about(split: OpenSplit, task: Task, item: Item, gold: str) -> str | None:
+def doubt_about(split: OpenSplit, task: Task, gold: str) -> str | None:
     """Why a typed grade should be confirmed before it is recorded, if it should."""
-    grade, ends = column_value("gold", gold), graded_item(split, task, item).grade_range
-    if ends is None or ends[0] <= grade <= ends[1]:
+    grade, given = column_value("gold", gold), split.gold(task.id).all_grades
+    if not given or min(given) <= grade <= max(given):
         return None
-    return f"{grade:g} is outside the range of this task's grades, {ends[0]:g} to {ends[1]:g}."
+    return f"{grade:g} is outside the range of this task's grades, {min(given):g} to {max(given):g}."
 
 
 def settle_item(

@@ -66,6 +66,10 @@ class Gold:
     packets: tuple[Packet, ...] = ()
     history: tuple[GoldChange, ...] = ()
 
+    @property
+    def all_grades(self) -> list[float]:
+        return [grade for given in self.grades.values() for grade in given.values()]
+
     def settlement(self, item: str) -> Settlement:
         return self.settled.get(item, Settlement())
 
