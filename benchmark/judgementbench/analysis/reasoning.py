@@ -48,9 +48,9 @@ class ItemCall:
 
 
 def calls_behind(item: str, cells: Sequence[tuple[Cell, Replay]]) -> list[ItemCall]:
-    """`cells` are one entry's on the item's task."""
-    done = sorted((pair for pair in cells if pair[0].state == State.DONE), key=lambda pair: pair[0].repeat)
-    outcomes = [outcome for _, replay in done for outcome in replay.history if item in outcome.call.shown]
+    """`cells` are one entry's on the item's task, by repeat."""
+    done = [replay for cell, replay in cells if cell.state == State.DONE]
+    outcomes = [outcome for replay in done for outcome in replay.history if item in outcome.call.shown]
     return [ItemCall(number, len(outcomes), item, outcome) for number, outcome in enumerate(outcomes, 1)]
 
 

@@ -40,6 +40,7 @@ def report(
         raise InputError("--entry goes with --reveal.")
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="report")
-    judge, contents = find_entry(results, entry) if entry else None, Contents.of(results, findings(results))
+    judge = find_entry(results, entry) if entry else None
+    contents = Contents.of(results, findings(results))
     page = render_revealed(vault, contents, judge) if reveal else render_page(contents)
     return Report(write_report(vault.workspace, page))

@@ -83,12 +83,13 @@ class CellReader:
         return {name: attempt.reply for name, attempt in self.attempts(task, model).items() if attempt.reply}
 
     def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, Replay]]:
-        """One entry's cells with their calls, replayed afresh. Its scaffold may be an earlier version."""
+        """One entry's cells with their calls, replayed afresh, by repeat. Its scaffold may be an earlier version."""
         replayer = TaskReplayer(self._config, self.library, task)
         journal = Journal.open(self._vault, task.id, self._config.model(entry.model))
         is_earlier = self.library.is_earlier(entry.scaffold)
         cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
-        return [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
+        own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
+        return sorted(own, key=lambda pair: pair[0].repeat)
 
     def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
         """Each cell that has a transcript, replayed afresh. Only this gives the prompts, which are stored nowhere."""

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from plotly.offline import get_plotlyjs
 
 from judgementbench.core.files import write_files
-from judgementbench.core.phrases import counted, listed, money, number, ordinal, signed, span
+from judgementbench.core.phrases import counted, money, number, ordinal, signed, span
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import Workspace
 from judgementbench.report import captions
@@ -24,9 +24,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals.update(captions=captions, headline=headline, parts_caption=PARTS_CAPTION, typeset=typeset)
-TEMPLATES.globals.update(
-    counted=counted, listed=listed, money=money, number=number, ordinal=ordinal, signed=signed, span=span
-)
+TEMPLATES.globals.update(counted=counted, money=money, number=number, ordinal=ordinal, signed=signed, span=span)
 
 
 def write_report(workspace: Workspace, page: str) -> Path:

@@ -44,7 +44,7 @@ class Text:
 def wrapped(text: str, most: float = float("inf"), size: int = 13, *, colour: str = "", bold: bool = False) -> Text:
     """Users' text stays text, and none of it is cut: a word too long for `most` pixels is broken."""
     weighted_size = size * _BOLD if bold else size
-    lines = list(_lines(" ".join(text.split()), most, weighted_size))
+    lines = list(_lines(text, most, weighted_size))
     markup = [escaped(line) for line in lines]
     if bold:
         markup = [f"<b>{line}</b>" for line in markup]

@@ -72,8 +72,7 @@ def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:
         split.require_scores(results, entry)
     compared = comparison.compare(results, [a], [b])
     by_task, changes = breakdown.by_task(results, compared), breakdown.by_item(results, compared, reveal=True)
-    graded = dict(zip(results.tasks, results.graded_tasks, strict=True))
-    changed = [ChangedItem(change, graded[change.task], (a, b)) for change in changes]
+    changed = [ChangedItem(change, split.graded(change.task, [a, b]), (a, b)) for change in changes]
     task = split.tasks[min(gap.task for gap in by_task)]
     a_calls, b_calls = (_calls(split, task, entry) for entry in (a, b))
     difference = prompt_difference(a_calls, b_calls) if a_calls and b_calls else []
@@ -92,5 +91,4 @@ def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:
 
 def _calls(split: OpenSplit, task: Task, entry: Entry) -> list[Call]:
     """Those of its first repeat."""
-    cells = sorted(split.reader.entry_replays(task, entry), key=lambda pair: pair[0].repeat)
-    return [outcome.call for _, replay in cells[:1] for outcome in replay.history]
+    return [outcome.call for _, replay in split.reader.entry_replays(task, entry)[:1] for outcome in replay.history]
