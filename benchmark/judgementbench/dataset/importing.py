@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -51,9 +51,17 @@ class ImportCounts:
 
 
 def import_sheets(
-    vault: Vault, sheets: Sequence[Sheet], confirm_stale: ConfirmStale | None = None, *, keep_replies: bool = False
+    vault: Vault,
+    sheets: Sequence[Sheet],
+    confirm_stale: ConfirmStale | None = None,
+    *,
+    keep_replies: bool = False,
+    given_at: Mapping[str, Mapping[Key, int]] | None = None,
 ) -> ImportCounts:
-    """Nothing is stored unless every row is sound, and no file is rewritten unless it changes."""
+    """Nothing is stored unless every row is sound, and no file is rewritten unless it changes.
+
+    `given_at` says, by task, when raters gave the values that come from their saves.
+    """
     report = ImportCounts()
     with transaction(vault) as change:
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
@@ -85,7 +93,7 @@ def import_sheets(
         store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale)
         change.seal(bundles)
         for name, gold in golds.items():
-            save_gold(change, logs[name], gold, _stated(grades[name], settled[name]))
+            save_gold(change, logs[name], gold, _stated(grades[name], settled[name]), (given_at or {}).get(name))
     raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.gold.grades for log in logs.values()))
     for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
         report.unused += unused_scores(cells, scores[name])

@@ -1,7 +1,7 @@
 """Gold on the disk: a file `gold/TASK/RANDOM.age` for each record, so that two people's changes merge in git."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +16,7 @@ from judgementbench.store.gold.version_1 import GOLD_V1, open_as_record
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.transaction import Transaction
 
-GOLD_RECORD = Format("gold", 2, GoldRecord, if_lost="import its grades again")
+GOLD_RECORD = Format("gold", 3, GoldRecord, if_lost="import its grades again")
 
 
 def load_gold(vault: Vault, task: str) -> Gold:
@@ -42,9 +42,15 @@ def load_log(vault: Vault, task: str) -> GoldLog:
     return GoldLog(task, records)
 
 
-def save_gold(change: Transaction, log: GoldLog, new: Gold, stated: Collection[Key] = ()) -> None:
+def save_gold(
+    change: Transaction,
+    log: GoldLog,
+    new: Gold,
+    stated: Collection[Key] = (),
+    given_at: Mapping[Key, int] | None = None,
+) -> None:
     """Record how `new` differs from the log's gold, if it does. `stated` are values given anew, changed or not."""
-    if record := log.record_of(new, change.vault.user_name, stated):
+    if record := log.record_of(new, change.vault.user_name, stated, given_at or {}):
         if (old := GOLD_V1.path(change.vault, log.task)).exists() and old not in change:
             migrate_gold(change)
         _add(change, record)

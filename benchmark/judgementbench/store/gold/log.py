@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -39,7 +39,10 @@ class GoldLog:
         distinct = {record.id: record for record in records}.values()
         self.records = sorted(distinct, key=_oldest_first)
         migrated = split_by_time(record for record in self.records if record.is_migrated)
-        self._steps = sorted([*migrated, *(record for record in distinct if not record.is_migrated)], key=_oldest_first)
+        steps = sorted([*migrated, *(record for record in distinct if not record.is_migrated)], key=_oldest_first)
+        self.given_at: dict[Key, int] = {}
+        """The time of the rater's newest edit of each value that came from a packet's page."""
+        self._steps = [self._without_older_edits(record) for record in steps]
 
     @cached_property
     def gold(self) -> Gold:
@@ -71,13 +74,15 @@ class GoldLog:
         graded = {update.rater for record in self.records for update in record.updates if update.rater}
         return graded | {packet.rater for packet in self.gold.packets}
 
-    def record_of(self, new: Gold, by: str, stated: Collection[Key] = ()) -> GoldRecord | None:
+    def record_of(self, new: Gold, by: str, stated: Collection[Key], given_at: Mapping[Key, int]) -> GoldRecord | None:
         """The record that makes the gold `new`, if it needs one. A clash over a `stated` value ends with it."""
         before, after = values_of(self.gold), values_of(new)
+        # Recorded even if the value is the same, so that a save from in between cannot change it later.
+        newer = {key: None for key, time in given_at.items() if time > self.given_at.get(key, 0)}
         changed = {
             key: after.get(key)
-            for key in after | before | dict.fromkeys(stated)
-            if before.get(key) != after.get(key) or (key in stated and key in self._clashing)
+            for key in after | before | dict.fromkeys(stated) | newer
+            if before.get(key) != after.get(key) or key in newer or (key in stated and key in self._clashing)
         }
         packets = new.packets[len(self.gold.packets) :]
         if not changed and not packets:
@@ -86,15 +91,31 @@ class GoldLog:
         time = max([now(), *(record.time + timedelta.resolution for record in self.records)])
         superseded = {parent for record in self.records for parent in record.parents}
         parents = tuple(record.id for record in self.records if record.id not in superseded)
-        return GoldRecord(secrets.token_hex(8), self.task, time, by, parents, as_updates(changed), packets)
+        return GoldRecord(secrets.token_hex(8), self.task, time, by, parents, as_updates(changed, given_at), packets)
+
+    def _without_older_edits(self, record: GoldRecord) -> GoldRecord:
+        """A colleague may have imported a rater's older save after the newer was imported here."""
+        given_at = record.given_at
+        older = {key for key, time in given_at.items() if time < self.given_at.get(key, 0)}
+        self.given_at |= {key: time for key, time in given_at.items() if key not in older}
+        if not older:
+            return record
+        current = {key: value for key, value in record.values() if key not in older}
+        return replace(record, updates=as_updates(current, given_at))
 
     @cached_property
     def _clashing(self) -> dict[Key, list[ClashingValue]]:
         ancestors: dict[str, set[str]] = {}
         latest: defaultdict[Key, dict[str, ClashingValue]] = defaultdict(dict)
+        last_saves: dict[Key, str] = {}
         for record in self._steps:
             known = set(record.parents).union(*(ancestors.get(parent, ()) for parent in record.parents))
             ancestors[record.id] = known
+            # A rater's newer edit replaces their older one, whoever imported each.
+            for key in record.given_at:
+                if key in last_saves:
+                    latest[key].pop(last_saves[key], None)
+                last_saves[key] = record.id
             for key, value in record.values():
                 unknown = {writer: earlier for writer, earlier in latest[key].items() if writer not in known}
                 latest[key] = unknown | {record.id: ClashingValue(record.time, record.by, value)}

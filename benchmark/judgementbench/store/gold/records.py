@@ -31,6 +31,8 @@ class Update:
     rater: str
     values: dict[str, Value] = field(repr=False)
     """By item. None removes a value."""
+    given_at: dict[str, int] = field(default_factory=dict)
+    """By item, for values from a packet's page: when the rater gave or removed them, in milliseconds since 1970."""
 
     def __post_init__(self) -> None:
         if not {type(value) for value in self.values.values() if value is not None} <= {_TYPES[self.kind]}:
@@ -61,12 +63,23 @@ class GoldRecord:
             for item, value in update.values.items():
                 yield Key(update.kind, update.rater, item), value
 
+    @property
+    def given_at(self) -> dict[Key, int]:
+        return {
+            Key(update.kind, update.rater, item): time
+            for update in self.updates
+            for item, time in update.given_at.items()
+        }
 
-def as_updates(values: Mapping[Key, Value]) -> tuple[Update, ...]:
+
+def as_updates(values: Mapping[Key, Value], given_at: Mapping[Key, int] | None = None) -> tuple[Update, ...]:
     grouped: defaultdict[tuple[Kind, str], dict[str, Value]] = defaultdict(dict)
+    times: defaultdict[tuple[Kind, str], dict[str, int]] = defaultdict(dict)
     for key, value in values.items():
         grouped[key.kind, key.rater][key.item] = value
-    return tuple(Update(*group, by_item) for group, by_item in grouped.items())
+        if given_at and key in given_at:
+            times[key.kind, key.rater][key.item] = given_at[key]
+    return tuple(Update(*group, by_item, times[group]) for group, by_item in grouped.items())
 
 
 def values_of(gold: Gold) -> dict[Key, Value]:
