@@ -156,6 +156,19 @@ def chromium():
     return needs(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium is not installed")
 
 
+@pytest.fixture(scope="module")
+def browser(chromium):
+    """One Chromium for a module. While it is open, no command that makes calls can run in this process."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright, _launch(playwright, chromium) as launched:
+        yield launched
+
+
+def _launch(playwright, chromium):
+    return playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+
+
 @pytest.fixture
 def visit(chromium):
     """Open a page. Any console error, script error or request beyond the page itself fails the test."""
@@ -167,8 +180,7 @@ def visit(chromium):
     def context():
         # Started only now, as Playwright leaves an event loop running that would be in a command's way.
         playwright = cleanup.enter_context(sync_playwright())
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        return cleanup.enter_context(browser).new_context()
+        return cleanup.enter_context(_launch(playwright, chromium)).new_context()
 
     def open_page(path, width=1200):
         def is_own(url):

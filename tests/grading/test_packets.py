@@ -1,10 +1,10 @@
 import json
 import re
-from pathlib import Path
 
 import openpyxl
 import pytest
 
+from tests.support.rater import RaterPage, packets
 from tests.support.server import fair
 from tests.support.space import MODEL, OTHER, read_csv
 from tests.support.wire import Say
@@ -27,43 +27,24 @@ def write_or_judge(seen):
     return fair(seen) if seen.answers else Say(json.dumps({"answers": WRITTEN[seen.model]}))
 
 
-def unlock(page, passphrase):
-    page.locator("#passphrase").fill(passphrase)
-    page.keyboard.press("Enter")
-    page.wait_for_selector("#desk:visible")
-    return page
-
-
-def send_back(page, folder):
-    with page.expect_download() as download:
-        page.keyboard.press("s")
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
-
-
-def packets(space, *raters, options=()):
-    made = space.json("gold", "packet", *(word for rater in raters for word in ("--rater", rater)), *options)
-    return [(Path(each["path"]), each["passphrase"]) for each in made["packets"]]
-
-
 def test_from_a_prompt_to_a_leaderboard(empty, server, visit, tmp_path):
     server.script = write_or_judge
     empty.jb("task", "new", "town", "--prompt", "What next?", "--generator", MODEL, "--generator", OTHER, "-n", 3)
     orders = []
     for rater, (path, passphrase) in zip("abc", packets(empty, "ada", "ben", "cy"), strict=True):
         assert not re.search("What next|Plant|worth|loop/", path.read_text(encoding="utf-8"))
-        page = unlock(visit(path, width=390 if rater == "b" else 1200), passphrase.upper().replace("-", " "))
-        assert page.locator("#prompt").inner_text() == "What next?"
+        page = RaterPage(visit(path, width=390 if rater == "b" else 1200), passphrase.upper().replace("-", " "))
+        page.unlock().press("Enter", "Enter")
+        assert page.text("#prompt") == "What next?"
         orders.append([])
         for _ in range(6):
-            orders[-1].append(text := page.locator("#item").inner_text())
-            disputes = rater == "c" and "Plant" in text
-            page.keyboard.type("1fcThe trees will die" if disputes else re.search(r"worth (\d+)", text)[1])
-            page.keyboard.press("Escape")
-            page.keyboard.press("Enter")
-        assert "6 of 6" in page.locator("#progress").inner_text()
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-        assert not re.search("Plant|trees|worth", send_back(page, tmp_path / "back").read_text())
+            orders[-1].append(text := page.text("article .text"))
+            if rater == "c" and "Plant" in text:
+                page.type("1").press("Control+m").type("The trees will die").press("Tab", "Enter")
+            else:
+                page.type(re.search(r"worth (\d+)", text)[1]).press("Enter")
+        assert page.text("#progress") == "6 of 6 graded"
+        assert not re.search("Plant|trees|worth", page.save(tmp_path / "back").read_text())
     assert all(sorted(order) == sorted(WRITTEN["judge"] + WRITTEN["other"]) for order in orders)
     assert len(set(map(tuple, orders))) == 3
 
@@ -79,27 +60,6 @@ def test_from_a_prompt_to_a_leaderboard(empty, server, visit, tmp_path):
     board = empty.json("leaderboard")
     assert (board["entries"][0]["score"], board["ceiling"]) == (pytest.approx(1), ceiling)
     assert empty.json("gold", "agenda")["agenda"] == []
-
-
-def test_work_survives_closing_the_tab_and_nothing_readable_is_stored(space, visit, tmp_path):
-    ((path, passphrase),) = packets(space, "cy")
-    page = visit(path)
-    page.locator("#passphrase").press_sequentially("wrong\n")
-    page.wait_for_selector("#refusal:has-text('not this packet')")
-    unlock(page, passphrase).keyboard.type("7\n3cA telling comment")
-    page.evaluate("storing")
-    assert not re.search("Idea|telling|grade", page.evaluate("JSON.stringify(localStorage)"))
-    page.close()
-    page = unlock(visit(path), passphrase)
-    assert "2 of 18" in page.locator("#progress").inner_text()
-    assert "Answer 3 of 6" in page.locator("#item-heading").inner_text()
-    returned = send_back(page, tmp_path)
-    assert space.json("import", returned)["tables"]["grades"]["new"] == 2
-    before = space.snapshot()
-    space.jb("import", returned)
-    assert space.snapshot() == before
-    returned.write_text(returned.read_text().replace('"data":"', '"data":"AAAA'))
-    assert "save their grades again" in space.jb("import", returned, status=2).err
 
 
 @pytest.fixture
@@ -139,45 +99,9 @@ def test_a_grade_off_the_packets_scale_is_refused(space, sheet):
     assert "outside the packet's scale" in space.jb("import", sheet(lambda text: 11), status=2).err
 
 
-def test_two_tabs_keep_each_others_grades(space, visit):
-    ((path, passphrase),) = packets(space, "cy")
-    first, second = (unlock(visit(path), passphrase) for _ in range(2))
-    first.keyboard.type("7\n3")
-    second.wait_for_selector("#progress:has-text('2 of 18')")
-    second.keyboard.type("\n\n5")
-    first.wait_for_selector("#progress:has-text('3 of 18')")
-
-
-def test_an_impatient_second_press_opens_the_packet_once(space, visit):
-    ((path, passphrase),) = packets(space, "cy")
-    page = visit(path)
-    page.locator("#passphrase").fill(passphrase)
-    page.evaluate("Promise.all([1, 2].map(() => unlock(new Event('submit'))))")
-    assert page.locator("#grades button").count() == 11
-
-
-def test_on_a_phone_each_long_answer_is_shown_from_its_start_and_the_last_leads_to_saving(empty, visit):
-    empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", name, f"{name} words. " * 300) for name in "ab"])
-    ((path, passphrase),) = packets(empty, "cy")
-    page = unlock(visit(path, width=390), passphrase)
-    five = page.get_by_role("button", name="5", exact=True)
-    assert five.bounding_box()["width"] >= 44
-    five.click()
-    page.click("#next")
-    assert page.locator("#item").bounding_box()["y"] >= 0
-    assert "Still to grade: 1" in page.locator("#notice").inner_text()
-    five.click()
-    with page.expect_download() as download:
-        page.click("#finish")
-    assert download.value.suggested_filename == f"grades-{path.stem}.jbgrades"
-    assert "Saved 2 of 2" in page.locator("#notice").inner_text()
-    page.keyboard.press("6")
-    assert "Save your grades" in page.locator("#notice").inner_text()
-
-
 def test_a_page_sent_back_in_place_of_its_grades_says_what_to_ask_for(space):
     ((path, _),) = packets(space, "cy")
-    assert "Save grades to send" in space.jb("import", path, status=2).err
+    assert "press Save in it" in space.jb("import", path, status=2).err
 
 
 @pytest.mark.parametrize("raters", [["Annika"], ["cy", "CY"]])
@@ -200,24 +124,12 @@ def test_a_text_too_long_for_a_spreadsheet_is_not_cut_short(empty):
     assert "cut short" in empty.jb("gold", "packet", "--rater", "cy", "--spreadsheet", status=2).err
 
 
-def test_a_packet_shows_each_tasks_rubric(space, visit):
-    space.configure('rubric = "<b>Usual</b> taste"')
-    space.jb("task", "edit", "t2", "--rubric", "Its own taste")
-    ((path, passphrase),) = packets(space, "cy")
-    assert "taste" not in path.read_text(encoding="utf-8")
-    page = unlock(visit(path), passphrase)
-    assert page.locator("#rubric").inner_text() == "<b>Usual</b> taste"
-    page.locator("summary").click()
-    for _ in range(6):
-        page.keyboard.press("ArrowRight")
-    assert page.locator("#rubric:visible").inner_text() == "Its own taste"
-
-
-def test_a_spreadsheet_shows_each_tasks_rubric_and_still_comes_back(space):
+def test_a_spreadsheet_shows_the_note_and_each_tasks_rubric_and_still_comes_back(space):
     space.configure('rubric = "Usual taste"')
     space.jb("task", "edit", "t2", "--rubric", "=Its own taste")
-    ((path, _),) = packets(space, "cy", options=["--spreadsheet"])
+    ((path, _),) = packets(space, "cy", options=["--spreadsheet", "--note", "By Friday,\nplease."])
     book = openpyxl.load_workbook(path)
+    assert book.active["A1"].value.endswith("By Friday, please.")
     assert [cell.value for cell in book.active["G"] if cell.value] == [
         "rubric", "Usual taste", "=Its own taste", "Usual taste"
     ]  # fmt: skip

@@ -48,13 +48,10 @@ def words_of(figure):
 
 
 @pytest.fixture(scope="module")
-def faults_in(chromium):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
-        page.add_script_tag(content=get_plotlyjs())
-        yield lambda figure: page.evaluate(DRAW, json.dumps(figure))
+def faults_in(browser):
+    page = browser.new_page()
+    page.add_script_tag(content=get_plotlyjs())
+    return lambda figure: page.evaluate(DRAW, json.dumps(figure))
 
 
 @pytest.mark.parametrize("field", FIELDS)

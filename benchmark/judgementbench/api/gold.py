@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from judgementbench.api.arguments import (
+    ArgumentError,
     Names,
     PathLike,
     check_count,
@@ -23,6 +24,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.core.result import JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON, Result
+from judgementbench.core.text import encodable
 from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
 from judgementbench.grading.packets import PacketFile, issue_packets, seems_on_another_scale
 from judgementbench.grading.settling import settle
@@ -30,6 +32,8 @@ from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.gold import Clash, Gold, GoldChange, load_gold, load_log
 from judgementbench.store.lessons import current_lesson_ids
+
+MAX_NOTE = 20_000
 
 
 @dataclass(frozen=True)
@@ -102,10 +106,14 @@ def gold_packet(
     out: PathLike | None = None,
     scale: tuple[int, int] = (0, 10),
     spreadsheet: bool = False,
+    note: str | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
 ) -> Packets:
-    """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now."""
+    """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now.
+
+    `note` is shown to them first. The default is the workspace's `note`.
+    """
     check_flag("spreadsheet", spreadsheet)
     with expecting("scale", "two whole numbers"):
         low, high = map(operator.index, scale)
@@ -113,7 +121,8 @@ def gold_packet(
     folder = vault.workspace.root / "reports" / "packets" if out is None else path_in("out", out)
     names = _rater_names(raters)
     selected = selected_tasks(session, vault, tasks, split)
-    packets = issue_packets(vault, selected, names, folder, (low, high), as_sheet=spreadsheet)
+    note = vault.workspace.config.note if note is None else _note(note)
+    packets = issue_packets(vault, selected, names, folder, (low, high), note=note, as_sheet=spreadsheet)
     if unlike := [task.id for task in selected if seems_on_another_scale(load_gold(vault, task.id), (low, high))]:
         session.hooks.notify(
             f"Warning: these packets run from {low} to {high}, but earlier grades or packets seem to be on "
@@ -220,6 +229,12 @@ def _rater_names(raters: Names) -> list[str]:
     if not (names := names_in("raters", raters)):
         raise InputError("Name at least one rater.")
     return [column_value("rater", name) for name in names]
+
+
+def _note(note: str) -> str:
+    if not isinstance(note, str) or len(note) > MAX_NOTE:
+        raise ArgumentError(f"The note must be a string of at most {MAX_NOTE:,} characters.")
+    return encodable(note)
 
 
 def _revealed(item: AgendaItem, task: Task, gold: Gold) -> Disagreement:

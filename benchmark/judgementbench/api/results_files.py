@@ -7,7 +7,7 @@ from pathlib import Path
 from judgementbench.api.session import Session
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import listed
-from judgementbench.grading.packets import RETURN_SUFFIX
+from judgementbench.grading.saves import SAVE_SUFFIX
 from judgementbench.providers.call_files.lines import content_of
 from judgementbench.runner.deferred.importing import ImportedResults, SkippedLine, import_results
 from judgementbench.store import Vault
@@ -27,7 +27,7 @@ def split_off_results(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
             raise InputError(f"{path} holds calls, and not their results. Import the file that answers them.")
         if found := [file for file in files if contents[file] == "results"]:
             results += found
-            others += (file for file in files if not contents[file] and {*SUFFIXES, RETURN_SUFFIX} & {*file.suffixes})
+            others += (file for file in files if not contents[file] and {*SUFFIXES, SAVE_SUFFIX} & {*file.suffixes})
         else:
             others.append(path)
     return results, others

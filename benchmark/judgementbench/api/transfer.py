@@ -117,11 +117,11 @@ def import_(
 def _import_tables(
     session: Session, vault: Vault, files: Sequence[Path], options: tables.ReadOptions, *, keep_replies: bool
 ) -> Imported:
-    sheets = read_with_returns(vault, files, options)
+    sheets, given_at = read_with_returns(vault, files, options)
     for sheet in sheets:
         session.hooks.notify(sheet.describe())
     watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
-    counts = import_sheets(vault, sheets, stale_confirmer(session), keep_replies=keep_replies)
+    counts = import_sheets(vault, sheets, stale_confirmer(session), keep_replies=keep_replies, given_at=given_at)
     if counts.cosmetic_edits:
         session.hooks.notify(
             f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."

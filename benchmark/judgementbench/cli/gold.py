@@ -40,6 +40,7 @@ def gold() -> None:
     "--scale", type=(int, int), default=(0, 10), metavar="LOW HIGH", help="The grades to offer.  [default: 0 10]"
 )
 @click.option("--spreadsheet", is_flag=True, help="Write xlsx files, in plain text, and not encrypted pages.")
+@click.option("--note", metavar="TEXT", help="What raters read first.  [default: the workspace's note]")
 @selection_options
 @json_option
 @click.pass_obj
@@ -49,6 +50,7 @@ def packet(
     out: Path | None,
     scale: tuple[int, int],
     spreadsheet: bool,
+    note: str | None,
     selection: TaskChoice,
     as_json: bool,
 ) -> None:
@@ -58,7 +60,9 @@ def packet(
     """
     from judgementbench.api.gold import gold_packet
 
-    result = gold_packet(context.session(), raters, out=out, scale=scale, spreadsheet=spreadsheet, **selection)
+    result = gold_packet(
+        context.session(), raters, out=out, scale=scale, spreadsheet=spreadsheet, note=note, **selection
+    )
     if as_json:
         print_json(result)
     else:

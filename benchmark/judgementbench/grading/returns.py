@@ -1,74 +1,58 @@
-"""What a rater sends back, as rows of grades."""
+"""What raters send back, as rows of grades."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-from cryptography.exceptions import InvalidTag
 
 from judgementbench import tables
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
+from judgementbench.core.phrases import counted
 from judgementbench.core.records import Task
-from judgementbench.core.text import encodable
-from judgementbench.grading.cipher import decrypt
-from judgementbench.grading.packets import RETURN_FORMAT, RETURN_SUFFIX, RETURN_VERSION
+from judgementbench.grading.saves import COLUMNS, SAVE_SUFFIX, TIMES, read_save
 from judgementbench.store import Vault
-from judgementbench.store.gold import Packet, load_gold
+from judgementbench.store.gold import GoldLog, Packet, load_log
+from judgementbench.store.gold.records import Key, values_of
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.tables import ReadOptions, Row, Sheet
-from judgementbench.tables.decoding import decode_file
 from judgementbench.tables.grid import SUFFIXES
 
 Sent = Sequence[tuple[Task, Packet]]
+GivenAt = dict[str, dict[Key, int]]
+"""By task, when raters gave the values that come from their saves."""
 
 
-def read_with_returns(vault: Vault, paths: Iterable[Path], options: ReadOptions) -> list[Sheet]:
-    """As `tables.read_paths`, but with raters' files and spreadsheets turned into grades."""
-    returns, others = [], []
+def read_with_returns(vault: Vault, paths: Iterable[Path], options: ReadOptions) -> tuple[list[Sheet], GivenAt]:
+    """As `tables.read_paths`, but with raters' saves and spreadsheets turned into grades."""
+    saves, others = _split_off_saves(paths)
+    tasks = load_tasks(vault, EVERY_TASK)
+    sheets = tables.read_paths(others, options, [task.id for task in tasks])
+    if not saves and not any(tables.RETURNED in sheet.tables for sheet in sheets):
+        return sheets, {}
+    logs = {task.id: load_log(vault, task.id) for task in tasks}
+    sent = [(task, packet) for task in tasks for packet in logs[task.id].gold.packets]
+    passphrases = {packet.id: packet.passphrase for _, packet in sent}
+    sheets += [read_save(path, passphrases) for path in saves]
+    return _newest_edits(
+        [_as_grades(sheet, sent) if tables.RETURNED in sheet.tables else sheet for sheet in sheets], logs
+    )
+
+
+def _split_off_saves(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
+    saves, others = [], []
     for path in paths:
         if path.suffix.lower() in (".html", ".htm"):
             raise InputError(
-                f'{path} is a page, and a packet\'s page holds no grades. Ask the rater to press "Save grades to send" '
-                f"in it, and to send the {RETURN_SUFFIX} file."
+                f"{path} is a page, and a packet's page holds no grades. Ask the rater to press Save in it, and to "
+                f"send the {SAVE_SUFFIX} file."
             )
         inside = sorted(path.glob("[!.]*")) if path.is_dir() else [path]
         # A mail program or a phone may add an ending of its own.
-        found = [file for file in inside if RETURN_SUFFIX in file.suffixes]
-        returns += found
+        found = [file for file in inside if SAVE_SUFFIX in file.suffixes]
+        saves += found
         others += [path] if not found or any(file.suffix.lower() in SUFFIXES for file in {*inside} - {*found}) else []
-    tasks = load_tasks(vault, EVERY_TASK)
-    sheets = tables.read_paths(others, options, [task.id for task in tasks])
-    if not returns and not any(tables.RETURNED in sheet.tables for sheet in sheets):
-        return sheets
-    sent = [(task, packet) for task in tasks for packet in load_gold(vault, task.id).packets]
-    sheets += [_opened(path, sent) for path in returns]
-    return [_as_grades(sheet, sent) if tables.RETURNED in sheet.tables else sheet for sheet in sheets]
-
-
-def _opened(path: Path, sent: Sent) -> Sheet:
-    try:
-        file = json.loads(decode_file(path, None)[0])
-        if file["format"] != RETURN_FORMAT or file["version"] > RETURN_VERSION:
-            raise ValueError
-        packet = next((packet for _, packet in sent if packet.id == file["packet"]), None)
-        if packet is None:
-            raise InputError(f"{path} answers a packet that was not made in this workspace, or not for your tasks.")
-        marks = decrypt(file["data"], packet.passphrase, packet.id)
-        rows = [Row(str(path), 0, {"code": code, **_cells(mark)}) for code, mark in marks.items()]
-    except (ValueError, LookupError, TypeError, AttributeError, InvalidTag):
-        raise InputError(f"{path} is damaged. Ask the rater to save their grades again from the packet.") from None
-    return Sheet(str(path), (tables.RETURNED,), rows)
-
-
-def _cells(mark: dict[str, Any]) -> dict[str, Any]:
-    grade, comment = mark.get("grade"), mark.get("comment", "").strip()
-    return {
-        "grade": None if grade is None else float(grade),
-        "flaw": mark.get("flaw"),
-        "comment": encodable(comment) or None,
-    }
+    return saves, others
 
 
 def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
@@ -84,14 +68,48 @@ def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
         elif row["grade"] is not None and not low <= row["grade"] <= high:
             raise row.error(f"grade {row['grade']:g} is outside the packet's scale, {low} to {high}.")
         else:
-            # What a rater left blank withdraws nothing.
-            given = {
-                name: value for name, value in row.pick(["grade", *tables.GRADES.optional]).items() if value is not None
-            }
-            if given:
-                rows.append(
-                    Row(row.source, row.number, {"task": task.id, "item": slip.item, "rater": packet.rater} | given)
-                )
+            # A blank withdraws a value only if a save says when the rater removed it.
+            times = row.cells.get(TIMES, {})
+            if given := {
+                name: value for name, value in row.pick(COLUMNS).items() if value is not None or name in times
+            }:
+                about = {"task": task.id, "item": slip.item, "rater": packet.rater}
+                rows.append(Row(row.source, row.number, about | given | {TIMES: times}))
     notes = [f"from {rater}" for rater in sorted({row["rater"] for row in rows})]
     notes += [f"left out {outdated} whose item has since been reworded or dropped"] if outdated else []
     return Sheet(sheet.source, (tables.GRADES,), rows, tuple(notes))
+
+
+def _newest_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tuple[list[Sheet], GivenAt]:
+    """Leave out each value of a save that the rater has edited since, in another of these or in one imported before."""
+    newest: dict[tuple[str, Key], Row] = {}
+    given_at: GivenAt = defaultdict(dict)
+    for row in (row for sheet in sheets for row in sheet.rows):
+        for key, time in _times(row).items():
+            task = row["task"]
+            if time >= given_at[task].get(key, logs[task].given_at.get(key, 0)):
+                newest[task, key], given_at[task][key] = row, time
+    stored = {task: values_of(logs[task].gold) for task in given_at}
+
+    def without_older(sheet: Sheet) -> Sheet:
+        rows, changed, withdrawn = [], 0, 0
+        for row in sheet.rows:
+            task, cells = row.cells.get("task", ""), dict(row.cells)
+            for key in _times(row):
+                winner = newest.get((task, key))
+                if row[key.kind] != (winner[key.kind] if winner else stored[task].get(key)):
+                    del cells[key.kind]
+                    changed += 1
+                elif row[key.kind] is None and key in stored[task]:
+                    withdrawn += 1
+            rows.append(replace(row, cells=cells))
+        notes = [f"left out {counted(changed, 'value')} that a newer save has changed"] if changed else []
+        notes += [f"withdraws {counted(withdrawn, 'value')} that the rater removed"] if withdrawn else []
+        return replace(sheet, rows=rows, notes=(*sheet.notes, *notes))
+
+    return [without_older(sheet) if any(map(_times, sheet.rows)) else sheet for sheet in sheets], dict(given_at)
+
+
+def _times(row: Row) -> dict[Key, int]:
+    times = row.cells.get(TIMES, {})
+    return {Key(column, row["rater"], row["item"]): times[column] for column in COLUMNS if column in times}

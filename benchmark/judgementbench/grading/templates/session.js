@@ -1,0 +1,204 @@
+// The state of an open packet, and all that a rater can do to it.
+
+const COLUMN_NAMES = { grade: "grade", flaw: "flaw mark", comment: "comment" };
+
+class Session {
+  constructor(envelope, cipher, packet) {
+    this.packet = packet;
+    this.items = packet.tasks.flatMap((task) => task.items);
+    this.store = new BrowserStore(envelope.id, cipher, () => this.warnNotKept());
+    this.saves = new Saves(envelope, cipher, packet.rater);
+    this.places = new Places(packet.tasks, this.isGraded);
+    this.typing = new Typing(packet.scale);
+    this.work = new Work();
+    this.place = START;
+    // The indices of the answers on the screen. They keep their order after an edit, so that none moves under a finger.
+    this.shown = [];
+    this.isBestFirst = true;
+    this.isKept = true;
+    // For undo: { task, item, column, value }, with the value from before each change.
+    this.history = [];
+    this.isAmidComment = false;
+    this.message = null;
+  }
+
+  isGraded = (item) => this.work.get(item.code, "grade") !== null;
+
+  get task() {
+    return this.packet.tasks[this.place.task];
+  }
+
+  get item() {
+    return this.task.items[this.place.item];
+  }
+
+  get scaleInWords() {
+    return `a grade from ${this.packet.scale.join(" to ")}`;
+  }
+
+  value(column) {
+    return this.item ? this.work.get(this.item.code, column) : null;
+  }
+
+  say(text) {
+    this.message = { text };
+  }
+
+  refuse(text) {
+    this.message = { text, isProblem: true };
+  }
+
+  warnNotKept() {
+    this.isKept = false;
+    draw(this);
+  }
+
+  resume() {
+    const place = this.store.readPlace() ?? START;
+    this.go(place);
+    if (place.screen !== "start") this.say("You are back where you left off.");
+  }
+
+  async readStoredWork() {
+    const stored = await this.store.readWork();
+    // What a full store still holds is older than what is here.
+    if (stored && this.isKept) this.work = stored;
+  }
+
+  // Changing values
+
+  change(column, value) {
+    if (value === this.value(column)) return;
+    const { task, item } = this.place;
+    // Undo takes back all that was typed in one visit to the comment.
+    if (!this.isAmidComment || column !== "comment") this.history.push({ task, item, column, value: this.value(column) });
+    this.isAmidComment = column === "comment";
+    this.write(column, value);
+  }
+
+  write(column, value) {
+    this.work.set(this.item.code, column, value);
+    this.store.writeWork(this.work);
+  }
+
+  setGrade(grade) {
+    const before = this.value("grade");
+    const was = before === null || before === grade ? "" : ` It was ${before}.`;
+    this.typing.clear();
+    this.change("grade", grade);
+    this.say(`Answer ${this.place.item + 1}: ${grade === null ? "no grade." : `${grade} recorded.`}${was}`);
+  }
+
+  // Records what is being typed, if anything. False if that was refused, so that the page stays where it is.
+  confirmTyping() {
+    if (this.typing.isEmpty) return true;
+    const { grade, asNumber } = this.typing;
+    if (grade === null) this.refuse(`Not recorded: ${asNumber.slice(0, 12)} is not ${this.scaleInWords}.`);
+    else this.setGrade(grade);
+    this.typing.clear();
+    return grade !== null;
+  }
+
+  toggleFlaw() {
+    this.change("flaw", this.value("flaw") ? null : true);
+    this.say(`Answer ${this.place.item + 1}: ${this.value("flaw") ? "marked as severely flawed" : "flaw mark taken off"}.`);
+  }
+
+  undo() {
+    this.isAmidComment = false;
+    if (!this.typing.isEmpty) return this.typing.clear();
+    if (!this.history.length) return this.say("There is nothing to undo.");
+    const { task, item, column, value } = this.history.pop();
+    if (this.place.screen === "list" && this.place.task === task) this.chooseAndShow(item);
+    else this.go(this.places.answer(task, item));
+    this.write(column, value);
+    this.say(`Undid the last change to the ${COLUMN_NAMES[column]} of answer ${item + 1}.`);
+  }
+
+  // Moving
+
+  go(place) {
+    const hasSeenQuestion = place.task === this.place.task && !$("question").hidden;
+    this.place = place;
+    this.isAmidComment = false;
+    this.shown = { list: this.order(), answer: [place.item] }[place.screen] ?? [];
+    this.store.writePlace(place);
+    drawPlace(this);
+    $("reading").scrollTop = 0;
+    if (hasSeenQuestion && this.shown.length) $("answers").scrollIntoView();
+    if (place.screen === "list" && this.item) cardOf(place.item).scrollIntoView({ block: "nearest" });
+  }
+
+  leaveFor(place) {
+    if (!place) return;
+    this.message = null;
+    if (!this.confirmTyping()) return;
+    // On the next answer, the message confirms the grade just typed. Other screens have more to say.
+    if (place.screen !== "answer") this.message = null;
+    this.go(place);
+  }
+
+  // The list
+
+  order() {
+    const indices = this.task.items.map((_, index) => index);
+    const gradeAt = (index) => this.work.get(this.task.items[index].code, "grade") ?? -1;
+    return this.isBestFirst ? indices.sort((a, b) => gradeAt(b) - gradeAt(a)) : indices;
+  }
+
+  sort(isBestFirst) {
+    this.isBestFirst = isBestFirst;
+    this.leaveFor({ ...this.place, item: null });
+  }
+
+  choose(item) {
+    if (item === this.place.item) return;
+    this.message = null;
+    if (!this.confirmTyping()) return;
+    this.place = { ...this.place, item };
+    this.isAmidComment = false;
+    this.store.writePlace(this.place);
+  }
+
+  chooseAndShow(item) {
+    this.choose(item);
+    cardOf(this.place.item).scrollIntoView({ block: "nearest" });
+  }
+
+  chooseNeighbour(step) {
+    const neighbour = this.shown[this.shown.indexOf(this.place.item) + step] ?? this.place.item;
+    this.chooseAndShow(this.item ? neighbour : (this.shown.find((index) => isInView(cardOf(index))) ?? this.shown[0]));
+  }
+
+  // Saves
+
+  async save() {
+    if (!this.confirmTyping()) return;
+    if (!this.work.edits.length) return this.say("There is nothing to save yet.");
+    const content = this.work.save((time) => this.saves.nameFor(time));
+    this.store.writeWork(this.work);
+    this.say(`Saved as ${this.work.file}`);
+    await this.saves.download(this.work.file, { ...content, place: this.place });
+  }
+
+  async load(files) {
+    let saves;
+    try {
+      saves = await Promise.all(files.map((file) => this.saves.read(file)));
+    } catch (error) {
+      return this.refuse(`${error.message} Nothing was loaded.`);
+    }
+    const changed = new Set();
+    let place = this.place;
+    for (const save of saves.sort((a, b) => a.savedAt - b.savedAt)) {
+      const changes = this.work.merge(save, save.name);
+      for (const edit of changes) changed.add(edit.code);
+      if (changes.length) place = save.place;
+    }
+    this.store.writeWork(this.work);
+    if (!changed.size) return this.say("Nothing in it is newer than the work here.");
+    this.history = [];
+    this.go(place);
+    this.say(`Loaded your work on ${counted(changed.size, "answer")}.`);
+  }
+}

@@ -1,0 +1,200 @@
+"""No slip of a finger records a grade. Each test ends with what `jb export` holds."""
+
+import random
+
+import pytest
+
+from tests.support.rater import PHONE, add_answers, exported, packets
+
+
+@pytest.fixture
+def page(device, packet):
+    """At the first answer."""
+    return device(packet).unlock().press("Enter", "Enter")
+
+
+@pytest.fixture
+def gold(empty, tmp_path):
+    return lambda page: exported(empty, page.save(tmp_path))
+
+
+def graded(grade, *, flaw=False, comment=None):
+    return grade, flaw, comment
+
+
+def test_a_grade_is_what_was_typed_however_slowly_and_with_whatever_corrections(page, gold):
+    page.page.clock.install()
+    first = page.answer
+    page.type("1")
+    assert (page.text("#typed"), page.text("#grade")) == ("1", "–")
+    page.page.clock.fast_forward(60_000)
+    second = page.type("0\n").answer
+    third = page.type("7.5\n").answer
+    fourth = page.type("1").press("Backspace").type("0\n").answer
+    page.type("2,25\n")
+    assert gold(page) == {first: graded(10), second: graded(7.5), third: graded(0), fourth: graded(2.25)}
+
+
+def test_what_is_off_the_scale_is_refused_and_the_page_stays(empty, device, gold):
+    add_answers(empty, 1, 3)
+    page = device(packets(empty, "cy", options=["--scale", 1, 5])[0]).unlock().press("Enter", "Enter")
+    first = page.answer
+    page.type("4\n").press("ArrowLeft")
+    for typed, key in [("10", "Enter"), ("0", "ArrowRight"), ("-1", "Enter"), ("5.5", "Control+s"), ("3/5", "Enter")]:
+        assert "is not a grade from 1 to 5" in page.type(typed).text("#message")
+        assert page.press(key).text("#message").startswith(f"Not recorded: {typed} ")
+        assert (page.answer, page.text("#grade")) == (first, "4")
+    second = page.press("Enter").type("10\n\n").answer
+    assert gold(page.type("5\n")) == {first: graded(4), second: graded(5)}
+
+
+def test_tab_and_enter_from_the_comment_go_on(page, gold):
+    first = page.answer
+    second = page.type("7").press("Tab").type("Good.\nBut dear.").press("Tab", "Enter").answer
+    page.type("3\n")
+    assert gold(page) == {first: graded(7, comment="Good.\nBut dear."), second: graded(3)}
+
+
+@pytest.mark.parametrize("by_keyboard", [False, True])
+def test_enter_does_not_repeat_save_or_back(page, gold, tmp_path, by_keyboard):
+    def use(button):
+        if by_keyboard:
+            page.page.locator(button).press("Enter")
+        else:
+            page.tap(button)
+
+    downloads = []
+    page.page.on("download", lambda download: downloads.append(download))
+    first, second = page.answer, page.type("7\n").answer
+    page.type("6\n")
+    use("#back")
+    third = page.press("Enter").answer
+    use("#save")
+    fourth = page.type("5\n").answer
+    page.type("4\n")
+    assert gold(page) == {first: graded(7), second: graded(6), third: graded(5), fourth: graded(4)}
+    assert len(downloads) == 2
+
+
+def test_enter_on_a_grade_button_grades_and_enter_alone_skips_nothing(page, gold):
+    first = page.answer
+    page.page.locator('#grades [value="8"]').press("Enter")
+    assert (page.answer, page.text("#grade")) == (first, "8")
+    second = page.press("Enter").answer
+    assert page.press("Enter", "Enter").answer == second
+    assert gold(page.type("2")) == {first: graded(8), second: graded(2)}
+
+
+def test_prose_typed_anywhere_is_a_comment_and_nothing_else(page, gold):
+    downloads = []
+    page.page.on("download", lambda download: downloads.append(download))
+    prose, counting = "fails since 3 of its steps cost $50, so scrap it!", "3 things are wrong"
+    first = page.answer
+    second = page.grade(6).type(prose).press("Escape", "Enter").answer
+    assert "not recorded as a grade" in page.type(counting).text("#message")
+    assert gold(page) == {first: graded(6, comment=prose), second: graded(None, comment=counting)}
+    assert len(downloads) == 1
+
+
+def test_a_held_key_counts_once(page, gold):
+    first = page.answer
+    page.type("9\n").press("ArrowLeft")
+    for key in ("1", "Backspace", "Enter"):
+        for _ in range(5):
+            page.page.keyboard.down(key)
+        page.page.keyboard.up(key)
+    assert "answer 2 of 4" in page.text("#heading")
+    assert gold(page) == {first: graded(9)}
+
+
+def test_on_a_phone_no_control_moves_and_a_double_tap_counts_once(empty, device, gold):
+    add_answers(empty, 1, 6)
+    page = device(packets(empty, "cy")[0], PHONE).unlock().tap("#next", times=2).tap("#next", times=2)
+    controls = ["#next", "#back", "#flaw", "#comment", "#undo", "#clear", '#grades [value="0"]', "#grade"]
+    where, meant = [page.centre(control) for control in controls], {}
+    for grade in range(6):
+        assert [page.centre(control) for control in controls] == where
+        assert 0 < page.centre("article h2")["y"] < page.centre("#grade")["y"]
+        meant[page.answer] = graded(grade, flaw=grade == 2)
+        if grade == 2:
+            page.tap("#flaw", times=2)
+        page.grade(grade).tap("#next", times=2)
+    assert len(meant) == 6
+    assert gold(page) == meant
+
+
+def test_a_grade_is_cleared_by_touch_and_undo_goes_back_to_each_change(device, packet, gold):
+    page = device(packet, PHONE).unlock().tap("#next").tap("#next")
+    first, second = page.answer, page.grade(7).tap("#next").answer
+    page.grade(4).tap("#comment").type("Keep this").tap("#clear").tap("#next").grade(1).tap("#flaw").tap("#next")
+    page.tap("#comment").type("A slip")
+    for _ in range(3):
+        page.tap("#undo")
+    assert (page.text("#heading"), page.text("#grade")) == ("Question 1 of 2, answer 3 of 4", "–")
+    assert gold(page) == {first: graded(7), second: graded(None, comment="Keep this")}
+    assert gold(page.tap("#undo")) == {first: graded(7), second: graded(4, comment="Keep this")}
+
+
+def test_keys_work_on_other_layouts(page, gold):
+    russian = page.answer
+    page.type("3").press_on_layout("ь", "KeyM", control=True).press("Delete")
+    page.press_on_layout("я", "KeyZ", control=True).press_on_layout("ы", "KeyS")
+    french = page.press("Tab", "Enter").answer
+    page.press_on_layout("&", "Digit1").press_on_layout("à", "Digit0").press("Enter")
+    arabic = page.answer
+    for key, code in [("\u0667", "Digit7"), ("\u066b", "Period"), ("\u0665", "Digit5")]:
+        page.press_on_layout(key, code)
+    dvorak = page.press("Enter").answer
+    page.type("2").press_on_layout("b", "KeyM", control=True)
+    page.press_on_layout("m", "Semicolon", control=True)
+    assert gold(page) == {
+        russian: graded(3, flaw=True, comment="ы"),
+        french: graded(10),
+        arabic: graded(7.5),
+        dvorak: graded(2, flaw=True),
+    }
+
+
+def test_typing_on_past_the_last_answer_or_out_of_sight_changes_nothing(page, gold):
+    meant = {}
+    for grade in (8, 6, 4, 2):
+        meant[page.answer] = graded(grade)
+        page.type(f"{grade}\n")
+    assert "Choose an answer first" in page.type("9").text("#message")
+    page.press("ArrowDown")
+    assert page.text("#grade") == "8"
+    page.page.evaluate("reading.scrollTop = reading.scrollHeight")
+    page.page.wait_for_selector("#flaw:disabled")
+    page.type("9\n9\n")
+    assert gold(page) == meant
+
+
+KEYS = [*"0123456789111...,-x ", *["Enter"] * 12, *["ArrowLeft", "ArrowRight", "ArrowDown", "Escape", "Tab"] * 2]
+KEYS += ["ArrowUp", "Backspace", "Backspace", "Delete", "Control+z", "Control+m"]
+TAPS = ["#next", "#back", "#clear", "#flaw", "#undo", "#comment", "#to-list", "#to-overview"]
+TAPS += [f'#grades [value="{grade}"]' for grade in (0, 3, 7, 10)] + ["article:last-child h2", "#best-first"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_is_done_the_export_is_what_the_page_last_showed(empty, device, packet, tmp_path, seed):
+    rng = random.Random(seed)
+    page = device(packet, PHONE) if seed % 2 else device(packet)
+    page.unlock().press("Enter", "Enter").type("5\n")
+    saves = [page.save(tmp_path)]
+    for _ in range(4):
+        for _ in range(45):
+            if rng.random() < 0.65:
+                page.press(rng.choice(KEYS))
+            elif page.page.is_visible(target := rng.choice(TAPS)):
+                page.tap(target, times=rng.choice([1, 1, 2]))
+        if rng.random() < 0.6:
+            before = page.cards
+            assert page.reload().cards == before
+        shown = page.all_shown()
+        saves.append(page.save(tmp_path))
+        page.tap(f'#tasks button[value="{rng.randrange(2)}"]')
+    assert len(shown) >= 2
+    rng.shuffle(saves)
+    for save in saves:
+        empty.jb("import", save)
+    assert exported(empty) == shown
