@@ -8,7 +8,7 @@ import numpy as np
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.core.config import SuppliedCeiling
 from judgementbench.core.hashing import seed
-from judgementbench.stats.ceiling import perfect_judge, single_rater_reliability, split_half
+from judgementbench.stats.ceiling import panel_size, perfect_judge, single_rater_reliability, split_half
 from judgementbench.stats.intervals import mean_interval
 from judgementbench.stats.metrics import Metric
 
@@ -34,7 +34,7 @@ class Ceiling:
 def task_ceiling(graded: GradedTask, metric: Metric) -> TaskCeiling | None:
     """From the grades given before discussion, which makes raters agree and would inflate it."""
     value = split_half(graded.first_grades, metric, np.random.default_rng(seed("splits", graded.task.id)))
-    return None if value is None else TaskCeiling(value, len(graded.first_grades))
+    return None if value is None else TaskCeiling(value, max(panel_size(graded.first_grades), 2))
 
 
 def overall_ceiling(tasks: Sequence[TaskCeiling], supplied: SuppliedCeiling | None) -> Ceiling | None:

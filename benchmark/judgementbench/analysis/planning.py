@@ -15,7 +15,7 @@ from judgementbench.analysis.small_tasks import small_task_remark
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import seed
 from judgementbench.core.records import Entry
-from judgementbench.stats.ceiling import perfect_judge
+from judgementbench.stats.ceiling import panel_size, perfect_judge
 from judgementbench.stats.intervals import ROUNDING, leave_one_out
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, standardised
 from judgementbench.stats.noise_model import MIN_TASKS, NoiseModel, item_noise_with_better_gold
@@ -87,7 +87,7 @@ class Forecaster:
             Design(
                 len(tasks),
                 harmonic_mean([len(graded.gold.items) for graded in graded_tasks]),
-                [max(len(graded.first_grades), 1) for graded in graded_tasks] if single else [],
+                [max(panel_size(graded.first_grades), 1) for graded in graded_tasks] if single else [],
             ),
             noise,
             single,

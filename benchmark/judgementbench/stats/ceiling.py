@@ -6,7 +6,7 @@ The reliability of a panel follows Spearman (1910) and Brown (1910).
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from math import comb, sqrt
-from statistics import fmean
+from statistics import fmean, median_high
 
 import numpy as np
 from scipy.optimize import brentq
@@ -14,6 +14,8 @@ from scipy.optimize import brentq
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, is_constant
 
 MAX_SPLITS = 200
+
+_SHARE_OF_A_WHOLE_PANEL = 0.8
 
 
 def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float | None:
@@ -26,8 +28,24 @@ def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float
         first, second = item_means(grades[half]), item_means(np.delete(grades, half, axis=0))
         both = ~np.isnan(first + second)
         if both.sum() >= MIN_ITEMS and not is_constant(first[both]) and not is_constant(second[both]):
-            agreements.append(float(metric(first[both], second[both])))
-    return fmean(agreements) if agreements else None
+            agreements.append((float(metric(first[both], second[both])), int(both.sum())))
+    return mean_of_well_covered(agreements)
+
+
+def mean_of_well_covered(agreements: Sequence[tuple[float, int]]) -> float | None:
+    """Each agreement comes with its number of items. One that has under half as many as another is left out.
+
+    It may rest on the best items alone, among which raters agree far less than they do on the whole task.
+    """
+    most = max((items for _, items in agreements), default=0)
+    return fmean(value for value, items in agreements if 2 * items >= most) if agreements else None
+
+
+def panel_size(grades: Array) -> int:
+    """The raters of a task, unless items were shared out among them: then those of a typical item."""
+    counts = (~np.isnan(grades)).sum(axis=0)
+    typical = median_high(counts[counts > 0].tolist() or [0])
+    return int(typical) if typical <= _SHARE_OF_A_WHOLE_PANEL * len(grades) else len(grades)
 
 
 def panel_reliability(single: float, raters: int) -> float:

@@ -28,6 +28,7 @@ from judgementbench.core.phrases import number
 from judgementbench.stats.ceiling import (
     disattenuated,
     item_means,
+    mean_of_well_covered,
     perfect_judge,
     single_rater_reliability,
     worth_in_raters,
@@ -158,8 +159,8 @@ def _one_against_the_rest(graded: GradedTask, metric: Metric) -> float | None:
     for rater, grades in enumerate(graded.first_grades):
         rest = item_means(np.delete(graded.first_grades, rater, axis=0))
         if (both := ~np.isnan(grades + rest)).sum() >= MIN_ITEMS:
-            scores.append(agreement(metric, rest[both], grades[both]))
-    return fmean(scores) if scores else None
+            scores.append((agreement(metric, rest[both], grades[both]), int(both.sum())))
+    return mean_of_well_covered(scores)
 
 
 def _top_overlap(graded: GradedTask, scores: Array, present: Mask) -> float:
