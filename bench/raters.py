@@ -1,11 +1,16 @@
-"""`jb gold status` for a crowd, in which each rater grades 50 items."""
+"""`jb gold status` for a crowd in which each rater grades 50 items, and its warning about simulated raters."""
 
 import os
 import random
 
 from bench.measuring import JB, Figure, measure, ratio
+from judgementbench.core.phrases import counted
+from judgementbench.grading.assignment import Sharing
+from judgementbench.grading.generosity import generosity_gaps
+from tests.support.panels import Panel
 
 ITEMS = 50
+TRIALS = 300
 
 
 def figures(scratch):
@@ -14,6 +19,21 @@ def figures(scratch):
     name = "Peak memory of jb gold status with 2,000 raters"
     yield Figure(name, f"{many.megabytes:.0f} MB", "under 400 MB", many.megabytes < 400)
     yield ratio("Its time, against 200 raters", many.cpu, few.cpu, "CPU s", 12)
+    yield from _generosity()
+
+
+def _generosity():
+    for tasks, least_found in ((1, 0.5), (8, 0.95)):
+        for offset in (0, 2):
+            panels = (Panel(seed, tasks).grade("abcd", Sharing(per_item=2), {"a": offset}) for seed in range(TRIALS))
+            rate = sum(bool(generosity_gaps(panel.graded)) for panel in panels) / TRIALS
+            target, is_met = (
+                (f"{least_found:.0%} or more", rate >= least_found) if offset else ("under 3%", rate < 0.03)
+            )
+            name = (
+                f"Warnings of generosity over {counted(tasks, 'task')}, when one of four raters grades {offset} higher"
+            )
+            yield Figure(name, f"{rate:.1%}", target, is_met)
 
 
 def _workspace(scratch, raters):

@@ -25,8 +25,10 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.core.result import JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.core.text import encodable
+from judgementbench.grading.assignment import Sharing
 from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
-from judgementbench.grading.packets import PacketFile, issue_packets, seems_on_another_scale
+from judgementbench.grading.generosity import GenerosityGap, generosity_gaps, warning_about
+from judgementbench.grading.packets import PacketFile, PacketOptions, issue_packets, seems_on_another_scale
 from judgementbench.grading.settling import settle
 from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
@@ -48,6 +50,7 @@ class GoldStatus(Result):
     """By task."""
     raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
     clashes: Sequence[Clash] = ()
+    generosity: Sequence[GenerosityGap] = ()
 
 
 @dataclass(frozen=True)
@@ -107,14 +110,20 @@ def gold_packet(
     scale: tuple[int, int] = (0, 10),
     spreadsheet: bool = False,
     note: str | None = None,
+    per_item: int | None = None,
+    best: int | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
 ) -> Packets:
     """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now.
 
-    `note` is shown to them first. The default is the workspace's `note`.
+    `note` is shown to them first. The default is the workspace's `note`. `per_item` shares the items out, so that
+    each ends with that many grades. `best` asks only about that many of each task's items, those with the highest gold.
     """
     check_flag("spreadsheet", spreadsheet)
+    for argument, count in (("per_item", per_item), ("best", best)):
+        if count is not None:
+            check_count(argument, count)
     with expecting("scale", "two whole numbers"):
         low, high = map(operator.index, scale)
     vault = open_vault(session)
@@ -122,8 +131,14 @@ def gold_packet(
     names = _rater_names(raters)
     selected = selected_tasks(session, vault, tasks, split)
     note = vault.workspace.config.note if note is None else _note(note)
-    packets = issue_packets(vault, selected, names, folder, (low, high), note=note, as_sheet=spreadsheet)
-    if unlike := [task.id for task in selected if seems_on_another_scale(load_gold(vault, task.id), (low, high))]:
+    options = PacketOptions(folder, (low, high), note, Sharing(per_item, best), as_sheet=spreadsheet)
+    packets = issue_packets(vault, selected, names, options)
+    if idle := set(names) - {packet.rater for packet in packets}:
+        session.hooks.notify(f"No packet for {listed(sorted(idle))}, as no item is left for them.")
+    graded = [(task, load_gold(vault, task.id)) for task in selected]
+    if best:
+        warn_of_generosity(session, graded)
+    if unlike := [task.id for task, gold in graded if seems_on_another_scale(gold, (low, high))]:
         session.hooks.notify(
             f"Warning: these packets run from {low} to {high}, but earlier grades or packets seem to be on "
             f"another scale in: {', '.join(unlike)}. Gold is the plain mean of the grades, so check --scale."
@@ -141,7 +156,14 @@ def gold_status(session: Session, /, *, tasks: Names | None = None, split: Split
         {task.id: len(task.items) for task, _ in graded},
         {task.id: len(gold.grades) for task, gold in graded},
         [clash for task, log in logs for clash in log.clashes if clash.item in task.texts],
+        warn_of_generosity(session, graded),
     )
+
+
+def warn_of_generosity(session: Session, graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGap]:
+    if gaps := generosity_gaps(graded):
+        session.hooks.notify(warning_about(gaps))
+    return gaps
 
 
 def gold_agenda(
@@ -228,7 +250,7 @@ def gold_history(session: Session, /, *, tasks: Names | None = None, split: Spli
 def _rater_names(raters: Names) -> list[str]:
     if not (names := names_in("raters", raters)):
         raise InputError("Name at least one rater.")
-    return [column_value("rater", name) for name in names]
+    return list(dict.fromkeys(column_value("rater", name) for name in names))
 
 
 def _note(note: str) -> str:

@@ -18,6 +18,7 @@ from judgementbench.api.arguments import (
 )
 from judgementbench.api.choices import ExportFormat, SplitChoice
 from judgementbench.api.columns import Columns, renamed_columns
+from judgementbench.api.gold import warn_of_generosity
 from judgementbench.api.results_files import seal_results, split_off_results
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, open_vault, selected_tasks, stale_confirmer
@@ -126,6 +127,7 @@ def _import_tables(
         session.hooks.notify(
             f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."
         )
+    warn_of_generosity(session, counts.graded)
     return Imported(
         tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
         edited_tasks=[task.id for task in counts.edited],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -31,7 +31,12 @@ def gold() -> None:
     """Collect grades, and settle disagreements."""
 
 
-@gold.command(epilog=examples("jb gold packet --rater ada --rater ben --out ../packets"))
+@gold.command(
+    epilog=examples(
+        "jb gold packet --rater ada --rater ben --out ../packets",
+        "jb gold packet --rater ada --rater ben --rater cy --per-item 2",
+    )
+)
 @click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
 @click.option(
     "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/packets]"
@@ -41,28 +46,21 @@ def gold() -> None:
 )
 @click.option("--spreadsheet", is_flag=True, help="Write xlsx files, in plain text, and not encrypted pages.")
 @click.option("--note", metavar="TEXT", help="What raters read first.  [default: the workspace's note]")
+@click.option("--per-item", type=click.IntRange(1), metavar="K", help="Share the items out, so that each has K grades.")
+@click.option(
+    "--best", type=click.IntRange(1), metavar="N", help="A further grade on each task's N best-looking items."
+)
 @selection_options
 @json_option
 @click.pass_obj
-def packet(
-    context: Context,
-    raters: tuple[str, ...],
-    out: Path | None,
-    scale: tuple[int, int],
-    spreadsheet: bool,
-    note: str | None,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
+def packet(context: Context, /, raters: tuple[str, ...], selection: TaskChoice, as_json: bool, **options: Any) -> None:
     """Make a file for each rater to grade in, blind and offline.
 
-    It holds the items that the rater has not graded yet. `jb import` takes what they send back.
+    It holds the items that the rater has not graded yet, or their share. `jb import` takes what they send back.
     """
     from judgementbench.api.gold import gold_packet
 
-    result = gold_packet(
-        context.session(), raters, out=out, scale=scale, spreadsheet=spreadsheet, note=note, **selection
-    )
+    result = gold_packet(context.session(), raters, **options, **selection)
     if as_json:
         print_json(result)
     else:
@@ -70,7 +68,7 @@ def packet(
         print_table(["Rater", ">Items", "Passphrase", "File"], rows)
     tell(
         "These spreadsheets are plain text. Ask raters to keep them out of cloud drives and assistants."
-        if spreadsheet
+        if options["spreadsheet"]
         else "Send each passphrase by another route than its file. It is shown only now."
     )
     context.suggest("import RETURNED-FILE")
@@ -97,8 +95,9 @@ def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
 
 
 def _print_raters(result: GoldStatus) -> None:
-    rows, sizes = [], result.items
+    rows = []
     for rater in result.raters:
+        sizes = rater.expected
         graded = f"{sum(rater.graded.values()):,} of {rater.items:,}"
         unfinished = (f"{task} ({count}/{sizes[task]})" for task, count in rater.graded.items() if count < sizes[task])
         rows.append([rater.rater, graded, number(rater.agreement), rater.looks, ", ".join(unfinished)])

@@ -40,6 +40,8 @@ class ImportCounts:
     """By table: how many rows were "new", "changed" or "unchanged"."""
     edited: list[Task] = field(default_factory=list)
     """The tasks that are new, or that a judge would now see differently."""
+    graded: list[tuple[Task, Gold]] = field(default_factory=list)
+    """The tasks that were given grades, with their gold as it is now."""
     cosmetic_edits: int = 0
     alike: list[list[str]] = field(default_factory=list)
     """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be typos."""
@@ -97,6 +99,7 @@ def import_sheets(
     raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.gold.grades for log in logs.values()))
     for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
         report.unused += unused_scores(cells, scores[name])
+    report.graded = [(tasks[name], gold) for name, gold in golds.items() if grades[name]]
     report.alike = _alike(tasks) + _alike(raters)
     passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
     for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):

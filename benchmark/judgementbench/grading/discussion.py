@@ -1,7 +1,7 @@
 """How raters agree, and what is most worth their time to discuss."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import fsum
 from statistics import fmean, pstdev
@@ -10,7 +10,7 @@ import numpy as np
 
 from judgementbench.core.records import Task
 from judgementbench.stats.metrics import MIN_ITEMS, Compressed, is_constant, pearson
-from judgementbench.store.gold import Gold
+from judgementbench.store.gold import Gold, Packet
 
 FLAT_SHARE = 0.9
 _MIN_GRADES_TO_LOOK_FLAT = 5
@@ -26,6 +26,8 @@ class RaterStatus:
     agreement: float | None
     """Pearson correlation with the mean of the other raters, averaged over tasks."""
     looks: str | None
+    expected: dict[str, int] = field(default_factory=dict)
+    """By task: all its items, or their share of them. `items` is the sum."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class _RaterTask:
 
     task: Task
     grades: list[float]
+    expected: int
     correlation: float | None
     shared_items: int
 
@@ -90,7 +93,10 @@ def _rater_tasks(task: Task, gold: Gold) -> Iterator[tuple[str, _RaterTask]]:
         for item, grade in rater_grades.items():
             by_item[item].append(grade)
     totals = {item: fsum(values) for item, values in by_item.items()}
-    for rater in {*grades, *(packet.rater for packet in gold.packets)}:
+    packets = defaultdict(list)
+    for packet in gold.packets:
+        packets[packet.rater].append(packet)
+    for rater in {*grades, *packets}:
         rater_grades = grades.get(rater, {})
         shared = [item for item in rater_grades if len(by_item[item]) > 1]
         shared_grades = np.array([rater_grades[item] for item in shared])
@@ -99,7 +105,15 @@ def _rater_tasks(task: Task, gold: Gold) -> Iterator[tuple[str, _RaterTask]]:
         )
         is_comparable = len(shared) >= MIN_ITEMS and not is_constant(shared_grades) and not is_constant(others_means)
         correlation = float(pearson(shared_grades, others_means)) if is_comparable else None
-        yield rater, _RaterTask(task, list(rater_grades.values()), correlation, len(shared))
+        expected = _expected(task, packets[rater], rater_grades)
+        yield rater, _RaterTask(task, list(rater_grades.values()), expected, correlation, len(shared))
+
+
+def _expected(task: Task, packets: Sequence[Packet], graded: Iterable[str]) -> int:
+    """A rater's last packet says whether they are to grade the whole task."""
+    if not packets or not packets[-1].is_partial:
+        return len(task.items)
+    return len(task.texts.keys() & {*graded, *(slip.item for slip in packets[-1].slips.values())})
 
 
 def _status(rater: str, parts: Sequence[_RaterTask]) -> RaterStatus:
@@ -118,7 +132,8 @@ def _status(rater: str, parts: Sequence[_RaterTask]) -> RaterStatus:
     return RaterStatus(
         rater,
         {part.task.id: len(part.grades) for part in parts},
-        sum(len(part.task.items) for part in parts),
+        sum(part.expected for part in parts),
         agreement,
         looks,
+        {part.task.id: part.expected for part in parts},
     )

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.records import Task
+from judgementbench.grading.assignment import Sharing, assign
 from judgementbench.grading.cipher import new_passphrase
 from judgementbench.grading.contents import Contents, Question
 from judgementbench.grading.page import render_page
@@ -32,45 +33,48 @@ class PacketFile:
     """None for a spreadsheet, which is plain text."""
 
 
+@dataclass(frozen=True)
+class PacketOptions:
+    folder: Path
+    scale: tuple[int, int]
+    note: str = field(repr=False)
+    sharing: Sharing
+    as_sheet: bool
+
+
 def issue_packets(
-    vault: Vault,
-    tasks: Sequence[Task],
-    raters: Sequence[str],
-    folder: Path,
-    scale: tuple[int, int],
-    *,
-    note: str,
-    as_sheet: bool,
+    vault: Vault, tasks: Sequence[Task], raters: Sequence[str], options: PacketOptions
 ) -> list[PacketFile]:
-    """One file for each rater, with the items that they have not graded yet."""
-    if not 0 <= scale[0] < scale[1] <= scale[0] + MAX_STEPS:
+    """One file for each rater who is assigned any item."""
+    low, high = options.scale
+    if not 0 <= low < high <= low + MAX_STEPS:
         raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
     if not any(task.items for task in tasks):
         raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
-    rubric = vault.workspace.config.rubric
+    rubric, is_partial = vault.workspace.config.rubric, options.sharing.is_partial
+    render = render_spreadsheet if options.as_sheet else render_page
     with transaction(vault) as change:
         logs = {task.id: load_log(vault, task.id) for task in tasks}
         golds = {task: log.gold for task, log in logs.items()}
         _refuse_case_variants(raters, {rater for gold in golds.values() for rater in _raters_of(gold)})
+        assigned = assign([(task, golds[task.id]) for task in tasks], raters, options.sharing)
         issued, files = [], {}
-        for rater in dict.fromkeys(raters):
-            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), scale, {})
-            parts = [(task, codes) for task in tasks if (codes := _item_codes(task, golds[task.id], rater))]
+        for rater in raters:
+            parts = [(task, _item_codes(task, items, rater)) for task in tasks if (items := assigned[task.id, rater])]
             if not parts:
-                raise InputError(f"There is no item that {rater} has not graded. See `jb gold status`.")
+                continue
+            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), options.scale, {}, is_partial)
             for task, codes in parts:
                 gold = golds[task.id]
                 golds[task.id] = replace(gold, packets=(*gold.packets, replace(blank, slips=codes)))
-            # The id keeps a second packet from overwriting one that a rater is part-way through.
-            stem = "-".join([*re.findall(r"\w+", rater.lower()[:40]), blank.id[:6]])
-            path = folder / f"{stem}.{'xlsx' if as_sheet else 'html'}"
+            path = _path_of(blank, options)
             questions = [Question.of(task, codes, rubric) for task, codes in parts]
-            files[path] = (render_spreadsheet if as_sheet else render_page)(Contents(blank, note, rubric, questions))
+            files[path] = render(Contents(blank, options.note, rubric, questions))
             count = sum(len(codes) for _, codes in parts)
-            issued.append(PacketFile(rater, path, count, None if as_sheet else blank.passphrase))
+            issued.append(PacketFile(rater, path, count, None if options.as_sheet else blank.passphrase))
         for log in logs.values():
             save_gold(change, log, golds[log.task])
-    write_files(files, mode=0o600 if as_sheet else 0o666)
+    write_files(files, mode=0o600 if options.as_sheet else 0o666)
     return issued
 
 
@@ -97,6 +101,12 @@ def _refuse_case_variants(raters: Sequence[str], existing: set[str]) -> None:
             raise InputError(f'There is already a rater "{first}". Write that, or give "{rater}" a distinct name.')
 
 
-def _item_codes(task: Task, gold: Gold, rater: str) -> dict[str, ItemCode]:
-    ungraded = shuffled(task.texts.keys() - gold.grades.get(rater, {}).keys(), "packet", task.id, rater)
-    return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in ungraded}
+def _item_codes(task: Task, items: Iterable[str], rater: str) -> dict[str, ItemCode]:
+    order = shuffled(items, "packet", task.id, rater)
+    return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in order}
+
+
+def _path_of(packet: Packet, options: PacketOptions) -> Path:
+    """The id keeps a second packet from overwriting one that a rater is part-way through."""
+    stem = "-".join([*re.findall(r"\w+", packet.rater.lower()[:40]), packet.id[:6]])
+    return options.folder / f"{stem}.{'xlsx' if options.as_sheet else 'html'}"

@@ -44,6 +44,8 @@ class Packet:
     scale: tuple[int, int]
     slips: dict[str, ItemCode]
     """By code, in the rater's order."""
+    is_partial: bool = False
+    """Whether the rater was given a share of the items, and is not expected to grade the rest."""
 
 
 @dataclass(frozen=True)
