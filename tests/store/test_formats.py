@@ -10,6 +10,7 @@ from judgementbench.store.gold import load_gold
 from judgementbench.store.journal import Journal
 from judgementbench.store.task_numbers import load_numbers
 from judgementbench.studies.registry import load_study
+from tests.support.rater import exported
 from tests.support.space import FIXTURES, MODEL, fixture_space, jb
 from tests.support.wire import Say
 
@@ -129,3 +130,12 @@ def test_lessons_and_versions_of_format_1_still_give_the_calls_that_were_paid_fo
     assert space.json("study", "evaluate", "helps")["shown_grades"] == [f"{MODEL}@learned"]
     assert {seen["provider"] for seen in space.json("status")["grades_seen"]} == {"offline", "openai-api/loop"}
     assert space.json("check")["bundles"] == len(bundle_paths(space.root))
+
+
+def test_gold_of_version_3_keeps_its_shares_and_edit_times_and_saves_of_version_2_still_import(tmp_path):
+    """The page made the three saves, and the second is imported already."""
+    space = fixture_space("gold-v3", tmp_path)
+    assert [row["expected"] for row in space.json("gold", "status")["raters"]] == [{"t1": 3}, {"t1": 3}]
+    first, _, third = sorted((space.root / "returned").iterdir())
+    assert set(exported(space, first).values()) == {(7.5, False, None), (3, True, "Thin.")}
+    assert set(exported(space, third).values()) == {(3, True, None), (9, False, None)}
