@@ -27,7 +27,7 @@ from judgementbench.core.result import JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON
 from judgementbench.core.text import encodable
 from judgementbench.grading.assignment import Sharing
 from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
-from judgementbench.grading.generosity import GenerosityGap, generosity_gaps, warning_about
+from judgementbench.grading.generosity import GenerosityGap, warn_of_generosity
 from judgementbench.grading.packets import PacketFile, PacketOptions, issue_packets, seems_on_another_scale
 from judgementbench.grading.settling import settle
 from judgementbench.grading.withdrawing import withdraw
@@ -137,7 +137,7 @@ def gold_packet(
         session.hooks.notify(f"No packet for {listed(sorted(idle))}, as no item is left for them.")
     graded = [(task, load_gold(vault, task.id)) for task in selected]
     if best:
-        warn_of_generosity(session, graded)
+        warn_of_generosity(graded)
     if unlike := [task.id for task, gold in graded if seems_on_another_scale(gold, (low, high))]:
         session.hooks.notify(
             f"Warning: these packets run from {low} to {high}, but earlier grades or packets seem to be on "
@@ -156,14 +156,8 @@ def gold_status(session: Session, /, *, tasks: Names | None = None, split: Split
         {task.id: len(task.items) for task, _ in graded},
         {task.id: len(gold.grades) for task, gold in graded},
         [clash for task, log in logs for clash in log.clashes if clash.item in task.texts],
-        warn_of_generosity(session, graded),
+        warn_of_generosity(graded),
     )
-
-
-def warn_of_generosity(session: Session, graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGap]:
-    if gaps := generosity_gaps(graded):
-        session.hooks.notify(warning_about(gaps))
-    return gaps
 
 
 def gold_agenda(

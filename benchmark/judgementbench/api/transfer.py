@@ -18,7 +18,6 @@ from judgementbench.api.arguments import (
 )
 from judgementbench.api.choices import ExportFormat, SplitChoice
 from judgementbench.api.columns import Columns, renamed_columns
-from judgementbench.api.gold import warn_of_generosity
 from judgementbench.api.results_files import seal_results, split_off_results
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, open_vault, selected_tasks, stale_confirmer
@@ -27,6 +26,7 @@ from judgementbench.core.result import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.dataset.importing import import_sheets
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
 from judgementbench.dataset.unused_scores import UnusedScores
+from judgementbench.grading.generosity import warn_of_generosity
 from judgementbench.grading.returns import read_with_returns
 from judgementbench.runner.deferred.importing import ImportedResults
 from judgementbench.store import Vault
@@ -127,7 +127,7 @@ def _import_tables(
         session.hooks.notify(
             f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."
         )
-    warn_of_generosity(session, counts.graded)
+    warn_of_generosity(counts.graded)
     return Imported(
         tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
         edited_tasks=[task.id for task in counts.edited],

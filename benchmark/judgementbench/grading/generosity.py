@@ -7,6 +7,7 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
+from judgementbench.core.errors import warn
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.store.gold import Gold
@@ -47,13 +48,16 @@ def generosity_gaps(graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGap]:
     return sorted(gaps, key=lambda gap: -gap.shift)
 
 
-def warning_about(gaps: Sequence[GenerosityGap]) -> str:
-    worst = gaps[0]
-    return (
-        f"Warning: raters who saw different items differ in generosity, so the plain mean misleads in "
-        f"{listed(gap.task for gap in gaps)}. In {worst.task}, {worst.generous} grades about {worst.gap:.1f} above "
-        f"{worst.strict}. To even it out, have each rater grade the rest: `jb gold packet --task {worst.task}`."
-    )
+def warn_of_generosity(graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGap]:
+    if gaps := generosity_gaps(graded):
+        worst = gaps[0]
+        warn(
+            "raters who saw different items differ in generosity, so the plain mean misleads in "
+            f"{listed(gap.task for gap in gaps)}. In {worst.task}, {worst.generous} grades about {worst.gap:.1f} above "
+            f"{worst.strict}. To even it out, send a task's raters the rest of its items: `jb gold packet` with "
+            "--task, and without --per-item or --best."
+        )
+    return gaps
 
 
 def _panels(task: Task, gold: Gold) -> dict[str, list[str]]:
