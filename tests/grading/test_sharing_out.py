@@ -1,31 +1,19 @@
-"""Giving each rater a part of the items, and what that does to gold."""
+"""Giving each rater a part of the items."""
 
 from collections import Counter
 from itertools import combinations
-from statistics import fmean
 
 import pytest
 
 from judgementbench.grading.assignment import Sharing, assign
-from judgementbench.grading.generosity import generosity_gaps
-from judgementbench.store.gold import load_gold
 from tests.support.panels import NOISE_SD, QUALITY_SD, Panel
-from tests.support.rater import add_answers
+from tests.support.rater import add_answers, send
 
 GRADES = "task,item,rater,grade"
 
 
 def spread(counts):
     return max(counts := list(counts)) - min(counts)
-
-
-def send(space, raters, *options, status=0):
-    """Gives the command's result, and the items of task t1 in each rater's last packet."""
-    result = space.jb(
-        "gold", "packet", *(f"--rater={rater}" for rater in raters), "--spreadsheet", *options, status=status
-    )
-    packets = load_gold(space.vault, "t1").packets
-    return result, {packet.rater: {slip.item for slip in packet.slips.values()} for packet in packets}
 
 
 @pytest.mark.parametrize(("raters", "per_item"), [(3, 2), (4, 1), (5, 2), (6, 2), (7, 3), (8, 4), (12, 2)])
@@ -78,35 +66,33 @@ def test_a_share_that_cannot_be_made_changes_nothing(space, options, message):
     assert space.snapshot() == before
 
 
-def test_a_generous_rater_of_some_items_is_warned_of_until_all_have_graded_all(empty):
-    panel = Panel(0, 4).grade("abcd", Sharing(per_item=2), {"a": 2, "b": -1})
-    assert "a grades about" in panel.import_into(empty).err
-    gaps = empty.json("gold", "status")["generosity"]
-    assert [(gap["generous"], gap["strict"]) for gap in gaps] == [("a", "b")] * 4
-    assert fmean(gap["gap"] for gap in gaps) == pytest.approx(3, abs=0.5)
-    assert "plain mean misleads" in send(empty, "e", "--best", 3)[0].err
-    assert "generosity" not in panel.grade("abcd", Sharing(), {"a": 2, "b": -1}).import_into(empty).err
+def test_being_sent_the_best_items_hides_no_unfinished_packet(empty):
+    add_answers(empty, 1, 6)
+    empty.load("g.csv", GRADES, [("t1", f"i{k}", "a", k) for k in range(1, 7)])
+    send(empty, "b")
+    send(empty, "bc", "--best", 4)
+    assert {row["rater"]: row["items"] for row in empty.json("gold", "status")["raters"]} == {"a": 6, "b": 6, "c": 2}
 
 
-def test_raters_with_no_item_in_common_are_compared_too():
-    assert generosity_gaps(Panel(0, 4).grade("ab", Sharing(per_item=1), {"b": 2}).graded)[0].generous == "b"
+def ceiling_of(space):
+    return space.json("leaderboard", "--metric", "pearson")["ceiling"]
 
 
-def test_neither_chance_nor_being_sent_the_best_items_passes_for_generosity():
-    shared = [Panel(seed, 1).grade("abcd", Sharing(per_item=2)) for seed in range(30)]
-    best = [Panel(seed, 4).grade("a", Sharing()).grade("b", Sharing(best=5)) for seed in range(10)]
-    assert sum(bool(generosity_gaps(panel.graded)) for panel in shared + best) <= 1
-
-
-@pytest.mark.parametrize("design", ["shared", "best"])
-def test_the_ceiling_gives_one_raters_reliability_however_the_items_were_sent(empty, design):
-    panel = Panel(0, 12, items=40)
-    if design == "shared":
-        panel.grade("abcdef", Sharing(per_item=2))
-    else:
-        panel.grade("ab", Sharing()).grade("c", Sharing(best=6))
-    panel.import_into(empty)
-    ceiling = empty.json("leaderboard", "--metric", "pearson")["ceiling"]
+def test_the_ceiling_gives_one_raters_reliability_when_items_are_shared_out(empty):
+    Panel(0, 12, items=40).grade("abcdef", Sharing(per_item=2)).import_into(empty)
     rounding = 1 / 12
     truth = QUALITY_SD**2 / (QUALITY_SD**2 + NOISE_SD**2 + rounding)
-    assert ceiling["single_rater_reliability"] == pytest.approx(truth, abs=0.05)
+    assert ceiling_of(empty)["single_rater_reliability"] == pytest.approx(truth, abs=0.05)
+
+
+@pytest.mark.parametrize("first", ["a", "ab"])
+def test_grades_of_only_the_best_items_leave_the_ceiling_as_it_was_until_their_rater_has_them_all(empty, first):
+    panel = Panel(0, 2).grade(first, Sharing())
+    panel.import_into(empty)
+    before = ceiling_of(empty)
+    send(empty, "c", "--best", 8)
+    panel.grade("c", Sharing(best=8)).import_into(empty)
+    assert ceiling_of(empty) == before
+    send(empty, "c")
+    panel.grade("c", Sharing()).import_into(empty)
+    assert ceiling_of(empty) != before

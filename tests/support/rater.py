@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from judgementbench.store.gold import load_gold
 from tests.support.space import read_csv
 
 PHONE, SMALL_PHONE, LAPTOP = (390, 750), (320, 568), (1366, 650)
@@ -20,6 +21,13 @@ _CARDS = """() => [...document.querySelectorAll("article")].map((card) => [
 def packets(space, *raters, options=()):
     made = space.json("gold", "packet", *(word for rater in raters for word in ("--rater", rater)), *options)
     return [(Path(packet["path"]), packet["passphrase"]) for packet in made["packets"]]
+
+
+def send(space, raters, *options, status=0):
+    """Gives the command's result, and the items of task t1 in each rater's last packet."""
+    words = [f"--rater={rater}" for rater in raters]
+    result = space.jb("gold", "packet", *words, "--spreadsheet", *options, status=status)
+    return result, {packet.rater: packet.items for packet in load_gold(space.vault, "t1").packets}
 
 
 def add_answers(space, tasks, items):

@@ -33,8 +33,8 @@ class Ceiling:
 
 def task_ceiling(graded: GradedTask, metric: Metric) -> TaskCeiling | None:
     """From the grades given before discussion, which makes raters agree and would inflate it."""
-    value = split_half(graded.first_grades, metric, np.random.default_rng(seed("splits", graded.task.id)))
-    return None if value is None else TaskCeiling(value, max(panel_size(graded.first_grades), 2))
+    value = split_half(graded.unselected_grades, metric, np.random.default_rng(seed("splits", graded.task.id)))
+    return None if value is None else TaskCeiling(value, max(panel_size(graded.unselected_grades), 2))
 
 
 def overall_ceiling(tasks: Sequence[TaskCeiling], supplied: SuppliedCeiling | None) -> Ceiling | None:

@@ -107,6 +107,11 @@ class GradedTask:
         """The grades before discussion, of shape (raters, items), with NaN where a rater skipped an item."""
         return self.gold.align(by_item for _, by_item in sorted(self.grades.grades.items()))
 
+    @cached_property
+    def unselected_grades(self) -> Array:
+        """As `first_grades`, but only those from which raters' agreement can be measured."""
+        return self.gold.align(by_item for _, by_item in sorted(self.grades.unselected_grades().items()))
+
     def averaging(self, entries: Sequence[Entry]) -> Array:
         """Shape (entries, usable cells): the weights that give each entry's mean over its repeats."""
         weights = np.zeros((len(entries), len(self.usable)))

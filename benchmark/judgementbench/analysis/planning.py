@@ -87,7 +87,7 @@ class Forecaster:
             Design(
                 len(tasks),
                 harmonic_mean([len(graded.gold.items) for graded in graded_tasks]),
-                [max(panel_size(graded.first_grades), 1) for graded in graded_tasks] if single else [],
+                [max(panel_size(graded.unselected_grades), 1) for graded in graded_tasks] if single else [],
             ),
             noise,
             single,

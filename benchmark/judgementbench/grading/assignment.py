@@ -10,7 +10,7 @@ from judgementbench.core.errors import InputError, warn
 from judgementbench.core.hashing import seed, shuffled
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Task
-from judgementbench.store.gold import Gold
+from judgementbench.store.gold import Gold, Scope
 
 Assigned = dict[tuple[str, str], set[str]]
 """Items, by task and rater."""
@@ -29,8 +29,10 @@ class Sharing:
     """Only this many items of each task: those that look best. Without `per_item`, each gets one more grade."""
 
     @property
-    def is_partial(self) -> bool:
-        return self != Sharing()
+    def scope(self) -> Scope:
+        if self.best:
+            return "best"
+        return "share" if self.per_item else "all"
 
 
 @dataclass
@@ -50,7 +52,7 @@ class _Panel:
 
 def assign(graded: Sequence[tuple[Task, Gold]], raters: Sequence[str], sharing: Sharing) -> Assigned:
     """The same gold and raters give the same result."""
-    return _shares(graded, sorted(raters), sharing) if sharing.is_partial else _all_ungraded(graded, raters)
+    return _all_ungraded(graded, raters) if sharing.scope == "all" else _shares(graded, sorted(raters), sharing)
 
 
 def _all_ungraded(graded: Sequence[tuple[Task, Gold]], raters: Sequence[str]) -> Assigned:
@@ -87,7 +89,7 @@ def _shares(graded: Sequence[tuple[Task, Gold]], raters: Sequence[str], sharing:
 def _panels(task: Task, gold: Gold, raters: Sequence[str], sharing: Sharing) -> list[_Panel]:
     """One for each item in question, with those of `raters` who have graded it or have it in a share already."""
     items = _best_items(task, gold)[: sharing.best] if sharing.best else sorted(task.texts)
-    sent = {(packet.rater, slip.item) for packet in gold.packets if packet.is_partial for slip in packet.slips.values()}
+    sent = {(packet.rater, item) for packet in gold.packets if packet.scope != "all" for item in packet.items}
     panels = []
     for item in items:
         graded = [rater for rater in raters if item in gold.grades.get(rater, {})]

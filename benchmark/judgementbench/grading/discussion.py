@@ -110,10 +110,12 @@ def _rater_tasks(task: Task, gold: Gold) -> Iterator[tuple[str, _RaterTask]]:
 
 
 def _expected(task: Task, packets: Sequence[Packet], graded: Iterable[str]) -> int:
-    """A rater's last packet says whether they are to grade the whole task."""
-    if not packets or not packets[-1].is_partial:
+    """The whole task or the rater's last share of it, and the best items that they were sent."""
+    last = [packet for packet in packets if packet.scope != "best"][-1:]
+    if not packets or (last and last[0].scope == "all"):
         return len(task.items)
-    return len(task.texts.keys() & {*graded, *(slip.item for slip in packets[-1].slips.values())})
+    asked = [*last, *(packet for packet in packets if packet.scope == "best")]
+    return len(task.texts.keys() & set(graded).union(*(packet.items for packet in asked)))
 
 
 def _status(rater: str, parts: Sequence[_RaterTask]) -> RaterStatus:

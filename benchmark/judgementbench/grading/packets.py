@@ -51,7 +51,7 @@ def issue_packets(
         raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
     if not any(task.items for task in tasks):
         raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
-    rubric, is_partial = vault.workspace.config.rubric, options.sharing.is_partial
+    rubric = vault.workspace.config.rubric
     render = render_spreadsheet if options.as_sheet else render_page
     with transaction(vault) as change:
         logs = {task.id: load_log(vault, task.id) for task in tasks}
@@ -63,7 +63,7 @@ def issue_packets(
             parts = [(task, _item_codes(task, items, rater)) for task in tasks if (items := assigned[task.id, rater])]
             if not parts:
                 continue
-            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), options.scale, {}, is_partial)
+            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), options.scale, {}, options.sharing.scope)
             for task, codes in parts:
                 gold = golds[task.id]
                 golds[task.id] = replace(gold, packets=(*gold.packets, replace(blank, slips=codes)))

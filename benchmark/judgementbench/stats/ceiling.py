@@ -28,17 +28,8 @@ def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float
         first, second = item_means(grades[half]), item_means(np.delete(grades, half, axis=0))
         both = ~np.isnan(first + second)
         if both.sum() >= MIN_ITEMS and not is_constant(first[both]) and not is_constant(second[both]):
-            agreements.append((float(metric(first[both], second[both])), int(both.sum())))
-    return mean_of_well_covered(agreements)
-
-
-def mean_of_well_covered(agreements: Sequence[tuple[float, int]]) -> float | None:
-    """Each agreement comes with its number of items. One that has under half as many as another is left out.
-
-    It may rest on the best items alone, among which raters agree far less than they do on the whole task.
-    """
-    most = max((items for _, items in agreements), default=0)
-    return fmean(value for value, items in agreements if 2 * items >= most) if agreements else None
+            agreements.append(float(metric(first[both], second[both])))
+    return fmean(agreements) if agreements else None
 
 
 def panel_size(grades: Array) -> int:

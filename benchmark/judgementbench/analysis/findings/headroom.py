@@ -28,7 +28,6 @@ from judgementbench.core.phrases import number
 from judgementbench.stats.ceiling import (
     disattenuated,
     item_means,
-    mean_of_well_covered,
     perfect_judge,
     single_rater_reliability,
     worth_in_raters,
@@ -156,11 +155,11 @@ def _numbers(table: Array, to_ceiling: CorrectedTest, to_perfect: CorrectedTest 
 
 def _one_against_the_rest(graded: GradedTask, metric: Metric) -> float | None:
     scores = []
-    for rater, grades in enumerate(graded.first_grades):
-        rest = item_means(np.delete(graded.first_grades, rater, axis=0))
+    for rater, grades in enumerate(graded.unselected_grades):
+        rest = item_means(np.delete(graded.unselected_grades, rater, axis=0))
         if (both := ~np.isnan(grades + rest)).sum() >= MIN_ITEMS:
-            scores.append((agreement(metric, rest[both], grades[both]), int(both.sum())))
-    return mean_of_well_covered(scores)
+            scores.append(agreement(metric, rest[both], grades[both]))
+    return fmean(scores) if scores else None
 
 
 def _top_overlap(graded: GradedTask, scores: Array, present: Mask) -> float:

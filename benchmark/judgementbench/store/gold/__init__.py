@@ -2,9 +2,9 @@
 
 from judgementbench.store.gold.files import load_gold, load_log, migrate_gold, save_gold
 from judgementbench.store.gold.log import Clash, GoldLog
-from judgementbench.store.gold.state import Gold, GoldChange, ItemCode, Packet, Settlement
+from judgementbench.store.gold.state import Gold, GoldChange, ItemCode, Packet, Scope, Settlement
 
 __all__ = [
-    "Clash", "Gold", "GoldChange", "GoldLog", "ItemCode", "Packet", "Settlement", "load_gold", "load_log",
-    "migrate_gold", "save_gold",
+    "Clash", "Gold", "GoldChange", "GoldLog", "ItemCode", "Packet", "Scope", "Settlement", "load_gold",
+    "load_log", "migrate_gold", "save_gold",
 ]  # fmt: skip

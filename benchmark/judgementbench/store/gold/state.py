@@ -4,8 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from statistics import fmean
+from typing import Literal
 
 from judgementbench.core.records import Task
+
+Scope = Literal["all", "share", "best"]
+"""Which items a packet holds: all that its rater had not graded, a random share, or some of those that looked best."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,11 @@ class Packet:
     scale: tuple[int, int]
     slips: dict[str, ItemCode]
     """By code, in the rater's order."""
-    is_partial: bool = False
-    """Whether the rater was given a share of the items, and is not expected to grade the rest."""
+    scope: Scope = "all"
+
+    @property
+    def items(self) -> set[str]:
+        return {slip.item for slip in self.slips.values()}
 
 
 @dataclass(frozen=True)
@@ -97,6 +104,26 @@ class Gold:
         return {
             rater: {item: given[item] for item in task.texts if item in given} for rater, given in self.grades.items()
         }
+
+    def unselected_grades(self) -> dict[str, dict[str, float]]:
+        """The grades, less those that were asked for only because an item looked best.
+
+        Raters agree far less among the best items than on a whole task, so those would understate their agreement.
+        """
+        selected: defaultdict[str, set[str]] = defaultdict(set)
+        for packet in self.packets:
+            if packet.scope == "best":
+                selected[packet.rater] |= packet.items
+        for packet in self.packets:
+            if packet.scope == "share":
+                selected[packet.rater] -= packet.items
+            elif packet.scope == "all":
+                selected[packet.rater].clear()
+        grades = {
+            rater: {item: grade for item, grade in given.items() if item not in selected[rater]}
+            for rater, given in self.grades.items()
+        }
+        return {rater: given for rater, given in grades.items() if given}
 
     def by_item(self) -> dict[str, float]:
         """Each item's settled grade where it has one, else the mean of its grades."""
