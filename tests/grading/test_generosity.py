@@ -26,3 +26,10 @@ def test_neither_chance_nor_being_sent_the_best_items_passes_for_generosity():
     shared = [Panel(seed, 1).grade("abcd", Sharing(per_item=2)) for seed in range(30)]
     best = [Panel(seed, 4).grade("a", Sharing()).grade("b", Sharing(best=5)) for seed in range(10)]
     assert sum(bool(generosity_gaps(panel.graded)) for panel in shared + best) <= 1
+
+
+def test_raters_who_are_alike_are_not_named_because_others_differ():
+    for seed in range(5):
+        whole = Panel(seed, 5).grade("ab", Sharing(), {"a": 2}).graded
+        shared = Panel(seed, 6).grade("cdefgh", Sharing(per_item=1)).graded[-1]
+        assert generosity_gaps([*whole, shared]) == []

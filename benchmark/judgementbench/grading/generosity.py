@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean, pstdev
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +13,9 @@ from judgementbench.core.errors import warn
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.store.gold import Gold
+
+if TYPE_CHECKING:
+    from judgementbench.stats.generosity import Generosity
 
 SIGNIFICANCE = 0.01
 LEAST_SHIFT = 0.25
@@ -30,21 +35,29 @@ class GenerosityGap:
 
 def generosity_gaps(graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGap]:
     """Largest shift first. A rater is taken to be as generous in one task as in another, so all tasks are evidence."""
-    panels = {task.id: _panels(task, gold) for task, gold in graded}
-    if all(len(set(map(frozenset, by_item.values()))) < 2 for by_item in panels.values()):
-        return []
     spreads = {task.id: float(np.std(gold.all_grades or [0])) for task, gold in graded}
-    usable = [(task, gold) for task, gold in graded if spreads[task.id] and panels[task.id]]
-    offsets = _significant_offsets(usable, spreads) if usable else {}
+    varied = [(task, gold) for task, gold in graded if spreads[task.id]]
+    uneven = [(gold, panels) for task, gold in varied if len(set((panels := _panels(task, gold)).values())) > 1]
+    if not uneven:
+        return []
+    model, names = _fit(varied, spreads)
+    offsets = dict(zip(names, model.offsets.tolist(), strict=True))
+    groups = {gold.task: frozenset().union(*panels.values()) for gold, panels in uneven}
+
+    @cache
+    def differ(group: frozenset[str]) -> bool:
+        p_value = model.p_value([index for index, name in enumerate(names) if name in group])
+        return p_value < SIGNIFICANCE / len(set(groups.values()))
+
     gaps = []
-    for task, gold in usable if offsets else ():
-        by_item, means = panels[task.id], gold.by_item()
-        shifts = [spreads[task.id] * fmean(offsets[rater] for rater in panel) for panel in by_item.values()]
-        spread_of_gold = pstdev(means[item] for item in by_item)
-        if spread_of_gold and (shift := pstdev(shifts) / spread_of_gold) >= LEAST_SHIFT:
-            ranked = sorted(set().union(*by_item.values()), key=lambda rater: (offsets[rater], rater))
-            gap = spreads[task.id] * (offsets[ranked[-1]] - offsets[ranked[0]])
-            gaps.append(GenerosityGap(task.id, ranked[-1], ranked[0], gap, shift))
+    for gold, panels in uneven:
+        task, means = gold.task, gold.by_item()
+        shifts = [spreads[task] * fmean(offsets[rater] for rater in panel) for panel in panels.values()]
+        spread_of_gold = pstdev(means[item] for item in panels)
+        if spread_of_gold and (shift := pstdev(shifts) / spread_of_gold) >= LEAST_SHIFT and differ(groups[task]):
+            strict, *_, generous = sorted(groups[task], key=lambda rater: (offsets[rater], rater))
+            gap = spreads[task] * (offsets[generous] - offsets[strict])
+            gaps.append(GenerosityGap(task, generous, strict, gap, shift))
     return sorted(gaps, key=lambda gap: -gap.shift)
 
 
@@ -53,20 +66,20 @@ def warn_of_generosity(graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGa
         worst = gaps[0]
         warn(
             "raters who saw different items differ in generosity, so the plain mean misleads in "
-            f"{listed(gap.task for gap in gaps)}. In {worst.task}, {worst.generous} grades about {worst.gap:.1f} above "
-            f"{worst.strict}. To even it out, send a task's raters the rest of its items: `jb gold packet` with "
-            "--task, and without --per-item or --best."
+            f"{listed(gap.task for gap in gaps)}. Judging by all these tasks, {worst.generous} grades about "
+            f"{worst.gap:.1f} above {worst.strict}. To even it out, send a task's raters the rest of its items: "
+            "`jb gold packet` with --task, and without --per-item or --best."
         )
     return gaps
 
 
-def _panels(task: Task, gold: Gold) -> dict[str, list[str]]:
+def _panels(task: Task, gold: Gold) -> dict[str, frozenset[str]]:
     """The raters of each item whose gold is a mean."""
     panels = defaultdict(list)
     for rater, item, _ in _grades(task, gold):
         if gold.settlement(item).gold is None:
             panels[item].append(rater)
-    return panels
+    return {item: frozenset(raters) for item, raters in panels.items()}
 
 
 def _grades(task: Task, gold: Gold) -> Iterator[tuple[str, str, float]]:
@@ -74,10 +87,10 @@ def _grades(task: Task, gold: Gold) -> Iterator[tuple[str, str, float]]:
         yield from ((rater, item, grade) for item, grade in given.items() if item in task.texts)
 
 
-def _significant_offsets(graded: Sequence[tuple[Task, Gold]], spreads: dict[str, float]) -> dict[str, float]:
-    """In standard deviations of a task's grades, as tasks may be on different scales. Empty if it may be chance."""
+def _fit(graded: Sequence[tuple[Task, Gold]], spreads: dict[str, float]) -> "tuple[Generosity, list[str]]":
+    """With its raters' names. It is in standard deviations of a task's grades, as tasks may have different scales."""
     # scipy is slow to load, and most imports need none of this.
-    from judgementbench.stats.generosity import fit_generosity
+    from judgementbench.stats.generosity import Generosity
 
     rows = [
         (grade / spreads[task.id], rater, f"{number} {item}", task.id)
@@ -86,5 +99,4 @@ def _significant_offsets(graded: Sequence[tuple[Task, Gold]], spreads: dict[str,
     ]
     grades, *labels = map(np.array, zip(*rows, strict=True))
     (names, raters), (_, items), (_, tasks) = (np.unique(column, return_inverse=True) for column in labels)
-    fitted = fit_generosity(grades, raters, items, tasks)
-    return dict(zip(names.tolist(), fitted.offsets.tolist(), strict=True)) if fitted.p_value < SIGNIFICANCE else {}
+    return Generosity(grades, raters, items, tasks), names.tolist()

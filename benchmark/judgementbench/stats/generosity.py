@@ -5,6 +5,7 @@ generalised least squares, as a random-effects panel model (Fuller and Battese, 
 the items that they share and on the rest, and a rater who was sent the best items is not taken for generous.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,45 +24,54 @@ _NO_ERROR = 1e-12
 
 
 @dataclass(frozen=True)
+class _Fit:
+    coefficients: Array
+    squared_error: float
+    log_likelihood: float
+    rank: int
+
+
 class Generosity:
-    offsets: Array
-    """Shape (raters,). Only the differences between the raters of one task have a meaning."""
-    p_value: float
-    """Of the F test that those differences are all 0."""
+    def __init__(self, grades: Array, raters: Indices, items: Indices, tasks: Indices) -> None:
+        """All have shape (grades,). Indices count from 0 with no gaps, and no item is in two tasks."""
+        self._grades, self._raters, self._items, self._tasks = grades, raters, items, tasks
+        fits = {reliability: self._fit(raters, reliability) for reliability in _RELIABILITIES}
+        self._reliability = max(fits, key=lambda reliability: fits[reliability].log_likelihood)
+        self._full = fits[self._reliability]
 
+    @property
+    def offsets(self) -> Array:
+        """Shape (raters,). Only the differences between the raters of one task have a meaning."""
+        return self._full.coefficients[: self._raters.max() + 1]
 
-def fit_generosity(grades: Array, raters: Indices, items: Indices, tasks: Indices) -> Generosity:
-    """All have shape (grades,). Indices count from 0 with no gaps, and no item is in two tasks."""
-    by_rater, by_item, by_task = map(_indicators, (raters, items, tasks))
-    counts = np.bincount(items)
+    def p_value(self, group: Sequence[int]) -> float:
+        """Of the F test that these raters' offsets are equal, whatever the others' are."""
+        merged = np.where(np.isin(self._raters, group), group[0], self._raters)
+        alike = self._fit(merged, self._reliability)
+        tested, spare = self._full.rank - alike.rank, len(self._grades) - self._full.rank
+        if tested < 1 or spare < 1:
+            return 1.0
+        gain = max(alike.squared_error - self._full.squared_error, 0)
+        return float(fdtrc(tested, spare, gain / tested / (self._full.squared_error / spare)))
 
-    def fit(design: sparse.csr_array, reliability: float) -> tuple[Array, float, float]:
-        """The coefficients, the sum of squared errors, and the log likelihood."""
+    def _fit(self, raters: Indices, reliability: float) -> _Fit:
+        design = sparse.hstack([_indicators(raters), _indicators(self._tasks)], format="csr")
+        counts = np.bincount(self._items)
         inflation = 1 + counts * reliability / (1 - reliability)
         shrinkage = (1 - inflation**-0.5) / counts
 
         def whiten(values: Array) -> Array:
-            return np.asarray(values - (shrinkage * (by_item.T @ values))[items])
+            return np.asarray(values - (shrinkage * np.bincount(self._items, values))[self._items])
 
         whitened = LinearOperator(
             design.shape, matvec=lambda x: whiten(design @ x), rmatvec=lambda y: design.T @ whiten(y), dtype=float
         )
-        coefficients, _, _, error_norm, *_ = lsqr(whitened, whiten(grades))
-        squares = max(error_norm**2, _NO_ERROR)
-        return coefficients, squares, -len(grades) * np.log(squares) / 2 - np.log(inflation).sum() / 2
-
-    full = sparse.hstack([by_rater, by_task], format="csr")
-    fits = {reliability: fit(full, reliability) for reliability in _RELIABILITIES}
-    reliability = max(fits, key=lambda value: fits[value][2])
-    coefficients, squares, _ = fits[reliability]
-    # Groups of raters with no task in common cannot be compared.
-    compared = by_rater.shape[1] - connected_components(full.T @ full, directed=False)[0]
-    spare = len(grades) - by_task.shape[1] - compared
-    offsets = coefficients[: by_rater.shape[1]]
-    if compared < 1 or spare < 1:
-        return Generosity(offsets, 1.0)
-    gain = max(fit(by_task, reliability)[1] - squares, 0)
-    return Generosity(offsets, float(fdtrc(compared, spare, gain / compared / (squares / spare))))
+        coefficients, _, _, error_norm, *_ = lsqr(whitened, whiten(self._grades))
+        squared_error = max(error_norm**2, _NO_ERROR)
+        log_likelihood = -len(self._grades) * np.log(squared_error) / 2 - np.log(inflation).sum() / 2
+        # In each connected set of raters and tasks, a constant can move from the raters to the tasks.
+        rank = design.shape[1] - connected_components(design.T @ design, directed=False)[0]
+        return _Fit(coefficients, squared_error, log_likelihood, rank)
 
 
 def _indicators(indices: Indices) -> sparse.csr_array:
