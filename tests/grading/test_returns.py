@@ -45,7 +45,7 @@ def test_the_newest_edit_of_each_value_counts_in_any_order(empty, save, order):
         empty.jb("import", *files)
     assert exported(empty) == {"t1-i1": (5, False, None), "t1-i3": (4, True, None)}
     before = empty.snapshot()
-    assert "left out 2 values that a newer save has changed" in empty.jb("import", *saves).err
+    assert "left out 2 values that a newer save" in empty.jb("import", *saves).err
     assert empty.snapshot() == before
 
 
@@ -65,6 +65,14 @@ def test_the_last_save_restores_a_rater_who_was_withdrawn_by_mistake(empty, save
     empty.jb("gold", "withdraw", "--rater", "cy")
     assert exported(empty, older) == {}
     assert exported(empty, newer) == {"t1-i1": (4, False, None)}
+
+
+def test_a_later_save_overrules_the_owners_correction_only_where_the_rater_has_edited_again(empty, save):
+    edits = [("i1", "grade", 3, 10), ("i2", "grade", None, 11)]
+    empty.jb("import", save("first", *edits, ("i3", "grade", 1, 12)))
+    empty.load("g.csv", "task,item,rater,grade", [("t1", item, "cy", 6) for item in ("i1", "i2", "i3")])
+    grades = [marks[0] for marks in exported(empty, save("second", *edits, ("i3", "grade", 2, 20))).values()]
+    assert grades == [6, 6, 2]
 
 
 def test_of_version_1_the_last_import_counts_a_blank_withdraws_nothing_and_two_may_not_disagree(empty, save):

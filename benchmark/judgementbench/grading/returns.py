@@ -1,6 +1,5 @@
 """What raters send back, as rows of grades."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,12 +12,13 @@ from judgementbench.core.records import Task
 from judgementbench.grading.saves import COLUMNS, SAVE_SUFFIX, TIMES, read_save
 from judgementbench.store import Vault
 from judgementbench.store.gold import GoldLog, Packet, load_log
-from judgementbench.store.gold.records import Key, values_of
+from judgementbench.store.gold.records import Key, Value, values_of
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.tables import ReadOptions, Row, Sheet
 from judgementbench.tables.grid import SUFFIXES
 
 Sent = Sequence[tuple[Task, Packet]]
+Values = Mapping[str, Mapping[Key, Value]]
 GivenAt = dict[str, dict[Key, int]]
 """By task, when raters gave the values that come from their saves."""
 
@@ -34,7 +34,7 @@ def read_with_returns(vault: Vault, paths: Iterable[Path], options: ReadOptions)
     sent = [(task, packet) for task in tasks for packet in logs[task.id].gold.packets]
     passphrases = {packet.id: packet.passphrase for _, packet in sent}
     sheets += [read_save(path, passphrases) for path in saves]
-    return _newest_edits(
+    return _current_edits(
         [_as_grades(sheet, sent) if tables.RETURNED in sheet.tables else sheet for sheet in sheets], logs
     )
 
@@ -80,34 +80,35 @@ def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
     return Sheet(sheet.source, (tables.GRADES,), rows, tuple(notes))
 
 
-def _newest_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tuple[list[Sheet], GivenAt]:
-    """Leave out each value of a save that the rater has edited since, in another of these or in one imported before."""
-    newest: dict[tuple[str, Key], Row] = {}
-    given_at: GivenAt = defaultdict(dict)
-    for row in (row for sheet in sheets for row in sheet.rows):
-        for key, time in _times(row).items():
-            task = row["task"]
-            if time >= given_at[task].get(key, logs[task].given_at.get(key, 0)):
-                newest[task, key], given_at[task][key] = row, time
-    stored = {task: values_of(logs[task].gold) for task in given_at}
+def _current_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tuple[list[Sheet], GivenAt]:
+    """Each save holds all of a rater's work so far. Of that, keep only what nothing has replaced since."""
+    edits = [(row, key, time) for sheet in sheets for row in sheet.rows for key, time in _times(row).items()]
+    stored = {task: values_of(logs[task].gold) for task in {row["task"] for row, _, _ in edits}}
+    current = {task: dict(values) for task, values in stored.items()}
+    given_at: GivenAt = {task: {} for task in stored}
+    for row, key, time in sorted(edits, key=lambda edit: edit[2]):
+        task = row["task"]
+        imported_at = logs[task].given_at.get(key, 0)
+        # An edit that was imported before leaves the owner's correction alone, but restores what was withdrawn.
+        if time > imported_at or (time == imported_at and key not in stored[task]):
+            current[task][key], given_at[task][key] = row[key.kind], time
+    return [_with_only(current, sheet, stored) if any(map(_times, sheet.rows)) else sheet for sheet in sheets], given_at
 
-    def without_older(sheet: Sheet) -> Sheet:
-        rows, changed, withdrawn = [], 0, 0
-        for row in sheet.rows:
-            task, cells = row.cells.get("task", ""), dict(row.cells)
-            for key in _times(row):
-                winner = newest.get((task, key))
-                if row[key.kind] != (winner[key.kind] if winner else stored[task].get(key)):
-                    del cells[key.kind]
-                    changed += 1
-                elif row[key.kind] is None and key in stored[task]:
-                    withdrawn += 1
-            rows.append(replace(row, cells=cells))
-        notes = [f"left out {counted(changed, 'value')} that a newer save has changed"] if changed else []
-        notes += [f"withdraws {counted(withdrawn, 'value')} that the rater removed"] if withdrawn else []
-        return replace(sheet, rows=rows, notes=(*sheet.notes, *notes))
 
-    return [without_older(sheet) if any(map(_times, sheet.rows)) else sheet for sheet in sheets], dict(given_at)
+def _with_only(current: Values, sheet: Sheet, stored: Values) -> Sheet:
+    rows, replaced, withdrawn = [], 0, 0
+    for row in sheet.rows:
+        task, cells = row["task"], dict(row.cells)
+        for key in _times(row):
+            if row[key.kind] != current[task].get(key):
+                del cells[key.kind]
+                replaced += 1
+            elif row[key.kind] is None and key in stored[task]:
+                withdrawn += 1
+        rows.append(replace(row, cells=cells))
+    notes = [f"left out {counted(replaced, 'value')} that a newer save or a correction replaced"] if replaced else []
+    notes += [f"withdraws {counted(withdrawn, 'value')} that the rater removed"] if withdrawn else []
+    return replace(sheet, rows=rows, notes=(*sheet.notes, *notes))
 
 
 def _times(row: Row) -> dict[Key, int]:

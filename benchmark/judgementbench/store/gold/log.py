@@ -40,9 +40,7 @@ class GoldLog:
         self.records = sorted(distinct, key=_oldest_first)
         migrated = split_by_time(record for record in self.records if record.is_migrated)
         steps = sorted([*migrated, *(record for record in distinct if not record.is_migrated)], key=_oldest_first)
-        self.given_at: dict[Key, int] = {}
-        """The time of the rater's newest edit of each value that came from a packet's page."""
-        self._steps = [self._without_older_edits(record) for record in steps]
+        self._steps, self.given_at = _without_older_edits(steps)
 
     @cached_property
     def gold(self) -> Gold:
@@ -93,16 +91,6 @@ class GoldLog:
         parents = tuple(record.id for record in self.records if record.id not in superseded)
         return GoldRecord(secrets.token_hex(8), self.task, time, by, parents, as_updates(changed, given_at), packets)
 
-    def _without_older_edits(self, record: GoldRecord) -> GoldRecord:
-        """A colleague may have imported a rater's older save after the newer was imported here."""
-        given_at = record.given_at
-        older = {key for key, time in given_at.items() if time < self.given_at.get(key, 0)}
-        self.given_at |= {key: time for key, time in given_at.items() if key not in older}
-        if not older:
-            return record
-        current = {key: value for key, value in record.values() if key not in older}
-        return replace(record, updates=as_updates(current, given_at))
-
     @cached_property
     def _clashing(self) -> dict[Key, list[ClashingValue]]:
         ancestors: dict[str, set[str]] = {}
@@ -124,6 +112,24 @@ class GoldLog:
             for key, by_record in latest.items()
             if len({written.value for written in by_record.values()}) > 1
         }
+
+
+def _without_older_edits(records: Iterable[GoldRecord]) -> tuple[list[GoldRecord], dict[Key, int]]:
+    """Also gives the time of the newest edit of each value that came from a rater's save.
+
+    A colleague may have imported an older save after the newer was imported here.
+    """
+    kept: list[GoldRecord] = []
+    newest: dict[Key, int] = {}
+    for record in records:
+        given_at = record.given_at
+        older = {key for key, time in given_at.items() if time < newest.get(key, 0)}
+        newest |= {key: time for key, time in given_at.items() if key not in older}
+        if older:
+            current = {key: value for key, value in record.values() if key not in older}
+            record = replace(record, updates=as_updates(current, given_at))
+        kept.append(record)
+    return kept, newest
 
 
 def _oldest_first(record: GoldRecord) -> tuple[datetime, str]:
