@@ -142,6 +142,14 @@ def test_two_devices_merge_by_item_even_if_one_clock_is_wrong(empty, device, pac
     assert phone.text("#saved") == "All saved"
 
 
+def test_loading_older_saves_keeps_a_newer_edit_even_if_one_of_them_agrees_with_it(empty, device, packet, tmp_path):
+    laptop = device(packet).unlock().press("Enter", "Enter")
+    saves = [laptop.grade(grade).save(tmp_path) for grade in (7, 9)]
+    phone = device(packet, PHONE).unlock().tap("#next").tap("#next").grade(7)
+    name = phone.answer
+    assert exported(empty, phone.tap("#to-overview").load(*saves).save(tmp_path), *saves) == {name: (7, False, None)}
+
+
 def test_a_file_that_is_no_save_of_this_packet_changes_nothing(empty, device, packet, tmp_path):
     others = device(packets(empty, "di")[0]).unlock().type("\n\n1\n").save(tmp_path)
     page = device(packet).unlock().type("\n\n7\n")

@@ -34,8 +34,8 @@ class Work {
   }
 
   set(code, column, value) {
-    // After every edit that is known, even one from a device whose clock runs ahead.
-    const time = Math.max(Date.now(), lastTime(this.edits) + 1);
+    // In microseconds. It follows every known edit, even from a clock that runs ahead, and two devices do not tie.
+    const time = Math.max(Date.now() * 1000, lastTime(this.edits)) + 1 + Math.floor(Math.random() * 1000);
     const key = keyOf({ code, column });
     if (value === (this.saved.get(key)?.value ?? null)) this.unsaved.delete(key);
     else this.unsaved.set(key, { code, column, value, time });
@@ -56,7 +56,7 @@ class Work {
     for (const edit of newer) {
       const own = this.unsaved.get(keyOf(edit));
       this.saved.set(keyOf(edit), edit);
-      if (own && (own.time <= edit.time || own.value === edit.value)) this.unsaved.delete(keyOf(edit));
+      if (own?.time <= edit.time) this.unsaved.delete(keyOf(edit));
     }
     const inFile = byKey(edits);
     const holdsAll = [...this.saved].every(([key, edit]) => inFile.get(key)?.time === edit.time);

@@ -32,7 +32,7 @@ class Update:
     values: dict[str, Value] = field(repr=False)
     """By item. None removes a value."""
     given_at: dict[str, int] = field(default_factory=dict)
-    """By item, for values from a packet's page: when the rater gave or removed them, in milliseconds since 1970."""
+    """By item, for values from a packet's page: when the rater gave or removed them, in microseconds since 1970."""
 
     def __post_init__(self) -> None:
         if not {type(value) for value in self.values.values() if value is not None} <= {_TYPES[self.kind]}:
