@@ -1,10 +1,11 @@
 """No slip of a finger records a grade. Each test ends with what `jb export` holds."""
 
+import os
 import random
 
 import pytest
 
-from tests.support.rater import PHONE, add_answers, exported, packets
+from tests.support.rater import LAPTOP, PHONE, add_answers, exported, packets
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_what_is_off_the_scale_is_refused_and_the_page_stays(empty, device, gold
     page = device(packets(empty, "cy", options=["--scale", 1, 5])[0]).unlock().press("Enter", "Enter")
     first = page.answer
     page.type("4\n").press("ArrowLeft")
-    for typed, key in [("10", "Enter"), ("0", "ArrowRight"), ("-1", "Enter"), ("5.5", "Control+s"), ("3/5", "Enter")]:
+    for typed, key in [("10", "Enter"), ("0", "ArrowRight"), ("-1", "Enter"), ("5.5", "Control+s"), ("1.", "Enter")]:
         assert "is not a grade from 1 to 5" in page.type(typed).text("#message")
         assert page.press(key).text("#message").startswith(f"Not recorded: {typed} ")
         assert (page.answer, page.text("#grade")) == (first, "4")
@@ -123,6 +124,14 @@ def test_on_a_phone_no_control_moves_and_a_double_tap_counts_once(empty, device,
     assert gold(page) == meant
 
 
+def test_a_quick_tap_on_the_neighbouring_grade_is_a_correction(device, packet, gold):
+    page = device(packet, PHONE).unlock().tap("#next").tap("#next")
+    two, three = (page.centre(f'#grades [value="{grade}"]') for grade in (2, 3))
+    between = (two["x"] + three["x"]) / 2
+    page.tap_at(two | {"x": between - 8}).tap_at(two | {"x": between + 8}, after=0.3)
+    assert gold(page) == {page.answer: graded(3)}
+
+
 def test_a_grade_is_cleared_by_touch_and_undo_goes_back_to_each_change(device, packet, gold):
     page = device(packet, PHONE).unlock().tap("#next").tap("#next")
     first, second = page.answer, page.grade(7).tap("#next").answer
@@ -165,8 +174,21 @@ def test_typing_on_past_the_last_answer_or_out_of_sight_changes_nothing(page, go
     assert page.text("#grade") == "8"
     page.page.evaluate("reading.scrollTop = reading.scrollHeight")
     page.page.wait_for_selector("#flaw:disabled")
-    page.type("9\n9\n")
-    assert gold(page) == meant
+    assert gold(page.type("9\n9\n")) == meant
+
+
+def test_nor_does_a_tap_after_scrolling_away_from_a_comment(page, gold):
+    first = page.answer
+    page.type("8\n").tap("#to-list").press("ArrowDown").type("Good")
+    page.page.evaluate("reading.scrollTop = reading.scrollHeight")
+    assert gold(page.grade(1)) == {first: graded(8, comment="Good")}
+
+
+def test_undo_in_a_comment_brings_back_no_other_answers_comment(page, gold):
+    first = page.answer
+    second = page.type("8").press("Tab").type("Gone").press("Control+a", "Backspace", "Tab", "Enter").answer
+    page.type("3").press("Tab", "Control+z", "Control+z")
+    assert gold(page) == {first: graded(8), second: graded(3)}
 
 
 KEYS = [*"0123456789111...,-x ", *["Enter"] * 12, *["ArrowLeft", "ArrowRight", "ArrowDown", "Escape", "Tab"] * 2]
@@ -175,26 +197,32 @@ TAPS = ["#next", "#back", "#clear", "#flaw", "#undo", "#comment", "#to-list", "#
 TAPS += [f'#grades [value="{grade}"]' for grade in (0, 3, 7, 10)] + ["article:last-child h2", "#best-first"]
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_whatever_is_done_the_export_is_what_the_page_last_showed(empty, device, packet, tmp_path, seed):
+def fumble(page, rng):
+    for _ in range(40):
+        if rng.random() < 0.65:
+            page.press(rng.choice(KEYS))
+        elif page.page.is_visible(target := rng.choice(TAPS)):
+            page.tap(target, times=rng.choice([1, 1, 2]))
+    if rng.random() < 0.5:
+        before = page.cards
+        assert page.reload().cards == before
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("JB_SEEDS", 3))))
+def test_whatever_is_done_on_two_devices_the_export_is_what_the_page_last_showed(empty, device, packet, tmp_path, seed):
     rng = random.Random(seed)
-    page = device(packet, PHONE) if seed % 2 else device(packet)
-    page.unlock().press("Enter", "Enter").type("5\n")
-    saves = [page.save(tmp_path)]
-    for _ in range(4):
-        for _ in range(45):
-            if rng.random() < 0.65:
-                page.press(rng.choice(KEYS))
-            elif page.page.is_visible(target := rng.choice(TAPS)):
-                page.tap(target, times=rng.choice([1, 1, 2]))
-        if rng.random() < 0.6:
-            before = page.cards
-            assert page.reload().cards == before
+    pages = [device(packet, size).unlock().type("\n\n5\n") for size in rng.sample([LAPTOP, PHONE], 2)]
+    saves = []
+    for turn in range(4):
+        page = pages[turn % 2]
+        fumble(page, rng)
+        page.open_overview()
+        if loaded := saves if turn == 3 else rng.sample(saves, rng.randint(0, turn)):
+            page.load(*loaded)
         shown = page.all_shown()
-        saves.append(page.save(tmp_path))
+        saves.append(page.save(tmp_path / str(turn)))
         page.tap(f'#tasks button[value="{rng.randrange(2)}"]')
     assert len(shown) >= 2
-    rng.shuffle(saves)
-    for save in saves:
+    for save in rng.sample(saves, len(saves)):
         empty.jb("import", save)
     assert exported(empty) == shown

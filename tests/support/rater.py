@@ -133,12 +133,14 @@ class RaterPage:
         (name,) = self.cards
         return name
 
+    def open_overview(self):
+        self.press("Escape", "Escape")
+        return self if self.text("#heading") == "Overview" else self.tap("#to-overview")
+
     def all_shown(self):
         """What the tasks' lists show, in the form that `exported` gives."""
         shown = {}
-        self.press("Escape", "Escape")
-        if self.text("#heading") != "Overview":
-            self.tap("#to-overview")
+        self.open_overview()
         for task in range(self.page.locator("#tasks button").count()):
             self.tap(f'#tasks button[value="{task}"]')
             if "all answers" not in self.text("#heading"):

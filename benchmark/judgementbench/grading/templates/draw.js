@@ -124,6 +124,9 @@ function drawControls(session) {
   }
   $("clear").disabled = grade === null;
   $("flaw").setAttribute("aria-pressed", Boolean(flaw));
+  // A new box for each answer, or the browser's own undo would bring back another answer's comment.
+  if ($("comment").dataset.code !== String(item?.code)) $("comment").replaceWith($("comment").cloneNode());
+  $("comment").dataset.code = item?.code;
   $("flaw").disabled = $("comment").disabled = !item;
   if ($("comment").value.trim() !== (comment ?? "")) $("comment").value = comment ?? "";
   $("undo").disabled = !session.history.length && session.typing.isEmpty;

@@ -50,6 +50,7 @@ function listenToButtons(session) {
     const [button, card] = [target.closest("button"), target.closest("[data-item]")];
     if (card && session.place.screen === "list") session.choose(Number(card.dataset.item));
     else if (!button) return;
+    else if (button.matches("#grades *, #flaw") && session.isChoiceOutOfSight) session.dropChoice();
     else if (button.id) actions[button.id]();
     else if (button.closest("#grades")) session.setGrade(Number(button.value));
     else session.leaveFor(places.resume(Number(button.value)));
@@ -64,15 +65,17 @@ function listenToButtons(session) {
 }
 
 function listenToComment(session) {
-  $("comment").addEventListener("focus", () => {
+  const on = (type, action) =>
+    $("page").addEventListener(type, (event) => {
+      if (event.target !== $("comment")) return;
+      action();
+      draw(session);
+    });
+  on("focusin", () => {
     session.isAmidComment = false;
     session.confirmTyping();
-    draw(session);
   });
-  $("comment").addEventListener("input", () => {
-    session.change("comment", $("comment").value.trim() || null);
-    draw(session);
-  });
+  on("input", () => session.change("comment", $("comment").value.trim() || null));
 }
 
 function listenToWindow(session) {
@@ -87,10 +90,10 @@ function listenToWindow(session) {
   window.addEventListener("beforeunload", (event) => {
     if (session.work.needsSaving || !session.typing.isEmpty) event.preventDefault();
   });
-  // So that a grade meant for the answer being read cannot go to one that is out of sight.
+  // A rater who is writing a comment may scroll to compare, so that leaves the answer chosen.
   $("reading").addEventListener("scroll", () => {
     const isIdle = session.typing.isEmpty && document.activeElement !== $("comment");
-    if (session.place.screen !== "list" || !session.item || !isIdle || isInView(cardOf(session.place.item))) return;
+    if (!isIdle || !session.isChoiceOutOfSight) return;
     session.choose(null);
     draw(session);
   });
@@ -103,7 +106,9 @@ function ignoreSecondTaps() {
     const isByPointer = event.detail > 0;
     if (!isByPointer) return;
     const distance = last ? Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) : Infinity;
-    if (distance > DOUBLE_TAP.pixels || event.timeStamp - last.timeStamp > DOUBLE_TAP.milliseconds) {
+    const isSecond = distance <= DOUBLE_TAP.pixels && event.timeStamp - last.timeStamp <= DOUBLE_TAP.milliseconds;
+    // A quick tap on the next grade corrects one that missed.
+    if (!isSecond || (event.target.closest("#grades") && last.target.closest("#grades"))) {
       last = event;
     } else if (event.target.closest("button")) {
       event.stopPropagation();
@@ -138,6 +143,7 @@ function shortcutFor(session, letter, isInComment) {
 function characterAction(session, event) {
   const { typing, item, place } = session;
   if (event.key === " " && typing.isEmpty) return null;
+  if (typing.isEmpty && session.isChoiceOutOfSight) return () => session.dropChoice();
   if (!item) {
     const remedy = place.screen === "list" ? "Choose an answer first." : "No answer is shown here.";
     return () => session.refuse(`Not recorded. ${remedy}`);
@@ -159,7 +165,7 @@ function startComment(session, letter) {
   session.message = null;
   $("comment").focus();
   $("comment").value = [session.value("comment"), asProse + letter].filter((part) => part !== null).join(" ");
-  $("comment").dispatchEvent(new Event("input"));
+  $("comment").dispatchEvent(new Event("input", { bubbles: true }));
   if (grade !== null) session.refuse(`${grade} went into the comment, and is not recorded as a grade.`);
 }
 

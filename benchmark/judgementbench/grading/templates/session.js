@@ -160,6 +160,17 @@ class Session {
     this.store.writePlace(this.place);
   }
 
+  // A grade meant for the answer being read must not go to one that has been scrolled away.
+  get isChoiceOutOfSight() {
+    return this.place.screen === "list" && Boolean(this.item) && !isInView(cardOf(this.place.item));
+  }
+
+  dropChoice() {
+    this.typing.clear();
+    this.choose(null);
+    this.refuse("Not recorded. Choose an answer first.");
+  }
+
   chooseAndShow(item) {
     this.choose(item);
     cardOf(this.place.item).scrollIntoView({ block: "nearest" });

@@ -37,7 +37,7 @@ class Typing {
 
   get grade() {
     const text = this.asNumber.normalize("NFKC").replace(/[,\u066b]/, ".");
-    const isOnScale = /^\d+(\.\d{0,2})?$/.test(text) && this.low <= Number(text) && Number(text) <= this.high;
+    const isOnScale = /^\d+(\.\d{1,2})?$/.test(text) && this.low <= Number(text) && Number(text) <= this.high;
     return isOnScale ? Number(text) : null;
   }
 
