@@ -39,11 +39,11 @@ def test_any_text_gives_only_harmless_tags_and_keeps_every_letter_and_digit(text
     ("text", "shown"),
     [
         ("**Bold**, *thin* and `code`", "Bold, thin and code"),
-        ("2*3*4 and 2**8 or 2**9, a*b*c", "2*3*4 and 2**8 or 2**9, a*b*c"),
-        ("snake_case_name &amp; <i>x</i>", "snake_case_name &amp; <i>x</i>"),
+        ("$5 is **cheap**, $6 is not. 这是**重点**内容", "$5 is cheap, $6 is not. 这是重点内容"),
+        ("+ 5% revenue\n- 3% cost\n\n> 50% quit", "+ 5% revenue - 3% cost > 50% quit"),
         ("3. three\n7. seven", "3. three 7. seven"),
         ("1984. A good year", "1984. A good year"),
-        ("| a |\n|---|\n| b | extra |", "| a | |---| | b | extra |"),
+        ("| a |\n|---|\n| b | ✓ |", "| a | |---| | b | ✓ |"),
         (">" * 500 + " deep", ">" * 500 + " deep"),
         ("*a " * 2000 + "b" + " c*" * 2000, "*a " * 2000 + "b" + " c*" * 2000),
     ],
@@ -51,6 +51,23 @@ def test_any_text_gives_only_harmless_tags_and_keeps_every_letter_and_digit(text
 )
 def test_markup_changes_no_meaning(text, shown):
     assert text_of(to_html(text)) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2*3*4 and n**2, not n**3 or \u03b1*\u03b2*\u03b3",
+        r"$x^*$ beats y^* and z^*, $a *b* c$, \hat{x}_i + y_{j}, \(a*\) and \[*b\]",
+        r"snake_case_name __init__ C:\*.txt &amp; <i>x</i>",
+    ],
+)
+def test_notation_stays_as_it_was_typed(text):
+    assert text_of(to_html(text)) == text
+
+
+def test_a_table_of_mostly_absent_cells_is_not_filled_in():
+    text = "|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "b\n" * 200
+    assert len(to_html(text)) < 20 * len(text)
 
 
 @pytest.mark.parametrize(

@@ -5,54 +5,54 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 
 _DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}
-_ARITHMETIC = re.compile(r"(?<=[0-9A-Za-z)])\*(?=[0-9A-Za-z(])|(?<=\d)\*\*(?=\d)")
+# What CommonMark would take for emphasis or an escape, and so drop: it shows 2*3*4 as 234.
+_NOTATION = re.compile(
+    r"""
+      \$\$[^$]{1,2000}\$\$ | \$(?!\s)[^$\n]{1,500}(?<!\s)\$(?!\d)    # TeX, and not two prices
+    | \\\( .{1,500}? \\\) | \\\[ (?s:.{1,2000}?) \\\] | \\\S
+    | (?<=[0-9A-Za-z\u0370-\u03ff)]) \*+ (?=[0-9A-Za-z\u0370-\u03ff(])  # products and powers
+    | (?<=\^)\* | (?<=\})_ | _(?=\{) | __[a-z]+__
+    """,
+    re.VERBOSE,
+)
+_MARKUP = set("*_~`#>|-:")
+_MOST_TOKENS_PER_CHARACTER = 5
 _TAG = re.compile(r"<[^>]*>")
 _BLOCK_END = re.compile(r"</(?:span|pre|b)>|<br>")
 
 
-def _keep_arithmetic(state: StateInline, silent: bool) -> bool:
-    """CommonMark would show 2*3*4 as 234, with the 3 in italics."""
-    if not (sign := _ARITHMETIC.match(state.src, state.pos)):
+def _keep_notation(state: StateInline, silent: bool) -> bool:
+    if not (notation := _NOTATION.match(state.src, state.pos)):
         return False
     if not silent:
-        state.pending += sign[0]
-    state.pos = sign.end()
+        state.pending += notation[0]
+    state.pos = notation.end()
     return True
 
 
-# HTML, links, images and entities stay as they were typed. Indented text is seldom meant as code.
+# HTML, links, images, entities and backslashes stay as they were typed. Indented text is seldom meant as code.
 _MARKDOWN = MarkdownIt("zero").enable(
-    [
-        "blockquote",
-        "fence",
-        "heading",
-        "hr",
-        "list",
-        "table",
-        "backticks",
-        "emphasis",
-        "escape",
-        "newline",
-        "strikethrough",
-    ]
+    ["blockquote", "fence", "heading", "hr", "list", "table", "backticks", "emphasis", "newline", "strikethrough"]
 )
-_MARKDOWN.inline.ruler.before("emphasis", "arithmetic", _keep_arithmetic)
+_MARKDOWN.inline.ruler.before("backticks", "notation", _keep_notation)
 
 
 def to_html(text: str) -> str:
-    """Text that Markdown would cut short, as in a table's extra cells, is shown as it was typed."""
-    try:
-        rendered = _all(SyntaxTreeNode(_MARKDOWN.parse(text)).children)
-    except RecursionError:
-        rendered = ""
-    if _letters(text) - _letters(text_of(rendered)):
-        return _element("p", "".join(_line(html.escape(line)) for line in text.splitlines()))
+    """Text that Markdown would cut short, as in a table's extra cells, or blow up, is shown as it was typed."""
+    tokens, rendered = _MARKDOWN.parse(text), ""
+    if len(tokens) <= _MOST_TOKENS_PER_CHARACTER * len(text):
+        with suppress(RecursionError):
+            rendered = _all(SyntaxTreeNode(tokens).children)
+    if not rendered or _content(text) - _content(text_of(rendered)):
+        lines = "".join(_line(html.escape(line)) for line in text.strip().splitlines())
+        return lines and _element("p", lines)
     return rendered
 
 
@@ -72,8 +72,8 @@ def _directions_in(word: str) -> Iterator[str]:
     return (_DIRECTIONS[kind] for kind in map(unicodedata.bidirectional, word) if kind in _DIRECTIONS)
 
 
-def _letters(text: str) -> Counter[str]:
-    return Counter(filter(str.isalnum, text))
+def _content(text: str) -> Counter[str]:
+    return Counter(character for character in text if character not in _MARKUP and not character.isspace())
 
 
 def _all(nodes: Sequence[SyntaxTreeNode]) -> str:
@@ -97,12 +97,17 @@ def _node(node: SyntaxTreeNode) -> str:
         case "heading":
             # So that an answer's headings neither outweigh the page's nor enter its outline.
             return _element("p", _element("strong", _all(node.children)))
-        case "list_item" if node.info:
-            # Its own number, which a browser would replace with a count.
-            return _element("li", _element("b", f"{node.info}{node.markup}") + _element("div", _all(node.children)))
+        case "list_item":
+            # As typed, since a browser would renumber it, and a + or - may be a sign.
+            marker = _element("b", "•" if node.markup == "*" else f"{node.info}{node.markup}")
+            return _element("li", marker + _element("div", _all(node.children)))
+        case "blockquote":
+            content = _all(node.children)
+            is_comparison = text_of(content)[:1].isdigit()
+            return _directed("blockquote", _element("b", "&gt;") + content if is_comparison else content)
         case "table":
             return _element("div", _directed("table", _all(node.children)), ' class="table" tabindex="0"')
-        case "bullet_list" | "ordered_list" | "blockquote":
+        case "bullet_list" | "ordered_list":
             return _directed(node.tag, _all(node.children))
         case _:
             return _element(node.tag, _all(node.children))
