@@ -130,9 +130,11 @@ def gold_packet(
     folder = vault.workspace.root / "reports" / "packets" if out is None else path_in("out", out)
     names = _rater_names(raters)
     selected = selected_tasks(session, vault, tasks, split)
-    note = vault.workspace.config.note if note is None else _note(note)
-    options = PacketOptions(folder, (low, high), note, Sharing(per_item, best), as_sheet=spreadsheet)
+    shown_note = vault.workspace.config.note if note is None else _note(note)
+    options = PacketOptions(folder, (low, high), shown_note, Sharing(per_item, best), as_sheet=spreadsheet)
     packets = issue_packets(vault, selected, names, options)
+    if shown_note and note is None:
+        session.hooks.notify("Raters will see the workspace's note. --note gives them another, or none.")
     if idle := set(names) - {packet.rater for packet in packets}:
         session.hooks.notify(f"No packet for {listed(sorted(idle))}, as no item is left for them.")
     graded = [(task, load_gold(vault, task.id)) for task in selected]
