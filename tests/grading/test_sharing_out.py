@@ -38,7 +38,9 @@ def test_a_share_is_all_that_is_expected_and_moves_only_if_its_rater_is_left_out
     assert empty.jb("gold", "status").out.count("t1 (0/8)") == 2
     result, again = send(empty, "dcba", "--per-item", 2)
     assert (again, "No packet for a and d" in result.err) == (first, True)
-    assert send(empty, "bd", "--per-item", 2)[1] == first | {"d": first["c"]}
+    empty.load("g.csv", GRADES, [("t1", item, "b", 5) for item in sorted(first["b"])[1:]])
+    result, replaced = send(empty, "bd", "--per-item", 2)
+    assert (replaced["d"], "Nothing is new for b," in result.err) == (first["c"], True)
 
 
 def test_a_further_grade_goes_to_the_unsettled_items_with_the_highest_gold(empty):

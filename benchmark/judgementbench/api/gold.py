@@ -137,6 +137,10 @@ def gold_packet(
         session.hooks.notify("Raters will see the workspace's note. --note gives them another, or none.")
     if idle := set(names) - {packet.rater for packet in packets}:
         session.hooks.notify(f"No packet for {listed(sorted(idle))}, as no item is left for them.")
+    if repeated := [packet.rater for packet in packets if packet.sent_before == packet.items]:
+        session.hooks.notify(
+            f"Nothing is new for {listed(repeated, len(repeated))}, who can go on with what they have."
+        )
     graded = [(task, load_gold(vault, task.id)) for task in selected]
     if best:
         warn_of_generosity(graded)

@@ -108,8 +108,8 @@ def _panels(task: Task, gold: Gold, raters: Sequence[str], sharing: Sharing) -> 
 
 
 def _fill(panels: Sequence[_Panel], raters: Sequence[str], loads: Counter[str], rng: Random) -> None:
-    """Each place goes to whoever has least of this task, and then least in all."""
-    here = Counter(rater for panel in panels for rater in panel.kept)
+    """Each place goes to whoever has least of this task, graded or not, and then least in all."""
+    here = Counter(rater for panel in panels for rater in panel.raters)
     loads.update(here)
     # Items that fewest raters can take come first, so that the rest can even out the loads.
     for panel in sorted(rng.sample(panels, len(panels)), key=lambda panel: -len(panel.raters)):

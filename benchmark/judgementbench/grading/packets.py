@@ -31,6 +31,8 @@ class PacketFile:
     items: int
     passphrase: str | None = field(repr=False)
     """None for a spreadsheet, which is plain text."""
+    sent_before: int = 0
+    """How many of its items are in the rater's earlier packets too."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def issue_packets(
             if not parts:
                 continue
             blank = Packet(secrets.token_hex(8), rater, new_passphrase(), options.scale, {}, options.sharing.scope)
+            sent_before = sum(len(assigned[task.id, rater] & _sent_to(rater, golds[task.id])) for task, _ in parts)
             for task, codes in parts:
                 gold = golds[task.id]
                 golds[task.id] = replace(gold, packets=(*gold.packets, replace(blank, slips=codes)))
@@ -71,7 +74,7 @@ def issue_packets(
             questions = [Question.of(task, codes, rubric) for task, codes in parts]
             files[path] = render(Contents(blank, options.note, rubric, questions))
             count = sum(len(codes) for _, codes in parts)
-            issued.append(PacketFile(rater, path, count, None if options.as_sheet else blank.passphrase))
+            issued.append(PacketFile(rater, path, count, None if options.as_sheet else blank.passphrase, sent_before))
         for log in logs.values():
             save_gold(change, log, golds[log.task])
     write_files(files, mode=0o600 if options.as_sheet else 0o666)
@@ -91,6 +94,10 @@ def seems_on_another_scale(gold: Gold, scale: tuple[int, int]) -> bool:
 
 def _raters_of(gold: Gold) -> set[str]:
     return {*gold.grades, *(packet.rater for packet in gold.packets)}
+
+
+def _sent_to(rater: str, gold: Gold) -> set[str]:
+    return {item for packet in gold.packets if packet.rater == rater for item in packet.items}
 
 
 def _refuse_case_variants(raters: Sequence[str], existing: set[str]) -> None:
