@@ -64,7 +64,8 @@ def test_the_last_save_restores_a_rater_who_was_withdrawn_by_mistake(empty, save
     empty.jb("import", newer)
     empty.jb("gold", "withdraw", "--rater", "cy")
     assert exported(empty, older) == {}
-    assert exported(empty, newer) == {"t1-i1": (4, False, None)}
+    assert "restores 1 value that had been withdrawn" in empty.jb("import", newer).err
+    assert exported(empty) == {"t1-i1": (4, False, None)}
 
 
 def test_a_later_save_overrules_the_owners_correction_only_where_the_rater_has_edited_again(empty, save):

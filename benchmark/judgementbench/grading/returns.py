@@ -1,5 +1,6 @@
 """What raters send back, as rows of grades."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -92,23 +93,27 @@ def _current_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tupl
         # An edit that was imported before leaves the owner's correction alone, but restores what was withdrawn.
         if time > imported_at or (time == imported_at and key not in stored[task]):
             current[task][key], given_at[task][key] = row[key.kind], time
-    return [_with_only(current, sheet, stored) if any(map(_times, sheet.rows)) else sheet for sheet in sheets], given_at
+    return [
+        _with_only(current, sheet, stored, logs) if any(map(_times, sheet.rows)) else sheet for sheet in sheets
+    ], given_at
 
 
-def _with_only(current: Values, sheet: Sheet, stored: Values) -> Sheet:
-    rows, replaced, withdrawn = [], 0, 0
+def _with_only(current: Values, sheet: Sheet, stored: Values, logs: Mapping[str, GoldLog]) -> Sheet:
+    rows, notes = [], Counter[str]()
     for row in sheet.rows:
         task, cells = row["task"], dict(row.cells)
-        for key in _times(row):
-            if row[key.kind] != current[task].get(key):
+        for key, time in _times(row).items():
+            value, is_stored = row[key.kind], key in stored[task]
+            if value != current[task].get(key):
                 del cells[key.kind]
-                replaced += 1
-            elif row[key.kind] is None and key in stored[task]:
-                withdrawn += 1
+                notes["left out {} that a newer save or a correction replaced"] += 1
+            elif value is None and is_stored:
+                notes["withdraws {} that the rater removed"] += 1
+            elif value is not None and not is_stored and time == logs[task].given_at.get(key):
+                notes["restores {} that had been withdrawn here"] += 1
         rows.append(replace(row, cells=cells))
-    notes = [f"left out {counted(replaced, 'value')} that a newer save or a correction replaced"] if replaced else []
-    notes += [f"withdraws {counted(withdrawn, 'value')} that the rater removed"] if withdrawn else []
-    return replace(sheet, rows=rows, notes=(*sheet.notes, *notes))
+    told = (note.format(counted(count, "value")) for note, count in notes.items())
+    return replace(sheet, rows=rows, notes=(*sheet.notes, *told))
 
 
 def _times(row: Row) -> dict[Key, int]:

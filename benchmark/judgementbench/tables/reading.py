@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from judgementbench.core.errors import InputError, suggestion, warn
+from judgementbench.core.phrases import counted
 from judgementbench.tables import values
 from judgementbench.tables.grades import first_stray_grade
 from judgementbench.tables.grid import SUFFIXES, Grid, cell_at, read_grids
@@ -65,7 +66,7 @@ class Sheet:
     def describe(self) -> str:
         if not self.tables:
             return f"{self.source}: passed over, as it has no task column."
-        contents = f"{len(self.rows):,} rows of {' and '.join(table.name for table in self.tables)}"
+        contents = f"{counted(len(self.rows), 'row')} of {' and '.join(table.name for table in self.tables)}"
         return f"{self.source}: {'; '.join([contents, *self.notes])}."
 
 
