@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from judgementbench.grading.markup import direction, text_of, to_html
 
 TAGS = {"p", "span", "strong", "em", "s", "code", "pre", "br", "hr", "ul", "ol", "li", "b", "div", "blockquote"}
-TAGS |= {"table", "thead", "tbody", "tr", "th", "td"}
+TAGS |= {"small", "table", "thead", "tbody", "tr", "th", "td"}
 PIECES = ["\n", "\n\n", "word", "7", " ", "    ", "# ", "> ", "- ", "1. ", "*", "**", "_", "~~", "`", "```", "|", "---"]
 PIECES += ["| a | b |\n|-|-|\n", "<b>", "<script>", "<!-- x -->", "[a](b)", "![a](b)", "[r]: u\n", "&lt;", '"', "\\"]
 

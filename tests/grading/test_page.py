@@ -70,6 +70,15 @@ def test_the_list_is_in_the_raters_order_and_is_edited_in_place(empty, device, p
     assert grades == {a: 6, b: 9, c: 5, d: 9.5}
 
 
+def test_on_a_phone_the_list_has_the_room_until_an_answer_is_chosen(empty, device, packet, tmp_path):
+    page = device(packet, SMALL_PHONE).unlock().tap("#next").tap("#next")
+    where = page.centre('#grades [value="6"]')
+    assert not page.tap("#to-list").page.is_visible("#grades")
+    name = list(page.cards)[2]
+    page.tap('[data-item="2"] h2').tap_at(where)
+    assert exported(empty, page.save(tmp_path)) == {name: (6, False, None)}
+
+
 def test_reopening_returns_to_the_same_answer_and_nothing_readable_is_stored(device, packet):
     page = device(packet).unlock().type("\n\n7\n3\n").press("ArrowLeft").type("A telling comment")
     cards = page.cards
@@ -271,5 +280,7 @@ def test_the_main_path_in_firefox(empty, packet, tmp_path):
         wait.until(lambda _: find("#progress").text == "2 of 8 graded")
         for count in range(6):
             meant[answer()] = (count, False, None)
-            keys(str(count), *[Keys.ENTER] * (3 if count == 1 else 1))
+            keys(str(count), Keys.ENTER)
+            if count == 1:
+                keys(Keys.ARROW_RIGHT, Keys.ENTER)
         assert exported(empty, save(), halfway) == meant

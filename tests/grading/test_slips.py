@@ -51,9 +51,25 @@ def test_what_is_off_the_scale_is_refused_and_the_page_stays(empty, device, gold
 
 def test_tab_and_enter_from_the_comment_go_on(page, gold):
     first = page.answer
-    second = page.type("7").press("Tab").type("Good.\nBut dear.").press("Tab", "Enter").answer
+    second = (
+        page.type("7").press("Tab").type("Good.").press("Shift+Enter").type("But dear.").press("Tab", "Enter").answer
+    )
     page.type("3\n")
     assert gold(page) == {first: graded(7, comment="Good.\nBut dear."), second: graded(3)}
+
+
+def test_enter_ends_a_comment_and_no_key_skips_an_answer_whose_grade_went_into_it(page, gold):
+    first = page.answer
+    second = page.type("7").press("Tab").type("Good\n").answer
+    assert page.type("9 great idea").press("Tab", "Enter").answer == second
+    assert gold(page.type("9\n")) == {first: graded(7, comment="Good"), second: graded(9, comment="9 great idea")}
+
+
+def test_backspace_takes_back_a_stray_letter(page, gold):
+    first = page.answer
+    second = page.type("1o").press("Backspace").type("0\n").answer
+    page.type("4").press("Tab").type("Fair").press("Escape").type("xy").press("Backspace", "Backspace").type("8\n")
+    assert gold(page) == {first: graded(10), second: graded(8, comment="Fair")}
 
 
 @pytest.mark.parametrize("by_keyboard", [False, True])
@@ -169,7 +185,7 @@ def test_typing_on_past_the_last_answer_or_out_of_sight_changes_nothing(page, go
     for grade in (8, 6, 4, 2):
         meant[page.answer] = graded(grade)
         page.type(f"{grade}\n")
-    assert "Choose an answer first" in page.type("9").text("#message")
+    assert "Choose an answer first" in page.type("\n9\n").text("#message")
     page.press("ArrowDown")
     assert page.text("#grade") == "8"
     page.page.evaluate("reading.scrollTop = reading.scrollHeight")

@@ -25,7 +25,7 @@ _NOTATION = re.compile(
 _MARKUP = set("*_~`#>|-:")
 _MOST_TOKENS_PER_CHARACTER = 5
 _TAG = re.compile(r"<[^>]*>")
-_BLOCK_END = re.compile(r"</(?:span|pre|b)>|<br>")
+_BLOCK_END = re.compile(r"</(?:span|pre|b|small)>|<br>")
 
 
 def _keep_notation(state: StateInline, silent: bool) -> bool:
@@ -87,7 +87,7 @@ def _node(node: SyntaxTreeNode) -> str:
         case "code_inline":
             return _element("code", html.escape(node.content))
         case "fence":
-            return _element("pre", html.escape(f"{node.info}\n{node.content}".lstrip("\n")))
+            return _element("pre", _element("small", html.escape(node.info)) + html.escape(node.content))
         case "softbreak" | "hardbreak":
             return "<br>"
         case "hr":

@@ -116,6 +116,7 @@ function drawMarks({ task, place, work }, card) {
 function drawControls(session) {
   const { place, places, item } = session;
   const [grade, flaw, comment] = ["grade", "flaw", "comment"].map((column) => session.value(column));
+  $("page").classList.toggle("has-no-answer", !item);
   $("recorded-for").textContent = item ? `Answer ${place.item + 1}` : "Grade";
   $("grade").textContent = grade ?? "–";
   for (const button of $("grades").querySelectorAll("[value]")) {
@@ -154,6 +155,8 @@ function drawMessage(session) {
   const { typing, message } = session;
   const isProblem = typing.isEmpty ? Boolean(message?.isProblem) : typing.grade === null;
   $("message").classList.toggle("problem", isProblem);
+  const isInComment = document.activeElement === $("comment") && hasKeyboard();
+  if (isInComment && !isProblem) return setText($("message"), "Enter ends the comment. Shift+Enter starts a new line.");
   if (typing.isEmpty) return setText($("message"), message?.text ?? hint(session));
   const typed = Object.assign(document.createElement("kbd"), { id: "typed", textContent: typing.asNumber.slice(-12) });
   $("message").replaceChildren(typed, isProblem ? ` is not ${session.scaleInWords}.` : " Enter records it.");
@@ -165,7 +168,8 @@ function hint(session) {
   if (item) return hasKeyboard() ? "Type a grade and press Enter, or type a comment." : "Tap a grade.";
   if (place.screen !== "list") return "";
   const left = task.items.filter((each) => !session.isGraded(each)).length;
-  return left ? `${left} with no grade yet. Choose an answer to grade it.` : "Are your best few in order? Choose an answer to change it.";
+  const state = left ? `${left} with no grade yet.` : "Are your best few in order?";
+  return `${state} Choose an answer to change it${hasKeyboard() ? ", or press → to go on" : ""}.`;
 }
 
 const cardOf = (index) => $("items").querySelector(`[data-item="${index}"]`);

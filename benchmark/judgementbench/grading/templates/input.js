@@ -56,6 +56,8 @@ function listenToButtons(session) {
     else session.leaveFor(places.resume(Number(button.value)));
     focusText();
     draw(session);
+    // On a phone the controls have just come back, and may cover the answer.
+    if (card && session.isChoiceOutOfSight) card.scrollIntoView({ block: "nearest" });
   });
   $("files").addEventListener("change", async () => {
     await session.load([...$("files").files]);
@@ -73,8 +75,10 @@ function listenToComment(session) {
     });
   on("focusin", () => {
     session.isAmidComment = false;
+    session.commentStart = null;
     session.confirmTyping();
   });
+  $("reading").addEventListener("focus", () => draw(session));
   on("input", () => session.change("comment", $("comment").value.trim() || null));
 }
 
@@ -125,7 +129,7 @@ function actionFor(session, event) {
   if ((event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph")) {
     return event.altKey || event.shiftKey ? null : shortcutFor(session, letterOf(event), isInComment);
   }
-  if (isInComment) return event.key === "Escape" && !event.isComposing ? focusText : null;
+  if (isInComment) return event.isComposing ? null : commentKeyAction(session, event);
   if (event.key === "Dead") return void startComment(session, "");
   if ([...event.key].length === 1) return characterAction(session, event);
   return namedKeyAction(session, event);
@@ -160,13 +164,30 @@ function characterAction(session, event) {
 // "3 things are wrong" is a comment and no grade, so a number that runs into words goes with them.
 function startComment(session, letter) {
   if (!session.item) return;
-  const { asProse, grade } = session.typing;
+  const { asProse, grade, keys } = session.typing;
   session.typing.clear();
   session.message = null;
   $("comment").focus();
   $("comment").value = [session.value("comment"), asProse + letter].filter((part) => part !== null).join(" ");
   $("comment").dispatchEvent(new Event("input", { bubbles: true }));
+  session.commentStart = letter ? { text: $("comment").value, keys } : null;
   if (grade !== null) session.refuse(`${grade} went into the comment, and is not recorded as a grade.`);
+}
+
+function commentKeyAction(session, event) {
+  // A phone has no Shift+Enter, so there Enter stays a new line.
+  if (event.key === "Enter" && !event.shiftKey && hasKeyboard()) return () => confirmAndGoOn(session);
+  if (event.key === "Backspace" && $("comment").value === session.commentStart?.text) return () => takeBackLetter(session);
+  return event.key === "Escape" ? focusText : null;
+}
+
+// The letter was a typo, so the number that it interrupted is being typed again.
+function takeBackLetter(session) {
+  const { keys } = session.commentStart;
+  focusText();
+  session.undo();
+  session.typing.keys = keys;
+  session.message = null;
 }
 
 function namedKeyAction(session, event) {
@@ -174,8 +195,11 @@ function namedKeyAction(session, event) {
   const isInList = place.screen === "list";
   const scrollsSideways = event.target.matches(".table");
   switch (event.key) {
-    case "Enter":
-      return event.target.matches("button, summary") && !event.repeat ? null : () => confirmAndGoOn(session);
+    case "Enter": {
+      // Tab and Enter from the comment must not skip an answer, any more than Enter alone.
+      const isNext = event.target === $("next") && place.screen === "answer";
+      return event.target.matches("button, summary") && !isNext && !event.repeat ? null : () => confirmAndGoOn(session);
+    }
     case "Tab":
       return typing.isEmpty ? null : () => $("comment").focus();
     case "Backspace":
@@ -183,7 +207,7 @@ function namedKeyAction(session, event) {
     case "Escape":
       return () => typing.clear();
     case "Delete":
-      return () => (typing.isEmpty ? item && session.setGrade(null) : typing.clear());
+      return () => item && typing.isEmpty && !session.isChoiceOutOfSight && session.setGrade(null);
     case "ArrowRight":
       return scrollsSideways ? null : () => session.leaveFor(session.places.after(place));
     case "ArrowLeft":
@@ -198,7 +222,8 @@ function namedKeyAction(session, event) {
 
 function confirmAndGoOn(session) {
   const { typing, item, place } = session;
-  if (item && place.screen === "list") session.confirmTyping();
+  focusText();
+  if (place.screen === "list") session.confirmTyping();
   else if (item && typing.isEmpty && !session.isGraded(item)) session.refuse("No grade yet. Type one, or press → to skip.");
   else next(session);
 }

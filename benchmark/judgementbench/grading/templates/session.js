@@ -19,6 +19,8 @@ class Session {
     // For undo: { task, item, column, value }, with the value from before each change.
     this.history = [];
     this.isAmidComment = false;
+    // If a letter started the comment: { text, keys }, the comment as it was then and the number being typed.
+    this.commentStart = null;
     this.message = null;
   }
 
@@ -33,7 +35,8 @@ class Session {
   }
 
   get scaleInWords() {
-    return `a grade from ${this.packet.scale.join(" to ")}`;
+    const decimals = /\d\D\d{3}/.test(this.typing.asNumber) ? ", with at most two decimals" : "";
+    return `a grade from ${this.packet.scale.join(" to ")}${decimals}`;
   }
 
   value(column) {
@@ -124,6 +127,7 @@ class Session {
     this.shown = { list: this.order(), answer: [place.item] }[place.screen] ?? [];
     this.store.writePlace(place);
     drawPlace(this);
+    draw(this);
     $("reading").scrollTop = 0;
     if (hasSeenQuestion && this.shown.length) $("answers").scrollIntoView();
     if (place.screen === "list" && this.item) cardOf(place.item).scrollIntoView({ block: "nearest" });
@@ -173,6 +177,7 @@ class Session {
 
   chooseAndShow(item) {
     this.choose(item);
+    draw(this);
     cardOf(this.place.item).scrollIntoView({ block: "nearest" });
   }
 
