@@ -30,7 +30,7 @@ def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(
         bundle = json.loads(plain.stdout)
         assert bundle["canary"] == CANARY
         formats[bundle["format"].removeprefix("judgementbench/")] = bundle["version"]
-    assert formats == {"task": 3, "gold": 2, "journal": 4, "recorded": 2, "cache": 2, "scaffold-version": 1}
+    assert formats == {"task": 3, "gold": 3, "journal": 4, "recorded": 2, "cache": 2, "scaffold-version": 1}
 
 
 def test_init_makes_a_private_key_and_overwrites_nothing(tmp_path):
