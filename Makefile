@@ -17,7 +17,9 @@ demo-local: .venv/has-local
 	@$(BIN)/jb -C demo-local leaderboard --scaffold plain $(ARGS)
 	@$(BIN)/jb -C demo-local report $(ARGS)
 
+# Many tests start a process, which would compile the package anew where PYTHONDONTWRITEBYTECODE is set.
 test: .venv/has-test
+	@$(BIN)/python -m compileall -q benchmark
 	OMP_NUM_THREADS=1 $(BIN)/pytest --dist worksteal --numprocesses auto --maxprocesses 4
 
 lint: .venv/has-lint
