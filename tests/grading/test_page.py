@@ -181,10 +181,12 @@ def test_160_items_are_graded_once_each_across_two_profiles(empty, device, tmp_p
         forward = page.centre("#next")
         assert all(0 < point["x"] < size[0] and 0 < point["y"] < size[1] for point in [*buttons, forward])
         while len(meant) < count:
+            # An emulated touch takes three times as long as a click, so only some answers get one.
+            page.by_touch = size != LAPTOP and len(meant) % 10 == 0
             ((name, marks),) = page.cards.items()
             assert (name in meant, marks[0]) == (False, None)
             meant[name] = (grade := len(meant) * 7 % 11, False, None)
-            if page.by_touch:
+            if size != LAPTOP:
                 page.tap_at(buttons[grade]).tap_at(forward)
             else:
                 page.type(f"{grade}\n")

@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import openpyxl
 import pytest
@@ -68,6 +71,14 @@ FORMS = {
 }
 
 
+@cache
+def leaderboard_of(tables):
+    with TemporaryDirectory() as folder:
+        clean = Space.create(Path(folder) / "clean")
+        clean.jb("import", tables)
+        return clean.json("leaderboard", "--metric", "pearson")
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_real_votes_give_the_same_ceiling_in_every_form(empty, shared, tmp_path, form):
     suffix, save, options = FORMS[form]
@@ -80,9 +91,7 @@ def test_real_votes_give_the_same_ceiling_in_every_form(empty, shared, tmp_path,
     before = empty.snapshot()
     empty.jb("import", shared / "polis_ideas")
     assert empty.snapshot() == before
-    clean = Space.create(tmp_path / "clean")
-    clean.jb("import", shared / "polis_ideas")
-    assert empty.json("leaderboard", "--metric", "pearson") == clean.json("leaderboard", "--metric", "pearson")
+    assert empty.json("leaderboard", "--metric", "pearson") == leaderboard_of(shared / "polis_ideas")
 
 
 PAIRS = [(1, 2), (2, 5), (3, 4), (4, 1), (5, 4), (2, 3), (1, 4), (3, 5), (4, 5)]
