@@ -93,7 +93,8 @@ function drawProgress(session) {
   $("not-kept").hidden = session.isKept;
   $("where-kept").hidden = !session.isKept;
   const whenDone = work.needsSaving ? "Save, and send the file back." : `Send back ${work.file}.`;
-  $("what-is-left").textContent = left ? `${counted(left, "answer")} still to grade.` : `All graded. Thank you. ${whenDone}`;
+  const [unfinished, finished] = [`${counted(left, "answer")} still to grade.`, `All graded. Thank you. ${whenDone}`];
+  $("what-is-left").textContent = left ? unfinished : finished;
   [...$("tasks").children].forEach((row, index) => {
     const all = packet.tasks[index].items;
     const graded = all.filter(session.isGraded).length;
@@ -164,7 +165,9 @@ function drawMessage(session) {
 
 function hint(session) {
   const { place, task, item } = session;
-  if (place.screen === "question") return `${place.task ? "A new question" : "The first question"}, with ${counted(task.items.length, "answer")}.`;
+  if (place.screen === "question") {
+    return `${place.task ? "A new question" : "The first question"}, with ${counted(task.items.length, "answer")}.`;
+  }
   if (item) return hasKeyboard() ? "Type a grade and press Enter, or type a comment." : "Tap a grade.";
   if (place.screen !== "list") return "";
   const left = task.items.filter((each) => !session.isGraded(each)).length;

@@ -12,7 +12,7 @@ class Places {
   after({ screen, task, item }) {
     if (screen === "start") return this.question(0);
     if (screen === "question") return this.answer(task, this.firstUngraded(task) ?? 0);
-    if (screen === "answer") return item + 1 < this.tasks[task].items.length ? this.answer(task, item + 1) : this.list(task);
+    if (screen === "answer") return this.tasks[task].items[item + 1] ? this.answer(task, item + 1) : this.list(task);
     if (screen === "list") return task + 1 < this.tasks.length ? this.question(task + 1) : this.overview(task);
     const unfinished = this.tasks.findIndex((_, index) => this.firstUngraded(index) !== null);
     return unfinished < 0 ? null : this.resume(unfinished);

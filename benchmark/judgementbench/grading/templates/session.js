@@ -74,7 +74,8 @@ class Session {
     if (value === this.value(column)) return;
     const { task, item } = this.place;
     // Undo takes back all that was typed in one visit to the comment.
-    if (!this.isAmidComment || column !== "comment") this.history.push({ task, item, column, value: this.value(column) });
+    const isNewChange = !this.isAmidComment || column !== "comment";
+    if (isNewChange) this.history.push({ task, item, column, value: this.value(column) });
     this.isAmidComment = column === "comment";
     this.write(column, value);
   }
@@ -104,7 +105,8 @@ class Session {
 
   toggleFlaw() {
     this.change("flaw", this.value("flaw") ? null : true);
-    this.say(`Answer ${this.place.item + 1}: ${this.value("flaw") ? "marked as severely flawed" : "flaw mark taken off"}.`);
+    const done = this.value("flaw") ? "marked as severely flawed" : "flaw mark taken off";
+    this.say(`Answer ${this.place.item + 1}: ${done}.`);
   }
 
   undo() {
