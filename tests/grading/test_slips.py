@@ -65,6 +65,15 @@ def test_enter_ends_a_comment_and_no_key_skips_an_answer_whose_grade_went_into_i
     assert gold(page.type("9\n")) == {first: graded(7, comment="Good"), second: graded(9, comment="9 great idea")}
 
 
+def test_a_new_grade_that_went_into_the_comment_holds_the_page_once(page, gold):
+    first = page.answer
+    page.type("6\n").press("ArrowLeft").type("8 on reflection\n")
+    assert (page.answer, "press Enter to keep 6" in page.text("#message")) == (first, True)
+    second = page.type("8\n").answer
+    assert page.type("5").press("Tab", "Escape").type("2 flaws\n\n").answer != second
+    assert gold(page) == {first: graded(8, comment="8 on reflection"), second: graded(5, comment="2 flaws")}
+
+
 def test_backspace_takes_back_a_stray_letter(page, gold):
     first = page.answer
     second = page.type("1o").press("Backspace").type("0\n").answer
@@ -162,7 +171,7 @@ def test_a_grade_is_cleared_by_touch_and_undo_goes_back_to_each_change(device, p
 
 def test_keys_work_on_other_layouts(page, gold):
     russian = page.answer
-    page.type("3").press_on_layout("ь", "KeyM", control=True).press("Delete")
+    page.type("3").press_on_layout("ю", "Period").type("5").press_on_layout("ь", "KeyM", control=True).press("Delete")
     page.press_on_layout("я", "KeyZ", control=True).press_on_layout("ы", "KeyS")
     french = page.press("Tab", "Enter").answer
     page.press_on_layout("&", "Digit1").press_on_layout("à", "Digit0").press("Enter")
@@ -173,7 +182,7 @@ def test_keys_work_on_other_layouts(page, gold):
     page.type("2").press_on_layout("b", "KeyM", control=True)
     page.press_on_layout("m", "Semicolon", control=True)
     assert gold(page) == {
-        russian: graded(3, flaw=True, comment="ы"),
+        russian: graded(3.5, flaw=True, comment="ы"),
         french: graded(10),
         arabic: graded(7.5),
         dvorak: graded(2, flaw=True),

@@ -29,7 +29,7 @@ function characterAction(session, event) {
     const remedy = place.screen === "list" ? "Choose an answer first." : "No answer is shown here.";
     return () => session.refuse(`Not recorded. ${remedy}`);
   }
-  const digit = digitOf(event);
+  const digit = digitOf(event) ?? typing.decimalPointOf(event);
   if (digit === null && /\p{L}/u.test(event.key)) return () => startComment(session, event.key);
   return () => {
     focusText();
@@ -48,6 +48,7 @@ function startComment(session, letter) {
   $("comment").value = [session.value("comment"), asProse + letter].filter((part) => part !== null).join(" ");
   $("comment").dispatchEvent(new Event("input", { bubbles: true }));
   session.commentStart = letter ? { text: $("comment").value, keys } : null;
+  session.numberInComment = grade;
   if (grade !== null) session.refuse(`${grade} went into the comment, and is not recorded as a grade.`);
 }
 
@@ -65,6 +66,7 @@ function takeBackLetter(session) {
   focusText();
   session.undo();
   session.typing.keys = keys;
+  session.numberInComment = null;
   session.message = null;
 }
 
@@ -100,10 +102,16 @@ function namedKeyAction(session, event) {
 }
 
 function confirmAndGoOn(session) {
-  const { typing, item, place } = session;
-  const isUngraded = item && typing.isEmpty && !session.isGraded(item);
+  const { typing, item, place, numberInComment } = session;
+  const grade = session.value("grade");
   focusText();
-  if (place.screen === "list") session.confirmTyping();
-  else if (isUngraded) session.refuse("No grade yet. Type one, or press → to skip.");
-  else next(session);
+  session.numberInComment = null;
+  if (place.screen === "list") return session.confirmTyping();
+  if (!item || !typing.isEmpty) return next(session);
+  if (grade === null) return session.refuse("No grade yet. Type one, or press → to skip.");
+  if (numberInComment !== null && numberInComment !== grade) {
+    return session.refuse(`${numberInComment} is in the comment. Type a grade, or press Enter to keep ${grade}.`);
+  }
+  next(session);
+  if (session.item) session.say(`Answer ${place.item + 1} has ${grade}. This is the next answer.`);
 }

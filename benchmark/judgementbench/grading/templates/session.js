@@ -21,6 +21,8 @@ class Session {
     this.isAmidComment = false;
     // If a letter started the comment: { text, keys }, the comment as it was then and the number being typed.
     this.commentStart = null;
+    // A number that ran into the comment, and may have been meant as the grade.
+    this.numberInComment = null;
     this.message = null;
   }
 
@@ -89,6 +91,7 @@ class Session {
     const before = this.value("grade");
     const was = before === null || before === grade ? "" : ` It was ${before}.`;
     this.typing.clear();
+    this.numberInComment = null;
     this.change("grade", grade);
     this.say(`Answer ${this.place.item + 1}: ${grade === null ? "no grade." : `${grade} recorded.`}${was}`);
   }
@@ -126,6 +129,7 @@ class Session {
     const hasSeenQuestion = place.task === this.place.task && !$("question").hidden;
     this.place = place;
     this.isAmidComment = false;
+    this.numberInComment = null;
     this.shown = { list: this.order(), answer: [place.item] }[place.screen] ?? [];
     this.store.writePlace(place);
     drawPlace(this);

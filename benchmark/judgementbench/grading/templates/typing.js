@@ -41,6 +41,12 @@ class Typing {
     return isOnScale ? Number(text) : null;
   }
 
+  // On a Russian or French layout, the keys where one expects a point or a comma give something else.
+  decimalPointOf(event) {
+    const followsDigit = Boolean(this.keys.at(-1)?.digit);
+    return followsDigit && !event.shiftKey && ["Period", "Comma"].includes(event.code) ? "." : null;
+  }
+
   add(character, digit) {
     this.keys.push({ character, digit });
   }
