@@ -157,6 +157,14 @@ def test_a_quick_tap_on_the_neighbouring_grade_is_a_correction(device, packet, g
     assert gold(page) == {page.answer: graded(3)}
 
 
+def test_half_a_grade_is_added_and_taken_off_by_touch_and_never_leaves_the_scale(device, packet, gold):
+    page = device(packet, PHONE).unlock().tap("#next").tap("#next")
+    first, second = page.answer, page.grade(8).tap("#half", times=2).tap("#next").answer
+    third = page.grade(4).tap("#half").tap("#half").tap("#next").answer
+    page.grade(10).tap("#half").tap("#next").tap("#half")
+    assert gold(page) == {first: graded(8.5), second: graded(4), third: graded(10)}
+
+
 def test_a_grade_is_cleared_by_touch_and_undo_goes_back_to_each_change(device, packet, gold):
     page = device(packet, PHONE).unlock().tap("#next").tap("#next")
     first, second = page.answer, page.grade(7).tap("#next").answer
@@ -218,7 +226,7 @@ def test_undo_in_a_comment_brings_back_no_other_answers_comment(page, gold):
 
 KEYS = [*"0123456789111...,-x ", *["Enter"] * 12, *["ArrowLeft", "ArrowRight", "ArrowDown", "Escape", "Tab"] * 2]
 KEYS += ["ArrowUp", "Backspace", "Backspace", "Delete", "Control+z", "Control+m"]
-TAPS = ["#next", "#back", "#clear", "#flaw", "#undo", "#comment", "#to-list", "#to-overview"]
+TAPS = ["#half", "#next", "#back", "#clear", "#flaw", "#undo", "#comment", "#to-list", "#to-overview"]
 TAPS += [f'#grades [value="{grade}"]' for grade in (0, 3, 7, 10)] + ["article:last-child h2", "#best-first"]
 
 

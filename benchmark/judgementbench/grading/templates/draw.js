@@ -28,7 +28,7 @@ function drawOnce({ packet, items }) {
     const button = Object.assign(document.createElement("button"), { value: grade, textContent: grade });
     const end = { [low]: "worst", [high]: "best" }[grade];
     if (end) button.append(" ", Object.assign(document.createElement("small"), { textContent: end }));
-    $("clear").before(button);
+    $("half").before(button);
   }
   const buttons = $("grades").children.length;
   $("grades").style.setProperty("--narrow-columns", Math.ceil(buttons / Math.ceil(buttons / 7)));
@@ -124,6 +124,8 @@ function drawControls(session) {
     button.setAttribute("aria-pressed", Number(button.value) === grade);
     button.disabled = !item;
   }
+  $("half").disabled = grade === null || grade === session.packet.scale[1];
+  $("half").setAttribute("aria-pressed", grade % 1 === 0.5);
   $("clear").disabled = grade === null;
   $("flaw").setAttribute("aria-pressed", Boolean(flaw));
   // A new box for each answer, or the browser's own undo would bring back another answer's comment.
@@ -138,6 +140,7 @@ function drawControls(session) {
   $("to-list").setAttribute("aria-pressed", place.screen === "list");
   $("to-list").disabled = ["start", "overview"].includes(place.screen);
   const needsSorting = session.isBestFirst && String(session.shown) !== String(session.order());
+  $("sorting").classList.toggle("is-needed", needsSorting);
   $("best-first").textContent = needsSorting ? "Sort again" : "Best first";
   $("best-first").setAttribute("aria-pressed", session.isBestFirst && !needsSorting);
   $("as-sent").setAttribute("aria-pressed", !session.isBestFirst);
@@ -168,7 +171,8 @@ function hint(session) {
   if (place.screen === "question") {
     return `${place.task ? "A new question" : "The first question"}, with ${counted(task.items.length, "answer")}.`;
   }
-  if (item) return hasKeyboard() ? "Type a grade and press Enter, or type a comment." : "Tap a grade.";
+  if (item && hasKeyboard()) return "Type a grade and press Enter, or type a comment.";
+  if (item) return session.isGraded(item) ? "Tap another grade to change it." : "Tap a grade.";
   if (place.screen !== "list") return "";
   const left = task.items.filter((each) => !session.isGraded(each)).length;
   const state = left ? `${left} with no grade yet.` : "Are your best few in order?";

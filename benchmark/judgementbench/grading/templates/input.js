@@ -41,6 +41,7 @@ function listenToButtons(session) {
     "best-first": () => session.sort(true),
     "as-sent": () => session.sort(false),
     undo: () => session.undo(),
+    half: () => session.toggleHalf(),
     clear: () => session.setGrade(null),
     flaw: () => session.confirmTyping() && session.toggleFlaw(),
     back: () => back(session),
@@ -113,7 +114,7 @@ function ignoreSecondTaps() {
     const distance = last ? Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) : Infinity;
     const isSecond = distance <= DOUBLE_TAP.pixels && event.timeStamp - last.timeStamp <= DOUBLE_TAP.milliseconds;
     // A quick tap on the next grade corrects one that missed.
-    if (!isSecond || (event.target.closest("#grades") && last.target.closest("#grades"))) {
+    if (!isSecond || [event, last].every(({ target }) => target.closest("#grades [value]"))) {
       last = event;
     } else if (event.target.closest("button")) {
       event.stopPropagation();

@@ -106,6 +106,12 @@ class Session {
     return grade !== null;
   }
 
+  // So that close answers can be ordered by touch.
+  toggleHalf() {
+    const grade = this.value("grade");
+    this.setGrade(Math.floor(grade) + (grade % 1 === 0.5 ? 0 : 0.5));
+  }
+
   toggleFlaw() {
     this.change("flaw", this.value("flaw") ? null : true);
     const done = this.value("flaw") ? "marked as severely flawed" : "flaw mark taken off";
