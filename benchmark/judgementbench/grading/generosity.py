@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from judgementbench.core.errors import warn
-from judgementbench.core.phrases import listed
+from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Task
 from judgementbench.store.gold import Gold
 
@@ -66,9 +66,9 @@ def warn_of_generosity(graded: Sequence[tuple[Task, Gold]]) -> list[GenerosityGa
         worst = gaps[0]
         warn(
             "raters who saw different items differ in generosity, so the plain mean misleads in "
-            f"{listed(gap.task for gap in gaps)}. Judging by all these tasks, {worst.generous} grades about "
-            f"{worst.gap:.1f} above {worst.strict}. To even it out, send a task's raters the rest of its items: "
-            "`jb gold packet` with --task, and without --per-item or --best."
+            f"{listed(gap.task for gap in gaps)}. On the evidence of {counted(len(graded), 'task')}, "
+            f"{worst.generous} grades about {worst.gap:.1f} above {worst.strict}. To even it out, send a task's raters "
+            "the rest of its items: `jb gold packet` with --task, and without --per-item or --best."
         )
     return gaps
 
