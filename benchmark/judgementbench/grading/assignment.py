@@ -93,7 +93,7 @@ def _panels(task: Task, gold: Gold, raters: Sequence[str], sharing: Sharing) -> 
     panels = []
     for item in items:
         graded = [rater for rater in raters if item in gold.grades.get(rater, {})]
-        wanted = max(sharing.per_item - _grade_count(gold, item), 0) if sharing.per_item else 1
+        wanted = max(sharing.per_item - gold.grade_count(item), 0) if sharing.per_item else 1
         # They may be part-way through the packet that has it.
         kept = [rater for rater in raters if (rater, item) in sent and rater not in graded][:wanted]
         panels.append(_Panel(item, len(graded) + wanted, graded, kept))
@@ -152,8 +152,4 @@ def _best_items(task: Task, gold: Gold) -> list[str]:
     """By gold alone: choosing by a judge's scores would favour that judge. A settled item has no use for a grade."""
     means = gold.by_item()
     open_items = [item for item in task.texts if item in means and gold.settlement(item).gold is None]
-    return sorted(shuffled(open_items, "best", task.id), key=lambda item: (-means[item], _grade_count(gold, item)))
-
-
-def _grade_count(gold: Gold, item: str) -> int:
-    return sum(item in given for given in gold.grades.values())
+    return sorted(shuffled(open_items, "best", task.id), key=lambda item: (-means[item], gold.grade_count(item)))

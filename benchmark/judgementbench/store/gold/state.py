@@ -79,6 +79,9 @@ class Gold:
     def all_grades(self) -> list[float]:
         return [grade for given in self.grades.values() for grade in given.values()]
 
+    def grade_count(self, item: str) -> int:
+        return sum(item in given for given in self.grades.values())
+
     def settlement(self, item: str) -> Settlement:
         return self.settled.get(item, Settlement())
 
@@ -97,7 +100,7 @@ class Gold:
         """As settled, or else by the marks of most of its raters."""
         if (settled := self.settlement(item).severe) is not None:
             return settled
-        return 2 * len(self.flaw_marks(item)) > sum(item in by_item for by_item in self.grades.values())
+        return 2 * len(self.flaw_marks(item)) > self.grade_count(item)
 
     def grades_of(self, task: Task) -> dict[str, dict[str, float]]:
         """The grades, less those of items that have been dropped."""
