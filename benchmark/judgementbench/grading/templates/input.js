@@ -43,7 +43,7 @@ function listenToButtons(session) {
     undo: () => session.undo(),
     half: () => session.toggleHalf(),
     clear: () => session.setGrade(null),
-    flaw: () => session.confirmTyping() && session.toggleFlaw(),
+    flaw: () => session.toggleFlaw(),
     back: () => back(session),
     next: () => next(session),
   };

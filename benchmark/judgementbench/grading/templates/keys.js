@@ -17,7 +17,7 @@ const letterOf = ({ key, code }) => (/^[ -~]+$/.test(key) ? key : code.replace("
 
 function shortcutFor(session, letter, isInComment) {
   if (letter === "s") return () => session.save();
-  if (letter === "m") return () => session.item && session.confirmTyping() && session.toggleFlaw();
+  if (letter === "m") return () => session.toggleFlaw();
   return letter === "z" && !isInComment ? () => session.undo() : null;
 }
 

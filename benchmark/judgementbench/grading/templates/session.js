@@ -113,6 +113,7 @@ class Session {
   }
 
   toggleFlaw() {
+    if (!this.item || !this.confirmTyping()) return;
     this.change("flaw", this.value("flaw") ? null : true);
     const done = this.value("flaw") ? "marked as severely flawed" : "flaw mark taken off";
     this.say(`Answer ${this.place.item + 1}: ${done}.`);
