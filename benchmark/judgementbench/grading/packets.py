@@ -13,7 +13,6 @@ from judgementbench.core.records import Task
 from judgementbench.grading.assignment import Sharing, assign
 from judgementbench.grading.cipher import new_passphrase
 from judgementbench.grading.contents import Contents, Question
-from judgementbench.grading.page import render_page
 from judgementbench.grading.spreadsheet import render_spreadsheet
 from judgementbench.store import Vault
 from judgementbench.store.gold import Gold, ItemCode, Packet, load_log, save_gold
@@ -48,6 +47,9 @@ def issue_packets(
     vault: Vault, tasks: Sequence[Task], raters: Sequence[str], options: PacketOptions
 ) -> list[PacketFile]:
     """One file for each rater who is assigned any item."""
+    # The Markdown parser is slow to load, and no other gold command needs it.
+    from judgementbench.grading.page import render_page
+
     low, high = options.scale
     if not 0 <= low < high <= low + MAX_STEPS:
         raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
@@ -84,7 +86,7 @@ def issue_packets(
 def seems_on_another_scale(gold: Gold, scale: tuple[int, int]) -> bool:
     """Whether grades on `scale` would be averaged with unlike ones. Imported grades do not state their scale."""
     low, high = scale
-    grades = [grade for by_item in gold.grades.values() for grade in by_item.values()]
+    grades = gold.all_grades
     if any(packet.scale != scale for packet in gold.packets) or any(not low <= grade <= high for grade in grades):
         return True
     sent = {packet.rater for packet in gold.packets}
