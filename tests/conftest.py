@@ -166,7 +166,9 @@ def browser(chromium):
 
 
 def _launch(playwright, chromium):
-    return playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+    # While a key's scrolling is animated, a button moves between being found and being tapped.
+    flags = ["--disable-background-networking", "--disable-smooth-scrolling"]
+    return playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture
