@@ -250,10 +250,12 @@ def test_whatever_is_done_on_two_devices_the_export_is_what_the_page_last_showed
         page = pages[turn % 2]
         fumble(page, rng)
         page.open_overview()
-        if loaded := saves if turn == 3 else rng.sample(saves, rng.randint(0, turn)):
+        if loaded := saves if turn == 3 else rng.sample(saves, rng.randint(0, len(saves))):
             page.load(*loaded)
         shown = page.all_shown()
-        saves.append(page.save(tmp_path / str(turn)))
+        # If all that was done has been undone, there is nothing to save.
+        if shown or page.text("#saved"):
+            saves.append(page.save(tmp_path / str(turn)))
         page.tap(f'#tasks button[value="{rng.randrange(2)}"]')
     assert len(shown) >= 2
     for save in rng.sample(saves, len(saves)):
