@@ -68,10 +68,25 @@ def test_enter_ends_a_comment_and_no_key_skips_an_answer_whose_grade_went_into_i
 def test_a_new_grade_that_went_into_the_comment_holds_the_page_once(page, gold):
     first = page.answer
     page.type("6\n").press("ArrowLeft").type("8 on reflection\n")
-    assert (page.answer, "press Enter to keep 6" in page.text("#message")) == (first, True)
+    assert (page.answer, "go on with 6" in page.text("#message")) == (first, True)
     second = page.type("8\n").answer
     assert page.type("5").press("Tab", "Escape").type("2 flaws\n\n").answer != second
     assert gold(page) == {first: graded(8, comment="8 on reflection"), second: graded(5, comment="2 flaws")}
+
+
+def test_a_bare_number_in_the_comment_holds_the_page_too_however_the_answer_is_left(page, gold):
+    first = page.answer
+    assert page.grade(5).tap("#comment").type("8\n").answer == first
+    second = page.type("8\n").answer
+    assert page.grade(5).type("7 nice").tap("#next").answer == second
+    third = page.grade(7).tap("#next").answer
+    assert page.grade(4).tap("#comment").type("3 flaws\n").answer != third
+    page.tap("#to-list").tap("article h2").type("9 best").press("Escape", "ArrowDown").type("9\n")
+    assert gold(page) == {
+        first: graded(9, comment="8 9 best"),
+        second: graded(7, comment="7 nice"),
+        third: graded(4, comment="3 flaws"),
+    }
 
 
 def test_backspace_takes_back_a_stray_letter(page, gold):

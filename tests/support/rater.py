@@ -135,7 +135,11 @@ class RaterPage:
 
     def open_overview(self):
         self.press("Escape", "Escape")
-        return self if self.text("#heading") == "Overview" else self.tap("#to-overview")
+        # A number in the comment holds the page once.
+        for _ in range(2):
+            if self.text("#heading") != "Overview":
+                self.tap("#to-overview")
+        return self
 
     def all_shown(self):
         """What the tasks' lists show, in the form that `exported` gives."""

@@ -79,7 +79,7 @@ function listenToComment(session) {
     session.commentStart = null;
     session.confirmTyping();
   });
-  on("input", () => session.change("comment", $("comment").value.trim() || null));
+  on("input", () => session.setComment($("comment").value));
   // The hint changes when the comment is left.
   $("reading").addEventListener("focus", () => draw(session));
 }

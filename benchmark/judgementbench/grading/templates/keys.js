@@ -66,7 +66,6 @@ function takeBackLetter(session) {
   focusText();
   session.undo();
   session.typing.keys = keys;
-  session.numberInComment = null;
   session.message = null;
 }
 
@@ -102,16 +101,13 @@ function namedKeyAction(session, event) {
 }
 
 function confirmAndGoOn(session) {
-  const { typing, item, place, numberInComment } = session;
+  const { typing, item, place } = session;
   const grade = session.value("grade");
   focusText();
-  session.numberInComment = null;
-  if (place.screen === "list") return session.confirmTyping();
+  if (place.screen === "list") return session.confirmAnswer();
   if (!item || !typing.isEmpty) return next(session);
+  if (!session.confirmAnswer()) return;
   if (grade === null) return session.refuse("No grade yet. Type one, or press → to skip.");
-  if (numberInComment !== null && numberInComment !== grade) {
-    return session.refuse(`${numberInComment} is in the comment. Type a grade, or press Enter to keep ${grade}.`);
-  }
   next(session);
   if (session.item) session.say(`Answer ${place.item + 1} has ${grade}. This is the next answer.`);
 }

@@ -21,8 +21,9 @@ class Session {
     this.isAmidComment = false;
     // If a letter started the comment: { text, keys }, the comment as it was then and the number being typed.
     this.commentStart = null;
-    // A number that ran into the comment, and may have been meant as the grade.
+    // What may have been meant as the grade: a number that ran into the comment, or a new comment that is only a number.
     this.numberInComment = null;
+    this.isCommentNew = false;
     this.message = null;
   }
 
@@ -91,7 +92,7 @@ class Session {
     const before = this.value("grade");
     const was = before === null || before === grade ? "" : ` It was ${before}.`;
     this.typing.clear();
-    this.numberInComment = null;
+    this.forgetNumberInComment();
     this.change("grade", grade);
     this.say(`Answer ${this.place.item + 1}: ${grade === null ? "no grade." : `${grade} recorded.`}${was}`);
   }
@@ -104,6 +105,27 @@ class Session {
     else this.setGrade(grade);
     this.typing.clear();
     return grade !== null;
+  }
+
+  setComment(text) {
+    this.change("comment", text.trim() || null);
+    this.isCommentNew = true;
+  }
+
+  forgetNumberInComment() {
+    this.numberInComment = null;
+    this.isCommentNew = false;
+  }
+
+  // Whether the rater may leave the answer. A number in the comment that is not the grade stops them once.
+  confirmAnswer() {
+    if (!this.confirmTyping()) return false;
+    const [grade, comment] = [this.value("grade"), this.value("comment") ?? ""];
+    const number = this.numberInComment ?? (this.isCommentNew ? this.typing.gradeOf(comment) : null);
+    this.forgetNumberInComment();
+    if (number === null || number === grade) return true;
+    this.refuse(`${number} is in the comment. Give a grade, or go on with ${grade ?? "none"}.`);
+    return false;
   }
 
   // So that close answers can be ordered by touch.
@@ -124,6 +146,7 @@ class Session {
     if (!this.typing.isEmpty) return this.typing.clear();
     if (!this.history.length) return this.say("There is nothing to undo.");
     const { task, item, column, value } = this.history.pop();
+    this.forgetNumberInComment();
     if (this.place.screen === "list" && this.place.task === task) this.chooseAndShow(item);
     else this.go(this.places.answer(task, item));
     this.write(column, value);
@@ -136,7 +159,7 @@ class Session {
     const hasSeenQuestion = place.task === this.place.task && !$("question").hidden;
     this.place = place;
     this.isAmidComment = false;
-    this.numberInComment = null;
+    this.forgetNumberInComment();
     this.shown = { list: this.order(), answer: [place.item] }[place.screen] ?? [];
     this.store.writePlace(place);
     drawPlace(this);
@@ -149,7 +172,7 @@ class Session {
   leaveFor(place) {
     if (!place) return;
     this.message = null;
-    if (!this.confirmTyping()) return;
+    if (!this.confirmAnswer()) return;
     // On the next answer, the message confirms the grade just typed. Other screens have more to say.
     if (place.screen !== "answer") this.message = null;
     this.go(place);
@@ -171,7 +194,9 @@ class Session {
   choose(item) {
     if (item === this.place.item) return;
     this.message = null;
-    if (!this.confirmTyping()) return;
+    // An answer that is scrolled away cannot stay chosen.
+    if (item === null) this.forgetNumberInComment();
+    if (!this.confirmAnswer()) return;
     this.place = { ...this.place, item };
     this.isAmidComment = false;
     this.store.writePlace(this.place);

@@ -36,7 +36,11 @@ class Typing {
   }
 
   get grade() {
-    const text = this.asNumber.normalize("NFKC").replace(/[,\u066b]/, ".");
+    return this.gradeOf(this.asNumber);
+  }
+
+  gradeOf(typed) {
+    const text = typed.normalize("NFKC").replace(/[,\u066b]/, ".");
     const isOnScale = /^\d+(\.\d{1,2})?$/.test(text) && this.low <= Number(text) && Number(text) <= this.high;
     return isOnScale ? Number(text) : null;
   }
