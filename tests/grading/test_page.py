@@ -117,6 +117,7 @@ def test_a_browser_that_keeps_nothing_says_so_and_asks_before_closing(empty, dev
     dialog.value.dismiss()
     assert exported(empty, page.save(tmp_path)) == {name: (4, False, None)}
     assert (page.text("#saved"), asks_before_closing(page)) == ("All saved", False)
+    assert (page.type("9").text("#saved"), asks_before_closing(page)) == ("Unsaved changes", True)
 
 
 def test_what_a_rater_removes_is_withdrawn_whichever_save_is_imported_last(empty, device, packet, tmp_path):

@@ -87,8 +87,8 @@ function drawProgress(session) {
   const { packet, items, work } = session;
   const left = items.filter((item) => !session.isGraded(item)).length;
   $("progress").textContent = `${items.length - left} of ${items.length} graded`;
-  $("saved").textContent = work.needsSaving ? "Unsaved changes" : work.file ? "All saved" : "";
-  $("saved").classList.toggle("problem", work.needsSaving);
+  $("saved").textContent = session.hasUnsavedChanges ? "Unsaved changes" : work.file ? "All saved" : "";
+  $("saved").classList.toggle("problem", session.hasUnsavedChanges);
   $("last-save").textContent = work.file && !work.needsSaving ? `All your work is in ${work.file}.` : "";
   $("not-kept").hidden = session.isKept;
   $("where-kept").hidden = !session.isKept;

@@ -94,7 +94,7 @@ function listenToWindow(session) {
   window.addEventListener("pageshow", (event) => event.persisted && followOtherTabs());
   // Always, since a private window forgets its store and cannot be told from any other.
   window.addEventListener("beforeunload", (event) => {
-    if (session.work.needsSaving || !session.typing.isEmpty) event.preventDefault();
+    if (session.hasUnsavedChanges) event.preventDefault();
   });
   // A rater who is writing a comment may scroll to compare, so that leaves the answer chosen.
   $("reading").addEventListener("scroll", () => {

@@ -37,6 +37,10 @@ class Session {
     return this.task.items[this.place.item];
   }
 
+  get hasUnsavedChanges() {
+    return this.work.needsSaving || !this.typing.isEmpty;
+  }
+
   get scaleInWords() {
     const decimals = /\d\D\d{3}/.test(this.typing.asNumber) ? ", with at most two decimals" : "";
     return `a grade from ${this.packet.scale.join(" to ")}${decimals}`;
