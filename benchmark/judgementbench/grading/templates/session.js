@@ -128,7 +128,7 @@ class Session {
     const number = this.numberInComment ?? (this.isCommentNew ? this.typing.gradeOf(comment) : null);
     this.forgetNumberInComment();
     if (number === null || number === grade) return true;
-    this.refuse(`${number} is in the comment. Give a grade, or go on with ${grade ?? "none"}.`);
+    this.refuse(`${number} is in the comment. Give a grade, or go on with ${grade ?? "no grade"}.`);
     return false;
   }
 
