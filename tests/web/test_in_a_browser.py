@@ -1,12 +1,14 @@
 """The real command, and Chromium with a profile of its own, driven by the keyboard alone."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -120,8 +122,27 @@ def test_the_jobs_are_done_by_keyboard_at_both_widths_and_leave_no_marker_word_b
         return [path for path, content in contents.items() if any(spelling in content for spelling in spellings)]
 
     assert (keys.screens, complaints) == (set(SCREENS), [])
-    assert (tmp_path / "opened").read_text().strip() == address
     # The profile does keep addresses, so the search would find text there.
     assert any("profile" in path.parts for path in holding("/disagreements?"))
     assert holding("quokka") == []
     assert printed == ["", "The address holds a secret token. Press Ctrl-C to stop.\n"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it interrupts the command with a signal")
+def test_what_the_process_list_shows_holds_no_secret_and_opens_the_workbench_once(judged, browser, tmp_path):
+    opener, opened = tmp_path / "opener", tmp_path / "opened"
+    os.mkfifo(opened)
+    opener.write_text(f'#!/bin/sh\necho "$@" > "{opened}"\n')
+    opener.chmod(0o700)
+    with served(judged, BROWSER=str(opener)) as (address, _):
+        shown = opened.read_text().strip()
+        launcher = Path(urlsplit(shown).path)
+        assert (shown.startswith("file:"), launcher.stat().st_mode & 0o777) == (True, 0o600)
+        assert address.partition("token=")[2] not in shown + launcher.read_text()
+        with_ticket = re.search('url=(.*?)"', launcher.read_text())[1]
+
+        page = browser.new_page()
+        page.goto(shown, wait_until="commit")
+        page.wait_for_url(address)
+        assert "Leaderboard" in page.inner_text("body")
+        assert (launcher.exists(), page.goto(with_ticket).status) == (False, 403)

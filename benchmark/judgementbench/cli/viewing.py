@@ -19,7 +19,7 @@ def view(context: Context, no_open: bool) -> None:
     """Read in a browser where judges went wrong, and why.
 
     It serves the workspace on this machine alone, until Ctrl-C. Items, grades and replies are decrypted in memory, and
-    never written. Anyone on this machine who has the address can read them.
+    never written. Keep the address that it prints to yourself.
     """
     import webbrowser
 
@@ -30,7 +30,9 @@ def view(context: Context, no_open: bool) -> None:
     click.echo(server.address)
     tell("The address holds a secret token. Press Ctrl-C to stop.")
     if not no_open:
-        # Some browsers do not return until they are closed.
-        Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+        # In a workspace that cannot be written, the printed address must do.
+        with suppress(OSError):
+            # Some browsers do not return until they are closed.
+            Thread(target=webbrowser.open, args=[server.launch_address()], daemon=True).start()
     with collecting_often(), suppress(KeyboardInterrupt):
         server.serve_until_stopped()

@@ -14,6 +14,7 @@ from judgementbench.api.wording import describe_error
 from judgementbench.api.workbench.open_split import HoldoutClosedError, NoAccessError
 from judgementbench.web.addresses import NotFoundError
 from judgementbench.web.guard import Guard
+from judgementbench.web.launcher import Launcher
 from judgementbench.web.pages import page, style_sheet
 from judgementbench.web.screens import FORMS, SCREENS
 from judgementbench.web.visit import Served, Visit
@@ -22,7 +23,7 @@ _MOST_FORM_BYTES = 16_384
 _GONE = "There is nothing at this address now. It may have been dropped, retired or moved to the other split."
 
 
-def create_app(served: Served, port: int) -> ASGIApp:
+def create_app(served: Served, port: int, launcher: Launcher) -> ASGIApp:
     # It never gives way while it works, so requests take turns and the workbench needs no lock.
     async def respond(request: Request) -> Response:
         form = b""
@@ -34,7 +35,7 @@ def create_app(served: Served, port: int) -> ASGIApp:
         return _response(visit, request.path_params["name"], is_form=request.method == "POST")
 
     routes = [Route("/style.css", lambda _: style_sheet()), Route("/{name:path}", respond, methods=["GET", "POST"])]
-    return Guard(Starlette(routes=routes), served.token, port)
+    return Guard(Starlette(routes=routes), served.token, port, launcher)
 
 
 def _response(visit: Visit, name: str, *, is_form: bool) -> Response:

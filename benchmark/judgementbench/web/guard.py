@@ -4,8 +4,11 @@ from secrets import compare_digest
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from judgementbench.web.addresses import Addresses
+from judgementbench.web.launcher import Launcher
 
 LOOPBACK = "127.0.0.1"
 
@@ -26,7 +29,9 @@ _HEADERS = {
 class Guard:
     """The token is in every address and in no cookie, which a browser would send to every port of this machine."""
 
-    def __init__(self, app: ASGIApp, token: str, port: int) -> None:
+    def __init__(self, app: ASGIApp, token: str, port: int, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._home = Addresses(token)("")
         self._app = app
         self._token = token.encode()
         self._hosts = {f"{LOOPBACK}:{port}", f"localhost:{port}"}
@@ -37,16 +42,21 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = self._refusal(HTTPConnection(scope))
-        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_with_headers)
+        await self._responder(HTTPConnection(scope))(scope, receive, send_with_headers)
 
-    def _refusal(self, request: HTTPConnection) -> str | None:
+    def _responder(self, request: HTTPConnection) -> ASGIApp:
         host = request.headers.get("host")
         # Another site can point its own name at this machine, and its pages could then read these.
         if host not in self._hosts:
-            return "Refused: this is not the workbench's host name."
+            return _refusal("this is not the workbench's host name.")
         if request.headers.get("origin") not in (None, f"http://{host}"):
-            return "Refused: this request comes from another site."
-        if not compare_digest(request.query_params.get("token", "").encode(), self._token):
-            return "Refused: this address has no valid token. Use the one that `jb view` printed."
-        return None
+            return _refusal("this request comes from another site.")
+        if compare_digest(request.query_params.get("token", "").encode(), self._token):
+            return self._app
+        if self._launcher.redeem(request.query_params.get("ticket", "")):
+            return RedirectResponse(self._home, 303)
+        return _refusal("this address has no valid token. Use the one that `jb view` printed.")
+
+
+def _refusal(reason: str) -> PlainTextResponse:
+    return PlainTextResponse(f"Refused: {reason}", 403)
