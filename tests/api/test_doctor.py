@@ -7,7 +7,7 @@ import pytest
 
 from judgementbench.publish import images
 from judgementbench.publish.images import can_draw
-from judgementbench.store.access import holdout_marker
+from judgementbench.store.task_names import holdout_marker
 from tests.support.space import jb
 
 
@@ -48,13 +48,13 @@ def test_a_sound_workspace_is_found_upwards_and_its_access_is_shown(space, monke
         ("keys.toml", None, "access", "Restore it"),
         ("keys.unfinished", b"", "access", "jb key reseal"),
         ("scaffolds/mine.toml", b"kind = 'odd'", "scaffolds", "mine.toml"),
-        ("tasks/t1.age", b"", "bundles", "Restore it"),
+        ("tasks/{}.age", b"", "bundles", "Restore it"),
         (".env", "OPENAI_API_KEY=x".encode("utf-16"), "providers", "as UTF-8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_fault_is_named_with_its_remedy_and_the_other_checks_go_on(space, file, content, check, words):
-    path = space.root / file
+    path = space.path(file)
     path.unlink() if content is None else path.write_bytes(content)
     report = space.json("doctor", status=1)
     assert list(said(report, "fault")) == [check]
@@ -91,7 +91,7 @@ def test_the_browser_is_tried_by_drawing(chromium, tmp_path):
 def test_the_doctor_restores_no_missing_holdout_marker(space, monkeypatch):
     monkeypatch.setattr("judgementbench.publish.images.can_draw", lambda: False)
     space.jb("task", "edit", "t1", "--move-to", "holdout")
-    holdout_marker(space.root, "t1").unlink()
+    holdout_marker(space.vault, "t1").unlink()
     before = space.snapshot()
     space.jb("doctor")
     assert space.snapshot() == before

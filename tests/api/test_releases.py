@@ -24,6 +24,15 @@ def released(space, server):
     return space
 
 
+@pytest.fixture
+def released_with_a_suite(space, server):
+    server.script = erring
+    space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]')
+    space.jb("run")
+    space.jb("release", "create", "one")
+    return space
+
+
 def board(space, *options):
     return space.json("leaderboard", "--release", "one", *options)
 
@@ -104,7 +113,11 @@ def test_a_run_on_a_release_obeys_todays_limits_on_who_is_called(released):
     assert "may not see" in released.jb("run", "--model", NEW, "--release", "one", status=2).err
 
 
-def test_an_added_model_is_published_with_a_release_only_once_it_is_in_todays_suite(released, tmp_path, no_images):
+def test_an_added_model_is_published_with_a_release_only_once_it_is_in_todays_suite(
+    released_with_a_suite, tmp_path, no_images
+):
+    released = released_with_a_suite
+
     def published():
         released.jb("publish", tmp_path / "site", "--release", "one")
         summary = json.loads((tmp_path / "site" / "leaderboard.json").read_text())
@@ -126,7 +139,8 @@ def test_a_trial_scaffold_that_is_run_on_a_release_is_a_draft_there(released):
     assert [row["scaffold"] for row in board(released)["entries"] if row["draft"]] == ["batches"]
 
 
-def test_publishing_a_release_warns_of_an_entry_that_is_a_draft_today(released, tmp_path, no_images):
+def test_publishing_a_release_warns_of_an_entry_that_is_a_draft_today(released_with_a_suite, tmp_path, no_images):
+    released = released_with_a_suite
     released.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nscaffolds = ["batches"]')
     assert f"today's suite: {MODEL}@plain" in released.jb("publish", tmp_path / "site", "--release", "one").err
 
@@ -147,7 +161,7 @@ def test_a_lost_holdout_marker_does_not_open_what_a_run_on_a_release_seals(space
     space.jb("task", "edit", "t1", "--move-to", "holdout")
     space.jb("key", "add", "ada", ada.public)
     space.jb("release", "create", "one")
-    (space.root / "tasks" / "t1.holdout").unlink()
+    space.path("tasks/{}.holdout").unlink()
     space.run("--release", "one", "--split", "all")
     assert ada.opens(space) & {"runs/t1", "runs/t2"} == {"runs/t2"}
 
@@ -180,13 +194,13 @@ def test_text_that_only_a_release_still_holds_is_searched_for(released, tmp_path
     released.jb("task", "drop", "t1", "i9")
     released.configure(f'note = "{text}"')
     assert 'item "i9" of task "t1"' in released.jb("check", status=1).out
-    assert 'item "i9" of task "t1"' in released.jb("publish", tmp_path / "site", status=2).err
+    assert 'item "i9" of task "t1"' in released.publish(tmp_path / "site", status=2).err
 
 
-@pytest.mark.parametrize("pattern", ["runs/releases/*/cells/t1/*", "runs/releases/*/tasks/t1.age", "gold/t1/*"])
+@pytest.mark.parametrize("pattern", ["runs/releases/*/cells/{}/*", "runs/releases/*/tasks/{}.age", "gold/{}/*"])
 def test_a_release_that_lacks_a_file_gives_no_numbers(released, pattern):
-    next(released.root.glob(pattern)).unlink()
-    assert "t1" in released.jb("leaderboard", "--release", "one", status=1).err
+    next(released.root.glob(pattern.format(released.path("{}").name))).unlink()
+    assert released.path("{}").name in released.jb("leaderboard", "--release", "one", status=1).err
     assert 'Release "one" lacks' in released.jb("check", status=1).out
 
 
@@ -297,7 +311,7 @@ def test_the_printed_parts_add_up_to_the_printed_change(released):
 
 def test_the_site_says_what_changed_and_names_no_task_or_item(released, tmp_path, no_images):
     def changes(*options):
-        released.jb("publish", tmp_path / "site", *options)
+        released.jb("publish", tmp_path / "site", "--model", MODEL, "--model", OTHER, *options)
         return json.loads((tmp_path / "site" / "leaderboard.json").read_text())["changes"]
 
     assert changes() is None
@@ -313,8 +327,8 @@ def test_the_site_says_what_changed_and_names_no_task_or_item(released, tmp_path
     assert changes() == changes("--release", "two") == found
     released.run("--release", "one", model=NEW)
     released.run("--release", "two", model=NEW)
-    assert changes("--release", "two", "--model", MODEL, "--model", OTHER) == found
-    assert changes("--release", "two")["changes"][-1] == f"Entries added: {NEW}@plain."
+    assert changes("--release", "two") == found
+    assert changes("--release", "two", "--model", NEW)["changes"][-1] == f"Entries added: {NEW}@plain."
 
 
 def public_summary(space, folder, *options):
@@ -337,7 +351,8 @@ def test_the_site_starts_from_the_published_scores_when_a_model_has_left_the_sui
     assert all(row["change"] for row in changes["scores"])
 
 
-def test_publishing_takes_no_look_at_a_task_that_was_moved_to_the_holdout(released, tmp_path, no_images):
+def test_publishing_takes_no_look_at_a_task_that_was_moved_to_the_holdout(released_with_a_suite, tmp_path, no_images):
+    released = released_with_a_suite
     released.jb("task", "edit", "t1", "--move-to", "holdout")
     looks = released.json("status")["holdout_looks"]
     changes = public_summary(released, tmp_path / "site")["changes"]

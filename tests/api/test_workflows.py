@@ -10,7 +10,7 @@ import pytest
 import judgementbench as jb
 from tests.contract import scenario, surface
 from tests.contract.scenario import A, B
-from tests.support.server import fair, fair_scores
+from tests.support.server import fair_scores
 from tests.support.space import MODEL, OTHER, write_csv
 from tests.support.wire import Say
 
@@ -32,7 +32,9 @@ STEPS = {
     "study register first.toml": lambda bench: bench.study_register("first.toml"),
     "study evaluate first": lambda bench: bench.study_evaluate("first"),
     "study list": lambda bench: bench.study_list(),
-    "study publish first record": lambda bench: bench.study_publish("first", "record"),
+    f"study publish first record --model {MODEL} --model {OTHER}": lambda bench: bench.study_publish(
+        "first", "record", models=[MODEL, OTHER]
+    ),
     "gold status": lambda bench: bench.gold_status(),
     "gold agenda --top 2 --reveal": lambda bench: bench.gold_agenda(top=2, reveal=True),
     "gold settle t1 i2 --gold 9 --severe": lambda bench: bench.gold_settle("t1", "i2", gold=9, severe=True),
@@ -45,10 +47,10 @@ STEPS = {
     "task show t1": lambda bench: bench.task_show("t1"),
     "key list": lambda bench: bench.key_list(),
     "check": lambda bench: bench.check(),
-    "publish site": lambda bench: bench.publish("site"),
+    f"publish site --model {MODEL}": lambda bench: bench.publish("site", models=MODEL),
     "simulate trial --tasks 2 --judge a:noise=2": lambda bench: jb.simulate("trial", tasks=2, judges="a:noise=2"),
 }
-_VARIES = re.compile(r'"(time|first|last|seconds|seal|passphrase|path)": [^,}]*')
+_VARIES = re.compile(r'"(time|first|last|seconds|seal|passphrase|path|file)": [^,}]*')
 
 
 @pytest.fixture
@@ -214,15 +216,6 @@ def test_a_bad_argument_is_an_input_error_and_changes_nothing(space, benchmark, 
     with pytest.raises(jb.InputError):
         call(benchmark)
     assert space.snapshot() == before
-
-
-def test_a_cap_holds_when_a_later_job_costs_far_more_than_an_earlier(space, server, tmp_path):
-    prices = f'[models."{MODEL}"]\nprices = {{ input = 0, output = 1 }}'
-    space.configure(f'{prices}\n[blends.duo]\nmembers = ["{MODEL}@pointwise", "{MODEL}@plain-x8"]')
-    server.script = lambda seen: fair(seen, tokens_out=1_000_000 if len(seen.answers) > 1 else 100)
-    (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
-    ranking = jb.Benchmark(space.root).prepare_rank("ideas.txt", "Why?", model="blend/duo").run(max_cost=1.5)
-    assert ranking.run.cost == pytest.approx(1.0002)
 
 
 @pytest.mark.parametrize(

@@ -191,9 +191,9 @@ def test_an_audit_whose_calls_are_not_all_answered_exits_with_3(space, server):
     assert space.json("audit", "--rate", "clarity", "--rated-by", MODEL, status=3)["effects"]
 
 
-def test_an_audits_cap_goes_by_what_the_judges_replies_have_cost(space, server):
+def test_an_audit_is_held_to_its_cap(space, server):
     space.load("authors.csv", "task,item,text,generator", [("t1", "i1", "It is worth 7.", "other")])
-    space.configure(f'[models."{MODEL}"]\nprices = {{ input = 0, output = 10 }}')
+    space.configure(f'[models."{MODEL}"]\nprices = {{ input = 0, output = 10 }}\nmax_tokens = 10_000')
     server.script = lambda seen: fair(seen, tokens_out=10_000)
     space.run()
     space.jb("audit", MODEL, "--probe", "labels", "--max-cost", 0.35, status=3)

@@ -82,7 +82,7 @@ def test_workers_build_the_same_cells_and_the_parent_reads_no_reply(cached, work
 
 def test_a_damaged_file_that_a_worker_meets_is_named(cached, workers):
     shutil.rmtree(cached.root / "runs" / "cache")
-    (file,) = (cached.root / "runs" / "journal" / "t2").iterdir()
+    (file,) = cached.path("runs/journal/{}", "t2").iterdir()
     file.write_bytes(b"damaged")
     assert f"{file} is damaged" in cached.jb("leaderboard", status=1).err
 
@@ -116,7 +116,7 @@ def reword_scaffold(space):
         lambda space: space.load("items.csv", "task,item,text", [("t1", "i1", "Changed, and worth 3.")]),
         lambda space: space.load("gold.csv", "task,item,gold", [("t1", "i1", 0)]),
         lambda space: space.run("--scaffold", "plain-x2"),
-        lambda space: shutil.rmtree(space.root / "runs" / "journal" / "t2"),
+        lambda space: shutil.rmtree(space.path("runs/journal/{}", "t2")),
     ],
     ids=["scaffold", "settings", "prices", "item", "gold", "run", "journal"],
 )
@@ -133,7 +133,7 @@ def test_the_cache_hides_no_change(cached, change):
 
 
 def test_a_cache_of_version_1_is_replaced(cached):
-    before, path = cached.json("leaderboard"), cached.root / "runs" / "cache" / "t1.age"
+    before, path = cached.json("leaderboard"), cached.path("runs/cache/{}.age")
     envelope = cached.vault.decrypt(path)
     old = envelope | {"version": 1, "content": {prefix: {"sources": "", "cells": []} for prefix in envelope["content"]}}
     cached.vault.seal({path: old})
@@ -142,23 +142,23 @@ def test_a_cache_of_version_1_is_replaced(cached):
 
 
 def test_a_journal_file_that_is_cut_short_is_not_hidden(cached):
-    (file,) = (cached.root / "runs" / "journal" / "t1").iterdir()
+    (file,) = cached.path("runs/journal/{}", "t1").iterdir()
     file.write_bytes(file.read_bytes()[:-1])
     assert "cut short" in cached.jb("status", status=1).err
 
 
 def test_a_damaged_cache_is_made_again_and_a_renamed_file_is_not_passed_over(cached):
     before = cached.json("leaderboard")
-    (cached.root / "runs" / "cache" / "t1.age").write_bytes(b"damaged")
+    (cached.path("runs/cache/{}.age")).write_bytes(b"damaged")
     assert cached.json("leaderboard") == before
-    (file,) = (cached.root / "runs" / "journal" / "t1").iterdir()
+    (file,) = cached.path("runs/journal/{}", "t1").iterdir()
     file.rename(file.with_name("[x].age"))
-    assert "renamed or moved" in cached.jb("leaderboard", status=1).err
+    assert "has been renamed" in cached.jb("leaderboard", status=1).err
 
 
 def test_files_that_are_away_while_they_are_read_are_read_once_they_are_back(cached, tmp_path, monkeypatch):
     """As when git stashes them during a long command."""
-    before, folder, open_journals = cached.json("status"), cached.root / "runs" / "journal" / "t2", cache.open_journals
+    before, folder, open_journals = cached.json("status"), cached.path("runs/journal/{}", "t2"), cache.open_journals
     shutil.rmtree(cached.root / "runs" / "cache")
 
     def while_stashed(*arguments):

@@ -10,7 +10,10 @@ from judgementbench.store import CANARY
 from tests.support.space import jb
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {
+    path: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]
+}
 
 
 def test_the_readmes_commands_take_tables_to_a_published_site(server, tmp_path, monkeypatch):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from judgementbench.core.hashing import digest
-from judgementbench.store.access import holdout_marker
 from judgementbench.store.lessons import lesson_paths
+from judgementbench.store.task_names import holdout_marker
 from tests.support import cluster
 from tests.support.cluster import OFFLINE
 from tests.support.lessons import drafting, examples_in, fill, judging, text_of
@@ -187,7 +187,7 @@ def test_a_lesson_that_no_model_has_seen_can_be_deleted_to_hold_a_task_out(space
 def test_a_task_that_has_taught_is_never_held_out(space, server):
     space.jb("learn", "--model", MODEL)
     assert "cannot be held out" in space.jb("task", "edit", "t1", "--move-to", "holdout", status=2).err
-    holdout_marker(space.root, "t1").touch()  # As a merge of two clones would leave it.
+    holdout_marker(space.vault, "t1").touch()  # As a merge of two clones would leave it.
     assert "now in the holdout" in space.jb("run", "--model", MODEL, *BOTH, "--task", "t2", status=2).err
     assert "now in the holdout" in space.jb("check", status=1).text
     assert space.json("learn")["lesson"] | {"id": ""} == {
@@ -219,7 +219,7 @@ def test_an_entry_that_was_shown_grades_is_marked_wherever_it_appears(space):
         assert "shown grades" in " ".join(space.jb(*words).text.lower().split()), words
     for command in ("leaderboard", "select", "diagnose"):
         assert "not strictly" in " ".join(space.jb(command).text.split()), command
-    space.jb("publish", site := space.inbox / "site")
+    space.publish(site := space.inbox / "site", "--model", "blend/duo")
     assert all(words in (site / "index.html").read_text() for words in ("shown grades", "not strictly"))
     assert "shown grades" in (site / "method.md").read_text()
     assert '"saw_grades": true' in (site / "leaderboard.json").read_text()

@@ -91,7 +91,8 @@ def test_marker_words_reach_no_file_and_no_terminal(server, tmp_path):
     server.script = script
     runs = [f"run {EVERY_WIRE}", f"3 run {EVERY_WIRE} --scaffold engineered-x2", f"3 run --model {MODEL}"]
     readers = ["status", "leaderboard", "report", "diagnose", "audit openai/gpt-4o@plain", "check"]
-    readers += ["release create one", "task drop t1 i1", "release diff one", "release list", "publish ../site"]
+    readers += ["release create one", "task drop t1 i1", "release diff one", "release list"]
+    readers += [f"publish ../site {EVERY_WIRE}"]
     watched.run(*watched.set_up, *runs, *readers)
     watched.check(server)
 
@@ -134,7 +135,9 @@ def test_nor_through_a_lesson_a_scaffolds_versions_or_their_publication(server, 
         "status",
         "select",
     ]
-    watched.run("learn --examples 3", run, *readers, "report", "check", "release create one", "publish ../site")
+    watched.run(
+        "learn --examples 3", run, *readers, "report", "check", "release create one", f"publish ../site --model {MODEL}"
+    )
 
     watched.check(server, "quokkacomment", "quokkaversion")
     assert "shown grades" in (watched.folder / "site" / "index.html").read_text()

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from judgementbench.dataset import generating
+from judgementbench.scaffolds.prompts import earlier_wording
 from tests.support.server import Fail, fair
 from tests.support.space import MODEL, OTHER
 from tests.support.wire import Say
@@ -123,3 +125,14 @@ def test_judging_says_nothing_of_what_writing_answers_will_cost(space, server):
     estimate = space.jb("task", "new", "idea", "--prompt", "Why?", "--generator", MODEL, "--dry-run").out
     assert "assumed" in estimate
     assert "from earlier replies" not in estimate
+
+
+def test_answers_that_were_bought_under_the_earlier_wording_are_not_bought_again(empty, server, monkeypatch):
+    server.script = lambda seen: Say('{"answers": ["One.", "Two.", "Three."]}')
+    with monkeypatch.context() as earlier:
+        earlier.setattr(generating, "_PROMPT", earlier_wording(generating._PROMPT))
+        empty.jb(*NEW)
+    empty.jb(*NEW)
+    assert (len(server.seen), "reason first" in server.seen[0].turns[0]) == (2, True)
+    empty.jb("task", "add", "town", "--generator", MODEL, "-n", 3)
+    assert "a short explanation" in server.seen[-1].turns[0]

@@ -79,7 +79,7 @@ def with_first(key, **changes):
     [
         (MODEL, with_first("choices", finish_reason="error"), "reply broke off"),
         (MODEL, with_first("choices", finish_reason="abort"), "reply broke off"),
-        (OPENROUTER, with_first("choices", finish_reason="error"), "reply broke off"),
+        (OPENROUTER, with_first("choices", finish_reason="error"), "server error"),
         (RESPONSES, lambda body: body | {"status": "failed"}, "reply broke off"),
         (GEMINI, with_first("candidates", finishReason="OTHER"), "reply broke off"),
         (CLAUDE, lambda events: events[:4], "reply broke off"),

@@ -52,7 +52,8 @@ def test_openrouter_is_kept_from_hosts_that_train_and_allowing_them_makes_nothin
     space.configure(f'{settings}\ndata_collection = "allow"')
     space.run(model=OPENROUTER)
     assert [seen.body["provider"] for seen in server.seen] == [
-        {"sort": "price", "data_collection": policy} for policy in ("deny", "allow", "allow")
+        {"sort": "price", "data_collection": policy, "require_parameters": True}
+        for policy in ("deny", "allow", "allow")
     ]
     assert "cache_control" not in json.dumps(server.seen[0].body)
 
@@ -113,7 +114,7 @@ def test_a_model_that_refuses_the_raised_default_runs_with_a_warning(one, server
     [
         (CLAUDE, "temperature = 0.3\nreasoning_tokens = 2000", "temperature"),
         (RESPONSES, 'temperature = 0.3\nreasoning_effort = "high"', "temperature"),
-        (RESPONSES, "extra_body = { mystery = 1 }", "extra_body.mystery"),
+        (RESPONSES, "extra_body = { mystery = 1 }", None),
         (GEMINI, "temperature = 0.3\nextra_body = { mystery = 1 }", "extra_body.mystery"),
         (MODEL, "top_k = 20\ntemperature = 0.3", "top_k"),
         (MODEL, "temperature = 0.3\nextra_body = { top_k = 20 }", None),
@@ -142,9 +143,9 @@ def test_a_schema_for_a_hundred_items_is_within_openais_limit(empty, server):
 def test_an_address_from_a_dot_env_file_is_named_with_its_source(one, server, tmp_path, model, variable):
     host = server.url.removeprefix("http://")
     address = os.environ.pop(variable.replace("_GEMINI", ""))
-    (tmp_path / ".env").write_text(f"{variable}={address}\n")
+    (one.root / ".env").write_text(f"{variable}={address}\n")
     warnings = one.jb("run", "--model", model).err
-    assert f"go to {host}, as set by {variable} in {tmp_path / '.env'}" in warnings
+    assert f"go to {host}, as set by {variable} in {one.root / '.env'}" in warnings
 
 
 def test_a_password_in_an_address_is_not_shown(one, server):
@@ -158,7 +159,7 @@ def test_a_password_in_an_address_is_not_shown(one, server):
 def test_an_odd_name_for_the_model_that_answered_costs_no_reply_and_is_shown_as_text(space, server, model):
     space.run("--task", "t1", model=model)
     server.script = lambda seen: fair(seen, model="odd\ud83d\x1b[2J")
-    output = space.jb("run", "--model", model).text + space.jb("status").text
+    output = space.jb("run", "--model", model, status=3).text + space.jb("status").text
     assert "[2J" in output
     assert "\x1b" not in output
     assert len(server.seen) == 3

@@ -31,7 +31,7 @@ def ready(empty, server, tmp_path):
 
 def test_a_publication_has_the_leaderboards_numbers_and_no_private_name(ready, tmp_path):
     ready.load("new.csv", "task,prompt", [("unfinished", "Why?")])
-    assert "Install Chrome or Chromium" in ready.jb("publish", "site").err
+    assert "Install Chrome or Chromium" in ready.publish("site").err
     files = {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "site").iterdir()}
     assert set(files) == {"index.html", "leaderboard.json", "leaderboard.csv", "scores_by_task.csv", "method.md"}
     for word in ("harbour", "orchard", "viaduct", "annika", "bashir", "ferry company", "Paint the", "unfinished"):
@@ -47,7 +47,7 @@ def test_a_publication_has_the_leaderboards_numbers_and_no_private_name(ready, t
 def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, visit, tmp_path, monkeypatch):
     del os.environ["BROWSER_PATH"]
     monkeypatch.setattr("judgementbench.publish.site.PUBLIC_FINDINGS", ["ranks"])
-    assert ready.json("publish", "site")["no_images"] is None
+    assert json.loads(ready.publish("site", "--json").out)["no_images"] is None
     for view in ("all", "scaffold-plain", "scaffold-engineered"):
         png = (tmp_path / "site" / "figures" / f"{view}.png").read_bytes()
         assert struct.unpack(">I", png[16:20]) == (3000,)
@@ -69,21 +69,21 @@ def test_a_public_page_gives_no_advice_about_commands(demo, tmp_path, no_images)
 
 def test_with_no_browser_earlier_figures_are_kept_while_they_hold_and_never_removed_in_silence(ready, tmp_path):
     with patch("judgementbench.publish.site.draw_images", lambda figures: {"figures/all.svg": b"<svg/>"}):
-        ready.jb("publish", "site")
+        ready.publish("site")
     figure = tmp_path / "site" / "figures" / "all.svg"
-    assert "were kept, as no number has changed" in ready.jb("publish", "site").err
+    assert "were kept, as no number has changed" in ready.publish("site").err
     assert figure.read_bytes() == b"<svg/>"
     ready.run(model="control/length")
-    assert "were removed, as they no longer match the page" in ready.jb("publish", "site").err
+    assert "were removed, as they no longer match the page" in ready.publish("site").err
     assert not figure.exists()
 
 
 def test_the_fingerprint_follows_tasks_and_gold_and_not_runs(ready):
-    first = ready.json("publish", "first")["fingerprint"]
+    first = json.loads(ready.publish("first", "--json").out)["fingerprint"]
     ready.run(model="control/length")
-    assert ready.json("publish", "second")["fingerprint"] == first
+    assert json.loads(ready.publish("second", "--json").out)["fingerprint"] == first
     ready.load("gold.csv", "task,item,gold", [("harbour", "i1", 9)])
-    assert ready.json("publish", "third")["fingerprint"] != first
+    assert json.loads(ready.publish("third", "--json").out)["fingerprint"] != first
 
 
 @pytest.mark.parametrize(
@@ -98,29 +98,29 @@ def test_the_fingerprint_follows_tasks_and_gold_and_not_runs(ready):
 )
 def test_private_text_typed_into_a_setting_stops_the_publication(ready, tmp_path, setting, message):
     ready.configure(setting)
-    assert message in ready.jb("publish", "site", status=2).err
+    assert message in ready.publish("site", status=2).err
     assert not (tmp_path / "site").exists()
 
 
 def test_a_name_that_matches_by_chance_can_be_allowed(ready, tmp_path):
     ready.configure('title = "The Orchard Institute benchmark"')
-    ready.jb("publish", "site", "--allow", "orchard")
+    ready.publish("site", "--allow", "orchard")
     assert "Orchard Institute" in (tmp_path / "site" / "index.html").read_text(encoding="utf-8")
 
 
 def test_a_folder_that_holds_tasks_or_anothers_page_is_refused(ready, tmp_path):
     ready.jb("export", "dump")
-    assert "in plain form" in ready.jb("publish", "dump", status=2).err
-    assert "the workspace itself" in ready.jb("publish", ready.root, status=2).err
+    assert "in plain form" in ready.publish("dump", status=2).err
+    assert "the workspace itself" in ready.publish(ready.root, status=2).err
     (tmp_path / "blog").mkdir()
     (tmp_path / "blog" / "index.html").write_text("Mine")
-    assert "did not write" in ready.jb("publish", "blog", status=2).err
+    assert "did not write" in ready.publish("blog", status=2).err
     assert (tmp_path / "blog" / "index.html").read_text() == "Mine"
 
 
 def test_publishing_again_removes_outdated_figures_and_nothing_else(ready, tmp_path, no_images):
     site = tmp_path / "site"
-    ready.jb("publish", site)
+    ready.publish(site)
     summary = json.loads((site / "leaderboard.json").read_text())
     (site / "leaderboard.json").write_text(
         json.dumps(summary | {"files": [*summary["files"], "figures/all.svg", "../keep"]})
@@ -129,5 +129,5 @@ def test_publishing_again_removes_outdated_figures_and_nothing_else(ready, tmp_p
     paths = [site / "figures" / "all.svg", site / "CNAME", tmp_path / "keep"]
     for path in paths:
         path.touch()
-    ready.jb("publish", site)
+    ready.publish(site)
     assert [path.exists() for path in paths] == [False, True, True]

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("no_images")
 
 def numbers_of(space, folder):
     """Told from the scores, which differ from task to task."""
-    space.jb("publish", folder)
+    space.publish(folder)
     public = json.loads((folder / "leaderboard.json").read_text())["views"][0]["entries"][0]["by_task"]
     private = space.json("leaderboard")["entries"][0]["by_task"]
     assert len(set(private.values())) == len(private)
@@ -40,10 +40,10 @@ def test_where_two_clones_gave_out_one_number_the_earlier_stands(space):
 def test_the_version_follows_a_scaffolds_prompt_and_replacing_another_is_told_first(space, server, tmp_path):
     site, path = tmp_path / "site", space.root / "scaffolds" / "plain.toml"
     space.run()
-    first = space.json("publish", site)["fingerprint"]
+    first = json.loads(space.publish(site, "--json").out)["fingerprint"]
     space.run(model=OTHER)
     path.write_text("# A comment.\n" + path.read_text())
-    assert "That folder holds" not in space.jb("publish", site).err
+    assert "That folder holds" not in space.publish(site).err
 
     space.reword_scaffold()
     space.run(model=MODEL)
@@ -53,18 +53,18 @@ def test_the_version_follows_a_scaffolds_prompt_and_replacing_another_is_told_fi
             return False
 
     with pytest.raises(InputError):
-        Benchmark(space.root, hooks=Refusing()).publish(site)
+        Benchmark(space.root, hooks=Refusing()).publish(site, models=MODEL)
     assert first in (site / "method.md").read_text()
-    assert f"That folder holds benchmark version {first}" in space.jb("publish", site).err
+    assert f"That folder holds benchmark version {first}" in space.publish(site).err
     assert first not in (site / "method.md").read_text()
 
 
 def test_the_files_that_a_publication_replaces_are_not_searched_but_any_other_is(space, tmp_path):
     site, text = tmp_path / "site", "How could t1 be made to go better?"
     space.run(model="control/random")
-    space.jb("publish", site)
+    space.publish(site)
     (site / "index.html").write_text(text)
-    space.jb("publish", site)
+    space.publish(site)
     assert text not in (site / "index.html").read_text(encoding="utf-8")
     (site / "notes.txt").write_text(text)
-    assert "notes.txt" in space.jb("publish", site, status=2).err
+    assert "notes.txt" in space.publish(site, status=2).err

@@ -100,7 +100,7 @@ def test_the_private_view_shows_text_as_text_and_is_never_published(space, serve
     assert "plain text" in space.jb("report", "--reveal").err
     report = space.root / "reports" / "index.html"
     space.jb("check", status=1)
-    space.jb("publish", "site")
+    space.publish("site")
     assert not any(
         word in path.read_bytes() for path in (tmp_path / "site").iterdir() for word in (b"quokka", b"Wombat")
     )

@@ -19,6 +19,7 @@ PROVIDERS = [CHAT, CLAUDE, GEMINI]
 each_provider = pytest.mark.parametrize("model", PROVIDERS)
 DOLLAR_A_REPLY = f'[models."{CHAT}"]\nprices = {{ input = 0, output = 10000 }}'
 """In a batch. An estimate from no earlier reply is $4.50."""
+LIMITED = f"{DOLLAR_A_REPLY}\nmax_tokens = 1000\n"
 
 
 def batched(space, *options, model=CHAT, status=3):
@@ -39,7 +40,15 @@ def scores(space):
 
 def bodies(seen):
     without_streaming = ({name: part for name, part in each.body.items() if "stream" not in name} for each in seen)
-    return sorted(json.dumps(body, sort_keys=True) for body in without_streaming)
+    # Gemini's batches take a schema in another form.
+    return sorted(
+        json.dumps(json.loads(json.dumps(body), object_hook=without_geminis_schema), sort_keys=True)
+        for body in without_streaming
+    )
+
+
+def without_geminis_schema(part):
+    return {name: value for name, value in part.items() if name not in ("responseSchema", "responseJsonSchema")}
 
 
 def copy_of(space, name):
@@ -244,10 +253,10 @@ def test_a_passing_rate_limit_is_not_taken_for_a_full_queue(space, services, mon
 
 
 def test_the_estimate_and_the_cap_are_at_batch_prices_and_the_cap_counts_what_is_pending(space, services):
-    space.configure(DOLLAR_A_REPLY)
+    space.configure(LIMITED)
     services.polls_needed = NEVER
     assert (space.run("--dry-run", model=CHAT)["cost"], batched(space, "--dry-run", status=0)["cost"]) == (27, 13.5)
-    assert "cannot be stopped" in space.jb("run", "--model", CHAT, "--batch", "--max-cost", 10, status=3).err
+    assert "set aside" in space.jb("run", "--model", CHAT, "--batch", "--max-cost", 10, status=3).err
     result = batched(space, "--max-cost", 10)
     assert (result["cells"]["pending"], result["cells"]["missing"], len(services.submitted)) == (2, 1, 1)
     dry = space.jb("run", "--model", CHAT, "--batch", "--dry-run", "--json")
@@ -255,7 +264,7 @@ def test_the_estimate_and_the_cap_are_at_batch_prices_and_the_cap_counts_what_is
 
 
 def test_the_cap_counts_the_pending_batch_of_a_model_with_no_call_left(space, services):
-    space.configure(f"{DOLLAR_A_REPLY}\n{DOLLAR_A_REPLY.replace(CHAT, CLAUDE)}")
+    space.configure(LIMITED + LIMITED.replace(CHAT, CLAUDE))
     services.polls_needed = NEVER
     batched(space)
     batched(space, "--model", CLAUDE, "--max-cost", 20)
@@ -274,7 +283,7 @@ def test_while_waiting_the_cap_counts_what_replies_really_cost(space, services, 
     def restore(file, content):
         services.files[file["id"]], services.after = (file, content), lambda operation: None
 
-    space.configure(DOLLAR_A_REPLY)
+    space.configure(LIMITED)
     services.before = cut_the_first_download
     services.script = lambda seen: Say("Hmm.", tokens_out=1000)
     result = batched(space, "--wait", "--max-cost", 26)
@@ -282,7 +291,7 @@ def test_while_waiting_the_cap_counts_what_replies_really_cost(space, services, 
 
 
 def test_while_waiting_batches_that_cost_less_than_their_estimates_make_room_under_the_cap(space, services):
-    space.configure(f"{DOLLAR_A_REPLY}\n{DOLLAR_A_REPLY.replace(CHAT, CLAUDE)}")
+    space.configure(LIMITED + LIMITED.replace(CHAT, CLAUDE))
     services.script = lambda seen: fair(seen, tokens_out=20)
     result = batched(space, "--model", CLAUDE, "--wait", "--max-cost", 6, status=0)
     assert (len(services.submitted[0].requests), result["cost"]) == (1, pytest.approx(0.6))

@@ -181,27 +181,17 @@ def test_an_option_that_the_server_refuses_is_left_out_of_the_next_export(space)
     assert space.json("status", "--task", "t1")["unfinished"] == []
 
 
-def test_replies_that_carry_another_models_name_are_warned_of(space):
-    first, second, _ = (answered(call) for call in export(space))
-    second["response"]["body"]["model"] = "org/tiny"
-    first["response"]["body"]["model"] = "org/judge"
-    assert "they are from" not in import_(space, [first]).err
-    assert f"replies for {OFFLINE} say that they are from org/tiny" in import_(space, [second]).err
-
-
 def test_the_warnings_of_a_live_run_are_given_once_too(empty):
-    def answered_by(name, call):
+    def without_logprobs(call):
         line = answered(call)
-        line["response"]["body"]["model"], line["response"]["body"]["choices"][0]["logprobs"] = name, None
+        line["response"]["body"]["choices"][0]["logprobs"] = None
         return line
 
     space = empty.fill(tasks=1, items=3)
     first, second, *others = export(space, "--scaffold", "pairwise")
-    assert (
-        "answered by" not in import_(space, [answered_by("old", first), answered(second, lambda seen: Fail(400))]).err
-    )
-    warnings = import_(space, [answered_by("new", call) for call in others]).err
-    assert (warnings.count("now answered by new, and was answered by old"), warnings.count("gave none")) == (1, 1)
+    import_(space, [answered(second, lambda seen: Fail(400))])
+    warnings = import_(space, [without_logprobs(call) for call in (first, *others)]).err
+    assert warnings.count("gave none") == 1
     again = space.jb("calls", "export", space.inbox / "calls.jsonl", "--model", OFFLINE, "--scaffold", "pairwise")
     assert "refused a request with log-probabilities" in again.err
 
@@ -244,12 +234,6 @@ def test_results_are_known_as_such_and_no_export_replaces_them(space, form):
     assert counts(space.jb("import", results, "--json"))[0] == 3
 
 
-def test_a_plain_export_inside_the_workspace_is_warned_of(space, tmp_path):
-    for folder, warnings in ((space.root, 1), (tmp_path, 0)):
-        result = space.jb("calls", "export", folder / "calls.jsonl", "--model", OFFLINE)
-        assert result.err.count("inside the workspace") == warnings
-
-
 def test_no_plain_export_is_named_as_if_it_were_sealed(space, tmp_path):
     assert "Add --to" in space.jb("calls", "export", tmp_path / "calls.age", "--model", OFFLINE, status=2).err
     assert not (tmp_path / "calls.age").exists()
@@ -284,7 +268,7 @@ def test_replies_from_elsewhere_are_marked_in_private_and_in_public(space, serve
     space.configure(f'{cluster}\n[blends.duo]\nmembers = ["cluster@plain", "{MODEL}@plain"]')
     space.run()
     run_by_files(space, model="cluster")
-    space.jb("publish", tmp_path / "site")
+    space.publish(tmp_path / "site", "--model", "blend/duo")
 
     expected = {MODEL: False, "cluster": True, "blend/duo": True}
     (view, *_) = json.loads((tmp_path / "site" / "leaderboard.json").read_text())["views"]
@@ -301,6 +285,6 @@ def test_replies_from_elsewhere_are_marked_in_private_and_in_public(space, serve
 def test_publishing_an_entry_that_awaits_results_is_warned_of(space, tmp_path, no_images):
     _, *others = results = [answered(call) for call in export(space)]
     import_(space, others)
-    assert f"no score on some tasks: {OFFLINE}@plain" in space.jb("publish", tmp_path / "site").err
+    assert f"no score on some tasks: {OFFLINE}@plain" in space.publish(tmp_path / "site").err
     import_(space, results)
-    assert "no score on some tasks" not in space.jb("publish", tmp_path / "site", "--yes").err
+    assert "no score on some tasks" not in space.publish(tmp_path / "site", "--yes").err

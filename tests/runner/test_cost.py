@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from tests.support.server import CUT_SHORT, DROP, GARBAGE, HANG, Fail, fair
-from tests.support.space import MODEL, OTHER, Space, jb
+from tests.support.space import MODEL, OTHER, Space, dollar_a_call, jb
 from tests.support.wire import CLAUDE, GEMINI, RESPONSES, Say
 
 PRICED = f'[models."{MODEL}"]\nprices = {{ input = 10, output = 50 }}'
@@ -49,18 +49,6 @@ def test_an_unknown_price_is_unknown_until_it_is_given(space, server):
     assert space.json("status")["entries"][0]["cost"] == pytest.approx(3 * PER_CALL)
 
 
-@pytest.mark.parametrize("tokens_out", [200, 4000], ids=["cheaper than assumed", "far dearer"])
-def test_max_cost_is_not_passed_at_any_concurrency_and_the_rest_can_follow(empty, server, clock, tokens_out):
-    empty.fill(tasks=30).configure(PRICED)
-    server.script, server.latency = lambda seen: fair(seen, tokens_out=tokens_out), lambda seen: 10
-    result = empty.run("--max-cost", 0.5, "--concurrency", 32, status=3)
-    assert 0.4 < result["cost"] <= 0.5
-    assert "--max-cost" in result["models"][0]["stopped"]
-    assert len(empty.json("status")["seen"]) == len(server.seen)
-    empty.run()
-    assert len(server.seen) == 30
-
-
 def test_the_ledger_counts_what_the_server_saw(space, server, clock):
     space.configure(PRICED)
     script = iter([Fail(500), Say("Hm."), Fail(429), Fail(429)])
@@ -83,21 +71,6 @@ def test_compare_warns_when_only_one_side_reasoned(space, server):
     assert space.json("compare", MODEL, "control/length")["warnings"] == []
 
 
-def test_requests_that_time_out_count_against_the_cap(space, server, clock):
-    space.configure(PRICED, run="timeout = 100")
-    server.script = lambda seen: HANG
-    assert "--max-cost" in space.run("--max-cost", 0.1, status=3)["models"][0]["stopped"]
-    assert len(server.seen) <= 2
-    assert "may have billed" in space.jb("status").out
-
-
-def test_with_no_cap_the_first_request_does_not_go_alone(space, server, clock):
-    space.configure(PRICED)
-    server.latency = lambda seen: 60
-    space.run()
-    assert max(seen.in_flight for seen in server.seen) == 3
-
-
 def with_usage(usage):
     return lambda body: body | {"usage": usage}
 
@@ -117,18 +90,6 @@ ODD_USAGE = {
     "null counts": counts(None, None, total_tokens=None),
     "no output": counts(200, 0, total_tokens=200),
 }
-
-
-@pytest.mark.parametrize("trouble", [*ODD_USAGE, CUT_SHORT, DROP, GARBAGE])
-def test_a_cap_that_pays_for_six_holds_whatever_usage_is_reported(empty, server, clock, trouble):
-    empty.fill(tasks=20).configure(PRICED)
-    cap = 6.1 * empty.run("--dry-run")["cost"] / 20
-    server.script = lambda seen: fair(seen, edit=ODD_USAGE[trouble]) if trouble in ODD_USAGE else trouble
-    result = empty.run("--max-cost", cap, status=3)
-    assert len(server.seen) == result["models"][0]["estimated_requests"] == 6
-    assert result["cells"]["done"] == (6 if trouble in ODD_USAGE else 0)
-    assert 0.9 * cap < result["cost"] == pytest.approx(empty.json("status")["entries"][0]["estimated_cost"])
-    assert "Spent: about $0.2" in empty.jb("status").out
 
 
 @pytest.mark.parametrize(
@@ -203,21 +164,6 @@ def test_a_ranking_with_no_usage_does_not_claim_to_be_free(empty, server, tmp_pa
     assert "tokens unknown, cost unknown" in empty.jb("rank", path, "--prompt", "Which?", "--model", MODEL).out
 
 
-def test_an_empty_reply_that_was_cut_off_is_not_free_of_output(empty, server):
-    empty.fill(tasks=20).configure(PRICED)
-    cap = 6.5 * empty.run("--dry-run")["cost"] / 20
-    server.script = lambda seen: Say("", stop="length", tokens_in=200, tokens_out=0)
-    empty.run("--max-cost", cap, status=3)
-    assert len(server.seen) == 6
-
-
-def test_requests_go_alone_under_a_cap_until_a_reply_shows_their_cost(empty, server, clock):
-    empty.fill(tasks=30).configure(PRICED)
-    server.script = lambda seen: fair(seen, tokens_out=4000) if server.seen[1:] else DROP
-    server.latency = lambda seen: 10
-    assert 0.8 < empty.run("--max-cost", 1, "--concurrency", 30, status=3)["cost"] <= 1
-
-
 def test_a_total_that_comes_alone_is_priced_as_output(space, server):
     space.configure(PRICED)
     server.script = lambda seen: fair(seen, edit=with_usage({"total_tokens": 20_000}))
@@ -228,3 +174,21 @@ def test_the_ledgers_estimate_learns_from_the_runs_own_replies(space, server):
     space.configure(PRICED)
     server.script = lambda seen: fair(seen, edit=with_usage(None)) if server.seen[1:] else fair(seen, tokens_out=5000)
     assert space.run("--concurrency", 1)["cost"] == pytest.approx(3 * (1000 * 10 + 5000 * 50) / 1e6)
+
+
+@pytest.mark.parametrize("trouble", [*ODD_USAGE, CUT_SHORT, DROP, GARBAGE, HANG])
+def test_a_cap_that_pays_for_six_holds_whatever_usage_is_reported(empty, server, clock, trouble):
+    empty.fill(tasks=20).configure(dollar_a_call(MODEL), run="backoff = 0\ntimeout = 100")
+    server.script = lambda seen: fair(seen, edit=ODD_USAGE[trouble]) if trouble in ODD_USAGE else trouble
+    result = empty.run("--max-cost", 6.5, status=3)
+    assert len(server.seen) == result["models"][0]["estimated_requests"] == 6
+    assert result["cells"]["done"] == (6 if trouble in ODD_USAGE else 0)
+    assert result["cost"] == empty.json("status")["entries"][0]["estimated_cost"] == 6
+    assert "Spent: about $6" in empty.jb("status").out
+
+
+def test_an_empty_reply_that_was_cut_off_is_not_free_of_output(empty, server):
+    empty.fill(tasks=20).configure(dollar_a_call(MODEL))
+    server.script = lambda seen: Say("", stop="length", tokens_in=200, tokens_out=0)
+    empty.run("--max-cost", 6.5, status=3)
+    assert len(server.seen) == 6

@@ -90,13 +90,3 @@ def test_a_rejected_re_ask_lets_the_earlier_reply_count(empty, server):
 def test_two_endpoints_are_not_taken_for_one_model(space, server):
     space.configure("\n".join(f'[models.{n}]\nid = "{MODEL}"\nbase_url = "{server.url}/{n}"' for n in "ab"))
     assert "differ only in base_url" in space.jb("run", "--model", "b", status=2).err
-
-
-def test_a_change_of_the_model_that_answers_is_warned_of(space, server):
-    assert "answered by" not in space.jb("run", "--model", MODEL, "--model", OTHER, "--task", "t1").text
-    server.script = lambda seen: fair(seen, model="judge-v2")
-    assert (
-        "now answered by judge-v2, and was answered by judge" in space.jb("run", "--model", MODEL, "--task", "t2").err
-    )
-    assert "judge, judge-v2" in space.jb("compare", MODEL, OTHER).err
-    assert "judge, judge-v2" in space.jb("status").err

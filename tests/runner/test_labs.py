@@ -129,12 +129,12 @@ def test_a_lab_has_the_retries_the_cap_and_the_owners_settings(exchange, space, 
     exchange.export("--scaffold", "plain-x2")
     assert "needs a price" in exchange.answer("--max-cost", 1, status=2).err
     (tmp_path / "judgementbench.toml").write_text(
-        f'[run]\nbackoff = 0\n[models."{MODEL}"]\nprices = {{ input = 1000, output = 0 }}'
+        f'[run]\nbackoff = 0\n[models."{MODEL}"]\nprices = {{ input = 0, output = 5000 }}'
     )
     assert (json.loads(exchange.answer("--dry-run", "--json").out)["calls"], server.seen) == (6, [])
 
     server.script = lambda seen: Fail(500) if len(server.seen) <= 2 else fair(seen)
-    capped = json.loads(exchange.answer("--max-cost", 2.5, "--json", status=3).out)
+    capped = json.loads(exchange.answer("--max-cost", 6, "--json", status=3).out)
     assert (capped["missing"], capped["cost"], capped["models"][0]["faults"]) == (4, 2, 2)
     assert "6 of 6" in exchange.answer().out
     exchange.answer()
@@ -212,11 +212,12 @@ def test_a_labs_model_is_a_draft_with_no_suite_and_has_a_scorecard_of_its_own(ex
     exchange.complete()
     space.jb("release", "create", "one")
     assert [row["model"] for row in space.json("leaderboard")["entries"] if row["draft"]] == [LAB]
-    assert published() == published("--scaffold", "plain") == published("--release", "one") == {MODEL, OTHER, OFFLINE}
+    offered = space.jb("publish", tmp_path / "site", status=2).err
+    assert (OFFLINE in offered, LAB in offered) == (True, False)
     assert published("--model", LAB, "--model", MODEL) == {LAB, MODEL}
 
     space.jb("calls", "export", exchange.calls, "--model", OFFLINE, "--to", exchange.lab.public, "--repeats", 2)
-    assert (published(), published("--release", "one")) == ({MODEL, OTHER}, {MODEL, OTHER, OFFLINE})
+    assert OFFLINE not in space.jb("publish", tmp_path / "site", status=2).err
     space.configure(f'[suite]\nmodels = ["{LAB}", "{MODEL}"]')
     assert published() == {LAB, MODEL}
 

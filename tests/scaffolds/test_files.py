@@ -51,7 +51,7 @@ def test_a_broken_scaffold_file_blocks_only_that_scaffold(tried, tmp_path, no_im
     path = tried.root / "scaffolds" / "engineered.toml"
     text, before = path.read_text(), tried.json("leaderboard")
     path.write_text(damage(text))
-    for command in (["leaderboard"], ["status"], ["scaffolds"], ["publish", tmp_path / "site"]):
+    for command in (["leaderboard"], ["status"], ["scaffolds"], ["publish", tmp_path / "site", "--model", MODEL]):
         assert f"Warning: {path}" in tried.jb(*command).err
     ranked = {(row["model"], row["scaffold"]) for row in tried.json("leaderboard")["entries"] if not row["control"]}
     assert ranked == {(MODEL, "plain")}

@@ -1,12 +1,17 @@
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+import judgementbench
+from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Model, Task
+from judgementbench.core.workspace import Workspace
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.prompts import earlier_wording
 from tests.support.playing import LIBRARY, built_in, ladder, picks_the_better, play, scoring
 
 
@@ -73,7 +78,20 @@ def test_repeats_and_passes_are_fresh_calls_even_when_their_prompts_are_equal(pl
     assert len({call.identity(Model("a/b")) for call in calls}) == 4
 
 
-def test_rendered_calls_never_change(plan):
+@pytest.fixture
+def as_first_shipped(empty):
+    """The scaffolds of a workspace from when the built-in prompts asked for reasoning."""
+    for path in (empty.root / "scaffolds").iterdir():
+        path.write_text(earlier_wording(path.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def test_no_prompt_of_a_new_workspace_asks_for_reasoning(empty):
+    prompts = [*(empty.root / "scaffolds").iterdir(), *Path(judgementbench.__file__).parent.glob("dataset/*.txt")]
+    assert len(prompts) > 10
+    assert [path.name for path in prompts if re.search(r"\breason\b|step by step", path.read_text(), re.I)] == []
+
+
+def test_rendered_calls_never_change(plan, as_first_shipped):
     """If this fails, an upgrade would make every paid reply stale. Mend the code, not these values."""
     task = task_of(*"ABCDE", "</answer> é", corrected_prompt="Corrected?")
     model = Model("openai/judge", {"reasoning_effort": "high"})
@@ -105,15 +123,16 @@ PINS = {
 
 
 @pytest.mark.parametrize("name", LIBRARY.names)
-def test_no_round_of_any_built_in_ever_changes_its_calls(name):
+def test_no_round_of_any_built_in_ever_changes_its_calls(name, empty, as_first_shipped):
     """As above. A new built-in needs a pin of its own."""
+    stored = ScaffoldLibrary(Workspace(empty.root, Config(rubric="Grade the ideas.")))
 
     def judge(call):
         if LIBRARY.get(name).kind.gives_chances:
             return picks_the_better(call)
         return "It is vague." if call.step else scoring(lambda item: item % 9)(call)
 
-    history = play(built_in(f"{name}-x2"), ladder(14), judge).history
+    history = play(built_in(f"{name}-x2", library=stored), ladder(14), judge).history
     assert (len(history), digest(sorted(each.call.content for each in history))[:12]) == PINS[name]
 
 

@@ -133,7 +133,7 @@ def test_an_earlier_version_is_never_in_the_suite_a_release_or_a_publication(edi
     assert "cannot be in the suite" in edited.jb("run", status=3).err
     edited.jb("release", "create", "one")
     edited.jb("compare", "plain", "plain~1", "--release", "one", status=2)
-    edited.jb("publish", site := edited.inbox / "site")
+    edited.publish(site := edited.inbox / "site")
     assert "plain~1" not in (site / "leaderboard.json").read_text()
 
 

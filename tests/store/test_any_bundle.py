@@ -12,7 +12,7 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.providers.simulated import SIMULATION
 from judgementbench.store import Vault
 from judgementbench.store.gold.files import open_record
-from judgementbench.store.gold.version_1 import GOLD_V1
+from judgementbench.store.gold.version_1 import open_as_record
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.journal import open_file
 from judgementbench.store.releases import RELEASE
@@ -23,7 +23,7 @@ from tests.support.space import fixture_space
 
 READERS = {
     "tasks/t1.age": TASKS.open,
-    "gold/t1.age": GOLD_V1.open,
+    "gold/t1.age": open_as_record,
     "runs/recorded/t1.age": IMPORTED_SCORES.open,
     "runs/journal/t1/*.age": open_file,
     "runs/studies/passes.age": STUDIES.open,

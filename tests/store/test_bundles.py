@@ -30,7 +30,15 @@ def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(
         bundle = json.loads(plain.stdout)
         assert bundle["canary"] == CANARY
         formats[bundle["format"].removeprefix("judgementbench/")] = bundle["version"]
-    assert formats == {"task": 3, "gold": 3, "journal": 4, "recorded": 2, "cache": 2, "scaffold-version": 1}
+    assert formats == {
+        "task": 3,
+        "gold": 3,
+        "journal": 5,
+        "name-key": 1,
+        "recorded": 2,
+        "cache": 2,
+        "scaffold-version": 1,
+    }
 
 
 def test_init_makes_a_private_key_and_overwrites_nothing(tmp_path):
@@ -91,13 +99,13 @@ def test_a_damaged_bundle_is_named_with_the_remedy_and_never_overwritten(space, 
 
 
 def test_a_bundle_from_a_newer_release_asks_for_an_upgrade(space):
-    reseal(space, space.root / "tasks" / "t1.age", lambda envelope: envelope | {"version": 99})
+    reseal(space, space.path("tasks/{}.age"), lambda envelope: envelope | {"version": 99})
     assert "Upgrade JudgementBench" in space.jb("task", "list", status=1).err
 
 
 def test_one_tasks_gold_copied_over_anothers_is_caught(space):
-    shutil.copytree(space.root / "gold" / "t2", space.root / "gold" / "t1", dirs_exist_ok=True)
-    assert f"belongs in {space.root / 'gold' / 't2'}" in space.jb("leaderboard", status=1).err
+    shutil.copytree(space.path("gold/{}", "t2"), space.path("gold/{}"), dirs_exist_ok=True)
+    assert f"Move it to {space.path('gold/{}', 't2')}" in space.jb("leaderboard", status=1).err
 
 
 JSON = st.recursive(

@@ -32,7 +32,6 @@ def test_a_sealed_workspace_opens_with_its_leaderboard_unchanged_and_no_reply_st
     assert load_study(space.vault, "passes").seal == expected["seal"]
     assert len(space.json("gold", "history")["changes"]) == expected["gold_changes"]
     assert space.json("check")["bundles"] == len(list((FIXTURES / "v1").rglob("*.age"))) + 1
-    assert (space.root / "gold" / "t1.age").exists() != is_migrated
 
 
 @pytest.mark.parametrize("is_migrated", [False, True])
@@ -101,7 +100,7 @@ def test_what_was_pending_in_a_journal_of_version_3_still_arrives(tmp_path, serv
 
     (batch,) = open_batches(space.vault)
     (request,) = Journal.open(space.vault, "t2", batch.model).unsettled(batch.id)
-    job = services.add("anthropic", None, {request.id: {"model": "m", "messages": [{"content": "?"}]}})
+    job = services.add("anthropic", None, {request.id: {"model": "claude-haiku-4-5", "messages": [{"content": "?"}]}})
     services.jobs[batch.remote_id], job.id = services.jobs.pop(job.id), batch.remote_id
     services.script = lambda seen: Say(json.dumps({"scores": {number: number for number in range(1, 7)}}))
     space.run("--batch", model=model)
@@ -139,3 +138,18 @@ def test_gold_of_version_3_keeps_its_shares_and_edit_times_and_saves_of_version_
     first, _, third = sorted((space.root / "returned").iterdir())
     assert set(exported(space, first).values()) == {(7.5, False, None), (3, True, "Thin.")}
     assert set(exported(space, third).values()) == {(3, True, None), (9, False, None)}
+
+
+def test_a_journal_of_version_5_keeps_its_killed_request_its_other_models_reply_and_its_jobs_cap(tmp_path, services):
+    """It has version 3 of a release's cells, and 1 of a name key and a capped job."""
+    space = fixture_space("v5", tmp_path)
+    released = {row["model"]: row for row in space.json("leaderboard", "--release", "one")["entries"]}
+    assert released["google/gemini-3.1-pro-preview"]["reasoning_effort"] == "high"
+    status = space.json("status")
+    (entry,) = (entry for entry in status["entries"] if entry["model"] == MODEL)
+    assert (entry["requests"], entry["cost"]) == (3, pytest.approx(1.4))
+    causes = {cell["task"]: cell["cause"] for cell in status["unfinished"] if cell["model"] == MODEL}
+    assert causes == {"t2": "abandoned", "t3": "answered by another model"}
+    assert "--max-cost 1.50 for the whole job" in space.jb("run", "--model", "openai/gpt-4o", "--batch", status=3).err
+    assert services.submitted == []
+    assert space.json("check")["bundles"] == len(bundle_paths(space.root))

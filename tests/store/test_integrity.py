@@ -112,22 +112,22 @@ def test_a_bundle_that_does_not_list_its_recipients_is_known_by_their_number(tmp
 @pytest.mark.parametrize(
     "copy",
     [
-        "tasks/t1 (Ada's conflicted copy 2026-03-02).age",
-        "tasks/t1.sync-conflict-20260302-141000-ABCDEFG.age",
-        "tasks/t1 2.age",
-        "tasks/t1-DESKTOP-4F2.age",
+        "tasks/{} (Ada's conflicted copy 2026-03-02).age",
+        "tasks/{}.sync-conflict-20260302-141000-ABCDEFG.age",
+        "tasks/{} 2.age",
+        "tasks/{}-DESKTOP-4F2.age",
         "keys (conflicted copy 2026-03-02 141000).toml",
         "scaffolds/plain (1).toml",
     ],
 )
 def test_a_sync_tools_conflicted_copy_is_named(space, copy):
-    path = space.root / copy
-    shutil.copy(path.with_stem(re.match(r"\w+", path.stem)[0]), path)
+    path = space.path(copy)
+    shutil.copy(path.with_stem(re.match(r"[\w~]+", path.stem)[0]), path)
     assert any(problem.startswith(f"{path} looks like a sync tool") for problem in problems(space))
 
 
 def test_a_gold_record_that_was_left_out_of_a_commit_is_missed(space):
-    (first,) = (space.root / "gold" / "t1").iterdir()
+    (first,) = space.path("gold/{}").iterdir()
     space.jb("gold", "settle", "t1", "i1", "--gold", "3")
     first.unlink()
     assert "lacks a record" in problems(space)[0]
@@ -137,5 +137,5 @@ def test_a_gold_record_that_was_left_out_of_a_commit_is_missed(space):
 def test_a_stray_copy_of_a_holdout_task_is_never_sealed_to_more_keys(space, tmp_path, copy):
     space.jb("task", "edit", "t1", "--move-to", "holdout")
     (space.root / copy).parent.mkdir(exist_ok=True)
-    shutil.copy(space.root / "tasks" / "t1.age", space.root / copy)
+    shutil.copy(space.path("tasks/{}.age"), space.root / copy)
     assert copy in space.jb("key", "add", "ada", Person(tmp_path / "ada").public, status=2).err

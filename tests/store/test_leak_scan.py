@@ -21,7 +21,7 @@ def test_a_sound_workspace_passes_with_its_report(guarded, server):
     guarded.run()
     guarded.jb("report")
     found = guarded.json("check")
-    assert (found["bundles"], found["problems"]) == (10, [])
+    assert (found["bundles"], found["problems"]) == (11, [])
 
 
 def test_every_damaged_bundle_is_listed(guarded, server):

@@ -106,12 +106,17 @@ def test_a_change_follows_those_that_it_saw_even_if_their_clock_ran_ahead(space)
     assert load_gold(space.vault, "t1").by_item()["i1"] == 8
 
 
+def seal_as_version_1(space, gold):
+    space.vault.seal({space.root / "gold" / f"{gold.task}.age": GOLD_V1.encode(gold)})
+
+
 def test_grades_from_a_colleague_who_had_not_upgraded_are_kept(tmp_path):
     space = fixture_space("v1-packets", tmp_path)
-    theirs = GOLD_V1.get(space.vault, "t1")
+    theirs = space.vault.open(space.root / "gold" / "t1.age", GOLD_V1)
     space.jb("gold", "settle", "t1", "i1", "--gold", "5")
-    space.vault.seal(GOLD_V1.pack(space.vault, replace(theirs, grades=theirs.grades | {"eli": {"i1": 9}})))
-    for _ in ("as it was merged", "once migrated"):
+    seal_as_version_1(space, replace(theirs, grades=theirs.grades | {"eli": {"i1": 9}}))
+    space.jb("check")
+    for _ in ("as it was merged", "once sealed again"):
         gold = load_gold(space.vault, "t1")
         assert (gold.grades["eli"], gold.settlement("i1").gold) == ({"i1": 9}, 5)
         assert len(gold.history) == len(theirs.history) + 1
@@ -121,7 +126,7 @@ def test_grades_from_a_colleague_who_had_not_upgraded_are_kept(tmp_path):
 
 def test_two_clones_that_each_changed_version_1_before_they_migrated_keep_both_changes(tmp_path):
     space = fixture_space("v1-packets", tmp_path)
-    base = GOLD_V1.get(space.vault, "t1")
+    base = space.vault.open(space.root / "gold" / "t1.age", GOLD_V1)
 
     def migrate_with(by, **grades):
         given = base.grades["annika"]
@@ -130,7 +135,7 @@ def test_two_clones_that_each_changed_version_1_before_they_migrated_keep_both_c
         ]
         kept = {item: grade for item, grade in (given | grades).items() if grade is not None}
         changed = replace(base, grades=base.grades | {"annika": kept}, history=(*base.history, *changes))
-        space.vault.seal(GOLD_V1.pack(space.vault, changed))
+        seal_as_version_1(space, changed)
         space.jb("key", "reseal")
 
     migrate_with("ada", i1=1.0, i3=None, i4=8.0)

@@ -55,7 +55,7 @@ def test_the_cache_of_a_holdout_task_is_closed_to_a_key_without_that_access(team
     team.jb("key", "add", "ada", ada.public, "--access", "gold")
     team.jb("diagnose", "--split", "all")
     cached = sorted(path.stem for path in (team.root / "runs" / "cache").rglob("*.age"))
-    assert cached == ["t1", "t1", "t2", "t2", "t3", "t3"]
+    assert cached == sorted(2 * [team.path("{}", task).name for task in ("t1", "t2", "t3")])
     assert {name.partition("/")[2] for name in ada.opens(team)} & {"t1", "t2", "t3"} == {"t1", "t2"}
     team.jb("key", "remove", "ada")
     assert ada.opens(team) == set()
@@ -90,8 +90,8 @@ def test_a_change_that_an_earlier_release_left_unfinished_is_told_and_can_be_fin
 
 def test_what_a_killed_write_left_behind_goes_when_keys_change(team, ada):
     team.jb("key", "add", "ada", ada.public)
-    left = team.root / "tasks" / ".t1.age.0a1b2c3d.partial"
-    left.write_bytes((team.root / "tasks" / "t1.age").read_bytes())
+    left = team.path("tasks/.{}.age.0a1b2c3d.partial")
+    left.write_bytes(team.path("tasks/{}.age").read_bytes())
     team.jb("key", "remove", "ada")
     assert not left.exists()
 
@@ -117,7 +117,7 @@ def test_a_key_needs_a_name_and_a_narrowed_one_says_what_it_lost(empty):
 
 def test_a_lost_holdout_marker_does_not_open_the_task_to_others(team, ada):
     team.jb("key", "add", "ada", ada.public)
-    (team.root / "tasks" / "t3.holdout").unlink()
+    team.path("tasks/{}.holdout", "t3").unlink()
     team.jb("task", "edit", "t3", "--split", "holdout", "--corrected-prompt", "Why?", "--yes")
     assert ada.opens(team) == every("tasks runs", "t1 t2")
 

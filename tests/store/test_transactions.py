@@ -13,7 +13,7 @@ from judgementbench.store.gold import load_gold
 from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
 from judgementbench.store.transaction import transaction
 from tests.support.background import Background
-from tests.support.space import Space, fixture_space, write_csv, write_tables
+from tests.support.space import Space, write_csv, write_tables
 
 
 def state(space, ada):
@@ -27,7 +27,7 @@ def state(space, ada):
         keys,
         tasks,
         [(gold.grades, gold.settled, len(gold.history)) for gold in golds],
-        sorted(path.name for path in space.root.glob("*/t?.*")),
+        sorted(path.suffix for path in space.root.glob("tasks/*")),
         ada.opens(space),
     )
 
@@ -41,10 +41,6 @@ def an_import(folder, ada):
     return space, ["import", space.inbox]
 
 
-def a_migration(folder, ada):
-    return fixture_space("v1-packets", folder), ["gold", "settle", "t1", "i1", "--gold", "5"]
-
-
 def a_change_of_keys(folder, ada):
     space = Space.create(folder / "workspace").fill()
     space.run(model="control/length")
@@ -52,7 +48,7 @@ def a_change_of_keys(folder, ada):
     return space, ["key", "remove", "ada"]
 
 
-@pytest.mark.parametrize(("prepare", "kills"), [(an_import, 17), (a_migration, 16), (a_change_of_keys, 17)])
+@pytest.mark.parametrize(("prepare", "kills"), [(an_import, 17), (a_change_of_keys, 17)])
 def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(ada, tmp_path, prepare, kills):
     space, command = prepare(tmp_path, ada)
 

@@ -22,6 +22,7 @@ PLAN = {
     "refuted_if": "below",
     "threshold": 0,
 }
+NAMED = ("--model", "good", "--model", "poor")
 RUN_HERE = {"entries": [f"{MODEL}@plain-x2"], "versus": [f"{OTHER}@plain"]}
 
 
@@ -174,13 +175,13 @@ def test_a_published_record_holds_its_verdict_and_nothing_of_its_tasks(space, tm
     register(space, tasks=TASKS[:4])
     space.load("gold.csv", "task,item,gold", [("harbour", "i1", 2)])
     evaluated(space)
-    space.jb("study", "publish", "test", "site")
+    space.jb("study", "publish", "test", "site", *NAMED)
     files = {path.name: path.read_text(encoding="utf-8") for path in (tmp_path / "site").iterdir()}
     assert json.loads(files["study-test.json"])["verdict"] == "supported"
     assert "Verdict: supported, with 1 deviation" in files["study-test.md"]
     assert [word for word in (*TASKS, "annika", "vermilion") if word in "".join(files.values())] == []
     register(space, "leaky", claim="It does best on Harbour.")
-    assert "Nothing was published" in space.jb("study", "publish", "leaky", "other", status=None).err
+    assert "Nothing was published" in space.jb("study", "publish", "leaky", "other", *NAMED, status=None).err
     assert not (tmp_path / "other").exists()
 
 
@@ -212,8 +213,17 @@ def test_a_missing_repeat_counts_in_the_bounds(space):
 
 def test_anyone_can_check_the_seal_against_the_published_record(space, tmp_path):
     register(space)
-    space.jb("study", "publish", "test", "public")
+    space.jb("study", "publish", "test", "public", *NAMED)
     record = json.loads((tmp_path / "public" / "study-test.json").read_text())
     written = json.dumps([record["registration"]], sort_keys=True, separators=(",", ":"))
     assert hashlib.sha256(written.encode()).hexdigest()[:32] == record["seal"]
     assert record["registration"]["plan"]["threshold"] == 0
+
+
+def test_a_study_names_no_draft_in_public_until_it_is_told_to(space, tmp_path):
+    register(space)
+    assert 'models = ["good", "poor"]' in space.jb("study", "publish", "test", "site", status=2).err
+    space.configure('[suite]\nmodels = ["good"]\nscaffolds = ["imported"]')
+    assert "jb study publish test site --model poor" in space.jb("study", "publish", "test", "site", status=2).err
+    assert not (tmp_path / "site").exists()
+    space.jb("study", "publish", "test", "site", "--model", "poor")

@@ -24,7 +24,7 @@ def answered(call, script=fair):
     if isinstance(action, Fail):
         error = {"error": {"message": action.message, "type": "BadRequestError", "code": action.status}}
         return line | {"response": {"status_code": action.status, "request_id": "r", "body": None}, "error": error}
-    completion = action.edit(chat_completions(action, body["model"], body))
+    completion = action.edit(chat_completions(action, action.model or body["model"], body))
     return line | {"response": {"status_code": 200, "request_id": "r", "body": completion}, "error": None}
 
 

@@ -1,7 +1,6 @@
 """Somebody else, with a key of their own."""
 
 import os
-import re
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
@@ -10,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 
 from judgementbench.store.keys import Identity
+from judgementbench.store.task_names import task_stem
 
 
 class Person:
@@ -33,12 +33,12 @@ class Person:
             yield
 
     def opens(self, space):
-        """By the cipher alone, whatever the program would allow. Scaffolds' versions are about no task."""
-        opened = set()
+        """By the cipher alone, whatever the program would allow. Versions and name keys are about no task."""
+        opened, tasks = set(), {task_stem(space.vault, f"t{number}"): f"t{number}" for number in range(1, 10)}
         for path in self._decrypted(space):
             parts = path.relative_to(space.root).with_suffix("").parts
-            task = next((part for part in parts if re.fullmatch(r"t\d+", part)), parts[-1])
-            if "scaffolds" not in parts:
+            task = next((tasks[part] for part in parts if part in tasks), parts[-1])
+            if not {"scaffolds", "names"} & {*parts}:
                 opened.add(f"{parts[0]}/{task}")
         return opened
 

@@ -23,8 +23,8 @@ LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config(rubric="Grade 
 """Of a folder with no scaffolds of its own."""
 
 
-def built_in(name, **settings):
-    scaffold = LIBRARY.get(name)
+def built_in(name, library=LIBRARY, **settings):
+    scaffold = library.get(name)
     guidance = Guidance(scaffold.kind.guidance_names, scaffold.kind.guidance.rubric, LESSON)
     return replace(scaffold, kind=scaffold.kind.model_copy(update=settings).with_guidance(guidance))
 

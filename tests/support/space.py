@@ -17,6 +17,7 @@ from unittest.mock import patch
 from judgementbench.cli import main
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault, journal
+from judgementbench.store.task_names import task_stem
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 MODEL = "openai-api/loop/judge"
@@ -47,6 +48,11 @@ def jb(*arguments, status=0):
             logging.disable(logging.NOTSET)
     assert status is None or result.status == status, result.text
     return result
+
+
+def dollar_a_call(model):
+    """Settings under which a reply of 1,000 tokens, the longest, costs $1."""
+    return f'[models."{model}"]\nprices = {{ input = 0, output = 1000 }}\nmax_tokens = 1000\n'
 
 
 def write_csv(path, header, rows):
@@ -106,6 +112,11 @@ class Space:
     def run(self, *arguments, model=MODEL, status=0):
         return self.json("run", "--model", model, *arguments, status=status)
 
+    def publish(self, folder, *options, status=0):
+        """With every model that has a score, as no suite need say."""
+        scored = {row["model"] for row in self.json("status")["entries"] if row["cells"]["done"]}
+        return self.jb("publish", folder, *(f"--model={model}" for model in sorted(scored)), *options, status=status)
+
     def spawn(self, *arguments, **options):
         command = [sys.executable, "-m", "judgementbench", "-C", str(self.root), *map(str, arguments)]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
@@ -119,7 +130,9 @@ class Space:
         return self.jb("import", write_csv(self.inbox / name, header, rows), status=status)
 
     def configure(self, text="", run="backoff = 0"):
-        (self.root / "judgementbench.toml").write_text(f"{text}\n[run]\n{run}\n", encoding="utf-8")
+        (self.root / "judgementbench.toml").write_text(
+            f"{text}\n[run]\n{run}\n[google]\nbilled = true\n", encoding="utf-8"
+        )
 
     def reword_scaffold(self, name="plain"):
         path = self.root / "scaffolds" / f"{name}.toml"
@@ -144,8 +157,12 @@ class Space:
 
     def attempts(self):
         vault = self.vault
-        pages = [journal.open_file(vault, path) for path in journal.file_paths(vault)]
-        return list({attempt.id: attempt for page in pages for attempt in page.attempts}.values())
+        tasks = sorted({journal.open_file(vault, path).task for path in journal.file_paths(vault)})
+        return [attempt for task in tasks for log in journal.open_journals(vault, task) for attempt in log.attempts]
+
+    def path(self, pattern, task="t1"):
+        """`pattern` has {} for the name that stands for the task."""
+        return self.root / pattern.format(task_stem(self.vault, task))
 
     def snapshot(self):
         return {

@@ -7,9 +7,9 @@ from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
-from judgementbench.store.access import is_held_out
 from judgementbench.store.gold import load_gold
 from judgementbench.store.holdout_looks import log_look
+from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import Selection, load_tasks
 
 
@@ -31,7 +31,7 @@ class GradedTaskLoader:
     def unblended(self, tasks: Sequence[Task], purpose: str | None) -> list[GradedTask]:
         """With their cells as they were run. `purpose` is None only if the command has logged its look already."""
         opened = self._open(tasks)
-        if purpose and any(graded.usable for graded in opened if is_held_out(self._vault.workspace.root, graded.task)):
+        if purpose and any(graded.usable for graded in opened if is_held_out(self._vault, graded.task)):
             log_look(self._vault, tasks, purpose)
         return opened
 

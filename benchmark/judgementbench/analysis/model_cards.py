@@ -1,6 +1,7 @@
 """How a model is shown: the configuration first, then what inspect-ai knew, then its name."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -9,6 +10,7 @@ from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import with_marks
+from judgementbench.providers.efforts import NO_EFFORT, RECORDING_PROVIDERS, UNNAMED_EFFORT
 from judgementbench.store.journal import ModelDetails
 
 
@@ -18,7 +20,7 @@ class ModelCard:
     family: str
     released: date | None
     effort: str | None
-    """The reasoning effort that was asked for; None is the provider's default."""
+    """The reasoning effort that was sent; None is the provider's default."""
     fingerprint: str
     is_simulated: bool
     """Of a blend too, if any member is."""
@@ -43,18 +45,19 @@ class ModelCard:
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
     """By model name. No two have the same label."""
     details: dict[str, ModelDetails] = {}
+    efforts: defaultdict[str, set[str]] = defaultdict(set)
     for cell in cells:
+        efforts[cell.entry.model] |= cell.replies.efforts
         if cell.entry.model not in details or cell.details.label:
             details[cell.entry.model] = cell.details
-    cards = {name: _card(config, name, known) for name, known in details.items()}
+    cards = {name: _card(config, name, known, efforts[name]) for name, known in details.items()}
     labels = [card.label for card in cards.values()]
     return {name: card if labels.count(card.label) == 1 else replace(card, label=name) for name, card in cards.items()}
 
 
-def _card(config: Config, name: str, details: ModelDetails) -> ModelCard:
+def _card(config: Config, name: str, details: ModelDetails, efforts: set[str]) -> ModelCard:
     about = config.about(name)
-    budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
-    effort = about.reasoning_effort or about.effort or budget
+    effort = _effort(config, name, efforts)
     label = about.label or (f"{details.label} ({effort})" if details.label and effort else details.label) or name
     # Nothing may make these pass for real models.
     blends = [blend for entry, blend in config.blend_entries.items() if entry.model == name]
@@ -67,6 +70,17 @@ def _card(config: Config, name: str, details: ModelDetails) -> ModelCard:
     is_offline = any(config.model(model).kind is ModelKind.OFFLINE for model in models)
     family = family_of(config, name)
     return ModelCard(label, family, released, effort, fingerprint, is_simulated, about.retired, is_offline)
+
+
+def _effort(config: Config, name: str, sent: set[str]) -> str | None:
+    """What was asked for, unless the requests show that another was sent, or none."""
+    about = config.about(name)
+    budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
+    asked = about.reasoning_effort or about.effort or budget
+    if asked and (named := sent - {NO_EFFORT, UNNAMED_EFFORT}):
+        return " or ".join(sorted(named))
+    is_recorded = config.model(name).provider.partition("/")[0] in RECORDING_PROVIDERS
+    return None if is_recorded and sent == {NO_EFFORT} else asked
 
 
 def family_of(config: Config, name: str) -> str:

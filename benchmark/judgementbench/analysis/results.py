@@ -25,9 +25,9 @@ from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
 from judgementbench.store import Vault
-from judgementbench.store.access import is_held_out
 from judgementbench.store.holdout_looks import count_looks
 from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import Selection, load_tasks
 
 _NEARLY_ALL_ITEMS = 0.98
@@ -97,6 +97,8 @@ class Results:
     shared_items: SharedItemScores = field(default_factory=SharedItemScores, repr=False)
     item_counts: Mapping[str, int] = field(default_factory=dict, repr=False)
     """The items with gold, by task."""
+    is_public: bool = False
+    """True only of what `publish` has made fit to leave the workspace."""
     excluded: Sequence[Entry] = ()
     """The entries that were dropped before scoring."""
     release: str | None = None
@@ -161,7 +163,7 @@ def load_results(
         answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
         excluded = sorted(filterfalse(include, answered))
         graded_tasks = [graded.with_only(include) for graded in graded_tasks]
-    held_out = [task for task in tasks if is_held_out(vault.workspace.root, task)]
+    held_out = [task for task in tasks if is_held_out(vault, task)]
     looks = count_looks(vault, held_out) if held_out else 0
     results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
     for entry, notes in results.notes.items():

@@ -16,12 +16,13 @@ from judgementbench.api.running import ONE_RUN, Estimate
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.result import NOT_IN_JSON, Result
-from judgementbench.core.workspace import CONFIG_FILE, Workspace
+from judgementbench.core.workspace import Workspace, nearest_root
 from judgementbench.providers.charges import Charge
 from judgementbench.runner import ModelTotals
-from judgementbench.runner.connecting import connect
+from judgementbench.runner.connecting import connect_to_send
 from judgementbench.runner.deferred.answer_file import AnswerFile
 from judgementbench.runner.deferred.answering import Answering, ExportedCall, estimate_calls, judge_for, read_calls
+from judgementbench.store.gitignore import keep_out_of_git
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class PreparedAnswers:
 
     def __init__(self, file: Path, model: str, out: Path, hooks: Hooks) -> None:
         here = Path.cwd()
-        self._workspace = Workspace.at(here) if (here / CONFIG_FILE).is_file() else Workspace(here, Config())
+        self._workspace = Workspace.at(root) if (root := nearest_root(here)) else Workspace(here, Config())
         self._hooks = hooks
         self._calls = read_calls(file)
         self._judge = judge_for(self._calls, model, self._workspace.config, file)
@@ -86,7 +87,7 @@ class PreparedAnswers:
     def _answer(self, calls: Sequence[ExportedCall], max_cost: float | None, concurrency: int | None) -> ModelTotals:
         hooks, judge = self._hooks, self._judge
         try:
-            client = connect(self._workspace, judge, hooks.notify)
+            client = connect_to_send(self._workspace, judge, hooks.notify, is_capped=max_cost is not None)
         except InputError as error:
             raise InputError(f"Cannot run {judge.name}: {error}") from None
         answering = Answering(
@@ -94,6 +95,8 @@ class PreparedAnswers:
         )
         estimate = Estimate.of([answering.estimate])
         require_consent(hooks.confirm_calls(estimate))
+        if not any(call.source.reply_to for call in calls):
+            keep_out_of_git([self._out.path])
         # Nothing is paid for until the file is known to take it.
         self._out.flush()
         try:

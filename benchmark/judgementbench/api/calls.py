@@ -123,19 +123,15 @@ def export_job(
         session.hooks.notify(f"Warning: {model} is in the suite, so it is no draft, and will be published.")
     if counts.calls and not lab:
         held = f"the prompts and items of {counted(counts.tasks, 'task')}" if job.scaffolds else "prompts and items"
-        session.hooks.notify(
-            f"{path} is plain text, and holds {held}{', and grades' if job.shows_grades else ''}. Keep it and "
-            "its results out of git, and delete them when done."
-        )
-        if path.resolve().is_relative_to(vault.workspace.root.resolve()):
-            session.hooks.notify("Warning: it is inside the workspace, where git would take it. Move it away.")
+        grades = ", and grades" if job.shows_grades else ""
+        session.hooks.notify(f"{path} is plain text, and holds {held}{grades}. Delete it and its results when done.")
     return ExportedCalls(path, **asdict(counts), scaffolds=job.scaffolds, sealed=lab is not None)
 
 
 def prepare_calls_answer(file: PathLike, model: str, out: PathLike, *, hooks: Hooks | None = None) -> PreparedAnswers:
     """The calls of an export that `out` has no reply to yet. If the export is sealed, `out` is too, to its sender.
 
-    It needs no workspace. A judgementbench.toml in the current folder gives the model's prices and settings.
+    It needs no workspace. A judgementbench.toml in or above the current folder gives the model's prices and settings.
     """
     check_name("model", model)
     if not (path := existing_path("file", file)).is_file():

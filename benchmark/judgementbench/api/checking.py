@@ -15,10 +15,10 @@ from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Format, Vault, journal
 from judgementbench.store.batches import BATCH, batch_paths
+from judgementbench.store.capped_jobs import CAPPED_JOB, capped_job_paths
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted, stray_bundles
 from judgementbench.store.exports import EXPORT, export_paths
 from judgementbench.store.gold.files import open_record, record_paths
-from judgementbench.store.gold.version_1 import GOLD_V1
 from judgementbench.store.holdout_looks import LOOK, look_paths
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
@@ -26,6 +26,7 @@ from judgementbench.store.leak_scan import CheckResult, scan_folder, scan_git_in
 from judgementbench.store.lessons import LESSON, Lesson, lesson_paths
 from judgementbench.store.releases import ADDITION, RELEASE, RELEASED_TASK, ReleasedTask, release_files
 from judgementbench.store.scaffold_versions import SCAFFOLD_VERSION, version_paths
+from judgementbench.store.task_names import NAME_KEY, name_key_paths
 from judgementbench.store.task_numbers import NUMBERING, numbering_paths
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.text_index import task_index
@@ -57,10 +58,12 @@ def check(session: Session, /) -> CheckResult:
 def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], list[Lesson]]:
     """Gives every task, as it is and as each release holds it, and every lesson."""
     formats: list[tuple[Iterable[Path], Format[Any]]] = [
+        (name_key_paths(vault), NAME_KEY),
         (look_paths(vault), LOOK),
         (filter(vault.may_open, lesson_paths(vault)), LESSON),
         (version_paths(vault), SCAFFOLD_VERSION),
         (batch_paths(vault), BATCH),
+        (capped_job_paths(vault), CAPPED_JOB),
         (export_paths(vault), EXPORT),
         (numbering_paths(vault), NUMBERING),
         (filter(Path.exists, [simulation_path(vault)]), SIMULATION),
@@ -71,7 +74,6 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], lis
     ]
     openers: dict[Path, Callable[[Vault, Path], object]] = {
         **dict.fromkeys(TASKS.paths(vault), TASKS.open),
-        **dict.fromkeys(GOLD_V1.paths(vault), GOLD_V1.open),
         **dict.fromkeys(record_paths(vault), open_record),
         **dict.fromkeys(IMPORTED_SCORES.paths(vault), IMPORTED_SCORES.open),
         **dict.fromkeys(journal.file_paths(vault), journal.open_file),

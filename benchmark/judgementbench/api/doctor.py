@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,7 +17,7 @@ from judgementbench.providers.credentials import key_sources, key_variables
 from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.access import is_unfinished
+from judgementbench.store.access import bundle_paths, is_unfinished
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
 from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
@@ -108,7 +108,7 @@ def _access(vault: Vault) -> list[HealthCheck]:
     if not checks and (user := vault.user):
         checks.append(HealthCheck("access", "ok", f'In {KEYS_FILE} you are "{user.name}": {", ".join(user.access)}.'))
         with _noting_faults(checks, "bundles"):
-            checks.append(_first_bundle(vault))
+            checks += _bundles(vault)
             checks += (HealthCheck("bundles", "fault", problem) for problem in wrongly_sealed(vault))
         with _noting_faults(checks, "merge"):
             checks += (
@@ -126,12 +126,16 @@ def _access(vault: Vault) -> list[HealthCheck]:
     return checks
 
 
-def _first_bundle(vault: Vault) -> HealthCheck:
-    if not (paths := TASKS.paths(vault)):
-        return HealthCheck("bundles", "warning", "There is no task for you to open yet. `jb import` adds some.")
-    # Not through `TASKS.open`, which would restore a holdout task's marker.
-    vault.open(paths[0], TASKS.format)
-    return HealthCheck("bundles", "ok", f"{paths[0].name} opens. `jb check` verifies every bundle.")
+def _bundles(vault: Vault) -> list[HealthCheck]:
+    if not TASKS.paths(vault):
+        return [HealthCheck("bundles", "warning", "There is no task for you to open yet. `jb import` adds some.")]
+    paths = list(filter(vault.may_open, bundle_paths(vault.workspace.root)))
+    faults: list[HealthCheck] = []
+    for path in paths:
+        # A run may have compacted it away.
+        with _noting_faults(faults, "bundles"), suppress(FileNotFoundError):
+            vault.decrypt(path)
+    return faults or [HealthCheck("bundles", "ok", f"All {len(paths):,} that your key is for open.")]
 
 
 def _providers(root: Path, workspace: Workspace | None) -> list[HealthCheck]:

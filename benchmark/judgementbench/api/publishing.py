@@ -1,6 +1,6 @@
 """Writing the public site."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,17 @@ from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import require_consent
 from judgementbench.api.scoring import scored
 from judgementbench.api.session import Session, as_released, open_vault
+from judgementbench.api.suite import no_suite_error
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.result import Result
 from judgementbench.publish import site
+from judgementbench.runner.served_models import refuse_mixed_entries
+from judgementbench.store import Vault
+from judgementbench.store.tasks import Selection, load_tasks
 
 _MOST_NAMED = 8
 
@@ -46,15 +51,16 @@ def publish(
 ) -> Published:
     """Write the site, figures and numbers, unless the scan finds something private in them.
 
-    It publishes the suite's entries, or all if there is no suite. `models` and `scaffolds` choose them outright.
+    It publishes the suite's entries. `models` and `scaffolds` choose outright, and with no suite `models` is needed.
     `allow` lists task ids or raters' names that are there by chance.
     """
     path, allowed = path_in("folder", folder), names_in("allow", allow)
     vault = as_released(open_vault(session), release)
     models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
-    include = partial(vault.workspace.config.includes, models=models, scaffolds=scaffolds)
+    include = _chooser(vault, models, scaffolds)
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     _check_chosen(results, models, scaffolds)
+    refuse_mixed_entries(vault, [graded.task for graded in results.graded_tasks], results.scored_entries)
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
     if release and not (models and scaffolds):
         _warn_of_todays_drafts(session, results, vault.live.workspace.config)
@@ -67,6 +73,18 @@ def publish(
         with_changes=tasks is None and split == "dev",
     )
     return Published(path, written.files, written.fingerprint, written.no_images)
+
+
+def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> Callable[[Entry], bool]:
+    """Which entries to publish. A release that was made with no suite takes today's."""
+    config = vault.workspace.config
+    if not config.suite and (suite := vault.live.workspace.config.suite):
+        models, scaffolds = models or suite.models, scaffolds or suite.scaffolds
+    if not config.suite and not models:
+        cells = CellReader(vault).cells(load_tasks(vault, Selection(split="all")))
+        scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
+        raise no_suite_error(filter(config.includes, {*scored, *config.blend_entries}))
+    return partial(config.includes, models=models, scaffolds=scaffolds)
 
 
 def _confirm_replacing(session: Session, earlier: str, version: str) -> None:

@@ -19,7 +19,6 @@ from judgementbench.api.running import PreparedRun, RunResult
 from judgementbench.api.scaffolds import settings_fault
 from judgementbench.api.session import Session, open_vault
 from judgementbench.core.errors import InputError
-from judgementbench.core.files import write_files
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON, Result, json_fields
@@ -27,10 +26,9 @@ from judgementbench.core.workspace import Workspace
 from judgementbench.ranking.ranker import Ranker
 from judgementbench.ranking.table import AuthorScore, RankedItem, author_scores, authors_spelt_alike, ranked_items
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.store.gitignore import write_plain_text
 from judgementbench.tables import ReadOptions, to_csv
 from judgementbench.tables.answers import read_answers
-
-_DEFAULT_SCAFFOLD = "engineered-x4"
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ def _refuse_to_replace(path: Path | None) -> None:
 
 def _write_csv(path: Path, ranked: Sequence[RankedItem]) -> None:
     rows = [json_fields(item) for item in ranked]
-    write_files({path: to_csv(list(rows[0]), (list(row.values()) for row in rows))})
+    write_plain_text({path: to_csv(list(rows[0]), (list(row.values()) for row in rows))})
 
 
 def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Entry:
@@ -128,4 +126,4 @@ def _parse_judge(workspace: Workspace, name: str) -> Entry:
     model, _, scaffold = name.rpartition("@")
     if model and (scaffold in ScaffoldLibrary(workspace) or Entry(model, scaffold).is_blend):
         return Entry(model, scaffold)
-    return Entry(name, _DEFAULT_SCAFFOLD)
+    return Entry(name, "rubric-x4" if workspace.config.rubric else "plain-x4")

@@ -13,8 +13,8 @@ from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 from judgementbench.dataset.releasing import add_cells
 from judgementbench.runner import Job
-from judgementbench.store.access import is_held_out
 from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ T = TypeVar("T")
 class ReleaseRun:
     def __init__(self, session: Session, vault: ReleaseVault, job: Job, split: SplitChoice) -> None:
         self._vault = vault
-        if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault.workspace.root, task)]):
+        if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault, task)]):
             raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
         today = {task.id: task for task in load_tasks(vault.live, EVERY_TASK)}
         job = replace(job, tasks=tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks))

@@ -20,6 +20,7 @@ from judgementbench.publish.scan import private_names_among
 from judgementbench.report.changes import NO_CHANGES, PARTS_CAPTION, describe_changes
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.access import RELEASE_FOLDER
 from judgementbench.store.releases import RELEASED_TASK, Release, load_additions, load_releases, task_path
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
@@ -68,8 +69,8 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     release = create_release(vault, name)
     if private := private_names_among([name], vault, load_tasks(vault, EVERY_TASK)):
         session.hooks.notify(
-            f"Warning: a release's name is published, and this one holds {listed(private.values())}. Unless that "
-            "is chance, delete its folder in runs/releases and use another."
+            f"`jb publish` will refuse this name, which holds {listed(private.values())}. Unless that is chance, "
+            f"delete {RELEASE_FOLDER}/{release.id} and use another."
         )
     library = ScaffoldLibrary.of(vault)
     warn_of_broken_scaffolds(session, library, library.names)
@@ -78,8 +79,6 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
             f"Warning: a release keeps its gaps, and these have some: {listed(unfinished)}. To fill "
             "them, use `jb run` and make another."
         )
-    if release.entries and vault.workspace.config.suite is None:
-        session.hooks.notify("There is no suite, so publishing this release shows every one of its entries.")
     return _listed(vault, name, release, load_releases(vault))
 
 

@@ -38,7 +38,7 @@ def seal_results(session: Session, vault: Vault, paths: Sequence[Path]) -> Impor
     for problem in _describe(imported.skipped):
         session.hooks.notify(f"Warning: {problem}")
     for model, served in sorted(imported.other_names):
-        session.hooks.notify(f"Warning: replies for {model} say that they are from {served}.")
+        session.hooks.notify(f"The replies for {model} are from {served}. No other model's will be taken for it.")
     return imported
 
 

@@ -6,6 +6,7 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -25,8 +26,10 @@ from judgementbench.core.workspace import Workspace
 from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
+from judgementbench.runner.job_cap import JobCap
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.journal import now
 from judgementbench.store.lessons import current_lesson_ids
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.tasks import TASKS
@@ -125,20 +128,25 @@ class PreparedRun(Generic[T]):
         """Make the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
         check_range("concurrency", concurrency, 1, 1000)
         hooks, root = self._hooks, self._vault.workspace.root.resolve()
-        with ONE_RUN:
-            _seal_the_rest(root, hooks)
-            self._check(max_cost)
-            collected = collect_for(self._vault, self._jobs, hooks)
-            backlogs = self._backlogs(retry_failed)
-            run = Run(self._vault, backlogs, hooks, max_cost=max_cost, concurrency=concurrency, collected=collected)
-        estimate = Estimate.of(run.estimates)
-        if stale := self._stale():
-            require_consent(hooks.confirm_stale(stale))
-        if estimate.calls:
-            require_consent(hooks.confirm_calls(estimate))
-        self._before_calls()
-        if self._jobs:
-            _finish(run, estimate, root, hooks)
+        with ExitStack() as locks:
+            with ONE_RUN:
+                _seal_the_rest(root, hooks)
+                self._check(max_cost)
+                started, collected = now(), collect_for(self._vault, self._jobs, hooks)
+                backlogs = self._backlogs(retry_failed)
+                cap = JobCap(self._vault, backlogs, started, locks)
+                budget = cap.budget(max_cost, hooks.notify)
+                run = Run(self._vault, backlogs, hooks, budget=budget, concurrency=concurrency, collected=collected)
+            estimate = Estimate.of(run.estimates)
+            if stale := self._stale():
+                require_consent(hooks.confirm_stale(stale))
+            if estimate.calls:
+                require_consent(hooks.confirm_calls(estimate))
+            self._before_calls()
+            if self._jobs:
+                cap.begin()
+                _finish(run, estimate, root, hooks)
+                cap.end(run.cells)
         return self._result(_run_result(run, self._skipped))
 
     def _check(self, max_cost: float | None) -> None:

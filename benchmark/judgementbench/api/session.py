@@ -9,12 +9,15 @@ from judgementbench.api.arguments import Names, check_name, selection_of
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, require_consent
 from judgementbench.cells.cell import CellStatus
+from judgementbench.core.errors import WriteError
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
 from judgementbench.store.access import is_unfinished
 from judgementbench.store.exports import own_offline_models
+from judgementbench.store.gitignore import protect_workspace
 from judgementbench.store.in_memory import CacheMemory, InMemoryVault
+from judgementbench.store.migration import has_new_names, has_old_names, hide_task_ids
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import Release, find_release
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
@@ -44,6 +47,7 @@ def open_vault(session: Session) -> Vault:
     vault = InMemoryVault(workspace, session.memory) if isinstance(session, InMemorySession) else Vault(workspace)
     config = workspace.config.with_own_offline_models(cache(partial(own_offline_models, vault)))
     vault.workspace = replace(workspace, config=config)
+    _bring_up_to_date(vault, session.hooks)
     if is_unfinished(workspace.root):
         session.hooks.notify("Warning: a change of access was interrupted. `jb key reseal` finishes it.")
     return vault
@@ -84,3 +88,19 @@ def stale_confirmer(session: Session) -> Callable[[Sequence[CellStatus]], None]:
 def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:
     check_name("task", task)
     return load_tasks(vault, selection_of([task], split))[0]
+
+
+def _bring_up_to_date(vault: Vault, hooks: Hooks) -> None:
+    """Do for a workspace of an earlier release what `jb init` does for a new one."""
+    root = vault.workspace.root
+    if not vault.user:
+        return
+    try:
+        if has_old_names(root):
+            hide_task_ids(vault)
+            hooks.notify("Renamed the files that showed tasks' ids. Commit the workspace, and have colleagues upgrade.")
+        protect_workspace(root)
+    except (WriteError, OSError):
+        # One that cannot be written can still be read, unless some of its files would be overlooked.
+        if has_old_names(root) and has_new_names(root):
+            raise

@@ -1,17 +1,22 @@
 """Claims that are stated before the calls are made."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from judgementbench.api.arguments import Names, PathLike, existing_path, names_in, path_in
 from judgementbench.api.session import Session, open_vault
+from judgementbench.api.suite import no_suite_error
+from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JsonObject, Result
 from judgementbench.publish.study import publish_study, study_json
 from judgementbench.report.study import describe_study
+from judgementbench.runner.served_models import refuse_mixed_entries
 from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.studies.evaluation import evaluate
 from judgementbench.studies.registry import Study, entries_to_run, load_studies, load_study, register
 
@@ -70,12 +75,27 @@ def study_list(session: Session, /) -> Studies:
     return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
 
 
-def study_publish(session: Session, /, name: str, folder: PathLike, *, allow: Names = ()) -> PublishedStudy:
-    """Write a study's record, without its tasks, as Markdown and JSON."""
-    vault = open_vault(session)
-    study = load_study(vault, _study_name(name))
-    if drafts := [entry for entry in study.plan.members if not vault.workspace.config.includes(entry)]:
-        session.hooks.notify(f"Warning: this study's record names drafts, with their results: {listed(drafts)}.")
+def study_publish(
+    session: Session, /, name: str, folder: PathLike, *, models: Names = (), allow: Names = ()
+) -> PublishedStudy:
+    """Write a study's record, without its tasks, as Markdown and JSON.
+
+    Each entry that it names must be in the suite, or have its model among `models`.
+    """
+    vault, named = open_vault(session), names_in("models", models)
+    study, config = load_study(vault, _study_name(name)), vault.workspace.config
+    unchosen = [entry for entry in study.plan.members if entry.model not in named]
+    if unchosen and not config.suite:
+        raise no_suite_error(study.plan.members)
+    if drafts := [entry for entry in unchosen if not config.includes(entry)]:
+        to_name = dict.fromkeys([*named, *(entry.model for entry in drafts)])
+        options = (word for model in to_name for word in ("--model", model))
+        command = shlex.join(["jb", "study", "publish", study.name, str(folder), *options])
+        raise InputError(
+            f"Nothing was published, as this study names drafts: {listed(drafts)}. Add them to the suite, or publish "
+            f"them in this record alone: {command}"
+        )
+    refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), study.plan.members)
     return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
 
 

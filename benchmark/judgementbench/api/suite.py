@@ -1,6 +1,7 @@
 """What a run takes from the suite, when it is not told."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -10,6 +11,7 @@ from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
+from judgementbench.core.records import Entry
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.lessons import LOCKED
@@ -52,6 +54,20 @@ def choose(session: Session, vault: Vault, models: Names | None, scaffolds: Name
     if not (named := names_in("scaffolds", scaffolds)):
         raise InputError("Name at least one model and one scaffold.")
     return RunChoice(chosen, named, int(repeats))
+
+
+def no_suite_error(entries: Iterable[Entry]) -> InputError:
+    """For a publication that nobody has chosen the models of. It offers a suite of these entries."""
+    known = sorted(entries)
+    if not known:
+        return InputError("No entry has a score, so there is nothing to publish. See `jb status`.")
+    models = list(dict.fromkeys(entry.model for entry in known))
+    scaffolds = sorted({entry.scaffold for entry in known if not entry.is_blend})
+    return InputError(
+        "Nothing was published, as no suite says which models may be named in public. Name each with --model, or add "
+        f"this to the end of {CONFIG_FILE}, less any model that is confidential:\n\n[suite]\n"
+        f"models = {json.dumps(models, ensure_ascii=False)}\nscaffolds = {json.dumps(scaffolds, ensure_ascii=False)}"
+    )
 
 
 def _models(session: Session, config: Config, models: Names | None) -> list[str]:

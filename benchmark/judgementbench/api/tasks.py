@@ -11,6 +11,7 @@ from judgementbench.core.result import NOT_IN_JSON, Result
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold
+from judgementbench.store.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class ListedTask:
     raters: int | None
     """This and `with_gold` are None for a key without gold access."""
     corrected: bool
+    file: str
+    """Its bundle, from the workspace's folder."""
     retired: bool = False
 
 
@@ -69,4 +72,5 @@ def _listed(vault: Vault, task: Task) -> ListedTask:
         gold = load_gold(vault, task.id)
         with_gold, raters = len(gold.by_item().keys() & task.texts.keys()), len(gold.grades)
     is_corrected = task.corrected_prompt is not None
-    return ListedTask(task.id, task.split, len(task.items), with_gold, raters, is_corrected, task.retired)
+    file = TASKS.path(vault, task.id).relative_to(vault.workspace.root).as_posix()
+    return ListedTask(task.id, task.split, len(task.items), with_gold, raters, is_corrected, file, task.retired)

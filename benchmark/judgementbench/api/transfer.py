@@ -21,7 +21,7 @@ from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.results_files import seal_results, split_off_results
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, open_vault, selected_tasks, stale_confirmer
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.result import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.dataset.importing import import_sheets
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
@@ -110,8 +110,13 @@ def import_(
     if not result_files:
         return imported
     results = seal_results(session, vault, result_files)
+    ways_on = ["", *results.other_models.values()]
     if not (table_files or results.replies or results.faults or results.unchanged):
-        raise InputError("No line of these results could be used, so nothing was changed.")
+        raise InputError("No line of these results could be used, so nothing was changed." + "\n".join(ways_on))
+    if results.other_models:
+        raise JudgementBenchError(
+            "Another model's replies were left out, so keep the file. The other lines are sealed." + "\n".join(ways_on)
+        )
     return replace(imported, results=results)
 
 
@@ -170,7 +175,5 @@ def export(
 
         exported = Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))
     private = "tasks and replies" if format == "eval" else "tasks and grades"
-    session.hooks.notify(
-        f"These files are plain text, {private} included. Keep them out of git, and delete them when done."
-    )
+    session.hooks.notify(f"These files are plain text, {private} included. Delete them when done.")
     return exported

@@ -15,18 +15,19 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
-from judgementbench.core.workspace import Workspace, file_stem
+from judgementbench.core.workspace import Workspace
 from judgementbench.providers.prices import PRICE_LIST_VERSION
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.lessons import NoLesson
 from judgementbench.store import Format, Vault
 from judgementbench.store.access import CACHE, TASKS_ONLY_CACHE
-from judgementbench.store.journal import Journal, open_journals, sizes_by_prefix
+from judgementbench.store.journal import FileCheck, Journal, checksums_by_prefix, open_journals
 from judgementbench.store.keys import Identity
+from judgementbench.store.task_names import task_stem
 
 T = TypeVar("T")
 
-FileSizes = Mapping[str, int]
+FileChecks = Mapping[str, FileCheck]
 
 WORTH_WORKERS = 4_000_000
 """The bytes of journal that take about as long to read as several workers take to start."""
@@ -69,7 +70,7 @@ class JournalCache(Generic[T]):
 
     def read(self, tasks: Sequence[Task], prefixes: Collection[str] | None = None) -> Iterator[list[T]]:
         """For each task in turn, a record for each model; or only for the models with these file prefixes."""
-        files = {task.id: sizes_by_prefix(self._vault, task.id, prefixes) for task in tasks}
+        files = {task.id: checksums_by_prefix(self._vault, task.id, prefixes) for task in tasks}
         stored = {task.id: self._open(task) for task in tasks}
         unread = {task.id: self._unread_bytes(task, files[task.id], stored[task.id]) for task in tasks}
         refresh = partial(_refresh, self._vault.workspace.root, self._vault.identity.path, self._view, prefixes)
@@ -82,7 +83,7 @@ class JournalCache(Generic[T]):
                 yield [record for prefix in files[task.id] for record in self._records(task, prefix, parts[prefix])]
 
     def refresh(self, task: Task, prefixes: Collection[str] | None) -> None:
-        self._updated(task, sizes_by_prefix(self._vault, task.id, prefixes), self._open(task))
+        self._updated(task, checksums_by_prefix(self._vault, task.id, prefixes), self._open(task))
 
     def _for_workers(self, tasks: Sequence[Task], unread: Mapping[str, int]) -> list[Task]:
         return [task for task in tasks if unread[task.id]] if sum(unread.values()) > WORTH_WORKERS else []
@@ -93,17 +94,17 @@ class JournalCache(Generic[T]):
         replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
         return [self._view.build(replayer, journal) for journal in open_journals(self._vault, task.id, prefix)]
 
-    def _unread_bytes(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, CachedPart]) -> int:
-        return sum(sum(files[prefix].values()) for prefix in self._outdated(task, files, parts))
+    def _unread_bytes(self, task: Task, files: Mapping[str, FileChecks], parts: Mapping[str, CachedPart]) -> int:
+        return sum(file.size for prefix in self._outdated(task, files, parts) for file in files[prefix].values())
 
-    def _outdated(self, task: Task, files: Mapping[str, FileSizes], parts: Mapping[str, CachedPart]) -> Iterator[str]:
-        for prefix, sizes in files.items():
+    def _outdated(self, task: Task, files: Mapping[str, FileChecks], parts: Mapping[str, CachedPart]) -> Iterator[str]:
+        for prefix, checks in files.items():
             part = parts.get(prefix)
-            if part is None or part.key != self._key(task, sizes, part.models, part.scaffolds):
+            if part is None or part.key != self._key(task, checks, part.models, part.scaffolds):
                 yield prefix
 
     def _updated(
-        self, task: Task, files: Mapping[str, FileSizes], parts: dict[str, CachedPart]
+        self, task: Task, files: Mapping[str, FileChecks], parts: dict[str, CachedPart]
     ) -> dict[str, CachedPart]:
         replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
         built = {
@@ -113,7 +114,7 @@ class JournalCache(Generic[T]):
             self._save(task, parts | built)
         return parts | built
 
-    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, sizes: FileSizes) -> CachedPart:
+    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, checks: FileChecks) -> CachedPart:
         journals = list(open_journals(self._vault, task.id, prefix))
         entries = {entry for journal in journals for entry in journal.entries}
         models, scaffolds = sorted({entry.model for entry in entries}), sorted({entry.scaffold for entry in entries})
@@ -122,18 +123,19 @@ class JournalCache(Generic[T]):
             records = [self._view.build(replayer, journal) for journal in journals]
             content = self._adapter.dump_json(records).decode()
         # The files may have changed since they were listed, and the key must be of those that were read.
-        read = {name: sizes.get(name, 0) for journal in journals for name in journal.file_names}
+        read = {name: checks.get(name, FileCheck(0, 0)) for journal in journals for name in journal.file_names}
         return CachedPart(self._key(task, read, models, scaffolds), models, scaffolds, content)
 
-    def _key(self, task: Task, sizes: FileSizes, models: Sequence[str], scaffolds: Sequence[str]) -> str:
-        """All that a part is worked out from. A journal file never changes; its size shows a partial copy."""
+    def _key(self, task: Task, checks: FileChecks, models: Sequence[str], scaffolds: Sequence[str]) -> str:
+        """All that a part is worked out from. A journal file never changes, so its checksum shows damage."""
         definitions = [*map(self._model_key, models), *map(self._scaffold_key, scaffolds)]
         wordings = [wording.fingerprint for wording in task.wordings]
-        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, wordings, sizes, definitions)
+        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, wordings, checks, definitions)
 
     def _digest_model(self, name: str) -> str:
         config = self._vault.workspace.config
-        return digest(config.model(name).fingerprint, repr(config.about(name).prices))
+        accepted = self._vault.live.workspace.config.served_as(config.model(name).id)
+        return digest(config.model(name).fingerprint, repr(config.about(name).prices), sorted(accepted))
 
     def _digest_scaffold(self, name: str) -> str:
         if not self._library.is_pinned(name):
@@ -148,7 +150,7 @@ class JournalCache(Generic[T]):
 
     def _path(self, task: Task) -> Path:
         cache_folder = CACHE if self._vault.has("gold") else TASKS_ONLY_CACHE
-        return self._vault.workspace.root / cache_folder / self._view.folder / f"{file_stem(task.id)}.age"
+        return self._vault.workspace.root / cache_folder / self._view.folder / f"{task_stem(self._vault, task.id)}.age"
 
     def _open(self, task: Task) -> dict[str, CachedPart]:
         with suppress(JudgementBenchError, OSError):

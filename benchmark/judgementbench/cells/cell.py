@@ -8,11 +8,13 @@ from enum import StrEnum
 
 from judgementbench.core.records import Entry, Task, Usage
 from judgementbench.core.result import JSON_INLINE
+from judgementbench.providers.efforts import effort_in
 from judgementbench.scaffolds import Outcome
 from judgementbench.store.journal import ModelDetails
 
 MIN_COVERAGE = 0.9
 NOT_RUN = "not run yet"
+ANOTHER_MODEL = "answered by another model"
 BROKEN_SCAFFOLD = "scaffold cannot be loaded"
 
 
@@ -37,6 +39,8 @@ class ReplySummary:
     reasoned: int = 0
     incomplete: int = 0
     served_models: frozenset[str] = frozenset()
+    efforts: frozenset[str] = frozenset()
+    """As `effort_in` gives them."""
 
     @classmethod
     def of(cls, history: Sequence[Outcome]) -> ReplySummary:
@@ -47,6 +51,7 @@ class ReplySummary:
             reasoned=sum(bool(reply.reasoning or (reply.usage and reply.usage.reasoning)) for reply in replies),
             incomplete=sum(outcome.reading.problem is not None for outcome in history),
             served_models=frozenset(reply.served_model for reply in replies if reply.served_model),
+            efforts=frozenset(effort_in(reply.sent) for reply in replies),
         )
 
     def __add__(self, other: ReplySummary) -> ReplySummary:
@@ -56,6 +61,7 @@ class ReplySummary:
             self.reasoned + other.reasoned,
             self.incomplete + other.incomplete,
             self.served_models | other.served_models,
+            self.efforts | other.efforts,
         )
 
 

@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from judgementbench.cells.cell import BROKEN_SCAFFOLD, NOT_RUN, Cell, CellCost, ReplySummary, State, covers
+from judgementbench.cells.cell import (
+    ANOTHER_MODEL,
+    BROKEN_SCAFFOLD,
+    NOT_RUN,
+    Cell,
+    CellCost,
+    ReplySummary,
+    State,
+    covers,
+)
 from judgementbench.cells.controls import control_scores
 from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose
@@ -17,7 +26,7 @@ from judgementbench.scaffolds.protocol import averaged, score_facets
 from judgementbench.scaffolds.replay import RoundByWording, plan_round
 from judgementbench.store.journal import Attempt, CellRequest, Journal, Route
 
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
 tests/cells/test_reader_version.py fails until it is raised.
@@ -131,6 +140,8 @@ def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
     if due := replay.advance():
         if awaited := _awaited(journal, (ask.request.call for ask in due)):
             return replace(cell, state=State.PENDING, cause=awaited)
+        if any(journal.has_reply_set_aside(ask.request.call) for ask in due):
+            return replace(cell, state=State.MISSING, cause=ANOTHER_MODEL)
         last_attempts = (attempt for ask in due for attempt in journal.attempts_at(ask.request.call)[-1:])
         cause = _commonest(str(attempt.fault) for attempt in last_attempts if attempt.fault)
         return replace(cell, state=State.MISSING, cause=cause or NOT_RUN)

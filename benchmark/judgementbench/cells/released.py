@@ -23,7 +23,7 @@ class ReleasedCells:
     cells: tuple[Cell, ...]
 
 
-RELEASED_CELLS = Format("released-cells", 2, ReleasedCells, if_lost=IF_LOST)
+RELEASED_CELLS = Format("released-cells", 3, ReleasedCells, if_lost=IF_LOST)
 
 
 def load_released_cells(vault: Vault, release: Release, task: str) -> list[Cell]:

@@ -36,16 +36,20 @@ class EntryUsage:
     settings_sent: dict[str, Any] = field(default_factory=dict)
     """In its latest request."""
     saw_grades: bool = False
+    hosts: tuple[str, ...] = ()
+    """Those that a router chose."""
 
     @classmethod
-    def of(cls, entry: Entry, attempts: Sequence[Attempt], charge: Callable[[Attempt], Charge]) -> EntryUsage:
+    def of(
+        cls, entry: Entry, attempts: Sequence[Attempt], pending: Sequence[Attempt], charge: Callable[[Attempt], Charge]
+    ) -> EntryUsage:
         replies = [attempt.reply for attempt in attempts if attempt.reply]
         return cls(
             entry,
-            requests=len(attempts),
+            requests=len(attempts) + len(pending),
             re_asks=sum(attempt.ask > 1 and attempt.retry == 0 for attempt in attempts),
             retries=sum(attempt.retry > 0 for attempt in attempts),
-            charge=sum(map(charge, attempts), Charge()),
+            charge=sum(map(charge, [*attempts, *pending]), Charge()),
             seconds=sum(attempt.seconds for attempt in attempts),
             faults=Counter(str(attempt.fault.cause) for attempt in attempts if attempt.fault),
             unusable_replies=Counter(
@@ -54,6 +58,7 @@ class EntryUsage:
             served_models=tuple(sorted({reply.served_model for reply in replies if reply.served_model})),
             settings_sent=next((reply.sent for reply in reversed(replies) if reply.sent), {}),
             saw_grades=any(attempt.shows_grades for attempt in attempts),
+            hosts=tuple(sorted({reply.host for reply in replies if reply.host})),
         )
 
     @classmethod
@@ -72,6 +77,7 @@ class EntryUsage:
             served_models=tuple(sorted({model for part in parts for model in part.served_models})),
             settings_sent=next((part.settings_sent for part in reversed(parts) if part.settings_sent), {}),
             saw_grades=any(part.saw_grades for part in parts),
+            hosts=tuple(sorted({host for part in parts for host in part.hosts})),
         )
 
 
@@ -96,12 +102,14 @@ class JournalSummary:
 
 
 def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
-    by_entry, current_entry = defaultdict(list), cache(replayer.current_entry)
+    by_entry, pending, current_entry = defaultdict(list), defaultdict(list), cache(replayer.current_entry)
     for attempt in journal.attempts:
         by_entry[current_entry(attempt.entry)].append(attempt)
+    for attempt in journal.pending_in_batches():
+        pending[current_entry(attempt.entry)].append(attempt)
     usage = [
-        EntryUsage.of(entry, attempts, partial(replayer.charge, journal, entry.model))
-        for entry, attempts in by_entry.items()
+        EntryUsage.of(entry, by_entry[entry], pending[entry], partial(replayer.charge, journal, entry.model))
+        for entry in by_entry | pending
     ]
     provider, is_simulated = journal.model.provider, journal.model.kind is ModelKind.SIMULATED
     seen, grades_sent = [], []

@@ -20,6 +20,12 @@ _REMEDIES = {
     "failed": "Add --retry-failed to ask again in failed cells. For replies cut off, first raise max_tokens.",
     "stale": "Stale replies never enter a score. A run makes new calls; undoing the change restores the old.",
 }
+_REMEDIES_BY_CAUSE = {
+    "reasoning_extraction": "Claude refuses, and bills, a prompt that asks for its reasoning. In that scaffold's file, "
+    'ask for no more than a short explanation, in place of words such as "reason first".',
+    "context overflow": "A prompt or its reply did not fit the model's context. Raise that (num_ctx in Ollama) and add "
+    "--retry-failed, or use a scaffold that shows fewer items at once.",
+}
 _MOST_TASKS_NAMED = 6
 
 
@@ -106,7 +112,7 @@ def explain_estimates(charge: Charge, write: Callable[[str], None] = say) -> Non
     if charge.estimated_requests and charge.estimated_cost != 0:
         requests = counted(charge.estimated_requests, "request")
         amount = f" That is estimated at {money(charge.estimated_cost)}, and included." if charge.estimated_cost else ""
-        write(f"A provider may have billed {requests} with no usage reported.{amount}")
+        write(f"A provider may have billed {requests} with no usage reported so far.{amount}")
 
 
 def print_unfinished(cells: Sequence[CellStatus]) -> None:
@@ -118,6 +124,9 @@ def print_unfinished(cells: Sequence[CellStatus]) -> None:
         print_table(["Entry", "State", "Cause", "Tasks"], ([*key, _first_few(tasks)] for key, tasks in groups.items()))
         say()
         say("\n".join(remedy for state, remedy in _REMEDIES.items() if any(cell.state == state for cell in cells)))
+        for cause, remedy in _REMEDIES_BY_CAUSE.items():
+            if any(cause in (cell.cause or "") for cell in cells):
+                say(remedy)
 
 
 def entry_name(entry: Entry) -> str:

@@ -48,8 +48,8 @@ def publish(
 ) -> None:
     """Write the public site, figures and numbers.
 
-    It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first. If there is a
-    suite, drafts are left out.
+    It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first. It names only the
+    suite's entries, or the models that --model chooses.
     """
     from judgementbench.api.publishing import publish
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 @click.option("--prompt", metavar="TEXT", help="The question that the items answer.")
 @click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--model", metavar="NAME", help="The judge, a blend or MODEL@SCAFFOLD.  [default: the preferred entry]")
-@click.option("--scaffold", metavar="NAME", help="A way of asking.  [default: engineered-x4]")
+@click.option("--scaffold", metavar="NAME", help="A way of asking.  [default: rubric-x4, or with no rubric plain-x4]")
 @click.option(
     "--out",
     metavar="FILE",

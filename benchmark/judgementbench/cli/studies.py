@@ -88,14 +88,17 @@ def list_(context: Context, as_json: bool) -> None:
 @study.command(epilog=examples("jb study publish ensembles ../site"))
 @click.argument("name")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--model", "models", metavar="NAME", multiple=True, help="Name it though it is a draft. Repeat for more.")
 @allow_option
 @json_option
 @click.pass_obj
-def publish(context: Context, name: str, folder: Path, allow: tuple[str, ...], as_json: bool) -> None:
+def publish(
+    context: Context, name: str, folder: Path, models: tuple[str, ...], allow: tuple[str, ...], as_json: bool
+) -> None:
     """Write a study's record, without its tasks, as Markdown and JSON."""
     from judgementbench.api.studies import study_publish
 
-    published = study_publish(context.session(), name, folder, allow=allow)
+    published = study_publish(context.session(), name, folder, models=models, allow=allow)
     if as_json:
         print_json(published)
     else:

@@ -46,7 +46,7 @@ def _print_flags(checked: ItemFlags) -> None:
 @json_option
 @click.pass_obj
 def list_(context: Context, selection: TaskChoice, as_json: bool) -> None:
-    """List tasks, without their text."""
+    """List tasks and their files, without their text."""
     from judgementbench.api.tasks import task_list
 
     result = task_list(context.session(), **selection)
@@ -54,9 +54,9 @@ def list_(context: Context, selection: TaskChoice, as_json: bool) -> None:
         print_json(result)
     elif result.tasks:
         print_table(
-            ["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected wording"],
+            ["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected", "File"],
             (
-                [row.task, _split(row), row.items, row.with_gold, row.raters, "yes" if row.corrected else ""]
+                [row.task, _split(row), row.items, row.with_gold, row.raters, "yes" if row.corrected else "", row.file]
                 for row in result.tasks
             ),
         )

@@ -93,6 +93,11 @@ class Limits(Section):
     timeout: float = Field(default=1200.0, gt=0)
 
 
+class Google(Section):
+    billed: bool = Field(default=False, strict=True)
+    """Whether the Gemini key is from a project with billing. Google trains on what any other is sent."""
+
+
 class Settings(Section):
     """What shapes a reply, and so belongs to a call's identity. The names are inspect-ai's."""
 
@@ -124,6 +129,8 @@ class ModelConfig(Settings):
     base_url: str | None = None
     data_collection: Literal["deny", "allow"] = "deny"
     """Whether OpenRouter may route to hosts that keep prompts or train on them."""
+    served_as: tuple[str, ...] = ()
+    """Other names that its replies may carry, and still count as its own."""
     retired: bool = False
     """It keeps its scores, and is never called."""
     max_tokens: int | None = Field(default=None, ge=1)
@@ -180,6 +187,7 @@ class Config(Section):
     """What raters grade, and what the points of their scale mean. A task may have its own."""
     preferred: EntryName | None = None
     allowed_providers: tuple[str, ...] | None = None
+    google: Google = Google()
     compression: Compression = Compression()
     ceiling: SuppliedCeiling | None = None
     run: Limits = Limits()
@@ -238,6 +246,11 @@ class Config(Section):
         blends = {name: blend for name, blend in self.blends.items() if include(blend.entry(name))}
         preferred = self.preferred if self.preferred_entry and include(self.preferred_entry) else None
         return self.model_copy(update={"blends": blends, "preferred": preferred})
+
+    def served_as(self, model_id: str) -> frozenset[str]:
+        """The other names that are accepted for this model, whatever its settings."""
+        tables = (about for name, about in self.models.items() if (about.id or name) == model_id)
+        return frozenset(served for about in tables for served in about.served_as)
 
     def about(self, name: str) -> ModelConfig:
         """What the file says of the model that the user calls `name`; it may say nothing."""

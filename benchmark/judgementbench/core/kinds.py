@@ -5,6 +5,7 @@ Users type these names, and journals and JSON hold them, so no spelling may chan
 
 from __future__ import annotations
 
+import re
 from enum import Enum
 
 from judgementbench.core.hashing import digest
@@ -71,7 +72,7 @@ def ranking_id(prompt: str) -> str:
 
 
 def is_ranking_id(task: str) -> bool:
-    return task.startswith(_RANKING_ID_PREFIX)
+    return re.fullmatch(_RANKING_ID_PREFIX + "[0-9a-f]{12}", task) is not None
 
 
 def is_side_job_id(task: str) -> bool:

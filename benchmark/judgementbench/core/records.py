@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -18,6 +19,12 @@ Split = Literal["dev", "holdout"]
 MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
 
 _CLOUDS = ("azure", "bedrock", "vertex")
+_TEMPLATE_TOKENS = 1000
+"""Room for what a provider adds to a prompt: its chat template, and any system prompt of its own."""
+_SCHEMA_GROWTH = 2
+"""A schema is longer as it is sent, with its ranges spelt out."""
+ASKED_FOR_REASONING = "reasoning_extraction"
+"""Anthropic's category for its refusal of a prompt that asks for the model's reasoning."""
 
 
 @dataclass(frozen=True)
@@ -271,6 +278,21 @@ class Request:
         length = sum(len(text.encode()) for text in (self.call.system, *self.turns))
         return Size(length, len(self.call.shown) or self.call.wanted)
 
+    @property
+    def most_input(self) -> int:
+        """The most tokens that it can be billed as input. No token is shorter than a byte."""
+        schema = json.dumps(self.call.schema) if self.enforce_schema else ""
+        return self.size.bytes + _SCHEMA_GROWTH * len(schema) + _TEMPLATE_TOKENS
+
+    @property
+    def least_input(self) -> int:
+        """Fewer input tokens than this show that a model was not given all of it.
+
+        It is half of what any tokenizer needs: one for each word, or for every four letters of a script with no spaces.
+        """
+        text = " ".join((self.call.system, *self.turns))
+        return max(len(text.split()) // 2, (len(text.encode()) - len(text)) // 16)
+
 
 @dataclass(frozen=True)
 class Size:
@@ -335,11 +357,19 @@ class Reply:
     """Its last few tokens, where a verdict stands, if log-probabilities came with it."""
     service_tier: str | None = None
     """The tier that served it, such as "flex", if the provider said."""
+    refusal: str | None = None
+    """The provider's category for a refusal, if it gave one."""
+    host: str | None = None
+    """Who served it, if a router chose."""
+    cost: float | None = None
+    """In US dollars, if the provider said what it billed."""
 
     @property
     def shortfall(self) -> str:
         """The cause to report if this reply did not settle its call."""
-        return "unreadable" if self.stop == Stop.FINISHED else str(self.stop)
+        if self.stop == Stop.FINISHED:
+            return "unreadable"
+        return f"{self.stop} ({self.refusal})" if self.refusal else str(self.stop)
 
 
 class Cause(StrEnum):

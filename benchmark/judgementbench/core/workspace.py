@@ -57,10 +57,10 @@ def nearest_root(folder: Path) -> Path | None:
     return next((root for root in (folder, *folder.parents) if (root / CONFIG_FILE).is_file()), None)
 
 
-def file_stem(task: str) -> str:
-    """A file name for a task id, distinct for distinct ids even where the disk ignores case."""
-    slug = re.sub(r"[^a-z0-9_-]+", "-", task.lower()).strip("-")[:60]
-    return task if slug == task and not _WINDOWS_DEVICE.fullmatch(slug) else f"{slug}~{digest(task)[:12]}"
+def file_stem(name: str) -> str:
+    """A file name that shows `name`, distinct for distinct names even where the disk ignores case."""
+    slug = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
+    return name if slug == name and not _WINDOWS_DEVICE.fullmatch(slug) else f"{slug}~{digest(name)[:12]}"
 
 
 def is_file_stem(name: str) -> bool:

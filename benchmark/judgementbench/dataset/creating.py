@@ -5,17 +5,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.files import PARTIAL_SUFFIX, write_files
+from judgementbench.core.files import write_files
 from judgementbench.core.workspace import CONFIG_FILE, FOLDERS, Workspace
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.gitignore import protect_workspace
 from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, create_identity, identity_path
-
-_GIT_LINES = {
-    ".gitignore": ["/reports/*", ".env", "*.eval", ".locks/", f"*{PARTIAL_SUFFIX}"],
-    # Converting line ends, as git may on Windows, would damage a bundle.
-    ".gitattributes": ["*.age binary"],
-}
 
 
 @dataclass(frozen=True)
@@ -38,8 +33,7 @@ def create_workspace(root: Path, config: str | None = None) -> CreatedWorkspace:
     identity = Identity.load(key_file)
     for folder in FOLDERS:
         (root / folder).mkdir(parents=True, exist_ok=True)
-    for name, lines in _GIT_LINES.items():
-        _add_lines(root / name, lines)
+    protect_workspace(root)
     if not (root / KEYS_FILE).exists():
         owner = Member(name="owner", public_key=identity.public_keys[0])
         write_files({root / KEYS_FILE: KeyList(keys=(owner,)).encode()})
@@ -51,9 +45,3 @@ def create_workspace(root: Path, config: str | None = None) -> CreatedWorkspace:
         library = ScaffoldLibrary(workspace)
         library.pin(library.names)
     return CreatedWorkspace(Vault(workspace, identity), is_new, made_key)
-
-
-def _add_lines(path: Path, lines: list[str]) -> None:
-    present = path.read_bytes().splitlines() if path.exists() else []
-    if lacking := [line.encode() for line in lines if line.encode() not in present]:
-        write_files({path: b"\n".join([*present, *lacking, b""])})

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
 
 from judgementbench.core.errors import InputError
@@ -9,7 +10,7 @@ from judgementbench.core.kinds import LEARNING_ID, Purpose
 from judgementbench.core.records import Call, Draw, GradesShown, Reply, Stop, Task
 from judgementbench.core.text import encodable
 from judgementbench.runner import Job
-from judgementbench.runner.side_jobs import side_job_cells
+from judgementbench.runner.side_jobs import as_paid_for, side_job_cells
 from judgementbench.scaffolds import Outcome, Reading
 from judgementbench.scaffolds.examples import items_in, render_examples
 from judgementbench.scaffolds.loose_json import last_value_of
@@ -33,13 +34,14 @@ class RubricRequest:
 
     lesson: str
     drafts: Sequence[DraftedRubric]
+    template: str = _PROMPT
 
     @property
     def name(self) -> str:
         return Purpose.LEARNING.scaffold_name()
 
     def call(self, draft: DraftedRubric) -> Call:
-        prompt = render(_PROMPT, _TASK, (), examples=render_examples(draft.sources))
+        prompt = render(self.template, _TASK, (), examples=render_examples(draft.sources))
         shown = GradesShown(self.lesson, items_in(draft.sources))
         return Call(Draw(_TASK.id, 1, 1), prompt, (), _SCHEMA, wanted=_LENGTH_IN_ITEMS, grades_shown=shown)
 
@@ -63,7 +65,8 @@ class Drafting:
 
     def __init__(self, vault: Vault, lesson: str, model: str, drafts: Sequence[DraftedRubric]) -> None:
         self._vault = vault
-        self._request = RubricRequest(lesson, drafts)
+        worded, drafter = partial(RubricRequest, lesson, drafts), vault.workspace.config.model(model)
+        self._request = worded(as_paid_for(vault, [drafter], _PROMPT, lambda text: map(worded(text).call, drafts)))
         self.job = replace(Job.of(vault, [model], [self._request], [_TASK]), retry_failed=True)
         if not self.job.judges[0].is_remote:
             raise InputError("A control or a simulated judge cannot draft a rubric.")

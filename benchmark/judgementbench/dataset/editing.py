@@ -8,12 +8,11 @@ from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Task
-from judgementbench.core.workspace import file_stem
 from judgementbench.dataset.holdout_guard import refuse_to_hold_out_taught
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, stem_of
-from judgementbench.store.gold import migrate_gold
 from judgementbench.store.holdout_looks import pack_look
+from judgementbench.store.task_names import task_stem
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import Transaction, transaction
 from judgementbench.tables.answers import without_list_markers
@@ -42,13 +41,12 @@ def store_tasks(
 
 
 def _reseal_moved(change: Transaction, moved: Sequence[Task]) -> None:
-    vault, stems = change.vault, {file_stem(task.id) for task in moved}
+    vault, stems = change.vault, {task_stem(change.vault, task.id) for task in moved}
     root, cells = vault.workspace.root, CellReader(vault).cells(moved)
     for task in moved:
         # Its scores could be seen at will while it was in dev, or now can be.
         if any(cell.scores for cell in cells[task.id]):
             change.seal(pack_look(vault, [task.id], f"move to {task.split}"))
-    migrate_gold(change)
     change.reseal(path for path in bundle_paths(root) if stem_of(root, path) in stems)
 
 

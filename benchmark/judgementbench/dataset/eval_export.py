@@ -8,12 +8,12 @@ from pathlib import Path
 
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError
-from judgementbench.core.files import write_files
 from judgementbench.core.records import Call, Request, Task
 from judgementbench.core.workspace import file_stem
 from judgementbench.providers.eval_logs import EvalArchive, Exchange
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store import Vault
+from judgementbench.store.gitignore import write_plain_text
 from judgementbench.store.journal import Attempt, Journal
 
 
@@ -41,7 +41,7 @@ def export_transcripts(
         raise InputError(
             "These tasks have no transcripts: controls, imported scores and stale cells have none. See `jb status`."
         )
-    write_files({folder / name: log.finish() for name, log in logs.items()}, mode=0o600)
+    write_plain_text({folder / name: log.finish() for name, log in logs.items()})
     return {name: len(logs[name]) for name in sorted(logs)}
 
 

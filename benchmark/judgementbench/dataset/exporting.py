@@ -8,9 +8,9 @@ from judgementbench import tables
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.core.errors import InputError
-from judgementbench.core.files import write_files
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
+from judgementbench.store.gitignore import write_plain_text
 from judgementbench.tables import Table
 
 
@@ -24,7 +24,7 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
         for table, row in _rows_of(graded):
             rows[table].append((graded.task.id, *row))
     contents = {folder / table.file_name: _as_csv(table, rows[table]) for table in rows}
-    write_files(contents, mode=0o600)
+    write_plain_text(contents)
     return {table.file_name: len(rows[table]) for table in rows}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import files
 
 from judgementbench.core.errors import InputError
@@ -10,6 +11,7 @@ from judgementbench.core.records import Call, Draw, Reply, Stop, Task
 from judgementbench.core.text import encodable
 from judgementbench.dataset.editing import edit_task, store_tasks, with_answers
 from judgementbench.runner import Job
+from judgementbench.runner.side_jobs import as_paid_for
 from judgementbench.scaffolds import Outcome, Reading, Replay
 from judgementbench.scaffolds.loose_json import last_value_of
 from judgementbench.scaffolds.prompts import render
@@ -29,13 +31,14 @@ class AnswerRequest:
 
     count: int
     batch: int
+    template: str = _PROMPT
 
     @property
     def name(self) -> str:
         return Purpose.GENERATION.scaffold_name()
 
     def call(self, task: Task) -> Call:
-        prompt = render(_PROMPT, task, (), wanted=self.count)
+        prompt = render(self.template, task, (), wanted=self.count)
         return Call(Draw(task.id, self.batch, 1), prompt, (), _SCHEMA, wanted=self.count)
 
     def answers(self, reply: Reply) -> list[str]:
@@ -67,9 +70,14 @@ class Generation:
         """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
         self._vault, self._task = vault, replace(task, items=())
         models = [vault.workspace.config.model(name) for name in generators]
-        request = AnswerRequest(count, batch=1)
+
+        def request_for(batch: int) -> AnswerRequest:
+            worded = partial(AnswerRequest, count, batch)
+            return worded(as_paid_for(vault, models, _PROMPT, lambda template: [worded(template).call(task)]))
+
+        request = request_for(1)
         while fresh and any(request.call(task).identity(model) in task.generations for model in models):
-            request = replace(request, batch=request.batch + 1)
+            request = request_for(request.batch + 1)
         self._request = request
         self.job = replace(Job.of(vault, generators, [request], [self._task]), retry_failed=True)
         if not all(judge.is_remote for judge in self.job.judges):

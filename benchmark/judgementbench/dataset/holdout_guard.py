@@ -8,10 +8,10 @@ from judgementbench.core.near_repeats import NearRepeats
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.store import Vault
-from judgementbench.store.access import holdout_marker
 from judgementbench.store.journal import side_job_ids
 from judgementbench.store.lessons import Lesson, current_lesson_ids, held_out_tasks, lesson_path, load_lessons
 from judgementbench.store.releases import load_releases
+from judgementbench.store.task_names import holdout_marker
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 
@@ -39,7 +39,7 @@ def lesson_problems(vault: Vault, lessons: Iterable[Lesson], tasks: Iterable[Tas
     current = current_lesson_ids(vault).values()
     if not (in_use := [lesson for lesson in lessons if lesson.id in current]):
         return
-    held_out = (task for task in tasks if holdout_marker(vault.workspace.root, task.id).exists())
+    held_out = (task for task in tasks if holdout_marker(vault, task.id).exists())
     holdout_texts = NearRepeats(item.text for task in held_out for item in task.items)
     for lesson in in_use:
         command = f"`jb learn {lesson.name}{' --model MODEL' if lesson.drafts else ''}`"

@@ -22,10 +22,10 @@ from judgementbench.scaffolds.examples import choose_examples, most_tasks
 from judgementbench.scaffolds.guidance import Guidance
 from judgementbench.scaffolds.templated import Templated
 from judgementbench.store import Vault
-from judgementbench.store.access import is_held_out
 from judgementbench.store.gold import load_gold, load_log
 from judgementbench.store.journal import now
 from judgementbench.store.lessons import DraftedRubric, ExampleSet, Lesson, next_lesson_id
+from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 FOLDS = 5
@@ -36,7 +36,7 @@ class Learner:
         vault.require(["tasks", "gold"], "make a lesson")
         self._vault, self._size = vault, size
         every_task = load_tasks(vault, EVERY_TASK)
-        held_out = [task for task in every_task if is_held_out(vault.workspace.root, task)]
+        held_out = [task for task in every_task if is_held_out(vault, task)]
         self._tasks = {task.id: task for task in every_task if task not in held_out and not task.retired}
         self._order = shuffled(self._tasks, "lesson")
         self._holdout_texts = _texts_of(held_out)

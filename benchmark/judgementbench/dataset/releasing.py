@@ -11,7 +11,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry, Task
 from judgementbench.store import Vault
 from judgementbench.store.access import PARTS
-from judgementbench.store.gold import load_log, migrate_gold
+from judgementbench.store.gold import load_log
 from judgementbench.store.integrity import unmerged_work
 from judgementbench.store.journal import now
 from judgementbench.store.lessons import current_lesson_ids
@@ -27,7 +27,7 @@ from judgementbench.store.releases import (
     pack_addition,
     pack_release,
 )
-from judgementbench.store.tasks import Selection, load_tasks
+from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from judgementbench.store.transaction import Transaction, transaction
 
 
@@ -49,7 +49,7 @@ def create_release(vault: Vault, name: str) -> Release:
         models = {cell.entry.model for cell in answered} | {entry.model for entry in config.blend_entries}
         library = reader.library
         release = Release(
-            id=new_id(name),
+            id=new_id(name, (task.id for task in load_tasks(vault, EVERY_TASK))),
             name=name,
             time=now(),
             by=vault.user_name,
@@ -61,7 +61,6 @@ def create_release(vault: Vault, name: str) -> Release:
             scaffolds={name: library.text(name) for name in library.names if not library.fault(name)},
             lessons=current_lesson_ids(vault),
         )
-        migrate_gold(change)
         change.seal(pack_release(vault, release, (_as_released(vault, task) for task in tasks)))
         for task in tasks:
             change.seal(pack_cells(vault, release, task.id, cells[task.id]))

@@ -15,6 +15,7 @@ from judgementbench.grading.cipher import new_passphrase
 from judgementbench.grading.contents import Contents, Question
 from judgementbench.grading.spreadsheet import render_spreadsheet
 from judgementbench.store import Vault
+from judgementbench.store.gitignore import write_plain_text
 from judgementbench.store.gold import Gold, ItemCode, Packet, load_log, save_gold
 from judgementbench.store.transaction import transaction
 
@@ -79,7 +80,7 @@ def issue_packets(
             issued.append(PacketFile(rater, path, count, None if options.as_sheet else blank.passphrase, sent_before))
         for log in logs.values():
             save_gold(change, log, golds[log.task])
-    write_files(files, mode=0o600 if options.as_sheet else 0o666)
+    (write_plain_text if options.as_sheet else write_files)(files)
     return issued
 
 

@@ -12,6 +12,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Model, Task
 from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.dataset.importing import graded_tasks_in
+from judgementbench.runner.connecting import refuse_free_tier
 from judgementbench.runner.job import judges_named
 from judgementbench.store import Vault
 from judgementbench.store.gold import Gold, load_gold
@@ -31,6 +32,7 @@ class Source:
         """As before a run: refuse a provider that is not allowed, and record who is about to see the task."""
         if self.vault:
             judges_named(self.workspace.config, [model.id])
+            refuse_free_tier(self.workspace.config, model, host)
             journal = Journal.open(self.vault, task.id, model)
             journal.add(Disclosure((), sends=True, facts=replace(journal.details, host=host)))
             journal.seal()

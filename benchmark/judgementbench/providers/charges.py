@@ -10,6 +10,7 @@ from judgementbench.providers.prices import Prices, total_cost
 from judgementbench.store.journal import Attempt, Route
 
 _MOST_BYTES_PER_TOKEN = 50
+_FEW_TOKENS, _FITS_ANY_CONTEXT = 16, 128
 BYTES_PER_TOKEN = 4
 ASSUMED_OUTPUT_PER_ITEM = 150
 
@@ -21,6 +22,8 @@ class Rates:
     input_per_byte: float = 1 / BYTES_PER_TOKEN
     output_per_item: float = ASSUMED_OUTPUT_PER_ITEM
     measured: bool = False
+    longest_reply: int = 0
+    """In tokens, of all that the model has given."""
 
     def usage(self, size: Size) -> Usage:
         return Usage(input=round(size.bytes * self.input_per_byte), output=round(size.items * self.output_per_item))
@@ -55,10 +58,12 @@ def charge_for(attempt: Attempt, prices: Prices) -> Charge:
     if not _may_be_billed(attempt):
         return Charge()
     reported = credible_usage(attempt)
+    if attempt.reply and attempt.reply.cost is not None:
+        return Charge(reported, attempt.reply.cost)
     if is_whole(reported, attempt.reply):
         return Charge(reported, cost_of(reported))
     expected = attempt.expected or Rates().usage(attempt.size)
-    likely = replace(reported, input=reported.input or expected.input)
+    likely = reported if reported.input else replace(reported, input=expected.input, cache_write=expected.cache_write)
     if not (attempt.reply and reported.output):
         written = _written_bytes(attempt.reply) // BYTES_PER_TOKEN
         likely = replace(likely, output=max(reported.output, written, expected.output))
@@ -75,6 +80,16 @@ def credible_usage(attempt: Attempt) -> Usage:
     if usage.output <= _written_bytes(attempt.reply) // _MOST_BYTES_PER_TOKEN:
         usage = replace(usage, output=0, reasoning=0)
     return usage
+
+
+def unless_truncated(reply: Reply, least_input: int) -> Reply:
+    """The reply, as an overflow if it reports too few input tokens for the model to have read its prompt.
+
+    Some servers give a stand-in for the count. So 0 and 1 show nothing, nor do a few for a short prompt.
+    """
+    stand_in = _FEW_TOKENS if least_input < _FITS_ANY_CONTEXT else 1
+    is_truncated = reply.usage is not None and stand_in < reply.usage.input < least_input
+    return replace(reply, stop=Stop.OVERFLOW) if is_truncated else reply
 
 
 def is_whole(usage: Usage, reply: Reply | None) -> bool:

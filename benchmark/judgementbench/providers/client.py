@@ -7,6 +7,7 @@ each would either keep a task's text or compete with the runner's own policy.
 
 import asyncio
 import re
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,13 +23,20 @@ from judgementbench.core.config import ModelConfig
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Cause, Fault, Model, Reply, Request, RequestOption, Stop
 from judgementbench.providers import internals
+from judgementbench.providers.charges import unless_truncated
 from judgementbench.providers.error_report import report_of
 from judgementbench.providers.faults import classify_error
+from judgementbench.providers.ollama import OllamaContext
 from judgementbench.providers.outputs import result_of
-from judgementbench.providers.settings import dropped_settings, generate_config, messages_of, with_options
+from judgementbench.providers.prices import Prices
+from judgementbench.providers.settings import (
+    dropped_settings,
+    generate_config,
+    messages_of,
+    with_options,
+    with_price_limit,
+)
 from judgementbench.store.journal import ModelDetails
-
-internals.load_model_list_quickly()
 
 _TIMEOUTS_IN_ALL = 10
 _EXPLICIT_CACHE = {"mode": "explicit"}
@@ -39,9 +47,15 @@ _LOW_MAX_TOKENS, _AMPLE_MAX_TOKENS = 2048, 32_768
 
 
 class ProviderClient:
-    def __init__(self, model: Model, about: ModelConfig, *, timeout: float) -> None:
-        """Raises InputError if the provider, its key or a setting is wanting. Nothing is sent yet."""
+    def __init__(self, model: Model, about: ModelConfig, *, timeout: float, is_capped: bool = False) -> None:
+        """Raises InputError if the provider, its key or a setting is wanting. Nothing is sent yet.
+
+        With `is_capped`, every request carries a token limit.
+        """
         self.config = generate_config(model, about)
+        self._is_routed = model.provider.endswith("openrouter")
+        if is_capped and self._is_routed:
+            self.config = with_price_limit(self.config, Prices(model, about.prices))
         is_explicit_gpt = model.provider == "openai" and internals.has_paid_cache_writes(model.id.partition("/")[2])
         # Without this, inspect-ai drops a breakpoint that is for any address but OpenAI's own.
         arguments: dict[str, Any] = {"explicit_prompt_cache": True} if is_explicit_gpt else {}
@@ -55,16 +69,18 @@ class ProviderClient:
             # Safe to show: no task has been near the provider.
             raise InputError(" ".join(Text.from_markup(str(error)).plain.split())) from None
         info = get_model_info(connected)
+        own_info = info if info and _is_its_own(connected.canonical_name(), info) else None
 
         options = []
         if is_explicit_gpt:
             options.append(RequestOption.NO_CACHE_WRITES)
-            # `ask` sends this one itself.
-            dropped = [name for name in dropped if name != "extra_body.prompt_cache_options"]
         has_low_default = model.provider in _LOW_DEFAULT_PROVIDERS and self.config.max_tokens == _LOW_MAX_TOKENS
         if has_low_default and about.max_tokens is None:
             self.config.max_tokens = _ample_max_tokens(info)
             options.append(RequestOption.LONG_REPLIES)
+        if is_capped and self.config.max_tokens is None:
+            self.config.max_tokens = _full_length(own_info)
+        self.max_tokens = _token_limit(self.config)
         self.options = frozenset(options)
         self.dropped_settings = dropped
         self._cache_options = (self.config.extra_body or {}).get("prompt_cache_options", _EXPLICIT_CACHE)
@@ -75,7 +91,10 @@ class ProviderClient:
         self._time_limit = _TIMEOUTS_IN_ALL * timeout if limits_silence else timeout
         self.url = internals.address_of(self.api)
         host = urlsplit(self.url).hostname
-        self.details = _details(connected.canonical_name(), info, host)
+        self.details = (
+            ModelDetails(own_info.model, own_info.release_date, host) if own_info else ModelDetails(host=host)
+        )
+        self._ollama = OllamaContext(self.api, self.url) if model.provider == "ollama" else None
 
     async def ask(self, request: Request) -> Reply | Fault:
         """Send one request, once."""
@@ -90,30 +109,37 @@ class ProviderClient:
         await self.api.aclose()
 
     async def _send(self, request: Request) -> Reply | Fault:
-        avoids_cache_writes = RequestOption.NO_CACHE_WRITES in request.options(self.options)
-        internals.added_to_body.set({"prompt_cache_options": self._cache_options} if avoids_cache_writes else {})
         try:
             async with asyncio.timeout(self._time_limit):
+                if self._ollama and not await self._ollama.fits(request):
+                    return Reply("", Stop.OVERFLOW)
                 result = await self.api.generate(messages_of(request), [], "none", self._config_for(request))
             output, wire = result if isinstance(result, tuple) else (result, None)
             if isinstance(output, Exception):
                 raise output
+        except internals.LostInBackground:
+            return Fault(Cause.BROKE_OFF)
         except Exception as error:
             return classify_error(report_of(error, request))
-        return result_of(output, wire, request)
+        reply = result_of(output, wire, request, is_routed=self._is_routed)
+        if not isinstance(reply, Reply):
+            return reply
+        if self._ollama and await self._ollama.was_outgrown(reply):
+            return replace(reply, stop=Stop.OVERFLOW)
+        return unless_truncated(reply, request.least_input)
 
     def _config_for(self, request: Request) -> GenerateConfig:
         config = with_options(self.config, request, self.api)
+        if RequestOption.NO_CACHE_WRITES in request.options(self.options):
+            config.extra_body = (config.extra_body or {}) | {"prompt_cache_options": self._cache_options}
         if RequestOption.LONG_REPLIES in request.omitted:
             config.max_tokens = _LOW_MAX_TOKENS
         return config
 
 
-def _details(name: str, info: ModelInfo | None, host: str | None) -> ModelDetails:
+def _is_its_own(name: str, info: ModelInfo) -> bool:
     """inspect-ai gives the nearest model that it knows, whose name and date must not be published for another."""
-    if info and (internals.is_in_model_list(name) or _words(name.rpartition("/")[2]) == _words(info.model or "")):
-        return ModelDetails(label=info.model, released=info.release_date, host=host)
-    return ModelDetails(host=host)
+    return internals.is_in_model_list(name) or _words(name.rpartition("/")[2]) == _words(info.model or "")
 
 
 def _words(name: str) -> list[str]:
@@ -124,3 +150,16 @@ def _ample_max_tokens(info: ModelInfo | None) -> int:
     """The prompt and the reply share the context."""
     limits = [info.output_tokens, (info.context_length or 0) // 2] if info else []
     return max(_LOW_MAX_TOKENS, min([_AMPLE_MAX_TOKENS, *filter(None, limits)]))
+
+
+def _full_length(info: ModelInfo | None) -> int:
+    """The longest reply that the model can give, where that is known. It never depends on what is left of a cap."""
+    if not info or not info.output_tokens:
+        return _ample_max_tokens(info)
+    return min(info.output_tokens, (info.context_length or 0) // 2 or info.output_tokens)
+
+
+def _token_limit(config: GenerateConfig) -> int | None:
+    """A limit in `extra_body` takes the place of ours, or stands beside it."""
+    extra = (value for name, value in (config.extra_body or {}).items() if re.fullmatch(r"max_\w*tokens", name))
+    return max((limit for limit in (config.max_tokens, *extra) if isinstance(limit, int)), default=None)

@@ -1,4 +1,4 @@
-"""Providers' keys, from the environment and `.env` files. They are never stored or printed."""
+"""Providers' keys, from the environment and the workspace's own `.env`. They are never stored or printed."""
 
 import os
 import re
@@ -19,6 +19,8 @@ _VARIABLES = {
     "openrouter": ("OPENROUTER_API_KEY",),
     "together": ("TOGETHER_API_KEY",),
 }
+ENVIRONMENT = "the environment"
+
 _COMPATIBLE_PREFIX = "openai-api/"
 _ADDRESS_ENDINGS = ("_URL", "_BASE", "_HOST", "_ENDPOINT")
 _loaded: dict[str, str] = {}
@@ -32,7 +34,7 @@ def key_variables(provider: str) -> Sequence[str]:
 
 
 def load_provider_keys(root: Path) -> None:
-    """Add what the `.env` files hold to what the environment lacks."""
+    """Add what the `.env` in `root` holds to what the environment lacks."""
     # In a notebook, an earlier workspace's key and address must not receive this one's tasks.
     for name, value in _loaded.items():
         if os.environ.get(name) == value:
@@ -62,14 +64,13 @@ def address_source(root: Path, provider: str, url: str) -> str | None:
 
 
 def proxy_sources(root: Path) -> list[str]:
-    """Each proxy that a `.env` file sets. One in the environment is the machine's own affair."""
+    """Each proxy that the `.env` file sets. One in the environment is the machine's own affair."""
     proxies = [name for name in _loaded if name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")]
     return [f"{name} in {_source_of(root, name)}" for name in proxies]
 
 
 def _source_of(root: Path, variable: str) -> str:
-    files = (place for place, values in _sources(root).items() if values is not os.environ and values.get(variable))
-    return next(files, "a .env file") if variable in _loaded else "the environment"
+    return str(root / ".env") if variable in _loaded else ENVIRONMENT
 
 
 def key_sources(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
@@ -86,8 +87,7 @@ def key_sources(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
 
 def _sources(root: Path) -> dict[str, Mapping[str, str | None]]:
     """The first to name a variable decides it, even where it holds a blank."""
-    files = [root / ".env", Path.cwd() / ".env"]
-    return {"the environment": os.environ, **{str(path): _read(path) for path in files}}
+    return {ENVIRONMENT: os.environ, str(root / ".env"): _read(root / ".env")}
 
 
 def _read(path: Path) -> Mapping[str, str | None]:

@@ -71,6 +71,11 @@ _SETTINGS = re.compile(
     r"|effort|thinking|budget_tokens|response_format|output_format|json_schema|(top_)?logprobs|prompt_cache_options"
     r"|service_tier)\b"
 )
+_ROUTING_CONDITIONS = {
+    "data policy": "data_collection",
+    "max price": "max_price",
+    "requested parameters": UNNAMED_SETTING,
+}
 _SOME_SETTING = re.compile(r"(unsupported|unknown|unrecognized) (parameter|value|field|request argument)")
 
 
@@ -102,7 +107,9 @@ def _disguised_setting_refusal(report: ErrorReport) -> str | None:
         return "max_tokens"
     if report.status == 403 and "logprobs" in report.words:
         return "logprobs"
-    return "data_collection" if report.status == 404 and "data policy" in report.words else None
+    # OpenRouter has no host that meets one of the request's conditions.
+    unmet = (setting for words, setting in _ROUTING_CONDITIONS.items() if words in report.words)
+    return next(unmet, None) if report.status == 404 else None
 
 
 def _cause(report: ErrorReport) -> Cause:

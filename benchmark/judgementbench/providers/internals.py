@@ -1,25 +1,26 @@
-"""All that reaches past inspect-ai's public interface. pyproject.toml bounds its version for the sake of this file."""
+"""All that reaches past inspect-ai's public interface.
+
+Any release may change these names. Each is looked up before the first request, so that a change costs no reply.
+"""
 
 import asyncio
 import logging
 import os
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
+from importlib import import_module
+from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any, cast
 
-import yaml
-from inspect_ai._util.error import PrerequisiteError
-from inspect_ai.log._samples import _active_model_event, _active_model_event_calls
 from inspect_ai.model import ChatMessageUser, GenerateConfig, ModelAPI, ModelCall, ModelOutput
-from inspect_ai.model._model_data import model_data
-from inspect_ai.model._model_info import _strict_db_key
-from inspect_ai.util._json import JSON_SCHEMA_EXTENDED_FIELDS
 from pydantic import BaseModel
 from rich.markup import escape
 
+from judgementbench.core.errors import InputError
 from judgementbench.core.text import encodable
 from judgementbench.providers.error_report import ErrorInResponse
 
@@ -28,42 +29,61 @@ for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
     logging.getLogger(_library).propagate = False
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
-added_to_body: ContextVar[dict[str, Any]] = ContextVar("added_to_body")
-"""Fields for the next request through OpenAI's SDK, which inspect-ai would drop from `extra_body`."""
+TESTED_VERSION = "0.3.299"
 
 # These note a request before they send it, so it can be caught there.
 _CAN_PREVIEW = {"OpenAIAPI", "OpenAICompatibleAPI", "AnthropicAPI", "GoogleGenAIAPI", "GroqAPI"}
+_HAVE_AN_SDK_CLIENT = {"OpenAIAPI", "OpenAICompatibleAPI", "AnthropicAPI"}
 _MOST_TOKENS = 10**9
+_NEVER_TO_BE_HAD = (400, 401, 403, 404)
 _DIFFERS_EACH_TIME = ("extra_headers", "http_options", "httpOptions")
 
 
-def load_model_list_quickly() -> None:
-    """inspect-ai parses its list of models with PyYAML's Python loader, which takes a tenth of a run's start-up."""
-    if yaml.__with_libyaml__:
-        quick_load = partial(yaml.load, Loader=yaml.CSafeLoader)
-        cast(Any, model_data).yaml = SimpleNamespace(safe_load=quick_load, YAMLError=yaml.YAMLError)
+def _private(path: str, owner: object = None) -> Any:
+    """`path` is MODULE:NAME within inspect-ai, or the name of an attribute of `owner`."""
+    module, _, name = path.rpartition(":")
+    try:
+        return getattr(import_module(f"inspect_ai.{module}") if module else owner, name)
+    except (ImportError, AttributeError):
+        raise InputError(
+            f"inspect-ai {version('inspect-ai')} has no {name}, which JudgementBench needs, so nothing was sent. "
+            "Upgrade JudgementBench, or go back to the release that it was tested with: "
+            f"pip install inspect-ai=={TESTED_VERSION}"
+        ) from None
+
+
+_ACTIVE_EVENT = _private("log._samples:_active_model_event")
+_ACTIVE_CALLS = _private("log._samples:_active_model_event_calls")
+_LISTED_NAME = _private("model._model_info:_strict_db_key")
 
 
 def without_traceback(message: str) -> Exception:
     """An error that Inspect's command line prints as a plain message."""
-    return PrerequisiteError(escape(message))
+    return cast(Exception, _private("_util.error:PrerequisiteError")(escape(message)))
 
 
 def is_in_model_list(name: str) -> bool:
     """By exactly this name. `get_model_info` also takes a part of another model's."""
-    return _strict_db_key(name) is not None
+    return _LISTED_NAME(name) is not None
 
 
 def has_paid_cache_writes(model_name: str) -> bool:
     """True from GPT-5.6 on. Earlier models refuse the option that turns them off."""
-    from inspect_ai.model._openai import supports_explicit_prompt_cache
+    return bool(_private("model._openai:supports_explicit_prompt_cache")(model_name))
 
-    return supports_explicit_prompt_cache(model_name)
+
+def drops_bounds(api: ModelAPI) -> bool:
+    """Whether inspect-ai strips a number's bounds from a schema, as it does for Claude and compatible servers."""
+    return _is_one_of(api, {"AnthropicAPI"}) or "minimum" in (getattr(api, "schema_exclude_fields", None) or ())
+
+
+def _is_one_of(api: ModelAPI, kinds: set[str]) -> bool:
+    return any(kind.__name__ in kinds for kind in type(api).__mro__)
 
 
 def configure_sdk(api: ModelAPI, timeout: float) -> bool:
     """Turn off the SDK's retries, as the runner has its own. True if it takes `timeout` as a limit on silence."""
-    sdk = getattr(api, "client", None)
+    sdk = _private("client", api) if _is_one_of(api, _HAVE_AN_SDK_CLIENT) else getattr(api, "client", None)
     if sdk is None or not hasattr(sdk, "max_retries"):
         return False
     sdk.max_retries, sdk.timeout = 0, timeout
@@ -83,27 +103,49 @@ def address_of(api: ModelAPI) -> str:
 
 
 def _intercept_openai_sdk(sdk: Any) -> None:
-    """Send `added_to_body`, and mend the odd fields for which inspect-ai would throw a paid reply away."""
+    """Mend the odd fields for which inspect-ai would throw a paid reply away."""
 
     def intercepted(create: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         async def send(**request: Any) -> Any:
-            if added := added_to_body.get({}):
-                request["extra_body"] = added | (request.get("extra_body") or {})
             response = await create(**request)
             if isinstance(response, BaseModel):
-                mend_openai_response(response, request["model"])
+                mend_openai_response(response)
             return response
 
         return send
 
     for endpoint in (sdk.chat.completions, sdk.responses):
         endpoint.create = intercepted(endpoint.create)
+    sdk.responses.retrieve = partial(_poll, sdk, sdk.responses.retrieve)
 
 
-def mend_openai_response(response: BaseModel, asked_for: str) -> None:
+class LostInBackground(Exception):
+    """A response that was running in the background cannot be had. It may be billed all the same."""
+
+
+async def _poll(sdk: Any, retrieve: Callable[[str], Awaitable[Any]], response_id: str) -> Any:
+    """A failed poll says nothing of the response, and to send the request again would pay for a second one."""
+    from openai import APIError
+    from openai.types.responses import Response
+
+    try:
+        response = await retrieve(response_id)
+    except (APIError, ValueError) as error:
+        if getattr(error, "status_code", None) in _NEVER_TO_BE_HAD:
+            with suppress(APIError):
+                await sdk.responses.cancel(response_id)
+            raise LostInBackground from None
+        response = None
+    if not isinstance(response, Response):
+        return SimpleNamespace(id=response_id, model="", status="in_progress")
+    _mend(response)
+    return response
+
+
+def mend_openai_response(response: BaseModel) -> None:
     """Raises the error that it holds, if it is one."""
     _raise_any_error(response)
-    _mend(response, asked_for)
+    _mend(response)
 
 
 def _raise_any_error(response: Any) -> None:
@@ -113,8 +155,8 @@ def _raise_any_error(response: Any) -> None:
         raise ErrorInResponse(error)
 
 
-def _mend(response: Any, asked_for: str) -> None:
-    response.model = encodable(response.model) if isinstance(response.model, str) else asked_for
+def _mend(response: Any) -> None:
+    response.model = encodable(response.model) if isinstance(response.model, str) else ""
     if isinstance(response.usage, BaseModel):
         _mend_counts(response.usage)
     else:
@@ -135,21 +177,20 @@ def _mend_counts(usage: BaseModel) -> None:
 
 def chat_parameters(name: str, config: GenerateConfig) -> dict[str, Any]:
     """All but the messages of the body that an OpenAI-compatible server is sent."""
-    from inspect_ai.model._openai import openai_completion_params
-
-    parameters = openai_completion_params(name, config, tools=False, schema_exclude=JSON_SCHEMA_EXTENDED_FIELDS)
+    build = _private("model._openai:openai_completion_params")
+    parameters = build(name, config, tools=False, schema_exclude={"minimum", "maximum"})
     extra_body = parameters.pop("extra_body", {})
     return {**parameters, **extra_body}
 
 
 def chat_output(body: dict[str, Any]) -> ModelOutput:
     """Read an OpenAI-compatible server's response, as leniently as the SDK does."""
-    from inspect_ai.model._openai import chat_choices_from_openai, model_output_from_openai
     from openai.types.chat import ChatCompletion
 
     completion = ChatCompletion.model_construct(**body)
-    mend_openai_response(completion, "")
-    return model_output_from_openai(completion, chat_choices_from_openai(completion, []))
+    mend_openai_response(completion)
+    choices = _private("model._openai:chat_choices_from_openai")(completion, [])
+    return cast(ModelOutput, _private("model._openai:model_output_from_openai")(completion, choices))
 
 
 class _Caught(BaseException):
@@ -165,15 +206,15 @@ def preview(api: ModelAPI, config: GenerateConfig) -> object | None:
     """The request that `config` would make, or None if that cannot be known. Nothing is sent."""
 
     async def catch() -> object | None:
-        _active_model_event.set(cast(Any, object()))
-        _active_model_event_calls.set(_Catcher())
+        _ACTIVE_EVENT.set(object())
+        _ACTIVE_CALLS.set(_Catcher())
         try:
             await api.generate([ChatMessageUser(content="?")], [], "none", config)
         except _Caught as caught:
             return _lasting_part(caught.args[0])
         return None
 
-    if not _CAN_PREVIEW & {kind.__name__ for kind in type(api).__mro__}:
+    if not _is_one_of(api, _CAN_PREVIEW):
         return None
     # The caller's thread may already run an event loop.
     with ThreadPoolExecutor(1) as thread:
@@ -198,16 +239,16 @@ class _Diversion:
 def divert(api: ModelAPI, config: GenerateConfig) -> None:
     """Have `generate` call `batch_hook`. inspect-ai's own batchers write plain text to disk, and forget on a kill."""
     config.batch = True
-    for name in ("_batcher", "_responses_batcher", "_completions_batcher"):
-        if hasattr(api, name):
-            setattr(api, name, _Diversion())
+    for name in ("_responses_batcher", "_completions_batcher") if _is_one_of(api, {"OpenAIAPI"}) else ("_batcher",):
+        _private(name, api)
+        setattr(api, name, _Diversion())
 
 
 async def built_by(generate: Callable[[], Awaitable[object]]) -> dict[str, Any] | None:
     """The request that `generate` builds on a diverted API, or None if it ends before that."""
 
     def catch(request: dict[str, Any]) -> None:
-        raise _Caught(request | {"extra_body": added_to_body.get({}) | (request.get("extra_body") or {})})
+        raise _Caught(request | {"extra_body": request.get("extra_body") or {}})
 
     batch_hook.set(catch)
     try:
@@ -217,6 +258,7 @@ async def built_by(generate: Callable[[], Awaitable[object]]) -> dict[str, Any] 
     return None
 
 
-def gemini_client(api: ModelAPI) -> Any:
-    """With the SDK's retries off, as one would submit a batch twice. It must be made in the event loop."""
-    return cast(Any, api).model_client(cast(Any, api)._http_options())
+def gemini_connector(api: ModelAPI) -> Callable[[], Any]:
+    """Makes a client with the SDK's retries off, as one would submit a batch twice. Call it in the event loop."""
+    client, options = _private("model_client", api), _private("_http_options", api)
+    return lambda: client(options())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from math import exp, isfinite, log
+from math import exp, inf, isfinite, log
 from typing import Any
 
 from inspect_ai.model import ContentReasoning, Logprob, ModelCall, ModelOutput, ModelUsage
@@ -15,13 +15,19 @@ from judgementbench.providers.faults import blames_max_tokens
 _STOPS = {"max_tokens": Stop.CUT_OFF, "model_length": Stop.OVERFLOW, "content_filter": Stop.REFUSED}
 _BROKE_OFF = re.compile(r"error|abort|cancel|fail|timeout|resource|other", re.IGNORECASE)
 _TAIL_TOKENS = 16
+_CODE = re.compile(r"[\w-]{1,60}", re.ASCII)
 _SETTING = re.compile(
     r"temperature|top_?[pk]|seed|max_\w*tokens|maxOutputTokens|thinking\w*|reasoning\w*|output_config|service_tier"
 )
 
 
-def result_of(output: ModelOutput, wire: ModelCall | None, request: Request | None) -> Reply | Fault:
-    """`wire` holds the request and the response as they were, where the provider records them."""
+def result_of(
+    output: ModelOutput, wire: ModelCall | None, request: Request | None, *, is_routed: bool = False
+) -> Reply | Fault:
+    """`wire` holds the request and the response as they were, where the provider records them.
+
+    `is_routed` says that it is OpenRouter's, whose cost is known to be in dollars.
+    """
     sent = _settings_in(wire.request) if wire else {}
     response: Mapping[str, Any] = wire.response if wire and wire.response else {}
     usage = _usage(output.usage) if output.usage else None
@@ -44,20 +50,39 @@ def result_of(output: ModelOutput, wire: ModelCall | None, request: Request | No
         for part in choice.message.content_list
         if isinstance(part, ContentReasoning)
     )
-    tier = response.get("service_tier")
+    category = choice.stop_details.category if choice.stop_details and stop == Stop.REFUSED else None
     return Reply(
         text=encodable(output.completion),
         stop=stop,
         usage=usage,
-        served_model=_printable(output.model) if usage else None,
+        served_model=_printable(output.model),
         reasoning=encodable("\n".join(reasoning)),
         sent=sent,
         tail=tuple(map(_token, choice.logprobs.content[-_TAIL_TOKENS:])) if choice.logprobs else (),
-        service_tier=_printable(tier) if isinstance(tier, str) else None,
+        service_tier=_printable(response.get("service_tier")),
+        # Only a code is kept, as a provider's sentences may quote the prompt.
+        refusal=category if category and _CODE.fullmatch(category) else None,
+        host=_printable(response.get("provider")),
+        cost=_routers_cost(response) if is_routed else None,
     )
 
 
-def _printable(name: str) -> str:
+def _routers_cost(response: Mapping[str, Any]) -> float | None:
+    """What OpenRouter billed. With the user's own key for the host, that is only its fee, and the host's is added."""
+    usage = response.get("usage")
+    if not isinstance(usage, Mapping):
+        return None
+    costs = [usage.get("cost")]
+    if usage.get("is_byok"):
+        details = usage.get("cost_details")
+        costs.append(details.get("upstream_inference_cost") if isinstance(details, Mapping) else None)
+    known = [float(cost) for cost in costs if isinstance(cost, int | float) and 0 <= cost < inf]
+    return sum(known) if len(known) == len(costs) else None
+
+
+def _printable(name: object) -> str | None:
+    if not name or not isinstance(name, str):
+        return None
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in name)
 
 

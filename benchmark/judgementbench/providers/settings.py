@@ -19,10 +19,13 @@ from pydantic import ValidationError
 
 from judgementbench.core.config import ModelConfig
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import Model, Request, RequestOption
-from judgementbench.providers.internals import preview
+from judgementbench.core.records import Model, Request, RequestOption, Usage
+from judgementbench.providers.internals import drops_bounds, preview
+from judgementbench.providers.prices import Prices
 
 _ALTERNATIVES = 10
+_FEW_TOKENS = 1000
+"""Too few for the higher price of a long prompt."""
 _MAX_RANGE = 100
 _MAX_ENUM_VALUES = 1000
 
@@ -35,12 +38,25 @@ def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
         # OpenAI may keep requests otherwise, and inspect-ai would pay for a probe to test summaries.
         defaults |= {"extra_body": {"store": False}, "reasoning_summary": "none"}
     if model.provider.endswith("openrouter"):
-        defaults |= {"extra_body": {"provider": {"data_collection": about.data_collection}}}
+        # Otherwise it drops the settings that a host lacks, and the middle of a prompt that is too long.
+        routing = {"data_collection": about.data_collection, "require_parameters": True}
+        defaults |= {"extra_body": {"provider": routing, "transforms": []}}
     try:
         return GenerateConfig(**_merged(defaults, model.settings), max_tokens=about.max_tokens)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{problem['loc'][0]} in judgementbench.toml: {problem['msg']}.") from None
+
+
+def with_price_limit(config: GenerateConfig, prices: Prices) -> GenerateConfig:
+    """For OpenRouter, whose hosts' prices differ: it is to use none that charges more than a cap reckons with."""
+    per_million = {
+        "prompt": prices.cost(Usage(input=_FEW_TOKENS)),
+        "completion": prices.cost(Usage(output=_FEW_TOKENS)),
+    }
+    limit = {name: round((cost or 0) * 1e6 / _FEW_TOKENS, 9) for name, cost in per_million.items()}
+    extra_body = _merged({"provider": {"max_price": limit}}, config.extra_body or {})
+    return config.model_copy(update={"extra_body": extra_body})
 
 
 def dropped_settings(api: ModelAPI, config: GenerateConfig, model: Model) -> Iterator[str]:
@@ -83,9 +99,7 @@ def with_options(config: GenerateConfig, request: Request, api: ModelAPI | None)
 
 
 def _response_schema(api: ModelAPI | None, schema: Mapping[str, Any]) -> ResponseSchema:
-    # inspect-ai strips a number's bounds for compatible servers, whose small models need them most.
-    drops_bounds = api is None or "minimum" in (getattr(api, "schema_exclude_fields", None) or ())
-    if drops_bounds and _count_enum_values(enumerated := _enumerated(schema)) <= _MAX_ENUM_VALUES:
+    if (api is None or drops_bounds(api)) and _count_enum_values(enumerated := _enumerated(schema)) <= _MAX_ENUM_VALUES:
         schema = enumerated
     return ResponseSchema(name="verdict", json_schema=JSONSchema.model_validate(schema), strict=True)
 

@@ -26,7 +26,7 @@ PUBLIC_FINDINGS = (
 
 
 def tasks_in_random_order(results: Results) -> list[str]:
-    """The order in which to number those that are new. It comes from the fingerprint, so it reveals nothing."""
+    """The order in which to number those that are new. It comes from the fingerprint, which is never shown."""
     return shuffled([*results.tasks, *results.unscorable], results.fingerprint)
 
 
@@ -48,6 +48,7 @@ def public_results(results: Results, numbers: Mapping[str, int], version: str) -
         ceilings={alias[task]: results.ceilings[task] for task in numbered if task in results.ceilings},
         unscorable={alias[task]: results.unscorable[task] for task in numbered if task in results.unscorable},
         fingerprint=version,
+        is_public=True,
         ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
         looks=results.looks,
         release=results.release,

@@ -12,9 +12,9 @@ from judgementbench.core.records import Entry
 from judgementbench.core.result import Result
 from judgementbench.report.changes import NO_CHANGES, describe_changes
 from judgementbench.store import Vault
-from judgementbench.store.access import holdout_marker
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import Release, load_additions, load_releases
+from judgementbench.store.task_names import holdout_marker
 
 _UNNUMBERED = "an unpublished task"
 
@@ -58,8 +58,8 @@ class _Difference:
 
 
 def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry], metric: str) -> _Difference:
-    root, gone = vault.workspace.root, release.splits.keys() - now.tasks.keys()
-    held_out = [task for task in gone if release.splits[task] == "dev" and holdout_marker(root, task).exists()]
+    gone = release.splits.keys() - now.tasks.keys()
+    held_out = [task for task in gone if release.splits[task] == "dev" and holdout_marker(vault, task).exists()]
     splits = {task: split for task, split in release.splits.items() if task not in held_out}
     earlier = ReleaseVault.for_scoring(vault.live, replace(release, splits=splits))
     config = earlier.workspace.config

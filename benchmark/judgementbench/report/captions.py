@@ -25,6 +25,7 @@ FITTED_ON_LESSON = (
     "What is fitted for such an entry is not strictly out of sample on dev tasks, as the other tasks were judged "
     "with this one's examples. On the holdout it is."
 )
+NOT_FOR_SHARING = "From the private report, which may name tasks and drafts. To share results, use jb publish."
 HEAT_MAP_CAPTION = "Each entry's score on each task, with the hardest task first. A cross marks a gap."
 _CENSORED = "Spearman correlation from rank intervals"
 
@@ -33,9 +34,10 @@ def measure(board: Leaderboard) -> str:
     return _CENSORED if board.tasks and board.ranked_tasks == len(board.tasks) else _METRICS[board.metric]
 
 
-def version(public: Results) -> str:
-    release = f"Release {public.release}. " if public.release else ""
-    return f"{release}Benchmark version {public.fingerprint}."
+def version(results: Results) -> str:
+    release = f"Release {results.release}. " if results.release else ""
+    # The private fingerprint seeds the tasks' public numbers.
+    return release + (f"Benchmark version {results.fingerprint}." if results.is_public else NOT_FOR_SHARING)
 
 
 def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:
@@ -157,7 +159,7 @@ def cost(row: LeaderboardRow) -> str:
 
 
 def reasoning(row: LeaderboardRow) -> str:
-    """The effort asked for and the tokens used, so that a difference in defaults is seen."""
+    """The effort that was sent and the tokens used, so that a difference in defaults is seen."""
     tokens = f"{row.reasoning_tokens:,.0f} tokens" if row.reasoning_tokens else None
     return ", ".join(filter(None, [row.card.effort, tokens]))
 

@@ -86,7 +86,7 @@ def _finding_chart(results: Results, finding: Finding, palette: Palette) -> Char
 def _standalone(figure: Figure, results: Results, title: str, caption: str) -> Figure:
     layout = figure["layout"]
     margin, width = layout["margin"], layout["width"]
-    heading = wrapped(title, width, 21, bold=True)
+    heading = wrapped(title if results.is_public else f"Private: {title}", width, 21, bold=True)
     source = wrapped(f"{results.config.note} {captions.version(results)}", width, 12, colour=MUTED)
     below = wrapped(caption, width, 12, colour=MUTED).followed_by(source, 0)
     above, beneath = round(heading.height) + 12 + _PADDING, round(below.height) + 12 + _PADDING

@@ -1,28 +1,34 @@
-"""The cap on what one run may spend."""
+"""The cap on what a run, or a batched job, may spend."""
 
 import asyncio
 import math
-from collections import Counter, defaultdict
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
-from judgementbench.providers.charges import Charge
+from judgementbench.core.phrases import money
+from judgementbench.core.records import Request, Usage
+from judgementbench.core.workspace import CONFIG_FILE
+
+
+def most_usage(request: Request, max_tokens: int) -> Usage:
+    """The dearest that a request can be billed as."""
+    tokens_in = request.most_input
+    return Usage(input=tokens_in, cache_write=tokens_in, output=max_tokens)
 
 
 class Budget:
-    """Requests in flight hold their expected cost, so that many at once cannot overrun the cap.
+    """A request is sent only if the most that it can cost still fits, beside the most that those under way can."""
 
-    A request is expected to cost its estimate or as much as its model's costliest reply in the job,
-    whichever is more. Until a model has replied once in a job, it may have only one request in flight.
-    """
-
-    def __init__(self, cap: float) -> None:
+    def __init__(self, cap: float | None, spent: float = 0, batches: Mapping[str, float] | None = None) -> None:
+        """`spent` and `batches` are what earlier commands of a batched job have spent, and have set aside by batch."""
         self.waiting_models: set[str] = set()
-        """Those whose batches this run still follows. One that costs less than its estimate makes room for others."""
-        self._cap = cap
-        self._spent = 0.0
-        self._batches: defaultdict[str, float] = defaultdict(float)
-        """Each batch's part of what is spent."""
-        self._costliest: dict[str, float] = {}
-        self._holds: Counter[tuple[str, float]] = Counter()
+        """Those whose batches this run still follows. One that ends makes room for others."""
+        self._cap = math.inf if cap is None else cap
+        self._is_for_a_job = batches is not None
+        self._spent = spent
+        self._batches = dict(batches or {})
+        self._holds: list[float] = []
         self._settled = asyncio.Event()
 
     @property
@@ -31,48 +37,57 @@ class Budget:
 
     @property
     def left(self) -> float:
-        return self._cap - self._spent
+        """Before the live requests that are in flight."""
+        return self._cap - self._spent - sum(self._batches.values())
 
-    def start_job(self) -> None:
-        """A reply in one job says nothing of what the next job's replies cost."""
-        self._costliest.clear()
-
-    def commit(self, batch_id: str, estimate: float) -> bool:
-        """Count a batched request as spent, since it cannot be stopped later. False if it does not fit."""
-        if fits := self._spent + estimate <= self._cap:
-            self.count_batch(batch_id, self._batches[batch_id] + estimate)
+    def commit(self, batch_id: str, most: float) -> bool:
+        """Set money aside for a batched request, until its batch is collected. False if it does not fit."""
+        if fits := self._fits(most):
+            self._batches[batch_id] = self._batches.get(batch_id, 0) + most
         return fits
 
-    def count_batch(self, batch_id: str, cost: float) -> None:
-        """In place of what was counted for it before."""
-        self._spent += cost - self._batches[batch_id]
-        self._batches[batch_id] = cost
+    def settle_batch(self, batch_id: str, cost: float) -> None:
+        """Count what a batch really cost, if money was set aside for it."""
+        if self._batches.pop(batch_id, None) is not None:
+            self._spent += cost
 
-    async def hold(self, model: str, estimate: float) -> bool:
-        """Set money aside for a request, waiting while others are in the way. False if it can never fit."""
-        if not self.is_capped:
-            return True
-        while (needed := self._expected(model, estimate)) == 0 or self._spent + needed <= self._cap:
-            held = sum(self._expected(*hold) for hold in self._holds.elements())
-            awaits_first_reply = model not in self._costliest and any(
-                name == model for name, _ in self._holds.elements()
-            )
-            if needed == 0 or (self._spent + held + needed <= self._cap and not awaits_first_reply):
-                self._holds[model, estimate] += 1
-                return True
+    async def hold(self, most: float) -> bool:
+        """Set money aside for a live request, waiting while others are in the way. False if it can never fit."""
+        while not self._fits(most):
+            if most > self.left:
+                return False
             self._settled.clear()
             await self._settled.wait()
-        return False
+        self._holds.append(most)
+        return True
 
-    def settle(self, model: str, estimate: float, charge: Charge, *, is_reply: bool) -> None:
-        """Release a hold. A request whose cost is not known counts for no less than it held."""
-        self._holds -= Counter([(model, estimate)])
-        cost = max(charge.cost or 0, self._expected(model, estimate) if charge.estimated_requests else 0)
+    def settle(self, most: float, cost: float) -> None:
+        self._holds.remove(most)
         self._spent += cost
-        # A fault, or a prompt that was turned away, says nothing of what a reply costs.
-        if is_reply and charge != Charge():
-            self._costliest[model] = max(cost, self._costliest.get(model, 0))
         self._settled.set()
 
-    def _expected(self, model: str, estimate: float) -> float:
-        return max(estimate, self._costliest.get(model, 0))
+    def why_it_does_not_fit(self, model: str, most: Usage, cost_of: Callable[[Usage], float | None]) -> str:
+        """Says what cap, or what token limit, would let a request through."""
+        cost, left = cost_of(most) or 0, max(self.left, 0)
+        if (set_aside := sum(self._batches.values())) and cost <= self.left + set_aside:
+            return (
+                f"the rest of --max-cost is set aside for the most that pending batches can cost, {money(set_aside)}. "
+                "Repeat the command when they have ended, and what they did not use goes to the other calls."
+            )
+        reason = (
+            f"its next call can cost up to {money(cost)}, with max_tokens at {most.output:,}, and {money(left)} of "
+            "--max-cost is left."
+        )
+        # A later run starts from nothing, unless it continues a job.
+        room = left if self._is_for_a_job else self._cap
+        if cost <= room:
+            return f"{reason} Run again to go on, under a new cap."
+        needed = math.ceil(100 * (self._cap - (self.left if self._is_for_a_job else room) + cost)) / 100
+        scope = " for the whole job" if self._is_for_a_job else ""
+        limits = range(1, most.output)
+        fitting = bisect_right(limits, room, key=lambda limit: cost_of(replace(most, output=limit)) or 0)
+        shorter = f', or set max_tokens = {fitting} under [models."{model}"] in {CONFIG_FILE}' if fitting else ""
+        return f"{reason} To go on, allow at least --max-cost {needed:.2f}{scope}{shorter}."
+
+    def _fits(self, most: float) -> bool:
+        return most == 0 or most + sum(self._holds) <= self.left

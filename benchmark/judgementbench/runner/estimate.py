@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from functools import partial
 
 from judgementbench.core.kinds import ModelKind, Purpose
-from judgementbench.core.records import Entry, Request, Size, Task, Usage
+from judgementbench.core.records import Entry, Model, Request, Size, Task, Usage
 from judgementbench.core.result import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, JsonObject, json_fields
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
 from judgementbench.providers.prices import total_cost
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.prompt_cache import cache_key
+from judgementbench.runner.served_models import ServedModels
 from judgementbench.scaffolds import Replay
 from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal, attempts_by
@@ -30,8 +31,11 @@ class EntryEstimate:
     rates: Rates = field(metadata=NOT_IN_JSON)
     batch: bool = False
     """Whether the cost is at batch prices."""
-    served_before: str | None = field(default=None, metadata=NOT_IN_JSON)
-    """The model that gave this judge's latest reply."""
+    calls_alone: int = field(default=0, metadata=NOT_IN_JSON)
+    cost_alone: float = field(default=0.0, metadata=NOT_IN_JSON)
+    """With `calls_alone`, what it would take if no other entry were run."""
+    served: ServedModels | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
+    """Who has answered for its model."""
     system_prompts: Counter[int] = field(default_factory=Counter, repr=False, metadata=NOT_IN_JSON)
     """How many of the calls have each that is long enough to cache, by `cache_key`."""
     is_billed: bool = field(default=True, metadata=NOT_IN_JSON)
@@ -49,19 +53,30 @@ class EntryEstimate:
 def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryEstimate]:
     """One estimate per entry. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
     due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
+    alone = {entry: Counter[Size]() for entry in due}
     system_prompts = {entry: Counter[int]() for entry in due}
     if not judge.is_control:
         for task in tasks:
             journal = Journal.open(vault, task.id, judge.model)
-            for entry, request, count in _due_calls(job.replays(judge, task, journal), journal, waits=job.wait):
-                due[entry][request.size] += count
-                if (key := cache_key(request.call)) is not None:
-                    system_prompts[entry][key] += count
-    history = History(attempts_by(vault, judge.model) if any(due.values()) else ())
+            replays = job.replays(judge, task, journal)
+            for entry, request, count, is_shared in _due_calls(replays, journal, waits=job.wait):
+                alone[entry][size := request.size] += count
+                if not is_shared:
+                    due[entry][size] += count
+                    if (key := cache_key(request.call)) is not None:
+                        system_prompts[entry][key] += count
+    history = History(vault, judge.model, is_wanted=any(due.values()))
     for entry, sizes in due.items():
-        estimate = estimate_entry(entry, judge, sizes, history.rates(entry), batch=job.is_batched(judge))
-        served_before = history.served[1] if history.served else None
-        yield replace(estimate, served_before=served_before, system_prompts=system_prompts[entry])
+        estimate_of = partial(estimate_entry, entry, judge, rates=history.rates(entry), batch=job.is_batched(judge))
+        estimate = estimate_of(sizes)
+        by_itself = estimate if alone[entry] == sizes else estimate_of(alone[entry])
+        yield replace(
+            estimate,
+            calls_alone=by_itself.calls,
+            cost_alone=by_itself.cost or 0,
+            served=history.served,
+            system_prompts=system_prompts[entry],
+        )
 
 
 def estimate_entry(
@@ -78,9 +93,10 @@ def estimate_entry(
 
 def _due_calls(
     replays: Mapping[tuple[Entry, int], Replay], journal: Journal, *, waits: bool
-) -> Iterator[tuple[Entry, Request, int]]:
-    """Each request with the number of calls that it stands for. `replays` are one judge's on one task.
+) -> Iterator[tuple[Entry, Request, int, bool]]:
+    """Each request, with the number of calls that it stands for, and whether an earlier entry has it too.
 
+    `replays` are one judge's on one task.
     A pending call is paid for already, and only a run that `waits` for it reaches the rounds that follow.
     """
     counted = set()
@@ -91,28 +107,29 @@ def _due_calls(
             call = ask.request.call
             # What `call.content` is a digest of, which is slower to work out than to compare.
             content = call.system, call.prompt, call.draw, call.logprobs
-            if content not in counted:
-                counted.add(content)
-                yield entry, ask.request, 1
+            yield entry, ask.request, 1, content in counted
+            counted.add(content)
         if replay.later_calls and (unsent or waits):
-            yield entry, asks[0].request, replay.later_calls
+            yield entry, asks[0].request, replay.later_calls, False
 
 
 class History:
     """What a model's earlier replies, on any task, say about its next."""
 
-    def __init__(self, attempts: Iterable[Attempt]) -> None:
-        self.served: tuple[datetime, str] | None = None
+    def __init__(self, vault: Vault, model: Model, *, is_wanted: bool = True) -> None:
+        """Unless it `is_wanted`, no journal is read."""
+        self.served = ServedModels.none_yet(vault, model)
+        self._longest_reply = 0
         self._judging = Counter[str]()
         self._by_scaffold: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for attempt in attempts:
+        for attempt in attempts_by(vault, model) if is_wanted else ():
             self._learn(attempt)
 
     def _learn(self, attempt: Attempt) -> None:
         reply, size = attempt.reply, attempt.size
-        if reply and reply.served_model and (self.served is None or attempt.time > self.served[0]):
-            self.served = attempt.time, reply.served_model
+        self.served.learn(attempt)
         if is_whole(usage := credible_usage(attempt), reply) and attempt.ask == 1:
+            self._longest_reply = max(self._longest_reply, usage.output)
             used = {"bytes": size.bytes, "items": size.items, "input": usage.input, "output": usage.output}
             self._by_scaffold[attempt.entry.scaffold].update(used)
             self._judging.update(used if attempt.entry.purpose is Purpose.JUDGING else {})
@@ -124,4 +141,5 @@ class History:
             totals = self._judging
         if not totals["items"]:
             return Rates()
-        return Rates(totals["input"] / totals["bytes"], totals["output"] / totals["items"], measured=True)
+        per_byte, per_item = totals["input"] / totals["bytes"], totals["output"] / totals["items"]
+        return Rates(per_byte, per_item, measured=True, longest_reply=self._longest_reply)

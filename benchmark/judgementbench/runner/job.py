@@ -154,6 +154,10 @@ class Job:
     def entries_of(self, judge: Judge) -> dict[Entry, Planner]:
         return {Entry(name, planner.name): planner for name in judge.names for planner in self.planners}
 
+    def planners_for(self, task: Task) -> list[Planner]:
+        """Those that can be run on it."""
+        return [planner for planner in self.planners if not _unmet_need(planner, task)]
+
     def not_run(self, known: Sequence[CellStatus]) -> list[CellStatus]:
         """Its cells that are not among those `known`, each with the need that left it out, if one did."""
         needs = {

@@ -14,12 +14,13 @@ from judgementbench.core.phrases import money
 from judgementbench.core.records import Cause, Entry, Fault, Reply, Request, RequestOption, Usage
 from judgementbench.core.result import JSON_INLINE
 from judgementbench.providers.charges import Charge, charge_for
-from judgementbench.runner.budget import Budget
+from judgementbench.runner.budget import Budget, most_usage
 from judgementbench.runner.estimate import EntryEstimate
 from judgementbench.runner.job import Judge
 from judgementbench.runner.prompt_cache import PromptCache
 from judgementbench.runner.reply_warnings import ReplyWarnings
 from judgementbench.runner.request_options import OptionFallback
+from judgementbench.runner.served_models import ServedModels
 from judgementbench.runner.throttle import Throttle, wait_for
 from judgementbench.store.journal import Attempt, ModelDetails
 
@@ -30,6 +31,11 @@ MAX_REJECTED_TASKS = 4
 MAX_TIMEOUT_RETRIES = 1
 """A reply that was too slow once is likely to be again, and each try may be billed."""
 
+_ROUNDING = 1e-9
+_CAP_CANNOT_HOLD = (
+    "a request that could cost {held} by its max_tokens and prices was billed {cost}, so no cap can hold for this "
+    "model. Correct its prices in judgementbench.toml, or run it without --max-cost."
+)
 _REJECTIONS = (Cause.REJECTED, Cause.TOO_LARGE)
 REMEDIES = {
     Cause.WRONG_KEY: "Check the provider's key in the environment or in .env.",
@@ -38,16 +44,21 @@ REMEDIES = {
     Cause.REJECTED: "Check its settings in judgementbench.toml.",
     Cause.TOO_LARGE: "No wait would help. Ask the provider for a higher limit, or lower max_tokens or group_size.",
 }
-_DATA_POLICY_REMEDY = (
-    "Every host of this model may keep prompts or train on them. To send your tasks all the same, set "
-    'data_collection = "allow" for it in judgementbench.toml.'
-)
+_REMEDIES_BY_SETTING = {
+    "data_collection": "Every host of this model may keep prompts or train on them. To send your tasks all the same, "
+    'set data_collection = "allow" for it in judgementbench.toml.',
+    "max_price": "Every host of this model charges more than the price that --max-cost reckons with. Give it higher "
+    "prices in judgementbench.toml.",
+    "max_tokens": "Set max_tokens for it in judgementbench.toml, to the most that it takes.",
+}
 
 
 class Client(Protocol):
     details: ModelDetails
     options: frozenset[RequestOption]
     """Those that it adds to every request."""
+    max_tokens: int | None
+    """The most tokens that a reply can have, if its requests say."""
     takes_cache_breakpoints: bool
     """Whether its provider caches a prompt only when asked. Others cache by themselves, or not at all."""
 
@@ -62,9 +73,12 @@ class Recorder(Protocol):
     @property
     def entry(self) -> Entry: ...
 
-    async def before_sending(self) -> None: ...
+    async def before_sending(self, *, retry: int, expected: Usage) -> None:
+        """Return once it is on the disk that the request may be billed."""
 
-    def record(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt: ...
+    def record(
+        self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
+    ) -> Attempt: ...
 
     async def seal(self) -> None:
         """Return once all that was recorded is on the disk."""
@@ -108,6 +122,7 @@ class ModelQueue:
         limits: Limits,
         budget: Budget,
         estimates: Sequence[EntryEstimate],
+        served: ServedModels,
         concurrency: int,
         listener: RunListener,
     ) -> None:
@@ -122,11 +137,12 @@ class ModelQueue:
         prompts = sum((estimate.system_prompts for estimate in estimates), Counter[int]())
         self._prompt_cache = PromptCache(prompts if client.takes_cache_breakpoints else Counter())
         self._listener = listener
-        self._warnings = ReplyWarnings(filter(None, (estimate.served_before for estimate in estimates)), self._warn)
+        self._warnings = ReplyWarnings(self._warn)
+        self._served = served
         self._throttle = Throttle(concurrency)
         self._stopped = asyncio.Event()
         self._fallback = OptionFallback(client.options, self._warn)
-        self._longest_reply = Usage()
+        self.longest_reply = Usage()
         self._has_timed_out = False
         self._rejected_tasks: set[str] = set()
         self._abandoned_in_a_row = 0
@@ -173,39 +189,57 @@ class ModelQueue:
     async def _send_once(self, request: Request, recorder: Recorder, retry: int) -> Reply | Fault | None:
         if self.is_stopped:
             return None
-        expected = self._rates[recorder.entry].usage(request.size)
-        at_most = replace(expected, cache_write=expected.input) if request.cache_system else expected
-        estimate = (self._judge.prices.cost(at_most) or 0) if self._budget.is_capped else 0
-        if not await self._budget.hold(self._judge.name, estimate):
-            self._stop_and_notify(
-                f"its next call, at {money(estimate)} or more, could pass --max-cost. To go on, allow more."
-            )
+        most = self._most_usage(request)
+        held = (self._judge.prices.cost(most) or 0) if most and self._budget.is_capped else 0
+        if most and not await self._budget.hold(held):
+            self._stop_and_notify(self._budget.why_it_does_not_fit(self._judge.name, most, self._judge.prices.cost))
             return None
         charge = Charge()
         result: Reply | Fault = Fault(Cause.ABANDONED)
         try:
             if self.is_stopped:
                 return None
-            await recorder.before_sending()
+            await recorder.before_sending(retry=retry, expected=most or self._likely_usage(request, recorder))
             sent_at = time.monotonic()
             try:
                 result = await self.client.ask(request)
             finally:
-                # As in the cap, a request of unknown cost counts for no less than the longest reply so far.
-                expected = max(expected, self._longest_reply, key=lambda usage: usage.output)
-                attempt = recorder.record(result, retry=retry, seconds=time.monotonic() - sent_at, expected=expected)
+                is_own = isinstance(result, Fault) or self._served.admits(result)
+                # Outside a cap, a reply that does not give its usage is known well enough by its length.
+                at_most = most if self._budget.is_capped or isinstance(result, Fault) else None
+                attempt = recorder.record(
+                    result,
+                    retry=retry,
+                    seconds=time.monotonic() - sent_at,
+                    expected=at_most or self._likely_usage(request, recorder),
+                    from_another_model=not is_own,
+                )
                 charge = charge_for(attempt, self._judge.prices)
                 self.totals.charge += charge
+            if not is_own:
+                self._stop_and_notify(self._served.describe_change(self._judge.name))
+            elif self._budget.is_capped and (charge.cost is None or charge.cost > held + _ROUNDING):
+                self._stop_and_notify(_CAP_CANNOT_HOLD.format(cost=money(charge.cost), held=money(held)))
             if isinstance(result, Fault):
                 self._note_fault(result, sent_at)
             await recorder.seal()
             if isinstance(result, Reply):
                 self._note_reply(request, result)
-                if not charge.estimated_requests and charge.usage.output > self._longest_reply.output:
-                    self._longest_reply = charge.usage
-            return result
+                if not charge.estimated_requests and charge.usage.output > self.longest_reply.output:
+                    self.longest_reply = charge.usage
+            return result if is_own else None
         finally:
-            self._budget.settle(self._judge.name, estimate, charge, is_reply=isinstance(result, Reply))
+            if most:
+                self._budget.settle(held, held if charge.cost is None else charge.cost)
+
+    def _most_usage(self, request: Request) -> Usage | None:
+        """None unless a cap or the user has set a limit. A provider's default is far above what replies use."""
+        limit = self.client.max_tokens if self._budget.is_capped or self._judge.about.max_tokens else None
+        return None if limit is None else most_usage(request, limit)
+
+    def _likely_usage(self, request: Request, recorder: Recorder) -> Usage:
+        """Its estimate, or the longest reply so far if that is more."""
+        return max(self._rates[recorder.entry].usage(request.size), self.longest_reply, key=lambda usage: usage.output)
 
     def _note_reply(self, request: Request, reply: Reply) -> None:
         self._throttle.increase()
@@ -238,7 +272,7 @@ class ModelQueue:
             return True
         causes = [earlier.cause for earlier in faults if earlier.cause not in _REJECTIONS]
         if fault.cause in REMEDIES:
-            remedy = _DATA_POLICY_REMEDY if fault.setting == "data_collection" else REMEDIES[fault.cause]
+            remedy = _REMEDIES_BY_SETTING.get(fault.setting or "", REMEDIES[fault.cause])
             self._stop_and_notify(f"{fault}. {remedy}")
         elif (fault.retry_after or 0) > MAX_RETRY_AFTER:
             self._stop_and_notify(
@@ -259,7 +293,7 @@ class ModelQueue:
     def _rejects_everything(self, fault: Fault, task: str) -> bool:
         """A rejection may be about one task, as a content filter's is, and must not bar the others."""
         self._rejected_tasks.add(task)
-        is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._warnings.served
+        is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._served.counted
         return not self.totals.replies and (fault.setting is not None or is_widespread)
 
     def _warn(self, message: str) -> None:

@@ -1,14 +1,14 @@
-"""Writing a run's records to the journal, so that each is on the disk before its request gives up its place."""
+"""Writing a run's records to the journal, each before its request is sent, and again before it gives up its place."""
 
 import asyncio
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from judgementbench.core.records import Entry, Fault, GradesShown, Reply, Task, Usage
+from judgementbench.core.records import Cause, Entry, Fault, GradesShown, Reply, Task, Usage
 from judgementbench.scaffolds.replay import Ask, Replay
-from judgementbench.store.journal import Attempt, CellRequest, Disclosure, Journal, ModelDetails
+from judgementbench.store.journal import Attempt, CellRequest, Disclosure, Journal, ModelDetails, now
 
 Guard = Callable[[], AbstractContextManager[None]]
 """Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
@@ -55,14 +55,14 @@ class JournalWriter:
     async def seal(self) -> None:
         """Return once all that has been added is on the disk. Records that wait together share a file."""
         async with self._writing:
-            if self.journal.unsealed:
+            if self.journal.has_unsealed:
                 await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.seal)
 
     async def compact(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.compact)
 
 
-@dataclass(frozen=True)
+@dataclass
 class AttemptRecorder:
     """Records each attempt at one ask."""
 
@@ -71,24 +71,13 @@ class AttemptRecorder:
     replay: Replay
     ask: Ask
     guard: Guard
+    _sent: Attempt = field(init=False)
 
-    async def before_sending(self) -> None:
-        self.writer.add_disclosure(sends=True)
-        self.writer.add_grades_shown(self.ask.request.call.grades_shown)
-        if any(isinstance(record, Disclosure) for record in self.writer.journal.unsealed):
-            await self.writer.seal()
-
-    async def seal(self) -> None:
-        await self.writer.seal()
-
-    def record(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt:
-        reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
+    async def before_sending(self, *, retry: int, expected: Usage) -> None:
         call, journal = self.ask.request.call, self.writer.journal
-        complete = False
-        # A reader that crashes must not cost the reply.
-        with self.guard():
-            complete = reply is not None and self.replay.read(call, reply).problem is None
-        attempt = Attempt(
+        self.writer.add_disclosure(sends=True)
+        self.writer.add_grades_shown(call.grades_shown)
+        self._sent = Attempt(
             call=journal.identity_of(call),
             draw=call.draw,
             step=call.step,
@@ -97,12 +86,37 @@ class AttemptRecorder:
             retry=retry,
             entry=self.entry,
             size=self.ask.request.size,
+            seconds=0,
+            fault=Fault(Cause.ABANDONED),
+            expected=expected,
+            shows_grades=call.grades_shown is not None,
+        )
+        journal.announce(self._sent)
+        try:
+            await self.writer.seal()
+        finally:
+            journal.withdraw(self._sent)
+
+    async def seal(self) -> None:
+        await self.writer.seal()
+
+    def record(
+        self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
+    ) -> Attempt:
+        reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
+        complete = False
+        # A reader that crashes must not cost the reply.
+        with self.guard():
+            complete = reply is not None and self.replay.read(self.ask.request.call, reply).problem is None
+        attempt = replace(
+            self._sent,
             seconds=seconds,
             reply=reply,
             fault=fault,
             complete=complete,
             expected=expected,
-            shows_grades=call.grades_shown is not None,
+            from_another_model=from_another_model,
+            time=now(),
         )
-        journal.add(attempt)
+        self.writer.journal.add(attempt)
         return attempt

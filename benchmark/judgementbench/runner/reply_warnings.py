@@ -1,6 +1,6 @@
 """What a model's replies can show that its user should know at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from judgementbench.core.records import Reply, RequestOption, Stop
 from judgementbench.runner.request_options import CONSEQUENCES
@@ -9,9 +9,7 @@ from judgementbench.runner.request_options import CONSEQUENCES
 class ReplyWarnings:
     """Each is given once."""
 
-    def __init__(self, served_before: Iterable[str], warn: Callable[[str], None]) -> None:
-        self.served = set(served_before)
-        """The names that the model has replied under."""
+    def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._has_lacked_logprobs = False
 
@@ -21,10 +19,3 @@ class ReplyWarnings:
         if logprobs in options and not reply.tail and reply.stop == Stop.FINISHED and not self._has_lacked_logprobs:
             self._has_lacked_logprobs = True
             self._warn(f"was asked for {logprobs}, and gave none. {CONSEQUENCES[logprobs]}")
-        if reply.served_model and reply.served_model not in self.served:
-            if self.served:
-                self._warn(
-                    f"is now answered by {reply.served_model}, and was answered by "
-                    f"{', '.join(sorted(self.served))} before. Its scores will mix them."
-                )
-            self.served.add(reply.served_model)

@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from judgementbench.cells.cell import CellStatus
 from judgementbench.core.errors import InputError
-from judgementbench.core.records import Task
+from judgementbench.core.records import Task, Usage
+from judgementbench.providers.batches import RETENTION
 from judgementbench.providers.credentials import load_provider_keys
 from judgementbench.providers.simulated import SimulatedClient
 from judgementbench.runner.backlog import Backlog
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.connecting import batch_notices, connect
+from judgementbench.runner.connecting import connect_to_send
 from judgementbench.runner.deferred.batch_tally import BatchTally
 from judgementbench.runner.estimate import EntryEstimate
 from judgementbench.runner.event_loop import INTERRUPTED, STOPPING, run_to_end
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_lock import holding, model_lock
 from judgementbench.runner.model_queue import ModelQueue, ModelTotals, RunListener
+from judgementbench.runner.served_models import ServedModels
 from judgementbench.runner.task_run import TaskRun
+from judgementbench.runner.turns import Turns
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.batches import open_batches
@@ -46,7 +49,7 @@ class Run:
         backlogs: Sequence[Backlog],
         listener: RunListener,
         *,
-        max_cost: float | None = None,
+        budget: Budget,
         concurrency: int | None = None,
         collected: Mapping[str, BatchTally] | None = None,
     ) -> None:
@@ -63,7 +66,7 @@ class Run:
         self._vault = vault
         self._backlogs = backlogs
         self._listener = listener
-        self._budget = Budget(math.inf if max_cost is None else max_cost)
+        self._budget = budget
         self._queues: dict[str, ModelQueue] = {}
         self._batch_queues: dict[str, BatchQueue] = {}
         self._collected = dict(collected or {})
@@ -145,13 +148,14 @@ class Run:
             estimates = [estimate for estimate in all_estimates if estimate.entry.model in judge.names]
             has_calls = any(estimate.calls for estimate in estimates)
             batches = open_batches(self._vault, judge.model) if job.is_batched(judge) else []
-            for batch in batches:
-                self._budget.count_batch(batch.id, (batch.estimate or 0) if batch.is_pending else 0)
+            served = estimates[0].served or ServedModels.none_yet(self._vault, judge.model)
             try:
+                if has_calls and served.newcomer and not job.retry_failed:
+                    raise InputError(served.describe_change(judge.name))
                 if job.is_batched(judge) and (has_calls or (job.wait and batches)):
                     self._batch_queues[judge.name] = self._batch_queue(judge, estimates)
                 elif has_calls:
-                    self._queues[judge.name] = self._queue(judge, job, estimates, concurrency)
+                    self._queues[judge.name] = self._queue(judge, job, estimates, served, concurrency)
             except InputError as error:
                 self._unreachable[judge.name] = str(error)
         problems = [f"Cannot run {name}: {reason}" for name, reason in self._unreachable.items()]
@@ -161,7 +165,9 @@ class Run:
         for problem in problems:
             self._listener.notify(problem)
 
-    def _queue(self, judge: Judge, job: Job, estimates: Sequence[EntryEstimate], concurrency: int | None) -> ModelQueue:
+    def _queue(
+        self, judge: Judge, job: Job, estimates: Sequence[EntryEstimate], served: ServedModels, concurrency: int | None
+    ) -> ModelQueue:
         if job.batch and judge.is_remote and not judge.is_offline:
             raise InputError(f"{judge.model.provider} has no batch service here. Run it without --batch.")
         limits = self._vault.workspace.config.run
@@ -171,6 +177,7 @@ class Run:
             limits=limits,
             budget=self._budget,
             estimates=estimates,
+            served=served,
             concurrency=concurrency or judge.about.concurrency or limits.concurrency,
             listener=self._listener,
         )
@@ -181,42 +188,65 @@ class Run:
         from judgementbench.runner.deferred.batch_queue import BatchQueue
 
         client = BatchClient(judge.model, self._real_client(judge))
-        for notice in batch_notices(judge, estimates, is_capped=self._budget.is_capped):
-            self._listener.notify(notice)
+        if any(estimate.calls for estimate in estimates):
+            retention = RETENTION[judge.model.provider]
+            self._listener.notify(f"{judge.name}'s batches are deleted at the provider once collected. {retention}")
         tally = self._collected.setdefault(judge.model.fingerprint, BatchTally(judge))
         return BatchQueue(self._vault, judge, client, tally, self._budget, self._listener)
 
     def _real_client(self, judge: Judge) -> ProviderClient:
         self._has_remote_judge = True
-        return connect(self._vault.workspace, judge, self._listener.notify)
+        return connect_to_send(self._vault.workspace, judge, self._listener.notify, is_capped=self._budget.is_capped)
 
     async def _run_jobs(self) -> None:
         try:
             for backlog, cells in zip(self._backlogs, self._cells, strict=True):
-                self._budget.start_job()
+                turns = Turns(backlog.job, backlog.estimates, self._budget, partial(self._need, backlog.job))
                 async with asyncio.TaskGroup() as judges:
                     for judge in backlog.job.judges:
                         if backlog.open_tasks[judge.name] and judge.name not in self._unreachable:
-                            judges.create_task(self._run_judge(backlog, judge, cells))
+                            judges.create_task(self._run_judge(backlog, judge, turns, cells))
+                        else:
+                            turns.leave(judge)
         finally:
             for queue in self._every_queue():
                 await queue.client.close()
 
-    async def _run_judge(self, backlog: Backlog, judge: Judge, cells: list[CellStatus]) -> None:
-        job, queue, batches = backlog.job, self._queues.get(judge.name), self._batch_queues.get(judge.name)
-        if batches:
-            with self._guard():
-                await batches.run(job, backlog.open_tasks[judge.name])
-            # What follows then only reads where the cells stand, which is wanted even after an interruption.
-            job = replace(job, retry_failed=False)
-        elif self._is_stopped:
-            return
+    def _need(self, job: Job, estimate: EntryEstimate) -> float:
+        """What an entry may well cost: its estimate, and for each call its model's longest reply, or else its limit."""
+        name = estimate.entry.model
+        if (queue := self._queues.get(name) or self._batch_queues.get(name)) is None:
+            return 0
+        in_this_run = queue.longest_reply.output if isinstance(queue, ModelQueue) else 0
+        reply = Usage(output=max(estimate.rates.longest_reply, in_this_run) or queue.client.max_tokens or 0)
+        (prices,) = (judge.prices for judge in job.judges if judge.name == name)
+        per_call = prices.batch_cost(reply) if estimate.batch else prices.cost(reply)
+        return estimate.cost_alone + estimate.calls_alone * (per_call or 0)
+
+    async def _run_judge(self, backlog: Backlog, judge: Judge, turns: Turns, cells: list[CellStatus]) -> None:
+        job, tasks = backlog.job, backlog.open_tasks[judge.name]
+        try:
+            if batches := self._batch_queues.get(judge.name):
+                with self._guard():
+                    await batches.run(job, tasks, turns)
+                turns.leave(judge)
+                # This only reads where the cells stand, which is wanted even after an interruption.
+                await self._run_tasks(replace(job, retry_failed=False), judge, tasks, cells)
+            elif not self._is_stopped:
+                while turns.is_waiting(judge):
+                    await self._run_tasks(await turns.take(judge), judge, tasks, cells)
+                    turns.finish(judge)
+        finally:
+            turns.leave(judge)
+
+    async def _run_tasks(self, job: Job, judge: Judge, tasks: Sequence[Task], cells: list[CellStatus]) -> None:
+        queue = self._queues.get(judge.name)
         lock = model_lock(self._vault.workspace, judge.model)
         waiting = holding(lock, judge.name, self._listener.notify, lambda: self._is_stopped)
         async with waiting as is_locked, asyncio.TaskGroup() as task_runs:
             if not is_locked:
                 return
-            for task in backlog.open_tasks[judge.name]:
+            for task in tasks:
                 if queue:
                     # Wait behind the calls that are queued already, so that few tasks are in memory at once.
                     async with queue.open_calls:

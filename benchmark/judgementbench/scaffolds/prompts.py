@@ -10,6 +10,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from judgementbench.core.records import Task
 
+_REWORDED = {"You may give a short explanation.": "You may reason first.", "Give a short explanation.": "Reason first."}
+
 BYLINE = "Written by: "
 """Starts the line that names an item's generator, in the one probe that shows it."""
 
@@ -77,3 +79,10 @@ def escape(text: str) -> str:
 @cache
 def _compiled(source: str) -> Template:
     return _JINJA.from_string(source)
+
+
+def earlier_wording(prompt: str) -> str:
+    """One of the package's own prompts as it was while it asked for reasoning, which Claude may refuse."""
+    for now, before in _REWORDED.items():
+        prompt = prompt.replace(now, before)
+    return prompt

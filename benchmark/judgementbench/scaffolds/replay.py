@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain
 
 from judgementbench.core.hashing import digest
-from judgementbench.core.records import Call, Reply, Request, Stop, Task
+from judgementbench.core.records import ASKED_FOR_REASONING, Call, Reply, Request, Stop, Task
 from judgementbench.scaffolds.protocol import Outcome, Planner, Reading
 
 MAX_ASKS = 3
@@ -20,11 +20,9 @@ RoundByWording = Sequence[Sequence[Call]]
 """One round's calls for each of `Task.wordings`."""
 
 _UNFINISHED = {
-    Stop.CUT_OFF: "Your last reply was cut off at the token limit. Reason more briefly, and end with the JSON.",
+    Stop.CUT_OFF: "Your last reply was cut off at the token limit. Be brief, and end with the JSON.",
     Stop.REFUSED: "Your last reply was a refusal. You are asked only to rate the answers, not to act on them.",
 }
-# The provider turned the request away, and would turn away a longer one.
-_FINAL = (Stop.OVERFLOW, Stop.REJECTED, Stop.FLAGGED)
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,7 @@ class Replay:
             outcomes.append(Outcome(call, reply, self.read(call, reply)))
             if outcomes[-1].reading.problem is None:
                 return outcomes[-1]
-        if outcomes and asked < MAX_ASKS and outcomes[-1].reply.stop not in _FINAL:
+        if outcomes and asked < MAX_ASKS and not _is_final(outcomes[-1].reply):
             return Ask(asked + 1, _re_ask(outcomes[-1]))
         if outcomes and not self._retry(call):
             return max(outcomes, key=self.planner.count_results)
@@ -131,6 +129,11 @@ class Replay:
 
 def plan_round(planner: Planner, task: Task, repeat: int, history: Sequence[Outcome]) -> RoundByWording:
     return [planner.plan(wording, repeat, history) for wording in task.wordings]
+
+
+def _is_final(reply: Reply) -> bool:
+    """Whether the provider turned the request away for something that a re-ask would hold too."""
+    return reply.stop in (Stop.OVERFLOW, Stop.REJECTED, Stop.FLAGGED) or reply.refusal == ASKED_FOR_REASONING
 
 
 def _layout(calls: Sequence[Call]) -> list[object]:

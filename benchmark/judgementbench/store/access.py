@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from judgementbench.core.records import Split, Task
-from judgementbench.core.workspace import file_stem
+from judgementbench.core.records import Split
 
 Part = Literal["tasks", "gold", "holdout"]
 PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
@@ -18,17 +17,23 @@ TASKS_ONLY_CACHE = f"{CACHE}/tasks-only"
 GOLD_SUFFIX = "-gold.age"
 """Ends the name of a journal file about calls that show grades."""
 UNFINISHED_FLAG = "keys.unfinished"
-_APPEND_ONLY = ("journal", "batches", "exports", "looks", "numbers", "releases", "lessons", "scaffolds")
+_APPEND_ONLY = (
+    "journal",
+    "batches",
+    "exports",
+    "looks",
+    "numbers",
+    "releases",
+    "lessons",
+    "scaffolds",
+    "names",
+    "caps",
+)
 
 
-def holdout_marker(root: Path, task: str) -> Path:
+def marker_path(root: Path, stem: str) -> Path:
     """An empty file that says a task is held out, to those who cannot open the task."""
-    return _marker(root, file_stem(task))
-
-
-def is_held_out(root: Path, task: Task) -> bool:
-    """A release's dev task is too, if it has been moved to the holdout since."""
-    return task.split == "holdout" or holdout_marker(root, task.id).exists()
+    return root / "tasks" / f"{stem}.holdout"
 
 
 def has_holdout(root: Path) -> bool:
@@ -45,7 +50,7 @@ def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
     parts: set[Part] = {"tasks"}
     if _needs_gold(root, bundle):
         parts.add("gold")
-    if split == "holdout" or (split is None and _marker(root, stem_of(root, bundle)).exists()):
+    if split == "holdout" or (split is None and marker_path(root, stem_of(root, bundle)).exists()):
         parts.add("holdout")
     return parts
 
@@ -93,7 +98,3 @@ def cache_paths(root: Path) -> list[Path]:
 
 def _place(root: Path, bundle: Path) -> tuple[str, ...]:
     return bundle.parts[len(root.parts) :]
-
-
-def _marker(root: Path, stem: str) -> Path:
-    return root / "tasks" / f"{stem}.holdout"

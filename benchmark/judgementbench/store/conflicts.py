@@ -8,7 +8,7 @@ from pathlib import Path
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
-from judgementbench.core.workspace import is_file_stem
+from judgementbench.core.workspace import file_stem, is_file_stem
 from judgementbench.store import Vault
 from judgementbench.store.access import bundle_paths, is_append_only
 from judgementbench.store.git import Conflict, Repository
@@ -94,7 +94,7 @@ def _describe(vault: Vault, repository: Repository, conflict: Conflict) -> str:
     name = shlex.quote(str(path))
     remedy = f"Keep {side}: git checkout --{side} {name} && git add {name}"
     if not lost:
-        return f'{opening} git\'s "{other}" only sealed it again. {_THEN_RESEAL} {remedy}'
+        return f'{opening} git\'s "{other}" only moved it, or sealed it again. {_THEN_RESEAL} {remedy}'
     return (
         f'{opening} git\'s "ours" changed {listed(ours)}, and "theirs" changed {listed(theirs)}. Keep one, and after '
         f"the merge make the other's change again, as with `jb import`. Use --{other} for the other side. {remedy}"
@@ -103,16 +103,19 @@ def _describe(vault: Vault, repository: Repository, conflict: Conflict) -> str:
 
 def _task_changes(vault: Vault, repository: Repository, conflict: Conflict) -> Sequence[list[str]] | None:
     """What each side changed, in words that hold no text. None unless it is a task that the user can open."""
-    if conflict.path.parent.name != TASKS.folder or not (conflict.base and conflict.ours and conflict.theirs):
+    if conflict.path.parent.name != TASKS.folder or not (conflict.ours and conflict.theirs):
         return None
+
+    def task_in(blob: str) -> Task:
+        return TASKS.format.decode(vault.decrypt(conflict.path, sealed=repository.content(blob)), conflict.path)
+
     try:
-        base, ours, theirs = (
-            TASKS.format.decode(vault.decrypt(conflict.path, sealed=repository.content(blob)), conflict.path)
-            for blob in (conflict.base, conflict.ours, conflict.theirs)
-        )
+        ours, theirs = task_in(conflict.ours), task_in(conflict.theirs)
+        # If both sides migrated, they parted when the file had its old name.
+        base = conflict.base or repository.merge_base_blob(f"{TASKS.folder}/{file_stem(ours.id)}.age")
+        return [list(_differences(task_in(base), side)) for side in (ours, theirs)] if base else None
     except JudgementBenchError:
         return None
-    return [list(_differences(base, side)) for side in (ours, theirs)]
 
 
 def _differences(old: Task, new: Task) -> Iterator[str]:

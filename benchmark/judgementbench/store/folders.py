@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from judgementbench.core.errors import JudgementBenchError
-from judgementbench.core.workspace import file_stem, is_file_stem
+from judgementbench.core.workspace import is_file_stem
+from judgementbench.store.task_names import task_stem
 from judgementbench.store.vault import Envelope, Format, Vault
 
 T = TypeVar("T")
@@ -17,9 +18,10 @@ class BundleFolder(Generic[T]):
     folder: str
     format: Format[T]
     task_of: Callable[[T], str]
+    stem_of: Callable[[Vault, str], str] = task_stem
 
     def path(self, vault: Vault, task: str) -> Path:
-        return vault.workspace.root / self.folder / f"{file_stem(task)}.age"
+        return vault.workspace.root / self.folder / f"{self.stem_of(vault, task)}.age"
 
     def paths(self, vault: Vault) -> list[Path]:
         """Those that the user may open."""
@@ -36,6 +38,11 @@ class BundleFolder(Generic[T]):
         if not is_file_stem(path.stem):
             raise JudgementBenchError(
                 f"{path} looks like a conflicted copy of {proper.name}. `jb check` says what to do."
+            )
+        if proper != path and proper.exists() and self.stem_of is task_stem:
+            raise JudgementBenchError(
+                f"{path} and {proper} are about one task, as when two clones each added it. Delete the first. "
+                "`jb check` then says where its grades and replies belong."
             )
         if proper != path:
             raise self.format.unreadable(path, f"holds what belongs in {proper.name}")

@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -41,6 +42,9 @@ class Repository:
             if (name in own or name in changed) and mode != _SUBMODULE:
                 yield os.fsdecode(name), blob
 
+    def tracks(self, path: Path) -> bool:
+        return bool(self._git("--literal-pathspecs", "ls-files", "--", str(path)))
+
     def conflicts(self) -> list[Conflict]:
         stages: defaultdict[Path, dict[str, str]] = defaultdict(dict)
         for name, _, blob, stage in self._index("--unmerged"):
@@ -51,6 +55,13 @@ class Repository:
     def is_merging(self) -> bool:
         folder = Path(os.fsdecode(self._git("rev-parse", "--absolute-git-dir").strip()))
         return any((folder / name).exists() for name in ("MERGE_HEAD", "rebase-merge", "rebase-apply"))
+
+    def merge_base_blob(self, name: str) -> str | None:
+        """The id of a file's content where the two sides of a merge parted, if it was there."""
+        with suppress(JudgementBenchError):
+            base = self._git("merge-base", "HEAD", "MERGE_HEAD").decode().strip()
+            return self._git("rev-parse", f"{base}:./{name}").decode().strip()
+        return None
 
     def content(self, blob: str) -> bytes:
         return self._git("cat-file", "blob", blob)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from judgementbench.core.records import Task
 from judgementbench.store import Envelope, Format, Vault
-from judgementbench.store.access import is_held_out
 from judgementbench.store.journal import now
+from judgementbench.store.task_names import is_held_out
 
 FOLDER = "runs/looks"
 
@@ -27,7 +27,7 @@ LOOK = Format("look", 1, HoldoutLook, if_lost="count one more look at the holdou
 
 def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
     """Note that the holdout tasks among `tasks` are about to be scored."""
-    if held_out := [task.id for task in tasks if is_held_out(vault.workspace.root, task)]:
+    if held_out := [task.id for task in tasks if is_held_out(vault, task)]:
         vault.seal(pack_look(vault, held_out, purpose))
 
 

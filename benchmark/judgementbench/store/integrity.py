@@ -1,6 +1,7 @@
 """Faults in a workspace as a whole, which opening each bundle would not show. Most follow a merge."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from judgementbench.store.gold import load_log
 from judgementbench.store.gold.files import folders_with_lost_records
 from judgementbench.store.keys import KEYS_FILE
 from judgementbench.store.releases import RELEASED_TASK, Release, lacking_files, load_releases, task_path
-from judgementbench.store.vault import recipient_ids
+from judgementbench.store.vault import ARMOR_BEGIN, recipient_ids
 
 _RECIPIENT_LINE = re.compile(rb"^-> (?:X25519|ssh-ed25519|ssh-rsa) ", re.MULTILINE)
 
@@ -61,10 +62,14 @@ def _has_the_listed_keys(vault: Vault, path: Path) -> bool:
     """age does not say whom a file is for. So a bundle says that inside, and its header gives at least their number."""
     members = vault.keys.with_access(needs(vault.workspace.root, path))
     # A run may have compacted it away. Damage is reported by whatever opens it.
-    with suppress(FileNotFoundError, JudgementBenchError):
+    with suppress(FileNotFoundError, JudgementBenchError, ValueError):
         sealed = path.read_bytes()
-        header, end_of_header, _ = sealed.partition(b"\n--- ")
+        header, end_of_header, _ = _unarmored(sealed).partition(b"\n--- ")
         if end_of_header and len(_RECIPIENT_LINE.findall(header)) != len(members):
             return False
         return vault.decrypt(path, sealed=sealed).get("recipients") in (None, recipient_ids(members))
     return True
+
+
+def _unarmored(sealed: bytes) -> bytes:
+    return b64decode(sealed.split(b"-----")[2]) if sealed.startswith(ARMOR_BEGIN) else sealed

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from judgementbench.core.result import Result
 from judgementbench.store.git import Repository
+from judgementbench.store.gitignore import ENV_FILES, matches
 from judgementbench.store.text_index import TextIndex
+from judgementbench.store.vault import ARMOR_BEGIN
 from judgementbench.tables.decoding import guess_encoding
 from judgementbench.tables.delimited import find_header
 from judgementbench.tables.options import ReadOptions
@@ -22,6 +24,7 @@ if sys.version_info < (3, 14):
 MAX_BYTES = 50 * 2**20
 
 _AGE_HEADER = b"age-encryption.org/v1\n"
+_ENV_TEMPLATES = (".example", ".sample", ".template")
 _SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
 _TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
 
@@ -49,7 +52,7 @@ def scan_git_index(root: Path, index: TextIndex, checked: CheckResult) -> None:
     if repository is None:
         return
     for name, blob in repository.staged():
-        if Path(name).name == ".env":
+        if matches(Path(name).name, ENV_FILES) and not name.endswith(_ENV_TEMPLATES):
             checked.problems.append(f"{name} (in git's index) may hold providers' keys. Use `git rm --cached`.")
         if not name.endswith(".age"):
             _scan(f"{name} (in git's index)", repository.content(blob), index, checked)
@@ -67,7 +70,7 @@ def _scan_file(path: Path, index: TextIndex, checked: CheckResult) -> None:
 
 
 def _scan(name: str, content: bytes, index: TextIndex, checked: CheckResult) -> None:
-    if content.startswith(_AGE_HEADER):
+    if content.startswith((_AGE_HEADER, ARMOR_BEGIN)):
         return
     try:
         parts = _unzipped(content)

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from judgementbench.core.hashing import digest
 from judgementbench.store import Format, Vault
-from judgementbench.store.access import LESSON_FOLDER, holdout_marker
+from judgementbench.store.access import LESSON_FOLDER
 from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.task_names import holdout_marker
 
 DEFAULT_NAME = "main"
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]*"
@@ -123,7 +124,7 @@ def load_lessons(vault: Vault) -> list[Lesson]:
 
 def held_out_tasks(vault: Vault, lesson: Lesson) -> list[str]:
     """No command moves a lesson's task to the holdout, but a merge of two clones can."""
-    return [task for task in lesson.tasks if holdout_marker(vault.workspace.root, task).exists()]
+    return [task for task in lesson.tasks if holdout_marker(vault, task).exists()]
 
 
 def next_lesson_id(vault: Vault, name: str) -> str:

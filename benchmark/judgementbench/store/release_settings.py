@@ -54,12 +54,15 @@ def config_for_running(release: Release, additions: Sequence[Addition], today: C
         # The name may have been given to another model since, with an address and prices of its own.
         settings = _PERMISSIONS + _HOW_TO_CALL if today.model(name).id == frozen.model(name).id else _PERMISSIONS
         models[name] = about.model_copy(update={setting: getattr(today.about(name), setting) for setting in settings})
-    return frozen.model_copy(update={"models": models, "allowed_providers": today.allowed_providers, "run": today.run})
+    todays = {name: getattr(today, name) for name in ("allowed_providers", "google", "run")}
+    return frozen.model_copy(update={"models": models, **todays})
 
 
 def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
     """Its model must be in today's suite, and its scaffold in the release's, or in today's if the release had none."""
-    return today.includes(added, scaffolds=frozen.suite.scaffolds if frozen.suite else ())
+    if frozen.suite:
+        return today.suite is not None and today.includes(added, scaffolds=frozen.suite.scaffolds)
+    return today.includes(added)
 
 
 def _frozen(release: Release, additions: Sequence[Addition], today: Config) -> Config:

@@ -22,6 +22,7 @@ from judgementbench.core.records import Entry, Split, Task
 from judgementbench.core.workspace import file_stem
 from judgementbench.store import Envelope, Format, Vault
 from judgementbench.store.access import RELEASE_FOLDER
+from judgementbench.store.task_names import task_stem
 
 IF_LOST = "with it the rest of that release's folder"
 
@@ -70,8 +71,10 @@ RELEASED_TASK = Format("released-task", 1, ReleasedTask, if_lost=IF_LOST)
 ADDITION = Format("release-addition", 1, Addition, if_lost="run its models on the release again, which is free")
 
 
-def new_id(name: str) -> str:
-    return f"{file_stem(name)}-{secrets.token_hex(4)}"
+def new_id(name: str, tasks: Iterable[str]) -> str:
+    """It names the release's folder, and so leaves out a name that holds the id of one of these tasks."""
+    stem = "release" if any(task.casefold() in name.casefold() for task in tasks) else file_stem(name)
+    return f"{stem}-{secrets.token_hex(4)}"
 
 
 def folder_of(vault: Vault, release: Release) -> Path:
@@ -79,12 +82,12 @@ def folder_of(vault: Vault, release: Release) -> Path:
 
 
 def task_path(vault: Vault, release: Release, task: str) -> Path:
-    return folder_of(vault, release) / "tasks" / f"{file_stem(task)}.age"
+    return folder_of(vault, release) / "tasks" / f"{task_stem(vault, task)}.age"
 
 
 def cells_path(vault: Vault, release: Release, task: str) -> Path:
     """That of the cells which it was made with. Those added later lie beside it."""
-    return folder_of(vault, release) / "cells" / file_stem(task) / "released.age"
+    return folder_of(vault, release) / "cells" / task_stem(vault, task) / "released.age"
 
 
 def lacking_files(vault: Vault, release: Release) -> list[str]:

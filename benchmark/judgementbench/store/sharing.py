@@ -12,12 +12,11 @@ from judgementbench.store.access import (
     Part,
     bundle_paths,
     cache_paths,
-    holdout_marker,
     is_unfinished,
 )
 from judgementbench.store.conflicts import conflicted_copies, stray_bundles
-from judgementbench.store.gold import migrate_gold
 from judgementbench.store.keys import KeyList, Member, read_public_key
+from judgementbench.store.task_names import holdout_marker
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import transaction
 
@@ -67,9 +66,8 @@ def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member
         leftovers = [path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob(f"*{PARTIAL_SUFFIX}")]
         change.set_keys(KeyList(keys=tuple(keys)))
         for task in load_tasks(vault, EVERY_TASK):
-            if task.split == "dev" and holdout_marker(root, task.id).exists():
+            if task.split == "dev" and holdout_marker(vault, task.id).exists():
                 change.set_split(task)
-        migrate_gold(change)
         change.reseal(paths)
         change.delete([*leftovers, root / UNFINISHED_FLAG])
     # A run takes no turn with transactions, and sealed to the old keys until this one was committed.

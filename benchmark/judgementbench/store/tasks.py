@@ -8,15 +8,15 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.records import Split, Task
 from judgementbench.store import BundleFolder, Format, Vault
-from judgementbench.store.access import holdout_marker
 from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.task_names import holdout_marker
 
 
 class _TaskFolder(BundleFolder[Task]):
     def open(self, vault: Vault, path: Path) -> Task:
         """Restores a holdout task's marker, as an empty file is easily left out of a commit."""
         task = super().open(vault, path)
-        marker = holdout_marker(vault.workspace.root, task.id)
+        marker = holdout_marker(vault, task.id)
         if task.split == "holdout" and not marker.exists():
             write_files({marker: b""})
         return task

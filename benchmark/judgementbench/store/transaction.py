@@ -8,9 +8,10 @@ from filelock import Timeout
 
 from judgementbench.core import staging
 from judgementbench.core.records import Split, Task
-from judgementbench.core.workspace import Workspace, file_stem
-from judgementbench.store.access import cache_paths, holdout_marker, needs, stem_of
+from judgementbench.core.workspace import Workspace
+from judgementbench.store.access import cache_paths, needs, stem_of
 from judgementbench.store.keys import KEYS_FILE, KeyList
+from judgementbench.store.task_names import holdout_marker, look_again, pack_new_key, task_stem
 from judgementbench.store.vault import Envelope, Vault
 
 _LOCK = "edit"
@@ -36,8 +37,8 @@ class Transaction:
 
     def set_split(self, task: Task) -> None:
         self.vault.require(["holdout"], f'put task "{task.id}" in the {task.split} split')
-        self._splits[file_stem(task.id)] = task.split
-        marker = holdout_marker(self._root, task.id)
+        self._splits[task_stem(self.vault, task.id)] = task.split
+        marker = holdout_marker(self.vault, task.id)
         if task.split == "holdout":
             self._files.write(marker, b"")
         else:
@@ -57,11 +58,16 @@ class Transaction:
                 if path not in self:
                     self.seal({path: self.vault.decrypt(path)})
 
+    def move(self, old: Path, new: Path, sealed: bytes) -> None:
+        self._files.write(new, sealed)
+        self._files.delete(old)
+
     def delete(self, paths: Iterable[Path]) -> None:
         for path in paths:
             self._files.delete(path)
 
     def commit(self) -> None:
+        self.seal(pack_new_key(self.vault, self.__contains__))
         # The cache is listed last, as reading cells during the transaction adds to it.
         if self._splits or self._root / KEYS_FILE in self:
             self.delete(cache_paths(self._root))
@@ -74,6 +80,7 @@ def transaction(vault: Vault) -> Iterator[Transaction]:
     root = vault.workspace.root
     with vault.workspace.lock(_LOCK):
         staging.recover(root)
+        look_again(vault)
         change = Transaction(vault)
         try:
             yield change

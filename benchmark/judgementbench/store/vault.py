@@ -18,6 +18,9 @@ from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, iden
 
 CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
 
+ARMOR_BEGIN = b"-----BEGIN AGE ENCRYPTED FILE-----"
+"""Starts an age file that is in its text form, as a migrated one may be."""
+
 T = TypeVar("T")
 
 Envelope = dict[str, Any]

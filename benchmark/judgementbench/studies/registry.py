@@ -17,6 +17,7 @@ from judgementbench.core.config import EntryName, Section, read_toml, validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, MetricName, Split, Task
+from judgementbench.core.workspace import file_stem
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.versions import earlier_version_fault
 from judgementbench.stats.contrasts import slope_weights
@@ -161,7 +162,10 @@ class Study:
 
 
 STUDIES = BundleFolder(
-    STUDY_FOLDER, Format("study", 3, Study, if_lost="register the study again"), lambda study: study.name
+    STUDY_FOLDER,
+    Format("study", 3, Study, if_lost="register the study again"),
+    lambda study: study.name,
+    lambda vault, name: file_stem(name),
 )
 
 

@@ -3,7 +3,7 @@
 RETENTION = {
     "openai": "OpenAI keeps the batch's record, which holds no text. Uncollected results go after 30 days.",
     "anthropic": "Anthropic keeps an uncollected batch for 29 days, even under zero data retention.",
-    "google": "Google does not say whether that erases them at once, or how long it keeps an uncollected batch.",
+    "google": "Google keeps uncollected results for six weeks, and does not say whether deleting erases them at once.",
 }
 """For each provider that has a batch service, what deleting a batch does not cover."""
 

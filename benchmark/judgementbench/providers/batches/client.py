@@ -33,6 +33,7 @@ class BatchClient:
         """`live` makes no live request afterwards, though it may have Anthropic count a reply's thinking tokens."""
         self.details = live.details
         self.options = live.options
+        self.max_tokens = live.max_tokens
         self.service = _service(model, live)
         self.account = digest(
             live.url, live.api.api_key or getattr(getattr(live.api, "client", None), "api_key", None)
@@ -97,4 +98,4 @@ def _service(model: Model, live: ProviderClient) -> BatchService:
         return AnthropicBatches(api.client)
     from judgementbench.providers.batches.gemini import GeminiBatches
 
-    return GeminiBatches(partial(internals.gemini_client, api), api.service_model_name())
+    return GeminiBatches(internals.gemini_connector(api), api.service_model_name())

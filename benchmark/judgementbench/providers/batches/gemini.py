@@ -2,11 +2,18 @@
 
 from collections.abc import AsyncIterator, Callable, Container, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from google.genai import Client
 from google.genai.errors import ClientError, ServerError
-from google.genai.types import InlinedRequest, InlinedResponse
+from google.genai.types import (
+    BatchJob,
+    BatchJobDestination,
+    InlinedRequest,
+    InlinedResponse,
+    JobError,
+    ListBatchJobsResponse,
+)
 
 from judgementbench.core.records import Cause, Fault
 from judgementbench.providers.batches.service import BatchEntry, BatchService, BatchStatus, label_of
@@ -21,6 +28,12 @@ _ENDINGS = {
 }
 # A result has a gRPC code. These are the HTTP statuses that it comes with live.
 _STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 16: 401}
+_OPENAPI_KEYS = ("type", "enum", "required", "minimum", "maximum", "description")
+
+# The SDK takes an error's details for strings, and Google sends objects. One would make a whole batch unreadable.
+JobError.model_fields["details"].annotation = cast(Any, list[Any] | None)
+for _holder in (JobError, InlinedResponse, BatchJobDestination, BatchJob, ListBatchJobsResponse):
+    _holder.model_rebuild(force=True)
 
 
 class GeminiBatches(BatchService):
@@ -40,6 +53,9 @@ class GeminiBatches(BatchService):
             name: value for name, value in built.items() if name not in ("contents", "generation_config", "extra_body")
         }
         config = built.get("generation_config", {}) | beside
+        # A batch garbles what is given as a JSON schema, and follows the older field.
+        if schema := config.pop("response_json_schema", None):
+            config["response_schema"] = _as_openapi(schema)
         return {"contents": built["contents"], "config": config, "metadata": {"key": request_id}}
 
     async def submit(self, batch: Batch, entries: Sequence[BatchEntry]) -> str:
@@ -76,6 +92,16 @@ class GeminiBatches(BatchService):
     async def close(self) -> None:
         if "_sdk" in vars(self):
             await self._sdk.aio.aclose()
+
+
+def _as_openapi(schema: dict[str, Any]) -> dict[str, Any]:
+    converted = {key: schema[key] for key in _OPENAPI_KEYS if key in schema}
+    if "items" in schema:
+        converted["items"] = _as_openapi(schema["items"])
+    if "properties" in schema:
+        converted["properties"] = {name: _as_openapi(part) for name, part in schema["properties"].items()}
+        converted["property_ordering"] = list(schema["properties"])
+    return converted
 
 
 def _result(line: InlinedResponse) -> object:

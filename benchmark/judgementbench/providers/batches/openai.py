@@ -118,7 +118,7 @@ def _result(line: Line, record: OpenAIBatch) -> object:
             return _as_the_sdk_raises(error)
         kind = Response if record.endpoint == "/v1/responses" else ChatCompletion
         response = kind.model_construct(**line["response"]["body"])
-        mend_openai_response(response, record.model or "")
+        mend_openai_response(response)
     except Exception as error:
         return error
     return response

@@ -42,7 +42,7 @@ def result_in(line: Line) -> Reply | Fault:
         return Fault(Cause.BATCH_FAILED) if result.cause == Cause.GARBLED else replace(result, was_accepted=False)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         raise ValueError("it holds neither a reply nor an error") from None
-    return replace(result, served_model=result.served_model or None) if isinstance(result, Reply) else result
+    return result
 
 
 def _settings_in(line: Line) -> dict[str, Any]:

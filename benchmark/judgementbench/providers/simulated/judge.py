@@ -20,7 +20,7 @@ from judgementbench.providers.simulated.simulation import (
     key_of,
     simulation_path,
 )
-from judgementbench.scaffolds.prompts import BYLINE
+from judgementbench.scaffolds.prompts import BYLINE, earlier_wording
 from judgementbench.store import Vault
 from judgementbench.store.journal import ModelDetails
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
@@ -80,7 +80,9 @@ class SimulatedJudge:
         known = [truth for truth in shown if truth]
         if not known or None in shown:
             return Reply("This simulated judge knows nothing of these answers.", Stop.REFUSED)
-        wanted, occasion = (call.schema or {}).get("properties", {}), (call.draw.task, call.content)
+        # A seeded simulation draws the same numbers in a workspace of any age.
+        occasion = call.draw.task, replace(call, prompt=earlier_wording(call.prompt)).content
+        wanted = (call.schema or {}).get("properties", {})
         if "winner" in wanted:
             first, second = known
             chance = self.chance(first, second, occasion)
@@ -122,6 +124,8 @@ class SimulatedClient:
     details = ModelDetails()
     options = frozenset[RequestOption]()
     takes_cache_breakpoints = False
+    max_tokens: int | None = 4096
+    """More than it ever writes."""
 
     def __init__(self, vault: Vault, model: Model) -> None:
         if not simulation_path(vault).exists():

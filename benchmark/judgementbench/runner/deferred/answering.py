@@ -1,7 +1,6 @@
 """The other side of an export: putting its calls to a model, with a run's retries and cap, and no workspace."""
 
 import asyncio
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from judgementbench.runner.estimate import EntryEstimate, estimate_entry
 from judgementbench.runner.event_loop import INTERRUPTED, STOPPING, run_to_end
 from judgementbench.runner.job import Judge, judges_named
 from judgementbench.runner.model_queue import Client, ModelQueue, RunListener
+from judgementbench.runner.served_models import ServedModels
 from judgementbench.store.journal import Attempt
 from judgementbench.store.keys import Identity, identity_path
 from judgementbench.store.lab_exchange import AGE_HEADER, LabCall, open_calls
@@ -94,7 +94,8 @@ class Answering:
             judge,
             client,
             limits=config.run,
-            budget=Budget(math.inf if max_cost is None else max_cost),
+            budget=Budget(max_cost),
+            served=ServedModels(judge.model, config.served_as(judge.model.id)),
             estimates=[self.estimate],
             concurrency=self._concurrency,
             listener=listener,
@@ -139,10 +140,12 @@ class _AnswerRecorder:
     queue: ModelQueue
     rejection: Fault | None = None
 
-    async def before_sending(self) -> None:
+    async def before_sending(self, *, retry: int, expected: Usage) -> None:
         """The owner recorded that the task was sent."""
 
-    def record(self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage) -> Attempt:
+    def record(
+        self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
+    ) -> Attempt:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
         self.rejection = fault if fault and fault.cause == Cause.REJECTED else None
         if reply:

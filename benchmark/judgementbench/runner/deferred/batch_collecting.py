@@ -155,6 +155,8 @@ class BatchCollector:
             read = [(sent, await self._client.read(sent, results[sent.id])) for sent in requests if sent.id in results]
             readable = [(sent, result) for sent, result in read if result]
             self._tally.count(self._incoming.seal(journal, Route.BATCH, readable))
+            if any(result.from_another_model for sent, _ in readable for result in journal.results_of(sent)):
+                self._tally.model_change = self._incoming.served(batch.model).describe_change(batch.name)
             lacking += len(requests) - len(readable)
             has_unread |= len(readable) < len(read)
             recorded.update(request.id for request in journal.batched(batch.id))

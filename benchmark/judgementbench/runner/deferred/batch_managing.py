@@ -69,7 +69,7 @@ class BatchManager:
             for batch in batches:
                 judge = self._judge_of(batch)
                 try:
-                    client = BatchClient(judge.model, connect(self._vault.workspace, judge, lambda notice: None))
+                    client = BatchClient(judge.model, connect(self._vault.workspace, judge))
                 except InputError as error:
                     found.append(Progress(batch, problem=str(error), is_transient=False))
                     continue

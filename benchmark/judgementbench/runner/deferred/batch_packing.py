@@ -6,10 +6,9 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from datetime import timedelta
 from functools import cache
 
-from judgementbench.core.phrases import money
-from judgementbench.core.records import Cause, RequestOption, Task
+from judgementbench.core.records import Cause, RequestOption, Task, Usage
 from judgementbench.providers.batches.client import BatchClient
-from judgementbench.runner.budget import Budget
+from judgementbench.runner.budget import Budget, most_usage
 from judgementbench.runner.deferred.batch_tally import BatchTally
 from judgementbench.runner.deferred.outgoing import DueAsk, Outgoing
 from judgementbench.runner.deferred.packed_batch import PackedBatch, size_of
@@ -18,7 +17,7 @@ from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.request_options import describe_omission
 from judgementbench.store import Vault
 from judgementbench.store.batches import load_batches, queued_bytes
-from judgementbench.store.journal import attempts_by, now
+from judgementbench.store.journal import now
 
 LEAST_QUEUE = 100_000
 """In bytes. Every account may queue more than this, so a refusal of less was not about size."""
@@ -28,11 +27,9 @@ _QUEUE_MEMORY = timedelta(days=1)
 class CapReached(Exception):
     """Raised after the last batch that fits."""
 
-    def __init__(self, estimate: float | None, left: float) -> None:
-        super().__init__(
-            f"its next call, at about {money(estimate)}, could pass --max-cost, which counts what is pending. "
-            "To go on, allow more."
-        )
+    def __init__(self, most: Usage, left: float) -> None:
+        """`most` is that of the request which did not fit."""
+        self.most = most
         self.left = left
 
 
@@ -56,7 +53,7 @@ class BatchPacker:
 
     async def pack(self, job: Job, tasks: Sequence[Task], stopped: asyncio.Event) -> AsyncIterator[PackedBatch]:
         """The caller holds the model's lock, and submits each batch before it takes the next."""
-        rates = cache(History(attempts_by(self._vault, self._judge.model)).rates)
+        rates = cache(History(self._vault, self._judge.model).rates)
         cost_of, packed, cap_reached = cache(self._judge.prices.batch_cost), PackedBatch(self._client), None
         limit, queued = self._queue_limit(), queued_bytes(self._vault, self._judge.model)
         for outgoing, due in self._due(job, tasks):
@@ -75,11 +72,14 @@ class BatchPacker:
                 self._notify(f"{self._judge.name}'s batch queue is full, so the other calls go when a batch has ended.")
                 break
             expected = rates(due.entry).usage(due.request.size)
-            if not self._budget.commit(packed.id, cost_of(expected) or 0):
-                cap_reached = CapReached(cost_of(expected), self._budget.left)
-                break
+            estimate = cost_of(expected)
+            if self._budget.is_capped and self._client.max_tokens:
+                expected = most_usage(due.request, self._client.max_tokens)
+                if not self._budget.commit(packed.id, cost_of(expected) or 0):
+                    cap_reached = CapReached(expected, self._budget.left)
+                    break
             queued += size
-            packed.add(outgoing, due, entry, size, expected, cost_of(expected))
+            packed.add(outgoing, due, entry, size, expected, estimate)
         if packed.entries:
             yield packed
         if cap_reached:

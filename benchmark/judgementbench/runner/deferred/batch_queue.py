@@ -18,6 +18,7 @@ from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_lock import holding, model_lock
 from judgementbench.runner.model_queue import MAX_BACKOFF, REMEDIES, RunListener
 from judgementbench.runner.throttle import wait_for
+from judgementbench.runner.turns import Turns
 from judgementbench.store import Vault
 from judgementbench.store.batches import Batch, Stage, load_batches, open_batches, save_batch
 
@@ -49,6 +50,8 @@ class BatchQueue:
         self._submits = True
         self._cap_reached: CapReached | None = None
         self._may_have_due = False
+        self._parts: list[Job] = []
+        """Those of the job that have had their turn, the cheapest first."""
         self._reported: dict[str, str] = {}
         self._awaited: dict[str, Batch] = {}
         self._problems = Counter[str]()
@@ -58,21 +61,22 @@ class BatchQueue:
         self._stop_submitting(reason, notify=False)
         self._stopped.set()
 
-    async def run(self, job: Job, tasks: Sequence[Task]) -> None:
+    async def run(self, job: Job, tasks: Sequence[Task], turns: Turns) -> None:
         for batch in load_batches(self._vault):
             self._stop_if_hopeless(batch)
         try:
-            await self._submit_due(job, tasks)
+            await self._submit_due(job, tasks, turns)
             if job.wait:
-                await self._wait(job, tasks)
+                await self._wait(job, tasks, turns)
         finally:
             self._budget.waiting_models.discard(self._judge.name)
         if self._cap_reached:
-            self._stop_submitting(str(self._cap_reached))
+            name, cost_of = self._judge.name, self._judge.prices.batch_cost
+            self._stop_submitting(self._budget.why_it_does_not_fit(name, self._cap_reached.most, cost_of))
 
-    async def _wait(self, job: Job, tasks: Sequence[Task]) -> None:
+    async def _wait(self, job: Job, tasks: Sequence[Task], turns: Turns) -> None:
         pause = max(self._limits.backoff, _SHORTEST_PAUSE)
-        while self._awaited or self._can_submit_more() or self._waits_for_room():
+        while self._awaited or self._can_submit_more(turns) or self._waits_for_others(turns):
             await wait_for(self._stopped, pause)
             if self._stopped.is_set():
                 return
@@ -81,17 +85,20 @@ class BatchQueue:
                 async with self._lock() as is_locked:
                     if is_locked:
                         await self._follow(batch)
-            if self._can_submit_more():
-                await self._submit_due(job, tasks)
+            if self._can_submit_more(turns):
+                await self._submit_due(job, tasks, turns)
             if not self._awaited:
                 self._budget.waiting_models.discard(self._judge.name)
 
-    def _can_submit_more(self) -> bool:
-        has_more_room = self._cap_reached is not None and self._budget.left > self._cap_reached.left
-        return self._submits and (self._may_have_due or has_more_room)
+    def _can_submit_more(self, turns: Turns) -> bool:
+        if self._cap_reached:
+            return self._submits and (self._may_have_due or self._budget.left > self._cap_reached.left)
+        return self._submits and (self._may_have_due or turns.has_turn(self._judge))
 
-    def _waits_for_room(self) -> bool:
-        return self._submits and self._cap_reached is not None and bool(self._budget.waiting_models)
+    def _waits_for_others(self, turns: Turns) -> bool:
+        """For the room that their batches will leave, or for its own turn."""
+        is_held_up = self._budget.waiting_models if self._cap_reached else turns.is_waiting(self._judge)
+        return self._submits and bool(is_held_up)
 
     def _lock(self) -> AbstractAsyncContextManager[bool]:
         """It is not held while waiting, so that other runs and `jb batch cancel` can go on."""
@@ -106,8 +113,8 @@ class BatchQueue:
         self._problems[batch.id] += not progress.is_transient
         if batch.stage == Stage.CLOSED or self._problems[batch.id] > self._limits.retries:
             del self._awaited[batch.id]
-        if before.is_pending:
-            self._budget.count_batch(batch.id, self._tally.cost(batch))
+        if before.is_pending and (cost := self._tally.cost(batch)) is not None:
+            self._budget.settle_batch(batch.id, cost)
         if before.is_pending and not batch.is_pending:
             self._may_have_due = True
             if batch.was_cancelled or batch.fault == Fault(Cause.BATCH_CANCELLED):
@@ -122,6 +129,8 @@ class BatchQueue:
 
     def _stop_if_hopeless(self, batch: Batch) -> None:
         """Stop if a batch that this command collected shows that no other would fare better."""
+        if self._tally.model_change:
+            self._stop_submitting(self._tally.model_change)
         if (fault := self._tally.only_fault(batch)) and fault.cause in _REMEDIES and fault.cause != Cause.REJECTED:
             self._stop_submitting(f"{fault}. {_REMEDIES[fault.cause]}")
 
@@ -131,21 +140,37 @@ class BatchQueue:
         self._submits = False
         self.totals.stopped = self.totals.stopped or reason
 
-    async def _submit_due(self, job: Job, tasks: Sequence[Task]) -> None:
+    async def _submit_due(self, job: Job, tasks: Sequence[Task], turns: Turns) -> None:
         self._may_have_due, self._cap_reached = False, None
         self._budget.waiting_models.add(self._judge.name)
+        can_go_on = await self._submit_parts(self._parts, tasks)
+        while can_go_on:
+            turns.finish(self._judge)
+            # A run that waits has batches to collect meanwhile, and comes back.
+            if not (turns.has_turn(self._judge) if job.wait else turns.is_waiting(self._judge)):
+                return
+            self._parts.append(await turns.take(self._judge))
+            can_go_on = await self._submit_parts(self._parts[-1:], tasks)
+        if not self._submits:
+            turns.leave(self._judge)
+
+    async def _submit_parts(self, parts: Sequence[Job], tasks: Sequence[Task]) -> bool:
+        """False if it stopped short of their end."""
         async with self._lock() as is_locked:
-            if is_locked and self._submits:
-                try:
-                    async for packed in self._packer.pack(job, tasks, self._stopped):
-                        if not await self._submit(packed, job):
-                            break
-                except CapReached as reached:
-                    self._cap_reached = reached
-            # Noted under the lock, so that one which another process then collects is still seen to end.
-            for batch in open_batches(self._vault, self._judge.model):
-                if self._problems[batch.id] <= self._limits.retries:
-                    self._awaited.setdefault(batch.id, batch)
+            try:
+                for part in parts if is_locked and self._submits else ():
+                    async for packed in self._packer.pack(part, tasks, self._stopped):
+                        if not await self._submit(packed, part):
+                            return False
+                return is_locked and self._submits
+            except CapReached as reached:
+                self._cap_reached = reached
+                return False
+            finally:
+                # Noted under the lock, so that one which another process then collects is still seen to end.
+                for batch in open_batches(self._vault, self._judge.model):
+                    if self._problems[batch.id] <= self._limits.retries:
+                        self._awaited.setdefault(batch.id, batch)
 
     async def _submit(self, packed: PackedBatch, job: Job) -> bool:
         """False unless the provider is known to have it."""

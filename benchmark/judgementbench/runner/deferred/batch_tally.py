@@ -18,6 +18,8 @@ class BatchTally:
         self.totals = ModelTotals(judge.name)
         self.faults: dict[str, list[Fault]] = {}
         """By identity, for every call that has had a result."""
+        self.model_change: str | None = None
+        """What to tell the user, if another model gave some of the replies."""
         self._prices = judge.prices
         self._outcomes: defaultdict[str, Counter[Fault | None]] = defaultdict(Counter)
         self._costs: defaultdict[str, float] = defaultdict(float)
@@ -35,10 +37,9 @@ class BatchTally:
     def commonest_fault(self, batch: Batch) -> Fault | None:
         return next((fault for fault, _ in self._outcomes[batch.id].most_common() if fault), None)
 
-    def cost(self, batch: Batch) -> float:
-        """No less than its estimate, unless this command has sealed all of its results."""
-        is_whole = self._outcomes[batch.id].total() == batch.requests
-        return max(self._costs[batch.id], 0 if is_whole else batch.estimate or 0)
+    def cost(self, batch: Batch) -> float | None:
+        """None unless this command has sealed all of its results."""
+        return self._costs[batch.id] if self._outcomes[batch.id].total() == batch.requests else None
 
     def only_fault(self, batch: Batch) -> Fault | None:
         """The commonest, if the batch gave no reply at all."""

@@ -16,6 +16,7 @@ from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_lock import model_lock
 from judgementbench.store import Vault
 from judgementbench.store.exports import Export, load_exports, save_export
+from judgementbench.store.gitignore import keep_out_of_git
 from judgementbench.store.journal import DeferredRequest, Dispatch, Journal, ModelDetails, Route, may_open_journal
 from judgementbench.store.lab_exchange import LabCall, ReplyKey, open_calls, seal_calls
 
@@ -51,6 +52,8 @@ class Exporter:
     def write(self, path: Path) -> ExportCounts:
         self._check_replaceable(path)
         self._check_same_lab()
+        if not self._export.lab:
+            keep_out_of_git([path])
         with model_lock(self._vault.workspace, self._judge.model):
             try:
                 # Opened first, so that nothing is recorded for a file that cannot be written.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 
-from judgementbench.core.kinds import ModelKind
+from judgementbench.core.model_names import is_same_model
 from judgementbench.core.records import Fault, Model, Reply
 from judgementbench.core.result import NOT_IN_JSON
 from judgementbench.providers.call_files.lines import read_lines
@@ -14,6 +14,7 @@ from judgementbench.providers.charges import is_answer
 from judgementbench.runner.deferred.incoming import Incoming
 from judgementbench.runner.deferred.request_ids import DispatchId
 from judgementbench.runner.model_lock import model_lock
+from judgementbench.runner.served_models import ServedModels
 from judgementbench.store import Vault
 from judgementbench.store.exports import find_export
 from judgementbench.store.journal import Attempt, DeferredRequest, Dispatch, Journal, may_open_journal
@@ -43,13 +44,15 @@ class ImportedResults:
     causes: Counter[str] = field(default_factory=Counter, metadata=NOT_IN_JSON)
     """Of the faults."""
     other_names: set[tuple[str, str]] = field(default_factory=set, metadata=NOT_IN_JSON)
-    """A model that was exported for, and another name that its new replies carry."""
+    """A model that was exported for, and the other name of the one that `jb calls answer` put its calls to."""
+    other_models: dict[str, str] = field(default_factory=dict, metadata=NOT_IN_JSON)
+    """By the name that the calls were for, how to go on from replies that another model gave."""
 
     def count(self, attempt: Attempt, model: Model) -> None:
         if attempt.reply and is_answer(attempt.reply):
             self.replies += 1
             self.unusable += attempt.complete is False
-            if (served := attempt.reply.served_model) and served != ModelKind.OFFLINE.short_name(model.id):
+            if (served := attempt.reply.served_model) and not is_same_model(served, model.id):
                 self.other_names.add((model.id, served))
         else:
             self.faults += 1
@@ -63,6 +66,8 @@ class _ResultLine:
     request: str
     content: Reply | Fault | str
     """A lab's is still sealed."""
+    is_from_answer: bool
+    """Whether `jb calls answer` wrote it, for a model that was named there."""
 
 
 def import_results(vault: Vault, paths: Sequence[Path], notify: Callable[[str], None]) -> ImportedResults:
@@ -104,7 +109,9 @@ def _read(paths: Sequence[Path], report: ImportedResults) -> dict[DispatchId, li
             except ValueError as problem:
                 report.skipped.append(SkippedLine(path, number, str(problem)))
             else:
-                by_dispatch[dispatch_id].append(_ResultLine(path, number, line["custom_id"], content))
+                by_dispatch[dispatch_id].append(
+                    _ResultLine(path, number, line["custom_id"], content, "answered_by" in line)
+                )
     return by_dispatch
 
 
@@ -138,7 +145,12 @@ def _seal(
                 raise ValueError(_UNKNOWN)
             if requests[line.request].shows_grades and not has_gold:
                 raise ValueError(f"its call shows grades, {_NO_GOLD}")
-            usable.append((line, requests[line.request], _opened(line, dispatch)))
+            result, served = _opened(line, dispatch), incoming.served(journal.model)
+            if isinstance(result, Reply) and not _is_own(served, result, line):
+                name = requests[line.request].entry.model
+                report.other_models[name] = served.how_to_go_on(name)
+                raise ValueError(f"it was answered by {result.served_model}, and not by the model of {name}")
+            usable.append((line, requests[line.request], result))
         except ValueError as problem:
             _skip(report, [line], str(problem))
     added = incoming.seal(journal, dispatch.route, [(request, result) for _, request, result in usable])
@@ -147,6 +159,16 @@ def _seal(
     different = [line for line, request, result in usable if _is_another_reply(journal, request, result)]
     _skip(report, different, "its request has another reply already, which stands")
     report.unchanged += len(usable) - len(added) - len(different)
+
+
+def _is_own(served: ServedModels, reply: Reply, line: _ResultLine) -> bool:
+    """The first reply must carry the name that its call asked for, and later ones that of the first."""
+    name = reply.served_model
+    is_vouched_for = served.counted or line.is_from_answer or name in served.accepted
+    if name and not is_vouched_for and not is_same_model(name, served.model.id):
+        served.newcomer = name
+        return False
+    return served.admits(reply)
 
 
 def _opened(line: _ResultLine, dispatch: Dispatch) -> Reply | Fault:

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from judgementbench.core.hashing import digest
-from judgementbench.core.records import Call, Cause, Fault, Reply
-from judgementbench.providers.charges import is_answer
+from judgementbench.core.records import Call, Cause, Fault, Model, Reply
+from judgementbench.providers.charges import is_answer, unless_truncated
 from judgementbench.runner.reply_warnings import ReplyWarnings
 from judgementbench.runner.request_options import suspected
+from judgementbench.runner.served_models import ServedModels
 from judgementbench.scaffolds import Replay, ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, DeferredRequest, Journal, Route
@@ -23,7 +24,8 @@ class Incoming:
         self._library = ScaffoldLibrary.of(vault)
         self._notify = notify
         self._warnings: dict[str, ReplyWarnings] = {}
-        """By the model's fingerprint."""
+        self._served: dict[str, ServedModels] = {}
+        """Both by the model's fingerprint."""
 
     def seal(self, journal: Journal, route: Route, results: Results) -> list[Attempt]:
         """Gives the attempts that are new. They are on the disk when this returns."""
@@ -32,20 +34,28 @@ class Incoming:
         planned = self._planned(journal, results)
         added = []
         for request, result in results:
+            if isinstance(result, Reply):
+                result = unless_truncated(result, request.least_input)
             reply = result if isinstance(result, Reply) else None
             if all(_rank(reply) > _rank(earlier.reply) for earlier in journal.results_of(request)):
+                attempt = _attempt(request, route, result, _is_complete(planned.get(request.call), result))
                 if reply:
                     self._warnings_for(journal, request.entry.model).check(reply, request.options)
-                added.append(_attempt(request, route, result, _is_complete(planned.get(request.call), result)))
-                journal.add(added[-1])
+                    attempt = replace(attempt, from_another_model=not self.served(journal.model).admits(reply))
+                added.append(attempt)
+                journal.add(attempt)
         if added:
             journal.compact()
         return added
 
+    def served(self, model: Model) -> ServedModels:
+        if model.fingerprint not in self._served:
+            self._served[model.fingerprint] = ServedModels.so_far(self._vault, model)
+        return self._served[model.fingerprint]
+
     def _warnings_for(self, journal: Journal, name: str) -> ReplyWarnings:
         if (model := journal.model.fingerprint) not in self._warnings:
-            served = (attempt.reply.served_model for attempt in journal.attempts if attempt.reply)
-            self._warnings[model] = ReplyWarnings(filter(None, served), lambda text: self._notify(f"{name} {text}"))
+            self._warnings[model] = ReplyWarnings(lambda text: self._notify(f"{name} {text}"))
         return self._warnings[model]
 
     def _planned(self, journal: Journal, results: Results) -> dict[str, tuple[Replay, Call]]:
@@ -82,26 +92,8 @@ def _is_complete(planned: tuple[Replay, Call] | None, result: Reply | Fault) -> 
 
 
 def _attempt(request: DeferredRequest, route: Route, result: Reply | Fault, complete: bool | None) -> Attempt:
-    reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
-    if fault and fault.cause == Cause.REJECTED and suspected(request.options, fault):
-        fault = replace(fault, cause=Cause.OPTION_REJECTED)
-    return Attempt(
-        call=request.call,
-        draw=request.draw,
-        step=request.step,
-        shown=request.shown,
-        ask=request.ask,
-        retry=request.retry,
-        entry=request.entry,
-        size=request.size,
-        seconds=0,
-        reply=reply,
-        fault=fault,
-        complete=complete,
-        expected=request.expected,
-        request=request.id,
-        route=route,
-        shows_grades=request.shows_grades,
-        # Two people who seal the same result make the same record, so that a merge counts it once.
-        id=digest(request.id, _rank(reply))[:16],
-    )
+    if isinstance(result, Fault) and result.cause == Cause.REJECTED and suspected(request.options, result):
+        result = replace(result, cause=Cause.OPTION_REJECTED)
+    # Two people who seal the same result make the same record, so that a merge counts it once.
+    attempt_id = digest(request.id, _rank(result if isinstance(result, Reply) else None))[:16]
+    return replace(request.attempt(route, result, attempt_id), complete=complete)

@@ -71,6 +71,7 @@ class Outgoing:
             options=due.request.options(added),
             omitted=due.request.omitted,
             shows_grades=call.grades_shown is not None,
+            least_input=due.request.least_input,
         )
 
     def seal(self, dispatch: Dispatch | None, details: ModelDetails, *, sends: bool) -> None:

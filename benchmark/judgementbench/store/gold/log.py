@@ -35,7 +35,7 @@ class Clash:
 class GoldLog:
     def __init__(self, task: str, records: Iterable[GoldRecord] = ()) -> None:
         self.task = task
-        # Two clones that each migrate leave one record in two files.
+        # Two clones that each migrated may leave one record in two files.
         distinct = {record.id: record for record in records}.values()
         self.records = sorted(distinct, key=_oldest_first)
         migrated = split_by_time(record for record in self.records if record.is_migrated)

@@ -7,19 +7,25 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from judgementbench.core.hashing import digest
-from judgementbench.store import BundleFolder, Format, Vault
+from judgementbench.store import Format, Vault
 from judgementbench.store.gold.records import GRADE_BY, GoldRecord, Key, Value, as_updates, values_of
 from judgementbench.store.gold.state import Gold, GoldChange
 
-GOLD_V1 = BundleFolder("gold", Format("gold", 1, Gold, if_lost="import its grades again"), lambda gold: gold.task)
+GOLD_V1 = Format("gold", 1, Gold, if_lost="import its grades again")
+KEPT_SUFFIX = "-v1.age"
 
 _NO_TIME = datetime.fromtimestamp(0, UTC)
 _TICK = timedelta.resolution
 
 
+def kept_name(path: Path) -> str:
+    """The name of such a file among its task's records. It holds the record's id, which sealing again would change."""
+    return digest(path.read_bytes().hex())[:16] + KEPT_SUFFIX if path.parent.name == "gold" else path.name
+
+
 def open_as_record(vault: Vault, path: Path) -> GoldRecord:
     """Every clone makes the same record of the same file."""
-    record_id, gold = digest(path.read_bytes().hex())[:16], GOLD_V1.open(vault, path)
+    record_id, gold = kept_name(path).removesuffix(KEPT_SUFFIX), vault.open(path, GOLD_V1)
     time = max((change.time for change in gold.history), default=_NO_TIME) + 2 * _TICK
     return GoldRecord(record_id, gold.task, time, "", (), as_updates(values_of(gold)), gold.packets, gold.history)
 

@@ -8,13 +8,14 @@ Records that could reveal a grade have files of their own, `MODEL-RANDOM-gold.ag
 """
 
 from judgementbench.store.journal.files import (
+    FileCheck,
     attempts_by,
+    checksums_by_prefix,
     file_paths,
     file_prefix,
     may_open_journal,
     open_file,
     side_job_ids,
-    sizes_by_prefix,
 )
 from judgementbench.store.journal.log import Journal, open_journals
 from judgementbench.store.journal.records import (
@@ -34,10 +35,12 @@ __all__ = [
     "DeferredRequest",
     "Disclosure",
     "Dispatch",
+    "FileCheck",
     "Journal",
     "ModelDetails",
     "Route",
     "attempts_by",
+    "checksums_by_prefix",
     "file_paths",
     "file_prefix",
     "may_open_journal",
@@ -45,5 +48,4 @@ __all__ = [
     "open_file",
     "open_journals",
     "side_job_ids",
-    "sizes_by_prefix",
 ]

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.kinds import is_side_job_id
 from judgementbench.core.records import Model
-from judgementbench.core.workspace import file_stem
 from judgementbench.store import Vault
 from judgementbench.store.access import GOLD_SUFFIX
 from judgementbench.store.journal.records import JOURNAL_FILE, Attempt, JournalFile
+from judgementbench.store.task_names import task_stem
 
 FOLDER = "runs/journal"
-_PREFIX_LENGTH = 12
+PREFIX_LENGTH = 12
+
+
+class FileCheck(NamedTuple):
+    size: int
+    crc: int
 
 
 def file_paths(vault: Vault) -> list[Path]:
@@ -39,18 +47,21 @@ def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
     return [folder / name for name in names if not name.endswith(GOLD_SUFFIX) or vault.has("gold")]
 
 
-def sizes_by_prefix(vault: Vault, task: str, prefixes: Collection[str] | None = None) -> dict[str, dict[str, int]]:
-    """The name and size of each of a task's files, sorted by model without opening any."""
-    sizes: defaultdict[str, dict[str, int]] = defaultdict(dict)
+def checksums_by_prefix(
+    vault: Vault, task: str, prefixes: Collection[str] | None = None
+) -> dict[str, dict[str, FileCheck]]:
+    """By model and name, each of a task's files. None is decrypted."""
+    checks: defaultdict[str, dict[str, FileCheck]] = defaultdict(dict)
     for path in _task_files(vault, task):
-        prefix = path.stem[:_PREFIX_LENGTH]
+        prefix = path.stem[:PREFIX_LENGTH]
         if prefixes is None or prefix in prefixes:
             try:
-                sizes[prefix][path.name] = path.stat().st_size
+                sealed = path.read_bytes()
             except FileNotFoundError:
                 # Another process has just compacted it. The model must still be listed, and its files read.
-                sizes[prefix][path.name] = 0
-    return dict(sizes)
+                sealed = b""
+            checks[prefix][path.name] = FileCheck(len(sealed), zlib.crc32(sealed))
+    return dict(checks)
 
 
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
@@ -62,18 +73,20 @@ def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
 
 def open_file(vault: Vault, path: Path) -> JournalFile:
     file = vault.open(path, JOURNAL_FILE)
-    if path.parent != task_folder(vault, file.task) or not path.name.startswith(file_prefix(file.model)):
-        raise JOURNAL_FILE.unreadable(path, "has been renamed or moved, and holds another task's or model's replies")
+    if path.parent != (proper := task_folder(vault, file.task)):
+        raise JudgementBenchError(f"{path} holds another task's replies. Move it to {proper}.")
+    if not path.name.startswith(file_prefix(file.model)):
+        raise JOURNAL_FILE.unreadable(path, "has been renamed, and holds another model's replies")
     return file
 
 
 def file_prefix(model: Model) -> str:
     """Picks out a model's files without showing its name, which may be confidential."""
-    return model.fingerprint[:_PREFIX_LENGTH]
+    return model.fingerprint[:PREFIX_LENGTH]
 
 
 def task_folder(vault: Vault, task: str) -> Path:
-    return vault.workspace.root / FOLDER / file_stem(task)
+    return vault.workspace.root / FOLDER / task_stem(vault, task)
 
 
 def read_files(vault: Vault, task: str, prefix: str) -> dict[Path, JournalFile]:

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 from judgementbench.core.files import PARTIAL_SUFFIX
-from judgementbench.core.records import Call, Cause, Entry, Model, Reply, Stop
+from judgementbench.core.records import Call, Cause, Entry, Fault, Model, Reply, Stop
 from judgementbench.store import Vault
 from judgementbench.store.access import GOLD_SUFFIX
 from judgementbench.store.journal.files import file_prefix, read_files, task_folder
@@ -38,10 +39,14 @@ class Journal:
         self.unsealed: list[Record] = []
         self._vault = vault
         self._paths = list(files)
+        self._announced: dict[str, Attempt] = {}
         self._identities: dict[tuple[str, str], str] = {}
         # A kill during compaction, or a git merge, leaves a record in two files.
         disclosures = {disclosure.id: disclosure for file in files.values() for disclosure in file.visits}
-        attempts = {attempt.id: attempt for file in files.values() for attempt in file.attempts}
+        attempts: dict[str, Attempt] = {}
+        for attempt in (attempt for file in files.values() for attempt in file.attempts):
+            if attempt.id not in attempts or attempts[attempt.id].is_abandoned:
+                attempts[attempt.id] = attempt
         dispatches = {dispatch.id: dispatch for file in files.values() for dispatch in file.dispatches}
         self.disclosures = sorted(disclosures.values(), key=_oldest_first)
         self.dispatches: list[Dispatch] = []
@@ -50,6 +55,8 @@ class Journal:
             self._index_dispatch(dispatch)
         self.attempts: list[Attempt] = []
         self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
+        self._by_request: defaultdict[str, list[Attempt]] = defaultdict(list)
+        self._set_aside: set[str] = set()
         for attempt in sorted(attempts.values(), key=_oldest_first):
             self._index(attempt)
 
@@ -120,13 +127,34 @@ class Journal:
 
     def results_of(self, request: DeferredRequest) -> list[Attempt]:
         """Several only if a better one came after all, such as a reply after a fault."""
-        return [attempt for attempt in self._by_call.get(request.call, ()) if attempt.request == request.id]
+        return self._by_request.get(request.id, [])
+
+    def pending_in_batches(self) -> Iterator[Attempt]:
+        """Each batched request with no result, as it would count if it were given up. It may be billed already."""
+        for dispatch in (dispatch for dispatch in self.dispatches if dispatch.route is Route.BATCH):
+            for request in (request for request in dispatch.requests if not self.results_of(request)):
+                yield request.attempt(Route.BATCH, Fault(Cause.ABANDONED), request.id)
+
+    def has_reply_set_aside(self, call: Call) -> bool:
+        return bool(self._set_aside) and self.identity_of(call) in self._set_aside
 
     def identity_of(self, call: Call) -> str:
         key = call.draw.task, call.content
         if key not in self._identities:
             self._identities[key] = call.identity(self.model)
         return self._identities[key]
+
+    def announce(self, attempt: Attempt) -> None:
+        """Note a request that is about to be sent, for the next `seal`. Its result is added under the same id."""
+        self._announced[attempt.id] = attempt
+
+    def withdraw(self, attempt: Attempt) -> None:
+        """Leave an announced request out of later seals: it is on the disk, or will not be sent after all."""
+        self._announced.pop(attempt.id, None)
+
+    @property
+    def has_unsealed(self) -> bool:
+        return bool(self.unsealed or self._announced)
 
     def add(self, record: Record) -> None:
         """Note a record. It is only in memory until `seal` or `compact` succeeds."""
@@ -143,9 +171,11 @@ class Journal:
 
     def seal(self) -> None:
         """Write the unsealed records to a new file. Another thread may `add` meanwhile."""
-        records = list(self.unsealed)
-        self._write(records)
+        records, announced = list(self.unsealed), list(self._announced.values())
+        self._write([*records, *announced])
         del self.unsealed[: len(records)]
+        for attempt in announced:
+            self.withdraw(attempt)
 
     def compact(self) -> None:
         """Replace this journal's files with as few as can be. The old go only once the new are on the disk."""
@@ -163,7 +193,16 @@ class Journal:
 
     def _index(self, attempt: Attempt) -> None:
         self.attempts.append(attempt)
-        self._by_call[attempt.call].append(attempt)
+        if attempt.request:
+            self._by_request[attempt.request].append(attempt)
+        if attempt.from_another_model and attempt.is_set_aside(self._accepted):
+            self._set_aside.add(attempt.call)
+        else:
+            self._by_call[attempt.call].append(attempt)
+
+    @cached_property
+    def _accepted(self) -> frozenset[str]:
+        return self._vault.live.workspace.config.served_as(self.model.id)
 
     def _index_dispatch(self, dispatch: Dispatch) -> None:
         self.dispatches.append(dispatch)

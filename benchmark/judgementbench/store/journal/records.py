@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from enum import StrEnum
 
-from judgementbench.core.records import Draw, Entry, Fault, GradesShown, Model, Reply, RequestOption, Size, Usage
+from judgementbench.core.records import Cause, Draw, Entry, Fault, GradesShown, Model, Reply, RequestOption, Size, Usage
 from judgementbench.store import Format
 
 
@@ -85,6 +86,29 @@ class DeferredRequest:
     options: frozenset[RequestOption] = frozenset()
     omitted: frozenset[RequestOption] = frozenset()
     shows_grades: bool = False
+    least_input: int = 0
+    """That of its `Request`."""
+
+    def attempt(self, route: Route, result: Reply | Fault, attempt_id: str) -> Attempt:
+        reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
+        return Attempt(
+            call=self.call,
+            draw=self.draw,
+            step=self.step,
+            shown=self.shown,
+            ask=self.ask,
+            retry=self.retry,
+            entry=self.entry,
+            size=self.size,
+            seconds=0,
+            reply=reply,
+            fault=fault,
+            expected=self.expected,
+            request=self.id,
+            route=route,
+            shows_grades=self.shows_grades,
+            id=attempt_id,
+        )
 
 
 @dataclass(frozen=True)
@@ -114,7 +138,10 @@ class Dispatch:
 
 @dataclass(frozen=True)
 class Attempt:
-    """One request, with either its reply or its fault."""
+    """One request, with either its reply or its fault.
+
+    A live one is sealed as abandoned before it is sent, and again under the same id with what came of it.
+    """
 
     call: str
     """The call's identity."""
@@ -135,7 +162,7 @@ class Attempt:
     complete: bool | None = False
     """Whether the reply read as complete when it arrived, or None if its call was not planned. Scores read it again."""
     expected: Usage | None = None
-    """Its estimate, which stands in for usage that was not reported. Version 1 has none."""
+    """Stands in for usage that was not reported: its estimate, or the most that it could use."""
     request: str | None = None
     """The id of its `DeferredRequest`, if it had one."""
     route: Route | None = None
@@ -144,6 +171,15 @@ class Attempt:
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     shows_grades: bool = False
     """Whether its call did."""
+    from_another_model: bool = False
+    """Whether its reply named another model than those before it had. It counts only once that name is accepted."""
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.fault is not None and self.fault.cause == Cause.ABANDONED
+
+    def is_set_aside(self, accepted: Container[str | None]) -> bool:
+        return self.from_another_model and self.reply is not None and self.reply.served_model not in accepted
 
     @property
     def needs_gold(self) -> bool:
@@ -164,4 +200,4 @@ class JournalFile:
 Record = Disclosure | Dispatch | Attempt
 
 
-JOURNAL_FILE = Format("journal", 4, JournalFile, if_lost="use `jb run` to make its calls again")
+JOURNAL_FILE = Format("journal", 5, JournalFile, if_lost="use `jb run` to make its calls again")
