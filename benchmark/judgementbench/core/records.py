@@ -291,7 +291,8 @@ class Request:
         It is half of what any tokenizer needs: one for each word, or for every four letters of a script with no spaces.
         """
         text = " ".join((self.call.system, *self.turns))
-        return max(len(text.split()) // 2, (len(text.encode()) - len(text)) // 16)
+        words = text.count(" ") - 2 * text.count("  ")
+        return max(words // 2, (len(text.encode()) - len(text)) // 16)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,14 @@ each would either keep a task's text or compete with the runner's own policy.
 
 import asyncio
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
+import yaml
 from inspect_ai.model import (
     GenerateConfig,
     ModelInfo,
@@ -60,7 +64,9 @@ class ProviderClient:
         # Without this, inspect-ai drops a breakpoint that is for any address but OpenAI's own.
         arguments: dict[str, Any] = {"explicit_prompt_cache": True} if is_explicit_gpt else {}
         try:
-            connected = get_model(model.id, config=self.config, base_url=about.base_url, memoize=False, **arguments)
+            with _quick_yaml():
+                connected = get_model(model.id, config=self.config, base_url=about.base_url, memoize=False, **arguments)
+                info = get_model_info(connected)
             self.api = connected.api
             if self.config.max_tokens is None:
                 self.config.max_tokens = self.api.max_tokens_for_config(self.config) or self.api.max_tokens()
@@ -68,7 +74,6 @@ class ProviderClient:
         except Exception as error:
             # Safe to show: no task has been near the provider.
             raise InputError(" ".join(Text.from_markup(str(error)).plain.split())) from None
-        info = get_model_info(connected)
         own_info = info if info and _is_its_own(connected.canonical_name(), info) else None
 
         options = []
@@ -135,6 +140,17 @@ class ProviderClient:
         if RequestOption.LONG_REPLIES in request.omitted:
             config.max_tokens = _LOW_MAX_TOKENS
         return config
+
+
+@contextmanager
+def _quick_yaml() -> Iterator[None]:
+    """inspect-ai parses its list of models with PyYAML's Python loader, which takes a tenth of a run's start-up."""
+    usual = yaml.safe_load
+    yaml.safe_load = partial(yaml.load, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    try:
+        yield
+    finally:
+        yaml.safe_load = usual
 
 
 def _is_its_own(name: str, info: ModelInfo) -> bool:

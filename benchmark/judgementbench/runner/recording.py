@@ -6,9 +6,13 @@ from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
+from judgementbench.core.kinds import ModelKind
 from judgementbench.core.records import Cause, Entry, Fault, GradesShown, Reply, Task, Usage
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store.journal import Attempt, CellRequest, Disclosure, Journal, ModelDetails, now
+
+_GATHERING_SECONDS = 0.01
+"""How long a request waits for others to share the file that records it."""
 
 Guard = Callable[[], AbstractContextManager[None]]
 """Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
@@ -55,8 +59,24 @@ class JournalWriter:
     async def seal(self) -> None:
         """Return once all that has been added is on the disk. Records that wait together share a file."""
         async with self._writing:
-            if self.journal.has_unsealed:
-                await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.seal)
+            if self.journal.unsealed:
+                await self._write()
+
+    async def announce(self, attempt: Attempt) -> None:
+        """Return once the disk says that the task is being sent, and that this request may be billed."""
+        if self.journal.model.kind is ModelKind.SIMULATED:
+            return
+        self.journal.announce(attempt)
+        try:
+            await asyncio.sleep(_GATHERING_SECONDS)
+            async with self._writing:
+                if self.journal.is_announcing(attempt):
+                    await self._write()
+        finally:
+            self.journal.withdraw(attempt)
+
+    async def _write(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.seal)
 
     async def compact(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.compact)
@@ -91,11 +111,7 @@ class AttemptRecorder:
             expected=expected,
             shows_grades=call.grades_shown is not None,
         )
-        journal.announce(self._sent)
-        try:
-            await self.writer.seal()
-        finally:
-            journal.withdraw(self._sent)
+        await self.writer.announce(self._sent)
 
     async def seal(self) -> None:
         await self.writer.seal()

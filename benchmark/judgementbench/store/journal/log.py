@@ -152,9 +152,9 @@ class Journal:
         """Leave an announced request out of later seals: it is on the disk, or will not be sent after all."""
         self._announced.pop(attempt.id, None)
 
-    @property
-    def has_unsealed(self) -> bool:
-        return bool(self.unsealed or self._announced)
+    def is_announcing(self, attempt: Attempt) -> bool:
+        """Whether it was announced, and is not on the disk yet."""
+        return attempt.id in self._announced
 
     def add(self, record: Record) -> None:
         """Note a record. It is only in memory until `seal` or `compact` succeeds."""
