@@ -122,10 +122,11 @@ def test_a_capped_request_carries_a_limit_that_the_cap_does_not_shorten(space, s
 def test_when_no_request_fits_either_remedy_that_it_names_works(space, server):
     space.configure(dollar_a_call(MODEL))
     told = space.jb("run", "--model", MODEL, "--max-cost", 0.25, status=3).err
-    assert (server.seen, "--max-cost 1.00" in told, "max_tokens = 250 " in told) == ([], True, True)
+    assert (server.seen, "--max-cost 1.00" in told, "max_tokens = 125 " in told) == ([], True, True)
     space.run("--task", "t1", "--max-cost", 1)
-    space.configure(dollar_a_call(MODEL).replace("max_tokens = 1000", "max_tokens = 250"))
-    space.run("--task", "t2", "--max-cost", 0.25)
+    space.configure(dollar_a_call(MODEL).replace("max_tokens = 1000", "max_tokens = 125"))
+    server.script = lambda seen: fair(seen, tokens_out=50)
+    space.run("--max-cost", 0.25)
 
 
 def test_what_replies_leave_unused_goes_to_the_next_and_the_rest_can_follow(empty, server, clock):
@@ -257,3 +258,53 @@ def test_a_pending_batch_is_counted_until_its_real_cost_is_known(space, services
         (3, 1.5, 3),
         (3, 0.3, 0),
     ]
+
+
+def test_retrying_failed_cells_is_one_job_too(empty, services):
+    empty.fill(tasks=6).configure(dollar_a_call(CHAT))
+    services.script = lambda seen: Say("Hmm.")
+    empty.run(model=CHAT, status=3)
+    services.script, services.seen = full_length, []
+    for retry in (["--retry-failed"], ["--retry-failed"], [], ["--retry-failed"], ["--retry-failed"]):
+        empty.run("--batch", "--max-cost", 1.1, *retry, model=CHAT, status=3)
+    assert len(services.seen) == 2
+
+
+def test_plain_input_is_reserved_where_a_cache_write_is_listed_as_cheaper(space, server):
+    model = "openrouter/google/gemini-3.5-flash"
+    space.configure(f'[models."{model}"]\nmax_tokens = 1000')
+    server.script = lambda seen: fair(seen, tokens_in=len(seen.turns[0]) + 1000, tokens_out=1000)
+    space.run("--max-cost", 1, model=model)
+
+
+@pytest.mark.parametrize("how", [[], ["--wait"]], ids=["repeated", "waiting"])
+@pytest.mark.parametrize("dearer", [CHAT, CLAUDE])
+def test_a_dearer_entry_does_not_take_the_money_for_a_cheaper_ones_later_rounds(space, services, how, dearer):
+    space.configure(dollar_a_call(CHAT) + dollar_a_call(CLAUDE).replace("output = 1000", "output = 3000"))
+    services.script = full_length
+    for _ in range(1 if how else 4):
+        job = ["--model", dearer, "--scaffold=engineered-x4", "--scaffold=critique"]
+        space.run(*job, "--batch", *how, "--max-cost", 5.1, model=CHAT, status=3)
+    entries = space.json("status")["entries"]
+    assert [(row["model"], row["scaffold"]) for row in entries if row["cells"]["done"] == 3] == [(CHAT, "critique")]
+
+
+def test_a_pending_batch_with_no_limit_leaves_nothing_of_a_cap_until_it_is_collected(space, services):
+    space.configure(dollar_a_call(CHAT).replace("max_tokens = 1000", ""))
+    services.polls_needed = NEVER
+    space.run("--batch", "--task", "t1", model=CHAT, status=3)
+    space.run("--batch", "--max-cost", 40, model=CHAT, status=3)
+    assert len(services.submitted) == 1
+    services.polls_needed = 1
+    space.run("--batch", "--wait", model=CHAT)
+
+
+def test_no_reply_is_bought_twice_at_a_limit_that_only_the_cap_set(space, server):
+    space.configure(f'[models."{MODEL}"]\nprices = {{ input = 0, output = 1 }}')
+    server.script = lambda seen: Say("Thinking...", stop="length", tokens_out=limit_of(seen))
+    result = space.run("--max-cost", 5, "--concurrency", 1, status=3)
+    assert (len(server.seen), "Set a higher max_tokens" in result["models"][0]["stopped"]) == (1, True)
+
+
+def test_no_limit_is_offered_that_earlier_replies_would_have_passed(stopped_job):
+    assert "set max_tokens" not in stopped_job.jb("run", "--model", CHAT, "--batch", status=3).err

@@ -5,11 +5,12 @@ import os
 import urllib.request
 
 import pytest
+from aiohttp import web
 
 from tests.support.clones import Repository
 from tests.support.cluster import OFFLINE, answered, export, import_
-from tests.support.server import fair
-from tests.support.space import MODEL
+from tests.support.server import Server, fair
+from tests.support.space import MODEL, dollar_a_call
 from tests.support.wire import CHAT, CLAUDE, GEMINI
 
 
@@ -55,7 +56,7 @@ def test_accepting_the_change_counts_the_kept_reply(changed, server, tmp_path, n
 
 def test_the_new_model_can_go_on_under_its_own_name_and_the_old_when_it_is_back(changed, server):
     space, told = changed
-    assert f"jb run --model {MODEL}-v2" in told
+    assert f"--model {MODEL}-v2" in told
     server.script = fair
     space.run(model=f"{MODEL}-v2")
     space.run("--retry-failed")
@@ -85,6 +86,8 @@ def test_an_entry_that_a_merge_mixed_is_not_published_as_one_model(space, server
     server.script = as_v2
     theirs.run("--task", "t2", "--task", "t3")
     repository.pull(space, theirs)
+    assert "mixes several models" in space.jb("leaderboard").err
+    space.jb("release", "create", "one", status=2)
     told = space.publish(tmp_path / "site", status=2).err
     assert not (tmp_path / "site").exists()
     space.configure(offered_setting(told))
@@ -148,3 +151,49 @@ def test_ollama_with_a_small_context_gives_an_overflow_and_no_score(long_task, o
     assert (cell["state"], cell["cause"]) == ("failed", "context overflow")
     assert long_task.json("leaderboard")["entries"] == []
     assert [attempt.reply.text for attempt in long_task.attempts()] == [""]
+
+
+def test_a_late_reply_from_the_earlier_model_does_not_have_the_kept_ones_bought_again(space, server, clock):
+    space.run("--task", "t1")
+    server.script = lambda seen: fair(seen) if "t2" in seen.turns[0] else as_v2(seen)
+    server.latency = lambda seen: 60 if "t2" in seen.turns[0] else 10
+    space.run(status=3)
+    assert ("judge-v2" in space.jb("run", "--model", MODEL, status=2).err, len(server.seen)) == (True, 3)
+
+
+def test_the_change_is_seen_when_only_a_later_job_has_calls(space, server, tmp_path):
+    space.configure(f'[blends.duo]\nmembers = ["{MODEL}@plain", "{MODEL}@engineered"]')
+    (tmp_path / "ideas.txt").write_text("It is worth 1.\nIt is worth 2.\n")
+    space.jb("rank", "ideas.txt", "--prompt", "Why?", "--model", f"{MODEL}@plain")
+    server.script = as_v2
+    assert "judge-v2" in space.jb("rank", "ideas.txt", "--prompt", "Why?", "--model", "blend/duo", status=3).err
+
+
+class SmallOllama(Server):
+    """Every prompt fits its context of 1,100 tokens, and a reply may run past that."""
+
+    def add_routes(self, router):
+        async def respond(request):
+            return web.json_response({"models": [{"name": "small:latest", "context_length": 1100}]})
+
+        router.add_route("*", "/api/{route}", respond)
+        super().add_routes(router)
+
+
+@pytest.mark.parametrize(("tokens_out", "status"), [(100, 0), (101, 3)])
+def test_a_reply_that_outgrows_ollamas_context_is_an_overflow(space, tokens_out, status):
+    with SmallOllama() as server:
+        os.environ["OLLAMA_BASE_URL"], server.script = (
+            f"{server.url}/v1",
+            lambda seen: fair(seen, tokens_out=tokens_out),
+        )
+        space.run(model="ollama/small", status=status)
+
+
+def test_a_model_with_a_table_of_its_own_is_offered_only_the_line(space, server):
+    space.configure(dollar_a_call(MODEL))
+    space.run("--task", "t1")
+    server.script = as_v2
+    told = space.jb("run", "--model", MODEL, status=3).err
+    space.configure(dollar_a_call(MODEL) + told.partition("judgementbench.toml:")[2])
+    assert (space.run()["cells"]["done"], len(server.seen)) == (3, 3)

@@ -18,11 +18,12 @@ from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.dataset.releasing import create_release
 from judgementbench.publish.scan import private_names_among
 from judgementbench.report.changes import NO_CHANGES, PARTS_CAPTION, describe_changes
+from judgementbench.runner.served_models import refuse_mixed_entries
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
 from judgementbench.store.access import RELEASE_FOLDER
 from judgementbench.store.releases import RELEASED_TASK, Release, load_additions, load_releases, task_path
-from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 
 _LONGEST_NAME = 60
 
@@ -66,6 +67,7 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     if not name or name != name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
         raise InputError(f"A release's name must be one line of 1 to {_LONGEST_NAME} characters, with no space around.")
     vault = open_vault(session)
+    refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), vault.workspace.config.includes)
     release = create_release(vault, name)
     if private := private_names_among([name], vault, load_tasks(vault, EVERY_TASK)):
         session.hooks.notify(

@@ -146,7 +146,7 @@ class PreparedRun(Generic[T]):
             if self._jobs:
                 cap.begin()
                 _finish(run, estimate, root, hooks)
-                cap.end(run.cells)
+                cap.end(run.cells, budget)
         return self._result(_run_result(run, self._skipped))
 
     def _check(self, max_cost: float | None) -> None:

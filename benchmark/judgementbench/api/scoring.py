@@ -42,6 +42,11 @@ def scored(
         session.hooks.notify(f"Warning: {fault}")
     with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
     warn_of_broken_scaffolds(session, library, with_gaps)
+    for entry, notes in results.notes.items():
+        accepted = vault.live.workspace.config.served_as(results.config.model(entry.model).id)
+        if len(notes.replies.served_models - accepted) > 1:
+            names = ", ".join(sorted(notes.replies.served_models))
+            session.hooks.notify(f"Warning: {entry} mixes several models, and so cannot be published: {names}.")
     if results.looks:
         session.hooks.notify(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.")
     return results

@@ -95,7 +95,7 @@ def study_publish(
             f"Nothing was published, as this study names drafts: {listed(drafts)}. Add them to the suite, or publish "
             f"them in this record alone: {command}"
         )
-    refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), study.plan.members)
+    refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), study.plan.members.__contains__)
     return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
 
 

@@ -140,7 +140,7 @@ def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
     if due := replay.advance():
         if awaited := _awaited(journal, (ask.request.call for ask in due)):
             return replace(cell, state=State.PENDING, cause=awaited)
-        if any(journal.has_reply_set_aside(ask.request.call) for ask in due):
+        if any(journal.set_aside(ask.request.call) for ask in due):
             return replace(cell, state=State.MISSING, cause=ANOTHER_MODEL)
         last_attempts = (attempt for ask in due for attempt in journal.attempts_at(ask.request.call)[-1:])
         cause = _commonest(str(attempt.fault) for attempt in last_attempts if attempt.fault)

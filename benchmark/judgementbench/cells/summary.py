@@ -13,10 +13,10 @@ from judgementbench.cells.cell import Cell
 from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.cells.grades_seen import GradesSent
 from judgementbench.core.kinds import ModelKind
-from judgementbench.core.records import Entry
+from judgementbench.core.records import Cause, Entry, Fault
 from judgementbench.core.result import JSON_INLINE
 from judgementbench.providers.charges import Charge
-from judgementbench.store.journal import Attempt, Journal
+from judgementbench.store.journal import Attempt, Journal, Route
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,9 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
     by_entry, pending, current_entry = defaultdict(list), defaultdict(list), cache(replayer.current_entry)
     for attempt in journal.attempts:
         by_entry[current_entry(attempt.entry)].append(attempt)
-    for attempt in journal.pending_in_batches():
-        pending[current_entry(attempt.entry)].append(attempt)
+    # It may be billed already, and counts as it would if it were given up.
+    for _, request in journal.pending_in_batches():
+        pending[current_entry(request.entry)].append(request.attempt(Route.BATCH, Fault(Cause.ABANDONED), request.id))
     usage = [
         EntryUsage.of(entry, by_entry[entry], pending[entry], partial(replayer.charge, journal, entry.model))
         for entry in by_entry | pending

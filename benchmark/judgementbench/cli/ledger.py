@@ -15,12 +15,13 @@ if TYPE_CHECKING:
     from judgementbench.api.running import Estimate, RunResult
 
 _REMEDIES = {
-    "missing": "Running the same entries again makes the missing calls.",
+    "missing": "Running the same entries again makes the missing calls, unless something stops their model.",
     "pending": "Pending calls are not asked again. Repeat the run that submitted them, or `jb import` their results.",
     "failed": "Add --retry-failed to ask again in failed cells. For replies cut off, first raise max_tokens.",
     "stale": "Stale replies never enter a score. A run makes new calls; undoing the change restores the old.",
 }
 _REMEDIES_BY_CAUSE = {
+    "answered by another model": "Its replies are kept, and count in no score. `jb run` says how to go on.",
     "reasoning_extraction": "Claude refuses, and bills, a prompt that asks for its reasoning. In that scaffold's file, "
     'ask for no more than a short explanation, in place of words such as "reason first".',
     "context overflow": "A prompt or its reply did not fit the model's context. Raise that (num_ctx in Ollama) and add "

@@ -11,7 +11,7 @@ import click
 from judgementbench.api.wording import INVENTED_PRICES, describe_cost, marks_of, with_marks
 from judgementbench.cli.ledger import entry_name, explain_estimates, print_unfinished
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, selection_options
-from judgementbench.cli.printing import print_table, say, show, tell
+from judgementbench.cli.printing import print_table, say, show
 
 if TYPE_CHECKING:
     from judgementbench.api.status import EntryStatus, WorkspaceStatus
@@ -55,11 +55,6 @@ def _print_status(status: WorkspaceStatus) -> None:
             [f"{look.time:%Y-%m-%d %H:%M}", look.by, len(look.tasks), look.purpose] for look in status.holdout_looks
         )
         print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
-    for row in status.entries:
-        if len(row.served_models) > 1:
-            tell(
-                f"Warning: {entry_name(row.entry)} was answered by more than one model: {', '.join(row.served_models)}."
-            )
 
 
 def _marked(row: EntryStatus) -> str:

@@ -60,7 +60,8 @@ class ProviderClient:
         self._is_routed = model.provider.endswith("openrouter")
         if is_capped and self._is_routed:
             self.config = with_price_limit(self.config, Prices(model, about.prices))
-        is_explicit_gpt = model.provider == "openai" and internals.has_paid_cache_writes(model.id.partition("/")[2])
+        name = model.id.partition("/")[2]
+        is_explicit_gpt = model.provider == "openai" and internals.has_paid_cache_writes(name)
         # Without this, inspect-ai drops a breakpoint that is for any address but OpenAI's own.
         arguments: dict[str, Any] = {"explicit_prompt_cache": True} if is_explicit_gpt else {}
         try:
@@ -83,8 +84,10 @@ class ProviderClient:
         if has_low_default and about.max_tokens is None:
             self.config.max_tokens = _ample_max_tokens(info)
             options.append(RequestOption.LONG_REPLIES)
+        self.is_limit_a_guess = False
         if is_capped and self.config.max_tokens is None:
             self.config.max_tokens = _full_length(own_info)
+            self.is_limit_a_guess = not own_info or self.config.max_tokens != own_info.output_tokens
         self.max_tokens = _token_limit(self.config)
         self.options = frozenset(options)
         self.dropped_settings = dropped
@@ -99,7 +102,7 @@ class ProviderClient:
         self.details = (
             ModelDetails(own_info.model, own_info.release_date, host) if own_info else ModelDetails(host=host)
         )
-        self._ollama = OllamaContext(self.api, self.url) if model.provider == "ollama" else None
+        self._ollama = OllamaContext(self.api, name, self.url) if model.provider == "ollama" else None
 
     async def ask(self, request: Request) -> Reply | Fault:
         """Send one request, once."""

@@ -14,9 +14,9 @@ from judgementbench.providers.settings import messages_of
 
 
 class OllamaContext:
-    def __init__(self, api: ModelAPI, url: str) -> None:
+    def __init__(self, api: ModelAPI, model: str, url: str) -> None:
         self._sdk = cast(Any, api).client
-        self._model = cast(Any, api).service_model_name()
+        self._model = model
         self._root = url.rstrip("/").removesuffix("/v1")
 
     async def fits(self, request: Request) -> bool:

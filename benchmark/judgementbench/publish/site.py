@@ -30,6 +30,7 @@ from judgementbench.report.contents import Contents
 from judgementbench.report.page import TEMPLATES, render_page
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
+from judgementbench.store.gitignore import let_into_git
 from judgementbench.store.task_numbers import load_numbers, next_numbers, save_numbers
 from judgementbench.tables import to_csv
 
@@ -102,6 +103,7 @@ def publish(
     if new_numbers:
         _keep_numbers(vault, new_numbers)
     write_files({folder / name: content for name, content in files.items()})
+    let_into_git(folder, files)
     for name in earlier - files.keys():
         (folder / name).unlink()
     return Publication(sorted(files), public.fingerprint, no_images)

@@ -10,11 +10,13 @@ from judgementbench.core.phrases import money
 from judgementbench.core.records import Request, Usage
 from judgementbench.core.workspace import CONFIG_FILE
 
+CostOf = Callable[[Usage], float | None]
 
-def most_usage(request: Request, max_tokens: int) -> Usage:
-    """The dearest that a request can be billed as."""
-    tokens_in = request.most_input
-    return Usage(input=tokens_in, cache_write=tokens_in, output=max_tokens)
+
+def most_usage(request: Request, max_tokens: int, cost_of: CostOf) -> Usage:
+    """The dearest that a request can be billed as. A write to a cache costs more than plain input, or less."""
+    plain = Usage(input=request.most_input, output=max_tokens)
+    return max(plain, replace(plain, cache_write=plain.input), key=lambda usage: cost_of(usage) or 0)
 
 
 class Budget:
@@ -24,6 +26,8 @@ class Budget:
         """`spent` and `batches` are what earlier commands of a batched job have spent, and have set aside by batch."""
         self.waiting_models: set[str] = set()
         """Those whose batches this run still follows. One that ends makes room for others."""
+        self.is_reached = False
+        """Whether a model was stopped, or held back, for want of money."""
         self._cap = math.inf if cap is None else cap
         self._is_for_a_job = batches is not None
         self._spent = spent
@@ -66,12 +70,13 @@ class Budget:
         self._spent += cost
         self._settled.set()
 
-    def why_it_does_not_fit(self, model: str, most: Usage, cost_of: Callable[[Usage], float | None]) -> str:
-        """Says what cap, or what token limit, would let a request through."""
+    def turn_away(self, model: str, most: Usage, cost_of: CostOf, longest_reply: int) -> str:
+        """Notes that the cap is reached, and says what cap or token limit would let a request through."""
+        self.is_reached = True
         cost, left = cost_of(most) or 0, max(self.left, 0)
-        if (set_aside := sum(self._batches.values())) and cost <= self.left + set_aside:
+        if self._batches and cost <= self._cap - self._spent:
             return (
-                f"the rest of --max-cost is set aside for the most that pending batches can cost, {money(set_aside)}. "
+                "the rest of --max-cost is set aside for the most that pending batches can cost. "
                 "Repeat the command when they have ended, and what they did not use goes to the other calls."
             )
         reason = (
@@ -82,11 +87,17 @@ class Budget:
         room = left if self._is_for_a_job else self._cap
         if cost <= room:
             return f"{reason} Run again to go on, under a new cap."
-        needed = math.ceil(100 * (self._cap - (self.left if self._is_for_a_job else room) + cost)) / 100
+        needed = math.ceil(100 * (cost + (self._cap - self.left if self._is_for_a_job else 0))) / 100
         scope = " for the whole job" if self._is_for_a_job else ""
-        limits = range(1, most.output)
-        fitting = bisect_right(limits, room, key=lambda limit: cost_of(replace(most, output=limit)) or 0)
-        shorter = f', or set max_tokens = {fitting} under [models."{model}"] in {CONFIG_FILE}' if fitting else ""
+        # With room to spare, or only the next call would fit. No limit is offered that would cut replies off.
+        fitting = bisect_right(
+            range(1, most.output), room / 2, key=lambda limit: cost_of(replace(most, output=limit)) or 0
+        )
+        shorter = (
+            f', or set max_tokens = {fitting} under [models."{model}"] in {CONFIG_FILE}'
+            if fitting > longest_reply
+            else ""
+        )
         return f"{reason} To go on, allow at least --max-cost {needed:.2f}{scope}{shorter}."
 
     def _fits(self, most: float) -> bool:

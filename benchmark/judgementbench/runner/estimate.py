@@ -33,9 +33,10 @@ class EntryEstimate:
     """Whether the cost is at batch prices."""
     calls_alone: int = field(default=0, metadata=NOT_IN_JSON)
     cost_alone: float = field(default=0.0, metadata=NOT_IN_JSON)
-    """With `calls_alone`, what it would take if no other entry were run."""
+    """With `calls_alone`, what it would take to finish if no other entry were run."""
     served: ServedModels | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
-    """Who has answered for its model."""
+    """Who has answered for its model, if it has calls to make."""
+    has_later_rounds: bool = field(default=False, metadata=NOT_IN_JSON)
     system_prompts: Counter[int] = field(default_factory=Counter, repr=False, metadata=NOT_IN_JSON)
     """How many of the calls have each that is long enough to cache, by `cache_key`."""
     is_billed: bool = field(default=True, metadata=NOT_IN_JSON)
@@ -55,17 +56,22 @@ def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) 
     due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
     alone = {entry: Counter[Size]() for entry in due}
     system_prompts = {entry: Counter[int]() for entry in due}
+    in_rounds, newcomer = set[Entry](), None
     if not judge.is_control:
         for task in tasks:
             journal = Journal.open(vault, task.id, judge.model)
             replays = job.replays(judge, task, journal)
-            for entry, request, count, is_shared in _due_calls(replays, journal, waits=job.wait):
+            for entry, request, count, is_due in _due_calls(replays, journal, waits=job.wait):
                 alone[entry][size := request.size] += count
-                if not is_shared:
+                if reply := journal.set_aside(request.call):
+                    newcomer = reply.served_model
+                if is_due:
                     due[entry][size] += count
                     if (key := cache_key(request.call)) is not None:
                         system_prompts[entry][key] += count
+            in_rounds.update(entry for (entry, _), replay in replays.items() if replay.later_calls)
     history = History(vault, judge.model, is_wanted=any(due.values()))
+    history.served.newcomer = history.served.newcomer or newcomer
     for entry, sizes in due.items():
         estimate_of = partial(estimate_entry, entry, judge, rates=history.rates(entry), batch=job.is_batched(judge))
         estimate = estimate_of(sizes)
@@ -74,7 +80,8 @@ def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) 
             estimate,
             calls_alone=by_itself.calls,
             cost_alone=by_itself.cost or 0,
-            served=history.served,
+            has_later_rounds=entry in in_rounds,
+            served=history.served if estimate.calls else None,
             system_prompts=system_prompts[entry],
         )
 
@@ -94,7 +101,7 @@ def estimate_entry(
 def _due_calls(
     replays: Mapping[tuple[Entry, int], Replay], journal: Journal, *, waits: bool
 ) -> Iterator[tuple[Entry, Request, int, bool]]:
-    """Each request, with the number of calls that it stands for, and whether an earlier entry has it too.
+    """Each request, with the number of calls that it stands for, and whether this run would make them for it.
 
     `replays` are one judge's on one task.
     A pending call is paid for already, and only a run that `waits` for it reaches the rounds that follow.
@@ -107,10 +114,10 @@ def _due_calls(
             call = ask.request.call
             # What `call.content` is a digest of, which is slower to work out than to compare.
             content = call.system, call.prompt, call.draw, call.logprobs
-            yield entry, ask.request, 1, content in counted
+            yield entry, ask.request, 1, content not in counted
             counted.add(content)
-        if replay.later_calls and (unsent or waits):
-            yield entry, asks[0].request, replay.later_calls, False
+        if replay.later_calls:
+            yield entry, asks[0].request, replay.later_calls, bool(unsent or waits)
 
 
 class History:

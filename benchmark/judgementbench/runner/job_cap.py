@@ -20,10 +20,9 @@ from judgementbench.providers.charges import charge_for
 from judgementbench.providers.prices import Prices
 from judgementbench.runner.backlog import Backlog
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.deferred.request_ids import DispatchId
 from judgementbench.store import Vault
 from judgementbench.store.capped_jobs import CappedJob, CellKey, load_capped_jobs, save_capped_job
-from judgementbench.store.journal import Attempt, Journal, may_open_journal, open_journals
+from judgementbench.store.journal import Attempt, DeferredRequest, Journal, may_open_journal, open_journals
 from judgementbench.store.journal.files import PREFIX_LENGTH
 
 
@@ -39,13 +38,17 @@ class JobCap:
         self._models = {
             name: judge.model.fingerprint for each in backlogs for judge in each.job.judges for name in judge.names
         }
+        self._retries = any(each.job.retry_failed for each in backlogs)
         self._job: CappedJob | None = None
         self._absorbed: list[CappedJob] = []
 
     def budget(self, max_cost: float | None, notify: Callable[[str], None]) -> Budget:
         """`max_cost` takes the place of the cap of a job that this command continues."""
-        wanted, finished = self._wanted(), self._keys(cell for each in self._backlogs for cell in each.finished)
-        jobs = [self._without(job, finished) for job in load_capped_jobs(self._vault)]
+        wanted, known = self._wanted(), [cell for each in self._backlogs for cell in each.finished]
+        jobs = [
+            self._without(job, self._finished(known, with_failed=not job.retries))
+            for job in load_capped_jobs(self._vault)
+        ]
         continued = [job for job in jobs if job.unfinished & wanted]
         starts_one = max_cost is not None and wanted and any(each.job.batch for each in self._backlogs)
         if not continued and not starts_one:
@@ -60,9 +63,10 @@ class JobCap:
             backlog.job.require_prices()
         spent, batches = self._spending(self._job)
         if continued:
+            pending = ", apart from its pending batches" if batches else ""
             notify(
-                f"This continues a batched job, whose cap is {money(self._job.max_cost)} in all. Spent so far: "
-                f"{money(spent)}. Set aside for pending batches: {money(sum(batches.values()))}."
+                f"This continues a batched job, whose cap is {money(self._job.max_cost)} in all. It has spent "
+                f"{money(spent)}{pending}."
             )
         return Budget(self._job.max_cost, spent, batches)
 
@@ -73,10 +77,11 @@ class JobCap:
             for job in self._absorbed:
                 self._without(job, job.unfinished)
 
-    def end(self, cells: Iterable[CellStatus]) -> None:
+    def end(self, cells: Iterable[CellStatus], budget: Budget) -> None:
         """A job ends with its last cell. One that has spent nothing has not begun."""
         if job := self._job:
-            finished = self._keys(cell for cell in cells if cell.state in (State.DONE, State.FAILED))
+            # A cell whose retry did not fit looks like one whose retry failed.
+            finished = self._finished(cells, with_failed=not job.retries or (self._retries and not budget.is_reached))
             spent, batches = self._spending(job)
             self._without(job, finished if spent or batches else job.unfinished)
 
@@ -90,9 +95,11 @@ class JobCap:
             for repeat in range(1, backlog.job.repeats + 1)
         )
 
-    def _keys(self, cells: Iterable[CellStatus]) -> frozenset[CellKey]:
+    def _finished(self, cells: Iterable[CellStatus], *, with_failed: bool) -> frozenset[CellKey]:
         return frozenset(
-            CellKey(self._models[cell.entry.model], cell.entry.scaffold, cell.task, cell.repeat) for cell in cells
+            CellKey(self._models[cell.entry.model], cell.entry.scaffold, cell.task, cell.repeat)
+            for cell in cells
+            if cell.state == State.DONE or (with_failed and cell.state == State.FAILED)
         )
 
     def _without(self, job: CappedJob, finished: frozenset[CellKey]) -> CappedJob:
@@ -112,6 +119,7 @@ class JobCap:
             tuple(since.items()),
             wanted.union(*(job.unfinished for job in jobs)),
             any(job.shows_grades for job in jobs) or any(each.job.shows_grades for each in self._backlogs),
+            any(job.retries for job in jobs) or self._retries,
         )
 
     def _budget_for_collecting(self, jobs: Sequence[CappedJob]) -> Budget:
@@ -140,18 +148,23 @@ class JobCap:
             for journal in open_journals(self._vault, task, model[:PREFIX_LENGTH]):
                 for attempt in journal.attempts:
                     if (start := since.get(_key_of(journal, attempt))) and attempt.time >= start:
-                        spent += self._cost(journal, attempt)
-                for attempt in journal.pending_in_batches():
-                    if _key_of(journal, attempt) in since and (sent := DispatchId.of_request(attempt.id)):
-                        batches[sent.group] += self._cost(journal, attempt)
+                        spent += _cost(attempt, self._prices(journal, attempt))
+                for batch_id, request in journal.pending_in_batches():
+                    if _key_of(journal, request) in since:
+                        most = self._prices(journal, request).batch_cost(request.most) if request.most else None
+                        # One that was submitted with no limit may take all that there is.
+                        batches[batch_id] += job.max_cost if most is None else most
         return spent, batches
 
-    def _cost(self, journal: Journal, attempt: Attempt) -> float:
-        """A request whose price is unknown counts as what was set aside for it."""
-        prices = Prices(journal.model, self._vault.workspace.config.about(attempt.entry.model).prices)
-        cost = charge_for(attempt, prices).cost
-        return (prices.cost(attempt.expected or Usage()) or 0) if cost is None else cost
+    def _prices(self, journal: Journal, request: Attempt | DeferredRequest) -> Prices:
+        return Prices(journal.model, self._vault.workspace.config.about(request.entry.model).prices)
 
 
-def _key_of(journal: Journal, attempt: Attempt) -> CellKey:
-    return CellKey(journal.model.fingerprint, attempt.entry.scaffold, journal.task, attempt.draw.repeat)
+def _cost(attempt: Attempt, prices: Prices) -> float:
+    """A request that was served by a tier with no known price counts as what was set aside for it."""
+    cost = charge_for(attempt, prices).cost
+    return (prices.cost(attempt.expected or Usage()) or 0) if cost is None else cost
+
+
+def _key_of(journal: Journal, request: Attempt | DeferredRequest) -> CellKey:
+    return CellKey(journal.model.fingerprint, request.entry.scaffold, journal.task, request.draw.repeat)

@@ -11,7 +11,7 @@ from typing import Protocol
 from judgementbench.core.config import Limits
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import money
-from judgementbench.core.records import Cause, Entry, Fault, Reply, Request, RequestOption, Usage
+from judgementbench.core.records import Cause, Entry, Fault, Reply, Request, RequestOption, Stop, Usage
 from judgementbench.core.result import JSON_INLINE
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.runner.budget import Budget, most_usage
@@ -59,6 +59,8 @@ class Client(Protocol):
     """Those that it adds to every request."""
     max_tokens: int | None
     """The most tokens that a reply can have, if its requests say."""
+    is_limit_a_guess: bool
+    """Whether a cap has set that limit, for a model that may be able to write more."""
     takes_cache_breakpoints: bool
     """Whether its provider caches a prompt only when asked. Others cache by themselves, or not at all."""
 
@@ -192,7 +194,8 @@ class ModelQueue:
         most = self._most_usage(request)
         held = (self._judge.prices.cost(most) or 0) if most and self._budget.is_capped else 0
         if most and not await self._budget.hold(held):
-            self._stop_and_notify(self._budget.why_it_does_not_fit(self._judge.name, most, self._judge.prices.cost))
+            longest = max(self.longest_reply.output, self._rates[recorder.entry].longest_reply)
+            self._stop_and_notify(self._budget.turn_away(self._judge.name, most, self._judge.prices.cost, longest))
             return None
         charge = Charge()
         result: Reply | Fault = Fault(Cause.ABANDONED)
@@ -218,7 +221,7 @@ class ModelQueue:
                 self.totals.charge += charge
             if not is_own:
                 self._stop_and_notify(self._served.describe_change(self._judge.name))
-            elif self._budget.is_capped and (charge.cost is None or charge.cost > held + _ROUNDING):
+            if self._budget.is_capped and (charge.cost is None or charge.cost > held + _ROUNDING):
                 self._stop_and_notify(_CAP_CANNOT_HOLD.format(cost=money(charge.cost), held=money(held)))
             if isinstance(result, Fault):
                 self._note_fault(result, sent_at)
@@ -235,7 +238,7 @@ class ModelQueue:
     def _most_usage(self, request: Request) -> Usage | None:
         """None unless a cap or the user has set a limit. A provider's default is far above what replies use."""
         limit = self.client.max_tokens if self._budget.is_capped or self._judge.about.max_tokens else None
-        return None if limit is None else most_usage(request, limit)
+        return None if limit is None else most_usage(request, limit, self._judge.prices.cost)
 
     def _likely_usage(self, request: Request, recorder: Recorder) -> Usage:
         """Its estimate, or the longest reply so far if that is more."""
@@ -246,11 +249,19 @@ class ModelQueue:
         self._prompt_cache.note_reply(request, reply)
         self._abandoned_in_a_row = 0
         self.totals.replies += 1
+        if self.client.is_limit_a_guess and reply.stop == Stop.CUT_OFF and self._is_at_the_limit(reply):
+            self._stop_and_notify(
+                f"a reply was cut off at {self.client.max_tokens:,} tokens, the limit that --max-cost gives a model "
+                "whose own is not known. Set a higher max_tokens for it in judgementbench.toml."
+            )
         # A prompt that was turned away shows nothing about what the model takes.
         if reply.text or reply.usage:
             self._fallback.note_answered(request)
         # A simulated judge gives no log-probabilities, and is not expected to.
         self._warnings.check(reply, request.options(self.client.options) if self._judge.is_remote else frozenset())
+
+    def _is_at_the_limit(self, reply: Reply) -> bool:
+        return reply.usage is None or reply.usage.output >= (self.client.max_tokens or 0)
 
     def _note_fault(self, fault: Fault, sent_at: float) -> None:
         self.totals.faults += 1

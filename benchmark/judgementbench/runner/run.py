@@ -148,13 +148,13 @@ class Run:
             estimates = [estimate for estimate in all_estimates if estimate.entry.model in judge.names]
             has_calls = any(estimate.calls for estimate in estimates)
             batches = open_batches(self._vault, judge.model) if job.is_batched(judge) else []
-            served = estimates[0].served or ServedModels.none_yet(self._vault, judge.model)
+            served = next((estimate.served for estimate in estimates if estimate.served), None)
             try:
-                if has_calls and served.newcomer and not job.retry_failed:
+                if served and served.newcomer and not job.retry_failed:
                     raise InputError(served.describe_change(judge.name))
                 if job.is_batched(judge) and (has_calls or (job.wait and batches)):
                     self._batch_queues[judge.name] = self._batch_queue(judge, estimates)
-                elif has_calls:
+                elif served:
                     self._queues[judge.name] = self._queue(judge, job, estimates, served, concurrency)
             except InputError as error:
                 self._unreachable[judge.name] = str(error)
@@ -233,8 +233,8 @@ class Run:
                 # This only reads where the cells stand, which is wanted even after an interruption.
                 await self._run_tasks(replace(job, retry_failed=False), judge, tasks, cells)
             elif not self._is_stopped:
-                while turns.is_waiting(judge):
-                    await self._run_tasks(await turns.take(judge), judge, tasks, cells)
+                while part := await turns.take(judge):
+                    await self._run_tasks(part, judge, tasks, cells)
                     turns.finish(judge)
         finally:
             turns.leave(judge)

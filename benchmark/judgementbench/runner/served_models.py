@@ -2,11 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from judgementbench.cells.reader import CellReader
+from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
@@ -21,15 +23,19 @@ class ServedModels:
     """The names that one model has replied under. The first stands, and any other must be accepted by the user."""
 
     model: Model
-    accepted: frozenset[str]
+    config: Config
     counted: set[str] = field(default_factory=set)
     newcomer: str | None = None
-    """The name in its latest reply, if that was set aside."""
+    """The name in a reply that was set aside, if that is its latest, or is to a call that is due."""
     _latest: datetime | None = None
+
+    @cached_property
+    def accepted(self) -> frozenset[str]:
+        return self.config.served_as(self.model.id)
 
     @classmethod
     def none_yet(cls, vault: Vault, model: Model) -> "ServedModels":
-        return cls(model, vault.live.workspace.config.served_as(model.id))
+        return cls(model, vault.live.workspace.config)
 
     @classmethod
     def so_far(cls, vault: Vault, model: Model) -> "ServedModels":
@@ -60,12 +66,11 @@ class ServedModels:
     def how_to_go_on(self, name: str) -> str:
         """For the model that the user calls `name`, once there is a `newcomer`."""
         apart = f"{self.model.provider}/{self.newcomer}"
-        command = "jb calls export FILE" if self.model.kind is ModelKind.OFFLINE else "jb run"
+        is_offline = self.model.kind is ModelKind.OFFLINE
+        step = "export its calls, and have them answered again," if is_offline else "repeat the command"
         # A model's own id would lead to the same replies.
-        new_name = f"To score that model under a name of its own: {command} --model {apart}\n"
-        return (new_name if apart != self.model.id else "") + _how_to_accept(
-            name, [*sorted(self.accepted), str(self.newcomer)]
-        )
+        new_name = f"To score that model apart, {step} with --model {apart}\n" if apart != self.model.id else ""
+        return new_name + _how_to_accept(self.config, name, [*sorted(self.accepted), str(self.newcomer)])
 
     def describe_change(self, name: str) -> str:
         return (
@@ -74,24 +79,28 @@ class ServedModels:
         )
 
 
-def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], entries: Collection[Entry]) -> None:
+def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], include: Callable[[Entry], bool]) -> None:
     """Raises InputError if an entry's scores are from several models, as after a merge of two clones' runs."""
     served: defaultdict[Entry, set[str]] = defaultdict(set)
     for cell in (cell for cells in CellReader(vault).cells(tasks).values() for cell in cells):
-        if cell.entry in entries and cell.scores:
+        if cell.scores and cell.replies.served_models and include(cell.entry):
             served[cell.entry] |= cell.replies.served_models
+    today = vault.live.workspace.config
     for entry, names in sorted(served.items()):
-        accepted = vault.live.workspace.config.served_as(vault.workspace.config.model(entry.model).id)
+        accepted = today.served_as(vault.workspace.config.model(entry.model).id)
         if len(names - accepted) > 1:
             raise InputError(
-                f"Nothing was published, as {entry} was answered by several models: {listed(sorted(names))}. "
-                "Leave it out, and run each of them under its own name.\n"
-                + _how_to_accept(entry.model, sorted(names | accepted))
+                f"Nothing was written, as {entry} was answered by several models: {listed(sorted(names))}. "
+                "Leave it out of the suite, and run each of them under its own name.\n"
+                + _how_to_accept(today, entry.model, sorted(names | accepted))
             )
 
 
-def _how_to_accept(name: str, served: Iterable[str]) -> str:
-    return (
-        f"To count them as one model, put this in {CONFIG_FILE}:\n\n[models.{json.dumps(name, ensure_ascii=False)}]\n"
-        f"served_as = {json.dumps(list(served), ensure_ascii=False)}"
+def _how_to_accept(config: Config, name: str, served: Sequence[str]) -> str:
+    table = f"[models.{json.dumps(name, ensure_ascii=False)}]"
+    where = (
+        f"under {table} in {CONFIG_FILE}:\n\n"
+        if name in config.models
+        else f"at the end of {CONFIG_FILE}:\n\n{table}\n"
     )
+    return f"To count them as one model, put this {where}served_as = {json.dumps(served, ensure_ascii=False)}"

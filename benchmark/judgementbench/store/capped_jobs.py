@@ -29,6 +29,8 @@ class CappedJob:
     """Each with the time from which its requests count."""
     unfinished: frozenset[CellKey]
     shows_grades: bool
+    retries: bool = False
+    """Whether it asks again in failed cells."""
     updated: datetime = field(default_factory=now)
 
 

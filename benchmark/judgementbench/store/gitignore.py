@@ -10,10 +10,9 @@ from judgementbench.core.files import PARTIAL_SUFFIX, write_files
 from judgementbench.core.workspace import nearest_root
 from judgementbench.store.git import Repository
 
-ENV_FILES = (".env", ".env.*", "*.env", ".envrc")
+ENV_FILES = (".env*", "*.env", "*.env.*")
 _DATA_FILES = ("*.csv", "*.tsv", "*.xlsx", "*.jsonl", "*.eval")
 """Exports, and also what no command writes: the tables to import, and the results of exported calls."""
-_PUBLISHED = ("leaderboard.csv", "scores_by_task.csv")
 _WORKSPACE_LINES = {
     ".gitignore": [
         "/reports/*",
@@ -21,7 +20,6 @@ _WORKSPACE_LINES = {
         f"*{PARTIAL_SUFFIX}",
         *ENV_FILES,
         *_DATA_FILES,
-        *(f"!{name}" for name in _PUBLISHED),
     ],
     # Converting line ends, as git may on Windows, would damage a bundle.
     ".gitattributes": ["*.age binary"],
@@ -51,10 +49,18 @@ def keep_out_of_git(paths: Collection[Path]) -> None:
             )
     for file in files:
         root = nearest_root(file.parent)
-        if root and file.name not in _PUBLISHED and matches(file.name, _DATA_FILES):
+        if root and matches(file.name, _DATA_FILES):
             protect_workspace(root)
         elif root or Repository.around(file.parent):
-            _add_lines(file.with_name(".gitignore"), ["/" + re.sub(r"([][*?\\ ])", r"\\\1", file.name)])
+            # A log's name holds its model's.
+            line = "*.eval" if file.suffix == ".eval" else "/" + re.sub(r"([][*?\\ ])", r"\\\1", file.name)
+            _add_lines(file.with_name(".gitignore"), [line])
+
+
+def let_into_git(folder: Path, names: Iterable[str]) -> None:
+    """For a publication's files, of which a workspace would ignore the tables."""
+    if nearest_root(folder.resolve()):
+        _add_lines(folder / ".gitignore", [f"!/{name}" for name in names if matches(name, _DATA_FILES)])
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

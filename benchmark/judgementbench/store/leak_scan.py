@@ -55,7 +55,7 @@ def scan_git_index(root: Path, index: TextIndex, checked: CheckResult) -> None:
         if matches(Path(name).name, ENV_FILES) and not name.endswith(_ENV_TEMPLATES):
             checked.problems.append(f"{name} (in git's index) may hold providers' keys. Use `git rm --cached`.")
         if not name.endswith(".age"):
-            _scan(f"{name} (in git's index)", repository.content(blob), index, checked)
+            _scan(f"{name} (in git's index)", repository.content(blob), index, checked, "Use `git rm --cached`.")
 
 
 def _scan_file(path: Path, index: TextIndex, checked: CheckResult) -> None:
@@ -69,7 +69,9 @@ def _scan_file(path: Path, index: TextIndex, checked: CheckResult) -> None:
         _scan(str(path), content, index, checked)
 
 
-def _scan(name: str, content: bytes, index: TextIndex, checked: CheckResult) -> None:
+def _scan(
+    name: str, content: bytes, index: TextIndex, checked: CheckResult, remedy: str = "Move it away or delete it."
+) -> None:
     if content.startswith((_AGE_HEADER, ARMOR_BEGIN)):
         return
     try:
@@ -84,10 +86,12 @@ def _scan(name: str, content: bytes, index: TextIndex, checked: CheckResult) -> 
         found += [f"text of {label}" for label in index.find_in(text)]
         found += ["a secret age key"] if _SECRET_KEY.search(text) else []
         header = set(find_header(text, ReadOptions())[1])
-        found += ["a table of grades"] if header >= {"task", "item"} and header & {"grade", "gold"} else []
+        if header >= {"task", "item"}:
+            found += ["a table of grades"] if header & {"grade", "gold"} else []
+            found += ["a table of items' scores"] if "score" in header else []
     if found:
         more = f", and {len(found) - 1:,} more" if len(found) > 1 else ""
-        checked.problems.append(f"{name} holds {found[0]}{more}, in plain form. Move it away or delete it.")
+        checked.problems.append(f"{name} holds {found[0]}{more}, in plain form. {remedy}")
 
 
 def _unzipped(content: bytes) -> list[bytes]:

@@ -124,6 +124,7 @@ class SimulatedClient:
     details = ModelDetails()
     options = frozenset[RequestOption]()
     takes_cache_breakpoints = False
+    is_limit_a_guess = False
     max_tokens: int | None = 4096
     """More than it ever writes."""
 

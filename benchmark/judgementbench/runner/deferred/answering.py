@@ -95,7 +95,7 @@ class Answering:
             client,
             limits=config.run,
             budget=Budget(max_cost),
-            served=ServedModels(judge.model, config.served_as(judge.model.id)),
+            served=ServedModels(judge.model, config),
             estimates=[self.estimate],
             concurrency=self._concurrency,
             listener=listener,

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 
@@ -27,10 +28,11 @@ _QUEUE_MEMORY = timedelta(days=1)
 class CapReached(Exception):
     """Raised after the last batch that fits."""
 
-    def __init__(self, most: Usage, left: float) -> None:
+    def __init__(self, most: Usage, left: float, longest_reply: int) -> None:
         """`most` is that of the request which did not fit."""
         self.most = most
         self.left = left
+        self.longest_reply = longest_reply
 
 
 class BatchPacker:
@@ -71,15 +73,15 @@ class BatchPacker:
             if queued and queued + size > limit:
                 self._notify(f"{self._judge.name}'s batch queue is full, so the other calls go when a batch has ended.")
                 break
-            expected = rates(due.entry).usage(due.request.size)
-            estimate = cost_of(expected)
-            if self._budget.is_capped and self._client.max_tokens:
-                expected = most_usage(due.request, self._client.max_tokens)
-                if not self._budget.commit(packed.id, cost_of(expected) or 0):
-                    cap_reached = CapReached(expected, self._budget.left)
-                    break
+            likely, max_tokens = rates(due.entry).usage(due.request.size), self._client.max_tokens
+            most = most_usage(due.request, max_tokens, cost_of) if max_tokens else None
+            held = most if self._budget.is_capped else None
+            if held and not self._budget.commit(packed.id, cost_of(held) or 0):
+                cap_reached = CapReached(held, self._budget.left, rates(due.entry).longest_reply)
+                break
             queued += size
-            packed.add(outgoing, due, entry, size, expected, estimate)
+            request = outgoing.deferred(due, packed.next_id(outgoing), held or likely, self._client.options)
+            packed.add(outgoing, replace(request, most=most), entry, size, cost_of(likely))
         if packed.entries:
             yield packed
         if cap_reached:

@@ -68,11 +68,15 @@ class BatchQueue:
             await self._submit_due(job, tasks, turns)
             if job.wait:
                 await self._wait(job, tasks, turns)
+                turns.finish(self._judge)
         finally:
             self._budget.waiting_models.discard(self._judge.name)
-        if self._cap_reached:
+        if reached := self._cap_reached:
             name, cost_of = self._judge.name, self._judge.prices.batch_cost
-            self._stop_submitting(self._budget.why_it_does_not_fit(name, self._cap_reached.most, cost_of))
+            self._stop_submitting(self._budget.turn_away(name, reached.most, cost_of, reached.longest_reply))
+        elif turns.is_waiting(self._judge):
+            self._budget.is_reached = True
+            self._stop_submitting("--max-cost is kept for the later rounds of cheaper entries. Repeat the command.")
 
     async def _wait(self, job: Job, tasks: Sequence[Task], turns: Turns) -> None:
         pause = max(self._limits.backoff, _SHORTEST_PAUSE)
@@ -89,6 +93,8 @@ class BatchQueue:
                 await self._submit_due(job, tasks, turns)
             if not self._awaited:
                 self._budget.waiting_models.discard(self._judge.name)
+                if not self._cap_reached and not self._may_have_due:
+                    turns.finish(self._judge)
 
     def _can_submit_more(self, turns: Turns) -> bool:
         if self._cap_reached:
@@ -145,12 +151,12 @@ class BatchQueue:
         self._budget.waiting_models.add(self._judge.name)
         can_go_on = await self._submit_parts(self._parts, tasks)
         while can_go_on:
-            turns.finish(self._judge)
+            turns.submitted(self._judge)
             # A run that waits has batches to collect meanwhile, and comes back.
-            if not (turns.has_turn(self._judge) if job.wait else turns.is_waiting(self._judge)):
+            if (job.wait and not turns.has_turn(self._judge)) or not (part := await turns.take(self._judge)):
                 return
-            self._parts.append(await turns.take(self._judge))
-            can_go_on = await self._submit_parts(self._parts[-1:], tasks)
+            self._parts.append(part)
+            can_go_on = await self._submit_parts([part], tasks)
         if not self._submits:
             turns.leave(self._judge)
 

@@ -7,6 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from judgementbench.core.model_names import is_same_model
+from judgementbench.core.phrases import listed
 from judgementbench.core.records import Fault, Model, Reply
 from judgementbench.core.result import NOT_IN_JSON
 from judgementbench.providers.call_files.lines import read_lines
@@ -75,8 +76,8 @@ def import_results(vault: Vault, paths: Sequence[Path], notify: Callable[[str], 
     report = ImportedResults()
     by_dispatch = _read(paths, report)
     incoming, export_of = Incoming(vault, notify), cache(partial(find_export, vault))
-    while by_dispatch:
-        dispatch_id, lines = by_dispatch.popitem()
+    for dispatch_id in list(by_dispatch):
+        lines = by_dispatch.pop(dispatch_id)
         export = export_of(dispatch_id.group)
         if export is None or dispatch_id.place >= len(export.tasks):
             _skip(report, lines, _UNKNOWN)
@@ -148,8 +149,9 @@ def _seal(
             result, served = _opened(line, dispatch), incoming.served(journal.model)
             if isinstance(result, Reply) and not _is_own(served, result, line):
                 name = requests[line.request].entry.model
+                expected = listed(sorted(served.counted)) if served.counted else f"the model of {name}"
                 report.other_models[name] = served.how_to_go_on(name)
-                raise ValueError(f"it was answered by {result.served_model}, and not by the model of {name}")
+                raise ValueError(f"it was answered by {result.served_model}, and not by {expected}")
             usable.append((line, requests[line.request], result))
         except ValueError as problem:
             _skip(report, [line], str(problem))

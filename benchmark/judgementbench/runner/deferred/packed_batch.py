@@ -2,11 +2,10 @@
 
 import json
 
-from judgementbench.core.records import Usage
 from judgementbench.providers.batches.client import BatchClient
 from judgementbench.providers.batches.service import BatchEntry
 from judgementbench.providers.prices import total_cost
-from judgementbench.runner.deferred.outgoing import DueAsk, Outgoing
+from judgementbench.runner.deferred.outgoing import Outgoing
 from judgementbench.runner.deferred.request_ids import DispatchId, new_group_id
 from judgementbench.runner.job import Judge
 from judgementbench.store import Vault
@@ -39,9 +38,8 @@ class PackedBatch:
         return fits or not self.entries
 
     def add(
-        self, outgoing: Outgoing, due: DueAsk, entry: BatchEntry, size: int, expected: Usage, cost: float | None
+        self, outgoing: Outgoing, request: DeferredRequest, entry: BatchEntry, size: int, cost: float | None
     ) -> None:
-        request = outgoing.deferred(due, self.next_id(outgoing), expected, self._client.options)
         self._requests.setdefault(outgoing, []).append(request)
         self.entries.append(entry)
         self.size += size

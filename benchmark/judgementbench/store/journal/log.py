@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from judgementbench.core.files import PARTIAL_SUFFIX
-from judgementbench.core.records import Call, Cause, Entry, Fault, Model, Reply, Stop
+from judgementbench.core.records import Call, Cause, Entry, Model, Reply, Stop
 from judgementbench.store import Vault
 from judgementbench.store.access import GOLD_SUFFIX
 from judgementbench.store.journal.files import file_prefix, read_files, task_folder
@@ -56,7 +56,7 @@ class Journal:
         self.attempts: list[Attempt] = []
         self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
         self._by_request: defaultdict[str, list[Attempt]] = defaultdict(list)
-        self._set_aside: set[str] = set()
+        self._set_aside: dict[str, Reply] = {}
         for attempt in sorted(attempts.values(), key=_oldest_first):
             self._index(attempt)
 
@@ -129,14 +129,14 @@ class Journal:
         """Several only if a better one came after all, such as a reply after a fault."""
         return self._by_request.get(request.id, [])
 
-    def pending_in_batches(self) -> Iterator[Attempt]:
-        """Each batched request with no result, as it would count if it were given up. It may be billed already."""
+    def pending_in_batches(self) -> Iterator[tuple[str, DeferredRequest]]:
+        """Each batched request with no result, and the id of its batch."""
         for dispatch in (dispatch for dispatch in self.dispatches if dispatch.route is Route.BATCH):
-            for request in (request for request in dispatch.requests if not self.results_of(request)):
-                yield request.attempt(Route.BATCH, Fault(Cause.ABANDONED), request.id)
+            yield from ((dispatch.group, request) for request in dispatch.requests if not self.results_of(request))
 
-    def has_reply_set_aside(self, call: Call) -> bool:
-        return bool(self._set_aside) and self.identity_of(call) in self._set_aside
+    def set_aside(self, call: Call) -> Reply | None:
+        """A reply to it that another model gave, and that does not count."""
+        return self._set_aside.get(self.identity_of(call)) if self._set_aside else None
 
     def identity_of(self, call: Call) -> str:
         key = call.draw.task, call.content
@@ -195,8 +195,8 @@ class Journal:
         self.attempts.append(attempt)
         if attempt.request:
             self._by_request[attempt.request].append(attempt)
-        if attempt.from_another_model and attempt.is_set_aside(self._accepted):
-            self._set_aside.add(attempt.call)
+        if attempt.reply and attempt.from_another_model and attempt.is_set_aside(self._accepted):
+            self._set_aside[attempt.call] = attempt.reply
         else:
             self._by_call[attempt.call].append(attempt)
 

@@ -88,6 +88,8 @@ class DeferredRequest:
     shows_grades: bool = False
     least_input: int = 0
     """That of its `Request`."""
+    most: Usage | None = None
+    """The most that it can use, if it is in a batch and carries a token limit."""
 
     def attempt(self, route: Route, result: Reply | Fault, attempt_id: str) -> Attempt:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
