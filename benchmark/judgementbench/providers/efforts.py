@@ -16,6 +16,8 @@ _UNNAMED = re.compile(r"\w*budget\w*|type|enabled|reasoning_tokens", re.IGNORECA
 
 def effort_in(sent: Mapping[str, Any]) -> str:
     """`sent` is that of a reply."""
+    if not sent:
+        return NO_EFFORT
     settings = list(_leaves(sent))
     if named := [str(value).lower() for name, value in settings if _NAMED.fullmatch(name)]:
         return named[0]
