@@ -42,9 +42,9 @@ def scored(
         session.hooks.notify(f"Warning: {fault}")
     with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
     warn_of_broken_scaffolds(session, library, with_gaps)
+    today = vault.live.workspace.config
     for entry, notes in results.notes.items():
-        accepted = vault.live.workspace.config.served_as(results.config.model(entry.model).id)
-        if len(notes.replies.served_models - accepted) > 1:
+        if today.are_several_models(results.config.model(entry.model).id, notes.replies.served_models):
             names = ", ".join(sorted(notes.replies.served_models))
             session.hooks.notify(f"Warning: {entry} mixes several models, and so cannot be published: {names}.")
     if results.looks:

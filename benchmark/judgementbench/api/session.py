@@ -91,7 +91,7 @@ def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:
 
 
 def _bring_up_to_date(vault: Vault, hooks: Hooks) -> None:
-    """Do for a workspace of an earlier release what `jb init` does for a new one."""
+    """Rename any files that show tasks' ids, and add the lines that keep plain text out of git."""
     root = vault.workspace.root
     if not vault.user:
         return

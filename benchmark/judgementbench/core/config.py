@@ -1,7 +1,7 @@
 """`judgementbench.toml`, and the reading of any TOML file that a user edits."""
 
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import date, datetime
 from itertools import product, starmap
 from pathlib import Path
@@ -251,6 +251,10 @@ class Config(Section):
         """The other names that are accepted for this model, whatever its settings."""
         tables = (about for name, about in self.models.items() if (about.id or name) == model_id)
         return frozenset(served for about in tables for served in about.served_as)
+
+    def are_several_models(self, model_id: str, served: Iterable[str]) -> bool:
+        """Whether replies under these names are not all one model's. One name stands without being accepted."""
+        return len(set(served) - self.served_as(model_id)) > 1
 
     def about(self, name: str) -> ModelConfig:
         """What the file says of the model that the user calls `name`; it may say nothing."""

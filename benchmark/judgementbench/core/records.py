@@ -291,6 +291,7 @@ class Request:
         It is half of what any tokenizer needs: one for each word, or for every four letters of a script with no spaces.
         """
         text = " ".join((self.call.system, *self.turns))
+        # Faster than splitting. A run of spaces counts for no more than one word.
         words = text.count(" ") - 2 * text.count("  ")
         return max(words // 2, (len(text.encode()) - len(text)) // 16)
 

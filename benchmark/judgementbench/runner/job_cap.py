@@ -44,14 +44,14 @@ class JobCap:
 
     def budget(self, max_cost: float | None, notify: Callable[[str], None]) -> Budget:
         """`max_cost` takes the place of the cap of a job that this command continues."""
+        stored = load_capped_jobs(self._vault)
+        is_capped_batch = max_cost is not None and any(each.job.batch for each in self._backlogs)
+        if not stored and not is_capped_batch:
+            return Budget(max_cost)
         wanted, known = self._wanted(), [cell for each in self._backlogs for cell in each.finished]
-        jobs = [
-            self._without(job, self._finished(known, with_failed=not job.retries))
-            for job in load_capped_jobs(self._vault)
-        ]
+        jobs = [self._without(job, self._finished(known, with_failed=not job.retries)) for job in stored]
         continued = [job for job in jobs if job.unfinished & wanted]
-        starts_one = max_cost is not None and wanted and any(each.job.batch for each in self._backlogs)
-        if not continued and not starts_one:
+        if not continued and not (is_capped_batch and wanted):
             return Budget(max_cost)
         if max_cost is None and len(continued) > 1:
             return self._budget_for_collecting(continued)

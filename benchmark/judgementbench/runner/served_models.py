@@ -87,12 +87,12 @@ def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], include: Callable[
             served[cell.entry] |= cell.replies.served_models
     today = vault.live.workspace.config
     for entry, names in sorted(served.items()):
-        accepted = today.served_as(vault.workspace.config.model(entry.model).id)
-        if len(names - accepted) > 1:
+        model_id = vault.workspace.config.model(entry.model).id
+        if today.are_several_models(model_id, names):
             raise InputError(
                 f"Nothing was written, as {entry} was answered by several models: {listed(sorted(names))}. "
                 "Leave it out of the suite, and run each of them under its own name.\n"
-                + _how_to_accept(today, entry.model, sorted(names | accepted))
+                + _how_to_accept(today, entry.model, sorted(names | today.served_as(model_id)))
             )
 
 

@@ -1,7 +1,7 @@
 """Jobs whose cells are on no leaderboard, such as a probe's or a ranking's."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import product
+from itertools import groupby
 
 from judgementbench.cells.cell import Cell
 from judgementbench.cells.from_journal import with_replies
@@ -25,7 +25,9 @@ def side_job_cells(vault: Vault, job: Job) -> Iterator[tuple[Cell, Replay, Journ
 def as_paid_for(vault: Vault, models: Sequence[Model], template: str, calls: Callable[[str], Iterable[Call]]) -> str:
     """One of the package's own prompts, in its earlier wording if a call that `calls` makes of that has a reply."""
     earlier = earlier_wording(template)
-    for call, model in product(calls(earlier), models):
-        if any(reply.stop == Stop.FINISHED for _, reply in Journal.open(vault, call.draw.task, model).replies_to(call)):
-            return earlier
+    for model in models:
+        for task, of_task in groupby(calls(earlier), key=lambda call: call.draw.task):
+            journal = Journal.open(vault, task, model)
+            if any(reply.stop == Stop.FINISHED for call in of_task for _, reply in journal.replies_to(call)):
+                return earlier
     return template

@@ -69,7 +69,8 @@ class Turns:
         self._changed.set()
 
     def _under_way(self) -> list[EntryEstimate]:
-        return [each for each in self._unfinished if each.entry not in self._waiting | self._paused]
+        idle = self._waiting | self._paused
+        return [each for each in self._unfinished if each.entry not in idle]
 
     def _admitted(self) -> set[Entry]:
         """Those that are waiting, and may start."""
