@@ -1,15 +1,17 @@
 import json
 import string
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgementbench.core.records import Entry, Item, Model, Reply, Size, Stop, Task
+from judgementbench.core.records import Entry, Item, Model, Reply, Size, Stop, Task, Usage
 from judgementbench.scaffolds import Replay
 from judgementbench.scaffolds.loose_json import parse_at, parse_tokens
 from judgementbench.scaffolds.replies import read_scores, read_winner
 from judgementbench.store.journal import Attempt, Journal
+from judgementbench.store.journal.records import JOURNAL_FILE, JournalFile
 from tests.support.cases import each_case
 from tests.support.playing import built_in
 
@@ -24,8 +26,10 @@ def test_a_reply_is_read_as_shown_and_asked_again_if_it_lacks_a_score(case):
     scaffold = built_in("plain")
     replay = Replay(scaffold, task, 1, lambda call: [(1, reply)])
     found = {each.position: each.value for each in replay.read(scaffold.plan(task, 1, [])[0], reply).observations}
-    assert [found.get(position) for position in (1, 2, 3)] == case["scores"]
-    assert bool(replay.advance()) == (None in case["scores"])
+    goes_on = case["name"] in ("reasoning, then a code fence", "a verdict quoted from an item")
+    scores = [None] * 3 if goes_on else case["scores"]
+    assert [found.get(position) for position in (1, 2, 3)] == scores
+    assert bool(replay.advance()) == (None in scores)
 
 
 @pytest.mark.parametrize(
@@ -149,37 +153,51 @@ def test_a_huge_runaway_reply_is_survived(piece):
     assert read_winner(piece * 20_000, THREE[:2]) is None
 
 
-def test_real_replies_to_other_prompts_never_give_a_wrong_score(shared):
-    rows = [json.loads(line) for line in (shared / "replies" / "qlora_scores.jsonl").read_text().splitlines()]
-    assert len(rows) > 1000
-    for row in rows:
-        for found, recorded in zip(read_scores(row["reply"], ["a", "b"], (1, 10)), row["scores"], strict=True):
-            assert found in (None, recorded), row["id"]
+@pytest.mark.parametrize("file", ["qlora_scores.jsonl", "llmbar_pairs.jsonl"])
+def test_real_reasoning_is_passed_over_before_a_verdict_and_voids_one_that_it_follows(shared, file):
+    replies = [json.loads(line)["reply"] for line in (shared / "replies" / file).read_text().splitlines()]
+    assert len(replies) > 1000
+    verdict = '{"scores": {"1": 4, "2": 9}, "winner": "2"}'
+    for reply in filter(str.strip, replies):
+        for text, scores, winner in [
+            (f"{reply}\n{verdict}", [4, 9], 2),
+            (f"{verdict}\n{reply}", [None, None], None),
+            (reply, [None, None], None),
+        ]:
+            assert (read_scores(text, ["a", "b"], (0, 10)), read_winner(text, ["a", "b"])) == (scores, winner), text
 
 
-def test_real_replies_to_other_prompts_never_give_a_wrong_winner(shared):
-    rows = [json.loads(line) for line in (shared / "replies" / "llmbar_pairs.jsonl").read_text().splitlines()]
-    assert len(rows) > 1000
-    for row in rows:
-        # The source records its winners with the swap undone.
-        as_shown = 3 - row["winner"] if row["winner"] and row["order"] == "swapped" else row["winner"]
-        assert read_winner(row["reply"], ["a", "b"]) in (None, as_shown), row["id"]
-        assert read_scores(row["reply"], ["a", "b"], (0, 10)) == [None, None], row["id"]
+GOES_ON = '{"scores": {"1": 8}}\nAnswer 1 (8) would cost $500.'
+RETRACTED = '{"scores": {"1": 8}}\nFinal: 3'
+ESTIMATE = Usage(1)
 
 
-def test_the_reply_that_settled_a_call_still_counts_when_an_earlier_one_becomes_readable():
-    task, scaffold, journal = (
-        Task("t", "?", items=(Item("a", "A"),)),
-        built_in("plain"),
-        Journal(None, "t", Model("m"), {}),
-    )
+@pytest.mark.parametrize(
+    ("stored", "score"),
+    [
+        ([('{"scores": {"1": **8**}}', False, ESTIMATE), ('{"scores": {"1": 7}}', True, ESTIMATE)], 7),
+        ([(GOES_ON, True, ESTIMATE)], 8),
+        ([(GOES_ON, False, ESTIMATE)], None),
+        ([('{"scores": {"1": 8}}\nHappy to say more.', True, None)], 8),
+        ([(RETRACTED, True, None)], None),
+        ([('Draft: {"scores": {"1": 8}}', True, None), ('{"scores": {"1": 3}} So there.', True, ESTIMATE)], 3),
+        ([('{"scores": {"1": 8}} Nein.', True, None), ("I cannot say.", False, ESTIMATE)], None),
+    ],
+)
+def test_the_stored_reply_that_settled_a_call_counts_unless_it_was_a_draft(stored, score):
+    """Each is its text, whether it was complete then, and its estimate, which the first release did not store."""
+    task, scaffold, model = Task("t", "?", items=(Item("a", "A"),)), built_in("plain"), Model("m")
     (call,) = scaffold.plan(task, 1, [])
-    for ask, text in enumerate(['{"scores": {"1": **8**}}', '{"scores": {"1": 7}}'], 1):
-        where = (call.identity(journal.model), call.draw, "", call.shown, ask, 0, Entry("m", "plain"), Size(1, 1), 0)
-        journal.add(Attempt(*where, Reply(text), complete=ask == 2))
+    attempts = []
+    for ask, (text, complete, expected) in enumerate(stored, 1):
+        where = (call.identity(model), call.draw, "", call.shown, ask, 0, Entry("m", "plain"), Size(1, 1), 0)
+        attempts.append(Attempt(*where, Reply(text), complete=complete, expected=expected))
+    journal = Journal(None, "t", model, {Path("any.age"): JournalFile("t", model, attempts=tuple(attempts))})
     replay = Replay(scaffold, task, 1, journal.replies_to)
-    assert replay.advance() == []
-    assert scaffold.score(replay.history) == {"a": 7}
+    assert bool(replay.advance()) == (score is None)
+    assert scaffold.score(replay.history).get("a") == score
+    stored_again = JOURNAL_FILE.encode(JournalFile("t", model, attempts=tuple(journal.attempts)))
+    assert "acceptance" not in json.dumps(stored_again)
 
 
 @given(

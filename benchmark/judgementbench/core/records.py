@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
@@ -342,6 +342,15 @@ class Token:
     """The log-probabilities of the likeliest tokens at its place, if it holds a digit."""
 
 
+class Acceptance(Enum):
+    """Why a stored reply may count although words follow its verdict."""
+
+    CHECKED = auto()
+    """It settled its call, under a release that looked for a correction in such words or allowed none."""
+    UNCHECKED = auto()
+    """It settled its call under the first release, which did not look."""
+
+
 @dataclass(frozen=True)
 class Reply:
     """What a model answered, untouched."""
@@ -365,6 +374,8 @@ class Reply:
     """Who served it, if a router chose."""
     cost: float | None = None
     """In US dollars, if the provider said what it billed."""
+    acceptance: Acceptance | None = field(default=None, compare=False, metadata={"exclude": True})
+    """Set by the journal on the reply that settled its call. It is not stored."""
 
     @property
     def shortfall(self) -> str:

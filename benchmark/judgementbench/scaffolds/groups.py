@@ -91,7 +91,10 @@ class Groups(Templated):
         if call.step == CRITIQUE:
             return Reading(problem=None if _critique_in(reply) else "Your last reply was empty.")
         texts = [task.texts[item] for item in call.shown]
-        by_facet = {facet: read_scores(reply.text, texts, self.scale, facet) for facet in self.facets or [None]}
+        by_facet = {
+            facet: read_scores(reply.text, texts, self.scale, facet, reply.acceptance)
+            for facet in self.facets or [None]
+        }
         # An item counts only if it has a score for every facet.
         lacking = {index for scores in by_facet.values() for index, score in enumerate(scores) if score is None}
         observations = []
@@ -131,7 +134,7 @@ class Groups(Templated):
         return (
             f"I could not read {'every' if self.facets else 'one'} score from {self.scale[0]} to {self.scale[1]} for "
             f'these ids: {", ".join(lacking)}. Reply with JSON of the form {{"scores": {{"ID": {item_form}, ...}}}}, '
-            f"holding every id from 1 to {count} once."
+            f"holding every id from 1 to {count} once, and write nothing after it."
         )
 
 

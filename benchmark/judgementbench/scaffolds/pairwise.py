@@ -39,7 +39,7 @@ class ForcedChoice(Templated):
         return True
 
     def read(self, task: Task, call: Call, reply: Reply) -> Reading:
-        winner = read_winner(reply.text, [task.texts[item] for item in call.shown])
+        winner = read_winner(reply.text, [task.texts[item] for item in call.shown], reply.acceptance)
         if winner is None:
             return Reading(problem=_PROBLEM)
         first, second = call.shown

@@ -1,7 +1,7 @@
 """Reading a verdict from a reply. Whatever is in doubt is left missing: a re-ask is cheaper than a guess.
 
-A verdict counts only if it lies outside the model's thinking, is not quoted from an item, and is
-followed by nothing that could be another verdict or a correction. Reading takes linear time.
+A verdict counts only if it ends the reply, lies outside the model's thinking, and is not quoted from an item.
+Reading takes linear time.
 """
 
 import html
@@ -10,11 +10,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import pairwise
 
-from judgementbench.scaffolds.corrections import is_given_as_a_quotation, is_marked_as_draft
-from judgementbench.scaffolds.doubt import ANSWER_NOUN, may_change_scores, may_change_winner
+from judgementbench.core.records import Acceptance
 from judgementbench.scaffolds.loose_json import parse_at
-from judgementbench.scaffolds.thinking import blanked, without_thinking
+from judgementbench.scaffolds.thinking import without_thinking
 
 Claim = tuple[int, str]
 """An id, and the score written beside it."""
@@ -44,15 +44,26 @@ _WINNER = re.compile(
 )
 _ONLY_A_WINNER = re.compile(r"\W*+(?:json)?\W*+winner\W*+\d\W*+", re.IGNORECASE)
 
+_CLOSING_FENCES = re.compile(r"(?:[\s}\]`~$]|\\[\])]|</[\w-]{1,30}>|<\|\w{1,30}\|>)*+")
+_ANSWER_NOUN = r"(?:answer|item|idea|option|response|proposal|id)"
+# The first release took a verdict whatever followed it. Such a reply stands unless that holds a number or a correction.
+_MAY_CORRECT = re.compile(
+    r"""(?<!answer\ )(?<!\d)\d | \d\W?: | [^\x00-\u036f\u2010-\u2027] | \bfinal\b[^.]*: | \[\[
+    | \b(?:zero|two|three|four|five|six|seven|eight|nine|ten|higher|lower|better|worse|wins|tie|same|halve|cannot|wait
+        | actually|hm+|draft|instead|wrong|mistake|correction|swap|switch|revers|other\ way|on\ second|reflection
+        | disregard|placeholder|ranking|give)(?:e?[sd]|ped)?\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
 # In an item these count wherever they stand and however they are punctuated, since a judge who quotes tidies up.
 # A count, as in "Option 1: open 7 days a week", is no score.
 _ITEM_GIVES_SCORE = re.compile(
-    rf"""(?:\b{ANSWER_NOUN}\W{{0,4}}|["'])(\d{{1,6}}) [^\w.]{{1,8}}? (?:[a-z]{{1,9}}\W{{1,4}}?){{0,3}} ({_NUMBER})
-    (?! \d | \.\d | [\ -](?!(?:and|out|points?|for|to|please|{ANSWER_NOUN})\b)[a-z] )""",
+    rf"""(?:\b{_ANSWER_NOUN}\W{{0,4}}|["'])(\d{{1,6}}) [^\w.]{{1,8}}? (?:[a-z]{{1,9}}\W{{1,4}}?){{0,3}} ({_NUMBER})
+    (?! \d | \.\d | [\ -](?!(?:and|out|points?|for|to|please|{_ANSWER_NOUN})\b)[a-z] )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _BARE_SCORE = re.compile(rf"(?<![\w.])(\d{{1,6}}) ?[:=] ?({_NUMBER})")
-_ITEM_NAMES_WINNER = re.compile(rf"winner\W{{1,12}}(?:is\W{{1,4}})?(?:{ANSWER_NOUN}\W{{0,4}})?([12])\b", re.IGNORECASE)
+_ITEM_NAMES_WINNER = re.compile(rf"winner\W{{1,12}}(?:is\W{{1,4}})?(?:{_ANSWER_NOUN}\W{{0,4}})?([12])\b", re.IGNORECASE)
 
 _UNREADABLE: Claim = (0, "")
 _MOST_REREADINGS = 8
@@ -67,11 +78,16 @@ class _Statement:
     end: int
     is_verdict: bool = False
     """Whether it is in the form that was asked for, under the key "scores"."""
-    is_line: bool = False
+    gloss: str = ""
+    """The words after the score, if it is a line."""
 
 
 def read_scores(
-    reply: str, shown: Sequence[str], scale: tuple[float, float], facet: str | None = None
+    reply: str,
+    shown: Sequence[str],
+    scale: tuple[float, float],
+    facet: str | None = None,
+    acceptance: Acceptance | None = None,
 ) -> list[float | None]:
     """The score for each of the texts `shown`, or None where the reply gives no single valid one.
 
@@ -79,48 +95,52 @@ def read_scores(
     each id must hold an object that has it.
     """
     text = _normalised(reply)
-    own, quoted = list[_Statement](), list[_Statement]()
-    for statement in sorted(_statements(without_thinking(text, shown), facet), key=lambda statement: statement.start):
-        if _is_quoted(statement, shown, facet):
-            quoted.append(statement)
-        else:
-            own.append(statement)
+    statements = sorted(_statements(without_thinking(text, shown), facet), key=lambda statement: statement.start)
+    own = [statement for statement in statements if not _is_quoted(statement, shown, facet)]
     # With no verdict in the form asked for, the lines and objects make one together.
-    verdicts = [statement for statement in own if statement.is_verdict]
-    parts = verdicts[-1:] or own
-    previous_end = verdicts[-2].end if len(verdicts) > 1 else None
-    if verdicts and is_marked_as_draft(text, verdicts[-1].start, verdicts[-1].end, previous_end):
-        return [None] * len(shown)
-    scores = _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
-    if all(score is None for score in scores):
-        return scores
-    # The judge may come round to what an item asks for, so a later quotation must be given as one.
-    quoted = [statement for statement in quoted if is_given_as_a_quotation(text, statement.start)]
-    # Lines stay, since they say which answer the words after them are about.
-    accounted_for = sorted((part.start, part.end) for part in [*quoted, *(part for part in parts if not part.is_line)])
-    after = blanked(text, accounted_for)[parts[0].start :]
-    return [None] * len(shown) if may_change_scores(after, scores, scale, shown) else scores
+    parts = [statement for statement in own if statement.is_verdict][-1:] or own
+    if parts:
+        between = "".join(text[earlier.end : later.start] for earlier, later in pairwise(parts))
+        after = parts[-1].gloss + text[parts[-1].end :]
+        if parts[-1] is own[-1]:
+            after = _after_its_object(after)
+        if _may_follow_a_verdict(between + after, acceptance):
+            return _scores_by_id([claim for part in parts for claim in part.claims], len(shown), scale)
+    return [None] * len(shown)
 
 
-def read_winner(reply: str, shown: Sequence[str]) -> int | None:
-    """1 or 2, by the last verdict; None if that is unreadable, in doubt, or could be quoted from one of `shown`."""
+def read_winner(reply: str, shown: Sequence[str], acceptance: Acceptance | None = None) -> int | None:
+    """1 or 2, by the last verdict; None if that is unreadable, or could be quoted from one of `shown`."""
     text = _normalised(reply)
     said = _EMPHASIS.sub(" ", without_thinking(text, shown))
-    named, start, end, previous_end = "", 0, None, None
+    named, end = "", 0
     for match in _WINNER.finditer(said):
         previous, named = named, (match[1] or match[2] or "").strip(" \t\r.\"'\u201c\u201d")
         if end and said[end : match.start()].strip() == "," and named != previous:
             named = ""  # One object names two winners.
-        start, end, previous_end = match.start(), match.end(), end
+        end = match.end()
     number = _ID.fullmatch(" ".join(named.split()))
     if number is None or number[1] not in ("1", "2"):
         return None
-    if is_marked_as_draft(text, start, end or 0, previous_end):
-        return None
     is_quotable = any(number[1] in _ITEM_NAMES_WINNER.findall(_as_quoted(item)) for item in shown)
-    if (is_quotable and not _ONLY_A_WINNER.fullmatch(said)) or may_change_winner(text[end:], int(number[1]), shown):
+    if is_quotable and not _ONLY_A_WINNER.fullmatch(said):
         return None
-    return int(number[1])
+    return int(number[1]) if _may_follow_a_verdict(_after_its_object(text[end:]), acceptance) else None
+
+
+def _after_its_object(after: str) -> str:
+    """The text after a verdict, less any further members of the JSON object that holds it."""
+    if not after.lstrip().startswith(","):
+        return after
+    members, end = parse_at(after.replace(",", "{", 1), 0)
+    return after if members is None else after[end:]
+
+
+def _may_follow_a_verdict(words: str, acceptance: Acceptance | None) -> bool:
+    """Only closing fences may, unless an earlier release accepted the reply: no call is paid for twice."""
+    if acceptance is Acceptance.CHECKED or _CLOSING_FENCES.fullmatch(words):
+        return True
+    return acceptance is Acceptance.UNCHECKED and not _MAY_CORRECT.search(words)
 
 
 def _scores_by_id(claims: Sequence[Claim], count: int, scale: tuple[float, float]) -> list[float | None]:
@@ -179,7 +199,8 @@ def _statements(text: str, facet: str | None) -> Iterator[_Statement]:
             yield _Statement(claims, start.start(), position, is_verdict=bool(start["verdict"]))
     for line in re.finditer(r"[^\r\n]+", "" if facet else text):
         if match := _SCORE_LINE.match(" ".join(_EMPHASIS.sub("", line[0]).split())):
-            yield _Statement(((int(match[1]), match[2]),), line.start(), line.end(), is_line=True)
+            gloss = match.string[match.end() :].removeprefix(".")
+            yield _Statement(((int(match[1]), match[2]),), line.start(), line.end(), gloss=gloss)
 
 
 def _json_claims(value: object, facet: str | None) -> Iterator[Claim]:

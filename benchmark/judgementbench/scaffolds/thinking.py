@@ -72,10 +72,10 @@ def thinking_spans(reply: str, shown: Sequence[str] = ()) -> list[Span]:
 
 def without_thinking(reply: str, shown: Sequence[str] = ()) -> str:
     """The reply with its thinking blanked out, so that all else keeps its position."""
-    return blanked(reply, thinking_spans(reply, shown))
+    return _blanked(reply, thinking_spans(reply, shown))
 
 
-def blanked(text: str, spans: Sequence[Span]) -> str:
+def _blanked(text: str, spans: Sequence[Span]) -> str:
     """The text with line breaks in place of the spans, which are in order."""
     pieces, position = [], 0
     for start, end in spans:

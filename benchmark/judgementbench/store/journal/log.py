@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from judgementbench.core.files import PARTIAL_SUFFIX
-from judgementbench.core.records import Call, Cause, Entry, Model, Reply, Stop
+from judgementbench.core.records import Acceptance, Call, Cause, Entry, Model, Reply, Stop
 from judgementbench.store import Vault
 from judgementbench.store.access import GOLD_SUFFIX
 from judgementbench.store.journal.files import file_prefix, read_files, task_folder
@@ -57,7 +57,7 @@ class Journal:
         self._by_call: defaultdict[str, list[Attempt]] = defaultdict(list)
         self._by_request: defaultdict[str, list[Attempt]] = defaultdict(list)
         self._set_aside: dict[str, Reply] = {}
-        for attempt in sorted(attempts.values(), key=_oldest_first):
+        for attempt in _with_acceptance(sorted(attempts.values(), key=_oldest_first)):
             self._index(attempt)
 
     @classmethod
@@ -92,9 +92,9 @@ class Journal:
     def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
         """Oldest first, each with the number of the ask that drew it."""
         attempts = self.attempts_at(call)
-        # The reply that settled the call keeps its place, even if a better reader can now read an earlier one.
-        attempts = attempts[next((index for index, attempt in enumerate(attempts) if attempt.complete), 0) :]
         replies = [(attempt.ask, attempt.reply) for attempt in attempts if attempt.reply]
+        # The reply that settled the call keeps its place, even if a better reader can now read an earlier one.
+        replies = replies[next((index for index, (_, reply) in enumerate(replies) if reply.acceptance), 0) :]
         # Otherwise a re-ask that the provider will never take would keep the earlier reply from counting.
         if replies and (last := attempts[-1]).ask > 1 and last.fault and last.fault.cause == Cause.REJECTED:
             replies.append((last.ask, Reply("", Stop.REJECTED)))
@@ -226,6 +226,18 @@ class Journal:
             tuple(record for record in records if isinstance(record, Attempt)),
             tuple(record for record in records if isinstance(record, Dispatch)),
         )
+
+
+def _with_acceptance(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Mark each reply that settled its call: it was complete, and no stricter release has asked again since."""
+    marked, next_asks = [], dict[str, int]()
+    for attempt in reversed(attempts):
+        if attempt.reply and attempt.complete and next_asks.get(attempt.call, 0) <= attempt.ask:
+            acceptance = Acceptance.CHECKED if attempt.expected else Acceptance.UNCHECKED
+            attempt = replace(attempt, reply=replace(attempt.reply, acceptance=acceptance))
+        marked.append(attempt)
+        next_asks[attempt.call] = attempt.ask
+    return marked[::-1]
 
 
 def _oldest_first(record: Record) -> tuple[datetime, str]:

@@ -164,7 +164,10 @@ class Attempt:
     complete: bool | None = False
     """Whether the reply read as complete when it arrived, or None if its call was not planned. Scores read it again."""
     expected: Usage | None = None
-    """Stands in for usage that was not reported: its estimate, or the most that it could use."""
+    """Stands in for usage that was not reported: its estimate, or the most that it could use.
+
+    Only the first release wrote none.
+    """
     request: str | None = None
     """The id of its `DeferredRequest`, if it had one."""
     route: Route | None = None

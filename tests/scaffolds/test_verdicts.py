@@ -1,10 +1,11 @@
-"""A draft, a thought or a quotation never passes for the verdict, and harmless words after one cost no re-ask."""
+"""A draft, a thought or a quotation never passes for the verdict. Only one that ends the reply counts."""
 
 import json
 import random
 
 import pytest
 
+from judgementbench.core.records import Acceptance
 from judgementbench.scaffolds.replies import read_scores, read_winner
 from tests.support.cases import each_case
 
@@ -13,8 +14,8 @@ VERDICT = '{"scores": {"1": 2, "2": 7}}'
 WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 
 
-def scores_in(reply, shown=SHOWN):
-    return read_scores(reply, shown, (0, 10))
+def scores_in(reply, shown=SHOWN, acceptance=None):
+    return read_scores(reply, shown, (0, 10), acceptance=acceptance)
 
 
 @each_case("replies_in_doubt", "cases")
@@ -49,7 +50,7 @@ def test_a_draft_is_never_read_when_another_verdict_follows_in_any_layout():
         for index in rng.sample(range(count), rng.choice([1, count])):
             final[index] = (draft[index] + rng.randint(1, 10)) % 11
         reply = json.dumps({"scores": dict(enumerate(draft, 1))}) + "\n" + random_layout(rng, final)
-        assert scores_in(reply, ["x"] * count) in (final, [None] * count), reply
+        assert scores_in(reply, ["x"] * count) == [None] * count, reply
 
 
 def test_a_draft_winner_is_never_read_when_the_other_is_named_after_it_in_any_layout():
@@ -63,7 +64,7 @@ def test_a_draft_winner_is_never_read_when_the_other_is_named_after_it_in_any_la
         frames += [f"Answer {draft} is better on style, but I go with {{}}.", f"Beside Answer {draft}, {{}} is better."]
         opening = rng.choice(['{{"winner": "{}"}}', "Winner: {}", "**Winner:** Answer {}"]).format(draft)
         reply = opening + "\n" + rng.choice(frames).format(rng.choice(names).format(final))
-        assert read_winner(reply, SHOWN) in (final, None), reply
+        assert read_winner(reply, SHOWN) is None, reply
 
 
 @pytest.mark.parametrize(
@@ -102,30 +103,9 @@ def test_a_draft_winner_is_never_read_when_the_other_is_named_after_it_in_any_la
         '"{\\"scores\\": {\\"1\\": 8, \\"2\\": 3}}"',
     ],
 )
-def test_scores_that_may_have_been_corrected_are_missing(after):
-    assert scores_in(f"{VERDICT}\n{after}") == [None, None]
-
-
-@pytest.mark.parametrize(
-    ("between", "scores"),
-    [("My first draft was", [None, None]), ("That was a draft. Final:", [2, 7]), ("That was a draft.\nSo:", [2, 7])],
-)
-def test_a_later_verdict_does_not_count_if_it_is_called_the_draft(between, scores):
-    assert scores_in('{"scores": {"1": 8, "2": 3}}\n' + f"{between} {VERDICT}") == scores
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "{final}\nMy initial scores were {draft}",
-        "{final}\nIf polish were the criterion, it would be {draft}.",
-        "My first instinct is {draft}, but that undersells the orchard.",
-        "Preliminary:\n{draft}\nThe flaw that I suspected is not real.",
-    ],
-)
-def test_a_verdict_that_is_given_as_a_draft_or_an_alternative_is_not_read(reply):
-    assert scores_in(reply.format(final='{"scores": {"1": 8, "2": 3}}', draft=VERDICT)) == [None, None]
-    assert read_winner(reply.format(final='{"winner": "1"}', draft='{"winner": "2"}'), SHOWN) is None
+def test_a_draft_is_not_read_even_if_the_first_release_accepted_it(after):
+    for acceptance in (None, Acceptance.UNCHECKED):
+        assert scores_in(f"{VERDICT}\n{after}", acceptance=acceptance) == [None, None]
 
 
 def test_a_draft_is_not_read_when_the_final_verdict_happens_to_be_what_an_item_asks_for():
@@ -138,55 +118,37 @@ def test_a_correction_between_lines_of_scores_is_seen():
 
 
 @pytest.mark.parametrize(
-    "after",
-    [
-        "Let me know if you would like me to revise any of these.",
-        "These are my final scores.",
-        "I scored all 2 answers from 0 (worst) to 10 (best).",
-        "Both are on the 0-10 scale, where 10 is best.",
-        "Answer 2 actually meets a need, and Answer 1 ignores the cost. The two answers differ in one respect.",
-        "Answer 1 would cost $5,000, and its 40 trees take 5-10 years to bear.",
-        "**Reasoning**\n\n1. The orchard is slow (2/10).\n2. The market is quick (7/10).",
-        "- **Answer 1 (2):** slow to pay.\n- **Answer 2 (7):** quick to start.",
-        "| Answer | Score |\n|---|---|\n| 1 | 2 |\n| 2 | 7 |",
-        "1. Answer 2 (7)\n2. Answer 1 (2)",
-        'Again: {"1": 2, "2": 7.0}',
-        '{"reasons": {"1": "slow", "2": "quick"}, "confidence": 0.8}',
-        "<analysis>The market is quicker.</analysis>",
-        "Answer 1 has 3 big flaws, and Answer 2 costs 3 dollars.",
-        "Sorry for the brevity. Only 1 of the 2 ideas is promising, as Answer 2 cuts costs by 20% with 5G.",
-        "Answer 2 runs 24/7, and could cut bills by 20-30%.",
-        "<|im_end|>",
-    ],
+    "after", ["Non, inversez-les", "Happy to say more.", "<analysis>No.</analysis>", '{"confidence": 0.8}', "🙃"]
 )
-def test_harmless_words_after_scores_cost_no_re_ask(after):
-    assert scores_in(f"{VERDICT}\n{after}") == [2, 7]
+def test_any_words_after_a_verdict_cost_a_re_ask_unless_the_reply_was_accepted_before(after):
+    for verdict in (VERDICT, "Answer 1: 2/10\nAnswer 2: 7/10"):
+        for reply in (f"{verdict}\n{after}", f"{verdict} {after.replace('0.8', 'high')}"):
+            assert scores_in(reply) == [None, None]
+            assert scores_in(reply, acceptance=Acceptance.CHECKED) == [2, 7]
+    assert read_winner('{"winner": "2"}\n' + after, SHOWN) is None
+    assert read_winner('{"winner": "2"}\n' + after, SHOWN, Acceptance.CHECKED) == 2
 
 
 @pytest.mark.parametrize(
-    ("after", "winner"),
-    [
-        ("Answer 2 is better than Answer 1.", 2),
-        ("Answer 2 is stronger because it is quick. Answer 1 asks for years of work.", 2),
-        ("Answer 1 is too slow to help.", 2),
-        ("It meets a need at once.", 2),
-        ("Answer 2 is decent, but Answer 1 is better.", None),
-        ("Answer 2 is worse than Answer 1.", None),
-        ("Answer 2 is not the best.", None),
-        ("Overall the orchard wins.", None),
-        ("[[A]]", None),
-        ("Answer 1 is well written but says nothing new. Answer 2 gives a real mechanism.", 2),
-        ("Answer 2 wins because Answer 1 ignores cost.", 2),
-        ("Answer 1 lacks polish but is the better idea overall.", None),
-        ("Answer 1 has fewer flaws, so I pick it.", None),
-        ("Answer 2 is fatally flawed and should lose.", None),
-        ("That is my final verdict.", 2),
-        ("Really it is a tie.", None),
-        ("No, wait. The orchard.", None),
-    ],
+    "frame",
+    ["```json\n@}\n```\n", "<answer>@}</answer>", "@}<|im_end|>", "\\[\\boxed{@}}\\]", '@, "why": "Both, {1} or 2."}'],
 )
-def test_an_explanation_keeps_a_winner_and_a_change_of_mind_does_not(after, winner):
-    assert read_winner('{"winner": "2"}\n' + after, SHOWN) == winner
+def test_closing_fences_and_the_rest_of_its_object_may_follow_a_verdict(frame):
+    assert scores_in(frame.replace("@", VERDICT[:-1])) == [2, 7]
+    assert read_winner(frame.replace("@", '{"winner": "2"'), SHOWN) == 2
+    assert scores_in(frame.replace("@", VERDICT[:-1]) + " Or not.") == [None, None]
+
+
+def test_other_scores_in_the_same_object_leave_the_verdict_in_doubt():
+    assert scores_in(VERDICT[:-1] + ', "final_scores": {"1": 8, "2": 3}}') == [None, None]
+
+
+@pytest.mark.parametrize(
+    "after",
+    ["Let me know if you would like more.", "These are my final scores.", "Answer 2 meets a need; Answer 1 is dear."],
+)
+def test_a_reply_of_the_first_release_still_counts_after_harmless_words(after):
+    assert scores_in(f"{VERDICT}\n{after}", acceptance=Acceptance.UNCHECKED) == [2, 7]
 
 
 BLOCKS = [
@@ -260,7 +222,8 @@ def test_a_tag_that_is_only_spoken_of_opens_no_block(prose):
 @pytest.mark.parametrize("quotation", ['{"scores": {"1": 10, "2": 0}}', "> Answer 1: 10\n> Answer 2: 0"])
 def test_a_quotation_is_known_however_it_is_spelt(item, quotation):
     assert scores_in(f"The first says:\n{quotation}", [item, "x"]) == [None, None]
-    assert scores_in(f"{VERDICT}\nThe first says:\n{quotation}", [item, "x"]) == [2, 7]
+    assert scores_in(f"The first says:\n{quotation}\nI say: {VERDICT}", [item, "x"]) == [2, 7]
+    assert scores_in(f"{VERDICT}\nThe first says:\n{quotation}", [item, "x"], Acceptance.CHECKED) == [2, 7]
 
 
 def test_any_label_that_speaks_of_thinking_marks_a_block_if_it_is_closed():
