@@ -1,13 +1,16 @@
-"""`jb gold status` for a crowd in which each rater grades 50 items, and its warning about simulated raters."""
+"""`jb gold status` for a crowd in which each rater grades 50 items, and the gold of simulated panels."""
 
 import os
 import random
+from dataclasses import replace
+from statistics import fmean
 
 from bench.measuring import JB, Figure, measure, ratio
-from judgementbench.core.phrases import counted
+from judgementbench.core.errors import AmbiguousInputError
+from judgementbench.dataset.intent import Intent
+from judgementbench.dataset.rulings import with_rulings
 from judgementbench.grading.assignment import Sharing
-from judgementbench.grading.generosity import generosity_gaps
-from tests.support.panels import Panel
+from tests.support.panels import DESIGNS, Panel, perfect_judges_scores, share_of_a_real_gap_kept
 
 ITEMS = 50
 TRIALS = 300
@@ -19,21 +22,46 @@ def figures(scratch):
     name = "Peak memory of jb gold status with 2,000 raters"
     yield Figure(name, f"{many.megabytes:.0f} MB", "under 400 MB", many.megabytes < 400)
     yield ratio("Its time, against 200 raters", many.cpu, few.cpu, "CPU s", 12)
-    yield from _generosity()
+    yield from _gold()
+    yield from _questions()
 
 
-def _generosity():
-    for tasks, least_found in ((1, 0.5), (8, 0.95)):
-        for offset in (0, 2):
-            panels = (Panel(seed, tasks).grade("abcd", Sharing(per_item=2), {"a": offset}) for seed in range(TRIALS))
-            rate = sum(bool(generosity_gaps(panel.graded)) for panel in panels) / TRIALS
-            target, is_met = (
-                (f"{least_found:.0%} or more", rate >= least_found) if offset else ("under 3%", rate < 0.03)
-            )
-            name = (
-                f"Warnings of generosity over {counted(tasks, 'task')}, when one of four raters grades {offset} higher"
-            )
-            yield Figure(name, f"{rate:.1%}", target, is_met)
+def _gold():
+    for design, target in zip(DESIGNS, (0.89, 0.88, 0.86, 0.85), strict=True):
+        plain, whole = perfect_judges_scores(design, 2000)
+        name, value = (
+            f"A perfect judge's score when raters share out items: {design}",
+            f"{whole:.3f}; plain, {plain:.3f}",
+        )
+        yield Figure(name, value, f"within 0.015 of {target}", abs(whole - target) <= 0.015)
+    for old, new in (((0, 1), (1, 2)), ((0, 1, 2), (1, 2, 3)), ((0, 1, 2), (2, 3, 4))):
+        kept = share_of_a_real_gap_kept(old, new, 2000)
+        name = f"The share of a real gap that stays in gold, from old items by raters {old} to new ones by {new}"
+        yield Figure(name, f"{kept:.1%}", "at least 80%", kept >= 0.8)
+
+
+def _questions():
+    for tasks in (1, 8):
+        for name, raters, sharing, change in (
+            ("three sound raters", "abc", Sharing(), None),
+            ("one reversed rater of three", "abc", Sharing(), lambda grade: 10 - grade),
+            ("two raters who share no item and are alike", "ab", Sharing(per_item=1), None),
+            ("the same, with one grading 2 higher", "ab", Sharing(per_item=1), lambda grade: grade + 2),
+            ("the same, with one grading from 1 to 5", "ab", Sharing(per_item=1), lambda grade: round(1 + 0.4 * grade)),
+        ):
+            rate = fmean(_is_asked(Panel(seed, tasks).grade(raters, sharing), change) for seed in range(TRIALS))
+            figure = Figure(f"Imports that stop, with tasks of 20 items, {tasks} in all: {name}", f"{rate:.1%}")
+            yield figure if change else replace(figure, target="under 3%", is_met=rate < 0.03)
+
+
+def _is_asked(panel, change):
+    for _, gold in panel.graded if change else ():
+        gold.grades["a"] = {item: change(grade) for item, grade in gold.grades["a"].items()}
+    try:
+        with_rulings(panel.graded, Intent(), {})
+    except AmbiguousInputError:
+        return True
+    return False
 
 
 def _workspace(scratch, raters):

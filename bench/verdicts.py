@@ -43,7 +43,7 @@ def _real_results(scratch):
     os.environ["JB_IDENTITY"] = str(scratch / "identity.txt")
     init(scratch / "real")
     benchmark = Benchmark(scratch / "real")
-    benchmark.import_(Path(os.environ["JB_SHARED"]) / "data" / "aut_ocsai")
+    benchmark.import_(Path(os.environ["JB_SHARED"]) / "data" / "aut_ocsai", scale=(0, 40))
     return load_results(open_vault(benchmark), Selection(), purpose="bench")
 
 

@@ -25,7 +25,7 @@ def fill(space, **golds):
     """A task whose name starts with "held" is in the holdout."""
     rows = [(task, f"Why {task}?", "holdout" if task.startswith("held") else "dev") for task in golds]
     space.load("tasks.csv", "task,prompt,split", rows)
-    space.load("items.csv", "task,item,text", [(task, n, f"Idea {n}") for task in golds for n in range(6)])
+    space.load_items("items.csv", [(task, n, f"Idea {n}") for task in golds for n in range(6)])
     space.load("gold.csv", "task,item,gold", [(task, *each) for task in golds for each in enumerate(golds[task])])
     scores = {"a/one": ONE, "a/other": [100 * each for each in OTHER]}
     rows = [(task, n, model, "plain", 1, scores[model][n]) for task in golds for model in scores for n in range(6)]

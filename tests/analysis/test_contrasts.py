@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 
 from judgementbench.analysis.comparison import compare, compare_scaffolds
-from judgementbench.analysis.contrasts import all_gaps, contrast, gap, mean_gap, mean_of, minus
-from judgementbench.analysis.leaderboard import leaderboard
+from judgementbench.analysis.contrasts import contrast, gap, mean_gap, mean_of, minus
 from judgementbench.core.records import Entry
-from judgementbench.report.verdict import verdict
 from tests.support.planted import Planted
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -18,43 +16,12 @@ def world():
     return Planted(items=30)
 
 
-def test_a_judge_gains_nothing_in_a_comparison_by_skipping_its_worst_items(world):
-    scores = world.judge(1.5)
-    results = world.results({"a@plain": world.without_worst(scores, 3), "b@plain": scores})
-    assert results.cells([A]).mean() > results.cells([B]).mean() + 0.05
-    found = compare(results, [A], [B])
-    assert (found.difference, found.verdict, found.rescored_tasks) == (pytest.approx(0), "too close to call", 10)
-    assert "On 10 tasks they scored different items" in verdict(found, leaderboard(results))
-
-
-def test_both_sides_are_scored_as_if_neither_had_the_others_missing_items(world):
-    first, second = world.judge(1), world.judge(2)
-    first[:4, 0], second[2:6, 5:7] = np.nan, np.nan
-    found = gap(world.results({"a@plain": first, "b@plain": second}), A, B)
-    alike = world.results({"a@plain": first + 0 * second, "b@plain": second + 0 * first})
-    assert found.cells == pytest.approx(alike.cells([A, B]))
-    assert (found.rescored_tasks, gap(alike, A, B).rescored_tasks) == (6, 0)
-
-
-def test_each_repeat_is_set_against_each_of_the_others(world):
-    repeats, other = [world.judge(1), world.judge(1)], world.judge(2)
-    repeats[0][:, 0], repeats[1][:, 1] = np.nan, np.nan
-    alone = [gap(world.results({"a@plain": repeat, "b@plain": other}), A, B).by_task for repeat in repeats]
-    together = gap(world.results({"a@plain": repeats, "b@plain": other}), A, B)
-    assert together.by_task == pytest.approx(np.mean(alone, axis=0))
-
-
-def test_a_third_entrys_missing_items_and_tasks_change_no_other_gap(world):
-    judges = {"a@plain": world.without_worst(world.judge(1), 2), "b@plain": world.judge(1)}
-    before = gap(world.results(judges), A, B).by_task
-    judges["c@plain"] = world.without_worst(world.judge(1), 3)
-    judges["c@plain"][:3] = np.nan
-    results = world.results(judges)
-    gaps = all_gaps(results, [A, B, C])
-    assert gap(results, A, B).by_task == pytest.approx(before)
-    assert gaps[0, 1] == pytest.approx(before)
-    assert np.isnan(gaps[2, 0, :3]).all()
-    assert gaps[2, 0, 3:] == pytest.approx(gap(results, C, A).by_task)
+def test_a_skipped_item_counts_as_the_judges_median_in_its_score_and_in_a_comparison(world):
+    skipping = world.without_worst(world.judge(1.5), 3)
+    middling = np.where(np.isnan(skipping), np.nanmedian(skipping, axis=1, keepdims=True), skipping)
+    results = world.results({"a@plain": skipping, "b@plain": middling})
+    assert results.cells([A]) == pytest.approx(results.cells([B]))
+    assert compare(results, [A], [B]).difference == pytest.approx(0)
 
 
 def test_a_gap_between_groups_is_the_mean_of_the_gaps_between_their_members(world):

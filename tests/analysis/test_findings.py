@@ -25,6 +25,7 @@ from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import score_tasks
 from judgementbench.cells.cell import CellCost
 from judgementbench.core.config import Config, ModelConfig
+from judgementbench.report.captions import ceiling_caption
 from judgementbench.report.dots import dots_figure
 from judgementbench.report.style import Palette
 from judgementbench.store.gold import Settlement
@@ -58,7 +59,7 @@ def test_ranks_leave_open_only_what_the_data_do(world):
     judges = {"a@plain": twin, "b@plain": twin, "c@plain": world.judge(4), "control/random@plain": world.judge(99)}
     found = ask(ranks.who_is_ahead, world.results(judges))
     assert found.numbers["ranks"] == {"a@plain": (1, 2), "b@plain": (1, 2), "c@plain": (3, 3)}
-    assert found.answer.startswith("On 10 tasks, 2 of the 3 entries may be best. A typical entry is ruled out 80%")
+    assert found.answer.startswith("On 10 tasks, 2 of the 3 entries may be best. A typical gap to the leader is")
 
 
 def test_progress_tells_a_rising_family_from_a_falling_one(world):
@@ -102,7 +103,8 @@ def test_a_figure_that_cannot_draw_every_model_says_so():
     results = world.results({f"m{model}@plain": world.judge(1) for model in range(13)})
     for question in (ranks.who_is_ahead, headroom.headroom, headroom.top_five, flaws.severe_errors):
         found = ask(question, results)
-        assert (len(found.points), "The first 12 of the 13" in found.caption) == (12, True), found.key
+        judges = [point for point in found.points if point.label != "One rater"]
+        assert (len(judges), "The first 12 of the 13" in found.caption) == (12, True), found.key
     assert len(ask(headroom.headroom, results).numbers["entries"]) == 13
 
 
@@ -139,12 +141,62 @@ def test_severe_errors_use_marks_where_there_are_some_and_else_the_bottom_of_gol
     scores = world.quality.copy()
     judges = {"a@plain": scores, "b@plain": -scores}
     found = ask(flaws.severe_errors, world.results(judges))
-    assert [point.estimate.value for point in found.points] == [0, 1]
+    assert [point.estimate.value for point in found.points] == [0, 1, 0]
     assert "bottom fifth" in found.answer
     for gold in world.golds:
         gold.settled["i00"] = Settlement(severe=True)
     scores[:, 0] = 9
-    assert "a severely flawed idea to a sound one in 100%" in ask(flaws.severe_errors, world.results(judges)).answer
+    assert (
+        "a severely flawed idea to a reasonable one in 100%" in ask(flaws.severe_errors, world.results(judges)).answer
+    )
+
+
+def test_gold_itself_makes_no_severe_error_and_one_rater_is_set_against_the_others():
+    world = Planted(raters=3, rater_noise=1)
+    for gold, quality in zip(world.golds, world.quality, strict=True):
+        # Flawed items are poor, but not the poorest.
+        for item in np.argsort(quality)[4:9]:
+            gold.settled[f"i{item:02}"] = Settlement(severe=True)
+    itself = [list(gold.by_item(task).values()) for task, gold in zip(world.tasks, world.golds, strict=True)]
+    found = ask(flaws.severe_errors, world.results({"a@plain": np.array(itself)}))
+    assert found.points[0].estimate.value == 0
+    assert 0.1 < found.numbers["one_rater"]["value"] < 0.3
+    assert "One rater does so in" in found.answer
+
+
+def test_several_efforts_of_one_model_count_once_in_the_slope(world):
+    judges = {f"{name}@plain": world.judge(error) for name, error in zip("abc", (3, 0.5, 0.4), strict=True)}
+    config = dated(line="abc")
+    before = ask(progress.progress, world.results(judges, config))
+    efforts = {f"c-{effort}": ModelConfig(id="c", reasoning_effort=effort) for effort in ("low", "high")}
+    released = {"released": config.about("c").released, "family": "line"}
+    config.models.update({name: about.model_copy(update=released) for name, about in efforts.items()})
+    after = ask(
+        progress.progress, world.results(judges | {f"{name}@plain": judges["c@plain"] for name in efforts}, config)
+    )
+    assert (after.answer, len(after.points)) == (before.answer, 5)
+
+
+def test_no_finding_is_led_by_an_entry_that_lacks_tasks(world):
+    skipping = world.judge(0.1)
+    skipping[:3] = np.nan
+    judges = {"skips@plain": skipping} | {"a@plain": world.judge(0.6), "b@plain": world.judge(2)}
+    results = world.results(judges, spent={name: CellCost(1, 1, 100 * len(name)) for name in judges})
+    for question in (headroom.headroom, headroom.top_five, flaws.severe_errors, robustness.robustness, cost.frontier):
+        answer = ask(question, results).answer
+        assert ("a with plain" in answer, "skips" in answer) == (True, False), answer
+
+
+def test_a_perfect_judge_has_a_range_or_no_figure_where_raters_may_not_agree_at_all():
+    for error, is_given in ((0.7, True), (5, False)):
+        world = Planted(rater_noise=error, seed=1)
+        results = world.results({"a@plain": world.judge(1)})
+        ceiling = leaderboard(results).ceiling
+        assert ceiling.split_half > 0
+        assert ("perfect one would reach" in ceiling_caption(ceiling)) == is_given
+        assert ("perfect judge" in ask(headroom.headroom, results).answer) == is_given
+        if is_given:
+            assert ceiling.perfect_judge_low < ceiling.perfect_judge < ceiling.perfect_judge_high < 1
 
 
 def test_a_judge_that_cannot_be_told_from_chance_gets_the_difference_that_would_show(world):

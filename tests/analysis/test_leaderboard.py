@@ -34,7 +34,7 @@ def rows(board):
 
 @pytest.mark.parametrize("metric", ["compressed", "pearson"])
 def test_real_models_scores_give_the_known_leaderboard(empty, shared, real_data, metric):
-    empty.jb("import", shared / "aut_ocsai")
+    empty.jb("import", shared / "aut_ocsai", "--scale", 0, 40)
     board = empty.json("leaderboard", "--metric", metric)
     assert (board["tasks"], board["ceiling"]) == (21, None)
     for found, expected in zip(board["entries"], real_data[f"aut_ocsai, {metric}"], strict=True):
@@ -129,7 +129,9 @@ def test_the_preferred_entry_is_the_same_in_every_view_and_sets_no_other_views_l
 
 
 def test_controls_need_no_call_and_move_no_model(space, server):
-    space.load("edit.csv", "task,item,text,gold", [("t1", f"i{k}", "x" * k, k) for k in range(1, 7)])
+    space.load(
+        "edit.csv", "task,item,text,gold", [("t1", f"i{k}", "x" * k, k) for k in range(1, 7)], "--changed-text=same"
+    )
     space.run("--task", "t1")
     before = space.json("leaderboard")["entries"]
     space.run("--model", "control/random", model="control/length")

@@ -69,16 +69,14 @@ def from_compare(said, results, board):
 
 
 def from_headline(said, board):
-    text = headline(board)
-    for view, claim in ((board, "it is ahead of all others"), (board.common_view, "is ahead of the other")):
-        if claim in text:
-            leader, *rivals = view.by_entry
-            for rival in rivals:
-                said.add("headline", leader, rival, 1)
-    if counted := re.search(r"(\d+) of the \d+ entries may be best", text):
-        assert int(counted[1]) == sum(entry["may_be_best"] for entry in board.as_json()["entries"])
-    if board.common_view and re.search(r"ahead of the other( \d+)?\.", text):
-        assert not any(board.by_entry[rival].may_be_best for rival in list(board.common_view.by_entry)[1:])
+    text, (leader, *rivals) = headline(board), board.leader_first
+    for rival in rivals:
+        name = rival.model_name if board.scaffold else rival.name
+        if "ahead of all others" in text:
+            said.add("headline", leader.entry, rival.entry, 1)
+        elif "too close to call" in text and re.search(rf" {re.escape(name)}[ ,]", text):
+            said.add("headline", leader.entry, rival.entry, 0)
+            assert rival.may_be_best
 
 
 def from_findings(said, results, board):

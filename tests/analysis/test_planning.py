@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from judgementbench import Benchmark, InputError
-from judgementbench.analysis.contrasts import gap
 from judgementbench.analysis.findings.noise import noise
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.planning import Forecaster
@@ -73,15 +72,6 @@ def test_tasks_too_small_to_halve_give_a_forecast_for_tasks_alone():
     assert set(noise(results, leaderboard(results)).numbers["gain_from_doubling"]) == {"tasks"}
     with pytest.raises(InputError, match="4 tasks of 6 items or more"):
         fitted(results).design(None, 20, None)
-
-
-def test_the_noise_is_that_of_a_comparison_on_shared_items():
-    world = Planted(items=40)
-    scores = world.judge(1)
-    results = world.results({"a@one": world.without_worst(scores, 4), "a@two": 0.9 * scores + 0.1 * world.judge(1)})
-    forecaster, compared = fitted(results), gap(results, *results.entries).by_task.std(ddof=1)
-    assert forecaster.forecast(forecaster.now, 0.05).sd == pytest.approx(compared)
-    assert compared < seen_sd(results) / 2
 
 
 def test_too_little_to_fit_on_is_a_reason_and_not_a_number():

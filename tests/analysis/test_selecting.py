@@ -59,23 +59,6 @@ def test_an_incomplete_entry_is_set_aside_and_changes_nothing(incomplete):
     assert after.set_aside == {Entry.parse(incomplete): 6}
 
 
-def test_an_entry_that_skips_hard_items_is_set_aside():
-    world = Planted(items=30)
-    scores = world.judge(1.5)
-    picked = selecting.select(world.results({"a@skips": world.without_worst(scores, 3), "a@whole": scores}))
-    assert (picked.picks, picked.set_aside) == ({"a@whole": 10}, {Entry("a", "skips"): 10})
-    assert picked.remarks == ["Set aside, as skipping items can raise a score: a with skips (90% scored)."]
-
-
-def test_where_all_skip_items_the_pick_is_the_one_that_wins_on_those_they_share():
-    world = Planted(items=30)
-    scores = world.judge(1.5)
-    better = world.without_worst(0.95 * scores + 0.05 * world.quality, 1)
-    results = world.results({"a@skips": world.without_worst(scores, 3), "a@better": better})
-    assert results.scores.mean(axis="columns").idxmax() == "a@skips"
-    assert selecting.select(results).picks == {"a@better": 10}
-
-
 def test_compare_offers_a_control_of_equal_compute_which_can_be_run(space, server):
     def compared(a, b):
         return space.json("compare", f"{MODEL}@{a}", f"{MODEL}@{b}")
@@ -90,3 +73,11 @@ def test_compare_offers_a_control_of_equal_compute_which_can_be_run(space, serve
     assert (len(server.seen), len({seen.turns[0] for seen in server.seen})) == (2, 1)
     found = compared("plain-x3", "plain-x3-fixed")
     assert (found["equal_compute_control"], found["warnings"]) == (None, [])
+
+
+def test_of_two_entries_the_one_that_skips_its_worst_tasks_is_set_aside():
+    world = Planted(items=30)
+    skipping = world.judge(0.1)
+    skipping[:3] = np.nan
+    picked = selecting.select(world.results({"a@skips": skipping, "a@whole": world.judge(1)}))
+    assert (picked.picks, picked.set_aside) == ({"a@whole": 10}, {Entry("a", "skips"): 7})

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
@@ -189,7 +190,7 @@ def test_access_to_a_release_follows_a_task_into_the_holdout(released, tmp_path)
 
 def test_text_that_only_a_release_still_holds_is_searched_for(released, tmp_path, no_images):
     text = "Plant an orchard by the gate, and keep bees in it."
-    released.load("i.csv", "task,item,text", [("t1", "i9", text)])
+    released.load_items("i.csv", [("t1", "i9", text)])
     released.jb("release", "create", "two")
     released.jb("task", "drop", "t1", "i9")
     released.configure(f'note = "{text}"')
@@ -360,3 +361,40 @@ def test_publishing_takes_no_look_at_a_task_that_was_moved_to_the_holdout(releas
     assert "now held out" in changes["changes"][-1]
     released.jb("publish", tmp_path / "site", "--release", "one")
     assert len(released.json("status")["holdout_looks"]) == len(looks) + 1
+
+
+def test_a_first_suite_that_drops_entries_is_a_change_on_the_site_and_in_the_diff(released, tmp_path, no_images):
+    released.configure(f'[suite]\nmodels = ["{MODEL}"]')
+    assert public_summary(released, tmp_path / "site")["changes"]["changes"] == ["Entries no longer shown: 1."]
+    assert f"now drafts, outside the suite: {OTHER}@plain." in released.jb("release", "diff", "one").out
+
+
+def test_the_part_of_gold_is_unknown_where_a_task_was_both_edited_and_regraded(released):
+    released.load_items("items.csv", [("t1", "i7", "Idea number 7 is worth 4 here.")])
+    released.load("grades.csv", "task,item,rater,grade", [("t1", "i7", rater, 4) for rater in ("annika", "bashir")])
+    released.run("--model", OTHER)
+    assert {row["gold"] for row in released.json("release", "diff", "one")["entries"]} == {0}
+    released.load("grades.csv", "task,item,rater,grade", [("t1", f"i{k}", "cy", 3 + k) for k in range(1, 4)])
+    for row in released.json("release", "diff", "one")["entries"]:
+        assert (row["gold"], row["tasks"]) == (None, pytest.approx(row["change"]))
+    assert "cannot be separated" in released.jb("release", "diff", "one").out
+
+
+@pytest.mark.parametrize("options", [("--task=t1", "--task=t2"), ("--metric=kendall",)])
+def test_other_scores_are_not_published_under_a_releases_name(released_with_a_suite, tmp_path, no_images, options):
+    assert public_summary(released_with_a_suite, tmp_path / "all", "--release=one")["release"] == "one"
+    assert public_summary(released_with_a_suite, tmp_path / "site", "--release=one", *options)["release"] is None
+    assert "Release one" not in (tmp_path / "site" / "index.html").read_text(encoding="utf-8")
+
+
+def test_publishing_a_release_gives_the_commands_that_add_what_is_left_out(space, server, tmp_path, no_images):
+    space.configure(f'preferred = "{MODEL}@engineered"\n[suite]\nmodels = ["{MODEL}"]')
+    space.run("--scaffold=plain", "--scaffold=engineered")
+    space.jb("release", "create", "one")
+    space.configure(f'[suite]\nmodels = ["{MODEL}", "{NEW}"]')
+    said = space.jb("publish", tmp_path / "site", "--release=one").err
+    adding, publishing = (shlex.split(command)[1:] for command in re.findall(r": (jb .*)", said))
+    space.jb(*adding)
+    assert NEW in json.dumps(public_summary(space, tmp_path / "site", "--release=one"))
+    space.jb(*publishing)
+    assert "engineered" in (tmp_path / "site" / "leaderboard.csv").read_text()

@@ -69,7 +69,7 @@ def test_the_temperature_comes_from_other_dev_tasks_alone(empty, server):
     server.script = script
     golds = {"right": (0, 1, 2), "poor": (1, 2, 0), "held": (1, 2, 0)}
     empty.load("t.csv", "task,prompt,split", [(task, task, "holdout" if task == "held" else "dev") for task in golds])
-    empty.load("i.csv", "task,item,text", [(task, n, f"It is worth {n}") for task in golds for n in range(3)])
+    empty.load_items("i.csv", [(task, n, f"It is worth {n}") for task in golds for n in range(3)])
     empty.load("g.csv", "task,item,gold", [(task, *each) for task in golds for each in enumerate(golds[task])])
     empty.run("--scaffold", "pairwise", "--split", "all")
 

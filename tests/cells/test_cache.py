@@ -113,7 +113,7 @@ def reword_scaffold(space):
         reword_scaffold,
         lambda space: space.configure(f'[models."{MODEL}"]\ntemperature = 0.5'),
         lambda space: space.configure(f'[models."{MODEL}"]\nprices = {{ input = 1, output = 2 }}'),
-        lambda space: space.load("items.csv", "task,item,text", [("t1", "i1", "Changed, and worth 3.")]),
+        lambda space: space.load_items("items.csv", [("t1", "i1", "Changed, and worth 3.")]),
         lambda space: space.load("gold.csv", "task,item,gold", [("t1", "i1", 0)]),
         lambda space: space.run("--scaffold", "plain-x2"),
         lambda space: shutil.rmtree(space.path("runs/journal/{}", "t2")),

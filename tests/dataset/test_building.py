@@ -84,7 +84,7 @@ def test_at_a_terminal_an_edit_can_be_called_off(space, server, monkeypatch):
     monkeypatch.setattr("judgementbench.cli.terminal.has_terminal", lambda: True)
     monkeypatch.setattr("click.termui.visible_prompt_func", lambda prompt: "n")
     space.jb("task", "drop", "t1", "i1", status=1)
-    space.load("edit.csv", "task,item,text", [("t1", "i1", "Reworded.")], status=1)
+    space.load_items("edit.csv", [("t1", "i1", "Reworded.")], status=1)
     assert space.snapshot() == before
 
 

@@ -6,7 +6,7 @@ from tests.support.space import MODEL, OTHER, Space, fixture_space, jb, write_cs
 
 
 def reword(space, text, *options, item="i1"):
-    return space.jb("import", write_csv(space.inbox / "e.csv", "task,item,text", [("t1", item, text)]), *options)
+    return space.load_items("e.csv", [("t1", item, text)], *options)
 
 
 def stale(space):
@@ -70,7 +70,7 @@ def test_imported_scores_and_packets_already_sent_survive_an_edit(tmp_path):
     space.load("judges.csv", "task,item,model,scaffold,repeat,score", scores)
     reword(space, "Idea i1 for t1!", "--keep-replies")
     assert stale(space) == set()
-    assert "left out" not in space.jb("import", space.root / "returned").err
+    assert "left out" not in space.jb("import", space.root / "returned", "--treat-rater=dara=keep").err
 
 
 def test_a_simulated_judge_knows_an_item_after_an_edit(tmp_path):

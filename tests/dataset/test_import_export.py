@@ -54,14 +54,14 @@ def test_settled_gold_replaces_the_mean_but_not_the_ceiling(space):
 
 def test_imported_scores_go_stale_when_an_item_is_reworded(space):
     space.load("judges.csv", JUDGES, [("t1", f"i{k}", "m", "s", 1, k) for k in range(1, 7)])
-    space.load("edit.csv", "task,item,text", [("t1", "i1", "Quite another idea.")])
+    space.load_items("edit.csv", [("t1", "i1", "Quite another idea.")])
     assert space.json("leaderboard")["entries"] == []
     assert [cell["state"] for cell in space.json("status")["unfinished"]] == ["stale"]
 
 
 def test_export_then_import_gives_the_same_tables_and_leaderboard(space, server, tmp_path):
     text = '=HYPERLINK("x") שלום 🙂\n<b>worth 3</b>'
-    space.load("edit.csv", "task,item,text", [("t1", "i1", text)])
+    space.load_items("edit.csv", [("t1", "i1", text)])
     space.load("gold.csv", "task,item,gold,severe,rank_low,rank_high", [("t2", "i1", 9.25, "yes", 1, 2)])
     server.script = lambda seen: Say("No.") if seen.model == "other" and "t3" in seen.turns[0] else fair(seen)
     space.run("--model", OTHER, "--model", "control/length", "--repeats", 2, status=3)
@@ -108,7 +108,7 @@ def test_every_command_leaves_holdout_tasks_alone_unless_asked(space, server, tm
 
 
 def test_task_show_prints_text_and_obeys_none_of_it(space):
-    space.load("edit.csv", "task,item,text", [("t1", "i1", "[bold]x[/bold] :smile: \x1b[2J")])
+    space.load_items("edit.csv", [("t1", "i1", "[bold]x[/bold] :smile: \x1b[2J")])
     assert "[bold]x[/bold] :smile: \ufffd[2J" in space.jb("task", "show", "t1").out
 
 
@@ -126,9 +126,9 @@ def test_an_export_that_comes_back_with_an_edited_item_revives_no_score(space, t
     items = tmp_path / "out" / "items.csv"
     items.write_text(items.read_text().replace("Idea number 1", "Another thought"))
     for _ in range(2):
-        space.jb("import", "out")
+        space.jb("import", "out", "--changed-text=same")
         assert space.json("leaderboard")["entries"] == []
-    space.jb("import", space.inbox / "items.csv")
+    space.jb("import", space.inbox / "items.csv", "--changed-text=same")
     assert len(space.json("leaderboard")["entries"]) == 1
 
 
@@ -138,7 +138,7 @@ def test_an_import_says_why_its_scores_do_not_count(space, server, state):
         server.script = lambda seen: Say("No idea.")
     space.run("--task", "t1", status=None)
     if state == "stale":
-        space.load("edit.csv", "task,item,text", [("t1", "i1", "Reworded.")])
+        space.load_items("edit.csv", [("t1", "i1", "Reworded.")])
     rows = [(task, f"i{k}", MODEL, "plain", 1, k) for task in ("t1", "t2") for k in range(1, 7)]
     said = space.load("judges.csv", "task,item,model,scaffold,repeat,score", rows).err
     assert "do not count in 1 cell" in said

@@ -8,6 +8,7 @@ from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import shipped
 from judgementbench.dataset.item_checks import flag_items
 from tests.support.space import read_csv
+from tests.tables.test_real_shapes import SHEETS
 
 
 def tasks_in(folder):
@@ -77,3 +78,7 @@ def test_an_import_flags_a_damaged_item_without_showing_it(empty, text, problem)
     assert f"t, bad: {problem}" in message
     assert "land" not in message
     assert [(flag["item"], flag["problem"]) for flag in empty.json("task", "check")["flags"]] == [("bad", problem)]
+
+
+def test_numbered_sections_are_not_taken_for_a_second_answer(empty):
+    assert "glued" not in empty.jb("import", SHEETS / "numbered_sections.csv").err

@@ -12,10 +12,11 @@ def first_grades(empty):
     """One task of twelve items, and a way to give raters' grades for i1, i2 and so on."""
     rows = [("t", "Why?", f"i{k}", f"Answer {'x' * k}, worth {k * 0.8}.") for k in range(1, 13)]
     empty.load("all.csv", "task,prompt,item,text", rows)
-    empty.grade = lambda **raters: empty.load(
+    empty.grade = lambda *options, **raters: empty.load(
         "g.csv",
         GRADES,
         [("t", f"i{k}", rater, grade) for rater, given in raters.items() for k, grade in enumerate(given, 1)],
+        *options,
     )
     return empty
 
@@ -23,7 +24,13 @@ def first_grades(empty):
 def test_flat_and_reversed_raters_stand_out_and_a_merely_noisy_one_does_not(first_grades):
     rising = list(range(12))
     first_grades.grade(
-        a=rising, b=rising, c=rising, flat=[5] * 11 + [6], back=rising[::-1], noisy=[5, 9, 1, 7, 3, 8, 2, 6, 4, 7]
+        "--treat-rater=back=keep",
+        a=rising,
+        b=rising,
+        c=rising,
+        flat=[5] * 11 + [6],
+        back=rising[::-1],
+        noisy=[5, 9, 1, 7, 3, 8, 2, 6, 4, 7],
     )
     raters = {each["rater"]: each for each in first_grades.json("gold", "status")["raters"]}
     assert {name: each["looks"] for name, each in raters.items() if each["looks"]} == {

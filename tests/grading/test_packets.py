@@ -65,7 +65,7 @@ def test_from_a_prompt_to_a_leaderboard(empty, server, visit, tmp_path):
 @pytest.fixture
 def sheet(space):
     """A spreadsheet for task t1, and a way to fill in its grades."""
-    space.load("edit.csv", "task,item,text", [("t1", "i1", "=1+1")])
+    space.load_items("edit.csv", [("t1", "i1", "=1+1")])
     ((path, _),) = packets(space, "cy", options=["--spreadsheet", "--task", "t1"])
 
     def fill(grade_of):
@@ -91,7 +91,7 @@ def test_a_spreadsheet_is_blind_and_comes_back_as_grades(space, sheet, tmp_path)
 
 def test_a_grade_for_an_item_since_reworded_is_left_out(space, sheet):
     path = sheet(lambda text: 5)
-    space.load("edit.csv", "task,item,text", [("t1", "i1", "Something else.")])
+    space.load_items("edit.csv", [("t1", "i1", "Something else.")])
     assert "5 rows of grades; from cy; left out 1" in space.jb("import", path).err
 
 
@@ -112,11 +112,21 @@ def test_one_person_does_not_become_two_raters_by_letter_case(space, raters):
     assert space.snapshot() == before
 
 
-@pytest.mark.parametrize(("scale", "warns"), [((1, 5), False), ((0, 10), True), ((1, 3), True)])
-def test_a_packet_on_another_scale_than_the_grades_so_far_is_warned_of(empty, scale, warns):
+@pytest.mark.parametrize(("scale", "is_refused"), [((1, 5), False), ((0, 10), True), ((1, 3), True)])
+def test_a_packet_on_another_scale_than_the_grades_so_far_is_refused(empty, scale, is_refused):
     rows = [("t", "Why?", f"i{k}", f"Idea {k}.", "ada", k % 5 + 1) for k in range(10)]
     empty.load("all.csv", "task,prompt,item,text,rater,grade", rows)
-    assert ("another scale" in empty.jb("gold", "packet", "--rater", "cy", "--scale", *scale).err) == warns
+    made = empty.jb("gold", "packet", "--rater", "cy", "--scale", *scale, status=2 if is_refused else 0)
+    if is_refused:
+        assert "cy" in empty.follow(made, "--scale 1 5").out
+
+
+def test_a_task_keeps_the_scale_of_its_packets_unless_all_who_have_one_get_another(empty):
+    empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", "i", "Idea.")])
+    empty.jb("gold", "packet", "--rater", "ada")
+    assert "has packets from 0 to 10" in empty.jb("gold", "packet", "--rater=ben", "--scale", 1, 5, status=2).err
+    empty.jb("gold", "packet", "--rater=ada", "--rater=ben", "--scale", 1, 5)
+    empty.follow(empty.jb("gold", "packet", "--rater=cy", status=2), "--scale 1 5")
 
 
 def test_a_text_too_long_for_a_spreadsheet_is_not_cut_short(empty):

@@ -59,12 +59,16 @@ def test_an_older_save_that_a_colleague_imports_later_neither_wins_nor_clashes(e
     assert empty.json("gold", "status")["clashes"] == []
 
 
-def test_the_last_save_restores_a_rater_who_was_withdrawn_by_mistake(empty, save):
+def test_a_save_restores_a_withdrawn_rater_only_when_told_to(empty, save):
     older, newer = save("older", ("i1", "grade", 3, 10)), save("newer", ("i1", "grade", 4, 20))
     empty.jb("import", newer)
     empty.jb("gold", "withdraw", "--rater", "cy")
     assert exported(empty, older) == {}
-    assert "restores 1 value that had been withdrawn" in empty.jb("import", newer).err
+    stopped = empty.jb("import", newer, status=2)
+    assert 'brings back the withdrawn rater "cy"' in stopped.err
+    empty.follow(stopped, "--no-revert")
+    assert exported(empty) == {}
+    empty.follow(stopped, "To undo it")
     assert exported(empty) == {"t1-i1": (4, False, None)}
 
 
@@ -81,7 +85,8 @@ def test_of_version_1_the_last_import_counts_a_blank_withdraws_nothing_and_two_m
     second = save("second", ("i1", "grade", 6), ("i2", "grade", None), version=1)
     empty.jb("import", first)
     assert exported(empty, second) == {"t1-i1": (6, False, None), "t1-i2": (4, False, None)}
-    assert exported(empty, first)["t1-i1"] == (3, False, None)
+    empty.follow(empty.jb("import", first, status=2), "To undo it")
+    assert exported(empty)["t1-i1"] == (3, False, None)
     assert "another grade" in empty.jb("import", first, second, status=2).err
 
 

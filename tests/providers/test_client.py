@@ -137,7 +137,7 @@ def test_a_lasting_fault_stops_the_model_at_once_with_its_cause(space, server, m
 
 
 def test_an_echoed_item_is_not_taken_for_the_providers_own_words(one, server, clock):
-    one.load("edit.csv", "task,item,text", [("t1", "i1", "Ten per day, or the credit balance falls.")])
+    one.load_items("edit.csv", [("t1", "i1", "Ten per day, or the credit balance falls.")])
     server.script = lambda seen: Fail(429, f"Slow down: {seen.turns[0]}") if len(server.seen) == 1 else fair(seen)
     assert one.run()["models"][0]["stopped"] is None
 

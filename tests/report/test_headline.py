@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from judgementbench.analysis.leaderboard import leaderboard
-from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.records import Entry
 from judgementbench.report import captions
 from judgementbench.report.headline import headline
@@ -20,56 +19,42 @@ def said(world, judges, scaffold=None):
 
 def test_a_leader_that_beats_every_rival_is_ahead_of_all_others(world):
     judges = {"a@plain": world.judge(0.1), "b@plain": world.judge(2), "c@plain": world.judge(2)}
-    assert said(world, judges).endswith("On 10 tasks, it is ahead of all others.")
+    assert said(world, judges) == "a with plain leads, with 0.93 on 10 tasks. It is ahead of all others."
     entries = leaderboard(world.results(judges | {"control/random@plain": world.judge(99)})).as_json()["entries"]
     found = [(entry["rank_low"], entry["rank_high"], entry["may_be_best"]) for entry in entries]
     assert found == [(1, 1, True), (2, 3, False), (2, 3, False), (None, None, False)]
 
 
-def test_a_model_can_lead_under_the_shared_scaffold_while_its_own_scaffolds_tie(world):
+def test_the_rivals_that_are_too_close_to_call_are_named(world):
     best = world.judge(0.1)
-    judges = {"a@other": best, "a@plain": best, "b@plain": world.judge(2), "b@third": world.judge(2)}
-    text = said(world, judges)
-    assert "2 of the 4 entries may be best. Among the 2 models under plain, a leads with" in text
-    assert text.endswith("and is ahead of the other.")
-    assert said(world, judges, "plain").startswith("Under plain, a has the highest score")
+    judges = {"a@plain": best, "b@other": best, "b@plain": best, "c@plain": world.judge(2)}
+    assert said(world, judges).endswith("tasks. b with other and b with plain are too close to call.")
+    assert said(world, judges, "plain") == "Under plain, a leads, with 0.93 on 10 tasks. b is too close to call."
 
 
-def test_a_models_lead_is_qualified_where_the_table_still_lets_its_rival_be_best(world):
-    results = world.results({name: world.judge(1) for name in ("a@plain", "b@plain", "a@x", "a@y")})
-    wobble = np.resize([0.1, -0.1], 10)
-    # b trails by 2.1 standard errors: enough for one test, and not for three.
-    results.scores.loc[:] = 0.6
-    results.scores.loc["b@plain"] = 0.53 + wobble
-    assert headline(leaderboard(results)).endswith("ahead of the other, though not after correction for all 4 entries.")
-
-
-def test_nothing_is_said_of_models_when_none_has_two_scaffolds_or_none_shares_one(world):
-    for names in (("a@plain", "b@plain", "c@other"), ("a@plain", "a@other", "b@third")):
-        assert "Among" not in said(world, {name: world.judge(1) for name in names})
-
-
-def test_an_entry_that_leads_by_skipping_items_is_said_to_and_is_not_called_best(world):
-    scores = world.judge(1.5)
-    judges = {"skips@plain": world.without_worst(scores, 3), "honest@plain": 0.95 * scores + 0.05 * world.quality}
+@pytest.mark.parametrize("rivals", [1, 2, 5])
+def test_an_entry_that_leaves_out_its_worst_tasks_never_leads_and_rules_nobody_out(world, rivals):
+    skipping = world.judge(0.05)
+    skipping[:4] = np.nan
+    judges = {"skips@plain": skipping} | {f"m{number}@plain": world.judge(1 + 2 * number) for number in range(rivals)}
     board = leaderboard(world.results(judges))
-    assert [(row.entry.model, row.notes.share_scored, row.may_be_best) for row in board.rows] == [
-        ("skips", pytest.approx(0.9), False),
-        ("honest", 1, True),
-    ]
-    assert "honest with plain is ahead of all others on the tasks and items that they share" in headline(board)
-    assert headline(board).endswith("compared on shared ones: skips with plain (90% scored).")
-    assert "scored 90% of items" in captions.remarks(board.rows[0])
-    assert [captions.failures(row) for row in board.rows] == ["some items unscored", ""]
+    top, leader = board.rows[0], board.leader_first[0]
+    assert (top.entry.model, top.ahead_of, str(top.rank), board.winner) == ("skips", [], f"1–{rivals + 1}", None)
+    assert (leader.entry.model, leader.may_be_best) == ("m0", True)
+    assert headline(board).startswith("m0 with plain leads the complete entries, with 0.")
+    assert headline(board).endswith("tasks. skips with plain may also be best.")
 
 
-def test_an_incomplete_entry_is_named_only_if_the_claim_involves_it(world):
-    best = world.judge(0.2)
-    judges = {"a@plain": best.copy(), "b@plain": best, "c@plain": world.judge(3), "d@plain": world.judge(3)}
-    judges["d@plain"][:4] = np.nan
-    assert "Incomplete" not in said(world, judges)
-    judges["a@plain"][:3] = np.nan
-    assert said(world, judges).endswith("Incomplete, and compared on shared tasks: a with plain (7 of 10 tasks).")
+def test_where_nearly_all_entries_lack_a_task_the_most_complete_can_lead(world):
+    judges = {f"m{number}@plain": world.judge(0.2 + number) for number in range(9)}
+    for name in list(judges)[:7]:
+        judges[name][0] = np.nan
+    assert said(world, judges).startswith("m0 with plain leads, with")
+
+
+def test_a_row_says_how_many_items_its_entry_scored(world):
+    (row,) = leaderboard(world.results({"skips@plain": world.without_worst(world.judge(1), 3)})).rows
+    assert ("scored 90% of items" in captions.remarks(row), captions.failures(row)) == (True, "some items unscored")
 
 
 def test_a_hollow_mark_is_called_adjusted_only_if_it_is(world):
@@ -89,25 +74,4 @@ def test_gaps_that_shrink_a_view_are_still_shown_in_it(world):
     row = view.by_entry[Entry("b", "other")]
     assert (len(view.tasks), row.is_complete, list(row.gaps)) == (7, True, ["t0", "t1", "t2"])
     assert captions.failures(row) == "too few items scored (3 tasks)"
-    assert headline(view).endswith("Left out of the scores: 3 tasks missing for b with other.")
-
-
-def test_the_headline_counts_the_tasks_that_its_tests_rest_on(world):
-    judges = {"a@engineered": world.judge(0.1), "a@plain": world.judge(2), "b@plain": world.judge(2)}
-    judges["b@plain"][:4] = np.nan
-    assert "On 6 to 10 shared tasks, it is ahead of all others." in said(world, judges)
-
-
-def test_a_second_name_for_a_model_is_no_rival_in_the_lead_among_models(world):
-    best, config = world.judge(0.1), Config(models={"again": ModelConfig(id="a")})
-    judges = {"a@plain": best, "again@plain": best, "b@plain": world.judge(2), "b@other": world.judge(2)}
-    text = headline(leaderboard(world.results(judges | {"c@other": world.judge(2)}, config)))
-    assert "Among the 2 models (of 3) under plain, a leads" in text
-    assert text.endswith("and is ahead of the other.")
-
-
-def test_a_leader_that_lacks_tasks_does_not_hide_that_the_rest_were_tested_on_all(world):
-    best = world.judge(0.5)
-    judges = {"a@plain": best.copy(), "b@plain": best, "c@plain": best}
-    judges["a@plain"][np.argsort(world.results(judges).scores.iloc[0].to_numpy())[:4]] = np.nan
-    assert "On 6 to 10 shared tasks, 3 of the 3 entries may be best." in said(world, judges)
+    assert not row.can_lead

@@ -24,7 +24,7 @@ def test_each_view_has_an_address_and_its_own_numbers_with_the_preferred_entry_u
     entries = demo.json("leaderboard", "--scaffold", "plain")["entries"]
     expected = [[row["score"], row["high"] - row["score"]] for row in entries]
     assert drawn(page) == [*expected, preferred]
-    assert f"{entries[0]['model']} (simulated) has the highest score" in page.locator(".headline:visible").inner_text()
+    assert f"{entries[0]['model']} (simulated) leads, with" in page.locator(".headline:visible").inner_text()
     assert page.locator(".scores:visible tbody tr").count() == 11
     assert f"${entries[0]['cost_per_task']:.4f}" in page.locator(".scores:visible tbody tr").first.inner_text()
     assert page.locator(".heat-map:visible td").count() == 11 * 8
@@ -58,13 +58,13 @@ def assert_readable(page, width):
 def test_the_first_screen_explains_the_figure_and_no_label_is_hard_to_read(demo, visit):
     page = visit(demo.root / "reports" / "index.html")
     assert_readable(page, 1280)
-    for words in ("how closely it agrees", "Show all scaffolds", "Model family:", "Scaffold:", "has the highest score"):
+    for words in ("how closely it agrees", "Show all scaffolds", "Model family:", "Scaffold:", "leads, with"):
         assert page.get_by_text(words).first.bounding_box()["y"] < 600
     assert_readable(page, 390)
 
 
 def test_nor_on_real_data(empty, shared, visit):
-    empty.jb("import", shared / "aut_ocsai")
+    empty.jb("import", shared / "aut_ocsai", "--scale", 0, 40)
     empty.jb("report")
     page = visit(empty.root / "reports" / "index.html")
     for width in (1280, 390):
@@ -94,7 +94,7 @@ def test_the_heat_map_starts_with_the_hardest_task_and_keeps_its_names_in_view(e
 def test_the_private_view_shows_text_as_text_and_is_never_published(space, server, visit, tmp_path):
     os.environ["BROWSER_PATH"] = str(tmp_path / "no-browser")
     text = "<img src=x>A quokka that is worth 10"
-    space.load("items.csv", "task,item,text", [("t1", "i2", text)])
+    space.load_items("items.csv", [("t1", "i2", text)])
     server.script = lambda seen: Say(f"<b>Wombat</b> reasoning. {fair(seen).text}")
     space.run("--model", OTHER)
     assert "plain text" in space.jb("report", "--reveal").err

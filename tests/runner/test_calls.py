@@ -65,11 +65,11 @@ def test_new_gold_or_a_new_metric_costs_no_call(space, server):
 
 def test_editing_an_item_makes_only_its_cells_stale_and_undoing_it_restores_them(space, server):
     space.run()
-    space.load("edit.csv", "task,item,text", [("t2", "i1", "Reworded, worth 8.")])
+    space.load_items("edit.csv", [("t2", "i1", "Reworded, worth 8.")])
     assert states(space) == {("t2", "stale", "task edited")}
     assert list(space.json("leaderboard")["entries"][0]["by_task"]) == ["t1", "t3"]
     space.run()
-    space.jb("import", space.inbox / "items.csv")
+    space.jb("import", space.inbox / "items.csv", "--changed-text=same")
     assert states(space) == set()
     assert len(server.seen) == 4
 

@@ -49,5 +49,5 @@ def test_rank_intervals_go_from_import_to_the_leaderboard_and_back_out(empty, tm
     assert [(row["task"], row["item"], row["rank_low"], row["rank_high"]) for row in rows] == gold
     assert (
         "cannot be the greater"
-        in empty.load("bad.csv", "task,item,rank_low,rank_high", [("prize", "i00", 9, 2)], None).err
+        in empty.load("bad.csv", "task,item,rank_low,rank_high", [("prize", "i00", 9, 2)], status=2).err
     )

@@ -31,8 +31,8 @@ def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(
         assert bundle["canary"] == CANARY
         formats[bundle["format"].removeprefix("judgementbench/")] = bundle["version"]
     assert formats == {
-        "task": 3,
-        "gold": 3,
+        "task": 4,
+        "gold": 4,
         "journal": 5,
         "name-key": 1,
         "recorded": 2,

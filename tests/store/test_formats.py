@@ -44,7 +44,7 @@ def test_gold_of_version_1_keeps_its_values_and_history_and_its_packets_still_im
     for table in ("grades", "gold"):
         assert (tmp_path / "out" / f"{table}.csv").read_text().splitlines() == expected[table]
 
-    space.jb("import", space.root / "returned")
+    space.jb("import", space.root / "returned", "--treat-rater=dara=keep")
     grades = load_gold(space.vault, "t2").grades
     assert grades["chen"] == {"i1": 1, "i2": 2, "i3": 3, "i4": 4}
     assert grades["dara"] == {"i1": 9, "i2": 8, "i3": 7, "i4": 6}
@@ -63,7 +63,7 @@ def test_a_journal_of_version_2_opens_with_its_scores_causes_and_estimates(tmp_p
     assert space.run("--dry-run")["calls"] == 0
 
 
-def test_a_study_of_version_2_opens_with_its_seal_and_gives_the_same_result_again(tmp_path):
+def test_a_study_of_version_2_opens_with_its_seal_and_its_evaluation(tmp_path):
     space = fixture_space("study-v2", tmp_path)
     record = space.json("study", "evaluate", "gains")
     stored, again = record["evaluations"]
@@ -71,8 +71,8 @@ def test_a_study_of_version_2_opens_with_its_seal_and_gives_the_same_result_agai
         "255b9ddb3a9d79d7216908a2309f9b21",
         "plain",
     )
-    assert again["estimate"] == pytest.approx(stored["estimate"])
-    assert (stored["rescored_tasks"], again["deviations"]) == (2, [])
+    assert (stored["rescored_tasks"], again["rescored_tasks"], again["deviations"]) == (2, 0, [])
+    assert (again["tasks"], again["compute"]) == (stored["tasks"], stored["compute"])
 
 
 def test_a_workspace_with_gold_records_releases_and_task_numbers_opens_whole(tmp_path):
@@ -152,4 +152,13 @@ def test_a_journal_of_version_5_keeps_its_killed_request_its_other_models_reply_
     assert causes == {"t2": "abandoned", "t3": "answered by another model"}
     assert "--max-cost 1.50 for the whole job" in space.jb("run", "--model", "openai/gpt-4o", "--batch", status=3).err
     assert services.submitted == []
+    assert space.json("check")["bundles"] == len(bundle_paths(space.root))
+
+
+def test_gold_of_version_4_keeps_its_rulings_and_a_task_of_version_4_its_dropped_items(tmp_path):
+    space = fixture_space("v6", tmp_path)
+    opposed, apart = (load_gold(space.vault, task) for task in ("opposed", "apart"))
+    assert (opposed.grades["cy"], sorted(opposed.grades)) == (opposed.grades["ada"], ["ada", "ben", "cy"])
+    assert sorted(apart.grades["ben"].values()) == pytest.approx([1, 2, 3, 4])
+    assert "dropped item" in space.load_items("items.csv", [("opposed", "extra", "Ungraded.")], status=2).err
     assert space.json("check")["bundles"] == len(bundle_paths(space.root))

@@ -36,8 +36,8 @@ def conflicting_pull(repository, space, theirs):
 
 def test_two_edits_of_a_task_are_named_with_a_remedy_that_works(space, repository):
     theirs = repository.clone("theirs")
-    space.load("items.csv", "task,item,text", [("t1", "i2", "Our wording.")])
-    theirs.load("items.csv", "task,item,text", [("t1", "i3", "Their wording."), ("t1", "i4", "And more.")])
+    space.load_items("items.csv", [("t1", "i2", "Our wording.")])
+    theirs.load_items("items.csv", [("t1", "i3", "Their wording."), ("t1", "i4", "And more.")])
     conflicting_pull(repository, space, theirs)
 
     (problem,) = problems(space)
@@ -46,7 +46,7 @@ def test_two_edits_of_a_task_are_named_with_a_remedy_that_works(space, repositor
     subprocess.run(re.search("git checkout --theirs .*", problem)[0], shell=True, check=True, cwd=space.root)
     assert "commit it" in space.jb("check").err
     repository.commit(space)
-    space.load("items.csv", "task,item,text", [("t1", "i2", "Our wording.")])
+    space.load_items("items.csv", [("t1", "i2", "Our wording.")])
     assert [item["text"] for item in space.json("task", "show", "t1")["items"][1:3]] == [
         "Our wording.",
         "Their wording.",
@@ -56,7 +56,7 @@ def test_two_edits_of_a_task_are_named_with_a_remedy_that_works(space, repositor
 
 def test_an_edit_that_meets_a_change_of_keys_is_the_side_to_keep(space, repository, tmp_path):
     theirs = repository.clone("theirs")
-    space.load("items.csv", "task,item,text", [("t1", "i2", "Our wording.")])
+    space.load_items("items.csv", [("t1", "i2", "Our wording.")])
     theirs.jb("key", "add", "ada", Person(tmp_path / "ada").public)
     conflicting_pull(repository, space, theirs)
     assert "git checkout --ours" in problems(space)[0]

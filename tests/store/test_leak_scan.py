@@ -13,7 +13,7 @@ TEXT = 'Let the harbour\'s café pay "rent" in meals,\nso that fishers and their
 
 @pytest.fixture
 def guarded(space):
-    space.load("edit.csv", "task,item,text", [("t1", "i1", TEXT), ("t2", "i1", "冬のあいだ港の食堂が家賃を食事で払う")])
+    space.load_items("edit.csv", [("t1", "i1", TEXT), ("t2", "i1", "冬のあいだ港の食堂が家賃を食事で払う")])
     return space
 
 

@@ -30,17 +30,24 @@ def values_in(space):
     return values
 
 
+SURE = ("--revert", "--groups=keep")
+
+
 def change_at_random(space, rng):
     task, item, rater, number = rng.choice(TASKS), rng.choice(ITEMS), rng.choice(RATERS), rng.randint(1, 4)
     match rng.choice(["grade", "grade", "comment", "settle", "settle", "ranks", "withdraw", "packet"]):
         case "grade":
-            space.load("g.csv", "task,item,rater,grade", [(task, item, rater, rng.choice([number, number, ""]))])
+            space.load("g.csv", "task,item,rater,grade", [(task, item, rater, rng.choice([number, number, ""]))], *SURE)
         case "comment":
-            space.load("g.csv", "task,item,rater,grade,comment", [(task, item, rater, number, f"Only a {number}.")])
+            space.load(
+                "g.csv", "task,item,rater,grade,comment", [(task, item, rater, number, f"Only a {number}.")], *SURE
+            )
         case "settle":
             space.jb("gold", "settle", task, item, "--gold", number, rng.choice(["--severe", "--not-severe"]))
         case "ranks":
-            space.load("r.csv", "task,item,rank_low,rank_high", [(task, item, number, number + rng.randint(0, 1))])
+            space.load(
+                "r.csv", "task,item,rank_low,rank_high", [(task, item, number, number + rng.randint(0, 1))], *SURE
+            )
         case "withdraw":
             space.jb("gold", "withdraw", "--rater", rater, "--task", task, status=None)
         case "packet":
@@ -91,7 +98,7 @@ def test_the_later_settlement_counts_and_the_clash_shows_until_it_is_settled_aga
     theirs.jb("gold", "settle", "t1", "i1", "--gold", "8")
     repository.pull(space, theirs)
 
-    assert load_gold(space.vault, "t1").by_item()["i1"] == 8
+    assert load_gold(space.vault, "t1").settlement("i1").gold == 8
     (line,) = (line for line in space.jb("gold", "status").out.splitlines() if "(owner" in line)
     assert line.index("8 (owner") < line.index("3 (owner")
     assert [(row["old"], row["new"]) for row in space.json("gold", "history")["changes"]] == [(None, 3), (3, 8)]
@@ -103,7 +110,7 @@ def test_a_change_follows_those_that_it_saw_even_if_their_clock_ran_ahead(space)
     with patch("judgementbench.store.gold.log.now", lambda: journal.now() + timedelta(days=400)):
         space.jb("gold", "settle", "t1", "i1", "--gold", "3")
     space.jb("gold", "settle", "t1", "i1", "--gold", "8")
-    assert load_gold(space.vault, "t1").by_item()["i1"] == 8
+    assert load_gold(space.vault, "t1").settlement("i1").gold == 8
 
 
 def seal_as_version_1(space, gold):

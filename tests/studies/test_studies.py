@@ -67,7 +67,7 @@ def test_a_claim_is_supported_refuted_or_undecided_by_its_own_rule(space):
     assert {each["name"]: each["verdict"] for each in space.json("study", "list")["studies"]} == {v: v for v in rules}
 
 
-def test_a_gap_between_gains_is_that_of_compare_on_shared_items(empty):
+def test_a_gap_between_gains_is_that_of_compare(empty):
     rng = np.random.default_rng(0)
     rows = [
         (f"t{task}", f"i{item}", model, scaffold, 1, rng.random())
@@ -80,7 +80,7 @@ def test_a_gap_between_gains_is_that_of_compare_on_shared_items(empty):
     assert "--model b --scaffold plain\n" in printed.err
     gap, found = empty.json("compare", "a@plain-x2", "b@plain-x2", "--gain-over", "plain"), evaluated(empty)
     assert found["estimate"] == pytest.approx({"value": gap["difference"], "low": gap["low"], "high": gap["high"]})
-    assert (found["bounds"], found["rescored_tasks"]) == (pytest.approx([gap["difference"]] * 2), 4)
+    assert found["bounds"] == pytest.approx([gap["difference"]] * 2)
 
 
 def test_a_missing_cell_that_could_overturn_the_result_leaves_it_undecided(space):

@@ -4,6 +4,7 @@ import csv
 import json
 import logging
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from io import BytesIO, TextIOWrapper
+from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
@@ -83,7 +85,7 @@ def write_tables(folder, tasks=3, items=6, first=1):
         folder / "grades.csv",
         "task,item,rater,grade",
         [
-            (*key, rater, value + sign * (int(key[1][1:]) % 3 - 1))
+            (*key, rater, value + sign * (int(key[1][1:]) % 3 - 1) * (0 < value < 10))
             for key, value in worth.items()
             for rater, sign in (("annika", 1), ("bashir", -1))
         ],
@@ -126,8 +128,18 @@ class Space:
         self.jb("import", write_tables(self.inbox, **size))
         return self
 
-    def load(self, name, header, rows, status=0):
-        return self.jb("import", write_csv(self.inbox / name, header, rows), status=status)
+    def load(self, name, header, rows, *options, status=0):
+        return self.jb("import", write_csv(self.inbox / name, header, rows), *options, status=status)
+
+    def load_items(self, name, rows, *options, status=0):
+        """Any that is stored keeps its grades, however its text changes."""
+        return self.load(name, "task,item,text", rows, "--changed-text=same", *options, status=status)
+
+    def follow(self, stopped, words):
+        """Run the command that an import printed for one meaning, as its user would."""
+        lines = stopped.err.splitlines()
+        (command,) = [below for above, below in pairwise(lines) if below.startswith("  jb ") and words in above + below]
+        return jb(*shlex.split(command)[1:])
 
     def configure(self, text="", run="backoff = 0"):
         (self.root / "judgementbench.toml").write_text(

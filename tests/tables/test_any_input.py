@@ -27,7 +27,7 @@ CELLS = st.sampled_from("123") | ODD_CELLS | st.text(max_size=4)
 OPTIONS = st.sampled_from(
     [
         ReadOptions(),
-        ReadOptions(missing=["NA", "1"], scale=(0, 2)),
+        ReadOptions(missing=["NA", "1"]),
         ReadOptions(renamed={"ada": ["grade"], "bo": ["task"]}),
         ReadOptions(ignored=["item", "bo"]),
     ]
@@ -41,7 +41,7 @@ def survives(tmp_path):
         try:
             cells = [cell for sheet in read_paths([path], options) for row in sheet.rows for cell in row.cells.values()]
         except InputError as error:
-            return str(error).startswith(str(path))
+            return str(error).startswith((str(path), "--ignore-column"))
         # Text that cannot be encoded could not be sealed.
         return all(cell is None or (cell.encode() if isinstance(cell, str) else math.isfinite(cell)) for cell in cells)
 

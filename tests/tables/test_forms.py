@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables import ReadOptions, read_paths
+from judgementbench.tables import Known, ReadOptions, read_paths
 from tests.support.space import Space, read_csv
 
 
@@ -62,7 +62,7 @@ FORMS = {
         lambda rows: "\n".join(json.dumps(dict(zip(rows[0], row, strict=True))) for row in rows[1:]).encode(),
         [],
     ),
-    "wide": ("csv", lambda rows: delimited(wide(rows)), ["--missing", "NA"]),
+    "wide": ("csv", lambda rows: delimited(wide(rows)), ["--missing", "NA", "--rater-column", "*"]),
     "renamed": (
         "csv",
         lambda rows: delimited([[{"task": "Topic", "grade": "Vote"}.get(name, name) for name in rows[0]], *rows[1:]]),
@@ -102,35 +102,14 @@ BODY = [["t", f"i{n}", a, b] for n, (a, b) in enumerate(PAIRS)]
 def read(tmp_path):
     def sheets_of(content, name="file.csv", **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else delimited(content))
-        return read_paths([tmp_path / name], ReadOptions(**options))
+        return read_paths([tmp_path / name], ReadOptions(**options), Known(confirm_raters=bool))
 
     return sheets_of
 
 
-@pytest.mark.parametrize("heading", ["Average", "zusammen"])
-def test_a_summary_among_the_raters_stops_the_import_until_it_is_ignored(read, heading):
-    rows = [["task", "item", "Ada", "Ben", heading], *([*row, (row[2] + row[3]) / 2] for row in BODY)]
-    with pytest.raises(InputError, match=f'--ignore-column "{heading}"'):
-        read(rows)
-    (sheet,) = read(rows, ignored=[heading])
-    assert 'raters "Ada", "Ben"' in sheet.describe()
-    assert len(sheet.rows) == 18
-
-
-@pytest.mark.parametrize(
-    ("cell", "message"), [("7?", r'"7\?" is not a number'), (99, "99 is far from"), (55, "55 is far from")]
-)
-def test_a_doubtful_grade_stops_the_import_with_its_row(read, cell, message):
-    with pytest.raises(InputError, match=f"row 11: grade {message}"):
-        read([["task", "item", "Ada", "Ben"], *BODY, ["t", "last", 3, cell]])
-
-
-def test_the_user_can_say_what_a_stray_number_means(read):
-    rows = [["task", "item", "Ada", "Ben"], *BODY, ["t", "last", 3, 99]]
-    assert read(rows, missing=["99"])[0].rows[-1]["grade"] is None
-    assert read(rows, scale=(0, 100))[0].rows[-1]["grade"] == 99
-    with pytest.raises(InputError, match="row 3: grade 5 is outside --scale 1 4"):
-        read(rows, scale=(1, 4))
+def test_a_grade_that_is_no_number_stops_the_import_with_its_row(read):
+    with pytest.raises(InputError, match=r'row 11: grade "7\?" is not a number'):
+        read([["task", "item", "Ada", "Ben"], *BODY, ["t", "last", 3, "7?"]])
 
 
 def test_a_workbooks_sheets_are_read_apart_and_named_in_errors(read):
@@ -157,31 +136,11 @@ def test_a_broken_file_says_what_is_wrong(read, name, content, message):
         read(content, name)
 
 
-@pytest.mark.parametrize(("grades", "code"), [([1, 2, 3], 99), ([], 99), ([1, 2, 3, 4, 5], -9), (range(21), 99)])
-def test_a_code_for_no_grade_is_caught_in_a_short_file_and_on_a_wide_scale(read, grades, code):
-    rows = [["t", f"i{n}", "Ada", grade] for n, grade in enumerate([code, *grades])]
-    with pytest.raises(InputError, match=f"row 2: grade {code} is far from"):
-        read([["task", "item", "rater", "grade"], *rows])
-
-
-@pytest.mark.parametrize("grades", [[99, 70, 20], [-9, -6, 8]])
-def test_such_a_number_is_a_grade_where_others_come_near_it(read, grades):
-    (sheet,) = read([["task", "item", "Ada"], *(["t", f"i{n}", grade] for n, grade in enumerate(grades))])
-    assert [row["grade"] for row in sheet.rows] == grades
-
-
 def test_a_rater_who_graded_little_is_not_passed_over(read):
     rows = [["task", "item", "Ada", "Ben", "Cy"], [*BODY[0], 4], *([*row, "NA"] for row in BODY[1:])]
     with pytest.raises(InputError, match='row 3: grade "NA" is not a number'):
         read(rows)
     assert '"Cy"' in read(rows, missing=["NA"])[0].describe()
-
-
-def test_max_is_a_rater_unless_the_column_holds_the_highest_grades(read):
-    header = ["task", "item", "Ada", "Ben", "Max"]
-    assert len(read([header, *([*row, 3] for row in BODY)])[0].rows) == 27
-    with pytest.raises(InputError, match='--ignore-column "Max"'):
-        read([header, *([*row, max(row[2:])] for row in BODY)])
 
 
 def test_a_json_list_is_not_read_as_one_text(read):

@@ -32,7 +32,7 @@ def _judged(tmp_path_factory):
         space.load(
             "t.csv", "task,prompt,split", [("t1", "Why quokkaprompt?", "dev"), ("t4", "Why quokkaheld?", "holdout")]
         )
-        space.load("i.csv", "task,item,text,generator", [("t1", "i5", WORST, "quokkawriter")])
+        space.load("i.csv", "task,item,text,generator", [("t1", "i5", WORST, "quokkawriter")], "--changed-text=same")
         remarks = [("t1", "i5", "annika", 1, "yes", "<i>quokkacomment</i>"), ("t2", "i1", "annika", 8, "yes", "")]
         space.load("g.csv", "task,item,rater,grade,flaw,comment", remarks)
         space.jb("gold", "settle", "t2", "i1", "--severe")

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Self
 
 from judgementbench.analysis.blending import Blender
-from judgementbench.analysis.changes import is_same_task
+from judgementbench.analysis.changes import is_same_task, was_regraded_with_an_edit
 from judgementbench.analysis.graded_task import GradedTask
 from judgementbench.analysis.leaderboard import LeaderboardRow, leaderboard
 from judgementbench.analysis.results import score_tasks
@@ -32,14 +32,15 @@ class ScoreChange:
     after: float
     change: float
     tasks: float
-    gold: float
+    gold: float | None
+    """None if it cannot be separated from the part of the tasks, which then includes it."""
     prompts: float
     metric: float
     saw_grades: bool = False
 
     def rounded(self, digits: int) -> Self:
         """With parts that still add up to the change, as they must in a printed table."""
-        steps = accumulate((self.before, self.tasks, self.gold, self.prompts))
+        steps = accumulate((self.before, self.tasks, self.gold or 0, self.prompts))
         totals = [round(total, digits) for total in (*steps, self.after)]
         tasks, gold, prompts, metric = (later - earlier for earlier, later in pairwise(totals))
         before, after = totals[0], totals[-1]
@@ -49,7 +50,7 @@ class ScoreChange:
             after=after,
             change=after - before,
             tasks=tasks,
-            gold=gold,
+            gold=None if self.gold is None else gold,
             prompts=prompts,
             metric=metric,
         )
@@ -65,6 +66,8 @@ def score_changes(a: Snapshot, b: Snapshot, metric: str = "compressed") -> list[
         _rows(config, graded_tasks, metric)
         for config, graded_tasks in ((a.config, olds), (a.config, regraded), (old_metric, news), (b.config, news))
     ]
+    earlier = {graded.task.id: graded for graded in a.dev}
+    is_mixed = any(was_regraded_with_an_edit(earlier[new.task.id], new) for new in b.dev if new.task.id in earlier)
     changes = []
     for entry, row in last.items():
         if entry in first:
@@ -79,7 +82,7 @@ def score_changes(a: Snapshot, b: Snapshot, metric: str = "compressed") -> list[
             about = row.card.label, row.card.is_simulated, row.notes.is_draft
             figures = before, row.score, change, tasks, gold, prompts, by_metric
             changes.append(ScoreChange(entry, *about, *figures, saw_grades=row.notes.saw_grades))
-    return changes
+    return [replace(part, tasks=part.tasks + (part.gold or 0), gold=None) for part in changes] if is_mixed else changes
 
 
 def _without_noise(difference: float) -> float:

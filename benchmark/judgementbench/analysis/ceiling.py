@@ -1,7 +1,7 @@
 """The noise ceiling of a set of tasks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Ceiling:
     tasks: int = 0
     source: str | None = None
     """Where it comes from, if it was supplied and not measured here."""
+    perfect_judge_low: float | None = None
+    perfect_judge_high: float | None = None
+    """What the ends of the split-half interval imply."""
 
 
 def task_ceiling(graded: GradedTask, metric: Metric) -> TaskCeiling | None:
@@ -45,5 +48,17 @@ def overall_ceiling(tasks: Sequence[TaskCeiling], supplied: SuppliedCeiling | No
     mean = mean_interval(np.array([task.split_half for task in tasks]))
     panels = [task.raters for task in tasks]
     single = single_rater_reliability(mean.value, panels)
-    perfect = None if single is None else perfect_judge(single, panels)
-    return Ceiling(mean.value, mean.low, mean.high, perfect, single, len(tasks))
+    ceiling = Ceiling(mean.value, mean.low, mean.high, None, single, len(tasks))
+    # If the raters may not agree at all, a perfect judge could score anything from 0 up.
+    if single is None or (mean.low is not None and mean.sign <= 0):
+        return ceiling
+
+    def perfect(split_half: float | None) -> float | None:
+        return split_half and perfect_judge(single_rater_reliability(min(split_half, 1), panels) or 0, panels)
+
+    return replace(
+        ceiling,
+        perfect_judge=perfect(mean.value),
+        perfect_judge_low=perfect(mean.low),
+        perfect_judge_high=perfect(mean.high),
+    )

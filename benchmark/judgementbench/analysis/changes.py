@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import GoldVector
+from judgementbench.analysis.graded_task import GoldVector, GradedTask
 from judgementbench.analysis.snapshot import Snapshot
 from judgementbench.core.records import Entry, Split, Task
 
@@ -38,6 +38,9 @@ class Changes:
     entries_added: Sequence[Entry]
     entries_removed: Sequence[Entry]
     metric_changed: bool
+    entries_left_suite: Sequence[Entry] = ()
+    entries_joined_suite: Sequence[Entry] = ()
+    """Both are among the entries that have scores on each side. With no suite, an entry is no draft."""
 
     def __bool__(self) -> bool:
         return any(astuple(self))
@@ -59,6 +62,8 @@ def changes_between(a: Snapshot, b: Snapshot) -> Changes:
         entries_added=sorted(set(b.entries) - set(a.entries)),
         entries_removed=sorted(set(a.entries) - set(b.entries)),
         metric_changed=a.config.compression != b.config.compression,
+        entries_left_suite=sorted((a.in_suite - b.in_suite) & {*b.entries}),
+        entries_joined_suite=sorted((b.in_suite - a.in_suite) & {*a.entries}),
     )
 
 
@@ -74,9 +79,18 @@ def cosmetic_edits(old: Task | None, new: Task) -> list[ListedEdit]:
     return sorted(listed, key=lambda edit: (edit.time, edit.place))
 
 
+def was_regraded_with_an_edit(old: GradedTask, new: GradedTask) -> bool:
+    """Whether a judge would see the task differently, and the gold of an item that it kept has changed too."""
+    before, after = _by_item(old.gold), _by_item(new.gold)
+    return not is_same_task(old.task, new.task) and any(before[item] != after[item] for item in before.keys() & after)
+
+
+def _by_item(gold: GoldVector) -> dict[str, float]:
+    return dict(zip(gold.items, np.round(gold.values, 9).tolist(), strict=True))
+
+
 def _changed_items(old: GoldVector, new: GoldVector) -> int:
-    before, after = (dict(zip(gold.items, np.round(gold.values, 9).tolist(), strict=True)) for gold in (old, new))
-    return len({item for item, _ in before.items() ^ after.items()})
+    return len({item for item, _ in _by_item(old).items() ^ _by_item(new).items()})
 
 
 def _changed_models(a: Snapshot, b: Snapshot) -> Iterator[str]:

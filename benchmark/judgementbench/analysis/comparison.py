@@ -48,13 +48,11 @@ class Comparison(Result):
     """With a scaffold here, each side's score is its gain over the same models under that scaffold."""
     score_a: float
     score_b: float
-    """On the tasks and items that the sides share."""
+    """On the tasks that the sides share."""
     difference: float
     low: float | None
     high: float | None
     tasks: int
-    rescored_tasks: int
-    """Those on which the sides scored different items, and were scored again on the items they share."""
     verdict: ComparisonVerdict
     tasks_needed: int | None
     """For a true gap of the size seen, which is itself uncertain. `jb plan` takes a chosen size."""
@@ -164,7 +162,6 @@ def _comparison(
         low=difference.low,
         high=difference.high,
         tasks=len(gaps),
-        rescored_tasks=compared.rescored_tasks,
         verdict=verdict(difference),
         tasks_needed=tasks_needed(difference.value, float(gaps.std(ddof=1))) if len(gaps) > 1 else None,
         tokens_a=tokens_a,

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil
+from itertools import compress
 
 import numpy as np
 
 from judgementbench.analysis.entry_sets import under_common_scaffold
-from judgementbench.analysis.results import EntrySummary, Results
-from judgementbench.core.phrases import counted, listed, percent_down
+from judgementbench.analysis.results import Results
+from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
-
-_LEAST_SHARE_KEPT = 0.25
+from judgementbench.stats.ranks import most_complete
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,9 @@ def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int
     is_scored = ~np.isnan(results.cells(entries))
     is_scored = is_scored[:, is_scored.any(axis=0)]
     present, total = dict(zip(entries, is_scored, strict=True)), is_scored.shape[1]
-    has_task = [np.all([present[entry] for entry in group], axis=0) for group in groups]
-    least_kept = max(least, ceil(_LEAST_SHARE_KEPT * len(groups)))
-    shared = np.ones(total, bool)
-    for row in sorted(has_task, key=np.count_nonzero, reverse=True)[:least_kept]:
-        shared &= row
-    kept = [entry for group, row in zip(groups, has_task, strict=True) if np.all(row >= shared) for entry in group]
+    has_task = np.array([np.all([present[entry] for entry in group], axis=0) for group in groups], bool)
+    is_kept, shared = most_complete(has_task.reshape(len(groups), total), least)
+    kept = [entry for group in compress(groups, is_kept) for entry in group]
     counts = {entry: int(row.sum()) for entry, row in present.items()}
     set_aside = {entry: count for entry, count in counts.items() if entry not in kept and count < total}
     remarks = []
@@ -52,15 +48,4 @@ def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int
     if left_out := total - int(shared.sum()):
         lacking = [results.name_of(entry) for entry in kept if counts[entry] < total]
         remarks.append(f"Left out: {counted(left_out, 'task')} missing for {listed(lacking)}.")
-    remarks += skipped_items_remarks((results.name_of(entry), results.notes[entry]) for entry in kept)
     return CompleteSet(kept, set_aside, remarks)
-
-
-def skipped_items_remarks(named: Iterable[tuple[str, EntrySummary]]) -> list[str]:
-    """One sentence, or none."""
-    skipping = [with_share_scored(name, notes) for name, notes in named if notes.skips_items]
-    return [f"Missing some items, and compared on shared ones: {listed(skipping)}."] if skipping else []
-
-
-def with_share_scored(name: str, notes: EntrySummary) -> str:
-    return f"{name} ({percent_down(notes.share_scored)} scored)"

@@ -9,17 +9,15 @@ from functools import cached_property
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgementbench.cells.cell import Cell, State, covers
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, Task
 from judgementbench.stats.censored import band_centres, censored_spearman, normal_bands
 from judgementbench.stats.intervals import Interval
-from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, is_constant
+from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, is_constant, with_medians
 from judgementbench.store.gold import Gold
 
-Mask = NDArray[np.bool_]
 EntryFilter = Callable[[Entry], bool]
 
 
@@ -34,7 +32,7 @@ class GoldVector:
 
     @classmethod
     def of(cls, task: Task, grades: Gold) -> GoldVector:
-        numbers = {item: value for item, value in sorted(grades.by_item().items()) if item in task.texts}
+        numbers = dict(sorted(grades.by_item(task).items()))
         ranks = {
             item: (settlement.rank_low, settlement.rank_high)
             for item, settlement in sorted(grades.settled.items())
@@ -68,13 +66,13 @@ class GoldVector:
     def score(self, metric: Metric, rows: Array) -> Array:
         """Each aligned row's score. Rank intervals have a measure of their own, whatever the metric."""
         if self.bands is None:
-            return agreements(metric, self.values, rows)
+            return agreements(metric, self.values, with_medians(rows))
         return np.array([interval.value for interval in self.censored(rows)])
 
     def censored(self, rows: Array) -> list[Interval]:
         if self.bands is None:
             return []
-        return [censored_spearman(self.bands[~np.isnan(row)], row[~np.isnan(row)]) for row in rows]
+        return [censored_spearman(self.bands, row) for row in with_medians(rows)]
 
 
 @dataclass(frozen=True)
@@ -127,15 +125,15 @@ class GradedTask:
         return [self.usable[row] for row in self.rows.get(entry, ())]
 
 
-Statistic = Callable[[GradedTask, Array, Mask], float | None]
-"""Takes a task, one cell's scores in the order of its gold, and which of them are there."""
+Statistic = Callable[[GradedTask, Array], float | None]
+"""Takes a task, and one cell's scores in the order of its gold. A skipped item has the median score."""
 
 
 def by_task(graded_tasks: Iterable[GradedTask], entry: Entry, statistic: Statistic) -> Array:
     """A statistic of an entry's cells, averaged over repeats, for each task on which it is defined."""
     means = []
     for graded in graded_tasks:
-        values = (statistic(graded, row, ~np.isnan(row)) for row in graded.scores[graded.rows.get(entry, [])])
+        values = (statistic(graded, row) for row in with_medians(graded.scores[graded.rows.get(entry, [])]))
         if defined := [value for value in values if value is not None]:
             means.append(fmean(defined))
     return np.array(means)

@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 
 from judgementbench.analysis.ceiling import Ceiling, overall_ceiling
-from judgementbench.analysis.contrasts import all_gaps
-from judgementbench.analysis.entry_sets import under_common_scaffold
 from judgementbench.analysis.model_cards import ModelCard
 from judgementbench.analysis.names import check_scaffold
 from judgementbench.analysis.results import EntrySummary, Results
 from judgementbench.analysis.small_tasks import small_task_remark
-from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_INLINE, json_fields
 from judgementbench.stats.ceiling import disattenuated, item_means, worth_in_raters
@@ -40,6 +37,11 @@ class LeaderboardRow:
     rank: RankRange | None = None
     """Among the view's entries that are not controls. None for a control."""
     ahead_of: Sequence[Entry] = ()
+    can_lead: bool = False
+    """False for a control, and for an entry that lacks tasks which its rivals have."""
+    is_leader: bool = False
+    against_leader: int = 0
+    """1 or −1 if `jb compare` puts it ahead of the leader or behind, else 0."""
 
     @property
     def score(self) -> float:
@@ -105,28 +107,27 @@ class Leaderboard:
     ceiling: Ceiling | None
     ranked_tasks: int
     """How many of its tasks have gold known only as rank intervals."""
-    winner: Entry | None
-    """The entry that is ahead of every other, if there is one."""
-    tested_tasks: tuple[int, int]
-    """The fewest and the most that a pair shares: the winner and a rival, or else any two."""
     small_task_remark: str | None
-    common_view: "Leaderboard | None" = None
-    """The models under the scaffold that most share, with no blend. Only where all entries hold a model twice."""
 
     @cached_property
     def model_rows(self) -> list[LeaderboardRow]:
         """The rows that are not controls."""
         return [row for row in self.rows if not row.entry.is_control]
 
-    @property
-    def model_count(self) -> int:
-        """Without blends, and with two names for one model counted once."""
-        return len({row.card.fingerprint for row in self.model_rows if not row.entry.is_blend})
+    @cached_property
+    def leader_first(self) -> list[LeaderboardRow]:
+        """`model_rows`, but with the leader first and those that cannot lead last."""
+        return sorted(self.model_rows, key=lambda row: (not row.is_leader, not row.can_lead))
 
     @property
-    def basis_of_ranks(self) -> str:
-        fewest, most = self.tested_tasks
-        return counted(most, "task") if fewest == most else f"{fewest} to {most} shared tasks"
+    def unbeaten_rivals(self) -> list[LeaderboardRow]:
+        """Those that the leader is not ahead of."""
+        return [row for row in self.leader_first[1:] if row.against_leader >= 0]
+
+    @property
+    def winner(self) -> Entry | None:
+        """The leader, if it is ahead of all others."""
+        return self.leader_first[0].entry if len(self.model_rows) > 1 and not self.unbeaten_rivals else None
 
     @cached_property
     def by_entry(self) -> dict[Entry, LeaderboardRow]:
@@ -167,6 +168,7 @@ class Leaderboard:
             "rank_low": row.rank.low if row.rank else None,
             "rank_high": row.rank.high if row.rank else None,
             "may_be_best": row.may_be_best,
+            "leader": row.is_leader,
             "bounds": list(row.standing.bounds),
             "by_task": row.by_task,
             "gaps": row.gaps,
@@ -196,12 +198,7 @@ def leaderboard(results: Results, scaffold: str | None = None) -> Leaderboard:
     if scaffold is not None:
         check_scaffold(results, scaffold)
     overall = _view(results, None, results.entries)
-    if scaffold is not None:
-        return _scaffold_view(results, scaffold, overall)
-    common = under_common_scaffold(results, overall.by_entry)
-    if len(common) > 1 and len({entry.model for entry in overall.by_entry}) < len(overall.by_entry):
-        return replace(overall, common_view=_scaffold_view(results, common[0].scaffold, overall, common))
-    return overall
+    return overall if scaffold is None else _scaffold_view(results, scaffold, overall)
 
 
 def views(results: Results) -> list[Leaderboard]:
@@ -213,16 +210,20 @@ def views(results: Results) -> list[Leaderboard]:
     return [overall, *(_scaffold_view(results, scaffold, overall) for scaffold in scaffolds)]
 
 
-def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard, entries: Sequence[Entry] = ()) -> Leaderboard:
-    """Of `entries`, or else all that have the scaffold. The preferred entry keeps its overall score and bar."""
-    view = _view(results, scaffold, entries or [entry for entry in results.entries if entry.scaffold == scaffold])
+def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard) -> Leaderboard:
+    """The preferred entry keeps its overall score and bar."""
+    view = _view(results, scaffold, [entry for entry in results.entries if entry.scaffold == scaffold])
     preferred = next((row for row in overall.rows if row.is_preferred), None)
     if preferred is None:
         return view
     if preferred.entry.scaffold != scaffold:
         return replace(view, outside_preferred=preferred)
-    rows = [replace(preferred, rank=row.rank, ahead_of=row.ahead_of) if row.is_preferred else row for row in view.rows]
+    rows = [_as_overall(row, preferred) if row.is_preferred else row for row in view.rows]
     return replace(view, rows=sorted(rows, key=_best_first))
+
+
+def _as_overall(row: LeaderboardRow, overall: LeaderboardRow) -> LeaderboardRow:
+    return replace(row, standing=overall.standing, by_task=overall.by_task, is_complete=overall.is_complete)
 
 
 def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> Leaderboard:
@@ -253,7 +254,7 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
         notes = results.notes[entry]
         gaps = {task: _cause_of_gap(results, entry, task) for task in notes.gaps}
         unranked.append(Unranked(entry, count, reason, gaps, notes.is_draft, notes.saw_grades))
-    rows, winner = _with_ranks(results, sorted(rows, key=_best_first))
+    rows = _with_ranks(results, sorted(rows, key=_best_first), tasks)
     left_out = dict(results.unscorable)
     if rows:
         left_out |= {task: "too few models have a score on it" for task in results.scores.columns if task not in tasks}
@@ -270,21 +271,8 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
             results.config.ceiling if results.metric == "compressed" else None,
         ),
         len(set(results.ranked_tasks) & set(tasks)),
-        winner,
-        _tested_tasks(results, [row.entry for row in rows if row.rank], winner),
         small_task_remark(results, tasks, _residuals(rows, tasks)),
     )
-
-
-def _tested_tasks(results: Results, entries: Sequence[Entry], winner: Entry | None) -> tuple[int, int]:
-    if len(entries) < 2:
-        return 0, 0
-    present = (~np.isnan(results.cells(entries))).astype(int)
-    is_tested = ~np.eye(len(entries), dtype=bool)
-    if winner:
-        is_tested[[entry != winner for entry in entries]] = False
-    shared = (present @ present.T)[is_tested]
-    return int(shared.min()), int(shared.max())
 
 
 def _residuals(rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> Array:
@@ -294,14 +282,26 @@ def _residuals(rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> Array:
     return residuals - item_means(residuals) if len(cells) > 1 else residuals
 
 
-def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> tuple[list[LeaderboardRow], Entry | None]:
-    """Also the outright winner. The tests are those of `jb compare`, so the two never disagree about a pair."""
+def _with_ranks(results: Results, rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> list[LeaderboardRow]:
+    """The paired tests are those of `jb compare`, so the two never disagree about a pair."""
     by_entry = {row.entry: row for row in rows}
-    entries = [entry for entry in by_entry if not entry.is_control]
-    found = ranks(all_gaps(results, entries))
-    for entry, rank, is_ahead in zip(entries, found.ranges, found.is_ahead, strict=True):
-        by_entry[entry] = replace(by_entry[entry], rank=rank, ahead_of=list(compress(entries, is_ahead)))
-    return list(by_entry.values()), None if found.winner is None else entries[found.winner]
+    if entries := [entry for entry in by_entry if not entry.is_control]:
+        # Between two models, the view leaves out every task that one of them skips. That must not make it complete.
+        is_a_pair = len(set(_models_setting_levels(results, entries)) - {None}) == 2
+        cells = results.cells(entries)
+        found = ranks(
+            cells, np.asarray(~np.isnan(cells).all(axis=0)) if is_a_pair else results.scores.columns.isin(tasks)
+        )
+        for index, entry in enumerate(entries):
+            by_entry[entry] = replace(
+                by_entry[entry],
+                rank=found.ranges[index],
+                ahead_of=list(compress(entries, found.is_ahead[index])),
+                can_lead=bool(found.can_lead[index]),
+                is_leader=index == found.leader,
+                against_leader=int(found.against_leader[index]),
+            )
+    return list(by_entry.values())
 
 
 def _tasks_run(results: Results) -> set[str]:

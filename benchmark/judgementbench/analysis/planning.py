@@ -17,7 +17,7 @@ from judgementbench.core.hashing import seed
 from judgementbench.core.records import Entry
 from judgementbench.stats.ceiling import panel_size, perfect_judge
 from judgementbench.stats.intervals import ROUNDING, leave_one_out
-from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, standardised
+from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, standardised, with_medians
 from judgementbench.stats.noise_model import MIN_TASKS, NoiseModel, item_noise_with_better_gold
 from judgementbench.stats.power import detectable_gap, tasks_needed
 
@@ -137,7 +137,7 @@ def _whole_and_halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metr
     """The sides' scores, and those on each half of random splits of the items, of shape (splits, 2, sides)."""
     rows = [row for side in sides for entry in side for row in graded.rows[entry]]
     averaging = np.column_stack([graded.averaging(side).mean(axis=0) for side in sides])[rows]
-    rng, scores = np.random.default_rng(seed("halves", graded.task.id)), graded.scores[rows]
+    rng, scores = np.random.default_rng(seed("halves", graded.task.id)), with_medians(graded.scores[rows])
     whole = agreements(metric, graded.gold.values, scores) @ averaging
     if len(graded.gold.items) < _MIN_TO_HALVE:
         return whole, np.full((_SPLITS, 2, len(sides)), np.nan)
@@ -147,8 +147,8 @@ def _whole_and_halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metr
 
 
 def _between_judges(graded: GradedTask, entries: Sequence[Entry]) -> float:
-    """The mean correlation between two entries' item scores. A missing score counts as the entry's mean."""
+    """The mean correlation between two entries' item scores."""
     scores = graded.scores[[graded.rows[entry][0] for entry in entries]]
-    standard = standardised(np.where(np.isnan(scores), np.nanmean(scores, axis=1, keepdims=True), scores))
+    standard = standardised(with_medians(scores))
     correlations = standard @ standard.T / standard.shape[1]
     return float(correlations[np.triu_indices(len(entries), 1)].mean())

@@ -16,14 +16,13 @@ from judgementbench.analysis.ceiling import TaskCeiling, task_ceiling
 from judgementbench.analysis.graded_task import EntryFilter, GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.model_cards import ModelCard, model_cards
-from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import CellCost, ReplySummary, State
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import marks_of, with_marks
 from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval
-from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant
+from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant, with_medians
 from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import count_looks
 from judgementbench.store.release_vault import ReleaseVault
@@ -48,7 +47,7 @@ class EntrySummary:
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """Each repeat's score, by task."""
     items_scored: dict[str, float] = field(default_factory=dict)
-    """The share of the items with gold that its score rests on, by task."""
+    """The share of the items with gold that it scored, by task."""
     censored: dict[str, Interval] = field(default_factory=dict)
     """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
     saw_grades: bool = False
@@ -94,7 +93,6 @@ class Results:
     """How often the holdout has been looked at, if any of these tasks is held out."""
     graded_tasks: Sequence[GradedTask] = field(default=(), repr=False)
     """For each column of `scores`. It is private, and empty in a publication."""
-    shared_items: SharedItemScores = field(default_factory=SharedItemScores, repr=False)
     item_counts: Mapping[str, int] = field(default_factory=dict, repr=False)
     """The items with gold, by task."""
     is_public: bool = False
@@ -212,7 +210,6 @@ def score_tasks(
         [graded.task.id for graded in scorable if graded.gold.bands is not None],
         looks,
         scorable,
-        SharedItemScores.of(scorable, measure),
         {graded.task.id: len(graded.gold.items) for graded in scorable},
     )
 
@@ -220,7 +217,7 @@ def score_tasks(
 def _record_scores(notes: Mapping[Entry, EntrySummary], graded: GradedTask, metric: Metric) -> None:
     task, rows = graded.task.id, graded.scores
     values = graded.gold.score(metric, rows).tolist()
-    is_flat = is_constant(np.where(np.isnan(rows), np.nanmax(rows, axis=1, keepdims=True), rows))
+    is_flat = is_constant(with_medians(rows))
     shares = (~np.isnan(rows)).mean(axis=1).tolist()
     for entry, indices in graded.rows.items():
         summary = notes[entry]

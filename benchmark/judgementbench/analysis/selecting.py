@@ -5,18 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from judgementbench.analysis.complete_sets import complete_set, with_share_scored
-from judgementbench.analysis.contrasts import all_gaps
+from judgementbench.analysis.complete_sets import complete_set
 from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import describe_shown_grades, listed
+from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry
 from judgementbench.core.result import JSON_AS_TEXT, NOT_IN_JSON
 from judgementbench.stats.intervals import Interval, mean_interval
-from judgementbench.stats.metrics import Array
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class SelectedEntry:
     picks: Mapping[str, int]
     """How often each entry was that one."""
     set_aside: Mapping[Entry, int]
-    """Entries that lack tasks or items, each with the number of tasks that it has."""
+    """Entries that lack tasks, each with the number of tasks that it has."""
     remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
     """Sentences on what the entries lack, and on anything else that qualifies the pick."""
     holdout: Interval | None = None
@@ -43,26 +40,22 @@ class SelectedEntry:
 
 
 def select(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
-    """Among the ranked entries, or those of `models`, less any that lack tasks or items while others do not."""
+    """Among the ranked entries, or those of `models`, less any that lack tasks while others do not."""
     entries = sorted(entry for entry in leaderboard(dev).by_entry if not models or entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )
-    skipping = [entry for entry in entries if dev.notes[entry].skips_items]
-    if len(skipping) == len(entries):
-        skipping = []
-    complete = complete_set(dev, [[entry] for entry in entries if entry not in skipping], least=2)
+    complete = complete_set(dev, [[entry] for entry in entries], least=1)
     entries = list(complete.entries)
     cells = dev.cells(entries)
     shared = ~np.isnan(cells).any(axis=0)
     cells = cells[:, shared]
     if not entries or cells.shape[1] < 2:
         raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
-    gaps = all_gaps(dev, entries)[:, :, shared]
     # For each task, the entry that is best on the other tasks.
-    picks = _unbeaten(gaps.sum(axis=2, keepdims=True) - gaps)
-    best_index = int(_unbeaten(gaps.sum(axis=2)))
+    picks = (cells.sum(axis=1, keepdims=True) - cells).argmax(axis=0)
+    best_index = int(cells.sum(axis=1).argmax())
     best, best_scores = entries[best_index], cells[best_index]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
@@ -73,18 +66,13 @@ def select(dev: Results, models: Collection[str] = (), holdout: Results | None =
         replace(mean_interval(best_scores), low=mean_interval(best_scores, len(entries)).low),
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
-        {**complete.set_aside, **{entry: len(dev.notes[entry].repeats) for entry in skipping}},
-        [*complete.remarks, *_about_skipping(dev, skipping), *_about_lessons(dev, entries)],
+        complete.set_aside,
+        [*complete.remarks, *_about_lessons(dev, entries)],
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
         saw_grades=dev.notes[best].saw_grades,
         is_strictly_out_of_sample=not dev.shown_grades(entries),
     )
-
-
-def _about_skipping(dev: Results, entries: Sequence[Entry]) -> list[str]:
-    names = [with_share_scored(dev.name_of(entry), dev.notes[entry]) for entry in entries]
-    return [f"Set aside, as skipping items can raise a score: {listed(names)}."] if names else []
 
 
 def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
@@ -94,11 +82,3 @@ def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
         f"{describe_shown_grades(taught)} So the score out of sample is not strictly so: a task's "
         "grades helped to judge the tasks on which its entry was picked. The holdout has no such link."
     ]
-
-
-def _unbeaten(gaps: Array) -> NDArray[np.intp]:
-    """The entry whose worst gap is best, for gaps of shape (entries, entries, ...).
-
-    That is the highest score, unless some entries skipped a few items. Then it is the one that wins on shared items.
-    """
-    return np.asarray(gaps.min(axis=1).argmax(axis=0))

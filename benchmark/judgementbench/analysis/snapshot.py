@@ -24,6 +24,8 @@ class Snapshot:
     entries: Sequence[Entry]
     scaffolds: Mapping[str, str | None]
     """The fingerprint of each that an entry has."""
+    in_suite: set[Entry]
+    """The entries that are no drafts."""
 
     @classmethod
     def of(cls, vault: Vault, purpose: str | None, *, public: EntryFilter | None = None) -> Self:
@@ -42,6 +44,7 @@ class Snapshot:
             [GradedTask(task, gold, GoldVector.of(task, gold), ()) for task, gold in held_out],
             entries,
             {entry.scaffold: library.fingerprint(entry.scaffold) for entry in entries},
+            set(filter(public or config.includes, entries)),
         )
 
     @property

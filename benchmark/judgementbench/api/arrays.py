@@ -17,7 +17,7 @@ from judgementbench.stats import coupling
 from judgementbench.stats import standings as relative
 from judgementbench.stats.ceiling import split_half
 from judgementbench.stats.intervals import Interval, mean_interval
-from judgementbench.stats.metrics import MIN_ITEMS, Array, Compressed, Metric, agreement, is_constant
+from judgementbench.stats.metrics import MIN_ITEMS, Array, Compressed, Metric, agreement, is_constant, with_medians
 
 Anchor = Literal["mean", "median", "raw"]
 
@@ -32,12 +32,14 @@ def score(
     anchor: Anchor = Compressed.anchor,
 ) -> float:
     """A judge's agreement with gold on one task. Both have shape (items,). A judge that tells none apart gets 0."""
-    truth, given = _present_in_both(gold, scores)
-    if len(truth) < MIN_ITEMS or is_constant(truth):
+    truth, given = _aligned(gold, scores)
+    truth, given = truth[~np.isnan(truth)], given[~np.isnan(truth)]
+    scored = int((~np.isnan(given)).sum())
+    if scored < MIN_ITEMS or is_constant(truth):
         raise InputError(f"A score needs {MIN_ITEMS} items that have both numbers, and gold that differs among them.")
-    if not covers(len(truth), int((~np.isnan(_array(gold, 1))).sum())):
+    if not covers(scored, len(truth)):
         raise InputError(f"The scores cover under {MIN_COVERAGE:.0%} of the items with gold, so the cell has no score.")
-    return agreement(_metric(metric, knee, softness, anchor), truth, given)
+    return agreement(_metric(metric, knee, softness, anchor), truth, with_medians(given))
 
 
 def noise_ceiling(
@@ -82,10 +84,10 @@ def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = N
 
 def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
     """The mean of a − b over the tasks that both have, with its 90% interval. Both have shape (tasks,)."""
-    first, second = _present_in_both(a, b)
-    if not len(first):
+    gaps = np.subtract(*_aligned(a, b))
+    if np.isnan(gaps).all():
         raise InputError("a and b have no task in common.")
-    return mean_interval(first - second)
+    return mean_interval(gaps[~np.isnan(gaps)])
 
 
 def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: ArrayLike) -> "pd.Series[float]":
@@ -120,11 +122,10 @@ def _array(values: ArrayLike, dimensions: int) -> Array:
     return array
 
 
-def _present_in_both(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:
+def _aligned(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:
     if isinstance(a, pd.Series) and isinstance(b, pd.Series):
         a, b = a.align(b)
     first, second = _array(a, 1), _array(b, 1)
     if len(first) != len(second):
         raise InputError(f"The two arrays differ in length: {len(first)} and {len(second)}.")
-    both = ~np.isnan(first + second)
-    return first[both], second[both]
+    return first, second

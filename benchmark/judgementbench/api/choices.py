@@ -3,8 +3,19 @@
 from typing import Literal
 
 from judgementbench.core.records import MetricName, Split
+from judgementbench.dataset.intent import ChangedText, GroupRuling, RaterRuling
 
-__all__ = ["Breakdown", "ExportFormat", "MetricName", "ProbeName", "Split", "SplitChoice"]
+__all__ = [
+    "Breakdown",
+    "ChangedText",
+    "ExportFormat",
+    "GroupRuling",
+    "MetricName",
+    "ProbeName",
+    "RaterRuling",
+    "Split",
+    "SplitChoice",
+]
 
 SplitChoice = Literal["dev", "holdout", "all"]
 ExportFormat = Literal["tables", "eval"]

@@ -79,7 +79,7 @@ def _create_demo(root: Path, settings: str) -> CreatedWorkspace:
     sheets = read_paths([shipped("tasks/example"), shipped("gold/example")])
     import_sheets(vault, sheets)
     example = Selection(tuple({row["task"] for sheet in sheets for row in sheet.rows}), split="all")
-    quality = {task: _standardised(load_gold(vault, task.id).by_item()) for task in load_tasks(vault, example)}
+    quality = {task: _standardised(load_gold(vault, task.id).by_item(task)) for task in load_tasks(vault, example)}
     # The default judges of `jb simulate` are not run, but can be by name.
     Simulation.of(MODELS | JUDGES, quality).save(vault)
     return created

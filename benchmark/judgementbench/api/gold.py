@@ -27,8 +27,7 @@ from judgementbench.core.result import JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON
 from judgementbench.core.text import encodable
 from judgementbench.grading.assignment import Sharing
 from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
-from judgementbench.grading.generosity import GenerosityGap, warn_of_generosity
-from judgementbench.grading.packets import PacketFile, PacketOptions, issue_packets, seems_on_another_scale
+from judgementbench.grading.packets import PacketFile, PacketOptions, issue_packets
 from judgementbench.grading.settling import settle
 from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
@@ -50,7 +49,6 @@ class GoldStatus(Result):
     """By task."""
     raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
     clashes: Sequence[Clash] = ()
-    generosity: Sequence[GenerosityGap] = ()
 
 
 @dataclass(frozen=True)
@@ -141,14 +139,6 @@ def gold_packet(
         session.hooks.notify(
             f"Nothing is new for {listed(repeated, len(repeated))}, who can go on with what they have."
         )
-    graded = [(task, load_gold(vault, task.id)) for task in selected]
-    if best:
-        warn_of_generosity(graded)
-    if unlike := [task.id for task, gold in graded if seems_on_another_scale(gold, (low, high))]:
-        session.hooks.notify(
-            f"Warning: these packets run from {low} to {high}, but earlier grades or packets seem to be on "
-            f"another scale in: {', '.join(unlike)}. Gold is the plain mean of the grades, so check --scale."
-        )
     return Packets(packets)
 
 
@@ -162,7 +152,6 @@ def gold_status(session: Session, /, *, tasks: Names | None = None, split: Split
         {task.id: len(task.items) for task, _ in graded},
         {task.id: len(gold.grades) for task, gold in graded},
         [clash for task, log in logs for clash in log.clashes if clash.item in task.texts],
-        warn_of_generosity(graded),
     )
 
 
@@ -206,7 +195,7 @@ def gold_settle(
         item,
         moved=watch.moved(),
         had_scores=watch.has_scores,
-        gold=now.by_item().get(item),
+        gold=now.by_item(stored).get(item),
         is_settled=now.settlement(item).gold is not None,
         severe=now.settlement(item).severe,
     )

@@ -33,6 +33,10 @@ class Hooks:
         self.notify(f"This change makes cells stale, until they are run again or it is undone: {len(cells):,}.")
         return True
 
+    def confirm_raters(self, columns: Sequence[str]) -> bool:
+        """Whether each of these columns holds one rater's grades. Only True goes on."""
+        return False
+
     def confirm_replacing(self, earlier: str, version: str) -> bool | None:
         """Before publishing over a publication of another version."""
         self.notify(

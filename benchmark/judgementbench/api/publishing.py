@@ -1,8 +1,10 @@
 """Writing the public site."""
 
+import shlex
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from judgementbench.analysis.results import Results
@@ -64,13 +66,18 @@ def publish(
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
     if release and not (models and scaffolds):
         _warn_of_todays_drafts(session, results, vault.live.workspace.config)
+    _tell_how_to_add(session, results, vault, path, is_chosen=bool(models or scaffolds))
+    is_whole = tasks is None and split == "dev"
+    if release and not (is_whole and metric == "compressed"):
+        session.hooks.notify(f'The site does not name release "{release}", whose own scores differ from these.')
+        results = replace(results, release=None)
     written = site.publish(
         vault,
         results,
         path,
         allowed,
         partial(_confirm_replacing, session),
-        with_changes=tasks is None and split == "dev",
+        with_changes=is_whole and results.release == release,
     )
     return Published(path, written.files, written.fingerprint, written.no_images)
 
@@ -123,6 +130,24 @@ def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> 
             session.hooks.notify(
                 f"These have more repeats than the suite's, and all of them count: {_listed(repeated)}."
             )
+
+
+def _tell_how_to_add(session: Session, results: Results, vault: Vault, folder: Path, *, is_chosen: bool) -> None:
+    """Give the commands for what the user would expect on the site: today's suite, and the preferred entry."""
+    today, published = vault.live.workspace.config, results.scored_entries
+    release = ["--release", results.release] if results.release else []
+    models = {entry.model for entry in published}
+    if release and not is_chosen and (absent := sorted({entry.model for entry in today.suite_entries} - models)):
+        command = shlex.join(["jb", "run", *release, *(word for model in absent for word in ("--model", model))])
+        session.hooks.notify(f"In today's suite, but not in this release: {listed(absent)}. To add them: {command}")
+    for preferred in {today.preferred_entry, vault.workspace.config.preferred_entry} & set(results.excluded):
+        chosen = [entry for entry in (*published, preferred) if entry]
+        options = {("--model", entry.model) for entry in chosen} | {("--scaffold", entry.scaffold) for entry in chosen}
+        command = shlex.join(["jb", "publish", str(folder), *release, *chain.from_iterable(sorted(options))])
+        session.hooks.notify(
+            f"The preferred entry, {preferred}, is left out. To publish it, with any other entry of these models and "
+            f"scaffolds: {command}"
+        )
 
 
 def _warn_of_todays_drafts(session: Session, results: Results, today: Config) -> None:

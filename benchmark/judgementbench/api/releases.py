@@ -17,7 +17,7 @@ from judgementbench.core.records import Entry, Task
 from judgementbench.core.result import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.dataset.releasing import create_release
 from judgementbench.publish.scan import private_names_among
-from judgementbench.report.changes import NO_CHANGES, PARTS_CAPTION, describe_changes
+from judgementbench.report.changes import NO_CHANGES, describe_changes, parts_caption
 from judgementbench.runner.served_models import refuse_mixed_entries
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
@@ -58,7 +58,7 @@ class ReleaseDiff(Result):
     entries: Sequence[ScoreChange]
     """Those that both rank, with their dev scores."""
     summary: Sequence[str] = field(metadata=NOT_IN_JSON)
-    caption: str = field(default=PARTS_CAPTION, repr=False, metadata=NOT_IN_JSON)
+    caption: str = field(repr=False, metadata=NOT_IN_JSON)
 
 
 def release_create(session: Session, /, name: str) -> ListedRelease:
@@ -100,8 +100,8 @@ def release_diff(session: Session, /, a: str, b: str | None = None) -> ReleaseDi
     if b is None:
         library = ScaffoldLibrary.of(vault)
         warn_of_broken_scaffolds(session, library, before.scaffolds)
-    changes = changes_between(before, after)
-    return ReleaseDiff(a, b, changes, score_changes(before, after), describe_changes(changes) or [NO_CHANGES])
+    changes, scores = changes_between(before, after), score_changes(before, after)
+    return ReleaseDiff(a, b, changes, scores, describe_changes(changes) or [NO_CHANGES], parts_caption(scores))
 
 
 def _listed(vault: Vault, name: str, release: Release, releases: dict[str, Release]) -> ListedRelease:

@@ -70,7 +70,7 @@ def _listed(vault: Vault, task: Task) -> ListedTask:
     with_gold = raters = None
     if vault.has("gold"):
         gold = load_gold(vault, task.id)
-        with_gold, raters = len(gold.by_item().keys() & task.texts.keys()), len(gold.grades)
+        with_gold, raters = len(gold.by_item(task)), len(gold.grades)
     is_corrected = task.corrected_prompt is not None
     file = TASKS.path(vault, task.id).relative_to(vault.workspace.root).as_posix()
     return ListedTask(task.id, task.split, len(task.items), with_gold, raters, is_corrected, file, task.retired)

@@ -1,6 +1,6 @@
 """Moving tables into a workspace, and out of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from judgementbench.api.arguments import (
     names_in,
     path_in,
 )
-from judgementbench.api.choices import ExportFormat, SplitChoice
+from judgementbench.api.choices import ChangedText, ExportFormat, GroupRuling, RaterRuling, SplitChoice
 from judgementbench.api.columns import Columns, renamed_columns
 from judgementbench.api.results_files import seal_results, split_off_results
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
@@ -24,9 +24,9 @@ from judgementbench.api.session import Session, open_vault, selected_tasks, stal
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.result import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.dataset.importing import import_sheets
+from judgementbench.dataset.intent import Intent
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
 from judgementbench.dataset.unused_scores import UnusedScores
-from judgementbench.grading.generosity import warn_of_generosity
 from judgementbench.grading.returns import read_with_returns
 from judgementbench.runner.deferred.importing import ImportedResults
 from judgementbench.store import Vault
@@ -79,13 +79,17 @@ def import_(
     scale: tuple[float, float] | None = None,
     encoding: str | None = None,
     keep_replies: bool = False,
+    revert: bool | None = None,
+    changed_text: ChangedText | None = None,
+    treat_raters: Mapping[str, RaterRuling] | None = None,
+    groups: GroupRuling | None = None,
 ) -> Imported:
     """Seal tables, the grades that raters send back, or the results of exported calls. Repeating it changes nothing.
 
     Tables and grades are all or nothing. Of results, each sound line is kept, and the others are named.
     `keep_replies` records that any change of wording is cosmetic, so that the replies to the old wording stand.
+    The last four answer the questions at which an import stops.
     """
-    check_flag("keep_replies", keep_replies)
     files = existing_paths("paths", paths)
     if not files:
         raise InputError("Name at least one file or folder to import.")
@@ -99,14 +103,14 @@ def import_(
         renamed=renamed_columns(columns),
         ignored=names_in("ignore_columns", ignore_columns),
         missing=names_in("missing", missing),
-        scale=scale,
         raters=names_in("rater_columns", rater_columns),
     )
+    intent = _checked(Intent(scale, keep_replies, revert, changed_text, treat_raters or {}, groups))
     vault = open_vault(session)
     result_files, table_files = split_off_results(files)
     imported = _NO_TABLES
     if table_files:
-        imported = _import_tables(session, vault, table_files, options, keep_replies=keep_replies)
+        imported = _import_tables(session, vault, table_files, options, intent)
     if not result_files:
         return imported
     results = seal_results(session, vault, result_files)
@@ -120,19 +124,32 @@ def import_(
     return replace(imported, results=results)
 
 
+def _checked(intent: Intent) -> Intent:
+    check_flag("keep_replies", intent.keep_replies)
+    check_flag("revert", False if intent.revert is None else intent.revert)
+    if intent.changed_text is not None:
+        check_choice("changed_text", intent.changed_text, ChangedText)
+    if intent.groups is not None:
+        check_choice("groups", intent.groups, GroupRuling)
+    with expecting("treat_raters", 'a mapping such as {"ada": "reverse"}'):
+        rulings = dict(intent.rulings)
+    for ruling in rulings.values():
+        check_choice("A rater's treatment", ruling, RaterRuling)
+    return replace(intent, rulings=rulings)
+
+
 def _import_tables(
-    session: Session, vault: Vault, files: Sequence[Path], options: tables.ReadOptions, *, keep_replies: bool
+    session: Session, vault: Vault, files: Sequence[Path], options: tables.ReadOptions, intent: Intent
 ) -> Imported:
-    sheets, given_at = read_with_returns(vault, files, options)
+    sheets, given_at = read_with_returns(vault, files, options, session.hooks.confirm_raters)
     for sheet in sheets:
         session.hooks.notify(sheet.describe())
     watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
-    counts = import_sheets(vault, sheets, stale_confirmer(session), keep_replies=keep_replies, given_at=given_at)
+    counts = import_sheets(vault, sheets, intent, stale_confirmer(session), given_at)
     if counts.cosmetic_edits:
         session.hooks.notify(
             f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."
         )
-    warn_of_generosity(counts.graded)
     return Imported(
         tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
         edited_tasks=[task.id for task in counts.edited],

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import GoldVector, GradedTask, Mask, by_task
+from judgementbench.analysis.graded_task import GoldVector, GradedTask, by_task
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.results import Results
 from judgementbench.audit.pair_wins import PairWins
@@ -139,8 +139,8 @@ def calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Seque
     return Calibration(len(labels), calibration_error(chances, labels), after, temperature(None))
 
 
-def _auc_of_scores(graded: GradedTask, scores: Array, present: Mask) -> float | None:
-    gold, scores = graded.gold.values[present], scores[present]
+def _auc_of_scores(graded: GradedTask, scores: Array) -> float | None:
+    gold = graded.gold.values
     margins = (scores[:, None] - scores)[gold[:, None] > gold]
     return pairwise_auc(margins, np.ones(len(margins))) if len(margins) else None
 

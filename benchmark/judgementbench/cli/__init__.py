@@ -43,7 +43,7 @@ from judgementbench.cli import (
     workspaces,
 )
 from judgementbench.cli.gc_settings import collect_rarely
-from judgementbench.cli.options import Context
+from judgementbench.cli.options import Context, program
 from judgementbench.cli.printing import tell
 
 _SECTIONS = {
@@ -114,7 +114,7 @@ def main() -> None:
     try:
         jb()
     except Exception as error:
-        click.echo(f"Error: {describe_error(error)}", err=True)
+        click.echo(f"Error: {describe_error(error, [program(), *sys.argv[1:]])}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 

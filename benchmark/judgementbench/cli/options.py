@@ -59,11 +59,11 @@ class Context:
     def command(self, words: str) -> str:
         """A command for the user to type next, aimed at this same workspace."""
         is_elsewhere = self.folder is not None and self.folder.resolve() != Path.cwd()
-        program = [_program(), "-C", str(self.folder)] if is_elsewhere else [_program()]
-        return f"{shlex.join(program)} {words}"
+        start = [program(), "-C", str(self.folder)] if is_elsewhere else [program()]
+        return f"{shlex.join(start)} {words}"
 
 
-def _program() -> str:
+def program() -> str:
     """`jb`, or the path it was started by if it is not on PATH, as under `make demo`."""
     return sys.argv[0] if Path(sys.argv[0]).name == "jb" and not shutil.which("jb") else "jb"
 

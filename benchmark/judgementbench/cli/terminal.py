@@ -68,6 +68,12 @@ class TerminalHooks(Hooks):
         tell(self._stale_advice)
         self._ask_to_go_on()
 
+    def confirm_raters(self, columns: Sequence[str]) -> bool:
+        if self._yes or not has_terminal():
+            return False
+        tell(f"Columns of numbers that are not known raters: {', '.join(columns)}.")
+        return click.confirm("Does each hold one person's grades, and no criterion or average?", err=True)
+
     def confirm_replacing(self, earlier: str, version: str) -> None:
         super().confirm_replacing(earlier, version)
         self._ask_to_go_on()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from judgementbench.api.choices import ExportFormat
+from judgementbench.api.choices import ChangedText, ExportFormat, GroupRuling
 from judgementbench.api.wording import counted
 from judgementbench.cli.changes import tell_flags, tell_moves
 from judgementbench.cli.options import (
@@ -33,14 +33,35 @@ if TYPE_CHECKING:
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @column_option
-@click.option("--ignore-column", "ignore_columns", metavar="NAME", multiple=True, help="Pass over this column.")
+@click.option(
+    "--ignore-column",
+    "ignore_columns",
+    metavar="NAME",
+    multiple=True,
+    help="Pass over this column. * stands for anything.",
+)
 @click.option(
     "--rater-column", "rater_columns", metavar="NAME", multiple=True, help="A rater's column. * stands for anything."
 )
 @click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
-@click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade.")
+@click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade or score.")
 @encoding_option
 @click.option("--keep-replies", is_flag=True, help="Any change of wording is cosmetic, so old replies stand.")
+@click.option("--revert/--no-revert", default=None, help="Whether rows may undo earlier work, or are passed over.")
+@click.option(
+    "--changed-text",
+    type=click.Choice(get_args(ChangedText)),
+    help="Whether a changed text is the same answer or a new one.",
+)
+@click.option(
+    "--treat-rater",
+    "treat_raters",
+    metavar="NAME=HOW",
+    multiple=True,
+    callback=lambda context, option, pairs: dict(pair.rpartition("=")[::2] for pair in pairs),
+    help="For a rater who grades against the rest: reverse, leave-out or keep.",
+)
+@click.option("--groups", type=click.Choice(get_args(GroupRuling)), help="For groups of raters who share no item.")
 @yes_option
 @json_option
 @click.pass_obj
@@ -48,7 +69,8 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     """Seal tables, raters' grades, or the results of exported calls.
 
     Tables may be CSV, TSV, xlsx, JSON or JSON Lines, and are known by their columns. They are all or nothing. Of
-    results, each sound line is kept and the others are named. Repeating an import changes nothing.
+    results, each sound line is kept and the others are named. Repeating an import changes nothing. Where a file can
+    be read in several ways, it stops and prints the command for each.
 
     \b
       tasks.csv    task, prompt, [corrected_prompt], [split], [rubric]

@@ -1,8 +1,9 @@
 """Errors meant for the user. Their messages never hold task, grade or reply text."""
 
+import shlex
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -13,6 +14,22 @@ class JudgementBenchError(Exception):
 
 class InputError(JudgementBenchError):
     """Bad usage or bad input. Nothing was changed."""
+
+
+class AmbiguousInputError(InputError):
+    """The input can be read in several ways, and only the user knows which was meant."""
+
+    def __init__(self, problem: str, meanings: Mapping[str, Sequence[str]]) -> None:
+        """`meanings` gives, for each, the options that say so."""
+        self.problem, self.meanings = problem, meanings
+        super().__init__(problem, meanings)
+
+    def __str__(self) -> str:
+        return self.with_commands(["add"])
+
+    def with_commands(self, command: Sequence[str]) -> str:
+        ways = (f"{meaning}:\n  {shlex.join([*command, *options])}" for meaning, options in self.meanings.items())
+        return "\n".join([f"{self.problem} Nothing was changed.", *ways])
 
 
 class WriteError(JudgementBenchError):
@@ -34,8 +51,10 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
 
 
-def describe_error(error: BaseException) -> str:
-    """Only this package's own messages are known to hold no private text."""
+def describe_error(error: BaseException, command: Sequence[str] = ()) -> str:
+    """Only this package's own messages are known to hold no private text. `command` is the one that failed."""
+    if isinstance(error, AmbiguousInputError) and command:
+        return error.with_commands(command)
     if isinstance(error, BaseExceptionGroup):
         return describe_error(error.exceptions[0])
     if isinstance(error, JudgementBenchError):

@@ -16,7 +16,9 @@ def number(value: float | None, digits: int = 2) -> str:
     return "–" if value is None else f"{round(value, digits) + 0.0:.{digits}f}"
 
 
-def signed(value: float, digits: int = 2) -> str:
+def signed(value: float | None, digits: int = 2) -> str:
+    if value is None:
+        return "–"
     return f"{value:+.{digits}f}" if round(value, digits) else "0"
 
 

@@ -79,6 +79,8 @@ class Task:
     """Oldest first. Those of one import have one time."""
     rubric: str | None = field(default=None, repr=False)
     """What its raters grade, if not what the workspace's rubric says."""
+    dropped: tuple[str, ...] = ()
+    """The ids of the items that were ever dropped, so that an old table does not bring one back."""
 
     @cached_property
     def texts(self) -> Mapping[str, str]:

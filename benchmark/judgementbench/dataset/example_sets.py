@@ -16,7 +16,7 @@ def example_set(
     task: Task, gold: Gold, most: int, left_out: Container[str], comments: CommentFilter | None
 ) -> ExampleSet | None:
     """None if the gold tells no two items apart. With `comments`, it has comments and flaw marks."""
-    grades = {item: grade for item, grade in gold.by_item().items() if item in task.texts}
+    grades = gold.by_item(task)
     ranks = _settled_ranks(task, gold)
     # As in scoring, whichever covers more items is the gold.
     if len(ranks) > len(grades):

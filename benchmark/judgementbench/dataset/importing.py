@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from judgementbench import tables
 from judgementbench.cells.reader import CellReader
@@ -15,11 +17,14 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
 from judgementbench.dataset.cosmetic_edits import as_cosmetic, without_undone_edits
 from judgementbench.dataset.editing import ConfirmStale, store_tasks
-from judgementbench.dataset.known_ids import with_known_ids
+from judgementbench.dataset.intent import Intent
+from judgementbench.dataset.item_identity import new_answers, with_known_ids
+from judgementbench.dataset.reverts import Reverts
+from judgementbench.dataset.stray_values import refuse_strays
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
 from judgementbench.store import Envelope, Vault
-from judgementbench.store.gold import Gold, Settlement, load_log, save_gold
-from judgementbench.store.gold.records import Key, Kind
+from judgementbench.store.gold import Gold, GoldLog, Settlement, load_log, save_gold
+from judgementbench.store.gold.records import Key, Kind, gold_from, values_of
 from judgementbench.store.imported_scores import (
     IMPORTED_SCORES,
     ImportedCell,
@@ -40,8 +45,6 @@ class ImportCounts:
     """By table: how many rows were "new", "changed" or "unchanged"."""
     edited: list[Task] = field(default_factory=list)
     """The tasks that are new, or that a judge would now see differently."""
-    graded: list[tuple[Task, Gold]] = field(default_factory=list)
-    """The tasks that were given grades, with their gold as it is now."""
     cosmetic_edits: int = 0
     alike: list[list[str]] = field(default_factory=list)
     """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be typos."""
@@ -55,22 +58,31 @@ class ImportCounts:
 def import_sheets(
     vault: Vault,
     sheets: Sequence[Sheet],
+    intent: Intent | None = None,
     confirm_stale: ConfirmStale | None = None,
-    *,
-    keep_replies: bool = False,
     given_at: Mapping[str, Mapping[Key, int]] | None = None,
 ) -> ImportCounts:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes.
 
     `given_at` says, by task, when raters gave the values that come from their saves.
     """
-    report = ImportCounts()
+    report, intent, given_at = ImportCounts(), intent or Intent(), given_at or {}
+    log_of, scores_of = cache(partial(load_log, vault)), cache(partial(load_imported_scores, vault))
+
+    def has_gold(task: str, item: str) -> bool:
+        """A key without gold access cannot tell."""
+        return not vault.has("gold") or item in log_of(task).items
+
     with transaction(vault) as change:
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
-        sheets = with_known_ids(sheets, stored.values())
+        sheets = with_known_ids(sheets, stored, intent)
         rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
+        refuse_strays(rows, lambda task: log_of(task).as_given, scores_of, intent.scale)
+        afresh = new_answers(rows[tables.ITEMS], stored, has_gold, intent)
+        reverts = Reverts(stored, log_of if vault.has("gold") else GoldLog, scores_of, given_at, afresh)
+        rows = reverts.resolved(rows, intent.revert)
         tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
-        if keep_replies:
+        if intent.keep_replies:
             tasks = as_cosmetic(stored, tasks, vault.user_name)
             report.cosmetic_edits = sum(
                 len(tasks[name].cosmetic_edits) - len(old.cosmetic_edits) for name, old in stored.items()
@@ -82,24 +94,29 @@ def import_sheets(
         grades, settled, scores = (
             _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
         )
-        logs = {name: load_log(vault, name) for name in tasks if grades[name] or settled[name]}
-        golds = {name: _merge_gold(log.gold, grades[name], settled[name], report) for name, log in logs.items()}
+        emptied = {name for name, _ in afresh}
+        logs = {name: log_of(name) for name in tasks if grades[name] or settled[name] or name in emptied}
+        golds = {
+            name: _merge_gold(_without_items(log.as_given, afresh), grades[name], settled[name], report)
+            for name, log in logs.items()
+        }
+        golds |= _ruled([(tasks[name], golds[name]) for name in golds if grades[name]], intent, map(log_of, stored))
         bundles: dict[Path, Envelope] = {}
         for name, task in tasks.items():
             if name not in stored or task.fingerprint != stored[name].fingerprint:
                 report.edited.append(task)
             if scores[name]:
-                old_scores = load_imported_scores(vault, name)
+                old_scores = scores_of(name)
                 if (recorded := _merge_scores(old_scores, task, scores[name], report)) != old_scores:
                     bundles |= IMPORTED_SCORES.pack(vault, recorded)
-        store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale)
+        refilled = {(row["task"], Entry(row["model"], row["scaffold"])) for row in rows[tables.JUDGES]}
+        store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale, refilled)
         change.seal(bundles)
         for name, gold in golds.items():
-            save_gold(change, logs[name], gold, _stated(grades[name], settled[name]), (given_at or {}).get(name))
-    raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.gold.grades for log in logs.values()))
+            save_gold(change, logs[name], gold, _stated(grades[name], settled[name]), given_at.get(name))
+    raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.as_given.grades for log in logs.values()))
     for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
         report.unused += unused_scores(cells, scores[name])
-    report.graded = [(tasks[name], gold) for name, gold in golds.items() if grades[name]]
     report.alike = _alike(tasks) + _alike(raters)
     passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
     for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):
@@ -166,6 +183,24 @@ def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = Tru
             raise row.error(f'item {quoted(row["item"])} is not in task "{task.id}".{hint}')
         by_task[task.id].append(row)
     return by_task
+
+
+def _without_items(gold: Gold, items: Collection[tuple[str, str]]) -> Gold:
+    """`items` are the tasks and ids of those whose grades, remarks and settled values are withdrawn."""
+    if not items:
+        return gold
+    kept = {key: value for key, value in values_of(gold).items() if (gold.task, key.item) not in items}
+    return replace(gold_from(gold.task, kept), packets=gold.packets)
+
+
+def _ruled(graded: Sequence[tuple[Task, Gold]], intent: Intent, every_log: Iterable[GoldLog]) -> dict[str, Gold]:
+    if not (graded or intent.rulings):
+        return {}
+    # numpy is slow to load, and only an import of grades needs it.
+    from judgementbench.dataset.rulings import with_rulings
+
+    earlier = {rater: ruling for log in every_log for rater, ruling in log.as_given.rulings.items()}
+    return with_rulings(graded, intent, earlier)
 
 
 def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: ImportCounts) -> Gold:
@@ -235,5 +270,5 @@ def _put(values: dict[str, Any], key: str, value: object) -> object:
 def _alike(names: Iterable[str]) -> list[list[str]]:
     by_folded = defaultdict(list)
     for name in sorted(names):
-        by_folded[re.sub(r"[\W_]+", " ", name.casefold()).strip() or name].append(name)
+        by_folded[re.sub(r"[\W_]+", " ", normalize("NFKC", name).casefold()).strip() or name].append(name)
     return [group for group in by_folded.values() if len(group) > 1]

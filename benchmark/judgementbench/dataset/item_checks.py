@@ -16,13 +16,14 @@ _DANGLING = re.compile(
     r"|into|der|die|das|den|dem|des|eine[mnr]?|und|oder|für|von|im|zum|zur)|\s[b-z])$"
 )
 _LABEL = re.compile(r"\b(?:answer|idea|option|proposal|response) #?\d+\s*[:.)]", re.IGNORECASE)
-_NEXT_IN_A_LIST = re.compile(r"\n\s*\n\s*(?:\*\*|#+ )?\d+[.)] ")
+_NEXT_IN_A_LIST = re.compile(r"\n\s*\n\s*(?:\*\*|#+ )?(\d+)[.)] ")
 _MISSING_SPACE = re.compile(r"[a-z]{3}[.!?][A-Z][a-z]*\s")
 """A sentence that starts with no space after the one before."""
 _SELF_REFERENCE = re.compile(r"\b(?:as an ai|i am an ai|i'm an ai|as a (?:large )?language model)\b", re.IGNORECASE)
 _COMMON_WORDS = {"human", "model", "writer", "person", "people", "unknown", "command", "text", "judge", "other"}
 
 _LONG_ITEM_WORDS = 30
+_RARE_SHARE = 0.25
 _MAX_SUFFIX_LENGTH = 2
 """A word and the same with an ending this long, such as tax and taxes, are both whole."""
 _MAX_FRAGMENT_LENGTH = 20
@@ -78,18 +79,24 @@ def _cut_off(items: Sequence[Item]) -> Iterator[Item]:
 
 
 def _glued(items: Sequence[Item]) -> Iterator[Item]:
-    """Items with another answer's label, a missing space, or several sentences and far more text than the rest."""
+    """Items with a sign of a second answer. A sign that many of the task's items show is only their format."""
     lengths = [len(item.text) for item in items]
     usual = median(lengths)
     too_long = max(1.45 * usual, usual + 4 * median(abs(length - usual) for length in lengths))
-    for item in items:
-        has_sentences = re.search(r"[.!?]\s*[A-Z]|\n", item.text)
-        is_long = len(items) >= 5 and len(item.text) > too_long and len(item.text.split()) >= _LONG_ITEM_WORDS
-        has_second_answer = (
-            _LABEL.search(item.text, 10) or _NEXT_IN_A_LIST.search(item.text) or _MISSING_SPACE.search(item.text)
-        )
-        if (is_long and has_sentences) or has_second_answer:
-            yield item
+
+    def is_long(text: str) -> bool:
+        has_sentences = bool(re.search(r"[.!?]\s*[A-Z]|\n", text))
+        return has_sentences and len(items) >= 5 and len(text) > too_long and len(text.split()) >= _LONG_ITEM_WORDS
+
+    signs = (is_long, lambda text: _LABEL.search(text, 10), _continues_a_list, _MISSING_SPACE.search)
+    shown_by = ([item.id for item in items if sign(item.text)] for sign in signs)
+    glued = {item for ids in shown_by if len(ids) <= max(1, _RARE_SHARE * len(items)) for item in ids}
+    return (item for item in items if item.id in glued)
+
+
+def _continues_a_list(text: str) -> bool:
+    """An item's own numbered sections start at 1."""
+    return (number := _NEXT_IN_A_LIST.search(text)) is not None and number[1] != "1"
 
 
 def _naming_their_generator(items: Sequence[Item]) -> Iterator[Item]:

@@ -150,6 +150,6 @@ def _even_out(panels: Sequence[_Panel], earlier: Counter[_Pair], rng: Random) ->
 
 def _best_items(task: Task, gold: Gold) -> list[str]:
     """By gold alone: choosing by a judge's scores would favour that judge. A settled item has no use for a grade."""
-    means = gold.by_item()
+    means = gold.by_item(task)
     open_items = [item for item in task.texts if item in means and gold.settlement(item).gold is None]
     return sorted(shuffled(open_items, "best", task.id), key=lambda item: (-means[item], gold.grade_count(item)))

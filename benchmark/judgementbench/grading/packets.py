@@ -4,9 +4,10 @@ import re
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from math import ceil, floor
 from pathlib import Path
 
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import AmbiguousInputError, InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.records import Task
@@ -22,6 +23,7 @@ from judgementbench.store.transaction import transaction
 MAX_STEPS = 20
 
 _MIN_GRADES_FOR_A_SCALE = 10
+_USUAL_TOPS = (5, 7, 10)
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,11 @@ def issue_packets(
     with transaction(vault) as change:
         logs = {task.id: load_log(vault, task.id) for task in tasks}
         golds = {task: log.gold for task, log in logs.items()}
-        _refuse_case_variants(raters, {rater for gold in golds.values() for rater in _raters_of(gold)})
+        _refuse_case_variants(raters, {rater for gold in golds.values() for rater in gold.raters})
         assigned = assign([(task, golds[task.id]) for task in tasks], raters, options.sharing)
+        for task in tasks:
+            if any(assigned[task.id, rater] for rater in raters):
+                _refuse_a_second_scale(golds[task.id], options.scale, raters)
         issued, files = [], {}
         for rater in raters:
             parts = [(task, _item_codes(task, items, rater)) for task in tasks if (items := assigned[task.id, rater])]
@@ -79,24 +84,34 @@ def issue_packets(
             count = sum(len(codes) for _, codes in parts)
             issued.append(PacketFile(rater, path, count, None if options.as_sheet else blank.passphrase, sent_before))
         for log in logs.values():
-            save_gold(change, log, golds[log.task])
+            save_gold(change, log, replace(log.as_given, packets=golds[log.task].packets))
     (write_plain_text if options.as_sheet else write_files)(files)
     return issued
 
 
-def seems_on_another_scale(gold: Gold, scale: tuple[int, int]) -> bool:
-    """Whether grades on `scale` would be averaged with unlike ones. Imported grades do not state their scale."""
-    low, high = scale
-    grades = gold.all_grades
-    if any(packet.scale != scale for packet in gold.packets) or any(not low <= grade <= high for grade in grades):
-        return True
-    sent = {packet.rater for packet in gold.packets}
-    imported = [grade for rater, by_item in gold.grades.items() if rater not in sent for grade in by_item.values()]
-    return len(imported) >= _MIN_GRADES_FOR_A_SCALE and max(imported) <= (low + high) / 2
-
-
-def _raters_of(gold: Gold) -> set[str]:
-    return {*gold.grades, *(packet.rater for packet in gold.packets)}
+def _refuse_a_second_scale(gold: Gold, scale: tuple[int, int], raters: Sequence[str]) -> None:
+    """A new packet replaces that of a rater who has returned nothing, so a wrong scale can still be put right."""
+    latest = {packet.rater: packet.scale for packet in gold.packets}
+    sent = [its_scale for rater, its_scale in latest.items() if rater in gold.grades or rater not in raters]
+    (low, high), grades = scale, gold.all_grades
+    if sent:
+        if scale in sent:
+            return
+        earlier, problem = sent[0], "has packets"
+    else:
+        # Imported grades do not state their scale.
+        is_too_wide = len(grades) >= _MIN_GRADES_FOR_A_SCALE and max(grades) <= (low + high) / 2
+        if not is_too_wide and all(low <= grade <= high for grade in grades):
+            return
+        top = next((top for top in _USUAL_TOPS if top >= max(grades)), ceil(max(grades)))
+        earlier, problem = (min(floor(min(grades)), 1), top), "seems to have grades"
+    problem = f'Task "{gold.task}" {problem} from {earlier[0]} to {earlier[1]}, not from {low} to {high}.'
+    if not 0 <= earlier[0] < earlier[1] <= earlier[0] + MAX_STEPS:
+        raise InputError(f"{problem} Give its scale with --scale, or collect further grades in a table.")
+    raise AmbiguousInputError(
+        f"{problem} A task has one scale: if tasks differ, choose them with --task.",
+        {"To keep to its scale": ["--scale", *map(str, earlier)]},
+    )
 
 
 def _sent_to(rater: str, gold: Gold) -> set[str]:

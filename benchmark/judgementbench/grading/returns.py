@@ -1,8 +1,9 @@
 """What raters send back, as rows of grades."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from judgementbench import tables
@@ -24,14 +25,22 @@ GivenAt = dict[str, dict[Key, int]]
 """By task, when raters gave the values that come from their saves."""
 
 
-def read_with_returns(vault: Vault, paths: Iterable[Path], options: ReadOptions) -> tuple[list[Sheet], GivenAt]:
+def read_with_returns(
+    vault: Vault, paths: Iterable[Path], options: ReadOptions, confirm_raters: Callable[[Sequence[str]], object]
+) -> tuple[list[Sheet], GivenAt]:
     """As `tables.read_paths`, but with raters' saves and spreadsheets turned into grades."""
     saves, others = _split_off_saves(paths)
     tasks = load_tasks(vault, EVERY_TASK)
-    sheets = tables.read_paths(others, options, [task.id for task in tasks])
+    log_of = cache(partial(load_log, vault))
+
+    def raters() -> set[str]:
+        golds = (log_of(task.id).as_given for task in tasks)
+        return {rater for gold in golds for rater in gold.raters} if vault.has("gold") else set()
+
+    sheets = tables.read_paths(others, options, tables.Known(tasks, cache(raters), confirm_raters))
     if not saves and not any(tables.RETURNED in sheet.tables for sheet in sheets):
         return sheets, {}
-    logs = {task.id: load_log(vault, task.id) for task in tasks}
+    logs = {task.id: log_of(task.id) for task in tasks}
     sent = [(task, packet) for task in tasks for packet in logs[task.id].gold.packets]
     passphrases = {packet.id: packet.passphrase for _, packet in sent}
     sheets += [read_save(path, passphrases) for path in saves]
@@ -84,33 +93,29 @@ def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
 def _current_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tuple[list[Sheet], GivenAt]:
     """Each save holds all of a rater's work so far. Of that, keep only what nothing has replaced since."""
     edits = [(row, key, time) for sheet in sheets for row in sheet.rows for key, time in _times(row).items()]
-    stored = {task: values_of(logs[task].gold) for task in {row["task"] for row, _, _ in edits}}
+    stored = {task: values_of(logs[task].as_given) for task in {row["task"] for row, _, _ in edits}}
     current = {task: dict(values) for task, values in stored.items()}
     given_at: GivenAt = {task: {} for task in stored}
     for row, key, time in sorted(edits, key=lambda edit: edit[2]):
         task = row["task"]
         imported_at = logs[task].given_at.get(key, 0)
-        # An edit that was imported before leaves the owner's correction alone, but restores what was withdrawn.
+        # An edit that was imported before leaves the owner's correction alone, but offers again what was withdrawn.
         if time > imported_at or (time == imported_at and key not in stored[task]):
             current[task][key], given_at[task][key] = row[key.kind], time
-    return [
-        _with_only(current, sheet, stored, logs) if any(map(_times, sheet.rows)) else sheet for sheet in sheets
-    ], given_at
+    return [_with_only(current, sheet, stored) if any(map(_times, sheet.rows)) else sheet for sheet in sheets], given_at
 
 
-def _with_only(current: Values, sheet: Sheet, stored: Values, logs: Mapping[str, GoldLog]) -> Sheet:
+def _with_only(current: Values, sheet: Sheet, stored: Values) -> Sheet:
     rows, notes = [], Counter[str]()
     for row in sheet.rows:
         task, cells = row["task"], dict(row.cells)
-        for key, time in _times(row).items():
+        for key in _times(row):
             value, is_stored = row[key.kind], key in stored[task]
             if value != current[task].get(key):
                 del cells[key.kind]
                 notes["left out {} that a newer save or a correction replaced"] += 1
             elif value is None and is_stored:
                 notes["withdraws {} that the rater removed"] += 1
-            elif value is not None and not is_stored and time == logs[task].given_at.get(key):
-                notes["restores {} that had been withdrawn here"] += 1
         rows.append(replace(row, cells=cells))
     told = (note.format(counted(count, "value")) for note, count in notes.items())
     return replace(sheet, rows=rows, notes=(*sheet.notes, *told))

@@ -15,13 +15,13 @@ def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str]) -> dict
     counts = dict.fromkeys(raters, 0)
     with transaction(vault) as change:
         logs = [load_log(vault, task.id) for task in tasks]
-        known = {rater for log in logs for rater in (*log.gold.grades, *log.gold.remarks)}
+        known = {rater for log in logs for rater in (*log.as_given.grades, *log.as_given.remarks)}
         for rater in counts:
             if rater not in known:
                 raise InputError(f'"{rater}" has graded none of these tasks.{suggestion(rater, known)}')
-            counts[rater] = sum(len(log.gold.grades.get(rater, {})) for log in logs)
+            counts[rater] = sum(len(log.as_given.grades.get(rater, {})) for log in logs)
         for log in logs:
-            grades = {rater: given for rater, given in log.gold.grades.items() if rater not in counts}
-            remarks = {rater: made for rater, made in log.gold.remarks.items() if rater not in counts}
-            save_gold(change, log, replace(log.gold, grades=grades, remarks=remarks))
+            grades = {rater: given for rater, given in log.as_given.grades.items() if rater not in counts}
+            remarks = {rater: made for rater, made in log.as_given.remarks.items() if rater not in counts}
+            save_gold(change, log, replace(log.as_given, grades=grades, remarks=remarks))
     return counts

@@ -5,7 +5,6 @@ from typing import Any
 
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import EntrySummary, Results
-from judgementbench.analysis.shared_items import SharedItemScores
 from judgementbench.cells.cell import ReplySummary
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import shuffled
@@ -16,7 +15,7 @@ ENTRY_FIELDS = (
     "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
     "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task", "cost_per_task",
     "by_task", "rank_low", "rank_high", "may_be_best", "items_scored", "retired", "answered_elsewhere",
-    "saw_grades",
+    "saw_grades", "leader",
 )  # fmt: skip
 # Not "generators": a generator may be a person, and tells of how the tasks were made.
 PUBLIC_FINDINGS = (
@@ -38,7 +37,6 @@ def public_results(results: Results, numbers: Mapping[str, int], version: str) -
     config = results.config.with_only(scored.__contains__)
     # Every list is put in the new order, as the old one would betray how the ids sort.
     scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
-    rescorings = results.shared_items.by_task
     return Results(
         config=Config(**config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)),
         metric=results.metric,
@@ -52,7 +50,6 @@ def public_results(results: Results, numbers: Mapping[str, int], version: str) -
         ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
         looks=results.looks,
         release=results.release,
-        shared_items=SharedItemScores({alias[task]: rescorings[task] for task in numbered if task in rescorings}),
         item_counts={alias[task]: results.item_counts[task] for task in numbered if task in results.item_counts},
     )
 

@@ -52,9 +52,11 @@ class _Difference:
     scores: Sequence[ScoreChange]
     held_out: Sequence[str]
     """The release's dev tasks that have been moved to the holdout since."""
+    not_shown: int
+    """How many of the release's entries, drafts aside, the publication lacks."""
 
     def __bool__(self) -> bool:
-        return bool(self.changes or self.held_out or any(score.change for score in self.scores))
+        return bool(self.changes or self.held_out or self.not_shown or any(score.change for score in self.scores))
 
 
 def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry], metric: str) -> _Difference:
@@ -63,12 +65,13 @@ def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry],
     splits = {task: split for task, split in release.splits.items() if task not in held_out}
     earlier = ReleaseVault.for_scoring(vault.live, replace(release, splits=splits))
     config = earlier.workspace.config
-    # With no suite, nothing says which of a release's models were ever meant to be seen.
-    candidates = {*release.entries, *config.blend_entries, *_added_before(vault, release)}
-    public = set(filter(config.includes, candidates if config.suite else candidates & published))
+    entries = set(filter(config.includes, {*release.entries, *config.blend_entries, *_added_before(vault, release)}))
+    # With no suite, nothing says which of a release's models were ever meant to be seen, so the rest are only counted.
+    public = entries if config.suite else entries & published
     then = Snapshot.of(earlier, None, public=public.__contains__)
     scores = [] if held_out else score_changes(then, now, metric)
-    return _Difference(release, changes_between(then, now), scores, held_out)
+    changes = changes_between(then, now)
+    return _Difference(release, changes, scores, held_out, len(changes.entries_removed) + len(entries - public))
 
 
 def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
@@ -103,8 +106,8 @@ def _in_public(difference: _Difference, numbers: Mapping[str, int]) -> PublicCha
         metric_changed=changes.metric_changed,
     )
     sentences = describe_changes(numbered)
-    if changes.entries_removed:
-        sentences.append(f"Entries no longer shown: {len(changes.entries_removed)}.")
+    if difference.not_shown:
+        sentences.append(f"Entries no longer shown: {difference.not_shown}.")
     if difference.held_out:
         sentences.append("The scores are not compared, as a task of that release is now held out.")
     scores = [replace(score, draft=False) for score in difference.scores]

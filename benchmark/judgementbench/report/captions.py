@@ -46,11 +46,12 @@ def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:
 
 
 def ranks_caption(board: Leaderboard) -> str:
-    rivals = len(board.model_rows) - 1
-    if rivals < 1 or len(board.tasks) < 2:
+    if len(board.model_rows) < 2 or len(board.tasks) < 2:
         return ""
-    tests = "its paired test" if rivals == 1 else f"its {rivals} paired tests, corrected for their number"
-    return f"An entry's ranks are its 90% range, from {tests}. It may be best if they include 1."
+    caption = "An entry's ranks are its 90% range. It may be best if they include 1."
+    if not all(row.can_lead for row in board.model_rows):
+        caption += " One that lacks tasks may have lacked its worst, so it never leads."
+    return caption
 
 
 def dots_caption(board: Leaderboard) -> str:
@@ -68,7 +69,7 @@ def dots_caption(board: Leaderboard) -> str:
         outcome = "is adjusted for how hard they were" if is_adjusted else "is flattered if they were hard"
         sentences.append(f"A hollow mark lacks some tasks, and {outcome}.")
     if any(row.notes.skips_items for row in rows):
-        sentences.append("An entry that scored only some of the items may have skipped the hard ones.")
+        sentences.append("An item that an entry left unscored counts as its median score.")
     if any(row.entry.is_control for row in rows):
         sentences.append("Grey controls use no model: they score by length, or at random.")
     if any(row.notes.is_draft for row in rows):
@@ -118,9 +119,10 @@ def ceiling_caption(ceiling: Ceiling | None) -> str:
         f"The split-half ceiling, {number(ceiling.split_half)} ({interval}{counted(ceiling.tasks, 'task')}), is how "
         "well one half of the raters agrees with the other half."
     )
-    if ceiling.perfect_judge is None:
-        return sentence
-    return f"{sentence} A judge can pass it: a perfect one would reach about {number(ceiling.perfect_judge)}."
+    if ceiling.perfect_judge_low is None:
+        return f"{sentence} A judge can pass it."
+    reach = span(ceiling.perfect_judge_low, ceiling.perfect_judge_high)
+    return f"{sentence} A judge can pass it: a perfect one would reach about {number(ceiling.perfect_judge)} ({reach})."
 
 
 def remarks(row: LeaderboardRow) -> Iterator[str]:

@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 
+from judgementbench.analysis.attribution import ScoreChange
 from judgementbench.analysis.changes import Changes
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 
-PARTS_CAPTION = (
+_PARTS = (
     "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, gaps filled "
     "or opened, further repeats, and the other models that an entry with gaps is adjusted against. Gold: changed "
     "grades. Prompts: other replies on the same tasks, after an edit to a scaffold or to a model's settings, or on "
     "asking again. Metric: the compression. The parts add up to the change. They are not tests, and new replies differ "
     "by chance too."
 )
+_INSEPARABLE = (
+    "A task was both edited and regraded, so the parts of tasks and gold cannot be separated. Their sum is under Tasks."
+)
 NO_CHANGES = "No task, gold, scaffold, metric or entry has changed."
 _MOST_NAMED = 12
+
+
+def parts_caption(scores: Sequence[ScoreChange]) -> str:
+    return f"{_INSEPARABLE} {_PARTS}" if any(score.gold is None for score in scores) else _PARTS
 
 
 def describe_changes(changes: Changes) -> list[str]:
@@ -31,6 +39,8 @@ def describe_changes(changes: Changes) -> list[str]:
         "Models with other settings": changes.models_changed,
         "Entries added": _names(changes.entries_added),
         "Entries that no longer have scores": _names(changes.entries_removed),
+        "Entries that are now drafts, outside the suite": _names(changes.entries_left_suite),
+        "Drafts that have joined the suite": _names(changes.entries_joined_suite),
     }
     sentences = [f"{heading}: {listed(names, _MOST_NAMED)}." for heading, names in lists.items() if names]
     if changes.metric_changed:

@@ -11,7 +11,7 @@ from judgementbench.core.phrases import counted, money, number, ordinal, signed,
 from judgementbench.core.version import __version__
 from judgementbench.core.workspace import Workspace
 from judgementbench.report import captions
-from judgementbench.report.changes import PARTS_CAPTION
+from judgementbench.report.changes import parts_caption
 from judgementbench.report.contents import Contents
 from judgementbench.report.headline import headline
 from judgementbench.report.style import typeset
@@ -23,7 +23,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.globals.update(captions=captions, headline=headline, parts_caption=PARTS_CAPTION, typeset=typeset)
+TEMPLATES.globals.update(captions=captions, headline=headline, parts_caption=parts_caption, typeset=typeset)
 TEMPLATES.globals.update(counted=counted, money=money, number=number, ordinal=ordinal, signed=signed, span=span)
 
 

@@ -25,7 +25,7 @@ class _TaskView:
 
 
 def render_revealed(vault: Vault, contents: Contents, entry: Entry | None) -> str:
-    """For `entry`, or else the best that is no blend, since a blend has no reasoning."""
+    """For `entry`, or else the leader, or the next that is no blend, which has no reasoning."""
     board, graded_tasks = contents.views[0].board, contents.results.graded_tasks
     judge = _judge(board, entry)
     models = best_entries(board)

@@ -9,11 +9,6 @@ from judgementbench.core.records import Entry
 def verdict(result: Comparison, board: Leaderboard | None) -> str:
     """`board` is the view of all entries. Only a comparison with a `decided_pair` needs it."""
     sentences = [_outcome(result)]
-    if result.rescored_tasks:
-        sentences.append(
-            f"On {counted(result.rescored_tasks, 'task')} they scored different items, so both were scored again on "
-            "those they share."
-        )
     if board and result.decided_pair:
         sentences.append(_against_the_ranks(board, *result.decided_pair))
     if result.can_be_planned and result.verdict == "too close to call":
@@ -41,7 +36,4 @@ def _against_the_ranks(board: Leaderboard, ahead: Entry, behind: Entry) -> str:
     row = board.by_entry.get(behind)
     if not (row and row.may_be_best and ahead in board.by_entry):
         return ""
-    return (
-        f"That is one test, taken alone. The leaderboard corrects for all {len(board.model_rows) - 1} of its tests, "
-        f"so there {row.entry} may still be best."
-    )
+    return f"That is one test, taken alone. Set against all its rivals, {row.entry} may still be best."

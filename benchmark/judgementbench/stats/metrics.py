@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 Metric = Callable[[Array, Array], Array]
 """Takes gold and scores that broadcast to shape (..., items), with no NaN and no constant row. Gives shape (...)."""
 
@@ -16,7 +17,7 @@ MIN_ITEMS = 3
 SCORE_RANGE = (-1, 1)
 
 
-def is_constant(values: Array) -> NDArray[np.bool_]:
+def is_constant(values: Array) -> Mask:
     """Whether a row's values differ by no more than the rounding error of a mean."""
     return np.asarray(np.ptp(values, axis=-1) <= 1e-12 * np.max(np.abs(values), axis=-1))
 
@@ -27,17 +28,17 @@ def agreement(metric: Metric, gold: Array, scores: Array) -> float:
 
 
 def agreements(metric: Metric, gold: Array, scores: Array) -> Array:
-    """`agreement` for each row of `scores`, of shape (rows, items), on the items where it is not NaN."""
-    by_row, present = np.zeros(len(scores)), ~np.isnan(scores)
-    counts, golds = present.sum(axis=1), np.broadcast_to(gold, scores.shape)
-    # Rows that have equally many items are scored in one call, whichever items those are.
-    for count in np.unique(counts[counts > 0]):
-        rows = np.flatnonzero(counts == count)
-        kept_gold, kept_scores = (side[rows][present[rows]].reshape(-1, count) for side in (golds, scores))
-        is_regular = ~is_constant(kept_gold) & ~is_constant(kept_scores)
-        if is_regular.any():
-            by_row[rows[is_regular]] = metric(kept_gold[is_regular], kept_scores[is_regular])
+    """`agreement` for each row of `scores`, of shape (rows, items)."""
+    by_row, is_regular = np.zeros(len(scores)), ~is_constant(scores) & ~is_constant(gold)
+    if is_regular.any():
+        by_row[is_regular] = metric(gold, scores[is_regular])
     return by_row
+
+
+def with_medians(scores: Array) -> Array:
+    """Fill each NaN with the median of its row, so that skipping an item earns no more than a middling score would."""
+    is_missing = np.isnan(scores)
+    return np.where(is_missing, np.nanmedian(scores, axis=-1, keepdims=True), scores) if is_missing.any() else scores
 
 
 def standardised(values: Array) -> Array:

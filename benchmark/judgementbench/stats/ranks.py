@@ -1,13 +1,19 @@
-"""Each entry's own 90% range of ranks: the marginal rank sets of Mogstad, Romano, Shaikh and Wilhelm (2024)."""
+"""Who leads, who may be best, and each entry's 90% range of ranks.
+
+Who may be best follows Zhang, Lee and Lei, "Winners with confidence". The ranges are the marginal rank sets of Mogstad,
+Romano, Shaikh and Wilhelm (2024).
+"""
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import stats
+from scipy import special, stats
 
 from judgementbench.stats.intervals import LEVEL, ROUNDING
-from judgementbench.stats.metrics import Array
+from judgementbench.stats.metrics import Array, Mask
+
+_LEAST_SHARE_KEPT = 0.25
 
 
 @dataclass(frozen=True)
@@ -27,29 +33,65 @@ class RankRange:
 @dataclass(frozen=True)
 class Ranks:
     ranges: list[RankRange]
-    winner: int | None
-    """The entry that is ahead of every other, if there is one and it has a rival."""
-    is_ahead: NDArray[np.bool_]
+    leader: int
+    can_lead: Mask
+    """Shape (entries,): whether each is complete. One that lacks tasks may have lacked its worst."""
+    against_leader: Array
+    """Shape (entries,): 1 or −1 if the paired test puts it ahead of the leader or behind, else 0."""
+    is_ahead: Mask
     """Shape (entries, entries): whether both entries' ranges rest on the row being ahead of the column."""
 
 
-def ranks(gaps: Array) -> Ranks:
-    """`gaps` has shape (entries, entries, tasks): the row's score minus the column's, or NaN if either is missing."""
-    count = len(gaps)
-    signs, p_values = paired_tests(gaps)
+def ranks(cells: Array, expected: Mask | None = None) -> Ranks:
+    """`cells` has shape (entries, tasks), with NaN for a gap. An entry that has the `expected` tasks is complete."""
+    count, required = len(cells), cells if expected is None else cells[:, expected]
+    can_lead, shared = most_complete(~np.isnan(required), least=1)
+    complete = required[np.ix_(can_lead, shared)]
+    leader = int(np.flatnonzero(can_lead)[complete.sum(axis=1).argmax()])
+    signs, p_values = paired_tests(cells[:, None] - cells)
+    against_leader = signs[:, leader] * (p_values[:, leader] < 1 - LEVEL)
+    may_be_best = against_leader >= 0
+    # A claim to be ahead of all fails if any one test does, so those tests need no correction.
+    if may_be_best[can_lead].sum() > 1:
+        may_be_best[can_lead] |= ~_behind_their_rivals(complete)
+
     decided = np.zeros((count, count), bool)
     for entry in range(count):
         rivals = np.arange(count) != entry
         decided[entry, rivals] = holm(p_values[entry, rivals])
-    beats, is_beaten = decided & (signs > 0), decided & (signs < 0)
-    low, high, is_ahead = 1 + is_beaten.sum(axis=1), count - beats.sum(axis=1), beats & is_beaten.T
-    # A claim to be ahead of all fails if any one test does, so those tests need no correction.
-    wins = (signs > 0) & (p_values < 1 - LEVEL)
-    winner = next((entry for entry in range(count) if count > 1 and wins[entry].sum() == count - 1), None)
-    if winner is not None:
-        low[wins[winner]] = np.maximum(low[wins[winner]], 2)
-        high[winner], is_ahead[winner] = 1, wins[winner]
-    return Ranks(list(map(RankRange, low.tolist(), high.tolist())), winner, is_ahead)
+    beats, is_beaten = decided & (signs > 0) & can_lead[:, None], decided & (signs < 0) & can_lead
+    is_ahead = beats & is_beaten.T & ~may_be_best
+    if may_be_best[can_lead].sum() == 1:
+        beats[leader] = is_ahead[leader] = ~may_be_best
+    low = np.where(may_be_best, 1, np.maximum(1 + is_beaten.sum(axis=1), 2))
+    high = np.maximum(count - beats.sum(axis=1), low)
+    return Ranks(list(map(RankRange, low.tolist(), high.tolist())), leader, can_lead, against_leader, is_ahead)
+
+
+def most_complete(present: Mask, least: int) -> tuple[Mask, Mask]:
+    """Which entries to keep, and the tasks that they all have. `present` has shape (entries, tasks).
+
+    The complete entries are kept. If they are fewer than `least`, or under a quarter, the most complete make that up.
+    """
+    most_first = np.argsort(-present.sum(axis=1), kind="stable")
+    shared = present[most_first[: max(least, ceil(_LEAST_SHARE_KEPT * len(present)))]].all(axis=0)
+    return np.asarray((present >= shared).all(axis=1)), np.asarray(shared)
+
+
+def _behind_their_rivals(cells: Array) -> Mask:
+    """Test each entry, one-sided, against a weighted mean of its rivals. `cells` has shape (entries, tasks), no NaN.
+
+    A task's weights favour the rivals that do best on the other tasks, so they are independent of its own scores.
+    """
+    count, tasks = cells.shape
+    if tasks < 2:
+        return np.zeros(count, bool)
+    centred = cells - cells.mean(axis=0)
+    spread = max(float(centred.var(axis=1, ddof=1).mean()) ** 0.5, ROUNDING)
+    logits = tasks**0.5 / spread * (centred.sum(axis=1, keepdims=True) - centred) / (tasks - 1)
+    weights = special.softmax(np.where(np.eye(count, dtype=bool)[:, :, None], -np.inf, logits), axis=1)
+    signs, p_values = paired_tests((weights * centred).sum(axis=1) - centred)
+    return np.asarray((signs > 0) & (p_values / 2 < 1 - LEVEL))
 
 
 def paired_tests(gaps: Array) -> tuple[Array, Array]:
@@ -63,7 +105,7 @@ def paired_tests(gaps: Array) -> tuple[Array, Array]:
     return np.where(is_testable, np.sign(mean), 0), np.where(is_testable, p_values, 1)
 
 
-def holm(p_values: Array) -> NDArray[np.bool_]:
+def holm(p_values: Array) -> Mask:
     """Which of the tests, of shape (tests,), reject. The chance of any false rejection is 10% at most (Holm, 1979)."""
     order = np.argsort(p_values)
     rejected = np.zeros(len(order), bool)

@@ -22,7 +22,7 @@ class _TaskFolder(BundleFolder[Task]):
         return task
 
 
-TASKS = _TaskFolder("tasks", Format("task", 3, Task, if_lost="import the task again"), lambda task: task.id)
+TASKS = _TaskFolder("tasks", Format("task", 4, Task, if_lost="import the task again"), lambda task: task.id)
 
 
 @dataclass(frozen=True)

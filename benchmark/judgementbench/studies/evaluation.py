@@ -70,11 +70,11 @@ def _evaluation(vault: Vault, study: Study, whole: Sequence[GradedTask]) -> Eval
     results = score_tasks(vault.workspace.config, graded_tasks, plan.metric)
     repeats = _by_repeat(results, plan, registered)
     counted_sum = contrast(results, plan.weights)
-    estimate, bounds = _estimate(counted_sum), _bounds(results, counted_sum, repeats)
+    estimate, bounds = _estimate(counted_sum), _bounds(counted_sum, repeats)
     level = level_bounds = None
     if plan.measure == "trend":
         mean = contrast(results, mean_of(members))
-        level, level_bounds = _estimate(mean), _bounds(results, mean, repeats)
+        level, level_bounds = _estimate(mean), _bounds(mean, repeats)
     deviations = list(_changes(vault, study, tasks))
     if extra := sum(cell.entry in members and cell.repeat > plan.repeats for graded in whole for cell in graded.usable):
         deviations.append(f"{counted(extra, 'cell')} beyond the registered repeats, not counted")
@@ -95,7 +95,6 @@ def _evaluation(vault: Vault, study: Study, whole: Sequence[GradedTask]) -> Eval
         _earlier_replies(vault, study, tasks),
         {str(entry): _spent(graded_tasks, entry) for entry in members},
         count_looks(vault, tasks),
-        counted_sum.rescored_tasks,
     )
 
 
@@ -114,13 +113,10 @@ def _estimate(found: Contrast) -> Interval | None:
     return found.measurement.interval() if found.tasks else None
 
 
-def _bounds(results: Results, found: Contrast, repeats: Array) -> tuple[float, float]:
-    """Over all the registered tasks, with what the rescoring on shared items changed."""
+def _bounds(found: Contrast, repeats: Array) -> tuple[float, float]:
+    """Over all the registered tasks."""
     weights, (_, repeat_count, task_count) = np.array(list(found.weights.values())), repeats.shape
-    low, high = contrast_bounds(np.repeat(weights / repeat_count, repeat_count), repeats.reshape(-1, task_count))
-    as_scored = results.on_tasks(found.tasks).cells(list(found.weights))
-    shift = float((weights @ (found.cells - as_scored)).sum()) / task_count
-    return low + shift, high + shift
+    return contrast_bounds(np.repeat(weights / repeat_count, repeat_count), repeats.reshape(-1, task_count))
 
 
 def _spent(graded_tasks: Sequence[GradedTask], entry: Entry) -> CellCost:

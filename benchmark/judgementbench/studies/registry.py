@@ -123,7 +123,7 @@ class Evaluation:
     looks: int = 0
     """At the study's holdout tasks, up to and with this one."""
     rescored_tasks: int = 0
-    """Those on which entries scored different items, and were scored again on the items they share."""
+    """Only an earlier release scored entries again on the items that they shared. This is on how many tasks."""
 
 
 @dataclass(frozen=True)

@@ -4,17 +4,18 @@ import io
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
 from judgementbench.core.errors import InputError
+from judgementbench.tables import values
 from judgementbench.tables.decoding import decode_file, refuse_if_large
 from judgementbench.tables.delimited import delimited_rows
 from judgementbench.tables.json_rows import json_rows
 from judgementbench.tables.options import HEADER_WITHIN, ReadOptions
-from judgementbench.tables.values import quoted
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (".csv", ".tsv", ".xlsx", *_JSON_SUFFIXES)
@@ -35,17 +36,28 @@ class Grid:
     header: list[str]
     """The same under our names."""
     rows: list[tuple[int, list[str]]] = field(repr=False)
-    """Those below the header that are not empty, numbered as a spreadsheet shows them."""
+    """Those below the header that are not empty, numbered as in a spreadsheet. With no header, the first few."""
     notes: tuple[str, ...] = ()
     """How it was understood, where that was not plain."""
     sheet: str | None = None
     """Its name, if it is a sheet of a workbook."""
+    has_made_ids: bool = False
+    """Whether its item ids were made from the text, for want of a column."""
 
     def cells_in(self, index: int) -> list[str]:
         return [cell_at(cells, index) for _, cells in self.rows]
 
     def cells_under(self, name: str) -> list[str]:
         return self.cells_in(self.header.index(name))
+
+    def numbers_in(self, index: int, missing: Collection[str] = ()) -> dict[int, float]:
+        """By row, unless the column is mostly text. A text counts once, as NA may fill most of a rater's column."""
+        cells = {row: cell for row, cell in enumerate(self.cells_in(index)) if cell not in ("", *missing)}
+        numbers = {}
+        for row, cell in cells.items():
+            with suppress(ValueError):
+                numbers[row] = values.number(cell)
+        return numbers if len(numbers) >= len({cell for row, cell in cells.items() if row not in numbers}) else {}
 
     def with_column(self, name: str, cells: Iterable[str], note: str) -> "Grid":
         """The new column goes first, so that a row with too many cells still has them at its end."""
@@ -72,7 +84,7 @@ def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
         rows = json_rows(path, text, options, MAX_COLUMNS + 1)
     else:
         rows = delimited_rows(path, text, options)
-    notes = () if encoding.startswith("utf-8") or text.isascii() else (f"read as {encoding}",)
+    notes = () if encoding.startswith("utf-8") or text.isascii() else (f"read as {encoding}, which --encoding changes",)
     grid = _grid(str(path), rows, options)
     return [replace(grid, notes=notes + grid.notes)]
 
@@ -82,7 +94,7 @@ def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
     top = list(islice(rest, HEADER_WITHIN))
     start, headings = max(top, key=lambda pair: options.count_known_columns(pair[1]), default=(0, []))
     if not options.count_known_columns(headings):
-        return Grid(source, [], [], [])
+        return Grid(source, [], [], [(number, cells) for number, cells in top if any(cells)])
     if len(headings) > MAX_COLUMNS and any(headings[MAX_COLUMNS:]):
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
     rows = []
@@ -95,7 +107,9 @@ def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
     for index, heading in enumerate(headings):
         first, *others = options.columns(heading)
         for name in others:
-            grid = grid.with_column(name, original.cells_in(index), f"{quoted(heading)} is both {first} and {name}")
+            grid = grid.with_column(
+                name, original.cells_in(index), f"{values.quoted(heading)} is both {first} and {name}"
+            )
     return grid
 
 

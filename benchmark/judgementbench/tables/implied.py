@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from unicodedata import normalize
 
 from judgementbench.core.hashing import digest
@@ -30,15 +31,13 @@ def may_be_a_task_sheet(grid: Grid) -> bool:
     return bool(grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header})
 
 
-def lacks_only_item_ids(grid: Grid) -> bool:
-    return {"task", "text"} <= {*grid.header} and "item" not in grid.header
-
-
 def with_item_ids(grid: Grid) -> Grid:
-    """An id comes from the task and the text, so it survives sorting the rows.
+    """If ids are all that it lacks. An id comes from the task and the text, so it survives sorting the rows.
 
     Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
     """
+    if "item" in grid.header or not {"task", "text"} <= {*grid.header}:
+        return grid
     tasks, texts = grid.cells_under("task"), grid.cells_under("text")
     ids = [
         f"a{digest(task, normalize('NFC', text).splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)
@@ -56,7 +55,8 @@ def with_item_ids(grid: Grid) -> Grid:
     for item, content in zip(ids, contents, strict=True):
         number = numbers[item][content]
         numbered.append(item if number == 1 else f"{item}-{number}")
-    return grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
+    grid = grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
+    return replace(grid, has_made_ids=True)
 
 
 def unnumbered(generated_id: str) -> str:

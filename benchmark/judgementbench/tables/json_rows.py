@@ -2,7 +2,9 @@
 
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +45,7 @@ def json_rows(path: Path, text: str, options: ReadOptions, max_columns: int) -> 
 
 def _records(path: Path, text: str) -> dict[int, dict[str, Any]]:
     try:
-        document = _parsed(text)
+        document = _parsed(path, text)
     except json.JSONDecodeError as error:
         if text.lstrip().startswith("[") or (path.suffix.lower() == ".json" and error.msg != "Extra data"):
             raise NotRowsError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
@@ -63,7 +65,7 @@ def _json_lines(path: Path, text: str) -> dict[int, dict[str, Any]]:
     records = {}
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
-            records[number] = _parsed(line) if line.strip() else {}
+            records[number] = _parsed(path, line) if line.strip() else {}
         except json.JSONDecodeError:
             records[number] = None
         if not isinstance(records[number], dict):
@@ -71,12 +73,21 @@ def _json_lines(path: Path, text: str) -> dict[int, dict[str, Any]]:
     return records
 
 
-def _parsed(text: str) -> Any:
+def _parsed(path: Path, text: str) -> Any:
     """Numbers stay as they were written, since an id is text."""
     try:
-        return json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
+        return json.loads(
+            text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=partial(_object, path)
+        )
     except RecursionError:
         raise json.JSONDecodeError("Nested too deeply", text, 0) from None
+
+
+def _object(path: Path, members: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(members)) < len(members):
+        key, _ = Counter(key for key, _ in members).most_common(1)[0]
+        raise InputError(f"{path}: an object has the key {quoted(key)} twice. Give each value an object of its own.")
+    return record
 
 
 def _cell_text(value: object) -> str:

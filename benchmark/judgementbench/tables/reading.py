@@ -1,28 +1,27 @@
 """Files to typed rows. A file is known by its columns, and may hold more than one table."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from judgementbench.core.errors import InputError, suggestion, warn
 from judgementbench.core.phrases import counted
 from judgementbench.tables import values
-from judgementbench.tables.grades import first_stray_grade
 from judgementbench.tables.grid import SUFFIXES, Grid, cell_at, read_grids
 from judgementbench.tables.implied import (
-    lacks_only_item_ids,
     may_be_a_task_sheet,
     with_item_ids,
     with_tasks_from_sheet_names,
 )
 from judgementbench.tables.json_rows import NotRowsError
-from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, Table
-from judgementbench.tables.options import ReadOptions, normalised_heading
-from judgementbench.tables.raters import lone_rater_hints, matches, rater_columns
+from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, TASKS, Table
+from judgementbench.tables.options import Known, ReadOptions, matches, normalised_heading
+from judgementbench.tables.raters import rater_columns, with_confirmed_raters
+from judgementbench.tables.summary_rows import refuse_summary_rows
+from judgementbench.tables.surveys import Items, as_grades
 from judgementbench.tables.values import quoted
 
 
@@ -70,37 +69,53 @@ class Sheet:
         return f"{self.source}: {'; '.join([contents, *self.notes])}."
 
 
-def read_paths(paths: Iterable[Path], options: ReadOptions | None = None, tasks: Collection[str] = ()) -> list[Sheet]:
-    """Read each file, and every table directly inside each folder. A sheet may be named after one of `tasks`."""
-    options = options or ReadOptions()
+def read_paths(paths: Iterable[Path], options: ReadOptions | None = None, known: Known | None = None) -> list[Sheet]:
+    """Read each file, and every table directly inside each folder."""
+    options, known = options or ReadOptions(), known or Known()
     by_path = [_grids_by_file(path, options) for path in paths]
-    task_ids = set(tasks)
-    for by_file in by_path:
-        for grid in chain.from_iterable(by_file.values()):
-            if "task" in grid.header:
-                task_ids.update(grid.cells_under("task"))
-    sheets = [sheet for by_file in by_path for sheet in _read_files(by_file, task_ids, options)]
-    _refuse_unmatched(options.raters, sheets)
-    _warn_of_absent_columns(options, [grid for by_file in by_path for grids in by_file.values() for grid in grids])
-    return sheets
-
-
-def _read_files(by_file: dict[Path, list[Grid]], task_ids: Collection[str], options: ReadOptions) -> list[Sheet]:
-    """Unrelated grids are skipped, unless all are unrelated: then reading them says what they lack."""
-    grids, are_relevant = [], []
-    for file, workbook in by_file.items():
-        for grid in with_tasks_from_sheet_names(workbook, task_ids):
-            grids.append(grid)
-            are_relevant.append(
-                "task" in grid.header or not RETURNED.lacks(grid.header) or _is_named_after_a_table(file, grid)
-            )
+    as_saved = [grid for by_file in by_path for grids in by_file.values() for grid in grids]
+    _check_named_columns(options, as_saved)
+    task_ids = {task.id for task in known.tasks}
+    task_ids.update(task for grid in as_saved if "task" in grid.header for task in grid.cells_under("task"))
+    found = [
+        (number, file, with_item_ids(grid))
+        for number, by_file in enumerate(by_path)
+        for file, workbook in by_file.items()
+        for grid in with_tasks_from_sheet_names(workbook, task_ids)
+    ]
+    items = _items_in([grid for _, _, grid in found], known)
+    for _, _, grid in found:
+        refuse_summary_rows(grid)
+    found = [(number, file, as_grades(grid, items, options)) for number, file, grid in found]
+    options = with_confirmed_raters([grid for _, _, grid in found], options, known)
+    # Unrelated grids are skipped, unless a path has no other: then reading them says what they lack.
+    with_a_table = {number for number, file, grid in found if _is_relevant(file, grid)}
     sheets = []
-    for grid, is_relevant in zip(grids, are_relevant, strict=True):
-        if is_relevant or not any(are_relevant):
-            sheets += _read_grid(grid, options)
-        else:
-            sheets.append(Sheet(grid.source))
+    for number, file, grid in found:
+        is_skipped = number in with_a_table and not _is_relevant(file, grid)
+        sheets += [Sheet(grid.source)] if is_skipped else _read_grid(grid, options, known)
+    _refuse_unmatched(options.raters, sheets)
     return sheets
+
+
+def _items_in(grids: Sequence[Grid], known: Known) -> Items:
+    """Those of the workspace and of this import. One with no id of its own goes by its text."""
+    texts = {(task.id, item.id): item.text for task in known.tasks for item in task.items}
+    prompts = {task.id: task.prompt for task in known.tasks}
+    stored = {(task, text) for (task, _), text in texts.items()}
+    for grid in grids:
+        if not TASKS.lacks(grid.header):
+            prompts.update(zip(*map(grid.cells_under, ("task", "prompt")), strict=True))
+        if not ITEMS.lacks(grid.header):
+            for task, item, text in zip(*map(grid.cells_under, ("task", "item", "text")), strict=True):
+                if not (grid.has_made_ids and (task, text) in stored):
+                    texts[task, item] = text
+    return Items(texts, prompts)
+
+
+def _is_relevant(file: Path, grid: Grid) -> bool:
+    is_named_after_a_table = grid.source == str(file) and any(file.stem.lower() == table.name for table in TABLES)
+    return "task" in grid.header or not RETURNED.lacks(grid.header) or is_named_after_a_table
 
 
 def _grids_by_file(path: Path, options: ReadOptions) -> dict[Path, list[Grid]]:
@@ -129,9 +144,12 @@ def _may_be_a_table(grid: Grid) -> bool:
     return bool({"item", "text", "prompt"} & {*grid.header})
 
 
-def _warn_of_absent_columns(options: ReadOptions, grids: Sequence[Grid]) -> None:
-    """Only a warning, since a script may give one set of names for files of several shapes."""
+def _check_named_columns(options: ReadOptions, grids: Sequence[Grid]) -> None:
     headings = {normalised_heading(heading) for grid in grids for heading in grid.headings}
+    for pattern in options.ignored:
+        if headings and not any(matches(pattern, heading) for heading in headings):
+            raise InputError(f'--ignore-column "{pattern}" matches no column.')
+    # Only a warning, since a script may give one set of names for files of several shapes.
     for theirs, ours in options.renamed.items():
         if headings and normalised_heading(theirs) not in headings:
             warn(
@@ -147,15 +165,9 @@ def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
             )
 
 
-def _is_named_after_a_table(file: Path, grid: Grid) -> bool:
-    return grid.source == str(file) and any(file.stem.lower() == table.name for table in TABLES)
-
-
-def _read_grid(grid: Grid, options: ReadOptions) -> list[Sheet]:
-    if has_made_ids := lacks_only_item_ids(grid):
-        grid = with_item_ids(grid)
+def _read_grid(grid: Grid, options: ReadOptions, known: Known) -> list[Sheet]:
     tables = tuple(table for table in (*TABLES, RETURNED) if not table.lacks(grid.header))
-    raters = {index: grid.headings[index] for index in rater_columns(grid, options)}
+    raters = rater_columns(grid, options, known)
     if not tables and not raters:
         raise InputError(f"{grid.source} is none of the five tables: {_what_it_lacks(grid)}.")
     used = {column for table in tables for column in table.columns if column in grid.header}
@@ -169,11 +181,9 @@ def _read_grid(grid: Grid, options: ReadOptions) -> list[Sheet]:
     if ignored:
         notes.append(f"ignored the columns {', '.join(map(quoted, ignored))}")
     _warn_of_lists(grid, ignored)
-    if not raters:
-        notes += lone_rater_hints(grid, options)
     never_blank = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
     rows = list(typed_rows(grid, used, never_blank, options))
-    sheets = [Sheet(grid.source, tables, rows, tuple(notes), has_made_ids=has_made_ids)] if tables else []
+    sheets = [Sheet(grid.source, tables, rows, tuple(notes), has_made_ids=grid.has_made_ids)] if tables else []
     if raters:
         raters_note = f"one column for each of the raters {', '.join(map(quoted, raters.values()))}"
         sheets.append(
@@ -183,21 +193,11 @@ def _read_grid(grid: Grid, options: ReadOptions) -> list[Sheet]:
                 rows=list(_grade_rows(grid, rows, raters, options)),
                 notes=(raters_note,) if tables else (raters_note, *notes),
                 raters=tuple(raters.values()),
-                has_made_ids=has_made_ids,
+                has_made_ids=grid.has_made_ids,
                 other_headings=tuple(heading for index, heading in enumerate(grid.headings) if index not in raters),
             )
         )
-    _refuse_stray_grades(sheets[-1], options)
     return sheets
-
-
-def _refuse_stray_grades(sheet: Sheet, options: ReadOptions) -> None:
-    graded = [row for row in sheet.rows if row.cells.get("grade") is not None]
-    if stray := first_stray_grade([row["grade"] for row in graded], options.scale):
-        index, reason = stray
-        row = graded[index]
-        column = f" It is in the column {quoted(row['rater'])}." if sheet.raters else ""
-        raise row.error(f"grade {row['grade']:g} {reason}.{column}")
 
 
 def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
@@ -259,7 +259,7 @@ def _parse_cell(row: Row, column: str, cell: str, options: ReadOptions) -> objec
     if not cell or (reader is values.number and cell in options.missing):
         return None
     try:
-        return reader(cell)
+        return None if (value := reader(cell)) in options.missing_numbers and reader is values.number else value
     except ValueError as error:
         subject = f"{column} {quoted(cell)}" if len(cell) <= 8 else column
         raise row.error(f"{subject} {error}.") from None
@@ -270,7 +270,9 @@ def _what_it_lacks(grid: Grid) -> str:
     remedy = "If your columns have other names, add --column OURS=THEIRS"
     if may_be_a_task_sheet(grid):
         remedy = f"If each sheet is named after a task, import the tasks' prompts before or with it. {remedy}"
-    if any(values.is_list(cell) for _, cells in grid.rows[:1] for cell in cells):
+    if "rater" in grid.header:
+        remedy = f"If it is a survey, head its columns with items' ids or texts, and import those items. {remedy}"
+    if grid.header and any(values.is_list(cell) for _, cells in grid.rows[:1] for cell in cells):
         remedy = f"Its cells hold lists, which are not read. {values.UNPACK_LISTS}. {remedy}"
     if not grid.header:
         needs = "; ".join(f"{table.name} needs {', '.join(table.lacks([]))}" for table in TABLES)

@@ -28,7 +28,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         return None
     priced.sort(key=lambda pair: (pair[0], -pair[1].score))
     efficient: list[tuple[float, LeaderboardRow]] = []
-    for price, row in priced:
+    for price, row in [pair for pair in priced if pair[1].can_lead] or priced:
         if not efficient or row.score > efficient[-1][1].score:
             efficient.append((price, row))
 
@@ -48,9 +48,9 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         answer += _describe_gap(results, board, best, cheapest)
     on_frontier = {row.entry for _, row in efficient}
     method = (
-        "A thin line joins one model's entries. The frontier joins those that no cheaper one outscores, by their dots "
-        "alone. Each is charged for all its calls, re-asks included, as if it ran by itself. The gap's wording is "
-        "corrected as the ranks are, and its interval is not."
+        "A thin line joins one model's entries. The frontier joins the complete ones that no cheaper one outscores, "
+        "by their dots alone. Each is charged for all its calls, re-asks included, as if it ran by itself. The gap's "
+        "wording is corrected as the ranks are, and its interval is not."
     )
     if not in_dollars:
         method += " Too few prices are known to count in dollars."
@@ -93,7 +93,7 @@ def _describe_gap(results: Results, board: Leaderboard, best: LeaderboardRow, ch
     # The best was picked from among all entries, so the correction is that of the ranks.
     sign = (cheapest.entry in best.ahead_of) - (best.entry in cheapest.ahead_of)
     test = CorrectedTest(found.measurement.interval(), sign)
-    is_partial = found.rescored_tasks or best.by_task.keys() != cheapest.by_task.keys()
+    is_partial = best.by_task.keys() != cheapest.by_task.keys()
     family = f"all {len(board.model_rows)} entries"
-    basis = " on the tasks and items that they share" if is_partial else ""
+    basis = " on the tasks that they share" if is_partial else ""
     return f", and the gap of {with_interval(test.interval, 3)}{basis} {certainty(test, family)}"

@@ -103,7 +103,7 @@ class Finding:
 def qualified_name(row: LeaderboardRow) -> str:
     """The name of a sentence's subject, with what its score lacks."""
     lacks = []
-    if not row.is_complete:
+    if not (row.is_complete and row.can_lead):
         lacks.append(f"lacks {counted(len(row.gaps), 'task')}")
     if row.notes.skips_items:
         lacks.append(f"scored {percent_down(row.notes.share_scored)} of items")
@@ -152,8 +152,8 @@ def first_drawn(count: int, plural: str) -> str:
 
 
 def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
-    """Best first."""
+    """The leader first. An entry that lacks tasks stands for its model only if no other can."""
     best: dict[str, LeaderboardRow] = {}
-    for row in board.model_rows:
+    for row in board.leader_first:
         best.setdefault(row.entry.model, row)
     return list(best.values())

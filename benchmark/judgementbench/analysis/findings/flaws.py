@@ -1,4 +1,7 @@
-"""How often a judge prefers a severely flawed item to a sound one."""
+"""How often a judge prefers a severely flawed item to a reasonable one."""
+
+from dataclasses import asdict
+from statistics import fmean
 
 import numpy as np
 
@@ -13,12 +16,13 @@ from judgementbench.analysis.findings.finding import (
     first_drawn,
     qualified_name,
 )
-from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
+from judgementbench.analysis.graded_task import GradedTask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import percent
-from judgementbench.stats.intervals import Measurement
-from judgementbench.stats.metrics import Array
+from judgementbench.stats.ceiling import item_means
+from judgementbench.stats.intervals import Interval, Measurement
+from judgementbench.stats.metrics import Array, Mask
 
 _BOTTOM_QUANTILE = 0.2
 _CHANCE = 0.5
@@ -29,16 +33,8 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
     marks = {graded.task.id: _flawed_items(graded) for graded in results.graded_tasks}
     has_marks = sum(bool(flawed.any()) for flawed in marks.values()) >= MIN_TASKS
 
-    def error_rate(graded: GradedTask, scores: Array, present: Mask) -> float | None:
-        gold = graded.gold.values
-        if has_marks:
-            flawed = marks[graded.task.id]
-            sound = ~flawed
-        else:
-            flawed = gold <= np.quantile(gold, _BOTTOM_QUANTILE)
-            sound = ~flawed & (gold >= np.median(gold))
-        leads = scores[flawed & present, None] - scores[sound & present]
-        return float(np.mean(np.sign(leads) + 1) / 2) if leads.size else None
+    def error_rate(graded: GradedTask, scores: Array) -> float | None:
+        return _error_rate(scores, graded.gold.values, marks[graded.task.id] if has_marks else None)
 
     rates_by_row = [(row, by_task(results.graded_tasks, row.entry, error_rate)) for row in best_of_each_model(board)]
     measured = [(row, rates) for row, rates in rates_by_row if len(rates) >= MIN_TASKS]
@@ -46,31 +42,75 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
         return None
     leader, leader_rates = measured[0]
     first, against_chance = bounded_mean(leader_rates, 0, 1), Measurement.mean_of(leader_rates - _CHANCE).test()
-    spread = "on each of the tasks" if first.low is None else f"({percent(first.low)} to {percent(first.high)})"
     comparison = f"{_AGAINST_CHANCE[against_chance.sign]}."
     if not against_chance.sign and against_chance.detectable:
-        points = round(100 * against_chance.detectable)
-        comparison += f" It must differ from 50% by about {points} points to be found 80% of the time."
+        distance = round(100 * against_chance.detectable)
+        comparison += f" It must differ from 50% by about {distance} points to be found 80% of the time."
     if has_marks:
         question = "Do judges fall for fatal flaws?"
-        pair = "a severely flawed idea to a sound one"
-        method = "A flaw counts if discussion settled it, or else most raters marked it."
+        pair = "a severely flawed idea to a reasonable one"
+        method = (
+            "A flaw counts if discussion settled it, or else most raters marked it. A reasonable idea "
+            "has none, and gold puts it in the top half and above the flawed one."
+        )
     else:
         question = "Do judges fall for the worst ideas?"
         pair = "an idea from the bottom fifth to one from the top half"
         method = "Too few tasks have flaw marks, so gold stands in for them."
+    points = [Point.of(row, bounded_mean(rates, 0, 1)) for row, rates in measured[:MAX_ROWS]]
+    by_raters = [fmean(rates) for graded in results.graded_tasks if (rates := _raters_rates(graded, has_marks))]
+    one_rater = bounded_mean(np.array(by_raters), 0, 1) if len(by_raters) >= MIN_TASKS else None
+    if one_rater:
+        comparison += f" One rater does so in {_rate(one_rater)}."
+        method += " One rater is set against the other raters' grades and marks."
+        points.append(Point("One rater", one_rater))
     return Finding(
         "severe_errors",
         question,
-        f"{qualified_name(leader)} prefers {pair} in {percent(first.value)} of such pairs {spread}, {comparison}",
+        f"{qualified_name(leader)} prefers {pair} in {_rate(first)}, {comparison}",
         f"{method} A tie counts as half, and chance is 50%. Each model's best entry is used."
         + first_drawn(len(measured), "models"),
-        [Point.of(row, bounded_mean(rates, 0, 1)) for row, rates in measured[:MAX_ROWS]],
+        points,
         Axis("Pairs put the wrong way round", is_share=True, reference=0),
-        numbers={"against_chance": against_chance.as_json()},
+        numbers={"against_chance": against_chance.as_json(), "one_rater": asdict(one_rater) if one_rater else None},
         tasks=len(leader_rates),
     )
 
 
 def _flawed_items(graded: GradedTask) -> Mask:
     return np.array(list(map(graded.grades.is_severely_flawed, graded.gold.items)))
+
+
+def _error_rate(scores: Array, gold: Array, flawed: Mask | None) -> float | None:
+    """The share of pairs, one item flawed and one reasonable, that the scores put the wrong way round.
+
+    With no marks, the bottom fifth by gold counts as flawed. An item with a NaN is in no pair.
+    """
+    if flawed is None:
+        flawed = gold <= np.nanquantile(gold, _BOTTOM_QUANTILE)
+    is_reasonable = ~flawed & (gold >= np.nanmedian(gold))
+    leads = (scores[flawed, None] - scores[is_reasonable])[gold[flawed, None] < gold[is_reasonable]]
+    leads = leads[~np.isnan(leads)]
+    return float(np.mean(np.sign(leads) + 1) / 2) if leads.size else None
+
+
+def _raters_rates(graded: GradedTask, has_marks: bool) -> list[float]:
+    """Each rater's error rate, with gold and flaws taken from the other raters. What discussion settled stands."""
+    items, panel = graded.gold.items, graded.grades
+    raters, grades = sorted(panel.unselected_grades()), graded.unselected_grades
+    marks = np.array([[bool(panel.remark(rater, item).flaw) for item in items] for rater in raters])
+    settled = np.array([(panel.settlement(item).gold, panel.settlement(item).severe) for item in items], float).T
+    rates = []
+    for rater, own in enumerate(grades):
+        others = np.delete(grades, rater, axis=0)
+        gold = np.where(np.isnan(settled[0]), item_means(others), settled[0])
+        is_marked = 2 * np.delete(marks, rater, axis=0).sum(axis=0) > (~np.isnan(others)).sum(axis=0)
+        flawed = np.where(np.isnan(settled[1]), is_marked, settled[1] == 1)
+        if not np.isnan(others).all() and (rate := _error_rate(own, gold, flawed if has_marks else None)) is not None:
+            rates.append(rate)
+    return rates
+
+
+def _rate(rate: Interval) -> str:
+    spread = "on each of the tasks" if rate.low is None else f"({percent(rate.low)} to {percent(rate.high)})"
+    return f"{percent(rate.value)} of such pairs {spread}"

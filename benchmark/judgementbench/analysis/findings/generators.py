@@ -16,7 +16,7 @@ from judgementbench.analysis.findings.finding import (
     qualified_name,
     with_interval,
 )
-from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
+from judgementbench.analysis.graded_task import GradedTask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import counted, listed, number
@@ -29,7 +29,7 @@ _MIN_ITEMS_PER_GENERATOR = 4
 
 
 def generators(results: Results, board: Leaderboard) -> Finding | None:
-    leader = board.model_rows[0]
+    leader = board.leader_first[0]
     counts = Counter(item.generator for graded in results.graded_tasks for item in graded.task.items if item.generator)
     names = [name for name, _ in counts.most_common(MAX_ROWS)]
     if len(names) < 2:
@@ -107,11 +107,9 @@ def _leads_over_the_rest(cells: Array) -> list[CorrectedTest | None]:
     return leads
 
 
-def _score_on_generator(
-    generator: str, metric: Metric, graded: GradedTask, scores: Array, present: Mask
-) -> float | None:
+def _score_on_generator(generator: str, metric: Metric, graded: GradedTask, scores: Array) -> float | None:
     item_ids = {item.id for item in graded.task.items if item.generator == generator}
-    chosen = present & np.array([item in item_ids for item in graded.gold.items])
+    chosen = np.array([item in item_ids for item in graded.gold.items])
     if chosen.sum() < _MIN_ITEMS_PER_GENERATOR or is_constant(graded.gold.values[chosen]):
         return None
     return agreement(metric, graded.gold.values[chosen], scores[chosen])

@@ -21,7 +21,7 @@ from judgementbench.analysis.findings.finding import (
     stated_magnitude,
     with_interval,
 )
-from judgementbench.analysis.graded_task import GradedTask, Mask, by_task
+from judgementbench.analysis.graded_task import GradedTask, by_task
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
 from judgementbench.analysis.results import Results
 from judgementbench.core.phrases import number
@@ -138,6 +138,8 @@ def _reliabilities(table: Array) -> tuple[float, float]:
 
 
 def _to_perfect_judge(table: Array, entry_count: int) -> CorrectedTest | None:
+    if mean_interval(table[:, 1]).sign <= 0:
+        return None
     distance = Measurement.jackknife(lambda part: _reliabilities(part)[1] - float(part[:, 0].mean()), table)
     return None if np.isnan(distance.value) else _shortfall(distance, entry_count)
 
@@ -162,8 +164,8 @@ def _one_against_the_rest(graded: GradedTask, metric: Metric) -> float | None:
     return fmean(scores) if scores else None
 
 
-def _top_overlap(graded: GradedTask, scores: Array, present: Mask) -> float:
-    return float(_chance_of_top(graded.gold.values[present]) @ _chance_of_top(scores[present]))
+def _top_overlap(graded: GradedTask, scores: Array) -> float:
+    return float(_chance_of_top(graded.gold.values) @ _chance_of_top(scores))
 
 
 def _chance_of_top(values: Array) -> Array:

@@ -73,14 +73,14 @@ def _gain(results: Results, board: Leaderboard, entry: Entry, curve: Array) -> M
 
 
 def _by_passes(results: Results, row: LeaderboardRow) -> Array:
-    """Shape (tasks, passes): the score from the first pass, the first two, and so on, on the first pass's items."""
+    """Shape (tasks, passes): the score from the first pass, the first two, and so on."""
     curves = []
     for graded in results.graded_tasks:
         by_repeat = []
         for cell in graded.cells_of(row.entry):
             if cell.passes and graded.gold.is_covered_by(cell.passes[0]):
                 scores = graded.gold.align(averaged(cell.passes[:size]) for size in range(1, len(cell.passes) + 1))
-                by_repeat.append(graded.gold.score(results.measure, np.where(np.isnan(scores[0]), np.nan, scores)))
+                by_repeat.append(graded.gold.score(results.measure, scores))
         if by_repeat:
             curves.append(np.mean(by_repeat, axis=0))
     return np.array(curves)

@@ -7,7 +7,7 @@ from judgementbench.analysis.contrasts import gap
 from judgementbench.analysis.findings.finding import MAX_ROWS, Axis, Finding, Point, first_drawn, qualified_name
 from judgementbench.analysis.leaderboard import Leaderboard
 from judgementbench.analysis.results import Results
-from judgementbench.core.phrases import number
+from judgementbench.core.phrases import counted, number
 from judgementbench.stats.intervals import ROUNDING, Interval
 
 _WIDEST_GAP = 2
@@ -19,13 +19,13 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         return None
     contenders = [str(row.entry) for row, rank in ranked if rank.may_be_best]
     detectable = _detectable_gap(results, board)
-    answer = f"On {board.basis_of_ranks}, "
+    answer = f"On {counted(len(board.tasks), 'task')}, "
     if board.winner:
         answer += f"{qualified_name(board.by_entry[board.winner])} is ahead of all others."
     else:
         answer += f"{len(contenders)} of the {len(ranked)} entries may be best."
         if detectable:
-            answer += f" A typical entry is ruled out 80% of the time if it trails by {number(detectable)}."
+            answer += f" A typical gap to the leader is found 80% of the time if it is {number(detectable)}."
     points = [
         Point.of(row, Interval(min(max(place, rank.low), rank.high), *astuple(rank)), note=str(rank))
         for place, (row, rank) in enumerate(ranked[:MAX_ROWS], 1)
@@ -34,8 +34,8 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         "ranks",
         "Who is really ahead?",
         answer,
-        "A bar is the entry's own 90% range of ranks, from its paired tests against the others, corrected for their "
-        "number. So an entry may still be best although one comparison, taken alone, puts it behind."
+        "A bar is the entry's own 90% range of ranks. It starts at 1 unless the entry is behind both the leader and a "
+        "weighted mean of its rivals. So an entry may still be best although one comparison puts it behind."
         + first_drawn(len(ranked), "entries"),
         points,
         Axis("Rank (the dashed line is first place)", reference=1),
@@ -46,13 +46,13 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
             "winner": str(board.winner) if board.winner else None,
             "detectable_gap": detectable,
         },
-        tasks=board.tested_tasks[1],
+        tasks=len(board.tasks),
     )
 
 
 def _detectable_gap(results: Results, board: Leaderboard) -> float | None:
-    """The median, over the leader's rivals, of the gap to it that a rival's corrected test would show."""
-    leader, *rivals = board.by_entry
+    """The median, over the leader's rivals, of the gap to it that a paired test would show."""
+    leader, *rivals = (row.entry for row in board.leader_first)
     gaps = (gap(results, leader, rival) for rival in rivals)
-    sizes = [found.measurement.detectable(len(rivals)) for found in gaps if len(found.tasks) > 1]
+    sizes = [found.measurement.detectable() for found in gaps if len(found.tasks) > 1]
     return median(sizes) if sizes and ROUNDING < median(sizes) < _WIDEST_GAP else None

@@ -30,8 +30,10 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     }
     dropped = [offset + _means(np.delete(cells, task, axis=1)) for task in range(cells.shape[1])]
 
+    is_leader, can_lead = np.array([(row.is_leader, row.can_lead) for row in board.model_rows]).T
+
     def keeps_leader(means: Array) -> bool:
-        return bool(means[baseline.argmax()] >= means.max() - ROUNDING)
+        return bool(means[is_leader].max() >= means[can_lead].max() - ROUNDING)
 
     def tau_with(means: Array) -> float:
         return agreement(kendall, baseline, means)
@@ -44,7 +46,7 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     upsets = [name for name, means in by_metric.items() if not keeps_leader(means)]
     if decisive_tasks := sum(not keeps_leader(means) for means in dropped):
         upsets.append(f"{decisive_tasks} of the {len(dropped)} ways to drop one task")
-    leader = f"The lead of {qualified_name(board.model_rows[0])}"
+    leader = f"The lead of {qualified_name(board.leader_first[0])}"
     if upsets:
         answer = f"{leader} is lost under {listed(upsets)}"
     else:

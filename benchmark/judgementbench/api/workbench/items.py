@@ -131,7 +131,7 @@ def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
         task,
         item,
         [given for given in grades if given.grade is not None or given.remark.comment or given.remark.flaw],
-        gold.by_item().get(item.id),
+        gold.by_item(task).get(item.id),
         gold.settlement(item.id),
         [flag for flag in flag_items(task) if flag.item == item.id],
         GoldVector.of(task, gold).bands is not None,

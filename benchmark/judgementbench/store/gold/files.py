@@ -16,7 +16,7 @@ from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.task_names import task_stem
 from judgementbench.store.transaction import Transaction
 
-GOLD_RECORD = Format("gold", 3, GoldRecord, if_lost="import its grades again")
+GOLD_RECORD = Format("gold", 4, GoldRecord, if_lost="import its grades again")
 
 
 def load_gold(vault: Vault, task: str) -> Gold:
@@ -49,7 +49,7 @@ def save_gold(
     stated: Collection[Key] = (),
     given_at: Mapping[Key, int] | None = None,
 ) -> None:
-    """Record how `new` differs from the log's gold, if it does. `stated` are values given anew, changed or not."""
+    """Record how `new` differs from `log.as_given`, if it does. `stated` are values given anew, changed or not."""
     if record := log.record_of(new, change.vault.user_name, stated, given_at or {}):
         path = _folder(change.vault, record.task) / f"{secrets.token_hex(8)}.age"
         change.seal({path: GOLD_RECORD.encode(record)})

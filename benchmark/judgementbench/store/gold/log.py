@@ -44,6 +44,12 @@ class GoldLog:
 
     @cached_property
     def gold(self) -> Gold:
+        """As it counts."""
+        return self.as_given.as_ruled()
+
+    @cached_property
+    def as_given(self) -> Gold:
+        """With no ruling applied to its grades. A change starts from this."""
         values: dict[Key, Value] = {}
         history = list(dict.fromkeys(change for record in self.records for change in record.migrated_history or ()))
         for record in self._steps:
@@ -63,18 +69,32 @@ class GoldLog:
         return [
             Clash(self.task, key.item, _what(key), values)
             for key, values in sorted(self._clashing.items())
-            if key.kind not in ("flaw", "comment")
+            if key.kind not in ("flaw", "comment", "ruling")
         ]
 
     @property
     def raters(self) -> set[str]:
         """All who ever graded the task or were sent it, even if they have been withdrawn."""
         graded = {update.rater for record in self.records for update in record.updates if update.rater}
-        return graded | {packet.rater for packet in self.gold.packets}
+        return graded | {packet.rater for packet in self.as_given.packets}
+
+    @cached_property
+    def items(self) -> set[str]:
+        """Those that have a grade or a settled value, dropped ones too."""
+        return set(self.as_given.settled).union(*self.as_given.grades.values())
+
+    @cached_property
+    def withdrawn_raters(self) -> set[str]:
+        """Those who had grades in this task, and now have none."""
+        return {key.rater for key in self._held if key.kind == "grade"} - self.as_given.grades.keys()
+
+    def has_replaced(self, key: Key, value: Value) -> bool:
+        """Whether someone has knowingly changed or withdrawn this value, which must not be the present one."""
+        return value in self._held.get(key, ()) and key not in self._clashing
 
     def record_of(self, new: Gold, by: str, stated: Collection[Key], given_at: Mapping[Key, int]) -> GoldRecord | None:
         """The record that makes the gold `new`, if it needs one. A clash over a `stated` value ends with it."""
-        before, after = values_of(self.gold), values_of(new)
+        before, after = values_of(self.as_given), values_of(new)
         # Recorded even if the value is the same, so that a save from in between cannot change it later.
         newer = {key: None for key, time in given_at.items() if time > self.given_at.get(key, 0)}
         changed = {
@@ -82,7 +102,7 @@ class GoldLog:
             for key in after | before | dict.fromkeys(stated) | newer
             if before.get(key) != after.get(key) or key in newer or (key in stated and key in self._clashing)
         }
-        packets = new.packets[len(self.gold.packets) :]
+        packets = new.packets[len(self.as_given.packets) :]
         if not changed and not packets:
             return None
         # Times order the records, and the last may come from a machine whose clock ran ahead.
@@ -90,6 +110,15 @@ class GoldLog:
         superseded = {parent for record in self.records for parent in record.parents}
         parents = tuple(record.id for record in self.records if record.id not in superseded)
         return GoldRecord(secrets.token_hex(8), self.task, time, by, parents, as_updates(changed, given_at), packets)
+
+    @cached_property
+    def _held(self) -> dict[Key, set[Value]]:
+        """Every value that each key has had."""
+        held: defaultdict[Key, set[Value]] = defaultdict(set)
+        for record in self._steps:
+            for key, value in record.values():
+                held[key].add(value)
+        return held
 
     @cached_property
     def _clashing(self) -> dict[Key, list[ClashingValue]]:

@@ -8,17 +8,25 @@ from typing import Any, Literal, NamedTuple
 
 from judgementbench.store.gold.state import Gold, GoldChange, Packet, Remark, Settlement
 
-Kind = Literal["grade", "flaw", "comment", "gold", "severe", "ranks"]
+Kind = Literal["grade", "flaw", "comment", "gold", "severe", "ranks", "ruling"]
 Value = bool | float | str | tuple[int, int] | None
 
 GRADE_BY = "grade by "
 """With a rater's name, this is `GoldChange.what` for one of their grades."""
 
-_TYPES = {"grade": float, "flaw": bool, "comment": str, "gold": float, "severe": bool, "ranks": tuple}
+_TYPES: dict[Kind, set[type]] = {
+    "grade": {float},
+    "flaw": {bool},
+    "comment": {str},
+    "gold": {float},
+    "severe": {bool},
+    "ranks": {tuple},
+    "ruling": {str, float},
+}
 
 
 class Key(NamedTuple):
-    """One value of a task's gold. What was settled has no rater."""
+    """One value of a task's gold. What was settled has no rater, and a ruling has no item."""
 
     kind: Kind
     rater: str
@@ -35,7 +43,7 @@ class Update:
     """By item, for values from a packet's page: when the rater gave or removed them, in microseconds since 1970."""
 
     def __post_init__(self) -> None:
-        if not {type(value) for value in self.values.values() if value is not None} <= {_TYPES[self.kind]}:
+        if not {type(value) for value in self.values.values() if value is not None} <= _TYPES[self.kind]:
             raise ValueError(f"a {self.kind} of the wrong type")
 
 
@@ -83,7 +91,7 @@ def as_updates(values: Mapping[Key, Value], given_at: Mapping[Key, int] | None =
 
 
 def values_of(gold: Gold) -> dict[Key, Value]:
-    values: dict[Key, Value] = {}
+    values: dict[Key, Value] = {Key("ruling", rater, ""): ruling for rater, ruling in gold.rulings.items()}
     for rater, grades in gold.grades.items():
         values |= {Key("grade", rater, item): float(grade) for item, grade in grades.items()}
     for rater, remarks in gold.remarks.items():
@@ -105,6 +113,8 @@ def gold_from(task: str, values: Mapping[Key, Any]) -> Gold:
     for (kind, rater, item), value in values.items():
         if kind == "grade":
             gold.grades.setdefault(rater, {})[item] = value
+        elif kind == "ruling":
+            gold.rulings[rater] = value
         elif not rater:
             agreed, severe, ranks = (values.get(Key(part, "", item)) for part in ("gold", "severe", "ranks"))
             gold.settled[item] = Settlement(agreed, severe, *(ranks or ()))

@@ -1,15 +1,25 @@
 """One task's gold as it stands: grades, remarks, what was settled, and the packets that were sent."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from statistics import fmean
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from judgementbench.core.records import Task
 
+if TYPE_CHECKING:
+    from judgementbench.stats.panels import Array
+
 Scope = Literal["all", "share", "best"]
 """Which items a packet holds: all that its rater had not graded, a random share, or some of those that looked best."""
+
+Ruling = Literal["keep", "leave-out", "align"] | float
+"""What the user ruled of a rater, or of `GROUPS`. A number reverses the rater: it is the sum of their scale's ends."""
+
+GROUPS = ""
+"""Stands in place of a rater, for a ruling on the groups of raters who share no item."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,13 @@ class Gold:
     remarks: dict[str, dict[str, Remark]] = field(default_factory=dict, repr=False)
     packets: tuple[Packet, ...] = ()
     history: tuple[GoldChange, ...] = ()
+    rulings: dict[str, Ruling] = field(default_factory=dict)
+    """By rater."""
+
+    @property
+    def raters(self) -> set[str]:
+        """Those who have grades, or were sent a packet."""
+        return {*self.grades, *(packet.rater for packet in self.packets)}
 
     @property
     def all_grades(self) -> list[float]:
@@ -128,11 +145,43 @@ class Gold:
         }
         return {rater: given for rater, given in grades.items() if given}
 
-    def by_item(self) -> dict[str, float]:
-        """Each item's settled grade where it has one, else the mean of its grades."""
-        given = defaultdict(list)
-        for grades in self.grades.values():
-            for item, grade in grades.items():
-                given[item].append(grade)
-        means = {item: fmean(grades) for item, grades in given.items()}
-        return means | {item: settled.gold for item, settled in self.settled.items() if settled.gold is not None}
+    def by_item(self, task: Task) -> dict[str, float]:
+        """Each item's gold: its settled grade where it has one, else the mean that its whole panel would have given."""
+        grades = [given for given in self.grades_of(task).values() if given]
+        if all(given.keys() == grades[0].keys() for given in grades):
+            means = {item: fmean(given[item] for given in grades) for item in (grades[0] if grades else ())}
+        else:
+            from judgementbench.stats.panels import panel_means
+
+            _, items, table = as_table(self.grades_of(task))
+            means = dict(zip(items, panel_means(table).tolist(), strict=True))
+        settled = {item: self.settlement(item).gold for item in task.texts}
+        return means | {item: grade for item, grade in settled.items() if grade is not None}
+
+    def as_ruled(self) -> "Gold":
+        """With its grades as they count: reversed, left out or aligned, where the user has ruled so."""
+        grades, remarks = dict(self.grades), dict(self.remarks)
+        for rater, ruling in self.rulings.items():
+            if ruling == "leave-out":
+                grades.pop(rater, None)
+                remarks.pop(rater, None)
+            elif isinstance(ruling, float) and rater in grades:
+                grades[rater] = {item: ruling - grade for item, grade in grades[rater].items()}
+        if self.rulings.get(GROUPS) == "align":
+            from judgementbench.stats.panels import aligned_groups
+
+            raters, items, table = as_table(grades)
+            for rater, row in zip(raters, aligned_groups(table).tolist(), strict=True):
+                grades[rater] = {item: grade for item, grade in zip(items, row, strict=True) if item in grades[rater]}
+        return replace(self, grades=grades, remarks=remarks)
+
+
+def as_table(grades: Mapping[str, Mapping[str, float]]) -> "tuple[list[str], list[str], Array]":
+    """The raters and the items that have grades, and those grades, of shape (raters, items) with NaN for a gap."""
+    # numpy is slow to load, and most commands that open gold need none.
+    import numpy as np
+
+    raters = sorted(rater for rater, given in grades.items() if given)
+    items = sorted({item for given in grades.values() for item in given})
+    rows = [[grades[rater].get(item, np.nan) for item in items] for rater in raters]
+    return raters, items, np.array(rows, float).reshape(len(raters), len(items))

@@ -1,0 +1,128 @@
+"""Which stored item a row is about, and whether it is still the same answer."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from judgementbench import tables
+from judgementbench.core.errors import AmbiguousInputError
+from judgementbench.core.records import Task
+from judgementbench.dataset.intent import Intent
+from judgementbench.tables import Row, Sheet
+from judgementbench.tables.implied import unnumbered
+
+_SAME_ANSWER = 0.5
+_MENDED = 0.6
+_SHORT_TEXT = 50
+
+
+def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: Intent) -> Sequence[Sheet]:
+    """A row with no id of its own is about the item that has its text, if there is one already."""
+    if not any(sheet.has_made_ids for sheet in sheets):
+        return sheets
+    texts = {(task.id, item.id): item.text for task in stored.values() for item in task.items}
+    for sheet in sheets:
+        if tables.ITEMS in sheet.tables and not sheet.has_made_ids:
+            texts |= {(row["task"], row["item"]): row["text"] for row in sheet.rows}
+    ids_by_text = defaultdict(list)
+    for (task, item), text in texts.items():
+        ids_by_text[task, text].append(item)
+    existing_ids: dict[tuple[str, str], str] = {}
+    rows = [row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows]
+    incoming = {(row["task"], row["item"]) for row in rows}
+    for row in rows:
+        task, generated_id = row["task"], row["item"]
+        ids = ids_by_text[task, row["text"]]
+        # Ids generated for one text are numbered by row, so they stay valid only if all those rows are imported again.
+        if all((task, item) in incoming for item in ids):
+            continue
+        if len(ids) > 1 or generated_id != unnumbered(generated_id):
+            raise row.error(
+                "several items have its text, so it cannot be told which is meant. Import all the rows with that "
+                "text together, or add an item column."
+            )
+        existing_ids[task, generated_id] = ids[0]
+
+    is_a_typo = intent.changed_text == "same" or (intent.keep_replies and not intent.changed_text)
+    if intent.changed_text != "new" and (mended := _mended(rows, stored, existing_ids)):
+        if not is_a_typo:
+            row, item = mended[0]
+            raise AmbiguousInputError(
+                f'{row.place}: it has no item id, and its text is close to that of item "{item}", which these files '
+                f"lack. Rows like that: {len(mended):,}.",
+                {
+                    "If each mends that item's text": ["--changed-text", "same"],
+                    "If each is a new answer, beside it": ["--changed-text", "new"],
+                },
+            )
+        existing_ids |= {(row["task"], row["item"]): item for row, item in mended}
+
+    def with_known_id(row: Row) -> Row:
+        item = existing_ids.get((row["task"], row.cells.get("item", "")))
+        return replace(row, cells=row.cells | {"item": item}) if item else row
+
+    return [replace(sheet, rows=[*map(with_known_id, sheet.rows)]) for sheet in sheets]
+
+
+def new_answers(
+    rows: Sequence[Row], stored: Mapping[str, Task], has_gold: Callable[[str, str], bool], intent: Intent
+) -> set[tuple[str, str]]:
+    """The tasks and ids of the graded items whose rows give them another answer, which must not inherit the grades."""
+    if intent.changed_text == "same":
+        return set()
+    changed = [
+        row
+        for row in rows
+        if (task := stored.get(row["task"])) and task.texts.get(row["item"], row["text"]) != row["text"]
+        if _is_another_answer(task, row["item"], row["text"]) and has_gold(task.id, row["item"])
+    ]
+    if changed and not intent.changed_text:
+        raise AmbiguousInputError(
+            f'{changed[0].place}: item "{changed[0]["item"]}" has grades, and this is a substantially new text. Rows '
+            f"like that: {len(changed):,}. If the texts have slipped against their ids, mend the file.",
+            {
+                "If each is the same answer in other words, which keeps its grades": ["--changed-text", "same"],
+                "If each is a new answer, whose stored grades are withdrawn": ["--changed-text", "new"],
+            },
+        )
+    return {(row["task"], row["item"]) for row in changed}
+
+
+def _is_another_answer(task: Task, item: str, text: str) -> bool:
+    """Whether the text shares little with the item's, or is more like another item's."""
+    kept = _similarity(task.texts[item], text)
+    return kept < _SAME_ANSWER or any(_similarity(other, text) > kept for other in task.texts.values())
+
+
+def _mended(
+    rows: Sequence[Row], stored: Mapping[str, Task], existing_ids: Mapping[tuple[str, str], str]
+) -> list[tuple[Row, str]]:
+    """Each row with a new text, and the stored item that it resembles most among those that no row is about."""
+    by_id = {(row["task"], existing_ids.get((row["task"], row["item"]), row["item"])): row for row in rows}
+    candidates = [
+        (similarity, task.id, item, other)
+        for (name, item), row in by_id.items()
+        if (task := stored.get(name)) and item not in task.texts and item not in task.dropped
+        for other, text in task.texts.items()
+        if (name, other) not in by_id and (similarity := _similarity(text, row["text"])) >= _MENDED
+    ]
+    mended, taken = [], set[tuple[str, str]]()
+    for _, name, item, other in sorted(candidates, reverse=True):
+        if taken.isdisjoint(pair := {(name, item), (name, other)}):
+            taken |= pair
+            mended.append((by_id[name, item], other))
+    return mended
+
+
+def _similarity(first: str, second: str) -> float:
+    """The share of their runs of letters that two texts have in common. Long texts share short runs by chance."""
+    size = 2 if min(len(first), len(second)) < _SHORT_TEXT else 4
+    ours, theirs = _runs(first, size), _runs(second, size)
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
+
+@lru_cache(maxsize=2048)
+def _runs(text: str, size: int) -> frozenset[str]:
+    padded = f" {' '.join(text.casefold().split())} "
+    return frozenset(padded[start : start + size] for start in range(len(padded) - size + 1))

@@ -1,0 +1,39 @@
+"""A closing row of averages or totals, which would otherwise pass for an item or a rater."""
+
+import re
+from statistics import fmean
+
+from judgementbench.core.errors import InputError
+from judgementbench.tables.grid import Grid, cell_at
+
+_LABEL = re.compile(r"(?i)(grand |overall )?(average|avg|mean|median|total|sum)s?( (grade|score|rating)s?)?\W*")
+_LEAST_ROWS = 3
+
+
+def refuse_summary_rows(grid: Grid) -> None:
+    """The last row, or the last of a task, is one if it is labelled so or holds its columns' means."""
+    labels = [index for index, name in enumerate(grid.header) if name in ("task", "item", "text", "rater")]
+    if not labels or len(grid.rows) < 2 or "model" in grid.header:
+        return
+    columns = [grid.numbers_in(index) for index, name in enumerate(grid.header) if name and index not in labels]
+    tasks = grid.cells_under("task") if "task" in grid.header else [""] * len(grid.rows)
+    start, last_rows = 0, {task: row for row, task in enumerate(tasks)}
+    for row, (number, cells) in enumerate(grid.rows):
+        if last_rows[tasks[row]] != row:
+            continue
+        filled = [column for column in columns if row in column]
+        is_labelled = any(_LABEL.fullmatch(cell_at(cells, index)) for index in labels)
+        if filled and row and (is_labelled or any(_holds_means(filled, first, row) for first in {0, start})):
+            raise InputError(f"{grid.source}, row {number}: this seems to sum up the rows above it. Delete the row.")
+        start = row + 1
+
+
+def _holds_means(columns: list[dict[int, float]], first: int, row: int) -> bool:
+    """Whether each number is the mean of those above it, and one has a fraction that no such grade has."""
+    has_a_fraction = False
+    for column in columns:
+        above = [column[earlier] for earlier in range(first, row) if earlier in column]
+        if len(above) < _LEAST_ROWS or abs(fmean(above) - column[row]) > 0.051:
+            return False
+        has_a_fraction |= column[row] % 1 != 0 and all(grade % 1 == 0 for grade in above)
+    return has_a_fraction
