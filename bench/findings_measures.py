@@ -51,7 +51,7 @@ def _headroom(field):
 
 
 def _severe_errors(field):
-    """The flaws are apart from gold, so a judge that cannot see them is at chance."""
+    """The judge marks the flawed items up or down until it puts the planted share of pairs the wrong way round."""
     usual = field.usual(MODELS[0], "plain")
     blank = [
         replace(
@@ -61,16 +61,22 @@ def _severe_errors(field):
         for graded in field.population.blank
     ]
 
+    gold = np.array([graded.gold.values for graded in blank])
+    unflawed = gold[:, None, _FLAWED.stop :]
+    is_pair = (unflawed >= np.median(gold, axis=1)[:, None, None]) & (unflawed > gold[:, _FLAWED, None])
+
     def marked_down(penalty):
         marks = usual.copy()
         marks[:, _FLAWED] -= penalty
         return marks
 
     def error_rate(marks):
-        return np.mean(np.sign(marks[:, _FLAWED, None] - marks[:, None, _FLAWED.stop :]) + 1) / 2
+        errors = (np.sign(marks[:, _FLAWED, None] - marks[:, None, _FLAWED.stop :]) + 1) / 2
+        counts = is_pair.sum(axis=(1, 2))
+        return np.mean((errors * is_pair).sum(axis=(1, 2))[counts > 0] / counts[counts > 0])
 
     def tests(rate, seeds):
-        marks = marked_down(brentq(lambda penalty: error_rate(marked_down(penalty)) - rate, -1, 1))
+        marks = marked_down(brentq(lambda penalty: error_rate(marked_down(penalty)) - rate, -10, 10))
         results = field.population.results({"sim/a@plain": marks}, blank=blank)
         return [finding.numbers["against_chance"] for finding in asked(severe_errors, results, seeds)]
 

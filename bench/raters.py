@@ -8,8 +8,11 @@ from statistics import fmean
 from bench.measuring import JB, Figure, measure, ratio
 from judgementbench.core.errors import AmbiguousInputError
 from judgementbench.dataset.intent import Intent
-from judgementbench.dataset.rulings import with_rulings
+from judgementbench.dataset.opposed_raters import Panel as Imported
+from judgementbench.dataset.opposed_raters import with_rater_rulings
+from judgementbench.dataset.unlinked_groups import with_group_rulings
 from judgementbench.grading.assignment import Sharing
+from judgementbench.store.gold import Gold
 from tests.support.panels import DESIGNS, Panel, perfect_judges_scores, share_of_a_real_gap_kept
 
 ITEMS = 50
@@ -58,7 +61,8 @@ def _is_asked(panel, change):
     for _, gold in panel.graded if change else ():
         gold.grades["a"] = {item: change(grade) for item, grade in gold.grades["a"].items()}
     try:
-        with_rulings(panel.graded, Intent(), {})
+        with_rater_rulings([Imported(task, gold, Gold(task.id)) for task, gold in panel.graded], Intent(), {})
+        with_group_rulings(panel.graded, None)
     except AmbiguousInputError:
         return True
     return False

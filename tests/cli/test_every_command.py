@@ -30,7 +30,7 @@ ARGUMENTS = {
     "completion": ["bash"],
     "demo": ["new"],
     "export": ["new"],
-    "gold packet": ["--rater", "cy"],
+    "gold packet": ["--rater", "cy", "--scale", "0", "10"],
     "gold settle": ["{task}", "{item}", "--severe"],
     "gold withdraw": ["--rater", "{rater}"],
     "import": ["tables"],

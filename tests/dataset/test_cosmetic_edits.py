@@ -6,7 +6,7 @@ from tests.support.space import MODEL, OTHER, Space, fixture_space, jb, write_cs
 
 
 def reword(space, text, *options, item="i1"):
-    return space.load_items("e.csv", [("t1", item, text)], *options)
+    return space.load_items("e.csv", [("t1", item, text)], "--revert", *options)
 
 
 def stale(space):

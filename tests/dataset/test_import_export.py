@@ -128,7 +128,7 @@ def test_an_export_that_comes_back_with_an_edited_item_revives_no_score(space, t
     for _ in range(2):
         space.jb("import", "out", "--changed-text=same")
         assert space.json("leaderboard")["entries"] == []
-    space.jb("import", space.inbox / "items.csv", "--changed-text=same")
+    space.jb("import", space.inbox / "items.csv", "--changed-text=same", "--revert")
     assert len(space.json("leaderboard")["entries"]) == 1
 
 

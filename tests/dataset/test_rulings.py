@@ -69,10 +69,22 @@ def test_only_the_tasks_that_a_rater_turned_round_are_reversed_and_a_ruling_can_
     assert gold(empty) == pytest.approx(plain_mean(PANEL))
 
 
-def test_a_sheet_that_is_mended_after_its_rater_was_reversed_is_not_reversed_again_in_silence(empty):
-    empty.load("a.csv", HEADER, rows_of(PANEL), "--treat-rater=cy=reverse")
+@pytest.mark.parametrize("later", [SOUND, REVERSED], ids=["the right way up", "reversed again"])
+def test_a_reversed_raters_later_grades_are_turned_only_if_they_need_it(empty, later):
+    rows = {way: rows_of(PANEL | {"cy": way}) for way in (SOUND, REVERSED)}
+    first = [row for row in rows[REVERSED] if row[2] < "i12"]
+    empty.load("a.csv", HEADER, first, "--treat-rater=cy=reverse", "--scale", 0, 10)
+    empty.load("a.csv", HEADER, first + [row for row in rows[later] if row[2] >= "i12"])
+    assert gold(empty) == pytest.approx(plain_mean(PANEL | {"cy": SOUND}))
+    empty.load("mended.csv", HEADER, rows[SOUND])
+    assert gold(empty) == pytest.approx(plain_mean(PANEL | {"cy": SOUND}))
+
+
+def test_a_rater_who_turns_the_scale_round_in_a_second_round_only_is_asked_about(empty):
     sound = PANEL | {"cy": SOUND}
-    empty.follow(empty.load("a.csv", HEADER, rows_of(sound), status=2), "cy=keep")
+    empty.load("a.csv", HEADER, [row for row in rows_of(sound) if row[2] < "i12"])
+    stopped = empty.load("b.csv", HEADER, [row for row in rows_of(PANEL) if row[2] >= "i12"], status=2)
+    empty.follow(stopped, "cy=reverse")
     assert gold(empty) == pytest.approx(plain_mean(sound))
 
 
@@ -103,6 +115,17 @@ def test_groups_that_share_no_item_and_differ_clearly_are_aligned_or_kept(empty,
     first, second = gold(empty).reshape(2, 12)
     assert (second.mean(), second.std()) == pytest.approx((first.mean(), first.std()))
     assert np.corrcoef(second, given[1])[0, 1] == pytest.approx(1)
+
+
+def test_a_few_new_items_on_a_smaller_scale_are_asked_about(empty):
+    old, new = (range(16), int), (range(16, 24), lambda seen: round(1 + 0.4 * seen))
+    empty.load("a.csv", HEADER, rows_of({"ada": old, "ben": old, "cy": new, "di": new}), status=2)
+
+
+def test_withdrawing_the_only_link_between_unlike_groups_needs_a_ruling(empty):
+    empty.load("a.csv", HEADER, rows_of(halves(lambda seen: seen + 4) | {"eve": SOUND}))
+    empty.follow(empty.jb("gold", "withdraw", "--rater", "eve", status=2), "--groups align")
+    assert np.ptp(gold(empty).reshape(2, 12).mean(axis=1)) == pytest.approx(0)
 
 
 def test_groups_that_are_alike_need_no_ruling(empty):

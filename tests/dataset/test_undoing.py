@@ -3,7 +3,7 @@
 import pytest
 
 from judgementbench.store.gold import load_gold
-from tests.support.space import MODEL
+from tests.support.space import MODEL, write_csv
 
 WIDE = "task,prompt,item,text,ada,ben"
 TEXTS = ["Plant an orchard of pear trees.", "Open a night market.", "Build a skate park.", "Dig a pond for frogs."]
@@ -52,6 +52,44 @@ def test_a_folder_that_is_imported_again_brings_back_no_rater_item_or_split(spac
     assert space.snapshot() == before
     space.follow(stopped, "To undo it")
     assert [(task["items"], task["raters"]) for task in space.json("task", "list")["tasks"]] == [(6, 2)] * 3
+
+
+def test_an_older_copy_brings_back_no_text_rubric_or_scores(graded):
+    def load(folder, prompt, text, rubric, scores, *options, status=0):
+        write_csv(graded.inbox / folder / "a.csv", "task,prompt,rubric,item,text", [("t", prompt, rubric, "a", text)])
+        rows = [("t", item, "m", "s", 1, score) for item, score in zip("abcd", scores, strict=True)]
+        write_csv(graded.inbox / folder / "b.csv", "task,item,model,scaffold,repeat,score", rows)
+        return graded.jb("import", graded.inbox / folder, *options, status=status)
+
+    old = "old", "Why?", TEXTS[0], "Taste.", (4, 3, 2, 1)
+    load(*old)
+    load("new", "Why so?", "Plant an orchard of plum trees.", "Good taste.", (1, 2, 3, 4))
+    before, stopped = graded.snapshot(), load(*old, status=2)
+    for words in ("an earlier prompt", "an item's earlier text", "scores that were replaced"):
+        assert words in stopped.err
+    graded.follow(stopped, "--no-revert")
+    assert graded.snapshot() == before
+    graded.follow(stopped, "To undo it")
+    assert (texts(graded), graded.json("leaderboard")["entries"][0]["score"] < 0) == (TEXTS, True)
+
+
+def test_another_answer_under_a_dropped_items_id_does_not_inherit_its_grades(graded):
+    graded.jb("task", "drop", "t", "a")
+    graded.follow(graded.load("items.csv", "task,item,text", [("t", "a", "Lay a lawn.")], status=2), "text new")
+    assert ("Lay a lawn." in texts(graded), "a" in grades(graded)) == (True, False)
+
+
+def test_imported_scores_count_again_once_they_are_imported_after_an_item_is_dropped(graded):
+    scores = (
+        "judges.csv",
+        "task,item,model,scaffold,repeat,score",
+        [("t", item, "m", "s", 1, ord(item)) for item in "abcd"],
+    )
+    graded.load(*scores)
+    graded.jb("task", "drop", "t", "a")
+    for _ in range(2):
+        graded.load(*scores)
+        assert len(graded.json("leaderboard")["entries"]) == 1
 
 
 def test_a_blank_withdraws_no_settled_value_or_score_unasked_but_settling_may_go_back(graded):

@@ -121,10 +121,19 @@ def test_a_packet_on_another_scale_than_the_grades_so_far_is_refused(empty, scal
         assert "cy" in empty.follow(made, "--scale 1 5").out
 
 
+def test_the_default_scale_is_not_assumed_for_imported_grades_that_stop_short_of_it(empty):
+    empty.load(
+        "all.csv", "task,prompt,item,text,rater,grade", [("t", "Why?", k, k, "ada", k % 7 + 1) for k in range(10)]
+    )
+    stopped = empty.jb("gold", "packet", "--rater", "cy", status=2)
+    for scale in ("--scale 0 10", "--scale 1 7"):
+        empty.follow(stopped, scale)
+
+
 def test_a_task_keeps_the_scale_of_its_packets_unless_all_who_have_one_get_another(empty):
     empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", "i", "Idea.")])
     empty.jb("gold", "packet", "--rater", "ada")
-    assert "has packets from 0 to 10" in empty.jb("gold", "packet", "--rater=ben", "--scale", 1, 5, status=2).err
+    assert "graded from 0 to 10" in empty.jb("gold", "packet", "--rater=ben", "--scale", 1, 5, status=2).err
     empty.jb("gold", "packet", "--rater=ada", "--rater=ben", "--scale", 1, 5)
     empty.follow(empty.jb("gold", "packet", "--rater=cy", status=2), "--scale 1 5")
 

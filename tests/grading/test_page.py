@@ -161,7 +161,7 @@ def test_loading_older_saves_keeps_a_newer_edit_even_if_one_of_them_agrees_with_
 
 
 def test_a_file_that_is_no_save_of_this_packet_changes_nothing(empty, device, packet, tmp_path):
-    others = device(packets(empty, "di", options=["--scale", 1, 7])[0]).unlock().type("\n\n1\n").save(tmp_path)
+    others = device(packets(empty, "di")[0]).unlock().type("\n\n1\n").save(tmp_path)
     page = device(packet).unlock().type("\n\n7\n")
     damaged = page.save(tmp_path)
     damaged.write_text(damaged.read_text().replace('"data":"', '"data":"AAAA'))

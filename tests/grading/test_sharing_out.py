@@ -92,7 +92,7 @@ def test_grades_of_only_the_best_items_leave_the_ceiling_as_it_was_until_their_r
     panel = Panel(0, 2).grade(first, Sharing())
     panel.import_into(empty)
     before = ceiling_of(empty)
-    send(empty, "c", "--best", 8)
+    send(empty, "c", "--best", 8, "--scale", 0, 10)
     panel.grade("c", Sharing(best=8)).import_into(empty)
     assert ceiling_of(empty) == before
     send(empty, "c")

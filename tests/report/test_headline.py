@@ -45,6 +45,12 @@ def test_an_entry_that_leaves_out_its_worst_tasks_never_leads_and_rules_nobody_o
     assert headline(board).endswith("tasks. skips with plain may also be best.")
 
 
+def test_nor_does_it_lead_where_a_weak_entry_leaves_out_the_same_tasks(world):
+    judges = {"skips@plain": world.judge(0.05), "weak@plain": world.judge(3), "honest@plain": world.judge(1)}
+    judges["skips@plain"][:4] = judges["weak@plain"][:4] = np.nan
+    assert said(world, judges).startswith("honest with plain leads the complete entries")
+
+
 def test_where_nearly_all_entries_lack_a_task_the_most_complete_can_lead(world):
     judges = {f"m{number}@plain": world.judge(0.2 + number) for number in range(9)}
     for name in list(judges)[:7]:

@@ -69,7 +69,7 @@ def test_editing_an_item_makes_only_its_cells_stale_and_undoing_it_restores_them
     assert states(space) == {("t2", "stale", "task edited")}
     assert list(space.json("leaderboard")["entries"][0]["by_task"]) == ["t1", "t3"]
     space.run()
-    space.jb("import", space.inbox / "items.csv", "--changed-text=same")
+    space.jb("import", space.inbox / "items.csv", "--changed-text=same", "--revert")
     assert states(space) == set()
     assert len(server.seen) == 4
 

@@ -69,3 +69,9 @@ def test_a_blend_whose_members_alone_have_a_task_gets_an_absolute_interval():
     cells = np.array([[0.2, 0.4, 0.6], [0.3, 0.3, 0.5], [0.1, 0.2, np.nan], [0.3, 0.4, 0.8]])
     blend = standings(cells, ["a", "b", "c", None], {3: ["a", "b"]})[3]
     assert (blend.score.value, blend.relative) == (pytest.approx(0.5), False)
+
+
+def test_an_adjustment_for_hard_tasks_never_takes_a_score_past_its_bounds():
+    cells = np.array([[0.99, 0.97, 0.98, np.nan], [0.2, 0.3, 0.2, 0.9], [0.1, 0.2, 0.3, 0.9]])
+    skipping = standings(cells, ["a", "b", "c"])[0]
+    assert skipping.score.value == pytest.approx(skipping.bounds[1])

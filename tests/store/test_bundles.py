@@ -35,7 +35,7 @@ def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(
         "gold": 4,
         "journal": 5,
         "name-key": 1,
-        "recorded": 2,
+        "recorded": 3,
         "cache": 2,
         "scaffold-version": 1,
     }

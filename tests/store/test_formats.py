@@ -156,9 +156,12 @@ def test_a_journal_of_version_5_keeps_its_killed_request_its_other_models_reply_
 
 
 def test_gold_of_version_4_keeps_its_rulings_and_a_task_of_version_4_its_dropped_items(tmp_path):
+    """It has version 3 of imported scores."""
     space = fixture_space("v6", tmp_path)
     opposed, apart = (load_gold(space.vault, task) for task in ("opposed", "apart"))
     assert (opposed.grades["cy"], sorted(opposed.grades)) == (opposed.grades["ada"], ["ada", "ben", "cy"])
     assert sorted(apart.grades["ben"].values()) == pytest.approx([1, 2, 3, 4])
     assert "dropped item" in space.load_items("items.csv", [("opposed", "extra", "Ungraded.")], status=2).err
+    replaced = [("apart", "i1", "m", "s", 1, 1)]
+    assert "were replaced" in space.load("j.csv", "task,item,model,scaffold,repeat,score", replaced, status=2).err
     assert space.json("check")["bundles"] == len(bundle_paths(space.root))

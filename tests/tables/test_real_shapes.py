@@ -77,6 +77,14 @@ def test_a_pattern_ignores_columns_but_not_one_that_is_renamed_and_must_match(em
     assert (gold(empty, "parks"), grades(empty, "parks")) == (dict(zip("abcde", [6, 7, 8, 2, 3], strict=True)), {})
 
 
+def test_the_question_offers_no_summary_as_a_rater_and_quotes_no_long_heading(empty, tmp_path):
+    sheet = wide_sheet(tmp_path, **{"Ada on quokka use": ADA, "rater_mean": ADA, "SD": BEN})
+    stopped = empty.jb("import", sheet, status=2)
+    assert "quokka" not in stopped.err
+    empty.follow(stopped, "If these are raters")
+    assert list(grades(empty)) == ["Ada on quokka use"]
+
+
 def test_a_known_rater_needs_no_option_in_any_letter_case_and_a_new_one_beside_them_does(empty, tmp_path):
     empty.jb("import", wide_sheet(tmp_path, Ada=ADA[:6]), "--rater-column", "ada")
     empty.jb("import", wide_sheet(tmp_path, ADA=ADA))

@@ -19,6 +19,7 @@ JUDGES = "task,item,model,scaffold,repeat,score"
         (range(0, 101, 5), [999, -1]),
         ([1, 2, 3], [99]),
         (np.linspace(0, 1, 50), [5]),
+        (np.linspace(0, 1, 50), [-1]),
     ],
 )
 def test_codes_and_slips_stand_apart(values, strays):
@@ -74,6 +75,17 @@ def test_one_new_value_is_judged_by_those_stored_and_one_that_was_accepted_is_no
         space.follow(stopped, "If they are right")
         space.load("one.csv", header, [row])
     assert "is outside --scale 1 4" in space.load("judges.csv", JUDGES, scores, "--scale", 1, 4, status=2).err
+
+
+def test_a_code_is_found_beside_a_longer_scale_and_no_command_blanks_that_scales_real_values(empty):
+    grades = {"short": [*FIVE, 99], "long": [*range(5, 100, 5), 99]}
+    rows = [(task, "Why?", n, f"Idea {n}.", "ada", grade) for task in grades for n, grade in enumerate(grades[task])]
+    stopped = empty.load("a.csv", "task,prompt,item,text,rater,grade", rows, status=2).err
+    assert ("row 22: grade 99" in stopped, "--missing 99" in stopped, "import those apart" in stopped) == (
+        True,
+        False,
+        True,
+    )
 
 
 def test_the_eight_wild_scores_of_the_alternate_uses_are_found(empty, shared):

@@ -68,4 +68,14 @@ def test_grades_are_not_lost_or_mixed_in_silence(empty, headings, message):
 
 def test_a_closing_average_is_no_rater(empty):
     empty.jb("import", ITEMS)
-    assert "sum up" in survey(empty, TEXTS[:2], ["ada", 1, 2], ["bo", 3, 2], ["Average", 2, 2], status=2).err
+    assert (
+        "sum up" in survey(empty, TEXTS[:2], ["ada", 1, 2], ["bo", 3, 2], ["Average", 2, 2], ["SD", 1, 0], status=2).err
+    )
+
+
+def test_a_preview_is_no_rater_and_a_column_between_comments_is_not_lost(empty):
+    empty.jb("import", ITEMS)
+    survey(empty, ["DistributionChannel", *TEXTS[:2]], ["test", "preview", 1, 1], ["ada", "anonymous", 4, 2])
+    assert list(grades(empty)) == ["ada"]
+    headings = [TEXTS[0], "Why?", "Light the m...", "Why?", TEXTS[2]]
+    assert "column 4" in survey(empty, headings, ["bo", 1, "Poor.", 2, "Dim.", 3], status=2).err

@@ -49,7 +49,7 @@ class Changes:
 def changes_between(a: Snapshot, b: Snapshot) -> Changes:
     before, after = a.tasks, b.tasks
     shared = [(before[task], after[task]) for task in sorted(before.keys() & after.keys())]
-    gold_changed = {new.task.id: _changed_items(old.gold, new.gold) for old, new in shared}
+    gold_changed = {new.task.id: _changed_items(old, new) for old, new in shared}
     return Changes(
         tasks_added=sorted(after.keys() - before.keys()),
         tasks_removed=sorted(before.keys() - after.keys()),
@@ -81,16 +81,17 @@ def cosmetic_edits(old: Task | None, new: Task) -> list[ListedEdit]:
 
 def was_regraded_with_an_edit(old: GradedTask, new: GradedTask) -> bool:
     """Whether a judge would see the task differently, and the gold of an item that it kept has changed too."""
-    before, after = _by_item(old.gold), _by_item(new.gold)
-    return not is_same_task(old.task, new.task) and any(before[item] != after[item] for item in before.keys() & after)
+    return not is_same_task(old.task, new.task) and bool(_changed_items(old, new))
 
 
 def _by_item(gold: GoldVector) -> dict[str, float]:
     return dict(zip(gold.items, np.round(gold.values, 9).tolist(), strict=True))
 
 
-def _changed_items(old: GoldVector, new: GoldVector) -> int:
-    return len({item for item, _ in _by_item(old).items() ^ _by_item(new).items()})
+def _changed_items(old: GradedTask, new: GradedTask) -> int:
+    """Among those that both have."""
+    changed = {item for item, _ in _by_item(old.gold).items() ^ _by_item(new.gold).items()}
+    return len(changed & old.task.texts.keys() & new.task.texts.keys())
 
 
 def _changed_models(a: Snapshot, b: Snapshot) -> Iterator[str]:

@@ -254,7 +254,7 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
         notes = results.notes[entry]
         gaps = {task: _cause_of_gap(results, entry, task) for task in notes.gaps}
         unranked.append(Unranked(entry, count, reason, gaps, notes.is_draft, notes.saw_grades))
-    rows = _with_ranks(results, sorted(rows, key=_best_first), tasks)
+    rows = _with_ranks(results, sorted(rows, key=_best_first))
     left_out = dict(results.unscorable)
     if rows:
         left_out |= {task: "too few models have a score on it" for task in results.scores.columns if task not in tasks}
@@ -282,16 +282,11 @@ def _residuals(rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> Array:
     return residuals - item_means(residuals) if len(cells) > 1 else residuals
 
 
-def _with_ranks(results: Results, rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> list[LeaderboardRow]:
+def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
     """The paired tests are those of `jb compare`, so the two never disagree about a pair."""
     by_entry = {row.entry: row for row in rows}
     if entries := [entry for entry in by_entry if not entry.is_control]:
-        # Between two models, the view leaves out every task that one of them skips. That must not make it complete.
-        is_a_pair = len(set(_models_setting_levels(results, entries)) - {None}) == 2
-        cells = results.cells(entries)
-        found = ranks(
-            cells, np.asarray(~np.isnan(cells).all(axis=0)) if is_a_pair else results.scores.columns.isin(tasks)
-        )
+        found = ranks(results.cells(entries))
         for index, entry in enumerate(entries):
             by_entry[entry] = replace(
                 by_entry[entry],

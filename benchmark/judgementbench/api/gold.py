@@ -9,6 +9,7 @@ from judgementbench.api.arguments import (
     ArgumentError,
     Names,
     PathLike,
+    check_choice,
     check_count,
     check_flag,
     check_name,
@@ -17,7 +18,7 @@ from judgementbench.api.arguments import (
     names_in,
     path_in,
 )
-from judgementbench.api.choices import SplitChoice
+from judgementbench.api.choices import GroupRuling, SplitChoice
 from judgementbench.api.score_changes import MovedScore, ScoreWatch
 from judgementbench.api.session import Session, one_task, open_vault, selected_tasks
 from judgementbench.core.errors import InputError
@@ -35,6 +36,7 @@ from judgementbench.store.gold import Clash, Gold, GoldChange, load_gold, load_l
 from judgementbench.store.lessons import current_lesson_ids
 
 MAX_NOTE = 20_000
+_USUAL_SCALE = (0, 10)
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def gold_packet(
     raters: Names,
     *,
     out: PathLike | None = None,
-    scale: tuple[int, int] = (0, 10),
+    scale: tuple[int, int] | None = None,
     spreadsheet: bool = False,
     note: str | None = None,
     per_item: int | None = None,
@@ -115,6 +117,7 @@ def gold_packet(
 ) -> Packets:
     """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now.
 
+    `scale` is 0 to 10 by default.
     `note` is shown to them first. The default is the workspace's `note`. `per_item` shares the items out, so that
     each ends with that many grades. `best` asks only about that many of each task's items, those with the highest gold.
     """
@@ -123,13 +126,15 @@ def gold_packet(
         if count is not None:
             check_count(argument, count)
     with expecting("scale", "two whole numbers"):
-        low, high = map(operator.index, scale)
+        low, high = map(operator.index, _USUAL_SCALE if scale is None else scale)
     vault = open_vault(session)
     folder = vault.workspace.root / "reports" / "packets" if out is None else path_in("out", out)
     names = _rater_names(raters)
     selected = selected_tasks(session, vault, tasks, split)
     shown_note = vault.workspace.config.note if note is None else _note(note)
-    options = PacketOptions(folder, (low, high), shown_note, Sharing(per_item, best), as_sheet=spreadsheet)
+    options = PacketOptions(
+        folder, (low, high), shown_note, Sharing(per_item, best), as_sheet=spreadsheet, is_scale_given=scale is not None
+    )
     packets = issue_packets(vault, selected, names, options)
     if shown_note and note is None:
         session.hooks.notify("Raters will see the workspace's note. --note gives them another, or none.")
@@ -214,13 +219,21 @@ def agreed_columns(gold: float | str | None, severe: bool | None) -> dict[str, A
 
 
 def gold_withdraw(
-    session: Session, /, raters: Names, *, tasks: Names | None = None, split: SplitChoice = "all"
+    session: Session,
+    /,
+    raters: Names,
+    *,
+    groups: GroupRuling | None = None,
+    tasks: Names | None = None,
+    split: SplitChoice = "all",
 ) -> Withdrawn:
     """Take raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
+    if groups is not None:
+        check_choice("groups", groups, GroupRuling)
     vault = open_vault(session)
     selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     watch = ScoreWatch(vault)
-    counts = withdraw(vault, selected, _rater_names(raters))
+    counts = withdraw(vault, selected, _rater_names(raters), groups)
     if counts and (lessons := current_lesson_ids(vault)):
         session.hooks.notify(
             f"A lesson keeps their grades and comments until `jb learn` makes it again: {listed(lessons)}."

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from judgementbench.api.choices import SplitChoice
+from judgementbench.api.choices import GroupRuling, SplitChoice
 from judgementbench.api.wording import counted, number
 from judgementbench.cli.changes import tell_moves
 from judgementbench.cli.options import (
     Context,
     TaskChoice,
     examples,
+    groups_option,
     json_option,
     selection_options,
     split_option,
@@ -41,9 +42,7 @@ def gold() -> None:
 @click.option(
     "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/packets]"
 )
-@click.option(
-    "--scale", type=(int, int), default=(0, 10), metavar="LOW HIGH", help="The grades to offer.  [default: 0 10]"
-)
+@click.option("--scale", type=(int, int), metavar="LOW HIGH", help="The grades to offer.  [default: 0 10]")
 @click.option("--spreadsheet", is_flag=True, help="Write xlsx files, in plain text, and not encrypted pages.")
 @click.option("--note", metavar="TEXT", help="What raters read first.  [default: the workspace's note]")
 @click.option("--per-item", type=click.IntRange(1), metavar="K", help="Share the items out, so that each has K grades.")
@@ -181,8 +180,9 @@ def _print_settled(settled: Settled) -> None:
     say(f"{settled.task} {settled.item}: gold {value}; severe flaw: {_value(settled.severe)}.")
 
 
-@gold.command(epilog=examples("jb gold withdraw --rater participant_id"))
+@gold.command(epilog=examples("jb gold withdraw --rater ada"))
 @click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
+@groups_option
 @task_option
 @click.option(
     "--split",
@@ -194,7 +194,12 @@ def _print_settled(settled: Settled) -> None:
 @json_option
 @click.pass_obj
 def withdraw(
-    context: Context, raters: tuple[str, ...], task_ids: tuple[str, ...], split: SplitChoice, as_json: bool
+    context: Context,
+    raters: tuple[str, ...],
+    groups: GroupRuling | None,
+    task_ids: tuple[str, ...],
+    split: SplitChoice,
+    as_json: bool,
 ) -> None:
     """Take a rater's grades, flaw marks and comments out of gold.
 
@@ -202,7 +207,7 @@ def withdraw(
     """
     from judgementbench.api.gold import gold_withdraw
 
-    result = gold_withdraw(context.session(), raters, tasks=task_ids or None, split=split)
+    result = gold_withdraw(context.session(), raters, groups=groups, tasks=task_ids or None, split=split)
     tell_moves(result)
     if as_json:
         print_json(result)

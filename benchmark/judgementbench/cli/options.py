@@ -15,7 +15,7 @@ import click
 from click.core import ParameterSource
 
 from judgementbench import InputError
-from judgementbench.api.choices import MetricName, SplitChoice
+from judgementbench.api.choices import GroupRuling, MetricName, SplitChoice
 from judgementbench.cli.ledger import print_estimate
 from judgementbench.cli.printing import show
 from judgementbench.cli.terminal import TYPO_ADVICE, TerminalHooks
@@ -99,6 +99,10 @@ encoding_option = click.option("--encoding", metavar="NAME", help="Where the enc
 
 allow_option = click.option(
     "--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance."
+)
+
+groups_option = click.option(
+    "--groups", type=click.Choice(get_args(GroupRuling)), help="For groups of raters who share no item."
 )
 
 yes_option = click.option("--yes", is_flag=True, help="Go on without asking.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
-from judgementbench.api.choices import ChangedText, ExportFormat, GroupRuling
+from judgementbench.api.choices import ChangedText, ExportFormat
 from judgementbench.api.wording import counted
 from judgementbench.cli.changes import tell_flags, tell_moves
 from judgementbench.cli.options import (
@@ -17,6 +17,7 @@ from judgementbench.cli.options import (
     column_option,
     encoding_option,
     examples,
+    groups_option,
     json_option,
     selection_options,
     with_grades_option,
@@ -61,7 +62,7 @@ if TYPE_CHECKING:
     callback=lambda context, option, pairs: dict(pair.rpartition("=")[::2] for pair in pairs),
     help="For a rater who grades against the rest: reverse, leave-out or keep.",
 )
-@click.option("--groups", type=click.Choice(get_args(GroupRuling)), help="For groups of raters who share no item.")
+@groups_option
 @yes_option
 @json_option
 @click.pass_obj

@@ -14,6 +14,7 @@ from typing import Any, Literal
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.kinds import ModelKind, Purpose
+from judgementbench.core.result import NOT_IN_JSON
 
 Split = Literal["dev", "holdout"]
 MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
@@ -79,8 +80,33 @@ class Task:
     """Oldest first. Those of one import have one time."""
     rubric: str | None = field(default=None, repr=False)
     """What its raters grade, if not what the workspace's rubric says."""
-    dropped: tuple[str, ...] = ()
-    """The ids of the items that were ever dropped, so that an old table does not bring one back."""
+    replaced: tuple[tuple[str, str], ...] = field(default=(), repr=False, metadata=NOT_IN_JSON)
+    """The name and a digest of each text that was changed or dropped, so that an old table does not bring one back."""
+
+    @property
+    def named_texts(self) -> dict[str, str | None]:
+        """An item's name is "item ID"."""
+        own = {"prompt": self.prompt, "corrected_prompt": self.corrected_prompt, "rubric": self.rubric}
+        return own | {f"item {item}": text for item, text in self.texts.items()}
+
+    @cached_property
+    def _replaced_by_name(self) -> dict[str, set[str]]:
+        by_name: dict[str, set[str]] = {}
+        for name, text_digest in self.replaced:
+            by_name.setdefault(name, set()).add(text_digest)
+        return by_name
+
+    def once_had(self, name: str, text: str) -> bool:
+        return name in self._replaced_by_name and digest(text) in self._replaced_by_name[name]
+
+    def has_dropped(self, item: str) -> bool:
+        return item not in self.texts and f"item {item}" in self._replaced_by_name
+
+    def succeeding(self, old: Task) -> Task:
+        """With a record of each text of `old` that it no longer has."""
+        texts = self.named_texts
+        gone = ((name, digest(text)) for name, text in old.named_texts.items() if text and texts.get(name) != text)
+        return replace(self, replaced=tuple(sorted({*old.replaced, *gone})))
 
     @cached_property
     def texts(self) -> Mapping[str, str]:

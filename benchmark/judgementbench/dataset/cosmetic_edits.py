@@ -17,14 +17,14 @@ def as_cosmetic(stored: Mapping[str, Task], edited: Mapping[str, Task], by: str)
     edits = {name: tuple(_edits(stored[name], task, by)) for name, task in edited.items() if name in stored}
     if not any(edits.values()):
         warn(
-            "--keep-replies found no reworded text. If the edit was imported without it, import the old wording, and "
-            "then the new with --keep-replies."
+            "--keep-replies found no reworded text. If the edit was imported without it, import the old wording with "
+            "--revert, and then the new with --revert --keep-replies."
         )
     for name, its_edits in edits.items():
         for edit in filter(_is_large, its_edits):
             warn(
                 f'{edit.place} of task "{name}" has changed by more than a few words, yet its old replies will count. '
-                "If a judge might see it differently, import the old wording, and then the new without --keep-replies."
+                "If a judge might see it differently, import the old wording and then the new, each with --revert."
             )
     return {
         name: replace(task, cosmetic_edits=task.cosmetic_edits + edits.get(name, ())) for name, task in edited.items()

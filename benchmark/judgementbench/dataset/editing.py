@@ -39,8 +39,8 @@ def store_tasks(
     )
     for task in moved:
         change.set_split(task)
-    for _, task in changed:
-        change.seal(TASKS.pack(vault, task))
+    for old, new in changed:
+        change.seal(TASKS.pack(vault, new.succeeding(old) if old else new))
     if moved:
         _reseal_moved(change, moved)
     if confirm_stale and (stale := made_stale(vault, [(old, new) for old, new in changed if old], refilled)):
@@ -80,8 +80,7 @@ def without_items(task: Task, dropped: Collection[str]) -> Task:
     for item in dropped:
         if item not in task.texts:
             raise InputError(f'Item "{item}" is not in task "{task.id}".{suggestion(item, task.texts)}')
-    items = tuple(item for item in task.items if item.id not in dropped)
-    return replace(task, items=items, dropped=tuple(sorted({*task.dropped, *dropped})))
+    return replace(task, items=tuple(item for item in task.items if item.id not in dropped))
 
 
 def made_stale(

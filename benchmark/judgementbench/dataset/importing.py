@@ -12,6 +12,7 @@ from unicodedata import normalize
 from judgementbench import tables
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import suggestion, warn
+from judgementbench.core.hashing import digest
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
@@ -19,6 +20,7 @@ from judgementbench.dataset.cosmetic_edits import as_cosmetic, without_undone_ed
 from judgementbench.dataset.editing import ConfirmStale, store_tasks
 from judgementbench.dataset.intent import Intent
 from judgementbench.dataset.item_identity import new_answers, with_known_ids
+from judgementbench.dataset.opposed_raters import Panel, with_rater_rulings
 from judgementbench.dataset.reverts import Reverts
 from judgementbench.dataset.stray_values import refuse_strays
 from judgementbench.dataset.unused_scores import UnusedScores, unused_scores
@@ -100,7 +102,8 @@ def import_sheets(
             name: _merge_gold(_without_items(log.as_given, afresh), grades[name], settled[name], report)
             for name, log in logs.items()
         }
-        golds |= _ruled([(tasks[name], golds[name]) for name in golds if grades[name]], intent, map(log_of, stored))
+        panels = [Panel(tasks[name], golds[name], log.as_given) for name, log in logs.items() if grades[name]]
+        golds |= _ruled(panels, intent, map(log_of, stored))
         bundles: dict[Path, Envelope] = {}
         for name, task in tasks.items():
             if name not in stored or task.fingerprint != stored[name].fingerprint:
@@ -193,14 +196,15 @@ def _without_items(gold: Gold, items: Collection[tuple[str, str]]) -> Gold:
     return replace(gold_from(gold.task, kept), packets=gold.packets)
 
 
-def _ruled(graded: Sequence[tuple[Task, Gold]], intent: Intent, every_log: Iterable[GoldLog]) -> dict[str, Gold]:
-    if not (graded or intent.rulings):
+def _ruled(panels: Sequence[Panel], intent: Intent, every_log: Iterable[GoldLog]) -> dict[str, Gold]:
+    if not (panels or intent.rulings):
         return {}
     # numpy is slow to load, and only an import of grades needs it.
-    from judgementbench.dataset.rulings import with_rulings
+    from judgementbench.dataset.unlinked_groups import with_group_rulings
 
     earlier = {rater: ruling for log in every_log for rater, ruling in log.as_given.rulings.items()}
-    return with_rulings(graded, intent, earlier)
+    golds = with_rater_rulings(panels, intent, earlier)
+    return with_group_rulings([(panel.task, golds[panel.task.id]) for panel in panels], intent.groups)
 
 
 def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: ImportCounts) -> Gold:
@@ -250,10 +254,14 @@ def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: Impo
         if "saw_grades" in row.cells:
             marks[key] = marks.get(key, False) or bool(row["saw_grades"])
     for key, scores in touched.items():
-        # An export that comes back beside edited items brings blanks, or the very scores that went stale.
-        if not (key in cells and cells[key].is_stale(task) and scores.items() <= cells[key].scores.items()):
-            saw_grades = marks.get(key, key in cells and cells[key].saw_grades)
-            cells[key] = ImportedCell(*key, scores, text_digest(task, scores), saw_grades)
+        old_cell = cells.get(key) or ImportedCell(*key, {}, text_digest(task, ()))
+        # An export that comes back beside reworded items brings blanks, or the very scores that went stale.
+        is_reworded = old_cell.is_stale(task) and old_cell.scores.keys() <= task.texts.keys()
+        if not (is_reworded and scores.items() <= old_cell.scores.items()):
+            is_extended = old_cell.scores.items() <= scores.items()
+            replaced = old_cell.replaced if is_extended else (*old_cell.replaced, digest(old_cell.scores))
+            saw_grades = marks.get(key, old_cell.saw_grades)
+            cells[key] = ImportedCell(*key, scores, text_digest(task, scores), saw_grades, replaced)
     return ImportedScores(task.id, tuple(cells[key] for key in sorted(cells)))
 
 

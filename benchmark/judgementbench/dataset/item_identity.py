@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from zlib import crc32
 
 from judgementbench import tables
 from judgementbench.core.errors import AmbiguousInputError
@@ -14,7 +15,7 @@ from judgementbench.tables.implied import unnumbered
 
 _SAME_ANSWER = 0.5
 _MENDED = 0.6
-_SHORT_TEXT = 50
+_SHORT_TEXT, _LONG_TEXT = 50, 400
 
 
 def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: Intent) -> Sequence[Sheet]:
@@ -74,8 +75,8 @@ def new_answers(
     changed = [
         row
         for row in rows
-        if (task := stored.get(row["task"])) and task.texts.get(row["item"], row["text"]) != row["text"]
-        if _is_another_answer(task, row["item"], row["text"]) and has_gold(task.id, row["item"])
+        if (task := stored.get(row["task"])) and _is_another_answer(task, row["item"], row["text"], intent.revert)
+        if has_gold(task.id, row["item"])
     ]
     if changed and not intent.changed_text:
         raise AmbiguousInputError(
@@ -89,10 +90,15 @@ def new_answers(
     return {(row["task"], row["item"]) for row in changed}
 
 
-def _is_another_answer(task: Task, item: str, text: str) -> bool:
-    """Whether the text shares little with the item's, or is more like another item's."""
-    kept = _similarity(task.texts[item], text)
-    return kept < _SAME_ANSWER or any(_similarity(other, text) > kept for other in task.texts.values())
+def _is_another_answer(task: Task, item: str, text: str, revert: bool | None) -> bool:
+    """Whether the text shares little with the item's, is another item's, or takes a dropped item's id."""
+    is_earlier = task.once_had(f"item {item}", text)
+    if item not in task.texts:
+        return task.has_dropped(item) and not is_earlier
+    # The question about undoing work comes first.
+    if text == task.texts[item] or (is_earlier and not revert):
+        return False
+    return text in task.texts.values() or _similarity(task.texts[item], text) < _SAME_ANSWER
 
 
 def _mended(
@@ -103,7 +109,7 @@ def _mended(
     candidates = [
         (similarity, task.id, item, other)
         for (name, item), row in by_id.items()
-        if (task := stored.get(name)) and item not in task.texts and item not in task.dropped
+        if (task := stored.get(name)) and item not in task.texts and not task.has_dropped(item)
         for other, text in task.texts.items()
         if (name, other) not in by_id and (similarity := _similarity(text, row["text"])) >= _MENDED
     ]
@@ -117,12 +123,14 @@ def _mended(
 
 def _similarity(first: str, second: str) -> float:
     """The share of their runs of letters that two texts have in common. Long texts share short runs by chance."""
-    size = 2 if min(len(first), len(second)) < _SHORT_TEXT else 4
-    ours, theirs = _runs(first, size), _runs(second, size)
-    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+    shorter = min(len(first), len(second))
+    ours, theirs = (_runs(text, 2 if shorter < _SHORT_TEXT else 4, shorter >= _LONG_TEXT) for text in (first, second))
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
 
 
-@lru_cache(maxsize=2048)
-def _runs(text: str, size: int) -> frozenset[str]:
+@lru_cache(maxsize=4096)
+def _runs(text: str, size: int, is_sampled: bool) -> frozenset[str]:
+    """A sample is the same eighth of all possible runs, whatever the text."""
     padded = f" {' '.join(text.casefold().split())} "
-    return frozenset(padded[start : start + size] for start in range(len(padded) - size + 1))
+    runs = {padded[start : start + size] for start in range(len(padded) - size + 1)}
+    return frozenset(run for run in runs if not is_sampled or crc32(run.encode()) % 8 == 0)

@@ -1,11 +1,13 @@
 """The rows of an import that would undo work: they blank a value, or bring back what was replaced or withdrawn."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 from judgementbench import tables
 from judgementbench.core.errors import AmbiguousInputError, warn
+from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry, Task
 from judgementbench.store.gold import GoldLog
@@ -16,6 +18,7 @@ from judgementbench.tables import Row, Table
 Rows = Mapping[Table, Sequence[Row]]
 Revert = tuple[Sequence[str], str]
 """The columns of a row that undo something, or none if the whole row does; and what that is."""
+CellKey = tuple[str, Entry, int]
 
 _GOLD_KINDS: dict[Table, tuple[Kind, ...]] = {
     tables.GRADES: ("grade", "flaw", "comment"),
@@ -36,19 +39,20 @@ class Reverts:
         """`given_at` says when raters gave the values in their saves. `new_answers` are items that start afresh."""
         self._tasks, self._log_of, self._given_at, self._new_answers = tasks, log_of, given_at, new_answers
         self._values = cache(lambda task: values_of(log_of(task).as_given))
-        self._scores = cache(lambda task: _fresh_scores(scores_of(task), tasks[task]))
+        self._cells = cache(lambda task: {(task, cell.entry, cell.repeat): cell for cell in scores_of(task).cells})
 
     def resolved(self, rows: Rows, revert: bool | None) -> dict[Table, list[Row]]:
         """The rows to import: all if `revert`, or if it is False, without what undoes work. None asks."""
         kept: dict[Table, list[Row]] = {table: [] for table in rows}
         undoing: list[tuple[Row, str]] = []
-        returning = {(row["task"], row["item"]) for row in rows[tables.ITEMS]} if revert else set()
+        returning = {(row["task"], row["item"]) for row in rows[tables.ITEMS] if revert or self._reuses_an_id(row)}
+        old_cells = self._cells_as_they_were(rows[tables.JUDGES])
         for table, its_rows in rows.items():
             for row in its_rows:
                 if self._is_about_a_dropped_item(row) and (row["task"], row["item"]) not in returning:
                     undoing += [(row, "it brings back a dropped item")] if table is tables.ITEMS else []
                     continue
-                found = [] if revert else list(self._reverts_in(table, row))
+                found = [] if revert else list(self._reverts_in(table, row, old_cells))
                 undoing += [(row, what) for _, what in found[:1]]
                 if all(columns for columns, _ in found):
                     left_out = {column for columns, _ in found for column in columns}
@@ -64,20 +68,41 @@ class Reverts:
         if task is None or item is None or item in task.texts:
             return False
         # Earlier releases kept no list of dropped items, only their grades.
-        return item in task.dropped or item in self._log_of(task.id).items
+        return task.has_dropped(item) or item in self._log_of(task.id).items
 
-    def _reverts_in(self, table: Table, row: Row) -> Iterator[Revert]:
+    def _reuses_an_id(self, row: Row) -> bool:
+        """Whether it gives a dropped item's id to another text."""
+        task, item = self._tasks.get(row["task"]), row["item"]
+        return task is not None and task.has_dropped(item) and not task.once_had(f"item {item}", row["text"])
+
+    def _cells_as_they_were(self, rows: Sequence[Row]) -> set[CellKey]:
+        """The imported cells whose rows give a set of scores that has been replaced."""
+        given: defaultdict[CellKey, dict[str, float]] = defaultdict(dict)
+        for row in rows:
+            if row["score"] is not None and row["task"] in self._tasks and not self._is_about_a_dropped_item(row):
+                given[_cell_of(row)][row["item"]] = row["score"]
+        stored = ((key, self._cells(key[0]).get(key)) for key in given)
+        return {
+            key for key, cell in stored if cell and cell.scores != given[key] and digest(given[key]) in cell.replaced
+        }
+
+    def _reverts_in(self, table: Table, row: Row, old_cells: Collection[CellKey]) -> Iterator[Revert]:
         if (task := self._tasks.get(row["task"])) is None:
             return
         if table is tables.TASKS:
-            for column in ("corrected_prompt", "rubric"):
-                if getattr(task, column) and not row.cells.get(column, True):
-                    yield [column], f"its blank removes the task's {column}"
+            for column, text in row.pick(["prompt", "corrected_prompt", "rubric"]).items():
+                if text != getattr(task, column) and (text is None or task.once_had(column, text)):
+                    yield [column], f"it brings back an earlier {column}" if text else f"its blank removes a {column}"
             if (task.split, row.cells.get("split")) == ("holdout", "dev"):
                 yield ["split"], "it moves a task out of the holdout"
+        elif table is tables.ITEMS:
+            if task.texts.get(row["item"]) != row["text"] and task.once_had(f"item {row['item']}", row["text"]):
+                yield ["text"], "it brings back an item's earlier text"
         elif table is tables.JUDGES:
-            key = Entry(row["model"], row["scaffold"]), row["repeat"]
-            if row["score"] is None and row["item"] in self._scores(task.id).get(key, ()):
+            cell = self._cells(task.id).get(_cell_of(row))
+            if _cell_of(row) in old_cells:
+                yield [], "it brings back scores that were replaced"
+            elif row["score"] is None and cell and row["item"] in cell.scores and not cell.is_stale(task):
                 yield [], "its blank withdraws a score"
         elif table in _GOLD_KINDS and (task.id, row["item"]) not in self._new_answers:
             yield from self._reverts_of_gold(table, row)
@@ -103,8 +128,8 @@ class Reverts:
                 yield columns, f"it brings back a {kind if rater else 'settled value'} that was changed or withdrawn"
 
 
-def _fresh_scores(imported: ImportedScores, task: Task) -> dict[tuple[Entry, int], Mapping[str, float]]:
-    return {(cell.entry, cell.repeat): cell.scores for cell in imported.cells if not cell.is_stale(task)}
+def _cell_of(row: Row) -> CellKey:
+    return row["task"], Entry(row["model"], row["scaffold"]), row["repeat"]
 
 
 def _question(undoing: Sequence[tuple[Row, str]]) -> AmbiguousInputError:

@@ -1,8 +1,10 @@
 """Stopping an import at a grade, a gold or a score that stands apart from its scale."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from math import ceil, floor
+from statistics import median_low
 
 from judgementbench import tables
 from judgementbench.core.errors import AmbiguousInputError
@@ -10,7 +12,10 @@ from judgementbench.core.records import Entry
 from judgementbench.store.gold import Gold
 from judgementbench.store.imported_scores import ImportedScores
 from judgementbench.tables import Row, Table
-from judgementbench.tables.strays import strays_among
+from judgementbench.tables.strays import USUAL_TOP, strays_among
+
+Cell = tuple[Row, str]
+"""A row, and the column of its number."""
 
 _COLUMNS = {tables.GRADES: "grade", tables.GOLD: "gold", tables.JUDGES: "score"}
 _MOST_CODES = 10
@@ -22,26 +27,33 @@ def refuse_strays(
     scores_of: Callable[[str], ImportedScores],
     scale: tuple[float, float] | None,
 ) -> None:
-    """People's numbers are taken together, and so are each entry's, with those that are stored for the same tasks."""
-    given: defaultdict[Entry | None, list[tuple[Row, str]]] = defaultdict(list)
+    """A value is set against those given or stored by the same side, people or one entry, in tasks of a like scale."""
+    given: defaultdict[tuple[Entry | None, str], list[Cell]] = defaultdict(list)
     for table, column in _COLUMNS.items():
         for row in rows[table]:
             if row.cells.get(column) is not None:
-                given[Entry(row["model"], row["scaffold"]) if table is tables.JUDGES else None].append((row, column))
-    strays: list[tuple[Row, str]] = []
-    for entry, cells in given.items():
-        numbers = [row[column] for row, column in cells]
+                entry = Entry(row["model"], row["scaffold"]) if table is tables.JUDGES else None
+                given[entry, row["task"]].append((row, column))
+    pools: defaultdict[tuple[Entry | None, bool], tuple[list[Cell], list[float]]] = defaultdict(lambda: ([], []))
+    for (entry, task), cells in given.items():
+        stored = _stored(task, entry, gold_of, scores_of)
+        pooled_cells, pooled_stored = pools[entry, median_low([*_numbers(cells), *stored]) > USUAL_TOP]
+        pooled_cells += cells
+        pooled_stored += stored
+    strays: list[Cell] = []
+    for cells, stored in pools.values():
         if scale:
-            apart = {number for number in numbers if not scale[0] <= number <= scale[1]}
+            apart = {number for number in _numbers(cells) if not scale[0] <= number <= scale[1]}
         else:
-            tasks = {row["task"] for row, _ in cells}
-            stored = [number for task in tasks for number in _stored(task, entry, gold_of, scores_of)]
             # One that is stored was accepted before.
-            apart = strays_among([*numbers, *stored]) - set(stored)
+            apart = strays_among([*_numbers(cells), *stored]) - set(stored)
         strays += [(row, column) for row, column in cells if row[column] in apart]
     if strays:
-        every_number = [row[column] for cells in given.values() for row, column in cells]
-        raise _question(strays, (floor(min(every_number)), ceil(max(every_number))), scale)
+        raise _question(strays, _numbers(chain.from_iterable(given.values())), scale)
+
+
+def _numbers(cells: Iterable[Cell]) -> list[float]:
+    return [row[column] for row, column in cells]
 
 
 def _stored(
@@ -54,18 +66,19 @@ def _stored(
 
 
 def _question(
-    strays: Sequence[tuple[Row, str]], whole_range: tuple[int, int], scale: tuple[float, float] | None
+    strays: Sequence[Cell], every_number: Sequence[float], scale: tuple[float, float] | None
 ) -> AmbiguousInputError:
     row, column = strays[0]
     rater = f' by "{row["rater"]}"' if column == "grade" else ""
     reason = f"is outside --scale {scale[0]:g} {scale[1]:g}" if scale else "stands apart from the others"
-    codes = sorted({row[column] for row, column in strays})
-    meanings = {"If they are right": ["--scale", *map(str, whole_range)]}
-    if len(codes) <= _MOST_CODES:
-        missing = [word for code in codes for word in ("--missing", f"{code:.15g}")]
-        meanings = {'If they stand for "no value"': missing} | meanings
+    codes, meanings, remedy = set(_numbers(strays)), {}, "Correct any slip, or use --missing or --scale."
+    if sum(number in codes for number in every_number) > len(strays):
+        remedy += " --missing would also blank real values elsewhere in this import, so import those apart."
+    elif len(codes) <= _MOST_CODES:
+        meanings['If they stand for "no value"'] = [
+            word for code in sorted(codes) for word in ("--missing", f"{code:.15g}")
+        ]
+    meanings["If they are right"] = ["--scale", str(floor(min(every_number))), str(ceil(max(every_number)))]
     return AmbiguousInputError(
-        f"{row.place}: {column} {row[column]:g}{rater} {reason}. Values like that: {len(strays):,}. Correct any slip, "
-        "or use --missing or --scale.",
-        meanings,
+        f"{row.place}: {column} {row[column]:g}{rater} {reason}. Values like that: {len(strays):,}. {remedy}", meanings
     )

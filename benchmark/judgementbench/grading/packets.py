@@ -44,6 +44,7 @@ class PacketOptions:
     note: str = field(repr=False)
     sharing: Sharing
     as_sheet: bool
+    is_scale_given: bool
 
 
 def issue_packets(
@@ -67,7 +68,7 @@ def issue_packets(
         assigned = assign([(task, golds[task.id]) for task in tasks], raters, options.sharing)
         for task in tasks:
             if any(assigned[task.id, rater] for rater in raters):
-                _refuse_a_second_scale(golds[task.id], options.scale, raters)
+                _refuse_a_second_scale(golds[task.id], options, raters)
         issued, files = [], {}
         for rater in raters:
             parts = [(task, _item_codes(task, items, rater)) for task in tasks if (items := assigned[task.id, rater])]
@@ -89,29 +90,30 @@ def issue_packets(
     return issued
 
 
-def _refuse_a_second_scale(gold: Gold, scale: tuple[int, int], raters: Sequence[str]) -> None:
+def _refuse_a_second_scale(gold: Gold, options: PacketOptions, raters: Sequence[str]) -> None:
     """A new packet replaces that of a rater who has returned nothing, so a wrong scale can still be put right."""
     latest = {packet.rater: packet.scale for packet in gold.packets}
-    sent = [its_scale for rater, its_scale in latest.items() if rater in gold.grades or rater not in raters]
-    (low, high), grades = scale, gold.all_grades
-    if sent:
-        if scale in sent:
-            return
-        earlier, problem = sent[0], "has packets"
-    else:
+    scales = [scale for rater, scale in latest.items() if rater in gold.grades or rater not in raters]
+    (low, high), grades = options.scale, gold.all_grades
+    is_sound = options.scale in scales or not scales
+    if grades and not scales:
         # Imported grades do not state their scale.
-        is_too_wide = len(grades) >= _MIN_GRADES_FOR_A_SCALE and max(grades) <= (low + high) / 2
-        if not is_too_wide and all(low <= grade <= high for grade in grades):
-            return
         top = next((top for top in _USUAL_TOPS if top >= max(grades)), ceil(max(grades)))
-        earlier, problem = (min(floor(min(grades)), 1), top), "seems to have grades"
-    problem = f'Task "{gold.task}" {problem} from {earlier[0]} to {earlier[1]}, not from {low} to {high}.'
-    if not 0 <= earlier[0] < earlier[1] <= earlier[0] + MAX_STEPS:
-        raise InputError(f"{problem} Give its scale with --scale, or collect further grades in a table.")
-    raise AmbiguousInputError(
-        f"{problem} A task has one scale: if tasks differ, choose them with --task.",
-        {"To keep to its scale": ["--scale", *map(str, earlier)]},
-    )
+        is_evident = len(grades) >= _MIN_GRADES_FOR_A_SCALE
+        fits = low <= min(grades) and max(grades) <= high and not (is_evident and 2 * max(grades) <= low + high)
+        is_sound = fits and (options.is_scale_given or not is_evident or top == high)
+        scales = [(min(floor(min(grades)), 1), top), *([options.scale] if fits else [])]
+    if is_sound:
+        return
+    problem = f'Task "{gold.task}" seems to be graded from {scales[0][0]} to {scales[0][1]}, not from {low} to {high}.'
+    offered = {
+        f"If its scale is {bottom} to {top}": ["--scale", str(bottom), str(top)]
+        for bottom, top in scales
+        if 0 <= bottom < top <= bottom + MAX_STEPS
+    }
+    if not offered:
+        raise InputError(f"{problem} No packet has such a scale, so collect further grades in a table.")
+    raise AmbiguousInputError(f"{problem} A task has one scale: if tasks differ, choose them with --task.", offered)
 
 
 def _sent_to(rater: str, gold: Gold) -> set[str]:

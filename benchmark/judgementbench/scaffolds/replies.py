@@ -48,10 +48,11 @@ _CLOSING_FENCES = re.compile(r"(?:[\s}\]`~$]|\\[\])]|</[\w-]{1,30}>|<\|\w{1,30}\
 _ANSWER_NOUN = r"(?:answer|item|idea|option|response|proposal|id)"
 # The first release took a verdict whatever followed it. Such a reply stands unless that holds a number or a correction.
 _MAY_CORRECT = re.compile(
-    r"""(?<!answer\ )(?<!\d)\d | \d\W?: | [^\x00-\u036f\u2010-\u2027] | \bfinal\b[^.]*: | \[\[
+    r"""(?<!answer\ )(?<!\d)\d | \d\W?: | [★⭐零一二三四五六七八九十] | \bfinal\b[^.]*:
+    | \[\[ | \bno[,.] | \blet\ me\ (?!know)
     | \b(?:zero|two|three|four|five|six|seven|eight|nine|ten|higher|lower|better|worse|wins|tie|same|halve|cannot|wait
-        | actually|hm+|draft|instead|wrong|mistake|correction|swap|switch|revers|other\ way|on\ second|reflection
-        | disregard|placeholder|ranking|give)(?:e?[sd]|ped)?\b""",
+        | actually|hm+|oops|draft|instead|wrong|mistake|meant|correction|swap|switch|revers|flip|other\ way|on\ second
+        | reflection|disregard|scratch|forget|placeholder|ranking|give)(?:e?[sd]|ped)?\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -42,11 +42,11 @@ class Ranks:
     """Shape (entries, entries): whether both entries' ranges rest on the row being ahead of the column."""
 
 
-def ranks(cells: Array, expected: Mask | None = None) -> Ranks:
-    """`cells` has shape (entries, tasks), with NaN for a gap. An entry that has the `expected` tasks is complete."""
-    count, required = len(cells), cells if expected is None else cells[:, expected]
-    can_lead, shared = most_complete(~np.isnan(required), least=1)
-    complete = required[np.ix_(can_lead, shared)]
+def ranks(cells: Array) -> Ranks:
+    """`cells` has shape (entries, tasks), with NaN for a gap."""
+    count = len(cells)
+    can_lead, shared = most_complete(~np.isnan(cells), least=1)
+    complete = cells[np.ix_(can_lead, shared)]
     leader = int(np.flatnonzero(can_lead)[complete.sum(axis=1).argmax()])
     signs, p_values = paired_tests(cells[:, None] - cells)
     against_leader = signs[:, leader] * (p_values[:, leader] < 1 - LEVEL)

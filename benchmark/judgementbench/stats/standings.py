@@ -80,4 +80,8 @@ def _standing(row: Array, levels: Array | None) -> Standing:
     present = ~np.isnan(row)
     adjusted = row if levels is None else row - levels + levels.mean()
     low, high = (float(np.where(present, row, extreme).mean()) for extreme in (-1, 1))
+    if not present.all():
+        # No adjustment for hard tasks can take a mean past what it could be.
+        mean = adjusted[present].mean()
+        adjusted = adjusted + (np.clip(mean, low, high) - mean)
     return Standing(mean_interval(adjusted[present]), int(present.sum()), (low, high), levels is not None)

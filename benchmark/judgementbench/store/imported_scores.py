@@ -16,6 +16,8 @@ class ImportedCell:
     wording: str
     """The `text_digest` of the scored items when they were imported."""
     saw_grades: bool = False
+    replaced: tuple[str, ...] = ()
+    """A digest of each set of scores that it had before, so that an old table does not bring one back."""
 
     def is_stale(self, task: Task) -> bool:
         return all(self.wording != text_digest(wording, self.scores) for wording in task.wordings)
@@ -29,7 +31,7 @@ class ImportedScores:
 
 IMPORTED_SCORES = BundleFolder(
     "runs/recorded",
-    Format("recorded", 2, ImportedScores, if_lost="import its judges.csv again"),
+    Format("recorded", 3, ImportedScores, if_lost="import its judges.csv again"),
     lambda recorded: recorded.task,
 )
 

@@ -9,9 +9,11 @@ from judgementbench.core.phrases import listed
 from judgementbench.tables.grid import Grid
 from judgementbench.tables.layout import READERS
 from judgementbench.tables.options import Known, ReadOptions, matches, normalised_heading
+from judgementbench.tables.strays import USUAL_TOP
+from judgementbench.tables.summary_rows import SUMMARY
+from judgementbench.tables.values import is_quotable
 
 _MOST_SHOWN = 12
-_USUAL_TOP = 10
 
 
 def rater_columns(grid: Grid, options: ReadOptions, known: Known) -> dict[int, str]:
@@ -40,13 +42,13 @@ def with_confirmed_raters(grids: Sequence[Grid], options: ReadOptions, known: Kn
         for index, numbers in _spare_columns(grid, options).items():
             typical += [median(numbers)] if numbers else []
             if numbers and index not in raters:
-                unknown.setdefault(grid.headings[index], []).extend(numbers)
+                unknown.setdefault(_as_shown(grid.headings[index]), []).extend(numbers)
                 sources.add(grid.source)
     if not unknown:
         return options
     # This only fills in the question.
-    top = max(_USUAL_TOP, 3 * median_low(typical))
-    likely = [heading for heading, numbers in unknown.items() if median(numbers) <= top]
+    top = max(USUAL_TOP, 3 * median_low(typical))
+    likely = [heading for heading, numbers in unknown.items() if median(numbers) <= top and not _is_a_summary(heading)]
     if likely and known.confirm_raters(likely):
         return replace(options, raters=likely)
     described = (f'"{heading}" ({min(numbers):g} to {max(numbers):g})' for heading, numbers in unknown.items())
@@ -67,6 +69,17 @@ def _spare_columns(grid: Grid, options: ReadOptions) -> dict[int, list[float]]:
         return {}
     spare = (index for index, name in enumerate(grid.header) if name and name not in READERS)
     return {index: list(grid.numbers_in(index, options.missing).values()) for index in spare}
+
+
+def _as_shown(heading: str) -> str:
+    """A heading of many words may hold a task's text, so it goes by a pattern of its first two."""
+    return heading if is_quotable(heading) else " ".join(heading.split()[:2])[:20] + "*"
+
+
+def _is_a_summary(heading: str) -> bool:
+    return any(
+        SUMMARY.fullmatch(word) or word in ("sd", "std", "rank") for word in normalised_heading(heading).split("_")
+    )
 
 
 def _each(option: str, headings: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 _JUMP = 5
 _JUMP_FROM_A_PLAIN_SCALE = 1.8
 """That from 5 to 9."""
-_USUAL_TOP = 10
+USUAL_TOP = 10
 _VALUES_OF_A_PLAIN_SCALE, _POINTS_OF_A_PLAIN_SCALE = 15, 4
 _MOST_CODES = 2
 
@@ -19,7 +19,8 @@ def strays_among(values: Iterable[float]) -> set[float]:
     in_scale = {value for value in counts if abs(value) <= top}
     negative = {value for value in in_scale if value < 0}
     are_codes = 0 < len(negative) <= _MOST_CODES and all(value % 1 == 0 for value in negative)
-    if are_codes and 0 < max(in_scale) != -min(negative):
+    is_symmetric = are_codes and max(in_scale) == -min(negative) and all(value % 1 == 0 for value in in_scale)
+    if are_codes and max(in_scale) > 0 and not is_symmetric:
         in_scale -= negative
     return counts.keys() - in_scale
 
@@ -30,7 +31,7 @@ def _largest_in_scale(sizes: Counter[float]) -> float:
     counts = accumulate(sizes[size] for size in ordered)
     for points, ((size, following), count) in enumerate(zip(pairwise(ordered), counts, strict=False), 1):
         is_plain = points >= _POINTS_OF_A_PLAIN_SCALE and count >= max(_VALUES_OF_A_PLAIN_SCALE, sizes.total() / 2)
-        limit = _JUMP_FROM_A_PLAIN_SCALE * size if is_plain else max(_JUMP * size, _USUAL_TOP + 1)
+        limit = _JUMP_FROM_A_PLAIN_SCALE * size if is_plain else max(_JUMP * size, USUAL_TOP + 1)
         if size and following >= limit and 2 * points >= len(ordered):
             return size
     return max(ordered, default=0)

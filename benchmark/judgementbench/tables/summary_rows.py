@@ -6,26 +6,29 @@ from statistics import fmean
 from judgementbench.core.errors import InputError
 from judgementbench.tables.grid import Grid, cell_at
 
-_LABEL = re.compile(r"(?i)(grand |overall )?(average|avg|mean|median|total|sum)s?( (grade|score|rating)s?)?\W*")
+SUMMARY = re.compile(r"(?i)(grand |overall )?(average|avg|mean|median|total|sum)s?( (grade|score|rating)s?)?\W*")
 _LEAST_ROWS = 3
 
 
 def refuse_summary_rows(grid: Grid) -> None:
-    """The last row, or the last of a task, is one if it is labelled so or holds its columns' means."""
-    labels = [index for index, name in enumerate(grid.header) if name in ("task", "item", "text", "rater")]
-    if not labels or len(grid.rows) < 2 or "model" in grid.header:
+    """A row is one if it is named so, or if it closes the sheet or a task and holds its columns' means."""
+    names = ("task", "text" if grid.has_made_ids else "item", "rater")
+    labels = [index for index, name in enumerate(grid.header) if name in names]
+    if not labels or "model" in grid.header:
         return
     columns = [grid.numbers_in(index) for index, name in enumerate(grid.header) if name and index not in labels]
     tasks = grid.cells_under("task") if "task" in grid.header else [""] * len(grid.rows)
     start, last_rows = 0, {task: row for row, task in enumerate(tasks)}
     for row, (number, cells) in enumerate(grid.rows):
-        if last_rows[tasks[row]] != row:
-            continue
-        filled = [column for column in columns if row in column]
-        is_labelled = any(_LABEL.fullmatch(cell_at(cells, index)) for index in labels)
-        if filled and row and (is_labelled or any(_holds_means(filled, first, row) for first in {0, start})):
-            raise InputError(f"{grid.source}, row {number}: this seems to sum up the rows above it. Delete the row.")
-        start = row + 1
+        filled, closes = [column for column in columns if row in column], last_rows[tasks[row]] == row
+        # An answer may be one such word, so a text counts only in a closing row.
+        named = (cell_at(cells, index) for index in labels if closes or grid.header[index] != "text")
+        is_mean = closes and any(_holds_means(filled, first, row) for first in {0, start})
+        if filled and row and (is_mean or any(map(SUMMARY.fullmatch, named))):
+            raise InputError(
+                f"{grid.source}, row {number}: this seems to sum up the rows above it. Delete it, and any like it."
+            )
+        start = row + 1 if closes else start
 
 
 def _holds_means(columns: list[dict[int, float]], first: int, row: int) -> bool:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 from statistics import median
 
 from judgementbench.core.errors import AmbiguousInputError, InputError
@@ -13,7 +12,7 @@ from judgementbench.core.phrases import counted
 from judgementbench.tables.grid import Grid, cell_at
 from judgementbench.tables.layout import GRADES
 from judgementbench.tables.options import ReadOptions
-from judgementbench.tables.values import quoted
+from judgementbench.tables.values import is_quotable, quoted
 
 ItemKey = tuple[str, str]
 """A task's id, and an item's."""
@@ -68,7 +67,7 @@ def as_grades(grid: Grid, items: Items, options: ReadOptions) -> Grid:
     if "rater" not in grid.header:
         _ask_for_raters(grid, items)
         return grid
-    grid, labels = _without_further_headings(grid, items)
+    grid, labels = _responses(grid, items)
     spare = [index for index, name in enumerate(grid.header) if name not in ("", "rater")]
     named = {index: found for index in spare if (found := items.named_by(labels[index]))}
     if not named:
@@ -86,19 +85,27 @@ def as_grades(grid: Grid, items: Items, options: ReadOptions) -> Grid:
     return replace(grid, headings=header, header=header, rows=rows, notes=(*grid.notes, note))
 
 
-def _without_further_headings(grid: Grid, items: Items) -> tuple[Grid, list[list[str]]]:
-    """Also gives each column's headings. Under its own, Qualtrics writes the questions and then their ids."""
+def _responses(grid: Grid, items: Items) -> tuple[Grid, list[list[str]]]:
+    """Also gives each column's headings. Under its own, Qualtrics writes the questions and then their ids.
 
-    def is_heading(row: tuple[int, list[str]]) -> bool:
-        names_items = sum(bool(re.search(r"[^\W\d]", cell) and items.named_by([cell])) for cell in row[1]) > 1
-        has_a_number = any(cell.isdecimal() for cell in row[1])
-        return row[1][0].startswith(_QUALTRICS_IDS) or (names_items and not has_a_number)
+    It also exports the responses from its author's previews, which are left out.
+    """
 
-    top = grid.rows[:2]
-    further = top if top[-1][1][0].startswith(_QUALTRICS_IDS) else list(takewhile(is_heading, top))
-    questions = [cells for _, cells in further if not cells[0].startswith(_QUALTRICS_IDS)]
+    def holds_ids(cells: Sequence[str]) -> bool:
+        return any(cell.startswith(_QUALTRICS_IDS) for cell in cells)
+
+    def holds_questions(cells: Sequence[str]) -> bool:
+        return not any(map(str.isdecimal, cells)) and sum(bool(items.named_by([cell])) for cell in cells) > 1
+
+    top = [cells for _, cells in grid.rows[:2]]
+    further = top if holds_ids(top[-1]) else top[:1] if holds_ids(top[0]) or holds_questions(top[0]) else []
+    questions = [cells for cells in further if not holds_ids(cells)]
     labels = [[heading, *(cell_at(cells, index) for cells in questions)] for index, heading in enumerate(grid.headings)]
-    return replace(grid, rows=grid.rows[len(further) :]), labels
+    rows = grid.rows[len(further) :]
+    if "distributionchannel" in grid.header:
+        channel = grid.header.index("distributionchannel")
+        rows = [row for row in rows if cell_at(row[1], channel) not in ("preview", "test")]
+    return replace(grid, rows=rows), labels
 
 
 def _column_of_each_item(
@@ -125,9 +132,10 @@ def _refuse_unmatched(
 ) -> None:
     """A question whose wording differs from its item's would lose its grades in silence."""
     grades = [grade for index in named for grade in numbers[index].values()] or [0]
+    # What comes before the raters' names and the items is the survey's own record of each response.
+    first = min(grid.header.index("rater"), min(named) - 1)
     for index, column in numbers.items():
-        is_beside_items = index not in named and (index - 1 in named or index + 1 in named)
-        if is_beside_items and column and min(grades) <= median(column.values()) <= max(grades):
+        if index >= first and index not in named and column and min(grades) <= median(column.values()) <= max(grades):
             raise InputError(
                 f"{_place(grid, index)} seems to hold grades, and its heading is no item's id or text. Head it with "
                 "the item's id, or pass over it with --ignore-column."
@@ -141,7 +149,7 @@ def _ask_for_raters(grid: Grid, items: Items) -> None:
     about_items = [bool(items.named_by(column)) for column in zip(*rows[:2], strict=True)]
     if sum(about_items) > 1:
         others = [heading for heading, is_item in zip(rows[0], about_items, strict=True) if heading and not is_item]
-        offered = [heading for heading in others if quoted(heading).startswith('"')][-_MOST_OFFERED:]
+        offered = [heading for heading in others if is_quotable(heading)][-_MOST_OFFERED:]
         raise AmbiguousInputError(
             f"{grid.source} is a survey. Say which column names the rater, with --column rater=HEADING.",
             {f'If it is "{heading}"': ["--column", f"rater={heading}"] for heading in reversed(offered)},

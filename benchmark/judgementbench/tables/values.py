@@ -16,9 +16,11 @@ _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "
 
 def quoted(value: str) -> str:
     """A value for an error message. One that looks like prose is withheld, as it may be a task's text."""
-    if len(value) <= 40 and len(value.split()) <= 2 and value.isprintable():
-        return f'"{value}"'
-    return f"(text of {len(value)} characters)"
+    return f'"{value}"' if is_quotable(value) else f"(text of {len(value)} characters)"
+
+
+def is_quotable(value: str) -> bool:
+    return len(value) <= 40 and len(value.split()) <= 2 and value.isprintable()
 
 
 def name(cell: str) -> str:

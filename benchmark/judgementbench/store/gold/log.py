@@ -69,7 +69,7 @@ class GoldLog:
         return [
             Clash(self.task, key.item, _what(key), values)
             for key, values in sorted(self._clashing.items())
-            if key.kind not in ("flaw", "comment", "ruling")
+            if key.kind in ("grade", "gold", "severe", "ranks")
         ]
 
     @property

@@ -8,21 +8,16 @@ from typing import Any, Literal, NamedTuple
 
 from judgementbench.store.gold.state import Gold, GoldChange, Packet, Remark, Settlement
 
-Kind = Literal["grade", "flaw", "comment", "gold", "severe", "ranks", "ruling"]
+Kind = Literal["grade", "flaw", "comment", "gold", "severe", "ranks", "ruling", "reversed"]
 Value = bool | float | str | tuple[int, int] | None
 
 GRADE_BY = "grade by "
 """With a rater's name, this is `GoldChange.what` for one of their grades."""
 
-_TYPES: dict[Kind, set[type]] = {
-    "grade": {float},
-    "flaw": {bool},
-    "comment": {str},
-    "gold": {float},
-    "severe": {bool},
-    "ranks": {tuple},
-    "ruling": {str, float},
-}
+_TYPES = {
+    "grade": float, "flaw": bool, "comment": str, "gold": float, "severe": bool, "ranks": tuple, "ruling": str,
+    "reversed": float,
+}  # fmt: skip
 
 
 class Key(NamedTuple):
@@ -43,7 +38,7 @@ class Update:
     """By item, for values from a packet's page: when the rater gave or removed them, in microseconds since 1970."""
 
     def __post_init__(self) -> None:
-        if not {type(value) for value in self.values.values() if value is not None} <= _TYPES[self.kind]:
+        if not {type(value) for value in self.values.values() if value is not None} <= {_TYPES[self.kind]}:
             raise ValueError(f"a {self.kind} of the wrong type")
 
 
@@ -94,6 +89,8 @@ def values_of(gold: Gold) -> dict[Key, Value]:
     values: dict[Key, Value] = {Key("ruling", rater, ""): ruling for rater, ruling in gold.rulings.items()}
     for rater, grades in gold.grades.items():
         values |= {Key("grade", rater, item): float(grade) for item, grade in grades.items()}
+    for rater, ends in gold.reversed.items():
+        values |= {Key("reversed", rater, item): value for item, value in ends.items()}
     for rater, remarks in gold.remarks.items():
         for item, remark in remarks.items():
             values[Key("flaw", rater, item)] = remark.flaw
@@ -113,6 +110,8 @@ def gold_from(task: str, values: Mapping[Key, Any]) -> Gold:
     for (kind, rater, item), value in values.items():
         if kind == "grade":
             gold.grades.setdefault(rater, {})[item] = value
+        elif kind == "reversed":
+            gold.reversed.setdefault(rater, {})[item] = value
         elif kind == "ruling":
             gold.rulings[rater] = value
         elif not rater:

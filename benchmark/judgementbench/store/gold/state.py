@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 Scope = Literal["all", "share", "best"]
 """Which items a packet holds: all that its rater had not graded, a random share, or some of those that looked best."""
 
-Ruling = Literal["keep", "leave-out", "align"] | float
-"""What the user ruled of a rater, or of `GROUPS`. A number reverses the rater: it is the sum of their scale's ends."""
+Ruling = Literal["reverse", "leave-out", "keep", "align"]
+"""What the user ruled of a rater, or of `GROUPS`."""
 
 GROUPS = ""
 """Stands in place of a rater, for a ruling on the groups of raters who share no item."""
@@ -86,6 +86,8 @@ class Gold:
     history: tuple[GoldChange, ...] = ()
     rulings: dict[str, Ruling] = field(default_factory=dict)
     """By rater."""
+    reversed: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
+    """By rater, then by item, for each grade that counts turned round: the sum of its scale's ends."""
 
     @property
     def raters(self) -> set[str]:
@@ -165,8 +167,9 @@ class Gold:
             if ruling == "leave-out":
                 grades.pop(rater, None)
                 remarks.pop(rater, None)
-            elif isinstance(ruling, float) and rater in grades:
-                grades[rater] = {item: ruling - grade for item, grade in grades[rater].items()}
+            elif rater in grades and (ends := self.reversed.get(rater)):
+                given = grades[rater]
+                grades[rater] = given | {item: ends[item] - given[item] for item in given if item in ends}
         if self.rulings.get(GROUPS) == "align":
             from judgementbench.stats.panels import aligned_groups
 
