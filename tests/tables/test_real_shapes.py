@@ -117,6 +117,12 @@ def test_a_closing_row_that_sums_up_the_others_stops_the_import(empty, tmp_path,
     assert "row 14: this seems to sum up" in empty.jb("import", sheet, "--rater-column=*", status=2).err
 
 
+def test_a_task_or_a_sole_rater_may_be_named_like_a_summary(empty):
+    rows = [(task, "Why?", item, f"Idea {item}.", "mean", item) for task in ("lot", "sum") for item in range(3)]
+    empty.load("a.csv", "task,prompt,item,text,rater,grade", rows)
+    assert gold(empty, "sum") == {"0": 0, "1": 1, "2": 2}
+
+
 def test_a_last_item_whose_grades_happen_to_be_the_means_is_an_item(empty, tmp_path):
     empty.jb("import", wide_sheet(tmp_path, Ada=[1, 3, 5, 3], Ben=[2, 2, 5, 3]), "--rater-column=*")
     assert len(texts(empty)) == 4

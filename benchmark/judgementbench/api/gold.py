@@ -77,7 +77,7 @@ class Settled(Result):
     """Whether there was any dev score that could have moved."""
     gold: float | None = field(metadata=NOT_IN_JSON)
     is_settled: bool = field(metadata=NOT_IN_JSON)
-    """False if `gold` is the mean of the grades."""
+    """False if `gold` is the panel's mean."""
     severe: bool | None = field(metadata=NOT_IN_JSON)
 
 
@@ -187,7 +187,7 @@ def gold_settle(
     severe: bool | None = None,
     split: SplitChoice = "dev",
 ) -> Settled:
-    """Record what discussion agreed. A `gold` of "" goes back to the mean of the grades, which are always kept."""
+    """Record what discussion agreed. A `gold` of "" goes back to the panel's mean. First grades are always kept."""
     check_name("item", item)
     agreed = agreed_columns(gold, severe)
     vault = open_vault(session)

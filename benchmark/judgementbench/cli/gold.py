@@ -155,7 +155,7 @@ def _print_agenda(result: Agenda) -> None:
 @gold.command(epilog=examples("jb gold settle energy ITEM --gold 2 --severe"))
 @click.argument("task_id", metavar="TASK")
 @click.argument("item")
-@click.option("--gold", "grade", metavar="GRADE", help='The agreed grade. "" goes back to the mean of the grades.')
+@click.option("--gold", "grade", metavar="GRADE", help='The agreed grade. "" goes back to the mean.')
 @click.option("--severe/--not-severe", default=None, help="Whether a flaw sinks the idea.")
 @split_option
 @json_option
@@ -175,7 +175,7 @@ def settle(
 
 
 def _print_settled(settled: Settled) -> None:
-    basis = "settled" if settled.is_settled else "the mean of its grades"
+    basis = "settled" if settled.is_settled else "the panel's mean"
     value = "– (no grades)" if settled.gold is None else f"{settled.gold:g} ({basis})"
     say(f"{settled.task} {settled.item}: gold {value}; severe flaw: {_value(settled.severe)}.")
 
