@@ -122,6 +122,18 @@ def test_a_few_new_items_on_a_smaller_scale_are_asked_about(empty):
     empty.load("a.csv", HEADER, rows_of({"ada": old, "ben": old, "cy": new, "di": new}), status=2)
 
 
+@pytest.mark.parametrize("shared", [1, 3])
+def test_a_few_shared_items_do_not_link_two_scales(empty, shared):
+    old, new = (range(14), int), (range(14 - shared, 24), lambda seen: 10 * seen)
+    empty.follow(
+        empty.load(
+            "a.csv", HEADER, rows_of({"ada": old, "ben": old, "cy": new, "di": new}), "--scale", 0, 100, status=2
+        ),
+        "align",
+    )
+    assert np.corrcoef(gold(empty), plain_mean({"ada": SOUND, "ben": SOUND}))[0, 1] > 0.8
+
+
 def test_withdrawing_the_only_link_between_unlike_groups_needs_a_ruling(empty):
     empty.load("a.csv", HEADER, rows_of(halves(lambda seen: seen + 4) | {"eve": SOUND}))
     empty.follow(empty.jb("gold", "withdraw", "--rater", "eve", status=2), "--groups align")

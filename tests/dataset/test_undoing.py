@@ -73,6 +73,32 @@ def test_an_older_copy_brings_back_no_text_rubric_or_scores(graded):
     assert (texts(graded), graded.json("leaderboard")["entries"][0]["score"] < 0) == (TEXTS, True)
 
 
+def test_a_sheet_with_no_ids_brings_back_no_dropped_item(graded):
+    graded.jb("task", "drop", "t", "a")
+    stopped = graded.load("old.csv", "task,text,ada", [("t", TEXTS[0], 1)], status=2)
+    graded.follow(stopped, "--no-revert")
+    assert texts(graded) == TEXTS[1:]
+    graded.follow(stopped, "To undo it")
+    assert (len(texts(graded)), list(grades(graded))) == (4, list("abcd"))
+
+
+def test_grades_that_slipped_against_their_texts_replace_none_but_a_regrading_does(empty):
+    def load(given, status=0):
+        rows = [("t", "Why?", f"Idea {number}.", "ada", grade) for number, grade in enumerate(given)]
+        return empty.load("sheet.csv", "task,prompt,text,rater,grade", rows, status=status)
+
+    first = [3, 8, 1, 6, 2, 9, 4, 7, 5, 5]
+    load(first)
+    assert "moves a rater's grades" in load([*first[1:], 10], status=2).err
+    load([grade + 0.5 for grade in first])
+
+
+def test_renumbered_ids_do_not_double_a_task(graded):
+    rows = [("t", number, text, "cy", number) for number, text in enumerate(TEXTS)]
+    graded.follow(graded.load("new.csv", "task,item,text,rater,grade", rows, status=2), "text same")
+    assert (texts(graded), grades(graded, "cy")) == (TEXTS, {"a": 0, "b": 1, "c": 2, "d": 3})
+
+
 def test_another_answer_under_a_dropped_items_id_does_not_inherit_its_grades(graded):
     graded.jb("task", "drop", "t", "a")
     graded.follow(graded.load("items.csv", "task,item,text", [("t", "a", "Lay a lawn.")], status=2), "text new")

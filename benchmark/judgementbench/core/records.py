@@ -96,6 +96,11 @@ class Task:
             by_name.setdefault(name, set()).add(text_digest)
         return by_name
 
+    @property
+    def replaced_items(self) -> list[tuple[str, str]]:
+        """The part of `replaced` that is about items, by their ids."""
+        return [(name.removeprefix("item "), text) for name, text in self.replaced if name.startswith("item ")]
+
     def once_had(self, name: str, text: str) -> bool:
         return name in self._replaced_by_name and digest(text) in self._replaced_by_name[name]
 

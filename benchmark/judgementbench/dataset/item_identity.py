@@ -1,6 +1,6 @@
 """Which stored item a row is about, and whether it is still the same answer."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -8,6 +8,7 @@ from zlib import crc32
 
 from judgementbench import tables
 from judgementbench.core.errors import AmbiguousInputError
+from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
 from judgementbench.dataset.intent import Intent
 from judgementbench.tables import Row, Sheet
@@ -19,22 +20,50 @@ _SHORT_TEXT, _LONG_TEXT = 50, 400
 
 
 def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: Intent) -> Sequence[Sheet]:
-    """A row with no id of its own is about the item that has its text, if there is one already."""
-    if not any(sheet.has_made_ids for sheet in sheets):
-        return sheets
-    texts = {(task.id, item.id): item.text for task in stored.values() for item in task.items}
+    """The sheets, with the stored id in each row that is about a stored item and has another id or none."""
+    with_ids: list[Row] = []
+    without_ids: list[Row] = []
     for sheet in sheets:
-        if tables.ITEMS in sheet.tables and not sheet.has_made_ids:
-            texts |= {(row["task"], row["item"]): row["text"] for row in sheet.rows}
+        if tables.ITEMS in sheet.tables:
+            (without_ids if sheet.has_made_ids else with_ids).extend(sheet.rows)
+    known_ids = _ids_by_text(without_ids, with_ids, stored) if without_ids else {}
+    alike = _mended(without_ids, stored, known_ids) + _renumbered(with_ids, stored)
+    if alike and intent.changed_text != "new":
+        if not (intent.changed_text or intent.keep_replies):
+            row, item = alike[0]
+            raise AmbiguousInputError(
+                f'{row.place}: its text is that of item "{item}", or close to it, and it lacks that id. Rows like '
+                f"that: {len(alike):,}. If they differ in kind, import them apart.",
+                {
+                    "If each is that item, with any change to its text": ["--changed-text", "same"],
+                    "If each is a new answer, beside it": ["--changed-text", "new"],
+                },
+            )
+        known_ids |= {(row["task"], row["item"]): item for row, item in alike}
+
+    def with_known_id(row: Row) -> Row:
+        item = known_ids.get((row["task"], row.cells.get("item", "")))
+        return replace(row, cells=row.cells | {"item": item}) if item else row
+
+    return [replace(sheet, rows=[*map(with_known_id, sheet.rows)]) for sheet in sheets] if known_ids else sheets
+
+
+def _ids_by_text(
+    rows: Sequence[Row], with_ids: Sequence[Row], stored: Mapping[str, Task]
+) -> dict[tuple[str, str], str]:
+    """For the ids that were made for `rows`, that of the item which has the text, or once had it."""
+    texts = {(task.id, item.id): item.text for task in stored.values() for item in task.items}
+    texts |= {(row["task"], row["item"]): row["text"] for row in with_ids}
     ids_by_text = defaultdict(list)
     for (task, item), text in texts.items():
         ids_by_text[task, text].append(item)
     existing_ids: dict[tuple[str, str], str] = {}
-    rows = [row for sheet in sheets if sheet.has_made_ids and tables.ITEMS in sheet.tables for row in sheet.rows]
+    earlier = {(task.id, text_digest): item for task in stored.values() for item, text_digest in task.replaced_items}
     incoming = {(row["task"], row["item"]) for row in rows}
     for row in rows:
         task, generated_id = row["task"], row["item"]
-        ids = ids_by_text[task, row["text"]]
+        if not (ids := ids_by_text[task, row["text"]]) and (former := earlier.get((task, digest(row["text"])))):
+            ids = [former]
         # Ids generated for one text are numbered by row, so they stay valid only if all those rows are imported again.
         if all((task, item) in incoming for item in ids):
             continue
@@ -44,26 +73,22 @@ def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: 
                 "text together, or add an item column."
             )
         existing_ids[task, generated_id] = ids[0]
+    return existing_ids
 
-    is_a_typo = intent.changed_text == "same" or (intent.keep_replies and not intent.changed_text)
-    if intent.changed_text != "new" and (mended := _mended(rows, stored, existing_ids)):
-        if not is_a_typo:
-            row, item = mended[0]
-            raise AmbiguousInputError(
-                f'{row.place}: it has no item id, and its text is close to that of item "{item}", which these files '
-                f"lack. Rows like that: {len(mended):,}.",
-                {
-                    "If each mends that item's text": ["--changed-text", "same"],
-                    "If each is a new answer, beside it": ["--changed-text", "new"],
-                },
-            )
-        existing_ids |= {(row["task"], row["item"]): item for row, item in mended}
 
-    def with_known_id(row: Row) -> Row:
-        item = existing_ids.get((row["task"], row.cells.get("item", "")))
-        return replace(row, cells=row.cells | {"item": item}) if item else row
-
-    return [replace(sheet, rows=[*map(with_known_id, sheet.rows)]) for sheet in sheets]
+def _renumbered(rows: Sequence[Row], stored: Mapping[str, Task]) -> list[tuple[Row, str]]:
+    """Each row that gives a new id to a stored item which the files lack, if most of its task's new ids do."""
+    by_id = {(row["task"], row["item"]): row for row in rows if row["task"] in stored}
+    absent = {
+        (task.id, item.text): item.id
+        for task in stored.values()
+        for item in task.items
+        if (task.id, item.id) not in by_id
+    }
+    new = [row for (task, item), row in by_id.items() if item not in stored[task].texts]
+    alike = [(row, item) for row in new if (item := absent.pop((row["task"], row["text"]), None))]
+    added, repeated = Counter(row["task"] for row in new), Counter(row["task"] for row, _ in alike)
+    return [(row, item) for row, item in alike if repeated[row["task"]] > max(1, added[row["task"]] / 2)]
 
 
 def new_answers(

@@ -1,6 +1,6 @@
 """The rows of an import that would undo work: they blank a value, or bring back what was replaced or withdrawn."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -24,6 +24,7 @@ _GOLD_KINDS: dict[Table, tuple[Kind, ...]] = {
     tables.GRADES: ("grade", "flaw", "comment"),
     tables.GOLD: ("gold", "severe", "ranks"),
 }
+_MIN_SLIPPED = 5
 _RANKS = ("rank_low", "rank_high")
 
 
@@ -46,13 +47,17 @@ class Reverts:
         kept: dict[Table, list[Row]] = {table: [] for table in rows}
         undoing: list[tuple[Row, str]] = []
         returning = {(row["task"], row["item"]) for row in rows[tables.ITEMS] if revert or self._reuses_an_id(row)}
-        old_cells = self._cells_as_they_were(rows[tables.JUDGES])
+        old_cells, slipped = self._cells_as_they_were(rows[tables.JUDGES]), self._slipped(rows[tables.GRADES])
         for table, its_rows in rows.items():
             for row in its_rows:
                 if self._is_about_a_dropped_item(row) and (row["task"], row["item"]) not in returning:
                     undoing += [(row, "it brings back a dropped item")] if table is tables.ITEMS else []
                     continue
                 found = [] if revert else list(self._reverts_in(table, row, old_cells))
+                if not revert and table is tables.GRADES and (row["task"], row["rater"]) in slipped:
+                    found = [
+                        ([], "it moves a rater's grades to other items, as when a column slips or is sorted alone")
+                    ]
                 undoing += [(row, what) for _, what in found[:1]]
                 if all(columns for columns, _ in found):
                     left_out = {column for columns, _ in found for column in columns}
@@ -84,6 +89,21 @@ class Reverts:
         stored = ((key, self._cells(key[0]).get(key)) for key in given)
         return {
             key for key, cell in stored if cell and cell.scores != given[key] and digest(given[key]) in cell.replaced
+        }
+
+    def _slipped(self, rows: Sequence[Row]) -> set[tuple[str, str]]:
+        """Each task and rater whose rows hold the stored grades, but mostly on other items."""
+        pairs: defaultdict[tuple[str, str], list[tuple[Value, Value]]] = defaultdict(list)
+        for row in rows:
+            if row["task"] in self._tasks and row.cells.get("grade") is not None:
+                stored = self._values(row["task"]).get(Key("grade", row["rater"], row["item"]))
+                if stored is not None and (row["task"], row["item"]) not in self._new_answers:
+                    pairs[row["task"], row["rater"]].append((stored, row["grade"]))
+        return {
+            key
+            for key, grades in pairs.items()
+            if sum(old != new for old, new in grades) > max(_MIN_SLIPPED, len(grades) / 2)
+            if (Counter(new for _, new in grades) - Counter(old for old, _ in grades)).total() <= 1
         }
 
     def _reverts_in(self, table: Table, row: Row, old_cells: Collection[CellKey]) -> Iterator[Revert]:

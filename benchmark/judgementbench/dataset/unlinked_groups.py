@@ -4,8 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
-from math import inf
+from itertools import compress, permutations
 
 import numpy as np
 
@@ -13,13 +12,12 @@ from judgementbench.core.errors import AmbiguousInputError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.dataset.intent import GroupRuling
-from judgementbench.stats.panels import MIN_GROUP_ITEMS, Array, linked_groups, panel_means
+from judgementbench.stats.panels import Array, are_two_scales, separate_groups
 from judgementbench.store.gold import Gold
 from judgementbench.store.gold.state import GROUPS, as_table
 
 _SIGNIFICANCE = 0.02
 _LEAST_LEVEL_GAP, _LEAST_SPREAD_RATIO = 0.5, 1.5
-_OTHER_SCALE, _MIN_GRADES_FOR_A_SCALE = 1.8, 12
 _MOST_DESCRIBED = 3
 
 
@@ -38,7 +36,7 @@ def with_group_rulings(graded: Sequence[tuple[Task, Gold]], ruling: GroupRuling 
         grades = gold.as_ruled().grades_of(task)
         for rater, given in grades.items():
             by_rater[rater] += given.values()
-        if len(groups := _groups(grades)) > 1:
+        if groups := _groups(grades):
             if ruling:
                 gold = replace(gold, rulings=gold.rulings | {GROUPS: ruling})
             elif GROUPS not in gold.rulings:
@@ -52,18 +50,12 @@ def with_group_rulings(graded: Sequence[tuple[Task, Gold]], ruling: GroupRuling 
 
 def _groups(grades: Mapping[str, Mapping[str, float]]) -> list[_Group]:
     raters, _, table = as_table(grades)
-    masks = [(members, items) for members, items in linked_groups(table) if items.sum() >= MIN_GROUP_ITEMS]
-    if len(masks) < 2:
-        return []
-    means = panel_means(table)
-    return [_Group(list(compress(raters, members)), means[items]) for members, items in masks]
+    return [_Group(list(compress(raters, members)), means) for members, means in separate_groups(table)]
 
 
 def _are_on_two_scales(groups: Sequence[_Group], by_rater: Mapping[str, Sequence[float]]) -> bool:
-    """As when one group never passes 5, and another reaches 9."""
-    grades = ([grade for rater in group.raters for grade in by_rater[rater]] for group in groups)
-    tops = [max(given) for given in grades if len(given) >= _MIN_GRADES_FOR_A_SCALE]
-    return 0 < _OTHER_SCALE * min(tops, default=inf) <= max(tops, default=0)
+    grades = (np.concatenate([by_rater[rater] for rater in group.raters]) for group in groups)
+    return any(are_two_scales(*pair) for pair in permutations(grades, 2))
 
 
 def _most_unlike(by_task: Mapping[str, Sequence[_Group]]) -> str | None:
@@ -89,8 +81,8 @@ def _question(task: str, by_task: Mapping[str, Sequence[_Group]]) -> AmbiguousIn
     shown = by_task[task][:_MOST_DESCRIBED]
     described = (f"{listed(group.raters)} gave {group.gold.mean():.1f} ± {group.gold.std():.1f}" for group in shown)
     return AmbiguousInputError(
-        f'In task "{task}", groups of raters share no item and differ clearly: {"; ".join(described)}. Nothing shows '
-        f"whether that is the raters or their items. Tasks with such groups: {len(by_task):,}.",
+        f'In task "{task}", groups of raters share few items or none, and differ clearly: {"; ".join(described)}. '
+        f"Nothing shows whether that is the raters or their items. Tasks with such groups: {len(by_task):,}.",
         {
             "If the raters differ in generosity or scale, and their items are about as good": ["--groups", "align"],
             "If their items really differ, or you will have them grade some of each other's": ["--groups", "keep"],

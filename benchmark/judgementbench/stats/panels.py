@@ -4,6 +4,7 @@ Grades have shape (raters, items), with NaN for a missing one. Every rater and e
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-MIN_GROUP_ITEMS = 3
+_MIN_GROUP_ITEMS = 3
 """Fewer say nothing of a group's level or scale."""
 
+_OTHER_SCALE, _MIN_GRADES_FOR_A_SCALE = 1.8, 12
 _PRIOR_ITEMS = 2
 _ITERATIONS = 40
 _LEAST_NOISE = 1e-3
@@ -39,16 +41,44 @@ def linked_groups(grades: Array) -> Iterator[tuple[Mask, Mask]]:
         yield raters, is_graded[raters].any(axis=0)
 
 
+def separate_groups(grades: Array) -> list[tuple[Mask, Array]]:
+    """The raters of each group that cannot be compared with the rest, and the mean that it gives each of its items.
+
+    Such a group shares no item, or is on another scale and shares under half of its items.
+    """
+    groups = []
+    for linked, _ in linked_groups(grades):
+        for raters in _by_scale(grades, linked):
+            if (items := ~np.isnan(grades[raters]).all(axis=0)).sum() >= _MIN_GROUP_ITEMS:
+                groups.append((raters, items))
+    return [(raters, panel_means(grades[np.ix_(raters, items)])) for raters, items in groups if len(groups) > 1]
+
+
+def are_two_scales(lower: Array, upper: Array) -> bool:
+    """Whether two sets of grades seem so, as when one never passes 5 and the other reaches 9."""
+    return min(len(lower), len(upper)) >= _MIN_GRADES_FOR_A_SCALE and 0 < _OTHER_SCALE * lower.max() <= upper.max()
+
+
 def aligned_groups(grades: Array) -> Array:
-    """The grades, with each group's items given the mean and the spread of the largest group's."""
-    means, aligned = panel_means(grades), grades.copy()
-    groups = [items for _, items in linked_groups(grades) if items.sum() >= MIN_GROUP_ITEMS]
-    if groups:
-        target = means[max(groups, key=np.count_nonzero)]
-        for items in groups:
-            stretch = target.std() / means[items].std() if np.ptp(target) and np.ptp(means[items]) else 1
-            aligned[:, items] = target.mean() + stretch * (grades[:, items] - means[items].mean())
+    """The grades, with each separate group's items given the mean and the spread of the largest group's."""
+    aligned, groups = grades.copy(), separate_groups(grades)
+    for raters, means in groups:
+        target = max((means for _, means in groups), key=len)
+        stretch = target.std() / means.std() if np.ptp(target) and np.ptp(means) else 1
+        aligned[raters] = target.mean() + stretch * (grades[raters] - means.mean())
     return aligned
+
+
+def _by_scale(grades: Array, raters: Mask) -> list[Mask]:
+    """The raters as one group, or as two if those with the lowest tops share few items with the rest."""
+    is_graded, tops = ~np.isnan(grades), np.nanmax(grades, axis=1)
+    for low, high in pairwise(np.unique(tops[raters])):
+        sides = [raters & (tops <= low), raters & (tops >= high)]
+        if high >= _OTHER_SCALE * low and are_two_scales(*(grades[side][is_graded[side]] for side in sides)):
+            first, second = (is_graded[side].any(axis=0) for side in sides)
+            if 2 * (first & second).sum() < min(first.sum(), second.sum()):
+                return sides
+    return [raters]
 
 
 def _fitted(grades: Array) -> Array:
