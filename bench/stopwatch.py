@@ -24,7 +24,7 @@ def leaderboard(root):
     sys.argv = ["jb", "-C", str(root), "leaderboard"]
     with redirect_stdout(StringIO()) as printed, suppress(SystemExit):
         main()
-    assert "has the highest score" in printed.getvalue()
+    assert "leads, with" in printed.getvalue()
 
 
 if __name__ == "__main__":
