@@ -34,9 +34,8 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
         "ranks",
         "Who is really ahead?",
         answer,
-        "A bar is the entry's own 90% range of ranks. It starts at 1 unless the entry is behind both the leader and a "
-        "weighted mean of its rivals. So an entry may still be best although one comparison puts it behind."
-        + first_drawn(len(ranked), "entries"),
+        "A bar is the entry's own 90% range of ranks. It starts at 1 if the entry may be best, which it can be "
+        "although one comparison, taken alone, puts it behind." + first_drawn(len(ranked), "entries"),
         points,
         Axis("Rank (the dashed line is first place)", reference=1),
         numbers={
