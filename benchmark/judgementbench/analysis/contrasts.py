@@ -55,8 +55,9 @@ def gap(results: Results, a: Entry, b: Entry) -> Contrast:
 def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast:
     """The mean of several models' gaps, each between two of its entries and over the tasks that those two share."""
     weights = minus(mean_of([a for a, _ in pairs]), mean_of([b for _, b in pairs]))
-    cells = results.cells(list(weights))
-    cells = np.where(np.isnan(cells + np.roll(cells, len(pairs), axis=0)), np.nan, cells)
+    sides = results.cells(list(weights)).reshape(2, len(pairs), -1)
+    # A task that one entry of a pair lacks counts for neither.
+    cells = np.vstack(list(np.where(np.isnan(sides).any(axis=0), np.nan, sides)))
     used = np.flatnonzero(~np.isnan(cells).all(axis=0))
     tasks = [results.tasks[task] for task in used]
     first, second = np.split(cells[:, used], 2)

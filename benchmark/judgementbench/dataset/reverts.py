@@ -53,11 +53,7 @@ class Reverts:
                 if self._is_about_a_dropped_item(row) and (row["task"], row["item"]) not in returning:
                     undoing += [(row, "it brings back a dropped item")] if table is tables.ITEMS else []
                     continue
-                found = [] if revert else list(self._reverts_in(table, row, old_cells))
-                if not revert and table is tables.GRADES and (row["task"], row["rater"]) in slipped:
-                    found = [
-                        ([], "it moves a rater's grades to other items, as when a column slips or is sorted alone")
-                    ]
+                found = [] if revert else list(self._reverts_in(table, row, old_cells, slipped))
                 undoing += [(row, what) for _, what in found[:1]]
                 if all(columns for columns, _ in found):
                     left_out = {column for columns, _ in found for column in columns}
@@ -106,7 +102,9 @@ class Reverts:
             if (Counter(new for _, new in grades) - Counter(old for old, _ in grades)).total() <= 1
         }
 
-    def _reverts_in(self, table: Table, row: Row, old_cells: Collection[CellKey]) -> Iterator[Revert]:
+    def _reverts_in(
+        self, table: Table, row: Row, old_cells: Collection[CellKey], slipped: Collection[tuple[str, str]]
+    ) -> Iterator[Revert]:
         if (task := self._tasks.get(row["task"])) is None:
             return
         if table is tables.TASKS:
@@ -124,6 +122,8 @@ class Reverts:
                 yield [], "it brings back scores that were replaced"
             elif row["score"] is None and cell and row["item"] in cell.scores and not cell.is_stale(task):
                 yield [], "its blank withdraws a score"
+        elif table is tables.GRADES and (task.id, row["rater"]) in slipped:
+            yield [], "it moves a rater's grades to other items, as when a column slips or is sorted alone"
         elif table in _GOLD_KINDS and (task.id, row["item"]) not in self._new_answers:
             yield from self._reverts_of_gold(table, row)
 

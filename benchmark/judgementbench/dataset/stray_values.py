@@ -14,7 +14,7 @@ from judgementbench.store.imported_scores import ImportedScores
 from judgementbench.tables import Row, Table
 from judgementbench.tables.strays import USUAL_TOP, strays_among
 
-Cell = tuple[Row, str]
+GivenNumber = tuple[Row, str]
 """A row, and the column of its number."""
 
 _COLUMNS = {tables.GRADES: "grade", tables.GOLD: "gold", tables.JUDGES: "score"}
@@ -28,32 +28,32 @@ def refuse_strays(
     scale: tuple[float, float] | None,
 ) -> None:
     """A value is set against those given or stored by the same side, people or one entry, in tasks of a like scale."""
-    given: defaultdict[tuple[Entry | None, str], list[Cell]] = defaultdict(list)
+    given: defaultdict[tuple[Entry | None, str], list[GivenNumber]] = defaultdict(list)
     for table, column in _COLUMNS.items():
         for row in rows[table]:
             if row.cells.get(column) is not None:
                 entry = Entry(row["model"], row["scaffold"]) if table is tables.JUDGES else None
                 given[entry, row["task"]].append((row, column))
-    pools: defaultdict[tuple[Entry | None, bool], tuple[list[Cell], list[float]]] = defaultdict(lambda: ([], []))
-    for (entry, task), cells in given.items():
+    pools: defaultdict[tuple[Entry | None, bool], tuple[list[GivenNumber], list[float]]] = defaultdict(lambda: ([], []))
+    for (entry, task), numbers in given.items():
         stored = _stored(task, entry, gold_of, scores_of)
-        pooled_cells, pooled_stored = pools[entry, median_low([*_numbers(cells), *stored]) > USUAL_TOP]
-        pooled_cells += cells
+        pooled, pooled_stored = pools[entry, median_low([*_values(numbers), *stored]) > USUAL_TOP]
+        pooled += numbers
         pooled_stored += stored
-    strays: list[Cell] = []
-    for cells, stored in pools.values():
+    strays: list[GivenNumber] = []
+    for numbers, stored in pools.values():
         if scale:
-            apart = {number for number in _numbers(cells) if not scale[0] <= number <= scale[1]}
+            apart = {number for number in _values(numbers) if not scale[0] <= number <= scale[1]}
         else:
             # One that is stored was accepted before.
-            apart = strays_among([*_numbers(cells), *stored]) - set(stored)
-        strays += [(row, column) for row, column in cells if row[column] in apart]
+            apart = strays_among([*_values(numbers), *stored]) - set(stored)
+        strays += [(row, column) for row, column in numbers if row[column] in apart]
     if strays:
-        raise _question(strays, _numbers(chain.from_iterable(given.values())), scale)
+        raise _question(strays, _values(chain.from_iterable(given.values())), scale)
 
 
-def _numbers(cells: Iterable[Cell]) -> list[float]:
-    return [row[column] for row, column in cells]
+def _values(numbers: Iterable[GivenNumber]) -> list[float]:
+    return [row[column] for row, column in numbers]
 
 
 def _stored(
@@ -66,12 +66,12 @@ def _stored(
 
 
 def _question(
-    strays: Sequence[Cell], every_number: Sequence[float], scale: tuple[float, float] | None
+    strays: Sequence[GivenNumber], every_number: Sequence[float], scale: tuple[float, float] | None
 ) -> AmbiguousInputError:
     row, column = strays[0]
     rater = f' by "{row["rater"]}"' if column == "grade" else ""
     reason = f"is outside --scale {scale[0]:g} {scale[1]:g}" if scale else "stands apart from the others"
-    codes, meanings, remedy = set(_numbers(strays)), {}, "Correct any slip, or use --missing or --scale."
+    codes, meanings, remedy = set(_values(strays)), {}, "Correct any slip, or use --missing or --scale."
     if sum(number in codes for number in every_number) > len(strays):
         remedy += " --missing would also blank real values elsewhere in this import, so import those apart."
     elif len(codes) <= _MOST_CODES:

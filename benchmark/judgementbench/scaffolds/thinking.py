@@ -48,7 +48,7 @@ _AFTER_A_MENTION = re.compile(r"`| (?:tag|block|token|section|marker)s?\b", re.I
 _MID_SENTENCE = re.compile(r"[\w,] \Z")
 
 
-def thinking_spans(reply: str, shown: Sequence[str] = ()) -> list[Span]:
+def _thinking_spans(reply: str, shown: Sequence[str]) -> list[Span]:
     """The parts of the reply that are thinking, in order. A block that never closes runs to the end.
 
     `shown` holds the items' texts, whose tags a judge may name without opening a block.
@@ -72,17 +72,11 @@ def thinking_spans(reply: str, shown: Sequence[str] = ()) -> list[Span]:
 
 def without_thinking(reply: str, shown: Sequence[str] = ()) -> str:
     """The reply with its thinking blanked out, so that all else keeps its position."""
-    return _blanked(reply, thinking_spans(reply, shown))
-
-
-def _blanked(text: str, spans: Sequence[Span]) -> str:
-    """The text with line breaks in place of the spans, which are in order."""
     pieces, position = [], 0
-    for start, end in spans:
-        start = max(start, position)
-        pieces += [text[position:start], "\n" * (end - start)]
-        position = max(position, end)
-    return "".join([*pieces, text[position:]])
+    for start, end in _thinking_spans(reply, shown):
+        pieces += [reply[position:start], "\n" * (end - start)]
+        position = end
+    return "".join([*pieces, reply[position:]])
 
 
 def _is_closing_tag(marker: re.Match[str]) -> bool:

@@ -53,8 +53,8 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
     ]
     method = (
         f"Every model is under {rows[0].entry.scaffold}. One with several settings counts once, by their mean. "
-        "The slope is fitted on each task, and its interval is over "
-        f"tasks. It describes these models, and is no forecast. {CORRECTED}"
+        "The slope is fitted on each task, and its interval is over tasks. It describes these models, and is no "
+        f"forecast. {CORRECTED}"
     )
     every_model = {_model_of(results, entry) for entry in board.by_entry if not entry.is_blend}
     if others := len(every_model - {_model_of(results, entry) for entry in (*complete.entries, *complete.set_aside)}):
