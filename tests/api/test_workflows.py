@@ -252,10 +252,12 @@ def test_an_audit_that_needs_no_call_writes_nothing(space, benchmark, server):
     assert space.snapshot() == before
 
 
-def test_a_renamed_column_that_no_file_has_is_warned_of(benchmark, tmp_path):
+def test_a_renamed_column_that_no_file_has_is_refused(space, benchmark, tmp_path):
     file = write_csv(tmp_path / "new.csv", "task,prompt,item,Answer", [("t9", "Why?", "i1", "Because.")])
-    with pytest.warns(jb.InputWarning, match='no file has a column "answr".*Did you mean "answer"'):
+    before = space.snapshot()
+    with pytest.raises(jb.InputError, match=r'--column text="answr" matches no column.*Did you mean "answer"'):
         benchmark.import_(file, columns={"text": "Answr"})
+    assert space.snapshot() == before
 
 
 def test_an_entry_that_one_method_gives_is_taken_by_another(benchmark, server, tmp_path):

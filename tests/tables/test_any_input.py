@@ -1,4 +1,4 @@
-"""Whatever a file holds, reading it gives typed rows or an error that names it, and soon."""
+"""Whatever a file holds, reading it gives typed rows or an error that names it or the option at fault, and soon."""
 
 import io
 import json
@@ -41,7 +41,7 @@ def survives(tmp_path):
         try:
             cells = [cell for sheet in read_paths([path], options) for row in sheet.rows for cell in row.cells.values()]
         except InputError as error:
-            return str(error).startswith((str(path), "--ignore-column"))
+            return str(error).startswith((str(path), "--column", "--ignore-column"))
         # Text that cannot be encoded could not be sealed.
         return all(cell is None or (cell.encode() if isinstance(cell, str) else math.isfinite(cell)) for cell in cells)
 

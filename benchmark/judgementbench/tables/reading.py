@@ -149,12 +149,9 @@ def _check_named_columns(options: ReadOptions, grids: Sequence[Grid]) -> None:
     for pattern in options.ignored:
         if headings and not any(matches(pattern, heading) for heading in headings):
             raise InputError(f'--ignore-column "{pattern}" matches no column.')
-    # Only a warning, since a script may give one set of names for files of several shapes.
     for theirs, ours in options.renamed.items():
         if headings and normalised_heading(theirs) not in headings:
-            warn(
-                f"no file has a column {quoted(theirs)} to read as {' and '.join(ours)}.{suggestion(theirs, headings)}"
-            )
+            raise InputError(f"--column {ours[0]}={quoted(theirs)} matches no column.{suggestion(theirs, headings)}")
 
 
 def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
