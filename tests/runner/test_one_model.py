@@ -79,19 +79,26 @@ def test_a_batch_that_another_model_answered_is_kept_and_not_bought_again(space,
     assert (len(services.seen), tasks_scored(space)) == (3, {CHAT: 3})
 
 
-def test_an_entry_that_a_merge_mixed_is_not_published_as_one_model(space, server, git, tmp_path, no_images):
+def test_an_entry_that_a_merge_mixed_is_not_scored_or_published_as_one_model(space, server, git, tmp_path, no_images):
     repository = Repository(git, space)
     theirs = repository.clone("theirs")
     space.run("--task", "t1")
     server.script = as_v2
     theirs.run("--task", "t2", "--task", "t3")
     repository.pull(space, theirs)
-    assert "mixes several models" in space.jb("leaderboard").err
+    space.run(model="control/length")
+    blend = f'[blends.both]\nmembers = ["{MODEL}@plain", "control/length@plain"]\n'
+    space.configure(blend)
+    shown = space.jb("leaderboard")
+    assert "mixes several models" in shown.err
+    assert [name for name in (MODEL, "blend/both", "control/length") if name in shown.out] == ["control/length"]
     space.jb("release", "create", "one", status=2)
     told = space.publish(tmp_path / "site", status=2).err
     assert not (tmp_path / "site").exists()
-    space.configure(offered_setting(told))
+    space.configure(blend + offered_setting(told))
     space.publish(tmp_path / "site")
+    shown = space.jb("leaderboard").out
+    assert (MODEL in shown, "blend/both" in shown) == (True, True)
 
 
 def answered_as(name, calls):

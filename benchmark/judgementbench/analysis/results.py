@@ -17,9 +17,11 @@ from judgementbench.analysis.graded_task import EntryFilter, GradedTask
 from judgementbench.analysis.loading import GradedTaskLoader
 from judgementbench.analysis.model_cards import ModelCard, model_cards
 from judgementbench.cells.cell import CellCost, ReplySummary, State
+from judgementbench.cells.mixed_entries import mixed_entries
 from judgementbench.core.config import Config
+from judgementbench.core.errors import warn
 from judgementbench.core.hashing import digest
-from judgementbench.core.phrases import marks_of, with_marks
+from judgementbench.core.phrases import listed, marks_of, with_marks
 from judgementbench.core.records import Entry
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant, with_medians
@@ -161,6 +163,7 @@ def load_results(
         answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
         excluded = sorted(filterfalse(include, answered))
         graded_tasks = [graded.with_only(include) for graded in graded_tasks]
+    graded_tasks = _without_mixed_entries(vault, graded_tasks)
     held_out = [task for task in tasks if is_held_out(vault, task)]
     looks = count_looks(vault, held_out) if held_out else 0
     results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
@@ -168,6 +171,20 @@ def load_results(
         notes.is_draft |= entry.scaffold in versions
     release = vault.release.name if isinstance(vault, ReleaseVault) else None
     return replace(results, excluded=excluded, release=release)
+
+
+def _without_mixed_entries(vault: Vault, graded_tasks: list[GradedTask]) -> list[GradedTask]:
+    """A score from several models is none of theirs, and a blend of it would carry it."""
+    if not (mixed := mixed_entries(vault, (cell for graded in graded_tasks for cell in graded.cells))):
+        return graded_tasks
+    for entry, names in mixed.items():
+        warn(
+            f"{entry} mixes several models, and so is left out, with any blend of it: {listed(names)}. "
+            "Run each under its own name, or count them as one with `served_as`."
+        )
+    blends = vault.workspace.config.blend_entries
+    left_out = {*mixed, *(entry for entry, blend in blends.items() if mixed.keys() & blend.entries)}
+    return [graded.with_only(lambda entry: entry not in left_out) for graded in graded_tasks]
 
 
 def score_tasks(

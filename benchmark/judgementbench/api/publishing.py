@@ -61,8 +61,8 @@ def publish(
     models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
     include = _chooser(vault, models, scaffolds)
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
-    _check_chosen(results, models, scaffolds)
     refuse_mixed_entries(vault, [graded.task for graded in results.graded_tasks], include)
+    _check_chosen(results, models, scaffolds)
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
     if release and not (models and scaffolds):
         _warn_of_todays_drafts(session, results, vault.live.workspace.config)

@@ -42,11 +42,6 @@ def scored(
         session.hooks.notify(f"Warning: {fault}")
     with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
     warn_of_broken_scaffolds(session, library, with_gaps)
-    today = vault.live.workspace.config
-    for entry, notes in results.notes.items():
-        if today.are_several_models(results.config.model(entry.model).id, notes.replies.served_models):
-            names = ", ".join(sorted(notes.replies.served_models))
-            session.hooks.notify(f"Warning: {entry} mixes several models, and so cannot be published: {names}.")
     if results.looks:
         session.hooks.notify(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.")
     return results

@@ -1,12 +1,12 @@
 """Keeping an entry to one model, by the name that its provider's replies carry."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from judgementbench.cells.mixed_entries import mixed_entries
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
@@ -80,20 +80,15 @@ class ServedModels:
 
 
 def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], include: Callable[[Entry], bool]) -> None:
-    """Raises InputError if an entry's scores are from several models, as after a merge of two clones' runs."""
-    served: defaultdict[Entry, set[str]] = defaultdict(set)
-    for cell in (cell for cells in CellReader(vault).cells(tasks).values() for cell in cells):
-        if cell.scores and cell.replies.served_models and include(cell.entry):
-            served[cell.entry] |= cell.replies.served_models
+    cells = (cell for cells in CellReader(vault).cells(tasks).values() for cell in cells if include(cell.entry))
     today = vault.live.workspace.config
-    for entry, names in sorted(served.items()):
-        model_id = vault.workspace.config.model(entry.model).id
-        if today.are_several_models(model_id, names):
-            raise InputError(
-                f"Nothing was written, as {entry} was answered by several models: {listed(sorted(names))}. "
-                "Leave it out of the suite, and run each of them under its own name.\n"
-                + _how_to_accept(today, entry.model, sorted(names | today.served_as(model_id)))
-            )
+    for entry, names in mixed_entries(vault, cells).items():
+        accepted = today.served_as(vault.workspace.config.model(entry.model).id)
+        raise InputError(
+            f"Nothing was written, as {entry} was answered by several models: {listed(names)}. "
+            "Leave it out of the suite, and run each of them under its own name.\n"
+            + _how_to_accept(today, entry.model, sorted(accepted.union(names)))
+        )
 
 
 def _how_to_accept(config: Config, name: str, served: Sequence[str]) -> str:
