@@ -10,10 +10,10 @@ def device(browser):
     """Opens a packet in a profile of its own, or in a tab `beside` another. An error or a request fails the test."""
     complaints = []
 
-    def open_packet(packet, size=LAPTOP, *, beside=None, script=None):
+    def open_packet(packet, size=LAPTOP, *, beside=None, script=None, **options):
         path, passphrase = packet
         is_phone = size[0] < 500
-        options = {"viewport": {"width": size[0], "height": size[1]}, "has_touch": is_phone, "is_mobile": is_phone}
+        options |= {"viewport": {"width": size[0], "height": size[1]}, "has_touch": is_phone, "is_mobile": is_phone}
         context = beside.page.context if beside else cleanup.enter_context(browser.new_context(**options))
         page = context.new_page()
         page.set_default_timeout(15_000)

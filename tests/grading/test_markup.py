@@ -1,16 +1,15 @@
-from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgementbench.grading.markup import direction, text_of, to_html
+from judgementbench.grading.markup import direction, to_html
+from judgementbench.tables.values import MAX_TEXT
+from tests.support.rater import MARKDOWN_PIECES
 
-TAGS = {"p", "span", "strong", "em", "s", "code", "pre", "br", "hr", "ul", "ol", "li", "b", "div", "blockquote"}
-TAGS |= {"small", "table", "thead", "tbody", "tr", "th", "td"}
-PIECES = ["\n", "\n\n", "word", "7", " ", "    ", "# ", "> ", "- ", "1. ", "*", "**", "_", "~~", "`", "```", "|", "---"]
-PIECES += ["| a | b |\n|-|-|\n", "<b>", "<script>", "<!-- x -->", "[a](b)", "![a](b)", "[r]: u\n", "&lt;", '"', "\\"]
+TAGS = {"div", "span", "strong", "em", "code", "pre", "table", "tr", "td"}
+DRAWN = st.characters(exclude_categories=["Cc", "Cs", "Cf", "Cn"])
 
 
 class Parsed(HTMLParser):
@@ -18,56 +17,52 @@ class Parsed(HTMLParser):
         super().__init__()
         self.tags, self.attributes, self.text = set(), set(), ""
         self.feed(html)
+        self.close()
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
-        self.attributes.update(attrs)
+        self.attributes.update(name for name, _ in attrs)
 
     def handle_data(self, data):
         self.text += data
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
-def test_any_text_gives_only_harmless_tags_and_keeps_every_letter_and_digit(text):
+@given(st.lists(st.sampled_from(MARKDOWN_PIECES) | st.text(DRAWN, max_size=3), max_size=40).map("".join))
+def test_any_text_gives_only_harmless_tags_around_its_own_characters_in_order(text):
     parsed = Parsed(to_html(text))
     assert parsed.tags <= TAGS
-    assert parsed.attributes <= {("dir", "ltr"), ("class", "table"), ("tabindex", "0")}
-    assert Counter(filter(str.isalnum, parsed.text)) == Counter(filter(str.isalnum, text))
+    assert parsed.attributes <= {"dir", "class", "tabindex", "style"}
+    assert parsed.text == text
 
 
 @pytest.mark.parametrize(
-    ("text", "shown"),
+    ("text", "styled"),
     [
-        ("**Bold**, *thin* and `code`", "Bold, thin and code"),
-        ("$5 is **cheap**, $6 is not. 这是**重点**内容", "$5 is cheap, $6 is not. 这是重点内容"),
-        ("+ 5% revenue\n- 3% cost\n\n> 50% quit", "+ 5% revenue - 3% cost > 50% quit"),
-        ("3. three\n7. seven", "3. three 7. seven"),
-        ("1984. A good year", "1984. A good year"),
-        ("| a |\n|---|\n| b | ✓ |", "| a | |---| | b | ✓ |"),
-        (">" * 500 + " deep", ">" * 500 + " deep"),
-        ("*a " * 2000 + "b" + " c*" * 2000, "*a " * 2000 + "b" + " c*" * 2000),
+        ("**Bold**, *thin* and `co*d*e`", ["<strong>Bold<", "<em>thin<", "<code>co*d*e<"]),
+        ("这是**“重点”。**内容", ["<strong>“重点”。<"]),
+        ("```\n| *a* |\n| b |\n```\n_after_", ["<pre>```\n| *a* |\n| b |\n```\n<", "<em>after<"]),
     ],
-    ids=range(8),
 )
-def test_markup_changes_no_meaning(text, shown):
-    assert text_of(to_html(text)) == shown
+def test_markdown_is_styled(text, styled):
+    assert [part for part in styled if part not in to_html(text)] == []
 
 
 @pytest.mark.parametrize(
     "text",
-    [
-        "2*3*4 and n**2, not n**3 or \u03b1*\u03b2*\u03b3",
-        r"$x^*$ beats y^* and z^*, $a *b* c$, \hat{x}_i + y_{j}, \(a*\) and \[*b\]",
-        r"snake_case_name __init__ C:\*.txt &amp; <i>x</i>",
-    ],
+    ["2*3*4, n**2 and not n**3", "面积*层数*单价", "app/**/*.ts or test/**/*.ts", "2.1.*, 2.2.*", "a_b_c", "# of visits","|x| > 2"],
 )
-def test_notation_stays_as_it_was_typed(text):
-    assert text_of(to_html(text)) == text
+def test_notation_is_not_taken_for_markdown(text):
+    assert Parsed(to_html(text)).tags == {"div"}
 
 
-def test_a_table_of_mostly_absent_cells_is_not_filled_in():
-    text = "|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "b\n" * 200
-    assert len(to_html(text)) < 20 * len(text)
+def test_a_character_that_a_browser_would_not_draw_is_named():
+    assert Parsed(to_html("a\0b\u202ec\U000e0041\r\nمی\u200cروم")).text == "aU+0000bU+202EcU+E0041\nمی\u200cروم"
+
+
+@pytest.mark.parametrize("piece", ["*a ", "**a ", "`", "|", "|\n", " ", ">", "```\n", "\n"])
+def test_the_longest_text_grows_by_a_bounded_factor(piece):
+    text = piece * (MAX_TEXT // len(piece))
+    assert len(to_html(text)) < 50 * len(text)
 
 
 @pytest.mark.parametrize(

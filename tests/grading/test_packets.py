@@ -38,7 +38,7 @@ def test_from_a_prompt_to_a_leaderboard(empty, server, visit, tmp_path):
         assert page.text("#prompt") == "What next?"
         orders.append([])
         for _ in range(6):
-            orders[-1].append(text := page.text("article .text"))
+            orders[-1].append(text := page.page.text_content("article .text"))
             if rater == "c" and "Plant" in text:
                 page.type("1").press("Control+m").type("The trees will die").press("Tab", "Enter")
             else:

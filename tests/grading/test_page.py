@@ -1,13 +1,16 @@
 """What a rater sees, and how their work moves between browsers."""
 
+import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.conftest import needs
-from tests.support.rater import LAPTOP, PHONE, SMALL_PHONE, add_answers, exported, packets
+from tests.support.rater import LAPTOP, MARKDOWN_PIECES, PHONE, SMALL_PHONE, add_answers, exported, packets
+from tests.support.space import read_csv
 
 MARKDOWN = """## A *plan*
 
@@ -40,7 +43,7 @@ def test_the_start_screen_briefs_the_rater_and_each_question_is_announced_with_i
     page.page.locator("#passphrase").press_sequentially("wrong\n")
     page.page.wait_for_selector("#refusal:has-text('not this packet')")
     start = page.unlock().text("#reading")
-    for words in ("8 answers to 2 questions", "about 10 minutes", "Send it to Sam.", "<b>Usual</b> taste"):
+    for words in ("8 answers to 2 questions", "about 10 minutes", "Send it to **Sam**.", "<b>Usual</b> taste"):
         assert words in start
     assert all(words in start for words in ("1 (worst) to 7 (best)", "severe flaw", "in this browser", ".jbgrades"))
     assert "only some" not in start
@@ -118,6 +121,57 @@ def test_a_browser_that_keeps_nothing_says_so_and_asks_before_closing(empty, dev
     assert exported(empty, page.save(tmp_path)) == {name: (4, False, None)}
     assert (page.text("#saved"), asks_before_closing(page)) == ("All saved", False)
     assert (page.type("9").text("#saved"), asks_before_closing(page)) == ("Unsaved changes", True)
+
+
+def test_a_download_that_is_refused_is_not_called_saved(device, packet):
+    page = device(packet, PHONE, accept_downloads=False).unlock().tap("#next").tap("#next").grade(4)
+    with page.page.expect_download() as download:
+        page.tap("#save")
+    assert download.value.failure()
+    for _ in range(2):
+        assert (page.text("#saved"), asks_before_closing(page)) == ("Check the save", True)
+        assert f"Is {download.value.suggested_filename} among your downloads?" in page.text("header")
+        page.page.once("dialog", lambda dialog: dialog.accept())
+        page.reload()
+
+
+def test_on_a_phone_what_a_rater_needs_next_is_in_view(empty, device):
+    table = "| " + " | ".join(f"العمود{number}" for number in range(12)) + " |\n"
+    rows = [("t", "A long question. " * 200, name, f"{name} جدول\n{table * 3}") for name in "ab"]
+    empty.load("all.csv", "task,prompt,item,text", rows)
+    page = device(packets(empty, "cy", options=["--note", "Send it to Sam."])[0], PHONE).unlock()
+    assert 0 < page.page.locator("#load").bounding_box()["y"] < PHONE[1] - 44
+    page.tap("#next").tap("#next").reload()
+    assert page.showing("article") > 100
+    assert 0 < page.page.locator("article td").first.bounding_box()["x"] < PHONE[0] - 44
+    page.grade(3).tap("#next").grade(4).tap("#next").tap("#next")
+    assert (page.text("#what-is-left")[:10], page.showing("#note") > 20) == ("All graded", True)
+
+
+# Each character that takes up room on the screen. axe checks their contrast.
+SEEN = """(card) => {
+    const [walker, range] = [document.createTreeWalker(card, NodeFilter.SHOW_TEXT), document.createRange()];
+    let seen = "";
+    for (let node; (node = walker.nextNode()); ) {
+        if (!node.parentElement.checkVisibility({ opacityProperty: true, visibilityProperty: true })) continue;
+        for (let index = 0; index < node.length; index++) {
+            range.setStart(node, index);
+            range.setEnd(node, index + 1);
+            if (node.data[index] === "\\n" || range.getBoundingClientRect().width > 1) seen += node.data[index];
+        }
+    }
+    return seen;
+}"""
+
+
+def test_a_rater_sees_the_characters_of_any_item_in_order(empty, device):
+    rng = random.Random(0)
+    texts = [row["text"] for row in read_csv(Path(__file__).parents[1] / "cases" / "sheets" / "markdown_marks.csv")]
+    texts += ["Steps:\n    indented\n\t- by a tab", "这是**“重点”。**内容"]
+    texts += [f"{number}" + "".join(rng.choices(MARKDOWN_PIECES, k=25)) + "." for number in range(60)]
+    empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", index, text) for index, text in enumerate(texts)])
+    page = device(packets(empty, "cy")[0]).unlock().tap("#next").tap("#to-list")
+    assert sorted(card.evaluate(SEEN) for card in page.page.locator("article .text").all()) == sorted(texts)
 
 
 def test_what_a_rater_removes_is_withdrawn_whichever_save_is_imported_last(empty, device, packet, tmp_path):
@@ -226,7 +280,7 @@ def test_markdown_is_drawn_and_html_is_not_and_every_screen_passes_axe(empty, de
     assert (page.text("article em"), page.text("article td code")) == ("plan", "high")
     assert page.page.locator("#page :is(img, a, script)").count() == 0
     assert all(line in page.text("article") for line in (MARKDOWN.split("\n")[2], "[one](javascript:alert(1))"))
-    lines = page.page.locator("article .text > p:last-child span")
+    lines = page.page.locator("article .text > :nth-last-child(-n + 2)")
     assert lines.evaluate_all("lines => lines.map(line => getComputedStyle(line).direction)") == ["rtl", "ltr"]
     page.press("Escape").tap("#to-list").press("ArrowDown")
     check()
@@ -263,7 +317,7 @@ def test_the_main_path_in_firefox(empty, packet, tmp_path):
 
         def save():
             ActionChains(firefox).key_down(Keys.CONTROL).send_keys("s").key_up(Keys.CONTROL).perform()
-            path = tmp_path / find("#message").text.removeprefix("Saved as ")
+            path = tmp_path / find("#file").text
             wait.until(lambda _: path.exists() and path.stat().st_size)
             return path
 

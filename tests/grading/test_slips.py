@@ -141,11 +141,44 @@ def test_a_held_key_counts_once(page, gold):
     first = page.answer
     page.type("9\n").press("ArrowLeft")
     for key in ("1", "Backspace", "Enter"):
-        for _ in range(5):
-            page.page.keyboard.down(key)
-        page.page.keyboard.up(key)
+        page.hold(key, 5)
     assert "answer 2 of 4" in page.text("#heading")
     assert gold(page) == {first: graded(9)}
+
+
+@pytest.mark.parametrize("words", ["weak idea", "3 things"])
+@pytest.mark.parametrize("is_held", [True, False])
+def test_erasing_a_comment_that_a_letter_began_gives_the_keys_back_to_the_grade(page, gold, words, is_held):
+    first = page.type(words).answer
+    if is_held:
+        page.hold("Backspace")
+    else:
+        page.press("Control+a", "Delete")
+    assert gold(page.type("6\n")) == {first: graded(6)}
+
+
+def test_the_way_on_leads_to_the_next_gap_and_typing_on_overwrites_nothing(empty, device, gold):
+    add_answers(empty, 3, 5)
+    page, meant, gaps = device(packets(empty, "cy")[0]).unlock().press("Enter", "Enter"), {}, []
+    for index in range(15):
+        if index in (0, 3, 11):
+            gaps.append(page.answer)
+            page.press("ArrowRight")
+        else:
+            meant[page.answer] = graded(5)
+            page.type("5\n")
+        if index % 5 == 4:
+            page.press("ArrowRight", "Enter")
+    assert page.type("9\n").answer == gaps[1]
+    assert page.type("9\n").press("ArrowRight").text("#heading") == "Question 3 of 3"
+    assert gold(page.type("\n9\n9\n")) == meant | dict.fromkeys(gaps, graded(9))
+
+
+def test_going_back_one_can_read_on_but_a_new_grade_leads_to_the_next_gap(page, gold):
+    names = [page.answer, *(page.type("5\n").answer for _ in range(3))]
+    assert page.press(*["ArrowLeft"] * 3).press("ArrowRight").answer == names[1]
+    assert page.type("7\n").answer == names[3]
+    assert gold(page.type("2\n")) == dict(zip(names, map(graded, (5, 7, 5, 2)), strict=True))
 
 
 def test_on_a_phone_no_control_moves_and_a_double_tap_counts_once(empty, device, gold):
@@ -232,6 +265,20 @@ def test_nor_does_a_tap_after_scrolling_away_from_a_comment(page, gold):
     assert gold(page.grade(1)) == {first: graded(8, comment="Good")}
 
 
+@pytest.mark.parametrize("left", [6, 50, 140])
+def test_nor_does_a_tap_when_the_next_answer_fills_the_screen(empty, device, gold, left):
+    empty.load("all.csv", "task,prompt,item,text", [("t", "Why?", i, f"t-{i} " + "goes on " * 300) for i in "abc"])
+    page = device(packets(empty, "cy")[0], PHONE).unlock().type("\n\n8\n6\n4\n")
+    first, second, third = page.cards
+    button = page.tap("article h2").grade(5).centre('#grades [value="9"]')
+    page.scroll(page.page.evaluate("cardOf(0).getBoundingClientRect().bottom - reading.offsetTop") - left)
+    assert page.showing("article") == pytest.approx(left, abs=1)
+    page.tap_at(button)
+    assert page.cards == {first: graded(5), second: graded(6), third: graded(4)}
+    page.tap_at({"x": 200, "y": 400}).tap_at(button)
+    assert gold(page) == {first: graded(5), second: graded(9), third: graded(4)}
+
+
 def test_undo_in_a_comment_brings_back_no_other_answers_comment(page, gold):
     first = page.answer
     second = page.type("8").press("Tab").type("Gone").press("Control+a", "Backspace", "Tab", "Enter").answer
@@ -243,14 +290,24 @@ KEYS = [*"0123456789111...,-x ", *["Enter"] * 12, *["ArrowLeft", "ArrowRight", "
 KEYS += ["ArrowUp", "Backspace", "Backspace", "Delete", "Control+z", "Control+m"]
 TAPS = ["#half", "#next", "#back", "#clear", "#flaw", "#undo", "#comment", "#to-list", "#to-overview"]
 TAPS += [f'#grades [value="{grade}"]' for grade in (0, 3, 7, 10)] + ["article:last-child h2", "#best-first"]
+HELD = ["Backspace", "Backspace", "Enter", "1", "x", "ArrowDown", "ArrowRight", "Delete", "Control+z"]
 
 
 def fumble(page, rng):
     for _ in range(40):
-        if rng.random() < 0.65:
+        chance = rng.random()
+        if chance < 0.5:
             page.press(rng.choice(KEYS))
+        elif chance < 0.6:
+            page.hold(rng.choice(HELD), rng.randint(2, 6))
+        elif chance < 0.7:
+            page.scroll(rng.randint(-900, 900))
         elif page.page.is_visible(target := rng.choice(TAPS)):
+            before = page.cards
+            heights = {name: page.showing(f"article >> nth={index}") for index, name in enumerate(before)}
             page.tap(target, times=rng.choice([1, 1, 2]))
+            if "#grades" in target and len(before) > 1:
+                assert all(heights[name] > 30 for name, marks in page.cards.items() if marks != before[name])
     if rng.random() < 0.5:
         before = page.cards
         assert page.reload().cards == before

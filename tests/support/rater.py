@@ -8,6 +8,20 @@ from tests.support.space import read_csv
 
 PHONE, SMALL_PHONE, LAPTOP = (390, 750), (320, 568), (1366, 650)
 NOTHING = (None, False, None)
+MARKDOWN_PIECES = ["\n", "\n\n", "word", "重点", "7", " ", "    ", "# ", "> ", ">= ", "- ", "1. ", "*", "**", "_", "~~"]
+MARKDOWN_PIECES += [
+    "`",
+    "```",
+    "\n```\n",
+    "|",
+    "---",
+    "\n| a | b |\n|-|-|\n",
+    "<b>",
+    "<script>",
+    "<!-- x -->",
+    "[a](b)",
+]
+MARKDOWN_PIECES += ["![a](b)", "[r]: u\n", "&lt;", '"', "\\", "$"]
 
 # Each answer on the screen, by its first word, as [grade, flaw, comment].
 _CARDS = """() => [...document.querySelectorAll("article")].map((card) => [
@@ -81,6 +95,24 @@ class RaterPage:
         for key in keys:
             self.page.keyboard.press(key)
         return self
+
+    def hold(self, key, repeats=30):
+        *modifiers, last = key.split("+")
+        for each in (*modifiers, *[last] * repeats):
+            self.page.keyboard.down(each)
+        for each in (last, *modifiers):
+            self.page.keyboard.up(each)
+        return self
+
+    def scroll(self, pixels):
+        """Returns once the page has heard of it."""
+        self.page.evaluate("(pixels) => (reading.scrollBy(0, pixels), new Promise(requestAnimationFrame))", pixels)
+        return self
+
+    def showing(self, selector):
+        """How many pixels of its height are between the header and the footer."""
+        box, room = (self.page.locator(each).first.bounding_box() for each in (selector, "#reading"))
+        return max(0, min(box["y"] + box["height"], room["y"] + room["height"]) - max(box["y"], room["y"]))
 
     def press_on_layout(self, key, code, *, control=False):
         """The key at `code`, on a layout where it gives `key`."""
@@ -157,6 +189,7 @@ class RaterPage:
         with self.page.expect_download() as download:
             self.tap("#save")
         download.value.save_as(path := folder / download.value.suggested_filename)
+        self.tap("#file-is-there")
         return path
 
     def load(self, *paths):

@@ -1,64 +1,39 @@
-"""Users' Markdown as HTML for a packet. It fetches nothing, links nowhere, and hides no word."""
+"""Users' text as HTML for a packet. Markdown is styled, but no character is hidden, so raters see what judges see."""
 
 import html
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
-from markdown_it.tree import SyntaxTreeNode
+from itertools import groupby, starmap
 
 _DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}
-# What CommonMark would take for emphasis or an escape, and so drop: it shows 2*3*4 as 234.
-_NOTATION = re.compile(
+_LINE = re.compile(r".*\n|.+")
+_FENCED = re.compile(r"(^ *```[^`\n]*\n.*?(?:^ *```[^\n]*\n?|\Z))", re.MULTILINE | re.DOTALL)
+# A short line with more below it, so that "# of visits is the figure to watch" gains no weight.
+_HEADING = re.compile(r"#{1,6} (?=.{1,80}\n)")
+_LEAD = re.compile(r" *(?:(?:[-+*>]|\d{1,3}[.)]) +)?")
+_CELL = re.compile(r"( *\| ?)([^|]*)")
+_RULE = re.compile(r"\s*:?-{2,}:?\s*")
+# Each group is named for the tag that styles what lies between its marks.
+_INLINE = re.compile(
     r"""
-      \$\$[^$]{1,2000}\$\$ | \$(?!\s)[^$\n]{1,500}(?<!\s)\$(?!\d)    # TeX, and not two prices
-    | \\\( .{1,500}? \\\) | \\\[ (?s:.{1,2000}?) \\\] | \\\S
-    | (?<=[0-9A-Za-z\u0370-\u03ff)]) \*+ (?=[0-9A-Za-z\u0370-\u03ff(])  # products and powers
-    | (?<=\^)\* | (?<=\})_ | _(?=\{) | __[a-z]+__
+      ` (?P<code> [^`]+ ) `
+    | (?<![A-Za-z0-9/]) \*\* (?P<strong> [^\s*] [^*]* ) \*\*
+    | (?<!\S) [*_] (?P<em> [^\s*_] [^*_]* ) (?<!\s) [*_] (?!\w)
     """,
     re.VERBOSE,
 )
-_MARKUP = set("*_~`#>|-:")
-_MOST_TOKENS_PER_CHARACTER = 5
-_TAG = re.compile(r"<[^>]*>")
-_BLOCK_END = re.compile(r"</(?:span|pre|b|small)>|<br>")
-
-
-def _keep_notation(state: StateInline, silent: bool) -> bool:
-    if not (notation := _NOTATION.match(state.src, state.pos)):
-        return False
-    if not silent:
-        state.pending += notation[0]
-    state.pos = notation.end()
-    return True
-
-
-# HTML, links, images, entities and backslashes stay as they were typed. Indented text is seldom meant as code.
-_MARKDOWN = MarkdownIt("zero").enable(
-    ["blockquote", "fence", "heading", "hr", "list", "table", "backticks", "emphasis", "newline", "strikethrough"]
-)
-_MARKDOWN.inline.ruler.before("backticks", "notation", _keep_notation)
+# A browser draws nothing for these: controls, overrides that reverse what follows, and tags that spell unseen words.
+_UNDRAWN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e\U000e0000-\U000e007f]")
+_DEEPEST_INDENT = 12
 
 
 def to_html(text: str) -> str:
-    """Text that Markdown would cut short, as in a table's extra cells, or blow up, is shown as it was typed."""
-    tokens, rendered = _MARKDOWN.parse(text), ""
-    if len(tokens) <= _MOST_TOKENS_PER_CHARACTER * len(text):
-        with suppress(RecursionError):
-            rendered = _all(SyntaxTreeNode(tokens).children)
-    if not rendered or _content(text) - _content(text_of(rendered)):
-        lines = "".join(_line(html.escape(line)) for line in text.strip().splitlines())
-        return lines and _element("p", lines)
-    return rendered
-
-
-def text_of(rendered: str) -> str:
-    """The words of HTML that `to_html` made, on one line."""
-    return " ".join(html.unescape(_TAG.sub("", _BLOCK_END.sub(" ", rendered))).split())
+    prose_and_code = _FENCED.split(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return "".join(
+        _element("pre", _escaped(part)) if index % 2 else _prose(part) for index, part in enumerate(prose_and_code)
+    )
 
 
 def direction(text: str) -> str:
@@ -72,64 +47,50 @@ def _directions_in(word: str) -> Iterator[str]:
     return (_DIRECTIONS[kind] for kind in map(unicodedata.bidirectional, word) if kind in _DIRECTIONS)
 
 
-def _content(text: str) -> Counter[str]:
-    return Counter(character for character in text if character not in _MARKUP and not character.isspace())
+def _prose(text: str) -> str:
+    runs = (list(lines) for _, lines in groupby(_LINE.findall(text), key=_is_row))
+    return "".join(_table(run) if len(run) > 1 and _is_row(run[0]) else "".join(map(_line, run)) for run in runs)
 
 
-def _all(nodes: Sequence[SyntaxTreeNode]) -> str:
-    return "".join(map(_node, nodes))
+def _line(line: str) -> str:
+    """Each line has its own direction, and wraps to below its indentation or its list's mark."""
+    heading, lead = _HEADING.match(line), _LEAD.match(line)
+    content = _element("strong", _mark(heading[0]) + _inline(line[heading.end() :])) if heading else _inline(line)
+    indent = f' style="--indent: {min(lead.end(), _DEEPEST_INDENT)}"' if lead and lead.end() else ""
+    return _element("div", content, f' dir="{direction(line)}"{indent}')
 
 
-def _node(node: SyntaxTreeNode) -> str:
-    match node.type:
-        case "text":
-            return html.escape(node.content)
-        case "code_inline":
-            return _element("code", html.escape(node.content))
-        case "fence":
-            return _element("pre", _element("small", html.escape(node.info)) + html.escape(node.content))
-        case "softbreak" | "hardbreak":
-            return "<br>"
-        case "hr":
-            return "<hr>"
-        case "inline":
-            return _lines(node.children)
-        case "heading":
-            # So that an answer's headings neither outweigh the page's nor enter its outline.
-            return _element("p", _element("strong", _all(node.children)))
-        case "list_item":
-            # As typed, since a browser would renumber it, and a + or - may be a sign.
-            marker = _element("b", "•" if node.markup == "*" else f"{node.info}{node.markup}")
-            return _element("li", marker + _element("div", _all(node.children)))
-        case "blockquote":
-            content = _all(node.children)
-            is_comparison = text_of(content)[:1].isdigit()
-            return _directed("blockquote", _element("b", "&gt;") + content if is_comparison else content)
-        case "table":
-            return _element("div", _directed("table", _all(node.children)), ' class="table" tabindex="0"')
-        case "bullet_list" | "ordered_list":
-            return _directed(node.tag, _all(node.children))
-        case _:
-            return _element(node.tag, _all(node.children))
+def _is_row(line: str) -> bool:
+    return line.lstrip(" ").startswith("|")
 
 
-def _lines(nodes: Sequence[SyntaxTreeNode]) -> str:
-    """Each line has its own direction, as plain text often has no blank line between paragraphs."""
-    lines: list[list[SyntaxTreeNode]] = [[]]
-    for node in nodes:
-        if node.type in ("softbreak", "hardbreak"):
-            lines.append([])
-        else:
-            lines[-1].append(node)
-    return "".join(_line(_all(line)) for line in lines)
+def _table(lines: Sequence[str]) -> str:
+    rows = "".join(_element("tr", "".join(starmap(_cell, _CELL.findall(line)))) for line in lines)
+    return _element("div", _element("table", rows), f' class="table" tabindex="0" dir="{direction("".join(lines))}"')
 
 
-def _line(content: str) -> str:
-    return _directed("span", content)
+def _cell(bar: str, content: str) -> str:
+    return _element("td", _mark(bar) + (_mark(content) if _RULE.fullmatch(content) else _inline(content)))
 
 
-def _directed(tag: str, content: str) -> str:
-    return _element(tag, content, f' dir="{direction(text_of(content))}"')
+def _inline(text: str) -> str:
+    parts, position = [], 0
+    for match in _INLINE.finditer(text):
+        tag = str(match.lastgroup)
+        start, end = match.span(tag)
+        styled = _element(tag, _escaped(match[tag]) if tag == "code" else _inline(match[tag]))
+        opening, closing = _mark(text[match.start() : start]), _mark(text[end : match.end()])
+        parts += [_escaped(text[position : match.start()]), opening, styled, closing]
+        position = match.end()
+    return "".join(parts) + _escaped(text[position:])
+
+
+def _mark(text: str) -> str:
+    return _element("span", _escaped(text), ' class="mark"')
+
+
+def _escaped(text: str) -> str:
+    return _UNDRAWN.sub(lambda found: _element("samp", f"U+{ord(found[0]):04X}"), html.escape(text))
 
 
 def _element(tag: str, content: str, attributes: str = "") -> str:

@@ -51,7 +51,7 @@ def issue_packets(
     vault: Vault, tasks: Sequence[Task], raters: Sequence[str], options: PacketOptions
 ) -> list[PacketFile]:
     """One file for each rater who is assigned any item."""
-    # The Markdown parser is slow to load, and no other gold command needs it.
+    # Jinja is slow to load, and no other gold command needs it.
     from judgementbench.grading.page import render_page
 
     low, high = options.scale

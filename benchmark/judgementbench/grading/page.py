@@ -5,7 +5,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from judgementbench.core.phrases import counted
 from judgementbench.grading.cipher import ITERATIONS, encrypt
 from judgementbench.grading.contents import Contents, Question
-from judgementbench.grading.markup import direction, text_of, to_html
+from judgementbench.grading.markup import direction, to_html
 from judgementbench.grading.saves import SAVE_FORMAT, SAVE_SUFFIX, SAVE_VERSION
 from judgementbench.tables.values import MAX_TEXT
 
@@ -40,12 +40,11 @@ def render_page(contents: Contents) -> bytes:
 
 
 def _task(question: Question) -> dict[str, object]:
-    prompt = to_html(question.prompt)
-    title = text_of(prompt)[:_TITLE_LENGTH]
+    title = " ".join(question.prompt.split())[:_TITLE_LENGTH]
     return {
         "title": title,
         "direction": direction(title),
-        "prompt": prompt,
+        "prompt": to_html(question.prompt),
         "rubric": to_html(question.rubric),
         "items": [{"code": code, "text": to_html(text)} for code, text in question.answers.items()],
     }

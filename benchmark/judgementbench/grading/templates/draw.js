@@ -87,9 +87,11 @@ function drawProgress(session) {
   const { packet, items, work } = session;
   const left = items.filter((item) => !session.isGraded(item)).length;
   $("progress").textContent = `${items.length - left} of ${items.length} graded`;
-  $("saved").textContent = session.hasUnsavedChanges ? "Unsaved changes" : work.file ? "All saved" : "";
-  $("saved").classList.toggle("problem", session.hasUnsavedChanges);
-  $("last-save").textContent = work.file && !work.needsSaving ? `All your work is in ${work.file}.` : "";
+  $("saved").textContent = savedState(session);
+  $("saved").classList.toggle("problem", session.couldLoseWork);
+  $("check-save").hidden = !work.isFileInDoubt;
+  $("file").textContent = work.file;
+  $("last-save").textContent = work.file && !session.couldLoseWork ? `All your work is in ${work.file}.` : "";
   $("not-kept").hidden = session.isKept;
   $("where-kept").hidden = !session.isKept;
   const whenDone = work.needsSaving ? "Save, and send the file back." : `Send back ${work.file}.`;
@@ -101,6 +103,12 @@ function drawProgress(session) {
     row.querySelector(".count").textContent = `${graded} of ${all.length} graded`;
     row.querySelector("progress").value = graded / all.length;
   });
+}
+
+function savedState({ work, typing }) {
+  if (work.needsSaving || !typing.isEmpty) return "Unsaved changes";
+  if (work.isFileInDoubt) return "Check the save";
+  return work.file ? "All saved" : "";
 }
 
 function drawMarks({ task, place, work }, card) {
@@ -147,8 +155,7 @@ function drawControls(session) {
 }
 
 function nextLabel(session) {
-  const { place, places, typing } = session;
-  const next = places.after(place);
+  const { place, typing, nextPlace: next } = session;
   if (place.screen === "answer") return session.value("grade") === null && typing.isEmpty ? "Skip" : "Next";
   if (place.screen === "list") return next.screen === "question" ? "Next question" : "Finish";
   if (place.screen === "overview") return next ? "Go on grading" : "Save";
@@ -181,7 +188,10 @@ function hint(session) {
 
 const cardOf = (index) => $("items").querySelector(`[data-item="${index}"]`);
 
+// Whether the rater can be reading it: half of it shows, or it fills half of the room.
 function isInView(card) {
   const [box, view] = [card, $("reading")].map((element) => element.getBoundingClientRect());
-  return box.bottom > view.top + 1 && box.top < view.bottom - 1;
+  const top = view.top + (parseFloat(getComputedStyle($("reading")).scrollPaddingTop) || 0);
+  const showing = Math.min(box.bottom, view.bottom) - Math.max(box.top, top);
+  return showing >= Math.min(box.height, view.bottom - top) / 2;
 }

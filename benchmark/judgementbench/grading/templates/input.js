@@ -14,14 +14,14 @@ function listen(session) {
     const action = actionFor(session, event);
     if (!action) return;
     event.preventDefault();
-    if (!event.repeat) action();
+    // A held key counts once, but Backspace goes on deleting, as it does anywhere.
+    if (!event.repeat || event.key === "Backspace") action();
     draw(session);
   });
 }
 
 function next(session) {
-  const place = session.places.after(session.place);
-  if (place) session.leaveFor(place);
+  if (session.nextPlace) session.leaveFor(session.nextPlace);
   else session.save();
 }
 
@@ -37,6 +37,7 @@ function listenToButtons(session) {
     "to-overview": () => toggle("overview"),
     "to-list": () => toggle("list"),
     save: () => session.save(),
+    "file-is-there": () => session.confirmFile(),
     load: () => $("files").click(),
     "best-first": () => session.sort(true),
     "as-sent": () => session.sort(false),
@@ -71,7 +72,7 @@ function listenToComment(session) {
   const on = (type, action) =>
     $("page").addEventListener(type, (event) => {
       if (event.target !== $("comment")) return;
-      action();
+      action(event);
       draw(session);
     });
   on("focusin", () => {
@@ -79,7 +80,10 @@ function listenToComment(session) {
     session.commentStart = null;
     session.confirmTyping();
   });
-  on("input", () => session.setComment($("comment").value));
+  on("input", ({ inputType }) => {
+    session.setComment($("comment").value);
+    if (inputType?.startsWith("delete")) leaveErasedComment(session);
+  });
   // The hint changes when the comment is left.
   $("reading").addEventListener("focus", () => draw(session));
 }
@@ -94,7 +98,7 @@ function listenToWindow(session) {
   window.addEventListener("pageshow", (event) => event.persisted && followOtherTabs());
   // Always, since a private window forgets its store and cannot be told from any other.
   window.addEventListener("beforeunload", (event) => {
-    if (session.hasUnsavedChanges) event.preventDefault();
+    if (session.couldLoseWork) event.preventDefault();
   });
   // A rater who is writing a comment may scroll to compare, so that leaves the answer chosen.
   $("reading").addEventListener("scroll", () => {

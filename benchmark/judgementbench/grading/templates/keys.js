@@ -45,9 +45,10 @@ function startComment(session, letter) {
   session.typing.clear();
   session.message = null;
   $("comment").focus();
-  $("comment").value = [session.value("comment"), asProse + letter].filter((part) => part !== null).join(" ");
+  const before = [session.value("comment"), asProse].filter((part) => part !== null).join(" ");
+  $("comment").value = before + letter;
   $("comment").dispatchEvent(new Event("input", { bubbles: true }));
-  session.commentStart = letter ? { text: $("comment").value, keys } : null;
+  session.commentStart = letter ? { before, keys } : null;
   session.numberInComment = grade;
   if (grade !== null) session.refuse(`${grade} went into the comment, and is not recorded as a grade.`);
 }
@@ -55,17 +56,20 @@ function startComment(session, letter) {
 function commentKeyAction(session, event) {
   // A phone has no Shift+Enter, so there Enter stays a new line.
   if (event.key === "Enter" && !event.shiftKey && hasKeyboard()) return () => confirmAndGoOn(session);
-  const isOneLetterIn = $("comment").value === session.commentStart?.text;
-  if (event.key === "Backspace" && isOneLetterIn) return () => takeBackLetter(session);
   return event.key === "Escape" ? focusText : null;
 }
 
-// The letter was a typo, so the number that it interrupted is being typed again.
-function takeBackLetter(session) {
-  const { keys } = session.commentStart;
+// A letter took the keyboard to the comment, so deleting that letter in any way gives the keyboard back.
+function leaveErasedComment(session) {
+  const [start, left] = [session.commentStart, $("comment").value];
+  if (!start?.before.startsWith(left)) return;
   focusText();
-  session.undo();
-  session.typing.keys = keys;
+  session.forgetNumberInComment();
+  if (left === start.before) {
+    // The letter was a typo, so the number that it interrupted is being typed again.
+    session.undo();
+    session.typing.keys = start.keys;
+  }
   session.message = null;
 }
 
@@ -89,7 +93,7 @@ function namedKeyAction(session, event) {
     case "Delete":
       return item && typing.isEmpty && !session.isChoiceOutOfSight ? () => session.setGrade(null) : null;
     case "ArrowRight":
-      return scrollsSideways ? null : () => session.leaveFor(session.places.after(place));
+      return scrollsSideways ? null : () => session.leaveFor(session.nextPlace);
     case "ArrowLeft":
       return scrollsSideways ? null : () => back(session);
     case "ArrowDown":

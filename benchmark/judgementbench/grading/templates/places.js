@@ -9,13 +9,19 @@ class Places {
     this.isGraded = isGraded;
   }
 
+  // The way on leads to what has no grade, so that a rater who types on overwrites none.
   after({ screen, task, item }) {
-    if (screen === "start") return this.question(0);
-    if (screen === "question") return this.answer(task, this.firstUngraded(task) ?? 0);
-    if (screen === "answer") return this.tasks[task].items[item + 1] ? this.answer(task, item + 1) : this.list(task);
-    if (screen === "list") return task + 1 < this.tasks.length ? this.question(task + 1) : this.overview(task);
-    const unfinished = this.tasks.findIndex((_, index) => this.firstUngraded(index) !== null);
-    return unfinished < 0 ? null : this.resume(unfinished);
+    if (screen === "question") return this.firstGap(task);
+    if (screen === "answer") return this.firstGap(task, item + 1);
+    const from = screen === "list" ? task + 1 : 0;
+    const unfinished = this.tasks.findIndex(({ items }, index) => index >= from && !items.every(this.isGraded));
+    if (unfinished < 0) return screen === "overview" ? null : this.overview(task);
+    return screen === "overview" ? this.resume(unfinished) : this.question(unfinished);
+  }
+
+  // For a rater who has gone back, and reads on through answers that have grades.
+  neighbour({ task, item }) {
+    return this.tasks[task].items[item + 1] ? this.answer(task, item + 1) : this.list(task);
   }
 
   before({ screen, task, item, from }) {
@@ -27,14 +33,12 @@ class Places {
 
   // Where there is most to do in a task.
   resume(task) {
-    if (!this.tasks[task].items.some(this.isGraded)) return this.question(task);
-    const item = this.firstUngraded(task);
-    return item === null ? this.list(task) : this.answer(task, item);
+    return this.tasks[task].items.some(this.isGraded) ? this.firstGap(task) : this.question(task);
   }
 
-  firstUngraded(task) {
-    const index = this.tasks[task].items.findIndex((item) => !this.isGraded(item));
-    return index < 0 ? null : index;
+  firstGap(task, from = 0) {
+    const item = this.tasks[task].items.findIndex((each, index) => index >= from && !this.isGraded(each));
+    return item < 0 ? this.list(task) : this.answer(task, item);
   }
 
   question(task) {

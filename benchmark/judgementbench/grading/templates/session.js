@@ -15,11 +15,13 @@ class Session {
     // The indices of the answers on the screen. They keep their order after an edit, so that none moves under a finger.
     this.shown = [];
     this.isBestFirst = true;
+    // Whether the rater came back to this answer and has left its grade as it was.
+    this.isRereading = false;
     this.isKept = true;
     // For undo: { task, item, column, value }, with the value from before each change.
     this.history = [];
     this.isAmidComment = false;
-    // If a letter started the comment: { text, keys }, the comment as it was then and the number being typed.
+    // If a letter started the comment: { before, keys }, the text before that letter and the number being typed.
     this.commentStart = null;
     // What may have been meant as the grade: a number that ran into the comment, or a new comment that is only a number.
     this.numberInComment = null;
@@ -37,8 +39,12 @@ class Session {
     return this.task.items[this.place.item];
   }
 
-  get hasUnsavedChanges() {
-    return this.work.needsSaving || !this.typing.isEmpty;
+  get couldLoseWork() {
+    return this.work.needsSaving || this.work.isFileInDoubt || !this.typing.isEmpty;
+  }
+
+  get nextPlace() {
+    return this.isRereading && this.typing.isEmpty ? this.places.neighbour(this.place) : this.places.after(this.place);
   }
 
   get scaleInWords() {
@@ -66,6 +72,7 @@ class Session {
   resume() {
     const place = this.store.readPlace() ?? START;
     this.go(place);
+    this.isRereading = false;
     if (place.screen !== "start") this.say("You are back where you left off.");
   }
 
@@ -97,6 +104,7 @@ class Session {
     const was = before === null || before === grade ? "" : ` It was ${before}.`;
     this.typing.clear();
     this.forgetNumberInComment();
+    this.isRereading = false;
     this.change("grade", grade);
     this.say(`Answer ${this.place.item + 1}: ${grade === null ? "no grade." : `${grade} recorded.`}${was}`);
   }
@@ -162,6 +170,7 @@ class Session {
   go(place) {
     const hasSeenQuestion = place.task === this.place.task && !$("question").hidden;
     this.place = place;
+    this.isRereading = place.screen === "answer" && this.isGraded(this.item);
     this.isAmidComment = false;
     this.forgetNumberInComment();
     this.shown = { list: this.order(), answer: [place.item] }[place.screen] ?? [];
@@ -169,7 +178,7 @@ class Session {
     drawPlace(this);
     draw(this);
     $("reading").scrollTop = 0;
-    if (hasSeenQuestion && this.shown.length) $("answers").scrollIntoView();
+    if (this.shown.length && (hasSeenQuestion || !isInView(cardOf(this.shown[0])))) $("answers").scrollIntoView();
     if (place.screen === "list" && this.item) cardOf(place.item).scrollIntoView({ block: "nearest" });
   }
 
@@ -235,8 +244,13 @@ class Session {
     if (!this.work.edits.length) return this.say("There is nothing to save yet.");
     const content = this.work.save((time) => this.saves.nameFor(time));
     this.store.writeWork(this.work);
-    this.say(`Saved as ${this.work.file}`);
+    this.message = null;
     await this.saves.download(this.work.file, { ...content, place: this.place });
+  }
+
+  confirmFile() {
+    this.work.hasSeenFile = true;
+    this.store.writeWork(this.work);
   }
 
   async load(files) {
@@ -257,6 +271,7 @@ class Session {
     if (!changed.size) return this.say("Nothing in it is newer than the work here.");
     this.history = [];
     this.go(place);
+    this.isRereading = false;
     this.say(`Loaded your work on ${counted(changed.size, "answer")}.`);
   }
 }

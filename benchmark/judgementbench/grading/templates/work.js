@@ -6,13 +6,15 @@ const byKey = (edits) => new Map(edits.map((edit) => [keyOf(edit), edit]));
 const lastTime = (edits) => edits.reduce((latest, edit) => Math.max(latest, edit.time), 0);
 
 class Work {
-  constructor({ saved = [], unsaved = [], file = null, savedAt = 0 } = {}) {
+  constructor({ saved = [], unsaved = [], file = null, hasSeenFile = false, savedAt = 0 } = {}) {
     // Edits that are in some save. A change that is taken back before the next save leaves no trace, so it cannot
     // overrule what was done on another device.
     this.saved = byKey(saved);
     this.unsaved = byKey(unsaved);
     // The name of a save that holds all of `saved`, if any one does.
     this.file = file;
+    // No browser tells a page whether a download arrived, so only the rater can, or loading the file.
+    this.hasSeenFile = hasSeenFile;
     this.savedAt = savedAt;
   }
 
@@ -26,6 +28,10 @@ class Work {
 
   get needsSaving() {
     return this.unsaved.size > 0 || (this.saved.size > 0 && !this.file);
+  }
+
+  get isFileInDoubt() {
+    return Boolean(this.file) && !this.hasSeenFile && !this.needsSaving;
   }
 
   get(code, column) {
@@ -44,7 +50,7 @@ class Work {
   // Gives what to write to the file. Each save is at least a second after any known one, so its name is new.
   save(nameFor) {
     const [edits, savedAt] = [this.edits, Math.max(Date.now(), this.savedAt + 1000)];
-    Object.assign(this, { saved: byKey(edits), unsaved: new Map(), file: nameFor(savedAt), savedAt });
+    Object.assign(this, { saved: byKey(edits), unsaved: new Map(), file: nameFor(savedAt), hasSeenFile: false, savedAt });
     return { edits, savedAt };
   }
 
@@ -60,7 +66,8 @@ class Work {
     }
     const inFile = byKey(edits);
     const holdsAll = [...this.saved].every(([key, edit]) => inFile.get(key)?.time === edit.time);
-    if (newer.length) this.file = holdsAll ? file : null;
+    if (holdsAll) Object.assign(this, { file, hasSeenFile: true });
+    else if (newer.length) this.file = null;
     return edits.filter((edit, index) => this.get(edit.code, edit.column) !== before[index]);
   }
 }
