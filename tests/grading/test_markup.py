@@ -49,7 +49,15 @@ def test_markdown_is_styled(text, styled):
 
 @pytest.mark.parametrize(
     "text",
-    ["2*3*4, n**2 and not n**3", "面积*层数*单价", "app/**/*.ts or test/**/*.ts", "2.1.*, 2.2.*", "a_b_c", "# of visits","|x| > 2"],
+    [
+        "2*3*4, n**2 and not n**3",
+        "面积*层数*单价",
+        "app/**/*.ts or test/**/*.ts",
+        "2.1.*, 2.2.*",
+        "a_b_c",
+        "# of visits",
+        "|x| > 2",
+    ],
 )
 def test_notation_is_not_taken_for_markdown(text):
     assert Parsed(to_html(text)).tags == {"div"}

@@ -78,6 +78,7 @@ def see_the_other_screens(keys):
     assert "quokkaprompt" in keys.follow("text=with its prompt")
     keys.follow(".trail >> text=Task")
     assert keys.page.locator(".item-plot svg").evaluate(LABEL_FAULTS) == []
+    assert "hardest first" in keys.follow("nav >> text=Tasks")
     keys.follow("nav >> text=Runs")
     assert "quokkagarble" in keys.follow("main td a")
     keys.follow("nav >> text=Holdout")

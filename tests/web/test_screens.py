@@ -43,7 +43,7 @@ def test_an_item_has_its_ranks_its_grades_every_judge_and_the_whole_reply_with_i
     for number in (1, 2):
         call = viewer.get("calls", task="t1", item="i5", entry=TWICE, call=number)
         (position,) = re.findall(r'<answer id="(\d)">[^ ]*img', call.text)
-        assert re.findall("<mark>(.*?)</mark>", call.source) == [position] * 2
+        assert re.findall("<mark id.*?>(.*?)</mark>", call.source) == [position] * 2
         assert f"Call {number} of 2 that showed this item, here as answer {position} of 6" in call.text
         assert "<b>quokkareply</b> 1. Answer" in call.text
     viewer.get("calls", 400, task="t1", item="i5", entry=TWICE, call=3)
@@ -117,6 +117,7 @@ def test_settling_records_what_the_command_would_and_says_how_the_scores_moved(j
     for form, message in (
         ({"gold": "seventy"}, "not a number"),
         ({"gold": "12", "confirmed": "13"}, "outside the range"),
+        ({"gold": "700"}, "700 is far from"),
         ({"gold": "700", "confirmed": "700"}, "far from"),
         ({"gold": " "}, "nothing"),
     ):

@@ -100,7 +100,7 @@ def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedIte
     standard = np.array([_standardised_where(row, row) for row in rows])
     gaps = standard - [_standardised_where(gold, row) for row in rows]
     scores = rows[0] if len(entries) == 1 else item_means(standard)
-    is_far_off = (gaps >= DISPUTED).all(axis=0) | (gaps <= -DISPUTED).all(axis=0)
+    is_far_off = (np.nanmin(gaps, axis=0) >= DISPUTED) | (np.nanmax(gaps, axis=0) <= -DISPUTED)
     by_id = {item.id: item for item in graded.task.items}
     items = [by_id[graded.gold.items[index]] for index in scored.tolist()]
     columns = zip(
@@ -110,7 +110,7 @@ def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedIte
         item_means(gaps).tolist(),
         _places(gold) if graded.gold.bands is None else [_interval(graded, item) for item in items],
         _places(scores),
-        (is_far_off * len(rows)).tolist(),
+        (is_far_off * (~np.isnan(rows)).sum(axis=0)).tolist(),
         strict=True,
     )
     return worst_first([JudgedItem(graded.task.id, len(scored), *fields) for fields in columns])

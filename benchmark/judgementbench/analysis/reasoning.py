@@ -5,20 +5,32 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from judgementbench.analysis.mentions import Passage, passages
-from judgementbench.cells.cell import Cell, State
+from judgementbench.cells.exchanges import BilledRequest, Exchange
 from judgementbench.core.records import Observation
-from judgementbench.scaffolds import Outcome, Replay
+from judgementbench.scaffolds import Outcome
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One request for a call, with the item's mentions marked in what came back."""
+
+    request: BilledRequest
+    reasoning: Sequence[Passage]
+    reply: Sequence[Passage]
+    is_counted: bool
+    """Whether the scores were read from this reply."""
 
 
 @dataclass(frozen=True)
 class ItemCall:
-    """A call that showed the item, with the reply that counted."""
+    """A call that showed the item."""
 
     number: int
     count: int
     """How many of the entry's calls showed the item, over all its repeats."""
     item: str
     outcome: Outcome = field(repr=False)
+    requests: Sequence[BilledRequest]
 
     @property
     def position(self) -> int:
@@ -35,23 +47,25 @@ class ItemCall:
         return [observation for observation in self.outcome.reading.observations if observation.item == self.item]
 
     @cached_property
-    def reasoning(self) -> list[Passage]:
-        return passages(self.outcome.reply.reasoning, self.position, self.shown)
-
-    @cached_property
-    def reply(self) -> list[Passage]:
-        return passages(self.outcome.reply.text, self.position, self.shown)
+    def turns(self) -> list[Turn]:
+        """The whole exchange, since a re-ask is often answered with bare scores, and the reasons came before."""
+        return list(map(self._turn, self.requests))
 
     @property
     def mentions(self) -> int:
-        return sum(passage.is_mention for passage in (*self.reasoning, *self.reply))
+        return sum(passage.is_mention for turn in self.turns for passage in (*turn.reasoning, *turn.reply))
+
+    def _turn(self, request: BilledRequest) -> Turn:
+        if (reply := request.attempt.reply) is None:
+            return Turn(request, (), (), is_counted=False)
+        reasoning, text = (passages(part, self.position, self.shown) for part in (reply.reasoning, reply.text))
+        return Turn(request, reasoning, text, is_counted=reply is self.outcome.reply)
 
 
-def calls_behind(item: str, cells: Sequence[tuple[Cell, Replay]]) -> list[ItemCall]:
-    """`cells` are one entry's on the item's task, by repeat."""
-    done = [replay for cell, replay in cells if cell.state == State.DONE]
-    outcomes = [outcome for replay in done for outcome in replay.history if item in outcome.call.shown]
-    return [ItemCall(number, len(outcomes), item, outcome) for number, outcome in enumerate(outcomes, 1)]
+def calls_behind(item: str, exchanges: Sequence[Exchange]) -> list[ItemCall]:
+    """`exchanges` are one entry's on the item's task."""
+    showing = [(each.outcome, each.requests) for each in exchanges if each.outcome and item in each.outcome.call.shown]
+    return [ItemCall(number, len(showing), item, *call) for number, call in enumerate(showing, 1)]
 
 
 def most_telling(calls: Sequence[ItemCall]) -> ItemCall | None:

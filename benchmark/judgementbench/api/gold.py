@@ -29,7 +29,7 @@ from judgementbench.core.text import encodable
 from judgementbench.grading.assignment import Sharing
 from judgementbench.grading.discussion import AgendaItem, RaterStatus, agenda, rater_statuses
 from judgementbench.grading.packets import PacketFile, PacketOptions, issue_packets
-from judgementbench.grading.settling import settle
+from judgementbench.grading.settling import refuse_slip, settle
 from judgementbench.grading.withdrawing import withdraw
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.gold import Clash, Gold, GoldChange, load_gold, load_log
@@ -189,9 +189,11 @@ def gold_settle(
 ) -> Settled:
     """Record what discussion agreed. A `gold` of "" goes back to the panel's mean. First grades are always kept."""
     check_name("item", item)
-    agreed = agreed_columns(gold, severe)
+    agreed = _agreed_columns(gold, severe)
     vault = open_vault(session)
     stored = one_task(vault, task, split)
+    if agreed.get("gold") is not None:
+        refuse_slip(agreed["gold"], load_gold(vault, stored.id))
     watch = ScoreWatch(vault, enabled=stored.split == "dev")
     settle(vault, stored, item, agreed)
     now = load_gold(vault, stored.id)
@@ -206,7 +208,7 @@ def gold_settle(
     )
 
 
-def agreed_columns(gold: float | str | None, severe: bool | None) -> dict[str, Any]:
+def _agreed_columns(gold: float | str | None, severe: bool | None) -> dict[str, Any]:
     """As the columns of `gold.csv`."""
     agreed: dict[str, Any] = {}
     if gold is not None:

@@ -35,7 +35,7 @@ class EntryStatus(EntryUsage):
     @property
     def has_failures(self) -> bool:
         """Whether a request failed, or a cell is not done."""
-        return bool(self.faults or self.unusable_replies) or sum(self.cells.values()) > self.cells[State.DONE]
+        return bool(self.failures) or sum(self.cells.values()) > self.cells[State.DONE]
 
     def as_json(self) -> JsonObject:
         """With the cells before the usage."""
@@ -58,6 +58,11 @@ class WorkspaceStatus(Result):
         return sum((entry.charge for entry in self.entries), Charge())
 
     @property
+    def failure_charge(self) -> Charge:
+        """The part of `charge` that went on requests that failed."""
+        return sum((entry.failure_charge for entry in self.entries), Charge())
+
+    @property
     def priced_charge(self) -> Charge:
         """For the entries whose price is known."""
         return sum((entry.charge for entry in self.entries if entry.charge.cost), Charge())
@@ -77,8 +82,6 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     paid_for = every_task if selection.is_default else whole_split
     if len(paid_for) > len(whole_split):
         session.hooks.notify("Holdout tasks count in what was spent and seen. For their cells too, add --split all.")
-    # The replies of a ranking or a lesson are kept as a task's are, but there is no such task.
-    side_jobs = [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in paid_for})]
 
     reader, selected_ids = CellReader(vault), {task.id for task in selected}
     usage = defaultdict(list)
@@ -88,7 +91,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     stored = {task.id for task in every_task}
     run_here: set[Entry] = set()
     saw_grades: set[Entry] = set()
-    for task, summaries in reader.summaries([*paid_for, *side_jobs]):
+    for task, summaries in reader.summaries([*paid_for, *side_jobs(vault, paid_for)]):
         for summary in summaries:
             for entry_usage in summary.usage:
                 usage[entry_usage.entry].append(entry_usage)
@@ -120,6 +123,11 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
         load_looks(vault),
         grades_seen(grades_sent),
     )
+
+
+def side_jobs(vault: Vault, tasks: Sequence[Task]) -> list[Task]:
+    """Stand-ins for the jobs that are none of `tasks`. A ranking or a lesson keeps its replies as a task does."""
+    return [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in tasks})]
 
 
 def _with_gaps(

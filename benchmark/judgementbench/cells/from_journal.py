@@ -26,7 +26,7 @@ from judgementbench.scaffolds.protocol import averaged, score_facets
 from judgementbench.scaffolds.replay import RoundByWording, plan_round
 from judgementbench.store.journal import Attempt, CellRequest, Journal, Route
 
-READER_VERSION = 6
+READER_VERSION = 7
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
 tests/cells/test_reader_version.py fails until it is raised.

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from judgementbench.cells.cache import CachedView, JournalCache
 from judgementbench.cells.cell import Cell, State
+from judgementbench.cells.exchanges import BilledRequest, Exchange, exchanges_of
 from judgementbench.cells.from_journal import TaskReplayer
 from judgementbench.cells.imported import with_imported
 from judgementbench.cells.memory_cache import MemoryCache
@@ -75,8 +76,7 @@ class CellReader:
 
     def attempts(self, task: Task, model: str) -> dict[str, Attempt]:
         """By id, with their replies. They come from the journal, since the cache holds no text."""
-        journal = Journal.open(self._vault, task.id, self._config.model(model))
-        return {attempt.id: attempt for attempt in journal.attempts}
+        return {attempt.id: attempt for attempt in self._journal(task, model).attempts}
 
     def replies(self, task: Task, model: str) -> dict[str, Reply]:
         """By the id of the attempt."""
@@ -84,15 +84,37 @@ class CellReader:
 
     def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, Replay]]:
         """One entry's cells with their calls, replayed afresh, by repeat. Its scaffold may be an earlier version."""
+        return self._own_replays(
+            TaskReplayer(self._config, self.library, task), self._journal(task, entry.model), entry
+        )
+
+    def exchanges(self, task: Task, entry: Entry) -> list[Exchange]:
+        """Those of an entry's calls as they are now planned, whichever entry paid for them."""
+        replayer, journal = TaskReplayer(self._config, self.library, task), self._journal(task, entry.model)
+        replays = self._own_replays(replayer, journal, entry)
+        return [exchange for cell, replay in replays for exchange in exchanges_of(cell, replay, journal, replayer)]
+
+    def paid_requests(self, task: Task, entry: Entry) -> list[BilledRequest]:
+        """All that its usage counts, under any settings of its model and any version of its scaffold."""
         replayer = TaskReplayer(self._config, self.library, task)
-        journal = Journal.open(self._vault, task.id, self._config.model(entry.model))
-        is_earlier = self.library.is_earlier(entry.scaffold)
-        cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
-        own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
-        return sorted(own, key=lambda pair: pair[0].repeat)
+        return [
+            BilledRequest(attempt, replayer.charge(journal, entry.model, attempt))
+            for journal in open_journals(self._vault, task.id)
+            for attempt in journal.attempts
+            if attempt.entry.model == entry.model and replayer.current_entry(attempt.entry) == entry
+        ]
 
     def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
         """Each cell that has a transcript, replayed afresh. Only this gives the prompts, which are stored nowhere."""
         replayer = TaskReplayer(self._config, self.library, task)
         for journal in open_journals(self._vault, task.id):
             yield from ((cell, replay, journal) for cell, replay in replayer.cells(journal) if replay)
+
+    def _journal(self, task: Task, model: str) -> Journal:
+        return Journal.open(self._vault, task.id, self._config.model(model))
+
+    def _own_replays(self, replayer: TaskReplayer, journal: Journal, entry: Entry) -> list[tuple[Cell, Replay]]:
+        is_earlier = self.library.is_earlier(entry.scaffold)
+        cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
+        own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
+        return sorted(own, key=lambda pair: pair[0].repeat)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
@@ -38,6 +38,17 @@ class EntryUsage:
     saw_grades: bool = False
     hosts: tuple[str, ...] = ()
     """Those that a router chose."""
+    failure_charges: dict[str, Charge] = field(default_factory=dict)
+    """The part of `charge` that went on `faults` and `unusable_replies`, by cause."""
+
+    @property
+    def failures(self) -> Counter[str]:
+        """How many requests failed, by cause."""
+        return Counter(self.faults) + Counter(self.unusable_replies)
+
+    @property
+    def failure_charge(self) -> Charge:
+        return sum(self.failure_charges.values(), Charge())
 
     @classmethod
     def of(
@@ -59,6 +70,7 @@ class EntryUsage:
             settings_sent=next((reply.sent for reply in reversed(replies) if reply.sent), {}),
             saw_grades=any(attempt.shows_grades for attempt in attempts),
             hosts=tuple(sorted({reply.host for reply in replies if reply.host})),
+            failure_charges=_sums((attempt.failure, charge(attempt)) for attempt in attempts if attempt.failure),
         )
 
     @classmethod
@@ -78,7 +90,15 @@ class EntryUsage:
             settings_sent=next((part.settings_sent for part in reversed(parts) if part.settings_sent), {}),
             saw_grades=any(part.saw_grades for part in parts),
             hosts=tuple(sorted({host for part in parts for host in part.hosts})),
+            failure_charges=_sums(pair for part in parts for pair in part.failure_charges.items()),
         )
+
+
+def _sums(charges: Iterable[tuple[str, Charge]]) -> dict[str, Charge]:
+    by_cause: dict[str, Charge] = {}
+    for cause, charge in charges:
+        by_cause[cause] = by_cause.get(cause, Charge()) + charge
+    return by_cause
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from judgementbench.api.wording import INVENTED_PRICES, counted, describe_cost, money
+from judgementbench.api.wording import INVENTED_PRICES, counted, money
 from judgementbench.cli.printing import print_table, say, tell, with_simulated
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def print_totals(run: RunResult | AnsweredCalls) -> None:
                     row.faults,
                     row.charge.usage.input,
                     row.charge.usage.output,
-                    describe_cost(row.charge),
+                    row.charge.cost_in_words,
                 ]
                 for row in run.models
             ),
@@ -105,7 +105,7 @@ def tell_shortfalls(run: RunResult) -> None:
     for (state, cause), count in Counter((cell.state, cell.cause) for cell in run.unfinished).items():
         tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
     for row in run.models:
-        tell(f"{row.model} gave {counted(row.replies, 'reply', 'replies')}. Cost: {describe_cost(row.charge)}.")
+        tell(f"{row.model} gave {counted(row.replies, 'reply', 'replies')}. Cost: {row.charge.cost_in_words}.")
         explain_estimates(row.charge, tell)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.api.wording import INVENTED_PRICES, describe_cost, marks_of, with_marks
+from judgementbench.api.wording import INVENTED_PRICES, marks_of, with_marks
 from judgementbench.cli.ledger import entry_name, explain_estimates, print_unfinished
 from judgementbench.cli.options import Context, TaskChoice, examples, json_option, selection_options
 from judgementbench.cli.printing import print_table, say, show
@@ -81,14 +81,14 @@ def _print_requests(status: WorkspaceStatus) -> None:
                 row.charge.usage.cached or "",
                 row.charge.usage.output,
                 row.charge.usage.reasoning,
-                describe_cost(row.charge),
+                row.charge.cost_in_words,
             ]
             for name, row in paid.items()
         ),
     )
     total, priced = status.charge, status.priced_charge
-    known = f" ({describe_cost(priced)} where the price is known)" if total.cost is None and priced.cost else ""
-    say(f"\nSpent: {describe_cost(total)}{known}. A call that entries share is charged once.")
+    known = f" ({priced.cost_in_words} where the price is known)" if total.cost is None and priced.cost else ""
+    say(f"\nSpent: {total.cost_in_words}{known}. A call that entries share is charged once.")
     if status.has_invented_cost:
         say(INVENTED_PRICES)
     explain_estimates(total)

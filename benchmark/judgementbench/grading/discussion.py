@@ -59,10 +59,22 @@ def rater_statuses(graded: Sequence[tuple[Task, Gold]]) -> list[RaterStatus]:
 
 
 def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[AgendaItem]:
-    """Unsettled items, by the spread of their grades after the metric's compression.
+    """The items that need discussion, the most pressing first."""
+    golds = {task.id: gold for task, gold in graded}
+    return [topic for topic in by_priority(graded, compression) if needs_discussion(topic, golds[topic.task])]
+
+
+def needs_discussion(topic: AgendaItem, gold: Gold) -> bool:
+    """Whether it has no settled grade, and has grades that differ or a flaw mark that nobody has ruled on."""
+    settled = gold.settlement(topic.item)
+    has_open_flaw = bool(topic.flaw_marks) and settled.severe is None
+    return settled.gold is None and (len(set(topic.grades.values())) > 1 or has_open_flaw)
+
+
+def by_priority(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[AgendaItem]:
+    """Every item, by the spread of its grades after the metric's compression. Settling one does not move it.
 
     So a rater's generosity counts for nothing, and a dispute near the top for more than one near the bottom.
-    An item is listed if its grades differ, or if it bears a flaw mark that nobody has ruled on.
     """
     agenda_items = []
     for task, gold in graded:
@@ -76,12 +88,8 @@ def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list
             item_grades = {
                 rater: rater_grades[item] for rater, rater_grades in sorted(grades.items()) if item in rater_grades
             }
-            marks = gold.flaw_marks(item)
-            settled = gold.settlement(item)
-            is_disputed = len(set(item_grades.values())) > 1
-            has_open_flaw = bool(marks) and settled.severe is None
-            if settled.gold is None and (is_disputed or has_open_flaw):
-                agenda_items.append(AgendaItem(task.id, item, pstdev(compressed[item] or [0.0]), item_grades, marks))
+            spread = pstdev(compressed[item] or [0.0])
+            agenda_items.append(AgendaItem(task.id, item, spread, item_grades, gold.flaw_marks(item)))
     return sorted(agenda_items, key=lambda agenda_item: (-agenda_item.priority, agenda_item.task, agenda_item.item))
 
 

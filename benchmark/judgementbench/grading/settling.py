@@ -9,24 +9,29 @@ from judgementbench.core.records import Task
 from judgementbench.dataset.importing import import_sheets
 from judgementbench.dataset.intent import Intent
 from judgementbench.store import Vault
-from judgementbench.store.gold import Gold, load_gold
+from judgementbench.store.gold import Gold
 from judgementbench.tables import Row, Sheet
 from judgementbench.tables.strays import strays_among
 
 
 def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
-    """`agreed` holds columns of `gold.csv`. It takes the same path as a row of that file."""
-    if agreed.get("gold") is not None and (doubt := _doubt(agreed["gold"], load_gold(vault, task.id))):
-        raise InputError(f"{agreed['gold']:g} is {doubt}. If it is right, import it in a gold.csv.")
+    """Record `agreed`, which holds columns of `gold.csv`. It takes the same path as a row of that file."""
     row = Row("jb gold settle", 0, {"task": task.id, "item": item, **agreed})
     import_sheets(vault, [Sheet(row.source, (tables.GOLD,), [row])], Intent(revert=True, scale=(-inf, inf)))
 
 
-def _doubt(agreed: float, gold: Gold) -> str | None:
-    """Why a grade looks like a typing error: by the scale that raters were given, or else by their grades."""
-    grades = gold.all_grades
+def known_grades(gold: Gold) -> list[float]:
+    """What shows a task's scale: its raters' grades, and its settled or imported ones."""
+    return [*gold.all_grades, *(settled.gold for settled in gold.settled.values() if settled.gold is not None)]
+
+
+def refuse_slip(agreed: float, gold: Gold) -> None:
+    """Raise if a grade looks like a typing error: by the scale that raters were given, or else by the known grades."""
+    grades, doubt = known_grades(gold), None
     if ends := [end for packet in gold.packets for end in packet.scale]:
         low, high = min(ends + grades), max(ends + grades)
-        return None if low <= agreed <= high else f"outside this task's scale, {low:g} to {high:g}"
-    is_stray = agreed not in grades and agreed in strays_among([agreed, *grades])
-    return "far from this task's grades" if is_stray else None
+        doubt = None if low <= agreed <= high else f"outside this task's scale, {low:g} to {high:g}"
+    elif agreed not in grades and agreed in strays_among([agreed, *grades]):
+        doubt = "far from this task's grades"
+    if doubt:
+        raise InputError(f"{agreed:g} is {doubt}. If it is right, import it in a gold.csv.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from judgementbench.core.phrases import money
 from judgementbench.core.records import Reply, Size, Stop, Usage
 from judgementbench.core.result import JSON_AS_TOKENS
 from judgementbench.providers.prices import Prices, total_cost
@@ -39,6 +40,10 @@ class Charge:
     """Estimates included."""
     estimated_cost: float | None = 0.0
     estimated_requests: int = 0
+
+    @property
+    def cost_in_words(self) -> str:
+        return f"about {money(self.cost)}" if self.estimated_cost and self.cost else money(self.cost)
 
     def __add__(self, other: Charge) -> Charge:
         return Charge(

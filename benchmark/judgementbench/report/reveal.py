@@ -56,7 +56,7 @@ def _judge(board: Leaderboard, entry: Entry | None) -> LeaderboardRow:
 def _task_views(reader: CellReader, graded_tasks: Sequence[GradedTask], entry: Entry) -> Iterator[_TaskView]:
     for graded in graded_tasks:
         if items := judged_items(graded, [entry]):
-            plot, cells = ItemPlot.of(items), reader.entry_replays(graded.task, entry)
+            plot, exchanges = ItemPlot.of(items), reader.exchanges(graded.task, entry)
             worst = [dot.judged for dot in plot.dots if dot.is_among_worst]
-            calls = [most_telling(calls_behind(judged.item.id, cells)) for judged in worst]
+            calls = [most_telling(calls_behind(judged.item.id, exchanges)) for judged in worst]
             yield _TaskView(graded.task, plot, list(zip(worst, calls, strict=True)))

@@ -1,7 +1,7 @@
 """Each screen's address. A browser writes addresses to disk, so they hold no text of the workspace."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Generic, TypeVar
@@ -68,6 +68,9 @@ class Handles(Generic[T]):
             del self._values[next(iter(self._values))]
         self._values[handle := secrets.token_hex(6)] = value
         return handle
+
+    def find(self, is_wanted: Callable[[T], bool]) -> str | None:
+        return next((handle for handle, value in self._values.items() if is_wanted(value)), None)
 
     def get(self, handle: str | None) -> T | None:
         if handle and handle not in self._values:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from jinja2 import ChoiceLoader, PackageLoader
 from starlette.responses import HTMLResponse, Response
 
-from judgementbench.api.wording import INVENTED_PRICES, describe_cost, marks_of, with_marks
+from judgementbench.api.wording import INVENTED_PRICES, marks_of, with_marks
 from judgementbench.report.page import TEMPLATES
 from judgementbench.web.addresses import code
 from judgementbench.web.visit import Visit
@@ -67,7 +67,6 @@ def _tally(grades: Collection[float]) -> str:
 _HELPERS = {
     "INVENTED_PRICES": INVENTED_PRICES,
     "code": code,
-    "describe_cost": describe_cost,
     "marks_of": marks_of,
     "tally": _tally,
     "with_marks": with_marks,

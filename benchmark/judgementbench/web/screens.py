@@ -1,6 +1,7 @@
 """Each screen and each form. A screen gives what its template, which has the same name, is to show."""
 
 from collections.abc import Callable
+from typing import Any
 
 from judgementbench import InputError
 from judgementbench.api.records import Entry
@@ -8,8 +9,8 @@ from judgementbench.api.workbench import comparing, disagreements, entries, item
 from judgementbench.web.addresses import decoded
 from judgementbench.web.visit import SettleOutcome, Visit
 
-_SEVERE = {"yes": True, "no": False}
-_FILTERS = ("entry", "task", "generator", "flaw")
+_SEVERE = {"yes": True, "no": False, "withdraw": None}
+_FILTERS = ("entry", "task", "generator", "flaw", "disputed")
 
 
 def _item(visit: Visit) -> items.ItemScreen:
@@ -26,6 +27,7 @@ def _disagreements(visit: Visit) -> disagreements.DisagreementsScreen:
         generator and decoded(generator, disagreements.generators(visit.split)),
         visit.parameters.get("flaw"),
         visit.served.searches.get(visit.parameters.get("search")) or "",
+        "disputed" in visit.parameters,
     )
     return disagreements.disagreements_screen(visit.split, chosen)
 
@@ -37,6 +39,7 @@ def _failures(visit: Visit) -> runs.FailuresScreen:
 SCREENS: dict[str, Callable[[Visit], object]] = {
     "leaderboard": lambda visit: entries.leaderboard_screen(visit.split),
     "entry": lambda visit: entries.entry_screen(visit.split, visit.entry),
+    "tasks": lambda visit: items.tasks_screen(visit.split),
     "task": lambda visit: items.task_screen(visit.split, visit.task, visit.entry),
     "item": _item,
     "calls": lambda visit: items.calls_screen(visit.split, visit.task, visit.item, visit.entry, visit.number("call")),
@@ -58,22 +61,37 @@ def _search(visit: Visit) -> str:
 
 
 def _settle(visit: Visit) -> str:
+    """A form that is sent twice, as by a double click, leads to the outcome of its first sending."""
+    outcomes, form = visit.served.outcomes, visit.parameters
+    revision = settling.revision(visit.split, visit.task, visit.item)
+    handle = outcomes.find(lambda each: each.form == form and each.is_in_force(revision))
+    handle = handle or outcomes.keep(_try_settling(visit, revision))
+    return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=handle)
+
+
+def _try_settling(visit: Visit, revision: int) -> SettleOutcome:
+    form = visit.parameters
+    if form.get("revision", str(revision)) != str(revision):
+        return SettleOutcome(form, "This item has been settled elsewhere since. It now stands as shown below.")
     try:
-        outcome = _try_settling(visit)
+        recorded = settling.settle_item(visit.served.workbench, visit.split, visit.task, visit.item, _agreed(visit))
     except InputError as error:
-        outcome = SettleOutcome(str(error), visit.parameters)
-    return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=visit.served.outcomes.keep(outcome))
+        return SettleOutcome(form, str(error), needs_confirming=isinstance(error, settling.UnusualGradeError))
+    return SettleOutcome(form, recorded=recorded)
 
 
-def _try_settling(visit: Visit) -> SettleOutcome:
-    form, split, task, item = visit.parameters, visit.split, visit.task, visit.item
-    gold, severe = "" if "unsettle" in form else form.get("gold"), _SEVERE.get(form.get("severe", ""))
-    # The command's own message would name its options.
-    if gold is None and severe is None:
+def _agreed(visit: Visit) -> dict[str, Any]:
+    form, split, task = visit.parameters, visit.split, visit.task
+    if (undone := visit.served.outcomes.get(form.get("undo"))) and undone.recorded:
+        return undone.recorded.before
+    if "unsettle" in form:
+        return {"gold": None}
+    agreed: dict[str, Any] = {"severe": _SEVERE[form["severe"]]} if form.get("severe") in _SEVERE else {}
+    if typed := form.get("gold"):
+        agreed["gold"] = settling.typed_grade(split, task, typed, is_confirmed=form.get("confirmed") == typed)
+    if not agreed:
         raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
-    if gold and form.get("confirmed") != gold and (doubt := settling.doubt_about(split, task, gold)):
-        return SettleOutcome(f"{doubt} If it is right, press Record again.", {**form, "confirmed": gold})
-    return SettleOutcome(moved=settling.settle_item(visit.served.workbench, split, task, item, gold, severe))
+    return agreed
 
 
 def _holdout(visit: Visit) -> str:

@@ -5,18 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from judgementbench import InputError
-from judgementbench.api.records import Entry, Item, MovedScore, Task
+from judgementbench.api.records import Entry, Item, Task
 from judgementbench.api.workbench.open_split import OpenSplit
+from judgementbench.api.workbench.settling import Recorded
 from judgementbench.api.workbench.workbench import Workbench
 from judgementbench.web.addresses import Addresses, Handles, NotFoundError, decoded
 
 
 @dataclass(frozen=True)
 class SettleOutcome:
+    form: Mapping[str, str] = field(repr=False)
+    """As it was sent."""
     error: str | None = None
-    typed: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The form as it was sent, if it was refused."""
-    moved: list[MovedScore] | None = None
+    needs_confirming: bool = False
+    recorded: Recorded | None = None
+
+    def is_in_force(self, revision: int) -> bool:
+        """Whether it was recorded, and the item has not changed since."""
+        return self.recorded is not None and self.recorded.revision == revision
 
 
 @dataclass(frozen=True)

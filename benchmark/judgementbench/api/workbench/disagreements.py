@@ -24,6 +24,8 @@ class Filter:
     flaw: str | None = None
     words: str = field(default="", repr=False)
     """All must be in the item's text, its id or the raters' comments on it, in any case."""
+    only_disputed: bool = False
+    """Whether to list only the items that every model disputes."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class DisagreementsScreen:
     entries: Mapping[Entry, str]
     tasks: Sequence[str]
     generators: Sequence[str]
+    disputed: int
+    """How many items every model disputes, whatever the filter."""
 
 
 def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScreen:
@@ -41,7 +45,9 @@ def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScree
         names[chosen.entry] = split.results_with(entries).name_of(chosen.entry)
     golds = {graded.task.id: graded.grades for graded in split.results.graded_tasks}
     items = [judged for judged in split.disagreements(entries) if _matches(judged, golds[judged.task], chosen)]
-    return DisagreementsScreen(chosen, items, names, split.results.tasks, generators(split))
+    if chosen.only_disputed:
+        items = [judged for judged in items if (judged.task, judged.item.id) in split.disputed]
+    return DisagreementsScreen(chosen, items, names, split.results.tasks, generators(split), len(split.disputed))
 
 
 def generators(split: OpenSplit) -> list[str]:

@@ -57,7 +57,7 @@ def leaderboard_screen(split: OpenSplit) -> LeaderboardScreen:
 def entry_screen(split: OpenSplit, entry: Entry) -> EntryScreen:
     results = split.results_with([entry])
     scores = results.scores.loc[str(entry)].dropna().to_dict()
-    averages = split.results.scores.loc[list(map(str, split.models))].mean().dropna().to_dict()
+    averages = split.model_scores.mean().dropna().to_dict()
     tasks = [
         TaskScore(
             task,

@@ -1,7 +1,9 @@
-"""One task, one item, and the calls behind an item's score."""
+"""The tasks, one task, one item, and the calls behind an item's score."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from judgementbench.analysis.disagreements import JudgedItem, judged_item, judged_items
 from judgementbench.analysis.graded_task import GoldVector
@@ -14,6 +16,20 @@ from judgementbench.core.records import Entry, Item, Task
 from judgementbench.dataset.item_checks import ItemFlag, flag_items
 from judgementbench.report.item_plot import ItemPlot
 from judgementbench.store.gold.state import Remark, Settlement
+
+
+@dataclass(frozen=True)
+class TaskDifficulty:
+    task: Task
+    scores: Sequence[float]
+    """Of each model's best entry, where it has one."""
+    ceiling: float | None
+    disputed: int
+    """How many of its items every model disputes."""
+
+    @property
+    def average(self) -> float | None:
+        return fmean(self.scores) if self.scores else None
 
 
 @dataclass(frozen=True)
@@ -86,6 +102,21 @@ class CallsScreen:
     call: ItemCall | None
 
 
+def tasks_screen(split: OpenSplit) -> list[TaskDifficulty]:
+    """The scored tasks, hardest first."""
+    results, disputed = split.results, Counter(task for task, _ in split.disputed)
+    rows = [
+        TaskDifficulty(
+            split.tasks[task],
+            split.model_scores[task].dropna().tolist(),
+            results.ceilings[task].split_half if task in results.ceilings else None,
+            disputed[task],
+        )
+        for task in results.tasks
+    ]
+    return sorted(rows, key=lambda row: (row.average is None, row.average))
+
+
 def task_screen(split: OpenSplit, task: Task, entry: Entry) -> TaskScreen:
     results, items = split.results_with([entry]), judged_items(split.graded(task.id, [entry]), [entry])
     plotted = {judged.item.id for judged in items}
@@ -145,6 +176,6 @@ def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together:
         entry,
         results.name_of(entry),
         judged_item(split.graded(task.id, together), entry, item.id),
-        calls_behind(item.id, split.reader.entry_replays(task, entry)),
+        calls_behind(item.id, split.reader.exchanges(task, entry)),
         blend.entries if blend else (),
     )

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
+import pandas as pd
+
 from judgementbench.analysis.blending import Blender
 from judgementbench.analysis.disagreements import JudgedItem, best_entries, judged_items, worst_first
 from judgementbench.analysis.graded_task import GradedTask
@@ -21,7 +23,7 @@ from judgementbench.api.status import WorkspaceStatus, status
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.records import Entry, Split, Task
-from judgementbench.grading.discussion import AgendaItem, agenda
+from judgementbench.grading.discussion import AgendaItem, by_priority
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.access import Part
 from judgementbench.store.gold import Gold, load_gold
@@ -82,9 +84,10 @@ class OpenSplit:
         return status(self._session, split=self.name)
 
     @cached_property
-    def agenda(self) -> list[AgendaItem]:
+    def by_priority(self) -> list[AgendaItem]:
+        """Every item in the agenda's order, whether or not it is on the agenda."""
         compression = Compressed(**self.vault.workspace.config.compression.model_dump())
-        return agenda([(task, self.gold(task.id)) for task in self.tasks.values()], compression)
+        return by_priority([(task, self.gold(task.id)) for task in self.tasks.values()], compression)
 
     @cached_property
     def results(self) -> Results:
@@ -100,6 +103,17 @@ class OpenSplit:
     @cached_property
     def models(self) -> tuple[Entry, ...]:
         return best_entries(self.board)
+
+    @cached_property
+    def model_scores(self) -> pd.DataFrame:
+        """Each model's best entry, by task."""
+        return self.results.scores.loc[list(map(str, self.models))]
+
+    @cached_property
+    def disputed(self) -> set[tuple[str, str]]:
+        """The items that every model disputes, each as its task and its id."""
+        items = self.disagreements(self.models)
+        return {(judged.task, judged.item.id) for judged in items if judged.is_disputed_by_all}
 
     def entry(self, name: str) -> Entry:
         """Its scaffold may be an earlier version."""

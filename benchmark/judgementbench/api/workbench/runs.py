@@ -1,13 +1,16 @@
-"""What has been run and spent, and the requests that failed. None of it needs gold."""
+"""An entry's failed requests, and what they cost. None of it needs gold."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from judgementbench.api.status import side_jobs
 from judgementbench.api.workbench.open_split import OpenSplit
 from judgementbench.cells.cell import CellStatus
+from judgementbench.cells.exchanges import BilledRequest
+from judgementbench.cells.summary import EntryUsage
 from judgementbench.core.records import Entry, Task
-from judgementbench.store.journal import Attempt, Journal
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 
 _MOST_OPENED = 10
 
@@ -17,15 +20,12 @@ class TaskFailures:
     task: str
     cells: Sequence[CellStatus]
     """Those that are not done."""
-    causes: Mapping[str, int]
-    """Of the requests that the entry paid for, those with no reply or an unusable one."""
+    usage: EntryUsage
 
 
 @dataclass(frozen=True)
 class FailedRequest:
-    attempt: Attempt
-    problem: str | None
-    """What its reply lacks, if its call is still planned."""
+    request: BilledRequest
     was_mended: bool
     """Whether another request for the same call got a complete reply."""
 
@@ -33,45 +33,61 @@ class FailedRequest:
 @dataclass(frozen=True)
 class FailuresScreen:
     entry: Entry
+    usage: EntryUsage
+    """As Runs counts it."""
     tasks: Sequence[TaskFailures]
+    elsewhere: Mapping[str, EntryUsage]
+    """By the kind of place, the failures that `usage` counts and that are on none of the split's tasks."""
     opened: Sequence[str]
     """The tasks that `requests` are on."""
     requests: Sequence[FailedRequest]
 
 
 def failures_screen(split: OpenSplit, entry: Entry, task: Task | None) -> FailuresScreen:
-    """With the failed requests on `task`, or else on the first few tasks that have any."""
-    tasks = list(_task_failures(split, entry))
-    likeliest = sorted(tasks, key=lambda failures: not failures.causes)[:_MOST_OPENED]
-    opened = [task.id] if task else [failures.task for failures in likeliest]
+    """With the failed requests on `task`, or else on the few tasks where failures cost most."""
+    tasks = _task_failures(split, entry)
+    opened = [task.id] if task else [failures.task for failures in tasks[:_MOST_OPENED]]
     requests = [request for name in opened for request in _failed_requests(split, split.tasks[name], entry)]
-    return FailuresScreen(entry, tasks, opened, requests)
+    usage = next((row for row in split.status.entries if row.entry == entry), EntryUsage(entry))
+    return FailuresScreen(entry, usage, tasks, _elsewhere(split, entry), opened, requests)
 
 
-def _task_failures(split: OpenSplit, entry: Entry) -> Iterator[TaskFailures]:
+def _usage_by_task(split: OpenSplit, tasks: Sequence[Task], entry: Entry) -> dict[str, EntryUsage]:
+    return {
+        task.id: EntryUsage.total(entry, [used for each in summaries for used in each.usage if used.entry == entry])
+        for task, summaries in split.reader.summaries(tasks)
+    }
+
+
+def _task_failures(split: OpenSplit, entry: Entry) -> list[TaskFailures]:
+    """The dearest first."""
     cells = defaultdict(list)
     for cell in split.status.unfinished:
         if cell.entry == entry:
             cells[cell.task].append(cell)
-    for task, summaries in split.reader.summaries(list(split.tasks.values())):
-        causes = Counter[str]()
-        for usage in (usage for summary in summaries for usage in summary.usage if usage.entry == entry):
-            causes += Counter(usage.faults) + Counter(usage.unusable_replies)
-        if causes or task.id in cells:
-            yield TaskFailures(task.id, cells[task.id], causes)
+    by_task = _usage_by_task(split, list(split.tasks.values()), entry)
+    rows = [TaskFailures(task, cells[task], usage) for task, usage in by_task.items() if usage.failures or cells[task]]
+    return sorted(rows, key=lambda row: (-(row.usage.failure_charge.cost or 0), -row.usage.failures.total()))
+
+
+def _elsewhere(split: OpenSplit, entry: Entry) -> dict[str, EntryUsage]:
+    counted = [task for task in load_tasks(split.vault, EVERY_TASK) if split.name in ("dev", task.split)]
+    places = {
+        "Holdout tasks": [task for task in counted if task.split != split.name],
+        "Retired tasks": [task for task in counted if task.split == split.name and task.retired],
+        "Side jobs": side_jobs(split.vault, counted),
+    }
+    totals = {
+        place: EntryUsage.total(entry, list(_usage_by_task(split, tasks, entry).values()))
+        for place, tasks in places.items()
+    }
+    return {place: usage for place, usage in totals.items() if usage.failures}
 
 
 def _failed_requests(split: OpenSplit, task: Task, entry: Entry) -> list[FailedRequest]:
     """Those that it paid for, and those of its calls that another entry paid for. Oldest first."""
-    journal = Journal.open(split.vault, task.id, split.vault.workspace.config.model(entry.model))
-    problems: dict[str, str | None] = {}
-    for _, replay in split.reader.entry_replays(task, entry):
-        for call in (*(outcome.call for outcome in replay.history), *replay.unfinished_round):
-            for attempt in journal.attempts_at(call):
-                problems[attempt.id] = replay.read(call, attempt.reply).problem if attempt.reply else None
-    mended = {attempt.call for attempt in journal.attempts if attempt.complete}
-    return [
-        FailedRequest(attempt, problems.get(attempt.id), attempt.call in mended)
-        for attempt in journal.attempts
-        if (attempt.entry == entry or attempt.id in problems) and (attempt.fault or attempt.complete is False)
-    ]
+    planned = (request for exchange in split.reader.exchanges(task, entry) for request in exchange.requests)
+    by_id = {request.attempt.id: request for request in (*split.reader.paid_requests(task, entry), *planned)}
+    requests = sorted(by_id.values(), key=lambda request: request.attempt.time)
+    mended = {request.attempt.call for request in requests if request.attempt.complete}
+    return [FailedRequest(request, request.attempt.call in mended) for request in requests if request.attempt.failure]

@@ -48,8 +48,10 @@ class Workbench:
         return load_looks(self.dev().vault)
 
     def open_holdout(self) -> None:
-        """Logs one look, which is for the holdout as it is now."""
+        """Logs one look, which is for the holdout as it is now. While that look lasts, it does nothing."""
         self.dev().require("holdout")
+        if self.may_score_holdout:
+            return
         holdout = OpenSplit(self.folder, self._memory, dev=self._dev)
         if not holdout.tasks:
             raise InputError("No task is held out.")

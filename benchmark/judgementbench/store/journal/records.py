@@ -183,6 +183,13 @@ class Attempt:
     def is_abandoned(self) -> bool:
         return self.fault is not None and self.fault.cause == Cause.ABANDONED
 
+    @property
+    def failure(self) -> str | None:
+        """Why it got no reply, or why its reply did not settle its call. None if it did not fail."""
+        if self.fault:
+            return str(self.fault.cause)
+        return self.reply.shortfall if self.reply and self.complete is False else None
+
     def is_set_aside(self, accepted: Container[str | None]) -> bool:
         return self.from_another_model and self.reply is not None and self.reply.served_model not in accepted
 
