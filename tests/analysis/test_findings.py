@@ -62,6 +62,14 @@ def test_ranks_leave_open_only_what_the_data_do(world):
     assert found.answer.startswith("On 10 tasks, 2 of the 3 entries may be best. A typical gap to the leader is")
 
 
+def test_every_entry_that_may_be_best_is_drawn(world):
+    twin = world.judge(0.3)
+    judges = {f"twin-{number}@plain": twin for number in range(15)} | {"poor@plain": world.judge(4)}
+    found = ask(ranks.who_is_ahead, world.results(judges))
+    assert "15 of the 16 entries may be best" in found.answer
+    assert [point.estimate.low for point in found.points] == [1] * 15
+
+
 def test_progress_tells_a_rising_family_from_a_falling_one(world):
     good, fair, poor = (world.judge(each) for each in (0.2, 1, 3))
     judges = {f"{name}@plain": each for name, each in zip("abcxyz", (poor, fair, good, good, fair, poor), strict=True)}

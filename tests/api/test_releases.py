@@ -149,7 +149,9 @@ def test_publishing_a_release_warns_of_an_entry_that_is_a_draft_today(released_w
 def test_a_run_leaves_the_releases_own_entries_as_they_are_and_pays_nothing_for_them(space, server):
     space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nscaffolds = ["plain", "batches"]')
     space.run("--task", "t1", "--task", "t2", "--scaffold", "plain")
-    assert f"have some: {MODEL}@batches, {MODEL}@plain, {OTHER}@batches and" in space.jb("release", "create", "one").err
+    assert (
+        f"lack cells: {MODEL}@batches, {MODEL}@plain, {OTHER}@batches and" in space.jb("release", "create", "one").err
+    )
     (before,), paid = board(space)["entries"], len(server.seen)
     result = space.json("run", "--release", "one", "--repeats", 2)
     assert (result["cells"]["done"], len(server.seen) - paid) == (2 + 18, 18)

@@ -40,7 +40,10 @@ def test_a_publication_has_the_leaderboards_numbers_and_no_private_name(ready, t
     for ours, theirs in zip(public["views"][0]["entries"], private["entries"], strict=True):
         assert [ours[key] for key in ("score", "low")] == pytest.approx([theirs[key] for key in ("score", "low")])
         assert list(ours["by_task"]) == sorted(ours["by_task"])
-    assert len(read_csv(tmp_path / "site" / "leaderboard.csv")) == 4 + 2 + 2
+    rows = [
+        (float(row["ceiling"]), row["benchmark_version"]) for row in read_csv(tmp_path / "site" / "leaderboard.csv")
+    ]
+    assert rows == [(pytest.approx(private["ceiling"]["split_half"]), public["fingerprint"])] * (4 + 2 + 2)
     assert public["fingerprint"] in files["method.md"]
 
 
@@ -58,6 +61,19 @@ def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, v
     links = page.locator("a[download]").evaluate_all("links => links.map(link => link.getAttribute('href'))")
     assert set(links) == set(json.loads((tmp_path / "site" / "leaderboard.json").read_text())["files"]) - {"index.html"}
     assert page.locator("#ranks a").first.get_attribute("href") == "figures/finding-ranks.svg"
+
+    svg = (tmp_path / "site" / "figures" / "all.svg").read_text(encoding="utf-8")
+    assert "".join(page.inner_text(".headline").split()) in "".join(re.sub("<.*?>", "", svg).split())
+    for path in (tmp_path / "site" / "figures").glob("*.svg"):
+        assert re.search(rf"{re.escape(page.title())}”, as of 20\d\d-\d\d-\d\d", path.read_text(encoding="utf-8")), (
+            path.name
+        )
+    with page.expect_download() as download:
+        page.click("#ranks >> text=PNG")
+    assert struct.unpack(">I", download.value.path().read_bytes()[16:20]) == (3000,)
+    with page.context.expect_page():
+        page.click("#ranks >> text=JSON")
+    assert page.url.endswith("index.html")
 
 
 def test_a_public_page_gives_no_advice_about_commands(demo, tmp_path, no_images):

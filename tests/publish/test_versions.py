@@ -68,3 +68,12 @@ def test_the_files_that_a_publication_replaces_are_not_searched_but_any_other_is
     assert text not in (site / "index.html").read_text(encoding="utf-8")
     (site / "notes.txt").write_text(text)
     assert "notes.txt" in space.publish(site, status=2).err
+
+
+def test_tasks_that_were_never_published_are_counted_together(space, server, tmp_path):
+    space.fill(tasks=5).run()
+    space.jb("release", "create", "one")
+    for task in ("t1", "t2"):
+        space.jb("task", "retire", task)
+    space.publish(tmp_path / "site")
+    assert "Tasks retired or removed: 2 unpublished tasks." in (tmp_path / "site" / "index.html").read_text("utf-8")

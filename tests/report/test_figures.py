@@ -37,7 +37,7 @@ DRAW = """async (json) => {
 @cache
 def contents_of(field):
     results = field_of(*FIELDS[field])
-    return Contents.of(results, findings(results))
+    return Contents.of(results, findings(results), {})
 
 
 def words_of(figure):

@@ -1,8 +1,14 @@
 import os
+import re
 import shutil
+from itertools import product
 
+import numpy as np
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 
+from judgementbench.report.heat_map import HeatMap
+from judgementbench.report.style import typeset
 from tests.support.figures import LABEL_FAULTS
 from tests.support.server import fair
 from tests.support.space import OTHER
@@ -20,7 +26,7 @@ def test_each_view_has_an_address_and_its_own_numbers_with_the_preferred_entry_u
     page = visit(demo.root / "reports" / "index.html")
     preferred = max(drawn(page))
     assert page.locator(".dots:visible .point").count() == len(drawn(page)) == 8 * 3 + 2
-    page.get_by_role("button", name="plain", exact=True).click()
+    page.get_by_role("button", name="plain", exact=True).first.click()
     entries = demo.json("leaderboard", "--scaffold", "plain")["entries"]
     expected = [[row["score"], row["high"] - row["score"]] for row in entries]
     assert drawn(page) == [*expected, preferred]
@@ -120,7 +126,7 @@ def test_the_private_view_shows_text_as_text_and_is_never_published(space, serve
     assert page.locator(".item-plot svg").first.evaluate(LABEL_FAULTS) == []
 
 
-def test_users_text_stays_text_and_gaps_are_shown(space, visit):
+def test_users_text_stays_text_and_missing_scores_are_shown(space, visit):
     name = "</script><img src=x><b>m</b>"
     space.configure('title = "<i>Ours</i> & co"')
     rows = [
@@ -140,3 +146,69 @@ def test_users_text_stays_text_and_gaps_are_shown(space, visit):
 def test_a_report_with_no_model_still_draws_the_ceiling(space, visit):
     space.jb("report")
     assert "Split-half ceiling" in visit(space.root / "reports" / "index.html").locator(".dots").text_content()
+
+
+@pytest.fixture
+def twenty_tasks(empty):
+    """Two models under two scaffolds, whose scores were imported."""
+    empty.fill(tasks=20)
+    rows = [
+        (f"t{t}", f"i{k}", f"a-model-with-a-long-name-{model}", scaffold, 1, (k * 7 + t - 1) % 11 + (k * t * model) % 7)
+        for t, k, model, scaffold in product(range(1, 21), range(1, 7), (1, 2), ("plain", "other"))
+    ]
+    empty.load("judges.csv", "task,item,model,scaffold,repeat,score", rows)
+    return empty
+
+
+def test_on_a_phone_each_table_keeps_the_whole_entry_in_view_and_every_number_can_be_read(twenty_tasks, visit):
+    twenty_tasks.jb("report")
+    page = visit(twenty_tasks.root / "reports" / "index.html", width=390)
+    best = twenty_tasks.json("leaderboard")["entries"][0]
+    for table in page.locator(".scroll:visible").all():
+        assert table.evaluate("table => (table.scrollLeft = table.scrollWidth, table.scrollLeft)") > 100
+        name = table.locator("th[scope=row]").first
+        assert name.inner_text().split() == [best["model"], best["scaffold"]]
+        assert 0 < name.bounding_box()["x"] < name.bounding_box()["x"] + name.bounding_box()["width"] < 195
+    cells = page.locator(".heat-map:visible tr").nth(1).locator("td").all_inner_texts()
+    assert sorted(cells) == sorted(map(typeset, best["by_task"].values()))
+    assert Axe().run(page, context="#tasks", options={"runOnly": ["color-contrast"]}).generate_snapshot() == ""
+
+
+def test_scores_a_fifth_apart_differ_plainly_in_colour_and_each_number_has_contrast():
+    def luminance(colour):
+        channels = [int(colour[start : start + 2], 16) / 255 for start in (1, 3, 5)]
+        return np.dot([((value + 0.055) / 1.055) ** 2.4 for value in channels], [0.2126, 0.7152, 0.0722]) + 0.05
+
+    for score in np.linspace(0.3, 0.8, 11):
+        assert luminance(HeatMap.colour(score)) / luminance(HeatMap.colour(score + 0.2)) > 1.3
+    assert luminance(HeatMap.colour(0.5)) / luminance(HeatMap.colour(0.7)) > 1.8
+    for score in np.linspace(-1, 1, 2001):
+        cell = luminance(HeatMap.colour(score))
+        assert (1.05 / cell if ";color:#fff" in HeatMap.style(score) else cell / 0.05) >= 4.5, score
+
+
+def test_the_view_is_switched_from_beside_each_table_which_stays_where_it_is(demo, visit):
+    page = visit(demo.root / "reports" / "index.html", width=390)
+    for section, view, rows in (("#scores", "plain", 11), ("#tasks", "All entries", 26)):
+        button = page.locator(section).get_by_role("button", name=view, exact=True)
+        button.scroll_into_view_if_needed()
+        before = button.bounding_box()["y"]
+        button.click()
+        assert button.bounding_box()["y"] == pytest.approx(before, abs=1)
+        assert 0 < page.locator(f"{section} table:visible").bounding_box()["y"] - before < 300
+        assert page.locator(f"{section} th[scope=row]:visible").count() == rows
+
+
+def test_the_page_says_how_each_scaffold_asks_and_a_gap_is_only_a_difference(space, server, visit):
+    space.run("--scaffold", "plain", "--scaffold", "engineered-x4")
+    space.reword_scaffold()
+    space.run("--scaffold", "plain")
+    rows = [("t1", f"i{k}", "m", "pointwise", 1, k) for k in range(1, 7)]
+    space.load("judges.csv", "task,item,model,scaffold,repeat,score", rows)
+    space.jb("report")
+    page = visit(space.root / "reports" / "index.html")
+    said = dict(zip(*(page.locator(f"#scaffolds {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
+    assert re.search("0 to 10, in lists.*general advice.*4 passes, in different orders", said["engineered-x4"])
+    assert said["plain"].endswith("The prompt is this benchmark's own.")
+    assert "imported" in said["pointwise"]
+    assert not re.search(r"(?i)\bgaps?\b", page.inner_text("#tasks") + page.inner_text("#scores"))

@@ -111,14 +111,14 @@ def _metric(name: MetricName, knee: float, softness: float, anchor: Anchor) -> M
 
 
 def _array(values: ArrayLike, dimensions: int) -> Array:
-    with expecting("An array", "all numbers, in rows of one length, with NaN for a gap"):
+    with expecting("An array", "all numbers, in rows of one length, with NaN for a missing one"):
         if isinstance(values, list | tuple) and values and all(isinstance(row, pd.Series) for row in values):
             values = pd.concat(cast("list[pd.Series[float]]", values), axis=1).T
         array: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
     if array.ndim != dimensions:
         raise InputError(f"Expected a {dimensions}-dimensional array; its shape is {array.shape}.")
     if np.isinf(array).any():
-        raise InputError("Expected finite numbers, with NaN for a gap.")
+        raise InputError("Expected finite numbers, with NaN for a missing one.")
     return array
 
 

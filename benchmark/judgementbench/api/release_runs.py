@@ -34,9 +34,9 @@ class ReleaseRun:
         statuses = (cell.status(task) for task in job.tasks for cell in cells.get(task.id, ()) if cell.entry in fixed)
         self.held = [status for status in statuses if status.state == State.DONE]
         if fixed:
-            gaps = len(fixed) * len(job.tasks) - len({(status.entry, status.task) for status in self.held})
-            with_gaps = f", with {counted(gaps, 'gap')}" if gaps else ""
-            session.hooks.notify(f"Already in the release, and left as they are{with_gaps}: {listed(sorted(fixed))}.")
+            missing = len(fixed) * len(job.tasks) - len({(status.entry, status.task) for status in self.held})
+            lacking = f", with {counted(missing, 'missing score')}" if missing else ""
+            session.hooks.notify(f"Already in the release, and left as they are{lacking}: {listed(sorted(fixed))}.")
 
     def keep(self, result: T) -> T:
         """Once the calls are made."""

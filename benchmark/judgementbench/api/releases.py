@@ -78,7 +78,7 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
     warn_of_broken_scaffolds(session, library, library.names)
     if unfinished := unfinished_in_suite(vault):
         session.hooks.notify(
-            f"Warning: a release keeps its gaps, and these have some: {listed(unfinished)}. To fill "
+            f"Warning: a release keeps what is missing, and these lack cells: {listed(unfinished)}. To fill "
             "them, use `jb run` and make another."
         )
     return _listed(vault, name, release, load_releases(vault))

@@ -12,9 +12,10 @@ from judgementbench.api.session import Session, as_released, open_vault
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import Result
-from judgementbench.report.contents import Contents
+from judgementbench.report.contents import Contents, describe_scaffolds
 from judgementbench.report.page import render_page, write_report
 from judgementbench.report.reveal import render_revealed
+from judgementbench.scaffolds import ScaffoldLibrary
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,6 @@ def report(
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="report")
     judge = find_entry(results, entry) if entry else None
-    contents = Contents.of(results, findings(results))
+    contents = Contents.of(results, findings(results), describe_scaffolds(results, ScaffoldLibrary.of(vault)))
     page = render_revealed(vault, contents, judge) if reveal else render_page(contents)
     return Report(write_report(vault.workspace, page))

@@ -1,6 +1,6 @@
 """What a publication says of the release before it. Tasks go by their public numbers, and items by none."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -8,6 +8,7 @@ from judgementbench.analysis.attribution import ScoreChange, score_changes
 from judgementbench.analysis.changes import Changes, changes_between
 from judgementbench.analysis.results import Results
 from judgementbench.analysis.snapshot import Snapshot
+from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.core.result import Result
 from judgementbench.report.changes import NO_CHANGES, describe_changes
@@ -15,8 +16,6 @@ from judgementbench.store import Vault
 from judgementbench.store.release_vault import ReleaseVault
 from judgementbench.store.releases import Release, load_additions, load_releases
 from judgementbench.store.task_names import holdout_marker
-
-_UNNUMBERED = "an unpublished task"
 
 
 @dataclass(frozen=True)
@@ -83,22 +82,24 @@ def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
 
 
 def _in_public(difference: _Difference, numbers: Mapping[str, int]) -> PublicChanges:
-    def alias(task: str) -> str:
-        return f"Task {numbers[task]}" if task in numbers else _UNNUMBERED
-
-    def in_order(tasks: Iterable[str]) -> list[str]:
-        """The order of the ids would betray how they sort."""
-        return sorted(tasks, key=lambda task: (task not in numbers, numbers.get(task, 0)))
+    def by_alias(tasks: Collection[str]) -> dict[str, list[str]]:
+        """Those without a number are counted together. The order of the ids would betray how they sort."""
+        unnumbered = [task for task in tasks if task not in numbers]
+        together = {counted(len(unnumbered), "unpublished task"): unnumbered} if unnumbered else {}
+        in_order = sorted((task for task in tasks if task in numbers), key=numbers.__getitem__)
+        return together | {f"Task {numbers[task]}": [task] for task in in_order}
 
     changes = difference.changes
-    edits = {edit.task: edit for edit in changes.cosmetic_edits}
+    edits, gold = {edit.task: edit for edit in changes.cosmetic_edits}, changes.gold_changed
     numbered = Changes(
-        tasks_added=list(map(alias, in_order(changes.tasks_added))),
-        tasks_removed=list(map(alias, in_order([*changes.tasks_removed, *difference.held_out]))),
-        tasks_edited=list(map(alias, in_order(changes.tasks_edited))),
+        tasks_added=list(by_alias(changes.tasks_added)),
+        tasks_removed=list(by_alias([*changes.tasks_removed, *difference.held_out])),
+        tasks_edited=list(by_alias(changes.tasks_edited)),
         tasks_moved={},
-        cosmetic_edits=[replace(edits[task], task=alias(task), place="the wording") for task in in_order(edits)],
-        gold_changed={alias(task): changes.gold_changed[task] for task in in_order(changes.gold_changed)},
+        cosmetic_edits=[
+            replace(edits[tasks[0]], task=alias, place="the wording") for alias, tasks in by_alias(edits).items()
+        ],
+        gold_changed={alias: sum(gold[task] for task in tasks) for alias, tasks in by_alias(gold).items()},
         scaffolds_edited=changes.scaffolds_edited,
         models_changed=changes.models_changed,
         entries_added=changes.entries_added,

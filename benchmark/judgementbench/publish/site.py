@@ -26,7 +26,7 @@ from judgementbench.publish.allowed import (
 from judgementbench.publish.changes import PublicChanges, public_changes
 from judgementbench.publish.images import NoImagesError, draw_images
 from judgementbench.publish.scan import refuse_leaks
-from judgementbench.report.contents import Contents
+from judgementbench.report.contents import Contents, describe_scaffolds
 from judgementbench.report.page import TEMPLATES, render_page
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
@@ -42,7 +42,7 @@ _CSV_COLUMNS = (
     "view", "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high",
     "interval", "tasks", "complete", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task",
     "cost_per_task", "bound_low", "bound_high", "rank_low", "rank_high", "may_be_best", "items_scored",
-    "answered_elsewhere", "saw_grades",
+    "answered_elsewhere", "saw_grades", "ceiling", "ceiling_low", "ceiling_high", "benchmark_version", "release",
 )  # fmt: skip
 
 
@@ -70,10 +70,12 @@ def publish(
     """
     known_numbers = load_numbers(vault)
     new_numbers = next_numbers(known_numbers, tasks_in_random_order(results))
-    version = benchmark_version(results, ScaffoldLibrary.of(vault))
+    library = ScaffoldLibrary.of(vault)
+    version = benchmark_version(results, library)
     numbers = known_numbers | new_numbers
     public = public_results(results, numbers, version)
-    contents = Contents.of(public, [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS])
+    public_findings = [finding for finding in findings(results) if finding.key in PUBLIC_FINDINGS]
+    contents = Contents.of(public, public_findings, describe_scaffolds(public, library))
     if not _ranked_views(contents):
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
     if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
@@ -162,7 +164,7 @@ def _text_files(
     )
     files = {
         "method.md": f"# Method\n\n{method}\n".encode(),
-        "leaderboard.csv": _leaderboard_csv(summary["views"]),
+        "leaderboard.csv": _leaderboard_csv(summary),
         "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score", "saw_grades"], by_task),
     }
     downloads = [SUMMARY_FILE, *files, *images]
@@ -171,12 +173,21 @@ def _text_files(
     return files | {"index.html": page.encode(), SUMMARY_FILE: complete.encode()}
 
 
-def _leaderboard_csv(view_summaries: Sequence[dict[str, Any]]) -> bytes:
+def _leaderboard_csv(summary: Mapping[str, Any]) -> bytes:
     rows = []
-    for view in view_summaries:
+    for view in summary["views"]:
+        ceiling = view["ceiling"] or {}
+        shared = {
+            "view": view["scaffold"] or "all entries",
+            "ceiling": ceiling.get("split_half"),
+            "ceiling_low": ceiling.get("low"),
+            "ceiling_high": ceiling.get("high"),
+            "benchmark_version": summary["fingerprint"],
+            "release": summary["release"],
+        }
         for entry in view["entries"]:
             low, high = entry["bounds"]
-            fields = entry | {"view": view["scaffold"] or "all entries", "bound_low": low, "bound_high": high}
+            fields = entry | shared | {"bound_low": low, "bound_high": high}
             rows.append([fields[name] for name in _CSV_COLUMNS])
     return to_csv(_CSV_COLUMNS, rows)
 

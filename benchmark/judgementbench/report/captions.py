@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 
 from judgementbench.analysis.ceiling import Ceiling
 from judgementbench.analysis.leaderboard import Leaderboard, LeaderboardRow
@@ -26,7 +27,7 @@ FITTED_ON_LESSON = (
     "with this one's examples. On the holdout it is."
 )
 NOT_FOR_SHARING = "From the private report, which may name tasks and drafts. To share results, use jb publish."
-HEAT_MAP_CAPTION = "Each entry's score on each task, with the hardest task first. A cross marks a gap."
+HEAT_MAP_CAPTION = "Each entry's score on each task, with the hardest task first. A cross marks a missing score."
 _CENSORED = "Spearman correlation from rank intervals"
 
 
@@ -34,10 +35,12 @@ def measure(board: Leaderboard) -> str:
     return _CENSORED if board.tasks and board.ranked_tasks == len(board.tasks) else _METRICS[board.metric]
 
 
-def version(results: Results) -> str:
+def source(results: Results) -> str:
+    """The benchmark's name, today's date and the version, by which a page or a figure can be cited."""
+    name = f"JudgementBench, “{results.config.title}”, as of {datetime.now(UTC):%Y-%m-%d}. "
     release = f"Release {results.release}. " if results.release else ""
     # The private fingerprint seeds the tasks' public numbers.
-    return release + (f"Benchmark version {results.fingerprint}." if results.is_public else NOT_FOR_SHARING)
+    return name + release + (f"Benchmark version {results.fingerprint}." if results.is_public else NOT_FOR_SHARING)
 
 
 def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:
@@ -194,7 +197,7 @@ def about_tasks(board: Leaderboard) -> Iterator[str]:
 
 def _not_ranked(board: Leaderboard) -> Iterator[str]:
     for unranked in board.unranked:
-        detail = f" Gaps: {causes(unranked.gaps)}." if unranked.gaps else ""
+        detail = f" Missing: {causes(unranked.gaps)}." if unranked.gaps else ""
         simulated = " (simulated)" if unranked.entry.is_simulated else ""
         marks = marks_of(is_draft=unranked.draft, saw_grades=unranked.saw_grades)
         name = with_marks(f"{unranked.entry}{simulated}", marks)

@@ -8,8 +8,8 @@ from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 
 _PARTS = (
-    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, gaps filled "
-    "or opened, further repeats, and the other models that an entry with gaps is adjusted against. Gold: changed "
+    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, scores gained "
+    "or lost, further repeats, and the other models that an incomplete entry is adjusted against. Gold: changed "
     "grades. Prompts: other replies on the same tasks, after an edit to a scaffold or to a model's settings, or on "
     "asking again. Metric: the compression. The parts add up to the change. They are not tests, and new replies differ "
     "by chance too."

@@ -1,6 +1,6 @@
 """Every figure of a report, made once for its page and its images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,11 +13,15 @@ from judgementbench.report import captions
 from judgementbench.report.canvas import annotation
 from judgementbench.report.charts import finding_figure
 from judgementbench.report.dots import dots_figure, drawn_rows
+from judgementbench.report.headline import headline
 from judgementbench.report.heat_map import HeatMap, heat_map_figure
 from judgementbench.report.style import MUTED, NARROW, Figure, Palette
 from judgementbench.report.text import wrapped
+from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.descriptions import describe
 
 _PADDING = 24
+_IMPORTED = "Its scores were imported, so how the model was asked is not recorded here."
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Chart:
     name: str
     """That of its image files, without the ending."""
     standalone: Figure
-    """With the title and the caption drawn in, so that neither is lost when the image is shared."""
+    """With its title, headline, caption and source drawn in, so that none is lost when the image is shared."""
     by_width: Sequence[Figure] = ()
     """For a page, widest first."""
 
@@ -47,12 +51,14 @@ class Contents:
     results: Results
     views: Sequence[View]
     findings: Sequence[tuple[Finding, Chart]]
+    scaffolds: Mapping[str, str]
+    """How each one asks, by name."""
 
     @classmethod
-    def of(cls, results: Results, findings: Sequence[Finding]) -> Self:
+    def of(cls, results: Results, findings: Sequence[Finding], scaffolds: Mapping[str, str]) -> Self:
         palette = Palette.of(results)
         charts = [(finding, _finding_chart(results, finding, palette)) for finding in findings]
-        return cls(results, [_view(results, board, palette) for board in views(results)], charts)
+        return cls(results, [_view(results, board, palette) for board in views(results)], charts, scaffolds)
 
     @property
     def charts(self) -> Iterator[Chart]:
@@ -63,35 +69,51 @@ class Contents:
         yield from (chart for _, chart in self.findings)
 
 
+def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, str]:
+    """How each scaffold with scores asks. Imported ones may bear a built-in name, and have asked in another way."""
+    judges = [entry for entry in results.scored_entries if not entry.is_control and not entry.is_blend]
+    run_here = {entry.scaffold for entry in judges if results.notes[entry].spent.cells}
+    return {
+        name: describe(library.get(name).kind) if name in run_here and not library.fault(name) else _IMPORTED
+        for name in sorted({entry.scaffold for entry in judges})
+    }
+
+
 def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
     name = f"scaffold-{file_stem(board.scaffold)}" if board.scaffold else "all"
     scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
     caption = f"{captions.dots_caption(board)} {captions.bars_caption(board)} {captions.ceiling_caption(board.ceiling)}"
     wide, narrow = dots_figure(board, palette), dots_figure(board, palette, NARROW)
-    dots = Chart(name, _standalone(wide, results, results.config.title + scaffold, caption), [wide, narrow])
+    dots = Chart(
+        name, _standalone(wide, results, results.config.title + scaffold, headline(board), caption), [wide, narrow]
+    )
     heat_map, caption = HeatMap.of(board), f"{captions.HEAT_MAP_CAPTION} {captions.lessons_caption(board)}"
-    by_task = _standalone(heat_map_figure(heat_map, with_hover=False), results, f"Task by task{scaffold}", caption)
+    cells = heat_map_figure(heat_map, with_hover=False)
+    by_task = _standalone(cells, results, f"Task by task{scaffold}", headline(board), caption)
     return View(board, dots, heat_map, Chart(f"tasks-{name}", by_task))
 
 
 def _finding_chart(results: Results, finding: Finding, palette: Palette) -> Chart:
-    sentences = [finding.answer, finding.caption, captions.RANGES_CAPTION]
+    sentences = [finding.caption, captions.RANGES_CAPTION]
     if any(SAW_GRADES in text for text in (finding.answer, *(point.label for point in finding.points))):
         sentences.append(captions.LESSONS_CAPTION)
     wide, narrow = finding_figure(finding, palette), finding_figure(finding, palette, NARROW)
-    standalone = _standalone(wide, results, finding.question, " ".join(sentences))
+    standalone = _standalone(wide, results, finding.question, finding.answer, " ".join(sentences))
     return Chart(f"finding-{finding.key}", standalone, [wide, narrow])
 
 
-def _standalone(figure: Figure, results: Results, title: str, caption: str) -> Figure:
+def _standalone(figure: Figure, results: Results, title: str, claim: str, caption: str) -> Figure:
     layout = figure["layout"]
     margin, width = layout["margin"], layout["width"]
     heading = wrapped(title if results.is_public else f"Private: {title}", width, 21, bold=True)
-    source = wrapped(f"{results.config.note} {captions.version(results)}", width, 12, colour=MUTED)
+    lead = wrapped(claim, width, 15)
+    source = wrapped(f"{results.config.note} {captions.source(results)}", width, 12, colour=MUTED)
     below = wrapped(caption, width, 12, colour=MUTED).followed_by(source, 0)
-    above, beneath = round(heading.height) + 12 + _PADDING, round(below.height) + 12 + _PADDING
+    above, beneath = round(heading.height + lead.height) + 18 + _PADDING, round(below.height) + 12 + _PADDING
     added = [
-        annotation(heading, 0, 1) | {"xshift": -margin["l"], "yshift": margin["t"] + 12 + heading.height / 2},
+        annotation(heading, 0, 1)
+        | {"xshift": -margin["l"], "yshift": margin["t"] + 18 + lead.height + heading.height / 2},
+        annotation(lead, 0, 1) | {"xshift": -margin["l"], "yshift": margin["t"] + 12 + lead.height / 2},
         annotation(below, 0, 0) | {"xshift": -margin["l"], "yshift": -margin["b"] - 12 - below.height / 2},
     ]
     extra = {"l": _PADDING, "r": _PADDING, "t": above, "b": beneath}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -14,12 +14,23 @@ from judgementbench.report.canvas import Box, Canvas
 from judgementbench.report.dots import drawn_rows
 from judgementbench.report.legend import legend_item
 from judgementbench.report.row_chart import row_label
-from judgementbench.report.style import INK, MUTED, WIDE, Figure, typeset
+from judgementbench.report.style import MUTED, WIDE, Figure, typeset
 from judgementbench.report.text import escaped, text_width, wrapped
 
-# Pale enough at both ends for dark numbers to be read.
-_COLOURS = {-1: (224, 138, 69), 0: (250, 250, 248), 0.3: (227, 238, 246), 0.64: (169, 205, 232), 1: (79, 159, 212)}
+# Most scores lie from 0.3 to 0.9, so hue and lightness both change fastest there.
+_COLOURS = {
+    -1: (214, 120, 40),
+    0: (252, 250, 242),
+    0.25: (226, 242, 190),
+    0.5: (134, 208, 186),
+    0.7: (48, 142, 192),
+    0.85: (36, 84, 162),
+    1: (14, 32, 96),
+}
+_WHITE_INK_FROM = 0.75
+"""On a darker cell, white has more contrast than black."""
 _MOST_TASKS_WITH_NUMBERS = 16
+"""In an image, which cannot scroll."""
 _LEAST_COLUMN, _NUMBERED_COLUMN, _LEAST_ROW, _LABEL_WIDTH = 18, 42, 24, 440
 
 
@@ -28,19 +39,16 @@ class HeatMap:
     rows: Sequence[LeaderboardRow]
     tasks: Sequence[str]
     """Hardest first, so that those are in view where not all are."""
+    legend: ClassVar = (-0.5, 0, 0.2, 0.4, 0.6, 0.8, 1)
 
     @classmethod
     def of(cls, board: Leaderboard) -> Self:
         return cls(drawn_rows(board), sorted(board.tasks, key=lambda task: _mean_score(task, board)))
 
-    @property
-    def has_numbers(self) -> bool:
-        return len(self.tasks) <= _MOST_TASKS_WITH_NUMBERS
-
-    @property
-    def legend(self) -> dict[str, str]:
-        """Colours, by the score that each stands for."""
-        return {typeset(score, 1): self.colour(score) for score in (-1, -0.5, 0, 0.5, 1)}
+    @classmethod
+    def style(cls, score: float) -> str:
+        """A cell's CSS."""
+        return f"background:{cls.colour(score)}{';color:#fff' if score >= _WHITE_INK_FROM else ''}"
 
     @staticmethod
     def colour(score: float) -> str:
@@ -54,13 +62,14 @@ class HeatMap:
 
 
 def heat_map_figure(heat_map: HeatMap, *, with_hover: bool = True) -> Figure:
-    """As wide as its tasks need, so that none is cut off. A cross marks a gap."""
+    """As wide as its tasks need, so that none is cut off. A cross marks a missing score."""
     rows, tasks = heat_map.rows, heat_map.tasks
     labels = [row_label(row.card.label, heat_map.detail(row), _LABEL_WIDTH) for row in rows]
     left = round(max((label.width for label in labels), default=0)) + 12
-    column = _NUMBERED_COLUMN if heat_map.has_numbers else _LEAST_COLUMN
+    has_numbers = len(tasks) <= _MOST_TASKS_WITH_NUMBERS
+    column = _NUMBERED_COLUMN if has_numbers else _LEAST_COLUMN
     canvas = Canvas(max(WIDE, left + column * len(tasks)))
-    legend = [legend_item("■", score, canvas.width, colour) for score, colour in heat_map.legend.items()]
+    legend = [legend_item("■", typeset(score, 1), canvas.width, heat_map.colour(score)) for score in heat_map.legend]
     top = canvas.write_flowing([wrapped("Score:", size=12, colour=MUTED), *legend], 2)
     top = round(top + max((text_width(task, 12) for task in tasks), default=0) + 12)
     row_height = round(max([_LEAST_ROW, *(label.height + 4 for label in labels)]))
@@ -81,9 +90,9 @@ def heat_map_figure(heat_map: HeatMap, *, with_hover: bool = True) -> Figure:
     }
     if with_hover:
         cells["hovertext"] = [[_hover(row, task) for task in tasks] for row in rows]
-    if heat_map.has_numbers:
+    if has_numbers:
         numbers = [[typeset(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows]
-        cells |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11, "color": INK}}
+        cells |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11}}
     gaps = [(x, y) for y, row in enumerate(rows) for x, task in enumerate(tasks) if task not in row.by_task]
     crosses = {
         "type": "scatter",

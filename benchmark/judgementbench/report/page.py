@@ -37,11 +37,12 @@ def write_report(workspace: Workspace, page: str) -> Path:
 def render_page(
     contents: Contents, template: str = "private.html", files: Collection[str] = (), **extra: object
 ) -> str:
-    """`files` are those beside the page. An image that is not among them is drawn in the reader's browser."""
+    """`files` are those beside the page. An image that is not among them is drawn by the reader's browser."""
     return TEMPLATES.get_template(template).render(
         results=contents.results,
         views=contents.views,
         findings=contents.findings,
+        scaffolds=contents.scaffolds,
         files=files,
         plotly=get_plotlyjs(),
         version=__version__,

@@ -146,9 +146,10 @@ def sentence(clauses: Sequence[str]) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def first_drawn(count: int, plural: str) -> str:
-    """A sentence to add to the method, if there are more rows than a figure takes."""
-    return f" The first {MAX_ROWS} of the {count} {plural} are drawn." if count > MAX_ROWS else ""
+def first_drawn(count: int, plural: str, also: str = "") -> str:
+    """The caption's sentence for a figure with too many rows. `also` names any that are drawn beyond the first."""
+    beyond = f", and {also}" if also else ""
+    return f" The first {MAX_ROWS} of the {count} {plural} are drawn{beyond}." if count > MAX_ROWS else ""
 
 
 def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:

@@ -46,7 +46,8 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
     if not largest.sign:
         answer += f", which {certainty(largest, 'the other ensembles')}"
     points = []
-    for row, curve in list(curves.values())[:MAX_ROWS]:
+    drawn = [(row, curve) for place, (row, curve) in enumerate(curves.values()) if place < MAX_ROWS or row is top]
+    for row, curve in drawn:
         for passes, score in enumerate(curve.mean(axis=0).tolist(), 1):
             points.append(Point.of(row, Interval(score), x=passes, line=str(row.entry)))
     return Finding(
@@ -54,7 +55,7 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
         "How many passes are worth it?",
         f"{answer}.",
         f"Each point rescores the first passes of an ensemble that was already run, so it took no call. {CORRECTED}"
-        + first_drawn(len(curves), "ensembles"),
+        + first_drawn(len(curves), "ensembles", "the one that gains most"),
         points,
         Axis("Score"),
         Axis("Passes"),

@@ -28,14 +28,16 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
             answer += f" A typical gap to the leader is found 80% of the time if it is {number(detectable)}."
     points = [
         Point.of(row, Interval(min(max(place, rank.low), rank.high), *astuple(rank)), note=str(rank))
-        for place, (row, rank) in enumerate(ranked[:MAX_ROWS], 1)
+        for place, (row, rank) in enumerate(ranked, 1)
+        if place <= MAX_ROWS or rank.may_be_best
     ]
     return Finding(
         "ranks",
         "Who is really ahead?",
         answer,
         "A bar is the entry's own 90% range of ranks. It starts at 1 if the entry may be best, which it can be "
-        "although one comparison, taken alone, puts it behind." + first_drawn(len(ranked), "entries"),
+        "although one comparison, taken alone, puts it behind."
+        + first_drawn(len(ranked), "entries", "any other that may be best"),
         points,
         Axis("Rank (the dashed line is first place)", reference=1),
         numbers={

@@ -28,7 +28,7 @@ class LeaderboardScreen:
 class TaskScore:
     task: str
     score: float | None
-    gap: str
+    cause: str
     """Why it has no score."""
     average: float | None
     """The mean score of each model's best entry."""

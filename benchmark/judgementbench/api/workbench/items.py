@@ -41,7 +41,8 @@ class TaskScreen:
     score: float | None
     plot: ItemPlot | None
     """None if the entry has no score on this task."""
-    gap: str
+    cause: str
+    """Why it has none."""
     left_out: Sequence[Item]
     """Those that lack gold or the entry's score."""
 

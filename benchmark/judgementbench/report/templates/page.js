@@ -42,26 +42,29 @@ function showViewInAddress() {
   drawVisible();
 }
 
-function choose(view) {
-  const address = new URL(location);
+function choose({ currentTarget: button }) {
+  const [address, before] = [new URL(location), button.getBoundingClientRect().top];
   address.hash = "";
-  if (view) address.searchParams.set("view", view);
+  if (button.value) address.searchParams.set("view", button.value);
   else address.searchParams.delete("view");
   history.pushState(null, "", address);
   showViewInAddress();
+  // What lies above it changes in height too.
+  scrollBy(0, button.getBoundingClientRect().top - before);
 }
 
-function download(button) {
-  const figure = JSON.parse(button.parentElement.querySelector("script").textContent);
+function download(event) {
+  const control = event.currentTarget;
+  if (control.href && location.protocol !== "file:") return;
+  event.preventDefault();
+  const figure = JSON.parse(control.parentElement.querySelector("script").textContent);
   const { width, height } = figure.layout;
-  const { format, name } = button.dataset;
+  const { format, name } = control.dataset;
   Plotly.downloadImage(figure, { format, width, height, filename: name, scale: format === "png" ? PNG_WIDTH / width : 1 });
 }
 
-for (const button of buttons) button.addEventListener("click", () => choose(button.value));
-for (const button of document.querySelectorAll(".downloads button")) {
-  button.addEventListener("click", () => download(button));
-}
+for (const button of buttons) button.addEventListener("click", choose);
+for (const control of document.querySelectorAll("[data-format]")) control.addEventListener("click", download);
 addEventListener("popstate", showViewInAddress);
 addEventListener("resize", drawVisible);
 showViewInAddress();
