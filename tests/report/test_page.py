@@ -184,7 +184,7 @@ def test_scores_a_fifth_apart_differ_plainly_in_colour_and_each_number_has_contr
     assert luminance(HeatMap.colour(0.5)) / luminance(HeatMap.colour(0.7)) > 1.8
     for score in np.linspace(-1, 1, 2001):
         cell = luminance(HeatMap.colour(score))
-        assert (1.05 / cell if ";color:#fff" in HeatMap.style(score) else cell / 0.05) >= 4.5, score
+        assert (1.05 / cell if HeatMap.ink(score) == "#ffffff" else cell / 0.05) >= 4.5, score
 
 
 def test_the_view_is_switched_from_beside_each_table_which_stays_where_it_is(demo, visit):

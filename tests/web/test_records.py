@@ -139,7 +139,7 @@ def troubled(space, server):
 
 def test_what_failed_requests_cost_is_shown_by_cause_task_and_request_and_adds_up(troubled, tab):
     page = tab(troubled)
-    assert re.search(r"Spent: \$1.80.*Of that, \$0.9000 went on.*\$1.80 \$0.9000 failed", follow(page, "text=Runs"))
+    assert re.search(r"Spent: \$1.80.*Failed requests took \$0.9000.*\$1.80 \$0.9000 failed", follow(page, "text=Runs"))
     text = follow(page, "main td a")
     for part in (
         "4 of its 7 requests failed. Failed requests cost $0.9000 of the $1.80",

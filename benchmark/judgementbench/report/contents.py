@@ -107,8 +107,8 @@ def _standalone(figure: Figure, results: Results, title: str, claim: str, captio
     margin, width = layout["margin"], layout["width"]
     heading = wrapped(title if results.is_public else f"Private: {title}", width, 21, bold=True)
     lead = wrapped(claim, width, 15)
-    source = wrapped(f"{results.config.note} {captions.source(results)}", width, 12, colour=MUTED)
-    below = wrapped(caption, width, 12, colour=MUTED).followed_by(source, 0)
+    source = wrapped(captions.source(results), width, 12)
+    below = wrapped(f"{caption} {results.config.note}", width, 12, colour=MUTED).followed_by(source, 0)
     above, beneath = round(heading.height + lead.height) + 18 + _PADDING, round(below.height) + 12 + _PADDING
     added = [
         annotation(heading, 0, 1)

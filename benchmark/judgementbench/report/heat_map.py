@@ -28,7 +28,6 @@ _COLOURS = {
     1: (14, 32, 96),
 }
 _WHITE_INK_FROM = 0.75
-"""On a darker cell, white has more contrast than black."""
 _MOST_TASKS_WITH_NUMBERS = 16
 """In an image, which cannot scroll."""
 _LEAST_COLUMN, _NUMBERED_COLUMN, _LEAST_ROW, _LABEL_WIDTH = 18, 42, 24, 440
@@ -45,10 +44,10 @@ class HeatMap:
     def of(cls, board: Leaderboard) -> Self:
         return cls(drawn_rows(board), sorted(board.tasks, key=lambda task: _mean_score(task, board)))
 
-    @classmethod
-    def style(cls, score: float) -> str:
-        """A cell's CSS."""
-        return f"background:{cls.colour(score)}{';color:#fff' if score >= _WHITE_INK_FROM else ''}"
+    @staticmethod
+    def ink(score: float) -> str:
+        """The colour of its number: whichever has more contrast on the cell."""
+        return "#ffffff" if score >= _WHITE_INK_FROM else "#000000"
 
     @staticmethod
     def colour(score: float) -> str:
@@ -91,7 +90,7 @@ def heat_map_figure(heat_map: HeatMap, *, with_hover: bool = True) -> Figure:
     if with_hover:
         cells["hovertext"] = [[_hover(row, task) for task in tasks] for row in rows]
     if has_numbers:
-        numbers = [[typeset(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows]
+        numbers = [[_inked(row.by_task[task]) if task in row.by_task else "" for task in tasks] for row in rows]
         cells |= {"text": numbers, "texttemplate": "%{text}", "textfont": {"size": 11}}
     gaps = [(x, y) for y, row in enumerate(rows) for x, task in enumerate(tasks) if task not in row.by_task]
     crosses = {
@@ -116,6 +115,10 @@ def heat_map_figure(heat_map: HeatMap, *, with_hover: bool = True) -> Figure:
 def _mean_score(task: str, board: Leaderboard) -> float:
     scores = [row.by_task[task] for row in board.model_rows if task in row.by_task]
     return fmean(scores) if scores else 0
+
+
+def _inked(score: float) -> str:
+    return wrapped(typeset(score), colour=HeatMap.ink(score)).lines[0]
 
 
 def _hover(row: LeaderboardRow, task: str) -> str:
