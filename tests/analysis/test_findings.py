@@ -68,6 +68,7 @@ def test_every_entry_that_may_be_best_is_drawn(world):
     found = ask(ranks.who_is_ahead, world.results(judges))
     assert "15 of the 16 entries may be best" in found.answer
     assert [point.estimate.low for point in found.points] == [1] * 15
+    assert "The first 12 of the 16 entries are drawn, and any other that may be best." in found.caption
 
 
 def test_progress_tells_a_rising_family_from_a_falling_one(world):
@@ -109,7 +110,7 @@ def test_a_model_that_cannot_be_spared_cuts_the_tasks_and_is_named(world):
 def test_a_figure_that_cannot_draw_every_model_says_so():
     world = Planted(tasks=4)
     results = world.results({f"m{model}@plain": world.judge(1) for model in range(13)})
-    for question in (ranks.who_is_ahead, headroom.headroom, headroom.top_five, flaws.severe_errors):
+    for question in (headroom.headroom, headroom.top_five, flaws.severe_errors):
         found = ask(question, results)
         judges = [point for point in found.points if point.label != "One rater"]
         assert (len(judges), "The first 12 of the 13" in found.caption) == (12, True), found.key
@@ -272,6 +273,13 @@ def test_an_ensemble_is_rescored_pass_by_pass(world):
     ends = [each.scores.mean(axis=None) for each in (world.results({"a@plain": marks[0]}), whole)]
     assert [point.estimate.value for point in found.points[::3]] == pytest.approx(ends)
     assert found.answer.startswith("More passes clearly help in 1 of 1 ensemble")
+
+
+def test_the_ensemble_that_is_said_to_gain_most_is_drawn_however_low_it_ranks(world):
+    steady = {f"steady-{number}@plain-x4": (world.judge(0.2),) * 4 for number in range(13)}
+    found = ask(passes.ensemble_size, world.results(steady | {"noisy@plain-x4": tuple(map(world.judge, [2] * 4))}))
+    assert "noisy with plain-x4 gains the most" in found.answer
+    assert "noisy@plain-x4" in {point.line for point in found.points}
 
 
 def test_a_generator_that_is_judged_worse_is_named_and_a_rare_one_is_not_scored(world):

@@ -9,7 +9,7 @@ from judgementbench.tables.values import MAX_TEXT
 from tests.support.rater import MARKDOWN_PIECES
 
 TAGS = {"div", "span", "strong", "em", "code", "pre", "table", "tr", "td"}
-DRAWN = st.characters(exclude_categories=["Cc", "Cs", "Cf", "Cn"])
+DRAWN = st.characters(exclude_categories=["Cc", "Cs", "Cf"], max_codepoint=0xDFFFF)
 
 
 class Parsed(HTMLParser):
@@ -39,6 +39,7 @@ def test_any_text_gives_only_harmless_tags_around_its_own_characters_in_order(te
     ("text", "styled"),
     [
         ("**Bold**, *thin* and `co*d*e`", ["<strong>Bold<", "<em>thin<", "<code>co*d*e<"]),
+        ("| a \\| b | `c|d` |\n| e | f |", [">a \\| b </td>", "<code>c|d<"]),
         ("这是**“重点”。**内容", ["<strong>“重点”。<"]),
         ("```\n| *a* |\n| b |\n```\n_after_", ["<pre>```\n| *a* |\n| b |\n```\n<", "<em>after<"]),
     ],
@@ -57,6 +58,7 @@ def test_markdown_is_styled(text, styled):
         "a_b_c",
         "# of visits",
         "|x| > 2",
+        "  | a |\n  | b |",
     ],
 )
 def test_notation_is_not_taken_for_markdown(text):
@@ -65,6 +67,8 @@ def test_notation_is_not_taken_for_markdown(text):
 
 def test_a_character_that_a_browser_would_not_draw_is_named():
     assert Parsed(to_html("a\0b\u202ec\U000e0041\r\nمی\u200cروم")).text == "aU+0000bU+202EcU+E0041\nمی\u200cروم"
+    for code in (0x200B, 0xAD, 0x2060, 0xFEFF, 0x202B, 0x2067, 0xE0100):
+        assert Parsed(to_html(f"a{chr(code)}b")).text == f"aU+{code:04X}b"
 
 
 @pytest.mark.parametrize("piece", ["*a ", "**a ", "`", "|", "|\n", " ", ">", "```\n", "\n"])

@@ -174,6 +174,27 @@ def test_the_way_on_leads_to_the_next_gap_and_typing_on_overwrites_nothing(empty
     assert gold(page.type("\n9\n9\n")) == meant | dict.fromkeys(gaps, graded(9))
 
 
+@pytest.mark.parametrize(
+    ("keys", "grades"),
+    [
+        ("9 Enter ArrowLeft 8 Enter 7", (8, 5, 5, 7)),
+        ("9 Enter ArrowLeft Enter 7", (9, 5, 5, 7)),
+        ("9 Enter 7 Enter ArrowLeft ArrowLeft 8", (8, 5, 5, 7)),
+        ("9 Enter Control+z ArrowRight 7", (None, 5, 5, 7)),
+        ("9 Tab Escape x Backspace Enter 7", (9, 5, 5, 7)),
+    ],
+)
+def test_after_a_jump_to_a_gap_no_correction_lands_on_an_answer_in_between(page, gold, keys, grades):
+    names = [page.answer, page.press("ArrowRight").answer, page.type("5\n").answer, page.type("5\n").answer]
+    page.open_overview().tap('#tasks button[value="0"]').press(*keys.split())
+    assert gold(page) == {name: graded(grade) for name, grade in zip(names, grades, strict=True) if grade}
+
+
+def test_an_erased_comment_stays_erased_though_a_flaw_was_marked_amid_it(page, gold):
+    first = page.type("weak idea").press("Control+m").hold("Backspace").answer
+    assert gold(page.type("6\n")) == {first: graded(6, flaw=True)}
+
+
 def test_going_back_one_can_read_on_but_a_new_grade_leads_to_the_next_gap(page, gold):
     names = [page.answer, *(page.type("5\n").answer for _ in range(3))]
     assert page.press(*["ArrowLeft"] * 3).press("ArrowRight").answer == names[1]

@@ -203,12 +203,12 @@ def test_the_page_says_how_each_scaffold_asks_and_a_gap_is_only_a_difference(spa
     space.run("--scaffold", "plain", "--scaffold", "engineered-x4")
     space.reword_scaffold()
     space.run("--scaffold", "plain")
-    rows = [("t1", f"i{k}", "m", "pointwise", 1, k) for k in range(1, 7)]
+    rows = [("t1", f"i{k}", "m", scaffold, 1, k) for k in range(1, 7) for scaffold in ("pointwise", "plain")]
     space.load("judges.csv", "task,item,model,scaffold,repeat,score", rows)
     space.jb("report")
     page = visit(space.root / "reports" / "index.html")
     said = dict(zip(*(page.locator(f"#scaffolds {tag}").all_inner_texts() for tag in ("dt", "dd")), strict=True))
     assert re.search("0 to 10, in lists.*general advice.*4 passes, in different orders", said["engineered-x4"])
-    assert said["plain"].endswith("The prompt is this benchmark's own.")
+    assert "The prompt is this benchmark's own. Some entries under this name were imported" in said["plain"]
     assert "imported" in said["pointwise"]
     assert not re.search(r"(?i)\bgaps?\b", page.inner_text("#tasks") + page.inner_text("#scores"))

@@ -83,9 +83,10 @@ def test_on_a_task_with_only_gold_a_slip_is_refused_and_any_record_can_be_undone
     assert "far from" in empty.jb("gold", "settle", "t", "i3", "--gold", 75, status=2).err
     page = tab(empty, "settle", task="t", item="i3")
     refusal = record(page, "75")
-    assert ("75 is far from" in refusal, "Record again" in refusal, "Gold is 3.00" in refusal) == (True, False, True)
-    assert "press Record again" in record(page, "11")
-    assert re.search("from 1.0000 to 0.*Gold is 11.00.*was ruled severely", record(page, "11", "Yes"))
+    assert ("75 is far from" in refusal, "anyway" in refusal, "Gold is 3.00" in refusal) == (True, False, True)
+    assert "Record it anyway" in record(page, "11", "Yes")
+    assert "Nothing was recorded" in follow(page, "button:text-is('Record')")
+    assert re.search("from 1.0000 to 0.*Gold is 11.00.*was ruled severely", follow(page, "text=Record it anyway"))
     undone = follow(page, "text=Undo")
     assert re.search("Undone.* to 1.0000.*Gold is 3.00", undone)
     assert "was ruled" not in undone
@@ -97,6 +98,7 @@ def test_a_double_click_logs_one_look_and_records_one_change_with_its_effect(jud
     page, before = tab(judged, "settle", task="t1", item="i2"), changes(judged)
     page.fill("[name=gold]", "8")
     assert "scores moved" in click_twice(page, "button:text-is('Record')")
+    assert "scores moved" in follow(page, "button:text-is('Record')")
     assert re.search("Undone. . scores moved", click_twice(page, "text=Undo"))
     assert changes(judged) == [*before, (None, 8), (8, None)]
 
@@ -105,7 +107,8 @@ def test_an_older_tab_overwrites_nothing_until_it_has_shown_what_was_settled(jud
     first, second = (tab(judged, "settle", task="t1", item="i2") for _ in range(2))
     record(first, "8")
     assert re.search("Nothing was recorded.*settled elsewhere.*Gold is 8.00", record(second, "3"))
-    assert re.search("Recorded.*Gold is 3.00", follow(second, "button:text-is('Record')"))
+    assert re.search("settled elsewhere.*Gold is 8.00", follow(second, "button:text-is('Record')"))
+    assert re.search("Recorded.*Gold is 3.00", record(second, "3"))
     assert re.search("Nothing was recorded.*Gold is 3.00", follow(first, "text=Undo"))
 
 

@@ -135,6 +135,7 @@ def test_settling_records_what_the_command_would_and_says_how_the_scores_moved(j
     assert f"{first['task']}, {first['item']}" not in viewer.get("agenda").listed
     assert judged.json("gold", "history")["changes"][-1]["by"] == "owner"
     assert "the panel's mean" in viewer.request(address, {"unsettle": "yes", "gold": "3"}).text
+    assert "was ruled" not in viewer.request(address, {"unsettle": "yes", "severe": "withdraw"}).text
 
 
 def test_gold_that_is_only_ranks_or_has_no_grades_behind_it_is_shown_as_what_it_is(empty):

@@ -13,7 +13,7 @@ _FENCED = re.compile(r"(^ *```[^`\n]*\n.*?(?:^ *```[^\n]*\n?|\Z))", re.MULTILINE
 # A short line with more below it, so that "# of visits is the figure to watch" gains no weight.
 _HEADING = re.compile(r"#{1,6} (?=.{1,80}\n)")
 _LEAD = re.compile(r" *(?:(?:[-+*>]|\d{1,3}[.)]) +)?")
-_CELL = re.compile(r"( *\| ?)([^|]*)")
+_CELL = re.compile(r"(\| ?)((?:\\\||`[^`]*`|[^|])*)")
 _RULE = re.compile(r"\s*:?-{2,}:?\s*")
 # Each group is named for the tag that styles what lies between its marks.
 _INLINE = re.compile(
@@ -24,8 +24,9 @@ _INLINE = re.compile(
     """,
     re.VERBOSE,
 )
-# A browser draws nothing for these: controls, overrides that reverse what follows, and tags that spell unseen words.
-_UNDRAWN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e\U000e0000-\U000e007f]")
+_UNUSUAL = re.compile(r"[^ -~\t\n]")
+# Ordinary writing needs these joiners and direction marks, and they show in the shape and order of their neighbours.
+_PART_OF_WRITING = "\u200c\u200d\u200e\u200f\u061c"
 _DEEPEST_INDENT = 12
 
 
@@ -61,7 +62,7 @@ def _line(line: str) -> str:
 
 
 def _is_row(line: str) -> bool:
-    return line.lstrip(" ").startswith("|")
+    return line.startswith("|")
 
 
 def _table(lines: Sequence[str]) -> str:
@@ -90,7 +91,15 @@ def _mark(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return _UNDRAWN.sub(lambda found: _element("samp", f"U+{ord(found[0]):04X}"), html.escape(text))
+    return _UNUSUAL.sub(lambda found: _drawn(found[0]), html.escape(text))
+
+
+def _drawn(character: str) -> str:
+    """A browser draws nothing for a control, a format character or a rare variation selector, so its code stands in."""
+    is_undrawn = unicodedata.category(character) in ("Cc", "Cf") or "\U000e0100" <= character <= "\U000e01ef"
+    if is_undrawn and character not in _PART_OF_WRITING:
+        return _element("samp", f"U+{ord(character):04X}")
+    return character
 
 
 def _element(tag: str, content: str, attributes: str = "") -> str:

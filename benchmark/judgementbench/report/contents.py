@@ -1,5 +1,6 @@
 """Every figure of a report, made once for its page and its images."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -21,7 +22,6 @@ from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.descriptions import describe
 
 _PADDING = 24
-_IMPORTED = "Its scores were imported, so how the model was asked is not recorded here."
 
 
 @dataclass(frozen=True)
@@ -71,12 +71,18 @@ class Contents:
 
 def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, str]:
     """How each scaffold with scores asks. Imported ones may bear a built-in name, and have asked in another way."""
-    judges = [entry for entry in results.scored_entries if not entry.is_control and not entry.is_blend]
-    run_here = {entry.scaffold for entry in judges if results.notes[entry].spent.cells}
-    return {
-        name: describe(library.get(name).kind) if name in run_here and not library.fault(name) else _IMPORTED
-        for name in sorted({entry.scaffold for entry in judges})
-    }
+    was_run = defaultdict(list)
+    for entry in results.scored_entries:
+        if not entry.is_control and not entry.is_blend:
+            was_run[entry.scaffold].append(results.notes[entry].spent.cells > 0)
+    descriptions = {}
+    for name, runs in sorted(was_run.items()):
+        if not any(runs):
+            descriptions[name] = "Its scores were imported, so how the model was asked is not recorded here."
+        elif not library.fault(name):
+            others = "" if all(runs) else " Some entries under this name were imported, and may have asked otherwise."
+            descriptions[name] = describe(library.get(name).kind) + others
+    return descriptions
 
 
 def _view(results: Results, board: Leaderboard, palette: Palette) -> View:

@@ -10,6 +10,7 @@ from judgementbench.web.addresses import decoded
 from judgementbench.web.visit import SettleOutcome, Visit
 
 _SEVERE = {"yes": True, "no": False, "withdraw": None}
+_CHANGES = ("gold", "severe", "unsettle", "undo")
 _FILTERS = ("entry", "task", "generator", "flaw", "disputed")
 
 
@@ -61,18 +62,20 @@ def _search(visit: Visit) -> str:
 
 
 def _settle(visit: Visit) -> str:
-    """A form that is sent twice, as by a double click, leads to the outcome of its first sending."""
+    """A double click sends a form twice, or sends it and then the blank form that follows. Both lead to one outcome."""
     outcomes, form = visit.served.outcomes, visit.parameters
     revision = settling.revision(visit.split, visit.task, visit.item)
-    handle = outcomes.find(lambda each: each.form == form and each.is_in_force(revision))
-    handle = handle or outcomes.keep(_try_settling(visit, revision))
+    shown = form.get("outcome") if form.keys().isdisjoint(_CHANGES) else None
+    repeated = outcomes.find(lambda each: each.form == form and each.is_in_force(revision))
+    handle = shown or repeated or outcomes.keep(_try_settling(visit, revision))
     return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=handle)
 
 
 def _try_settling(visit: Visit, revision: int) -> SettleOutcome:
     form = visit.parameters
     if form.get("revision", str(revision)) != str(revision):
-        return SettleOutcome(form, "This item has been settled elsewhere since. It now stands as shown below.")
+        # What was typed is not offered again, or the second click of a double click would record it unseen.
+        return SettleOutcome({}, "This item has been settled elsewhere since. It now stands as shown below.")
     try:
         recorded = settling.settle_item(visit.served.workbench, visit.split, visit.task, visit.item, _agreed(visit))
     except InputError as error:
@@ -81,14 +84,15 @@ def _try_settling(visit: Visit, revision: int) -> SettleOutcome:
 
 
 def _agreed(visit: Visit) -> dict[str, Any]:
-    form, split, task = visit.parameters, visit.split, visit.task
+    form = visit.parameters
     if (undone := visit.served.outcomes.get(form.get("undo"))) and undone.recorded:
         return undone.recorded.before
-    if "unsettle" in form:
-        return {"gold": None}
     agreed: dict[str, Any] = {"severe": _SEVERE[form["severe"]]} if form.get("severe") in _SEVERE else {}
-    if typed := form.get("gold"):
-        agreed["gold"] = settling.typed_grade(split, task, typed, is_confirmed=form.get("confirmed") == typed)
+    if "unsettle" in form:
+        agreed["gold"] = None
+    elif typed := form.get("gold"):
+        is_confirmed = form.get("confirmed") == typed
+        agreed["gold"] = settling.typed_grade(visit.split, visit.task, typed, is_confirmed=is_confirmed)
     if not agreed:
         raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
     return agreed

@@ -66,10 +66,8 @@ def typed_grade(split: OpenSplit, task: Task, text: str, *, is_confirmed: bool) 
     refuse_slip(grade, gold)
     known = known_grades(gold)
     if known and not is_confirmed and not min(known) <= grade <= max(known):
-        raise UnusualGradeError(
-            f"{grade:g} is outside the range of this task's grades, {min(known):g} to {max(known):g}. "
-            "If it is right, press Record again."
-        )
+        span = f"{min(known):g} to {max(known):g}"
+        raise UnusualGradeError(f"{grade:g} is outside the range of this task's grades, {span}.")
     return grade
 
 

@@ -42,13 +42,14 @@ function characterAction(session, event) {
 function startComment(session, letter) {
   if (!session.item) return;
   const { asProse, grade, keys } = session.typing;
+  const comment = session.value("comment");
   session.typing.clear();
   session.message = null;
   $("comment").focus();
-  const before = [session.value("comment"), asProse].filter((part) => part !== null).join(" ");
+  const before = [comment, asProse].filter((part) => part !== null).join(" ");
   $("comment").value = before + letter;
   $("comment").dispatchEvent(new Event("input", { bubbles: true }));
-  session.commentStart = letter ? { before, keys } : null;
+  session.commentStart = letter ? { comment, keys, before } : null;
   session.numberInComment = grade;
   if (grade !== null) session.refuse(`${grade} went into the comment, and is not recorded as a grade.`);
 }
@@ -64,12 +65,12 @@ function leaveErasedComment(session) {
   const [start, left] = [session.commentStart, $("comment").value];
   if (!start?.before.startsWith(left)) return;
   focusText();
-  session.forgetNumberInComment();
   if (left === start.before) {
     // The letter was a typo, so the number that it interrupted is being typed again.
-    session.undo();
+    session.setComment(start.comment ?? "");
     session.typing.keys = start.keys;
   }
+  session.forgetNumberInComment();
   session.message = null;
 }
 

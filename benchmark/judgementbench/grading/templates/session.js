@@ -15,13 +15,12 @@ class Session {
     // The indices of the answers on the screen. They keep their order after an edit, so that none moves under a finger.
     this.shown = [];
     this.isBestFirst = true;
-    // Whether the rater came back to this answer and has left its grade as it was.
-    this.isRereading = false;
     this.isKept = true;
     // For undo: { task, item, column, value }, with the value from before each change.
     this.history = [];
     this.isAmidComment = false;
-    // If a letter started the comment: { before, keys }, the text before that letter and the number being typed.
+    // If a letter started the comment: { comment, keys, before }, the comment and the number being typed as they were,
+    // and the text that the two made before that letter.
     this.commentStart = null;
     // What may have been meant as the grade: a number that ran into the comment, or a new comment that is only a number.
     this.numberInComment = null;
@@ -44,7 +43,8 @@ class Session {
   }
 
   get nextPlace() {
-    return this.isRereading && this.typing.isEmpty ? this.places.neighbour(this.place) : this.places.after(this.place);
+    // A grade that is being typed is recorded on leaving.
+    return this.places.after(this.typing.isEmpty ? this.place : { ...this.place, isRereading: false });
   }
 
   get scaleInWords() {
@@ -72,7 +72,6 @@ class Session {
   resume() {
     const place = this.store.readPlace() ?? START;
     this.go(place);
-    this.isRereading = false;
     if (place.screen !== "start") this.say("You are back where you left off.");
   }
 
@@ -90,7 +89,10 @@ class Session {
     // Undo takes back all that was typed in one visit to the comment.
     const isNewChange = !this.isAmidComment || column !== "comment";
     if (isNewChange) this.history.push({ task, item, column, value: this.value(column) });
-    this.isAmidComment = column === "comment";
+    // A visit that ends as it began leaves nothing to undo.
+    const isTakenBack = !isNewChange && this.history.at(-1)?.value === value;
+    if (isTakenBack) this.history.pop();
+    this.isAmidComment = column === "comment" && !isTakenBack;
     this.write(column, value);
   }
 
@@ -104,7 +106,8 @@ class Session {
     const was = before === null || before === grade ? "" : ` It was ${before}.`;
     this.typing.clear();
     this.forgetNumberInComment();
-    this.isRereading = false;
+    this.place = { ...this.place, isRereading: false };
+    this.store.writePlace(this.place);
     this.change("grade", grade);
     this.say(`Answer ${this.place.item + 1}: ${grade === null ? "no grade." : `${grade} recorded.`}${was}`);
   }
@@ -170,7 +173,6 @@ class Session {
   go(place) {
     const hasSeenQuestion = place.task === this.place.task && !$("question").hidden;
     this.place = place;
-    this.isRereading = place.screen === "answer" && this.isGraded(this.item);
     this.isAmidComment = false;
     this.forgetNumberInComment();
     this.shown = { list: this.order(), answer: [place.item] }[place.screen] ?? [];
@@ -271,7 +273,6 @@ class Session {
     if (!changed.size) return this.say("Nothing in it is newer than the work here.");
     this.history = [];
     this.go(place);
-    this.isRereading = false;
     this.say(`Loaded your work on ${counted(changed.size, "answer")}.`);
   }
 }
