@@ -63,6 +63,7 @@ def _tour(start, grade):
     item = visit("an item", link(entry, "item"))
     visit("its calls", link(item, "calls"))
     visit("all models' disagreements", link(board, "disagreements"))
+    visit("the tasks", link(board, "tasks"))
     visit("a search of them", link(board, "disagreements"), b"words=w123")
     visit("two entries", f"{link(board, 'compare')}&a={ENTRY}&b=sim/judge-1@critique")
     versions = visit("two versions", f"{link(board, 'compare')}&a={ENTRY}&b={ENTRY}~1")

@@ -42,7 +42,7 @@ _CSV_COLUMNS = (
     "view", "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high",
     "interval", "tasks", "complete", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task",
     "cost_per_task", "bound_low", "bound_high", "rank_low", "rank_high", "may_be_best", "items_scored",
-    "answered_elsewhere", "saw_grades", "ceiling", "ceiling_low", "ceiling_high", "benchmark_version", "release",
+    "answered_elsewhere", "saw_grades", "ceiling", "ceiling_low", "ceiling_high", "benchmark_version",
 )  # fmt: skip
 
 
@@ -183,7 +183,6 @@ def _leaderboard_csv(summary: Mapping[str, Any]) -> bytes:
             "ceiling_low": ceiling.get("low"),
             "ceiling_high": ceiling.get("high"),
             "benchmark_version": summary["fingerprint"],
-            "release": summary["release"],
         }
         for entry in view["entries"]:
             low, high = entry["bounds"]
