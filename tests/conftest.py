@@ -161,11 +161,11 @@ def browser(chromium):
     """One Chromium for a module. While it is open, no command that makes calls can run in this process."""
     from playwright.sync_api import sync_playwright
 
-    with sync_playwright() as playwright, _launch(playwright, chromium) as launched:
+    with sync_playwright() as playwright, launch_chromium(playwright, chromium) as launched:
         yield launched
 
 
-def _launch(playwright, chromium):
+def launch_chromium(playwright, chromium):
     # While a key's scrolling is animated, a button moves between being found and being tapped.
     flags = ["--disable-background-networking", "--disable-smooth-scrolling"]
     return playwright.chromium.launch(executable_path=chromium, args=flags)
@@ -182,7 +182,7 @@ def visit(chromium):
     def context():
         # Started only now, as Playwright leaves an event loop running that would be in a command's way.
         playwright = cleanup.enter_context(sync_playwright())
-        return cleanup.enter_context(_launch(playwright, chromium)).new_context()
+        return cleanup.enter_context(launch_chromium(playwright, chromium)).new_context()
 
     def open_page(path, width=1200):
         def is_own(url):

@@ -8,20 +8,11 @@ from tests.support.space import read_csv
 
 PHONE, SMALL_PHONE, LAPTOP = (390, 750), (320, 568), (1366, 650)
 NOTHING = (None, False, None)
-MARKDOWN_PIECES = ["\n", "\n\n", "word", "重点", "7", " ", "    ", "# ", "> ", ">= ", "- ", "1. ", "*", "**", "_", "~~"]
-MARKDOWN_PIECES += [
-    "`",
-    "```",
-    "\n```\n",
-    "|",
-    "---",
-    "\n| a | b |\n|-|-|\n",
-    "<b>",
-    "<script>",
-    "<!-- x -->",
-    "[a](b)",
-]
-MARKDOWN_PIECES += ["![a](b)", "[r]: u\n", "&lt;", '"', "\\", "$"]
+MARKDOWN_PIECES = [
+    "\n", "\n\n", "word", "重点", "7", " ", "    ", "# ", "> ", ">= ", "- ", "1. ", "*", "**", "_", "~~", "`", "```",
+    "\n```\n", "|", "---", "\n| a | b |\n|-|-|\n", "<b>", "<script>", "<!-- x -->", "[a](b)", "![a](b)", "[r]: u\n",
+    "&lt;", '"', "\\", "$",
+]  # fmt: skip
 
 # Each answer on the screen, by its first word, as [grade, flaw, comment].
 _CARDS = """() => [...document.querySelectorAll("article")].map((card) => [

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.conftest import launch_chromium
 from tests.support.server import Fail, fair_scores
 from tests.support.space import MODEL
 from tests.support.viewing import viewing
@@ -22,8 +23,7 @@ def tab(chromium):
     def open_tab(space, screen="", width=1280, **parameters):
         if not started:
             playwright = cleanup.enter_context(sync_playwright())
-            launch = {"executable_path": chromium, "args": ["--disable-background-networking"]}
-            started["browser"] = cleanup.enter_context(playwright.chromium.launch(**launch))
+            started["browser"] = cleanup.enter_context(launch_chromium(playwright, chromium))
             started["viewer"] = cleanup.enter_context(viewing(space))
         page = started["browser"].new_page(viewport={"width": width, "height": 800})
         page.set_default_timeout(15_000)

@@ -55,6 +55,7 @@ class EntryUsage:
         cls, entry: Entry, attempts: Sequence[Attempt], pending: Sequence[Attempt], charge: Callable[[Attempt], Charge]
     ) -> EntryUsage:
         replies = [attempt.reply for attempt in attempts if attempt.reply]
+        failed = [(cause, attempt) for attempt in attempts if (cause := attempt.failure)]
         return cls(
             entry,
             requests=len(attempts) + len(pending),
@@ -62,15 +63,13 @@ class EntryUsage:
             retries=sum(attempt.retry > 0 for attempt in attempts),
             charge=sum(map(charge, [*attempts, *pending]), Charge()),
             seconds=sum(attempt.seconds for attempt in attempts),
-            faults=Counter(str(attempt.fault.cause) for attempt in attempts if attempt.fault),
-            unusable_replies=Counter(
-                attempt.reply.shortfall for attempt in attempts if attempt.reply and attempt.complete is False
-            ),
+            faults=Counter(cause for cause, attempt in failed if attempt.fault),
+            unusable_replies=Counter(cause for cause, attempt in failed if attempt.reply),
             served_models=tuple(sorted({reply.served_model for reply in replies if reply.served_model})),
             settings_sent=next((reply.sent for reply in reversed(replies) if reply.sent), {}),
             saw_grades=any(attempt.shows_grades for attempt in attempts),
             hosts=tuple(sorted({reply.host for reply in replies if reply.host})),
-            failure_charges=_sums((attempt.failure, charge(attempt)) for attempt in attempts if attempt.failure),
+            failure_charges=_sums((cause, charge(attempt)) for cause, attempt in failed),
         )
 
     @classmethod

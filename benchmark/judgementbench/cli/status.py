@@ -40,7 +40,7 @@ def _print_status(status: WorkspaceStatus) -> None:
         ([_marked(row), *row.cells.values()] for row in status.entries if any(row.cells.values())),
     )
     _print_requests(status)
-    if troubled := [row for row in status.entries if row.faults or row.unusable_replies]:
+    if troubled := [row for row in status.entries if row.failures]:
         say()
         print_table(
             ["Entry", "Requests with no reply", "Unusable replies"],

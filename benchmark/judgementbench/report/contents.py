@@ -90,12 +90,11 @@ def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
     scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
     caption = f"{captions.dots_caption(board)} {captions.bars_caption(board)} {captions.ceiling_caption(board.ceiling)}"
     wide, narrow = dots_figure(board, palette), dots_figure(board, palette, NARROW)
-    dots = Chart(
-        name, _standalone(wide, results, results.config.title + scaffold, headline(board), caption), [wide, narrow]
-    )
+    claim = headline(board)
+    dots = Chart(name, _standalone(wide, results, results.config.title + scaffold, claim, caption), [wide, narrow])
     heat_map, caption = HeatMap.of(board), f"{captions.HEAT_MAP_CAPTION} {captions.lessons_caption(board)}"
     cells = heat_map_figure(heat_map, with_hover=False)
-    by_task = _standalone(cells, results, f"Task by task{scaffold}", headline(board), caption)
+    by_task = _standalone(cells, results, f"Task by task{scaffold}", claim, caption)
     return View(board, dots, heat_map, Chart(f"tasks-{name}", by_task))
 
 
