@@ -165,19 +165,18 @@ def test_arrays_that_can_give_no_answer_are_refused(call):
 
 
 @pytest.mark.parametrize(
-    ("call", "also"),
+    "call",
     [
-        (lambda bench: bench.run("control/length", max_cost="5"), TypeError),
-        (lambda bench: bench.run("control/length", repeats=1.5), TypeError),
-        (lambda bench: bench.estimate(None), TypeError),
-        (lambda bench: bench.analyse(tasks=3), TypeError),
-        (lambda bench: jb.Benchmark(3), TypeError),
-        (lambda bench: jb.standings([[1, 2], [3]]), ValueError),
-        (lambda bench: jb.score(["a", "b", "c"], [1, 2, 3]), ValueError),
-        (lambda bench: jb.noise_ceiling([[1, 2, 3], [1, 3, 2]], seed=-1), ValueError),
+        lambda bench: bench.run("control/length", max_cost="5"),
+        lambda bench: bench.run("control/length", repeats=1.5),
+        lambda bench: bench.estimate(None),
+        lambda bench: bench.analyse(tasks=3),
+        lambda bench: jb.Benchmark(3),
+        lambda bench: jb.standings([[1, 2], [3]]),
+        lambda bench: jb.score(["a", "b", "c"], [1, 2, 3]),
+        lambda bench: jb.noise_ceiling([[1, 2, 3], [1, 3, 2]], seed=-1),
     ],
 )
-def test_a_wrong_argument_is_an_input_error_that_a_handler_of_the_built_in_error_catches(space, call, also):
-    with pytest.raises(also, match="must be") as raised:
+def test_a_wrong_argument_is_an_input_error(space, call):
+    with pytest.raises(jb.InputError, match="must be"):
         call(jb.Benchmark(space.root))
-    assert isinstance(raised.value, jb.InputError)

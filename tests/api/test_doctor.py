@@ -46,7 +46,6 @@ def test_a_sound_workspace_is_found_upwards_and_its_access_is_shown(space, monke
         ("judgementbench.toml", None, "workspace", "jb init"),
         ("judgementbench.toml", b"titel = 'x'", "workspace", "titel"),
         ("keys.toml", None, "access", "Restore it"),
-        ("keys.unfinished", b"", "access", "jb key reseal"),
         ("scaffolds/mine.toml", b"kind = 'odd'", "scaffolds", "mine.toml"),
         ("tasks/{}.age", b"", "bundles", "Restore it"),
         (".env", "OPENAI_API_KEY=x".encode("utf-16"), "providers", "as UTF-8"),

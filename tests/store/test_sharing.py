@@ -83,7 +83,7 @@ def test_a_change_that_an_earlier_release_left_unfinished_is_told_and_can_be_fin
     (team.root / "keys.toml").write_bytes(keys)
     (team.root / "keys.unfinished").touch()
     assert "was interrupted" in team.jb("leaderboard").err
-    team.jb("key", "remove", "ada")
+    team.jb("key", "reseal")
     assert ada.opens(team) == set()
     assert "was interrupted" not in team.jb("leaderboard").err
 

@@ -29,7 +29,7 @@ _NUMBERS = dict.fromkeys(["score", "low", "high", "tokens_per_task", "cost_per_t
 class Analysis:
     """The scores as they stood when `Benchmark.analyse` made this. No method gives a task's text."""
 
-    def __init__(self, results: Results, library: ScaffoldLibrary | None = None) -> None:
+    def __init__(self, results: Results, library: ScaffoldLibrary) -> None:
         self._results = results
         self._library = library
 

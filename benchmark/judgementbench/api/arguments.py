@@ -27,23 +27,19 @@ class _Table(Protocol):
     columns: object
 
 
-class ArgumentError(InputError, TypeError, ValueError):
-    """An argument of the wrong type or shape. A handler for what Python itself would raise still catches it."""
-
-
 @contextmanager
 def expecting(argument: str, expected: str) -> Iterator[None]:
     """Around the conversion of an argument. The original message is dropped, as it may quote the value."""
     try:
         yield
     except (TypeError, ValueError, OverflowError):
-        raise ArgumentError(f"{argument} must be {expected}.") from None
+        raise InputError(f"{argument} must be {expected}.") from None
 
 
 def names_in(argument: str, names: Names) -> tuple[str, ...]:
     given = _one_or_several(names)
     if any(isinstance(name, Entry) for name in given):
-        raise ArgumentError(f"{argument} must be names, and not entries. Give an entry's .model and .scaffold apart.")
+        raise InputError(f"{argument} must be names, and not entries. Give an entry's .model and .scaffold apart.")
     return _strings(argument, given)
 
 
@@ -58,7 +54,7 @@ def _one_or_several(values: object) -> list[object]:
 def _strings(argument: str, values: list[object]) -> tuple[str, ...]:
     strings = tuple(value for value in values if isinstance(value, str))
     if len(strings) < len(values):
-        raise ArgumentError(f"{argument} must be a name, or several, as strings.")
+        raise InputError(f"{argument} must be a name, or several, as strings.")
     return strings
 
 
@@ -89,7 +85,7 @@ def existing_path(argument: str, path: PathLike) -> Path:
 
 def existing_paths(argument: str, paths: PathLike | Iterable[PathLike]) -> list[Path]:
     if isinstance(paths, _Table):
-        raise ArgumentError(f"{argument} must be files or folders. Save a data frame first, as with to_csv.")
+        raise InputError(f"{argument} must be files or folders. Save a data frame first, as with to_csv.")
     several = [paths] if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable) else paths
     return [existing_path(argument, path) for path in several]
 
@@ -107,7 +103,7 @@ def column_value(column: str, text: str) -> Any:
     from judgementbench.tables.layout import READERS
 
     if not isinstance(text, str):
-        raise ArgumentError(f"The {column} must be a string.")
+        raise InputError(f"The {column} must be a string.")
     try:
         if not text.strip():
             raise ValueError("is blank")
@@ -125,7 +121,7 @@ def check_flag(argument: str, value: bool) -> None:
 
 def check_name(argument: str, value: object, *, optional: bool = False) -> None:
     if not isinstance(value, str) and not (optional and value is None):
-        raise ArgumentError(f"{argument} must be one name, as a string.")
+        raise InputError(f"{argument} must be one name, as a string.")
 
 
 def entry_name(argument: str, entry: EntryName | None) -> str | None:
@@ -137,7 +133,7 @@ def entry_name(argument: str, entry: EntryName | None) -> str | None:
 
 def check_choice(argument: str, value: str, choices: object) -> None:
     if not isinstance(value, str) or value not in get_args(choices):
-        raise ArgumentError(f"{argument} must be one of: {', '.join(get_args(choices))}.")
+        raise InputError(f"{argument} must be one of: {', '.join(get_args(choices))}.")
 
 
 def check_range(argument: str, value: float | None, least: float, most: float) -> None:

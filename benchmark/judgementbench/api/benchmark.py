@@ -33,7 +33,6 @@ from judgementbench.api.arguments import Names, check_choice, path_in, selection
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.session import Session, as_released, open_vault
-from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS
 from judgementbench.core.records import MetricName
 from judgementbench.core.result import json_fields
 from judgementbench.scaffolds import ScaffoldLibrary
@@ -121,11 +120,11 @@ class Benchmark(Session):
     def estimate(
         self,
         models: Names | None = None,
-        scaffolds: Names = DEFAULT_SCAFFOLDS,
+        scaffolds: Names | None = None,
         *,
         tasks: Names | None = None,
         split: SplitChoice = "dev",
-        repeats: int = DEFAULT_REPEATS,
+        repeats: int | None = None,
         release: str | None = None,
         retry_failed: bool = False,
         batch: bool = False,
@@ -141,11 +140,11 @@ class Benchmark(Session):
     def run(
         self,
         models: Names | None = None,
-        scaffolds: Names = DEFAULT_SCAFFOLDS,
+        scaffolds: Names | None = None,
         *,
         tasks: Names | None = None,
         split: SplitChoice = "dev",
-        repeats: int = DEFAULT_REPEATS,
+        repeats: int | None = None,
         release: str | None = None,
         retry_failed: bool = False,
         max_cost: float | None = None,

@@ -12,7 +12,7 @@ from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.running import tell_of_unmet_needs
 from judgementbench.api.session import Session, open_vault
-from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
+from judgementbench.api.suite import choose
 from judgementbench.core.errors import InputError
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.phrases import counted, listed
@@ -48,12 +48,12 @@ def calls_export(
     /,
     file: PathLike,
     model: str,
-    scaffolds: Names = DEFAULT_SCAFFOLDS,
+    scaffolds: Names | None = None,
     *,
     to: PathLike | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
-    repeats: int = DEFAULT_REPEATS,
+    repeats: int | None = None,
     retry_failed: bool = False,
     with_grades: bool = False,
 ) -> ExportedCalls:

@@ -17,7 +17,7 @@ from judgementbench.providers.credentials import key_sources, key_variables
 from judgementbench.publish import images
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
-from judgementbench.store.access import bundle_paths, is_unfinished
+from judgementbench.store.access import bundle_paths
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
 from judgementbench.store.integrity import incomplete_releases, unmerged_work, wrongly_sealed
 from judgementbench.store.keys import KEYS_FILE, Identity, identity_path
@@ -119,10 +119,6 @@ def _access(vault: Vault) -> list[HealthCheck]:
                 checks.append(HealthCheck("merge", "warning", MERGE_UNCOMMITTED))
     if is_committed(vault.workspace.root):
         checks.append(HealthCheck("bundles", "warning", "A change was interrupted. `jb check` finishes it."))
-    if is_unfinished(vault.workspace.root):
-        checks.append(
-            HealthCheck("access", "fault", "A change of access was interrupted. `jb key reseal` finishes it.")
-        )
     return checks
 
 

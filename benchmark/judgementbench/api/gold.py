@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from judgementbench.api.arguments import (
-    ArgumentError,
     Names,
     PathLike,
     check_choice,
@@ -259,7 +258,7 @@ def _rater_names(raters: Names) -> list[str]:
 
 def _note(note: str) -> str:
     if not isinstance(note, str) or len(note) > MAX_NOTE:
-        raise ArgumentError(f"The note must be a string of at most {MAX_NOTE:,} characters.")
+        raise InputError(f"The note must be a string of at most {MAX_NOTE:,} characters.")
     return encodable(note)
 
 

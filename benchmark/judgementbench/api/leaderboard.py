@@ -162,14 +162,14 @@ def compare(
     )
 
 
-def comparison_result(results: Results, library: ScaffoldLibrary | None, compared: Comparison) -> ComparisonResult:
+def comparison_result(results: Results, library: ScaffoldLibrary, compared: Comparison) -> ComparisonResult:
     entries = [entry for side in compared.sides for entry in side.entries]
     scaffolds = [entry.scaffold for entry in entries]
     return ComparisonResult(
         **vars(compared),
         summary=verdict(compared, view_of(results) if compared.decided_pair else None),
         has_run_control=compared.equal_compute_control in results.entries,
-        versions_tried=versions_tried(library, scaffolds, results.tasks) if library else {},
+        versions_tried=versions_tried(library, scaffolds, results.tasks),
         shown_grades=results.shown_grades(entries),
     )
 

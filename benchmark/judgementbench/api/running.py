@@ -16,7 +16,7 @@ from judgementbench.api.batched_runs import collect_for, tell_of_batching, tell_
 from judgementbench.api.choices import SplitChoice
 from judgementbench.api.hooks import Hooks, require_consent
 from judgementbench.api.session import Session, named_release, open_vault
-from judgementbench.api.suite import DEFAULT_REPEATS, DEFAULT_SCAFFOLDS, choose
+from judgementbench.api.suite import choose
 from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State, not_run
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.phrases import listed
@@ -176,11 +176,11 @@ def prepare_run(
     session: Session,
     /,
     models: Names | None = None,
-    scaffolds: Names = DEFAULT_SCAFFOLDS,
+    scaffolds: Names | None = None,
     *,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
-    repeats: int = DEFAULT_REPEATS,
+    repeats: int | None = None,
     release: str | None = None,
     batch: bool = False,
     wait: bool = False,

@@ -13,7 +13,7 @@ from judgementbench.core.errors import WriteError
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.store import Vault
-from judgementbench.store.access import is_unfinished
+from judgementbench.store.access import UNFINISHED_FLAG
 from judgementbench.store.exports import own_offline_models
 from judgementbench.store.gitignore import protect_workspace
 from judgementbench.store.in_memory import CacheMemory, InMemoryVault
@@ -48,7 +48,7 @@ def open_vault(session: Session) -> Vault:
     config = workspace.config.with_own_offline_models(cache(partial(own_offline_models, vault)))
     vault.workspace = replace(workspace, config=config)
     _bring_up_to_date(vault, session.hooks)
-    if is_unfinished(workspace.root):
+    if (workspace.root / UNFINISHED_FLAG).exists():
         session.hooks.notify("Warning: a change of access was interrupted. `jb key reseal` finishes it.")
     return vault
 

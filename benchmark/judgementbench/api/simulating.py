@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from judgementbench.api.arguments import ArgumentError, Names, PathLike, check_count, check_range, names_in, path_in
+from judgementbench.api.arguments import Names, PathLike, check_count, check_range, names_in, path_in
 from judgementbench.api.hooks import Hooks, hooks_or_defaults
 from judgementbench.api.workspaces import notify_of_key
+from judgementbench.core.errors import InputError
 from judgementbench.core.result import JSON_INLINE, Result
 from judgementbench.dataset.synthetic import JUDGES, SimulationDesign, create_simulation, parse_judges
 
@@ -37,7 +38,7 @@ def simulate(
     check_range("rater_noise", rater_noise, 0, 100)
     check_count("seed", seed, least=0)
     if isinstance(judges, Mapping):
-        raise ArgumentError('judges must be strings such as "wordy:length=0.4,noise=1".')
+        raise InputError('judges must be strings such as "wordy:length=0.4,noise=1".')
     hooks = hooks_or_defaults(hooks)
     root, design = path_in("folder", folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
     traits = parse_judges(names_in("judges", judges)) or JUDGES

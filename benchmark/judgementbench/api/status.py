@@ -17,7 +17,7 @@ from judgementbench.core.config import Config
 from judgementbench.core.kinds import Purpose, is_side_job_id
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Task
-from judgementbench.core.result import JsonObject, Result, json_fields
+from judgementbench.core.result import Result
 from judgementbench.providers.charges import Charge
 from judgementbench.store import Vault
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
@@ -36,11 +36,6 @@ class EntryStatus(EntryUsage):
     def has_failures(self) -> bool:
         """Whether a request failed, or a cell is not done."""
         return bool(self.failures) or sum(self.cells.values()) > self.cells[State.DONE]
-
-    def as_json(self) -> JsonObject:
-        """With the cells before the usage."""
-        fields = json_fields(self)
-        return {name: fields[name] for name in ("model", "scaffold", "cells")} | fields
 
 
 @dataclass(frozen=True)

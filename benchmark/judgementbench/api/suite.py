@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from judgementbench.api.arguments import ArgumentError, Names, check_count, names_in
+from judgementbench.api.arguments import Names, check_count, names_in
 from judgementbench.api.session import Session
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
@@ -20,19 +20,6 @@ from judgementbench.store import Vault
 from judgementbench.store.imported_scores import IMPORTED_SCORES
 
 
-class _DefaultName(str):
-    """Equal to the name, but told from it by identity."""
-
-
-class _DefaultCount(int):
-    """Equal to the count, but told from it by identity."""
-
-
-# These are the defaults that callers have always seen. With a suite, they stand for what it says.
-DEFAULT_SCAFFOLDS: str = _DefaultName("plain")
-DEFAULT_REPEATS: int = _DefaultCount(1)
-
-
 @dataclass(frozen=True)
 class RunChoice:
     models: Sequence[str]
@@ -42,16 +29,19 @@ class RunChoice:
     """Those of the suite that cannot be loaded. The rest are run without them."""
 
 
-def choose(session: Session, vault: Vault, models: Names | None, scaffolds: Names, repeats: int) -> RunChoice:
-    check_count("repeats", repeats, 1000)
+def choose(
+    session: Session, vault: Vault, models: Names | None, scaffolds: Names | None, repeats: int | None
+) -> RunChoice:
+    """Fills in each argument that is None from the suite. With no suite, a run is `plain`, once."""
     config = vault.workspace.config
-    if config.suite and repeats is DEFAULT_REPEATS:
-        repeats = config.suite.repeats
+    if repeats is None:
+        repeats = config.suite.repeats if config.suite else 1
+    check_count("repeats", repeats, 1000)
     chosen = _models(session, config, models)
-    if config.suite and scaffolds is DEFAULT_SCAFFOLDS:
+    if config.suite and scaffolds is None:
         usable, unusable = _usable(session, vault, config.suite.scaffolds)
         return RunChoice(chosen, usable, repeats, unusable)
-    if not (named := names_in("scaffolds", scaffolds)):
+    if not (named := names_in("scaffolds", "plain" if scaffolds is None else scaffolds)):
         raise InputError("Name at least one model and one scaffold.")
     return RunChoice(chosen, named, int(repeats))
 
@@ -76,7 +66,7 @@ def _models(session: Session, config: Config, models: Names | None) -> list[str]
     elif config.suite:
         names = [name for name in config.suite.models if ModelKind.of(name) is not ModelKind.BLEND]
     else:
-        raise ArgumentError(f"A model must be named with --model, unless {CONFIG_FILE} has a [suite].")
+        raise InputError(f"A model must be named with --model, unless {CONFIG_FILE} has a [suite].")
     if not names:
         raise InputError("Name at least one model and one scaffold.")
     if retired := [name for name in names if config.about(name).retired]:

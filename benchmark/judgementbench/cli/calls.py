@@ -19,7 +19,6 @@ from judgementbench.cli.options import (
     TaskChoice,
     examples,
     json_option,
-    only_typed,
     repeats_option,
     retry_option,
     scaffold_option,
@@ -65,7 +64,7 @@ def export(
     scaffolds: tuple[str, ...],
     to: str | None,
     selection: TaskChoice,
-    repeats: int,
+    repeats: int | None,
     retry_failed: bool,
     with_grades: bool,
     as_json: bool,
@@ -77,9 +76,16 @@ def export(
     """
     from judgementbench.api.calls import calls_export
 
-    given = only_typed(scaffolds=scaffolds, repeats=repeats)
     exported = calls_export(
-        context.session(), file, model, to=to, retry_failed=retry_failed, with_grades=with_grades, **given, **selection
+        context.session(),
+        file,
+        model,
+        scaffolds or None,
+        to=to,
+        repeats=repeats,
+        retry_failed=retry_failed,
+        with_grades=with_grades,
+        **selection,
     )
     show(exported, _print_exported, as_json=as_json)
     if exported.calls:

@@ -18,7 +18,6 @@ from judgementbench.cli.options import (
     Spending,
     examples,
     json_option,
-    only_typed,
     spending_options,
     with_grades_option,
 )
@@ -35,8 +34,8 @@ _STALE_ADVICE = "To keep them, give the new lesson another name. To get them bac
 @click.argument("name", default="main")
 @click.option("--model", metavar="NAME", help="Also have this model draft a rubric, for the `learned` scaffold.")
 @click.option(
-    "--examples", "size", type=click.IntRange(3, 300), default=30, show_default=True, metavar="N",
-    help="How many graded items a judge is shown.",
+    "--examples", "size", type=click.IntRange(3, 300), metavar="N",
+    help="How many graded items a judge is shown.  [default: 30]",
 )  # fmt: skip
 @click.option("--comments", is_flag=True, help="Show raters' comments and flaw marks too, without their names.")
 @click.option("--reveal", is_flag=True, help="Print the examples and the rubric. By itself, this changes nothing.")
@@ -52,7 +51,7 @@ def learn(
     context: Context,
     name: str,
     model: str | None,
-    size: int,
+    size: int | None,
     comments: bool,
     reveal: bool,
     file: Path | None,
@@ -65,17 +64,19 @@ def learn(
     They come from the dev tasks, and no task is judged with its own. The `examples` and `learned` scaffolds use the
     lesson named main, which changes only when it is made again. Their providers see those grades.
     """
-    from judgementbench.api.learning import learn_export, prepare_learn, reveal_lesson
+    from judgementbench.api.learning import DEFAULT_EXAMPLES, learn_export, prepare_learn, reveal_lesson
 
     session = context.session(yes=spending.yes, stale_advice=_STALE_ADVICE)
     if file:
         if model is None or reveal or spending.dry_run:
             raise InputError("--export needs --model offline/NAME, and does not go with --reveal or --dry-run.")
-        exported = learn_export(session, file, model, name, examples=size, comments=comments, with_grades=with_grades)
+        exported = learn_export(
+            session, file, model, name, examples=size or DEFAULT_EXAMPLES, comments=comments, with_grades=with_grades
+        )
         show(exported, _print_exported, as_json=as_json)
         return
-    if not reveal or only_typed(model=model, size=size, comments=comments):
-        prepared = prepare_learn(session, name, model=model, examples=size, comments=comments)
+    if not reveal or model or size or comments:
+        prepared = prepare_learn(session, name, model=model, examples=size or DEFAULT_EXAMPLES, comments=comments)
         result = spending.run(prepared, as_json=as_json)
         if not (reveal and as_json and result.lesson):
             show(result, _print_result, as_json=as_json)

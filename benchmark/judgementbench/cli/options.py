@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, get_args
 
 import click
-from click.core import ParameterSource
 
 from judgementbench import InputError
 from judgementbench.api.choices import GroupRuling, MetricName, SplitChoice
@@ -131,12 +130,12 @@ split_option = click.option(
 
 
 scaffold_option = click.option(
-    "--scaffold", "scaffolds", metavar="NAME", multiple=True, default=["plain"], show_default=True,
-    help="A way of asking, from `jb scaffolds`. NAME-x4 makes four passes. Repeat for more.",
+    "--scaffold", "scaffolds", metavar="NAME", multiple=True,
+    help="A way of asking, from `jb scaffolds`. Repeat for more.  [default: the suite's, or plain]",
 )  # fmt: skip
 
 repeats_option = click.option(
-    "--repeats", type=click.IntRange(1, 1000), default=1, metavar="N", help="Have N of each cell, with fresh orders."
+    "--repeats", type=click.IntRange(1, 1000), metavar="N", help="Have N of each cell, with fresh orders."
 )
 
 with_grades_option = click.option(
@@ -144,12 +143,6 @@ with_grades_option = click.option(
 )
 
 retry_option = click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
-
-
-def only_typed(**options: Any) -> dict[str, Any]:
-    """Those that the user typed. The rest are left to the suite."""
-    source = click.get_current_context().get_parameter_source
-    return {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
 
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:

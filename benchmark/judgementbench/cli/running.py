@@ -14,7 +14,6 @@ from judgementbench.cli.options import (
     TaskChoice,
     examples,
     json_option,
-    only_typed,
     release_option,
     repeats_option,
     scaffold_option,
@@ -48,7 +47,7 @@ def run(
     models: tuple[str, ...],
     scaffolds: tuple[str, ...],
     selection: TaskChoice,
-    repeats: int,
+    repeats: int | None,
     release: str | None,
     batch: bool,
     wait: bool,
@@ -62,9 +61,17 @@ def run(
     """
     from judgementbench.api.running import prepare_run
 
-    given = only_typed(models=models, scaffolds=scaffolds, repeats=repeats)
     session = context.session(yes=spending.yes)
-    prepared = prepare_run(session, release=release, batch=batch, wait=wait, **given, **selection)
+    prepared = prepare_run(
+        session,
+        models or None,
+        scaffolds or None,
+        repeats=repeats,
+        release=release,
+        batch=batch,
+        wait=wait,
+        **selection,
+    )
     result = spending.run(prepared, as_json=as_json)
     show(result, print_run, as_json=as_json)
     if result.unfinished:

@@ -23,16 +23,9 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     for graded in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
         for table, row in _rows_of(graded):
             rows[table].append((graded.task.id, *row))
-    contents = {folder / table.file_name: _as_csv(table, rows[table]) for table in rows}
+    contents = {folder / table.file_name: tables.to_csv(table.columns, rows[table]) for table in rows}
     write_plain_text(contents)
     return {table.file_name: len(rows[table]) for table in rows}
-
-
-def _as_csv(table: Table, rows: Sequence[Sequence[object]]) -> bytes:
-    """judges.csv has its last column only if a judge saw grades, so that scripts find the six that it always had."""
-    if table is tables.JUDGES and not any(row[-1] for row in rows):
-        return tables.to_csv(table.columns[:-1], (row[:-1] for row in rows))
-    return tables.to_csv(table.columns, rows)
 
 
 def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:

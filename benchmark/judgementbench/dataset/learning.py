@@ -20,7 +20,6 @@ from judgementbench.dataset.example_sets import example_set
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.scaffolds.examples import choose_examples, most_tasks
 from judgementbench.scaffolds.guidance import Guidance
-from judgementbench.scaffolds.templated import Templated
 from judgementbench.store import Vault
 from judgementbench.store.gold import load_gold, load_log
 from judgementbench.store.journal import now
@@ -99,7 +98,6 @@ def _change(library: ScaffoldLibrary, name: str, lesson: Lesson) -> tuple[Guidan
     old = library.guidance(name)
     if not isinstance(old.lesson, Lesson):
         return None
-    kind = library.get(name).kind
-    if not isinstance(kind, Templated) or kind.lesson != lesson.name:
+    if library.get(name).kind.lesson != lesson.name:
         return None
     return old, Guidance(old.names, old.rubric, lesson)

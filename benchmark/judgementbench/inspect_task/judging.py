@@ -20,8 +20,8 @@ from judgementbench.providers.internals import address_of
 from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import generate_config, messages_of, with_options
 from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
+from judgementbench.scaffolds.protocol import shows_grades
 from judgementbench.scaffolds.replay import Ask
-from judgementbench.scaffolds.templated import shows_grades
 
 _ITEM_SCORES, _CAUSE = "item_scores", "cause"
 

@@ -17,6 +17,7 @@ from judgementbench.core.errors import InputError, WriteError, warn
 from judgementbench.core.files import write_files
 from judgementbench.core.version import __version__
 from judgementbench.publish.allowed import (
+    ENTRY_FIELDS,
     PUBLIC_FINDINGS,
     public_results,
     tasks_in_random_order,
@@ -37,13 +38,11 @@ from judgementbench.tables import to_csv
 FORMAT, VERSION = "judgementbench/publication", 1
 SUMMARY_FILE = "leaderboard.json"
 
-# A new column goes last, as a script may count them.
 _CSV_COLUMNS = (
-    "view", "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high",
-    "interval", "tasks", "complete", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task",
-    "cost_per_task", "bound_low", "bound_high", "rank_low", "rank_high", "may_be_best", "items_scored",
-    "answered_elsewhere", "saw_grades", "ceiling", "ceiling_low", "ceiling_high", "benchmark_version",
-)  # fmt: skip
+    "view",
+    *(name for name in ENTRY_FIELDS if name not in ("bounds", "by_task")),
+    *("bound_low", "bound_high", "ceiling", "ceiling_low", "ceiling_high", "benchmark_version"),
+)
 
 
 @dataclass(frozen=True)

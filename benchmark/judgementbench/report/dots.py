@@ -38,10 +38,7 @@ def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figu
         name = "Supplied" if ceiling.source else "Split-half"
         references.append(Reference(ceiling.split_half, f"{name} ceiling {typeset(ceiling.split_half)}"))
     title = f"Agreement with the grades ({captions.measure(board)})"
-    figure = row_chart(rows, score_scale(board), title, width, references, legends)
-    # Callers of the Python API find the traces in the leaderboard's order.
-    figure["data"].sort(key=lambda trace: -trace["x"][0])
-    return figure
+    return row_chart(rows, score_scale(board), title, width, references, legends)
 
 
 def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:

@@ -17,7 +17,7 @@ from judgementbench.core.records import Call, Entry, Model, Task, Usage
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
 from judgementbench.scaffolds import Planner, Replay, Scaffold, ScaffoldLibrary
-from judgementbench.scaffolds.templated import shows_grades
+from judgementbench.scaffolds.protocol import shows_grades
 from judgementbench.scaffolds.versions import keep_version
 from judgementbench.store import Vault
 from judgementbench.store.journal import Journal

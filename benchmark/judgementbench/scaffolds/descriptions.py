@@ -9,7 +9,6 @@ from judgementbench.scaffolds.guidance import EXAMPLES, LEARNED_RUBRIC, RUBRIC
 from judgementbench.scaffolds.loading import load_kind
 from judgementbench.scaffolds.pairwise import Pairwise
 from judgementbench.scaffolds.protocol import Kind
-from judgementbench.scaffolds.templated import Templated
 from judgementbench.scaffolds.tournament import Tournament
 
 _GUIDANCE = {
@@ -30,7 +29,7 @@ _BUILT_IN_PROMPTS = {
 
 def describe(kind: Kind) -> str:
     sentences = [_method(kind)]
-    if isinstance(kind, Templated):
+    if kind.templates:
         sentences += [_GUIDANCE[name] for name in kind.guidance_names]
         sentences.append(_built_in_prompts().get(tuple(kind.templates), "The prompt is this benchmark's own."))
     if kind.wording == "corrected":
@@ -64,8 +63,4 @@ def _scoring(kind: Groups) -> str:
 @cache
 def _built_in_prompts() -> dict[tuple[str, ...], str]:
     kinds = {path.stem: load_kind(path, read_utf8(path)) for path in shipped("scaffolds/builtin").glob("*.toml")}
-    return {
-        tuple(kind.templates): _BUILT_IN_PROMPTS.get(name, "")
-        for name, kind in sorted(kinds.items())
-        if isinstance(kind, Templated)
-    }
+    return {tuple(kind.templates): _BUILT_IN_PROMPTS.get(name, "") for name, kind in sorted(kinds.items())}

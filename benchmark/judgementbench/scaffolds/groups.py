@@ -9,20 +9,22 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
+from judgementbench.scaffolds.guidance import check_prompts
 from judgementbench.scaffolds.logprobs import expected_digit
 from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
 from judgementbench.scaffolds.prompts import escape
-from judgementbench.scaffolds.protocol import Outcome, Reading, mean_by_item
+from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item
 from judgementbench.scaffolds.replies import read_scores
 from judgementbench.scaffolds.schemas import object_of, whole_number
-from judgementbench.scaffolds.templated import Templated
 
 CRITIQUE = "critique"
 
 _Facet = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z_]{0,39}$")]
 
 
-class Groups(Templated):
+class Groups(Kind):
+    prompt: str
+    system: str | None = None
     critique_prompt: str | None = None
     """A first round, whose reply the second sees as `critique`."""
     order: Order = "balanced"
@@ -46,11 +48,10 @@ class Groups(Templated):
     def _is_coherent(self) -> Self:
         required, optional = ("prompt", "answers"), ("count", "low", "high", "facets")
         if self.critique_prompt:
-            self._check_template(self.prompt, (*required, CRITIQUE), optional)
-            self._check_template(self.critique_prompt, required, optional)
+            check_prompts(self.prompt, self.system, (*required, CRITIQUE), optional)
+            check_prompts(self.critique_prompt, None, required, optional)
         else:
-            self._check_template(self.prompt, required, optional)
-        self._check_system(optional)
+            check_prompts(self.prompt, self.system, required, optional)
         is_one_digit = self.group_size == 1 and not self.facets and 0 <= self.scale[0] < self.scale[1] <= 9
         if self.logprobs and (self.matches or not is_one_digit):
             raise ValueError("logprobs needs a reply of one digit: group_size = 1, a scale within [0, 9], no facets")
@@ -62,7 +63,7 @@ class Groups(Templated):
 
     @property
     def templates(self) -> list[str]:
-        return [*super().templates, self.critique_prompt or ""]
+        return [self.prompt, self.system or "", self.critique_prompt or ""]
 
     @property
     def is_fitted(self) -> bool:
@@ -71,7 +72,7 @@ class Groups(Templated):
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
         if not history and self.critique_prompt:
             return [
-                self._call(self.critique_prompt, task, draw, group, self._values(), step=CRITIQUE)
+                self.guidance.call(self.critique_prompt, self.system, task, draw, group, self._values(), step=CRITIQUE)
                 for group in self._groups(task, draw)
             ]
         if not history:
@@ -123,7 +124,9 @@ class Groups(Templated):
 
     def _scoring(self, task: Task, draw: Draw, group: tuple[str, ...], critique: str = "") -> Call:
         schema = _scores_schema(len(group), self.scale, tuple(self.facets))
-        return self._call(self.prompt, task, draw, group, self._values(critique), schema=schema, logprobs=self.logprobs)
+        return self.guidance.call(
+            self.prompt, self.system, task, draw, group, self._values(critique), schema=schema, logprobs=self.logprobs
+        )
 
     def _values(self, critique: str = "") -> dict[str, object]:
         low, high = self.scale

@@ -1,12 +1,13 @@
 """What a template may tell a judge of the raters' taste."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
-from judgementbench.core.records import GradesShown, Task
+from judgementbench.core.records import Call, Draw, GradesShown, Task
 from judgementbench.scaffolds.examples import items_in, render_examples
 from judgementbench.scaffolds.lessons import NoLesson
 from judgementbench.scaffolds.out_of_sample import OutOfSample
-from judgementbench.scaffolds.prompts import escape
+from judgementbench.scaffolds.prompts import check_template, escape, render
 from judgementbench.store.lessons import Lesson
 
 RUBRIC = "rubric"
@@ -66,6 +67,22 @@ class Guidance:
                 values[LEARNED_RUBRIC] = escape(allowed.draft.text)
         return values
 
+    def call(
+        self,
+        template: str,
+        system: str | None,
+        task: Task,
+        draw: Draw,
+        shown: tuple[str, ...],
+        values: Mapping[str, Any],
+        **details: Any,
+    ) -> Call:
+        """Fills in a prompt and a system prompt with `values` and this guidance. `details` are fields of the call."""
+        values = {**values, **self.values(task)}
+        system = render(system, task, shown, **values).strip() if system else ""
+        prompt = render(template, task, shown, **values)
+        return Call(draw, prompt, shown, system=system, grades_shown=self.grades_shown(task), **details)
+
     def grades_shown(self, task: Task) -> GradesShown | None:
         if not isinstance(self.lesson, Lesson):
             return None
@@ -78,3 +95,12 @@ class Guidance:
 
 def uses_lesson(names: Collection[str]) -> bool:
     return EXAMPLES in names or LEARNED_RUBRIC in names
+
+
+def check_prompts(prompt: str, system: str | None, required: Sequence[str], optional: Sequence[str] = ()) -> None:
+    """Raises ValueError unless the prompt has the `required` names, and neither template has an unknown one."""
+    check_template(prompt, required=required, optional=(*optional, *NAMES))
+    try:
+        check_template(system or "", required=(), optional=("prompt", *optional, *NAMES))
+    except ValueError as error:
+        raise ValueError(f"in system, {error}") from None

@@ -17,7 +17,6 @@ from judgementbench.scaffolds.lessons import LOCKED, usable_lesson
 from judgementbench.scaffolds.loading import load_kind
 from judgementbench.scaffolds.names import Ensemble, VersionName
 from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
-from judgementbench.scaffolds.templated import Templated, guidance_of
 from judgementbench.store import Vault
 from judgementbench.store.scaffold_versions import ScaffoldVersion, load_versions
 
@@ -72,14 +71,12 @@ class ScaffoldLibrary:
             return None
         kind = self.get(name).kind
         # Without defaults, so that an upgrade that adds a setting changes none. A lesson counts by what it holds.
-        settings = kind.model_dump(
-            mode="json", exclude_defaults=True, exclude={"lesson"} if isinstance(kind, Templated) else None
-        )
+        settings = kind.model_dump(mode="json", exclude_defaults=True, exclude={"lesson"})
         return digest(settings, *self.guidance(name).sources.values())
 
     def guidance(self, name: str) -> Guidance:
         """Empty for one that cannot be used."""
-        return Guidance() if self.fault(name) else guidance_of(self.get(name).kind)
+        return Guidance() if self.fault(name) else self.get(name).kind.guidance
 
     def uses_lesson(self, name: str) -> bool:
         return self.guidance(name).lesson is not None
@@ -171,8 +168,6 @@ class ScaffoldLibrary:
 
     def _load(self, base: str, text: str, rubric: str, lesson_id: str | None = None) -> Kind:
         kind = load_kind(self._paths[base], text)
-        if not isinstance(kind, Templated):
-            return kind
         lesson = self._lesson(lesson_id or kind.lesson) if uses_lesson(kind.guidance_names) else None
         return kind.with_guidance(Guidance(kind.guidance_names, rubric, lesson))
 

@@ -11,7 +11,6 @@ from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Item, Task
 from judgementbench.scaffolds.guidance import Guidance
 from judgementbench.scaffolds.protocol import Kind, Scaffold
-from judgementbench.scaffolds.templated import Templated
 
 KINDS_GROUP = "judgementbench.kinds"
 """The entry points through which another package adds a kind."""
@@ -31,8 +30,7 @@ def load_kind(path: Path, text: str) -> Kind:
         raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
     values = parse_toml(text, path)
     kind = validate(_kind(str(values.get("kind")), path), values, path)
-    if isinstance(kind, Templated):
-        kind = kind.with_guidance(Guidance(kind.guidance_names))
+    kind = kind.with_guidance(Guidance(kind.guidance_names))
     try:
         Scaffold(path.stem, kind).plan(sample_task(2), 1, [])
     except (TemplateError, ArithmeticError, TypeError) as error:

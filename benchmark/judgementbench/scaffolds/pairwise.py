@@ -9,30 +9,35 @@ from pydantic import Field, model_validator
 
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
+from judgementbench.scaffolds.guidance import check_prompts
 from judgementbench.scaffolds.logprobs import expected_digit
 from judgementbench.scaffolds.orders import balanced_pairs
-from judgementbench.scaffolds.protocol import Outcome, Reading, win_chances
+from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, win_chances
 from judgementbench.scaffolds.replies import read_winner
 from judgementbench.scaffolds.schemas import object_of
-from judgementbench.scaffolds.templated import Templated
 from judgementbench.stats.coupling import METHODS, Comparisons
 
 _SCHEMA = object_of({"winner": {"type": "string", "enum": ["1", "2"]}})
 _PROBLEM = 'I could not read your choice. Reply with nothing but {"winner": "ID"}, where ID is 1 or 2.'
 
 
-class ForcedChoice(Templated):
+class ForcedChoice(Kind):
     """How a pair is asked and how the answers are joined. A subclass chooses the pairs."""
 
+    prompt: str
+    system: str | None = None
     method: Literal["bradley-terry", "pkpd", "elo", "wins"] = "bradley-terry"
     logprobs: bool = True
     interleave: bool = False
 
     @model_validator(mode="after")
     def _has_sound_templates(self) -> Self:
-        self._check_template(self.prompt, ("prompt", "answers"))
-        self._check_system()
+        check_prompts(self.prompt, self.system, ("prompt", "answers"))
         return self
+
+    @property
+    def templates(self) -> list[str]:
+        return [self.prompt, self.system or ""]
 
     @property
     def gives_chances(self) -> bool:
@@ -56,7 +61,9 @@ class ForcedChoice(Templated):
     def _both_orders(self, task: Task, draw: Draw, pairs: Iterable[tuple[str, str]], step: str = "") -> list[Call]:
         values = {"interleave": self.interleave}
         return [
-            self._call(self.prompt, task, draw, shown, values, schema=_SCHEMA, step=step, logprobs=self.logprobs)
+            self.guidance.call(
+                self.prompt, self.system, task, draw, shown, values, schema=_SCHEMA, step=step, logprobs=self.logprobs
+            )
             for first, second in pairs
             for shown in ((first, second), (second, first))
         ]

@@ -6,12 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from math import fsum
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, Protocol, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from judgementbench.core.config import Section
+from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
+from judgementbench.scaffolds.guidance import NAMES, Guidance
+from judgementbench.scaffolds.prompts import names_in
+from judgementbench.store.lessons import DEFAULT_NAME, NAME_PATTERN
 
 MAX_PASSES = 100
 
@@ -45,6 +49,27 @@ class Kind(Section, ABC):
     passes: int = Field(default=1, ge=1, le=MAX_PASSES)
     fixed_order: bool = False
     """Every pass asks as the first does, which tells mere repetition from shuffling."""
+    lesson: str = Field(default=DEFAULT_NAME, pattern=f"^{NAME_PATTERN}$")
+    """The name or id of the lesson that a template's `examples` and `learned_rubric` come from."""
+    _guidance: Guidance = PrivateAttr(default=Guidance())
+
+    @property
+    def templates(self) -> list[str]:
+        """The Jinja templates that its calls are made from. They decide what guidance it is given."""
+        return []
+
+    @property
+    def guidance(self) -> Guidance:
+        return self._guidance
+
+    @property
+    def guidance_names(self) -> list[str]:
+        return [name for name in NAMES if any(name in names_in(template) for template in self.templates)]
+
+    def with_guidance(self, guidance: Guidance) -> Self:
+        guided = self.model_copy()
+        guided._guidance = guidance
+        return guided
 
     @property
     def is_fitted(self) -> bool:
@@ -58,7 +83,7 @@ class Kind(Section, ABC):
 
     def unmet_need(self, task: Task) -> str | None:
         """Why it cannot judge this task, if it cannot. Publications may show it, so it names no task."""
-        return None
+        return self._guidance.unmet_need(task)
 
     def most_calls(self, task: Task) -> int | None:
         """A bound on the calls of one pass, for estimates. A kind with one round need not give one."""
@@ -182,3 +207,10 @@ def mean_by_item(values: Iterable[tuple[K, float]]) -> dict[K, float]:
     for item, value in pairs:
         by_item[item].append(value)
     return {item: fsum(item_values) / len(item_values) for item, item_values in by_item.items()}
+
+
+def shows_grades(planner: Planner) -> bool:
+    """Says whether a planner's calls hold graded examples or a rubric that was drafted from them."""
+    if isinstance(planner, Scaffold):
+        return planner.kind.guidance.lesson is not None
+    return Purpose.of(planner.name) is Purpose.LEARNING

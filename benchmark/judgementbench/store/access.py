@@ -17,6 +17,7 @@ TASKS_ONLY_CACHE = f"{CACHE}/tasks-only"
 GOLD_SUFFIX = "-gold.age"
 """Ends the name of a journal file about calls that show grades."""
 UNFINISHED_FLAG = "keys.unfinished"
+"""A release that had no transactions left this file if it was interrupted while it changed access."""
 _APPEND_ONLY = (
     "journal",
     "batches",
@@ -38,11 +39,6 @@ def marker_path(root: Path, stem: str) -> Path:
 
 def has_holdout(root: Path) -> bool:
     return any((root / "tasks").glob("*.holdout"))
-
-
-def is_unfinished(root: Path) -> bool:
-    """Whether a release that had no transactions was interrupted while it changed access."""
-    return (root / UNFINISHED_FLAG).exists()
 
 
 def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:

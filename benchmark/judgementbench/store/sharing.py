@@ -12,7 +12,6 @@ from judgementbench.store.access import (
     Part,
     bundle_paths,
     cache_paths,
-    is_unfinished,
 )
 from judgementbench.store.conflicts import conflicted_copies, stray_bundles
 from judgementbench.store.keys import KeyList, Member, read_public_key
@@ -38,7 +37,7 @@ def add_key(vault: Vault, name: str, public_key: str, access: Collection[Part]) 
 def remove_key(vault: Vault, name: str) -> int:
     def without_key(keys: Sequence[Member]) -> list[Member]:
         names = [key.name for key in keys]
-        if name not in names and not is_unfinished(vault.workspace.root):
+        if name not in names:
             raise InputError(f'There is no key "{name}".{suggestion(name, names)} See `jb key list`.')
         if names == [name]:
             raise InputError("The last key cannot be removed: nobody could open the workspace again.")
