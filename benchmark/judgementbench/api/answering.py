@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 
 from judgementbench.api.arguments import check_range
 from judgementbench.api.hooks import Hooks, require_consent
-from judgementbench.api.running import ONE_RUN, Estimate
+from judgementbench.api.running import ONE_RUN
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.estimates import Estimate
 from judgementbench.core.result import NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace, nearest_root
 from judgementbench.providers.charges import Charge

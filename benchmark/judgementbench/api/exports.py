@@ -7,10 +7,11 @@ from judgementbench.api.calls import prepare_calls_answer
 from judgementbench.api.demo import demo
 from judgementbench.api.doctor import doctor
 from judgementbench.api.hooks import Hooks
-from judgementbench.api.running import Estimate, PreparedRun
+from judgementbench.api.running import PreparedRun
 from judgementbench.api.simulating import simulate
 from judgementbench.api.workspaces import init
 from judgementbench.cells.cell import CellStatus
+from judgementbench.core.estimates import Estimate
 from judgementbench.core.records import Call, Draw, Item, Observation, Reply, Task, Token, Usage
 from judgementbench.scaffolds import Kind, Outcome, Reading
 from judgementbench.stats.intervals import Interval

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from judgementbench.core.errors import InputError, WriteError, suggestion
 
 if TYPE_CHECKING:
-    from judgementbench.api.running import Estimate
     from judgementbench.cells.cell import CellStatus
+    from judgementbench.core.estimates import Estimate
 
 
 class Hooks:

@@ -19,13 +19,13 @@ from judgementbench.api.session import Session, named_release, open_vault
 from judgementbench.api.suite import choose
 from judgementbench.cells.cell import BROKEN_SCAFFOLD, CellStatus, State, not_run
 from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.estimates import Estimate
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import Entry, Usage
-from judgementbench.core.result import JSON_AS_TOKENS, NOT_IN_JSON, Result
+from judgementbench.core.records import Entry
+from judgementbench.core.result import NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
-from judgementbench.providers.charges import ASSUMED_OUTPUT_PER_ITEM, Charge
-from judgementbench.providers.prices import total_cost
-from judgementbench.runner import Backlog, EntryEstimate, Job, ModelTotals, Run, find_backlog
+from judgementbench.providers.charges import Charge
+from judgementbench.runner import Backlog, Job, ModelTotals, Run, find_backlog
 from judgementbench.runner.job_cap import JobCap
 from judgementbench.scaffolds import ScaffoldLibrary
 from judgementbench.store import Vault
@@ -40,33 +40,6 @@ ONE_RUN = threading.Lock()
 """Providers read their keys from the environment, which every thread shares."""
 _unsealed_runs: dict[Path, Run] = {}
 """By workspace, a run that holds replies which the disk refused."""
-
-
-@dataclass(frozen=True)
-class Estimate(Result):
-    """What the missing calls would take. It foresees no re-ask."""
-
-    calls: int
-    usage: Usage = field(metadata=JSON_AS_TOKENS)
-    cost: float | None
-    """None if a price is unknown."""
-    entries: Sequence[EntryEstimate]
-    assumed_output_per_item: int = field(default=ASSUMED_OUTPUT_PER_ITEM, metadata=NOT_IN_JSON)
-    """In tokens, for the entries whose estimate is not measured."""
-
-    @classmethod
-    def of(cls, entries: Sequence[EntryEstimate]) -> Estimate:
-        return cls(
-            calls=sum(entry.calls for entry in entries),
-            usage=sum((entry.usage for entry in entries), Usage()),
-            cost=total_cost(entry.cost for entry in entries),
-            entries=entries,
-        )
-
-    @property
-    def may_be_billed(self) -> bool:
-        """False if all the calls are free, or for simulated judges."""
-        return any(entry.is_billed and entry.cost != 0 for entry in self.entries)
 
 
 @dataclass(frozen=True)

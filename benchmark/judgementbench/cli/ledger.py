@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 
 from judgementbench.api.wording import INVENTED_PRICES, counted, money
 from judgementbench.cli.printing import print_table, say, tell, with_simulated
+from judgementbench.core.estimates import ASSUMED_OUTPUT_PER_ITEM
 
 if TYPE_CHECKING:
     from judgementbench.api.answering import AnsweredCalls
     from judgementbench.api.records import CellStatus, Charge, Entry
-    from judgementbench.api.running import Estimate, RunResult
+    from judgementbench.api.running import RunResult
+    from judgementbench.core.estimates import Estimate
 
 _REMEDIES = {
     "missing": "Running the same entries again makes the missing calls, unless something stops their model.",
@@ -61,7 +63,7 @@ def print_estimate(estimate: Estimate) -> None:
     )
     if any(row.calls and not row.measured for row in estimate.entries):
         say(
-            f"Assumed output is {estimate.assumed_output_per_item} tokens for each item shown. A model that reasons at "
+            f"Assumed output is {ASSUMED_OUTPUT_PER_ITEM} tokens for each item shown. A model that reasons at "
             "length can use several times that: run one task first (--task ID) for a measured estimate, or set "
             "--max-cost."
         )

@@ -20,8 +20,8 @@ from judgementbench.cli.printing import show
 from judgementbench.cli.terminal import TYPO_ADVICE, TerminalHooks
 
 if TYPE_CHECKING:
-    from judgementbench.api.running import Estimate
     from judgementbench.api.session import Session
+    from judgementbench.core.estimates import Estimate
 
 T = TypeVar("T", covariant=True)
 

@@ -17,7 +17,7 @@ from judgementbench.cli.printing import as_text, console, has_terminal, tell, te
 
 if TYPE_CHECKING:
     from judgementbench.api.records import CellStatus
-    from judgementbench.api.running import Estimate
+    from judgementbench.core.estimates import Estimate
 
 TYPO_ADVICE = "For a typo, `jb import --keep-replies` changes the wording and keeps them."
 

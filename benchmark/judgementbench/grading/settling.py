@@ -1,23 +1,27 @@
 """Recording what discussion agreed about one item."""
 
-from math import inf
+from dataclasses import replace
 from typing import Any
 
-from judgementbench import tables
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.records import Task
-from judgementbench.dataset.importing import import_sheets
-from judgementbench.dataset.intent import Intent
 from judgementbench.store import Vault
-from judgementbench.store.gold import Gold
-from judgementbench.tables import Row, Sheet
+from judgementbench.store.gold import Gold, load_log, save_gold
+from judgementbench.store.gold.records import Key
+from judgementbench.store.transaction import transaction
 from judgementbench.tables.strays import strays_among
+from judgementbench.tables.values import quoted
 
 
 def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
-    """Record `agreed`, which holds columns of `gold.csv`. It takes the same path as a row of that file."""
-    row = Row("jb gold settle", 0, {"task": task.id, "item": item, **agreed})
-    import_sheets(vault, [Sheet(row.source, (tables.GOLD,), [row])], Intent(revert=True, scale=(-inf, inf)))
+    """Records `agreed`, which holds "gold", "severe" or both. A value of None is withdrawn."""
+    if item not in task.texts:
+        raise InputError(f'Item {quoted(item)} is not in task "{task.id}".{suggestion(item, task.texts)}')
+    with transaction(vault) as change:
+        log = load_log(vault, task.id)
+        settled = log.as_given.settled | {item: replace(log.as_given.settlement(item), **agreed)}
+        stated = [Key(kind, "", item) for kind in ("gold", "severe") if kind in agreed]
+        save_gold(change, log, replace(log.as_given, settled=settled), stated)
 
 
 def known_grades(gold: Gold) -> list[float]:

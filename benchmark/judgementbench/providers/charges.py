@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from judgementbench.core.estimates import ASSUMED_OUTPUT_PER_ITEM, total_cost
 from judgementbench.core.phrases import money
 from judgementbench.core.records import Reply, Size, Stop, Usage
 from judgementbench.core.result import JSON_AS_TOKENS
-from judgementbench.providers.prices import Prices, total_cost
+from judgementbench.providers.prices import Prices
 from judgementbench.store.journal import Attempt, Route
 
 _MOST_BYTES_PER_TOKEN = 50
 _FEW_TOKENS, _FITS_ANY_CONTEXT = 16, 128
 BYTES_PER_TOKEN = 4
-ASSUMED_OUTPUT_PER_ITEM = 150
 
 
 @dataclass(frozen=True)

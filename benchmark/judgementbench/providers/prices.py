@@ -1,6 +1,5 @@
 """What tokens cost. An unknown price is None, never 0."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
 
@@ -8,6 +7,7 @@ import genai_prices
 from genai_prices.types import ModelInfo, Provider
 
 from judgementbench.core.config import ConfiguredPrices
+from judgementbench.core.estimates import total_cost
 from judgementbench.core.kinds import ModelKind
 from judgementbench.core.model_names import is_snapshot_suffix
 from judgementbench.core.records import Model, Usage
@@ -96,9 +96,3 @@ def _has_rates(provider: Provider, model: ModelInfo, time: datetime, setting: st
         variant.when.get(setting) == value and (variant.constraint is None or variant.constraint.active(time))
         for variant in model.price_variants or ()
     )
-
-
-def total_cost(costs: Iterable[float | None]) -> float | None:
-    """Unknown if any part is."""
-    parts = list(costs)
-    return None if None in parts else sum(filter(None, parts))

@@ -8,7 +8,7 @@ from judgementbench.cells.cell import Cell, CellStatus, State
 from judgementbench.cells.reader import CellReader
 from judgementbench.core.kinds import Purpose
 from judgementbench.core.records import Entry, Task
-from judgementbench.runner.estimate import EntryEstimate, estimate_judge
+from judgementbench.runner.estimate import EntryWork, estimate_judge
 from judgementbench.runner.job import Job
 from judgementbench.store import Vault
 
@@ -20,7 +20,7 @@ class Backlog:
     """The cells of the tasks that their judge has finished."""
     open_tasks: Mapping[str, Sequence[Task]]
     """By the judge's name."""
-    estimates: Sequence[EntryEstimate]
+    estimates: Sequence[EntryWork]
 
 
 def find_backlog(vault: Vault, job: Job) -> Backlog:
@@ -28,7 +28,7 @@ def find_backlog(vault: Vault, job: Job) -> Backlog:
     known = _known_cells(vault, job)
     finished: list[CellStatus] = []
     open_tasks = defaultdict(list)
-    estimates: list[EntryEstimate] = []
+    estimates: list[EntryWork] = []
     for judge in job.judges:
         wanted = [(entry, repeat) for entry in job.entries_of(judge) for repeat in range(1, job.repeats + 1)]
         for task in job.tasks:

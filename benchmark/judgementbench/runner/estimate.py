@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from judgementbench.core.estimates import EntryEstimate, total_cost
 from judgementbench.core.kinds import ModelKind, Purpose
 from judgementbench.core.records import Entry, Model, Request, Size, Task, Usage
-from judgementbench.core.result import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, JsonObject, json_fields
+from judgementbench.core.result import NOT_IN_JSON
 from judgementbench.providers.charges import Rates, credible_usage, is_whole
-from judgementbench.providers.prices import total_cost
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.prompt_cache import cache_key
 from judgementbench.runner.served_models import ServedModels
@@ -20,17 +20,11 @@ from judgementbench.store import Vault
 from judgementbench.store.journal import Attempt, Journal, attempts_by
 
 
-@dataclass(frozen=True)
-class EntryEstimate:
-    """The calls that one entry lacks. A call that entries share is counted for the first."""
+@dataclass(frozen=True, kw_only=True)
+class EntryWork(EntryEstimate):
+    """An entry's estimate, with what a run needs to order its calls and to hold them to a cap."""
 
-    entry: Entry = field(metadata=JSON_INLINE)
-    calls: int
-    usage: Usage = field(metadata=JSON_AS_TOKENS)
-    cost: float | None
     rates: Rates = field(metadata=NOT_IN_JSON)
-    batch: bool = False
-    """Whether the cost is at batch prices."""
     calls_alone: int = field(default=0, metadata=NOT_IN_JSON)
     cost_alone: float = field(default=0.0, metadata=NOT_IN_JSON)
     """With `calls_alone`, what it would take to finish if no other entry were run."""
@@ -38,20 +32,10 @@ class EntryEstimate:
     """Who has answered for its model, if it has calls to make."""
     has_later_rounds: bool = field(default=False, metadata=NOT_IN_JSON)
     system_prompts: Counter[int] = field(default_factory=Counter, repr=False, metadata=NOT_IN_JSON)
-    """How many of the calls have each that is long enough to cache, by `cache_key`."""
-    is_billed: bool = field(default=True, metadata=NOT_IN_JSON)
-    """False for a simulated judge, whose prices, if it was given any, are invented."""
-
-    @property
-    def measured(self) -> bool:
-        """Whether the tokens come from earlier replies, and are not assumed."""
-        return self.rates.measured
-
-    def as_json(self) -> JsonObject:
-        return json_fields(self) | {"measured": self.measured}
+    """How many of the calls have each system prompt that is long enough to cache, by `cache_key`."""
 
 
-def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryEstimate]:
+def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryWork]:
     """One estimate per entry. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
     due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
     alone = {entry: Counter[Size]() for entry in due}
@@ -86,15 +70,20 @@ def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) 
         )
 
 
-def estimate_entry(
-    entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rates, *, batch: bool = False
-) -> EntryEstimate:
+def estimate_entry(entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rates, *, batch: bool = False) -> EntryWork:
     cost_of = judge.prices.batch_cost if batch else judge.prices.cost
     prices = {size: cost_of(rates.usage(size)) for size in sizes}
     usage = sum(map(rates.usage, sizes.elements()), Usage())
     cost = total_cost(prices[size] for size in sizes.elements())
-    return EntryEstimate(
-        entry, sizes.total(), usage, cost, rates, batch, is_billed=judge.model.kind is not ModelKind.SIMULATED
+    return EntryWork(
+        entry,
+        sizes.total(),
+        usage,
+        cost,
+        batch,
+        rates.measured,
+        rates=rates,
+        is_billed=judge.model.kind is not ModelKind.SIMULATED,
     )
 
 

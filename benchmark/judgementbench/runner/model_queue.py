@@ -15,7 +15,7 @@ from judgementbench.core.records import Cause, Entry, Fault, Reply, Request, Req
 from judgementbench.core.result import JSON_INLINE
 from judgementbench.providers.charges import Charge, charge_for
 from judgementbench.runner.budget import Budget, most_usage
-from judgementbench.runner.estimate import EntryEstimate
+from judgementbench.runner.estimate import EntryWork
 from judgementbench.runner.job import Judge
 from judgementbench.runner.prompt_cache import PromptCache
 from judgementbench.runner.reply_warnings import ReplyWarnings
@@ -123,7 +123,7 @@ class ModelQueue:
         *,
         limits: Limits,
         budget: Budget,
-        estimates: Sequence[EntryEstimate],
+        estimates: Sequence[EntryWork],
         served: ServedModels,
         concurrency: int,
         listener: RunListener,

@@ -20,7 +20,7 @@ from judgementbench.runner.backlog import Backlog
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.connecting import connect_to_send
 from judgementbench.runner.deferred.batch_tally import BatchTally
-from judgementbench.runner.estimate import EntryEstimate
+from judgementbench.runner.estimate import EntryWork
 from judgementbench.runner.event_loop import INTERRUPTED, STOPPING, run_to_end
 from judgementbench.runner.job import Job, Judge
 from judgementbench.runner.model_lock import holding, model_lock
@@ -90,7 +90,7 @@ class Run:
         return list(totals.values())
 
     @property
-    def estimates(self) -> list[EntryEstimate]:
+    def estimates(self) -> list[EntryWork]:
         """For the judges that can be run."""
         judges = (judge for backlog in self._backlogs for judge in backlog.job.judges)
         left_out = {name for judge in judges if judge.name in self._unreachable for name in judge.names}
@@ -166,7 +166,7 @@ class Run:
             self._listener.notify(problem)
 
     def _queue(
-        self, judge: Judge, job: Job, estimates: Sequence[EntryEstimate], served: ServedModels, concurrency: int | None
+        self, judge: Judge, job: Job, estimates: Sequence[EntryWork], served: ServedModels, concurrency: int | None
     ) -> ModelQueue:
         if job.batch and judge.is_remote and not judge.is_offline:
             raise InputError(f"{judge.model.provider} has no batch service here. Run it without --batch.")
@@ -182,7 +182,7 @@ class Run:
             listener=self._listener,
         )
 
-    def _batch_queue(self, judge: Judge, estimates: Sequence[EntryEstimate]) -> BatchQueue:
+    def _batch_queue(self, judge: Judge, estimates: Sequence[EntryWork]) -> BatchQueue:
         # inspect-ai is slow to load.
         from judgementbench.providers.batches.client import BatchClient
         from judgementbench.runner.deferred.batch_queue import BatchQueue
@@ -212,7 +212,7 @@ class Run:
             for queue in self._every_queue():
                 await queue.client.close()
 
-    def _need(self, job: Job, estimate: EntryEstimate) -> float:
+    def _need(self, job: Job, estimate: EntryWork) -> float:
         """What an entry may well cost: its estimate, and for each call its model's longest reply, or else its limit."""
         name = estimate.entry.model
         if (queue := self._queues.get(name) or self._batch_queues.get(name)) is None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from judgementbench.core.records import Entry
 from judgementbench.runner.budget import Budget
-from judgementbench.runner.estimate import EntryEstimate
+from judgementbench.runner.estimate import EntryWork
 from judgementbench.runner.job import Job, Judge
 
 
@@ -14,7 +14,7 @@ class Turns:
     """An entry starts once all cheaper ones have ended, or once what is left covers what they and it may need."""
 
     def __init__(
-        self, job: Job, estimates: Sequence[EntryEstimate], budget: Budget, need: Callable[[EntryEstimate], float]
+        self, job: Job, estimates: Sequence[EntryWork], budget: Budget, need: Callable[[EntryWork], float]
     ) -> None:
         self._job = job
         self._budget = budget
@@ -68,7 +68,7 @@ class Turns:
         self._unfinished = [each for each in self._unfinished if each.entry.model != judge.name or each.entry in keep]
         self._changed.set()
 
-    def _under_way(self) -> list[EntryEstimate]:
+    def _under_way(self) -> list[EntryWork]:
         idle = self._waiting | self._paused
         return [each for each in self._unfinished if each.entry not in idle]
 

@@ -15,7 +15,7 @@ from judgementbench.providers.charges import Rates
 from judgementbench.runner.budget import Budget
 from judgementbench.runner.deferred.answer_file import AnswerFile
 from judgementbench.runner.deferred.request_ids import DispatchId
-from judgementbench.runner.estimate import EntryEstimate, estimate_entry
+from judgementbench.runner.estimate import EntryWork, estimate_entry
 from judgementbench.runner.event_loop import INTERRUPTED, STOPPING, run_to_end
 from judgementbench.runner.job import Judge, judges_named
 from judgementbench.runner.model_queue import Client, ModelQueue, RunListener
@@ -69,7 +69,7 @@ def judge_for(calls: Sequence[ExportedCall], name: str, config: Config, source: 
     return judge
 
 
-def estimate_calls(judge: Judge, calls: Sequence[ExportedCall]) -> EntryEstimate:
+def estimate_calls(judge: Judge, calls: Sequence[ExportedCall]) -> EntryWork:
     sizes = Counter(call.request.size for call in calls)
     return estimate_entry(Entry(judge.name, _SCAFFOLD), judge, sizes, Rates())
 

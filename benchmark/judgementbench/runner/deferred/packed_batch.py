@@ -2,9 +2,9 @@
 
 import json
 
+from judgementbench.core.estimates import total_cost
 from judgementbench.providers.batches.client import BatchClient
 from judgementbench.providers.batches.service import BatchEntry
-from judgementbench.providers.prices import total_cost
 from judgementbench.runner.deferred.outgoing import Outgoing
 from judgementbench.runner.deferred.request_ids import DispatchId, new_group_id
 from judgementbench.runner.job import Judge
