@@ -8,16 +8,14 @@ from scipy.optimize import newton
 
 from bench.findings_world import AUTHOR, ITEMS, NULL_SEEDS, PLANTED_SEEDS, USUAL, drawn, false_alarms, power
 from bench.measuring import Figure
-from judgementbench.analysis.graded_task import GoldVector, GradedTask
-from judgementbench.audit import probes
-from judgementbench.audit.biases import bias_probes
-from judgementbench.audit.effects import effects_of
-from judgementbench.audit.features import Feature, built_in_features
-from judgementbench.cells.transcripts import AnsweredCall
 from judgementbench.core.records import Draw, Entry, Observation
 from judgementbench.providers.simulated import SimulatedJudge
-from judgementbench.scaffolds import Outcome, Scaffold
+from judgementbench.research import audit as probes
+from judgementbench.research.biases import Feature, bias_probes, built_in_features, effects_of
+from judgementbench.running.reader import AnsweredCall
 from judgementbench.scaffolds.groups import Groups
+from judgementbench.scaffolds.kind import Outcome, Scaffold
+from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.stats.metrics import standardised
 from judgementbench.store.gold import Gold
 

@@ -19,13 +19,12 @@ from bench.findings_world import (
     sign_of,
 )
 from bench.measuring import Figure
-from judgementbench.analysis.comparison import compare
-from judgementbench.analysis.findings.gains import gains
-from judgementbench.analysis.findings.generators import generators
-from judgementbench.analysis.findings.progress import progress
-from judgementbench.analysis.findings.ranks import who_is_ahead
-from judgementbench.analysis.findings.strength import gain_by_strength
 from judgementbench.core.config import Config, ModelConfig
+from judgementbench.scoring.comparison import compare_entries as compare
+from judgementbench.scoring.findings.errors import generators
+from judgementbench.scoring.findings.gains import gain_by_strength, gains
+from judgementbench.scoring.findings.progress import progress
+from judgementbench.scoring.findings.ranks import who_is_ahead
 
 
 def figures(field):

@@ -16,12 +16,11 @@ from bench.findings_world import (
     power,
     sign_of,
 )
-from judgementbench.analysis.ceiling import task_ceiling
-from judgementbench.analysis.findings.flaws import severe_errors
-from judgementbench.analysis.findings.headroom import headroom
-from judgementbench.analysis.findings.passes import ensemble_size
-from judgementbench.audit.biases import explain_gap
-from judgementbench.audit.features import Feature
+from judgementbench.research.biases import Feature, explain_gap
+from judgementbench.scoring.findings.cost import ensemble_size
+from judgementbench.scoring.findings.errors import severe_errors
+from judgementbench.scoring.findings.progress import headroom
+from judgementbench.scoring.graded_task import task_ceiling
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.gold import Settlement
 

@@ -12,18 +12,18 @@ import numpy as np
 from scipy.optimize import newton
 
 from bench.measuring import Figure
-from judgementbench.analysis.graded_task import GoldVector, GradedTask
-from judgementbench.analysis.leaderboard import leaderboard
-from judgementbench.analysis.results import score_tasks
-from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
-from judgementbench.dataset.synthetic import SimulationDesign, simulate
-from judgementbench.providers.simulated import SimulatedJudge, Traits
-from judgementbench.providers.simulated.simulation import key_of
+from judgementbench.providers.simulated import SimulatedJudge, Traits, key_of
+from judgementbench.running.cells import Cell
 from judgementbench.scaffolds.prompts import escape
+from judgementbench.scoring.graded_task import GoldVector, GradedTask
+from judgementbench.scoring.results import score_tasks
+from judgementbench.scoring.view import view_of as leaderboard
 from judgementbench.stats.metrics import Compressed
 from judgementbench.store.gold import Gold
+from judgementbench.workspace.simulation import SimulationDesign
+from judgementbench.workspace.simulation import simulate_benchmark as simulate
 
 TASKS, ITEMS, POPULATION = 30, 40, 900
 NULL_SEEDS = int(os.environ.get("JB_BENCH_SEEDS", 400))

@@ -7,12 +7,11 @@ from statistics import fmean
 
 from bench.measuring import JB, Figure, measure, ratio
 from judgementbench.core.errors import AmbiguousInputError
-from judgementbench.dataset.intent import Intent
-from judgementbench.dataset.opposed_raters import Panel as Imported
-from judgementbench.dataset.opposed_raters import with_rater_rulings
-from judgementbench.dataset.unlinked_groups import with_group_rulings
-from judgementbench.grading.assignment import Sharing
+from judgementbench.grading.packets import Sharing
+from judgementbench.grading.rulings import Panel as Imported
+from judgementbench.grading.rulings import with_group_rulings, with_rater_rulings
 from judgementbench.store.gold import Gold
+from judgementbench.tables.columns import Intent
 from tests.support.panels import DESIGNS, Panel, perfect_judges_scores, share_of_a_real_gap_kept
 
 ITEMS = 50

@@ -8,13 +8,13 @@ from scipy.special import expit
 from bench import scaffolds_pairs
 from bench.measuring import Figure
 from bench.simulated_judges import PUBLISHED_JUDGE, SimulatedTrial, built_in, paired
-from judgementbench.analysis.blending import Blender
-from judgementbench.audit.diagnostics import calibration, diagnosis
 from judgementbench.core.config import Config
-from judgementbench.dataset.synthetic import FACETS
 from judgementbench.providers.simulated import Traits
-from judgementbench.scaffolds.protocol import observations_in, win_chances
+from judgementbench.research.diagnostics import calibration, diagnosis
+from judgementbench.scaffolds.kind import observations_in, win_chances
+from judgementbench.scoring.blends import Blender
 from judgementbench.stats.metrics import Compressed
+from judgementbench.workspace.simulation import FACETS
 from tests.support.playing import transcript
 
 SEEDS = (1, 2, 3, 4, 5)

@@ -14,9 +14,9 @@ from bench.measuring import Figure, ratio
 from bench.simulated_judges import PUBLISHED_JUDGE, SimulatedTrial, built_in, paired
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Draw
-from judgementbench.scaffolds.orders import balanced_pairs
-from judgementbench.stats.coupling import Comparisons, bradley_terry
+from judgementbench.scaffolds.prompts import balanced_pairs
 from judgementbench.stats.metrics import Compressed, kendall
+from judgementbench.stats.pairwise import Comparisons, bradley_terry
 
 SEEDS = range(1, 25)
 ITEMS, BUDGETS = 40, (78, 156, 390)

@@ -7,7 +7,7 @@ import sys
 
 from bench.measuring import JB, Figure, measure, ratio
 from bench.screens import screen_figures
-from judgementbench.store.access import CACHE
+from judgementbench.store.keys import CACHE
 
 MODELS, TASKS, ITEMS = 30, 100, 50
 SCAFFOLDS = ("plain", "engineered", "engineered-x4", "audience", "critique")

@@ -5,17 +5,17 @@ from functools import cache
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import GoldVector, GradedTask
-from judgementbench.cells.cell import Cell
-from judgementbench.cells.from_journal import with_replies
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace
-from judgementbench.dataset.synthetic import SimulationDesign, simulate
-from judgementbench.providers.simulated import SimulatedJudge, Traits
-from judgementbench.providers.simulated.simulation import key_of
-from judgementbench.scaffolds import Replay, ScaffoldLibrary
+from judgementbench.providers.simulated import SimulatedJudge, Traits, key_of
+from judgementbench.running.cells import Cell, with_replies
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.replay import Replay
+from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.stats.intervals import mean_interval
+from judgementbench.workspace.simulation import SimulationDesign
+from judgementbench.workspace.simulation import simulate_benchmark as simulate
 
 PUBLISHED_JUDGE = Traits(overconfidence=3, position=0.6, pair=1, noise=0.8)
 """P(first wins) = sigmoid(3 × the gap in quality + 0.6 + a lasting error of sd 1 + noise of sd 0.8)."""

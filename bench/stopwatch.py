@@ -9,8 +9,8 @@ from pathlib import Path
 
 from judgementbench.cli import main
 from judgementbench.core.workspace import Workspace
-from judgementbench.store import Vault
-from judgementbench.store.access import CACHE
+from judgementbench.store.keys import CACHE
+from judgementbench.store.vault import Vault
 
 
 def parse(root):
@@ -28,7 +28,7 @@ def leaderboard(root):
 
 
 if __name__ == "__main__":
-    for module in ("judgementbench.api.leaderboard", "rich.table"):
+    for module in ("judgementbench.scoring.leaderboard", "rich.table"):
         import_module(module)
     work = {"parse": parse, "leaderboard": leaderboard}[sys.argv[1]]
     started = time.monotonic()

@@ -14,11 +14,11 @@ from bench import verdicts_planning, verdicts_ranks
 from bench.findings_world import ITEMS, MODELS, NULL_SEEDS, USUAL, Field, Population, drawn, false_alarms, power
 from bench.measuring import Figure
 from judgementbench import Benchmark, init
-from judgementbench.analysis.comparison import compare
-from judgementbench.analysis.results import load_results
-from judgementbench.api.session import open_vault
 from judgementbench.core.records import Entry
 from judgementbench.providers.simulated import SimulatedJudge
+from judgementbench.scoring.comparison import compare_entries as compare
+from judgementbench.scoring.results import load_results
+from judgementbench.store.session import open_vault
 from judgementbench.store.tasks import Selection
 
 _SMALL_GAIN, _LARGE_GAIN, _TASKS, _PASSES = 0.001, 0.060, 10, 4

@@ -6,12 +6,11 @@ import numpy as np
 
 from bench.findings_world import ITEMS, MODELS, PLANTED_SEEDS, drawn
 from bench.measuring import Figure
-from judgementbench.analysis.ceiling import task_ceiling
-from judgementbench.analysis.graded_task import GoldVector
-from judgementbench.analysis.planning import Forecaster
-from judgementbench.analysis.results import score_tasks
+from judgementbench.scoring.forecast import Forecaster
+from judgementbench.scoring.graded_task import GoldVector, task_ceiling
+from judgementbench.scoring.results import score_tasks
 from judgementbench.stats.metrics import Compressed
-from judgementbench.stats.noise_model import pair_variance
+from judgementbench.stats.power import pair_variance
 
 FEW, MANY, TOLERANCE, GAP = 20, 40, 0.15, 0.05
 SEEDS = PLANTED_SEEDS // 2

@@ -9,7 +9,7 @@ from scipy import stats
 from bench.findings_world import NULL_SEEDS, drawn_tasks
 from bench.measuring import Figure
 from judgementbench.stats.metrics import agreements
-from judgementbench.stats.ranks import holm, paired_tests, ranks
+from judgementbench.stats.standings import holm, paired_tests, ranks
 
 SEEDS = 5 * NULL_SEEDS
 TASKS, ENTRIES = (8, 12, 30), (6, 22)

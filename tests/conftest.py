@@ -12,7 +12,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from judgementbench.api.demo import MODELS
+from judgementbench.workspace.demo import MODELS
 from tests.support.batch_services import BatchServer, listing_delay
 from tests.support.clock import Clock
 from tests.support.person import Person
@@ -116,9 +116,9 @@ def demo(_own_user, first_demo):
 @pytest.fixture
 def small_demo(monkeypatch):
     """Makes `jb demo` run one entry only."""
-    monkeypatch.setattr("judgementbench.api.demo.MODELS", {"sim/alder-3": MODELS["sim/alder-3"]})
-    monkeypatch.setattr("judgementbench.api.demo.CONTROLS", ())
-    monkeypatch.setattr("judgementbench.api.demo.SCAFFOLDS", ("plain",))
+    monkeypatch.setattr("judgementbench.workspace.demo.MODELS", {"sim/alder-3": MODELS["sim/alder-3"]})
+    monkeypatch.setattr("judgementbench.workspace.demo.CONTROLS", ())
+    monkeypatch.setattr("judgementbench.workspace.demo.SCAFFOLDS", ("plain",))
 
 
 @pytest.fixture
@@ -204,6 +204,6 @@ def visit(chromium):
 @pytest.fixture
 def no_images(monkeypatch):
     """Makes `jb publish` in this process skip its images and leave out plotly's code, which are slow."""
-    for module in ("report.page", "publish.site"):
+    for module in ("report.page", "report.site"):
         monkeypatch.setattr(f"judgementbench.{module}.get_plotlyjs", lambda: "/* plotly */")
-    monkeypatch.setattr("judgementbench.publish.site.draw_images", lambda figures: {})
+    monkeypatch.setattr("judgementbench.report.site.draw_images", lambda figures: {})

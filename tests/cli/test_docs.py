@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from judgementbench.cli import jb as program
-from judgementbench.store import CANARY
+from judgementbench.store.vault import CANARY
 from tests.support.space import jb
 
 ROOT = Path(__file__).parents[2]

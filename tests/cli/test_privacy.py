@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 
-from judgementbench.analysis import results
+from judgementbench.scoring import results
 from tests.support.lessons import text_of
 from tests.support.server import Fail, fair
 from tests.support.space import MODEL, Space

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from judgementbench import Benchmark
-from judgementbench.analysis.results import load_results
+from judgementbench.scoring.results import load_results
 from judgementbench.store.tasks import Selection
 from tests.support.server import Server
 from tests.support.space import MODEL, OTHER, fixture_space, jb
@@ -72,7 +72,7 @@ def test_a_dot_env_in_the_current_folder_redirects_nothing(space, server):
 
 def test_a_variable_in_the_shell_takes_no_allowed_providers_tasks_to_another_machine(space, server, monkeypatch):
     # The test's server stands in for the other machine.
-    monkeypatch.setattr("judgementbench.runner.connecting._THIS_MACHINE", ())
+    monkeypatch.setattr("judgementbench.running.connection._THIS_MACHINE", ())
     space.configure('allowed_providers = ["openai", "openai-api/loop"]')
     assert ("OPENAI_BASE_URL" in space.jb("run", "--model", CHAT, status=2).err, server.seen) == (True, [])
     space.run()

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgementbench.grading.markup import direction, to_html
-from judgementbench.tables.values import MAX_TEXT
+from judgementbench.grading.page import direction, to_html
+from judgementbench.tables.columns import MAX_TEXT
 from tests.support.rater import MARKDOWN_PIECES
 
 TAGS = {"div", "span", "strong", "em", "code", "pre", "table", "tr", "td"}

@@ -5,8 +5,8 @@ from itertools import permutations
 
 import pytest
 
-from judgementbench.grading.cipher import encrypt
-from judgementbench.store.gold import load_gold
+from judgementbench.grading.returns import encrypt
+from judgementbench.store.gold_log import load_gold
 from tests.support.clones import Repository
 from tests.support.rater import add_answers, exported, packets
 
@@ -14,7 +14,7 @@ from tests.support.rater import add_answers, exported, packets
 @pytest.fixture
 def save(empty, tmp_path, monkeypatch):
     """Writes a save of cy's packet from edits: (item, column, value, time)."""
-    monkeypatch.setattr("judgementbench.grading.cipher.ITERATIONS", 1)
+    monkeypatch.setattr("judgementbench.grading.returns.ITERATIONS", 1)
     add_answers(empty, 1, 3)
     packets(empty, "cy")
     (packet,) = load_gold(empty.vault, "t1").packets

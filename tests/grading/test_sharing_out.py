@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pytest
 
-from judgementbench.grading.assignment import Sharing, assign
+from judgementbench.grading.packets import Sharing, assign
 from tests.support.panels import NOISE_SD, QUALITY_SD, Panel
 from tests.support.rater import add_answers, send
 

@@ -10,8 +10,7 @@ from inspect_ai._util.error import PrerequisiteError
 from judgementbench.core.config import ModelConfig
 from judgementbench.core.records import Call, Cause, Draw, Model, Reply, Request
 from judgementbench.providers.client import ProviderClient
-from judgementbench.providers.error_report import report_of
-from judgementbench.providers.faults import classify_error
+from judgementbench.providers.faults import classify_error, report_of
 from tests.support.server import Fail, Raw, fair
 from tests.support.space import MODEL
 from tests.support.wire import CLAUDE, GEMINI, OPENROUTER, RESPONSES

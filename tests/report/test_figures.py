@@ -10,12 +10,12 @@ import plotly.graph_objects as go
 import pytest
 from plotly.offline import get_plotlyjs
 
-from judgementbench.analysis.findings import QUESTIONS, findings
-from judgementbench.report.canvas import Box
-from judgementbench.report.contents import Contents
-from judgementbench.report.legend import Remarks
-from judgementbench.report.placement import LabelPlacer
-from judgementbench.report.text import wrapped
+from judgementbench.report.canvas import Box, wrapped
+from judgementbench.report.page import Contents
+from judgementbench.report.row_chart import Remarks
+from judgementbench.report.scatter_chart import LabelPlacer
+from judgementbench.scoring.findings import QUESTIONS
+from judgementbench.scoring.findings import answer_questions as findings
 from tests.support.figures import LABEL_FAULTS, LONG, field_of
 
 FIELDS = {

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from judgementbench.analysis.leaderboard import leaderboard
 from judgementbench.core.records import Entry
-from judgementbench.report import captions
-from judgementbench.report.headline import headline
+from judgementbench.scoring import leaderboard as captions
+from judgementbench.scoring.captions import headline
+from judgementbench.scoring.view import view_of as leaderboard
 from tests.support.planted import Planted
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from judgementbench.report.heat_map import HeatMap
+from judgementbench.report.figures import HeatMap
 from judgementbench.report.style import typeset
 from tests.support.figures import LABEL_FAULTS
 from tests.support.server import fair

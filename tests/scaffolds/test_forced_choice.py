@@ -4,7 +4,7 @@ from itertools import permutations
 import pytest
 
 from judgementbench.core.records import Item, Task
-from judgementbench.stats.coupling import METHODS
+from judgementbench.stats.pairwise import METHODS
 from tests.support.playing import built_in, ladder, picks_the_better, picks_the_first, play, scores_of, shown_in
 
 

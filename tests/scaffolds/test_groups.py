@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.core.errors import InputError
-from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.library import ScaffoldLibrary
 from tests.support.playing import built_in, ladder, play, scores_of, scoring, shown_in
 
 

@@ -10,7 +10,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Item, Model, Task
 from judgementbench.core.workspace import Workspace
-from judgementbench.scaffolds import ScaffoldLibrary
+from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
 from tests.support.playing import LIBRARY, built_in, ladder, picks_the_better, play, scoring
 

@@ -4,7 +4,7 @@ from math import log
 import pytest
 
 from judgementbench.core.records import Token
-from judgementbench.scaffolds.logprobs import expected_digit
+from judgementbench.scaffolds.replies import expected_digit
 from tests.support.server import Fail, fair, fair_scores
 from tests.support.space import MODEL
 from tests.support.wire import Say

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from judgementbench.core.records import Draw
-from judgementbench.scaffolds.orders import order_items
+from judgementbench.scaffolds.prompts import order_items
 
 ITEMS = [f"i{number}" for number in range(20)]
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgementbench.core.records import Entry, Item, Model, Reply, Size, Stop, Task, Usage
-from judgementbench.scaffolds import Replay
-from judgementbench.scaffolds.loose_json import parse_at, parse_tokens
+from judgementbench.scaffolds.replay import Replay
 from judgementbench.scaffolds.replies import read_scores, read_winner
-from judgementbench.store.journal import Attempt, Journal
-from judgementbench.store.journal.records import JOURNAL_FILE, JournalFile
+from judgementbench.scaffolds.reply_text import parse_at, parse_tokens
+from judgementbench.store.journal import Journal
+from judgementbench.store.journal_records import JOURNAL_FILE, Attempt, JournalFile
 from tests.support.cases import each_case
 from tests.support.playing import built_in
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from judgementbench.scaffolds.names import VersionName
+from judgementbench.scaffolds.library import VersionName
 from judgementbench.store.lessons import lesson_paths
 from judgementbench.store.scaffold_versions import version_paths
 from tests.support import cluster

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from judgementbench.stats.contrasts import contrast_bounds, slope_weights
+from judgementbench.stats.intervals import contrast_bounds, slope_weights
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from judgementbench.stats.coupling import Comparisons, bradley_terry, elo, pkpd, win_shares
+from judgementbench.stats.pairwise import Comparisons, bradley_terry, elo, pkpd, win_shares
 
 STRENGTHS = np.array([-1.2, -0.3, 0.1, 0.4, 1.0])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from judgementbench.stats.partial import effect, effect_if_gold_is_noisiest, effect_moments, without_floor
+from judgementbench.stats.regression import effect, effect_if_gold_is_noisiest, effect_moments, without_floor
 
 
 def test_scores_at_a_floor_move_to_the_mean_of_what_it_hides():

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from judgementbench.stats.intervals import mean_interval
-from judgementbench.stats.ranks import holm, paired_tests, ranks
+from judgementbench.stats.standings import holm, paired_tests, ranks
 
 
 def gaps_of(cells):

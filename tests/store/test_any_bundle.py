@@ -10,14 +10,13 @@ from hypothesis import strategies as st
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.providers.simulated import SIMULATION
-from judgementbench.store import Vault
-from judgementbench.store.gold.files import open_record
-from judgementbench.store.gold.version_1 import open_as_record
-from judgementbench.store.imported_scores import IMPORTED_SCORES
+from judgementbench.research.studies import STUDIES
+from judgementbench.store.gold_log import open_record
+from judgementbench.store.gold_records import open_as_record
 from judgementbench.store.journal import open_file
 from judgementbench.store.releases import RELEASE
-from judgementbench.store.tasks import TASKS
-from judgementbench.studies.registry import STUDIES
+from judgementbench.store.tasks import IMPORTED_SCORES, TASKS
+from judgementbench.store.vault import Vault
 from tests.support.damage import altered, spliced
 from tests.support.space import fixture_space
 

@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from judgementbench.core.errors import JudgementBenchError
-from judgementbench.store import CANARY
 from judgementbench.store.tasks import TASKS
+from judgementbench.store.vault import CANARY
 from tests.support.space import MODEL, jb
 
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from judgementbench.store.access import bundle_paths
+from judgementbench.research.studies import load_study
 from judgementbench.store.batches import open_batches
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from judgementbench.store.journal import Journal
-from judgementbench.store.task_numbers import load_numbers
-from judgementbench.studies.registry import load_study
+from judgementbench.store.keys import bundle_paths
+from judgementbench.store.releases import load_numbers
 from tests.support.rater import exported
 from tests.support.space import FIXTURES, MODEL, fixture_space, jb
 from tests.support.wire import Say

@@ -8,8 +8,9 @@ from unittest.mock import patch
 import pytest
 
 from judgementbench.store import journal
-from judgementbench.store.gold import GoldChange, load_gold
-from judgementbench.store.gold.version_1 import GOLD_V1
+from judgementbench.store.gold import GoldChange
+from judgementbench.store.gold_log import load_gold
+from judgementbench.store.gold_records import GOLD_V1
 from tests.support.clones import Repository
 from tests.support.space import fixture_space
 
@@ -107,7 +108,7 @@ def test_the_later_settlement_counts_and_the_clash_shows_until_it_is_settled_aga
 
 
 def test_a_change_follows_those_that_it_saw_even_if_their_clock_ran_ahead(space):
-    with patch("judgementbench.store.gold.log.now", lambda: journal.now() + timedelta(days=400)):
+    with patch("judgementbench.store.gold_log.now", lambda: journal.now() + timedelta(days=400)):
         space.jb("gold", "settle", "t1", "i1", "--gold", "3")
     space.jb("gold", "settle", "t1", "i1", "--gold", "8")
     assert load_gold(space.vault, "t1").settlement("i1").gold == 8

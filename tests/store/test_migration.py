@@ -13,7 +13,7 @@ import pytest
 
 from judgementbench import WriteError
 from judgementbench.store.batches import open_batches
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from judgementbench.store.journal import Journal
 from judgementbench.store.transaction import recover
 from tests.support.background import Background
@@ -94,7 +94,7 @@ def test_a_workspace_that_cannot_be_written_is_read_as_it_is(old, monkeypatch):
     def refuse(*_):
         raise WriteError("Read-only file system.")
 
-    monkeypatch.setattr("judgementbench.core.staging.StagedFiles.write", refuse)
+    monkeypatch.setattr("judgementbench.store.transaction.StagedFiles.write", refuse)
     assert scores(old) == pytest.approx(EXPECTED["one"])
     assert (old.root / "tasks" / "axolotl.age").exists()
 

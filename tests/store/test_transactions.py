@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from judgementbench import WriteError
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
 from judgementbench.store.transaction import transaction
 from tests.support.background import Background

@@ -17,7 +17,7 @@ _GRPC_CODES = {400: 3, 401: 16, 404: 5}
 
 
 def listing_delay(minutes):
-    return patch("judgementbench.runner.deferred.batch_collecting.LISTING_DELAY", timedelta(minutes=minutes))
+    return patch("judgementbench.running.batch_collection.LISTING_DELAY", timedelta(minutes=minutes))
 
 
 @dataclass

@@ -3,8 +3,8 @@
 from datetime import date, timedelta
 from pathlib import Path
 
-from judgementbench.cells.cell import CellCost
 from judgementbench.core.config import Config, ModelConfig
+from judgementbench.running.cells import CellCost
 from judgementbench.store.gold import Settlement
 from tests.support.planted import Planted
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from judgementbench.core.records import Item, Task
-from judgementbench.grading.assignment import assign
+from judgementbench.grading.packets import assign
 from judgementbench.stats.ceiling import item_means
 from judgementbench.stats.metrics import Compressed
 from judgementbench.stats.panels import panel_means

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgementbench.analysis.graded_task import GoldVector, GradedTask
-from judgementbench.analysis.results import score_tasks
-from judgementbench.cells.cell import Cell
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry, Item, Task
-from judgementbench.scaffolds.protocol import averaged
+from judgementbench.running.cells import Cell
+from judgementbench.scaffolds.kind import averaged
+from judgementbench.scoring.graded_task import GoldVector, GradedTask
+from judgementbench.scoring.results import score_tasks
 from judgementbench.store.gold import Gold
 
 WRITERS = ("acme/kin-1", "acme/stranger-1")

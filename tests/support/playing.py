@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from judgementbench.cells.cell import State
-from judgementbench.cells.transcripts import AnsweredCall, Transcript
 from judgementbench.core.config import Config
-from judgementbench.core.records import Item, Reply, Task
+from judgementbench.core.records import Item, Reply, State, Task
 from judgementbench.core.workspace import Workspace
-from judgementbench.scaffolds import Replay, ScaffoldLibrary
+from judgementbench.running.reader import AnsweredCall, Transcript
 from judgementbench.scaffolds.guidance import Guidance
-from judgementbench.store.journal import now
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.replay import Replay
+from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import DraftedRubric, Example, ExampleSet, Lesson
 
 _EXAMPLES = ExampleSet(

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from tests.support.space import read_csv
 
 PHONE, SMALL_PHONE, LAPTOP = (390, 750), (320, 568), (1366, 650)

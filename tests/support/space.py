@@ -18,8 +18,9 @@ from unittest.mock import patch
 
 from judgementbench.cli import main
 from judgementbench.core.workspace import Workspace
-from judgementbench.store import Vault, journal
+from judgementbench.store import journal
 from judgementbench.store.task_names import task_stem
+from judgementbench.store.vault import Vault
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 MODEL = "openai-api/loop/judge"

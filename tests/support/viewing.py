@@ -10,9 +10,9 @@ from threading import Thread
 from urllib.parse import urlencode, urlsplit
 
 from judgementbench import Benchmark
-from judgementbench.api.workbench.workbench import Workbench
-from judgementbench.web.addresses import Addresses
-from judgementbench.web.server import WorkbenchServer
+from judgementbench.workbench.routes import Addresses
+from judgementbench.workbench.server import WorkbenchServer
+from judgementbench.workbench.state import Workbench
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ import openpyxl
 import pytest
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables import Known, ReadOptions, read_paths
+from judgementbench.tables.columns import Known, ReadOptions
+from judgementbench.tables.reading import read_paths
 from tests.support.space import Space, read_csv
 
 

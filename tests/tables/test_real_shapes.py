@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from tests.support.space import write_csv
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from judgementbench.tables.strays import strays_among
 from tests.tables.test_real_shapes import SHEETS
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from judgementbench.store.gold import load_gold
+from judgementbench.store.gold_log import load_gold
 from tests.support.space import write_csv
 from tests.tables.test_real_shapes import SHEETS
 

@@ -13,55 +13,38 @@ from pathlib import Path
 import click
 
 from judgementbench import InputError, InputWarning, __version__
-from judgementbench.api.wording import describe_error
 from judgementbench.cli import (
-    auditing,
-    batches,
-    calls,
-    checking,
-    comparing,
-    completion,
-    demo,
-    doctor,
-    gold,
-    keys,
-    leaderboard,
-    learning,
-    planning,
+    grading,
+    import_export,
     publishing,
-    ranking,
-    releases,
-    reporting,
+    research,
     running,
     scaffolds,
-    simulating,
-    status,
-    studies,
+    scoring,
     tasks,
-    transfer,
-    viewing,
-    workspaces,
+    workspace,
 )
-from judgementbench.cli.gc_settings import collect_rarely
 from judgementbench.cli.options import Context, program
 from judgementbench.cli.printing import tell
+from judgementbench.cli.terminal import collect_rarely
+from judgementbench.core.errors import describe_error
 
 _SECTIONS = {
-    "Start": (demo.demo, workspaces.init, doctor.doctor, completion.completion),
-    "Build the benchmark": (transfer.import_, tasks.task, gold.gold, keys.key, transfer.export),
-    "Evaluate a model": (running.run, status.status, leaderboard.leaderboard, comparing.compare, reporting.report),
-    "Get replies later": (batches.batch, calls.calls),
+    "Start": (workspace.demo, workspace.init, workspace.doctor, workspace.completion),
+    "Build the benchmark": (import_export.import_, tasks.task, grading.gold, workspace.key, import_export.export),
+    "Evaluate a model": (running.run, running.status, scoring.leaderboard, scoring.compare, publishing.report),
+    "Get replies later": (running.batch, running.calls),
     "Compare scaffolds": (
-        viewing.view,
+        scoring.view,
         scaffolds.scaffolds,
-        learning.learn,
-        auditing.diagnose,
-        leaderboard.select,
-        simulating.simulate,
-        ranking.rank,
+        scaffolds.learn,
+        research.diagnose,
+        scoring.select,
+        research.simulate,
+        scaffolds.rank,
     ),
-    "Test claims": (leaderboard.findings, planning.plan, auditing.audit, studies.study),
-    "Publish": (checking.check, releases.release, publishing.publish),
+    "Test claims": (scoring.findings, research.plan, research.audit, research.study),
+    "Publish": (workspace.check, publishing.release, publishing.publish),
 }
 
 

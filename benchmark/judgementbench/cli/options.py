@@ -14,14 +14,13 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, get_args
 import click
 
 from judgementbench import InputError
-from judgementbench.api.choices import GroupRuling, MetricName, SplitChoice
-from judgementbench.cli.ledger import print_estimate
 from judgementbench.cli.printing import show
-from judgementbench.cli.terminal import TYPO_ADVICE, TerminalHooks
+from judgementbench.cli.terminal import TYPO_ADVICE, TerminalHooks, print_estimate
+from judgementbench.core.records import GroupRuling, MetricName, SplitChoice
 
 if TYPE_CHECKING:
-    from judgementbench.api.session import Session
-    from judgementbench.core.estimates import Estimate
+    from judgementbench.core.hooks import Estimate
+    from judgementbench.store.session import Session
 
 T = TypeVar("T", covariant=True)
 
@@ -41,7 +40,7 @@ class Context:
     folder: Path | None
 
     def session(self, *, yes: bool = False, stale_advice: str = TYPO_ADVICE) -> Session:
-        from judgementbench.api.session import Session
+        from judgementbench.store.session import Session
 
         return Session(self.folder, TerminalHooks(yes=yes, stale_advice=stale_advice))
 
@@ -69,7 +68,7 @@ def program() -> str:
 
 def text_from(option: str, typed: str | None, file: Path | None) -> str | None:
     """The value of `option`, or the content of the file that `option`-file names."""
-    from judgementbench.api.arguments import read_text
+    from judgementbench.tables.delimited import read_text
 
     if typed is not None and file:
         raise InputError(f"Give {option} or {option}-file, not both.")
@@ -127,7 +126,6 @@ split_option = click.option(
     show_default=True,
     help="Holdout tasks are left alone unless asked for.",
 )
-
 
 scaffold_option = click.option(
     "--scaffold", "scaffolds", metavar="NAME", multiple=True,

@@ -1,6 +1,8 @@
 """Results go to standard output, and everything else to standard error. Names are never markup.
 
 rich is imported on first use, so that `jb --help` starts at once.
+
+Telling the user what a change to tasks or gold has done.
 """
 
 from __future__ import annotations
@@ -16,7 +18,10 @@ import click
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from judgementbench.api.records import Result
+    from judgementbench.core.results import Result
+    from judgementbench.grading.settlement import Settled, Withdrawn
+    from judgementbench.tasks.imports import Imported
+    from judgementbench.tasks.listing import ItemFlag
 
 R = TypeVar("R", bound="Result")
 
@@ -116,3 +121,20 @@ def _cell_text(cell: object) -> str:
     if cell is None:
         return ""
     return f"{cell:,}" if isinstance(cell, int) else as_text(str(cell))
+
+
+def describe_flag(flag: ItemFlag) -> str:
+    return f"{flag.problem} of {flag.other}" if flag.other else flag.problem
+
+
+def tell_flags(flags: Sequence[ItemFlag]) -> None:
+    if flags:
+        tell(f"Items worth a look before anyone grades them (`jb task check` lists all): {len(flags):,}.")
+        tell_some(f"{flag.task}, {flag.item}: {describe_flag(flag)}" for flag in flags)
+
+
+def tell_moves(change: Imported | Settled | Withdrawn) -> None:
+    if change.had_scores:
+        tell("Scores that moved:" if change.moved else "No score moved.")
+        largest_first = sorted(change.moved, key=lambda move: -abs(move.after - move.before))
+        tell_some(f"{move.entry}: {move.before:.3f} to {move.after:.3f}" for move in largest_first)

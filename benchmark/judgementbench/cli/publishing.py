@@ -1,12 +1,18 @@
-"""`jb publish`."""
+"""`jb release`.
+
+`jb report`.
+
+`jb publish`.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.api.choices import MetricName
 from judgementbench.cli.options import (
     Context,
     TaskChoice,
@@ -18,7 +24,149 @@ from judgementbench.cli.options import (
     selection_options,
     yes_option,
 )
-from judgementbench.cli.printing import print_json, say, tell
+from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
+from judgementbench.core.phrases import counted, marks_of, number, signed, with_marks
+from judgementbench.core.records import MetricName
+
+if TYPE_CHECKING:
+    from judgementbench.releases.attribution import ReleaseDiff
+    from judgementbench.releases.release import ListedRelease, Releases
+
+
+@click.group()
+def release() -> None:
+    """Freeze the benchmark, and say what has changed since."""
+
+
+@release.command(epilog=examples("jb release create 2026-03"))
+@click.argument("name")
+@json_option
+@click.pass_obj
+def create(context: Context, name: str, as_json: bool) -> None:
+    """Freeze the tasks, gold, scaffolds, metric and scores under a name.
+
+    Afterwards, --release NAME on run, leaderboard, compare, report and publish works on them as they are now.
+    The name is shown in publications.
+    """
+    from judgementbench.releases.release import release_create
+
+    created = release_create(context.session(), name)
+    show(created, _print_created, as_json=as_json)
+    context.suggest("publish DIR" if created.entries else "run --model PROVIDER/NAME --dry-run", release=name)
+
+
+def _print_created(created: ListedRelease) -> None:
+    say(
+        f'Release "{created.name}" is sealed, with {counted(created.tasks, "task")} and '
+        f"{counted(created.entries, 'entry', 'entries')}. Its version is {created.version}. Commit the workspace."
+    )
+    _print_edits([created])
+
+
+@release.command("list", epilog=examples("jb release list"))
+@json_option
+@click.pass_obj
+def list_(context: Context, as_json: bool) -> None:
+    """List the releases, with the cosmetic edits that came before each."""
+    from judgementbench.releases.release import release_list
+
+    show(release_list(context.session()), _print_releases, as_json=as_json)
+
+
+def _print_releases(result: Releases) -> None:
+    if not result.releases:
+        say("There is no release yet. Make one with `jb release create NAME`.")
+        return
+    print_table(
+        ["Release", "Made (UTC)", "By", "Version", ">Tasks", ">Held out", ">Entries", ">Added since"],
+        (
+            [
+                row.name,
+                f"{row.time:%Y-%m-%d %H:%M}",
+                row.by,
+                row.version,
+                row.tasks,
+                row.holdout_tasks,
+                row.entries,
+                len(row.added_entries),
+            ]
+            for row in result.releases
+        ),
+    )
+    _print_edits(result.releases)
+
+
+def _print_edits(releases: Sequence[ListedRelease]) -> None:
+    rows = [
+        [row.name, edit.task, edit.place, f"{edit.time:%Y-%m-%d %H:%M}", edit.by]
+        for row in releases
+        for edit in row.cosmetic_edits
+    ]
+    if rows:
+        say()
+        print_table(["Release", "Task", "Cosmetic edit to", "Made (UTC)", "By"], rows)
+
+
+@release.command(epilog=examples("jb release diff 2026-03", "jb release diff 2026-03 2026-09"))
+@click.argument("a")
+@click.argument("b", required=False)
+@json_option
+@click.pass_obj
+def diff(context: Context, a: str, b: str | None, as_json: bool) -> None:
+    """Say what changed from release A to B, and why each score moved.
+
+    B defaults to the workspace as it is now. Each change of a dev score is split into tasks, gold, prompts and metric.
+    """
+    from judgementbench.releases.attribution import release_diff
+
+    show(release_diff(context.session(), a, b), _print_diff, as_json=as_json)
+
+
+def _print_diff(result: ReleaseDiff) -> None:
+    say("\n".join(result.summary))
+    rows = []
+    for row in (change.rounded(3) for change in result.entries):
+        name = with_marks(
+            with_simulated(row.entry, row.simulated), marks_of(is_draft=row.draft, saw_grades=row.saw_grades)
+        )
+        parts = (row.change, row.tasks, row.gold, row.prompts, row.metric)
+        rows.append([name, number(row.before, 3), number(row.after, 3), *(signed(part, 3) for part in parts)])
+    if rows:
+        say()
+        sides = [f">{result.a}", f">{result.b or 'Now'}"]
+        print_table(["Entry", *sides, ">Change", ">Tasks", ">Gold", ">Prompts", ">Metric"], rows)
+        say(f"\n{result.caption}")
+
+
+@click.command(epilog=examples("jb report", "jb report --reveal --entry openai/NAME@engineered"))
+@click.option("--reveal", is_flag=True, help="Add the items, grades and replies, in plain text.")
+@click.option("--entry", metavar="ENTRY", help="The judge that --reveal sets against gold.  [default: the best]")
+@release_option
+@metric_option
+@selection_options
+@json_option
+@click.pass_obj
+def report(
+    context: Context,
+    reveal: bool,
+    entry: str | None,
+    release: str | None,
+    metric: MetricName,
+    selection: TaskChoice,
+    as_json: bool,
+) -> None:
+    """Write reports/index.html, a private page that works offline."""
+    from judgementbench.report.private_report import report
+
+    result = report(context.session(), reveal=reveal, entry=entry, metric=metric, release=release, **selection)
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(result.report)
+    if reveal:
+        tell("This page holds tasks, grades and replies in plain text. `jb report` replaces it with one that does not.")
+    elif not as_json:
+        context.suggest("publish DIR", selection, release)
 
 
 @click.command(epilog=examples("jb publish ../site", "jb publish ../site --model openai/NAME --scaffold plain"))
@@ -51,7 +199,7 @@ def publish(
     It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first. It names only the
     suite's entries, or the models that --model chooses.
     """
-    from judgementbench.api.publishing import publish
+    from judgementbench.report.publication import publish
 
     published = publish(
         context.session(yes=yes),

@@ -1,14 +1,26 @@
-"""`jb run`."""
+"""`jb run`.
+
+`jb status`.
+
+`jb batch`.
+
+`jb calls`.
+"""
 
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.cli.ledger import print_run
 from judgementbench.cli.options import (
     CELLS_MISSING,
+    EXISTING_FILE,
     Context,
     Spending,
     TaskChoice,
@@ -16,11 +28,30 @@ from judgementbench.cli.options import (
     json_option,
     release_option,
     repeats_option,
+    retry_option,
     scaffold_option,
     selection_options,
     spending_options,
+    with_grades_option,
 )
-from judgementbench.cli.printing import show
+from judgementbench.cli.printing import print_table, say, show, tell
+from judgementbench.cli.terminal import (
+    TerminalHooks,
+    entry_name,
+    explain_estimates,
+    print_run,
+    print_totals,
+    print_unfinished,
+)
+from judgementbench.core.phrases import INVENTED_PRICES, counted, listed, marks_of, money, with_marks
+
+if TYPE_CHECKING:
+    from judgementbench.running.batches import Batches
+    from judgementbench.running.call_export import ExportedCalls
+    from judgementbench.running.lab import AnsweredCalls
+    from judgementbench.running.status import EntryStatus, WorkspaceStatus
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(
@@ -59,7 +90,7 @@ def run(
     If judgementbench.toml has a [suite], then --model, --scaffold and --repeats each default to what it says.
     Each reply is sealed as it arrives, so a run can be stopped and repeated at any time.
     """
-    from judgementbench.api.running import prepare_run
+    from judgementbench.running.prepared_run import prepare_run
 
     session = context.session(yes=spending.yes)
     prepared = prepare_run(
@@ -77,3 +108,293 @@ def run(
     if result.unfinished:
         sys.exit(CELLS_MISSING)
     context.suggest("leaderboard", selection, release)
+
+
+@click.command(epilog=examples("jb status --split all"))
+@selection_options
+@json_option
+@click.pass_obj
+def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
+    """Show what is done, what it cost, and who has seen which tasks and grades."""
+    from judgementbench.running.status import status
+
+    result = status(context.session(), **selection)
+    show(result, _print_status, as_json=as_json)
+    if result.entries and not as_json:
+        context.suggest("leaderboard", selection)
+
+
+def _print_status(status: WorkspaceStatus) -> None:
+    if not status.entries:
+        say("Nothing has been run yet. Start with `jb run --model PROVIDER/NAME --dry-run`.")
+        return
+    print_table(
+        ["Entry", *(f">{state.capitalize()}" for state in status.entries[0].cells)],
+        ([_marked(row), *row.cells.values()] for row in status.entries if any(row.cells.values())),
+    )
+    _print_requests(status)
+    if troubled := [row for row in status.entries if row.failures]:
+        say()
+        print_table(
+            ["Entry", "Requests with no reply", "Unusable replies"],
+            ([entry_name(row.entry), _counts(row.faults), _counts(row.unusable_replies)] for row in troubled),
+        )
+    print_unfinished(status.unfinished)
+    _print_seen(status)
+    _print_grades_seen(status)
+    if status.holdout_looks:
+        say()
+        looks = (
+            [f"{look.time:%Y-%m-%d %H:%M}", look.by, len(look.tasks), look.purpose] for look in status.holdout_looks
+        )
+        print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
+
+
+def _marked(row: EntryStatus) -> str:
+    marks = marks_of(is_draft=row.draft, saw_grades=row.saw_grades)
+    return with_marks(entry_name(row.entry), [*marks, "retired"] if row.retired else marks)
+
+
+def _print_requests(status: WorkspaceStatus) -> None:
+    paid = {entry_name(row.entry): row for row in status.entries if row.requests}
+    if not paid:
+        return
+    say()
+    print_table(
+        ["Entry", ">Requests", ">Re-asks", ">Retries", ">Time"],
+        ([name, row.requests, row.re_asks, row.retries, f"{row.seconds:,.0f} s"] for name, row in paid.items()),
+    )
+    say()
+    print_table(
+        ["Entry", ">Tokens in", ">Of them cached", ">Out", ">Reasoning", ">Cost"],
+        (
+            [
+                name,
+                row.charge.usage.input,
+                row.charge.usage.cached or "",
+                row.charge.usage.output,
+                row.charge.usage.reasoning,
+                row.charge.cost_in_words,
+            ]
+            for name, row in paid.items()
+        ),
+    )
+    total, priced = status.charge, status.priced_charge
+    known = f" ({priced.cost_in_words} where the price is known)" if total.cost is None and priced.cost else ""
+    say(f"\nSpent: {total.cost_in_words}{known}. A call that entries share is charged once.")
+    if status.has_invented_cost:
+        say(INVENTED_PRICES)
+    explain_estimates(total)
+
+
+def _print_seen(status: WorkspaceStatus) -> None:
+    by_provider = defaultdict(list)
+    for record in status.seen:
+        by_provider[_provider(record.provider, record.host)].append(record)
+    say()
+    if not by_provider:
+        say("No provider has been sent any of these tasks.")
+        return
+    print_table(
+        ["Provider", "First sent", "Last sent", "Tasks it has seen"],
+        (
+            [
+                provider,
+                min(record.first for record in seen).date(),
+                max(record.last for record in seen).date(),
+                ", ".join(record.task for record in seen),
+            ]
+            for provider, seen in by_provider.items()
+        ),
+    )
+
+
+def _print_grades_seen(status: WorkspaceStatus) -> None:
+    rows = []
+    for seen in status.grades_seen:
+        shown = [f"{task} ({len(items)})" for task, items in seen.items.items()]
+        if seen.drafted_rubric:
+            shown.append("a rubric drafted from grades")
+        rows.append([_provider(seen.provider, seen.host), seen.lesson, seen.first.date(), ", ".join(shown)])
+    if rows:
+        say()
+        print_table(["Provider", "Lesson", "First sent", "Grades it has seen (items)"], rows)
+
+
+def _provider(name: str, host: str | None) -> str:
+    return f"{name} at {host}" if host else name
+
+
+def _counts(causes: Mapping[str, int]) -> str:
+    return ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))
+
+
+@click.group()
+def batch() -> None:
+    """See and stop the batches that `jb run --batch` has submitted."""
+
+
+@batch.command("list", epilog=examples("jb batch list"))
+@json_option
+@click.pass_obj
+def list_(context: Context, as_json: bool) -> None:
+    """Show the open batches, and how far their providers are with them."""
+    from judgementbench.running.batches import batch_list
+
+    listed = batch_list(context.session())
+    show(listed, _print_batches, as_json=as_json)
+    if any(batch.state in ("ended", "unconfirmed", "collected") for batch in listed.batches):
+        tell("To go on, repeat the `jb run --batch` that submitted them.")
+
+
+@batch.command(epilog=examples("jb batch cancel 3fa29c01d7e4"))
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--abandon", is_flag=True, help="Give up what cannot be collected, so that it can be asked again.")
+@json_option
+@click.pass_obj
+def cancel(context: Context, ids: tuple[str, ...], abandon: bool, as_json: bool) -> None:
+    """Stop batches, and keep the replies that they already have.
+
+    A provider may take some minutes to stop one. Repeating this then collects it, and submits nothing. So a
+    batch that has already ended is simply collected.
+    """
+    from judgementbench.running.batches import batch_cancel
+
+    cancelled = batch_cancel(context.session(), ids, abandon=abandon)
+    show(cancelled, _print_batches, as_json=as_json)
+    if stopping := [batch.id for batch in cancelled.batches if batch.state != "closed"]:
+        if abandon:
+            tell("A batch that can still be collected is not abandoned.")
+        tell("The provider may take some minutes. Then repeat this, to seal the replies so far and delete the batch.")
+        context.suggest(f"batch cancel {' '.join(stopping)}{' --abandon' if abandon else ''}")
+
+
+def _print_batches(result: Batches) -> None:
+    if not result.batches:
+        say("No batch is open.")
+        return
+    print_table(
+        ["Batch", "Model", "Scaffolds", "State", ">Requests", ">Answered", ">Estimate", "Submitted (UTC)"],
+        (
+            [
+                row.id,
+                row.model,
+                ", ".join(row.scaffolds),
+                row.state,
+                row.requests,
+                row.answered,
+                money(row.estimate),
+                f"{row.submitted:%Y-%m-%d %H:%M}",
+            ]
+            for row in result.batches
+        ),
+    )
+    for row in result.batches:
+        if row.problem:
+            tell(f"Batch {row.id}: {row.problem}")
+
+
+@click.group()
+def calls() -> None:
+    """Have calls answered on a cluster, or by an outside lab."""
+
+
+@calls.command(
+    epilog=examples(
+        "jb calls export ../calls.jsonl --model offline/Qwen/Qwen3-32B --scaffold plain-x4",
+        "jb calls export ../calls.age --model offline/acme-preview --to age1...",
+    )
+)
+@click.argument("file", type=_FILE)
+@click.option("--model", metavar="offline/NAME", required=True, help="NAME is what its server knows it by.")
+@scaffold_option
+@click.option("--to", metavar="KEY", help="Seal the file to this lab's public key, or to the one in this file.")
+@selection_options
+@repeats_option
+@retry_option
+@with_grades_option
+@json_option
+@click.pass_obj
+def export(
+    context: Context,
+    file: Path,
+    model: str,
+    scaffolds: tuple[str, ...],
+    to: str | None,
+    selection: TaskChoice,
+    repeats: int | None,
+    retry_failed: bool,
+    with_grades: bool,
+    as_json: bool,
+) -> None:
+    """Write the missing calls in OpenAI's batch format.
+
+    Without --to, the file is plain text. `jb import` takes the results. Then export again, for the re-asks and the
+    next round, until no call is left. With a [suite], --scaffold and --repeats default to what it says.
+    """
+    from judgementbench.running.call_export import calls_export
+
+    exported = calls_export(
+        context.session(),
+        file,
+        model,
+        scaffolds or None,
+        to=to,
+        repeats=repeats,
+        retry_failed=retry_failed,
+        with_grades=with_grades,
+        **selection,
+    )
+    show(exported, _print_exported, as_json=as_json)
+    if exported.calls:
+        context.suggest("import RESULTS")
+    else:
+        context.suggest("status" if exported.failed_cells or exported.rejected else "leaderboard", selection)
+
+
+def _print_exported(exported: ExportedCalls) -> None:
+    scaffolds = listed(exported.scaffolds)
+    if not exported.calls:
+        say(f"No call of {scaffolds} is left to ask, so {exported.file} holds none.")
+        return
+    re_asks = f", {counted(exported.re_asks, 're-ask')} among them" if exported.re_asks else ""
+    form = "sealed to the lab's key and to yours" if exported.sealed else "in plain text"
+    held = f"{counted(exported.calls, 'call')} of {scaffolds} on {counted(exported.tasks, 'task')}{re_asks}"
+    say(f"{exported.file} holds {held}, {form}.")
+
+
+@calls.command(
+    epilog=examples(
+        "jb calls answer calls.age --model openai-api/ours/NAME --out answers.jsonl",
+        "jb calls answer calls.jsonl --model ollama/NAME --concurrency 1 --out results.jsonl",
+    )
+)
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--model", metavar="NAME", required=True, help="The model that answers, named as for `jb run`.")
+@click.option("--out", metavar="FILE", type=_FILE, required=True, help="The file to send back. It is added to.")
+@partial(spending_options, always_retries=True)
+@json_option
+def answer(file: Path, model: str, out: Path, spending: Spending, as_json: bool) -> None:
+    """Put an export's calls to a model. It needs no workspace.
+
+    A sealed export opens with the key in JB_IDENTITY, and its replies are sealed to its sender. Each reply is written
+    as it arrives, so this can be stopped and repeated at any time.
+    """
+    from judgementbench.running.lab import prepare_calls_answer
+
+    prepared = prepare_calls_answer(file, model, out, hooks=TerminalHooks(yes=spending.yes))
+    answered = spending.run(prepared, as_json=as_json)
+    show(answered, _print_answered, as_json=as_json)
+    if answered.missing:
+        sys.exit(CELLS_MISSING)
+
+
+def _print_answered(answered: AnsweredCalls) -> None:
+    print_totals(answered)
+    if not answered.calls:
+        say("The file holds no call, so there is nothing to send back.")
+        return
+    form = "sealed so that only the sender of the calls can read them" if answered.sealed else "in plain text"
+    done = answered.calls - answered.missing
+    say(f"{answered.out} holds replies to {done:,} of {counted(answered.calls, 'call')}, {form}.")
+    say("Repeat the command to ask the rest." if answered.missing else "It is ready for `jb import`.")

@@ -1,18 +1,45 @@
-"""`jb scaffolds`."""
+"""`jb scaffolds`.
+
+`jb learn`.
+
+`jb rank`.
+"""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from judgementbench.api.wording import listed
-from judgementbench.cli.options import Context, examples, json_option
-from judgementbench.cli.printing import print_table, say, show
+from judgementbench import InputError
+from judgementbench.cli.options import (
+    CELLS_MISSING,
+    EXISTING_FILE,
+    Context,
+    Spending,
+    column_option,
+    encoding_option,
+    examples,
+    json_option,
+    spending_options,
+    text_from,
+    with_grades_option,
+)
+from judgementbench.cli.printing import print_table, say, show, tell, with_simulated
+from judgementbench.cli.terminal import print_totals, print_unfinished, tell_shortfalls
+from judgementbench.core.phrases import counted, listed, marks_of, money, number, span, with_marks
 
 if TYPE_CHECKING:
-    from judgementbench.api.scaffolds import RestoredScaffold, Scaffolds
+    from judgementbench.lessons.lesson import LearningResult, LessonSummary, RevealedLesson
+    from judgementbench.ranking import AuthorScore, RankedItem, Ranking
+    from judgementbench.running.call_export import ExportedCalls
+    from judgementbench.scaffolds.catalogue import RestoredScaffold, Scaffolds
+
+_STALE_ADVICE = "To keep them, give the new lesson another name. To get them back later, see `jb scaffolds`."
 
 
 @click.command(epilog=examples("jb scaffolds", "jb scaffolds --restore engineered~1"))
@@ -21,7 +48,7 @@ if TYPE_CHECKING:
 @click.pass_obj
 def scaffolds(context: Context, restore: str | None, as_json: bool) -> None:
     """List the ways of asking, with their calls and earlier versions."""
-    from judgementbench.api.scaffolds import scaffolds, scaffolds_restore
+    from judgementbench.scaffolds.catalogue import scaffolds, scaffolds_restore
 
     if restore is None:
         show(scaffolds(context.session()), _print_scaffolds, as_json=as_json)
@@ -60,3 +87,190 @@ def _print_restored(restored: RestoredScaffold) -> None:
         say(f'Its lesson has changed since. For its replies to count, set lesson = "{restored.lesson}" in that file.')
     if restored.rubric is not None:
         say(f"The rubric in judgementbench.toml has changed since. Its replies were to this one:\n\n{restored.rubric}")
+
+
+@click.command(epilog=examples("jb learn", "jb learn --model anthropic/NAME --comments", "jb learn --reveal"))
+@click.argument("name", default="main")
+@click.option("--model", metavar="NAME", help="Also have this model draft a rubric, for the `learned` scaffold.")
+@click.option(
+    "--examples", "size", type=click.IntRange(3, 300), metavar="N",
+    help="How many graded items a judge is shown.  [default: 30]",
+)  # fmt: skip
+@click.option("--comments", is_flag=True, help="Show raters' comments and flaw marks too, without their names.")
+@click.option("--reveal", is_flag=True, help="Print the examples and the rubric. By itself, this changes nothing.")
+@click.option(
+    "--export", "file", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE",
+    help="Only write the calls of an offline/ model to this file.",
+)  # fmt: skip
+@with_grades_option
+@partial(spending_options, always_retries=True)
+@json_option
+@click.pass_obj
+def learn(
+    context: Context,
+    name: str,
+    model: str | None,
+    size: int | None,
+    comments: bool,
+    reveal: bool,
+    file: Path | None,
+    with_grades: bool,
+    spending: Spending,
+    as_json: bool,
+) -> None:
+    """Make a lesson: graded examples that judges are shown.
+
+    They come from the dev tasks, and no task is judged with its own. The `examples` and `learned` scaffolds use the
+    lesson named main, which changes only when it is made again. Their providers see those grades.
+    """
+    from judgementbench.lessons.lesson import DEFAULT_EXAMPLES, learn_export, prepare_learn, reveal_lesson
+
+    session = context.session(yes=spending.yes, stale_advice=_STALE_ADVICE)
+    if file:
+        if model is None or reveal or spending.dry_run:
+            raise InputError("--export needs --model offline/NAME, and does not go with --reveal or --dry-run.")
+        exported = learn_export(
+            session, file, model, name, examples=size or DEFAULT_EXAMPLES, comments=comments, with_grades=with_grades
+        )
+        show(exported, _print_exported, as_json=as_json)
+        return
+    if not reveal or model or size or comments:
+        prepared = prepare_learn(session, name, model=model, examples=size or DEFAULT_EXAMPLES, comments=comments)
+        result = spending.run(prepared, as_json=as_json)
+        if not (reveal and as_json and result.lesson):
+            show(result, _print_result, as_json=as_json)
+        if result.lesson is None:
+            sys.exit(CELLS_MISSING)
+    if reveal:
+        show(reveal_lesson(session, name), _print_revealed, as_json=as_json)
+    elif name == "main" and not as_json:
+        context.suggest(f"run --model PROVIDER/NAME --scaffold {'learned' if model else 'examples'}")
+
+
+def _print_exported(exported: ExportedCalls) -> None:
+    if exported.calls:
+        say(f"{exported.file} holds {counted(exported.calls, 'call')}. Import the results with `jb import`.")
+    else:
+        say(f"No call is left to ask, so {exported.file} holds none.")
+    say("Then repeat this command without --export, to make the lesson.")
+
+
+def _print_result(result: LearningResult) -> None:
+    if result.run.models:
+        print_totals(result.run)
+    if result.lesson is None:
+        print_unfinished(result.run.unfinished)
+        say("No lesson was made, as a rubric is lacking. The replies so far are kept. Repeat the command to go on.")
+    else:
+        say(f"{'Sealed' if result.changed else 'Unchanged'}: {_describe(result.lesson)}")
+
+
+def _print_revealed(revealed: RevealedLesson) -> None:
+    say(f"The examples of {revealed.lesson.id}, as the judge of a new task is shown them:\n")
+    say(revealed.examples)
+    if revealed.rubric:
+        say(f"\nThe rubric that {revealed.lesson.drafter} last drafted. For each fold's, add --json.\n")
+        say(revealed.rubric)
+
+
+def _describe(lesson: LessonSummary) -> str:
+    comments = f" with {counted(lesson.comments, 'comment')}" if lesson.comments else ""
+    rubrics = f", and {counted(lesson.rubrics, 'rubric')} drafted by {lesson.drafter}" if lesson.rubrics else ""
+    examples = f"{counted(lesson.examples, 'example')}{comments} from {counted(len(lesson.tasks), 'dev task')}"
+    return f'the lesson "{lesson.name}" ({lesson.id}). It has {examples}{rubrics}.'
+
+
+@click.command(
+    epilog=examples(
+        'jb rank ideas.csv --prompt "How could we cut waiting times?" --model openai/NAME',
+        "jb rank ideas.txt --prompt-file question.txt --model blend/duo --out ranked.csv",
+    )
+)
+@click.argument("file", type=EXISTING_FILE)
+@click.option("--prompt", metavar="TEXT", help="The question that the items answer.")
+@click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
+@click.option("--model", metavar="NAME", help="The judge, a blend or MODEL@SCAFFOLD.  [default: the preferred entry]")
+@click.option("--scaffold", metavar="NAME", help="A way of asking.  [default: rubric-x4, or with no rubric plain-x4]")
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the table to a new CSV file.",
+)
+@click.option("--reveal", is_flag=True, help="Add each item's text.")
+@column_option
+@encoding_option
+@spending_options
+@json_option
+@click.pass_obj
+def rank(
+    context: Context,
+    file: Path,
+    prompt: str | None,
+    prompt_file: Path | None,
+    model: str | None,
+    scaffold: str | None,
+    out: Path | None,
+    reveal: bool,
+    columns: list[tuple[str, str]],
+    encoding: str | None,
+    spending: Spending,
+    as_json: bool,
+) -> None:
+    """Rank items that have no gold, with any entry.
+
+    FILE is a table with the columns text, [item] and [author], or a text file with one item to a line or paragraph.
+    Replies are sealed in the workspace, so ranking the same file again costs nothing.
+    """
+    from judgementbench.ranking import prepare_rank
+
+    if not (question := text_from("--prompt", prompt, prompt_file)):
+        raise InputError("Say what the items answer, with --prompt or --prompt-file.")
+    prepared = prepare_rank(
+        context.session(yes=spending.yes),
+        file,
+        question,
+        model=model,
+        scaffold=scaffold,
+        out=out,
+        reveal=reveal,
+        columns=columns,
+        encoding=encoding,
+    )
+    ranking = spending.run(prepared, as_json=as_json)
+    tell_shortfalls(ranking.run)
+    show(ranking, _print_ranking, as_json=as_json)
+    if ranking.unscored:
+        tell(f"No score for {counted(len(ranking.unscored), 'item')}: {listed(ranking.unscored, 8)}.")
+        if ranking.simulated:
+            tell("A simulated judge cannot read. It knows only its own workspace's items: see `jb export`.")
+        sys.exit(CELLS_MISSING)
+
+
+def _print_ranking(ranking: Ranking) -> None:
+    if not ranking.items:
+        return
+    rows = []
+    for row in ranking.items:
+        could_be = "" if row.rank_low is None else f"{row.rank_low}–{row.rank_high}"
+        rows.append([row.rank, row.item, *_score_cells(row), could_be, row.author, " ".join((row.text or "").split())])
+    print_table([">Rank", "Item", ">Score", ">90% interval", ">Could be", "Author", "Text"], rows)
+    if ranking.authors:
+        say()
+        print_table(
+            ["Author", ">Items", ">Mean score", ">90% interval"],
+            ([author.author, author.items, *_score_cells(author)] for author in ranking.authors),
+        )
+    tokens = "tokens unknown" if ranking.tokens_per_item is None else f"{ranking.tokens_per_item:,.0f} tokens"
+    judge = with_marks(with_simulated(ranking.entry, ranking.simulated), marks_of(saw_grades=ranking.saw_grades))
+    say(f"\nRanked by {judge}. For each item: {tokens}, cost {money(ranking.cost_per_item)}.")
+    say(
+        "Intervals show how much this judge's scores vary between calls, not how far it is from people's."
+        if any(row.low is not None for row in ranking.items)
+        else "There are no intervals: they need several calls on each item, as with -x4, and scores that vary "
+        "between them."
+    )
+
+
+def _score_cells(row: RankedItem | AuthorScore) -> list[str]:
+    return [number(row.score), "" if row.low is None else span(row.low, row.high)]

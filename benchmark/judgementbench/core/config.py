@@ -20,7 +20,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.kinds import ModelKind
+from judgementbench.core.names import ModelKind
 from judgementbench.core.records import Entry, Model
 
 MAX_RUBRIC = 20_000

@@ -1,4 +1,7 @@
-"""The vocabulary that every layer shares."""
+"""The values that some arguments take. This loads at once, so that `jb --help` can list them.
+
+The vocabulary that every layer shares.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +16,17 @@ from typing import Any, Literal
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
-from judgementbench.core.kinds import ModelKind, Purpose
-from judgementbench.core.result import NOT_IN_JSON
+from judgementbench.core.names import ModelKind, Purpose
+from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON
+
+SplitChoice = Literal["dev", "holdout", "all"]
+ExportFormat = Literal["tables", "eval"]
+ProbeName = Literal["labels", "guess"]
+Breakdown = Literal["task", "item"]
+
+ChangedText = Literal["same", "new"]
+RaterRuling = Literal["reverse", "leave-out", "keep"]
+GroupRuling = Literal["keep", "align"]
 
 Split = Literal["dev", "holdout"]
 MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
@@ -477,3 +489,24 @@ class Observation:
     value: float
     rival: str | None = None
     facet: str | None = None
+
+
+class State(StrEnum):
+    DONE = "done"
+    MISSING = "missing"
+    """Some call has no reply yet. `jb run` makes it."""
+    PENDING = "pending"
+    """Some call is in a batch or an export, and its result is still to come."""
+    FAILED = "failed"
+    """Too many replies stayed unusable. Only `--retry-failed` asks again."""
+    STALE = "stale"
+    """It was run, but with a task, a scaffold or settings that have since changed."""
+
+
+@dataclass(frozen=True)
+class CellStatus:
+    entry: Entry = field(metadata=JSON_INLINE)
+    task: str
+    repeat: int
+    state: State
+    cause: str | None = None

@@ -8,9 +8,13 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
-from judgementbench.core.records import Task
+from judgementbench.core.arguments import Names, check_count, check_flag
+from judgementbench.core.records import SplitChoice, Task
+from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.stats.metrics import MIN_ITEMS, Compressed, is_constant, pearson
 from judgementbench.store.gold import Gold, Packet
+from judgementbench.store.gold_log import Clash, load_gold, load_log
+from judgementbench.store.session import Session, open_vault, selected_tasks
 
 FLAT_SHARE = 0.9
 _MIN_GRADES_TO_LOOK_FLAT = 5
@@ -147,3 +151,61 @@ def _status(rater: str, parts: Sequence[_RaterTask]) -> RaterStatus:
         looks,
         {part.task.id: part.expected for part in parts},
     )
+
+
+@dataclass(frozen=True)
+class GoldStatus(Result):
+    raters: Sequence[RaterStatus]
+    items: dict[str, int]
+    """By task."""
+    raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
+    clashes: Sequence[Clash] = ()
+
+
+@dataclass(frozen=True)
+class Disagreement(AgendaItem):
+    text: str | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    comments: dict[str, str] | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    """By rater. This and `text` are None unless they were asked for."""
+
+
+@dataclass(frozen=True)
+class Agenda(Result):
+    agenda: Sequence[Disagreement]
+    not_shown: int = field(metadata=NOT_IN_JSON)
+    has_two_raters: bool = field(metadata=NOT_IN_JSON)
+    """On any task."""
+
+
+def gold_status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldStatus:
+    """Who has graded what, how well each agrees with the rest, and what colleagues have set differently."""
+    vault = open_vault(session)
+    logs = [(task, load_log(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
+    graded = [(task, log.gold) for task, log in logs]
+    return GoldStatus(
+        rater_statuses(graded),
+        {task.id: len(task.items) for task, _ in graded},
+        {task.id: len(gold.grades) for task, gold in graded},
+        [clash for task, log in logs for clash in log.clashes if clash.item in task.texts],
+    )
+
+
+def gold_agenda(
+    session: Session, /, *, top: int = 10, reveal: bool = False, tasks: Names | None = None, split: SplitChoice = "dev"
+) -> Agenda:
+    """The items most worth discussing. `reveal` adds their text and the raters' comments."""
+    check_count("top", top)
+    check_flag("reveal", reveal)
+    vault = open_vault(session)
+    graded = [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
+    by_id = {task.id: (task, gold) for task, gold in graded}
+    items = agenda(graded, Compressed(**vault.workspace.config.compression.model_dump()))
+    return Agenda(
+        [_revealed(item, *by_id[item.task]) if reveal else Disagreement(**vars(item)) for item in items[:top]],
+        not_shown=len(items[top:]),
+        has_two_raters=any(len(gold.grades) > 1 for _, gold in graded),
+    )
+
+
+def _revealed(item: AgendaItem, task: Task, gold: Gold) -> Disagreement:
+    return Disagreement(**vars(item), text=task.texts[item.item], comments=gold.comments_on(item.item))

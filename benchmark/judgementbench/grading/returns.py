@@ -1,28 +1,118 @@
-"""What raters send back, as rows of grades."""
+"""The encryption of a packet and of what comes back: AES-256-GCM under PBKDF2, as WebCrypto does it in the page.
 
+The `.jbgrades` file that a packet's page saves.
+
+Version 2 gives each grade, flaw mark and comment with the time of its last edit, and null for one that was removed.
+Version 1 has no times, so nothing in it says whether a blank was ever filled.
+
+What raters send back, as rows of grades.
+"""
+
+import base64
+import json
+import re
+import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
 
 from judgementbench import tables
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Task
-from judgementbench.grading.saves import COLUMNS, SAVE_SUFFIX, TIMES, read_save
-from judgementbench.store import Vault
-from judgementbench.store.gold import GoldLog, Packet, load_log
-from judgementbench.store.gold.records import Key, Value, values_of
+from judgementbench.core.text import encodable
+from judgementbench.store.gold import Packet
+from judgementbench.store.gold_log import GoldLog, load_log
+from judgementbench.store.gold_records import Key, Kind, Value, values_of
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
-from judgementbench.tables import ReadOptions, Row, Sheet
+from judgementbench.store.vault import Vault
+from judgementbench.tables.columns import ReadOptions
+from judgementbench.tables.delimited import decode_file
 from judgementbench.tables.grid import SUFFIXES
+from judgementbench.tables.reading import Row, Sheet
+
+ITERATIONS = 200_000
+
+_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+_NONCE_BYTES = 12
+
+SAVE_FORMAT, SAVE_VERSION, SAVE_SUFFIX = "judgementbench/grades", 2, ".jbgrades"
+COLUMNS: tuple[Kind, ...] = ("grade", "flaw", "comment")
+TIMES = "times"
+"""The cell of a save's row that holds the time of each of its values, by column."""
 
 Sent = Sequence[tuple[Task, Packet]]
 Values = Mapping[str, Mapping[Key, Value]]
 GivenAt = dict[str, dict[Key, int]]
 """By task, when raters gave the values that come from their saves."""
+
+
+def new_passphrase() -> str:
+    """99 bits, in characters that are not mistaken for one another."""
+    return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(5))
+
+
+def encrypt(value: object, passphrase: str, salt: str) -> str:
+    nonce = secrets.token_bytes(_NONCE_BYTES)
+    ciphertext = _key(passphrase, salt).encrypt(nonce, json.dumps(value).encode(), None)
+    return base64.b64encode(nonce + ciphertext).decode()
+
+
+def decrypt(encrypted: str, passphrase: str, salt: str) -> Any:
+    data = base64.b64decode(encrypted)
+    return json.loads(_key(passphrase, salt).decrypt(data[:_NONCE_BYTES], data[_NONCE_BYTES:], None))
+
+
+def _key(passphrase: str, salt: str) -> AESGCM:
+    letters = re.sub(r"[^a-z0-9]", "", passphrase.lower())
+    return AESGCM(PBKDF2HMAC(SHA256(), 32, salt.encode(), ITERATIONS).derive(letters.encode()))
+
+
+def read_save(path: Path, passphrases: Mapping[str, str]) -> Sheet:
+    """A row for each code, as in a rater's spreadsheet. `passphrases` are by the packet's id."""
+    try:
+        file = json.loads(decode_file(path, None)[0])
+        if file["format"] != SAVE_FORMAT:
+            raise ValueError
+        if file["version"] > SAVE_VERSION:
+            raise InputError(f"{path} answers a packet that a later JudgementBench made. Upgrade JudgementBench.")
+        if file["packet"] not in passphrases:
+            raise InputError(f"{path} answers a packet that was not made in this workspace, or not for your tasks.")
+        content = decrypt(file["data"], passphrases[file["packet"]], file["packet"])
+        cells = _untimed_cells(content) if file["version"] == 1 else _timed_cells(content["edits"])
+    except (ValueError, LookupError, TypeError, AttributeError, InvalidTag):
+        raise InputError(f"{path} is damaged. Ask the rater to save their grades again from the packet.") from None
+    return Sheet(str(path), (tables.RETURNED,), [Row(str(path), 0, {"code": code} | cells[code]) for code in cells])
+
+
+def _untimed_cells(by_code: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    return {code: {column: _value(column, given.get(column)) for column in COLUMNS} for code, given in by_code.items()}
+
+
+def _timed_cells(edits: Iterable[Any]) -> dict[str, dict[str, Any]]:
+    by_code: dict[str, dict[str, Any]] = {}
+    for edit in edits:
+        cells = by_code.setdefault(edit["code"], dict.fromkeys(COLUMNS) | {TIMES: {}})
+        cells[edit["column"]] = _value(edit["column"], edit["value"])
+        cells[TIMES][edit["column"]] = int(edit["time"])
+    return by_code
+
+
+def _value(column: Kind, given: Any) -> Value:
+    if given is None:
+        return None
+    if column == "comment":
+        return encodable(given.strip()) or None
+    return float(given) if column == "grade" else bool(given)
 
 
 def read_with_returns(

@@ -14,8 +14,7 @@ def judge(scaffold: str = "plain", workspace: str | None = None, plain_text_logs
         workspace: A workspace whose dev tasks to use, in place of the public example.
         plain_text_logs: Needed with `workspace`, to accept that Inspect writes its tasks to the disk in plain text.
     """
-    from judgementbench.inspect_task.judging import judging_task
-    from judgementbench.inspect_task.sources import example, private
+    from judgementbench.inspect_task.judging import example, judging_task, private
     from judgementbench.providers.internals import without_traceback
 
     try:

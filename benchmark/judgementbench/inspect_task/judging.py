@@ -1,6 +1,12 @@
-"""A cell as an Inspect sample. A task is a sample, a repeat is an epoch, and no grade enters the log."""
+"""Where the task's samples come from: the public example, or a workspace.
+
+A cell as an Inspect sample. A task is a sample, a repeat is an epoch, and no grade enters the log.
+"""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import inspect_ai
@@ -10,20 +16,76 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import collect
 
-from judgementbench.analysis.results import metric_named
-from judgementbench.cells.cell import Cell
-from judgementbench.cells.from_journal import settled
+from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, JudgementBenchError
+from judgementbench.core.hooks import Hooks
 from judgementbench.core.records import Entry, Fault, Model, Reply, Task
-from judgementbench.inspect_task.sources import Source
+from judgementbench.core.workspace import Workspace, shipped
+from judgementbench.providers.client import result_of
 from judgementbench.providers.internals import address_of
-from judgementbench.providers.outputs import result_of
 from judgementbench.providers.settings import generate_config, messages_of, with_options
-from judgementbench.scaffolds import Replay, Scaffold, ScaffoldLibrary
-from judgementbench.scaffolds.protocol import shows_grades
-from judgementbench.scaffolds.replay import Ask
+from judgementbench.running.cells import Cell, settled
+from judgementbench.running.connection import refuse_free_tier
+from judgementbench.running.job import judges_named
+from judgementbench.scaffolds.kind import Scaffold, shows_grades
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.scoring.graded_task import GoldVector, GradedTask
+from judgementbench.scoring.results import metric_named
+from judgementbench.store.gold import Gold
+from judgementbench.store.gold_log import load_gold
+from judgementbench.store.journal import Journal
+from judgementbench.store.journal_records import Disclosure
+from judgementbench.store.session import Session, open_vault
+from judgementbench.store.tasks import Selection, load_tasks
+from judgementbench.store.vault import Vault
+from judgementbench.tables.reading import read_paths
+from judgementbench.tasks.table_merge import graded_tasks_in
 
 _ITEM_SCORES, _CAUSE = "item_scores", "cause"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    workspace: Workspace
+    tasks: Sequence[GradedTask]
+    vault: Vault | None = None
+
+    def before_sending(self, task: Task, model: Model, host: str | None) -> None:
+        """As before a run: refuse a provider that is not allowed, and record who is about to see the task."""
+        if self.vault:
+            judges_named(self.workspace.config, [model.id])
+            refuse_free_tier(self.workspace.config, model, host)
+            journal = Journal.open(self.vault, task.id, model)
+            journal.add(Disclosure((), sends=True, facts=replace(journal.details, host=host)))
+            journal.seal()
+
+
+def example() -> Source:
+    graded = graded_tasks_in(read_paths([shipped("tasks/example"), shipped("gold/example")]))
+    # This folder has no scaffolds of its own, which leaves the built-in ones.
+    workspace = Workspace(shipped("tasks/example"), Config())
+    return Source("the public example, with model-labelled grades", workspace, _scorable(graded))
+
+
+def private(folder: str, *, plain_text_logs: bool) -> Source:
+    if plain_text_logs is not True:
+        raise InputError(
+            "Inspect writes every prompt and reply to the disk in plain text: in its log, and in its own cache and "
+            "trace folders. To accept that for this workspace's tasks, add -T plain_text_logs=true."
+        )
+    vault = open_vault(Session(Path(folder), Hooks()))
+    vault.require(["gold"], "score a model")
+    graded = [(task, load_gold(vault, task.id)) for task in load_tasks(vault, Selection())]
+    return Source("a private workspace", vault.workspace, _scorable(graded), vault)
+
+
+def _scorable(graded: Sequence[tuple[Task, Gold]]) -> list[GradedTask]:
+    tasks = (GradedTask(task, gold, GoldVector.of(task, gold), ()) for task, gold in graded if task.split == "dev")
+    if not (scorable := [task for task in tasks if not task.gold.problem]):
+        raise InputError("There is no dev task with gold to score against. See `jb gold status`.")
+    return scorable
 
 
 def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:

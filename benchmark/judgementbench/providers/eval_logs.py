@@ -23,11 +23,11 @@ from inspect_ai.model import (
 )
 from pydantic import BaseModel
 
+from judgementbench.core import __version__
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, Model, Reply, Request, Stop, Usage
-from judgementbench.core.version import __version__
 from judgementbench.providers.settings import messages_of
-from judgementbench.store.journal import Attempt
+from judgementbench.store.journal_records import Attempt
 
 _STOP_REASONS: dict[Stop, StopReason] = {
     Stop.FINISHED: "stop",

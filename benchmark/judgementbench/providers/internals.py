@@ -22,7 +22,7 @@ from rich.markup import escape
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.text import encodable
-from judgementbench.providers.error_report import ErrorInResponse
+from judgementbench.providers.faults import ErrorInResponse
 
 # Their warnings and debug lines can quote a request, or an error that echoes one.
 for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):

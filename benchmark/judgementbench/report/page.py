@@ -1,20 +1,56 @@
-"""The report: one HTML page that needs no network."""
+"""How a scaffold asks, in words for a report's readers. They come from its settings, and quote none of its text.
 
-from collections.abc import Collection
+Every figure of a report, made once for its page and its images.
+
+The report: one HTML page that needs no network.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from plotly.offline import get_plotlyjs
 
+from judgementbench.core import __version__
+from judgementbench.core.config import read_utf8
 from judgementbench.core.files import write_files
-from judgementbench.core.phrases import counted, money, number, ordinal, signed, span
-from judgementbench.core.version import __version__
-from judgementbench.core.workspace import Workspace
-from judgementbench.report import captions
-from judgementbench.report.changes import parts_caption
-from judgementbench.report.contents import Contents
-from judgementbench.report.headline import headline
-from judgementbench.report.style import typeset
+from judgementbench.core.phrases import SAW_GRADES, counted, money, number, ordinal, signed, span
+from judgementbench.core.workspace import Workspace, file_stem, shipped
+from judgementbench.releases.attribution import parts_caption
+from judgementbench.report.canvas import annotation, wrapped
+from judgementbench.report.figures import HeatMap, dots_figure, drawn_rows, finding_figure, heat_map_figure
+from judgementbench.report.style import MUTED, NARROW, Figure, Palette, typeset
+from judgementbench.scaffolds.groups import Groups
+from judgementbench.scaffolds.guidance import EXAMPLES, LEARNED_RUBRIC, RUBRIC
+from judgementbench.scaffolds.kind import Kind
+from judgementbench.scaffolds.library import ScaffoldLibrary, load_kind
+from judgementbench.scaffolds.pairwise import Pairwise, Tournament
+from judgementbench.scoring import captions
+from judgementbench.scoring.captions import headline
+from judgementbench.scoring.findings.finding import Finding
+from judgementbench.scoring.results import Results
+from judgementbench.scoring.view import Leaderboard, LeaderboardRow, views
+
+_GUIDANCE = {
+    RUBRIC: "It is told what the raters were asked.",
+    EXAMPLES: "It is shown graded answers to other tasks.",
+    LEARNED_RUBRIC: "It is given a rubric drafted from other tasks' grades.",
+}
+_ADVICE = "It is given general advice on what makes an answer good, and looks for flaws first."
+# What no setting shows. It holds only while the prompt is, word for word, that of the built-in scaffold.
+_BUILT_IN_PROMPTS = {
+    "plain": "It is given no advice.",
+    "engineered": _ADVICE,
+    "engineered-original": _ADVICE,
+    "audience": "It is asked to predict the grades of a described panel.",
+    "critique": "The first round lists each answer's flaws.",
+}
+
+_PADDING = 24
 
 TEMPLATES = Environment(
     loader=PackageLoader("judgementbench.report"),
@@ -25,6 +61,155 @@ TEMPLATES = Environment(
 )
 TEMPLATES.globals.update(captions=captions, headline=headline, parts_caption=parts_caption, typeset=typeset)
 TEMPLATES.globals.update(counted=counted, money=money, number=number, ordinal=ordinal, signed=signed, span=span)
+
+
+def describe(kind: Kind) -> str:
+    sentences = [_method(kind)]
+    if kind.templates:
+        sentences += [_GUIDANCE[name] for name in kind.guidance_names]
+        sentences.append(_built_in_prompts().get(tuple(kind.templates), "The prompt is this benchmark's own."))
+    if kind.wording == "corrected":
+        sentences.append("Where a task's wording was corrected, it sees the correction.")
+    if kind.passes > 1:
+        order = "the same order" if kind.fixed_order else "different orders"
+        sentences.append(f"Its scores are averaged over {kind.passes} passes, in {order}.")
+    return " ".join(filter(None, sentences))
+
+
+def _method(kind: Kind) -> str:
+    match kind:
+        case Groups():
+            return _scoring(kind)
+        case Pairwise():
+            return f"The model picks the better of two answers. Each answer meets up to {kind.matches} others."
+        case Tournament():
+            return "The model picks the better of two answers, in pairs that are chosen round by round."
+    return "The model is asked by a method that another package provides."
+
+
+def _scoring(kind: Groups) -> str:
+    together = "one at a time" if kind.group_size == 1 else f"in lists of up to {kind.group_size}"
+    if kind.matches:
+        together = f"two at a time, each beside up to {kind.matches} others"
+    facets = f" on {len(kind.facets)} facets with {kind.weights} weights" if kind.facets else ""
+    rounds = " It does so in a second round, with its first reply in view." if kind.critique_prompt else ""
+    return f"The model scores answers from {kind.scale[0]} to {kind.scale[1]}{facets}, {together}.{rounds}"
+
+
+@cache
+def _built_in_prompts() -> dict[tuple[str, ...], str]:
+    kinds = {path.stem: load_kind(path, read_utf8(path)) for path in shipped("scaffolds/builtin").glob("*.toml")}
+    return {tuple(kind.templates): _BUILT_IN_PROMPTS.get(name, "") for name, kind in sorted(kinds.items())}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    """That of its image files, without the ending."""
+    standalone: Figure
+    """With its title, headline, caption and source drawn in, so that none is lost when the image is shared."""
+    by_width: Sequence[Figure] = ()
+    """For a page, widest first."""
+
+
+@dataclass(frozen=True)
+class View:
+    board: Leaderboard
+    dots: Chart
+    heat_map: HeatMap
+    heat_map_chart: Chart
+
+    @property
+    def rows(self) -> Sequence[LeaderboardRow]:
+        return drawn_rows(self.board)
+
+
+@dataclass(frozen=True)
+class Contents:
+    results: Results
+    views: Sequence[View]
+    findings: Sequence[tuple[Finding, Chart]]
+    scaffolds: Mapping[str, str]
+    """How each one asks, by name."""
+
+    @classmethod
+    def of(cls, results: Results, findings: Sequence[Finding], scaffolds: Mapping[str, str]) -> Self:
+        palette = Palette.of(results)
+        charts = [(finding, _finding_chart(results, finding, palette)) for finding in findings]
+        return cls(results, [_view(results, board, palette) for board in views(results)], charts, scaffolds)
+
+    @property
+    def charts(self) -> Iterator[Chart]:
+        """Those with something to show."""
+        for view in self.views:
+            if view.board.rows:
+                yield from (view.dots, view.heat_map_chart)
+        yield from (chart for _, chart in self.findings)
+
+
+def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, str]:
+    """How each scaffold with scores asks. Imported ones may bear a built-in name, and have asked in another way."""
+    was_run = defaultdict(list)
+    for entry in results.scored_entries:
+        if not entry.is_control and not entry.is_blend:
+            was_run[entry.scaffold].append(results.notes[entry].spent.cells > 0)
+    descriptions = {}
+    for name, runs in sorted(was_run.items()):
+        if not any(runs):
+            descriptions[name] = "Its scores were imported, so how the model was asked is not recorded here."
+        elif not library.fault(name):
+            others = "" if all(runs) else " Some entries under this name were imported, and may have asked otherwise."
+            descriptions[name] = describe(library.get(name).kind) + others
+    return descriptions
+
+
+def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
+    name = f"scaffold-{file_stem(board.scaffold)}" if board.scaffold else "all"
+    scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
+    caption = f"{captions.dots_caption(board)} {captions.bars_caption(board)} {captions.ceiling_caption(board.ceiling)}"
+    wide, narrow = dots_figure(board, palette), dots_figure(board, palette, NARROW)
+    claim = headline(board)
+    dots = Chart(name, _standalone(wide, results, results.config.title + scaffold, claim, caption), [wide, narrow])
+    heat_map, caption = HeatMap.of(board), f"{captions.HEAT_MAP_CAPTION} {captions.lessons_caption(board)}"
+    cells = heat_map_figure(heat_map, with_hover=False)
+    by_task = _standalone(cells, results, f"Task by task{scaffold}", claim, caption)
+    return View(board, dots, heat_map, Chart(f"tasks-{name}", by_task))
+
+
+def _finding_chart(results: Results, finding: Finding, palette: Palette) -> Chart:
+    sentences = [finding.caption, captions.RANGES_CAPTION]
+    if any(SAW_GRADES in text for text in (finding.answer, *(point.label for point in finding.points))):
+        sentences.append(captions.LESSONS_CAPTION)
+    wide, narrow = finding_figure(finding, palette), finding_figure(finding, palette, NARROW)
+    standalone = _standalone(wide, results, finding.question, finding.answer, " ".join(sentences))
+    return Chart(f"finding-{finding.key}", standalone, [wide, narrow])
+
+
+def _standalone(figure: Figure, results: Results, title: str, claim: str, caption: str) -> Figure:
+    layout = figure["layout"]
+    margin, width = layout["margin"], layout["width"]
+    heading = wrapped(title if results.is_public else f"Private: {title}", width, 21, bold=True)
+    lead = wrapped(claim, width, 15)
+    source = wrapped(captions.source(results), width, 12)
+    below = wrapped(f"{caption} {results.config.note}", width, 12, colour=MUTED).followed_by(source, 0)
+    above, beneath = round(heading.height + lead.height) + 18 + _PADDING, round(below.height) + 12 + _PADDING
+    added = [
+        annotation(heading, 0, 1)
+        | {"xshift": -margin["l"], "yshift": margin["t"] + 18 + lead.height + heading.height / 2},
+        annotation(lead, 0, 1) | {"xshift": -margin["l"], "yshift": margin["t"] + 12 + lead.height / 2},
+        annotation(below, 0, 0) | {"xshift": -margin["l"], "yshift": -margin["b"] - 12 - below.height / 2},
+    ]
+    extra = {"l": _PADDING, "r": _PADDING, "t": above, "b": beneath}
+    return {
+        "data": [{key: value for key, value in trace.items() if key != "hovertext"} for trace in figure["data"]],
+        "layout": layout
+        | {
+            "width": width + 2 * _PADDING,
+            "height": layout["height"] + above + beneath,
+            "margin": margin | {side: margin[side] + pixels for side, pixels in extra.items()},
+            "annotations": [*layout["annotations"], *added],
+        },
+    }
 
 
 def write_report(workspace: Workspace, page: str) -> Path:

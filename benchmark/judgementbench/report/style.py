@@ -1,14 +1,22 @@
-"""The colours, shapes and sizes that the figures share."""
+"""The colours, shapes and sizes that the figures share.
 
+An axis: its range, where a value lies along it, and its ticks.
+"""
+
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from itertools import count, cycle, product
+from math import ceil, floor, log10
 from string import ascii_uppercase
 from typing import Any, Self
 
-from judgementbench.analysis.results import Results
+import numpy as np
+
 from judgementbench.core.phrases import number
+from judgementbench.scoring.results import Results
 
 INK, MUTED, GRID, CONTROL = "#1c2330", "#5d6675", "#e4e7ec", "#8b93a1"
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -21,6 +29,12 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 
 Figure = dict[str, Any]
 """As plotly takes it. Building `go.Figure` objects would be most of a report's time."""
+
+Value = float | date
+Ticks = list[tuple[Value, str]]
+
+TICK_SIZE = 11
+_PADDING = 0.05
 
 
 @dataclass(frozen=True)
@@ -87,3 +101,124 @@ def for_text(colour: str) -> str:
 
 def typeset(value: float, digits: int = 2) -> str:
     return number(value, digits).replace("-", "−")
+
+
+class Scale(ABC):
+    """It spans `values`, with a little room at each end."""
+
+    plotly_type: str
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        positions = list(map(self._position, values))
+        padding = _PADDING * (max(positions) - min(positions)) or _PADDING
+        self.low, self.high = min(positions) - padding, max(positions) + padding
+
+    def fraction(self, value: Value) -> float:
+        """0 at the low end, and 1 at the high."""
+        return (self._position(value) - self.low) / (self.high - self.low)
+
+    def axis(self, ticks: Ticks) -> dict[str, Any]:
+        """It has no grid, whose lines would run through labels."""
+        return {
+            "type": self.plotly_type,
+            "range": self._range(),
+            "tickvals": [plotted(value) for value, _ in ticks],
+            "ticktext": [text for _, text in ticks],
+            "tickfont": {"size": TICK_SIZE},
+            "tickangle": 0,
+            "ticks": "outside",
+            "ticklen": 4,
+            "color": MUTED,
+            "showline": True,
+            "showgrid": False,
+            "zeroline": False,
+            "fixedrange": True,
+        }
+
+    @abstractmethod
+    def ticks(self, most: int) -> Ticks:
+        """Round values with their labels."""
+
+    def _position(self, value: Value) -> float:
+        return value.toordinal() if isinstance(value, date) else value
+
+    def _range(self) -> list[float] | list[str]:
+        return [self.low, self.high]
+
+
+class LinearScale(Scale):
+    plotly_type = "linear"
+
+    def __init__(self, values: Iterable[Value], *, is_share: bool = False) -> None:
+        values = list(values)
+        super().__init__(values)
+        self._is_share = is_share
+        # Ranks and counts have no fractions, and nothing below the least.
+        self._least_whole = self._position(min(values)) if all(isinstance(value, int) for value in values) else None
+
+    def ticks(self, most: int) -> Ticks:
+        values = _round_values(self.low, self.high, most, least_step=0 if self._least_whole is None else 1)
+        if self._least_whole is not None:
+            values = sorted({float(max(value, self._least_whole)) for value in values})
+        return [(value, f"{_plain(100 * value)}%" if self._is_share else _plain(value)) for value in values]
+
+
+class LogScale(Scale):
+    plotly_type = "log"
+
+    def ticks(self, most: int) -> Ticks:
+        powers = range(floor(self.low), ceil(self.high) + 1)
+        for leads in ((1, 2, 5), (1, 3), (1,)):
+            candidates = (lead * 10.0**power for power in powers for lead in leads)
+            values = [value for value in candidates if 0 <= self.fraction(value) <= 1]
+            if len(values) <= most:
+                break
+        if len(values) < 2:
+            values = _round_values(10**self.low, 10**self.high, max(3, most // 2))
+        return [(value, _plain(value)) for value in values[:: ceil(len(values) / most)]]
+
+    def _position(self, value: Value) -> float:
+        return log10(super()._position(value))
+
+
+class DateScale(Scale):
+    plotly_type = "date"
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        super().__init__(values)
+        self._first = date.fromordinal(max(floor(self.low), 1))
+        self._last = date.fromordinal(min(ceil(self.high), date.max.toordinal()))
+        self.low, self.high = self._first.toordinal(), self._last.toordinal()
+
+    def ticks(self, most: int) -> Ticks:
+        years = range(self._first.year, self._last.year + 1)
+        months = [day for year in years for month in range(1, 13) if self._holds(day := date(year, month, 1))]
+        if len(months) < 2:
+            middle = date.fromordinal(round((self.low + self.high) / 2))
+            return [(middle, middle.isoformat())]
+        step = next(step for step in (1, 2, 3, 6, 12 * ceil(len(years) / most)) if len(months) <= step * most)
+        days = [day for day in months if (12 * day.year + day.month - 1) % step == 0]
+        return [(day, f"{day:%b %Y}" if step < 12 else str(day.year)) for day in days]
+
+    def _holds(self, day: date) -> bool:
+        return self._first <= day <= self._last
+
+    def _range(self) -> list[str]:
+        return [self._first.isoformat(), self._last.isoformat()]
+
+
+def plotted(value: Value) -> float | str:
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def _round_values(low: float, high: float, most: int, least_step: float = 0) -> list[float]:
+    """The multiples of the smallest round step that gives no more than `most`."""
+    steps = (lead * 10.0**power for power in count(floor(log10((high - low) / most))) for lead in (1, 2, 5))
+    step = next(step for step in steps if step >= least_step and floor(high / step) - ceil(low / step) < most)
+    return [multiple * step for multiple in range(ceil(low / step), floor(high / step) + 1)]
+
+
+def _plain(value: float) -> str:
+    if abs(value) >= 1000:
+        return f"{value:,.0f}".replace("-", "−")
+    return np.format_float_positional(value, precision=6, fractional=False, trim="-").replace("-", "−")

@@ -10,12 +10,9 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.guidance import check_prompts
-from judgementbench.scaffolds.logprobs import expected_digit
-from judgementbench.scaffolds.orders import Order, balanced_pairs, deal, order_items
-from judgementbench.scaffolds.prompts import escape
-from judgementbench.scaffolds.protocol import Kind, Outcome, Reading, mean_by_item
-from judgementbench.scaffolds.replies import read_scores
-from judgementbench.scaffolds.schemas import object_of, whole_number
+from judgementbench.scaffolds.kind import Kind, Outcome, Reading, mean_by_item
+from judgementbench.scaffolds.prompts import Order, balanced_pairs, deal, escape, object_of, order_items, whole_number
+from judgementbench.scaffolds.replies import expected_digit, read_scores
 
 CRITIQUE = "critique"
 

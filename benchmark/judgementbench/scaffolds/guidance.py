@@ -1,19 +1,141 @@
-"""What a template may tell a judge of the raters' taste."""
+"""Finding the lesson that a scaffold names, or the reason why it cannot be used.
 
-from collections.abc import Collection, Mapping, Sequence
+Choosing the graded examples that a model is shown, and writing them into a prompt.
+
+What a lesson may tell the judge of one task: nothing that was learned from that task.
+
+What a template may tell a judge of the raters' taste.
+"""
+
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, zip_longest
 from typing import Any
 
+from judgementbench.core.names import is_ranking_id
 from judgementbench.core.records import Call, Draw, GradesShown, Task
-from judgementbench.scaffolds.examples import items_in, render_examples
-from judgementbench.scaffolds.lessons import NoLesson
-from judgementbench.scaffolds.out_of_sample import OutOfSample
-from judgementbench.scaffolds.prompts import check_template, escape, render
-from judgementbench.store.lessons import Lesson
+from judgementbench.core.text import NearRepeats
+from judgementbench.scaffolds.prompts import check_template, escape, render, without_byline
+from judgementbench.store.lessons import (
+    DEFAULT_NAME,
+    DraftedRubric,
+    Example,
+    ExampleSet,
+    Lesson,
+    find_lesson,
+    held_out_tasks,
+)
+from judgementbench.store.vault import Vault
+
+MIN_PER_TASK = 3
+"""A best, a worst and a middling one. Fewer would not show a task's range."""
 
 RUBRIC = "rubric"
 EXAMPLES = "examples"
 LEARNED_RUBRIC = "learned_rubric"
 NAMES = (RUBRIC, EXAMPLES, LEARNED_RUBRIC)
+
+
+@dataclass(frozen=True)
+class NoLesson:
+    reason: str = "it needs a lesson"
+
+
+LOCKED = NoLesson("it shows grades, and your key has no gold access")
+
+
+def usable_lesson(vault: Vault | None, name_or_id: str) -> Lesson | NoLesson:
+    if vault is None:
+        return NoLesson()
+    if not vault.has("gold"):
+        return LOCKED
+    if (lesson := find_lesson(vault, name_or_id)) is None:
+        return NoLesson(f"it needs a lesson: make one with `{_command(name_or_id)}`")
+    if held_out_tasks(vault, lesson):
+        return NoLesson(f"its lesson holds a task that is now in the holdout: run `{_command(lesson.name)}` again")
+    return lesson
+
+
+def _command(name: str) -> str:
+    return "jb learn" if name == DEFAULT_NAME else f"jb learn {name}"
+
+
+def most_tasks(size: int) -> int:
+    """How many tasks that many examples are drawn from."""
+    return size // MIN_PER_TASK
+
+
+def choose_examples(sets: Iterable[ExampleSet], size: int, left_out: Container[str]) -> tuple[ExampleSet, ...]:
+    """Up to `size` examples from the first few sets, taken in turn. None has a text that is in `left_out`."""
+    sources = list(islice(sets, most_tasks(size)))
+    usable = [(example for example in source.examples if example.text not in left_out) for source in sources]
+    in_turn = ((place, example) for row in zip_longest(*usable) for place, example in enumerate(row) if example)
+    chosen: list[list[Example]] = [[] for _ in sources]
+    for place, example in islice(in_turn, size):
+        chosen[place].append(example)
+    return tuple(replace(source, examples=tuple(its)) for source, its in zip(sources, chosen, strict=True) if its)
+
+
+def items_in(sets: Sequence[ExampleSet]) -> dict[str, tuple[str, ...]]:
+    """By task."""
+    return {source.task: tuple(example.item for example in source.examples) for source in sets}
+
+
+def render_examples(sets: Sequence[ExampleSet]) -> str:
+    return "\n\n".join(map(_render_set, sets))
+
+
+def _render_set(source: ExampleSet) -> str:
+    best_first = sorted(source.examples, key=lambda example: example.ranks)
+    lines = [f"<prompt_example>{escape(source.prompt)}</prompt_example>"]
+    for example in best_first:
+        lines.append(f"<answer_example {_attributes(example, source.graded)}>{escape(example.text)}</answer_example>")
+        lines += (f"<critique>{escape(comment)}</critique>" for comment in example.comments)
+    return "\n".join(lines)
+
+
+def _attributes(example: Example, graded: int) -> str:
+    best, worst = example.ranks
+    attributes = [] if example.grade is None else [f'grade="{round(example.grade, 2) + 0:g}"']
+    rank = str(best) if best == worst else f"{best} to {worst}"
+    attributes.append(f'rank="{rank} of {graded}"')
+    if example.flawed:
+        attributes.append('flawed="yes"')
+    return " ".join(attributes)
+
+
+class OutOfSample:
+    def __init__(self, lesson: Lesson, task: Task) -> None:
+        self._lesson = lesson
+        self._task = task
+
+    @cached_property
+    def examples(self) -> tuple[ExampleSet, ...]:
+        others = (source for source in self._lesson.sets if source.task != self._task.id)
+        return choose_examples(others, self._lesson.size, self._own_texts)
+
+    @cached_property
+    def draft(self) -> DraftedRubric | None:
+        """Its fold's. A task that was in no fold gets the first that saw nothing like its items."""
+        drafts = self._lesson.drafts
+        # Which of the others would do depends on what they were shown, and so on this task's grades.
+        candidates = [draft for draft in drafts if self._task.id in draft.fold] or drafts
+        return next(filter(self._is_independent, candidates), None)
+
+    def _is_independent(self, draft: DraftedRubric) -> bool:
+        return not any(
+            source.task == self._task.id or example.text in self._own_texts
+            for source in draft.sources
+            for example in source.examples
+        )
+
+    @cached_property
+    def _own_texts(self) -> Container[str]:
+        # A ranking is compared with no gold, so it may use all that is known.
+        if is_ranking_id(self._task.id):
+            return ()
+        return NearRepeats(without_byline(item.text) for item in self._task.items)
 
 
 class Guidance:

@@ -1,24 +1,103 @@
-"""Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder."""
+"""What a scaffold's name says.
+
+A scaffold file's text, checked and turned into its kind.
+
+Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder.
+"""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
-from judgementbench.core.config import read_utf8
+from jinja2 import TemplateError
+
+from judgementbench.core.config import parse_toml, read_utf8, validate
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
+from judgementbench.core.names import Purpose
 from judgementbench.core.phrases import counted
+from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import Workspace, shipped
-from judgementbench.scaffolds.guidance import Guidance, uses_lesson
-from judgementbench.scaffolds.lessons import LOCKED, usable_lesson
-from judgementbench.scaffolds.loading import load_kind
-from judgementbench.scaffolds.names import Ensemble, VersionName
-from judgementbench.scaffolds.protocol import MAX_PASSES, Kind, Scaffold
-from judgementbench.store import Vault
+from judgementbench.scaffolds.guidance import LOCKED, Guidance, usable_lesson, uses_lesson
+from judgementbench.scaffolds.kind import MAX_PASSES, Kind, Scaffold
 from judgementbench.store.scaffold_versions import ScaffoldVersion, load_versions
+from judgementbench.store.vault import Vault
+
+_ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})(-fixed)?")
+_EARLIER = re.compile(r"(.+)~([1-9]\d{0,5})((?:-x\d+(?:-fixed)?)?)")
+
+KINDS_GROUP = "judgementbench.kinds"
+"""The entry points through which another package adds a kind."""
+
+_BUILT_IN = [
+    EntryPoint("groups", "judgementbench.scaffolds.groups:Groups", KINDS_GROUP),
+    EntryPoint("pairwise", "judgementbench.scaffolds.pairwise:Pairwise", KINDS_GROUP),
+    EntryPoint("tournament", "judgementbench.scaffolds.pairwise:Tournament", KINDS_GROUP),
+]
+
+
+class Ensemble(NamedTuple):
+    """`plain-x4-fixed` is four passes of `plain` in one order."""
+
+    base: str
+    times: int = 1
+    is_fixed: bool = False
+
+    @classmethod
+    def parse(cls, name: str) -> "Ensemble":
+        match = _ENSEMBLE.fullmatch(name)
+        return cls(match[1], int(match[2]), bool(match[3])) if match else cls(name)
+
+
+class VersionName(NamedTuple):
+    """`plain-x4~2`, or `plain~2-x4`, is `plain-x4` as it was two versions ago."""
+
+    current: str
+    back: int = 0
+
+    @classmethod
+    def parse(cls, name: str) -> "VersionName":
+        match = _EARLIER.fullmatch(name)
+        return cls(match[1] + match[3], int(match[2])) if match else cls(name)
+
+
+def sample_task(items: int) -> Task:
+    return Task("sample", "", items=tuple(Item(str(number), str(number)) for number in range(items)))
+
+
+def load_kind(path: Path, text: str) -> Kind:
+    if "@" in path.stem or Purpose.of(path.stem) is not Purpose.JUDGING:
+        raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
+    values = parse_toml(text, path)
+    kind = validate(_kind(str(values.get("kind")), path), values, path)
+    kind = kind.with_guidance(Guidance(kind.guidance_names))
+    try:
+        Scaffold(path.stem, kind).plan(sample_task(2), 1, [])
+    except (TemplateError, ArithmeticError, TypeError) as error:
+        raise InputError(f"{path}: its template cannot be filled in: {error}.") from None
+    return kind
+
+
+def _kind(name: str, path: Path) -> type[Kind]:
+    # Looking through the installed packages takes time, so it is done only for a kind that is not ours.
+    offered = (
+        _BUILT_IN if any(offer.name == name for offer in _BUILT_IN) else [*_BUILT_IN, *entry_points(group=KINDS_GROUP)]
+    )
+    point = next((offer for offer in offered if offer.name == name), None)
+    if point is None:
+        raise InputError(f"{path}: kind must be one of: {', '.join(offer.name for offer in offered)}.")
+    try:
+        kind = point.load()
+    except Exception as error:
+        raise InputError(f'{path}: the kind "{name}" could not be loaded from {point.value}: {error}') from None
+    if not (isinstance(kind, type) and issubclass(kind, Kind)):
+        raise InputError(f"{path}: {point.value} is not a subclass of judgementbench.Kind.")
+    return kind
 
 
 class ScaffoldLibrary:

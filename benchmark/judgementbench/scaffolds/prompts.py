@@ -1,14 +1,21 @@
-"""Filling in a scaffold's prompt. Users' text goes in as values, never as template or as markup."""
+"""Filling in a scaffold's prompt. Users' text goes in as values, never as template or as markup.
+
+JSON schemas of valid replies, written out because providers drop the constraints of derived ones.
+
+The order and the pairs in which a pass shows a task's items. They depend on the draw, never on the model.
+"""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, lru_cache
-from itertools import zip_longest
+from itertools import combinations, zip_longest
+from typing import Any, Literal
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
-from judgementbench.core.records import Task
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.records import Draw, Task
 
 _REWORDED = {"You may give a short explanation.": "You may reason first.", "Give a short explanation.": "Reason first."}
 
@@ -20,6 +27,10 @@ _JINJA = SandboxedEnvironment(undefined=StrictUndefined, autoescape=False)
 # Whatever lies between the bracket and the name, such as a slash or an invisible character, a model
 # may still take it for the tag. This shapes paid calls, so it cannot change: a new tag's name starts with one of these.
 _OPENS_OUR_TAG = re.compile(r"<(?=[^\w<]*(?:answer|prompt|critique))", re.IGNORECASE)
+
+Order = Literal["balanced", "independent"]
+
+BLOCKS = 4
 
 
 def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> str:
@@ -86,3 +97,48 @@ def earlier_wording(prompt: str) -> str:
     for now, before in _REWORDED.items():
         prompt = prompt.replace(now, before)
     return prompt
+
+
+def object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def whole_number(low: int, high: int) -> dict[str, Any]:
+    """Local servers enforce a range only on whole numbers, and would otherwise let 45 through."""
+    return {"type": "integer", "minimum": low, "maximum": high}
+
+
+def order_items(items: Iterable[str], draw: Draw, order: Order) -> list[str]:
+    """Item ids in a uniformly random order.
+
+    Balanced orders rotate four blocks over four passes, shuffling within each block every time, so
+    that each item visits each quarter of the list once and position bias cancels.
+    """
+    if order == "independent":
+        return shuffled(items, "order", draw.task, draw.repeat, draw.pass_)
+    cycle, turn = divmod(draw.pass_ - 1, BLOCKS)
+    blocks = deal(shuffled(items, "blocks", draw.task, draw.repeat, cycle), BLOCKS)
+    return [
+        item
+        for block in blocks[turn:] + blocks[:turn]
+        for item in shuffled(block, "within", draw.task, draw.repeat, draw.pass_)
+    ]
+
+
+def deal(items: list[str], groups: int) -> list[list[str]]:
+    """Even groups, dealt like cards, so that an item near the top of `items` is near the top of its own."""
+    return [items[start::groups] for start in range(groups)]
+
+
+def balanced_pairs(items: Iterable[str], draw: Draw, matches: int) -> list[tuple[str, str]]:
+    """Each item has `matches` different rivals, or as many as the task allows, and is first against half of them.
+
+    Items stand in a random ring, and each is first against those some fixed steps ahead. One step is 1, so that
+    all are connected. The rest are random, so that any two items are few matches apart.
+    """
+    ring = shuffled(items, "ring", draw.task, draw.repeat, draw.pass_)
+    longer_steps = shuffled(map(str, range(2, (len(ring) + 1) // 2)), "steps", draw.task, draw.repeat, draw.pass_)
+    if len(ring) < 3:
+        return list(combinations(ring, 2))
+    steps = [1, *map(int, longer_steps)][: matches // 2]
+    return [(item, ring[(position + step) % len(ring)]) for step in steps for position, item in enumerate(ring)]

@@ -10,7 +10,7 @@ from itertools import chain
 
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import ASKED_FOR_REASONING, Call, Reply, Request, Stop, Task
-from judgementbench.scaffolds.protocol import Outcome, Planner, Reading
+from judgementbench.scaffolds.kind import Outcome, Planner, Reading
 
 MAX_ASKS = 3
 

@@ -2,19 +2,22 @@
 
 A verdict counts only if it ends the reply, lies outside the model's thinking, and is not quoted from an item.
 Reading takes linear time.
+
+What a reply's log-probabilities say about the digit that it ends on.
 """
 
 import html
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from math import exp
 
-from judgementbench.core.records import Acceptance
-from judgementbench.scaffolds.loose_json import parse_at
-from judgementbench.scaffolds.thinking import without_thinking
+from judgementbench.core.records import Acceptance, Token
+from judgementbench.scaffolds.reply_text import parse_at, without_thinking
 
 Claim = tuple[int, str]
 """An id, and the score written beside it."""
@@ -68,6 +71,10 @@ _ITEM_NAMES_WINNER = re.compile(rf"winner\W{{1,12}}(?:is\W{{1,4}})?(?:{_ANSWER_N
 
 _UNREADABLE: Claim = (0, "")
 _MOST_REREADINGS = 8
+
+_CLOSING_DIGIT = re.compile(r""":\s*["']?(\d)["']?\s*\}[\s}`]*(?:<[^<>]*>)?$""")
+_PADDING = " \t\n\"':}\u2581\u0120"
+_MIN_MASS = 0.5
 
 
 @dataclass(frozen=True)
@@ -247,3 +254,21 @@ def _plain_form(character: str) -> str:
         return str(int(character))
     # Other numerals stay as they are: 8² is not 82.
     return character if character.isnumeric() else unicodedata.normalize("NFKC", character)
+
+
+def expected_digit(tail: Sequence[Token], written: float, low: int, high: int) -> float:
+    """The mean of the digits from `low` to `high` that could have stood where the verdict has `written`.
+
+    It is `written` itself when there are no log-probabilities, or any doubt which token is the verdict's.
+    """
+    closing = _CLOSING_DIGIT.search("".join(token.text for token in tail))
+    if closing is None or int(closing[1]) != written:
+        return written
+    ends = accumulate(len(token.text) for token in tail)
+    token = next(token for token, end in zip(tail, ends, strict=True) if end > closing.start(1))
+    chances: defaultdict[int, float] = defaultdict(float)
+    for text, logprob in token.alternatives.items():
+        if re.fullmatch(r"\d", digit := text.strip(_PADDING)) and low <= int(digit) <= high:
+            chances[int(digit)] += exp(min(logprob, 0))
+    mass = sum(chances.values())
+    return sum(digit * chance for digit, chance in chances.items()) / mass if mass >= _MIN_MASS else written

@@ -9,10 +9,10 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import file_stem, is_file_stem
-from judgementbench.store import Vault
-from judgementbench.store.access import bundle_paths, is_append_only
 from judgementbench.store.git import Conflict, Repository
+from judgementbench.store.keys import bundle_paths, is_append_only
 from judgementbench.store.tasks import TASKS
+from judgementbench.store.vault import Vault
 
 MERGE_UNCOMMITTED = "A merge is in progress. It has no conflict left, so commit it."
 

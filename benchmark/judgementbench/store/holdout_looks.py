@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from judgementbench.core.records import Task
-from judgementbench.store import Envelope, Format, Vault
-from judgementbench.store.journal import now
+from judgementbench.store.journal_records import now
 from judgementbench.store.task_names import is_held_out
+from judgementbench.store.vault import Envelope, Format, Vault
 
 FOLDER = "runs/looks"
 

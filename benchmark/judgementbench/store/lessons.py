@@ -12,10 +12,10 @@ from functools import cached_property
 from pathlib import Path
 
 from judgementbench.core.hashing import digest
-from judgementbench.store import Format, Vault
-from judgementbench.store.access import LESSON_FOLDER
-from judgementbench.store.release_vault import ReleaseVault
+from judgementbench.store.keys import LESSON_FOLDER
+from judgementbench.store.releases import ReleaseVault
 from judgementbench.store.task_names import holdout_marker
+from judgementbench.store.vault import Format, Vault
 
 DEFAULT_NAME = "main"
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]*"

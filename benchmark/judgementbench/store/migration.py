@@ -11,16 +11,23 @@ from pathlib import Path
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import PARTIAL_SUFFIX
-from judgementbench.store.access import CACHE, is_append_only
+from judgementbench.core.hashing import digest
 from judgementbench.store.conflicts import merge_conflicts
-from judgementbench.store.gold.version_1 import kept_name
+from judgementbench.store.keys import CACHE, is_append_only
 from judgementbench.store.task_names import hidden_stem, shows_id
 from judgementbench.store.transaction import transaction
 from judgementbench.store.vault import ARMOR_BEGIN, Vault
 
+KEPT_SUFFIX = "-v1.age"
+
 _FILES = ("tasks/*.age", "tasks/*.holdout", "gold/*.age", "runs/recorded/*.age", "runs/releases/*/tasks/*.age")
 _FOLDERS = ("gold/*/", "runs/journal/*/", "runs/releases/*/cells/*/")
 _LEFT_BY_KILLS = tuple(f"{folder}/.*{PARTIAL_SUFFIX}" for folder in ("tasks", "gold", "runs/recorded"))
+
+
+def kept_name(path: Path) -> str:
+    """The name of such a file among its task's records. It holds the record's id, which sealing again would change."""
+    return digest(path.read_bytes().hex())[:16] + KEPT_SUFFIX if path.parent.name == "gold" else path.name
 
 
 def has_old_names(root: Path) -> bool:

@@ -6,25 +6,40 @@ Each has a folder, `runs/releases/ID`, so that two people's releases merge in gi
     tasks/TASK.age      a task as it was, with the ids of its gold records
     cells/TASK/*.age    item scores; see `cells/released.py`
     added/RANDOM.age    models that were run on it later
+
+A release's `judgementbench.toml`: what is frozen, what added models bring, and what is taken from today's.
+
+A workspace opened as it stood at a release. Tasks, gold, scaffolds, settings and cells then come from that.
+
+The numbers that stand for tasks in publications. A task keeps its number for good.
 """
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 from pydantic import JsonValue
 
-from judgementbench.core.errors import InputError, suggestion, warn
+from judgementbench.core.config import Config, ModelConfig, validate
+from judgementbench.core.errors import InputError, JudgementBenchError, suggestion, warn
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Split, Task
-from judgementbench.core.workspace import file_stem
-from judgementbench.store import Envelope, Format, Vault
-from judgementbench.store.access import RELEASE_FOLDER
+from judgementbench.core.workspace import Workspace, file_stem
+from judgementbench.store.journal_records import now
+from judgementbench.store.keys import RELEASE_FOLDER
 from judgementbench.store.task_names import task_stem
+from judgementbench.store.vault import Envelope, Format, Vault
 
 IF_LOST = "with it the rest of that release's folder"
+
+_PERMISSIONS = ("retired", "data_collection")
+_HOW_TO_CALL = ("prices", "base_url", "max_tokens", "concurrency")
+
+FOLDER = "runs/numbers"
 
 
 @dataclass(frozen=True)
@@ -141,3 +156,131 @@ def pack_release(vault: Vault, release: Release, tasks: Iterable[ReleasedTask]) 
 
 def pack_addition(vault: Vault, release: Release, addition: Addition) -> dict[Path, Envelope]:
     return {folder_of(vault, release) / "added" / f"{secrets.token_hex(8)}.age": ADDITION.encode(addition)}
+
+
+class _ScoringConfig(Config):
+    public: frozenset[Entry]
+    """The entries with scores that are no drafts. After additions, no list of models and scaffolds gives them."""
+    added: frozenset[Entry]
+
+    def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
+        if not models and not scaffolds:
+            return entry in self.public or (entry not in self.added and super().includes(entry))
+        models = models or {other.model for other in self.public}
+        scaffolds = scaffolds or {other.scaffold for other in self.public}
+        return bool(models and scaffolds) and super().includes(entry, models, scaffolds)
+
+
+def frozen_settings(config: Config, models: set[str]) -> dict[str, Any]:
+    """For `Release.settings`. The metric is written in full, so that no later default can move it."""
+    return config.model_dump(mode="json", exclude_unset=True) | {
+        "compression": config.compression.model_dump(mode="json"),
+        "models": model_tables(config, models),
+    }
+
+
+def model_tables(config: Config, models: set[str]) -> dict[str, Any]:
+    return {name: config.about(name).model_dump(mode="json", exclude_unset=True) for name in sorted(models)}
+
+
+def config_for_scoring(release: Release, additions: Sequence[Addition], today: Config) -> Config:
+    frozen = _frozen(release, additions, today)
+    public = set(filter(frozen.includes, (*release.entries, *frozen.blend_entries)))
+    for addition in additions:
+        public.update(addition.public, (entry for entry in addition.entries if may_be_public(entry, frozen, today)))
+    settings = {name: getattr(frozen, name) for name in frozen.model_fields_set}
+    added = frozenset(entry for addition in additions for entry in addition.entries)
+    config = _ScoringConfig(**settings, public=frozenset(public), added=added)
+    return config.with_own_offline_models(frozen.own_offline_models)
+
+
+def config_for_running(release: Release, additions: Sequence[Addition], today: Config) -> Config:
+    """What shapes a reply is as it was. Who may be called, how and at what price is as it is today."""
+    frozen, models = _frozen(release, additions, today), dict(today.models)
+    for name, about in frozen.models.items():
+        # The name may have been given to another model since, with an address and prices of its own.
+        settings = _PERMISSIONS + _HOW_TO_CALL if today.model(name).id == frozen.model(name).id else _PERMISSIONS
+        models[name] = about.model_copy(update={setting: getattr(today.about(name), setting) for setting in settings})
+    todays = {name: getattr(today, name) for name in ("allowed_providers", "google", "run")}
+    return frozen.model_copy(update={"models": models, **todays})
+
+
+def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
+    """Its model must be in today's suite, and its scaffold in the release's, or in today's if the release had none."""
+    if frozen.suite:
+        return today.suite is not None and today.includes(added, scaffolds=frozen.suite.scaffolds)
+    return today.includes(added)
+
+
+def _frozen(release: Release, additions: Sequence[Addition], today: Config) -> Config:
+    source = f'release "{release.name}"'
+    config = validate(Config, release.settings, source)
+    tables: dict[str, Any] = {name: table for added in reversed(additions) for name, table in added.models.items()}
+    models = {name: validate(ModelConfig, table, source) for name, table in tables.items()} | config.models
+    return config.model_copy(update={"models": models}).with_own_offline_models(
+        lambda before: today.own_offline_models(release.time)
+    )
+
+
+class ReleaseVault(Vault):
+    def __init__(self, live: Vault, release: Release, config: Config) -> None:
+        super().__init__(Workspace(live.workspace.root, config, release.scaffolds), live.identity)
+        self.release = release
+        self._live = live
+
+    @classmethod
+    def for_scoring(cls, live: Vault, release: Release) -> Self:
+        return cls(live, release, config_for_scoring(release, load_additions(live, release), live.workspace.config))
+
+    @classmethod
+    def for_running(cls, live: Vault, release: Release) -> Self:
+        return cls(live, release, config_for_running(release, load_additions(live, release), live.workspace.config))
+
+    @property
+    def live(self) -> Vault:
+        return self._live
+
+    @cached_property
+    def tasks(self) -> dict[str, ReleasedTask]:
+        """Without its holdout tasks, for a key that lacks that access. Dev scores need every dev task."""
+        if lacking := lacking_files(self, self.release):
+            raise JudgementBenchError(f'Release "{self.release.name}" lacks {lacking[0]}. `jb check` says what to do.')
+        return {
+            task: self.open(task_path(self, self.release, task), RELEASED_TASK)
+            for task, split in self.release.splits.items()
+            if split == "dev" or self.has("holdout")
+        }
+
+
+@dataclass(frozen=True)
+class Numbering:
+    time: datetime
+    numbers: dict[str, int]
+
+
+NUMBERING = Format("numbers", 1, Numbering, if_lost="expect its tasks to get new numbers in public")
+
+
+def numbering_paths(vault: Vault) -> list[Path]:
+    return sorted((vault.workspace.root / FOLDER).glob("[!.]*.age"))
+
+
+def load_numbers(vault: Vault) -> dict[str, int]:
+    """Where two clones gave out the same number, or numbered the same task, the earlier stands."""
+    numbers: dict[str, int] = {}
+    numberings = [vault.open(path, NUMBERING) for path in numbering_paths(vault)]
+    for numbering in sorted(numberings, key=lambda numbering: numbering.time):
+        taken = set(numbers.values())
+        numbers = {task: number for task, number in numbering.numbers.items() if number not in taken} | numbers
+    return numbers
+
+
+def next_numbers(known: Mapping[str, int], tasks: Sequence[str]) -> dict[str, int]:
+    """For those of `tasks` that have none, in their order."""
+    new = (task for task in tasks if task not in known)
+    return {task: number for number, task in enumerate(new, max(known.values(), default=0) + 1)}
+
+
+def save_numbers(vault: Vault, numbers: Mapping[str, int]) -> None:
+    path = vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age"
+    vault.seal({path: NUMBERING.encode(Numbering(now(), dict(numbers)))})

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.workspace import file_stem
-from judgementbench.store import Format, Vault
+from judgementbench.store.vault import Format, Vault
 
 FOLDER = "runs/scaffolds"
 

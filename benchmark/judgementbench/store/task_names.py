@@ -15,10 +15,10 @@ from weakref import WeakKeyDictionary
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.hashing import digest
-from judgementbench.core.kinds import is_side_job_id
+from judgementbench.core.names import is_side_job_id
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import file_stem, is_file_stem
-from judgementbench.store.access import marker_path
+from judgementbench.store.keys import marker_path
 from judgementbench.store.vault import Envelope, Format, Vault
 
 _FOLDER = "runs/names"

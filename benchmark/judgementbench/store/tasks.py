@@ -1,15 +1,65 @@
-"""Sealed tasks, and the choice of those that a command works on."""
+"""A folder that holds one bundle for each task.
 
-from dataclasses import dataclass
+Sealed tasks, and the choice of those that a command works on.
+
+Scores recorded elsewhere and brought in through `judges.csv`.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Generic, Literal, TypeVar
 
-from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.files import write_files
-from judgementbench.core.records import Split, Task
-from judgementbench.store import BundleFolder, Format, Vault
-from judgementbench.store.release_vault import ReleaseVault
-from judgementbench.store.task_names import holdout_marker
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import Entry, Split, Task
+from judgementbench.core.workspace import is_file_stem
+from judgementbench.store.releases import ReleaseVault
+from judgementbench.store.task_names import holdout_marker, task_stem
+from judgementbench.store.vault import Envelope, Format, Vault
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class BundleFolder(Generic[T]):
+    folder: str
+    format: Format[T]
+    task_of: Callable[[T], str]
+    stem_of: Callable[[Vault, str], str] = task_stem
+
+    def path(self, vault: Vault, task: str) -> Path:
+        return vault.workspace.root / self.folder / f"{self.stem_of(vault, task)}.age"
+
+    def paths(self, vault: Vault) -> list[Path]:
+        """Those that the user may open."""
+        # Hidden files are other programs' litter, such as the "._" files of macOS.
+        return sorted(filter(vault.may_open, (vault.workspace.root / self.folder).glob("[!.]*.age")))
+
+    def get(self, vault: Vault, task: str) -> T | None:
+        path = self.path(vault, task)
+        return self.open(vault, path) if path.exists() else None
+
+    def open(self, vault: Vault, path: Path) -> T:
+        record = vault.open(path, self.format)
+        proper = self.path(vault, self.task_of(record))
+        if not is_file_stem(path.stem):
+            raise JudgementBenchError(
+                f"{path} looks like a conflicted copy of {proper.name}. `jb check` says what to do."
+            )
+        if proper != path and proper.exists() and self.stem_of is task_stem:
+            raise JudgementBenchError(
+                f"{path} and {proper} are about one task, as when two clones each added it. Delete the first. "
+                "`jb check` then says where its grades and replies belong."
+            )
+        if proper != path:
+            raise self.format.unreadable(path, f"holds what belongs in {proper.name}")
+        return record
+
+    def pack(self, vault: Vault, record: T) -> dict[Path, Envelope]:
+        """What to seal to store `record`."""
+        return {self.path(vault, self.task_of(record)): self.format.encode(record)}
 
 
 class _TaskFolder(BundleFolder[Task]):
@@ -60,3 +110,40 @@ def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
     else:
         tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
     return selection.apply(sorted(tasks, key=lambda task: task.id))
+
+
+@dataclass(frozen=True)
+class ImportedCell:
+    entry: Entry
+    repeat: int
+    scores: dict[str, float] = field(repr=False)
+    wording: str
+    """The `text_digest` of the scored items when they were imported."""
+    saw_grades: bool = False
+    replaced: tuple[str, ...] = ()
+    """A digest of each set of scores that it had before, so that an old table does not bring one back."""
+
+    def is_stale(self, task: Task) -> bool:
+        return all(self.wording != text_digest(wording, self.scores) for wording in task.wordings)
+
+
+@dataclass(frozen=True)
+class ImportedScores:
+    task: str
+    cells: tuple[ImportedCell, ...] = ()
+
+
+IMPORTED_SCORES = BundleFolder(
+    "runs/recorded",
+    Format("recorded", 3, ImportedScores, if_lost="import its judges.csv again"),
+    lambda recorded: recorded.task,
+)
+
+
+def text_digest(task: Task, items: Iterable[str]) -> str:
+    """A digest of the original prompt and the text of `items`."""
+    return digest(task.prompt, {item: task.texts.get(item) for item in items})
+
+
+def load_imported_scores(vault: Vault, task: str) -> ImportedScores:
+    return IMPORTED_SCORES.get(vault, task) or ImportedScores(task)

@@ -1,8 +1,12 @@
-"""Bundles: age files that open, with the stock `age -d`, to versioned JSON."""
+"""Bundles: age files that open, with the stock `age -d`, to versioned JSON.
+
+A vault for a process that stays open and must write no cache.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -13,8 +17,7 @@ from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.workspace import Workspace
-from judgementbench.store.access import Part, needs
-from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, identity_path
+from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, Part, identity_path, needs
 
 CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
 
@@ -153,3 +156,19 @@ def _unreadable(path: Path, problem: str, if_lost: str) -> JudgementBenchError:
     return JudgementBenchError(
         f"{path} {problem}. Restore it from git or a backup. Failing that, move it out of the workspace and {if_lost}."
     )
+
+
+@dataclass(frozen=True)
+class CacheMemory:
+    """It outlasts any one vault."""
+
+    files: dict[Path, Any] = field(default_factory=dict)
+    """What each file of the cache would hold."""
+    parsed: dict[tuple[str, str, str], tuple[str, list[Any]]] = field(default_factory=dict)
+    """By view, task and model, the key of that part and its records."""
+
+
+class InMemoryVault(Vault):
+    def __init__(self, workspace: Workspace, memory: CacheMemory) -> None:
+        super().__init__(workspace)
+        self.memory = memory

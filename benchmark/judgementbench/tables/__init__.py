@@ -1,10 +1,20 @@
 """Users' tables: reading them as people really save them, and writing them back."""
 
-from judgementbench.tables.layout import GOLD, GRADES, ITEMS, JUDGES, RETURNED, TABLES, TASKS, Table
-from judgementbench.tables.options import Known, ReadOptions
+from judgementbench.tables.columns import (
+    GOLD,
+    GRADES,
+    ITEMS,
+    JUDGES,
+    RETURNED,
+    TABLES,
+    TASKS,
+    Known,
+    ReadOptions,
+    Table,
+    quoted,
+)
+from judgementbench.tables.delimited import to_csv, to_xlsx
 from judgementbench.tables.reading import Row, Sheet, read_paths
-from judgementbench.tables.values import quoted
-from judgementbench.tables.writing import to_csv, to_xlsx
 
 __all__ = [
     "GOLD", "GRADES", "ITEMS", "JUDGES", "RETURNED", "TABLES", "TASKS",

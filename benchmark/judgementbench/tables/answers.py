@@ -6,10 +6,10 @@ from pathlib import Path
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Item
-from judgementbench.tables import values
-from judgementbench.tables.decoding import decode_file
+from judgementbench.tables import columns
+from judgementbench.tables.columns import ReadOptions
+from judgementbench.tables.delimited import decode_file
 from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
-from judgementbench.tables.options import ReadOptions
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
 _LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
@@ -32,7 +32,7 @@ def read_texts(path: Path, encoding: str | None = None) -> list[str]:
         )
     answers = paragraphs if has_blank_lines else lines
     try:
-        texts = [values.text(answer.strip()) for answer in answers]
+        texts = [columns.text(answer.strip()) for answer in answers]
     except ValueError as error:
         raise InputError(f"{path}: an answer {error}.") from None
     if not texts:
@@ -62,7 +62,7 @@ def read_answers(path: Path, options: ReadOptions) -> list[Item]:
     for row in typed_rows(grid, used, {"text", "item"}, options):
         item = Item(row.cells.get("item", str(row.number)), row["text"], row.cells.get("generator"))
         if item.id in items:
-            raise row.error(f"item {values.quoted(item.id)} is there twice.")
+            raise row.error(f"item {columns.quoted(item.id)} is there twice.")
         items[item.id] = item
     return list(items.values())
 
@@ -85,9 +85,9 @@ def read_features(path: Path) -> list[Row]:
 
 def _feature(row: Row, name: str, cell: str) -> float:
     try:
-        return float(values.flag(cell)) if cell.isalpha() else values.number(cell)
+        return float(columns.flag(cell)) if cell.isalpha() else columns.number(cell)
     except ValueError:
-        raise row.error(f"{values.quoted(name)} must be a number, yes or no, or blank if it is unknown.") from None
+        raise row.error(f"{columns.quoted(name)} must be a number, yes or no, or blank if it is unknown.") from None
 
 
 def _grid_with(path: Path, options: ReadOptions, *columns: str) -> Grid:

@@ -1,19 +1,75 @@
-"""CSV and TSV text as numbered rows."""
+"""A file's bytes as text.
+
+Keeping text from being run as a formula when a CSV file is opened in a spreadsheet.
+
+CSV and TSV text as numbered rows.
+
+Tables as CSV that a spreadsheet opens safely and `jb import` reads back unchanged.
+"""
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Literal
 
+import chardet
+
 from judgementbench.core.errors import InputError
-from judgementbench.tables.decoding import MAX_BYTES
-from judgementbench.tables.formulas import unguard
-from judgementbench.tables.options import HEADER_WITHIN, ReadOptions
+from judgementbench.tables.columns import HEADER_WITHIN, ReadOptions
+
+MAX_BYTES = 200 * 2**20
+
+# With more single-byte encodings to choose from, short Western files are misread.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949"),
+)
+
+# Text that already starts with apostrophes gains one more, so that the pair below are exact inverses.
+_FORMULA = re.compile(r"'*[=+\-@]")
 
 _DELIMITERS = ",;\t|"
 _REMEDY = 'Put quotation marks around that whole cell, and write each " inside it twice.'
+
+MAX_XLSX_CELL = 32_767
+
+
+def guess_encoding(data: bytes) -> str:
+    guess = chardet.detect(data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    return guess["encoding"] or "utf-8"
+
+
+def decode_file(path: Path, encoding: str | None) -> tuple[str, str]:
+    """A text file's content, and the encoding that it was read in."""
+    refuse_if_large(path, path.stat().st_size)
+    data = path.read_bytes()
+    used = encoding or guess_encoding(data)
+    try:
+        return data.decode(used).removeprefix("\ufeff"), used
+    except (UnicodeError, LookupError):
+        raise InputError(f'{path} cannot be read as "{used}". Check --encoding, or save it as UTF-8.') from None
+
+
+def refuse_if_large(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MB. Split it into several files.")
+
+
+def read_text(path: Path) -> str:
+    """A file that a user wrote, in whatever encoding."""
+
+    return decode_file(path, None)[0]
+
+
+def guard(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def find_header(text: str, options: ReadOptions) -> tuple[str, list[str]]:
@@ -83,3 +139,39 @@ def _repeats_first_cell(lines: Sequence[str], delimiter: str) -> bool:
     """Prose has commas enough for any row, but does not repeat the task's id at the start of a line."""
     first, *others = (line.partition(delimiter)[0] for line in lines)
     return first in others
+
+
+def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """None becomes a blank cell."""
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(header)
+    writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return out.getvalue().encode()
+
+
+def to_xlsx(widths: Mapping[str, int], rows: Iterable[Sequence[str]], *, title: str) -> bytes:
+    """A sheet of wrapped text under a title, with a column for each of `widths`. No cell is a formula."""
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
+
+    book = Workbook()
+    sheet = book.worksheets[0]
+    for number, row in enumerate([[title], list(widths), *rows], 1):
+        for column, text in enumerate(row, 1):
+            if len(text) > MAX_XLSX_CELL:
+                raise InputError(
+                    f"A text of {len(text):,} characters would be cut short in a spreadsheet, whose cells hold "
+                    f"{MAX_XLSX_CELL:,}. Shorten it, or leave out --spreadsheet."
+                )
+            cell = sheet.cell(number, column, ILLEGAL_CHARACTERS_RE.sub("", text))
+            cell.data_type = "s"
+            cell.font, cell.alignment = Font(bold=number <= 2), Alignment(wrap_text=number > 1, vertical="top")
+    for column, width in enumerate(widths.values(), 1):
+        sheet.column_dimensions[get_column_letter(column)].width = width
+    sheet.freeze_panes = "A3"
+    out = io.BytesIO()
+    book.save(out)
+    return out.getvalue()

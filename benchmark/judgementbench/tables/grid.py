@@ -1,21 +1,27 @@
-"""A file as one or more grids: a header, and numbered rows of text."""
+"""JSON text as numbered rows: an array of objects, or one object to a line.
+
+A file as one or more grids: a header, and numbered rows of text.
+"""
 
 import io
+import json
 import re
 import zipfile
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from judgementbench.core.errors import InputError
-from judgementbench.tables import values
-from judgementbench.tables.decoding import decode_file, refuse_if_large
-from judgementbench.tables.delimited import delimited_rows
-from judgementbench.tables.json_rows import json_rows
-from judgementbench.tables.options import HEADER_WITHIN, ReadOptions
+from judgementbench.tables import columns
+from judgementbench.tables.columns import HEADER_WITHIN, READERS, ReadOptions, quoted
+from judgementbench.tables.delimited import decode_file, delimited_rows, refuse_if_large
+
+_FLATTEN = "Flatten it to one object for each answer or grade, with the task repeated in each"
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SUFFIXES = (".csv", ".tsv", ".xlsx", *_JSON_SUFFIXES)
@@ -25,6 +31,85 @@ MAX_COLUMNS = 2_000
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
 
 Rows = Iterable[tuple[int, list[str]]]
+
+
+class NotRowsError(InputError):
+    """The file is JSON of some other shape, or no JSON at all."""
+
+
+def json_rows(path: Path, text: str, options: ReadOptions, max_columns: int) -> Iterator[tuple[int, list[str]]]:
+    """Row 0 is the header, which holds every key that any object has."""
+    records = _records(path, text)
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))[:max_columns]
+    # In JSON Lines such a key is ignored, like any other that is not ours.
+    may_hold_the_answers = path.suffix.lower() == ".json" and not {"item", "text"} & {*map(options.column, keys)}
+    yield 0, keys
+    for number, record in records.items():
+        for key, value in record.items():
+            column = options.column(key) if isinstance(value, list | dict) else ""
+            if column in READERS or (column and may_hold_the_answers and value):
+                error_type = InputError if options.count_known_columns(keys) else NotRowsError
+                name = column if column in READERS else quoted(key)
+                raise error_type(
+                    f"{path}, row {number}: {name} holds a list or an object, so this is nested JSON. "
+                    f"{_FLATTEN}, or pass over that key with --ignore-column."
+                )
+        try:
+            yield number, [_json_cell_text(record.get(key)) for key in keys]
+        except UnicodeError:
+            raise InputError(f"{path}, row {number}: each row must be one JSON object of valid text.") from None
+
+
+def _records(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    try:
+        document = _parsed(path, text)
+    except json.JSONDecodeError as error:
+        if text.lstrip().startswith("[") or (path.suffix.lower() == ".json" and error.msg != "Extra data"):
+            raise NotRowsError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
+        return _json_lines(path, text)
+    if isinstance(document, list) and all(isinstance(record, dict) for record in document):
+        return dict(enumerate(document, 1))
+    if not isinstance(document, dict):
+        raise NotRowsError(f"{path} is JSON, but not an array of objects. Write each row as an object.")
+    if path.suffix.lower() == ".json" and any(isinstance(value, list | dict) for value in document.values()):
+        raise NotRowsError(
+            f"{path} is nested JSON: one object that holds lists or objects. {_FLATTEN}, and save those as an array."
+        )
+    return {1: document}
+
+
+def _json_lines(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    records = {}
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            records[number] = _parsed(path, line) if line.strip() else {}
+        except json.JSONDecodeError:
+            records[number] = None
+        if not isinstance(records[number], dict):
+            raise NotRowsError(f"{path}, row {number}: each line must be one JSON object of valid text.")
+    return records
+
+
+def _parsed(path: Path, text: str) -> Any:
+    """Numbers stay as they were written, since an id is text."""
+    try:
+        return json.loads(
+            text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=partial(_object, path)
+        )
+    except RecursionError:
+        raise json.JSONDecodeError("Nested too deeply", text, 0) from None
+
+
+def _object(path: Path, members: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(members)) < len(members):
+        key, _ = Counter(key for key, _ in members).most_common(1)[0]
+        raise InputError(f"{path}: an object has the key {quoted(key)} twice. Give each value an object of its own.")
+    return record
+
+
+def _json_cell_text(value: object) -> str:
+    # Encoding refuses half of a surrogate pair, which JSON can spell and no file can store.
+    return "" if value is None else str(value).encode().decode().strip()
 
 
 @dataclass(frozen=True)
@@ -56,7 +141,7 @@ class Grid:
         numbers = {}
         for row, cell in cells.items():
             with suppress(ValueError):
-                numbers[row] = values.number(cell)
+                numbers[row] = columns.number(cell)
         return numbers if len(numbers) >= len({cell for row, cell in cells.items() if row not in numbers}) else {}
 
     def with_column(self, name: str, cells: Iterable[str], note: str) -> "Grid":
@@ -108,7 +193,7 @@ def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
         first, *others = options.columns(heading)
         for name in others:
             grid = grid.with_column(
-                name, original.cells_in(index), f"{values.quoted(heading)} is both {first} and {name}"
+                name, original.cells_in(index), f"{columns.quoted(heading)} is both {first} and {name}"
             )
     return grid
 

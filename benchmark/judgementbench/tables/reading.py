@@ -1,28 +1,98 @@
-"""Files to typed rows. A file is known by its columns, and may hold more than one table."""
+"""Columns that a sheet implies and does not have: the task from its name, and item ids from the answers.
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+Files to typed rows. A file is known by its columns, and may hold more than one table.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from judgementbench.core.errors import InputError, suggestion, warn
+from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
-from judgementbench.tables import values
-from judgementbench.tables.grid import SUFFIXES, Grid, cell_at, read_grids
-from judgementbench.tables.implied import (
-    may_be_a_task_sheet,
-    with_item_ids,
-    with_tasks_from_sheet_names,
+from judgementbench.tables import columns
+from judgementbench.tables.columns import (
+    GRADES,
+    ITEMS,
+    NEVER_BLANK,
+    READERS,
+    RETURNED,
+    TABLES,
+    TASKS,
+    Known,
+    ReadOptions,
+    Table,
+    matches,
+    normalised_heading,
+    quoted,
 )
-from judgementbench.tables.json_rows import NotRowsError
-from judgementbench.tables.layout import GRADES, ITEMS, NEVER_BLANK, READERS, RETURNED, TABLES, TASKS, Table
-from judgementbench.tables.options import Known, ReadOptions, matches, normalised_heading
-from judgementbench.tables.raters import rater_columns, with_confirmed_raters
-from judgementbench.tables.summary_rows import refuse_summary_rows
-from judgementbench.tables.surveys import Items, as_grades
-from judgementbench.tables.values import quoted
+from judgementbench.tables.grid import SUFFIXES, Grid, NotRowsError, cell_at, read_grids
+from judgementbench.tables.wide_sheets import (
+    Items,
+    as_grades,
+    rater_columns,
+    refuse_summary_rows,
+    with_confirmed_raters,
+)
+
+
+def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]) -> list[Grid]:
+    """If the workbook has a sheet for each task: one is named after one of `tasks`, or several each have a prompt."""
+    candidates = [grid for grid in workbook if may_be_a_task_sheet(grid)]
+    all_have_prompts = len(candidates) > 1 and all("prompt" in grid.header for grid in candidates)
+    if not all_have_prompts and not any(_sheet_name(grid) in tasks for grid in candidates):
+        return list(workbook)
+    return [_with_task_column(grid) if grid in candidates else grid for grid in workbook]
+
+
+def _with_task_column(grid: Grid) -> Grid:
+    return grid.with_column("task", [_sheet_name(grid)] * len(grid.rows), "the sheet's name is the task")
+
+
+def _sheet_name(grid: Grid) -> str:
+    return str(grid.sheet).strip()
+
+
+def may_be_a_task_sheet(grid: Grid) -> bool:
+    """Whether it is a workbook's sheet of items that has no task column."""
+    return bool(grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header})
+
+
+def with_item_ids(grid: Grid) -> Grid:
+    """If ids are all that it lacks. An id comes from the task and the text, so it survives sorting the rows.
+
+    Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
+    """
+    if "item" in grid.header or not {"task", "text"} <= {*grid.header}:
+        return grid
+    tasks, texts = grid.cells_under("task"), grid.cells_under("text")
+    ids = [
+        f"a{digest(task, normalize('NFC', text).splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)
+    ]
+    if not {"rater", "model"} & {*grid.header}:
+        contents = [tuple(cells) for _, cells in grid.rows]
+    elif "generator" in grid.header:
+        contents = [(generator,) for generator in grid.cells_under("generator")]
+    else:
+        contents = [()] * len(ids)
+    numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for item, content in sorted(set(zip(ids, contents, strict=True))):
+        numbers[item][content] = len(numbers[item]) + 1
+    numbered = []
+    for item, content in zip(ids, contents, strict=True):
+        number = numbers[item][content]
+        numbered.append(item if number == 1 else f"{item}-{number}")
+    grid = grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
+    return replace(grid, has_made_ids=True)
+
+
+def unnumbered(generated_id: str) -> str:
+    """The id of the first item with the same text."""
+    return generated_id.partition("-")[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,8 +270,8 @@ def _read_grid(grid: Grid, options: ReadOptions, known: Known) -> list[Sheet]:
 def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
     for name in ignored:
         cells = [cell for cell in grid.cells_under(name) if cell]
-        if cells and all(map(values.is_list, cells)):
-            warn(f"{grid.source}: the column {quoted(name)} holds lists, and is ignored. {values.UNPACK_LISTS}.")
+        if cells and all(map(columns.is_list, cells)):
+            warn(f"{grid.source}: the column {quoted(name)} holds lists, and is ignored. {columns.UNPACK_LISTS}.")
 
 
 def _refuse_ignoring_content(grid: Grid, ignored: Sequence[str], tables: Sequence[Table]) -> None:
@@ -253,10 +323,10 @@ def _grade_rows(grid: Grid, rows: Sequence[Row], raters: dict[int, str], options
 
 def _parse_cell(row: Row, column: str, cell: str, options: ReadOptions) -> object:
     reader = READERS[column]
-    if not cell or (reader is values.number and cell in options.missing):
+    if not cell or (reader is columns.number and cell in options.missing):
         return None
     try:
-        return None if (value := reader(cell)) in options.missing_numbers and reader is values.number else value
+        return None if (value := reader(cell)) in options.missing_numbers and reader is columns.number else value
     except ValueError as error:
         subject = f"{column} {quoted(cell)}" if len(cell) <= 8 else column
         raise row.error(f"{subject} {error}.") from None
@@ -269,8 +339,8 @@ def _what_it_lacks(grid: Grid) -> str:
         remedy = f"If each sheet is named after a task, import the tasks' prompts before or with it. {remedy}"
     if "rater" in grid.header:
         remedy = f"If it is a survey, head its columns with items' ids or texts, and import those items. {remedy}"
-    if grid.header and any(values.is_list(cell) for _, cells in grid.rows[:1] for cell in cells):
-        remedy = f"Its cells hold lists, which are not read. {values.UNPACK_LISTS}. {remedy}"
+    if grid.header and any(columns.is_list(cell) for _, cells in grid.rows[:1] for cell in cells):
+        remedy = f"Its cells hold lists, which are not read. {columns.UNPACK_LISTS}. {remedy}"
     if not grid.header:
         needs = "; ".join(f"{table.name} needs {', '.join(table.lacks([]))}" for table in TABLES)
         return f"no row near its top names the columns of one ({needs}). {remedy}"

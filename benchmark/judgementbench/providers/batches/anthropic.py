@@ -9,14 +9,7 @@ from anthropic import APIStatusError, AsyncAnthropic, BadRequestError, NotFoundE
 from anthropic.types.messages import MessageBatchResult
 
 from judgementbench.core.records import Cause, Fault
-from judgementbench.providers.batches.service import (
-    CLOCK_SKEW,
-    BatchEntry,
-    BatchService,
-    BatchStatus,
-    Unconfirmed,
-    label_of,
-)
+from judgementbench.providers.batches import CLOCK_SKEW, BatchEntry, BatchService, BatchStatus, Unconfirmed, label_of
 from judgementbench.store.batches import Batch
 
 _BETAS = "anthropic-beta"

@@ -13,11 +13,10 @@ from typing import Any, cast
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Call, Cause, Fault, Model, Reply, Request
 from judgementbench.providers import internals
-from judgementbench.providers.batches.service import BatchEntry, BatchService, Unconfirmed
+from judgementbench.providers.batches import BatchEntry, BatchService, Unconfirmed
 from judgementbench.providers.client import ProviderClient
-from judgementbench.providers.error_report import report_of
-from judgementbench.providers.faults import classify_error
-from judgementbench.store.journal import DeferredRequest
+from judgementbench.providers.faults import classify_error, report_of
+from judgementbench.store.journal_records import DeferredRequest
 
 
 class ServiceError(Exception):

@@ -16,7 +16,7 @@ from google.genai.types import (
 )
 
 from judgementbench.core.records import Cause, Fault
-from judgementbench.providers.batches.service import BatchEntry, BatchService, BatchStatus, label_of
+from judgementbench.providers.batches import BatchEntry, BatchService, BatchStatus, label_of
 from judgementbench.store.batches import Batch
 
 _ENDINGS = {

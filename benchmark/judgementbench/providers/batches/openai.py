@@ -12,14 +12,13 @@ from openai.types.chat import ChatCompletion
 from openai.types.responses import Response
 
 from judgementbench.core.records import Cause, Fault
-from judgementbench.providers.batches.service import CLOCK_SKEW, BatchEntry, BatchService, BatchStatus, label_of
-from judgementbench.providers.call_files.lines import encode_line, parse_line
-from judgementbench.providers.call_files.results import error_in
-from judgementbench.providers.error_report import ErrorInResponse, report_of
-from judgementbench.providers.faults import classify_error
+from judgementbench.providers.batches import CLOCK_SKEW, BatchEntry, BatchService, BatchStatus, label_of
+from judgementbench.providers.call_bodies import error_in
+from judgementbench.providers.call_files import encode_line, parse_line
+from judgementbench.providers.faults import ErrorInResponse, classify_error, report_of
 from judgementbench.providers.internals import mend_openai_response
 from judgementbench.store.batches import Batch
-from judgementbench.store.lab_exchange import Line
+from judgementbench.store.exports import Line
 
 _INPUT_LIFE = 3 * 24 * 3600
 """In seconds. A batch ends within a day, so its input goes soon after even if nobody collects it."""

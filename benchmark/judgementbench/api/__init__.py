@@ -1,1 +1,0 @@
-"""Every workflow, once. The command line calls these, and `judgementbench` exports them."""

@@ -1,0 +1,95 @@
+"""The kinds of judge and of job, and the only code that knows how their names are spelt.
+
+Users type these names, and journals and JSON hold them, so no spelling may change.
+
+Telling a model's own names from those of other models that start alike.
+"""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+
+from judgementbench.core.hashing import digest
+
+CONTROLS = ("control/length", "control/random")
+LEARNING_ID = "jb-learning"
+"""The task id under which the replies that draft a lesson's rubrics are kept."""
+_RANKING_ID_PREFIX = "jb-rank-"
+
+_SNAPSHOT = r"(?:[-@:._](?:\d{2,}|v\d+(?::\d+)?|latest|preview|exp))*"
+"""What a provider adds to a name for one version of that model, such as a date."""
+
+
+class ModelKind(Enum):
+    """Each value is the start of such a model's name."""
+
+    REAL = ""
+    SIMULATED = "sim/"
+    CONTROL = "control/"
+    BLEND = "blend/"
+    OFFLINE = "offline/"
+    """Its calls are exported, and answered elsewhere."""
+
+    @classmethod
+    def of(cls, model: str) -> ModelKind:
+        # Imported scores may carry any other name that starts as a control's does.
+        if model in CONTROLS:
+            return cls.CONTROL
+        return next(
+            (kind for kind in (cls.SIMULATED, cls.BLEND, cls.OFFLINE) if model.startswith(kind.value)), cls.REAL
+        )
+
+    def full_name(self, short_name: str) -> str:
+        return self.value + short_name
+
+    def short_name(self, name: str) -> str:
+        return name.removeprefix(self.value)
+
+
+class Purpose(Enum):
+    """Why calls are made. Only judging reaches a leaderboard. The others are side jobs, which only the ledger shows.
+
+    Each value is how such an entry's scaffold is written.
+    """
+
+    JUDGING = "{}"
+    GENERATION = "(generation)"
+    LEARNING = "(learning)"
+    RANKING = "(rank {})"
+    PROBE = "({})"
+
+    @classmethod
+    def of(cls, scaffold: str) -> Purpose:
+        if not scaffold.startswith("("):
+            return cls.JUDGING
+        if scaffold in (cls.GENERATION.value, cls.LEARNING.value):
+            return cls(scaffold)
+        return cls.RANKING if scaffold.startswith("(rank ") else cls.PROBE
+
+    def scaffold_name(self, detail: str = "") -> str:
+        return self.value.format(detail)
+
+
+def ranking_id(prompt: str) -> str:
+    """The task id under which the replies to a ranking are kept."""
+    return _RANKING_ID_PREFIX + digest(prompt)[:12]
+
+
+def is_ranking_id(task: str) -> bool:
+    return re.fullmatch(_RANKING_ID_PREFIX + "[0-9a-f]{12}", task) is not None
+
+
+def is_side_job_id(task: str) -> bool:
+    """Whether replies are kept under this id though no stored task has it."""
+    return is_ranking_id(task) or task == LEARNING_ID
+
+
+def is_snapshot_suffix(suffix: str) -> bool:
+    return re.fullmatch(_SNAPSHOT, suffix) is not None
+
+
+def is_same_model(first: str, second: str) -> bool:
+    """Apart from case, any organisation or folder before the name, and a date or version after one of the two."""
+    shorter, longer = sorted((name.rstrip("/").rpartition("/")[2].lower() for name in (first, second)), key=len)
+    return longer.startswith(shorter) and is_snapshot_suffix(longer.removeprefix(shorter))

@@ -1,1 +1,0 @@
-"""Ranking items that have no gold."""

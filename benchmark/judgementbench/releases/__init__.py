@@ -1,0 +1,1 @@
+"""Freezes the benchmark under a name, and says what has changed since."""

@@ -1,0 +1,202 @@
+"""All that may be published. A field that is not named here does not leave the workspace.
+
+What a publication says of the release before it. Tasks go by their public numbers, and items by none.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from judgementbench.core.config import Config
+from judgementbench.core.hashing import shuffled
+from judgementbench.core.phrases import counted
+from judgementbench.core.records import Entry
+from judgementbench.core.results import Result
+from judgementbench.releases.attribution import ScoreChange, score_changes
+from judgementbench.releases.changes import NO_CHANGES, Changes, Snapshot, changes_between, describe_changes
+from judgementbench.running.cells import ReplySummary
+from judgementbench.scoring.results import EntrySummary, Results
+from judgementbench.scoring.view import Leaderboard
+from judgementbench.store.releases import Release, ReleaseVault, load_additions, load_releases
+from judgementbench.store.task_names import holdout_marker
+from judgementbench.store.vault import Vault
+
+CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling", "blends")
+VIEW_FIELDS = ("scaffold", "tasks", "ceiling")
+ENTRY_FIELDS = (
+    "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
+    "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task", "cost_per_task",
+    "by_task", "rank_low", "rank_high", "may_be_best", "items_scored", "retired", "answered_elsewhere",
+    "saw_grades", "leader",
+)  # fmt: skip
+# Not "generators": a generator may be a person, and tells of how the tasks were made.
+PUBLIC_FINDINGS = (
+    "ranks", "progress", "headroom", "top_five", "severe_errors", "gains", "gain_by_strength", "cost", "ensemble_size",
+    "noise", "robustness",
+)  # fmt: skip
+
+
+def tasks_in_random_order(results: Results) -> list[str]:
+    """The order in which to number those that are new. It comes from the fingerprint, which is never shown."""
+    return shuffled([*results.tasks, *results.unscorable], results.fingerprint)
+
+
+def public_results(results: Results, numbers: Mapping[str, int], version: str) -> Results:
+    """The results with numbers for task ids, and `version` for the fingerprint."""
+    numbered = sorted([*results.tasks, *results.unscorable], key=numbers.__getitem__)
+    alias = {task: f"Task {numbers[task]}" for task in numbered}
+    scored = results.scored_entries
+    config = results.config.with_only(scored.__contains__)
+    # Every list is put in the new order, as the old one would betray how the ids sort.
+    scores = results.scores.loc[list(map(str, scored)), [task for task in numbered if task in results.scores]]
+    return Results(
+        config=Config(**config.model_dump(include=set(CONFIG_FIELDS), exclude_unset=True)),
+        metric=results.metric,
+        scores=scores.rename(columns=alias),
+        notes={entry: _public_notes(results.notes[entry], alias) for entry in scored},
+        cards={entry.model: results.cards[entry.model] for entry in scored},
+        ceilings={alias[task]: results.ceilings[task] for task in numbered if task in results.ceilings},
+        unscorable={alias[task]: results.unscorable[task] for task in numbered if task in results.unscorable},
+        fingerprint=version,
+        is_public=True,
+        ranked_tasks=[alias[task] for task in numbered if task in results.ranked_tasks],
+        looks=results.looks,
+        release=results.release,
+        item_counts={alias[task]: results.item_counts[task] for task in numbered if task in results.item_counts},
+    )
+
+
+def view_json(board: Leaderboard) -> dict[str, Any]:
+    whole = board.as_json()
+    return {name: whole[name] for name in VIEW_FIELDS} | {
+        "entries": [{name: entry[name] for name in ENTRY_FIELDS} for entry in whole["entries"]]
+    }
+
+
+def user_chosen_strings(public: Results) -> dict[str, str]:
+    """Every string in the publication that a user chose, with where it comes from."""
+    config = public.config
+    settings: dict[str, str] = {
+        name: getattr(config, name) for name in ("title", "note") if name in config.model_fields_set
+    }
+    settings["ceiling's source"] = config.ceiling.source if config.ceiling else ""
+    strings = {text: f"the {name} in judgementbench.toml" for name, text in settings.items()}
+    strings[public.release or ""] = "a release's name"
+    for entry in public.entries:
+        card = public.cards[entry.model]
+        if not entry.is_control:
+            strings |= dict.fromkeys((card.label, card.family, entry.model), "a model's name, label or family")
+        strings[entry.scaffold] = "a scaffold's name"
+    return strings
+
+
+def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:
+    replies = notes.replies
+    return EntrySummary(
+        gaps={name: notes.gaps[task] for task, name in alias.items() if task in notes.gaps},
+        flat=[name for task, name in alias.items() if task in notes.flat],
+        replies=ReplySummary(replies.count, replies.usage, replies.reasoned, replies.incomplete),
+        spent=notes.spent,
+        items_scored={name: notes.items_scored[task] for task, name in alias.items() if task in notes.items_scored},
+        censored={name: notes.censored[task] for task, name in alias.items() if task in notes.censored},
+        saw_grades=notes.saw_grades,
+        is_fitted=notes.is_fitted,
+    )
+
+
+@dataclass(frozen=True)
+class PublicChanges(Result):
+    since: str
+    """The earlier release's name."""
+    released: date
+    changes: Sequence[str]
+    scores: Sequence[ScoreChange]
+
+
+def public_changes(vault: Vault, results: Results, numbers: Mapping[str, int]) -> PublicChanges | None:
+    """None if there is no earlier release. The workspace as it is now, if the same as the latest, stands for that."""
+    releases = {release.id: release for release in load_releases(vault).values()}
+    if not releases:
+        return None
+    published = set(results.scored_entries)
+    now = Snapshot.of(vault, None, public=published.__contains__)
+    if isinstance(vault, ReleaseVault):
+        this = vault.release
+    else:
+        this = list(releases.values())[-1]
+        if difference := _since(vault, this, now, published, results.metric):
+            return _in_public(difference, numbers)
+    previous = releases.get(this.previous or "")
+    return _in_public(_since(vault, previous, now, published, results.metric), numbers) if previous else None
+
+
+@dataclass(frozen=True)
+class _Difference:
+    release: Release
+    changes: Changes
+    scores: Sequence[ScoreChange]
+    held_out: Sequence[str]
+    """The release's dev tasks that have been moved to the holdout since."""
+    not_shown: int
+    """How many of the release's entries, drafts aside, the publication lacks."""
+
+    def __bool__(self) -> bool:
+        return bool(self.changes or self.held_out or self.not_shown or any(score.change for score in self.scores))
+
+
+def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry], metric: str) -> _Difference:
+    gone = release.splits.keys() - now.tasks.keys()
+    held_out = [task for task in gone if release.splits[task] == "dev" and holdout_marker(vault, task).exists()]
+    splits = {task: split for task, split in release.splits.items() if task not in held_out}
+    earlier = ReleaseVault.for_scoring(vault.live, replace(release, splits=splits))
+    config = earlier.workspace.config
+    entries = set(filter(config.includes, {*release.entries, *config.blend_entries, *_added_before(vault, release)}))
+    # With no suite, nothing says which of a release's models were ever meant to be seen, so the rest are only counted.
+    public = entries if config.suite else entries & published
+    then = Snapshot.of(earlier, None, public=public.__contains__)
+    scores = [] if held_out else score_changes(then, now, metric)
+    changes = changes_between(then, now)
+    return _Difference(release, changes, scores, held_out, len(changes.entries_removed) + len(entries - public))
+
+
+def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
+    """What is added to one release must not change the site of a release that already follows it."""
+    additions = load_additions(vault, earlier)
+    if isinstance(vault, ReleaseVault):
+        additions = [addition for addition in additions if addition.time < vault.release.time]
+    return [entry for addition in additions for entry in addition.entries]
+
+
+def _in_public(difference: _Difference, numbers: Mapping[str, int]) -> PublicChanges:
+    def by_alias(tasks: Collection[str]) -> dict[str, list[str]]:
+        """Those without a number are counted together. The order of the ids would betray how they sort."""
+        unnumbered = [task for task in tasks if task not in numbers]
+        together = {counted(len(unnumbered), "unpublished task"): unnumbered} if unnumbered else {}
+        in_order = sorted((task for task in tasks if task in numbers), key=numbers.__getitem__)
+        return together | {f"Task {numbers[task]}": [task] for task in in_order}
+
+    changes = difference.changes
+    edits, gold = {edit.task: edit for edit in changes.cosmetic_edits}, changes.gold_changed
+    numbered = Changes(
+        tasks_added=list(by_alias(changes.tasks_added)),
+        tasks_removed=list(by_alias([*changes.tasks_removed, *difference.held_out])),
+        tasks_edited=list(by_alias(changes.tasks_edited)),
+        tasks_moved={},
+        cosmetic_edits=[
+            replace(edits[tasks[0]], task=alias, place="the wording") for alias, tasks in by_alias(edits).items()
+        ],
+        gold_changed={alias: sum(gold[task] for task in tasks) for alias, tasks in by_alias(gold).items()},
+        scaffolds_edited=changes.scaffolds_edited,
+        models_changed=changes.models_changed,
+        entries_added=changes.entries_added,
+        entries_removed=(),
+        metric_changed=changes.metric_changed,
+    )
+    sentences = describe_changes(numbered)
+    if difference.not_shown:
+        sentences.append(f"Entries no longer shown: {difference.not_shown}.")
+    if difference.held_out:
+        sentences.append("The scores are not compared, as a task of that release is now held out.")
+    scores = [replace(score, draft=False) for score in difference.scores]
+    return PublicChanges(difference.release.name, difference.release.time.date(), sentences or [NO_CHANGES], scores)

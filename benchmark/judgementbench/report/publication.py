@@ -1,0 +1,175 @@
+"""Writing the public site."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+from judgementbench.core.arguments import Names, PathLike, names_in, path_in
+from judgementbench.core.config import Config
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.hooks import require_consent
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import Entry, MetricName, SplitChoice
+from judgementbench.core.results import Result
+from judgementbench.core.workspace import CONFIG_FILE
+from judgementbench.report import site
+from judgementbench.running.reader import CellReader
+from judgementbench.running.served_models import refuse_mixed_entries
+from judgementbench.scoring.results import Results, scored
+from judgementbench.store.session import Session, as_released, open_vault
+from judgementbench.store.tasks import Selection, load_tasks
+from judgementbench.store.vault import Vault
+
+_MOST_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Published(Result):
+    folder: Path
+    files: Sequence[str]
+    fingerprint: str
+    """The benchmark's version."""
+    no_images: str | None
+    """Why no SVG or PNG file was drawn, if none was, and what became of earlier ones."""
+
+
+def publish(
+    session: Session,
+    /,
+    folder: PathLike,
+    *,
+    models: Names = (),
+    scaffolds: Names = (),
+    allow: Names = (),
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    metric: MetricName = "compressed",
+    release: str | None = None,
+) -> Published:
+    """Write the site, figures and numbers, unless the scan finds something private in them.
+
+    It publishes the suite's entries. `models` and `scaffolds` choose outright, and with no suite `models` is needed.
+    `allow` lists task ids or raters' names that are there by chance.
+    """
+    path, allowed = path_in("folder", folder), names_in("allow", allow)
+    vault = as_released(open_vault(session), release)
+    models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
+    include = _chooser(vault, models, scaffolds)
+    results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
+    refuse_mixed_entries(vault, [graded.task for graded in results.graded_tasks], include)
+    _check_chosen(results, models, scaffolds)
+    _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
+    if release and not (models and scaffolds):
+        _warn_of_todays_drafts(session, results, vault.live.workspace.config)
+    _tell_how_to_add(session, results, vault, path, is_chosen=bool(models or scaffolds))
+    is_whole = tasks is None and split == "dev"
+    if release and not (is_whole and metric == "compressed"):
+        session.hooks.notify(f'The site does not name release "{release}", whose own scores differ from these.')
+        results = replace(results, release=None)
+    written = site.publish(
+        vault,
+        results,
+        path,
+        allowed,
+        partial(_confirm_replacing, session),
+        with_changes=is_whole and results.release == release,
+    )
+    return Published(path, written.files, written.fingerprint, written.no_images)
+
+
+def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> Callable[[Entry], bool]:
+    """Which entries to publish. A release that was made with no suite takes today's."""
+    config = vault.workspace.config
+    if not config.suite and (suite := vault.live.workspace.config.suite):
+        models, scaffolds = models or suite.models, scaffolds or suite.scaffolds
+    if not config.suite and not models:
+        cells = CellReader(vault).cells(load_tasks(vault, Selection(split="all")))
+        scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
+        raise no_suite_error(filter(config.includes, {*scored, *config.blend_entries}))
+    return partial(config.includes, models=models, scaffolds=scaffolds)
+
+
+def _confirm_replacing(session: Session, earlier: str, version: str) -> None:
+    require_consent(session.hooks.confirm_replacing(earlier, version))
+
+
+def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[str]) -> None:
+    """A misspelt name would otherwise be left out of the publication in silence."""
+    for part, names in (("model", models), ("scaffold", scaffolds)):
+        known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
+        for name in names:
+            if name not in known:
+                raise InputError(f'No entry has the {part} "{name}".{suggestion(name, known)} See `jb leaderboard`.')
+            if not any(getattr(entry, part) == name for entry in results.scored_entries):
+                raise InputError(
+                    f'The {part} "{name}" has no scored entry among those chosen. Name both its model and its '
+                    "scaffold, and for a blend those of its members."
+                )
+
+
+def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> None:
+    if results.excluded:
+        reason = "Not chosen" if is_chosen else "Drafts"
+        session.hooks.notify(f"{reason}, and so left out: {_listed(results.excluded)}.")
+    expected = {*results.entries, *(() if is_chosen else results.config.suite_entries)}
+    if absent := expected - set(results.scored_entries):
+        remedy = "See `jb status`."
+        if any(results.config.about(entry.model).retired for entry in absent):
+            remedy += " A retired model gets its scores back only if the edit that made them stale is undone."
+        session.hooks.notify(f"Warning: left out, with no score to publish: {_listed(absent)}. {remedy}")
+    if unfinished := [entry for entry in results.scored_entries if results.notes[entry].gaps]:
+        session.hooks.notify(f"Warning: published with no score on some tasks: {_listed(unfinished)}. See `jb status`.")
+    if suite := results.config.suite:
+        most = {entry: max(map(len, notes.repeats.values()), default=0) for entry, notes in results.notes.items()}
+        if repeated := [entry for entry, count in most.items() if count > suite.repeats]:
+            session.hooks.notify(
+                f"These have more repeats than the suite's, and all of them count: {_listed(repeated)}."
+            )
+
+
+def _tell_how_to_add(session: Session, results: Results, vault: Vault, folder: Path, *, is_chosen: bool) -> None:
+    """Give the commands for what the user would expect on the site: today's suite, and the preferred entry."""
+    today, published = vault.live.workspace.config, results.scored_entries
+    release = ["--release", results.release] if results.release else []
+    models = {entry.model for entry in published}
+    if release and not is_chosen and (absent := sorted({entry.model for entry in today.suite_entries} - models)):
+        command = shlex.join(["jb", "run", *release, *(word for model in absent for word in ("--model", model))])
+        session.hooks.notify(f"In today's suite, but not in this release: {listed(absent)}. To add them: {command}")
+    for preferred in {today.preferred_entry, vault.workspace.config.preferred_entry} & set(results.excluded):
+        chosen = [entry for entry in (*published, preferred) if entry]
+        options = {("--model", entry.model) for entry in chosen} | {("--scaffold", entry.scaffold) for entry in chosen}
+        command = shlex.join(["jb", "publish", str(folder), *release, *chain.from_iterable(sorted(options))])
+        session.hooks.notify(
+            f"The preferred entry, {preferred}, is left out. To publish it, with any other entry of these models and "
+            f"scaffolds: {command}"
+        )
+
+
+def _warn_of_todays_drafts(session: Session, results: Results, today: Config) -> None:
+    if drafts := [entry for entry in results.scored_entries if not today.includes(entry)]:
+        session.hooks.notify(
+            f"Warning: published with the release, though not in today's suite: {_listed(drafts)}. To leave them out, "
+            "choose with --model and --scaffold."
+        )
+
+
+def _listed(entries: Iterable[Entry]) -> str:
+    return listed(sorted(entries), _MOST_NAMED)
+
+
+def no_suite_error(entries: Iterable[Entry]) -> InputError:
+    """For a publication that nobody has chosen the models of. It offers a suite of these entries."""
+    known = sorted(entries)
+    if not known:
+        return InputError("No entry has a score, so there is nothing to publish. See `jb status`.")
+    models = list(dict.fromkeys(entry.model for entry in known))
+    scaffolds = sorted({entry.scaffold for entry in known if not entry.is_blend})
+    return InputError(
+        "Nothing was published, as no suite says which models may be named in public. Name each with --model, or add "
+        f"this to the end of {CONFIG_FILE}, less any model that is confidential:\n\n[suite]\n"
+        f"models = {json.dumps(models, ensure_ascii=False)}\nscaffolds = {json.dumps(scaffolds, ensure_ascii=False)}"
+    )

@@ -1,0 +1,149 @@
+"""A registered study in words. It names no task.
+
+A study's record, published without its tasks.
+
+Claims that are stated before the calls are made.
+"""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from judgementbench.core.arguments import Names, PathLike, existing_path, names_in, path_in
+from judgementbench.core.errors import InputError
+from judgementbench.core.files import write_files
+from judgementbench.core.names import ModelKind
+from judgementbench.core.phrases import describe_shown_grades, listed
+from judgementbench.core.records import Entry
+from judgementbench.core.results import JsonObject, Result
+from judgementbench.core.workspace import file_stem
+from judgementbench.report.page import TEMPLATES
+from judgementbench.report.publication import no_suite_error
+from judgementbench.research.studies import Study, entries_to_run, evaluate, load_studies, load_study, register
+from judgementbench.running.served_models import refuse_mixed_entries
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.store.leaks import refuse_leaks
+from judgementbench.store.session import Session, open_vault
+from judgementbench.store.tasks import Selection, load_tasks
+from judgementbench.store.vault import Vault
+
+FORMAT, VERSION = "judgementbench/study-record", 1
+
+
+def describe_study(study: Study) -> str:
+    simulated = ModelKind.SIMULATED in map(ModelKind.of, study.fingerprints.models)
+    shown_grades = describe_shown_grades(study.shown_grades)
+    return TEMPLATES.get_template("study.md").render(study=study, simulated=simulated, shown_grades=shown_grades)
+
+
+def study_json(study: Study) -> dict[str, Any]:
+    """`verdict` is that of the last evaluation, which ends the list."""
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "name": study.name,
+        "registration": study.registration,
+        "seal": study.seal,
+        "shown_grades": list(map(str, study.shown_grades)),
+        "verdict": study.verdict,
+        "evaluations": to_jsonable_python(study.evaluations),
+    }
+
+
+def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: tuple[str, ...]) -> list[Path]:
+    stem, plan = f"study-{file_stem(study.name)}", study.plan
+    texts = {
+        f"{stem}.md": describe_study(study),
+        f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False),
+    }
+    typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus, plan.gain_over or "")
+    refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
+    write_files({folder / name: text.encode() for name, text in texts.items()})
+    return [folder / name for name in texts]
+
+
+@dataclass(frozen=True, repr=False)
+class StudyRecord(Result):
+    study: Study
+
+    def __repr__(self) -> str:
+        return f"<Study {self.study.name!r}: {self.verdict or 'not yet evaluated'}>"
+
+    @property
+    def verdict(self) -> str | None:
+        """That of the last evaluation."""
+        return self.study.verdict
+
+    @property
+    def description(self) -> str:
+        """In Markdown. It names no task."""
+        return describe_study(self.study)
+
+    def as_json(self) -> JsonObject:
+        return study_json(self.study)
+
+
+@dataclass(frozen=True, repr=False)
+class RegisteredStudy(StudyRecord):
+    to_run: Sequence[Entry]
+    """Its entries, less any whose scores are imported, and with a blend's members in its place."""
+
+
+@dataclass(frozen=True)
+class Studies(Result):
+    studies: Sequence[StudyRecord]
+
+
+@dataclass(frozen=True)
+class PublishedStudy(Result):
+    files: Sequence[Path]
+
+
+def study_register(session: Session, /, file: PathLike) -> RegisteredStudy:
+    """Freeze the study in a TOML file, under that file's name."""
+    path, vault = existing_path("file", file), open_vault(session)
+    study, library = register(vault, path), ScaffoldLibrary.of(vault)
+    return RegisteredStudy(study, [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library])
+
+
+def study_evaluate(session: Session, /, name: str) -> StudyRecord:
+    """Say supported, refuted or undecided. Each evaluation is recorded."""
+    return StudyRecord(evaluate(open_vault(session), _study_name(name)))
+
+
+def study_list(session: Session, /) -> Studies:
+    """The registered studies."""
+    return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
+
+
+def study_publish(
+    session: Session, /, name: str, folder: PathLike, *, models: Names = (), allow: Names = ()
+) -> PublishedStudy:
+    """Write a study's record, without its tasks, as Markdown and JSON.
+
+    Each entry that it names must be in the suite, or have its model among `models`.
+    """
+    vault, named = open_vault(session), names_in("models", models)
+    study, config = load_study(vault, _study_name(name)), vault.workspace.config
+    unchosen = [entry for entry in study.plan.members if entry.model not in named]
+    if unchosen and not config.suite:
+        raise no_suite_error(study.plan.members)
+    if drafts := [entry for entry in unchosen if not config.includes(entry)]:
+        to_name = dict.fromkeys([*named, *(entry.model for entry in drafts)])
+        options = (word for model in to_name for word in ("--model", model))
+        command = shlex.join(["jb", "study", "publish", study.name, str(folder), *options])
+        raise InputError(
+            f"Nothing was published, as this study names drafts: {listed(drafts)}. Add them to the suite, or publish "
+            f"them in this record alone: {command}"
+        )
+    refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), study.plan.members.__contains__)
+    return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
+
+
+def _study_name(name: str) -> str:
+    return str(name).removesuffix(".toml")

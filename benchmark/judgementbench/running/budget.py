@@ -1,0 +1,342 @@
+"""The cap on what a run, or a batched job, may spend.
+
+The order of a job's entries under a cap: the cheapest first, so that the money ends in whole entries.
+
+A cap that holds for a whole batched job, across the commands that collect and continue it.
+
+A command continues a job if it asks for any of its unfinished cells. What the job has spent is read from the journals.
+"""
+
+import asyncio
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+
+from filelock import Timeout
+
+from judgementbench.core.errors import InputError
+from judgementbench.core.hashing import digest
+from judgementbench.core.phrases import money
+from judgementbench.core.records import CellStatus, Entry, Request, State, Usage
+from judgementbench.core.workspace import CONFIG_FILE
+from judgementbench.providers.prices import Prices, charge_for
+from judgementbench.running.estimate import Backlog, EntryWork
+from judgementbench.running.job import Job, Judge
+from judgementbench.store.batches import CappedJob, CellKey, load_capped_jobs, save_capped_job
+from judgementbench.store.journal import PREFIX_LENGTH, Journal, may_open_journal, open_journals
+from judgementbench.store.journal_records import Attempt, DeferredRequest
+from judgementbench.store.vault import Vault
+
+CostOf = Callable[[Usage], float | None]
+
+
+def most_usage(request: Request, max_tokens: int, cost_of: CostOf) -> Usage:
+    """The dearest that a request can be billed as. A write to a cache costs more than plain input, or less."""
+    plain = Usage(input=request.most_input, output=max_tokens)
+    return max(plain, replace(plain, cache_write=plain.input), key=lambda usage: cost_of(usage) or 0)
+
+
+class Budget:
+    """A request is sent only if the most that it can cost still fits, beside the most that those under way can."""
+
+    def __init__(self, cap: float | None, spent: float = 0, batches: Mapping[str, float] | None = None) -> None:
+        """`spent` and `batches` are what earlier commands of a batched job have spent, and have set aside by batch."""
+        self.waiting_models: set[str] = set()
+        """Those whose batches this run still follows. One that ends makes room for others."""
+        self.is_reached = False
+        """Whether a model was stopped, or held back, for want of money."""
+        self._cap = math.inf if cap is None else cap
+        self._is_for_a_job = batches is not None
+        self._spent = spent
+        self._batches = dict(batches or {})
+        self._holds: list[float] = []
+        self._settled = asyncio.Event()
+
+    @property
+    def is_capped(self) -> bool:
+        return self._cap < math.inf
+
+    @property
+    def left(self) -> float:
+        """Before the live requests that are in flight."""
+        return self._cap - self._spent - sum(self._batches.values())
+
+    def commit(self, batch_id: str, most: float) -> bool:
+        """Set money aside for a batched request, until its batch is collected. False if it does not fit."""
+        if fits := self._fits(most):
+            self._batches[batch_id] = self._batches.get(batch_id, 0) + most
+        return fits
+
+    def settle_batch(self, batch_id: str, cost: float) -> None:
+        """Count what a batch really cost, if money was set aside for it."""
+        if self._batches.pop(batch_id, None) is not None:
+            self._spent += cost
+
+    async def hold(self, most: float) -> bool:
+        """Set money aside for a live request, waiting while others are in the way. False if it can never fit."""
+        while not self._fits(most):
+            if most > self.left:
+                return False
+            self._settled.clear()
+            await self._settled.wait()
+        self._holds.append(most)
+        return True
+
+    def settle(self, most: float, cost: float) -> None:
+        self._holds.remove(most)
+        self._spent += cost
+        self._settled.set()
+
+    def turn_away(self, model: str, most: Usage, cost_of: CostOf, longest_reply: int) -> str:
+        """Notes that the cap is reached, and says what cap or token limit would let a request through."""
+        self.is_reached = True
+        cost, left = cost_of(most) or 0, max(self.left, 0)
+        if self._batches and cost <= self._cap - self._spent:
+            return (
+                "the rest of --max-cost is set aside for the most that pending batches can cost. "
+                "Repeat the command when they have ended, and what they did not use goes to the other calls."
+            )
+        reason = (
+            f"its next call can cost up to {money(cost)}, with max_tokens at {most.output:,}, and {money(left)} of "
+            "--max-cost is left."
+        )
+        # A later run starts from nothing, unless it continues a job.
+        room = left if self._is_for_a_job else self._cap
+        if cost <= room:
+            return f"{reason} Run again to go on, under a new cap."
+        needed = math.ceil(100 * (cost + (self._cap - self.left if self._is_for_a_job else 0))) / 100
+        scope = " for the whole job" if self._is_for_a_job else ""
+        # With room to spare, or only the next call would fit. No limit is offered that would cut replies off.
+        fitting = bisect_right(
+            range(1, most.output), room / 2, key=lambda limit: cost_of(replace(most, output=limit)) or 0
+        )
+        shorter = (
+            f', or set max_tokens = {fitting} under [models."{model}"] in {CONFIG_FILE}'
+            if fitting > longest_reply
+            else ""
+        )
+        return f"{reason} To go on, allow at least --max-cost {needed:.2f}{scope}{shorter}."
+
+    def _fits(self, most: float) -> bool:
+        return most == 0 or most + sum(self._holds) <= self.left
+
+
+class Turns:
+    """An entry starts once all cheaper ones have ended, or once what is left covers what they and it may need."""
+
+    def __init__(
+        self, job: Job, estimates: Sequence[EntryWork], budget: Budget, need: Callable[[EntryWork], float]
+    ) -> None:
+        self._job = job
+        self._budget = budget
+        self._need = need
+        # A model's other names share its calls.
+        names = {judge.name for judge in job.judges}
+        own = (estimate for estimate in estimates if estimate.entry.model in names)
+        self._unfinished = sorted(own, key=lambda estimate: estimate.cost_alone)
+        self._waiting = {estimate.entry for estimate in self._unfinished}
+        self._paused: set[Entry] = set()
+        self._changed = asyncio.Event()
+
+    def is_waiting(self, judge: Judge) -> bool:
+        """Whether it has an entry that has not been started."""
+        return any(entry.model == judge.name for entry in self._waiting)
+
+    def has_turn(self, judge: Judge) -> bool:
+        return any(entry.model == judge.name for entry in self._admitted())
+
+    async def take(self, judge: Judge) -> Job | None:
+        """Wait for the judge's turn, and return the part of the job that it may start.
+
+        None if it has no more to start, or if that must wait for entries that are paused.
+        """
+        while not self.has_turn(judge):
+            if not self.is_waiting(judge) or not (self._admitted() or self._under_way()):
+                return None
+            self._changed.clear()
+            await self._changed.wait()
+        entries = {entry for entry in self._admitted() if entry.model == judge.name}
+        self._waiting -= entries
+        scaffolds = {entry.scaffold for entry in entries}
+        return replace(self._job, planners=tuple(each for each in self._job.planners if each.name in scaffolds))
+
+    def submitted(self, judge: Judge) -> None:
+        """Its entries are in batches. Those with later rounds are paused, and keep their place."""
+        own = [each for each in self._under_way() if each.entry.model == judge.name]
+        self._paused |= {each.entry for each in own if each.has_later_rounds}
+        self._end(judge, keep=self._waiting | self._paused)
+
+    def finish(self, judge: Judge) -> None:
+        """The entries that it has started hold up no other."""
+        self._end(judge, keep=self._waiting)
+
+    def leave(self, judge: Judge) -> None:
+        """It will start nothing more in this run."""
+        self._waiting = {entry for entry in self._waiting if entry.model != judge.name}
+        self._end(judge, keep=self._paused)
+
+    def _end(self, judge: Judge, keep: set[Entry]) -> None:
+        self._unfinished = [each for each in self._unfinished if each.entry.model != judge.name or each.entry in keep]
+        self._changed.set()
+
+    def _under_way(self) -> list[EntryWork]:
+        idle = self._waiting | self._paused
+        return [each for each in self._unfinished if each.entry not in idle]
+
+    def _admitted(self) -> set[Entry]:
+        """Those that are waiting, and may start."""
+        entries, needed = set(), 0.0
+        for place, estimate in enumerate(self._unfinished):
+            needed += self._need(estimate) if self._budget.is_capped else 0
+            if place and needed > max(self._budget.left, 0):
+                break
+            entries.add(estimate.entry)
+        return entries & self._waiting
+
+
+class JobCap:
+    """One command's part in a job."""
+
+    def __init__(self, vault: Vault, backlogs: Sequence[Backlog], started: datetime, locks: ExitStack) -> None:
+        """`started` is from before the command collected any batch. The job's lock is held in `locks`."""
+        self._locks = locks
+        self._vault = vault
+        self._backlogs = backlogs
+        self._started = started
+        self._models = {
+            name: judge.model.fingerprint for each in backlogs for judge in each.job.judges for name in judge.names
+        }
+        self._retries = any(each.job.retry_failed for each in backlogs)
+        self._job: CappedJob | None = None
+        self._absorbed: list[CappedJob] = []
+
+    def budget(self, max_cost: float | None, notify: Callable[[str], None]) -> Budget:
+        """`max_cost` takes the place of the cap of a job that this command continues."""
+        stored = load_capped_jobs(self._vault)
+        is_capped_batch = max_cost is not None and any(each.job.batch for each in self._backlogs)
+        if not stored and not is_capped_batch:
+            return Budget(max_cost)
+        wanted, known = self._wanted(), [cell for each in self._backlogs for cell in each.finished]
+        jobs = [self._without(job, self._finished(known, with_failed=not job.retries)) for job in stored]
+        continued = [job for job in jobs if job.unfinished & wanted]
+        if not continued and not (is_capped_batch and wanted):
+            return Budget(max_cost)
+        if max_cost is None and len(continued) > 1:
+            return self._budget_for_collecting(continued)
+        self._job = self._joined(continued, wanted, continued[0].max_cost if max_cost is None else max_cost)
+        self._absorbed = continued[1:]
+        for job in (self._job, *self._absorbed):
+            self._lock(job)
+        for backlog in self._backlogs:
+            backlog.job.require_prices()
+        spent, batches = self._spending(self._job)
+        if continued:
+            pending = ", apart from its pending batches" if batches else ""
+            notify(
+                f"This continues a batched job, whose cap is {money(self._job.max_cost)} in all. It has spent "
+                f"{money(spent)}{pending}."
+            )
+        return Budget(self._job.max_cost, spent, batches)
+
+    def begin(self) -> None:
+        """Before anything is sent."""
+        if self._job:
+            save_capped_job(self._vault, self._job)
+            for job in self._absorbed:
+                self._without(job, job.unfinished)
+
+    def end(self, cells: Iterable[CellStatus], budget: Budget) -> None:
+        """A job ends with its last cell. One that has spent nothing has not begun."""
+        if job := self._job:
+            # A cell whose retry did not fit looks like one whose retry failed.
+            finished = self._finished(cells, with_failed=not job.retries or (self._retries and not budget.is_reached))
+            spent, batches = self._spending(job)
+            self._without(job, finished if spent or batches else job.unfinished)
+
+    def _wanted(self) -> frozenset[CellKey]:
+        return frozenset(
+            CellKey(judge.model.fingerprint, planner.name, task.id, repeat)
+            for backlog in self._backlogs
+            for judge in backlog.job.judges
+            for task in backlog.open_tasks[judge.name]
+            for planner in backlog.job.planners_for(task)
+            for repeat in range(1, backlog.job.repeats + 1)
+        )
+
+    def _finished(self, cells: Iterable[CellStatus], *, with_failed: bool) -> frozenset[CellKey]:
+        return frozenset(
+            CellKey(self._models[cell.entry.model], cell.entry.scaffold, cell.task, cell.repeat)
+            for cell in cells
+            if cell.state == State.DONE or (with_failed and cell.state == State.FAILED)
+        )
+
+    def _without(self, job: CappedJob, finished: frozenset[CellKey]) -> CappedJob:
+        """Records that these cells are finished."""
+        if job.unfinished & finished:
+            save_capped_job(self._vault, job := replace(job, unfinished=job.unfinished - finished))
+        return job
+
+    def _joined(self, jobs: Sequence[CappedJob], wanted: frozenset[CellKey], max_cost: float) -> CappedJob:
+        since = dict.fromkeys(wanted, self._started)
+        for key, time in (cell for job in jobs for cell in job.cells):
+            since[key] = min(time, since.get(key, time))
+        return CappedJob(
+            # Two processes that start the same job then take the same lock.
+            jobs[0].id if jobs else digest(sorted(wanted))[:12],
+            max_cost,
+            tuple(since.items()),
+            wanted.union(*(job.unfinished for job in jobs)),
+            any(job.shows_grades for job in jobs) or any(each.job.shows_grades for each in self._backlogs),
+            any(job.retries for job in jobs) or self._retries,
+        )
+
+    def _budget_for_collecting(self, jobs: Sequence[CappedJob]) -> Budget:
+        if any(each.job.wait or any(row.calls for row in each.estimates) for each in self._backlogs):
+            total = sum(job.max_cost for job in jobs)
+            raise InputError(
+                f"These calls continue {len(jobs)} batched jobs, each with a cap of its own, so nothing was sent. "
+                f"Repeat the command that began each, or give them one cap: --max-cost {total:g}"
+            )
+        return Budget(0)
+
+    def _lock(self, job: CappedJob) -> None:
+        try:
+            self._locks.enter_context(self._vault.workspace.lock(f"job-{job.id}").acquire(blocking=False))
+        except Timeout:
+            raise InputError("Another run is spending this batched job's cap. Wait for it, or stop it.") from None
+
+    def _spending(self, job: CappedJob) -> tuple[float, dict[str, float]]:
+        """What is spent, and by batch what is set aside."""
+        since, spent, batches = dict(job.cells), 0.0, defaultdict[str, float](float)
+        if job.shows_grades:
+            self._vault.require(["gold"], "count what this batched job has spent")
+        for model, task in sorted({(key.model, key.task) for key in since}):
+            if not may_open_journal(self._vault, task):
+                self._vault.require(["holdout"], "count what this batched job has spent")
+            for journal in open_journals(self._vault, task, model[:PREFIX_LENGTH]):
+                for attempt in journal.attempts:
+                    if (start := since.get(_key_of(journal, attempt))) and attempt.time >= start:
+                        spent += _cost(attempt, self._prices(journal, attempt))
+                for batch_id, request in journal.pending_in_batches():
+                    if _key_of(journal, request) in since:
+                        most = self._prices(journal, request).batch_cost(request.most) if request.most else None
+                        # One that was submitted with no limit may take all that there is.
+                        batches[batch_id] += job.max_cost if most is None else most
+        return spent, batches
+
+    def _prices(self, journal: Journal, request: Attempt | DeferredRequest) -> Prices:
+        return Prices(journal.model, self._vault.workspace.config.about(request.entry.model).prices)
+
+
+def _cost(attempt: Attempt, prices: Prices) -> float:
+    """A request that was served by a tier with no known price counts as what was set aside for it."""
+    cost = charge_for(attempt, prices).cost
+    return (prices.cost(attempt.expected or Usage()) or 0) if cost is None else cost
+
+
+def _key_of(journal: Journal, request: Attempt | DeferredRequest) -> CellKey:
+    return CellKey(journal.model.fingerprint, request.entry.scaffold, journal.task, request.draw.repeat)

@@ -1,0 +1,256 @@
+"""Writing a model's missing calls to a file: in plain text, or sealed to an outside lab.
+
+The two ends of an export: writing the missing calls to a file, and answering such a file.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from judgementbench.core.arguments import Names, PathLike, check_flag, check_name, path_in
+from judgementbench.core.errors import InputError, JudgementBenchError
+from judgementbench.core.files import write_error
+from judgementbench.core.names import ModelKind
+from judgementbench.core.phrases import counted, listed
+from judgementbench.core.records import Cause, RequestOption, SplitChoice, Task
+from judgementbench.core.results import Result
+from judgementbench.providers.call_bodies import CallWriter
+from judgementbench.providers.call_files import content_of, encode_line
+from judgementbench.providers.prices import Rates
+from judgementbench.running.connection import model_lock
+from judgementbench.running.deferred import DispatchId, Outgoing, new_group_id
+from judgementbench.running.job import Job, Judge, choose
+from judgementbench.running.prepared_run import tell_of_unmet_needs
+from judgementbench.running.request_options import describe_omission
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.store.exports import Export, LabCall, ReplyKey, load_exports, open_calls, save_export, seal_calls
+from judgementbench.store.git import keep_out_of_git
+from judgementbench.store.journal import Journal, may_open_journal
+from judgementbench.store.journal_records import DeferredRequest, Dispatch, ModelDetails, Route
+from judgementbench.store.keys import read_public_key
+from judgementbench.store.session import Session, open_vault, selection_of
+from judgementbench.store.vault import Vault
+
+_KEY_ENDING = 8
+
+
+@dataclass
+class ExportCounts:
+    calls: int = 0
+    re_asks: int = 0
+    repeated: int = 0
+    """Those that an earlier export holds too. They keep their ids, so either file's results will do."""
+    tasks: int = 0
+    rejected: int = 0
+    """Those that were left out, as the same request would be rejected again."""
+    failed_cells: int = 0
+
+
+class Exporter:
+    def __init__(self, vault: Vault, job: Job, judge: Judge, lab: str | None) -> None:
+        """`lab` is the public key to seal the file to, if any."""
+        vault.require(["tasks"], "export calls")
+        self.writer = CallWriter(judge.model, judge.about)
+        self._vault = vault
+        self._job = job
+        self._judge = judge
+        self._export = Export(new_group_id(), judge.model, tuple(task.id for task in job.tasks), vault.user_name, lab)
+        self.omitted: set[RequestOption] = set()
+        """The options that some of the calls written go without."""
+        self._is_saved = False
+        self._counts = ExportCounts()
+
+    def write(self, path: Path) -> ExportCounts:
+        self._check_replaceable(path)
+        self._check_same_lab()
+        if not self._export.lab:
+            keep_out_of_git([path])
+        with model_lock(self._vault.workspace, self._judge.model):
+            try:
+                # Opened first, so that nothing is recorded for a file that cannot be written.
+                with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    calls = (call for place, task in enumerate(self._job.tasks) for call in self._calls(place, task))
+                    if lab := self._export.lab:
+                        seal_calls(calls, [lab, self._vault.identity.public_keys[0]], file)
+                    else:
+                        file.writelines(encode_line(call.line) for call in calls)
+            except OSError as error:
+                raise write_error(path, error) from None
+        return self._counts
+
+    def _check_replaceable(self, path: Path) -> None:
+        """Only an earlier export is, as it can be made again. A file of results holds paid replies."""
+        if path.is_file() and path.stat().st_size and content_of(path) != "calls":
+            try:
+                open_calls(path, self._vault.identity)
+            except JudgementBenchError:
+                raise InputError(f"{path} exists, and is not an export of yours. Choose another name.") from None
+
+    def _check_same_lab(self) -> None:
+        """A re-ask or a later round quotes the model's replies, which no other lab may see."""
+        if not self._export.lab:
+            return
+        model, allowed = self._judge.model, (None, self._export.lab)
+        others = {
+            export.id: export
+            for export in load_exports(self._vault)
+            if export.model == model and export.lab not in allowed
+        }
+        for task in sorted({task for export in others.values() for task in export.tasks}):
+            # By the attempts, as a key without gold access may open one whose dispatch it cannot.
+            attempts = Journal.open(self._vault, task, model).attempts if may_open_journal(self._vault, task) else []
+            for request in (attempt.request for attempt in attempts if attempt.reply and attempt.request):
+                if (dispatch := DispatchId.of_request(request)) and dispatch.group in others:
+                    raise InputError(
+                        f"{self._judge.name} has replies from {_describe(others[dispatch.group].lab)}, which further "
+                        "calls may quote. Check --to, or give another lab's model a name of its own."
+                    )
+
+    def _calls(self, place: int, task: Task) -> list[LabCall]:
+        """They are recorded in the journal by the time that they are returned."""
+        outgoing, lab = Outgoing(self._vault, self._job, self._judge, task), self._export.lab
+        dispatch_id, key = DispatchId(self._export.id, place), ReplyKey.of() if lab else None
+        calls: list[LabCall] = []
+        new: list[DeferredRequest] = []
+        for due in outgoing.due():
+            pending = outgoing.journal.pending(due.request.call)
+            attempts = outgoing.journal.attempts_at(due.request.call)
+            was_rejected = attempts and (fault := attempts[-1].fault) and fault.cause == Cause.REJECTED
+            if was_rejected and not pending and not self._job.retry_failed:
+                self._counts.rejected += 1
+                continue
+            if pending and pending[0].lab == lab:
+                earlier, request = pending
+                reply_to = earlier.reply_key and ReplyKey.of(earlier.reply_key).public
+                self._counts.repeated += 1
+            else:
+                request = outgoing.deferred(due, dispatch_id.request_id(len(new)), Rates().usage(due.request.size))
+                reply_to = key and key.public
+                new.append(request)
+            self.omitted |= due.request.omitted
+            self._counts.re_asks += due.number > 1
+            calls.append(LabCall(self.writer.line(request.id, due.request), reply_to))
+        self._counts.calls += len(calls)
+        self._counts.tasks += bool(calls)
+        self._counts.failed_cells += 0 if self._job.retry_failed else outgoing.failed_cells()
+
+        dispatch = None
+        if new:
+            self._save()
+            dispatch = Dispatch(
+                str(dispatch_id), Route.LAB if lab else Route.FILE, tuple(new), lab, key.secret if key else None
+            )
+        outgoing.seal(dispatch, ModelDetails(host=_describe(lab)), sends=bool(calls))
+        return calls
+
+    def _save(self) -> None:
+        if not self._is_saved:
+            save_export(self._vault, self._export)
+            self._is_saved = True
+
+
+def _describe(lab: str | None) -> str:
+    return f"the lab whose key ends in {lab[-_KEY_ENDING:]}" if lab else "a plain-text export"
+
+
+@dataclass(frozen=True)
+class ExportedCalls(Result):
+    file: Path
+    calls: int
+    re_asks: int
+    repeated: int
+    """The calls that an earlier export holds too, as their results have not been imported."""
+    tasks: int
+    rejected: int
+    """The calls that were left out, as their requests were rejected. `retry_failed` takes them in."""
+    failed_cells: int
+    """Only `retry_failed` gives these further calls."""
+    scaffolds: Sequence[str]
+    sealed: bool
+
+
+def calls_export(
+    session: Session,
+    /,
+    file: PathLike,
+    model: str,
+    scaffolds: Names | None = None,
+    *,
+    to: PathLike | None = None,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    repeats: int | None = None,
+    retry_failed: bool = False,
+    with_grades: bool = False,
+) -> ExportedCalls:
+    """Write the calls that a model named `offline/NAME` lacks, in OpenAI's batch format. `import_` takes the results.
+
+    The file is plain text, unless `to` gives a lab's public key, or a file that holds it. A scaffold that uses a
+    lesson is refused without `with_grades`.
+    """
+    check_name("model", model)
+    check_flag("retry_failed", retry_failed)
+    path, vault = path_in("file", file), open_vault(session)
+    lab = None if to is None else read_public_key(to if isinstance(to, str) else str(path_in("to", to)))
+    if path.suffix.lower() == ".age" and not lab:
+        raise InputError(f"{path} would be plain text, though its name says sealed. Add --to KEY, or rename it.")
+    require_offline(vault, model)
+    chosen = choose(session, vault, model, scaffolds, repeats)
+    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    return export_job(session, vault, replace(job, retry_failed=retry_failed), path, lab, with_grades=with_grades)
+
+
+def require_offline(vault: Vault, model: str) -> None:
+    if vault.workspace.config.model(model).kind is not ModelKind.OFFLINE:
+        raise InputError(
+            f"Replies from elsewhere are kept apart from those obtained here. Name the model offline/{model}, with the "
+            "name that its server knows it by."
+        )
+
+
+def export_job(
+    session: Session, vault: Vault, job: Job, path: Path, lab: str | None, *, with_grades: bool
+) -> ExportedCalls:
+    """For a job with one model."""
+    check_flag("with_grades", with_grades)
+    if job.shows_grades and not with_grades:
+        raise InputError(
+            f"{job.calls_showing_grades} reveal dev tasks' grades to whoever reads them, so nothing was written. To "
+            "allow that, add --with-grades."
+        )
+    tell_of_unmet_needs(job, session.hooks)
+    # inspect-ai is slow to load.
+
+    model, exporter = job.judges[0].name, Exporter(vault, job, job.judges[0], lab)
+    if dropped := exporter.writer.dropped_settings:
+        session.hooks.notify(
+            f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
+        )
+    ScaffoldLibrary.of(vault).pin(job.scaffolds)
+    counts = exporter.write(path)
+    job.keep_versions(vault)
+    for option in sorted(exporter.omitted):
+        session.hooks.notify(f"{model} {describe_omission(option)}")
+    if counts.repeated:
+        session.hooks.notify(
+            f"Exported before, with no result imported yet: {counted(counts.repeated, 'call')}. If those are being "
+            "answered now, import their results and export again, so that they are not paid for twice."
+        )
+    if counts.rejected:
+        session.hooks.notify(
+            f"Left out, as rejected before: {counted(counts.rejected, 'call')}. To export them too, add --retry-failed."
+        )
+    if counts.failed_cells:
+        session.hooks.notify(
+            f"Failed cells: {counts.failed_cells:,}. `jb status` says why, and --retry-failed asks again."
+        )
+    if lab and vault.workspace.config.suite and model in vault.workspace.config.suite.models:
+        session.hooks.notify(f"Warning: {model} is in the suite, so it is no draft, and will be published.")
+    if counts.calls and not lab:
+        held = f"the prompts and items of {counted(counts.tasks, 'task')}" if job.scaffolds else "prompts and items"
+        grades = ", and grades" if job.shows_grades else ""
+        session.hooks.notify(f"{path} is plain text, and holds {held}{grades}. Delete it and its results when done.")
+    return ExportedCalls(path, **asdict(counts), scaffolds=job.scaffolds, sealed=lab is not None)

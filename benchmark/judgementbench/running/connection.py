@@ -1,0 +1,175 @@
+"""Setting up a real model's client, and what the user should know before anything is sent to it.
+
+The lock that keeps two processes from paying for the same calls.
+
+Running async work to its end from ordinary code, and stopping it on a signal.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from filelock import BaseFileLock, Timeout
+
+from judgementbench.core.config import Config
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import Model
+from judgementbench.core.workspace import CONFIG_FILE, Workspace
+from judgementbench.providers.credentials import ENVIRONMENT, address_source, host_of, load_provider_keys, proxy_sources
+from judgementbench.running.job import Judge
+
+if TYPE_CHECKING:
+    from judgementbench.providers.client import ProviderClient
+
+_GEMINI_HOST = "generativelanguage.googleapis.com"
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
+_POLL_SECONDS = 0.2
+
+INTERRUPTED = "interrupted. Run again to go on."
+STOPPING = "Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up."
+
+ONE_RUN = threading.Lock()
+"""Providers read their keys from the environment, which every thread shares."""
+
+
+def connect(workspace: Workspace, judge: Judge, *, is_capped: bool = False) -> ProviderClient:
+    """Raises InputError if the provider, its key or a setting is wanting. Nothing is sent."""
+    if judge.is_offline:
+        raise InputError(f"its calls are answered elsewhere. Use `jb calls export FILE --model {judge.name}`.")
+    # inspect-ai is slow to load.
+    from judgementbench.providers.client import ProviderClient
+
+    load_provider_keys(workspace.root)
+    return ProviderClient(judge.model, judge.about, timeout=workspace.config.run.timeout, is_capped=is_capped)
+
+
+def connect_to_send(
+    workspace: Workspace, judge: Judge, notify: Callable[[str], None], *, is_capped: bool
+) -> ProviderClient:
+    """As `connect`, for a client that is to be sent tasks. It also raises InputError if they may not go there."""
+    client = connect(workspace, judge, is_capped=is_capped)
+    host = host_of(client.url)
+    refuse_free_tier(workspace.config, judge.model, host)
+    source = address_source(workspace.root, judge.model.provider, client.url)
+    if judge.about.base_url:
+        source = f"base_url in {CONFIG_FILE}"
+    elif source and source.endswith(ENVIRONMENT) and workspace.config.allowed_providers is not None:
+        _refuse_redirection(judge, client.url, source)
+    if source:
+        notify(f"Requests for {judge.name} go to {host}, as set by {source}.")
+    for proxy in proxy_sources(workspace.root):
+        notify(f"Requests for {judge.name} go through a proxy, as set by {proxy}.")
+    if dropped := client.dropped_settings:
+        notify(
+            f"Warning: {judge.name} is not sent {listed(dropped, len(dropped))}, which inspect-ai "
+            "drops for this model. An entry that differs from another in nothing else pays twice for the same judge."
+        )
+    return client
+
+
+def refuse_free_tier(config: Config, model: Model, host: str | None) -> None:
+    """Nothing in a request or its reply shows which tier a Gemini key is on."""
+    if (model.provider == "google" or host == _GEMINI_HOST) and not config.google.billed:
+        raise InputError(
+            "Gemini's free tier trains on prompts, so nothing was sent. If your key is from a project with billing, "
+            f"say so by adding these lines to the end of {CONFIG_FILE}:\n\n[google]\nbilled = true"
+        )
+
+
+def _refuse_redirection(judge: Judge, url: str, source: str) -> None:
+    """A variable that was set for some other program must not take tasks past `allowed_providers`."""
+    has_no_address_of_its_own = judge.model.provider.startswith("openai-api/")
+    if not has_no_address_of_its_own and urlsplit(url).hostname not in _THIS_MACHINE:
+        raise InputError(
+            f"{source} would send its tasks to {host_of(url)}, which allowed_providers does not vouch for. Unset that "
+            f"variable. Or, to allow that host, move it to the workspace's .env, or set base_url for the model."
+        )
+
+
+def model_lock(workspace: Workspace, model: Model) -> BaseFileLock:
+    return workspace.lock(f"run-{model.fingerprint}")
+
+
+@asynccontextmanager
+async def holding(
+    lock: BaseFileLock, name: str, notify: Callable[[str], None], is_stopped: Callable[[], bool]
+) -> AsyncIterator[bool]:
+    """Wait for the lock of the model called `name`. False if it is taken and the caller was stopped."""
+    has_warned = False
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            if is_stopped():
+                break
+            if not has_warned:
+                notify(f"Another run is using {name} in this workspace. Waiting for it.")
+            has_warned = True
+            await asyncio.sleep(_POLL_SECONDS)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+def run_to_end(work: Coroutine[None, None, None], wind_down: Callable[[], None] | None = None) -> bool:
+    """Block until the work ends, and say whether a signal came.
+
+    The first signal calls `wind_down` in the event loop, and a further Ctrl-C cancels the work. With no `wind_down`,
+    the first cancels it. The loop has a thread of its own, as the caller's thread may already run one.
+    """
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
+    task = loop.create_task(work)
+    is_interrupted = False
+
+    def drive() -> None:
+        with runner, suppress(asyncio.CancelledError):
+            loop.run_until_complete(task)
+
+    def on_signal(number: int) -> None:
+        nonlocal is_interrupted
+        if not is_interrupted:
+            is_interrupted = True
+            (wind_down or task.cancel)()
+        elif number == signal.SIGINT:
+            task.cancel()
+
+    def interrupt(number: int, _: object = None) -> None:
+        with suppress(RuntimeError):  # The loop has closed: there is nothing left to stop.
+            loop.call_soon_threadsafe(on_signal, number)
+
+    with _on_signals(interrupt), ThreadPoolExecutor(1) as thread:
+        driven = thread.submit(drive)
+        try:
+            # Windows delivers Ctrl-C only between waits.
+            while wait([driven], _POLL_SECONDS).not_done:
+                pass
+        except BaseException:
+            interrupt(signal.SIGTERM)
+            raise
+    driven.result()
+    return is_interrupted
+
+
+@contextmanager
+def _on_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Ctrl-C, and any request to end that would otherwise kill the process. One that `nohup` ignores stays ignored."""
+    fatal = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    wanted = [signal.SIGINT, *(number for number in fatal if signal.getsignal(number) == signal.SIG_DFL)]
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, handler) for number in wanted if is_main}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

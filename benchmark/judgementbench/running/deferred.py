@@ -1,0 +1,306 @@
+"""Calls that go out now, and whose results come later, by another process.
+
+`outgoing` seals each request in the journal before it leaves, and `incoming` seals its result. Provider batches, files
+and outside labs are routes between those two. Replay does the rest, so re-asks and later rounds need nothing more.
+
+The ids by which deferred requests are known outside: `jb-GROUP-PLACE-NUMBER`.
+
+The group is a batch or an export, and the place is the task's in that group's sealed list. So an id leads back to a
+journal, and says nothing to whoever holds it.
+
+One model's due asks on one task, and the records that must be sealed before they go out.
+
+Sealing the results of deferred requests. Each request takes one reply, however often that arrives.
+
+What one command has collected from one model's batches.
+
+Giving up a batch that cannot be collected, so that its calls can be asked again.
+"""
+
+import re
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+from judgementbench.core.hashing import digest
+from judgementbench.core.phrases import counted
+from judgementbench.core.records import (
+    Call,
+    Cause,
+    Entry,
+    Fault,
+    GradesShown,
+    Model,
+    Reply,
+    Request,
+    RequestOption,
+    State,
+    Task,
+    Usage,
+)
+from judgementbench.providers.prices import charge_for, is_answer, unless_truncated
+from judgementbench.running.cells import Cell, with_replies
+from judgementbench.running.connection import model_lock
+from judgementbench.running.job import Job, Judge
+from judgementbench.running.model_queue import ModelTotals
+from judgementbench.running.request_options import ReplyWarnings, suspected
+from judgementbench.running.served_models import ServedModels
+from judgementbench.running.task_run import new_cell_requests
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.replay import Replay
+from judgementbench.store.batches import Batch
+from judgementbench.store.journal import Journal, open_journals
+from judgementbench.store.journal_records import Attempt, DeferredRequest, Disclosure, Dispatch, ModelDetails, Route
+from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
+from judgementbench.store.vault import Vault
+
+_REQUEST_ID = re.compile(r"jb-([0-9a-f]{12})-(\d{1,9})-\d{1,9}")
+
+Results = Sequence[tuple[DeferredRequest, Reply | Fault]]
+
+ABANDONED = Fault(Cause.ABANDONED)
+"""It counts as billed."""
+
+
+class DispatchId(NamedTuple):
+    group: str
+    place: int
+
+    def __str__(self) -> str:
+        return f"{self.group}-{self.place}"
+
+    def request_id(self, number: int) -> str:
+        return f"jb-{self}-{number}"
+
+    @classmethod
+    def of_request(cls, request_id: str) -> "DispatchId | None":
+        match = _REQUEST_ID.fullmatch(request_id)
+        return cls(match[1], int(match[2])) if match else None
+
+
+def new_group_id() -> str:
+    return secrets.token_hex(6)
+
+
+@dataclass(frozen=True)
+class DueAsk:
+    identity: str
+    entry: Entry
+    number: int
+    request: Request
+
+
+class Outgoing:
+    def __init__(self, vault: Vault, job: Job, judge: Judge, task: Task, tried: Container[str] = ()) -> None:
+        """No call whose identity is in `tried` is retried."""
+        self.task = task
+        self.journal = Journal.open(vault, task.id, judge.model)
+        self._replays = job.replays(judge, task, self.journal, tried)
+        self._grades_shown: dict[str, GradesShown] = {}
+        """By the id of the request."""
+
+    def due(self) -> Iterator[DueAsk]:
+        """Pending ones too. A call that entries share comes once, for the first."""
+        seen = set()
+        for (entry, _), replay in self._replays.items():
+            for ask in replay.advance():
+                call = ask.request.call
+                if (identity := self.journal.identity_of(call)) not in seen:
+                    seen.add(identity)
+                    yield DueAsk(identity, entry, ask.number, replace(ask.request, omitted=self._refused(call)))
+
+    def failed_cells(self) -> int:
+        cells = (
+            with_replies(Cell(entry, self.task.id, repeat), replay, self.journal)
+            for (entry, repeat), replay in self._replays.items()
+        )
+        return sum(cell.state == State.FAILED for cell in cells)
+
+    def deferred(
+        self, due: DueAsk, request_id: str, expected: Usage, added: frozenset[RequestOption] = frozenset()
+    ) -> DeferredRequest:
+        """`added` are the options that the client adds to every request."""
+        call = due.request.call
+        attempts = self.journal.attempts_at(call)
+        if call.grades_shown:
+            self._grades_shown[request_id] = call.grades_shown
+        return DeferredRequest(
+            id=request_id,
+            call=due.identity,
+            draw=call.draw,
+            step=call.step,
+            shown=call.shown,
+            ask=due.number,
+            retry=len(list(takewhile(lambda attempt: attempt.fault, reversed(attempts)))),
+            entry=due.entry,
+            size=due.request.size,
+            expected=expected,
+            replies_before=sum(attempt.reply is not None for attempt in attempts),
+            options=due.request.options(added),
+            omitted=due.request.omitted,
+            shows_grades=call.grades_shown is not None,
+            least_input=due.request.least_input,
+        )
+
+    def seal(self, dispatch: Dispatch | None, details: ModelDetails, *, sends: bool) -> None:
+        """Record the cells that were asked for, and whether the task is about to be sent."""
+        if (new := new_cell_requests(self._replays, self.task, self.journal)) or sends:
+            self.journal.add(Disclosure(new, sends, details))
+        if dispatch:
+            self.journal.add(dispatch)
+            for grades in self._grades_in(dispatch):
+                self.journal.add(Disclosure((), sends=True, facts=details, grades=grades))
+        if self.journal.unsealed:
+            self.journal.seal()
+
+    def _grades_in(self, dispatch: Dispatch) -> list[GradesShown]:
+        distinct = []
+        for request in dispatch.requests:
+            if (grades := self._grades_shown.get(request.id)) and grades not in distinct:
+                distinct.append(grades)
+        return distinct
+
+    def _refused(self, call: Call) -> frozenset[RequestOption]:
+        """A live run finds by trial what to leave out. Here each trial is a round, so all suspects go at once."""
+        refused = frozenset[RequestOption]()
+        for _, request in self.journal.deferred_at(call):
+            for attempt in self.journal.results_of(request):
+                if attempt.fault and attempt.fault.cause == Cause.OPTION_REJECTED:
+                    refused |= suspected(request.options, attempt.fault)
+        return refused
+
+
+class Incoming:
+    def __init__(self, vault: Vault, notify: Callable[[str], None]) -> None:
+        self._vault = vault
+        self._library = ScaffoldLibrary.of(vault)
+        self._notify = notify
+        self._warnings: dict[str, ReplyWarnings] = {}
+        self._served: dict[str, ServedModels] = {}
+        """Both by the model's fingerprint."""
+
+    def seal(self, journal: Journal, route: Route, results: Results) -> list[Attempt]:
+        """Gives the attempts that are new. They are on the disk when this returns."""
+        if any(request.shows_grades for request, _ in results):
+            self._vault.require(["gold"], "store the replies to calls that show grades")
+        planned = self._planned(journal, results)
+        added = []
+        for request, result in results:
+            if isinstance(result, Reply):
+                result = unless_truncated(result, request.least_input)
+            reply = result if isinstance(result, Reply) else None
+            if all(_rank(reply) > _rank(earlier.reply) for earlier in journal.results_of(request)):
+                attempt = _attempt(request, route, result, _is_complete(planned.get(request.call), result))
+                if reply:
+                    self._warnings_for(journal, request.entry.model).check(reply, request.options)
+                    attempt = replace(attempt, from_another_model=not self.served(journal.model).admits(reply))
+                added.append(attempt)
+                journal.add(attempt)
+        if added:
+            journal.compact()
+        return added
+
+    def served(self, model: Model) -> ServedModels:
+        if model.fingerprint not in self._served:
+            self._served[model.fingerprint] = ServedModels.so_far(self._vault, model)
+        return self._served[model.fingerprint]
+
+    def _warnings_for(self, journal: Journal, name: str) -> ReplyWarnings:
+        if (model := journal.model.fingerprint) not in self._warnings:
+            self._warnings[model] = ReplyWarnings(lambda text: self._notify(f"{name} {text}"))
+        return self._warnings[model]
+
+    def _planned(self, journal: Journal, results: Results) -> dict[str, tuple[Replay, Call]]:
+        """By identity, the calls that these requests' cells still plan."""
+        planned: dict[str, tuple[Replay, Call]] = {}
+        for scaffold, repeat in {(request.entry.scaffold, request.draw.repeat) for request, _ in results}:
+            # A damaged task, or a scaffold that is gone or crashes, must not cost the replies.
+            with suppress(Exception):
+                if task := TASKS.get(self._vault, journal.task):
+                    replay = Replay(
+                        self._library.get(scaffold), task, repeat, journal.replies_to, pending=journal.pending
+                    )
+                    replay.advance()
+                    calls = [*(outcome.call for outcome in replay.history), *replay.unfinished_round]
+                    planned |= {journal.identity_of(call): (replay, call) for call in calls}
+        return planned
+
+
+def _rank(reply: Reply | None) -> int:
+    """A result is sealed only if it is better than any before, as when a file is run again on a mended server."""
+    if reply is None:
+        return 0
+    return 2 if is_answer(reply) else 1
+
+
+def _is_complete(planned: tuple[Replay, Call] | None, result: Reply | Fault) -> bool | None:
+    if isinstance(result, Fault):
+        return False
+    if planned:
+        replay, call = planned
+        with suppress(Exception):
+            return replay.read(call, result).problem is None
+    return None
+
+
+def _attempt(request: DeferredRequest, route: Route, result: Reply | Fault, complete: bool | None) -> Attempt:
+    if isinstance(result, Fault) and result.cause == Cause.REJECTED and suspected(request.options, result):
+        result = replace(result, cause=Cause.OPTION_REJECTED)
+    # Two people who seal the same result make the same record, so that a merge counts it once.
+    attempt_id = digest(request.id, _rank(result if isinstance(result, Reply) else None))[:16]
+    return replace(request.attempt(route, result, attempt_id), complete=complete)
+
+
+class BatchTally:
+    def __init__(self, judge: Judge) -> None:
+        self.totals = ModelTotals(judge.name)
+        self.faults: dict[str, list[Fault]] = {}
+        """By identity, for every call that has had a result."""
+        self.model_change: str | None = None
+        """What to tell the user, if another model gave some of the replies."""
+        self._prices = judge.prices
+        self._outcomes: defaultdict[str, Counter[Fault | None]] = defaultdict(Counter)
+        self._costs: defaultdict[str, float] = defaultdict(float)
+
+    def count(self, attempts: Iterable[Attempt]) -> None:
+        for attempt in attempts:
+            self.totals.replies += attempt.reply is not None
+            self.totals.faults += attempt.fault is not None
+            self.totals.charge += (charge := charge_for(attempt, self._prices))
+            self.faults.setdefault(attempt.call, []).extend(filter(None, [attempt.fault]))
+            if dispatch := DispatchId.of_request(attempt.request or ""):
+                self._outcomes[dispatch.group][attempt.fault] += 1
+                self._costs[dispatch.group] += charge.cost or 0
+
+    def commonest_fault(self, batch: Batch) -> Fault | None:
+        return next((fault for fault, _ in self._outcomes[batch.id].most_common() if fault), None)
+
+    def cost(self, batch: Batch) -> float | None:
+        """None unless this command has sealed all of its results."""
+        return self._costs[batch.id] if self._outcomes[batch.id].total() == batch.requests else None
+
+    def only_fault(self, batch: Batch) -> Fault | None:
+        """The commonest, if the batch gave no reply at all."""
+        return None if self._outcomes[batch.id][None] else self.commonest_fault(batch)
+
+    def describe(self, batch: Batch) -> str:
+        outcomes = self._outcomes[batch.id]
+        causes = Counter(str(fault) for fault in outcomes.elements() if fault)
+        failures = (f"{count:,} failed: {cause}" for cause, count in causes.most_common())
+        return "; ".join([counted(outcomes[None], "reply", "replies"), *failures])
+
+
+def abandon_requests(vault: Vault, batch_id: str, notify: Callable[[str], None]) -> None:
+    """Every journal is searched, as the batch's record may be lost."""
+    incoming, abandoned = Incoming(vault, notify), 0
+    for task in load_tasks(vault, EVERY_TASK):
+        for model in [journal.model for journal in open_journals(vault, task.id) if journal.unsettled(batch_id)]:
+            with model_lock(vault.workspace, model):
+                journal = Journal.open(vault, task.id, model)
+                results = [(request, ABANDONED) for request in journal.unsettled(batch_id)]
+                abandoned += len(incoming.seal(journal, Route.BATCH, results))
+    notify(f"Abandoned in batch {batch_id}: {counted(abandoned, 'request')}. The provider may still bill them.")

@@ -1,0 +1,373 @@
+"""The file that answers an export. It is only added to, so it is also the record of what is done.
+
+The other side of an export: putting its calls to a model, with a run's retries and cap, and no workspace.
+
+Answering a file of exported calls. It needs no workspace.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from judgementbench.core.arguments import PathLike, check_name, check_range, existing_path, path_in
+from judgementbench.core.config import Config, ModelConfig, validate
+from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.files import write_error
+from judgementbench.core.hashing import digest
+from judgementbench.core.hooks import Estimate, Hooks, hooks_or_defaults, require_consent
+from judgementbench.core.records import Cause, Entry, Fault, Model, Reply, Request, Usage
+from judgementbench.core.results import NOT_IN_JSON, Result
+from judgementbench.core.workspace import Workspace, nearest_root
+from judgementbench.providers.call_bodies import request_in, result_line, settings_in
+from judgementbench.providers.call_files import content_of, encode_line, read_lines
+from judgementbench.providers.prices import Charge, Rates
+from judgementbench.running.budget import Budget
+from judgementbench.running.connection import INTERRUPTED, ONE_RUN, STOPPING, connect_to_send, run_to_end
+from judgementbench.running.deferred import DispatchId
+from judgementbench.running.estimate import EntryWork, estimate_entry
+from judgementbench.running.job import Judge, judges_named
+from judgementbench.running.model_queue import Client, ModelQueue, ModelTotals, RunListener
+from judgementbench.running.served_models import ServedModels
+from judgementbench.store.exports import AGE_HEADER, LabCall, open_calls, seal_answer
+from judgementbench.store.git import keep_out_of_git
+from judgementbench.store.journal_records import Attempt
+from judgementbench.store.keys import Identity, identity_path
+
+_LINE_START = b'{"custom_id": "jb-'
+
+_SCAFFOLD = "(exported)"
+"""The file does not say which scaffolds its calls are of."""
+
+
+class AnswerFile:
+    def __init__(self, path: Path, model: Model) -> None:
+        self.path = path
+        self.unwritten: list[bytes] = []
+        # A digest, as the file may travel by mail, and the model's name may be confidential.
+        self._answered_by = digest(model.fingerprint)[:12]
+
+    def answered(self) -> set[str]:
+        """The ids of the requests that it holds a reply to. Raises InputError unless it is this model's to add to."""
+        if not self.path.exists() or _LINE_START.startswith(self._head()):
+            return set()
+        lines = [line for _, line in read_lines(self.path) if line] if content_of(self.path) == "results" else None
+        if lines is None or any("answered_by" not in line for line in lines):
+            raise InputError(f"{self.path} exists, and is not from `jb calls answer`. Choose another --out.")
+        if any(line["answered_by"] != self._answered_by for line in lines):
+            raise InputError(
+                f"{self.path} holds the replies of another model, or other settings. Choose another --out."
+            )
+        return {line["custom_id"] for line in lines if line.get("has_reply")}
+
+    def add(self, call: LabCall, result: Reply | Fault) -> None:
+        """It is only in memory until `flush` succeeds."""
+        request_id = call.line["custom_id"]
+        line = result_line(request_id, result)
+        visible = {"custom_id": request_id, "answered_by": self._answered_by, "has_reply": isinstance(result, Reply)}
+        self.unwritten.append(encode_line(visible | (seal_answer(line, call.reply_to) if call.reply_to else line)))
+
+    def flush(self) -> None:
+        """Makes the file if there is none. A line that a kill or a full disk cut short is taken out first."""
+        try:
+            with open(self.path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.seek(max(0, file.tell() - 1))
+                if file.read(1) not in (b"", b"\n"):
+                    file.seek(0)
+                    whole, _, last = file.read().rpartition(b"\n")
+                    if _is_json(last):
+                        file.write(b"\n")
+                    else:
+                        file.truncate(len(whole) + bool(whole))
+                file.writelines(self.unwritten)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise write_error(self.path, error) from None
+        self.unwritten.clear()
+
+    def _head(self) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(len(_LINE_START) + 1)
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class ExportedCall:
+    source: LabCall
+    request: Request
+
+    @property
+    def id(self) -> str:
+        return str(self.source.line["custom_id"])
+
+
+def read_calls(path: Path) -> list[ExportedCall]:
+    """From a sealed export or a plain one. Nothing is asked of a file that is damaged."""
+    with path.open("rb") as file:
+        head = file.read(len(AGE_HEADER))
+    if head == AGE_HEADER:
+        numbered = list(enumerate(open_calls(path, Identity.load(identity_path())), 1))
+    elif not head or content_of(path) == "calls":
+        numbered = [(number, LabCall(line or {}, None)) for number, line in read_lines(path)]
+    else:
+        raise InputError(f"{path} is not from `jb calls export`.")
+    calls = {}
+    for number, call in numbered:
+        try:
+            if not (dispatch := DispatchId.of_request(str(call.line.get("custom_id")))):
+                raise ValueError
+            calls[call.line["custom_id"]] = ExportedCall(call, request_in(call.line, str(dispatch)))
+        except ValueError:
+            raise InputError(f"{path}, line {number}: this is not a whole call. Ask for the file again.") from None
+    return list(calls.values())
+
+
+def judge_for(calls: Sequence[ExportedCall], name: str, config: Config, source: Path) -> Judge:
+    """With the settings that the calls carry, unless `config` gives the model others."""
+    carried = settings_in(calls[0].source.line["body"]) if calls else {}
+    about = validate(ModelConfig, carried | config.about(name).model_dump(exclude_unset=True), source)
+    (judge,) = judges_named(config.model_copy(update={"models": {name: about}}), [name])
+    if not judge.is_remote or judge.is_offline:
+        raise InputError(f"{name} cannot answer a file. Name a model that this machine can call, such as ollama/NAME.")
+    return judge
+
+
+def estimate_calls(judge: Judge, calls: Sequence[ExportedCall]) -> EntryWork:
+    sizes = Counter(call.request.size for call in calls)
+    return estimate_entry(Entry(judge.name, _SCAFFOLD), judge, sizes, Rates())
+
+
+class Answering:
+    def __init__(
+        self,
+        judge: Judge,
+        client: Client,
+        calls: Sequence[ExportedCall],
+        out: AnswerFile,
+        config: Config,
+        listener: RunListener,
+        *,
+        max_cost: float | None,
+        concurrency: int | None,
+    ) -> None:
+        self.is_interrupted = False
+        self.estimate = estimate_calls(judge, calls)
+        self._concurrency = concurrency or judge.about.concurrency or config.run.concurrency
+        self.queue = ModelQueue(
+            judge,
+            client,
+            limits=config.run,
+            budget=Budget(max_cost),
+            served=ServedModels(judge.model, config),
+            estimates=[self.estimate],
+            concurrency=self._concurrency,
+            listener=listener,
+        )
+        self._calls = calls
+        self._out = out
+        self._listener = listener
+
+    def finish(self) -> None:
+        """Block until it ends. What a full disk left in memory is then in `out.unwritten`."""
+        run_to_end(self._answer_all(), self._wind_down)
+
+    def _wind_down(self) -> None:
+        self.is_interrupted = True
+        self.queue.stop(INTERRUPTED)
+        self._listener.notify(STOPPING)
+
+    async def _answer_all(self) -> None:
+        waiting = iter(self._calls)
+        try:
+            # Twice as many as may be in flight, as some will be waiting to be tried again.
+            await asyncio.gather(*(self._answer(waiting) for _ in range(2 * self._concurrency)))
+        finally:
+            await self.queue.client.close()
+
+    async def _answer(self, waiting: Iterator[ExportedCall]) -> None:
+        while not self.queue.is_stopped and (call := next(waiting, None)):
+            recorder = _AnswerRecorder(self.estimate.entry, call, self._out, self.queue)
+            if await self.queue.send(call.request, recorder):
+                self.queue.report_settled()
+            elif recorder.rejection and not self.queue.is_stopped:
+                # The owner must learn of this fault alone, or would export for ever a re-ask that no model takes.
+                self._out.add(call.source, recorder.rejection)
+                await recorder.seal()
+
+
+@dataclass
+class _AnswerRecorder:
+    entry: Entry
+    call: ExportedCall
+    out: AnswerFile
+    queue: ModelQueue
+    rejection: Fault | None = None
+
+    async def before_sending(self, *, retry: int, expected: Usage) -> None:
+        """The owner recorded that the task was sent."""
+
+    def record(
+        self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
+    ) -> Attempt:
+        reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
+        self.rejection = fault if fault and fault.cause == Cause.REJECTED else None
+        if reply:
+            self.out.add(self.call.source, reply)
+        request = self.call.request
+        return Attempt(
+            self.call.id,
+            request.call.draw,
+            "",
+            (),
+            1,
+            retry,
+            self.entry,
+            request.size,
+            seconds,
+            reply,
+            fault,
+            expected=expected,
+        )
+
+    async def seal(self) -> None:
+        try:
+            if self.out.unwritten:
+                self.out.flush()
+        except WriteError:
+            # To raise it would cancel requests that are paid for. The caller tries again, and then reports it.
+            self.queue.stop("its replies could not be written.")
+
+
+@dataclass(frozen=True)
+class AnsweredCalls(Result):
+    out: Path
+    calls: int
+    missing: int
+    """The calls that `out` holds no reply to."""
+    cost: float | None
+    estimated_cost: float | None
+    models: Sequence[ModelTotals]
+    sealed: bool
+    charge: Charge = field(repr=False, metadata=NOT_IN_JSON)
+
+
+class PreparedAnswers:
+    """As a `PreparedRun`, for a file of calls."""
+
+    def __init__(self, file: Path, model: str, out: Path, hooks: Hooks) -> None:
+        here = Path.cwd()
+        self._workspace = Workspace.at(root) if (root := nearest_root(here)) else Workspace(here, Config())
+        self._hooks = hooks
+        self._calls = read_calls(file)
+        self._judge = judge_for(self._calls, model, self._workspace.config, file)
+        self._out = AnswerFile(out, self._judge.model)
+
+    def __repr__(self) -> str:
+        return "<PreparedAnswers: call .estimate() or .run()>"
+
+    def estimate(self, *, max_cost: float | None = None) -> Estimate:
+        """What `run` would take, worked out with no network. `max_cost` only checks for a price."""
+        return Estimate.of([estimate_calls(self._judge, self._missing(max_cost))])
+
+    def run(self, *, max_cost: float | None = None, concurrency: int | None = None) -> AnsweredCalls:
+        """Ask the calls that the file of answers has no reply to, adding each reply as it arrives."""
+        check_range("concurrency", concurrency, 1, 1000)
+        with ONE_RUN, _only_writer(self._out.path):
+            # An earlier run of this object may hold replies that the disk refused.
+            if self._out.unwritten:
+                self._out.flush()
+            missing = self._missing(max_cost)
+            totals = [self._answer(missing, max_cost, concurrency)] if missing else []
+        charge = sum((model.charge for model in totals), Charge())
+        return AnsweredCalls(
+            self._out.path,
+            calls=len(self._calls),
+            missing=len(self._missing(None)),
+            cost=charge.cost,
+            estimated_cost=charge.estimated_cost,
+            models=totals,
+            sealed=any(call.source.reply_to for call in self._calls),
+            charge=charge,
+        )
+
+    def _missing(self, max_cost: float | None) -> list[ExportedCall]:
+        check_range("max_cost", max_cost, 0, math.inf)
+        if max_cost is not None:
+            self._judge.require_price()
+        answered = self._out.answered() if self._calls else set()
+        return [call for call in self._calls if call.id not in answered]
+
+    def _answer(self, calls: Sequence[ExportedCall], max_cost: float | None, concurrency: int | None) -> ModelTotals:
+        hooks, judge = self._hooks, self._judge
+        try:
+            client = connect_to_send(self._workspace, judge, hooks.notify, is_capped=max_cost is not None)
+        except InputError as error:
+            raise InputError(f"Cannot run {judge.name}: {error}") from None
+        answering = Answering(
+            judge, client, calls, self._out, self._workspace.config, hooks, max_cost=max_cost, concurrency=concurrency
+        )
+        estimate = Estimate.of([answering.estimate])
+        require_consent(hooks.confirm_calls(estimate))
+        if not any(call.source.reply_to for call in calls):
+            keep_out_of_git([self._out.path])
+        # Nothing is paid for until the file is known to take it.
+        self._out.flush()
+        try:
+            with hooks.running(estimate):
+                answering.finish()
+        finally:
+            self._write_the_rest()
+        if answering.is_interrupted:
+            hooks.interrupted()
+        return answering.queue.totals
+
+    def _write_the_rest(self) -> None:
+        while self._out.unwritten:
+            try:
+                self._out.flush()
+            except WriteError as error:
+                self._hooks.sealing_failed(error, len(self._out.unwritten))
+
+
+@contextmanager
+def _only_writer(out: Path) -> Iterator[None]:
+    if not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent}.")
+    try:
+        lock = FileLock(out.with_name(f".{out.name}.lock")).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another process is adding to {out}. Wait for it, so that no call is paid for twice."
+        ) from None
+    with lock:
+        yield
+
+
+def prepare_calls_answer(file: PathLike, model: str, out: PathLike, *, hooks: Hooks | None = None) -> PreparedAnswers:
+    """The calls of an export that `out` has no reply to yet. If the export is sealed, `out` is too, to its sender.
+
+    It needs no workspace. A judgementbench.toml in or above the current folder gives the model's prices and settings.
+    """
+    check_name("model", model)
+    if not (path := existing_path("file", file)).is_file():
+        raise InputError(f"{path} is not a file.")
+    # inspect-ai is slow to load.
+
+    return PreparedAnswers(path, model, path_in("out", out), hooks_or_defaults(hooks))

@@ -1,0 +1,246 @@
+"""Making calls. Every workflow that spends money goes through `PreparedRun`, and so takes the same steps."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from judgementbench.core.arguments import Names, check_flag, check_range
+from judgementbench.core.errors import InputError, WriteError
+from judgementbench.core.hooks import Estimate, Hooks, require_consent
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import CellStatus, Entry, SplitChoice, State
+from judgementbench.core.results import NOT_IN_JSON, Result
+from judgementbench.core.workspace import Workspace
+from judgementbench.providers.prices import Charge
+from judgementbench.running.batches import collect_for, tell_of_batching, tell_of_pending
+from judgementbench.running.budget import JobCap
+from judgementbench.running.cells import BROKEN_SCAFFOLD, not_run
+from judgementbench.running.connection import ONE_RUN
+from judgementbench.running.estimate import Backlog, find_backlog
+from judgementbench.running.job import Job, choose
+from judgementbench.running.model_queue import ModelTotals
+from judgementbench.running.run import Run
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.store.journal_records import now
+from judgementbench.store.lessons import current_lesson_ids
+from judgementbench.store.releases import ReleaseVault
+from judgementbench.store.session import Session, named_release, open_vault, selection_of
+from judgementbench.store.tasks import TASKS
+from judgementbench.store.vault import Vault
+
+T = TypeVar("T")
+
+_unsealed_runs: dict[Path, Run] = {}
+"""By workspace, a run that holds replies which the disk refused."""
+
+
+@dataclass(frozen=True)
+class RunResult(Result):
+    cells: dict[State, int]
+    cost: float | None
+    estimated_cost: float | None
+    """The part of `cost` that is for requests whose usage was not reported."""
+    models: Sequence[ModelTotals]
+    unfinished: Sequence[CellStatus]
+    all_cells: Sequence[CellStatus] = field(repr=False, metadata=NOT_IN_JSON)
+    charge: Charge = field(repr=False, metadata=NOT_IN_JSON)
+
+
+class PreparedRun(Generic[T]):
+    """Work that needs calls, checked but not begun. It is refused if its tasks, a scaffold or a setting changes."""
+
+    def __init__(
+        self,
+        session: Session,
+        vault: Vault,
+        jobs: Sequence[Job],
+        result: Callable[[RunResult], T],
+        *,
+        stale: Callable[[], Sequence[CellStatus]] = tuple,
+        before_calls: Callable[[], object] = lambda: None,
+        skipped: Sequence[CellStatus] = (),
+    ) -> None:
+        """`stale` gives the cells that `result` will make stale. `before_calls` runs once the user has agreed.
+
+        `skipped` are cells that were asked for, but that no job is to make.
+        """
+        self._skipped = skipped
+        self._hooks = session.hooks
+        self._vault = vault
+        self._jobs = jobs
+        self._result = result
+        self._stale = stale
+        self._before_calls = before_calls
+        self._prepared_from = self._sources(vault.live.workspace)
+        for job in jobs:
+            tell_of_unmet_needs(job, session.hooks)
+            _tell_of_grades(job, session.hooks)
+
+    def __repr__(self) -> str:
+        return "<PreparedRun: call .estimate() or .run()>"
+
+    def estimate(self, *, max_cost: float | None = None, retry_failed: bool = False) -> Estimate:
+        """What `run` would take, worked out with no key and no network. `max_cost` only checks for prices."""
+        self._check(max_cost)
+        tell_of_pending(self._vault, self._jobs, self._hooks)
+        if stale := self._stale():
+            self._hooks.notify(
+                f"This would make cells stale, and running them again is not counted here: {len(stale):,}."
+            )
+        return Estimate.of([entry for backlog in self._backlogs(retry_failed) for entry in backlog.estimates])
+
+    def run(self, *, max_cost: float | None = None, concurrency: int | None = None, retry_failed: bool = False) -> T:
+        """Make the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
+        check_range("concurrency", concurrency, 1, 1000)
+        hooks, root = self._hooks, self._vault.workspace.root.resolve()
+        with ExitStack() as locks:
+            with ONE_RUN:
+                _seal_the_rest(root, hooks)
+                self._check(max_cost)
+                started, collected = now(), collect_for(self._vault, self._jobs, hooks)
+                backlogs = self._backlogs(retry_failed)
+                cap = JobCap(self._vault, backlogs, started, locks)
+                budget = cap.budget(max_cost, hooks.notify)
+                run = Run(self._vault, backlogs, hooks, budget=budget, concurrency=concurrency, collected=collected)
+            estimate = Estimate.of(run.estimates)
+            if stale := self._stale():
+                require_consent(hooks.confirm_stale(stale))
+            if estimate.calls:
+                require_consent(hooks.confirm_calls(estimate))
+            self._before_calls()
+            if self._jobs:
+                cap.begin()
+                _finish(run, estimate, root, hooks)
+                cap.end(run.cells, budget)
+        return self._result(_run_result(run, self._skipped))
+
+    def _check(self, max_cost: float | None) -> None:
+        check_range("max_cost", max_cost, 0, math.inf)
+        if self._sources(Workspace.at(self._vault.workspace.root)) != self._prepared_from:
+            raise InputError(
+                "A task, a scaffold, a lesson or a setting has changed since this run was prepared. Prepare it again."
+            )
+        if max_cost is not None:
+            for job in self._jobs:
+                job.require_prices()
+
+    def _backlogs(self, retry_failed: bool) -> list[Backlog]:
+        return [
+            find_backlog(self._vault, replace(job, retry_failed=retry_failed or job.retry_failed)) for job in self._jobs
+        ]
+
+    def _sources(self, workspace: Workspace) -> object:
+        """What decides which calls are made, and who may be sent them."""
+        task_files = {TASKS.path(self._vault, task.id) for job in self._jobs for task in job.tasks}
+        sealed_tasks = {path: path.read_bytes() for path in task_files if path.exists()}
+        lessons = current_lesson_ids(self._vault)
+        return workspace.config.model_dump(), ScaffoldLibrary(workspace).file_contents(), sealed_tasks, lessons
+
+
+def prepare_run(
+    session: Session,
+    /,
+    models: Names | None = None,
+    scaffolds: Names | None = None,
+    *,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    repeats: int | None = None,
+    release: str | None = None,
+    batch: bool = False,
+    wait: bool = False,
+) -> PreparedRun[RunResult]:
+    """The calls that these models, under these scaffolds, still lack.
+
+    If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. With `release`, the tasks,
+    scaffolds and suite are that release's, and the entries are added to it.
+
+    With `batch`, calls go to the providers' batch services, and the run ends with them pending, unless it is to `wait`.
+    A later run collects them.
+    """
+    check_flag("batch", batch)
+    check_flag("wait", wait)
+    if wait and not batch:
+        raise InputError("--wait is for batches. Add --batch, or leave it out.")
+    vault = open_vault(session)
+    if release is not None:
+        vault = ReleaseVault.for_running(vault, named_release(vault, release))
+    chosen = choose(session, vault, models, scaffolds, repeats)
+    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    job = replace(job, batch=bool(batch), wait=bool(wait))
+    if batch:
+        tell_of_batching(job, session.hooks)
+    unusable = [Entry(model, scaffold) for model in chosen.models for scaffold in chosen.unusable_scaffolds]
+    skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), unusable, job.tasks, job.repeats)]
+    if not isinstance(vault, ReleaseVault):
+        if earlier := list(filter(ScaffoldLibrary.of(vault).is_earlier, job.scaffolds)):
+            session.hooks.notify(
+                f"An earlier version is a draft, and is shown only where it is named: {listed(earlier)}."
+            )
+        if drafts := [entry for entry in job.entries if not vault.workspace.config.includes(entry)]:
+            session.hooks.notify(f"Outside the suite, and so drafts: {listed(drafts)}.")
+        return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
+    # Scoring is slow to load, and no other run needs it.
+    from judgementbench.running.release_runs import ReleaseRun
+
+    adding = ReleaseRun(session, vault, job, split)
+    return PreparedRun(session, vault, adding.jobs, adding.keep, skipped=[*skipped, *adding.held])
+
+
+def tell_of_unmet_needs(job: Job, hooks: Hooks) -> None:
+    for sentence in job.unmet_needs:
+        hooks.notify(f"Warning: {sentence}")
+
+
+def _tell_of_grades(job: Job, hooks: Hooks) -> None:
+    providers = sorted({judge.model.provider for judge in job.judges if judge.is_remote and not judge.is_offline})
+    if providers and job.shows_grades:
+        hooks.notify(f"{job.calls_showing_grades} reveal dev tasks' grades to {listed(providers)}.")
+
+
+def _finish(run: Run, estimate: Estimate, root: Path, hooks: Hooks) -> None:
+    with ONE_RUN:
+        # Another thread may have run while the user was being asked.
+        _seal_the_rest(root, hooks)
+        _unsealed_runs[root] = run
+        try:
+            with hooks.running(estimate):
+                run.finish()
+        finally:
+            _seal_the_rest(root, hooks)
+    if run.error:
+        raise run.error
+    if run.is_interrupted:
+        hooks.interrupted()
+
+
+def _run_result(run: Run, skipped: Sequence[CellStatus]) -> RunResult:
+    cells, charge = [*run.cells, *skipped], sum((model.charge for model in run.totals), Charge())
+    states = Counter(cell.state for cell in cells)
+    return RunResult(
+        cells={state: states[state] for state in State},
+        cost=charge.cost,
+        estimated_cost=charge.estimated_cost,
+        models=run.totals,
+        unfinished=[cell for cell in cells if cell.state != State.DONE],
+        all_cells=cells,
+        charge=charge,
+    )
+
+
+def _seal_the_rest(root: Path, hooks: Hooks) -> None:
+    """Seal what the workspace's last run still holds in memory, for as long as the hooks ask for another try."""
+    while run := _unsealed_runs.get(root):
+        try:
+            run.seal_the_rest()
+            del _unsealed_runs[root]
+        except WriteError as error:
+            if not run.unsealed:
+                raise
+            hooks.sealing_failed(error, run.unsealed)

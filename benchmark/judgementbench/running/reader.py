@@ -1,0 +1,284 @@
+"""A cell's calls, with what was read from each. It holds no text: the journal has that, under the attempt's id.
+
+The requests behind an entry's calls, each with its reply and its charge. They hold text, so none is cached.
+
+Cells from scores that were made elsewhere, and which cell counts when there are several.
+
+The cells that a release holds.
+
+They are stored, and not replayed from the journal, so that a release's numbers survive later retries, new prices and
+a better reader of replies. That makes the fields of `Cell` a stored format.
+
+Where every command gets its cells, usage and transcripts.
+"""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+from judgementbench.core.records import Call, Draw, Entry, Model, Observation, Reply, State, Task
+from judgementbench.providers.prices import Charge
+from judgementbench.running.cache import CachedView, JournalCache, MemoryCache
+from judgementbench.running.cells import NOT_RUN, Cell, TaskReplayer
+from judgementbench.running.usage import JournalSummary, summarise
+from judgementbench.scaffolds.kind import Kind, Outcome, score_by_pass
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.replay import Replay
+from judgementbench.store.journal import Journal, file_prefix, open_journals
+from judgementbench.store.journal_records import Attempt, now
+from judgementbench.store.releases import IF_LOST, Release, ReleaseVault, cells_path
+from judgementbench.store.tasks import load_imported_scores
+from judgementbench.store.vault import Envelope, Format, InMemoryVault, Vault
+
+_STATES = list(State)
+
+T = TypeVar("T")
+
+_SUMMARIES = CachedView("", JournalSummary, summarise)
+
+
+@dataclass(frozen=True)
+class AnsweredCall:
+    draw: Draw
+    shown: tuple[str, ...]
+    observations: tuple[Observation, ...]
+    step: str = ""
+    identity: str = ""
+    attempt: str = ""
+    """The id of the attempt whose reply counts."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    entry: Entry
+    repeat: int
+    state: State
+    calls: tuple[AnsweredCall, ...]
+    """Those of its finished rounds."""
+    round_ends: tuple[int, ...]
+    """The number of calls after each round."""
+
+    @property
+    def observations(self) -> list[Observation]:
+        return [observation for call in self.calls for observation in call.observations]
+
+    def score_passes(self, kind: Kind, *, first: int | None = None) -> list[dict[str, float]]:
+        """From all its calls, or from only the `first` so many."""
+        return score_by_pass(kind, ((call.draw, call.observations) for call in self.calls[:first]))
+
+
+def transcribe(replayer: TaskReplayer, journal: Journal) -> list[Transcript]:
+    """For each cell that is not stale or a control's."""
+    return [transcript_of(cell, replay, journal) for cell, replay in replayer.cells(journal) if replay]
+
+
+def transcript_of(cell: Cell, replay: Replay, journal: Journal) -> Transcript:
+    calls = tuple(_answered(outcome, journal) for outcome in replay.history)
+    return Transcript(cell.entry, cell.repeat, cell.state, calls, tuple(replay.round_ends))
+
+
+def _answered(outcome: Outcome, journal: Journal) -> AnsweredCall:
+    call = outcome.call
+    counted = next(attempt for attempt in journal.attempts_at(call) if attempt.reply is outcome.reply)
+    return AnsweredCall(call.draw, call.shown, outcome.reading.observations, call.step, counted.call, counted.id)
+
+
+@dataclass(frozen=True)
+class BilledRequest:
+    attempt: Attempt = field(repr=False)
+    charge: Charge
+    problem: str | None = field(default=None, repr=False)
+    """What its reply lacks, as a re-ask says it, if its call is still planned."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """Every request that was made for one call, oldest first."""
+
+    requests: Sequence[BilledRequest]
+    outcome: Outcome | None = field(repr=False)
+    """The reply that counted towards the cell's scores. None if the cell is not done."""
+
+
+def exchanges_of(cell: Cell, replay: Replay, journal: Journal, replayer: TaskReplayer) -> Iterator[Exchange]:
+    def requests(call: Call) -> list[BilledRequest]:
+        return [
+            BilledRequest(
+                attempt,
+                replayer.charge(journal, cell.entry.model, attempt),
+                replay.read(call, attempt.reply).problem if attempt.reply else None,
+            )
+            for attempt in journal.attempts_at(call)
+        ]
+
+    for outcome in replay.history:
+        yield Exchange(requests(outcome.call), outcome if cell.state == State.DONE else None)
+    yield from (Exchange(requests(call), None) for call in replay.unfinished_round)
+
+
+def with_imported(vault: Vault, task: Task, cells: Iterable[Cell]) -> list[Cell]:
+    """One cell for each entry and repeat, out of these and the imported scores."""
+    best: dict[tuple[Entry, int], Cell] = {}
+    for cell in sorted([*cells, *_imported_cells(vault, task)], key=_precedence):
+        best.setdefault((cell.entry, cell.repeat), cell)
+    return [best[key] for key in sorted(best)]
+
+
+def _precedence(cell: Cell) -> tuple[bool, int]:
+    """A cell that was run here and answered is never masked by an import."""
+    return cell.is_imported or not cell.was_answered, _STATES.index(cell.state)
+
+
+def _imported_cells(vault: Vault, task: Task) -> Iterator[Cell]:
+    for imported in load_imported_scores(vault, task.id).cells:
+        cell = Cell(imported.entry, task.id, imported.repeat, is_imported=True, saw_grades=imported.saw_grades)
+        if not imported.scores:
+            yield replace(cell, state=State.MISSING, cause="imported as blank", was_answered=False)
+        elif imported.is_stale(task):
+            yield replace(cell, state=State.STALE, cause="task edited since the scores were imported")
+        else:
+            yield replace(cell, scores=imported.scores)
+
+
+@dataclass(frozen=True)
+class ReleasedCells:
+    time: datetime
+    cells: tuple[Cell, ...]
+
+
+RELEASED_CELLS = Format("released-cells", 3, ReleasedCells, if_lost=IF_LOST)
+
+
+def load_released_cells(vault: Vault, release: Release, task: str) -> list[Cell]:
+    """One for each entry and repeat. A cell that is done is never replaced."""
+    first = cells_path(vault, release, task)
+    later = [vault.open(path, RELEASED_CELLS) for path in first.parent.glob("[!.]*.age") if path != first]
+    held: dict[tuple[Entry, int], Cell] = {}
+    for file in (vault.open(first, RELEASED_CELLS), *sorted(later, key=lambda file: file.time)):
+        held |= {(cell.entry, cell.repeat): cell for cell in worth_adding(held.values(), file.cells)}
+    return [held[key] for key in sorted(held)]
+
+
+def worth_adding(held: Iterable[Cell], cells: Iterable[Cell]) -> list[Cell]:
+    """Those of `cells` that are new, or that differ from one that is not done."""
+    by_key = {(cell.entry, cell.repeat): cell for cell in held}
+    return [
+        cell
+        for cell in map(_as_released, cells)
+        if (old := by_key.get((cell.entry, cell.repeat))) is None or (old.state != State.DONE and old != cell)
+    ]
+
+
+def pack_cells(
+    vault: Vault, release: Release, task: str, cells: Sequence[Cell], *, are_added: bool = False
+) -> dict[Path, Envelope]:
+    first = cells_path(vault, release, task)
+    path = first.with_stem(secrets.token_hex(8)) if are_added else first
+    return {path: RELEASED_CELLS.encode(ReleasedCells(now(), tuple(map(_as_released, cells))))}
+
+
+def _as_released(cell: Cell) -> Cell:
+    """Nothing that arrives later changes a release, so there a pending cell is missing."""
+    return replace(cell, state=State.MISSING, cause=NOT_RUN) if cell.state == State.PENDING else cell
+
+
+TranscriptsByTask = dict[str, list[Transcript]]
+
+_TRANSCRIPTS = CachedView("transcripts", list[Transcript], transcribe)
+
+
+class CellReader:
+    def __init__(self, vault: Vault) -> None:
+        self.library = ScaffoldLibrary.of(vault)
+        self._vault = vault
+        self._config = vault.workspace.config
+        self._summaries = self._cache(_SUMMARIES)
+        self._transcripts = self._cache(_TRANSCRIPTS)
+
+    def _cache(self, view: CachedView[T]) -> JournalCache[T]:
+        if isinstance(self._vault, InMemoryVault):
+            return MemoryCache(self._vault, self.library, view)
+        return JournalCache(self._vault, self.library, view)
+
+    def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
+        """By task, one cell for each entry and repeat, whether it was run here or imported."""
+        if isinstance(self._vault, ReleaseVault):
+            return {task.id: load_released_cells(self._vault, self._vault.release, task.id) for task in tasks}
+        return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
+
+    def earlier_cells(self, task: Task, versions: Collection[str]) -> list[Cell]:
+        """Those of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""
+        replayer = TaskReplayer(self._config, self.library, task)
+        journals = open_journals(self._vault, task.id) if versions else ()
+        return [cell for journal in journals for name in versions for cell, _ in replayer.earlier_cells(journal, name)]
+
+    def cells_in(self, task: Task, summaries: Sequence[JournalSummary]) -> list[Cell]:
+        return with_imported(self._vault, task, (cell for summary in summaries for cell in summary.cells))
+
+    def summaries(
+        self, tasks: Sequence[Task], models: Collection[Model] | None = None
+    ) -> Iterator[tuple[Task, list[JournalSummary]]]:
+        """Each task with the summary of every model's journal, or of only those of `models`."""
+        prefixes = None if models is None else set(map(file_prefix, models))
+        return zip(tasks, self._summaries.read(tasks, prefixes), strict=True)
+
+    def transcripts(
+        self, tasks: Sequence[Task], entries: Collection[Entry], *, only_done: bool = True
+    ) -> dict[Entry, TranscriptsByTask]:
+        """By entry and task, one for each repeat. A stale cell has none, nor has a control or an import."""
+        by_entry: dict[Entry, TranscriptsByTask] = {entry: defaultdict(list) for entry in entries}
+        prefixes = {file_prefix(self._config.model(entry.model)) for entry in entries}
+        for task, by_model in zip(tasks, self._transcripts.read(tasks, prefixes), strict=True):
+            for transcript in (transcript for transcripts in by_model for transcript in transcripts):
+                if transcript.entry in by_entry and (transcript.state == State.DONE or not only_done):
+                    by_entry[transcript.entry][task.id].append(transcript)
+        return {entry: dict(by_task) for entry, by_task in by_entry.items()}
+
+    def attempts(self, task: Task, model: str) -> dict[str, Attempt]:
+        """By id, with their replies. They come from the journal, since the cache holds no text."""
+        return {attempt.id: attempt for attempt in self._journal(task, model).attempts}
+
+    def replies(self, task: Task, model: str) -> dict[str, Reply]:
+        """By the id of the attempt."""
+        return {name: attempt.reply for name, attempt in self.attempts(task, model).items() if attempt.reply}
+
+    def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, Replay]]:
+        """One entry's cells with their calls, replayed afresh, by repeat. Its scaffold may be an earlier version."""
+        return self._own_replays(
+            TaskReplayer(self._config, self.library, task), self._journal(task, entry.model), entry
+        )
+
+    def exchanges(self, task: Task, entry: Entry) -> list[Exchange]:
+        """Those of an entry's calls as they are now planned, whichever entry paid for them."""
+        replayer, journal = TaskReplayer(self._config, self.library, task), self._journal(task, entry.model)
+        replays = self._own_replays(replayer, journal, entry)
+        return [exchange for cell, replay in replays for exchange in exchanges_of(cell, replay, journal, replayer)]
+
+    def paid_requests(self, task: Task, entry: Entry) -> list[BilledRequest]:
+        """All that its usage counts, under any settings of its model and any version of its scaffold."""
+        replayer = TaskReplayer(self._config, self.library, task)
+        return [
+            BilledRequest(attempt, replayer.charge(journal, entry.model, attempt))
+            for journal in open_journals(self._vault, task.id)
+            for attempt in journal.attempts
+            if attempt.entry.model == entry.model and replayer.current_entry(attempt.entry) == entry
+        ]
+
+    def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
+        """Each cell that has a transcript, replayed afresh. Only this gives the prompts, which are stored nowhere."""
+        replayer = TaskReplayer(self._config, self.library, task)
+        for journal in open_journals(self._vault, task.id):
+            yield from ((cell, replay, journal) for cell, replay in replayer.cells(journal) if replay)
+
+    def _journal(self, task: Task, model: str) -> Journal:
+        return Journal.open(self._vault, task.id, self._config.model(model))
+
+    def _own_replays(self, replayer: TaskReplayer, journal: Journal, entry: Entry) -> list[tuple[Cell, Replay]]:
+        is_earlier = self.library.is_earlier(entry.scaffold)
+        cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
+        own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
+        return sorted(own, key=lambda pair: pair[0].repeat)

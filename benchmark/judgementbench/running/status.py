@@ -1,0 +1,162 @@
+"""What has been used, the cells that are not done, and who has seen which tasks and grades."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import filterfalse
+
+from judgementbench.core.arguments import Names
+from judgementbench.core.config import Config
+from judgementbench.core.names import Purpose, is_side_job_id
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import CellStatus, Entry, SplitChoice, State, Task
+from judgementbench.core.results import Result
+from judgementbench.providers.prices import Charge
+from judgementbench.running.cells import not_run
+from judgementbench.running.reader import CellReader
+from judgementbench.running.usage import EntryUsage, GradesSeen, GradesSent, TaskSeen, first_and_last, grades_seen
+from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
+from judgementbench.store.holdout_looks import HoldoutLook, load_looks
+from judgementbench.store.journal import side_job_ids
+from judgementbench.store.lessons import lesson_paths
+from judgementbench.store.session import Session, open_vault, selection_of
+from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
+from judgementbench.store.vault import Vault
+
+
+@dataclass(frozen=True)
+class EntryStatus(EntryUsage):
+    cells: dict[State, int] = field(default_factory=dict)
+    draft: bool = False
+    retired: bool = False
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether a request failed, or a cell is not done."""
+        return bool(self.failures) or sum(self.cells.values()) > self.cells[State.DONE]
+
+
+@dataclass(frozen=True)
+class WorkspaceStatus(Result):
+    entries: Sequence[EntryStatus]
+    unfinished: Sequence[CellStatus]
+    seen: Sequence[TaskSeen]
+    holdout_looks: Sequence[HoldoutLook]
+    grades_seen: Sequence[GradesSeen] = ()
+    """Empty for a key without gold access."""
+
+    @property
+    def charge(self) -> Charge:
+        """For all entries together."""
+        return sum((entry.charge for entry in self.entries), Charge())
+
+    @property
+    def failure_charge(self) -> Charge:
+        """The part of `charge` that went on requests that failed."""
+        return sum((entry.failure_charge for entry in self.entries), Charge())
+
+    @property
+    def priced_charge(self) -> Charge:
+        """For the entries whose price is known."""
+        return sum((entry.charge for entry in self.entries if entry.charge.cost), Charge())
+
+    @property
+    def has_invented_cost(self) -> bool:
+        """Whether `charge` takes in a simulated judge that was given prices."""
+        return any(row.entry.is_simulated and row.charge.cost for row in self.entries)
+
+
+def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> WorkspaceStatus:
+    """It needs no gold. An entry that is in the suite, or has run some of the tasks, counts as missing on the rest."""
+    selection, vault = selection_of(tasks, split), open_vault(session)
+    every_task = load_tasks(vault, EVERY_TASK)
+    selected = selection.apply(every_task)
+    whole_split = replace(selection, with_retired=True).apply(every_task)
+    paid_for = every_task if selection.is_default else whole_split
+    if len(paid_for) > len(whole_split):
+        session.hooks.notify("Holdout tasks count in what was spent and seen. For their cells too, add --split all.")
+
+    reader, selected_ids = CellReader(vault), {task.id for task in selected}
+    usage = defaultdict(list)
+    cells: list[CellStatus] = []
+    seen: list[TaskSeen] = []
+    grades_sent: list[GradesSent] = []
+    stored = {task.id for task in every_task}
+    run_here: set[Entry] = set()
+    saw_grades: set[Entry] = set()
+    for task, summaries in reader.summaries([*paid_for, *side_jobs(vault, paid_for)]):
+        for summary in summaries:
+            for entry_usage in summary.usage:
+                usage[entry_usage.entry].append(entry_usage)
+            saw_grades.update(used.entry for used in summary.usage if used.saw_grades)
+            seen += (record for record in summary.seen if not is_side_job_id(record.task) or record.task in stored)
+            grades_sent += summary.grades_sent
+        if task.id in selected_ids:
+            task_cells = reader.cells_in(task, summaries)
+            cells += (cell.status(task) for cell in task_cells)
+            saw_grades.update(cell.entry for cell in task_cells if cell.saw_grades)
+            run_here.update(cell.entry for cell in task_cells if not cell.is_imported)
+    config = vault.workspace.config
+    cells = _with_gaps(reader, config, cells, run_here, [task for task in selected if task.items and not task.retired])
+    warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
+
+    paid = {entry.scaffold for entry in usage if entry.purpose is Purpose.JUDGING}
+    if deleted := sorted(filterfalse(reader.library.is_pinned, paid)):
+        session.hooks.notify(
+            f"Deleted from scaffolds/, and so on no leaderboard: {listed(deleted)}. Their replies are kept."
+        )
+
+    if lesson_paths(vault) and not vault.has("gold"):
+        session.hooks.notify("Left out, as your key has no gold access: the calls that use a lesson, and their cost.")
+
+    return WorkspaceStatus(
+        _entries(config, usage, cells, saw_grades),
+        sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task)),
+        sorted(first_and_last(seen), key=lambda record: record.provider),
+        load_looks(vault),
+        grades_seen(grades_sent),
+    )
+
+
+def side_jobs(vault: Vault, tasks: Sequence[Task]) -> list[Task]:
+    """Stand-ins for the jobs that are none of `tasks`. A ranking or a lesson keeps its replies as a task does."""
+    return [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in tasks})]
+
+
+def _with_gaps(
+    reader: CellReader, config: Config, cells: list[CellStatus], run_here: set[Entry], tasks: Sequence[Task]
+) -> list[CellStatus]:
+    """With a missing cell for each that should be run. A retired model has nothing to run."""
+    cells = cells + not_run(cells, run_here, tasks, repeats=1)
+    if config.suite:
+        cells += not_run(cells, config.suite_entries, tasks, config.suite.repeats)
+    known = [cell for cell in cells if not reader.library.is_locked(cell.entry.scaffold)]
+    return [cell for cell in known if cell.state == State.DONE or not config.about(cell.entry.model).retired]
+
+
+def _entries(
+    config: Config, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus], saw_grades: set[Entry]
+) -> list[EntryStatus]:
+    counts = Counter((cell.entry, cell.state) for cell in cells)
+    return [
+        replace(
+            EntryStatus.total(entry, usage.get(entry, ())),
+            cells={state: counts[entry, state] for state in State},
+            draft=entry.purpose is Purpose.JUDGING and not config.includes(entry),
+            retired=config.about(entry.model).retired,
+            saw_grades=entry in saw_grades,
+        )
+        for entry in sorted({*usage, *(entry for entry, _ in counts)})
+    ]
+
+
+def unfinished_in_suite(vault: Vault) -> list[Entry]:
+    """The entries of the suite that have gaps on the dev tasks."""
+    config = vault.workspace.config
+    if config.suite is None:
+        return []
+    tasks = [task for task in load_tasks(vault, Selection()) if task.items]
+    reader = CellReader(vault)
+    by_task = reader.cells(tasks)
+    cells = _with_gaps(reader, config, [cell.status(task) for task in tasks for cell in by_task[task.id]], set(), tasks)
+    return sorted(filter(config.includes, {cell.entry for cell in cells if cell.state != State.DONE}))

@@ -1,0 +1,217 @@
+"""Writing a run's records to the journal, each before its request is sent, and again before it gives up its place.
+
+Runs every cell of one model on one task.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+
+from judgementbench.core.names import ModelKind
+from judgementbench.core.records import Call, Cause, CellStatus, Entry, Fault, GradesShown, Reply, State, Task, Usage
+from judgementbench.running.cells import Cell, with_replies
+from judgementbench.running.job import Job, Judge
+from judgementbench.running.model_queue import ModelQueue
+from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.store.journal import Journal
+from judgementbench.store.journal_records import Attempt, CellRequest, Disclosure, ModelDetails, now
+
+_GATHERING_SECONDS = 0.01
+"""How long a request waits for others to share the file that records it."""
+
+Guard = Callable[[], AbstractContextManager[None]]
+"""Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
+
+
+def new_cell_requests(
+    replays: Mapping[tuple[Entry, int], Replay], task: Task, journal: Journal
+) -> tuple[CellRequest, ...]:
+    """For those of these cells that the journal does not hold a request for, as they are now planned."""
+    recorded = set(journal.cell_requests)
+    requests = (
+        CellRequest(entry, repeat, task.fingerprint, replay.plan_fingerprints[0])
+        for (entry, repeat), replay in replays.items()
+    )
+    return tuple(request for request in requests if request not in recorded)
+
+
+class JournalWriter:
+    """For one model on one task."""
+
+    def __init__(
+        self, journal: Journal, new_requests: tuple[CellRequest, ...], details: ModelDetails, disk: Executor
+    ) -> None:
+        """Writes go to the threads of `disk`, as waiting for them would stall every other request."""
+        self.journal = journal
+        self._disk = disk
+        self._new_requests = new_requests
+        self._details = details
+        self._is_disclosed = False
+        self._grades_shown: list[GradesShown] = []
+        self._writing = asyncio.Lock()
+
+    def add_disclosure(self, *, sends: bool) -> None:
+        """Once, and only if it says something new."""
+        if not self._is_disclosed and (sends or self._new_requests):
+            self.journal.add(Disclosure(self._new_requests, sends, self._details))
+        self._is_disclosed = True
+
+    def add_grades_shown(self, grades: GradesShown | None) -> None:
+        if grades and grades not in self._grades_shown:
+            self._grades_shown.append(grades)
+            self.journal.add(Disclosure((), sends=True, facts=self._details, grades=grades))
+
+    async def seal(self) -> None:
+        """Return once all that has been added is on the disk. Records that wait together share a file."""
+        async with self._writing:
+            if self.journal.unsealed:
+                await self._write()
+
+    async def announce(self, attempt: Attempt) -> None:
+        """Return once the disk says that the task is being sent, and that this request may be billed."""
+        if self.journal.model.kind is ModelKind.SIMULATED:
+            return
+        self.journal.announce(attempt)
+        try:
+            await asyncio.sleep(_GATHERING_SECONDS)
+            async with self._writing:
+                if self.journal.is_announcing(attempt):
+                    await self._write()
+        finally:
+            self.journal.withdraw(attempt)
+
+    async def _write(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.seal)
+
+    async def compact(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._disk, self.journal.compact)
+
+
+@dataclass
+class AttemptRecorder:
+    """Records each attempt at one ask."""
+
+    writer: JournalWriter
+    entry: Entry
+    replay: Replay
+    ask: Ask
+    guard: Guard
+    _sent: Attempt = field(init=False)
+
+    async def before_sending(self, *, retry: int, expected: Usage) -> None:
+        call, journal = self.ask.request.call, self.writer.journal
+        self.writer.add_disclosure(sends=True)
+        self.writer.add_grades_shown(call.grades_shown)
+        self._sent = Attempt(
+            call=journal.identity_of(call),
+            draw=call.draw,
+            step=call.step,
+            shown=call.shown,
+            ask=self.ask.number,
+            retry=retry,
+            entry=self.entry,
+            size=self.ask.request.size,
+            seconds=0,
+            fault=Fault(Cause.ABANDONED),
+            expected=expected,
+            shows_grades=call.grades_shown is not None,
+        )
+        await self.writer.announce(self._sent)
+
+    async def seal(self) -> None:
+        await self.writer.seal()
+
+    def record(
+        self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
+    ) -> Attempt:
+        reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
+        complete = False
+        # A reader that crashes must not cost the reply.
+        with self.guard():
+            complete = reply is not None and self.replay.read(self.ask.request.call, reply).problem is None
+        attempt = replace(
+            self._sent,
+            seconds=seconds,
+            reply=reply,
+            fault=fault,
+            complete=complete,
+            expected=expected,
+            from_another_model=from_another_model,
+            time=now(),
+        )
+        self.writer.journal.add(attempt)
+        return attempt
+
+
+class TaskRun:
+    """Takes each cell round by round. It knows nothing of what any scaffold's calls mean."""
+
+    def __init__(
+        self,
+        job: Job,
+        judge: Judge,
+        task: Task,
+        journal: Journal,
+        queue: ModelQueue | None,
+        guard: Guard,
+        disk: Executor,
+    ) -> None:
+        """There is no `queue` for a judge that has no call to make."""
+        self._task = task
+        self._journal = journal
+        self._queue = queue
+        self._guard = guard
+        self._tried: set[str] = set()
+        self._unanswered: set[str] = set()
+        self._call_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._replays = job.replays(judge, task, journal, self._tried)
+        new_requests = new_cell_requests(self._replays, task, journal)
+        self._writer = JournalWriter(journal, new_requests, queue.client.details if queue else ModelDetails(), disk)
+
+    async def run(self) -> list[CellStatus]:
+        if self._queue:
+            async with asyncio.TaskGroup() as cells:
+                for (entry, _), replay in self._replays.items():
+                    cells.create_task(self._run_cell(self._queue, entry, replay))
+        self._writer.add_disclosure(sends=False)
+        return [self._status(entry, repeat, replay) for (entry, repeat), replay in self._replays.items()]
+
+    async def compact(self) -> None:
+        await self._writer.compact()
+
+    def _status(self, entry: Entry, repeat: int, replay: Replay) -> CellStatus:
+        if entry.is_control:
+            return CellStatus(entry, self._task.id, repeat, State.DONE)
+        return with_replies(Cell(entry, self._task.id, repeat), replay, self._journal).status(self._task)
+
+    async def _run_cell(self, queue: ModelQueue, entry: Entry, replay: Replay) -> None:
+        with self._guard():
+            while due := replay.advance():
+                async with asyncio.TaskGroup() as calls:
+                    settled = [calls.create_task(self._settle(queue, entry, replay, ask.request.call)) for ask in due]
+                if not all(call.result() for call in settled):
+                    return
+
+    async def _settle(self, queue: ModelQueue, entry: Entry, replay: Replay, call: Call) -> bool:
+        """Ask and re-ask until the call is settled. False if it got no reply, or is pending in a batch."""
+        identity = self._journal.identity_of(call)
+        # Cells that plan the same call take turns, so that the later finds the reply already there.
+        async with self._call_locks[identity], queue.open_calls:
+            with self._guard():
+                if self._journal.pending(call) and isinstance(replay.examine(call), Ask):
+                    return False
+                is_first = identity not in self._tried
+                while identity not in self._unanswered and isinstance(ask := replay.examine(call), Ask):
+                    self._tried.add(identity)
+                    if not await queue.send(
+                        ask.request, AttemptRecorder(self._writer, entry, replay, ask, self._guard)
+                    ):
+                        self._unanswered.add(identity)
+                if identity not in self._unanswered:
+                    if is_first:
+                        queue.report_settled()
+                    return True
+        return False

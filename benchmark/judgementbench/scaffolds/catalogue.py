@@ -1,0 +1,169 @@
+"""Keeping each version of a scaffold that is run, and putting an earlier one back.
+
+The ways of asking that a workspace has.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from judgementbench.core.arguments import check_name
+from judgementbench.core.config import Config
+from judgementbench.core.errors import InputError
+from judgementbench.core.files import write_files
+from judgementbench.core.results import Result
+from judgementbench.core.workspace import CONFIG_FILE
+from judgementbench.scaffolds.library import ScaffoldLibrary, sample_task
+from judgementbench.store.journal_records import now
+from judgementbench.store.lessons import Lesson
+from judgementbench.store.scaffold_versions import ScaffoldVersion, add_tasks, save_version
+from judgementbench.store.session import Session, open_vault
+from judgementbench.store.tasks import Selection, load_tasks
+from judgementbench.store.vault import Vault
+
+_USUAL_ITEMS = 20
+
+
+def keep_version(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Collection[str]) -> None:
+    """Record that a scaffold is being run on `tasks`."""
+    if library.is_earlier(name):
+        add_tasks(vault, library.version(name), tasks)
+    else:
+        save_version(vault, replace(_as_it_is(vault, library, library.base_of(name)), tasks=tuple(sorted(tasks))))
+
+
+def restore_version(vault: Vault, name: str) -> ScaffoldVersion:
+    """Write the text of `NAME~N` into its file. What was there is kept as a version, even if it was never run."""
+    library = ScaffoldLibrary.of(vault)
+    version, base = library.version(name), library.base_of(name)
+    library.pin([base])
+    save_version(vault, _as_it_is(vault, library, base))
+    write_files({library.path(base): version.text.encode()})
+    save_version(vault, _as_it_is(vault, ScaffoldLibrary.of(vault), base))
+    return version
+
+
+def earlier_version_fault(library: ScaffoldLibrary, scaffolds: Iterable[str], place: str) -> str | None:
+    """Why these cannot be written down in `place`, such as "the suite", if they cannot."""
+    if name := next((name for name in scaffolds if library.is_earlier(name) and not library.fault(name)), None):
+        return f"{name} cannot be in {place}, as that name shifts with each edit. Restore it first."
+    return None
+
+
+def versions_tried(library: ScaffoldLibrary, scaffolds: Iterable[str], tasks: Collection[str]) -> dict[str, int]:
+    """By file, how many versions have been run on any of `tasks`, where that is more than one."""
+    bases = sorted({library.base_of(name) for name in scaffolds})
+    counts = {base: sum(not set(each.tasks).isdisjoint(tasks) for each in library.versions(base)) for base in bases}
+    return {base: count for base, count in counts.items() if count > 1}
+
+
+def _as_it_is(vault: Vault, library: ScaffoldLibrary, base: str) -> ScaffoldVersion:
+    text, guidance = library.text(base), library.guidance(base)
+    lesson = guidance.lesson.id if isinstance(guidance.lesson, Lesson) else None
+    fingerprint = library.version_fingerprint(base)
+    return ScaffoldVersion(base, fingerprint, text, guidance.rubric, lesson, (), now(), vault.user_name)
+
+
+@dataclass(frozen=True)
+class ListedScaffold:
+    name: str
+    kind: str
+    wording: str
+    calls: int
+    """At most, for one task."""
+
+
+@dataclass(frozen=True)
+class EarlierVersion:
+    name: str
+    time: datetime
+    """When it was last restored, or last run on a task that was new to it."""
+    by: str
+    tasks: int
+    differs_in: Sequence[str]
+    """From the scaffold as it is now: its "file", its "rubric" or its "lesson"."""
+
+
+@dataclass(frozen=True)
+class RestoredScaffold(Result):
+    scaffold: str
+    file: Path
+    changed: bool
+    """Whether the file's text was another."""
+    rubric: str | None
+    lesson: str | None
+    """With `rubric`, what that version was run with, where the workspace's has changed since. Neither is restored."""
+
+
+@dataclass(frozen=True)
+class Scaffolds(Result):
+    items: int
+    """The size of task that the calls are for: that of the largest dev task, if there is one."""
+    scaffolds: Sequence[ListedScaffold]
+    versions: Sequence[EarlierVersion] = ()
+
+
+def scaffolds(session: Session, /) -> Scaffolds:
+    """Each scaffold, with the calls that it takes, and its earlier versions."""
+    vault = open_vault(session)
+    library = ScaffoldLibrary.of(vault)
+    size = max((len(task.items) for task in load_tasks(vault, Selection())), default=0) or _USUAL_ITEMS
+    warn_of_broken_scaffolds(session, library, library.names)
+    sample, listed = sample_task(size), []
+    for scaffold in (library.get(name) for name in library.names if not library.fault(name)):
+        calls = max(len(scaffold.plan(sample, 1, [])), scaffold.most_calls(sample))
+        listed.append(ListedScaffold(scaffold.name, scaffold.kind.kind, scaffold.kind.wording, calls))
+    versions = [
+        EarlierVersion(
+            f"{name}~{back}", version.time, version.by, len(version.tasks), _differences(library, name, back)
+        )
+        for name in library.names
+        if not library.is_locked(name)
+        for back, version in enumerate(library.earlier_versions(name), 1)
+    ]
+    return Scaffolds(size, listed, versions)
+
+
+def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
+    """Put the text of `NAME~N` back in its file. What was there becomes `NAME~1`."""
+    check_name("version", version)
+    vault = open_vault(session)
+    library = ScaffoldLibrary.of(vault)
+    if not library.is_earlier(version):
+        raise InputError(f'"{version}" is not an earlier version, such as engineered~1. `jb scaffolds` lists them.')
+    base = library.base_of(version)
+    if library.is_locked(base) or library.is_locked(version):
+        vault.require(["gold"], "restore a scaffold that uses a lesson")
+    then, text = library.guidance(version), library.text(base)
+    restored = restore_version(vault, version)
+    library = ScaffoldLibrary.of(vault)
+    differences = then.differences(library.guidance(base))
+    return RestoredScaffold(
+        base,
+        library.path(base),
+        changed=restored.text != text,
+        rubric=restored.rubric if "rubric" in differences else None,
+        lesson=restored.lesson if "lesson" in differences else None,
+    )
+
+
+def _differences(library: ScaffoldLibrary, name: str, back: int) -> list[str]:
+    earlier = f"{name}~{back}"
+    if library.fault(name) or library.fault(earlier):
+        return ["file"]
+    is_edited = library.get(earlier).kind.model_dump() != library.get(name).kind.model_dump()
+    return ["file"] * is_edited + library.guidance(earlier).differences(library.guidance(name))
+
+
+def settings_fault(library: ScaffoldLibrary, config: Config) -> str | None:
+    """Why the preferred entry or a blend will not do, if either names an earlier version."""
+    members = (member for blend in config.blend_entries.values() for member in blend.entries)
+    scaffolds = (entry.scaffold for entry in (config.preferred_entry, *members) if entry)
+    return earlier_version_fault(library, scaffolds, CONFIG_FILE)
+
+
+def warn_of_broken_scaffolds(session: Session, library: ScaffoldLibrary, names: Iterable[str]) -> None:
+    faults = {library.fault(name) for name in set(names) if library.is_pinned(name)}
+    for fault in sorted(filter(None, faults)):
+        session.hooks.notify(f"Warning: {fault} Until that is mended, this scaffold is left out.")

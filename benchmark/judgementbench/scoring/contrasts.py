@@ -1,0 +1,78 @@
+"""Every gap, gain and slope between entries is worked out here, so that it has one interval wherever it is shown."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from judgementbench.core.records import Entry
+from judgementbench.scoring.results import Results
+from judgementbench.stats.intervals import Measurement, effective_tasks, pseudo_values
+from judgementbench.stats.metrics import Array
+
+Weights = Mapping[Entry, float]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A weighted sum of entries' scores, task by task."""
+
+    weights: Weights
+    tasks: Sequence[str]
+    cells: Array
+    """Shape (entries, tasks), in the order of `weights`."""
+    effective_tasks: int
+    """What the interval's width rests on. It is fewer than `tasks` if some entries lack some of them."""
+
+    @property
+    def by_task(self) -> Array:
+        return self.under(self.weights)
+
+    @property
+    def measurement(self) -> Measurement:
+        """There must be a task."""
+        return replace(Measurement.mean_of(self.by_task), tasks=self.effective_tasks)
+
+    def under(self, weights: Weights) -> Array:
+        """Another sum of the same cells, such as one side of a gap. Shape (tasks,)."""
+        return np.asarray([weights.get(entry, 0) for entry in self.weights] @ self.cells)
+
+
+def contrast(results: Results, weights: Weights) -> Contrast:
+    """Over the tasks that every entry has."""
+    cells = results.cells(list(weights))
+    used = np.flatnonzero(~np.isnan(cells).any(axis=0))
+    tasks = [results.tasks[task] for task in used]
+    return Contrast(weights, tasks, cells[:, used], len(tasks))
+
+
+def gap(results: Results, a: Entry, b: Entry) -> Contrast:
+    return contrast(results, {a: 1, b: -1})
+
+
+def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast:
+    """The mean of several models' gaps, each between two of its entries and over the tasks that those two share."""
+    weights = minus(mean_of([a for a, _ in pairs]), mean_of([b for _, b in pairs]))
+    sides = results.cells(list(weights)).reshape(2, len(pairs), -1)
+    # A task that one entry of a pair lacks counts for neither.
+    cells = np.vstack(list(np.where(np.isnan(sides).any(axis=0), np.nan, sides)))
+    used = np.flatnonzero(~np.isnan(cells).all(axis=0))
+    tasks = [results.tasks[task] for task in used]
+    first, second = np.split(cells[:, used], 2)
+    filled = pseudo_values(cells[:, used])
+    return Contrast(weights, tasks, filled, effective_tasks(first - second))
+
+
+def mean_of(entries: Sequence[Entry], gain_over: str | None = None) -> Weights:
+    """The entries' mean score, or their mean gain over the same models under the scaffold `gain_over`."""
+    weights: defaultdict[Entry, float] = defaultdict(float)
+    for entry in entries:
+        weights[entry] += 1 / len(entries)
+        if gain_over:
+            weights[Entry(entry.model, gain_over)] -= 1 / len(entries)
+    return dict(weights)
+
+
+def minus(first: Weights, second: Weights) -> dict[Entry, float]:
+    return {entry: first.get(entry, 0) - second.get(entry, 0) for entry in (*first, *second)}

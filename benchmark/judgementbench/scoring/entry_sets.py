@@ -1,0 +1,126 @@
+"""The entries and scaffolds that a user's words name.
+
+Which entries a question about several models is asked of.
+
+For a question that needs every entry on every task: setting aside the entries that would cut the tasks short.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.phrases import counted, listed
+from judgementbench.core.records import Entry
+from judgementbench.scoring.results import Results
+from judgementbench.stats.standings import most_complete
+
+_MIN_TASKS = 3
+
+
+def find_entry(results: Results, name: str) -> Entry:
+    """The entry written `MODEL@SCAFFOLD`. A model's name will do if it has only one."""
+    matches = _matches(results, name)
+    if len(matches) > 1:
+        raise InputError(f'"{name}" could be {" or ".join(map(str, matches))}. Say which.')
+    if not matches:
+        names = map(str, results.entries)
+        raise InputError(f'There is no entry "{name}".{suggestion(name, names)} See `jb leaderboard`.')
+    return matches[0]
+
+
+def is_scaffold(results: Results, name: str) -> bool:
+    """A model of the same name comes first."""
+    return not _matches(results, name) and any(entry.scaffold == name for entry in results.entries)
+
+
+def check_scaffold(results: Results, name: str) -> None:
+    scaffolds = {entry.scaffold for entry in results.entries}
+    if name not in scaffolds:
+        raise InputError(f'No entry uses the scaffold "{name}".{suggestion(name, scaffolds)} See `jb status`.')
+
+
+def two_scaffolds(results: Results, names: Sequence[str]) -> tuple[str, str]:
+    """For names of which one at least is a scaffold's."""
+    if len(names) != 2 or any(_matches(results, name) for name in names):
+        raise InputError("A scaffold goes with one other scaffold. Name two, or only entries, written MODEL@SCAFFOLD.")
+    for name in names:
+        check_scaffold(results, name)
+    if names[0] == names[1]:
+        raise InputError(f"{names[0]} is named twice. Name different scaffolds.")
+    return names[0], names[1]
+
+
+def _matches(results: Results, name: str) -> list[Entry]:
+    return [entry for entry in results.entries if name in (str(entry), entry.model)]
+
+
+def under_common_scaffold(results: Results, entries: Iterable[Entry]) -> list[Entry]:
+    """One entry for each model: under the scaffold that most models share, so that none was picked for its score."""
+    distinct = _distinct(results, entries)
+    counts = Counter(entry.scaffold for entry in distinct)
+    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
+    return [entry for entry in distinct if entry.scaffold == common]
+
+
+def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> list[tuple[Entry, Entry]]:
+    """The entries under the scaffolds `a` and `b`, for each model that has both.
+
+    A model needs three tasks under both, or as many as any model has, since fewer say little about its gap's noise.
+    """
+    known = set(entries)
+    firsts = sorted(entry for entry in known if entry.scaffold == a and Entry(entry.model, b) in known)
+    pairs = [(entry, Entry(entry.model, b)) for entry in _distinct(results, firsts)]
+    shared = {pair: int((~np.isnan(results.cells(pair).sum(axis=0))).sum()) for pair in pairs}
+    needed = min(_MIN_TASKS, max([1, *shared.values()]))
+    return [pair for pair in pairs if shared[pair] >= needed]
+
+
+def _distinct(results: Results, entries: Iterable[Entry]) -> list[Entry]:
+    """No control or blend. Two names for one model with the same settings share every reply, and so count as one."""
+    first: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        if not entry.is_control and not entry.is_blend:
+            first.setdefault((results.cards[entry.model].fingerprint, entry.scaffold), entry)
+    return list(first.values())
+
+
+@dataclass(frozen=True)
+class CompleteSet:
+    entries: Sequence[Entry]
+    set_aside: Mapping[Entry, int]
+    """Each with the number of tasks that it has."""
+    remarks: Sequence[str]
+    """Sentences that name what is missing."""
+
+
+def complete_models(results: Results, entries: Iterable[Entry]) -> CompleteSet:
+    """One entry for each model, under the scaffold that most of them share."""
+    return complete_set(results, [[entry] for entry in under_common_scaffold(results, entries)], least=2)
+
+
+def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int) -> CompleteSet:
+    """The groups that lack no task which another has. A group, such as a model's two scaffolds, is never split.
+
+    If that leaves fewer than `least`, or under a quarter, the most complete stay, with the tasks that they share.
+    """
+    entries = [entry for group in groups for entry in group]
+    is_scored = ~np.isnan(results.cells(entries))
+    is_scored = is_scored[:, is_scored.any(axis=0)]
+    present, total = dict(zip(entries, is_scored, strict=True)), is_scored.shape[1]
+    has_task = np.array([np.all([present[entry] for entry in group], axis=0) for group in groups], bool)
+    is_kept, shared = most_complete(has_task.reshape(len(groups), total), least)
+    kept = [entry for group in compress(groups, is_kept) for entry in group]
+    counts = {entry: int(row.sum()) for entry, row in present.items()}
+    set_aside = {entry: count for entry, count in counts.items() if entry not in kept and count < total}
+    remarks = []
+    if set_aside:
+        names = [f"{results.name_of(entry)} ({count} of {total} tasks)" for entry, count in set_aside.items()]
+        remarks.append(f"Set aside as incomplete: {listed(names)}.")
+    if left_out := total - int(shared.sum()):
+        lacking = [results.name_of(entry) for entry in kept if counts[entry] < total]
+        remarks.append(f"Left out: {counted(left_out, 'task')} missing for {listed(lacking)}.")
+    return CompleteSet(kept, set_aside, remarks)

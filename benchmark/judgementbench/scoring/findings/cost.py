@@ -1,0 +1,173 @@
+"""What a score costs.
+
+How many passes of an ensemble are worth their calls.
+"""
+
+import numpy as np
+
+from judgementbench.core.phrases import counted, money, number
+from judgementbench.core.records import Entry
+from judgementbench.scaffolds.kind import averaged
+from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scoring.contrasts import gap
+from judgementbench.scoring.findings.finding import (
+    CORRECTED,
+    FRONTIER,
+    MAX_ROWS,
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    certainty,
+    first_drawn,
+    qualified_name,
+    with_interval,
+)
+from judgementbench.scoring.results import Results
+from judgementbench.scoring.view import Leaderboard, LeaderboardRow
+from judgementbench.stats.intervals import CorrectedTest, Interval, Measurement
+from judgementbench.stats.metrics import Array
+
+_SAME_PRICE = 1.1
+
+
+def frontier(results: Results, board: Leaderboard) -> Finding | None:
+    """In dollars if two entries have a price, and otherwise in tokens."""
+    in_dollars = sum(bool(row.cost) for row in board.model_rows) > 1
+    prices = [(row.cost if in_dollars else row.tokens, row) for row in board.model_rows]
+    priced = [(price, row) for price, row in prices if price]
+    if len(priced) < 2:
+        return None
+    priced.sort(key=lambda pair: (pair[0], -pair[1].score))
+    efficient: list[tuple[float, LeaderboardRow]] = []
+    for price, row in [pair for pair in priced if pair[1].can_lead] or priced:
+        if not efficient or row.score > efficient[-1][1].score:
+            efficient.append((price, row))
+
+    def format_price(price: float) -> str:
+        return money(price) if in_dollars else f"{price:,.0f} tokens"
+
+    # A poor entry that is cheaper by a hair would overstate what spending more buys.
+    low_end = [pair for pair in efficient if pair[0] <= _SAME_PRICE * efficient[0][0]]
+    (lowest_price, cheapest), (best_price, best) = low_end[-1], efficient[-1]
+    left_out = len(board.model_rows) - len(priced)
+    among = " among entries with a known cost" if left_out else ""
+    answer = f"The best score{among}, {number(best.score)}, takes {format_price(best_price)} a task"
+    if cheapest is best:
+        answer += f", and none is much cheaper than {qualified_name(best)}"
+    else:
+        answer += f"; for {format_price(lowest_price)}, {qualified_name(cheapest)} scores {number(cheapest.score)}"
+        answer += _describe_gap(results, board, best, cheapest)
+    on_frontier = {row.entry for _, row in efficient}
+    method = (
+        "A thin line joins one model's entries. The frontier joins the complete ones that no cheaper one outscores, "
+        "by their dots alone. Each is charged for all its calls, re-asks included, as if it ran by itself. The gap's "
+        "wording is corrected as the ranks are, and its interval is not."
+    )
+    if not in_dollars:
+        method += " Too few prices are known to count in dollars."
+    elif any(row.card.is_simulated for _, row in priced):
+        answer += ". Simulated judges' prices are invented"
+    if left_out:
+        method += f" Left out, as free, imported or of unknown price: {counted(left_out, 'entry', 'entries')}."
+    return Finding(
+        "cost",
+        "What does a better score cost?",
+        f"{answer}.",
+        method,
+        [
+            Point.of(
+                row,
+                Interval(row.score),
+                x=price,
+                line=FRONTIER if row.entry in on_frontier else None,
+                model=row.card.name,
+                scaffold=row.entry.scaffold,
+                marks=row.notes.marks,
+            )
+            for price, row in priced
+        ],
+        Axis("Score"),
+        Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True, is_money=in_dollars),
+        {
+            "unit": "dollars" if in_dollars else "tokens",
+            "cheapest": str(cheapest.entry),
+            "efficient": [str(row.entry) for _, row in efficient],
+        },
+        tasks=len(board.tasks),
+    )
+
+
+def _describe_gap(results: Results, board: Leaderboard, best: LeaderboardRow, cheapest: LeaderboardRow) -> str:
+    found = gap(results, best.entry, cheapest.entry)
+    if len(found.tasks) < MIN_TASKS:
+        return ""
+    # The best was picked from among all entries, so the correction is that of the ranks.
+    sign = (cheapest.entry in best.ahead_of) - (best.entry in cheapest.ahead_of)
+    test = CorrectedTest(found.measurement.interval(), sign)
+    is_partial = best.by_task.keys() != cheapest.by_task.keys()
+    family = f"all {len(board.model_rows)} entries"
+    basis = " on the tasks that they share" if is_partial else ""
+    return f", and the gap of {with_interval(test.interval, 3)}{basis} {certainty(test, family)}"
+
+
+def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
+    curves: dict[tuple[str, str, bool], tuple[LeaderboardRow, Array]] = {}
+    for row in board.model_rows:
+        base, _, is_fixed = Ensemble.parse(row.entry.scaffold)
+        curve, key = _by_passes(results, row), (row.entry.model, base, is_fixed)
+        if len(curve) >= MIN_TASKS and (key not in curves or curve.shape[1] > curves[key][1].shape[1]):
+            curves[key] = row, curve
+    if not curves:
+        return None
+    gains = {row.entry: _gain(results, board, row.entry, curve).test(len(curves)) for row, curve in curves.values()}
+    top, top_curve = max(curves.values(), key=lambda pair: gains[pair[0].entry].interval.value)
+    clear = sum(gain.sign > 0 for gain in gains.values())
+    answer = f"More passes clearly help in {clear} of {counted(len(gains), 'ensemble')}"
+    if uncorrected := sum(gain.interval.sign > 0 for gain in gains.values()) - clear:
+        answer += f", and in {uncorrected} more before correction for their number"
+    largest = gains[top.entry]
+    answer += f"; {qualified_name(top)} gains the most, {with_interval(largest.interval, 3)}"
+    answer += f" from 1 pass to {top_curve.shape[1]}"
+    if not largest.sign:
+        answer += f", which {certainty(largest, 'the other ensembles')}"
+    points = []
+    drawn = [(row, curve) for place, (row, curve) in enumerate(curves.values()) if place < MAX_ROWS or row is top]
+    for row, curve in drawn:
+        for passes, score in enumerate(curve.mean(axis=0).tolist(), 1):
+            points.append(Point.of(row, Interval(score), x=passes, line=str(row.entry)))
+    return Finding(
+        "ensemble_size",
+        "How many passes are worth it?",
+        f"{answer}.",
+        f"Each point rescores the first passes of an ensemble that was already run, so it took no call. {CORRECTED}"
+        + first_drawn(len(curves), "ensembles", "the one that gains most"),
+        points,
+        Axis("Score"),
+        Axis("Passes"),
+        {"gains": {str(entry): gain.as_json() for entry, gain in gains.items()}},
+        tasks=len(top_curve),
+    )
+
+
+def _gain(results: Results, board: Leaderboard, entry: Entry, curve: Array) -> Measurement:
+    """From one pass to all. Where one pass is an entry too, this is the gap to it that is shown everywhere else."""
+    base, times, _ = Ensemble.parse(entry.scaffold)
+    single = Entry(entry.model, base)
+    if single in board.by_entry and times == curve.shape[1] and (found := gap(results, entry, single)).tasks:
+        return found.measurement
+    return Measurement.mean_of(curve[:, -1] - curve[:, 0])
+
+
+def _by_passes(results: Results, row: LeaderboardRow) -> Array:
+    """Shape (tasks, passes): the score from the first pass, the first two, and so on."""
+    curves = []
+    for graded in results.graded_tasks:
+        by_repeat = []
+        for cell in graded.cells_of(row.entry):
+            if cell.passes and graded.gold.is_covered_by(cell.passes[0]):
+                scores = graded.gold.align(averaged(cell.passes[:size]) for size in range(1, len(cell.passes) + 1))
+                by_repeat.append(graded.gold.score(results.measure, scores))
+        if by_repeat:
+            curves.append(np.mean(by_repeat, axis=0))
+    return np.array(curves)

@@ -1,0 +1,160 @@
+"""A finding: a question, one computed answer, and the points of its figure. It never names a task or an item."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from judgementbench.core.phrases import counted, number, percent_down, span
+from judgementbench.scoring.entry_sets import CompleteSet
+from judgementbench.scoring.view import Leaderboard, LeaderboardRow
+from judgementbench.stats.intervals import ROUNDING, CorrectedTest, Interval, mean_interval
+from judgementbench.stats.metrics import Array
+
+MIN_TASKS = 3
+MAX_ROWS = 12
+FRONTIER = "(frontier)"
+"""The line through the entries that no cheaper one outscores."""
+CORRECTED = "The wording is corrected for the number of tests, and the intervals are not."
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    estimate: Interval | None
+    family: str = ""
+    """Decides its colour."""
+    x: float | date | None = None
+    line: str | None = None
+    """Points that name the same line are joined."""
+    note: str = ""
+    """Written in place of its value."""
+    is_complete: bool = True
+    """False draws it hollow."""
+    model: str = ""
+    scaffold: str = ""
+    """With one, its shape shows the scaffold, and the points of one `model` are joined and labelled once."""
+    marks: Sequence[str] = ()
+    """What is said of that entry wherever it is named."""
+
+    @classmethod
+    def of(cls, row: LeaderboardRow, estimate: Interval, *, label: str | None = None, **fields: Any) -> "Point":
+        return cls(label or row.name, estimate, row.card.family, is_complete=row.is_complete, **fields)
+
+    def as_json(self) -> dict[str, Any]:
+        estimate = asdict(self.estimate) if self.estimate else {"value": None}
+        fields: dict[str, Any] = {"label": self.label, **estimate, "note": self.note, "complete": self.is_complete}
+        if self.x is not None:
+            fields["x"] = self.x.isoformat() if isinstance(self.x, date) else self.x
+        return fields
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    is_log: bool = False
+    is_share: bool = False
+    is_money: bool = False
+    reference: float | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    key: str
+    question: str
+    claim: str
+    method: str
+    points: Sequence[Point]
+    value: Axis
+    across: Axis | None = None
+    """With one, the figure is a scatter plot; without, a list of dots with bars."""
+    numbers: Mapping[str, Any] = field(default_factory=dict)
+    """What the answer rests on, beyond the points."""
+    tasks: int = field(kw_only=True)
+    """How many the answer rests on."""
+    sets: Sequence[CompleteSet] = field(default=(), kw_only=True)
+    """The entries that it is about, if it needs each on every task."""
+
+    @property
+    def answer(self) -> str:
+        remarks = dict.fromkeys(remark for complete in self.sets for remark in complete.remarks)
+        return " ".join([self.claim, *remarks])
+
+    @property
+    def caption(self) -> str:
+        hollow = "" if all(point.is_complete for point in self.points) else " A hollow dot lacks some tasks."
+        return f"{self.method}{hollow} The answer draws on {counted(self.tasks, 'task')}."
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "key": self.key,
+            "question": self.question,
+            "answer": self.answer,
+            "method": self.caption,
+            "tasks": self.tasks,
+            "set_aside": {str(entry): count for complete in self.sets for entry, count in complete.set_aside.items()},
+            "points": [point.as_json() for point in self.points],
+            **self.numbers,
+        }
+
+
+def qualified_name(row: LeaderboardRow) -> str:
+    """The name of a sentence's subject, with what its score lacks."""
+    lacks = []
+    if not (row.is_complete and row.can_lead):
+        lacks.append(f"lacks {counted(len(row.gaps), 'task')}")
+    if row.notes.skips_items:
+        lacks.append(f"scored {percent_down(row.notes.share_scored)} of items")
+    return f"{row.name} (which {' and '.join(lacks)})" if lacks else row.name
+
+
+def with_interval(estimate: Interval, digits: int = 2) -> str:
+    """A value with its interval, for a sentence."""
+    interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
+    return number(estimate.value, digits) + interval
+
+
+def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
+    """As `with_interval`, for a sentence whose words give the sign."""
+    if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
+        estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
+    return with_interval(estimate, digits)
+
+
+def certainty(test: CorrectedTest, family: str) -> str:
+    """The end of a clause about a tested value. Only one whose own interval holds 0 "may be chance".
+
+    `family` names what the test was corrected for, as one gap may be tested within several.
+    """
+    if test.sign:
+        return "is clear"
+    if test.interval.sign:
+        return f"is clear by itself but not after correction for {family}"
+    return "may be chance"
+
+
+def bounded_mean(values: Array, low: float, high: float) -> Interval:
+    """The mean of a bounded measure. A few tasks that all give one value show no certainty, so they get no interval."""
+    return mean_interval(values).within(low, high) if np.ptp(values) > ROUNDING else Interval(float(values.mean()))
+
+
+def sentence(clauses: Sequence[str]) -> str:
+    """The first clause must not start with a name, whose case would change."""
+    text = "; ".join(clauses)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def first_drawn(count: int, plural: str, also: str = "") -> str:
+    """The caption's sentence for a figure with too many rows. `also` names any that are drawn beyond the first."""
+    beyond = f", and {also}" if also else ""
+    return f" The first {MAX_ROWS} of the {count} {plural} are drawn{beyond}." if count > MAX_ROWS else ""
+
+
+def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
+    """The leader first. An entry that lacks tasks stands for its model only if no other can."""
+    best: dict[str, LeaderboardRow] = {}
+    for row in board.leader_first:
+        best.setdefault(row.entry.model, row)
+    return list(best.values())

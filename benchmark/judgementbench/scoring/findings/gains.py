@@ -1,0 +1,214 @@
+"""What advice, corrected wording, rubrics, examples and ensembling add to a model's score.
+
+Whether stronger models gain less from a scaffold.
+"""
+
+from dataclasses import asdict, astuple
+
+import numpy as np
+
+from judgementbench.core.phrases import counted, with_marks
+from judgementbench.core.records import Entry
+from judgementbench.scaffolds.library import Ensemble
+from judgementbench.scoring.contrasts import Contrast, contrast, gap, mean_gap, mean_of, minus
+from judgementbench.scoring.entry_sets import complete_set, with_both
+from judgementbench.scoring.findings.finding import (
+    CORRECTED,
+    MAX_ROWS,
+    MIN_TASKS,
+    Axis,
+    Finding,
+    Point,
+    certainty,
+    sentence,
+    stated_magnitude,
+    with_interval,
+)
+from judgementbench.scoring.results import Results
+from judgementbench.scoring.view import Leaderboard
+from judgementbench.stats.intervals import CorrectedTest, Interval, Measurement
+from judgementbench.stats.metrics import Array
+
+_WORDING = "corrected wording"
+_TASTE_STEPS = {
+    "the raters' rubric": ("rubric", "plain"),
+    "showing graded examples": ("examples", "plain"),
+    "a rubric drafted from grades": ("learned", "plain"),
+}
+_STEPS = {
+    "prompt engineering": ("engineered", "plain"),
+    "advice alone": ("engineered-original", "plain"),
+    _WORDING: ("engineered", "engineered-original"),
+    **_TASTE_STEPS,
+}
+
+Step = list[tuple[Entry, Entry]]
+"""A change of scaffold: the entries after and before it, for each model that has both."""
+
+_STRENGTH_STEPS = ("prompt engineering", "ensembling")
+_MIN_MODELS = 4
+
+
+def gains(results: Results, board: Leaderboard) -> Finding | None:
+    steps = scaffold_steps(results, board)
+    overall: dict[str, Contrast] = {}
+    by_entry: dict[tuple[str, Entry], Interval] = {}
+    for name, step in steps.items():
+        relevant = _relevant_results(results, name)
+        if len((mean := mean_gap(relevant, step)).tasks) >= MIN_TASKS:
+            overall[name] = mean
+            if len(step) > 1:
+                by_entry |= {(name, pair[1]): gap(relevant, *pair).measurement.interval() for pair in step}
+    if not overall:
+        return None
+    tests = {name: gain.measurement.test(len(overall)) for name, gain in overall.items()}
+    draws_models = len(by_entry) <= 2 * MAX_ROWS
+    points, clauses = [], []
+    for name, test in tests.items():
+        step = steps[name]
+        if len(step) > 1:
+            whose = "the average model's score"
+            points.append(Point(f"{name.capitalize()}: {_all_models(board, step)}", test.interval))
+        else:
+            whose = f"the score of {board.by_entry[step[0][0]].model_name}"
+            points.append(_model_point(board, name, step[0], test.interval))
+        points += [
+            _model_point(board, name, (after, before), by_entry[name, before])
+            for after, before in step
+            if draws_models and (name, before) in by_entry
+        ]
+        if name == _WORDING:
+            whose += f", on the {counted(len(overall[name].tasks), 'task')} with a correction,"
+        clauses.append(_describe_gain(name, whose, test))
+    method = (
+        "Paired differences over tasks. Prompt engineering is engineered against plain, and ensembling is a model's "
+        f"largest ensemble against one pass of it. {CORRECTED}"
+    )
+    if overall.keys() & _TASTE_STEPS.keys():
+        method += " A rubric or examples are set against plain, and no task is judged with its own grades."
+    if _WORDING in overall:
+        method += " Corrected wording is measured only on the tasks that have a correction."
+    if not draws_models:
+        method += " There are too many models to draw each one's gain."
+    return Finding(
+        "gains",
+        "What do scaffolds add?",
+        sentence(clauses),
+        method,
+        points,
+        Axis("Gain in score", reference=0),
+        numbers={
+            "overall": {name: test.as_json() for name, test in tests.items()},
+            "by_entry": [
+                {"step": name, "entry": str(entry), **asdict(gain)} for (name, entry), gain in by_entry.items()
+            ],
+        },
+        tasks=max(len(gain.tasks) for gain in overall.values()),
+    )
+
+
+def _all_models(board: Leaderboard, step: Step) -> str:
+    rows = [board.by_entry[after] for after, _ in step]
+    marks = [mark for row in rows for mark in (*row.card.marks, *row.notes.marks)]
+    counts = {mark: "" if marks.count(mark) == len(rows) else f"{marks.count(mark)} " for mark in marks}
+    return with_marks(f"all {len(rows)} models", [count + mark for mark, count in counts.items()])
+
+
+def _model_point(board: Leaderboard, step: str, pair: tuple[Entry, Entry], gain: Interval) -> Point:
+    after, before = (board.by_entry[entry] for entry in pair)
+    label = f"{step.capitalize()}: {after.model_name if after.notes.saw_grades else before.model_name}"
+    return Point(label, gain, before.card.family, is_complete=after.is_complete and before.is_complete)
+
+
+def _describe_gain(step: str, whose: str, gain: CorrectedTest) -> str:
+    if gain.sign:
+        return f"{step} {'raises' if gain.sign > 0 else 'lowers'} {whose} by {stated_magnitude(gain.interval, 3)}"
+    return (
+        f"{step} changes {whose} by {with_interval(gain.interval, 3)}, which {certainty(gain, 'the other gains here')}"
+    )
+
+
+def _relevant_results(results: Results, step: str) -> Results:
+    """On a task with no corrected wording, the two scaffolds of that step make the very same calls."""
+    if step != _WORDING:
+        return results
+    return results.on_tasks({graded.task.id for graded in results.graded_tasks if graded.task.corrected_prompt})
+
+
+def scaffold_steps(results: Results, board: Leaderboard) -> dict[str, Step]:
+    """Those that some model has both sides of."""
+    steps = {
+        name: with_both(_relevant_results(results, name), board.by_entry, *sides) for name, sides in _STEPS.items()
+    }
+    ensembles = {entry.scaffold: Ensemble.parse(entry.scaffold) for entry in board.by_entry}
+    largest: dict[str, tuple[Entry, Entry]] = {}
+    for name, (base, times, is_fixed) in sorted(ensembles.items(), key=lambda pair: (pair[1].times, pair[0])):
+        if times > 1 and not is_fixed:
+            largest |= {pair[0].model: pair for pair in with_both(results, board.by_entry, name, base)}
+    steps["ensembling"] = sorted(largest.values())
+    return {name: step for name, step in steps.items() if step}
+
+
+def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
+    steps, complete = {}, {}
+    for name, step in scaffold_steps(results, board).items():
+        if name in _STRENGTH_STEPS:
+            complete[name] = complete_set(results, step, least=_MIN_MODELS)
+            steps[name] = [pair for pair in step if pair[0] in complete[name].entries]
+    measured = {name: slope for name, step in steps.items() if (slope := _slope(results, step))}
+    if not measured:
+        return None
+    slopes = {name: slope.test(len(measured)) for name, slope in measured.items()}
+    clauses = [_describe(name, slope) for name, slope in slopes.items() if slope.interval.sign]
+    if unclear := [f"from {name}" for name, slope in slopes.items() if not slope.interval.sign]:
+        clauses.append(f"the data cannot tell whether stronger models gain more or less {' or '.join(unclear)}")
+    # The last step whose slope is clear, or else the last of all.
+    drawn_step = max(reversed(slopes), key=lambda name: abs(slopes[name].sign))
+    points = []
+    for after, before in steps[drawn_step]:
+        row, gain = board.by_entry[before], gap(results, after, before)
+        strength = float(gain.under({before: 1}).mean())
+        points.append(Point.of(row, gain.measurement.interval(), label=row.model_name, x=strength))
+    return Finding(
+        "gain_by_strength",
+        "Do stronger models gain less?",
+        sentence(clauses),
+        "It rests on the slope, across models, of the gain against the score without it. Strength and gain come from "
+        "different tasks, since bad luck on a task would otherwise make a model look both weak and much improved. With "
+        "few tasks the slope's size is understated, and a comparison of two groups' gains shows more. The dots use all "
+        f"tasks. {CORRECTED}",
+        points,
+        Axis(f"Gain from {drawn_step}", reference=0),
+        Axis("Score without it"),
+        {"slopes": {name: slope.as_json() for name, slope in slopes.items()}},
+        tasks=measured[drawn_step].tasks,
+        sets=[complete[name] for name in slopes],
+    )
+
+
+def _describe(step: str, slope: CorrectedTest) -> str:
+    word = "more" if slope.interval.sign > 0 else "less"
+    per_tenth = Interval(*(value / 10 for value in astuple(slope.interval)))
+    size = f"a model that starts 0.1 ahead gains {stated_magnitude(per_tenth, 3)} {word}"
+    if slope.sign:
+        return f"stronger models gain {word} from {step}: {size}"
+    return f"from {step}, {size}, which {certainty(slope, 'the other slope')}"
+
+
+def _slope(results: Results, step: Step) -> Measurement | None:
+    if len(step) < _MIN_MODELS:
+        return None
+    changes = contrast(results, minus(*(mean_of(side) for side in zip(*step, strict=True))))
+    after, before = np.split(changes.cells, 2)
+    if len(changes.tasks) <= MIN_TASKS or not np.ptp(before.mean(axis=1)):
+        return None
+    covariance = Measurement.jackknife(_covariance_across_tasks, np.stack([before.T, (after - before).T], axis=1))
+    variance = float(before.mean(axis=1).var())
+    return Measurement(covariance.value / variance, covariance.error / variance, covariance.tasks)
+
+
+def _covariance_across_tasks(table: Array) -> float:
+    """Over models, of strength on one task with gain on another. `table` has shape (tasks, 2, models)."""
+    strength, gain = (table - table.mean(axis=2, keepdims=True)).transpose(1, 0, 2)
+    tasks, models = gain.shape
+    return float((strength.sum(axis=0) @ gain.sum(axis=0) - np.sum(strength * gain)) / (tasks * (tasks - 1) * models))

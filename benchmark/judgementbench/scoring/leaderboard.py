@@ -1,0 +1,112 @@
+"""The sentences that go with the numbers, shared by the page and the terminal.
+
+A view's headline: who leads, and who is too close to call.
+
+Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds, and the findings.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from judgementbench.core.arguments import Names, check_name
+from judgementbench.core.records import MetricName, SplitChoice
+from judgementbench.core.results import JsonObject, Result
+from judgementbench.scoring.captions import (
+    bars_caption,
+    ceiling_caption,
+    elsewhere_caption,
+    headline,
+    left_out,
+    lessons_caption,
+    measure,
+    rank_range,
+    ranks_caption,
+    reasoning,
+    remarks,
+)
+from judgementbench.scoring.results import Results, scored
+from judgementbench.scoring.view import Leaderboard, view_of
+from judgementbench.stats.intervals import Interval
+from judgementbench.store.session import Session, as_released, open_vault
+
+
+@dataclass(frozen=True)
+class ShownEntry:
+    """A line of the printed table."""
+
+    entry: str
+    score: float
+    low: float | None
+    high: float | None
+    drawn: Interval
+    """The score, with its interval cut to what a score can be."""
+    ranks: str
+    tasks: int
+    reasoning: str
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True)
+class LeaderboardResult(Result):
+    rows: Sequence[ShownEntry]
+    """Best first. In one scaffold's view, the preferred entry is among them."""
+    tasks: int
+    measure: str
+    summary: Sequence[str]
+    """The headline, then what the ceiling and the intervals mean, and what was left out."""
+    has_scorable_tasks: bool = field(repr=False)
+    _view: Leaderboard = field(repr=False)
+
+    def as_json(self) -> JsonObject:
+        return self._view.as_json()
+
+
+def leaderboard(
+    session: Session,
+    /,
+    scaffold: str | None = None,
+    *,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    metric: MetricName = "compressed",
+    release: str | None = None,
+) -> LeaderboardResult:
+    """The entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
+    check_name("scaffold", scaffold, optional=True)
+    vault = as_released(open_vault(session), release)
+    results = scored(session, vault, tasks, split, metric, purpose="leaderboard", named=[scaffold or ""])
+    view = checked_view(results, scaffold)
+    rows = [
+        ShownEntry(
+            str(row.entry),
+            row.score,
+            row.standing.score.low,
+            row.standing.score.high,
+            row.drawn_score,
+            rank_range(row, view),
+            row.standing.tasks,
+            reasoning(row),
+            list(remarks(row)),
+        )
+        for row in view.shown
+    ]
+    bars = bars_caption(view) if view.rows else ""
+    sentences = [
+        headline(view),
+        ranks_caption(view),
+        ceiling_caption(view.ceiling),
+        bars,
+        elsewhere_caption(view),
+        lessons_caption(view),
+        *left_out(view),
+        results.config.note,
+        f'These are the scores of release "{release}".' if release else "",
+    ]
+    return LeaderboardResult(
+        rows, len(view.tasks), measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
+    )
+
+
+def checked_view(results: Results, scaffold: str | None) -> Leaderboard:
+    check_name("scaffold", scaffold, optional=True)
+    return view_of(results, scaffold)

@@ -1,0 +1,115 @@
+"""Picking the preferred entry, with a score that the picking has not biased."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from judgementbench.core.arguments import Names, check_flag, names_in
+from judgementbench.core.errors import InputError
+from judgementbench.core.phrases import describe_shown_grades
+from judgementbench.core.records import Entry, MetricName
+from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
+from judgementbench.scaffolds.catalogue import versions_tried
+from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scoring.entry_sets import complete_set
+from judgementbench.scoring.results import Results, scored
+from judgementbench.scoring.view import view_of
+from judgementbench.stats.intervals import Interval, mean_interval
+from judgementbench.store.session import Session, open_vault
+
+
+@dataclass(frozen=True)
+class SelectedEntry:
+    entry: Entry = field(metadata=JSON_AS_TEXT)
+    candidates: int
+    tasks: int
+    in_sample: Interval
+    """Its lower end allows for the entry having been picked as the best."""
+    out_of_sample: float
+    """Each task scored by the entry that is best on the other tasks. The picks overlap, so it has no interval."""
+    picks: Mapping[str, int]
+    """How often each entry was that one."""
+    set_aside: Mapping[Entry, int]
+    """Entries that lack tasks, each with the number of tasks that it has."""
+    remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
+    """Sentences on what the entries lack, and on anything else that qualifies the pick."""
+    holdout: Interval | None = None
+    holdout_tasks: int = 0
+    saw_grades: bool = False
+    """Whether the entry that was picked did."""
+    is_strictly_out_of_sample: bool = True
+    """False if any candidate was shown grades."""
+
+
+def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
+    """Among the ranked entries, or those of `models`, less any that lack tasks while others do not."""
+    entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in models)
+    if unknown := set(models) - {entry.model for entry in entries}:
+        raise InputError(
+            f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
+        )
+    complete = complete_set(dev, [[entry] for entry in entries], least=1)
+    entries = list(complete.entries)
+    cells = dev.cells(entries)
+    shared = ~np.isnan(cells).any(axis=0)
+    cells = cells[:, shared]
+    if not entries or cells.shape[1] < 2:
+        raise InputError("Selecting needs entries that all have scores on two dev tasks or more. See `jb status`.")
+    # For each task, the entry that is best on the other tasks.
+    picks = (cells.sum(axis=1, keepdims=True) - cells).argmax(axis=0)
+    best_index = int(cells.sum(axis=1).argmax())
+    best, best_scores = entries[best_index], cells[best_index]
+    held_out = holdout.cells([best])[0] if holdout else np.array([])
+    held_out = held_out[~np.isnan(held_out)]
+    return SelectedEntry(
+        best,
+        len(entries),
+        cells.shape[1],
+        replace(mean_interval(best_scores), low=mean_interval(best_scores, len(entries)).low),
+        float(cells[picks, np.arange(len(picks))].mean()),
+        dict(Counter(str(entries[pick]) for pick in picks).most_common()),
+        complete.set_aside,
+        [*complete.remarks, *_about_lessons(dev, entries)],
+        mean_interval(held_out) if held_out.size else None,
+        held_out.size,
+        saw_grades=dev.notes[best].saw_grades,
+        is_strictly_out_of_sample=not dev.shown_grades(entries),
+    )
+
+
+def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
+    if not (taught := dev.shown_grades(entries)):
+        return []
+    return [
+        f"{describe_shown_grades(taught)} So the score out of sample is not strictly so: a task's "
+        "grades helped to judge the tasks on which its entry was picked. The holdout has no such link."
+    ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelectionResult(SelectedEntry, Result):
+    is_simulated: bool = field(metadata=NOT_IN_JSON)
+    holdout_has_gold: bool = field(metadata=NOT_IN_JSON)
+    """False too if the holdout was not asked for."""
+    versions_tried: Mapping[str, int] = field(default_factory=dict)
+    """As in a comparison. The score out of sample does not allow for them."""
+
+
+def select(
+    session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
+) -> SelectionResult:
+    """The best entry on the dev tasks, with its score out of sample. `also_holdout` counts as a look."""
+    check_flag("also_holdout", also_holdout)
+    names, vault = names_in("models", models), open_vault(session)
+    dev = scored(session, vault, None, "dev", metric, purpose="select")
+    holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
+    selected = select_entry(dev, names, holdout)
+    scaffolds = [entry.scaffold for entry in dev.scored_entries if not names or entry.model in names]
+    return SelectionResult(
+        **vars(selected),
+        is_simulated=dev.cards[selected.entry.model].is_simulated,
+        holdout_has_gold=bool(holdout and holdout.graded_tasks),
+        versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks),
+    )

@@ -1,1 +1,0 @@
-"""Claims that are registered before the calls are made, and then evaluated."""

@@ -1,0 +1,1 @@
+"""Imports, generates, edits, lists and exports tasks."""

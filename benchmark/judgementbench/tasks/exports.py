@@ -1,0 +1,160 @@
+"""Writing a workspace out as the five tables, in plain text, on purpose.
+
+Writing out what each judge was asked and what it answered, in plain text, on purpose.
+
+The journal holds no prompts. They come from replaying each cell again, so a stale cell has no transcript.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+
+from judgementbench import tables
+from judgementbench.core.arguments import Names, PathLike, check_choice, check_flag, path_in
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Call, ExportFormat, Request, SplitChoice, Task
+from judgementbench.core.results import JSON_IF_PRESENT, Result
+from judgementbench.core.workspace import file_stem
+from judgementbench.providers.eval_logs import EvalArchive, Exchange
+from judgementbench.running.reader import CellReader
+from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.scoring.graded_task import GradedTask
+from judgementbench.scoring.results import GradedTaskLoader
+from judgementbench.store.git import write_plain_text
+from judgementbench.store.journal import Journal
+from judgementbench.store.journal_records import Attempt
+from judgementbench.store.session import Session, open_vault, selected_tasks
+from judgementbench.store.vault import Vault
+from judgementbench.tables.columns import Table
+
+
+def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
+    """Write files that only their owner can read. Returns the number of rows in each."""
+    existing = [table.file_name for table in tables.TABLES if (folder / table.file_name).exists()]
+    if existing and not overwrite:
+        raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
+    rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
+    for graded in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
+        for table, row in _rows_of(graded):
+            rows[table].append((graded.task.id, *row))
+    contents = {folder / table.file_name: tables.to_csv(table.columns, rows[table]) for table in rows}
+    write_plain_text(contents)
+    return {table.file_name: len(rows[table]) for table in rows}
+
+
+def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:
+    """Each row without its first column, which is always the task."""
+    task, gold = graded.task, graded.grades
+    yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split, task.rubric)
+    for item in task.items:
+        yield tables.ITEMS, (item.id, item.text, item.generator)
+        for rater in gold.grades | gold.remarks:
+            said = gold.grades.get(rater, {}).get(item.id), *astuple(gold.remark(rater, item.id))
+            if any(part is not None for part in said):
+                yield tables.GRADES, (item.id, rater, *said)
+        if item.id in gold.settled:
+            yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
+    for cell in graded.cells:
+        if not cell.entry.is_control and not cell.entry.is_blend:
+            for item in task.items:
+                score = cell.scores.get(item.id)
+                yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, score, cell.saw_grades)
+
+
+def export_transcripts(
+    vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool, with_grades: bool
+) -> dict[str, int]:
+    """Write a log for each entry that only its owner can read. Returns the number of samples in each."""
+    reader = CellReader(vault)
+    logs: dict[str, EvalArchive] = {}
+    for task in tasks:
+        for cell, replay, journal in reader.replays(task):
+            if cell.saw_grades and not with_grades:
+                raise InputError(
+                    f"The transcripts of {cell.entry} reveal dev tasks' grades, so nothing was written. To allow "
+                    "that, add --with-grades."
+                )
+            name = f"{file_stem(str(cell.entry))}.eval"
+            for exchange in _exchanges(task, cell.repeat, replay, journal):
+                if name not in logs:
+                    if (folder / name).exists() and not overwrite:
+                        raise InputError(f"{folder} already holds {name}. Choose another folder, or add --overwrite.")
+                    logs[name] = EvalArchive(cell.entry, journal.model)
+                logs[name].add(exchange)
+    if not logs:
+        raise InputError(
+            "These tasks have no transcripts: controls, imported scores and stale cells have none. See `jb status`."
+        )
+    write_plain_text({folder / name: log.finish() for name, log in logs.items()})
+    return {name: len(logs[name]) for name in sorted(logs)}
+
+
+def _exchanges(task: Task, repeat: int, replay: Replay, journal: Journal) -> Iterator[Exchange]:
+    """Every reply to the cell's calls, and the fault of any call that ended in one."""
+    counted = {outcome.call: outcome.reply for outcome in replay.history}
+    for number, call in enumerate(dict.fromkeys([*counted, *replay.unfinished_round]), 1):
+        attempts = journal.attempts_at(call)
+        kept = [attempt for attempt in attempts if attempt.reply or attempt is attempts[-1]]
+        for index, attempt in enumerate(kept):
+            metadata = {
+                "task": task.id,
+                "repeat": repeat,
+                "pass": call.draw.pass_,
+                "step": call.step,
+                "shown": list(call.shown),
+                "ask": attempt.ask,
+                "counted": attempt.reply is not None and attempt.reply is counted.get(call),
+                "problem": replay.read(call, attempt.reply).problem if attempt.reply else None,
+                "sent": attempt.reply.sent if attempt.reply else {},
+            }
+            name = f"{file_stem(task.id)}-call{number:03}" + (f"-ask{index + 1}" if index else "")
+            turns = _re_asked(task, replay, call, kept[:index]) if attempt.ask > 1 else (call.prompt,)
+            yield Exchange(name, Request(call, turns), attempt, metadata)
+
+
+def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> tuple[str, ...]:
+    """The conversation that was due when the call had only its `earlier` replies."""
+    replies = [(attempt.ask, attempt.reply) for attempt in earlier if attempt.reply]
+    due = Replay(replay.planner, task, call.draw.repeat, lambda _: replies).examine(call)
+    # A reader that has improved since finds no problem to name.
+    return due.request.turns if isinstance(due, Ask) else (call.prompt,)
+
+
+@dataclass(frozen=True)
+class Exported(Result):
+    folder: Path
+    rows: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """By file, for tables."""
+    samples: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """By file, for Inspect logs."""
+
+
+def export(
+    session: Session,
+    /,
+    folder: PathLike,
+    *,
+    format: ExportFormat = "tables",
+    overwrite: bool = False,
+    with_grades: bool = False,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+) -> Exported:
+    """Write the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text.
+
+    The log of an entry that was shown a lesson is refused without `with_grades`.
+    """
+    check_flag("with_grades", with_grades)
+    check_flag("overwrite", overwrite)
+    check_choice("format", format, ExportFormat)
+    path, vault = path_in("folder", folder), open_vault(session)
+    selected = selected_tasks(session, vault, tasks, split)
+    # Each format needs a library that is slow to load.
+    if format == "eval":
+        samples = export_transcripts(vault, selected, path, overwrite=overwrite, with_grades=with_grades)
+        exported = Exported(path, samples=samples)
+    else:
+        exported = Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))
+    private = "tasks and replies" if format == "eval" else "tasks and grades"
+    session.hooks.notify(f"These files are plain text, {private} included. Delete them when done.")
+    return exported

@@ -1,0 +1,172 @@
+"""Having models answer a task's prompt, through the same runner, journal and ledger as judging."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib.resources import files
+
+from judgementbench.core.arguments import Names, check_choice, check_count, names_in
+from judgementbench.core.errors import InputError
+from judgementbench.core.names import Purpose
+from judgementbench.core.records import Call, CellStatus, Draw, Reply, Split, SplitChoice, State, Stop, Task
+from judgementbench.core.results import Result
+from judgementbench.core.text import encodable
+from judgementbench.running.job import Job, as_paid_for
+from judgementbench.running.prepared_run import PreparedRun, RunResult
+from judgementbench.scaffolds.kind import Outcome, Reading
+from judgementbench.scaffolds.prompts import object_of, render
+from judgementbench.scaffolds.replay import Replay
+from judgementbench.scaffolds.reply_text import last_value_of
+from judgementbench.store.journal import Journal
+from judgementbench.store.session import Session, one_task, open_vault
+from judgementbench.store.tasks import TASKS
+from judgementbench.store.transaction import transaction
+from judgementbench.store.vault import Vault
+from judgementbench.tables.columns import column_value
+from judgementbench.tasks.edits import EditedTask, edit_task, edited_task, made_stale, store_tasks, with_answers
+
+_PROMPT = files(__package__).joinpath("generate.txt").read_text(encoding="utf-8")
+_SCHEMA = object_of({"answers": {"type": "array", "items": {"type": "string"}}})
+
+_MOST_ANSWERS = 100
+
+
+@dataclass(frozen=True)
+class AnswerRequest:
+    """A `Planner` of one call that asks for answers. A later batch is a fresh call with the same prompt."""
+
+    count: int
+    batch: int
+    template: str = _PROMPT
+
+    @property
+    def name(self) -> str:
+        return Purpose.GENERATION.scaffold_name()
+
+    def call(self, task: Task) -> Call:
+        prompt = render(self.template, task, (), wanted=self.count)
+        return Call(Draw(task.id, self.batch, 1), prompt, (), _SCHEMA, wanted=self.count)
+
+    def answers(self, reply: Reply) -> list[str]:
+        return answers_in(reply)[: self.count] if reply.stop == Stop.FINISHED else []
+
+    def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
+        return [] if history else [self.call(task)]
+
+    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
+        found = len(self.answers(reply))
+        if found == self.count:
+            return Reading()
+        return Reading(
+            problem=f'I could read {found} answers. Reply with JSON of the form {{"answers": [...]}}, holding '
+            f"{self.count} strings."
+        )
+
+    def count_results(self, outcome: Outcome) -> int:
+        return len(self.answers(outcome.reply))
+
+    def most_calls(self, task: Task) -> int:
+        return 0
+
+
+class Generation:
+    """The job that has some models answer a task's prompt."""
+
+    def __init__(self, vault: Vault, task: Task, generators: Sequence[str], count: int, *, fresh: bool) -> None:
+        """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
+        self._vault, self._task = vault, replace(task, items=())
+        models = [vault.workspace.config.model(name) for name in generators]
+
+        def request_for(batch: int) -> AnswerRequest:
+            worded = partial(AnswerRequest, count, batch)
+            return worded(as_paid_for(vault, models, _PROMPT, lambda template: [worded(template).call(task)]))
+
+        request = request_for(1)
+        while fresh and any(request.call(task).identity(model) in task.generations for model in models):
+            request = request_for(request.batch + 1)
+        self._request = request
+        self.job = replace(Job.of(vault, generators, [request], [self._task]), retry_failed=True)
+        if not all(judge.is_remote for judge in self.job.judges):
+            raise InputError("A control or a simulated judge cannot write answers.")
+
+    def add_answers(self) -> Task:
+        """Add to the stored task the answers that the journal holds, unless it has taken them before."""
+        return edit_task(self._vault, self._task.id, self._with_new_answers)
+
+    def _with_new_answers(self, task: Task) -> Task:
+        for judge in self.job.judges:
+            replay = Replay(self._request, self._task, 1, Journal.open(self._vault, task.id, judge.model).replies_to)
+            replay.advance()
+            for outcome in replay.history:
+                identity, answers = outcome.call.identity(judge.model), self._request.answers(outcome.reply)
+                if answers and identity not in task.generations:
+                    task = replace(with_answers(task, answers, judge.name), generations=(*task.generations, identity))
+        return task
+
+
+def answers_in(reply: Reply) -> list[str]:
+    """The strings in the reply's last list under "answers". Prose is never split, as that is how items get glued."""
+    listed = last_value_of("answers", reply.text)
+    texts = listed if isinstance(listed, list) else []
+    return [encodable(text.strip()) for text in texts if isinstance(text, str) and text.strip()]
+
+
+def create_task(vault: Vault, task: Task) -> Task:
+    """Making the same task again is no error, so that an interrupted `jb task new` can be repeated."""
+    with transaction(vault) as change:
+        old = TASKS.get(vault, task.id)
+        if old is None:
+            store_tasks(change, [(None, task)])
+        elif (old.prompt, old.split) != (task.prompt, task.split):
+            raise InputError(f'There is already a task "{task.id}". See `jb task edit` and `jb task add`.')
+    return old or task
+
+
+@dataclass(frozen=True)
+class GeneratedAnswers(Result):
+    edited: EditedTask
+    short: Sequence[CellStatus]
+    """One for each generator that gave fewer answers than it was asked for."""
+    run: RunResult = field(repr=False)
+
+
+def prepare_task_new(
+    session: Session, /, task: str, prompt: str, *, generators: Names = (), answers: int = 10, split: Split = "dev"
+) -> PreparedRun[GeneratedAnswers]:
+    """Make a task, with `answers` from each generator. It is not stored until the result is run."""
+    check_choice("split", split, Split)
+    prompt = column_value("prompt", prompt)
+    new, vault = Task(column_value("task", task), prompt, split=split), open_vault(session)
+    generation = _generation(vault, new, generators, answers, fresh=False)
+    stored = new
+
+    def create() -> None:
+        nonlocal stored
+        stored = create_task(vault, new)
+
+    return PreparedRun(
+        session, vault, [generation.job], lambda run: _generated(stored, generation, run), before_calls=create
+    )
+
+
+def prepare_task_add(
+    session: Session, /, task: str, generators: Names, *, answers: int = 10, split: SplitChoice = "dev"
+) -> PreparedRun[GeneratedAnswers]:
+    """Add `answers` new answers from each generator to a task."""
+    if not (generators := names_in("generators", generators)):
+        raise InputError("Name at least one generator.")
+    vault = open_vault(session)
+    old = one_task(vault, task, split)
+    generation = _generation(vault, old, generators, answers, fresh=True)
+    stale = partial(made_stale, vault, [(old, with_answers(old, ["Any new answer."], None))])
+    return PreparedRun(session, vault, [generation.job], lambda run: _generated(old, generation, run), stale=stale)
+
+
+def _generation(vault: Vault, task: Task, generators: Names, answers: int, *, fresh: bool) -> Generation:
+    check_count("answers", answers, _MOST_ANSWERS)
+    return Generation(vault, task, names_in("generators", generators), answers, fresh=fresh)
+
+
+def _generated(old: Task, generation: Generation, run: RunResult) -> GeneratedAnswers:
+    short = [cell for cell in run.all_cells if cell.state != State.DONE or cell.cause]
+    return GeneratedAnswers(edited_task(old, generation.add_answers()), short, run)

@@ -1,0 +1,193 @@
+"""The part of an import that is about the results of exported calls.
+
+Moving tables into a workspace, and out of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from judgementbench import tables
+from judgementbench.core.arguments import (
+    Names,
+    PathLike,
+    check_choice,
+    check_flag,
+    check_name,
+    existing_paths,
+    expecting,
+    names_in,
+)
+from judgementbench.core.errors import InputError, JudgementBenchError
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import ChangedText, GroupRuling, RaterRuling
+from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
+from judgementbench.grading.returns import SAVE_SUFFIX, read_with_returns
+from judgementbench.grading.settlement import MovedScore, ScoreWatch
+from judgementbench.providers.call_files import content_of
+from judgementbench.running.call_results import ImportedResults, SkippedLine, import_results
+from judgementbench.store.session import Session, open_vault, stale_confirmer
+from judgementbench.store.vault import Vault
+from judgementbench.tables.columns import Columns, Intent, renamed_columns
+from judgementbench.tables.grid import SUFFIXES
+from judgementbench.tasks.import_checks import UnusedScores
+from judgementbench.tasks.listing import ItemFlag, flag_items
+from judgementbench.tasks.table_merge import import_sheets
+
+_MOST_LINES_NAMED = 10
+
+
+def split_off_results(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The files of results, and the other paths. A folder may hold the calls too, which are passed over."""
+    results: list[Path] = []
+    others: list[Path] = []
+    for path in paths:
+        files = sorted(filter(Path.is_file, path.glob("[!.]*") if path.is_dir() else [path]))
+        contents = {file: content_of(file) for file in files}
+        if contents.get(path) == "calls":
+            raise InputError(f"{path} holds calls, and not their results. Import the file that answers them.")
+        if found := [file for file in files if contents[file] == "results"]:
+            results += found
+            others += (file for file in files if not contents[file] and {*SUFFIXES, SAVE_SUFFIX} & {*file.suffixes})
+        else:
+            others.append(path)
+    return results, others
+
+
+def seal_results(session: Session, vault: Vault, paths: Sequence[Path]) -> ImportedResults:
+    imported = import_results(vault, paths, session.hooks.notify)
+    for problem in _describe(imported.skipped):
+        session.hooks.notify(f"Warning: {problem}")
+    for model, served in sorted(imported.other_names):
+        session.hooks.notify(f"The replies for {model} are from {served}. No other model's will be taken for it.")
+    return imported
+
+
+def _describe(skipped: Sequence[SkippedLine]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for line in skipped:
+        groups[line.file, line.reason].append(line.line)
+    for (file, reason), numbers in groups.items():
+        noun = "line" if len(numbers) == 1 else "lines"
+        yield f"{file}, {noun} {listed(numbers, _MOST_LINES_NAMED)}: left out, as {reason}."
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    new: int
+    changed: int
+    unchanged: int
+
+
+@dataclass(frozen=True)
+class Imported(Result):
+    tables: dict[str, RowCounts]
+    edited_tasks: Sequence[str]
+    """Those that are new, or that a judge would now see differently."""
+    moved: Sequence[MovedScore]
+    had_scores: bool = field(metadata=NOT_IN_JSON)
+    """Whether there was any dev score that could have moved."""
+    unused_scores: Sequence[UnusedScores]
+    flags: Sequence[ItemFlag] = field(metadata=NOT_IN_JSON)
+    similar_names: Sequence[Sequence[str]] = field(metadata=NOT_IN_JSON)
+    """Task ids or raters that differ only in case or punctuation. They are kept apart."""
+    results: ImportedResults | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """What came of the files that answer exported calls, if there were any."""
+
+
+_NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], similar_names=[])
+
+
+def import_(
+    session: Session,
+    /,
+    paths: PathLike | Iterable[PathLike],
+    *,
+    columns: Columns = (),
+    ignore_columns: Names = (),
+    rater_columns: Names = (),
+    missing: Names = (),
+    scale: tuple[float, float] | None = None,
+    encoding: str | None = None,
+    keep_replies: bool = False,
+    revert: bool | None = None,
+    changed_text: ChangedText | None = None,
+    treat_raters: Mapping[str, RaterRuling] | None = None,
+    groups: GroupRuling | None = None,
+) -> Imported:
+    """Seal tables, the grades that raters send back, or the results of exported calls. Repeating it changes nothing.
+
+    Tables and grades are all or nothing. Of results, each sound line is kept, and the others are named.
+    `keep_replies` records that any change of wording is cosmetic, so that the replies to the old wording stand.
+    The last four answer the questions at which an import stops.
+    """
+    files = existing_paths("paths", paths)
+    if not files:
+        raise InputError("Name at least one file or folder to import.")
+    check_name("encoding", encoding, optional=True)
+    if scale is not None:
+        with expecting("scale", "two numbers"):
+            low, high = map(float, scale)
+        scale = low, high
+    options = tables.ReadOptions(
+        encoding=encoding,
+        renamed=renamed_columns(columns),
+        ignored=names_in("ignore_columns", ignore_columns),
+        missing=names_in("missing", missing),
+        raters=names_in("rater_columns", rater_columns),
+    )
+    intent = _checked(Intent(scale, keep_replies, revert, changed_text, treat_raters or {}, groups))
+    vault = open_vault(session)
+    result_files, table_files = split_off_results(files)
+    imported = _NO_TABLES
+    if table_files:
+        imported = _import_tables(session, vault, table_files, options, intent)
+    if not result_files:
+        return imported
+    results = seal_results(session, vault, result_files)
+    ways_on = ["", *results.other_models.values()]
+    if not (table_files or results.replies or results.faults or results.unchanged):
+        raise InputError("No line of these results could be used, so nothing was changed." + "\n".join(ways_on))
+    if results.other_models:
+        raise JudgementBenchError(
+            "Another model's replies were left out, so keep the file. The other lines are sealed." + "\n".join(ways_on)
+        )
+    return replace(imported, results=results)
+
+
+def _checked(intent: Intent) -> Intent:
+    check_flag("keep_replies", intent.keep_replies)
+    check_flag("revert", False if intent.revert is None else intent.revert)
+    if intent.changed_text is not None:
+        check_choice("changed_text", intent.changed_text, ChangedText)
+    if intent.groups is not None:
+        check_choice("groups", intent.groups, GroupRuling)
+    with expecting("treat_raters", 'a mapping such as {"ada": "reverse"}'):
+        rulings = dict(intent.rulings)
+    for ruling in rulings.values():
+        check_choice("A rater's treatment", ruling, RaterRuling)
+    return replace(intent, rulings=rulings)
+
+
+def _import_tables(
+    session: Session, vault: Vault, files: Sequence[Path], options: tables.ReadOptions, intent: Intent
+) -> Imported:
+    sheets, given_at = read_with_returns(vault, files, options, session.hooks.confirm_raters)
+    for sheet in sheets:
+        session.hooks.notify(sheet.describe())
+    watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
+    counts = import_sheets(vault, sheets, intent, stale_confirmer(session), given_at)
+    if counts.cosmetic_edits:
+        session.hooks.notify(
+            f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."
+        )
+    return Imported(
+        tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
+        edited_tasks=[task.id for task in counts.edited],
+        moved=watch.moved(),
+        had_scores=watch.has_scores,
+        unused_scores=counts.unused,
+        flags=[flag for task in counts.edited for flag in flag_items(task)],
+        similar_names=counts.alike,
+    )

@@ -1,0 +1,246 @@
+"""The leaderboard, and one entry of it.
+
+How two entries' prompts for one task differ. All of it is private.
+
+Two entries side by side. Either may be under an earlier version of its scaffold.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from judgementbench.core.records import Call, Entry, Task
+from judgementbench.report.figures import drawn_rows, score_scale
+from judgementbench.report.style import Palette, Scale
+from judgementbench.running.cells import NOT_RUN
+from judgementbench.scaffolds.catalogue import versions_tried
+from judgementbench.scoring import comparison, verdicts
+from judgementbench.scoring.comparison import Comparison
+from judgementbench.scoring.disagreements import JudgedItem, judged_item
+from judgementbench.scoring.graded_task import GradedTask
+from judgementbench.scoring.verdicts import ItemChange, TaskGap, verdict
+from judgementbench.scoring.view import Leaderboard, LeaderboardRow
+from judgementbench.workbench.state import OpenSplit
+
+_WORST = 5
+
+_CONTEXT_LINES = 2
+_MOST_WORDS = 3000
+"""A longer change is marked as a whole, since matching words takes quadratic time."""
+
+
+@dataclass(frozen=True)
+class LeaderboardScreen:
+    board: Leaderboard
+    rows: Sequence[LeaderboardRow]
+    scale: Scale
+    palette: Palette
+    note: str
+
+
+@dataclass(frozen=True)
+class TaskScore:
+    task: str
+    score: float | None
+    cause: str
+    """Why it has no score."""
+    average: float | None
+    """The mean score of each model's best entry."""
+    ceiling: float | None
+
+
+@dataclass(frozen=True)
+class EntryScreen:
+    entry: Entry
+    name: str
+    row: LeaderboardRow | None
+    """None if it is not ranked."""
+    board: Leaderboard
+    worst: Sequence[JudgedItem]
+    tasks: Sequence[TaskScore]
+    """Its lowest score first."""
+    alternatives: Sequence[Entry]
+    """Its scaffold's earlier versions, then its model's other entries."""
+
+
+def leaderboard_screen(split: OpenSplit) -> LeaderboardScreen:
+    board, results = split.board, split.results
+    return LeaderboardScreen(board, drawn_rows(board), score_scale(board), Palette.of(results), results.config.note)
+
+
+def entry_screen(split: OpenSplit, entry: Entry) -> EntryScreen:
+    results = split.results_with([entry])
+    scores = results.scores.loc[str(entry)].dropna().to_dict()
+    averages = split.model_scores.mean().dropna().to_dict()
+    tasks = [
+        TaskScore(
+            task,
+            scores.get(task),
+            results.notes[entry].gaps.get(task, NOT_RUN),
+            averages.get(task),
+            results.ceilings[task].split_half if task in results.ceilings else None,
+        )
+        for task in results.tasks
+    ]
+    siblings = [other for other in split.results.scored_entries if other.model == entry.model and other != entry]
+    return EntryScreen(
+        entry,
+        results.name_of(entry),
+        next((row for row in split.board.rows if row.entry == entry), None),
+        split.board,
+        split.disagreements((entry,))[:_WORST],
+        sorted(tasks, key=lambda task: (task.score is None, task.score)),
+        [*earlier_versions(split, [entry]), *siblings],
+    )
+
+
+def earlier_versions(split: OpenSplit, entries: Sequence[Entry]) -> list[Entry]:
+    """Each entry under each earlier version of its scaffold, whether or not its model was run with that."""
+    library = split.reader.library
+    judges = [entry for entry in entries if not entry.is_control and not entry.is_blend]
+    scaffolds = {entry.scaffold for entry in judges if entry.scaffold in library}
+    counts = {name: len(library.earlier_versions(name)) for name in scaffolds if not library.is_earlier(name)}
+    return [
+        Entry(entry.model, f"{entry.scaffold}~{back}")
+        for entry in judges
+        for back in range(1, counts.get(entry.scaffold, 0) + 1)
+    ]
+
+
+def entry_names(split: OpenSplit) -> dict[Entry, str]:
+    """Of those with scores, best first."""
+    results = split.results
+    entries = dict.fromkeys([*(row.entry for row in split.board.rows), *results.scored_entries])
+    return {entry: results.name_of(entry) for entry in entries}
+
+
+@dataclass(frozen=True)
+class Piece:
+    text: str = field(repr=False)
+    differs: bool = False
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some lines of each prompt, to be shown side by side."""
+
+    a: Sequence[Piece]
+    b: Sequence[Piece]
+
+
+def prompt_difference(a: Sequence[Call], b: Sequence[Call]) -> list[list[Block]]:
+    """Each stretch in which the first calls of their steps differ, with the lines around it."""
+    a_lines, b_lines = _lines(a), _lines(b)
+    matcher = SequenceMatcher(None, a_lines, b_lines, autojunk=False)
+    return [
+        [
+            _block("\n".join(a_lines[a_start:a_end]), "\n".join(b_lines[b_start:b_end]))
+            for _, a_start, a_end, b_start, b_end in stretch
+        ]
+        for stretch in matcher.get_grouped_opcodes(_CONTEXT_LINES)
+    ]
+
+
+def _lines(calls: Sequence[Call]) -> list[str]:
+    firsts: dict[str, Call] = {}
+    for call in calls:
+        firsts.setdefault(call.step, call)
+    return [line for call in firsts.values() for line in _lines_of(call, is_one_of_several=len(firsts) > 1)]
+
+
+def _lines_of(call: Call, *, is_one_of_several: bool) -> Iterator[str]:
+    if is_one_of_several:
+        yield f"[step: {call.step or 'scoring'}]"
+    if call.system:
+        yield from ("[system prompt]", *call.system.splitlines(), "[prompt]")
+    yield from call.prompt.splitlines()
+
+
+def _block(a: str, b: str) -> Block:
+    a_words, b_words = (re.findall(r"\S+\s*|\s+", text) for text in (a, b))
+    if a == b or len(a_words) + len(b_words) > _MOST_WORDS:
+        return Block([Piece(a, a != b)], [Piece(b, a != b)])
+    a_pieces, b_pieces = [], []
+    for change, a_start, a_end, b_start, b_end in SequenceMatcher(None, a_words, b_words).get_opcodes():
+        a_pieces.append(Piece("".join(a_words[a_start:a_end]), change != "equal"))
+        b_pieces.append(Piece("".join(b_words[b_start:b_end]), change != "equal"))
+    return Block(a_pieces, b_pieces)
+
+
+@dataclass(frozen=True)
+class Prompts:
+    task: str
+    calls: tuple[int, int]
+    """How many each side made on that task. 0 for scores that come from no call."""
+    difference: Sequence[Sequence[Block]]
+
+
+@dataclass(frozen=True)
+class ChangedItem:
+    change: ItemChange
+    graded: GradedTask
+    entries: tuple[Entry, Entry]
+
+    @property
+    def sides(self) -> list[JudgedItem | None]:
+        """Worked out only for those that are shown."""
+        return [judged_item(self.graded, entry, self.change.item) for entry in self.entries]
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    entries: tuple[Entry, Entry]
+    names: tuple[str, str]
+    compared: Comparison
+    verdict: str
+    versions_tried: Mapping[str, int]
+    prompts: Prompts
+    by_task: Sequence[TaskGap]
+    fixed: Sequence[ChangedItem]
+    broken: Sequence[ChangedItem]
+    """By the first entry, against the second. Both lists start with the largest change."""
+
+
+@dataclass(frozen=True)
+class CompareScreen:
+    entries: Mapping[Entry, str]
+    versions: Mapping[Entry, str]
+    pair: SideBySide | None
+
+
+def compare_screen(split: OpenSplit, a: Entry | None, b: Entry | None) -> CompareScreen:
+    results = split.results
+    versions = {
+        entry: results.cards[entry.model].with_scaffold(entry.scaffold)
+        for entry in earlier_versions(split, results.entries)
+    }
+    return CompareScreen(entry_names(split), versions, _side_by_side(split, a, b) if a and b else None)
+
+
+def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:
+    results = split.results_with([a, b])
+    for entry in (a, b):
+        split.require_scores(results, entry)
+    compared = comparison.compare_entries(results, [a], [b])
+    by_task, changes = verdicts.by_task(results, compared), verdicts.by_item(results, compared, reveal=True)
+    changed = [ChangedItem(change, split.graded(change.task, [a, b]), (a, b)) for change in changes]
+    task = split.tasks[min(gap.task for gap in by_task)]
+    a_calls, b_calls = (_calls(split, task, entry) for entry in (a, b))
+    difference = prompt_difference(a_calls, b_calls) if a_calls and b_calls else []
+    return SideBySide(
+        (a, b),
+        (results.name_of(a), results.name_of(b)),
+        compared,
+        verdict(compared, split.board),
+        versions_tried(split.reader.library, [a.scaffold, b.scaffold], results.tasks),
+        Prompts(task.id, (len(a_calls), len(b_calls)), difference),
+        by_task,
+        [item for item in changed if item.change.change == "fixed"],
+        [item for item in reversed(changed) if item.change.change == "broke"],
+    )
+
+
+def _calls(split: OpenSplit, task: Task, entry: Entry) -> list[Call]:
+    """Those of its first repeat."""
+    return [outcome.call for _, replay in split.reader.entry_replays(task, entry)[:1] for outcome in replay.history]

@@ -1,0 +1,92 @@
+"""An entry's failed requests, and what they cost. None of it needs gold."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from judgementbench.core.records import CellStatus, Entry, Task
+from judgementbench.running.reader import BilledRequest
+from judgementbench.running.status import side_jobs
+from judgementbench.running.usage import EntryUsage
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.workbench.state import OpenSplit
+
+_MOST_OPENED = 10
+
+
+@dataclass(frozen=True)
+class TaskFailures:
+    task: str
+    cells: Sequence[CellStatus]
+    """Those that are not done."""
+    usage: EntryUsage
+
+
+@dataclass(frozen=True)
+class FailedRequest:
+    request: BilledRequest
+    was_mended: bool
+    """Whether another request for the same call got a complete reply."""
+
+
+@dataclass(frozen=True)
+class FailuresScreen:
+    entry: Entry
+    usage: EntryUsage
+    """As Runs counts it."""
+    tasks: Sequence[TaskFailures]
+    elsewhere: Mapping[str, EntryUsage]
+    """By the kind of place, the failures that `usage` counts and that are on none of the split's tasks."""
+    opened: Sequence[str]
+    """The tasks that `requests` are on."""
+    requests: Sequence[FailedRequest]
+
+
+def failures_screen(split: OpenSplit, entry: Entry, task: Task | None) -> FailuresScreen:
+    """With the failed requests on `task`, or else on the few tasks where failures cost most."""
+    tasks = _task_failures(split, entry)
+    opened = [task.id] if task else [failures.task for failures in tasks[:_MOST_OPENED]]
+    requests = [request for name in opened for request in _failed_requests(split, split.tasks[name], entry)]
+    usage = next((row for row in split.status.entries if row.entry == entry), EntryUsage(entry))
+    return FailuresScreen(entry, usage, tasks, _elsewhere(split, entry), opened, requests)
+
+
+def _usage_by_task(split: OpenSplit, tasks: Sequence[Task], entry: Entry) -> dict[str, EntryUsage]:
+    return {
+        task.id: EntryUsage.total(entry, [used for each in summaries for used in each.usage if used.entry == entry])
+        for task, summaries in split.reader.summaries(tasks)
+    }
+
+
+def _task_failures(split: OpenSplit, entry: Entry) -> list[TaskFailures]:
+    """The dearest first."""
+    cells = defaultdict(list)
+    for cell in split.status.unfinished:
+        if cell.entry == entry:
+            cells[cell.task].append(cell)
+    by_task = _usage_by_task(split, list(split.tasks.values()), entry)
+    rows = [TaskFailures(task, cells[task], usage) for task, usage in by_task.items() if usage.failures or cells[task]]
+    return sorted(rows, key=lambda row: (-(row.usage.failure_charge.cost or 0), -row.usage.failures.total()))
+
+
+def _elsewhere(split: OpenSplit, entry: Entry) -> dict[str, EntryUsage]:
+    counted = [task for task in load_tasks(split.vault, EVERY_TASK) if split.name in ("dev", task.split)]
+    places = {
+        "Holdout tasks": [task for task in counted if task.split != split.name],
+        "Retired tasks": [task for task in counted if task.split == split.name and task.retired],
+        "Side jobs": side_jobs(split.vault, counted),
+    }
+    totals = {
+        place: EntryUsage.total(entry, list(_usage_by_task(split, tasks, entry).values()))
+        for place, tasks in places.items()
+    }
+    return {place: usage for place, usage in totals.items() if usage.failures}
+
+
+def _failed_requests(split: OpenSplit, task: Task, entry: Entry) -> list[FailedRequest]:
+    """Those that it paid for, and those of its calls that another entry paid for. Oldest first."""
+    planned = (request for exchange in split.reader.exchanges(task, entry) for request in exchange.requests)
+    by_id = {request.attempt.id: request for request in (*split.reader.paid_requests(task, entry), *planned)}
+    requests = sorted(by_id.values(), key=lambda request: request.attempt.time)
+    mended = {request.attempt.call for request in requests if request.attempt.complete}
+    return [FailedRequest(request, request.attempt.call in mended) for request in requests if request.attempt.failure]

@@ -1,0 +1,247 @@
+"""The tasks, one task, one item, and the calls behind an item's score.
+
+The worst disagreements with gold, across all tasks.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from judgementbench.core.errors import InputError
+from judgementbench.core.records import Entry, Item, Task
+from judgementbench.core.text import folded
+from judgementbench.report.private_report import ItemPlot
+from judgementbench.running.cells import NOT_RUN
+from judgementbench.scoring.disagreements import JudgedItem, judged_item, judged_items
+from judgementbench.scoring.graded_task import GoldVector
+from judgementbench.scoring.reasoning import ItemCall, calls_behind, most_telling
+from judgementbench.store.gold import Gold, Remark, Settlement
+from judgementbench.tasks.listing import ItemFlag, flag_items
+from judgementbench.workbench.entries import entry_names
+from judgementbench.workbench.state import OpenSplit
+
+Flaw = Literal["severe", "marked", "none"]
+"""An item is severely flawed; or only marked so, by too few raters; or neither, which includes one that was cleared."""
+
+
+@dataclass(frozen=True)
+class TaskDifficulty:
+    task: Task
+    scores: Sequence[float]
+    """Of each model's best entry, where it has one."""
+    ceiling: float | None
+    disputed: int
+    """How many of its items every model disputes."""
+
+    @property
+    def average(self) -> float | None:
+        return fmean(self.scores) if self.scores else None
+
+
+@dataclass(frozen=True)
+class TaskScreen:
+    task: Task
+    entry: Entry
+    name: str
+    entries: Mapping[Entry, str]
+    score: float | None
+    plot: ItemPlot | None
+    """None if the entry has no score on this task."""
+    cause: str
+    """Why it has none."""
+    left_out: Sequence[Item]
+    """Those that lack gold or the entry's score."""
+
+
+@dataclass(frozen=True)
+class RaterGrade:
+    rater: str
+    grade: float | None = field(repr=False)
+    remark: Remark
+
+
+@dataclass(frozen=True)
+class GradedItem:
+    task: Task
+    item: Item
+    grades: Sequence[RaterGrade]
+    gold: float | None = field(repr=False)
+    settlement: Settlement
+    flags: Sequence[ItemFlag]
+    is_ranked: bool
+    """Whether its task is scored on rank intervals, and not on grades."""
+
+    @property
+    def given(self) -> list[float]:
+        return [rater.grade for rater in self.grades if rater.grade is not None]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What one entry made of an item."""
+
+    entry: Entry
+    name: str
+    judged: JudgedItem | None
+    calls: Sequence[ItemCall] = ()
+    members: Sequence[Entry] = ()
+    """Of a blend."""
+
+    @property
+    def most_telling(self) -> ItemCall | None:
+        return most_telling(self.calls)
+
+
+@dataclass(frozen=True)
+class ItemScreen:
+    graded: GradedItem
+    chosen: Sequence[Judgement]
+    """With their calls."""
+    judges: Sequence[Judgement]
+    """Every entry that scored it, in the leaderboard's order."""
+
+
+@dataclass(frozen=True)
+class CallsScreen:
+    task: Task
+    item: Item
+    judgement: Judgement
+    call: ItemCall | None
+
+
+def tasks_screen(split: OpenSplit) -> list[TaskDifficulty]:
+    """The scored tasks, hardest first."""
+    results, disputed = split.results, Counter(task for task, _ in split.disputed)
+    rows = [
+        TaskDifficulty(
+            split.tasks[task],
+            split.model_scores[task].dropna().tolist(),
+            results.ceilings[task].split_half if task in results.ceilings else None,
+            disputed[task],
+        )
+        for task in results.tasks
+    ]
+    return sorted(rows, key=lambda row: (row.average is None, row.average))
+
+
+def task_screen(split: OpenSplit, task: Task, entry: Entry) -> TaskScreen:
+    results, items = split.results_with([entry]), judged_items(split.graded(task.id, [entry]), [entry])
+    plotted = {judged.item.id for judged in items}
+    return TaskScreen(
+        task,
+        entry,
+        results.name_of(entry),
+        entry_names(split) | {entry: results.name_of(entry)},
+        results.scores[task.id].dropna().to_dict().get(str(entry)),
+        ItemPlot.of(items) if items else None,
+        results.notes[entry].gaps.get(task.id, NOT_RUN),
+        [item for item in task.items if item.id not in plotted],
+    )
+
+
+def item_screen(split: OpenSplit, task: Task, item: Item, entries: Sequence[Entry]) -> ItemScreen:
+    is_scored = task.id in split.results.tasks
+    names = entry_names(split) if is_scored else {}
+    judges = [
+        Judgement(entry, name, judged_item(split.graded(task.id), entry, item.id)) for entry, name in names.items()
+    ]
+    return ItemScreen(
+        graded_item(split, task, item),
+        [_judgement(split, task, item, entry, entries) for entry in entries if is_scored],
+        [judge for judge in judges if judge.judged],
+    )
+
+
+def calls_screen(split: OpenSplit, task: Task, item: Item, entry: Entry, number: int | None) -> CallsScreen:
+    judgement = _judgement(split, task, item, entry, [entry])
+    if number and number > len(judgement.calls):
+        raise InputError("There is no such call.")
+    return CallsScreen(task, item, judgement, judgement.calls[number - 1] if number else judgement.most_telling)
+
+
+def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
+    gold = split.gold(task.id)
+    grades = [
+        RaterGrade(rater, gold.grades.get(rater, {}).get(item.id), gold.remark(rater, item.id))
+        for rater in sorted({*gold.grades, *gold.remarks})
+    ]
+    return GradedItem(
+        task,
+        item,
+        [given for given in grades if given.grade is not None or given.remark.comment or given.remark.flaw],
+        gold.by_item(task).get(item.id),
+        gold.settlement(item.id),
+        [flag for flag in flag_items(task) if flag.item == item.id],
+        GoldVector.of(task, gold).bands is not None,
+    )
+
+
+def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together: Sequence[Entry]) -> Judgement:
+    results = split.results_with(together)
+    blend = results.config.blend_entries.get(entry)
+    return Judgement(
+        entry,
+        results.name_of(entry),
+        judged_item(split.graded(task.id, together), entry, item.id),
+        calls_behind(item.id, split.reader.exchanges(task, entry)),
+        blend.entries if blend else (),
+    )
+
+
+@dataclass(frozen=True)
+class Filter:
+    entry: Entry | None = None
+    """Without one, the judge is the mean of each model's best entry."""
+    task: str | None = None
+    generator: str | None = None
+    flaw: str | None = None
+    words: str = field(default="", repr=False)
+    """All must be in the item's text, its id or the raters' comments on it, in any case."""
+    only_disputed: bool = False
+    """Whether to list only the items that every model disputes."""
+
+
+@dataclass(frozen=True)
+class DisagreementsScreen:
+    chosen: Filter
+    items: Sequence[JudgedItem]
+    entries: Mapping[Entry, str]
+    tasks: Sequence[str]
+    generators: Sequence[str]
+    disputed: int
+    """How many items every model disputes, whatever the filter."""
+
+
+def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScreen:
+    entries, names = (chosen.entry,) if chosen.entry else split.models, entry_names(split)
+    if chosen.entry:
+        names[chosen.entry] = split.results_with(entries).name_of(chosen.entry)
+    golds = {graded.task.id: graded.grades for graded in split.results.graded_tasks}
+    items = [judged for judged in split.disagreements(entries) if _matches(judged, golds[judged.task], chosen)]
+    if chosen.only_disputed:
+        items = [judged for judged in items if (judged.task, judged.item.id) in split.disputed]
+    return DisagreementsScreen(chosen, items, names, split.results.tasks, generators(split), len(split.disputed))
+
+
+def generators(split: OpenSplit) -> list[str]:
+    return sorted({item.generator for task in split.tasks.values() for item in task.items if item.generator})
+
+
+def _matches(judged: JudgedItem, gold: Gold, chosen: Filter) -> bool:
+    item = judged.item
+    if chosen.task not in (None, judged.task) or chosen.generator not in (None, item.generator):
+        return False
+    if chosen.flaw and chosen.flaw != _flaw(gold, item.id):
+        return False
+    if not chosen.words:
+        return True
+    text = folded(" ".join([item.id, item.text, *gold.comments_on(item.id).values()]))
+    return all(word in text for word in folded(chosen.words).replace('"', " ").split())
+
+
+def _flaw(gold: Gold, item: str) -> Flaw:
+    if gold.is_severely_flawed(item):
+        return "severe"
+    return "marked" if gold.settlement(item).severe is None and gold.flaw_marks(item) else "none"

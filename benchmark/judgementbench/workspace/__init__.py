@@ -1,0 +1,1 @@
+"""Makes a workspace, checks it, and manages who can open it."""
