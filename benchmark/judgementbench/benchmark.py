@@ -1,10 +1,14 @@
 """A workspace, opened from Python."""
 
 import os
+from pathlib import Path
 
 import pandas as pd
 
-from judgementbench.core.arguments import Names, check_choice, path_in
+from judgementbench.core.arguments import (
+    Names,
+    checked,
+)
 from judgementbench.core.hooks import Hooks, hooks_or_defaults
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import json_fields
@@ -52,8 +56,9 @@ class Benchmark(Session):
     gives a `PreparedRun`.
     """
 
+    @checked
     def __init__(self, folder: str | os.PathLike[str] | None = None, *, hooks: Hooks | None = None) -> None:
-        super().__init__(None if folder is None else path_in("folder", folder), hooks_or_defaults(hooks))
+        super().__init__(None if folder is None else Path(folder), hooks_or_defaults(hooks))
         self.folder = self.folder.resolve()
 
     def __repr__(self) -> str:
@@ -174,6 +179,7 @@ class Benchmark(Session):
         rows = [json_fields(cell) | {"state": cell.state} for cell in result.all_cells]
         return pd.DataFrame(rows).astype({"state": str})
 
+    @checked
     def analyse(
         self,
         *,
@@ -183,7 +189,6 @@ class Benchmark(Session):
         release: str | None = None,
     ) -> Analysis:
         """Score what has been run against gold, as data frames and figures. Taking in the holdout counts as a look."""
-        check_choice("metric", metric, MetricName)
         vault = as_released(open_vault(self), release)
         results = load_results(vault, selection_of(tasks, split), metric, purpose="python")
         return Analysis(results, ScaffoldLibrary.of(vault))

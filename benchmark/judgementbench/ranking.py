@@ -20,12 +20,9 @@ import numpy as np
 
 from judgementbench.core.arguments import (
     EntryName,
+    ExistingPath,
     PathLike,
-    check_flag,
-    check_name,
-    entry_name,
-    existing_path,
-    path_in,
+    checked,
 )
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
@@ -248,10 +245,11 @@ class Ranking(Result):
     saw_grades: bool = False
 
 
+@checked
 def prepare_rank(
     session: Session,
     /,
-    file: PathLike,
+    file: ExistingPath,
     prompt: str,
     *,
     model: EntryName | None = None,
@@ -262,15 +260,12 @@ def prepare_rank(
     encoding: str | None = None,
 ) -> PreparedRun[Ranking]:
     """Rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
-    check_flag("reveal", reveal)
-    check_name("scaffold", scaffold, optional=True)
-    check_name("encoding", encoding, optional=True)
-    path, options = existing_path("file", file), ReadOptions(encoding, renamed_columns(columns))
+    path, options = Path(file), ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
-    csv_path = None if out is None else path_in("out", out)
+    csv_path = None if out is None else Path(out)
     _refuse_to_replace(csv_path)
     vault = open_vault(session)
-    entry = _entry(vault.workspace, entry_name("model", model), scaffold)
+    entry = _entry(vault.workspace, None if model is None else str(model), scaffold)
     if (model is None or entry.is_blend) and (
         fault := settings_fault(ScaffoldLibrary.of(vault), vault.workspace.config)
     ):

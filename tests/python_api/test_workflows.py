@@ -6,10 +6,10 @@ import re
 import shutil
 
 import pytest
-
-import judgementbench as jb
 from tests.contract import scenario, surface
 from tests.contract.scenario import A, B
+
+import judgementbench as jb
 from tests.support.server import fair_scores
 from tests.support.space import MODEL, OTHER, write_csv
 from tests.support.wire import Say

@@ -93,7 +93,7 @@ def audit(
     features: Path | None,
     qualities: tuple[str, ...],
     rated_by: str | None,
-    probes: tuple[str, ...],
+    probes: tuple[ProbeName, ...],
     spending: Spending,
     metric: MetricName,
     selection: TaskChoice,

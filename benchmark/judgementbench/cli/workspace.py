@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import get_args
 
 import click
 from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete
@@ -23,6 +24,7 @@ from judgementbench.cli.options import Context, examples, json_option
 from judgementbench.cli.printing import print_json, print_table, say
 from judgementbench.cli.scoring import print_leaderboard
 from judgementbench.cli.terminal import TerminalHooks
+from judgementbench.core.records import Part
 
 _NEXT_STEPS = {
     "To explore the results in a browser": "view",
@@ -156,12 +158,12 @@ def list_(context: Context, as_json: bool) -> None:
 @click.argument("public_key", metavar="KEY")
 @click.option(
     "--access",
-    type=click.Choice(["tasks", "gold", "holdout"]),
+    type=click.Choice(get_args(Part)),
     multiple=True,
     help="A part that they may open. Repeat for more. Everyone has tasks, with their runs.  [default: tasks]",
 )
 @click.pass_obj
-def add(context: Context, name: str, public_key: str, access: tuple[str, ...]) -> None:
+def add(context: Context, name: str, public_key: str, access: tuple[Part, ...]) -> None:
     """Give a person access, or change what they have.
 
     KEY is an age or SSH public key, or a file that holds one. --access replaces what they had.

@@ -119,8 +119,6 @@ class Hooks:
 
 
 def hooks_or_defaults(hooks: Hooks | None) -> Hooks:
-    if not isinstance(hooks, Hooks | None):
-        raise InputError("hooks must be an instance of a subclass of Hooks, as in hooks=MyHooks().")
     # A guard with a misspelt name would never be asked, and the money would be spent.
     for name in dir(hooks):
         if name.startswith("confirm") and not hasattr(Hooks, name):

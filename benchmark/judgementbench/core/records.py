@@ -29,6 +29,8 @@ RaterRuling = Literal["reverse", "leave-out", "keep"]
 GroupRuling = Literal["keep", "align"]
 
 Split = Literal["dev", "holdout"]
+Part = Literal["tasks", "gold", "holdout"]
+"""A part of the workspace that a key may be given access to."""
 MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
 
 _CLOUDS = ("azure", "bedrock", "vertex")

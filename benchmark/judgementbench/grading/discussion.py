@@ -8,7 +8,11 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
-from judgementbench.core.arguments import Names, check_count, check_flag
+from judgementbench.core.arguments import (
+    Count,
+    Names,
+    checked,
+)
 from judgementbench.core.records import SplitChoice, Task
 from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.stats.metrics import MIN_ITEMS, Compressed, is_constant, pearson
@@ -177,6 +181,7 @@ class Agenda(Result):
     """On any task."""
 
 
+@checked
 def gold_status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldStatus:
     """Who has graded what, how well each agrees with the rest, and what colleagues have set differently."""
     vault = open_vault(session)
@@ -190,12 +195,17 @@ def gold_status(session: Session, /, *, tasks: Names | None = None, split: Split
     )
 
 
+@checked
 def gold_agenda(
-    session: Session, /, *, top: int = 10, reveal: bool = False, tasks: Names | None = None, split: SplitChoice = "dev"
+    session: Session,
+    /,
+    *,
+    top: Count = 10,
+    reveal: bool = False,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
 ) -> Agenda:
     """The items most worth discussing. `reveal` adds their text and the raters' comments."""
-    check_count("top", top)
-    check_flag("reveal", reveal)
     vault = open_vault(session)
     graded = [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
     by_id = {task.id: (task, gold) for task, gold in graded}

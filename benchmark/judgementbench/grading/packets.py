@@ -3,7 +3,6 @@
 What a rater is sent: items in an order of their own, each known only by a random code.
 """
 
-import operator
 import re
 import secrets
 from collections import Counter
@@ -13,8 +12,11 @@ from itertools import combinations
 from math import ceil, floor
 from pathlib import Path
 from random import Random
+from typing import Annotated
 
-from judgementbench.core.arguments import Names, PathLike, check_count, check_flag, expecting, names_in, path_in
+from pydantic import Field
+
+from judgementbench.core.arguments import Count, Names, PathLike, SomeNames, checked
 from judgementbench.core.errors import AmbiguousInputError, InputError, warn
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest, seed, shuffled
@@ -301,17 +303,18 @@ class Packets(Result):
     packets: Sequence[PacketFile]
 
 
+@checked
 def gold_packet(
     session: Session,
     /,
-    raters: Names,
+    raters: SomeNames,
     *,
     out: PathLike | None = None,
     scale: tuple[int, int] | None = None,
     spreadsheet: bool = False,
-    note: str | None = None,
-    per_item: int | None = None,
-    best: int | None = None,
+    note: Annotated[str, Field(max_length=MAX_NOTE)] | None = None,
+    per_item: Count | None = None,
+    best: Count | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
 ) -> Packets:
@@ -321,19 +324,18 @@ def gold_packet(
     `note` is shown to them first. The default is the workspace's `note`. `per_item` shares the items out, so that
     each ends with that many grades. `best` asks only about that many of each task's items, those with the highest gold.
     """
-    check_flag("spreadsheet", spreadsheet)
-    for argument, count in (("per_item", per_item), ("best", best)):
-        if count is not None:
-            check_count(argument, count)
-    with expecting("scale", "two whole numbers"):
-        low, high = map(operator.index, _USUAL_SCALE if scale is None else scale)
     vault = open_vault(session)
-    folder = vault.workspace.root / "reports" / "packets" if out is None else path_in("out", out)
+    folder = vault.workspace.root / "reports" / "packets" if out is None else Path(out)
     names = rater_names(raters)
     selected = selected_tasks(session, vault, tasks, split)
-    shown_note = vault.workspace.config.note if note is None else _note(note)
+    shown_note = vault.workspace.config.note if note is None else encodable(note)
     options = PacketOptions(
-        folder, (low, high), shown_note, Sharing(per_item, best), as_sheet=spreadsheet, is_scale_given=scale is not None
+        folder,
+        scale or _USUAL_SCALE,
+        shown_note,
+        Sharing(per_item, best),
+        as_sheet=spreadsheet,
+        is_scale_given=scale is not None,
     )
     packets = issue_packets(vault, selected, names, options)
     if shown_note and note is None:
@@ -347,13 +349,6 @@ def gold_packet(
     return Packets(packets)
 
 
-def rater_names(raters: Names) -> list[str]:
-    if not (names := names_in("raters", raters)):
-        raise InputError("Name at least one rater.")
-    return list(dict.fromkeys(column_value("rater", name) for name in names))
-
-
-def _note(note: str) -> str:
-    if not isinstance(note, str) or len(note) > MAX_NOTE:
-        raise InputError(f"The note must be a string of at most {MAX_NOTE:,} characters.")
-    return encodable(note)
+def rater_names(raters: Sequence[str]) -> list[str]:
+    """Returns the distinct names, held to the rules of a table's rater column."""
+    return list(dict.fromkeys(column_value("rater", name) for name in raters))

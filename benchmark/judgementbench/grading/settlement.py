@@ -11,7 +11,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from judgementbench.core.arguments import Names, check_choice, check_name
+from judgementbench.core.arguments import (
+    Names,
+    SomeNames,
+    checked,
+)
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import GroupRuling, SplitChoice, Task
@@ -158,6 +162,7 @@ class GoldHistory(Result):
     changes: Sequence[HistoryRow]
 
 
+@checked
 def gold_settle(
     session: Session,
     /,
@@ -169,7 +174,6 @@ def gold_settle(
     split: SplitChoice = "dev",
 ) -> Settled:
     """Record what discussion agreed. A `gold` of "" goes back to the panel's mean. First grades are always kept."""
-    check_name("item", item)
     agreed = _agreed_columns(gold, severe)
     vault = open_vault(session)
     stored = one_task(vault, task, split)
@@ -201,18 +205,17 @@ def _agreed_columns(gold: float | str | None, severe: bool | None) -> dict[str, 
     return agreed
 
 
+@checked
 def gold_withdraw(
     session: Session,
     /,
-    raters: Names,
+    raters: SomeNames,
     *,
     groups: GroupRuling | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "all",
 ) -> Withdrawn:
     """Take raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
-    if groups is not None:
-        check_choice("groups", groups, GroupRuling)
     vault = open_vault(session)
     selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     watch = ScoreWatch(vault)
@@ -224,6 +227,7 @@ def gold_withdraw(
     return Withdrawn(counts, watch.moved(), watch.has_scores)
 
 
+@checked
 def gold_history(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldHistory:
     """Every change to a grade or to what was settled, oldest first."""
     vault = open_vault(session)

@@ -12,8 +12,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import islice
+from pathlib import Path
+from typing import Annotated
 
-from judgementbench.core.arguments import PathLike, check_count, check_flag, check_name, path_in
+from pydantic import Field
+
+from judgementbench.core.arguments import (
+    PathLike,
+    checked,
+)
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.phrases import counted
@@ -51,7 +58,7 @@ from judgementbench.store.vault import Vault
 FOLDS = 5
 
 DEFAULT_EXAMPLES = 30
-MOST_EXAMPLES = 300
+_ExampleCount = Annotated[int, Field(ge=MIN_PER_TASK, le=300)]
 
 
 class Learner:
@@ -179,13 +186,14 @@ class RevealedLesson(Result):
     folds: Sequence[FoldRubric]
 
 
+@checked
 def prepare_learn(
     session: Session,
     /,
     name: str = DEFAULT_NAME,
     *,
     model: str | None = None,
-    examples: int = DEFAULT_EXAMPLES,
+    examples: _ExampleCount = DEFAULT_EXAMPLES,
     comments: bool = False,
 ) -> PreparedRun[LearningResult]:
     """Freeze graded examples from the dev tasks. With `model`, that model is shown them, and drafts rubrics.
@@ -193,7 +201,6 @@ def prepare_learn(
     `comments` adds the raters' comments and flaw marks. Without `model` no call is made, and any rubrics that the
     lesson had are kept.
     """
-    check_name("model", model, optional=True)
     vault = open_vault(session)
     learner = _learner(session, vault, name, examples, comments)
     undrafted, earlier = learner.lesson(name), _earlier(session, vault, name)
@@ -219,6 +226,7 @@ def prepare_learn(
     )
 
 
+@checked
 def learn_export(
     session: Session,
     /,
@@ -226,7 +234,7 @@ def learn_export(
     model: str,
     name: str = DEFAULT_NAME,
     *,
-    examples: int = DEFAULT_EXAMPLES,
+    examples: _ExampleCount = DEFAULT_EXAMPLES,
     comments: bool = False,
     with_grades: bool = False,
 ) -> ExportedCalls:
@@ -234,17 +242,16 @@ def learn_export(
 
     Once their results are imported, `prepare_learn` with the same arguments makes the lesson.
     """
-    check_name("model", model)
-    path, vault = path_in("file", file), open_vault(session)
+    path, vault = Path(file), open_vault(session)
     require_offline(vault, model)
     learner = _learner(session, vault, name, examples, comments)
     drafting = Drafting(vault, name, model, learner.blank_drafts())
     return export_job(session, vault, drafting.job, path, lab=None, with_grades=with_grades)
 
 
+@checked
 def reveal_lesson(session: Session, /, name: str = DEFAULT_NAME) -> RevealedLesson:
     """A lesson's text, which holds items and their grades."""
-    check_name("name", name)
     vault = open_vault(session)
     vault.require(["tasks", "gold"], "open a lesson")
     if (lesson := find_lesson(vault, name)) is None:
@@ -260,9 +267,6 @@ def reveal_lesson(session: Session, /, name: str = DEFAULT_NAME) -> RevealedLess
 
 
 def _learner(session: Session, vault: Vault, name: str, examples: int, comments: bool) -> Learner:
-    check_name("name", name)
-    check_count("examples", examples, MOST_EXAMPLES, least=MIN_PER_TASK)
-    check_flag("comments", comments)
     if not is_lesson_name(name):
         raise InputError(
             f"A lesson's name has up to {MAX_NAME_LENGTH} small letters, digits, - and _, and is not an id. "

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Self
 
-from judgementbench.core.arguments import check_name
+from judgementbench.core.arguments import (
+    checked,
+)
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON, Result
@@ -138,9 +140,9 @@ class ReleaseDiff(Result):
     caption: str = field(repr=False, metadata=NOT_IN_JSON)
 
 
+@checked
 def release_diff(session: Session, /, a: str, b: str | None = None) -> ReleaseDiff:
     """What changed from one release to another, or to now, and each cause's part in each change of a dev score."""
-    check_name("a", a)
     vault = open_vault(session)
     vaults = as_released(vault, a), as_released(vault, b)
     before, after = (Snapshot.of(side, "release diff") for side in vaults)

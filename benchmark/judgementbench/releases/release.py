@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgementbench.core.arguments import check_name
+from judgementbench.core.arguments import (
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import listed
@@ -127,9 +129,9 @@ class Releases(Result):
     releases: Sequence[ListedRelease]
 
 
+@checked
 def release_create(session: Session, /, name: str) -> ListedRelease:
     """Freeze the tasks, gold, scaffolds, settings and scores as they are now. It needs full access."""
-    check_name("name", name)
     if not name or name != name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
         raise InputError(f"A release's name must be one line of 1 to {_LONGEST_NAME} characters, with no space around.")
     vault = open_vault(session)

@@ -7,12 +7,14 @@ from typing import Any, NoReturn
 import pandas as pd
 import plotly.graph_objects as go
 
-from judgementbench.core.arguments import EntryNames
+from judgementbench.core.arguments import (
+    EntryNames,
+    checked,
+)
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import Palette
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.findings import answer_questions
-from judgementbench.scoring.leaderboard import checked_view
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.verdicts import compare_named, comparison_result
 from judgementbench.scoring.view import view_of
@@ -39,9 +41,10 @@ class Analysis:
     def __reduce__(self) -> NoReturn:
         raise TypeError("An Analysis holds the tasks in plain text, so it cannot be pickled. Keep its data frames.")
 
+    @checked
     def leaderboard(self, scaffold: str | None = None) -> pd.DataFrame:
         """The ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` and `high` bound a 90% interval."""
-        board = checked_view(self._results, scaffold)
+        board = view_of(self._results, scaffold)
         index = pd.Index([str(row.entry) for row in board.rows], name="entry")
         return pd.DataFrame(board.as_json()["entries"], index=index, columns=_COLUMNS).astype(_NUMBERS)
 
@@ -66,6 +69,7 @@ class Analysis:
             ]
         return pd.DataFrame(rows, columns=["model", "scaffold", "task", "repeat", "item", "score", "gold"])
 
+    @checked
     def compare(self, a: EntryNames, b: EntryNames, *, gain_over: str | None = None) -> dict[str, Any]:
         """The paired verdict on two entries, groups or scaffolds, as in `jb compare --json`."""
         compared = compare_named(self._results, a, b, gain_over)
@@ -79,12 +83,14 @@ class Analysis:
         ]
         return pd.DataFrame(rows, columns=["key", "question", "answer", "method"]).set_index("key")
 
+    @checked
     def leaderboard_figure(self, scaffold: str | None = None) -> go.Figure:
-        return go.Figure(dots_figure(checked_view(self._results, scaffold), Palette.of(self._results)))
+        return go.Figure(dots_figure(view_of(self._results, scaffold), Palette.of(self._results)))
 
+    @checked
     def heat_map_figure(self, scaffold: str | None = None) -> go.Figure:
         """It names the tasks by id."""
-        return go.Figure(heat_map_figure(HeatMap.of(checked_view(self._results, scaffold))))
+        return go.Figure(heat_map_figure(HeatMap.of(view_of(self._results, scaffold))))
 
     def finding_figures(self) -> dict[str, go.Figure]:
         palette = Palette.of(self._results)

@@ -11,7 +11,11 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Self
 
-from judgementbench.core.arguments import EntryName, Names, check_flag, entry_name
+from judgementbench.core.arguments import (
+    EntryName,
+    Names,
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry, MetricName, SplitChoice, Task
 from judgementbench.core.results import Result
@@ -141,6 +145,7 @@ class Report(Result):
     report: Path
 
 
+@checked
 def report(
     session: Session,
     /,
@@ -153,13 +158,11 @@ def report(
     release: str | None = None,
 ) -> Report:
     """Write reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
-    check_flag("reveal", reveal)
-    entry = entry_name("entry", entry)
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="report")
-    judge = find_entry(results, entry) if entry else None
+    judge = find_entry(results, str(entry)) if entry else None
     contents = Contents.of(results, answer_questions(results), describe_scaffolds(results, ScaffoldLibrary.of(vault)))
     page = render_revealed(vault, contents, judge) if reveal else render_page(contents)
     return Report(write_report(vault.workspace, page))

@@ -8,7 +8,11 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from judgementbench.core.arguments import Names, PathLike, names_in, path_in
+from judgementbench.core.arguments import (
+    Names,
+    PathLike,
+    checked,
+)
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hooks import require_consent
@@ -37,6 +41,7 @@ class Published(Result):
     """Why no SVG or PNG file was drawn, if none was, and what became of earlier ones."""
 
 
+@checked
 def publish(
     session: Session,
     /,
@@ -55,9 +60,8 @@ def publish(
     It publishes the suite's entries. `models` and `scaffolds` choose outright, and with no suite `models` is needed.
     `allow` lists task ids or raters' names that are there by chance.
     """
-    path, allowed = path_in("folder", folder), names_in("allow", allow)
+    path = Path(folder)
     vault = as_released(open_vault(session), release)
-    models, scaffolds = names_in("models", models), names_in("scaffolds", scaffolds)
     include = _chooser(vault, models, scaffolds)
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     refuse_mixed_entries(vault, [graded.task for graded in results.graded_tasks], include)
@@ -74,7 +78,7 @@ def publish(
         vault,
         results,
         path,
-        allowed,
+        allow,
         partial(_confirm_replacing, session),
         with_changes=is_whole and results.release == release,
     )

@@ -12,18 +12,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from judgementbench.core.arguments import (
     EntryNames,
+    ExistingPath,
     Names,
-    PathLike,
-    check_choice,
-    check_name,
-    entries_in,
-    existing_path,
-    names_in,
+    as_list,
+    checked,
+    entry_names,
 )
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
@@ -238,29 +238,27 @@ class Audit(Result):
     shown_grades: Sequence[str] = ()
 
 
+@checked
 def prepare_audit(
     session: Session,
     /,
     entries: EntryNames = (),
     *,
-    features: PathLike | None = None,
+    features: ExistingPath | None = None,
     rate: Names = (),
     rated_by: str | None = None,
-    probes: Names = (),
+    probes: Annotated[Sequence[ProbeName], BeforeValidator(as_list)] = (),
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",
 ) -> PreparedRun[Audit]:
     """What one entry, or each of two, rewards that people do not. Only `rate` and `probes` make calls."""
-    names, qualities, probes = entries_in("entries", entries), names_in("rate", rate), names_in("probes", probes)
-    check_name("rated_by", rated_by, optional=True)
-    for probe in probes:
-        check_choice("probes", probe, ProbeName)
+    names = entry_names(entries)
     if len(names) > 2:
         raise InputError("Name one entry to audit, or two to explain their gap.")
-    if bool(qualities) != bool(rated_by):
+    if bool(rate) != bool(rated_by):
         raise InputError("Give --rate and --rated-by together: what to rate, and the model that rates it.")
-    features_path = None if features is None else existing_path("features", features)
+    features_path = None if features is None else Path(features)
     vault = open_vault(session)
     results = scored(session, vault, tasks, split, metric, purpose="audit")
     chosen = [find_entry(results, name) for name in names] or [row.entry for row in view_of(results).model_rows[:1]]
@@ -268,7 +266,7 @@ def prepare_audit(
         raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")
     if shown := results.shown_grades(chosen):
         session.hooks.notify(describe_shown_grades(shown))
-    auditor = Auditor(vault, results, chosen, features_path, dict.fromkeys(qualities, rated_by or ""), probes)
+    auditor = Auditor(vault, results, chosen, features_path, dict.fromkeys(rate, rated_by or ""), probes)
     simulated = {str(entry): results.cards[entry.model].is_simulated for entry in chosen}
     return PreparedRun(
         session, vault, auditor.jobs, lambda run: Audit(auditor.effects(), simulated, _gap(results, chosen), run, shown)

@@ -12,7 +12,12 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from judgementbench.core.arguments import EntryNames, Names, entries_in
+from judgementbench.core.arguments import (
+    EntryNames,
+    Names,
+    checked,
+    entry_names,
+)
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, SplitChoice
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, JsonObject, Result, json_fields
@@ -263,11 +268,12 @@ class Diagnoses(Result):
     shown_grades: Sequence[str] = ()
 
 
+@checked
 def diagnose(
     session: Session, /, entries: EntryNames = (), *, tasks: Names | None = None, split: SplitChoice = "dev"
 ) -> Diagnoses:
     """Position bias, consistency, convergence and calibration. By default, of every entry but the controls."""
-    names, vault = entries_in("entries", entries), open_vault(session)
+    names, vault = entry_names(entries), open_vault(session)
     results = scored(session, vault, tasks, split, "compressed", purpose="diagnose")
     chosen = [find_entry(results, name) for name in names]
     every_model = [entry for entry in results.entries if not entry.is_control]

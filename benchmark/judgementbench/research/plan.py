@@ -2,8 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from judgementbench.core.arguments import EntryNames, check_count, check_range, entries_in, expecting
+from pydantic import Field
+
+from judgementbench.core.arguments import (
+    EntryNames,
+    checked,
+    entry_names,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted, describe_shown_grades, listed
 from judgementbench.core.records import Entry, MetricName
@@ -25,7 +32,6 @@ from judgementbench.stats.metrics import MIN_ITEMS
 from judgementbench.stats.power import MAX_TASKS
 from judgementbench.store.session import Session, open_vault
 
-_GAPS = (0.001, 2)
 _UNEQUAL_SIZES = 1.5
 _FAR = 4
 _MAX_ITEMS = _MAX_RATERS = 100_000
@@ -58,38 +64,29 @@ class _Subject:
     complete: CompleteSet
 
 
+@checked
 def plan(
     session: Session,
     /,
     entries: EntryNames = (),
     *,
-    gap: float = 0.05,
-    tasks: int | None = None,
-    items: int | None = None,
-    raters: int | None = None,
+    gap: Annotated[float, Field(ge=0.001, le=2)] = 0.05,
+    tasks: Annotated[int, Field(ge=2, le=MAX_TASKS)] | None = None,
+    items: Annotated[int, Field(ge=MIN_ITEMS, le=_MAX_ITEMS)] | None = None,
+    raters: Annotated[int, Field(ge=1, le=_MAX_RATERS)] | None = None,
     metric: MetricName = "compressed",
 ) -> Plan:
     """The tasks needed to show `gap`, and the smallest gap that so many `tasks`, `items` and `raters` would show.
 
     It is fitted on the dev tasks: for `entries`, or two scaffolds, or else the models under their common scaffold.
     """
-    with expecting("gap", "a number"):
-        gap = float(gap)
-    check_range("gap", gap, *_GAPS)
-    for name, count, least, most in (
-        ("tasks", tasks, 2, MAX_TASKS),
-        ("items", items, MIN_ITEMS, _MAX_ITEMS),
-        ("raters", raters, 1, _MAX_RATERS),
-    ):
-        if count is not None:
-            check_count(name, count, most, least=least)
-    names = entries_in("entries", entries)
+    names = entry_names(entries)
     results = scored(session, open_vault(session), None, "dev", metric, purpose="plan", named=names)
     subject = _subject(results, names)
     forecaster = Forecaster.fit(results, subject.sides)
     if isinstance(forecaster, str):
         raise InputError(forecaster)
-    design = forecaster.design(*(count and int(count) for count in (tasks, items, raters)))
+    design = forecaster.design(tasks, items, raters)
     is_simulated = any(results.cards[entry.model].is_simulated for entry in subject.complete.entries)
     shown = results.shown_grades(subject.complete.entries)
     return Plan(

@@ -14,7 +14,12 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from judgementbench.core.arguments import Names, PathLike, existing_path, names_in, path_in
+from judgementbench.core.arguments import (
+    ExistingPath,
+    Names,
+    PathLike,
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.names import ModelKind
@@ -55,7 +60,7 @@ def study_json(study: Study) -> dict[str, Any]:
     }
 
 
-def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: tuple[str, ...]) -> list[Path]:
+def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Sequence[str]) -> list[Path]:
     stem, plan = f"study-{file_stem(study.name)}", study.plan
     texts = {
         f"{stem}.md": describe_study(study),
@@ -104,13 +109,15 @@ class PublishedStudy(Result):
     files: Sequence[Path]
 
 
-def study_register(session: Session, /, file: PathLike) -> RegisteredStudy:
+@checked
+def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
     """Freeze the study in a TOML file, under that file's name."""
-    path, vault = existing_path("file", file), open_vault(session)
+    path, vault = Path(file), open_vault(session)
     study, library = register(vault, path), ScaffoldLibrary.of(vault)
     return RegisteredStudy(study, [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library])
 
 
+@checked
 def study_evaluate(session: Session, /, name: str) -> StudyRecord:
     """Say supported, refuted or undecided. Each evaluation is recorded."""
     return StudyRecord(evaluate(open_vault(session), _study_name(name)))
@@ -121,6 +128,7 @@ def study_list(session: Session, /) -> Studies:
     return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
 
 
+@checked
 def study_publish(
     session: Session, /, name: str, folder: PathLike, *, models: Names = (), allow: Names = ()
 ) -> PublishedStudy:
@@ -128,13 +136,13 @@ def study_publish(
 
     Each entry that it names must be in the suite, or have its model among `models`.
     """
-    vault, named = open_vault(session), names_in("models", models)
+    vault = open_vault(session)
     study, config = load_study(vault, _study_name(name)), vault.workspace.config
-    unchosen = [entry for entry in study.plan.members if entry.model not in named]
+    unchosen = [entry for entry in study.plan.members if entry.model not in models]
     if unchosen and not config.suite:
         raise no_suite_error(study.plan.members)
     if drafts := [entry for entry in unchosen if not config.includes(entry)]:
-        to_name = dict.fromkeys([*named, *(entry.model for entry in drafts)])
+        to_name = dict.fromkeys([*models, *(entry.model for entry in drafts)])
         options = (word for model in to_name for word in ("--model", model))
         command = shlex.join(["jb", "study", "publish", study.name, str(folder), *options])
         raise InputError(
@@ -142,8 +150,8 @@ def study_publish(
             f"them in this record alone: {command}"
         )
     refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), study.plan.members.__contains__)
-    return PublishedStudy(publish_study(vault, study, path_in("folder", folder), names_in("allow", allow)))
+    return PublishedStudy(publish_study(vault, study, Path(folder), allow))
 
 
 def _study_name(name: str) -> str:
-    return str(name).removesuffix(".toml")
+    return name.removesuffix(".toml")

@@ -11,7 +11,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
-from judgementbench.core.arguments import Names, check_flag, names_in
+from judgementbench.core.arguments import (
+    SomeNames,
+    checked,
+)
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.hooks import Hooks
 from judgementbench.core.phrases import counted, listed
@@ -68,24 +71,22 @@ def batch_list(session: Session, /) -> Batches:
     return Batches([_listed(batch, progress.get(batch.id)) for batch in batches])
 
 
-def batch_cancel(session: Session, /, ids: Names, *, abandon: bool = False) -> Batches:
+@checked
+def batch_cancel(session: Session, /, ids: SomeNames, *, abandon: bool = False) -> Batches:
     """Stop these batches, and collect the replies that they already have. Repeat it for any that is still running.
 
     `abandon` gives up whatever cannot be collected, so that those calls can be asked, and paid for, again.
     """
-    check_flag("abandon", abandon)
     vault = open_vault(session)
     vault.require(["tasks"], "cancel a batch")
     known = {name: batch for batch in load_batches(vault) for name in (batch.id, batch.remote_id) if name}
-    if not (names := names_in("ids", ids)):
-        raise InputError("Name at least one batch. See `jb batch list`.")
-    for name in names:
+    for name in ids:
         # A batch whose record is lost can still be abandoned.
         if name not in known and not (abandon and re.fullmatch("[0-9a-f]{12}", name)):
             raise InputError(f'There is no batch "{name}".{suggestion(name, known)} See `jb batch list`.')
         if name in known and not all(may_open_journal(vault, task) for task in known[name].tasks):
             vault.require(["holdout"], f"cancel batch {name}")
-    chosen = list(dict.fromkeys(known[name].id if name in known else name for name in names))
+    chosen = list(dict.fromkeys(known[name].id if name in known else name for name in ids))
     manager = _manager(session, vault)
     with ONE_RUN:
         found = manager.cancel([known[batch_id] for batch_id in chosen if batch_id in known])

@@ -10,7 +10,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from judgementbench.core.arguments import Names, PathLike, check_flag, check_name, path_in
+from judgementbench.core.arguments import (
+    Names,
+    PathLike,
+    Repeats,
+    SomeNames,
+    checked,
+)
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_error
 from judgementbench.core.names import ModelKind
@@ -172,17 +178,18 @@ class ExportedCalls(Result):
     sealed: bool
 
 
+@checked
 def calls_export(
     session: Session,
     /,
     file: PathLike,
     model: str,
-    scaffolds: Names | None = None,
+    scaffolds: SomeNames | None = None,
     *,
     to: PathLike | None = None,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
-    repeats: int | None = None,
+    repeats: Repeats | None = None,
     retry_failed: bool = False,
     with_grades: bool = False,
 ) -> ExportedCalls:
@@ -191,14 +198,12 @@ def calls_export(
     The file is plain text, unless `to` gives a lab's public key, or a file that holds it. A scaffold that uses a
     lesson is refused without `with_grades`.
     """
-    check_name("model", model)
-    check_flag("retry_failed", retry_failed)
-    path, vault = path_in("file", file), open_vault(session)
-    lab = None if to is None else read_public_key(to if isinstance(to, str) else str(path_in("to", to)))
+    path, vault = Path(file), open_vault(session)
+    lab = None if to is None else read_public_key(os.fspath(to))
     if path.suffix.lower() == ".age" and not lab:
         raise InputError(f"{path} would be plain text, though its name says sealed. Add --to KEY, or rename it.")
     require_offline(vault, model)
-    chosen = choose(session, vault, model, scaffolds, repeats)
+    chosen = choose(session, vault, [model], scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
     return export_job(session, vault, replace(job, retry_failed=retry_failed), path, lab, with_grades=with_grades)
 
@@ -215,7 +220,6 @@ def export_job(
     session: Session, vault: Vault, job: Job, path: Path, lab: str | None, *, with_grades: bool
 ) -> ExportedCalls:
     """For a job with one model."""
-    check_flag("with_grades", with_grades)
     if job.shows_grades and not with_grades:
         raise InputError(
             f"{job.calls_showing_grades} reveal dev tasks' grades to whoever reads them, so nothing was written. To "

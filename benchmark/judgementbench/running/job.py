@@ -13,7 +13,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import groupby, product
 
-from judgementbench.core.arguments import Names, check_count, names_in
+from judgementbench.core.arguments import (
+    Names,
+)
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.names import CONTROLS, ModelKind
@@ -287,19 +289,16 @@ def choose(
     config = vault.workspace.config
     if repeats is None:
         repeats = config.suite.repeats if config.suite else 1
-    check_count("repeats", repeats, 1000)
     chosen = _models(session, config, models)
     if config.suite and scaffolds is None:
         usable, unusable = _usable(session, vault, config.suite.scaffolds)
         return RunChoice(chosen, usable, repeats, unusable)
-    if not (named := names_in("scaffolds", "plain" if scaffolds is None else scaffolds)):
-        raise InputError("Name at least one model and one scaffold.")
-    return RunChoice(chosen, named, int(repeats))
+    return RunChoice(chosen, scaffolds or ["plain"], repeats)
 
 
 def _models(session: Session, config: Config, models: Names | None) -> list[str]:
     if models is not None:
-        names = list(names_in("models", models))
+        names = list(models)
     elif config.suite:
         names = [name for name in config.suite.models if ModelKind.of(name) is not ModelKind.BLEND]
     else:

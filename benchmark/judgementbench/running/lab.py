@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -19,7 +18,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from judgementbench.core.arguments import PathLike, check_name, check_range, existing_path, path_in
+from judgementbench.core.arguments import (
+    Concurrency,
+    Dollars,
+    ExistingPath,
+    PathLike,
+    checked,
+)
 from judgementbench.core.config import Config, ModelConfig, validate
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.files import write_error
@@ -282,13 +287,14 @@ class PreparedAnswers:
     def __repr__(self) -> str:
         return "<PreparedAnswers: call .estimate() or .run()>"
 
-    def estimate(self, *, max_cost: float | None = None) -> Estimate:
+    @checked
+    def estimate(self, *, max_cost: Dollars | None = None) -> Estimate:
         """What `run` would take, worked out with no network. `max_cost` only checks for a price."""
         return Estimate.of([estimate_calls(self._judge, self._missing(max_cost))])
 
-    def run(self, *, max_cost: float | None = None, concurrency: int | None = None) -> AnsweredCalls:
+    @checked
+    def run(self, *, max_cost: Dollars | None = None, concurrency: Concurrency | None = None) -> AnsweredCalls:
         """Ask the calls that the file of answers has no reply to, adding each reply as it arrives."""
-        check_range("concurrency", concurrency, 1, 1000)
         with ONE_RUN, _only_writer(self._out.path):
             # An earlier run of this object may hold replies that the disk refused.
             if self._out.unwritten:
@@ -308,7 +314,6 @@ class PreparedAnswers:
         )
 
     def _missing(self, max_cost: float | None) -> list[ExportedCall]:
-        check_range("max_cost", max_cost, 0, math.inf)
         if max_cost is not None:
             self._judge.require_price()
         answered = self._out.answered() if self._calls else set()
@@ -360,14 +365,16 @@ def _only_writer(out: Path) -> Iterator[None]:
         yield
 
 
-def prepare_calls_answer(file: PathLike, model: str, out: PathLike, *, hooks: Hooks | None = None) -> PreparedAnswers:
+@checked
+def prepare_calls_answer(
+    file: ExistingPath, model: str, out: PathLike, *, hooks: Hooks | None = None
+) -> PreparedAnswers:
     """The calls of an export that `out` has no reply to yet. If the export is sealed, `out` is too, to its sender.
 
     It needs no workspace. A judgementbench.toml in or above the current folder gives the model's prices and settings.
     """
-    check_name("model", model)
-    if not (path := existing_path("file", file)).is_file():
+    if not (path := Path(file)).is_file():
         raise InputError(f"{path} is not a file.")
     # inspect-ai is slow to load.
 
-    return PreparedAnswers(path, model, path_in("out", out), hooks_or_defaults(hooks))
+    return PreparedAnswers(path, model, Path(out), hooks_or_defaults(hooks))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -10,7 +9,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.core.arguments import Names, check_flag, check_range
+from judgementbench.core.arguments import (
+    Concurrency,
+    Dollars,
+    Names,
+    Repeats,
+    SomeNames,
+    checked,
+)
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.hooks import Estimate, Hooks, require_consent
 from judgementbench.core.phrases import listed
@@ -85,7 +91,8 @@ class PreparedRun(Generic[T]):
     def __repr__(self) -> str:
         return "<PreparedRun: call .estimate() or .run()>"
 
-    def estimate(self, *, max_cost: float | None = None, retry_failed: bool = False) -> Estimate:
+    @checked
+    def estimate(self, *, max_cost: Dollars | None = None, retry_failed: bool = False) -> Estimate:
         """What `run` would take, worked out with no key and no network. `max_cost` only checks for prices."""
         self._check(max_cost)
         tell_of_pending(self._vault, self._jobs, self._hooks)
@@ -95,9 +102,11 @@ class PreparedRun(Generic[T]):
             )
         return Estimate.of([entry for backlog in self._backlogs(retry_failed) for entry in backlog.estimates])
 
-    def run(self, *, max_cost: float | None = None, concurrency: int | None = None, retry_failed: bool = False) -> T:
+    @checked
+    def run(
+        self, *, max_cost: Dollars | None = None, concurrency: Concurrency | None = None, retry_failed: bool = False
+    ) -> T:
         """Make the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
-        check_range("concurrency", concurrency, 1, 1000)
         hooks, root = self._hooks, self._vault.workspace.root.resolve()
         with ExitStack() as locks:
             with ONE_RUN:
@@ -121,7 +130,6 @@ class PreparedRun(Generic[T]):
         return self._result(_run_result(run, self._skipped))
 
     def _check(self, max_cost: float | None) -> None:
-        check_range("max_cost", max_cost, 0, math.inf)
         if self._sources(Workspace.at(self._vault.workspace.root)) != self._prepared_from:
             raise InputError(
                 "A task, a scaffold, a lesson or a setting has changed since this run was prepared. Prepare it again."
@@ -143,15 +151,16 @@ class PreparedRun(Generic[T]):
         return workspace.config.model_dump(), ScaffoldLibrary(workspace).file_contents(), sealed_tasks, lessons
 
 
+@checked
 def prepare_run(
     session: Session,
     /,
-    models: Names | None = None,
-    scaffolds: Names | None = None,
+    models: SomeNames | None = None,
+    scaffolds: SomeNames | None = None,
     *,
     tasks: Names | None = None,
     split: SplitChoice = "dev",
-    repeats: int | None = None,
+    repeats: Repeats | None = None,
     release: str | None = None,
     batch: bool = False,
     wait: bool = False,
@@ -164,8 +173,6 @@ def prepare_run(
     With `batch`, calls go to the providers' batch services, and the run ends with them pending, unless it is to `wait`.
     A later run collects them.
     """
-    check_flag("batch", batch)
-    check_flag("wait", wait)
     if wait and not batch:
         raise InputError("--wait is for batches. Add --batch, or leave it out.")
     vault = open_vault(session)
@@ -173,7 +180,7 @@ def prepare_run(
         vault = ReleaseVault.for_running(vault, named_release(vault, release))
     chosen = choose(session, vault, models, scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
-    job = replace(job, batch=bool(batch), wait=bool(wait))
+    job = replace(job, batch=batch, wait=wait)
     if batch:
         tell_of_batching(job, session.hooks)
     unusable = [Entry(model, scaffold) for model in chosen.models for scaffold in chosen.unusable_scaffolds]

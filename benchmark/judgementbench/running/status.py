@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 
-from judgementbench.core.arguments import Names
+from judgementbench.core.arguments import (
+    Names,
+    checked,
+)
 from judgementbench.core.config import Config
 from judgementbench.core.names import Purpose, is_side_job_id
 from judgementbench.core.phrases import listed
@@ -66,6 +69,7 @@ class WorkspaceStatus(Result):
         return any(row.entry.is_simulated and row.charge.cost for row in self.entries)
 
 
+@checked
 def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> WorkspaceStatus:
     """It needs no gold. An entry that is in the suite, or has run some of the tasks, counts as missing on the rest."""
     selection, vault = selection_of(tasks, split), open_vault(session)

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from judgementbench.core.arguments import check_name
+from judgementbench.core.arguments import (
+    checked,
+)
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
@@ -125,9 +127,9 @@ def scaffolds(session: Session, /) -> Scaffolds:
     return Scaffolds(size, listed, versions)
 
 
+@checked
 def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
     """Put the text of `NAME~N` back in its file. What was there becomes `NAME~1`."""
-    check_name("version", version)
     vault = open_vault(session)
     library = ScaffoldLibrary.of(vault)
     if not library.is_earlier(version):

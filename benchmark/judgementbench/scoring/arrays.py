@@ -1,13 +1,16 @@
 """The statistics, on plain arrays. NaN marks a missing value throughout."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from judgementbench.core.arguments import check_choice, expecting
+from judgementbench.core.arguments import (
+    checked,
+)
 from judgementbench.core.config import Compression, Config, validate
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
@@ -52,7 +55,7 @@ def noise_ceiling(
     seed: int = 0,
 ) -> float | None:
     """One task's split-half agreement, or None if no split can be scored. `grades` has shape (raters, items)."""
-    with expecting("seed", "a whole number, 0 or more"):
+    with _expecting("seed", "a whole number, 0 or more"):
         rng = np.random.default_rng(seed)
     return split_half(_array(grades, 2), _metric(metric, knee, softness, anchor), rng)
 
@@ -64,7 +67,7 @@ def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = N
     Tasks that only one of several models has are left out, and a row with no other task gets NaN.
     """
     cells = _array(task_scores, 2)
-    with expecting("models", "a name or None for each row"):
+    with _expecting("models", "a name or None for each row"):
         names = [str(row) for row in range(len(cells))] if models is None else list(models)
         hash(tuple(names))
     if len(names) != len(cells):
@@ -93,7 +96,7 @@ def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
 def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: ArrayLike) -> "pd.Series[float]":
     """Each item's log-strength, best first. `share` is how much of each win, from 0 to 1, went to `first`."""
     shares = _array(share, 1)
-    with expecting("first and second", "sequences of item names"):
+    with _expecting("first and second", "sequences of item names"):
         is_aligned = len(first) == len(second) == len(shares) > 0
         numbers, items = pd.Series([*first, *second]).factorize(use_na_sentinel=False)
     if not is_aligned or not ((shares >= 0) & (shares <= 1)).all():
@@ -104,14 +107,14 @@ def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: 
     return pd.Series(ratings, index=items).sort_values(ascending=False, kind="stable")
 
 
-def _metric(name: MetricName, knee: float, softness: float, anchor: Anchor) -> Metric:
-    check_choice("metric", name, MetricName)
+@checked
+def _metric(metric: MetricName, knee: float, softness: float, anchor: Anchor) -> Metric:
     settings = validate(Compression, {"knee": knee, "softness": softness, "anchor": anchor}, "The metric")
-    return metric_named(name, Config(compression=settings))
+    return metric_named(metric, Config(compression=settings))
 
 
 def _array(values: ArrayLike, dimensions: int) -> Array:
-    with expecting("An array", "all numbers, in rows of one length, with NaN for a missing one"):
+    with _expecting("An array", "all numbers, in rows of one length, with NaN for a missing one"):
         if isinstance(values, list | tuple) and values and all(isinstance(row, pd.Series) for row in values):
             values = pd.concat(cast("list[pd.Series[float]]", values), axis=1).T
         array: Array = np.ma.filled(np.ma.asarray(values, dtype=float), np.nan)
@@ -129,3 +132,12 @@ def _aligned(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array]:
     if len(first) != len(second):
         raise InputError(f"The two arrays differ in length: {len(first)} and {len(second)}.")
     return first, second
+
+
+@contextmanager
+def _expecting(argument: str, expected: str) -> Iterator[None]:
+    """Turns an error in converting an array into an InputError that does not quote it."""
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{argument} must be {expected}.") from None

@@ -12,7 +12,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from judgementbench.core.arguments import EntryNames, Names, entries_in
+from judgementbench.core.arguments import (
+    EntryNames,
+    Names,
+    checked,
+    entry_names,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import ordinal
 from judgementbench.core.records import Entry, Item, Reply, SplitChoice
@@ -172,6 +177,7 @@ class ItemReply:
     step: str
 
 
+@checked
 def reveal_items(
     session: Session, /, entries: EntryNames, *, tasks: Names | None = None, split: SplitChoice = "dev"
 ) -> pd.DataFrame:
@@ -180,7 +186,7 @@ def reveal_items(
     `score` is the mean over repeats. `gap` is the score minus gold, each standardised within the task. `grades` and
     `comments` are by rater. `replies` is empty for a control, a blend or imported scores.
     """
-    if not (names := entries_in("entries", entries)):
+    if not (names := entry_names(entries)):
         raise InputError("Name at least one entry.")
     vault = open_vault(session)
     results = scored(session, vault, tasks, split, "compressed", purpose="reveal_items")

@@ -8,7 +8,10 @@ Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds,
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from judgementbench.core.arguments import Names, check_name
+from judgementbench.core.arguments import (
+    Names,
+    checked,
+)
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import JsonObject, Result
 from judgementbench.scoring.captions import (
@@ -24,7 +27,7 @@ from judgementbench.scoring.captions import (
     reasoning,
     remarks,
 )
-from judgementbench.scoring.results import Results, scored
+from judgementbench.scoring.results import scored
 from judgementbench.scoring.view import Leaderboard, view_of
 from judgementbench.stats.intervals import Interval
 from judgementbench.store.session import Session, as_released, open_vault
@@ -61,6 +64,7 @@ class LeaderboardResult(Result):
         return self._view.as_json()
 
 
+@checked
 def leaderboard(
     session: Session,
     /,
@@ -72,10 +76,9 @@ def leaderboard(
     release: str | None = None,
 ) -> LeaderboardResult:
     """The entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
-    check_name("scaffold", scaffold, optional=True)
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="leaderboard", named=[scaffold or ""])
-    view = checked_view(results, scaffold)
+    view = view_of(results, scaffold)
     rows = [
         ShownEntry(
             str(row.entry),
@@ -105,8 +108,3 @@ def leaderboard(
     return LeaderboardResult(
         rows, len(view.tasks), measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
     )
-
-
-def checked_view(results: Results, scaffold: str | None) -> Leaderboard:
-    check_name("scaffold", scaffold, optional=True)
-    return view_of(results, scaffold)

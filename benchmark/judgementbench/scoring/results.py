@@ -17,7 +17,9 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from judgementbench.core.arguments import Names, check_choice
+from judgementbench.core.arguments import (
+    Names,
+)
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, warn
 from judgementbench.core.hashing import digest
@@ -320,7 +322,6 @@ def scored(
 
     `named` are the entries or scaffolds that the user asks about. An earlier version is scored only if it is named.
     """
-    check_choice("metric", metric, MetricName)
     library, selection = ScaffoldLibrary.of(vault), selection_of(tasks, split)
     earlier = {name for name in (name.rpartition("@")[2] for name in named) if library.is_earlier(name)}
     faults = {name: fault for name in earlier if (fault := library.fault(name))}

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from judgementbench.core.arguments import Names, check_flag, names_in
+from judgementbench.core.arguments import (
+    Names,
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
@@ -97,16 +100,16 @@ class SelectionResult(SelectedEntry, Result):
     """As in a comparison. The score out of sample does not allow for them."""
 
 
+@checked
 def select(
     session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
 ) -> SelectionResult:
     """The best entry on the dev tasks, with its score out of sample. `also_holdout` counts as a look."""
-    check_flag("also_holdout", also_holdout)
-    names, vault = names_in("models", models), open_vault(session)
+    vault = open_vault(session)
     dev = scored(session, vault, None, "dev", metric, purpose="select")
     holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
-    selected = select_entry(dev, names, holdout)
-    scaffolds = [entry.scaffold for entry in dev.scored_entries if not names or entry.model in names]
+    selected = select_entry(dev, models, holdout)
+    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in models]
     return SelectionResult(
         **vars(selected),
         is_simulated=dev.cards[selected.entry.model].is_simulated,

@@ -12,7 +12,12 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
-from judgementbench.core.arguments import EntryNames, Names, check_choice, check_flag, check_name, entries_in
+from judgementbench.core.arguments import (
+    EntryNames,
+    Names,
+    checked,
+    entry_names,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Breakdown, Entry, MetricName, SplitChoice
@@ -167,6 +172,7 @@ class ComparisonResult(Comparison):
     """Only the items that a fixed or broke."""
 
 
+@checked
 def compare(
     session: Session,
     /,
@@ -187,7 +193,7 @@ def compare(
     `by` adds each task's gap, or the items that a fixed and broke, with their text if `reveal`.
     """
     _check_breakdown(by, gain_over, reveal)
-    vault, a, b = as_released(open_vault(session), release), entries_in("Each side", a), entries_in("Each side", b)
+    vault, a, b = as_released(open_vault(session), release), entry_names(a), entry_names(b)
     results = scored(session, vault, tasks, split, metric, purpose="compare", named=[*a, *b, gain_over or ""])
     compared = compare_named(results, a, b, gain_over)
     return replace(
@@ -210,10 +216,6 @@ def comparison_result(results: Results, library: ScaffoldLibrary, compared: Comp
 
 
 def _check_breakdown(by: Breakdown | None, gain_over: str | None, reveal: bool) -> None:
-    check_name("gain_over", gain_over, optional=True)
-    check_flag("reveal", reveal)
-    if by is not None:
-        check_choice("by", by, Breakdown)
     if reveal and by != "item":
         raise InputError("--reveal adds the items' text to --by item. Add that, or leave it out.")
     if by == "item" and gain_over is not None:
@@ -221,8 +223,7 @@ def _check_breakdown(by: Breakdown | None, gain_over: str | None, reveal: bool) 
 
 
 def compare_named(results: Results, a: EntryNames, b: EntryNames, gain_over: str | None = None) -> Comparison:
-    check_name("gain_over", gain_over, optional=True)
-    first, second = (entries_in("Each side", side) for side in (a, b))
+    first, second = entry_names(a), entry_names(b)
     if not first or not second:
         raise InputError("Name at least one entry on each side.")
     names = [*first, *second]

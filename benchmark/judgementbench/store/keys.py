@@ -22,9 +22,8 @@ from pydantic import Field, field_validator
 from judgementbench.core.config import Section, read_toml, validate
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_files
-from judgementbench.core.records import Split
+from judgementbench.core.records import Part, Split
 
-Part = Literal["tasks", "gold", "holdout"]
 PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
 BUNDLE_FOLDERS = ("tasks", "gold", "runs")
 CACHE = "runs/cache"

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from judgementbench.core.arguments import Names, check_choice, check_name, names_in
+from judgementbench.core.arguments import (
+    Names,
+)
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.hooks import Hooks, require_consent
 from judgementbench.core.records import CellStatus, SplitChoice, Task
@@ -55,7 +57,6 @@ def as_released(vault: Vault, release: str | None) -> Vault:
 
 
 def named_release(vault: Vault, name: str) -> Release:
-    check_name("release", name)
     # Opening today's tasks restores any lost holdout marker, on which access to the release's files depends too.
     load_tasks(vault, EVERY_TASK)
     return find_release(vault, name)
@@ -82,7 +83,6 @@ def stale_confirmer(session: Session) -> Callable[[Sequence[CellStatus]], None]:
 
 
 def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:
-    check_name("task", task)
     return load_tasks(vault, selection_of([task], split))[0]
 
 
@@ -103,9 +103,7 @@ def _bring_up_to_date(vault: Vault, hooks: Hooks) -> None:
 
 
 def selection_of(tasks: Names | None, split: SplitChoice) -> Selection:
-    check_choice("split", split, SplitChoice)
-    ids = () if tasks is None else names_in("tasks", tasks)
     # A filter that happened to match nothing must not spend on every task.
-    if tasks is not None and not ids:
+    if tasks is not None and not tasks:
         raise InputError("tasks is empty. Name some, or leave it out to take them all.")
-    return Selection(ids, split)
+    return Selection(tuple(tasks or ()), split)

@@ -16,8 +16,9 @@ from pydantic import TypeAdapter
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
+from judgementbench.core.records import Part
 from judgementbench.core.workspace import Workspace
-from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, Part, identity_path, needs
+from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, identity_path, needs
 
 CANARY = "JudgementBench private benchmark data. Do not train on it. canary 5d1c7b0e-8a43-4f6e-b2d9-3e97c4a61f58"
 

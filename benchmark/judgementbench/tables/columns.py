@@ -11,12 +11,11 @@ What a user says about the columns of their own tables.
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from judgementbench.core.arguments import expecting
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import ChangedText, GroupRuling, RaterRuling, Task
 
@@ -34,7 +33,7 @@ NEVER_BLANK = ("prompt", "text")
 
 HEADER_WITHIN = 20
 
-Columns = Mapping[str, str] | Iterable[tuple[str, str]]
+Columns = Mapping[str, str] | Sequence[tuple[str, str]]
 """Our name for a column, with the user's. As pairs, one of ours may have several of theirs."""
 
 
@@ -228,10 +227,7 @@ class Intent:
 
 def renamed_columns(columns: Columns) -> dict[str, list[str]]:
     """Our names for each of theirs."""
-    with expecting("columns", 'a mapping such as {"text": "Answer"}'):
-        pairs = [
-            (str(ours), str(theirs)) for ours, theirs in (columns.items() if isinstance(columns, Mapping) else columns)
-        ]
+    pairs = columns.items() if isinstance(columns, Mapping) else columns
     renamed: dict[str, list[str]] = {}
     for ours, theirs in dict.fromkeys(pairs):
         if ours not in (*READERS, "author") or not theirs:
@@ -242,10 +238,7 @@ def renamed_columns(columns: Columns) -> dict[str, list[str]]:
 
 def column_value(column: str, text: str) -> Any:
     """An argument, held to the same rules as a cell of that column in a table."""
-    # The readers of tables are slow to load, and a run needs none.
 
-    if not isinstance(text, str):
-        raise InputError(f"The {column} must be a string.")
     try:
         if not text.strip():
             raise ValueError("is blank")

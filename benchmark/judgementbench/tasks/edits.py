@@ -6,8 +6,13 @@ Making tasks and changing them.
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from judgementbench.core.arguments import Names, PathLike, check_choice, check_flag, existing_path, names_in
+from judgementbench.core.arguments import (
+    ExistingPath,
+    Names,
+    checked,
+)
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted, listed
@@ -149,11 +154,12 @@ class RetiredTask(Result):
     retired: bool
 
 
+@checked
 def task_add(
-    session: Session, /, task: str, file: PathLike, *, author: str | None = None, split: SplitChoice = "dev"
+    session: Session, /, task: str, file: ExistingPath, *, author: str | None = None, split: SplitChoice = "dev"
 ) -> EditedTask:
     """Add the answers in a text file: separated by blank lines, or else one to a line."""
-    path = existing_path("file", file)
+    path = Path(file)
     if path.suffix.lower() in SUFFIXES:
         raise InputError(f"{path} is not plain text. Use `jb import` for a table, or save the answers as .txt.")
     vault = open_vault(session)
@@ -162,6 +168,7 @@ def task_add(
     return _edit(session, vault, old, lambda stored: with_answers(stored, texts, generator))
 
 
+@checked
 def task_edit(
     session: Session,
     /,
@@ -175,8 +182,6 @@ def task_edit(
     """Give a task a corrected wording or a rubric of its own, or "" to remove one; or move it to another split."""
     if corrected_prompt is None and rubric is None and move_to is None:
         raise InputError("There is nothing to change. See `jb task edit --help`.")
-    if move_to is not None:
-        check_choice("move_to", move_to, Split)
     wording = column_value("prompt", corrected_prompt) if corrected_prompt else None
     own_rubric = column_value("rubric", rubric) if rubric else None
 
@@ -196,15 +201,16 @@ def task_edit(
     return edited
 
 
+@checked
 def task_drop(session: Session, /, task: str, items: Names, *, split: SplitChoice = "dev") -> EditedTask:
     """Remove items. Their grades are kept, and count again if the items are imported again."""
-    dropped, vault = names_in("items", items), open_vault(session)
-    return _edit(session, vault, one_task(vault, task, split), lambda stored: without_items(stored, dropped))
+    vault = open_vault(session)
+    return _edit(session, vault, one_task(vault, task, split), lambda stored: without_items(stored, items))
 
 
+@checked
 def task_retire(session: Session, /, task: str, *, undo: bool = False, split: SplitChoice = "dev") -> RetiredTask:
     """Take a task out of runs and scores, or with `undo` put it back. Its grades and replies are kept."""
-    check_flag("undo", undo)
     vault = open_vault(session)
     stored = edit_task(vault, one_task(vault, task, split).id, lambda old: replace(old, retired=not undo))
     if not undo and (lessons := current_lesson_ids(vault)):

@@ -10,7 +10,11 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from judgementbench import tables
-from judgementbench.core.arguments import Names, PathLike, check_choice, check_flag, path_in
+from judgementbench.core.arguments import (
+    Names,
+    PathLike,
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Call, ExportFormat, Request, SplitChoice, Task
 from judgementbench.core.results import JSON_IF_PRESENT, Result
@@ -129,6 +133,7 @@ class Exported(Result):
     """By file, for Inspect logs."""
 
 
+@checked
 def export(
     session: Session,
     /,
@@ -144,10 +149,7 @@ def export(
 
     The log of an entry that was shown a lesson is refused without `with_grades`.
     """
-    check_flag("with_grades", with_grades)
-    check_flag("overwrite", overwrite)
-    check_choice("format", format, ExportFormat)
-    path, vault = path_in("folder", folder), open_vault(session)
+    path, vault = Path(folder), open_vault(session)
     selected = selected_tasks(session, vault, tasks, split)
     # Each format needs a library that is slow to load.
     if format == "eval":

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.resources import files
+from typing import Annotated
 
-from judgementbench.core.arguments import Names, check_choice, check_count, names_in
+from pydantic import Field
+
+from judgementbench.core.arguments import (
+    Names,
+    SomeNames,
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.names import Purpose
 from judgementbench.core.records import Call, CellStatus, Draw, Reply, Split, SplitChoice, State, Stop, Task
@@ -28,7 +35,7 @@ from judgementbench.tasks.edits import EditedTask, edit_task, edited_task, made_
 _PROMPT = files(__package__).joinpath("generate.txt").read_text(encoding="utf-8")
 _SCHEMA = object_of({"answers": {"type": "array", "items": {"type": "string"}}})
 
-_MOST_ANSWERS = 100
+_AnswerCount = Annotated[int, Field(ge=1, le=100)]
 
 
 @dataclass(frozen=True)
@@ -130,14 +137,21 @@ class GeneratedAnswers(Result):
     run: RunResult = field(repr=False)
 
 
+@checked
 def prepare_task_new(
-    session: Session, /, task: str, prompt: str, *, generators: Names = (), answers: int = 10, split: Split = "dev"
+    session: Session,
+    /,
+    task: str,
+    prompt: str,
+    *,
+    generators: Names = (),
+    answers: _AnswerCount = 10,
+    split: Split = "dev",
 ) -> PreparedRun[GeneratedAnswers]:
     """Make a task, with `answers` from each generator. It is not stored until the result is run."""
-    check_choice("split", split, Split)
     prompt = column_value("prompt", prompt)
     new, vault = Task(column_value("task", task), prompt, split=split), open_vault(session)
-    generation = _generation(vault, new, generators, answers, fresh=False)
+    generation = Generation(vault, new, generators, answers, fresh=False)
     stored = new
 
     def create() -> None:
@@ -149,22 +163,16 @@ def prepare_task_new(
     )
 
 
+@checked
 def prepare_task_add(
-    session: Session, /, task: str, generators: Names, *, answers: int = 10, split: SplitChoice = "dev"
+    session: Session, /, task: str, generators: SomeNames, *, answers: _AnswerCount = 10, split: SplitChoice = "dev"
 ) -> PreparedRun[GeneratedAnswers]:
     """Add `answers` new answers from each generator to a task."""
-    if not (generators := names_in("generators", generators)):
-        raise InputError("Name at least one generator.")
     vault = open_vault(session)
     old = one_task(vault, task, split)
-    generation = _generation(vault, old, generators, answers, fresh=True)
+    generation = Generation(vault, old, generators, answers, fresh=True)
     stale = partial(made_stale, vault, [(old, with_answers(old, ["Any new answer."], None))])
     return PreparedRun(session, vault, [generation.job], lambda run: _generated(old, generation, run), stale=stale)
-
-
-def _generation(vault: Vault, task: Task, generators: Names, answers: int, *, fresh: bool) -> Generation:
-    check_count("answers", answers, _MOST_ANSWERS)
-    return Generation(vault, task, names_in("generators", generators), answers, fresh=fresh)
 
 
 def _generated(old: Task, generation: Generation, run: RunResult) -> GeneratedAnswers:

@@ -3,21 +3,21 @@
 Moving tables into a workspace, and out of it.
 """
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Annotated, cast
+
+from pydantic import BeforeValidator
 
 from judgementbench import tables
 from judgementbench.core.arguments import (
+    ExistingPath,
     Names,
-    PathLike,
-    check_choice,
-    check_flag,
-    check_name,
-    existing_paths,
-    expecting,
-    names_in,
+    as_list,
+    checked,
 )
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.phrases import listed
@@ -99,10 +99,11 @@ class Imported(Result):
 _NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], similar_names=[])
 
 
+@checked
 def import_(
     session: Session,
     /,
-    paths: PathLike | Iterable[PathLike],
+    paths: Annotated[Sequence[ExistingPath] | os.PathLike[str], BeforeValidator(as_list)],
     *,
     columns: Columns = (),
     ignore_columns: Names = (),
@@ -122,22 +123,17 @@ def import_(
     `keep_replies` records that any change of wording is cosmetic, so that the replies to the old wording stand.
     The last four answer the questions at which an import stops.
     """
-    files = existing_paths("paths", paths)
+    files = cast("list[Path]", paths)
     if not files:
         raise InputError("Name at least one file or folder to import.")
-    check_name("encoding", encoding, optional=True)
-    if scale is not None:
-        with expecting("scale", "two numbers"):
-            low, high = map(float, scale)
-        scale = low, high
     options = tables.ReadOptions(
         encoding=encoding,
         renamed=renamed_columns(columns),
-        ignored=names_in("ignore_columns", ignore_columns),
-        missing=names_in("missing", missing),
-        raters=names_in("rater_columns", rater_columns),
+        ignored=ignore_columns,
+        missing=missing,
+        raters=rater_columns,
     )
-    intent = _checked(Intent(scale, keep_replies, revert, changed_text, treat_raters or {}, groups))
+    intent = Intent(scale, keep_replies, revert, changed_text, treat_raters or {}, groups)
     vault = open_vault(session)
     result_files, table_files = split_off_results(files)
     imported = _NO_TABLES
@@ -154,20 +150,6 @@ def import_(
             "Another model's replies were left out, so keep the file. The other lines are sealed." + "\n".join(ways_on)
         )
     return replace(imported, results=results)
-
-
-def _checked(intent: Intent) -> Intent:
-    check_flag("keep_replies", intent.keep_replies)
-    check_flag("revert", False if intent.revert is None else intent.revert)
-    if intent.changed_text is not None:
-        check_choice("changed_text", intent.changed_text, ChangedText)
-    if intent.groups is not None:
-        check_choice("groups", intent.groups, GroupRuling)
-    with expecting("treat_raters", 'a mapping such as {"ada": "reverse"}'):
-        rulings = dict(intent.rulings)
-    for ruling in rulings.values():
-        check_choice("A rater's treatment", ruling, RaterRuling)
-    return replace(intent, rulings=rulings)
 
 
 def _import_tables(

@@ -10,7 +10,10 @@ from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from statistics import fmean, median
 
-from judgementbench.core.arguments import Names
+from judgementbench.core.arguments import (
+    Names,
+    checked,
+)
 from judgementbench.core.records import Item, Split, SplitChoice, Task
 from judgementbench.core.results import NOT_IN_JSON, Result
 from judgementbench.core.text import SimilarityIndex
@@ -149,6 +152,7 @@ class ShownTask(Task, Result):
     """Its repr leaves out the `prompt` and the `items`."""
 
 
+@checked
 def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> TaskList:
     """The tasks, without their text."""
     vault = open_vault(session)
@@ -156,6 +160,7 @@ def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitCh
     return TaskList([_listed(vault, task) for task in selected])
 
 
+@checked
 def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> ItemFlags:
     """The items that look blank, repeated, cut off or glued together, or that name their generator."""
     selected = selected_tasks(session, open_vault(session), tasks, split)
@@ -164,6 +169,7 @@ def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitC
     )
 
 
+@checked
 def task_show(session: Session, /, task: str, *, split: SplitChoice = "dev") -> ShownTask:
     """A task with its prompt and items. This is private text."""
     stored = one_task(open_vault(session), task, split)

@@ -19,7 +19,7 @@ import pandas as pd
 
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.hooks import Hooks
-from judgementbench.core.records import Entry, Split, Task
+from judgementbench.core.records import Entry, Part, Split, Task
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.grading.discussion import AgendaItem, by_priority
 from judgementbench.running.reader import CellReader
@@ -35,7 +35,7 @@ from judgementbench.store.gold import Gold
 from judgementbench.store.gold_log import load_gold
 from judgementbench.store.holdout_looks import FOLDER as LOOKS
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks, log_look
-from judgementbench.store.keys import BUNDLE_FOLDERS, CACHE, KEYS_FILE, PARTS, Part, has_holdout, identity_path
+from judgementbench.store.keys import BUNDLE_FOLDERS, CACHE, KEYS_FILE, PARTS, has_holdout, identity_path
 from judgementbench.store.session import InMemorySession, Session, open_vault
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import CacheMemory

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from judgementbench.core.arguments import PathLike, path_in
+from judgementbench.core.arguments import (
+    PathLike,
+    checked,
+)
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.hooks import Hooks, hooks_or_defaults
@@ -62,9 +65,10 @@ class Initialised(Result):
     """False if the workspace was there already, and does not list the user's key."""
 
 
+@checked
 def init(folder: PathLike = ".", *, hooks: Hooks | None = None) -> Initialised:
     """Make a workspace, and a key outside it if there is none. Nothing that exists is overwritten."""
-    root, hooks = path_in("folder", folder), hooks_or_defaults(hooks)
+    root, hooks = Path(folder), hooks_or_defaults(hooks)
     created = create_workspace(root)
     notify_of_key(hooks, created)
     return Initialised(root.resolve(), created.is_new, created.vault.identity.public_keys[0], bool(created.vault.user))

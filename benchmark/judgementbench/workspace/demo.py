@@ -6,7 +6,10 @@ from importlib.resources import files
 from pathlib import Path
 from statistics import fmean, pstdev
 
-from judgementbench.core.arguments import PathLike, path_in
+from judgementbench.core.arguments import (
+    PathLike,
+    checked,
+)
 from judgementbench.core.config import read_toml
 from judgementbench.core.errors import InputError
 from judgementbench.core.hooks import Hooks, hooks_or_defaults
@@ -50,9 +53,10 @@ class Demo(Result):
     report: Path
 
 
+@checked
 def demo(folder: PathLike = "demo", *, hooks: Hooks | None = None) -> Demo:
     """Do the whole job on the public example, offline. `folder` must be new, empty or an earlier demo."""
-    root, hooks = path_in("folder", folder), hooks_or_defaults(hooks)
+    root, hooks = Path(folder), hooks_or_defaults(hooks)
     settings = files(__package__).joinpath("demo.toml").read_text(encoding="utf-8")
     created = _create_demo(root, settings)
     if created.made_key:

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from judgementbench.core.arguments import PathLike, path_in
+from judgementbench.core.arguments import (
+    PathLike,
+    checked,
+)
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.results import Result
 from judgementbench.core.workspace import CONFIG_FILE, Workspace, named_root, nearest_root
@@ -42,10 +45,11 @@ class Health(Result):
     checks: Sequence[HealthCheck]
 
 
+@checked
 def doctor(folder: PathLike | None = None) -> Health:
     """Check the key, the workspace, providers' keys and the browser. A check that needs a failed one is left out."""
     here = Path.cwd()
-    root = named_root(None if folder is None else path_in("folder", folder)) or nearest_root(here)
+    root = named_root(None if folder is None else Path(folder)) or nearest_root(here)
     checks: list[HealthCheck] = []
     identity = workspace = None
     with _noting_faults(checks, "key"):

@@ -5,11 +5,17 @@ Who can open what.
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Annotated, cast
 
-from judgementbench.core.arguments import Names, check_choice, check_name, names_in
+from pydantic import BeforeValidator
+
+from judgementbench.core.arguments import (
+    as_list,
+    checked,
+)
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
+from judgementbench.core.records import Part
 from judgementbench.core.results import Result
 from judgementbench.store.conflicts import conflicted_copies, stray_bundles
 from judgementbench.store.keys import (
@@ -18,7 +24,6 @@ from judgementbench.store.keys import (
     UNFINISHED_FLAG,
     KeyList,
     Member,
-    Part,
     bundle_paths,
     cache_paths,
     read_public_key,
@@ -118,23 +123,28 @@ def key_list(session: Session, /) -> Keys:
     return Keys([ListedKey(key.name, key.public_key, key.access, key.public_key in own) for key in vault.keys.keys])
 
 
-def key_add(session: Session, /, name: str, public_key: str, *, access: Names = ()) -> AddedKey:
+@checked
+def key_add(
+    session: Session,
+    /,
+    name: str,
+    public_key: str,
+    *,
+    access: Annotated[Sequence[Part] | Part, BeforeValidator(as_list)] = (),
+) -> AddedKey:
     """Give a person access, or replace what they have. Everyone has "tasks"; `access` may add "gold" and "holdout"."""
-    if not isinstance(name, str) or not name or name != name.strip() or not name.isprintable():
+    if not name or name != name.strip() or not name.isprintable():
         raise InputError("A key's name must be one line of text, with no space around it.")
-    parts = names_in("access", access)
-    for part in parts:
-        check_choice("access", part, Part)
     vault = open_vault(session)
     before = next((key.access for key in vault.keys.keys if key.name == name), ())
-    bundles = add_key(vault, name, str(public_key), cast(Sequence[Part], parts))
+    bundles = add_key(vault, name, public_key, cast("list[Part]", access))
     after = next(key.access for key in vault.keys.keys if key.name == name)
     return AddedKey(bundles, after, [part for part in before if part not in after])
 
 
+@checked
 def key_remove(session: Session, /, name: str) -> Resealed:
     """Remove a person, and seal everything again. Copies that they already have stay readable to them."""
-    check_name("name", name)
     return Resealed(remove_key(open_vault(session), name))
 
 

@@ -7,10 +7,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
-from judgementbench.core.arguments import Names, PathLike, check_count, check_range, names_in, path_in
+from judgementbench.core.arguments import (
+    Names,
+    PathLike,
+    checked,
+)
 from judgementbench.core.config import validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
@@ -138,28 +144,22 @@ class SimulatedWorkspace(Result):
     """Each simulated judge's traits."""
 
 
+@checked
 def simulate(
     folder: PathLike = "simulation",
     *,
-    tasks: int = 12,
-    items: int = 20,
-    raters: int = 4,
-    rater_noise: float = 0.8,
+    tasks: Annotated[int, Field(ge=1, le=1000)] = 12,
+    items: Annotated[int, Field(ge=3, le=2000)] = 20,
+    raters: Annotated[int, Field(ge=1, le=100)] = 4,
+    rater_noise: Annotated[float, Field(ge=0, le=100)] = 0.8,
     judges: Names = (),
-    seed: int = 1,
+    seed: Annotated[int, Field(ge=0)] = 1,
     hooks: Hooks | None = None,
 ) -> SimulatedWorkspace:
     """Each of `judges` is written as "wordy:length=0.4,noise=1". With none, it has four default judges."""
-    check_count("tasks", tasks, 1000)
-    check_count("items", items, 2000, least=3)
-    check_count("raters", raters, 100)
-    check_range("rater_noise", rater_noise, 0, 100)
-    check_count("seed", seed, least=0)
-    if isinstance(judges, Mapping):
-        raise InputError('judges must be strings such as "wordy:length=0.4,noise=1".')
     hooks = hooks_or_defaults(hooks)
-    root, design = path_in("folder", folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
-    traits = parse_judges(names_in("judges", judges)) or JUDGES
+    root, design = Path(folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
+    traits = parse_judges(judges) or JUDGES
     created = create_simulation(root, design, traits)
     if created.made_key:
         notify_of_key(hooks, created)

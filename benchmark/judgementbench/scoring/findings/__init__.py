@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgementbench.core.arguments import Names
+from judgementbench.core.arguments import (
+    Names,
+    checked,
+)
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import Result
 from judgementbench.scoring.findings import cost, errors, gains, progress, ranks
@@ -40,6 +43,7 @@ class Findings(Result):
     findings: Sequence[Finding]
 
 
+@checked
 def findings(
     session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"
 ) -> Findings:
