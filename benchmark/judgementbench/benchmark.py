@@ -10,7 +10,7 @@ from judgementbench.core.arguments import (
     checked,
 )
 from judgementbench.core.hooks import Hooks, hooks_or_defaults
-from judgementbench.core.records import MetricName, SplitChoice
+from judgementbench.core.records import SplitChoice
 from judgementbench.core.results import json_fields
 from judgementbench.grading.discussion import gold_agenda, gold_status
 from judgementbench.grading.packets import gold_packet
@@ -19,7 +19,7 @@ from judgementbench.lessons.lesson import learn_export, prepare_learn, reveal_le
 from judgementbench.ranking import prepare_rank
 from judgementbench.releases.attribution import release_diff
 from judgementbench.releases.release import release_create, release_list
-from judgementbench.report.analysis import Analysis
+from judgementbench.report.analysis import analyse
 from judgementbench.report.private_report import report
 from judgementbench.report.publication import publish
 from judgementbench.research.audit import prepare_audit
@@ -31,14 +31,12 @@ from judgementbench.running.call_export import calls_export
 from judgementbench.running.prepared_run import prepare_run
 from judgementbench.running.status import status
 from judgementbench.scaffolds.catalogue import scaffolds, scaffolds_restore
-from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.disagreements import reveal_items
 from judgementbench.scoring.findings import findings
 from judgementbench.scoring.leaderboard import leaderboard
-from judgementbench.scoring.results import load_results
 from judgementbench.scoring.selection import select
 from judgementbench.scoring.verdicts import compare
-from judgementbench.store.session import Session, as_released, open_vault, selection_of
+from judgementbench.store.session import Session, open_vault
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.tasks.edits import task_add, task_drop, task_edit, task_retire
 from judgementbench.tasks.exports import export
@@ -109,6 +107,7 @@ class Benchmark(Session):
     diagnose = diagnose
     prepare_audit = prepare_audit
     reveal_items = reveal_items
+    analyse = analyse
 
     study_register = study_register
     study_evaluate = study_evaluate
@@ -178,17 +177,3 @@ class Benchmark(Session):
                 self.hooks.notify(f"{model.model} was stopped: {model.stopped}")
         rows = [json_fields(cell) | {"state": cell.state} for cell in result.all_cells]
         return pd.DataFrame(rows).astype({"state": str})
-
-    @checked
-    def analyse(
-        self,
-        *,
-        tasks: Names | None = None,
-        split: SplitChoice = "dev",
-        metric: MetricName = "compressed",
-        release: str | None = None,
-    ) -> Analysis:
-        """Score what has been run against gold, as data frames and figures. Taking in the holdout counts as a look."""
-        vault = as_released(open_vault(self), release)
-        results = load_results(vault, selection_of(tasks, split), metric, purpose="python")
-        return Analysis(results, ScaffoldLibrary.of(vault))

@@ -19,14 +19,15 @@ from statistics import pstdev
 import numpy as np
 
 from judgementbench.core.arguments import (
+    DataFrame,
     EntryName,
-    ExistingPath,
     PathLike,
+    TableSource,
     checked,
 )
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
-from judgementbench.core.names import Purpose, ranking_id
+from judgementbench.core.names import ranking_id, side_job_label
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry, Item, State, Task
 from judgementbench.core.results import JSON_AS_TEXT, JSON_IF_PRESENT, NOT_IN_JSON, Result, json_fields
@@ -48,6 +49,7 @@ from judgementbench.store.vault import Vault
 from judgementbench.tables.answers import read_answers
 from judgementbench.tables.columns import Columns, ReadOptions, column_value, renamed_columns
 from judgementbench.tables.delimited import to_csv
+from judgementbench.tables.grid import name_of
 
 _GROUPS = 10
 _ROUNDING = 1e-18
@@ -118,7 +120,7 @@ class Ranker:
         return _blended(by_member, self._weights[self._entry]) if self._entry.is_blend else by_member[self._entry]
 
     def _job(self, member: Entry, scaffold: Scaffold) -> Job:
-        planner = replace(scaffold, name=Purpose.RANKING.scaffold_name(scaffold.name))
+        planner = replace(scaffold, name=side_job_label(f"rank {scaffold.name}"))
         return replace(Job.of(self._vault, [member.model], [planner], [self._task]), scaffolds=(scaffold.name,))
 
     def _keep_weights(self, entry: Entry, weights: Mapping[str, float] | None) -> None:
@@ -249,7 +251,7 @@ class Ranking(Result):
 def prepare_rank(
     session: Session,
     /,
-    file: ExistingPath,
+    file: TableSource,
     prompt: str,
     *,
     model: EntryName | None = None,
@@ -260,7 +262,8 @@ def prepare_rank(
     encoding: str | None = None,
 ) -> PreparedRun[Ranking]:
     """Rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
-    path, options = Path(file), ReadOptions(encoding, renamed_columns(columns))
+    source = file if isinstance(file, DataFrame) else Path(file)
+    options = ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
     csv_path = None if out is None else Path(out)
     _refuse_to_replace(csv_path)
@@ -270,9 +273,9 @@ def prepare_rank(
         fault := settings_fault(ScaffoldLibrary.of(vault), vault.workspace.config)
     ):
         raise InputError(fault)
-    items = read_answers(path, options)
+    items = read_answers(source, options)
     ranker = Ranker(vault, entry, prompt, items)
-    session.hooks.notify(f"Read {counted(len(items), 'item')} from {path}.")
+    session.hooks.notify(f"Read {counted(len(items), 'item')} from {name_of(source)}.")
     for names in authors_spelt_alike(items):
         session.hooks.notify(f"Warning: {listed(map(repr, names))} count as different authors.")
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, ParamSpec, Protocol, TypeVar, runtime_checkable
+from typing import Annotated, Any, ParamSpec, Protocol, TypeVar, runtime_checkable
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationError, validate_call
 
@@ -44,9 +44,9 @@ class DataFrame(Protocol):
     """Stands for pandas' class, which is slow to import."""
 
     @property
-    def columns(self) -> object: ...
+    def columns(self) -> Any: ...
 
-    def to_csv(self) -> str: ...
+    def convert_dtypes(self) -> Any: ...
 
 
 def as_list(value: object) -> list[object]:
@@ -74,6 +74,10 @@ def _existing(given: "PathLike") -> Path:
     return path
 
 
+def _existing_table(given: "PathLike | DataFrame") -> Path | DataFrame:
+    return given if isinstance(given, DataFrame) else _existing(given)
+
+
 Names = Annotated[Sequence[str], BeforeValidator(_without_entries)]
 """One name or several. A checked function gets a list."""
 SomeNames = Annotated[Names, Field(min_length=1)]
@@ -81,6 +85,8 @@ EntryName = str | InstanceOf[Entry]
 EntryNames = Annotated[Sequence[EntryName] | InstanceOf[Entry], BeforeValidator(as_list)]
 PathLike = str | os.PathLike[str]
 ExistingPath = Annotated[PathLike, AfterValidator(_existing)]
+TableSource = Annotated[PathLike | DataFrame, AfterValidator(_existing_table)]
+"""A file, a folder or a data frame. A checked function gets a Path in place of a string."""
 Count = Annotated[int, Field(ge=1)]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Collection, Iterable
-from datetime import date, datetime
+from datetime import date
 from itertools import product, starmap
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -194,9 +194,7 @@ class Config(Section):
     suite: Suite | None = None
     models: dict[str, ModelConfig] = {}
     blends: dict[str, Blend] = {}
-    _own_offline_models: Callable[[datetime | None], Collection[str]] = PrivateAttr(
-        default_factory=lambda: lambda before: ()
-    )
+    _own_offline_models: frozenset[str] = PrivateAttr(default=frozenset())
 
     @property
     def blend_entries(self) -> dict[Entry, Blend]:
@@ -229,16 +227,16 @@ class Config(Section):
         return not scaffolds or entry.scaffold in scaffolds
 
     def _may_be_a_labs(self, model: Model) -> bool:
-        return model.kind is ModelKind.OFFLINE and model.id not in self.own_offline_models()
+        return model.kind is ModelKind.OFFLINE and model.id not in self.own_offline_models
 
-    def own_offline_models(self, before: datetime | None = None) -> Collection[str]:
-        """The ids of the offline models that are known not to be an outside lab's."""
-        return self._own_offline_models(before)
+    @property
+    def own_offline_models(self) -> frozenset[str]:
+        """The ids of the offline models that are known not to be an outside lab's. Sealed records say which."""
+        return self._own_offline_models
 
-    def with_own_offline_models(self, look_up: Callable[[datetime | None], Collection[str]]) -> Self:
-        """The file does not say which those are. That is sealed, and is looked up only if it matters."""
+    def with_own_offline_models(self, models: frozenset[str]) -> Self:
         config = self.model_copy()
-        config._own_offline_models = look_up
+        config._own_offline_models = models
         return config
 
     def with_only(self, include: Callable[[Entry], bool]) -> Self:

@@ -47,28 +47,16 @@ class ModelKind(Enum):
         return name.removeprefix(self.value)
 
 
-class Purpose(Enum):
-    """Why calls are made. Only judging reaches a leaderboard. The others are side jobs, which only the ledger shows.
+def side_job_label(what: str) -> str:
+    """Returns what a side job's calls are listed under, in place of a scaffold. No scaffold may have such a name.
 
-    Each value is how such an entry's scaffold is written.
+    A side job, such as generating answers or probing a judge, is in the ledger and on no leaderboard.
     """
+    return f"({what})"
 
-    JUDGING = "{}"
-    GENERATION = "(generation)"
-    LEARNING = "(learning)"
-    RANKING = "(rank {})"
-    PROBE = "({})"
 
-    @classmethod
-    def of(cls, scaffold: str) -> Purpose:
-        if not scaffold.startswith("("):
-            return cls.JUDGING
-        if scaffold in (cls.GENERATION.value, cls.LEARNING.value):
-            return cls(scaffold)
-        return cls.RANKING if scaffold.startswith("(rank ") else cls.PROBE
-
-    def scaffold_name(self, detail: str = "") -> str:
-        return self.value.format(detail)
+def is_side_job_label(scaffold: str) -> bool:
+    return scaffold.startswith("(")
 
 
 def ranking_id(prompt: str) -> str:

@@ -16,7 +16,7 @@ from typing import Any, Literal
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
-from judgementbench.core.names import ModelKind, Purpose
+from judgementbench.core.names import ModelKind, is_side_job_label
 from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON
 
 SplitChoice = Literal["dev", "holdout", "all"]
@@ -200,8 +200,8 @@ class Entry:
         return ModelKind.of(self.model) is ModelKind.BLEND
 
     @property
-    def purpose(self) -> Purpose:
-        return Purpose.of(self.scaffold)
+    def is_side_job(self) -> bool:
+        return is_side_job_label(self.scaffold)
 
 
 @dataclass(frozen=True)
@@ -237,7 +237,7 @@ class Draw:
 
 
 @dataclass(frozen=True)
-class GradesShown:
+class ShownGrades:
     """What a call reveals of the gold. Journals hold these."""
 
     lesson: str
@@ -265,7 +265,7 @@ class Call:
     """Whether to ask for log-probabilities, where the provider has them."""
     system: str = field(default="", repr=False)
     """The system prompt, if it has one."""
-    grades_shown: GradesShown | None = field(default=None, compare=False, repr=False)
+    shown_grades: ShownGrades | None = field(default=None, compare=False, repr=False)
     """Set if its scaffold uses a lesson. Its replies then need gold access, as they may repeat a grade."""
 
     def identity(self, model: Model) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +23,6 @@ _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 class Workspace:
     root: Path
     config: Config
-    frozen_scaffolds: Mapping[str, str] | None = None
-    """In a release, the text of each scaffold's file. It has no others."""
 
     @classmethod
     def at(cls, root: Path) -> Workspace:

@@ -25,6 +25,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
 
 from judgementbench import tables
+from judgementbench.core.arguments import DataFrame
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
@@ -116,10 +117,14 @@ def _value(column: Kind, given: Any) -> Value:
 
 
 def read_with_returns(
-    vault: Vault, paths: Iterable[Path], options: ReadOptions, confirm_raters: Callable[[Sequence[str]], object]
+    vault: Vault,
+    paths: Sequence[Path | DataFrame],
+    options: ReadOptions,
+    confirm_raters: Callable[[Sequence[str]], object],
 ) -> tuple[list[Sheet], GivenAt]:
     """As `tables.read_paths`, but with raters' saves and spreadsheets turned into grades."""
-    saves, others = _split_off_saves(paths)
+    saves, others = _split_off_saves(path for path in paths if isinstance(path, Path))
+    frames = [frame for frame in paths if not isinstance(frame, Path)]
     tasks = load_tasks(vault, EVERY_TASK)
     log_of = cache(partial(load_log, vault))
 
@@ -127,7 +132,7 @@ def read_with_returns(
         golds = (log_of(task.id).as_given for task in tasks)
         return {rater for gold in golds for rater in gold.raters} if vault.has("gold") else set()
 
-    sheets = tables.read_paths(others, options, tables.Known(tasks, cache(raters), confirm_raters))
+    sheets = tables.read_paths([*others, *frames], options, tables.Known(tasks, cache(raters), confirm_raters))
     if not saves and not any(tables.RETURNED in sheet.tables for sheet in sheets):
         return sheets, {}
     logs = {task.id: log_of(task.id) for task in tasks}

@@ -5,7 +5,7 @@ A cell as an Inspect sample. A task is a sample, a repeat is an epoch, and no gr
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -25,17 +25,14 @@ from judgementbench.providers.client import result_of
 from judgementbench.providers.internals import address_of
 from judgementbench.providers.settings import generate_config, messages_of, with_options
 from judgementbench.running.cells import Cell, settled
-from judgementbench.running.connection import refuse_free_tier
-from judgementbench.running.job import judges_named
-from judgementbench.scaffolds.kind import Scaffold, shows_grades
+from judgementbench.running.task_run import before_sending_elsewhere
+from judgementbench.scaffolds.kind import Scaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.scoring.results import metric_named
 from judgementbench.store.gold import Gold
 from judgementbench.store.gold_log import load_gold
-from judgementbench.store.journal import Journal
-from judgementbench.store.journal_records import Disclosure
 from judgementbench.store.session import Session, open_vault
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import Vault
@@ -53,13 +50,8 @@ class Source:
     vault: Vault | None = None
 
     def before_sending(self, task: Task, model: Model, host: str | None) -> None:
-        """As before a run: refuse a provider that is not allowed, and record who is about to see the task."""
         if self.vault:
-            judges_named(self.workspace.config, [model.id])
-            refuse_free_tier(self.workspace.config, model, host)
-            journal = Journal.open(self.vault, task.id, model)
-            journal.add(Disclosure((), sends=True, facts=replace(journal.details, host=host)))
-            journal.seal()
+            before_sending_elsewhere(self.vault, task, model, host)
 
 
 def example() -> Source:
@@ -94,7 +86,7 @@ def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
         raise InputError(
             f'"{scaffold_name}" fits its weights across tasks, and Inspect scores each alone. Use `jb run`.'
         )
-    if shows_grades(scaffold):
+    if scaffold.shows_grades:
         raise InputError(f'"{scaffold_name}" shows grades, which Inspect would write to its log. Use `jb run`.')
     if need := next(filter(None, (scaffold.kind.unmet_need(graded.task) for graded in source.tasks)), None):
         raise InputError(f'"{scaffold_name}" cannot be run, as {need}.')

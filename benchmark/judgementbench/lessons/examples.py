@@ -15,9 +15,8 @@ from judgementbench.core.hashing import shuffled
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.core.text import NearRepeats
-from judgementbench.running.reader import CellReader
+from judgementbench.running.reader import CellReader, side_jobs
 from judgementbench.store.gold import Gold
-from judgementbench.store.journal import side_job_ids
 from judgementbench.store.leaks import task_index
 from judgementbench.store.lessons import (
     Example,
@@ -189,6 +188,7 @@ def lesson_problems(vault: Vault, lessons: Iterable[Lesson], tasks: Iterable[Tas
 
 def _whose_grades_were_sent(vault: Vault) -> set[str]:
     """To any provider, as examples for a judge or for a drafter."""
-    subjects = [*load_tasks(vault, EVERY_TASK), *(Task(name, prompt="") for name in side_job_ids(vault))]
+    tasks = load_tasks(vault, EVERY_TASK)
+    subjects = [*tasks, *side_jobs(vault, tasks)]
     summaries = (summary for _, by_model in CellReader(vault).summaries(subjects) for summary in by_model)
     return {task for summary in summaries for sent in summary.grades_sent for task in sent.grades.items}

@@ -6,8 +6,8 @@ from functools import partial
 from importlib.resources import files
 
 from judgementbench.core.errors import InputError
-from judgementbench.core.names import LEARNING_ID, Purpose
-from judgementbench.core.records import Call, Draw, GradesShown, Reply, Stop, Task
+from judgementbench.core.names import LEARNING_ID, side_job_label
+from judgementbench.core.records import Call, Draw, Reply, ShownGrades, Stop, Task
 from judgementbench.core.text import encodable
 from judgementbench.running.job import Job, as_paid_for, side_job_cells
 from judgementbench.scaffolds.guidance import items_in, render_examples
@@ -34,14 +34,13 @@ class RubricRequest:
     drafts: Sequence[DraftedRubric]
     template: str = _PROMPT
 
-    @property
-    def name(self) -> str:
-        return Purpose.LEARNING.scaffold_name()
+    name = side_job_label("learning")
+    shows_grades = True
 
     def call(self, draft: DraftedRubric) -> Call:
         prompt = render(self.template, _TASK, (), examples=render_examples(draft.sources))
-        shown = GradesShown(self.lesson, items_in(draft.sources))
-        return Call(Draw(_TASK.id, 1, 1), prompt, (), _SCHEMA, wanted=_LENGTH_IN_ITEMS, grades_shown=shown)
+        shown = ShownGrades(self.lesson, items_in(draft.sources))
+        return Call(Draw(_TASK.id, 1, 1), prompt, (), _SCHEMA, wanted=_LENGTH_IN_ITEMS, shown_grades=shown)
 
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
         return [] if history else list(dict.fromkeys(map(self.call, self.drafts)))

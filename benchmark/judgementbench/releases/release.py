@@ -32,7 +32,6 @@ from judgementbench.store.leaks import private_names_among
 from judgementbench.store.lessons import current_lesson_ids
 from judgementbench.store.releases import (
     RELEASED_TASK,
-    Release,
     ReleasedTask,
     frozen_settings,
     load_additions,
@@ -44,7 +43,7 @@ from judgementbench.store.releases import (
 from judgementbench.store.session import Session, open_vault
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from judgementbench.store.transaction import transaction
-from judgementbench.store.vault import Vault
+from judgementbench.store.vault import Release, Vault
 
 _METHOD = 2
 """Raise this whenever a corrected statistic can move a score or a rank, which it does in earlier releases too."""

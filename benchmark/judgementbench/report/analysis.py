@@ -9,15 +9,18 @@ import plotly.graph_objects as go
 
 from judgementbench.core.arguments import (
     EntryNames,
+    Names,
     checked,
 )
+from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import Palette
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.findings import answer_questions
-from judgementbench.scoring.results import Results
-from judgementbench.scoring.verdicts import compare_named, comparison_result
+from judgementbench.scoring.results import Results, scored
+from judgementbench.scoring.verdicts import compare_named
 from judgementbench.scoring.view import view_of
+from judgementbench.store.session import Session, as_released, open_vault
 
 _COLUMNS = [
     "model", "scaffold", "score", "low", "high", "interval", "tasks", "complete", "label", "family", "released",
@@ -72,8 +75,7 @@ class Analysis:
     @checked
     def compare(self, a: EntryNames, b: EntryNames, *, gain_over: str | None = None) -> dict[str, Any]:
         """The paired verdict on two entries, groups or scaffolds, as in `jb compare --json`."""
-        compared = compare_named(self._results, a, b, gain_over)
-        return comparison_result(self._results, self._library, compared).as_json()
+        return compare_named(self._results, self._library, a, b, gain_over).as_json()
 
     def findings(self) -> pd.DataFrame:
         """Each research question that the data can address, indexed by its key in `finding_figures`."""
@@ -95,3 +97,18 @@ class Analysis:
     def finding_figures(self) -> dict[str, go.Figure]:
         palette = Palette.of(self._results)
         return {finding.key: go.Figure(finding_figure(finding, palette)) for finding in answer_questions(self._results)}
+
+
+@checked
+def analyse(
+    session: Session,
+    /,
+    *,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+    metric: MetricName = "compressed",
+    release: str | None = None,
+) -> Analysis:
+    """Scores what has been run against gold, for data frames and figures. Taking in the holdout counts as a look."""
+    vault = as_released(open_vault(session), release)
+    return Analysis(scored(session, vault, tasks, split, metric, purpose="python"), ScaffoldLibrary.of(vault))

@@ -18,9 +18,9 @@ from judgementbench.releases.changes import NO_CHANGES, Changes, Snapshot, chang
 from judgementbench.running.cells import ReplySummary
 from judgementbench.scoring.results import EntrySummary, Results
 from judgementbench.scoring.view import Leaderboard
-from judgementbench.store.releases import Release, ReleaseVault, load_additions, load_releases
+from judgementbench.store.releases import load_additions, load_releases, open_for_scoring
 from judgementbench.store.task_names import holdout_marker
-from judgementbench.store.vault import Vault
+from judgementbench.store.vault import Release, Vault
 
 CONFIG_FIELDS = ("title", "note", "preferred", "compression", "ceiling", "blends")
 VIEW_FIELDS = ("scaffold", "tasks", "ceiling")
@@ -121,7 +121,7 @@ def public_changes(vault: Vault, results: Results, numbers: Mapping[str, int]) -
         return None
     published = set(results.scored_entries)
     now = Snapshot.of(vault, None, public=published.__contains__)
-    if isinstance(vault, ReleaseVault):
+    if vault.release:
         this = vault.release
     else:
         this = list(releases.values())[-1]
@@ -149,7 +149,7 @@ def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry],
     gone = release.splits.keys() - now.tasks.keys()
     held_out = [task for task in gone if release.splits[task] == "dev" and holdout_marker(vault, task).exists()]
     splits = {task: split for task, split in release.splits.items() if task not in held_out}
-    earlier = ReleaseVault.for_scoring(vault.live, replace(release, splits=splits))
+    earlier = open_for_scoring(vault.live, replace(release, splits=splits))
     config = earlier.workspace.config
     entries = set(filter(config.includes, {*release.entries, *config.blend_entries, *_added_before(vault, release)}))
     # With no suite, nothing says which of a release's models were ever meant to be seen, so the rest are only counted.
@@ -163,7 +163,7 @@ def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry],
 def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
     """What is added to one release must not change the site of a release that already follows it."""
     additions = load_additions(vault, earlier)
-    if isinstance(vault, ReleaseVault):
+    if vault.release:
         additions = [addition for addition in additions if addition.time < vault.release.time]
     return [entry for addition in additions for entry in addition.entries]
 

@@ -27,7 +27,7 @@ from judgementbench.core.arguments import (
 )
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
-from judgementbench.core.names import Purpose
+from judgementbench.core.names import side_job_label
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, MetricName, ProbeName, SplitChoice, Task
 from judgementbench.core.results import NOT_IN_JSON, Result
@@ -163,7 +163,7 @@ def rating_job(vault: Vault, model: str, quality: str, tasks: Sequence[Task]) ->
 
 
 def _probe(name: str, kind: Kind) -> Scaffold:
-    return Scaffold(Purpose.PROBE.scaffold_name(name), kind)
+    return Scaffold(side_job_label(name), kind)
 
 
 def _job(vault: Vault, model: str, scaffold: Scaffold, tasks: Sequence[Task]) -> Job:

@@ -8,7 +8,7 @@ Claims that are stated before the calls are made.
 import json
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -72,17 +72,12 @@ def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Seque
     return [folder / name for name in texts]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class StudyRecord(Result):
-    study: Study
-
-    def __repr__(self) -> str:
-        return f"<Study {self.study.name!r}: {self.verdict or 'not yet evaluated'}>"
-
-    @property
-    def verdict(self) -> str | None:
-        """That of the last evaluation."""
-        return self.study.verdict
+    study: Study = field(repr=False)
+    name: str
+    verdict: str | None
+    """That of the last evaluation."""
 
     @property
     def description(self) -> str:
@@ -93,7 +88,7 @@ class StudyRecord(Result):
         return study_json(self.study)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class RegisteredStudy(StudyRecord):
     to_run: Sequence[Entry]
     """Its entries, less any whose scores are imported, and with a blend's members in its place."""
@@ -114,18 +109,24 @@ def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
     """Freeze the study in a TOML file, under that file's name."""
     path, vault = Path(file), open_vault(session)
     study, library = register(vault, path), ScaffoldLibrary.of(vault)
-    return RegisteredStudy(study, [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library])
+    return RegisteredStudy(
+        study,
+        study.name,
+        study.verdict,
+        [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library],
+    )
 
 
 @checked
 def study_evaluate(session: Session, /, name: str) -> StudyRecord:
     """Say supported, refuted or undecided. Each evaluation is recorded."""
-    return StudyRecord(evaluate(open_vault(session), _study_name(name)))
+    study = evaluate(open_vault(session), _study_name(name))
+    return StudyRecord(study, study.name, study.verdict)
 
 
 def study_list(session: Session, /) -> Studies:
     """The registered studies."""
-    return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
+    return Studies([StudyRecord(study, study.name, study.verdict) for study in load_studies(open_vault(session))])
 
 
 @checked

@@ -32,7 +32,7 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.journal import FileCheck, Journal, checksums_by_prefix, open_journals
 from judgementbench.store.keys import CACHE, TASKS_ONLY_CACHE, Identity
 from judgementbench.store.task_names import task_stem
-from judgementbench.store.vault import Format, InMemoryVault, Vault
+from judgementbench.store.vault import CacheMemory, Format, Vault
 
 _IDLE_SECONDS = 10
 """After this a worker exits, even if its parent was killed."""
@@ -252,9 +252,9 @@ def _workers_cache(root: Path, key_file: Path, view: CachedView[Any]) -> Journal
 class MemoryCache(JournalCache[T]):
     """It starts from the cache on disk, and keeps in the vault's memory what it adds and what it parses."""
 
-    def __init__(self, vault: InMemoryVault, library: ScaffoldLibrary, view: CachedView[T]) -> None:
+    def __init__(self, vault: Vault, library: ScaffoldLibrary, view: CachedView[T], memory: CacheMemory) -> None:
         super().__init__(vault, library, view)
-        self._files, self._parsed = vault.memory.files, vault.memory.parsed
+        self._files, self._parsed = memory.files, memory.parsed
 
     def _open(self, task: Task) -> dict[str, CachedPart]:
         if self._path(task) not in self._files:

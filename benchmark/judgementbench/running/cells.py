@@ -18,7 +18,6 @@ from typing import Any
 
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import uniform
-from judgementbench.core.names import Purpose
 from judgementbench.core.records import Call, CellStatus, Entry, Item, State, Task, Usage
 from judgementbench.providers.prices import Charge, Prices, charge_for
 from judgementbench.scaffolds.kind import Outcome, Scaffold, averaged, score_facets
@@ -209,7 +208,7 @@ class TaskReplayer:
         requests = defaultdict(list)
         for request in journal.cell_requests:
             entry = request.entry
-            if entry.purpose is Purpose.JUDGING and self._is_listed(entry.scaffold) and only in (None, entry):
+            if not entry.is_side_job and self._is_listed(entry.scaffold) and only in (None, entry):
                 requests[entry, request.repeat].append(request)
         return self._cells_of(requests, journal)
 
@@ -229,7 +228,7 @@ class TaskReplayer:
         self, requests: Mapping[tuple[Entry, int], Sequence[CellRequest]], journal: Journal
     ) -> Iterator[tuple[Cell, Replay | None]]:
         details = journal.details
-        has_replied = any(attempt.reply and attempt.entry.purpose is Purpose.JUDGING for attempt in journal.attempts)
+        has_replied = any(attempt.reply and not attempt.entry.is_side_job for attempt in journal.attempts)
         for (entry, repeat), its_requests in requests.items():
             cell = Cell(entry, self._task.id, repeat, details=details, was_answered=has_replied or entry.is_control)
             yield self._replayed(cell, its_requests, journal)

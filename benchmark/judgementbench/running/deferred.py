@@ -33,11 +33,11 @@ from judgementbench.core.records import (
     Cause,
     Entry,
     Fault,
-    GradesShown,
     Model,
     Reply,
     Request,
     RequestOption,
+    ShownGrades,
     State,
     Task,
     Usage,
@@ -100,7 +100,7 @@ class Outgoing:
         self.task = task
         self.journal = Journal.open(vault, task.id, judge.model)
         self._replays = job.replays(judge, task, self.journal, tried)
-        self._grades_shown: dict[str, GradesShown] = {}
+        self._shown_grades: dict[str, ShownGrades] = {}
         """By the id of the request."""
 
     def due(self) -> Iterator[DueAsk]:
@@ -126,8 +126,8 @@ class Outgoing:
         """`added` are the options that the client adds to every request."""
         call = due.request.call
         attempts = self.journal.attempts_at(call)
-        if call.grades_shown:
-            self._grades_shown[request_id] = call.grades_shown
+        if call.shown_grades:
+            self._shown_grades[request_id] = call.shown_grades
         return DeferredRequest(
             id=request_id,
             call=due.identity,
@@ -142,7 +142,7 @@ class Outgoing:
             replies_before=sum(attempt.reply is not None for attempt in attempts),
             options=due.request.options(added),
             omitted=due.request.omitted,
-            shows_grades=call.grades_shown is not None,
+            shows_grades=call.shown_grades is not None,
             least_input=due.request.least_input,
         )
 
@@ -157,10 +157,10 @@ class Outgoing:
         if self.journal.unsealed:
             self.journal.seal()
 
-    def _grades_in(self, dispatch: Dispatch) -> list[GradesShown]:
+    def _grades_in(self, dispatch: Dispatch) -> list[ShownGrades]:
         distinct = []
         for request in dispatch.requests:
-            if (grades := self._grades_shown.get(request.id)) and grades not in distinct:
+            if (grades := self._shown_grades.get(request.id)) and grades not in distinct:
                 distinct.append(grades)
         return distinct
 

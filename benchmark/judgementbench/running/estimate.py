@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from judgementbench.core.hooks import EntryEstimate, total_cost
-from judgementbench.core.names import ModelKind, Purpose
+from judgementbench.core.names import ModelKind
 from judgementbench.core.records import CellStatus, Entry, Model, Request, Size, State, Task, Usage
 from judgementbench.core.results import NOT_IN_JSON
 from judgementbench.providers.prices import Rates, credible_usage, is_whole
@@ -47,12 +47,15 @@ def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) 
     alone = {entry: Counter[Size]() for entry in due}
     system_prompts = {entry: Counter[int]() for entry in due}
     in_rounds, newcomer = set[Entry](), None
+    writers: set[Entry] = set()
     if not judge.is_control:
         for task in tasks:
             journal = Journal.open(vault, task.id, judge.model)
             replays = job.replays(judge, task, journal)
             for entry, request, count, is_due in _due_calls(replays, journal, waits=job.wait):
                 alone[entry][size := request.size] += count
+                if request.call.wanted:
+                    writers.add(entry)
                 if reply := journal.set_aside(request.call):
                     newcomer = reply.served_model
                 if is_due:
@@ -63,7 +66,8 @@ def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) 
     history = History(vault, judge.model, is_wanted=any(due.values()))
     history.served.newcomer = history.served.newcomer or newcomer
     for entry, sizes in due.items():
-        estimate_of = partial(estimate_entry, entry, judge, rates=history.rates(entry), batch=job.is_batched(judge))
+        rates = history.rates(entry, writes=entry in writers)
+        estimate_of = partial(estimate_entry, entry, judge, rates=rates, batch=job.is_batched(judge))
         estimate = estimate_of(sizes)
         by_itself = estimate if alone[entry] == sizes else estimate_of(alone[entry])
         yield replace(
@@ -134,12 +138,12 @@ class History:
             self._longest_reply = max(self._longest_reply, usage.output)
             used = {"bytes": size.bytes, "items": size.items, "input": usage.input, "output": usage.output}
             self._by_scaffold[attempt.entry.scaffold].update(used)
-            self._judging.update(used if attempt.entry.purpose is Purpose.JUDGING else {})
+            self._judging.update(used if not attempt.entry.is_side_job else {})
 
-    def rates(self, entry: Entry) -> Rates:
-        """One way of judging says something of another, but nothing of writing answers."""
+    def rates(self, entry: Entry, *, writes: bool = False) -> Rates:
+        """Returns an entry's own rates, or else those of the model's other judging, unless it `writes` new text."""
         totals = self._by_scaffold[entry.scaffold]
-        if not totals and entry.purpose not in (Purpose.GENERATION, Purpose.LEARNING):
+        if not totals and not writes:
             totals = self._judging
         if not totals["items"]:
             return Rates()
@@ -178,7 +182,7 @@ def find_backlog(vault: Vault, job: Job) -> Backlog:
 def _known_cells(vault: Vault, job: Job) -> dict[tuple[Entry, str, int], CellStatus]:
     """Those for which a run would not make a call, record a request or compact a journal."""
     known = {}
-    if all(entry.purpose is Purpose.JUDGING for entry in job.entries):
+    if not any(entry.is_side_job for entry in job.entries):
         for task, summaries in CellReader(vault).summaries(job.tasks, [judge.model for judge in job.judges]):
             for cell in (cell for summary in summaries if summary.is_compact for cell in summary.cells):
                 if _is_finished(cell, job):

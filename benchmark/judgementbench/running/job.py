@@ -27,12 +27,11 @@ from judgementbench.providers.prices import Prices
 from judgementbench.running.cells import Cell, not_run, with_replies
 from judgementbench.scaffolds.catalogue import earlier_version_fault, keep_version
 from judgementbench.scaffolds.guidance import LOCKED
-from judgementbench.scaffolds.kind import Planner, Scaffold, shows_grades
+from judgementbench.scaffolds.kind import Planner, Scaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
 from judgementbench.scaffolds.replay import Replay
 from judgementbench.store.journal import Journal
-from judgementbench.store.releases import ReleaseVault
 from judgementbench.store.session import Session
 from judgementbench.store.tasks import IMPORTED_SCORES, Selection, load_tasks
 from judgementbench.store.vault import Vault
@@ -140,12 +139,12 @@ class Job:
         return [
             planner
             for planner in self.planners
-            if shows_grades(planner) and not all(_unmet_need(planner, task) for task in self.tasks)
+            if planner.shows_grades and not all(_unmet_need(planner, task) for task in self.tasks)
         ]
 
     def keep_versions(self, vault: Vault) -> None:
         """So that the wording of its calls outlasts an edit."""
-        if self.library is None or isinstance(vault, ReleaseVault) or all(judge.is_control for judge in self.judges):
+        if self.library is None or all(judge.is_control for judge in self.judges):
             return
         for planner in self.planners:
             if tasks := [task.id for task in self.tasks if not _unmet_need(planner, task)]:

@@ -31,11 +31,12 @@ from judgementbench.running.connection import ONE_RUN
 from judgementbench.running.estimate import Backlog, find_backlog
 from judgementbench.running.job import Job, choose
 from judgementbench.running.model_queue import ModelTotals
+from judgementbench.running.release_runs import ReleaseRun
 from judgementbench.running.run import Run
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import current_lesson_ids
-from judgementbench.store.releases import ReleaseVault
+from judgementbench.store.releases import open_for_running
 from judgementbench.store.session import Session, named_release, open_vault, selection_of
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.vault import Vault
@@ -177,7 +178,7 @@ def prepare_run(
         raise InputError("--wait is for batches. Add --batch, or leave it out.")
     vault = open_vault(session)
     if release is not None:
-        vault = ReleaseVault.for_running(vault, named_release(vault, release))
+        vault = open_for_running(vault, named_release(vault, release))
     chosen = choose(session, vault, models, scaffolds, repeats)
     job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
     job = replace(job, batch=batch, wait=wait)
@@ -185,7 +186,7 @@ def prepare_run(
         tell_of_batching(job, session.hooks)
     unusable = [Entry(model, scaffold) for model in chosen.models for scaffold in chosen.unusable_scaffolds]
     skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), unusable, job.tasks, job.repeats)]
-    if not isinstance(vault, ReleaseVault):
+    if vault.release is None:
         if earlier := list(filter(ScaffoldLibrary.of(vault).is_earlier, job.scaffolds)):
             session.hooks.notify(
                 f"An earlier version is a draft, and is shown only where it is named: {listed(earlier)}."
@@ -193,10 +194,8 @@ def prepare_run(
         if drafts := [entry for entry in job.entries if not vault.workspace.config.includes(entry)]:
             session.hooks.notify(f"Outside the suite, and so drafts: {listed(drafts)}.")
         return PreparedRun(session, vault, [job], lambda result: result, skipped=skipped)
-    # Scoring is slow to load, and no other run needs it.
-    from judgementbench.running.release_runs import ReleaseRun
 
-    adding = ReleaseRun(session, vault, job, split)
+    adding = ReleaseRun(session, vault, vault.release, job, split)
     return PreparedRun(session, vault, adding.jobs, adding.keep, skipped=[*skipped, *adding.held])
 
 

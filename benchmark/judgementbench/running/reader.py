@@ -28,11 +28,11 @@ from judgementbench.running.usage import JournalSummary, summarise
 from judgementbench.scaffolds.kind import Kind, Outcome, score_by_pass
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Replay
-from judgementbench.store.journal import Journal, file_prefix, open_journals
+from judgementbench.store.journal import Journal, file_prefix, open_journals, side_job_ids
 from judgementbench.store.journal_records import Attempt, now
-from judgementbench.store.releases import IF_LOST, Release, ReleaseVault, cells_path
+from judgementbench.store.releases import IF_LOST, cells_path
 from judgementbench.store.tasks import load_imported_scores
-from judgementbench.store.vault import Envelope, Format, InMemoryVault, Vault
+from judgementbench.store.vault import Envelope, Format, Release, Vault
 
 _STATES = list(State)
 
@@ -200,13 +200,13 @@ class CellReader:
         self._transcripts = self._cache(_TRANSCRIPTS)
 
     def _cache(self, view: CachedView[T]) -> JournalCache[T]:
-        if isinstance(self._vault, InMemoryVault):
-            return MemoryCache(self._vault, self.library, view)
+        if self._vault.memory:
+            return MemoryCache(self._vault, self.library, view, self._vault.memory)
         return JournalCache(self._vault, self.library, view)
 
     def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
         """By task, one cell for each entry and repeat, whether it was run here or imported."""
-        if isinstance(self._vault, ReleaseVault):
+        if self._vault.release:
             return {task.id: load_released_cells(self._vault, self._vault.release, task.id) for task in tasks}
         return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
 
@@ -282,3 +282,8 @@ class CellReader:
         cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
         own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
         return sorted(own, key=lambda pair: pair[0].repeat)
+
+
+def side_jobs(vault: Vault, tasks: Sequence[Task]) -> list[Task]:
+    """Stand-ins for the jobs that are none of `tasks`. A ranking or a lesson keeps its replies as a task does."""
+    return [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in tasks})]

@@ -13,7 +13,6 @@ from judgementbench.running.reader import CellReader, pack_cells, worth_adding
 from judgementbench.store.journal_records import now
 from judgementbench.store.releases import (
     Addition,
-    ReleaseVault,
     load_additions,
     may_be_public,
     model_tables,
@@ -23,13 +22,14 @@ from judgementbench.store.session import Session
 from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.transaction import Transaction, transaction
+from judgementbench.store.vault import Release, Vault
 
 T = TypeVar("T")
 
 
-def add_cells(vault: ReleaseVault, entries: Collection[Entry], tasks: Sequence[Task], repeats: int) -> None:
+def add_cells(vault: Vault, release: Release, entries: Collection[Entry], tasks: Sequence[Task], repeats: int) -> None:
     """Add to the release what the journal holds of these cells, where the release does not have them done."""
-    config, release, reader = vault.workspace.config, vault.release, CellReader(vault)
+    config, reader = vault.workspace.config, CellReader(vault)
     answered: set[Entry] = set()
     with transaction(vault) as change:
         held = reader.cells(tasks)
@@ -41,28 +41,30 @@ def add_cells(vault: ReleaseVault, entries: Collection[Entry], tasks: Sequence[T
             answered.update(cell.entry for cell in asked_for)
             if new := worth_adding(held[task.id], asked_for):
                 change.seal(pack_cells(vault, release, task.id, new, are_added=True))
-        _record_addition(change, vault, answered)
+        _record_addition(change, vault, release, answered)
 
 
-def _record_addition(change: Transaction, vault: ReleaseVault, entries: set[Entry]) -> None:
-    config, today, earlier = vault.workspace.config, vault.live.workspace.config, load_additions(vault, vault.release)
+def _record_addition(change: Transaction, vault: Vault, release: Release, entries: set[Entry]) -> None:
+    config, today, earlier = vault.workspace.config, vault.live.workspace.config, load_additions(vault, release)
     public = {entry for entry in entries if may_be_public(entry, config, today)}
     are_known = entries <= {entry for addition in earlier for entry in addition.entries}
     if not (are_known and public <= {entry for addition in earlier for entry in addition.public}):
         tables = model_tables(config, {entry.model for entry in entries})
         addition = Addition(now(), vault.user_name, tuple(sorted(entries)), tuple(sorted(public)), tables)
-        change.seal(pack_addition(vault, vault.release, addition))
+        change.seal(pack_addition(vault, release, addition))
 
 
 class ReleaseRun:
-    def __init__(self, session: Session, vault: ReleaseVault, job: Job, split: SplitChoice) -> None:
-        self._vault = vault
+    def __init__(self, session: Session, vault: Vault, release: Release, job: Job, split: SplitChoice) -> None:
+        self._vault, self._release = vault, release
         if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault, task)]):
             raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
         today = {task.id: task for task in load_tasks(vault.live, EVERY_TASK)}
-        job = replace(job, tasks=tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks))
+        tasks = tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks)
+        # With no library, the job records no version of a scaffold: the release's are frozen.
+        job = replace(job, tasks=tasks, library=None)
         # A draft was in no publication, so it may still be finished.
-        fixed = set(filter(vault.workspace.config.includes, vault.release.entries)) & set(job.entries)
+        fixed = set(filter(vault.workspace.config.includes, release.entries)) & set(job.entries)
         self.jobs, self._to_add = _without(job, fixed), set(job.entries) - fixed
         cells = CellReader(vault).cells(job.tasks if fixed else ())
         statuses = (cell.status(task) for task in job.tasks for cell in cells.get(task.id, ()) if cell.entry in fixed)
@@ -75,7 +77,7 @@ class ReleaseRun:
     def keep(self, result: T) -> T:
         """Once the calls are made."""
         for job in self.jobs:
-            add_cells(self._vault, set(job.entries) & self._to_add, job.tasks, job.repeats)
+            add_cells(self._vault, self._release, set(job.entries) & self._to_add, job.tasks, job.repeats)
         return result
 
 

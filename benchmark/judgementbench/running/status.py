@@ -10,17 +10,16 @@ from judgementbench.core.arguments import (
     checked,
 )
 from judgementbench.core.config import Config
-from judgementbench.core.names import Purpose, is_side_job_id
+from judgementbench.core.names import is_side_job_id
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import CellStatus, Entry, SplitChoice, State, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.prices import Charge
 from judgementbench.running.cells import not_run
-from judgementbench.running.reader import CellReader
+from judgementbench.running.reader import CellReader, side_jobs
 from judgementbench.running.usage import EntryUsage, GradesSeen, GradesSent, TaskSeen, first_and_last, grades_seen
 from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
-from judgementbench.store.journal import side_job_ids
 from judgementbench.store.lessons import lesson_paths
 from judgementbench.store.session import Session, open_vault, selection_of
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
@@ -104,7 +103,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     cells = _with_gaps(reader, config, cells, run_here, [task for task in selected if task.items and not task.retired])
     warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
 
-    paid = {entry.scaffold for entry in usage if entry.purpose is Purpose.JUDGING}
+    paid = {entry.scaffold for entry in usage if not entry.is_side_job}
     if deleted := sorted(filterfalse(reader.library.is_pinned, paid)):
         session.hooks.notify(
             f"Deleted from scaffolds/, and so on no leaderboard: {listed(deleted)}. Their replies are kept."
@@ -120,11 +119,6 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
         load_looks(vault),
         grades_seen(grades_sent),
     )
-
-
-def side_jobs(vault: Vault, tasks: Sequence[Task]) -> list[Task]:
-    """Stand-ins for the jobs that are none of `tasks`. A ranking or a lesson keeps its replies as a task does."""
-    return [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in tasks})]
 
 
 def _with_gaps(
@@ -146,7 +140,7 @@ def _entries(
         replace(
             EntryStatus.total(entry, usage.get(entry, ())),
             cells={state: counts[entry, state] for state in State},
-            draft=entry.purpose is Purpose.JUDGING and not config.includes(entry),
+            draft=not entry.is_side_job and not config.includes(entry),
             retired=config.about(entry.model).retired,
             saw_grades=entry in saw_grades,
         )

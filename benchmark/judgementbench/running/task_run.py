@@ -11,13 +11,27 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
 from judgementbench.core.names import ModelKind
-from judgementbench.core.records import Call, Cause, CellStatus, Entry, Fault, GradesShown, Reply, State, Task, Usage
+from judgementbench.core.records import (
+    Call,
+    Cause,
+    CellStatus,
+    Entry,
+    Fault,
+    Model,
+    Reply,
+    ShownGrades,
+    State,
+    Task,
+    Usage,
+)
 from judgementbench.running.cells import Cell, with_replies
-from judgementbench.running.job import Job, Judge
+from judgementbench.running.connection import refuse_free_tier
+from judgementbench.running.job import Job, Judge, judges_named
 from judgementbench.running.model_queue import ModelQueue
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import Attempt, CellRequest, Disclosure, ModelDetails, now
+from judgementbench.store.vault import Vault
 
 _GATHERING_SECONDS = 0.01
 """How long a request waits for others to share the file that records it."""
@@ -50,7 +64,7 @@ class JournalWriter:
         self._new_requests = new_requests
         self._details = details
         self._is_disclosed = False
-        self._grades_shown: list[GradesShown] = []
+        self._shown_grades: list[ShownGrades] = []
         self._writing = asyncio.Lock()
 
     def add_disclosure(self, *, sends: bool) -> None:
@@ -59,9 +73,9 @@ class JournalWriter:
             self.journal.add(Disclosure(self._new_requests, sends, self._details))
         self._is_disclosed = True
 
-    def add_grades_shown(self, grades: GradesShown | None) -> None:
-        if grades and grades not in self._grades_shown:
-            self._grades_shown.append(grades)
+    def add_shown_grades(self, grades: ShownGrades | None) -> None:
+        if grades and grades not in self._shown_grades:
+            self._shown_grades.append(grades)
             self.journal.add(Disclosure((), sends=True, facts=self._details, grades=grades))
 
     async def seal(self) -> None:
@@ -104,7 +118,7 @@ class AttemptRecorder:
     async def before_sending(self, *, retry: int, expected: Usage) -> None:
         call, journal = self.ask.request.call, self.writer.journal
         self.writer.add_disclosure(sends=True)
-        self.writer.add_grades_shown(call.grades_shown)
+        self.writer.add_shown_grades(call.shown_grades)
         self._sent = Attempt(
             call=journal.identity_of(call),
             draw=call.draw,
@@ -117,7 +131,7 @@ class AttemptRecorder:
             seconds=0,
             fault=Fault(Cause.ABANDONED),
             expected=expected,
-            shows_grades=call.grades_shown is not None,
+            shows_grades=call.shown_grades is not None,
         )
         await self.writer.announce(self._sent)
 
@@ -215,3 +229,12 @@ class TaskRun:
                         queue.report_settled()
                     return True
         return False
+
+
+def before_sending_elsewhere(vault: Vault, task: Task, model: Model, host: str | None) -> None:
+    """Refuses a provider that is not allowed, and records who is to see the task, for calls that Inspect makes."""
+    judges_named(vault.workspace.config, [model.id])
+    refuse_free_tier(vault.workspace.config, model, host)
+    journal = Journal.open(vault, task.id, model)
+    journal.add(Disclosure((), sends=True, facts=replace(journal.details, host=host)))
+    journal.seal()

@@ -13,7 +13,7 @@ from functools import cache, partial
 from typing import Any, Self
 
 from judgementbench.core.names import ModelKind
-from judgementbench.core.records import Cause, Entry, Fault, GradesShown
+from judgementbench.core.records import Cause, Entry, Fault, ShownGrades
 from judgementbench.core.results import JSON_INLINE
 from judgementbench.providers.prices import Charge
 from judgementbench.running.cells import Cell, TaskReplayer
@@ -27,7 +27,7 @@ class GradesSent:
 
     provider: str
     host: str | None
-    grades: GradesShown
+    grades: ShownGrades
     time: datetime
 
 

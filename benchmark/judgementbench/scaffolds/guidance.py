@@ -14,7 +14,7 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from judgementbench.core.names import is_ranking_id
-from judgementbench.core.records import Call, Draw, GradesShown, Task
+from judgementbench.core.records import Call, Draw, ShownGrades, Task
 from judgementbench.core.text import NearRepeats
 from judgementbench.scaffolds.prompts import check_template, escape, render, without_byline
 from judgementbench.store.lessons import (
@@ -203,13 +203,13 @@ class Guidance:
         values = {**values, **self.values(task)}
         system = render(system, task, shown, **values).strip() if system else ""
         prompt = render(template, task, shown, **values)
-        return Call(draw, prompt, shown, system=system, grades_shown=self.grades_shown(task), **details)
+        return Call(draw, prompt, shown, system=system, shown_grades=self.shown_grades(task), **details)
 
-    def grades_shown(self, task: Task) -> GradesShown | None:
+    def shown_grades(self, task: Task) -> ShownGrades | None:
         if not isinstance(self.lesson, Lesson):
             return None
         examples = self._for(self.lesson, task).examples if EXAMPLES in self.names else ()
-        return GradesShown(self.lesson.name, items_in(examples), drafted_rubric=LEARNED_RUBRIC in self.names)
+        return ShownGrades(self.lesson.name, items_in(examples), drafted_rubric=LEARNED_RUBRIC in self.names)
 
     def _for(self, lesson: Lesson, task: Task) -> OutOfSample:
         return self._by_task.setdefault((task.id, task.fingerprint), OutOfSample(lesson, task))

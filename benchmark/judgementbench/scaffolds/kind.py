@@ -11,7 +11,6 @@ from typing import Literal, Protocol, Self, TypeVar
 from pydantic import Field, PrivateAttr
 
 from judgementbench.core.config import Section
-from judgementbench.core.names import Purpose
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.guidance import NAMES, Guidance
 from judgementbench.scaffolds.prompts import names_in
@@ -112,6 +111,10 @@ class Planner(Protocol):
     @property
     def name(self) -> str: ...
 
+    @property
+    def shows_grades(self) -> bool:
+        """Whether its calls hold graded examples, or a rubric that was drafted from them."""
+
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
         """The next round of calls; none when it is done."""
 
@@ -130,6 +133,10 @@ class Scaffold:
 
     name: str
     kind: Kind
+
+    @property
+    def shows_grades(self) -> bool:
+        return self.kind.guidance.lesson is not None
 
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
         """The next round of calls of every pass; none when the cell is done."""
@@ -207,10 +214,3 @@ def mean_by_item(values: Iterable[tuple[K, float]]) -> dict[K, float]:
     for item, value in pairs:
         by_item[item].append(value)
     return {item: fsum(item_values) / len(item_values) for item, item_values in by_item.items()}
-
-
-def shows_grades(planner: Planner) -> bool:
-    """Says whether a planner's calls hold graded examples or a rubric that was drafted from them."""
-    if isinstance(planner, Scaffold):
-        return planner.kind.guidance.lesson is not None
-    return Purpose.of(planner.name) is Purpose.LEARNING

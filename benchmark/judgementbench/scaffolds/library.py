@@ -19,7 +19,7 @@ from judgementbench.core.config import parse_toml, read_utf8, validate
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
-from judgementbench.core.names import Purpose
+from judgementbench.core.names import is_side_job_label
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import Workspace, shipped
@@ -71,7 +71,7 @@ def sample_task(items: int) -> Task:
 
 
 def load_kind(path: Path, text: str) -> Kind:
-    if "@" in path.stem or Purpose.of(path.stem) is not Purpose.JUDGING:
+    if "@" in path.stem or is_side_job_label(path.stem):
         raise InputError(f"{path}: a scaffold's name cannot hold @, or start with a bracket. Rename it.")
     values = parse_toml(text, path)
     kind = validate(_kind(str(values.get("kind")), path), values, path)
@@ -108,7 +108,7 @@ class ScaffoldLibrary:
         self._vault = vault
         self._folder = workspace.root / "scaffolds"
         self._rubric = workspace.config.rubric
-        self._frozen = workspace.frozen_scaffolds
+        self._frozen = vault.release.scaffolds if vault and vault.release else None
         if self._frozen is None:
             self._own = _files_in(self._folder)
             self._paths = _files_in(shipped("scaffolds/builtin")) | self._own

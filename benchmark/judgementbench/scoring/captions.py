@@ -138,6 +138,20 @@ def ceiling_caption(ceiling: Ceiling | None) -> str:
     return f"{sentence} A judge can pass it: a perfect one would reach about {number(ceiling.perfect_judge)} ({reach})."
 
 
+def reading_line(board: Leaderboard) -> str:
+    """Returns the one line that a terminal gives to the ceiling and the intervals. A page gives their captions."""
+    ceiling = "No noise ceiling."
+    if board.ceiling:
+        ceiling = f"{'Supplied' if board.ceiling.source else 'Split-half'} ceiling: {number(board.ceiling.split_half)}."
+    if len(board.tasks) == 1:
+        intervals = "One task gives no interval"
+    elif any(row.standing.relative for row in board.model_rows):
+        intervals = "Intervals are relative to the other models" + (", not to it" if board.ceiling else "")
+    else:
+        intervals = "With one model, intervals are absolute"
+    return f"{ceiling} {intervals}. See docs/statistics.md."
+
+
 def remarks(row: LeaderboardRow) -> Iterator[str]:
     """What qualifies a row's score."""
     yield from row.card.marks

@@ -15,15 +15,12 @@ from judgementbench.core.arguments import (
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import JsonObject, Result
 from judgementbench.scoring.captions import (
-    bars_caption,
-    ceiling_caption,
-    elsewhere_caption,
     headline,
     left_out,
     lessons_caption,
     measure,
     rank_range,
-    ranks_caption,
+    reading_line,
     reasoning,
     remarks,
 )
@@ -41,7 +38,7 @@ class ShownEntry:
     score: float
     low: float | None
     high: float | None
-    drawn: Interval
+    drawn: Interval = field(repr=False)
     """The score, with its interval cut to what a score can be."""
     ranks: str
     tasks: int
@@ -56,7 +53,7 @@ class LeaderboardResult(Result):
     tasks: int
     measure: str
     summary: Sequence[str]
-    """The headline, then what the ceiling and the intervals mean, and what was left out."""
+    """Any notes and what was left out, then the headline, and a line on the ceiling and the intervals."""
     has_scorable_tasks: bool = field(repr=False)
     _view: Leaderboard = field(repr=False)
 
@@ -93,17 +90,13 @@ def leaderboard(
         )
         for row in view.shown
     ]
-    bars = bars_caption(view) if view.rows else ""
     sentences = [
-        headline(view),
-        ranks_caption(view),
-        ceiling_caption(view.ceiling),
-        bars,
-        elsewhere_caption(view),
-        lessons_caption(view),
-        *left_out(view),
-        results.config.note,
         f'These are the scores of release "{release}".' if release else "",
+        results.config.note,
+        *left_out(view),
+        lessons_caption(view) if any(row.notes.is_fitted for row in view.shown) else "",
+        headline(view),
+        reading_line(view) if view.rows else "",
     ]
     return LeaderboardResult(
         rows, len(view.tasks), measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view

@@ -37,7 +37,6 @@ from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant, with_medians
 from judgementbench.store.gold_log import load_gold
 from judgementbench.store.holdout_looks import count_looks, log_look
-from judgementbench.store.releases import ReleaseVault
 from judgementbench.store.session import Session, selection_of
 from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import Selection, load_tasks
@@ -217,7 +216,7 @@ def load_results(
     results = score_tasks(vault.workspace.config, graded_tasks, metric, looks)
     for entry, notes in results.notes.items():
         notes.is_draft |= entry.scaffold in versions
-    release = vault.release.name if isinstance(vault, ReleaseVault) else None
+    release = vault.release.name if vault.release else None
     return replace(results, excluded=excluded, release=release)
 
 

@@ -192,18 +192,25 @@ def compare(
     With the scaffold `gain_over`, it compares what each side gains over the same models under that scaffold.
     `by` adds each task's gap, or the items that a fixed and broke, with their text if `reveal`.
     """
-    _check_breakdown(by, gain_over, reveal)
+    if reveal and by != "item":
+        raise InputError("--reveal adds the items' text to --by item. Add that, or leave it out.")
+    if by == "item" and gain_over is not None:
+        raise InputError("A gain is not made of items. Use --by task, or compare the two scaffolds.")
     vault, a, b = as_released(open_vault(session), release), entry_names(a), entry_names(b)
     results = scored(session, vault, tasks, split, metric, purpose="compare", named=[*a, *b, gain_over or ""])
-    compared = compare_named(results, a, b, gain_over)
+    compared = compare_named(results, ScaffoldLibrary.of(vault), a, b, gain_over)
     return replace(
-        comparison_result(results, ScaffoldLibrary.of(vault), compared),
+        compared,
         by_task=by_task(results, compared) if by == "task" else None,
         by_item=by_item(results, compared, reveal=reveal) if by == "item" else None,
     )
 
 
-def comparison_result(results: Results, library: ScaffoldLibrary, compared: Comparison) -> ComparisonResult:
+def compare_named(
+    results: Results, library: ScaffoldLibrary, a: EntryNames, b: EntryNames, gain_over: str | None
+) -> ComparisonResult:
+    """Compares two entries, groups or scaffolds, as a user named them, among results that are already loaded."""
+    compared = _compare_sides(results, entry_names(a), entry_names(b), gain_over)
     entries = [entry for side in compared.sides for entry in side.entries]
     scaffolds = [entry.scaffold for entry in entries]
     return ComparisonResult(
@@ -215,15 +222,7 @@ def comparison_result(results: Results, library: ScaffoldLibrary, compared: Comp
     )
 
 
-def _check_breakdown(by: Breakdown | None, gain_over: str | None, reveal: bool) -> None:
-    if reveal and by != "item":
-        raise InputError("--reveal adds the items' text to --by item. Add that, or leave it out.")
-    if by == "item" and gain_over is not None:
-        raise InputError("A gain is not made of items. Use --by task, or compare the two scaffolds.")
-
-
-def compare_named(results: Results, a: EntryNames, b: EntryNames, gain_over: str | None = None) -> Comparison:
-    first, second = entry_names(a), entry_names(b)
+def _compare_sides(results: Results, first: Sequence[str], second: Sequence[str], gain_over: str | None) -> Comparison:
     if not first or not second:
         raise InputError("Name at least one entry on each side.")
     names = [*first, *second]

@@ -17,7 +17,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import pyrage
 
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.records import Model
 from judgementbench.store.journal_records import now
 from judgementbench.store.keys import Identity, recipient_of
@@ -64,13 +64,17 @@ def load_exports(vault: Vault) -> list[Export]:
     return [vault.open(path, EXPORT) for path in export_paths(vault)]
 
 
-def own_offline_models(vault: Vault, before: datetime | None) -> set[str]:
-    """The ids of the models whose calls have been exported, and never to a lab.
+def own_offline_models(vault: Vault, before: datetime | None = None) -> frozenset[str]:
+    """Returns the ids of the models whose calls have been exported, and never to a lab.
 
-    Listing the labs' models instead would have one published if the records of its exports were lost.
+    Listing the labs' models instead would have one published if the records of its exports were lost. For the same
+    reason, no model is known to be the workspace's own while a record cannot be opened.
     """
-    exports = [export for export in load_exports(vault) if before is None or export.time < before]
-    return {export.model.id for export in exports} - {export.model.id for export in exports if export.lab}
+    try:
+        exports = [export for export in load_exports(vault) if before is None or export.time < before]
+    except JudgementBenchError:
+        return frozenset()
+    return frozenset(export.model.id for export in exports) - {export.model.id for export in exports if export.lab}
 
 
 def _path(vault: Vault, export_id: str) -> Path:

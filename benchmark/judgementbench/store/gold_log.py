@@ -29,7 +29,7 @@ from judgementbench.store.gold_records import (
 )
 from judgementbench.store.journal_records import now
 from judgementbench.store.migration import KEPT_SUFFIX
-from judgementbench.store.releases import ReleaseVault
+from judgementbench.store.releases import RELEASED_TASK, task_path
 from judgementbench.store.task_names import task_stem
 from judgementbench.store.transaction import Transaction
 from judgementbench.store.vault import Format, Vault
@@ -219,8 +219,8 @@ def load_log(vault: Vault, task: str) -> GoldLog:
     with suppress(FileNotFoundError):
         records.append(open_as_record(vault, _folder(vault, task).with_suffix(".age")))
     records += (open_record(vault, path) for path in _folder(vault, task).glob("[!.]*.age"))
-    if isinstance(vault, ReleaseVault):
-        held = set(vault.tasks[task].gold_records)
+    if vault.release:
+        held = set(vault.open(task_path(vault, vault.release, task), RELEASED_TASK).gold_records)
         records = [record for record in records if record.id in held]
         if held - {record.id for record in records}:
             raise JudgementBenchError(

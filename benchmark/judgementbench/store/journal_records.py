@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from enum import StrEnum
 
-from judgementbench.core.records import Cause, Draw, Entry, Fault, GradesShown, Model, Reply, RequestOption, Size, Usage
+from judgementbench.core.records import Cause, Draw, Entry, Fault, Model, Reply, RequestOption, ShownGrades, Size, Usage
 from judgementbench.store.vault import Format
 
 
@@ -47,7 +47,7 @@ class Disclosure:
     facts: ModelDetails = ModelDetails()
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
-    grades: GradesShown | None = None
+    grades: ShownGrades | None = None
     """What the provider was about to be shown of the gold. Such a record says nothing else."""
 
     @property

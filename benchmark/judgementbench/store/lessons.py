@@ -13,7 +13,6 @@ from pathlib import Path
 
 from judgementbench.core.hashing import digest
 from judgementbench.store.keys import LESSON_FOLDER
-from judgementbench.store.releases import ReleaseVault
 from judgementbench.store.task_names import holdout_marker
 from judgementbench.store.vault import Format, Vault
 
@@ -103,7 +102,7 @@ def lesson_paths(vault: Vault) -> list[Path]:
 
 def current_lesson_ids(vault: Vault) -> dict[str, str]:
     """By name: the latest, or those that a release froze."""
-    if isinstance(vault, ReleaseVault):
+    if vault.release:
         return vault.release.lessons
     return {path.stem.rsplit("-", 2)[0]: path.stem for path in lesson_paths(vault)}
 

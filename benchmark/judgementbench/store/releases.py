@@ -18,21 +18,21 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import JsonValue
 
 from judgementbench.core.config import Config, ModelConfig, validate
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion, warn
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import Entry, Split, Task
-from judgementbench.core.workspace import Workspace, file_stem
+from judgementbench.core.records import Entry, Task
+from judgementbench.core.workspace import file_stem
+from judgementbench.store.exports import own_offline_models
 from judgementbench.store.journal_records import now
 from judgementbench.store.keys import RELEASE_FOLDER
 from judgementbench.store.task_names import task_stem
-from judgementbench.store.vault import Envelope, Format, Vault
+from judgementbench.store.vault import Envelope, Format, Release, Vault
 
 IF_LOST = "with it the rest of that release's folder"
 
@@ -40,28 +40,6 @@ _PERMISSIONS = ("retired", "data_collection")
 _HOW_TO_CALL = ("prices", "base_url", "max_tokens", "concurrency")
 
 FOLDER = "runs/numbers"
-
-
-@dataclass(frozen=True)
-class Release:
-    id: str
-    name: str
-    time: datetime
-    by: str
-    previous: str | None
-    """The id of the latest release when it was made."""
-    version: str
-    """As a publication of its dev tasks has."""
-    splits: dict[str, Split]
-    """By task."""
-    entries: tuple[Entry, ...]
-    """Those that had scores."""
-    settings: dict[str, JsonValue] = field(repr=False)
-    """`judgementbench.toml`. Its `models` are those that had been run, whether or not the file named them."""
-    scaffolds: dict[str, str] = field(repr=False)
-    """The text of each file."""
-    lessons: dict[str, str] = field(default_factory=dict)
-    """By name, the id of each lesson. Version 1 has none."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +115,14 @@ def find_release(vault: Vault, name: str) -> Release:
     return releases[name]
 
 
+def released_tasks(vault: Vault, release: Release) -> list[Task]:
+    """Returns a release's tasks, less its holdout for a key without that access. Dev scores need every dev task."""
+    if lacking := lacking_files(vault, release):
+        raise JudgementBenchError(f'Release "{release.name}" lacks {lacking[0]}. `jb check` says what to do.')
+    readable = (task for task, split in release.splits.items() if split == "dev" or vault.has("holdout"))
+    return [vault.open(task_path(vault, release, task), RELEASED_TASK).task for task in readable]
+
+
 def load_additions(vault: Vault, release: Release) -> list[Addition]:
     """Oldest first."""
     additions = [vault.open(path, ADDITION) for path in (folder_of(vault, release) / "added").glob("[!.]*.age")]
@@ -183,26 +169,29 @@ def model_tables(config: Config, models: set[str]) -> dict[str, Any]:
     return {name: config.about(name).model_dump(mode="json", exclude_unset=True) for name in sorted(models)}
 
 
-def config_for_scoring(release: Release, additions: Sequence[Addition], today: Config) -> Config:
-    frozen = _frozen(release, additions, today)
+def open_for_scoring(live: Vault, release: Release) -> Vault:
+    """Returns the workspace as it stood at a release, with the entries that were added to it since."""
+    today, additions = live.workspace.config, load_additions(live, release)
+    frozen = _frozen_config(live, release, additions)
     public = set(filter(frozen.includes, (*release.entries, *frozen.blend_entries)))
     for addition in additions:
         public.update(addition.public, (entry for entry in addition.entries if may_be_public(entry, frozen, today)))
     settings = {name: getattr(frozen, name) for name in frozen.model_fields_set}
     added = frozenset(entry for addition in additions for entry in addition.entries)
     config = _ScoringConfig(**settings, public=frozenset(public), added=added)
-    return config.with_own_offline_models(frozen.own_offline_models)
+    return live.at_release(release, config.with_own_offline_models(frozen.own_offline_models))
 
 
-def config_for_running(release: Release, additions: Sequence[Addition], today: Config) -> Config:
-    """What shapes a reply is as it was. Who may be called, how and at what price is as it is today."""
-    frozen, models = _frozen(release, additions, today), dict(today.models)
+def open_for_running(live: Vault, release: Release) -> Vault:
+    """Returns a release to run on. What shapes a reply is as it was, but permissions and prices are today's."""
+    today = live.workspace.config
+    frozen, models = _frozen_config(live, release, load_additions(live, release)), dict(today.models)
     for name, about in frozen.models.items():
         # The name may have been given to another model since, with an address and prices of its own.
         settings = _PERMISSIONS + _HOW_TO_CALL if today.model(name).id == frozen.model(name).id else _PERMISSIONS
         models[name] = about.model_copy(update={setting: getattr(today.about(name), setting) for setting in settings})
     todays = {name: getattr(today, name) for name in ("allowed_providers", "google", "run")}
-    return frozen.model_copy(update={"models": models, **todays})
+    return live.at_release(release, frozen.model_copy(update={"models": models, **todays}))
 
 
 def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
@@ -212,44 +201,14 @@ def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
     return today.includes(added)
 
 
-def _frozen(release: Release, additions: Sequence[Addition], today: Config) -> Config:
+def _frozen_config(live: Vault, release: Release, additions: Sequence[Addition]) -> Config:
     source = f'release "{release.name}"'
     config = validate(Config, release.settings, source)
     tables: dict[str, Any] = {name: table for added in reversed(additions) for name, table in added.models.items()}
     models = {name: validate(ModelConfig, table, source) for name, table in tables.items()} | config.models
     return config.model_copy(update={"models": models}).with_own_offline_models(
-        lambda before: today.own_offline_models(release.time)
+        own_offline_models(live, before=release.time)
     )
-
-
-class ReleaseVault(Vault):
-    def __init__(self, live: Vault, release: Release, config: Config) -> None:
-        super().__init__(Workspace(live.workspace.root, config, release.scaffolds), live.identity)
-        self.release = release
-        self._live = live
-
-    @classmethod
-    def for_scoring(cls, live: Vault, release: Release) -> Self:
-        return cls(live, release, config_for_scoring(release, load_additions(live, release), live.workspace.config))
-
-    @classmethod
-    def for_running(cls, live: Vault, release: Release) -> Self:
-        return cls(live, release, config_for_running(release, load_additions(live, release), live.workspace.config))
-
-    @property
-    def live(self) -> Vault:
-        return self._live
-
-    @cached_property
-    def tasks(self) -> dict[str, ReleasedTask]:
-        """Without its holdout tasks, for a key that lacks that access. Dev scores need every dev task."""
-        if lacking := lacking_files(self, self.release):
-            raise JudgementBenchError(f'Release "{self.release.name}" lacks {lacking[0]}. `jb check` says what to do.')
-        return {
-            task: self.open(task_path(self, self.release, task), RELEASED_TASK)
-            for task, split in self.release.splits.items()
-            if split == "dev" or self.has("holdout")
-        }
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 
 from judgementbench.core.arguments import (
@@ -16,34 +15,28 @@ from judgementbench.store.exports import own_offline_models
 from judgementbench.store.git import protect_workspace
 from judgementbench.store.keys import UNFINISHED_FLAG
 from judgementbench.store.migration import has_new_names, has_old_names, hide_task_ids
-from judgementbench.store.releases import Release, ReleaseVault, find_release
+from judgementbench.store.releases import find_release, open_for_scoring
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from judgementbench.store.transaction import recover
-from judgementbench.store.vault import CacheMemory, InMemoryVault, Vault
+from judgementbench.store.vault import CacheMemory, Release, Vault
 
 
 class Session:
     """A workflow is a function that takes this first, so that `Benchmark` can have it as a method."""
 
-    def __init__(self, folder: Path | None, hooks: Hooks) -> None:
+    def __init__(self, folder: Path | None, hooks: Hooks, memory: CacheMemory | None = None) -> None:
+        """With `memory`, workflows write no cache to the disk."""
+        self.memory = memory
         self.folder = Workspace.find(folder).root
         self.hooks = hooks
-
-
-class InMemorySession(Session):
-    """Its workflows keep in `memory` what they would cache on disk."""
-
-    def __init__(self, folder: Path, hooks: Hooks, memory: CacheMemory) -> None:
-        super().__init__(folder, hooks)
-        self.memory = memory
 
 
 def open_vault(session: Session) -> Vault:
     """With the configuration and the keys as they are now."""
     workspace = Workspace.at(session.folder)
     recover(workspace)
-    vault = InMemoryVault(workspace, session.memory) if isinstance(session, InMemorySession) else Vault(workspace)
-    config = workspace.config.with_own_offline_models(cache(partial(own_offline_models, vault)))
+    vault = Vault(workspace, memory=session.memory)
+    config = workspace.config.with_own_offline_models(own_offline_models(vault))
     vault.workspace = replace(workspace, config=config)
     _bring_up_to_date(vault, session.hooks)
     if (workspace.root / UNFINISHED_FLAG).exists():
@@ -53,7 +46,7 @@ def open_vault(session: Session) -> Vault:
 
 def as_released(vault: Vault, release: str | None) -> Vault:
     """For scoring that release, if one is named."""
-    return vault if release is None else ReleaseVault.for_scoring(vault, named_release(vault, release))
+    return vault if release is None else open_for_scoring(vault, named_release(vault, release))
 
 
 def named_release(vault: Vault, name: str) -> Release:

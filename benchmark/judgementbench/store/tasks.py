@@ -15,7 +15,7 @@ from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, Split, Task
 from judgementbench.core.workspace import is_file_stem
-from judgementbench.store.releases import ReleaseVault
+from judgementbench.store.releases import released_tasks
 from judgementbench.store.task_names import holdout_marker, task_stem
 from judgementbench.store.vault import Envelope, Format, Vault
 
@@ -105,8 +105,8 @@ def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
     """The selected tasks, in order of id. "all" means all that the user may open."""
     if selection.split == "holdout":
         vault.require(["holdout"], "open holdout tasks")
-    if isinstance(vault, ReleaseVault):
-        tasks = [held.task for held in vault.tasks.values()]
+    if vault.release:
+        tasks = released_tasks(vault, vault.release)
     else:
         tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
     return selection.apply(sorted(tasks, key=lambda task: task.id))

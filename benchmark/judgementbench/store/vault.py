@@ -7,16 +7,18 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pyrage
-from pydantic import TypeAdapter
+from pydantic import JsonValue, TypeAdapter
 
+from judgementbench.core.config import Config
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.hashing import digest
-from judgementbench.core.records import Part
+from judgementbench.core.records import Entry, Part, Split
 from judgementbench.core.workspace import Workspace
 from judgementbench.store.keys import KEYS_FILE, Identity, KeyList, Member, identity_path, needs
 
@@ -61,18 +63,60 @@ class Format(Generic[T]):
         return _unreadable(path, problem, self.if_lost)
 
 
+@dataclass(frozen=True)
+class Release:
+    """A named, frozen state of the benchmark. `releases.py` stores it."""
+
+    id: str
+    name: str
+    time: datetime
+    by: str
+    previous: str | None
+    """The id of the latest release when it was made."""
+    version: str
+    """As a publication of its dev tasks has."""
+    splits: dict[str, Split]
+    """By task."""
+    entries: tuple[Entry, ...]
+    """Those that had scores."""
+    settings: dict[str, JsonValue] = field(repr=False)
+    """`judgementbench.toml`. Its `models` are those that had been run, whether or not the file named them."""
+    scaffolds: dict[str, str] = field(repr=False)
+    """The text of each file."""
+    lessons: dict[str, str] = field(default_factory=dict)
+    """By name, the id of each lesson. Version 1 has none."""
+
+
+@dataclass(frozen=True)
+class CacheMemory:
+    """Stands in for the cache on disk, in a process that stays open. It outlasts any one vault."""
+
+    files: dict[Path, Any] = field(default_factory=dict)
+    """What each file of the cache would hold."""
+    parsed: dict[tuple[str, str, str], tuple[str, list[Any]]] = field(default_factory=dict)
+    """By view, task and model, the key of that part and its records."""
+
+
 class Vault:
     """A workspace together with the key that opens it."""
 
-    def __init__(self, workspace: Workspace, identity: Identity | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, identity: Identity | None = None, memory: CacheMemory | None = None
+    ) -> None:
         self.workspace = workspace
+        self.memory = memory
+        self.release: Release | None = None
+        """If it is set, tasks, gold, scaffolds, lessons and cells are read as they stood at this release."""
+        self.live = self
+        """The workspace as it is now, even if this vault shows a release."""
         self.identity = identity or Identity.load(identity_path())
         self._listed = _version_of(workspace.root / KEYS_FILE), KeyList.load(workspace.root)
 
-    @property
-    def live(self) -> "Vault":
-        """The workspace as it is now, even if this vault shows a release."""
-        return self
+    def at_release(self, release: Release, config: Config) -> "Vault":
+        """Returns a vault that shows the workspace as it stood at a release, under these settings."""
+        vault = Vault(Workspace(self.workspace.root, config), self.identity)
+        vault.release, vault.live = release, self.live
+        return vault
 
     @property
     def keys(self) -> KeyList:
@@ -157,19 +201,3 @@ def _unreadable(path: Path, problem: str, if_lost: str) -> JudgementBenchError:
     return JudgementBenchError(
         f"{path} {problem}. Restore it from git or a backup. Failing that, move it out of the workspace and {if_lost}."
     )
-
-
-@dataclass(frozen=True)
-class CacheMemory:
-    """It outlasts any one vault."""
-
-    files: dict[Path, Any] = field(default_factory=dict)
-    """What each file of the cache would hold."""
-    parsed: dict[tuple[str, str, str], tuple[str, list[Any]]] = field(default_factory=dict)
-    """By view, task and model, the key of that part and its records."""
-
-
-class InMemoryVault(Vault):
-    def __init__(self, workspace: Workspace, memory: CacheMemory) -> None:
-        super().__init__(workspace)
-        self.memory = memory

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from judgementbench.core.arguments import DataFrame
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Item
 from judgementbench.tables import columns
 from judgementbench.tables.columns import ReadOptions
 from judgementbench.tables.delimited import decode_file
-from judgementbench.tables.grid import SUFFIXES, Grid, read_grids
+from judgementbench.tables.grid import SUFFIXES, Grid, name_of, read_grids
 from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
 
 _LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
@@ -47,9 +48,9 @@ def without_list_markers(texts: Sequence[str]) -> Sequence[str]:
     return texts
 
 
-def read_answers(path: Path, options: ReadOptions) -> list[Item]:
+def read_answers(path: Path | DataFrame, options: ReadOptions) -> list[Item]:
     """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
-    if path.suffix.lower() not in SUFFIXES:
+    if isinstance(path, Path) and path.suffix.lower() not in SUFFIXES:
         return [
             Item(str(number), text)
             for number, text in enumerate(without_list_markers(read_texts(path, options.encoding)), 1)
@@ -90,9 +91,11 @@ def _feature(row: Row, name: str, cell: str) -> float:
         raise row.error(f"{columns.quoted(name)} must be a number, yes or no, or blank if it is unknown.") from None
 
 
-def _grid_with(path: Path, options: ReadOptions, *columns: str) -> Grid:
+def _grid_with(path: Path | DataFrame, options: ReadOptions, *columns: str) -> Grid:
     grids = [grid for grid in read_grids(path, options) if {*columns} <= {*grid.header}]
     if len(grids) != 1 or not grids[0].rows:
         hint = " If yours has another name, add --column text=NAME." if "text" in columns else ""
-        raise InputError(f"{path} must hold one table, with rows under a header that has: {', '.join(columns)}.{hint}")
+        raise InputError(
+            f"{name_of(path)} must hold one table, with rows under a header that has: {', '.join(columns)}.{hint}"
+        )
     return grids[0]

@@ -16,6 +16,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from judgementbench.core.arguments import DataFrame
 from judgementbench.core.errors import InputError
 from judgementbench.tables import columns
 from judgementbench.tables.columns import HEADER_WITHIN, READERS, ReadOptions, quoted
@@ -156,7 +157,9 @@ def cell_at(cells: Sequence[str], index: int) -> str:
     return cells[index] if index < len(cells) else ""
 
 
-def read_grids(path: Path, options: ReadOptions) -> list[Grid]:
+def read_grids(path: Path | DataFrame, options: ReadOptions) -> list[Grid]:
+    if not isinstance(path, Path):
+        return [_grid(name_of(path), _frame_rows(path), options)]
     refuse_if_large(path, path.stat().st_size)
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
@@ -198,6 +201,20 @@ def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
     return grid
 
 
+def name_of(source: Path | DataFrame) -> str:
+    """Returns what a message calls a source of tables."""
+    return str(source) if isinstance(source, Path) else "the data frame"
+
+
+def _frame_rows(frame: DataFrame) -> Rows:
+    """Returns the rows that a saved copy would have. An index counts as a column only if it has a name."""
+    # One missing value makes pandas hold a column of whole numbers, such as ids, as floats.
+    table = frame.convert_dtypes()
+    table = table.reset_index([name for name in table.index.names if name is not None and name not in table.columns])
+    rows = chain([table.columns], table.astype("string").fillna("").itertuples(index=False))
+    return enumerate(([str(cell).strip() for cell in row] for row in rows), 1)
+
+
 def _workbook(path: Path, options: ReadOptions) -> list[Grid]:
     from openpyxl import load_workbook
 
@@ -205,7 +222,8 @@ def _workbook(path: Path, options: ReadOptions) -> list[Grid]:
         with zipfile.ZipFile(path) as archive:
             refuse_if_large(path, sum(member.file_size for member in archive.infolist()))
             sheets = load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True).worksheets
-            # openpyxl tells of merged cells only if it holds the whole workbook in memory.
+            # openpyxl tells of merged cells only if it holds the whole workbook in memory. python-calamine tells
+            # of them too, but reads an error such as #DIV/0! as a blank.
             merges = [_MERGED.findall(archive.read(vars(sheet)["_worksheet_path"])) for sheet in sheets]
         grids = []
         for sheet, merged in zip(sheets, merges, strict=True):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
+from judgementbench.core.arguments import DataFrame
 from judgementbench.core.errors import InputError, suggestion, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
@@ -139,7 +140,9 @@ class Sheet:
         return f"{self.source}: {'; '.join([contents, *self.notes])}."
 
 
-def read_paths(paths: Iterable[Path], options: ReadOptions | None = None, known: Known | None = None) -> list[Sheet]:
+def read_paths(
+    paths: Iterable[Path | DataFrame], options: ReadOptions | None = None, known: Known | None = None
+) -> list[Sheet]:
     """Read each file, and every table directly inside each folder."""
     options, known = options or ReadOptions(), known or Known()
     by_path = [_grids_by_file(path, options) for path in paths]
@@ -188,7 +191,9 @@ def _is_relevant(file: Path, grid: Grid) -> bool:
     return "task" in grid.header or not RETURNED.lacks(grid.header) or is_named_after_a_table
 
 
-def _grids_by_file(path: Path, options: ReadOptions) -> dict[Path, list[Grid]]:
+def _grids_by_file(path: Path | DataFrame, options: ReadOptions) -> dict[Path, list[Grid]]:
+    if not isinstance(path, Path):
+        return {Path(): read_grids(path, options)}
     if not path.is_dir():
         return {path: read_grids(path, options)}
     by_file = {}

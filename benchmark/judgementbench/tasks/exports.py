@@ -5,7 +5,7 @@ Writing out what each judge was asked and what it answered, in plain text, on pu
 The journal holds no prompts. They come from replaying each cell again, so a stale cell has no transcript.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
@@ -25,7 +25,6 @@ from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.results import GradedTaskLoader
 from judgementbench.store.git import write_plain_text
-from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.session import Session, open_vault, selected_tasks
 from judgementbench.store.vault import Vault
@@ -79,7 +78,7 @@ def export_transcripts(
                     "that, add --with-grades."
                 )
             name = f"{file_stem(str(cell.entry))}.eval"
-            for exchange in _exchanges(task, cell.repeat, replay, journal):
+            for exchange in _exchanges(task, cell.repeat, replay, journal.attempts_at):
                 if name not in logs:
                     if (folder / name).exists() and not overwrite:
                         raise InputError(f"{folder} already holds {name}. Choose another folder, or add --overwrite.")
@@ -93,11 +92,13 @@ def export_transcripts(
     return {name: len(logs[name]) for name in sorted(logs)}
 
 
-def _exchanges(task: Task, repeat: int, replay: Replay, journal: Journal) -> Iterator[Exchange]:
+def _exchanges(
+    task: Task, repeat: int, replay: Replay, attempts_at: Callable[[Call], Sequence[Attempt]]
+) -> Iterator[Exchange]:
     """Every reply to the cell's calls, and the fault of any call that ended in one."""
     counted = {outcome.call: outcome.reply for outcome in replay.history}
     for number, call in enumerate(dict.fromkeys([*counted, *replay.unfinished_round]), 1):
-        attempts = journal.attempts_at(call)
+        attempts = attempts_at(call)
         kept = [attempt for attempt in attempts if attempt.reply or attempt is attempts[-1]]
         for index, attempt in enumerate(kept):
             metadata = {

@@ -14,17 +14,15 @@ from judgementbench.core.arguments import (
     checked,
 )
 from judgementbench.core.errors import InputError
-from judgementbench.core.names import Purpose
+from judgementbench.core.names import side_job_label
 from judgementbench.core.records import Call, CellStatus, Draw, Reply, Split, SplitChoice, State, Stop, Task
 from judgementbench.core.results import Result
 from judgementbench.core.text import encodable
-from judgementbench.running.job import Job, as_paid_for
+from judgementbench.running.job import Job, as_paid_for, side_job_cells
 from judgementbench.running.prepared_run import PreparedRun, RunResult
 from judgementbench.scaffolds.kind import Outcome, Reading
 from judgementbench.scaffolds.prompts import object_of, render
-from judgementbench.scaffolds.replay import Replay
 from judgementbench.scaffolds.reply_text import last_value_of
-from judgementbench.store.journal import Journal
 from judgementbench.store.session import Session, one_task, open_vault
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import transaction
@@ -46,9 +44,8 @@ class AnswerRequest:
     batch: int
     template: str = _PROMPT
 
-    @property
-    def name(self) -> str:
-        return Purpose.GENERATION.scaffold_name()
+    name = side_job_label("generation")
+    shows_grades = False
 
     def call(self, task: Task) -> Call:
         prompt = render(self.template, task, (), wanted=self.count)
@@ -102,8 +99,7 @@ class Generation:
 
     def _with_new_answers(self, task: Task) -> Task:
         for judge in self.job.judges:
-            replay = Replay(self._request, self._task, 1, Journal.open(self._vault, task.id, judge.model).replies_to)
-            replay.advance()
+            _, replay, _ = next(side_job_cells(self._vault, replace(self.job, judges=(judge,), retry_failed=False)))
             for outcome in replay.history:
                 identity, answers = outcome.call.identity(judge.model), self._request.answers(outcome.reply)
                 if answers and identity not in task.generations:

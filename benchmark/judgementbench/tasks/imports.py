@@ -3,19 +3,19 @@
 Moving tables into a workspace, and out of it.
 """
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 from pydantic import BeforeValidator
 
 from judgementbench import tables
 from judgementbench.core.arguments import (
-    ExistingPath,
+    DataFrame,
     Names,
+    TableSource,
     as_list,
     checked,
 )
@@ -103,7 +103,7 @@ _NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], 
 def import_(
     session: Session,
     /,
-    paths: Annotated[Sequence[ExistingPath] | os.PathLike[str], BeforeValidator(as_list)],
+    paths: Annotated[Sequence[TableSource] | TableSource, BeforeValidator(as_list)],
     *,
     columns: Columns = (),
     ignore_columns: Names = (),
@@ -123,9 +123,8 @@ def import_(
     `keep_replies` records that any change of wording is cosmetic, so that the replies to the old wording stand.
     The last four answer the questions at which an import stops.
     """
-    files = cast("list[Path]", paths)
-    if not files:
-        raise InputError("Name at least one file or folder to import.")
+    if not (sources := as_list(paths)):
+        raise InputError("Name at least one file, folder or data frame to import.")
     options = tables.ReadOptions(
         encoding=encoding,
         renamed=renamed_columns(columns),
@@ -135,7 +134,8 @@ def import_(
     )
     intent = Intent(scale, keep_replies, revert, changed_text, treat_raters or {}, groups)
     vault = open_vault(session)
-    result_files, table_files = split_off_results(files)
+    result_files, files = split_off_results([path for path in sources if isinstance(path, Path)])
+    table_files: list[Path | DataFrame] = [*files, *(frame for frame in sources if isinstance(frame, DataFrame))]
     imported = _NO_TABLES
     if table_files:
         imported = _import_tables(session, vault, table_files, options, intent)
@@ -153,7 +153,7 @@ def import_(
 
 
 def _import_tables(
-    session: Session, vault: Vault, files: Sequence[Path], options: tables.ReadOptions, intent: Intent
+    session: Session, vault: Vault, files: Sequence[Path | DataFrame], options: tables.ReadOptions, intent: Intent
 ) -> Imported:
     sheets, given_at = read_with_returns(vault, files, options, session.hooks.confirm_raters)
     for sheet in sheets:

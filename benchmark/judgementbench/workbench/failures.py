@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from judgementbench.core.records import CellStatus, Entry, Task
-from judgementbench.running.reader import BilledRequest
-from judgementbench.running.status import side_jobs
+from judgementbench.running.reader import BilledRequest, side_jobs
 from judgementbench.running.usage import EntryUsage
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.workbench.state import OpenSplit

@@ -36,7 +36,7 @@ from judgementbench.store.gold_log import load_gold
 from judgementbench.store.holdout_looks import FOLDER as LOOKS
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks, log_look
 from judgementbench.store.keys import BUNDLE_FOLDERS, CACHE, KEYS_FILE, PARTS, has_holdout, identity_path
-from judgementbench.store.session import InMemorySession, Session, open_vault
+from judgementbench.store.session import Session, open_vault
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import CacheMemory
 
@@ -87,7 +87,7 @@ class OpenSplit:
         """With `dev`, which weights are fitted on, this is the holdout. Whoever opens that logs the look."""
         self.name: Split = "holdout" if dev else "dev"
         self._dev, self.may_score, self._notices = dev or self, may_score, _KeptNotices()
-        self._session = InMemorySession(folder, self._notices, memory)
+        self._session = Session(folder, self._notices, memory)
         self.vault = open_vault(self._session)
         self.vault.require(["tasks"], "open this workspace")
         self.reader = CellReader(self.vault)

@@ -35,7 +35,6 @@ from judgementbench.store.releases import (
     NUMBERING,
     RELEASE,
     RELEASED_TASK,
-    Release,
     ReleasedTask,
     lacking_files,
     load_releases,
@@ -47,7 +46,7 @@ from judgementbench.store.scaffold_versions import SCAFFOLD_VERSION, version_pat
 from judgementbench.store.session import Session, open_vault
 from judgementbench.store.task_names import NAME_KEY, name_key_paths
 from judgementbench.store.tasks import IMPORTED_SCORES, TASKS
-from judgementbench.store.vault import ARMOR_BEGIN, Format, Vault, recipient_ids
+from judgementbench.store.vault import ARMOR_BEGIN, Format, Release, Vault, recipient_ids
 
 _RECIPIENT_LINE = re.compile(rb"^-> (?:X25519|ssh-ed25519|ssh-rsa) ", re.MULTILINE)
 
