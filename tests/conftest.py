@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -12,7 +13,6 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
-from judgementbench.workspace.demo import MODELS
 from tests.support.batch_services import BatchServer, listing_delay
 from tests.support.clock import Clock
 from tests.support.person import Person
@@ -21,6 +21,16 @@ from tests.support.space import Space
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Collecting the tests imports every SDK, whose objects the garbage collector would walk over and over."""
+    gc.set_threshold(1_000_000, 50)
+
+
+def pytest_sessionfinish():
+    """pytest ends with several full collections, which would take seconds."""
+    gc.freeze()
 
 
 def needs(thing, reason):
@@ -79,15 +89,32 @@ def ada(tmp_path):
     return Person(tmp_path / "ada")
 
 
-@pytest.fixture
-def empty(tmp_path):
-    return Space.create(tmp_path / "workspace")
+@pytest.fixture(scope="session")
+def _templates(tmp_path_factory):
+    """A key and its new workspace in `empty`, and in `filling` what `Space.fill` adds to them."""
+    folder = tmp_path_factory.mktemp("templates")
+    empty, filling = folder / "empty", folder / "filling"
+    with patch.dict(os.environ, JB_IDENTITY=str(empty / "user" / "identity.txt")):
+        Space.create(empty / "workspace")
+        Space(shutil.copytree(empty / "workspace", filling / "workspace")).fill()
+    for path in empty.rglob("*"):
+        same = filling / path.relative_to(empty)
+        if same.is_file() and same.read_bytes() == path.read_bytes():
+            same.unlink()
+    return folder
 
 
 @pytest.fixture
-def space(empty):
+def empty(_templates, tmp_path):
+    shutil.copytree(_templates / "empty", tmp_path, dirs_exist_ok=True)
+    return Space(tmp_path / "workspace")
+
+
+@pytest.fixture
+def space(empty, _templates, tmp_path):
     """Three tasks of six items, with two raters."""
-    return empty.fill()
+    shutil.copytree(_templates / "filling", tmp_path, dirs_exist_ok=True)
+    return empty
 
 
 @pytest.fixture(scope="session")
@@ -116,6 +143,8 @@ def demo(_own_user, first_demo):
 @pytest.fixture
 def small_demo(monkeypatch):
     """Makes `jb demo` run one entry only."""
+    from judgementbench.workspace.demo import MODELS
+
     monkeypatch.setattr("judgementbench.workspace.demo.MODELS", {"sim/alder-3": MODELS["sim/alder-3"]})
     monkeypatch.setattr("judgementbench.workspace.demo.CONTROLS", ())
     monkeypatch.setattr("judgementbench.workspace.demo.SCAFFOLDS", ("plain",))

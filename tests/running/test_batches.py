@@ -57,7 +57,7 @@ def copy_of(space, name):
 
 @pytest.mark.parametrize("model", [*PROVIDERS, RESPONSES])
 def test_a_batched_run_a_run_by_files_and_a_live_run_give_the_same_scores(empty, services, model):
-    space, services.script = empty.fill(tasks=1), fickle
+    space, services.script = empty.fill(tasks=1, items=4), fickle
     space.configure(f'[models."{model}"]\nreasoning_effort = "low"' if model != CHAT else "")
     job = ["--scaffold", "plain-x4", "--scaffold", "critique", "--scaffold", "tournament"]
     live, by_files = copy_of(space, "live"), copy_of(space, "by-files")
