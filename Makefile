@@ -17,10 +17,11 @@ demo-local: .venv/has-local
 	@$(BIN)/jb -C demo-local leaderboard --scaffold plain $(ARGS)
 	@$(BIN)/jb -C demo-local report $(ARGS)
 
+# Leaves out the tests marked slow, unless it is `make test SLOW=1`, as in CI.
 # Many tests start a process, which would compile the package anew where PYTHONDONTWRITEBYTECODE is set.
 test: .venv/has-test
 	@$(BIN)/python -m compileall -q benchmark
-	OMP_NUM_THREADS=1 $(BIN)/pytest --dist worksteal --numprocesses auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/pytest --dist worksteal --numprocesses auto --maxprocesses 4 $(if $(SLOW),,-m "not slow")
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

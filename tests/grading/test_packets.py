@@ -27,6 +27,7 @@ def write_or_judge(seen):
     return fair(seen) if seen.answers else Say(json.dumps({"answers": WRITTEN[seen.model]}))
 
 
+@pytest.mark.slow
 def test_from_a_prompt_to_a_leaderboard(empty, server, visit, tmp_path):
     server.script = write_or_judge
     empty.jb("task", "new", "town", "--prompt", "What next?", "--generator", MODEL, "--generator", OTHER, "-n", 3)

@@ -33,6 +33,7 @@ def asks_before_closing(page):
     return not page.page.evaluate("dispatchEvent(new Event('beforeunload', { cancelable: true }))")
 
 
+@pytest.mark.slow
 def test_the_start_screen_briefs_the_rater_and_each_question_is_announced_with_its_rubric(empty, device):
     add_answers(empty, 2, 4)
     empty.configure('note = "For the report"\nrubric = "<b>Usual</b> taste"')
@@ -73,6 +74,7 @@ def test_the_list_is_in_the_raters_order_and_is_edited_in_place(empty, device, p
     assert grades == {a: 6, b: 9, c: 5, d: 9.5}
 
 
+@pytest.mark.slow
 def test_on_a_phone_the_list_has_the_room_until_an_answer_is_chosen(empty, device, packet, tmp_path):
     page = device(packet, SMALL_PHONE).unlock().tap("#next").tap("#next")
     where = page.centre('#grades [value="6"]')
@@ -92,6 +94,7 @@ def test_reopening_returns_to_the_same_answer_and_nothing_readable_is_stored(dev
     assert again.text("#saved") == "Unsaved changes"
 
 
+@pytest.mark.slow
 def test_two_tabs_keep_each_others_grades(device, packet):
     first = device(packet).unlock()
     second = device(packet, beside=first).unlock()
@@ -101,6 +104,7 @@ def test_two_tabs_keep_each_others_grades(device, packet):
     first.page.wait_for_selector("#progress:has-text('3 of 8')")
 
 
+@pytest.mark.slow
 def test_an_impatient_second_press_opens_the_packet_once(device, packet):
     page = device(packet).page
     page.fill("#passphrase", packet[1])
@@ -108,6 +112,7 @@ def test_an_impatient_second_press_opens_the_packet_once(device, packet):
     assert page.locator("#grades [value]").count() == 11
 
 
+@pytest.mark.slow
 def test_a_browser_that_keeps_nothing_says_so_and_asks_before_closing(empty, device, packet, tmp_path):
     page = device(packet, SMALL_PHONE, script=NO_STORAGE).unlock()
     assert "keeps nothing" in page.text("header")
@@ -123,6 +128,7 @@ def test_a_browser_that_keeps_nothing_says_so_and_asks_before_closing(empty, dev
     assert (page.type("9").text("#saved"), asks_before_closing(page)) == ("Unsaved changes", True)
 
 
+@pytest.mark.slow
 def test_a_download_that_is_refused_is_not_called_saved(device, packet):
     page = device(packet, PHONE, accept_downloads=False).unlock().tap("#next").tap("#next").grade(4)
     with page.page.expect_download() as download:
@@ -135,6 +141,7 @@ def test_a_download_that_is_refused_is_not_called_saved(device, packet):
         page.reload()
 
 
+@pytest.mark.slow
 def test_on_a_phone_what_a_rater_needs_next_is_in_view(empty, device):
     table = "| " + " | ".join(f"العمود{number}" for number in range(12)) + " |\n"
     rows = [("t", "A long question. " * 200, name, f"{name} جدول\n{table * 3}") for name in "ab"]
@@ -164,6 +171,7 @@ SEEN = """(card) => {
 }"""
 
 
+@pytest.mark.slow
 def test_a_rater_sees_the_characters_of_any_item_in_order(empty, device):
     rng = random.Random(0)
     texts = [row["text"] for row in read_csv(Path(__file__).parents[1] / "cases" / "sheets" / "markdown_marks.csv")]
@@ -174,6 +182,7 @@ def test_a_rater_sees_the_characters_of_any_item_in_order(empty, device):
     assert sorted(card.evaluate(SEEN) for card in page.page.locator("article .text").all()) == sorted(texts)
 
 
+@pytest.mark.slow
 def test_what_a_rater_removes_is_withdrawn_whichever_save_is_imported_last(empty, device, packet, tmp_path):
     page = device(packet).unlock().press("Enter", "Enter")
     first, second = page.answer, page.type("7\n").answer
@@ -187,6 +196,7 @@ def test_what_a_rater_removes_is_withdrawn_whichever_save_is_imported_last(empty
     assert exported(empty, older) == {second: (2, False, None)}
 
 
+@pytest.mark.slow
 def test_two_devices_merge_by_item_even_if_one_clock_is_wrong(empty, device, packet, tmp_path):
     laptop = device(packet, script="const now = Date.now; Date.now = () => now() + 86_400_000").unlock()
     first, second = laptop.press("Enter", "Enter").answer, laptop.type("7\n").answer
@@ -206,6 +216,7 @@ def test_two_devices_merge_by_item_even_if_one_clock_is_wrong(empty, device, pac
     assert phone.text("#saved") == "All saved"
 
 
+@pytest.mark.slow
 def test_loading_older_saves_keeps_a_newer_edit_even_if_one_of_them_agrees_with_it(empty, device, packet, tmp_path):
     laptop = device(packet).unlock().press("Enter", "Enter")
     saves = [laptop.grade(grade).save(tmp_path) for grade in (7, 9)]
@@ -214,6 +225,7 @@ def test_loading_older_saves_keeps_a_newer_edit_even_if_one_of_them_agrees_with_
     assert exported(empty, phone.tap("#to-overview").load(*saves).save(tmp_path), *saves) == {name: (7, False, None)}
 
 
+@pytest.mark.slow
 def test_a_file_that_is_no_save_of_this_packet_changes_nothing(empty, device, packet, tmp_path):
     others = device(packets(empty, "di")[0]).unlock().type("\n\n1\n").save(tmp_path)
     page = device(packet).unlock().type("\n\n7\n")
@@ -225,6 +237,7 @@ def test_a_file_that_is_no_save_of_this_packet_changes_nothing(empty, device, pa
     assert [grade for grade, _, _ in page.all_shown().values()] == [7]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [SMALL_PHONE, PHONE, LAPTOP], ids=str)
 def test_160_items_are_graded_once_each_across_two_profiles(empty, device, tmp_path, size):
     add_answers(empty, 8, 20)
@@ -259,6 +272,7 @@ def test_160_items_are_graded_once_each_across_two_profiles(empty, device, tmp_p
     assert (len(meant), exported(empty, last, halfway)) == (160, meant)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [SMALL_PHONE, LAPTOP], ids=str)
 def test_markdown_is_drawn_and_html_is_not_and_every_screen_passes_axe(empty, device, size):
     empty.load(
@@ -288,6 +302,7 @@ def test_markdown_is_drawn_and_html_is_not_and_every_screen_passes_axe(empty, de
     check()
 
 
+@pytest.mark.slow
 def test_the_main_path_in_firefox(empty, packet, tmp_path):
     from selenium.webdriver import ActionChains, Firefox, FirefoxOptions, FirefoxService, Keys
     from selenium.webdriver.support.wait import WebDriverWait

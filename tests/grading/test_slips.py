@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.rater import LAPTOP, PHONE, add_answers, exported, packets
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(device, packet):

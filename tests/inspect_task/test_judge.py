@@ -31,6 +31,7 @@ def mean_of(log):
     return log.results.scores[0].metrics["mean"].value
 
 
+@pytest.mark.slow
 def test_inspect_eval_and_jb_run_agree_on_the_example(empty, server, tmp_path):
     server.script = fickle
     empty.jb("import", shipped("tasks/example"), shipped("gold/example"))

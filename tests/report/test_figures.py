@@ -54,6 +54,7 @@ def faults_in(browser):
     return lambda figure: page.evaluate(DRAW, json.dumps(figure))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("field", FIELDS)
 def test_no_label_is_cut_off_or_meets_a_line_a_mark_or_another_label(field, faults_in):
     contents = contents_of(field)
@@ -67,6 +68,7 @@ def test_no_label_is_cut_off_or_meets_a_line_a_mark_or_another_label(field, faul
     assert found == {}
 
 
+@pytest.mark.slow
 def test_that_check_finds_each_kind_of_fault(faults_in):
     def label(text, x):
         return {"text": text, "x": x, "y": 1, "showarrow": False}

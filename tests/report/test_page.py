@@ -22,6 +22,7 @@ def drawn(page):
     return page.evaluate(f"{DOTS}.sort((a, b) => a.y[0] - b.y[0]).map(dot => [dot.x[0], dot.error_x.array[0]])")
 
 
+@pytest.mark.slow
 def test_each_view_has_an_address_and_its_own_numbers_with_the_preferred_entry_unchanged_and_last(demo, visit):
     page = visit(demo.root / "reports" / "index.html")
     preferred = max(drawn(page))
@@ -61,6 +62,7 @@ def assert_readable(page, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.slow
 def test_the_first_screen_explains_the_figure_and_no_label_is_hard_to_read(demo, visit):
     page = visit(demo.root / "reports" / "index.html")
     assert_readable(page, 1280)
@@ -69,6 +71,7 @@ def test_the_first_screen_explains_the_figure_and_no_label_is_hard_to_read(demo,
     assert_readable(page, 390)
 
 
+@pytest.mark.slow
 def test_nor_on_real_data(empty, shared, visit):
     empty.jb("import", shared / "aut_ocsai", "--scale", 0, 40)
     empty.jb("report")
@@ -77,6 +80,7 @@ def test_nor_on_real_data(empty, shared, visit):
         assert_readable(page, width)
 
 
+@pytest.mark.slow
 def test_the_heat_map_starts_with_the_hardest_task_and_keeps_its_names_in_view(empty, visit):
     empty.fill(tasks=20)
     rows = [
@@ -97,6 +101,7 @@ def test_the_heat_map_starts_with_the_hardest_task_and_keeps_its_names_in_view(e
     assert name.bounding_box()["x"] == pytest.approx(before)
 
 
+@pytest.mark.slow
 def test_the_private_view_shows_text_as_text_and_is_never_published(space, server, visit, tmp_path):
     os.environ["BROWSER_PATH"] = str(tmp_path / "no-browser")
     text = "<img src=x>A quokka that is worth 10"
@@ -143,6 +148,7 @@ def test_users_text_stays_text_and_missing_scores_are_shown(space, visit):
     assert "imported as blank (1 task)" in page.locator(".scores tr", has_text=name).inner_text()
 
 
+@pytest.mark.slow
 def test_a_report_with_no_model_still_draws_the_ceiling(space, visit):
     space.jb("report")
     assert "Split-half ceiling" in visit(space.root / "reports" / "index.html").locator(".dots").text_content()
@@ -160,6 +166,7 @@ def twenty_tasks(empty):
     return empty
 
 
+@pytest.mark.slow
 def test_on_a_phone_each_table_keeps_the_whole_entry_in_view_and_every_number_can_be_read(twenty_tasks, visit):
     twenty_tasks.jb("report")
     page = visit(twenty_tasks.root / "reports" / "index.html", width=390)
@@ -187,6 +194,7 @@ def test_scores_a_fifth_apart_differ_plainly_in_colour_and_each_number_has_contr
         assert (1.05 / cell if HeatMap.ink(score) == "#ffffff" else cell / 0.05) >= 4.5, score
 
 
+@pytest.mark.slow
 def test_the_view_is_switched_from_beside_each_table_which_stays_where_it_is(demo, visit):
     page = visit(demo.root / "reports" / "index.html", width=390)
     for section, view, rows in (("#scores", "plain", 11), ("#tasks", "All entries", 26)):
@@ -199,6 +207,7 @@ def test_the_view_is_switched_from_beside_each_table_which_stays_where_it_is(dem
         assert page.locator(f"{section} th[scope=row]:visible").count() == rows
 
 
+@pytest.mark.slow
 def test_the_page_says_how_each_scaffold_asks_and_a_gap_is_only_a_difference(space, server, visit):
     space.run("--scaffold", "plain", "--scaffold", "engineered-x4")
     space.reword_scaffold()

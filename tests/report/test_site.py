@@ -47,6 +47,7 @@ def test_a_publication_has_the_leaderboards_numbers_and_no_private_name(ready, t
     assert public["fingerprint"] in files["method.md"]
 
 
+@pytest.mark.slow
 def test_each_view_is_drawn_at_print_quality_and_the_page_works_offline(ready, visit, tmp_path, monkeypatch):
     del os.environ["BROWSER_PATH"]
     monkeypatch.setattr("judgementbench.report.site.PUBLIC_FINDINGS", ["ranks"])

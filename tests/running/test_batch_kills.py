@@ -11,6 +11,8 @@ from tests.support.server import Fail, fickle
 from tests.support.space import Space
 from tests.support.wire import CHAT, CLAUDE, GEMINI
 
+pytestmark = pytest.mark.slow
+
 AT_THE_PROVIDER = [
     ("after", "create"),
     ("before", "create"),

@@ -89,6 +89,7 @@ def test_no_live_run_is_billed_past_its_cap_or_more_than_its_status_shows(empty,
     biller.check(empty, cap)
 
 
+@pytest.mark.slow
 @needs_signals
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_batched_job_is_billed_past_its_cap_however_its_command_is_repeated(empty, services, seed):

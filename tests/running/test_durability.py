@@ -23,6 +23,7 @@ def replies(space):
     return {attempt.id for attempt in space.attempts() if attempt.reply}
 
 
+@pytest.mark.slow
 @posix
 def test_twenty_kills_lose_no_reply_and_repeat_only_what_was_in_flight(empty, server):
     empty.fill(tasks=32)

@@ -32,6 +32,7 @@ def rows(board):
     return {f"{row['model']}@{row['scaffold']}": row for row in board["entries"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["compressed", "pearson"])
 def test_real_models_scores_give_the_known_leaderboard(empty, shared, real_data, metric):
     empty.jb("import", shared / "aut_ocsai", "--scale", 0, 40)
@@ -42,6 +43,7 @@ def test_real_models_scores_give_the_known_leaderboard(empty, shared, real_data,
             assert found[key] == pytest.approx(value, abs=1e-6), (expected["model"], key)
 
 
+@pytest.mark.slow
 def test_real_peoples_votes_give_the_known_ceiling_before_any_model_has_run(empty, shared, real_data):
     empty.jb("import", shared / "polis_ideas")
     for expected in real_data["polis_ideas ceiling, to within 0.01 as the splits are random"]:

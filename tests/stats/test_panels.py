@@ -7,6 +7,7 @@ from tests.support.panels import DESIGNS, perfect_judges_scores, share_of_a_real
 NAN = np.nan
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("design", "score"), [*zip(DESIGNS, (0.89, 0.88, 0.86, 0.85), strict=True)])
 def test_a_perfect_judge_loses_little_to_who_graded_what(design, score):
     assert perfect_judges_scores(design, 200)[1] == pytest.approx(score, abs=0.015)

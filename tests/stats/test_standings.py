@@ -34,6 +34,7 @@ def coverage(tasks, missing, trials=1500):
     return np.mean(hits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tasks", "missing"), [(3, 0), (5, 0), (8, 0), (20, 0), (20, 0.25)])
 def test_intervals_cover_the_true_relative_standing_nine_times_in_ten(tasks, missing):
     assert 0.88 <= coverage(tasks, missing) <= 0.92

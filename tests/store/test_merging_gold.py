@@ -55,6 +55,7 @@ def change_at_random(space, rng):
             space.jb("gold", "packet", "--rater", f"rater {rng.random()}", "--spreadsheet", "--out", space.inbox)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_random_changes_in_two_clones_merge_in_either_order_with_nothing_lost(tmp_path, git, seed):
     """With an odd seed the gold starts at version 1, and each clone migrates it."""

@@ -99,6 +99,7 @@ def test_a_workspace_that_cannot_be_written_is_read_as_it_is(old, monkeypatch):
     assert (old.root / "tasks" / "axolotl.age").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 @pytest.mark.parametrize("fixture", ["named-files", "v1"])
 def test_a_kill_during_the_migration_leaves_the_old_files_or_the_new(tmp_path, fixture):

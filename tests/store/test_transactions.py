@@ -48,7 +48,9 @@ def a_change_of_keys(folder, ada):
     return space, ["key", "remove", "ada"]
 
 
-@pytest.mark.parametrize(("prepare", "kills"), [(an_import, 17), (a_change_of_keys, 17)])
+@pytest.mark.parametrize(
+    ("prepare", "kills"), [(an_import, 17), pytest.param(a_change_of_keys, 17, marks=pytest.mark.slow)]
+)
 def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(ada, tmp_path, prepare, kills):
     space, command = prepare(tmp_path, ada)
 

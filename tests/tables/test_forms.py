@@ -80,6 +80,7 @@ def leaderboard_of(tables):
         return clean.json("leaderboard", "--metric", "pearson")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_real_votes_give_the_same_ceiling_in_every_form(empty, shared, tmp_path, form):
     suffix, save, options = FORMS[form]

@@ -88,6 +88,7 @@ def test_a_code_is_found_beside_a_longer_scale_and_no_command_blanks_that_scales
     )
 
 
+@pytest.mark.slow
 def test_the_eight_wild_scores_of_the_alternate_uses_are_found(empty, shared):
     stopped = empty.jb("import", shared / "aut_ocsai", status=2).err
     assert ("Values like that: 8." in stopped, "--scale 0 40" in stopped) == (True, True)

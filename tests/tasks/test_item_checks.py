@@ -47,6 +47,7 @@ def share_flagged(tasks):
     return sum(len({flag.item for flag in flag_items(task)}) for task in tasks) / sum(len(task.items) for task in tasks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", [glue, truncate, nearly_repeat])
 def test_damage_planted_in_model_written_answers_is_found_nine_times_in_ten(damage):
     assert share_found(tasks_in(shipped("tasks/example")), damage) >= 0.9

@@ -16,6 +16,8 @@ from judgementbench.workbench.routes import SCREENS
 from tests.support.figures import LABEL_FAULTS
 from tests.support.space import MODEL
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def served(space, *options, **environment):

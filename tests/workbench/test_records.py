@@ -12,6 +12,8 @@ from tests.support.space import MODEL
 from tests.support.viewing import viewing
 from tests.support.wire import Say
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tab(chromium):
