@@ -6,10 +6,10 @@ import re
 import shutil
 
 import pytest
-from tests.contract import scenario, surface
-from tests.contract.scenario import A, B
 
 import judgementbench as jb
+from tests.support import scenario
+from tests.support.scenario import A, B
 from tests.support.server import fair_scores
 from tests.support.space import MODEL, OTHER, write_csv
 from tests.support.wire import Say
@@ -59,9 +59,7 @@ def benchmark(space):
 
 
 def test_every_command_has_a_method_or_a_function_of_its_name():
-    commands = surface.commands()
-    leaves = [name for name in commands if not any(other.startswith(f"{name} ") for other in commands)]
-    for name in {name.removeprefix("jb ").replace(" ", "_") for name in leaves} - {"completion", "view"}:
+    for name in {name.replace(" ", "_") for name in scenario.commands()} - {"completion", "view"}:
         assert {name, f"{name}_", f"prepare_{name}"} & {*dir(jb.Benchmark), *jb.__all__}, name
 
 
