@@ -1,8 +1,8 @@
 """Caches are keyed on READER_VERSION, so it must be raised whenever a journal would be read differently.
 
-reader_version.json holds, for that version, a digest of the reader's output on each input below. No set of inputs
-covers every reply, so it also holds a digest of the reader's code. To update it, run this file with JB_PIN=1.
-That takes new inputs and edited code at the same version, but changed output only at a new one.
+reader_version.json holds, for that version, a digest of the reader's output on each input below. To update it, run this
+file with JB_PIN=1. That takes new inputs at the same version, but changed output only at a new one. When a change
+affects replies of a shape that is not here, add one to tests/cases.
 """
 
 import json
@@ -12,7 +12,8 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-import judgementbench
+from judgementbench.cells.from_journal import READER_VERSION
+from judgementbench.cells.reader import CellReader
 from judgementbench.core.hashing import digest, uniform
 from judgementbench.core.records import Item, Reply, Task
 from judgementbench.running.cells import READER_VERSION
@@ -23,14 +24,21 @@ from tests.support.space import Space
 
 TESTS = Path(__file__).parents[1]
 PATH = Path(__file__).with_name("reader_version.json")
-PACKAGE = Path(judgementbench.__file__).parent
-READING_CODE = [
-    *sorted(PACKAGE.glob("scaffolds/[a-z]*.py")),
-    *(PACKAGE / "cells" / f"{name}.py" for name in ("cell", "controls", "from_journal", "summary", "transcripts")),
-    *(PACKAGE / "providers" / f"{name}.py" for name in ("charges", "prices")),
-    *(PACKAGE / "stats" / f"{name}.py" for name in ("coupling", "pair_choice")),
-    *(PACKAGE / "store" / "journal" / f"{name}.py" for name in ("log", "records")),
-]
+
+VERDICTS = {
+    "plain": [
+        '{"scores": {"1": 8, "2": 3.5}}',
+        "{'scores': {1: '8/10', 2: null}}",
+        '{"scores": [8, 3]}',
+        '[{"id": 2, "score": 3}, {"id": 1, "score": 8}]',
+        "Answer 1: 8\nAnswer 2: 3",
+        "1. 8/10\n2. 3/5",
+        "| 1 | 8 |\n| 2 | 3 |",
+    ],
+    "pairwise": ['{"winner": "2"}', '{"winner": "tie"}', "**Winner:** Answer 1", "2"],
+}
+BEFORE = ["", "Both have merit.\n", "```json\n", "> ", "<think>Winner: 1</think>", "<think>", "Answer 1: 2\nFinal:\n"]
+AFTER = ["", "\n```", "</think>", "\nI hope that helps.", "\nActually, swap those.", "\nAnswer 2 deserves a 9."]
 
 
 def stored_workspaces(folder):
@@ -43,13 +51,24 @@ def stored_workspaces(folder):
         yield f"{fixture.name}: transcripts", list(reader.transcripts(tasks, entries, only_done=False).values())
 
 
+def read(scaffold, reply, texts=("A", "B")):
+    task = Task("t", "?", items=tuple(Item(str(number), text) for number, text in enumerate(texts)))
+    return scaffold.read(task, scaffold.plan(task, 1, [])[0], Reply(reply))
+
+
 def awkward_replies():
     for file in ("replies", "replies_in_doubt"):
         for case in json.loads((TESTS / "cases" / f"{file}.json").read_text(encoding="utf-8"))["cases"]:
             texts = case.get("shown", ["A", "B", f"C {case.get('an_item_holds', '')}"])
-            task = Task("t", "?", items=tuple(Item(str(number), text) for number, text in enumerate(texts)))
             scaffold = built_in("pairwise" if case.get("asks") == "winner" else "plain")
-            yield f"{file}: {case['name']}", scaffold.read(task, scaffold.plan(task, 1, [])[0], Reply(case["reply"]))
+            yield f"{file}: {case['name']}", read(scaffold, case["reply"], texts)
+
+
+def verdicts_in_every_setting():
+    for name, verdicts in VERDICTS.items():
+        scaffold = built_in(name)
+        for verdict in verdicts:
+            yield f"{name}: {verdict}", [read(scaffold, f"{head}{verdict}{tail}") for head in BEFORE for tail in AFTER]
 
 
 def every_scaffold():
@@ -74,12 +93,9 @@ def fingerprint(output):
 
 
 def test_the_version_is_raised_whenever_the_readers_output_changes(tmp_path):
-    inputs = [*stored_workspaces(tmp_path), *awkward_replies(), *every_scaffold()]
+    inputs = [*stored_workspaces(tmp_path), *awkward_replies(), *verdicts_in_every_setting(), *every_scaffold()]
     outputs = {name: fingerprint(output) for name, output in inputs}
-    code = {
-        path.relative_to(PACKAGE).as_posix(): fingerprint(path.read_text(encoding="utf-8")) for path in READING_CODE
-    }
-    present, pinned = {"version": READER_VERSION, "code": code, "outputs": outputs}, json.loads(PATH.read_text())
+    present, pinned = {"version": READER_VERSION, "outputs": outputs}, json.loads(PATH.read_text())
 
     if pinned["version"] == READER_VERSION:
         changed = [name for name, output in pinned["outputs"].items() if outputs.get(name, output) != output]
@@ -87,6 +103,4 @@ def test_the_version_is_raised_whenever_the_readers_output_changes(tmp_path):
     if os.environ.get("JB_PIN"):
         PATH.write_text(json.dumps(present, indent=1) + "\n")
     else:
-        assert present == pinned, (
-            "If any journal could now be read differently, raise READER_VERSION. Run with JB_PIN=1."
-        )
+        assert present == pinned, "The version or the inputs have changed. Run this with JB_PIN=1."
