@@ -89,7 +89,7 @@ def test_every_option_belongs_to_some_command():
 
 
 def test_every_subcommand_that_is_listed_beside_its_group_exists():
-    rows = re.findall(r"^\| `jb (\w+)` \| ((?:`\w+`(?:, )?)+):", MANUAL, re.MULTILINE)
+    rows = re.findall(r"^\| `jb (\w+)` \| (?:\[.*?\): )?((?:`\w+`(?:, )?)+)", MANUAL, re.MULTILINE)
     listed = {f"{group} {word}" for group, words in rows for word in re.findall(r"\w+", words)}
     assert len(listed) > 10
     assert listed - COMMANDS.keys() == set()

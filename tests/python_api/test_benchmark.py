@@ -167,7 +167,7 @@ def test_arrays_that_can_give_no_answer_are_refused(call):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda bench: bench.run("control/length", max_cost="5"),
+        lambda bench: bench.run("control/length", max_cost="five"),
         lambda bench: bench.run("control/length", repeats=1.5),
         lambda bench: bench.estimate(None),
         lambda bench: bench.analyse(tasks=3),
@@ -178,5 +178,5 @@ def test_arrays_that_can_give_no_answer_are_refused(call):
     ],
 )
 def test_a_wrong_argument_is_an_input_error(space, call):
-    with pytest.raises(jb.InputError, match="must be"):
+    with pytest.raises(jb.InputError, match=r"(must|should) be"):
         call(jb.Benchmark(space.root))

@@ -4,7 +4,10 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import sys
 
+import pandas as pd
 import pytest
 
 import judgementbench as jb
@@ -171,7 +174,7 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         benchmark.leaderboard(),
         benchmark.status(),
     ]
-    assert not re.search("worth|go better", repr(results))
+    assert not re.search("worth|go better", repr(results) + "".join(result._repr_html_() for result in results))
     packets = benchmark.gold_packet("cy")
     assert packets.packets[0].passphrase not in repr(packets)
 
@@ -197,7 +200,7 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         lambda bench: bench.prepare_audit(probes="length"),
         lambda bench: bench.leaderboard(metric="r"),
         lambda bench: bench.reveal_items([]),
-        lambda bench: bench.gold_agenda(reveal="no"),
+        lambda bench: bench.gold_agenda(reveal="perhaps"),
         lambda bench: bench.gold_settle("t1", ["i1"], gold=3),
         lambda bench: bench.key_remove(None),
         lambda bench: jb.Benchmark(bench.folder, hooks=type("Misspelt", (jb.Hooks,), {"confirm_call": print})()),
@@ -273,3 +276,34 @@ def test_text_that_is_given_in_place_of_a_path_is_not_repeated(benchmark, text):
     with pytest.raises(jb.InputError) as raised:
         benchmark.prepare_rank(text, "ideas.txt")
     assert "parks" not in str(raised.value)
+
+
+def test_a_data_frame_imports_as_its_saved_copy_does(space, benchmark):
+    items = pd.DataFrame({"task": "t1", "item": [71, 72], "Answer": ["=1+1", "NA\nis a second line"]})
+    grades = pd.DataFrame({"task": "t1", "item": [71.0, 72.0], "rater": "cy", "grade": [2.5, None]}).set_index("item")
+    benchmark.import_([items, grades], columns={"text": "Answer"})
+    texts = benchmark.task_show("t1").texts
+    assert (texts["71"], texts["72"]) == ("=1+1", "NA\nis a second line")
+    assert {rater.rater: rater.graded["t1"] for rater in benchmark.gold_status().raters}["cy"] == 1
+    with pytest.raises(jb.InputError, match='the data frame, row 2: item "99" is not in task "t1"'):
+        benchmark.import_(pd.DataFrame({"task": ["t1"], "item": [99], "rater": ["cy"], "grade": [1]}))
+
+
+def test_a_data_frame_is_ranked(benchmark):
+    ideas = pd.DataFrame({"item": ["short", "long", "middling"], "text": ["a", "a b c", "a b"]})
+    ranking = benchmark.prepare_rank(ideas, "Why?", model="control/length").run()
+    assert [row.item for row in ranking.items] == ["long", "middling", "short"]
+
+
+def test_a_result_shows_as_a_table_in_which_names_stay_text(benchmark):
+    benchmark.import_(pd.DataFrame({"task": ["t1"], "item": ["i1"], "rater": ["<b>cy"], "grade": [1]}))
+    status = benchmark.gold_status()
+    assert ("<table" in status._repr_html_(), "<td>&lt;b&gt;cy</td>" in status._repr_html_()) == (True, True)
+    assert repr(status).split()[:2] == ["raters", "rater"]
+
+
+def test_a_run_loads_no_library_that_only_scoring_or_a_real_model_needs(space):
+    command = [sys.executable, "-X", "importtime", "-m", "judgementbench", "-C", space.root, "run"]
+    ran = subprocess.run([*command, "--model", "control/length"], capture_output=True, text=True, check=True)
+    loaded = set(re.findall(r"\| +(\w+)$", ran.stderr, re.MULTILINE))
+    assert loaded & {"pydantic", "inspect_ai", "numpy", "pandas", "plotly", "scipy"} == {"pydantic"}

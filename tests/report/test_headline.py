@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from judgementbench.core.records import Entry
-from judgementbench.scoring import leaderboard as captions
+from judgementbench.scoring import captions
 from judgementbench.scoring.captions import headline
 from judgementbench.scoring.view import view_of as leaderboard
 from tests.support.planted import Planted

@@ -96,10 +96,10 @@ def test_the_plan_the_noise_finding_and_compare_rest_on_the_same_noise(demo):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--gap", "0"], "gap must be a number from 0.001 to 2"),
-        (["--gap", "nan"], "gap must be a number from 0.001 to 2"),
-        (["--tasks", "1"], "tasks must be a whole number from 2"),
-        (["--raters", "0"], "raters must be a whole number from 1"),
+        (["--gap", "0"], "gap: Input should be greater than or equal to 0.001"),
+        (["--gap", "nan"], "gap: Input should be less than or equal to 2"),
+        (["--tasks", "1"], "tasks: Input should be greater than or equal to 2"),
+        (["--raters", "0"], "raters: Input should be greater than or equal to 1"),
         ([], "two models that were run under one scaffold"),
         (["control/length"], "Name two entries or more"),
     ],

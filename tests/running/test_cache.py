@@ -20,7 +20,7 @@ def cached(space, server):
 
 def files_opened(space, *command):
     """Of the journal."""
-    with patch.object(journal.files, "open_file", wraps=journal.open_file) as opened:
+    with patch.object(journal, "open_file", wraps=journal.open_file) as opened:
         space.json(*command or ["leaderboard"])
     return opened.call_count
 
@@ -92,8 +92,8 @@ def test_workers_run_neither_the_users_script_nor_files_in_the_current_folder(ca
     (tmp_path / "select.py").write_text("print('imported by mistake')")
     (tmp_path / "elsewhere").mkdir()
     (script := tmp_path / "elsewhere" / "script.py").write_text(
-        "from judgementbench.api import session, status\n"
-        "from judgementbench.cells import cache\n"
+        "from judgementbench.running import cache, status\n"
+        "from judgementbench.store import session\n"
         "cache.WORTH_WORKERS = 0\n"
         "print('started', flush=True)\n"
         f"status.status(session.Session({str(cached.root)!r}, session.Hooks()))\n"

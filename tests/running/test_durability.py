@@ -138,7 +138,7 @@ def test_a_reader_misses_nothing_when_another_process_compacts_under_it(space, s
         writer.compact()
         return page
 
-    monkeypatch.setattr(journal.files, "open_file", compacting_meanwhile)
+    monkeypatch.setattr(journal, "open_file", compacting_meanwhile)
     assert len(journal.Journal.open(space.vault, "t1", Model(MODEL)).attempts) == 4
 
 

@@ -228,6 +228,15 @@ def test_a_labs_model_stays_a_draft_if_the_records_of_its_exports_are_lost(excha
     assert [row["draft"] for row in space.json("leaderboard")["entries"]] == [True]
 
 
+def test_a_labs_model_stays_a_draft_if_only_a_plain_export_of_it_can_be_read(exchange, space, tmp_path):
+    exchange.complete()
+    to_the_lab = list((space.root / "runs" / "exports").iterdir())
+    space.jb("calls", "export", tmp_path / "own.jsonl", "--model", LAB, "--scaffold", "engineered")
+    for record in to_the_lab:
+        record.write_bytes(b"damaged")
+    assert {row["draft"] for row in space.json("leaderboard")["entries"]} == {True}
+
+
 @given(
     text=st.text(st.characters(codec="utf-8", exclude_characters="<"), min_size=1),
     stop=st.sampled_from([Stop.FINISHED, Stop.CUT_OFF, Stop.REFUSED, Stop.OVERFLOW]),

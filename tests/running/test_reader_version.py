@@ -12,8 +12,6 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from judgementbench.cells.from_journal import READER_VERSION
-from judgementbench.cells.reader import CellReader
 from judgementbench.core.hashing import digest, uniform
 from judgementbench.core.records import Item, Reply, Task
 from judgementbench.running.cells import READER_VERSION

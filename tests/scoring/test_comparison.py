@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from judgementbench import InputError
-from judgementbench.scoring.verdicts import compare_named, verdict
+from judgementbench.scoring.verdicts import compare_sides, verdict
 from judgementbench.scoring.view import view_of as leaderboard
 from judgementbench.stats.intervals import mean_interval
 from tests.support.planted import Planted
@@ -31,7 +31,7 @@ def gains(results, models):
 
 def test_one_groups_gain_is_set_against_anothers_task_by_task(judges):
     results = scored(judges)
-    found = compare_named(results, SMALL, LARGE, "plain")
+    found = compare_sides(results, SMALL, LARGE, "plain")
     small, large = gains(results, ["s1", "s2"]), gains(results, ["l1", "l2"])
     expected = mean_interval(small - large)
     assert (found.score_a, found.score_b) == pytest.approx((small.mean(), large.mean()))
@@ -44,17 +44,17 @@ def test_two_scaffolds_are_compared_across_the_models_that_have_both(judges):
     results = scored(
         judges | {"control/length@plain": judges["s1@plain"], "control/length@plain-x4": judges["s1@plain"]}
     )
-    found = compare_named(results, "plain-x4", "plain")
-    as_groups = compare_named(results, SMALL + LARGE, [name.removesuffix("-x4") for name in SMALL + LARGE])
+    found = compare_sides(results, "plain-x4", "plain")
+    as_groups = compare_sides(results, SMALL + LARGE, [name.removesuffix("-x4") for name in SMALL + LARGE])
     assert (found.difference, found.low) == pytest.approx((as_groups.difference, as_groups.low))
     assert [gap.model for gap in found.by_model] == ["l1", "l2", "s1", "s2"]
-    assert found.by_model[2].low == compare_named(results, "s1@plain-x4", "s1@plain").low
+    assert found.by_model[2].low == compare_sides(results, "s1@plain-x4", "s1@plain").low
 
 
 def test_an_incomplete_model_costs_the_others_no_task_and_an_unranked_one_is_left_out(judges):
     judges["s1@plain"], judges["s2@plain"] = judges["s1@plain"].copy(), judges["s2@plain"].copy()
     judges["s1@plain"][:3], judges["s2@plain"][:7] = np.nan, np.nan
-    found = compare_named(scored(judges), "plain-x4", "plain")
+    found = compare_sides(scored(judges), "plain-x4", "plain")
     assert (found.tasks, [gap.tasks for gap in found.by_model]) == (10, [10, 10, 7])
     assert found.difference == pytest.approx(np.mean([gap.difference for gap in found.by_model]))
     assert "s1@plain lacks 3" in found.warnings[0]
@@ -77,5 +77,5 @@ def test_an_incomplete_model_costs_the_others_no_task_and_an_unranked_one_is_lef
 )
 def test_a_comparison_that_cannot_be_made_says_why(judges, a, b, gain_over, words):
     with pytest.raises(InputError) as error:
-        compare_named(scored(judges), a, b, gain_over)
+        compare_sides(scored(judges), a, b, gain_over)
     assert words in str(error.value)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from judgementbench.core.records import Entry
-from judgementbench.scoring import selection as selecting
+from judgementbench.scoring import selection
 from tests.support.planted import Planted
 from tests.support.space import MODEL
 
@@ -51,10 +51,10 @@ def test_the_choice_can_be_kept_to_one_model(select, empty):
 def test_an_incomplete_entry_is_set_aside_and_changes_nothing(incomplete):
     world = Planted()
     judges = {f"a@s{number}": world.judge(1) for number in range(3)}
-    before = selecting.select(world.results(judges))
+    before = selection.select_entry(world.results(judges))
     judges[incomplete] = world.judge(5)
     judges[incomplete][:4] = np.nan
-    after = selecting.select(world.results(judges))
+    after = selection.select_entry(world.results(judges))
     assert (after.entry, after.tasks, after.out_of_sample) == (before.entry, 10, before.out_of_sample)
     assert after.set_aside == {Entry.parse(incomplete): 6}
 
@@ -79,5 +79,5 @@ def test_of_two_entries_the_one_that_skips_its_worst_tasks_is_set_aside():
     world = Planted(items=30)
     skipping = world.judge(0.1)
     skipping[:3] = np.nan
-    picked = selecting.select(world.results({"a@skips": skipping, "a@whole": world.judge(1)}))
+    picked = selection.select_entry(world.results({"a@skips": skipping, "a@whole": world.judge(1)}))
     assert (picked.picks, picked.set_aside) == ({"a@whole": 10}, {Entry("a", "skips"): 7})

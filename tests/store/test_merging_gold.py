@@ -7,10 +7,10 @@ from unittest.mock import patch
 
 import pytest
 
-from judgementbench.store import journal
 from judgementbench.store.gold import GoldChange
 from judgementbench.store.gold_log import load_gold
 from judgementbench.store.gold_records import GOLD_V1
+from judgementbench.store.journal_records import now
 from tests.support.clones import Repository
 from tests.support.space import fixture_space
 
@@ -109,7 +109,7 @@ def test_the_later_settlement_counts_and_the_clash_shows_until_it_is_settled_aga
 
 
 def test_a_change_follows_those_that_it_saw_even_if_their_clock_ran_ahead(space):
-    with patch("judgementbench.store.gold_log.now", lambda: journal.now() + timedelta(days=400)):
+    with patch("judgementbench.store.gold_log.now", lambda: now() + timedelta(days=400)):
         space.jb("gold", "settle", "t1", "i1", "--gold", "3")
     space.jb("gold", "settle", "t1", "i1", "--gold", "8")
     assert load_gold(space.vault, "t1").settlement("i1").gold == 8
@@ -139,9 +139,7 @@ def test_two_clones_that_each_changed_version_1_before_they_migrated_keep_both_c
 
     def migrate_with(by, **grades):
         given = base.grades["annika"]
-        changes = [
-            GoldChange(journal.now(), by, item, "grade by annika", given[item], new) for item, new in grades.items()
-        ]
+        changes = [GoldChange(now(), by, item, "grade by annika", given[item], new) for item, new in grades.items()]
         kept = {item: grade for item, grade in (given | grades).items() if grade is not None}
         changed = replace(base, grades=base.grades | {"annika": kept}, history=(*base.history, *changes))
         seal_as_version_1(space, changed)

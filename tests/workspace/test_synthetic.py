@@ -67,7 +67,7 @@ def test_position_bias_in_a_list_has_the_spread_asked_for():
         (("--judge", "a:noise=-1"), "noise"),
         (("--judge", "noise=1"), "write a name and its traits"),
         (("--judge", "a", "--judge", "a:noise=1"), "twice"),
-        (("--rater-noise", "nan"), "must be a number"),
+        (("--rater-noise", "nan"), "rater_noise: Input should be"),
         (("--tasks", 1000, "--items", 2000), "limit"),
     ],
 )

@@ -48,7 +48,7 @@ _SCORERS: dict[str, Callable[[Task, Item, int], float]] = {
 READER_VERSION = 7
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
-tests/cells/test_reader_version.py fails until it is raised.
+tests/running/test_reader_version.py fails until it is raised.
 """
 
 

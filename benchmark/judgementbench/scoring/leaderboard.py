@@ -15,6 +15,8 @@ from judgementbench.core.arguments import (
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import JsonObject, Result
 from judgementbench.scoring.captions import (
+    ceiling_caption,
+    elsewhere_caption,
     headline,
     left_out,
     lessons_caption,
@@ -94,6 +96,8 @@ def leaderboard(
         f'These are the scores of release "{release}".' if release else "",
         results.config.note,
         *left_out(view),
+        elsewhere_caption(view),
+        ceiling_caption(view.ceiling) if view.ceiling and view.ceiling.source else "",
         lessons_caption(view) if any(row.notes.is_fitted for row in view.shown) else "",
         headline(view),
         reading_line(view) if view.rows else "",

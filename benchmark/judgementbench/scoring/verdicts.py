@@ -210,7 +210,7 @@ def compare_named(
     results: Results, library: ScaffoldLibrary, a: EntryNames, b: EntryNames, gain_over: str | None
 ) -> ComparisonResult:
     """Compares two entries, groups or scaffolds, as a user named them, among results that are already loaded."""
-    compared = _compare_sides(results, entry_names(a), entry_names(b), gain_over)
+    compared = compare_sides(results, a, b, gain_over)
     entries = [entry for side in compared.sides for entry in side.entries]
     scaffolds = [entry.scaffold for entry in entries]
     return ComparisonResult(
@@ -222,7 +222,8 @@ def compare_named(
     )
 
 
-def _compare_sides(results: Results, first: Sequence[str], second: Sequence[str], gain_over: str | None) -> Comparison:
+def compare_sides(results: Results, a: EntryNames, b: EntryNames, gain_over: str | None = None) -> Comparison:
+    first, second = entry_names(a), entry_names(b)
     if not first or not second:
         raise InputError("Name at least one entry on each side.")
     names = [*first, *second]

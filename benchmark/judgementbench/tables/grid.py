@@ -208,9 +208,9 @@ def name_of(source: Path | DataFrame) -> str:
 
 def _frame_rows(frame: DataFrame) -> Rows:
     """Returns the rows that a saved copy would have. An index counts as a column only if it has a name."""
+    table = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
     # One missing value makes pandas hold a column of whole numbers, such as ids, as floats.
-    table = frame.convert_dtypes()
-    table = table.reset_index([name for name in table.index.names if name is not None and name not in table.columns])
+    table = table.convert_dtypes()
     rows = chain([table.columns], table.astype("string").fillna("").itertuples(index=False))
     return enumerate(([str(cell).strip() for cell in row] for row in rows), 1)
 
