@@ -47,12 +47,13 @@ def figures(scratch):
         def baseline(route):
             return measure(sys.executable, "-m", "bench.baselines", route, prompts, CONCURRENCY)
 
-        for route, name, target in (("eval", "inspect_ai.eval()", 1 / 3), ("sdk", "the bare SDK", 2)):
+        for route, name, target in (
+            ("eval", "inspect_ai.eval()", 1 / 3),
+            ("provider", "inspect-ai's provider layer alone, through which each call goes", 1.5),
+            ("sdk", "the bare SDK", None),
+        ):
             per_call = (1000 * used.cpu / CALLS for used in (ours, baseline(route)))
             yield ratio(f"CPU per call over {CALLS:,} calls, against {name}", *per_call, "ms", target)
-
-        per_call = (1000 * baseline(route).cpu / CALLS for route in ("provider", "sdk"))
-        yield ratio("The same for inspect-ai's provider layer alone, through which each call goes", *per_call, "ms")
 
         large = run("large", repeats=10)
         name = f"Peak memory at {10 * CALLS:,} calls, against {CALLS:,}"
