@@ -1,1 +1,1 @@
-"""Statistics: pure functions on arrays. docs/statistics.md defines each and says why."""
+"""Computes statistics, as pure functions on arrays. docs/statistics.md defines each and says why."""

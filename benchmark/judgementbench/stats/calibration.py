@@ -1,4 +1,4 @@
-"""How consistent, how discriminating and how well calibrated a judge's choices between two items are."""
+"""Measures how consistent, discriminating and well calibrated a judge's choices between two items are."""
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -10,7 +10,7 @@ _MAX_CHANCE = 1 - 1e-4
 
 
 def cycles(wins: Array) -> tuple[int, int]:
-    """How many triples go round in a circle, and how many have all three pairs decided.
+    """Counts the triples that go round in a circle, and those that have all three pairs decided.
 
     `wins` has shape (items, items), with 1 where the row beat the column. Random choices make a quarter circular.
     """
@@ -19,7 +19,7 @@ def cycles(wins: Array) -> tuple[int, int]:
 
 
 def pairwise_auc(margins: Array, labels: Array) -> float:
-    """The area under the ROC curve, with every pair counted both ways round. Both arrays have shape (pairs,).
+    """Returns the area under the ROC curve, with every pair counted both ways round. Arrays have shape (pairs,).
 
     A margin is positive where the judge favours the pair's first item. A label is 1 where that is the better, else 0.
     """
@@ -29,12 +29,12 @@ def pairwise_auc(margins: Array, labels: Array) -> float:
 
 
 def apply_temperature(chances: Array, temperature: float) -> Array:
-    """A temperature above 1 makes the chances less sure (Guo et al., 2017)."""
+    """Rescales the chances. A temperature above 1 makes them less sure (Guo et al., 2017)."""
     return np.asarray(special.expit(_logits(chances) / temperature))
 
 
 def fit_temperature(chances: Array, labels: Array) -> float:
-    """The temperature, from 0.01 to 100, under which the labels are most likely."""
+    """Returns the temperature, from 0.01 to 100, under which the labels are most likely."""
     towards_better = np.where(labels == 1, 1, -1) * _logits(chances)
     best = optimize.minimize_scalar(
         lambda log: np.logaddexp(0, -towards_better / np.exp(log)).mean(), bounds=(-4.6, 4.6), method="bounded"
@@ -43,7 +43,7 @@ def fit_temperature(chances: Array, labels: Array) -> float:
 
 
 def calibration_error(chances: Array, labels: Array) -> float:
-    """The mean gap between stated and observed chance, over ten equal bins, with each pair both ways round."""
+    """Returns the mean gap between stated and observed chance, over ten equal bins, with each pair both ways."""
     chances, labels = np.concatenate([chances, 1 - chances]), np.concatenate([labels, 1 - labels])
     bins = np.minimum((chances * BINS).astype(int), BINS - 1)
     return float(np.abs(np.bincount(bins, chances - labels, BINS)).sum() / len(chances))

@@ -1,4 +1,4 @@
-"""How well raters agree among themselves, and so how well any judge could agree with them.
+"""Measures the noise ceiling: how well raters agree among themselves, and so how well a judge could agree with them.
 
 The reliability of a panel follows Spearman (1910) and Brown (1910).
 """
@@ -19,7 +19,7 @@ _SHARE_OF_A_WHOLE_PANEL = 0.8
 
 
 def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float | None:
-    """The mean agreement between two halves of one task's raters; None if no split can be scored.
+    """Returns the mean agreement between two halves of one task's raters; None if no split can be scored.
 
     `grades` has shape (raters, items), with NaN where a rater skipped an item.
     """
@@ -33,19 +33,19 @@ def split_half(grades: Array, metric: Metric, rng: np.random.Generator) -> float
 
 
 def panel_size(grades: Array) -> int:
-    """The raters of a task, unless items were shared out among them: then those of a typical item."""
+    """Returns the number of a task's raters, or of a typical item's if the items were shared out among them."""
     counts = (~np.isnan(grades)).sum(axis=0)
     typical = median_high(counts[counts > 0].tolist() or [0])
     return int(typical) if typical <= _SHARE_OF_A_WHOLE_PANEL * len(grades) else len(grades)
 
 
 def panel_reliability(single: float, raters: int) -> float:
-    """The reliability of the mean of `raters` people, each of reliability `single`."""
+    """Returns the reliability of the mean of `raters` people, each of reliability `single`."""
     return raters * single / (1 + (raters - 1) * single)
 
 
 def single_rater_reliability(split_half: float, panels: Sequence[int]) -> float | None:
-    """The one reliability that explains a mean split-half over tasks with these numbers of raters."""
+    """Returns the one reliability that explains a mean split-half over tasks with these numbers of raters."""
     if split_half <= 0:
         return None
 
@@ -57,24 +57,24 @@ def single_rater_reliability(split_half: float, panels: Sequence[int]) -> float 
 
 
 def perfect_judge(single: float, panels: Sequence[int]) -> float:
-    """What a judge who knew each item's true quality would score against the whole panels."""
+    """Returns what a judge who knew each item's true quality would score against the whole panels."""
     return fmean(sqrt(panel_reliability(single, raters)) for raters in panels)
 
 
 def disattenuated(score: float, perfect: float) -> float | None:
-    """A score as it would be against noiseless gold; None at or above the perfect judge's."""
+    """Returns a score as it would be against noiseless gold, or None if it reaches the perfect judge's."""
     return score / perfect if score < perfect else None
 
 
 def worth_in_raters(disattenuated: float, single: float) -> float | None:
-    """The size of the panel that tracks true quality as well as a judge does."""
+    """Returns the size of the panel that tracks true quality as well as a judge does."""
     if disattenuated <= 0 or single >= 1:
         return None
     return disattenuated**2 * (1 - single) / (single * (1 - disattenuated**2))
 
 
 def _halves(raters: int, rng: np.random.Generator) -> Iterator[list[int]]:
-    """One side of each distinct split, or of `MAX_SPLITS` random ones if there are more."""
+    """Returns one side of each distinct split, or of `MAX_SPLITS` random ones if there are more."""
     if raters < 2:
         return
     size, is_even = raters // 2, raters % 2 == 0
@@ -90,6 +90,6 @@ def _halves(raters: int, rng: np.random.Generator) -> Iterator[list[int]]:
 
 
 def item_means(grades: Array) -> Array:
-    """NaN for an item that none of these raters graded."""
+    """Returns each item's mean grade, or NaN if none of these raters graded it."""
     counts = (~np.isnan(grades)).sum(axis=0)
     return np.asarray(np.nansum(grades, axis=0) / np.where(counts, counts, np.nan))

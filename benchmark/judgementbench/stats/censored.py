@@ -1,4 +1,4 @@
-"""Rank correlation with gold that is known only as intervals of ranks, by a censored normal likelihood."""
+"""Estimates rank correlation with gold that is known only as intervals of ranks, by a censored normal likelihood."""
 
 from math import asin, pi, sqrt
 
@@ -12,18 +12,18 @@ _MAX_RHO = 1 - 1e-6
 
 
 def normal_bands(ranks: Array) -> Array:
-    """Each interval of ranks, 1 being best, as its lower and upper normal quantile. Both have shape (items, 2)."""
+    """Turns intervals of ranks, 1 being best, into lower and upper normal quantiles. Both have shape (items, 2)."""
     total = max(len(ranks), float(ranks.max()))
     return np.asarray(special.ndtri(1 - np.column_stack([ranks[:, 1], ranks[:, 0] - 1]) / total))
 
 
 def band_centres(bands: Array) -> Array:
-    """The median of each band, which stands in for gold where a single number is needed."""
+    """Returns the median of each band, which stands in for gold where a single number is needed."""
     return np.asarray(special.ndtri(special.ndtr(bands).mean(axis=1)))
 
 
 def censored_spearman(bands: Array, scores: Array) -> Interval:
-    """Spearman's correlation as it would be with exact ranks, with a profile-likelihood interval."""
+    """Returns Spearman's correlation as it would be with exact ranks, with a profile-likelihood interval."""
     if is_constant(scores):
         return Interval(0.0, None, None)
     normal = special.ndtri((stats.rankdata(scores) - 0.5) / len(scores))
@@ -47,5 +47,5 @@ def censored_spearman(bands: Array, scores: Array) -> Interval:
 
 
 def _as_spearman(rho: float) -> float:
-    """Spearman's correlation of two normal variables whose Pearson correlation is `rho`."""
+    """Returns Spearman's correlation of two normal variables whose Pearson correlation is `rho`."""
     return 6 / pi * asin(rho / 2)

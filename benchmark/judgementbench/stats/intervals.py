@@ -1,7 +1,4 @@
-"""Student t intervals over tasks, and the paired comparison built on them.
-
-Weighted sums of entries' scores: a mean, a gap between groups, or the slope of a trend.
-"""
+"""Takes Student t intervals over tasks: for a mean, a paired gap, or any weighted sum of entries' scores."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -36,7 +33,7 @@ class Interval:
         return (self.low > ROUNDING) - (self.high < -ROUNDING)
 
     def within(self, least: float, most: float) -> "Interval":
-        """With the interval cut to the values that are possible, and never past its own value."""
+        """Returns the interval cut to the values that are possible, though never past its own value."""
         if self.low is None or self.high is None:
             return self
         return Interval(self.value, max(self.low, min(least, self.value)), min(self.high, max(most, self.value)))
@@ -66,56 +63,56 @@ class Measurement:
 
     @classmethod
     def mean_of(cls, values: Array) -> "Measurement":
-        """`values` has shape (tasks,)."""
+        """Measures the mean of `values`, of shape (tasks,)."""
         n = len(values)
         return cls(float(values.mean()), float(values.std(ddof=1)) / n**0.5 if n > 1 else np.inf, n)
 
     @classmethod
     def jackknife(cls, statistic: Callable[[Array], float], by_task: Array) -> "Measurement":
-        """For a statistic that is no plain mean. `by_task` has shape (tasks, ...), with two or more."""
+        """Measures a statistic that is no plain mean. `by_task` has shape (tasks, ...), with two tasks or more."""
         return cls.from_replicates(statistic(by_task), leave_one_out(statistic, by_task))
 
     @classmethod
     def from_replicates(cls, value: float, replicates: Array) -> "Measurement":
-        """`replicates`, of shape (tasks,), holds the value with each task left out in turn."""
+        """Measures a value from its `replicates`, of shape (tasks,), each of which leaves out one task."""
         return cls(value, float(jackknife_error(replicates)), len(replicates))
 
     def interval(self, among: int = 1) -> Interval:
-        """Widened by Bonferroni's rule, so that `among` such intervals all hold 90% of the time."""
+        """Returns the interval, widened by Bonferroni's rule so that `among` of them all hold 90% of the time."""
         if self.tasks < 2 or not np.isfinite(self.error):
             return Interval(self.value)
         margin = critical_t(self.tasks, among) * self.error
         return Interval(self.value, self.value - margin, self.value + margin)
 
     def test(self, among: int = 1) -> CorrectedTest:
-        """The chance that any of `among` such tests gives a false sign is 10% at most."""
+        """Tests the sign, so that the chance that any of `among` such tests gives a false one is 10% at most."""
         interval = self.interval()
         detectable = None if interval.low is None else self.detectable(among)
         return CorrectedTest(interval, self.interval(among).sign, detectable)
 
     def detectable(self, among: int = 1) -> float:
-        """The smallest true value that the interval would tell from zero 80% of the time."""
+        """Returns the smallest true value that the interval would tell from zero 80% of the time."""
         return (critical_t(self.tasks, among) + float(stats.t.ppf(POWER, self.tasks - 1))) * self.error
 
 
 def leave_one_out(statistic: Callable[..., float], *tables: Array) -> Array:
-    """The statistic with each task left out in turn, of shape (tasks,). Tasks lie along each table's first axis."""
+    """Returns the statistic with each task left out in turn. Tasks lie along each table's first axis."""
     parts = ([np.delete(table, task, axis=0) for table in tables] for task in range(len(tables[0])))
     return np.array([statistic(*part) for part in parts])
 
 
 def jackknife_error(replicates: Array) -> Array:
-    """The standard error (Tukey, 1958), from a statistic with each group left out. Shape (groups, ...) gives (...)."""
+    """Returns the standard error (Tukey, 1958) from a statistic with each group left out, along the first axis."""
     return np.asarray(replicates.std(axis=0) * (len(replicates) - 1) ** 0.5)
 
 
 def mean_interval(values: Array, among: int = 1) -> Interval:
-    """The mean of `values`, of shape (tasks,)."""
+    """Returns the mean of `values`, of shape (tasks,)."""
     return Measurement.mean_of(values).interval(among)
 
 
 def verdict(difference: Interval) -> ComparisonVerdict:
-    """What the interval on the paired differences a − b supports."""
+    """Returns what the interval on the paired differences a − b supports."""
     return "too close to call" if not difference.sign else "a ahead" if difference.sign > 0 else "b ahead"
 
 
@@ -125,13 +122,13 @@ def critical_t(n: int, among: int = 1) -> float:
 
 
 def slope_weights(positions: Array) -> Array:
-    """The weights, of shape (points,), that give the least-squares slope against `positions`."""
+    """Returns the weights, of shape (points,), that give the least-squares slope against `positions`."""
     centred = positions - positions.mean()
     return np.asarray(centred / (centred @ centred))
 
 
 def pseudo_values(cells: Array) -> Array:
-    """`cells`, of shape (entries, tasks), with no NaN left, so that a t interval over tasks can be taken on a sum.
+    """Fills the gaps in `cells`, of shape (entries, tasks), so that a t interval over tasks can be taken on a sum.
 
     Each row keeps its mean, and that mean keeps the standard error that it has over the row's own tasks.
     """
@@ -142,7 +139,7 @@ def pseudo_values(cells: Array) -> Array:
 
 
 def effective_tasks(gaps: Array) -> int:
-    """One more than the degrees of freedom of the mean of the rows' means (Satterthwaite, 1946).
+    """Returns one more than the degrees of freedom of the mean of the rows' means (Satterthwaite, 1946).
 
     `gaps` has shape (rows, tasks), with NaN for a missing one. A row with a single task allows no interval.
     """
@@ -156,7 +153,7 @@ def effective_tasks(gaps: Array) -> int:
 
 
 def contrast_bounds(weights: Array, cells: Array) -> tuple[float, float]:
-    """The least and the greatest that the sum's mean over all tasks could be, with each gap between −1 and 1."""
+    """Returns the least and the greatest that the sum's mean could be, with each missing score from −1 to 1."""
     centre = float(weights @ np.nan_to_num(cells).mean(axis=1))
     margin = float(np.abs(weights) @ np.isnan(cells).mean(axis=1))
     return centre - margin, centre + margin

@@ -1,4 +1,4 @@
-"""Agreement between two sets of numbers given to the same items, which lie along the last axis."""
+"""Defines the metrics: the agreement between two sets of numbers for the same items, which lie along the last axis."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,17 +18,17 @@ SCORE_RANGE = (-1, 1)
 
 
 def is_constant(values: Array) -> Mask:
-    """Whether a row's values differ by no more than the rounding error of a mean."""
+    """Says whether a row's values differ by no more than the rounding error of a mean."""
     return np.asarray(np.ptp(values, axis=-1) <= 1e-12 * np.max(np.abs(values), axis=-1))
 
 
 def agreement(metric: Metric, gold: Array, scores: Array) -> float:
-    """`metric` on two arrays of shape (items,), or 0 if either side tells no items apart."""
+    """Returns `metric` on two arrays of shape (items,), or 0 if either side tells no items apart."""
     return 0.0 if is_constant(gold) or is_constant(scores) else float(metric(gold, scores))
 
 
 def agreements(metric: Metric, gold: Array, scores: Array) -> Array:
-    """`agreement` for each row of `scores`, of shape (rows, items)."""
+    """Returns `agreement` for each row of `scores`, of shape (rows, items)."""
     by_row, is_regular = np.zeros(len(scores)), ~is_constant(scores) & ~is_constant(gold)
     if is_regular.any():
         by_row[is_regular] = metric(gold, scores[is_regular])
@@ -36,13 +36,13 @@ def agreements(metric: Metric, gold: Array, scores: Array) -> Array:
 
 
 def with_medians(scores: Array) -> Array:
-    """Fill each NaN with the median of its row, so that skipping an item earns no more than a middling score would."""
+    """Fills each NaN with its row's median, so that skipping an item earns no more than a middling score would."""
     is_missing = np.isnan(scores)
     return np.where(is_missing, np.nanmedian(scores, axis=-1, keepdims=True), scores) if is_missing.any() else scores
 
 
 def standardised(values: Array) -> Array:
-    """Each row with mean 0 and standard deviation 1, or all 0 if it is constant."""
+    """Returns each row with mean 0 and standard deviation 1, or all 0 if it is constant."""
     is_flat = is_constant(values)[..., None]
     # Scaling first keeps the squares of very large or very small values within range.
     scaled = values / np.where(is_flat, np.inf, np.max(np.abs(values), axis=-1, keepdims=True))
@@ -59,7 +59,7 @@ def spearman(gold: Array, scores: Array) -> Array:
 
 
 def kendall(gold: Array, scores: Array) -> Array:
-    """Tau-b, which allows for ties. It takes all rows at once, where scipy's takes a call for each."""
+    """Returns tau-b, which allows for ties. It takes all rows at once, where scipy's takes a call for each."""
     concordance, gold_pairs, score_pairs = np.zeros((3, *np.broadcast_shapes(gold.shape, scores.shape)[:-1]))
     for distance in range(1, scores.shape[-1]):
         in_gold, in_scores = (np.sign(side[..., distance:] - side[..., :-distance]) for side in (gold, scores))

@@ -1,6 +1,6 @@
-"""Joining comparisons into one rating per item. Ratings other than `win_shares` are log-strengths.
+"""Joins pairwise comparisons into one rating for each item, and chooses the pairs to compare next.
 
-Which pairs to compare next: those that would most shrink the errors in the ratings that matter.
+Ratings other than `win_shares` are log-strengths.
 """
 
 from collections.abc import Callable
@@ -27,7 +27,7 @@ _NEIGHBOUR_GAP = 0.1
 
 @dataclass(frozen=True)
 class Comparisons:
-    """Each array has shape (comparisons,). Items are numbered from 0, and each is in some comparison."""
+    """The outcomes of comparisons, in arrays of shape (comparisons,). Items count from 0, and each is in some."""
 
     items: int
     first: Indices
@@ -36,7 +36,7 @@ class Comparisons:
     """The share of the win that went to `first`, from 0 to 1."""
 
     def total(self, to_first: Array, to_second: Array) -> Array:
-        """Sum, for each item, what its comparisons give it."""
+        """Sums, for each item, what its comparisons give it."""
         return np.asarray(
             np.bincount(self.first, to_first, self.items) + np.bincount(self.second, to_second, self.items), float
         )
@@ -46,13 +46,13 @@ class Comparisons:
 
 
 def win_shares(comparisons: Comparisons) -> Array:
-    """The baseline: each item's share of wins, however strong its rivals were."""
+    """Returns each item's share of wins, however strong its rivals were. This is the baseline."""
     ones = np.ones(len(comparisons.share))
     return comparisons.total(comparisons.share, 1 - comparisons.share) / comparisons.total(ones, ones)
 
 
 def bradley_terry(comparisons: Comparisons, prior: float = PRIOR) -> Array:
-    """The most probable log-strengths (Bradley and Terry, 1952), by Newton's method."""
+    """Returns the most probable log-strengths (Bradley and Terry, 1952), by Newton's method."""
 
     def loss(ratings: Array) -> float:
         gaps = comparisons.gaps(ratings)
@@ -79,7 +79,7 @@ def _solve(matrix: "coo_array[np.float64]", vector: Array) -> Array:
 
 
 def information(comparisons: Comparisons, ratings: Array, prior: float = PRIOR) -> "coo_array[np.float64]":
-    """The inverse of the covariance of Bradley–Terry ratings, of shape (items, items)."""
+    """Returns the inverse of the covariance of Bradley–Terry ratings, of shape (items, items)."""
     chance = expit(comparisons.gaps(ratings))
     weight = chance * (1 - chance)
     diagonal = np.arange(comparisons.items)
@@ -89,7 +89,7 @@ def information(comparisons: Comparisons, ratings: Array, prior: float = PRIOR) 
 
 
 def pkpd(comparisons: Comparisons) -> Array:
-    """Price, Knerr, Personnaz and Dreyfus (1995): p[i] ∝ 1 / (1 + the sum of the odds against i).
+    """Rates items as Price, Knerr, Personnaz and Dreyfus (1995) do: p[i] ∝ 1 / (1 + the sum of the odds against i).
 
     The formula wants every pair. Where some are lacking, an item's sum is scaled up to all its rivals.
     """
@@ -101,7 +101,7 @@ def pkpd(comparisons: Comparisons) -> Array:
 
 
 def elo(comparisons: Comparisons) -> Array:
-    """Elo's update over the comparisons in turn, many times, with a K that falls so that their order fades."""
+    """Applies Elo's update to the comparisons in turn, many times, with a K that falls so that their order fades."""
     ratings = [0.0] * comparisons.items
     games = list(zip(comparisons.first.tolist(), comparisons.second.tolist(), comparisons.share.tolist(), strict=True))
     for k in np.geomspace(_FIRST_K, _LAST_K, _ELO_SWEEPS).tolist():
@@ -124,7 +124,7 @@ METHODS: dict[str, Callable[[Comparisons], Array]] = {
 def best_pairs(
     comparisons: Comparisons, ratings: Array, asked: list[tuple[int, int]], count: int, focus: float
 ) -> list[tuple[int, int]]:
-    """Up to `count` pairs that are not in `asked`, best first, with no item in two.
+    """Returns up to `count` new pairs, with no item in two, that would most shrink the errors that matter.
 
     At a `focus` of 0 what matters is the order of neighbours, all down the ranking. At 1 it is the ratings of the
     items that seem good, as in the compressed metric.
@@ -157,7 +157,7 @@ def best_pairs(
 
 
 def _loss_at_the_top(standard: Array) -> Array:
-    """A quadratic form in the ratings' errors, with trace 1, for what they cost the compressed score.
+    """Returns a quadratic form in the ratings' errors, with trace 1, for what they cost the compressed score.
 
     Each error counts by the slope of the compression. Shifting or stretching all the ratings costs nothing.
     """
@@ -167,7 +167,7 @@ def _loss_at_the_top(standard: Array) -> Array:
 
 
 def _loss_among_neighbours(standard: Array) -> Array:
-    """The same for errors in the gaps between items that are near enough to change places."""
+    """Returns such a form for errors in the gaps between items that are near enough to change places."""
     nearness = np.exp(-((standard[:, None] - standard) ** 2) / _NEIGHBOUR_GAP)
     return _with_unit_trace(np.diag(nearness.sum(axis=1)) - nearness)
 
@@ -177,6 +177,6 @@ def _with_unit_trace(matrix: Array) -> Array:
 
 
 def _pairwise_quadratic_form(matrix: Array) -> Array:
-    """The quadratic form of `matrix` at e[i] − e[j], for every i and j."""
+    """Returns the quadratic form of `matrix` at e[i] − e[j], for every i and j."""
     diagonal = np.diag(matrix)
     return np.asarray(diagonal[:, None] + diagonal - 2 * matrix)

@@ -1,4 +1,4 @@
-"""The mean grade that a whole panel would have given, when its raters did not all grade every item.
+"""Estimates the mean grade that a whole panel would have given, when its raters did not all grade every item.
 
 Grades have shape (raters, items), with NaN for a missing one. Every rater and every item has at least one.
 """
@@ -22,7 +22,7 @@ _LEAST_NOISE = 1e-3
 
 
 def panel_means(grades: Array) -> Array:
-    """Each item's mean over its group of raters, with a missing grade filled in from that rater's habits."""
+    """Returns each item's mean over its group of raters, with a missing grade filled in from its rater's habits."""
     means = np.empty(grades.shape[1])
     for raters, items in linked_groups(grades):
         own = grades[np.ix_(raters, items)]
@@ -31,7 +31,7 @@ def panel_means(grades: Array) -> Array:
 
 
 def linked_groups(grades: Array) -> Iterator[tuple[Mask, Mask]]:
-    """The raters and the items of each group that shares no item with the rest."""
+    """Returns the raters and the items of each group that shares no item with the rest."""
     is_graded, is_left = ~np.isnan(grades), np.ones(len(grades), bool)
     while is_left.any():
         raters = np.arange(len(grades)) == is_left.argmax()
@@ -42,7 +42,7 @@ def linked_groups(grades: Array) -> Iterator[tuple[Mask, Mask]]:
 
 
 def separate_groups(grades: Array) -> list[tuple[Mask, Array]]:
-    """The raters of each group that cannot be compared with the rest, and the mean that it gives each of its items.
+    """Returns each group of raters that cannot be compared with the rest, with its mean for each of its items.
 
     Such a group shares no item, or is on another scale and shares under half of its items.
     """
@@ -55,12 +55,12 @@ def separate_groups(grades: Array) -> list[tuple[Mask, Array]]:
 
 
 def are_two_scales(lower: Array, upper: Array) -> bool:
-    """Whether two sets of grades seem so, as when one never passes 5 and the other reaches 9."""
+    """Says whether two sets of grades seem to be on two scales, as when one stops at 5 and the other reaches 9."""
     return min(len(lower), len(upper)) >= _MIN_GRADES_FOR_A_SCALE and 0 < _OTHER_SCALE * lower.max() <= upper.max()
 
 
 def aligned_groups(grades: Array) -> Array:
-    """The grades, with each separate group's items given the mean and the spread of the largest group's."""
+    """Returns the grades, with each separate group's items given the mean and the spread of the largest group's."""
     aligned, groups = grades.copy(), separate_groups(grades)
     for raters, means in groups:
         target = max((means for _, means in groups), key=len)
@@ -70,7 +70,7 @@ def aligned_groups(grades: Array) -> Array:
 
 
 def _by_scale(grades: Array, raters: Mask) -> list[Mask]:
-    """The raters as one group, or as two if those with the lowest tops share few items with the rest."""
+    """Returns the raters as one group, or as two if those with the lowest tops share few items with the rest."""
     is_graded, tops = ~np.isnan(grades), np.nanmax(grades, axis=1)
     for low, high in pairwise(np.unique(tops[raters])):
         sides = [raters & (tops <= low), raters & (tops >= high)]
@@ -82,7 +82,7 @@ def _by_scale(grades: Array, raters: Mask) -> list[Mask]:
 
 
 def _fitted(grades: Array) -> Array:
-    """Fit `grade = level[rater] + slope[rater] × quality[item] + noise` by EM, with quality standard normal.
+    """Fits `grade = level[rater] + slope[rater] × quality[item] + noise` by EM, with quality standard normal.
 
     Each level and slope is shrunk towards the panel's mean, with the weight of two items.
     """

@@ -1,6 +1,6 @@
-"""The power of the paired t test, if a task's difference has the standard deviation `spread`.
+"""Works out the power of the paired t test, and how it depends on a task's items and raters.
 
-How the variance of a paired difference on one task depends on its items and raters: `a + c / items`.
+`spread` is the standard deviation of a difference on one task. Its square is modelled as `a + c / items`.
 """
 
 from bisect import bisect_left
@@ -21,12 +21,12 @@ MIN_TASKS = 4
 
 
 def detectable_gap(tasks: int, spread: float) -> float:
-    """The smallest true gap that this many tasks, two or more, would show 80% of the time."""
+    """Returns the smallest true gap that this many tasks, two or more, would show 80% of the time."""
     return _errors_needed(tasks) * spread / float(tasks**0.5)
 
 
 def tasks_needed(gap: float, spread: float) -> int | None:
-    """The fewest that would show `gap`. None when the spread is 0, or when more than `MAX_TASKS` are needed."""
+    """Returns the fewest tasks that would show `gap`, or None if the spread is 0 or `MAX_TASKS` are too few."""
     if spread < ROUNDING:
         return None
     needed = bisect_left(range(MAX_TASKS + 1), True, lo=2, key=lambda tasks: detectable_gap(tasks, spread) <= abs(gap))
@@ -35,7 +35,7 @@ def tasks_needed(gap: float, spread: float) -> int | None:
 
 @cache
 def _errors_needed(tasks: int) -> float:
-    """That gap, in standard errors."""
+    """Returns the detectable gap, in standard errors."""
     return float(brentq(lambda errors: stats.nct.sf(critical_t(tasks), tasks - 1, errors) - POWER, 0, 20))
 
 
@@ -50,7 +50,7 @@ class NoiseModel:
 
     @classmethod
     def fit(cls, gaps: Array, cells: Array, halves: Array) -> "NoiseModel":
-        """With jackknife intervals. It takes four tasks, and gaps that vary with any one of them left out.
+        """Fits the model, with jackknife intervals. It needs four tasks, and gaps that vary with any one left out.
 
         `gaps` has shape (tasks, pairs), and gives the variance. `cells`, of shape (tasks, entries), and `halves`, of
         shape (tasks, splits, 2, entries), give the items' share, if four tasks have halves that are not NaN. Those are
@@ -67,7 +67,7 @@ class NoiseModel:
         )
 
     def spread(self, item_noise: float = 1) -> Interval:
-        """A difference's standard deviation, if the variance from items were `item_noise` times what it is."""
+        """Returns a difference's standard deviation, if the variance from items were `item_noise` times what it is."""
         shares = _ends(self.share_from_items or Interval(0))
         log_factor, *log_ends = (log(1 - share + share * item_noise) for share in shares)
         log_variance, low, _ = _ends(self.log_variance)
@@ -79,12 +79,12 @@ class NoiseModel:
 
 
 def pair_variance(cells: Array) -> float:
-    """The variance over tasks of the difference between two entries, averaged over pairs. Shape (tasks, entries)."""
+    """Returns the variance over tasks of two entries' difference, averaged over pairs. Shape (tasks, entries)."""
     return _pair_covariance(cells, cells)
 
 
 def item_noise_with_better_gold(widening: float, score: float, between_judges: float) -> float:
-    """The factor on the variance from items, in today's units of score, if every score grew `widening` times.
+    """Returns the factor on the variance from items, in today's units, if every score grew `widening` times.
 
     More raters do that. It widens true gaps, and also shrinks the variance of a difference between two correlations
     that share a variable, which is in proportion to `2 − score² · (3 − between_judges)` (Pearson and Filon, 1898).
@@ -107,7 +107,7 @@ def _share_from_items(cells: Array, halves: Array) -> float:
 
 
 def _pair_covariance(first: Array, second: Array) -> float:
-    """Both have shape (tasks, ..., entries), and any axes between are averaged over."""
+    """Returns the covariance of paired differences. Both are (tasks, ..., entries), averaged over the middle."""
     tasks, entries = len(first), first.shape[-1]
     products = _residuals(first) * _residuals(second)
     return float(2 * products.sum(axis=(0, -1)).mean() / ((tasks - 1) * (entries - 1)))

@@ -1,12 +1,8 @@
-"""Entries' scores with task-demeaned intervals.
+"""Gives each entry its score, task-demeaned interval and range of ranks, and says who leads and who may be best.
 
-A task that is hard for every model says nothing about which is better, so each task's level, as the
-other models show it, is removed before the interval is taken.
-
-Who leads, who may be best, and each entry's 90% range of ranks.
-
-Who may be best follows Zhang, Lee and Lei, "Winners with confidence". The ranges are the marginal rank sets of Mogstad,
-Romano, Shaikh and Wilhelm (2024).
+A task that is hard for every model says nothing about which is better, so each task's level, as the other models show
+it, is removed before the interval is taken. Who may be best follows Zhang, Lee and Lei, "Winners with confidence". The
+ranges are the marginal rank sets of Mogstad, Romano, Shaikh and Wilhelm (2024).
 """
 
 from collections import Counter
@@ -35,7 +31,7 @@ class Standing:
 
 
 def shared_tasks(cells: Array, models: Sequence[str | None]) -> NDArray[np.bool_]:
-    """Which tasks make up a view: those that two of its models have, or all that its only model has.
+    """Says which tasks make up a view: those that two of its models have, or all that its only model has.
 
     `cells` has shape (entries, tasks), with NaN for a missing cell. `models` names each entry's
     model, or is None for an entry that sets no task level, such as a control. Returns shape (tasks,).
@@ -50,7 +46,7 @@ def shared_tasks(cells: Array, models: Sequence[str | None]) -> NDArray[np.bool_
 def standings(
     cells: Array, models: Sequence[str | None], members: Mapping[int, Collection[str]] | None = None
 ) -> list[Standing]:
-    """Each entry's standing. The arguments are as for `shared_tasks`, cut down to those tasks.
+    """Returns each entry's standing. The arguments are as for `shared_tasks`, cut down to those tasks.
 
     Every entry must have at least one cell. `members` gives, by row, the models that a blend is made of.
     """
@@ -61,7 +57,7 @@ def standings(
 
 
 def task_levels(cells: Array, weights: Array) -> Array:
-    """The task effects, of shape (tasks,), in the weighted least-squares fit `cell ≈ entry + task`.
+    """Returns the task effects, of shape (tasks,), in the weighted least-squares fit `cell ≈ entry + task`.
 
     `cells` has shape (entries, tasks) and `weights` shape (entries,). The effects are fixed only up
     to a common constant, which no standing depends on.
@@ -123,7 +119,7 @@ class Ranks:
 
 
 def ranks(cells: Array) -> Ranks:
-    """`cells` has shape (entries, tasks), with NaN for a gap."""
+    """Finds the leader and the ranges of ranks. `cells` has shape (entries, tasks), with NaN for a gap."""
     count = len(cells)
     can_lead, shared = most_complete(~np.isnan(cells), least=1)
     complete = cells[np.ix_(can_lead, shared)]
@@ -149,7 +145,7 @@ def ranks(cells: Array) -> Ranks:
 
 
 def most_complete(present: Mask, least: int) -> tuple[Mask, Mask]:
-    """Which entries to keep, and the tasks that they all have. `present` has shape (entries, tasks).
+    """Picks the entries to keep, and the tasks that they all have. `present` has shape (entries, tasks).
 
     The complete entries are kept. If they are fewer than `least`, or under a quarter, the most complete make that up.
     """
@@ -159,7 +155,7 @@ def most_complete(present: Mask, least: int) -> tuple[Mask, Mask]:
 
 
 def _behind_their_rivals(cells: Array) -> Mask:
-    """Test each entry, one-sided, against a weighted mean of its rivals. `cells` has shape (entries, tasks), no NaN.
+    """Tests each entry, one-sided, against a weighted mean of its rivals. `cells` is (entries, tasks), no NaN.
 
     A task's weights favour the rivals that do best on the other tasks, so they are independent of its own scores.
     """
@@ -175,7 +171,7 @@ def _behind_their_rivals(cells: Array) -> Mask:
 
 
 def paired_tests(gaps: Array) -> tuple[Array, Array]:
-    """The sign of the mean over the last axis, and its two-sided t test's p value, which is 1 for under two tasks."""
+    """Returns the sign of the mean over the last axis, and its two-sided p value, which is 1 for under two tasks."""
     shared = (~np.isnan(gaps)).sum(axis=-1)
     n = np.maximum(shared, 2)
     mean = np.nansum(gaps, axis=-1) / n
@@ -186,7 +182,7 @@ def paired_tests(gaps: Array) -> tuple[Array, Array]:
 
 
 def holm(p_values: Array) -> Mask:
-    """Which of the tests, of shape (tests,), reject. The chance of any false rejection is 10% at most (Holm, 1979)."""
+    """Says which tests reject, so that the chance of any false rejection is 10% at most (Holm, 1979)."""
     order = np.argsort(p_values)
     rejected = np.zeros(len(order), bool)
     rejected[order] = np.logical_and.accumulate(p_values[order] * np.arange(len(order), 0, -1) < 1 - LEVEL)
