@@ -5,7 +5,7 @@ import pytest
 
 from judgementbench.scaffolds.library import VersionName
 from judgementbench.store.lessons import lesson_paths
-from judgementbench.store.scaffold_versions import version_paths
+from judgementbench.store.scaffold_versions import VERSIONS
 from tests.support import cluster
 from tests.support.lessons import fill
 from tests.support.server import fair_scores
@@ -90,7 +90,7 @@ def test_a_new_model_can_run_an_earlier_version_whose_name_then_shifts(edited, s
 def test_only_a_change_of_substance_that_is_run_makes_a_version(space, server):
     space.run()
     space.run(*BOTH, "--scaffold", "plain-x2")
-    assert len(version_paths(space.vault)) == 1
+    assert len(VERSIONS.paths(space.vault)) == 1
     path = space.root / "scaffolds" / "plain.toml"
     path.write_text(f"# A remark.\n{path.read_text()}")
     assert names(space) == {}
@@ -156,7 +156,7 @@ def test_earlier_versions_that_are_run_on_the_holdout_count_as_tried_there(edite
 
 def test_a_damaged_version_stops_no_run(space, server):
     space.run()
-    version_paths(space.vault)[0].write_bytes(b"")
+    VERSIONS.paths(space.vault)[0].write_bytes(b"")
     assert space.run(model=OTHER)["cells"]["done"] == 3
 
 

@@ -94,7 +94,7 @@ def test_a_workspace_that_cannot_be_written_is_read_as_it_is(old, monkeypatch):
     def refuse(*_):
         raise WriteError("Read-only file system.")
 
-    monkeypatch.setattr("judgementbench.store.transaction.StagedFiles.write", refuse)
+    monkeypatch.setattr("judgementbench.store.transaction.Transaction._write", refuse)
     assert scores(old) == pytest.approx(EXPECTED["one"])
     assert (old.root / "tasks" / "axolotl.age").exists()
 

@@ -9,14 +9,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from judgementbench.core.errors import InputError, WriteError, suggestion
-from judgementbench.core.records import Entry, Usage
+from judgementbench.core.records import CellStatus, Entry, Usage
 from judgementbench.core.results import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, Result
-
-if TYPE_CHECKING:
-    from judgementbench.core.records import CellStatus
 
 ASSUMED_OUTPUT_PER_ITEM = 150
 """The tokens of reply that an estimate assumes for each item shown, until the model has given some."""

@@ -17,11 +17,7 @@ from typing import Any, NamedTuple
 
 from judgementbench.core.records import Fault, Model
 from judgementbench.store.journal_records import now
-from judgementbench.store.vault import Format, Vault
-
-_FOLDER = "runs/batches"
-
-_CAPS_FOLDER = "runs/caps"
+from judgementbench.store.vault import Format, RecordFolder, Vault
 
 
 class Stage(StrEnum):
@@ -68,28 +64,30 @@ class Batch:
         return self.stage not in (Stage.COLLECTED, Stage.CLOSED)
 
 
-BATCH = Format("batch", 1, Batch, if_lost="give its calls up with `jb batch cancel --abandon`")
+BATCHES = RecordFolder(
+    "runs/batches", Format("batch", 1, Batch, if_lost="give its calls up with `jb batch cancel --abandon`"), "[!.]*-*"
+)
 
 
 def save_batch(vault: Vault, batch: Batch, **changes: Any) -> Batch:
     """Gives the batch with the changes. Its earlier files go once the new one is on the disk."""
-    changed, earlier = replace(batch, **changes, updated=now()), batch_paths(vault, batch.id)
-    vault.seal({vault.workspace.root / _FOLDER / f"{batch.id}-{secrets.token_hex(4)}.age": BATCH.encode(changed)})
+    changed, earlier = replace(batch, **changes, updated=now()), BATCHES.paths(vault, f"{batch.id}-*")
+    vault.seal(BATCHES.pack(vault, changed, f"{batch.id}-{secrets.token_hex(4)}"))
     for path in earlier:
         with suppress(OSError):
             path.unlink()
     return changed
 
 
-def load_batches(vault: Vault, batch_id: str = "*") -> list[Batch]:
+def load_batches(vault: Vault, batch_id: str = "[!.]*") -> list[Batch]:
     """Oldest first."""
     files: dict[Path, Batch | None] = {}
     # Another process may replace a file while this one reads, so list again until nothing is new.
-    while unread := [path for path in batch_paths(vault, batch_id) if path not in files]:
+    while unread := [path for path in BATCHES.paths(vault, f"{batch_id}-*") if path not in files]:
         for path in unread:
             files[path] = None
             with suppress(FileNotFoundError):
-                files[path] = vault.open(path, BATCH)
+                files[path] = vault.open(path, BATCHES.format)
     in_order = sorted(filter(None, files.values()), key=lambda batch: (list(Stage).index(batch.stage), batch.updated))
     return sorted({batch.id: batch for batch in in_order}.values(), key=lambda batch: batch.created)
 
@@ -101,10 +99,6 @@ def open_batches(vault: Vault, model: Model | None = None) -> list[Batch]:
 
 def queued_bytes(vault: Vault, model: Model) -> int:
     return sum(batch.size for batch in open_batches(vault, model) if batch.is_pending)
-
-
-def batch_paths(vault: Vault, batch_id: str = "*") -> list[Path]:
-    return sorted(path for path in (vault.workspace.root / _FOLDER).glob(f"{batch_id}-*.age") if path.name[0] != ".")
 
 
 class CellKey(NamedTuple):
@@ -128,27 +122,26 @@ class CappedJob:
     updated: datetime = field(default_factory=now)
 
 
-CAPPED_JOB = Format("capped-job", 1, CappedJob, if_lost="give --max-cost again, for what is still to be spent")
-
-
-def capped_job_paths(vault: Vault, job_id: str = "[!.]*") -> list[Path]:
-    return sorted((vault.workspace.root / _CAPS_FOLDER).glob(f"{job_id}-*.age"))
+CAPPED_JOBS = RecordFolder(
+    "runs/caps",
+    Format("capped-job", 1, CappedJob, if_lost="give --max-cost again, for what is still to be spent"),
+    "[!.]*-*",
+)
 
 
 def load_capped_jobs(vault: Vault) -> list[CappedJob]:
     """Where a merge or a kill has left two files of one, the later counts."""
     jobs = []
-    for path in capped_job_paths(vault):
+    for path in CAPPED_JOBS.paths(vault):
         with suppress(FileNotFoundError):
-            jobs.append(vault.open(path, CAPPED_JOB))
+            jobs.append(vault.open(path, CAPPED_JOBS.format))
     return list({job.id: job for job in sorted(jobs, key=lambda job: job.updated)}.values())
 
 
 def save_capped_job(vault: Vault, job: CappedJob) -> None:
     """In a new file, so that two people's work merges in git. One with no unfinished cell is deleted."""
-    earlier = capped_job_paths(vault, job.id)
+    earlier = CAPPED_JOBS.paths(vault, f"{job.id}-*")
     if job.unfinished:
-        path = vault.workspace.root / _CAPS_FOLDER / f"{job.id}-{secrets.token_hex(4)}.age"
-        vault.seal({path: CAPPED_JOB.encode(replace(job, updated=now()))})
+        vault.seal(CAPPED_JOBS.pack(vault, replace(job, updated=now()), f"{job.id}-{secrets.token_hex(4)}"))
     for path in earlier:
         path.unlink(missing_ok=True)

@@ -21,9 +21,7 @@ from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.records import Model
 from judgementbench.store.journal_records import now
 from judgementbench.store.keys import Identity, recipient_of
-from judgementbench.store.vault import Format, Vault
-
-_FOLDER = "runs/exports"
+from judgementbench.store.vault import Format, RecordFolder, Vault
 
 AGE_HEADER = b"age-encryption.org/"
 ANSWER_FORMAT, ANSWER_VERSION = "judgementbench/answer", 1
@@ -44,24 +42,20 @@ class Export:
     time: datetime = field(default_factory=now)
 
 
-EXPORT = Format("export", 1, Export, if_lost="export the calls under another model name")
+EXPORTS = RecordFolder("runs/exports", Format("export", 1, Export, if_lost="export the calls under another model name"))
 
 
 def save_export(vault: Vault, export: Export) -> None:
-    vault.seal({_path(vault, export.id): EXPORT.encode(export)})
+    vault.seal(EXPORTS.pack(vault, export, export.id))
 
 
 def find_export(vault: Vault, export_id: str) -> Export | None:
-    path = _path(vault, export_id)
-    return vault.open(path, EXPORT) if path.exists() else None
-
-
-def export_paths(vault: Vault) -> list[Path]:
-    return sorted((vault.workspace.root / _FOLDER).glob("[!.]*.age"))
+    path = EXPORTS.path(vault, export_id)
+    return vault.open(path, EXPORTS.format) if path.exists() else None
 
 
 def load_exports(vault: Vault) -> list[Export]:
-    return [vault.open(path, EXPORT) for path in export_paths(vault)]
+    return EXPORTS.load(vault)
 
 
 def own_offline_models(vault: Vault, before: datetime | None = None) -> frozenset[str]:
@@ -75,10 +69,6 @@ def own_offline_models(vault: Vault, before: datetime | None = None) -> frozense
     except JudgementBenchError:
         return frozenset()
     return frozenset(export.model.id for export in exports) - {export.model.id for export in exports if export.lab}
-
-
-def _path(vault: Vault, export_id: str) -> Path:
-    return vault.workspace.root / _FOLDER / f"{export_id}.age"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The log of looks at the holdout split. Each look at its scores spends a little of its worth."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +8,7 @@ from pathlib import Path
 from judgementbench.core.records import Task
 from judgementbench.store.journal_records import now
 from judgementbench.store.task_names import is_held_out
-from judgementbench.store.vault import Envelope, Format, Vault
+from judgementbench.store.vault import Envelope, Format, RecordFolder, Vault
 
 FOLDER = "runs/looks"
 
@@ -22,7 +21,7 @@ class HoldoutLook:
     tasks: tuple[str, ...]
 
 
-LOOK = Format("look", 1, HoldoutLook, if_lost="count one more look at the holdout than is shown")
+LOOKS = RecordFolder(FOLDER, Format("look", 1, HoldoutLook, if_lost="count one more look at the holdout than is shown"))
 
 
 def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
@@ -32,9 +31,7 @@ def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
 
 
 def pack_look(vault: Vault, tasks: Sequence[str], purpose: str) -> dict[Path, Envelope]:
-    """A file each, so that logs merge in git."""
-    look = HoldoutLook(now(), vault.user_name, purpose, tuple(tasks))
-    return {vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age": LOOK.encode(look)}
+    return LOOKS.pack(vault, HoldoutLook(now(), vault.user_name, purpose, tuple(tasks)))
 
 
 def count_looks(vault: Vault, tasks: Sequence[Task]) -> int:
@@ -43,10 +40,6 @@ def count_looks(vault: Vault, tasks: Sequence[Task]) -> int:
     return sum(not ids.isdisjoint(look.tasks) for look in load_looks(vault))
 
 
-def look_paths(vault: Vault) -> list[Path]:
-    return sorted((vault.workspace.root / FOLDER).glob("[!.]*.age"))
-
-
 def load_looks(vault: Vault) -> list[HoldoutLook]:
     """Oldest first."""
-    return sorted((vault.open(path, LOOK) for path in look_paths(vault)), key=lambda look: look.time)
+    return sorted(LOOKS.load(vault), key=lambda look: look.time)

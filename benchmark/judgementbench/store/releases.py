@@ -32,14 +32,12 @@ from judgementbench.store.exports import own_offline_models
 from judgementbench.store.journal_records import now
 from judgementbench.store.keys import RELEASE_FOLDER
 from judgementbench.store.task_names import task_stem
-from judgementbench.store.vault import Envelope, Format, Release, Vault
+from judgementbench.store.vault import Envelope, Format, RecordFolder, Release, Vault
 
 IF_LOST = "with it the rest of that release's folder"
 
 _PERMISSIONS = ("retired", "data_collection")
 _HOW_TO_CALL = ("prices", "base_url", "max_tokens", "concurrency")
-
-FOLDER = "runs/numbers"
 
 
 @dataclass(frozen=True)
@@ -217,18 +215,15 @@ class Numbering:
     numbers: dict[str, int]
 
 
-NUMBERING = Format("numbers", 1, Numbering, if_lost="expect its tasks to get new numbers in public")
-
-
-def numbering_paths(vault: Vault) -> list[Path]:
-    return sorted((vault.workspace.root / FOLDER).glob("[!.]*.age"))
+NUMBERINGS = RecordFolder(
+    "runs/numbers", Format("numbers", 1, Numbering, if_lost="expect its tasks to get new numbers in public")
+)
 
 
 def load_numbers(vault: Vault) -> dict[str, int]:
     """Where two clones gave out the same number, or numbered the same task, the earlier stands."""
     numbers: dict[str, int] = {}
-    numberings = [vault.open(path, NUMBERING) for path in numbering_paths(vault)]
-    for numbering in sorted(numberings, key=lambda numbering: numbering.time):
+    for numbering in sorted(NUMBERINGS.load(vault), key=lambda numbering: numbering.time):
         taken = set(numbers.values())
         numbers = {task: number for task, number in numbering.numbers.items() if number not in taken} | numbers
     return numbers
@@ -241,5 +236,4 @@ def next_numbers(known: Mapping[str, int], tasks: Sequence[str]) -> dict[str, in
 
 
 def save_numbers(vault: Vault, numbers: Mapping[str, int]) -> None:
-    path = vault.workspace.root / FOLDER / f"{secrets.token_hex(8)}.age"
-    vault.seal({path: NUMBERING.encode(Numbering(now(), dict(numbers)))})
+    vault.seal(NUMBERINGS.pack(vault, Numbering(now(), dict(numbers))))

@@ -5,13 +5,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.workspace import file_stem
-from judgementbench.store.vault import Format, Vault
-
-FOLDER = "runs/scaffolds"
+from judgementbench.store.vault import Format, RecordFolder, Vault
 
 
 @dataclass(frozen=True)
@@ -31,16 +28,14 @@ class ScaffoldVersion:
     by: str
 
 
-SCAFFOLD_VERSION = Format("scaffold-version", 1, ScaffoldVersion, if_lost="go on without that version")
-
-
-def version_paths(vault: Vault, name: str | None = None) -> list[Path]:
-    return sorted((vault.workspace.root / FOLDER).glob(f"{file_stem(name) if name else '*'}/[!.]*.age"))
+VERSIONS = RecordFolder(
+    "runs/scaffolds", Format("scaffold-version", 1, ScaffoldVersion, if_lost="go on without that version"), "*/[!.]*"
+)
 
 
 def load_versions(vault: Vault, name: str) -> list[ScaffoldVersion]:
     """Latest first. A version comes once, as it was last used, and with all the tasks that it was ever run on."""
-    records = [vault.open(path, SCAFFOLD_VERSION) for path in version_paths(vault, name)]
+    records = VERSIONS.load(vault, f"{file_stem(name)}/[!.]*")
     versions: dict[str, ScaffoldVersion] = {}
     for record in sorted(records, key=lambda record: record.time, reverse=True):
         latest = versions.get(record.fingerprint, record)
@@ -71,5 +66,4 @@ def add_tasks(vault: Vault, version: ScaffoldVersion, tasks: Collection[str]) ->
 
 
 def _write(vault: Vault, version: ScaffoldVersion) -> None:
-    path = vault.workspace.root / FOLDER / file_stem(version.name) / f"{secrets.token_hex(8)}.age"
-    vault.seal({path: SCAFFOLD_VERSION.encode(version)})
+    vault.seal(VERSIONS.pack(vault, version, f"{file_stem(version.name)}/{secrets.token_hex(8)}"))

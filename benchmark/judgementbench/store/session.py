@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from judgementbench.core.arguments import (
-    Names,
-)
+from judgementbench.core.arguments import Names
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.hooks import Hooks, require_consent
 from judgementbench.core.records import CellStatus, SplitChoice, Task

@@ -19,9 +19,8 @@ from judgementbench.core.names import is_side_job_id
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import file_stem, is_file_stem
 from judgementbench.store.keys import marker_path
-from judgementbench.store.vault import Envelope, Format, Vault
+from judgementbench.store.vault import Envelope, Format, RecordFolder, Vault
 
-_FOLDER = "runs/names"
 _HIDDEN_STEM = re.compile(r"task~[0-9a-f]{16}")
 """`file_stem`, which earlier releases named a task's files with, never gives this."""
 
@@ -32,7 +31,10 @@ class NameKey:
     time: datetime
 
 
-NAME_KEY = Format("name-key", 1, NameKey, if_lost="go on without it, as each task's file says which task it holds")
+NAME_KEYS = RecordFolder(
+    "runs/names",
+    Format("name-key", 1, NameKey, if_lost="go on without it, as each task's file says which task it holds"),
+)
 
 
 @dataclass
@@ -75,10 +77,6 @@ def shows_id(stem: str) -> bool:
     return is_file_stem(stem) and not _HIDDEN_STEM.fullmatch(stem) and not is_side_job_id(stem)
 
 
-def name_key_paths(vault: Vault) -> list[Path]:
-    return sorted((vault.workspace.root / _FOLDER).glob("[!.]*.age"))
-
-
 def look_again(vault: Vault) -> None:
     """Forget the names that were worked out, as another process may have added a task or a key since."""
     if known := _known.get(vault.live):
@@ -94,8 +92,7 @@ def pack_new_key(vault: Vault, is_written: Callable[[Path], bool]) -> dict[Path,
     if known.keys == []:
         for task in known.stems:
             if is_written(root / "tasks" / f"{hidden_stem(file_stem(task), known.new_key)}.age"):
-                key = NameKey(known.new_key, datetime.now(UTC))
-                return {root / _FOLDER / f"{secrets.token_hex(8)}.age": NAME_KEY.encode(key)}
+                return NAME_KEYS.pack(vault, NameKey(known.new_key, datetime.now(UTC)))
     return {}
 
 
@@ -116,9 +113,9 @@ def _find_stem(vault: Vault, known: _Known, task: str) -> str:
 
 
 def _open_keys(vault: Vault) -> Iterator[NameKey]:
-    for path in name_key_paths(vault):
+    for path in NAME_KEYS.paths(vault):
         with suppress(JudgementBenchError):
-            yield vault.open(path, NAME_KEY)
+            yield vault.open(path, NAME_KEYS.format)
 
 
 def _stems_in_task_files(vault: Vault) -> Iterator[tuple[str, str]]:

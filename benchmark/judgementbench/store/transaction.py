@@ -46,58 +46,6 @@ class _Manifest(BaseModel):
     deleted: list[_RelativePath] = []
 
 
-class StagedFiles:
-    """One change to the files under `root`. Only one may be under way, and `recover` must end it."""
-
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._written: dict[Path, int] = {}
-        self._deleted: set[Path] = set()
-        self._count = 0
-
-    def __contains__(self, path: Path) -> bool:
-        return path in self._written or path in self._deleted
-
-    def write(self, path: Path, content: bytes) -> None:
-        self._count += 1
-        try:
-            if self._count == 1:
-                write_synced(self._root / PENDING / ".gitignore", b"*\n")
-            write_synced(self._root / PENDING / str(self._count), content)
-        except OSError as error:
-            raise write_error(path, error) from None
-        self._written[path] = self._count
-
-    def delete(self, path: Path) -> None:
-        self._deleted.add(path)
-
-    def commit(self) -> None:
-        if not self._written and not self._deleted:
-            return
-        if not all((self._root / PENDING / str(number)).exists() for number in self._written.values()):
-            raise WriteError(
-                f"{self._root / PENDING} was removed meanwhile, so nothing was changed. Repeat the command."
-            )
-        for folder in {path.parent for path in self._written}:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise write_error(folder, error) from None
-        manifest = _Manifest(
-            written={self._name(path): number for path, number in self._written.items()},
-            deleted=sorted(map(self._name, self._deleted)),
-        )
-        sync_folder(self._root / PENDING)
-        write_files({self._root / PENDING / _MANIFEST: manifest.model_dump_json().encode()})
-
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self._root).as_posix()
-
-
-def is_pending(root: Path) -> bool:
-    return (root / PENDING).exists()
-
-
 def is_committed(root: Path) -> bool:
     return (root / PENDING / _MANIFEST).exists()
 
@@ -152,32 +100,34 @@ class Transaction:
     def __init__(self, vault: Vault) -> None:
         self.vault = vault
         self._root = vault.workspace.root
-        self._files = StagedFiles(self._root)
         self._keys = vault.keys
         self._splits: dict[str, Split] = {}
+        self._written: dict[Path, int] = {}
+        self._deleted: set[Path] = set()
+        self._count = 0
 
     def __contains__(self, path: Path) -> bool:
         """Whether it writes or deletes the file."""
-        return path in self._files
+        return path in self._written or path in self._deleted
 
     def set_keys(self, keys: KeyList) -> None:
         self._keys = keys
-        self._files.write(self._root / KEYS_FILE, keys.encode())
+        self._write(self._root / KEYS_FILE, keys.encode())
 
     def set_split(self, task: Task) -> None:
         self.vault.require(["holdout"], f'put task "{task.id}" in the {task.split} split')
         self._splits[task_stem(self.vault, task.id)] = task.split
         marker = holdout_marker(self.vault, task.id)
         if task.split == "holdout":
-            self._files.write(marker, b"")
+            self._write(marker, b"")
         else:
-            self._files.delete(marker)
+            self._deleted.add(marker)
 
     def seal(self, bundles: Mapping[Path, Envelope]) -> None:
         for path, envelope in bundles.items():
             parts = needs(self._root, path, self._splits.get(stem_of(self._root, path)))
             self.vault.require(parts, f"change {path}")
-            self._files.write(path, self.vault.encrypt(envelope, self._keys.with_access(parts)))
+            self._write(path, self.vault.encrypt(envelope, self._keys.with_access(parts)))
 
     def reseal(self, paths: Iterable[Path]) -> None:
         """Seal files again to those who may now open them, unless this transaction has already replaced them."""
@@ -188,19 +138,49 @@ class Transaction:
                     self.seal({path: self.vault.decrypt(path)})
 
     def move(self, old: Path, new: Path, sealed: bytes) -> None:
-        self._files.write(new, sealed)
-        self._files.delete(old)
+        self._write(new, sealed)
+        self._deleted.add(old)
 
     def delete(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            self._files.delete(path)
+        self._deleted.update(paths)
 
     def commit(self) -> None:
         self.seal(pack_new_key(self.vault, self.__contains__))
         # The cache is listed last, as reading cells during the transaction adds to it.
         if self._splits or self._root / KEYS_FILE in self:
             self.delete(cache_paths(self._root))
-        self._files.commit()
+        if self._written or self._deleted:
+            self._write_manifest()
+
+    def _write(self, path: Path, content: bytes) -> None:
+        self._count += 1
+        try:
+            if self._count == 1:
+                write_synced(self._root / PENDING / ".gitignore", b"*\n")
+            write_synced(self._root / PENDING / str(self._count), content)
+        except OSError as error:
+            raise write_error(path, error) from None
+        self._written[path] = self._count
+
+    def _write_manifest(self) -> None:
+        if not all((self._root / PENDING / str(number)).exists() for number in self._written.values()):
+            raise WriteError(
+                f"{self._root / PENDING} was removed meanwhile, so nothing was changed. Repeat the command."
+            )
+        for folder in {path.parent for path in self._written}:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise write_error(folder, error) from None
+        manifest = _Manifest(
+            written={self._name(path): number for path, number in self._written.items()},
+            deleted=sorted(map(self._name, self._deleted)),
+        )
+        sync_folder(self._root / PENDING)
+        write_files({self._root / PENDING / _MANIFEST: manifest.model_dump_json().encode()})
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._root).as_posix()
 
 
 @contextmanager
@@ -220,6 +200,6 @@ def transaction(vault: Vault) -> Iterator[Transaction]:
 
 def recover(workspace: Workspace) -> None:
     """Finish or discard a transaction that was killed. One that is still being prepared is left alone."""
-    if is_pending(workspace.root):
+    if (workspace.root / PENDING).exists():
         with suppress(Timeout), workspace.lock(_LOCK).acquire(blocking=is_committed(workspace.root)):
             recover_staged(workspace.root)

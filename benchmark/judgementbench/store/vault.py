@@ -4,6 +4,7 @@ A vault for a process that stays open and must write no cache.
 """
 
 import json
+import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -185,6 +186,29 @@ class Vault:
                 f'{refusal}: "{user.name}" has no {" or ".join(lacking)} access. A member with full access can give '
                 "it with `jb key add`."
             )
+
+
+@dataclass(frozen=True)
+class RecordFolder(Generic[T]):
+    """A folder of bundles of one format. Each record has a file of its own, so that two clones' work merges in git."""
+
+    folder: str
+    format: Format[T]
+    pattern: str = "[!.]*"
+    """Matches its files, less their suffix. Hidden ones are left by interrupted writes, or by other programs."""
+
+    def path(self, vault: Vault, name: str) -> Path:
+        return vault.workspace.root / self.folder / f"{name}.age"
+
+    def paths(self, vault: Vault, pattern: str | None = None) -> list[Path]:
+        return sorted((vault.workspace.root / self.folder).glob(f"{pattern or self.pattern}.age"))
+
+    def load(self, vault: Vault, pattern: str | None = None) -> list[T]:
+        return [vault.open(path, self.format) for path in self.paths(vault, pattern)]
+
+    def pack(self, vault: Vault, record: T, name: str | None = None) -> dict[Path, Envelope]:
+        """Returns what to seal to store a record. Its file's name is random unless one is given."""
+        return {self.path(vault, name or secrets.token_hex(8)): self.format.encode(record)}
 
 
 def recipient_ids(members: Sequence[Member]) -> list[str]:

@@ -29,8 +29,6 @@ _LIST = re.compile(r"\[.*\]|\{.*\}|c?\(.*,.*\)|[\d.]+(?:(?:[;|] ?|, )[\d.]+)+|\d
 _PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
 _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "n")
 
-NEVER_BLANK = ("prompt", "text")
-
 HEADER_WITHIN = 20
 
 Columns = Mapping[str, str] | Sequence[tuple[str, str]]
@@ -238,7 +236,6 @@ def renamed_columns(columns: Columns) -> dict[str, list[str]]:
 
 def column_value(column: str, text: str) -> Any:
     """An argument, held to the same rules as a cell of that column in a table."""
-
     try:
         if not text.strip():
             raise ValueError("is blank")

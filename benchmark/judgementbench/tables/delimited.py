@@ -60,7 +60,6 @@ def refuse_if_large(path: Path, size: int) -> None:
 
 def read_text(path: Path) -> str:
     """A file that a user wrote, in whatever encoding."""
-
     return decode_file(path, None)[0]
 
 

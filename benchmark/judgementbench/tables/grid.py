@@ -8,7 +8,7 @@ import json
 import re
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -38,10 +38,10 @@ class NotRowsError(InputError):
     """The file is JSON of some other shape, or no JSON at all."""
 
 
-def json_rows(path: Path, text: str, options: ReadOptions, max_columns: int) -> Iterator[tuple[int, list[str]]]:
+def _json_rows(path: Path, text: str, options: ReadOptions) -> Rows:
     """Row 0 is the header, which holds every key that any object has."""
     records = _records(path, text)
-    keys = list(dict.fromkeys(key for record in records.values() for key in record))[:max_columns]
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))[: MAX_COLUMNS + 1]
     # In JSON Lines such a key is ignored, like any other that is not ours.
     may_hold_the_answers = path.suffix.lower() == ".json" and not {"item", "text"} & {*map(options.column, keys)}
     yield 0, keys
@@ -169,7 +169,7 @@ def read_grids(path: Path | DataFrame, options: ReadOptions) -> list[Grid]:
     if text.count("\n") > 2 * MAX_ROWS:
         raise _too_many_rows(str(path))
     if path.suffix.lower() in _JSON_SUFFIXES:
-        rows = json_rows(path, text, options, MAX_COLUMNS + 1)
+        rows = _json_rows(path, text, options)
     else:
         rows = delimited_rows(path, text, options)
     notes = () if encoding.startswith("utf-8") or text.isascii() else (f"read as {encoding}, which --encoding changes",)
@@ -195,9 +195,7 @@ def _grid(source: str, numbered: Rows, options: ReadOptions) -> Grid:
     for index, heading in enumerate(headings):
         first, *others = options.columns(heading)
         for name in others:
-            grid = grid.with_column(
-                name, original.cells_in(index), f"{columns.quoted(heading)} is both {first} and {name}"
-            )
+            grid = grid.with_column(name, original.cells_in(index), f"{quoted(heading)} is both {first} and {name}")
     return grid
 
 

@@ -19,7 +19,6 @@ from judgementbench.tables import columns
 from judgementbench.tables.columns import (
     GRADES,
     ITEMS,
-    NEVER_BLANK,
     READERS,
     RETURNED,
     TABLES,
@@ -253,7 +252,7 @@ def _read_grid(grid: Grid, options: ReadOptions, known: Known) -> list[Sheet]:
     if ignored:
         notes.append(f"ignored the columns {', '.join(map(quoted, ignored))}")
     _warn_of_lists(grid, ignored)
-    never_blank = {"task", "item", *NEVER_BLANK, *(column for table in tables for column in table.key)}
+    never_blank = {"task", "item", "prompt", "text", *(column for table in tables for column in table.key)}
     rows = list(typed_rows(grid, used, never_blank, options))
     sheets = [Sheet(grid.source, tables, rows, tuple(notes), has_made_ids=grid.has_made_ids)] if tables else []
     if raters:

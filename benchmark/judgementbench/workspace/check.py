@@ -22,29 +22,28 @@ from judgementbench.running.reader import RELEASED_CELLS
 from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store import journal
-from judgementbench.store.batches import BATCH, CAPPED_JOB, batch_paths, capped_job_paths
+from judgementbench.store.batches import BATCHES, CAPPED_JOBS
 from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted, stray_bundles
-from judgementbench.store.exports import EXPORT, export_paths
+from judgementbench.store.exports import EXPORTS
 from judgementbench.store.gold_log import load_log, open_record, record_paths
-from judgementbench.store.holdout_looks import LOOK, look_paths
+from judgementbench.store.holdout_looks import LOOKS
 from judgementbench.store.keys import KEYS_FILE, bundle_paths, needs
 from judgementbench.store.leaks import CheckResult, scan_folder, scan_git_index, task_index
 from judgementbench.store.lessons import LESSON, Lesson, lesson_paths
 from judgementbench.store.releases import (
     ADDITION,
-    NUMBERING,
+    NUMBERINGS,
     RELEASE,
     RELEASED_TASK,
     ReleasedTask,
     lacking_files,
     load_releases,
-    numbering_paths,
     release_files,
     task_path,
 )
-from judgementbench.store.scaffold_versions import SCAFFOLD_VERSION, version_paths
+from judgementbench.store.scaffold_versions import VERSIONS
 from judgementbench.store.session import Session, open_vault
-from judgementbench.store.task_names import NAME_KEY, name_key_paths
+from judgementbench.store.task_names import NAME_KEYS
 from judgementbench.store.tasks import IMPORTED_SCORES, TASKS
 from judgementbench.store.vault import ARMOR_BEGIN, Format, Release, Vault, recipient_ids
 
@@ -121,14 +120,9 @@ def check(session: Session, /) -> CheckResult:
 def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], list[Lesson]]:
     """Gives every task, as it is and as each release holds it, and every lesson."""
     formats: list[tuple[Iterable[Path], Format[Any]]] = [
-        (name_key_paths(vault), NAME_KEY),
-        (look_paths(vault), LOOK),
+        *((folder.paths(vault), folder.format) for folder in (NAME_KEYS, LOOKS)),
         (filter(vault.may_open, lesson_paths(vault)), LESSON),
-        (version_paths(vault), SCAFFOLD_VERSION),
-        (batch_paths(vault), BATCH),
-        (capped_job_paths(vault), CAPPED_JOB),
-        (export_paths(vault), EXPORT),
-        (numbering_paths(vault), NUMBERING),
+        *((folder.paths(vault), folder.format) for folder in (VERSIONS, BATCHES, CAPPED_JOBS, EXPORTS, NUMBERINGS)),
         (filter(Path.exists, [simulation_path(vault)]), SIMULATION),
         (release_files(vault, "release"), RELEASE),
         (release_files(vault, "tasks/*"), RELEASED_TASK),

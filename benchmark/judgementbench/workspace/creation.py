@@ -7,10 +7,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from judgementbench.core.arguments import (
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import PathLike, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.hooks import Hooks, hooks_or_defaults

@@ -6,10 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from statistics import fmean, pstdev
 
-from judgementbench.core.arguments import (
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import PathLike, checked
 from judgementbench.core.config import read_toml
 from judgementbench.core.errors import InputError
 from judgementbench.core.hooks import Hooks, hooks_or_defaults

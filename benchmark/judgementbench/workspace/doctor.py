@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from judgementbench.core.arguments import (
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import PathLike, checked
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.results import Result
 from judgementbench.core.workspace import CONFIG_FILE, Workspace, named_root, nearest_root

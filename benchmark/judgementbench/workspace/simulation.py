@@ -12,11 +12,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from judgementbench.core.arguments import (
-    Names,
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.config import validate
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
@@ -30,7 +26,7 @@ from judgementbench.store.gold import Gold
 from judgementbench.store.gold_log import GoldLog, save_gold
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import transaction
-from judgementbench.workspace.creation import CreatedWorkspace, create_workspace, notify_of_key
+from judgementbench.workspace.creation import create_workspace, notify_of_key
 
 JUDGES = {
     "sim/careful": Traits(noise=0.45, lasting=0.4, pair=0.3, position=0.1, overconfidence=2),
@@ -85,21 +81,6 @@ def simulate_benchmark(design: SimulationDesign, judges: Mapping[str, Traits]) -
         }
         golds.append(Gold(name, {_simulated(f"rater-{n}"): _by_item(task, row) for n, row in enumerate(grades, 1)}))
     return SimulatedBenchmark(list(quality), golds, Simulation.of(judges, quality, facets))
-
-
-def create_simulation(root: Path, design: SimulationDesign, judges: Mapping[str, Traits]) -> CreatedWorkspace:
-    if root.exists() and any(root.iterdir()):
-        raise InputError(f"{root} is not empty. A simulation needs a new folder of its own.")
-    if design.tasks * design.items * design.raters > MAX_GRADES:
-        raise InputError(f"Tasks × items × raters is over the limit of {MAX_GRADES:,}.")
-    simulated, created = simulate_benchmark(design, judges), create_workspace(root, _CONFIG)
-    vault = created.vault
-    with transaction(vault) as change:
-        for task, gold in zip(simulated.tasks, simulated.golds, strict=True):
-            change.seal(TASKS.pack(vault, task))
-            save_gold(change, GoldLog(task.id), gold)
-    simulated.simulation.save(vault)
-    return created
 
 
 def parse_judges(written: Sequence[str]) -> dict[str, Traits]:
@@ -160,7 +141,17 @@ def simulate(
     hooks = hooks_or_defaults(hooks)
     root, design = Path(folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
     traits = parse_judges(judges) or JUDGES
-    created = create_simulation(root, design, traits)
+    if root.exists() and any(root.iterdir()):
+        raise InputError(f"{root} is not empty. A simulation needs a new folder of its own.")
+    if tasks * items * raters > MAX_GRADES:
+        raise InputError(f"Tasks × items × raters is over the limit of {MAX_GRADES:,}.")
+    simulated, created = simulate_benchmark(design, traits), create_workspace(root, _CONFIG)
+    vault = created.vault
+    with transaction(vault) as change:
+        for task, gold in zip(simulated.tasks, simulated.golds, strict=True):
+            change.seal(TASKS.pack(vault, task))
+            save_gold(change, GoldLog(task.id), gold)
+    simulated.simulation.save(vault)
     if created.made_key:
         notify_of_key(hooks, created)
     return SimulatedWorkspace(root, design, {name: judge.model_dump() for name, judge in traits.items()})
