@@ -1,3 +1,3 @@
-"""What every layer shares: records, configuration, errors, hashing and files."""
+"""The code that every layer shares: records, configuration, errors, hashing and files."""
 
 __version__ = "0.1.0"

@@ -41,7 +41,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
 
 @runtime_checkable
 class DataFrame(Protocol):
-    """Stands for pandas' class, which is slow to import."""
+    """A stand-in for pandas' class, which is slow to import."""
 
     @property
     def columns(self) -> Any: ...

@@ -1,4 +1,4 @@
-"""`judgementbench.toml`, and the reading of any TOML file that a user edits."""
+"""The settings in `judgementbench.toml`, and the reading of any TOML file that a user edits."""
 
 import tomllib
 from collections.abc import Callable, Collection, Iterable
@@ -59,7 +59,7 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 
 def validate(section: type[S], values: dict[str, Any], path: Path | str) -> S:
-    """Check the `values` read from `path`, naming every key that is wrong."""
+    """Returns the `values` read from `path` as a section, or raises InputError naming every key that is wrong."""
     try:
         return section.model_validate(values)
     except ValidationError as error:
@@ -85,7 +85,7 @@ class SuppliedCeiling(Section):
 
 
 class Limits(Section):
-    """What bounds a run without shaping any reply."""
+    """The settings that bound a run without shaping any reply."""
 
     concurrency: int = Field(default=8, ge=1, le=1000)
     retries: int = Field(default=6, ge=0, le=20)
@@ -99,7 +99,7 @@ class Google(Section):
 
 
 class Settings(Section):
-    """What shapes a reply, and so belongs to a call's identity. The names are inspect-ai's."""
+    """The settings that shape a reply, and so belong to a call's identity. The names are inspect-ai's."""
 
     reasoning_effort: str | None = None
     reasoning_tokens: int | None = None
@@ -113,7 +113,7 @@ class Settings(Section):
 
 
 class ConfiguredPrices(Section):
-    """US dollars per million tokens."""
+    """A model's prices, in US dollars per million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -132,7 +132,7 @@ class ModelConfig(Settings):
     served_as: tuple[str, ...] = ()
     """Other names that its replies may carry, and still count as its own."""
     retired: bool = False
-    """It keeps its scores, and is never called."""
+    """Whether the model only keeps its scores, and is never called."""
     max_tokens: int | None = Field(default=None, ge=1)
     concurrency: int | None = Field(default=None, ge=1, le=1000)
 
@@ -159,7 +159,7 @@ class Blend(Section):
         return list(map(Entry.parse, self.members))
 
     def entry(self, name: str) -> Entry:
-        """A blend is `blend/NAME`, under its members' scaffold if they share one."""
+        """Returns the blend's entry: `blend/NAME`, under its members' scaffold if they share one."""
         scaffolds = {member.scaffold for member in self.entries}
         return Entry(ModelKind.BLEND.full_name(name), min(scaffolds) if len(scaffolds) == 1 else "mixed")
 
@@ -202,7 +202,7 @@ class Config(Section):
 
     @property
     def suite_entries(self) -> list[Entry]:
-        """Those that are run, so with no blend."""
+        """The suite's entries that are run, which leaves out blends."""
         pairs = product(self.suite.models, self.suite.scaffolds) if self.suite else ()
         return [entry for entry in dict.fromkeys(starmap(Entry, pairs)) if not entry.is_blend]
 
@@ -211,7 +211,7 @@ class Config(Section):
         return Entry.parse(self.preferred) if self.preferred else None
 
     def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
-        """False for a draft. `models` and `scaffolds` replace the suite's, if given.
+        """Returns whether an entry counts, or is only a draft. `models` and `scaffolds` replace the suite's, if given.
 
         With no suite, only an outside lab's model is a draft. A blend shows its members' scores in part, so it is
         included only with all of them.
@@ -240,25 +240,25 @@ class Config(Section):
         return config
 
     def with_only(self, include: Callable[[Entry], bool]) -> Self:
-        """Without the blends and the preferred entry that `include` refuses."""
+        """Returns a copy without the blends and the preferred entry that `include` refuses."""
         blends = {name: blend for name, blend in self.blends.items() if include(blend.entry(name))}
         preferred = self.preferred if self.preferred_entry and include(self.preferred_entry) else None
         return self.model_copy(update={"blends": blends, "preferred": preferred})
 
     def served_as(self, model_id: str) -> frozenset[str]:
-        """The other names that are accepted for this model, whatever its settings."""
+        """Returns the other names that are accepted for this model, whatever its settings."""
         tables = (about for name, about in self.models.items() if (about.id or name) == model_id)
         return frozenset(served for about in tables for served in about.served_as)
 
     def are_several_models(self, model_id: str, served: Iterable[str]) -> bool:
-        """Whether replies under these names are not all one model's. One name stands without being accepted."""
+        """Returns whether replies under these names are not all one model's. One name need not have been accepted."""
         return len(set(served) - self.served_as(model_id)) > 1
 
     def about(self, name: str) -> ModelConfig:
-        """What the file says of the model that the user calls `name`; it may say nothing."""
+        """Returns what the file says of the model that the user calls `name`; it may say nothing."""
         return self.models.get(name, _UNCONFIGURED)
 
     def model(self, name: str) -> Model:
-        """The judge that `name` stands for at present."""
+        """Returns the judge that `name` stands for at present."""
         about = self.about(name)
         return Model(about.id or name, about.model_dump(include=set(Settings.model_fields), exclude_none=True))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 class JudgementBenchError(Exception):
-    """The command failed. The message says what happened, where, and what to do."""
+    """A command's failure. The message says what happened, where, and what to do."""
 
 
 class InputError(JudgementBenchError):
@@ -17,10 +17,10 @@ class InputError(JudgementBenchError):
 
 
 class AmbiguousInputError(InputError):
-    """The input can be read in several ways, and only the user knows which was meant."""
+    """Input that can be read in several ways, where only the user knows which was meant."""
 
     def __init__(self, problem: str, meanings: Mapping[str, Sequence[str]]) -> None:
-        """`meanings` gives, for each, the options that say so."""
+        """Takes the problem and, for each meaning, the options that select it."""
         self.problem, self.meanings = problem, meanings
         super().__init__(problem, meanings)
 
@@ -33,11 +33,11 @@ class AmbiguousInputError(InputError):
 
 
 class WriteError(JudgementBenchError):
-    """The disk would not take a file. What was stored before is intact."""
+    """A failure to write a file to the disk. What was stored before is intact."""
 
 
 class InputWarning(UserWarning):
-    """The input was taken, but perhaps not as it was meant."""
+    """A warning that the input was taken, but perhaps not as it was meant."""
 
 
 def warn(message: str) -> None:
@@ -45,14 +45,17 @@ def warn(message: str) -> None:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence offering the known name nearest to `name`, with a leading space; or nothing."""
+    """Returns a sentence offering the known name nearest to `name`, with a leading space; or nothing."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = get_close_matches(name.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
 
 
 def describe_error(error: BaseException, command: Sequence[str] = ()) -> str:
-    """Only this package's own messages are known to hold no private text. `command` is the one that failed."""
+    """Returns the message to show for an error. `command` is the one that failed.
+
+    Only this package's own messages are known to hold no private text, so others are withheld.
+    """
     if isinstance(error, AmbiguousInputError) and command:
         return error.with_commands(command)
     if isinstance(error, BaseExceptionGroup):

@@ -1,4 +1,4 @@
-"""Writing files so that a crash, a kill or a full disk leaves the old content or the new."""
+"""Atomic file writes: a crash, a kill or a full disk leaves the old content or the new."""
 
 import os
 import secrets
@@ -16,7 +16,7 @@ _WAITS_FOR_READERS = (0.01, 0.03, 0.1, 0.3, 0.6, 1.0)
 
 
 def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
-    """Replace each file atomically. No file is replaced until all have reached the disk."""
+    """Replaces each file atomically. No file is replaced until all have reached the disk."""
     staged = {path: path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}") for path in contents}
     try:
         for path, partial in staged.items():
@@ -33,7 +33,7 @@ def write_files(contents: Mapping[Path, bytes], *, mode: int = 0o666) -> None:
 
 
 def write_synced(path: Path, content: bytes, mode: int = 0o666) -> None:
-    """Make a new file, and wait until it is on the disk."""
+    """Makes a new file, and waits until it is on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
@@ -58,7 +58,7 @@ def replace_file(new: Path, path: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a rename survive a power cut, on the systems that let a folder be opened."""
+    """Makes a rename survive a power cut, on the systems that let a folder be opened."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,7 +1,4 @@
-"""What missing calls would take.
-
-The points at which a workflow tells its user something, or waits for consent.
-"""
+"""The hooks through which a workflow tells its user something or waits for consent, and the estimate shown to them."""
 
 from __future__ import annotations
 
@@ -36,12 +33,12 @@ class EntryEstimate:
 
 @dataclass(frozen=True)
 class Estimate(Result):
-    """What the missing calls would take. It foresees no re-ask."""
+    """The tokens and cost that the missing calls would take, not counting re-asks."""
 
     calls: int
     usage: Usage = field(metadata=JSON_AS_TOKENS)
     cost: float | None
-    """None if a price is unknown."""
+    """The cost in US dollars, or None if a price is unknown."""
     entries: Sequence[EntryEstimate]
 
     @classmethod
@@ -55,41 +52,41 @@ class Estimate(Result):
 
     @property
     def may_be_billed(self) -> bool:
-        """False if all the calls are free, or for simulated judges."""
+        """Whether any call may cost money, as a free call or a simulated judge's does not."""
         return any(entry.is_billed and entry.cost != 0 for entry in self.entries)
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
-    """Unknown if any part is."""
+    """Returns the sum of the costs, or None if any is unknown."""
     parts = list(costs)
     return None if None in parts else sum(filter(None, parts))
 
 
 class Hooks:
-    """These defaults suit a script: they print notices to standard error, and ask nothing.
+    """A workflow's ways to reach its user. The defaults suit a script: they print to standard error, and ask nothing.
 
     To refuse a step, have its `confirm_` method return False, or raise.
     """
 
     def notify(self, message: str) -> None:
-        """A notice or a warning. During a run it is called from another thread."""
+        """Shows a notice or a warning. During a run it is called from another thread."""
         print(message, file=sys.stderr)
 
     def confirm_calls(self, estimate: Estimate) -> bool | None:
-        """Before any call is made, once the providers' keys have been checked."""
+        """Asks for consent before any call is made, once the providers' keys have been checked."""
         return True
 
     def confirm_stale(self, cells: Sequence[CellStatus]) -> bool | None:
-        """Before a change to tasks that makes these cells stale."""
+        """Asks for consent before a change to tasks that makes these cells stale."""
         self.notify(f"This change makes cells stale, until they are run again or it is undone: {len(cells):,}.")
         return True
 
     def confirm_raters(self, columns: Sequence[str]) -> bool:
-        """Whether each of these columns holds one rater's grades. Only True goes on."""
+        """Asks whether each of these columns holds one rater's grades. Only True goes on."""
         return False
 
     def confirm_replacing(self, earlier: str, version: str) -> bool | None:
-        """Before publishing over a publication of another version."""
+        """Asks for consent before publishing over a publication of another version."""
         self.notify(
             f"That folder holds benchmark version {earlier}, and this is {version}. Their scores may not be "
             "comparable, and the earlier ones will be replaced. To keep both, publish into another folder."
@@ -97,18 +94,18 @@ class Hooks:
         return True
 
     def running(self, estimate: Estimate) -> AbstractContextManager[object]:
-        """Entered for as long as calls are being made."""
+        """Returns a context that is entered for as long as calls are being made."""
         return nullcontext()
 
     def call_settled(self, model: str) -> None:
-        """One of the model's calls needs no more asking. It is called from another thread."""
+        """Reports that one of the model's calls needs no more asking. It is called from another thread."""
 
     def interrupted(self) -> None:
-        """After a signal has stopped a run and its replies are sealed. If this returns, the run gives its result."""
+        """Handles a signal that stopped a run, once replies are sealed. If this returns, the run gives its result."""
         raise KeyboardInterrupt
 
     def sealing_failed(self, error: WriteError, replies: int) -> None:
-        """After the disk has refused some replies. If this returns, sealing is tried again."""
+        """Handles the disk's refusal of some replies. If this returns, sealing is tried again."""
         raise WriteError(
             f"{error} This process holds {replies} unsealed replies, and seals them at its next run."
         ) from None
@@ -123,6 +120,6 @@ def hooks_or_defaults(hooks: Hooks | None) -> Hooks:
 
 
 def require_consent(answer: bool | None) -> None:
-    """A hook that returns nothing has not refused."""
+    """Raises InputError if a hook refused. One that returns nothing has not refused."""
     if answer is not None and not answer:
         raise InputError("The hooks refused this step. Nothing was sent or changed.")

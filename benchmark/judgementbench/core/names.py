@@ -1,8 +1,6 @@
-"""The kinds of judge and of job, and the only code that knows how their names are spelt.
+"""The spelling of the names of models and side jobs, which no other code knows.
 
 Users type these names, and journals and JSON hold them, so no spelling may change.
-
-Telling a model's own names from those of other models that start alike.
 """
 
 from __future__ import annotations
@@ -22,7 +20,7 @@ _SNAPSHOT = r"(?:[-@:._](?:\d{2,}|v\d+(?::\d+)?|latest|preview|exp))*"
 
 
 class ModelKind(Enum):
-    """Each value is the start of such a model's name."""
+    """A kind of judge. Each value is the start of such a model's name."""
 
     REAL = ""
     SIMULATED = "sim/"
@@ -60,7 +58,7 @@ def is_side_job_label(scaffold: str) -> bool:
 
 
 def ranking_id(prompt: str) -> str:
-    """The task id under which the replies to a ranking are kept."""
+    """Returns the task id under which the replies to a ranking are kept."""
     return _RANKING_ID_PREFIX + digest(prompt)[:12]
 
 
@@ -69,7 +67,7 @@ def is_ranking_id(task: str) -> bool:
 
 
 def is_side_job_id(task: str) -> bool:
-    """Whether replies are kept under this id though no stored task has it."""
+    """Returns whether replies are kept under this id though no stored task has it."""
     return is_ranking_id(task) or task == LEARNING_ID
 
 
@@ -78,6 +76,9 @@ def is_snapshot_suffix(suffix: str) -> bool:
 
 
 def is_same_model(first: str, second: str) -> bool:
-    """Apart from case, any organisation or folder before the name, and a date or version after one of the two."""
+    """Returns whether two names are one model's.
+
+    Case does not count, nor any organisation or folder before a name, nor a date or version after one of the two.
+    """
     shorter, longer = sorted((name.rstrip("/").rpartition("/")[2].lower() for name in (first, second)), key=len)
     return longer.startswith(shorter) and is_snapshot_suffix(longer.removeprefix(shorter))

@@ -1,4 +1,4 @@
-"""Numbers as they are written in sentences and tables."""
+"""Numbers, lists and entries' marks, as they are written in sentences and tables."""
 
 from collections.abc import Iterable, Sequence
 from math import floor
@@ -23,7 +23,7 @@ def signed(value: float | None, digits: int = 2) -> str:
 
 
 def span(low: float | None, high: float | None, digits: int = 2) -> str:
-    """An interval that excludes 0 gets up to two more digits, if it would otherwise seem to touch 0."""
+    """Formats an interval. One that excludes 0 gets up to two more digits, if it would otherwise seem to touch 0."""
     if low is None or high is None:
         return "none"
     if (nearest := max(low, -high)) > 0:
@@ -41,7 +41,7 @@ def percent(share: float | None) -> str:
 
 
 def percent_down(share: float) -> str:
-    """To a tenth, and never rounded up, so that 100% means all."""
+    """Formats a share to a tenth of a percent, and never rounds up, so that 100% means all."""
     return f"{floor(round(1000 * share, 6)) / 10:g}%"
 
 
@@ -52,14 +52,14 @@ def money(dollars: float | None) -> str:
 
 
 def listed(things: Iterable[object], most: int = 4) -> str:
-    """ "a, b and c", with a count in place of any beyond `most`."""
+    """Returns "a, b and c", with a count in place of any beyond `most`."""
     words = list(map(str, things))
     named = [*words[: most - 1], f"{len(words) - most + 1} more"] if len(words) > most else words
     return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
 
 
 def marks_of(*, is_draft: bool = False, saw_grades: bool) -> list[str]:
-    """What is said of an entry wherever it is named."""
+    """Returns the marks that go with an entry wherever it is named."""
     return [mark for mark, applies in (("draft", is_draft), (SAW_GRADES, saw_grades)) if applies]
 
 
@@ -68,5 +68,5 @@ def with_marks(name: object, marks: Sequence[str]) -> str:
 
 
 def describe_shown_grades(entries: Sequence[object]) -> str:
-    """The mark as a sentence, which is empty if there are no entries."""
+    """Returns a sentence that names the entries that were shown grades, or nothing if there are none."""
     return f"Shown grades from other tasks: {listed(entries, len(entries))}." if entries else ""

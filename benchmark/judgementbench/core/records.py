@@ -1,6 +1,6 @@
-"""The values that some arguments take. This loads at once, so that `jb --help` can list them.
+"""The records that every layer shares: tasks, entries, calls, replies, faults and the states of cells.
 
-The vocabulary that every layer shares.
+It also names the values that some arguments take, and loads at once so that `jb --help` can list them.
 """
 
 from __future__ import annotations
@@ -67,7 +67,7 @@ class CosmeticEdit:
         return f'item "{self.item}"' if self.part == "item" else f"the {self.part.replace('_', ' ')}"
 
     def undo(self, task: Task) -> Task:
-        """The task is left as it is if that text has been rewritten since."""
+        """Returns the task as it was before this edit, or as it is if that text has been rewritten since."""
         if self.part == "prompt" and task.prompt == self.after:
             return replace(task, prompt=self.before)
         if self.part == "corrected_prompt" and task.corrected_prompt == self.after:
@@ -91,7 +91,7 @@ class Task:
     """The calls whose answers it has taken, so that a dropped answer is not taken again."""
     retired: bool = False
     cosmetic_edits: tuple[CosmeticEdit, ...] = ()
-    """Oldest first. Those of one import have one time."""
+    """The edits, oldest first. Those of one import have one time."""
     rubric: str | None = field(default=None, repr=False)
     """What its raters grade, if not what the workspace's rubric says."""
     replaced: tuple[tuple[str, str], ...] = field(default=(), repr=False, metadata=NOT_IN_JSON)
@@ -99,7 +99,7 @@ class Task:
 
     @property
     def named_texts(self) -> dict[str, str | None]:
-        """An item's name is "item ID"."""
+        """Each of the task's texts, by name. An item's name is "item ID"."""
         own = {"prompt": self.prompt, "corrected_prompt": self.corrected_prompt, "rubric": self.rubric}
         return own | {f"item {item}": text for item, text in self.texts.items()}
 
@@ -122,7 +122,7 @@ class Task:
         return item not in self.texts and f"item {item}" in self._replaced_by_name
 
     def succeeding(self, old: Task) -> Task:
-        """With a record of each text of `old` that it no longer has."""
+        """Returns this task with a record of each text of `old` that it no longer has."""
         texts = self.named_texts
         gone = ((name, digest(text)) for name, text in old.named_texts.items() if text and texts.get(name) != text)
         return replace(self, replaced=tuple(sorted({*old.replaced, *gone})))
@@ -134,7 +134,7 @@ class Task:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes exactly when something a judge could be shown changes."""
+        """A digest that changes exactly when something a judge could be shown changes."""
         parts = (self.prompt, self.corrected_prompt, self.texts)
         return digest(*parts, self.rubric) if self.rubric else digest(*parts)
 
@@ -151,11 +151,11 @@ class Task:
 
     @property
     def wordings(self) -> tuple[Task, ...]:
-        """The present one first."""
+        """Every wording of the task, the present one first."""
         return (self, *self.earlier_wordings)
 
     def accepting_replies_to(self, later: Task) -> Task:
-        """This wording, for which replies to a `later` one count too, if only cosmetic edits lie between the two."""
+        """Returns this wording, for which replies to a `later` one count too if only cosmetic edits part them."""
         if not later.has_wording(self.fingerprint):
             return self
         since = [edit for edit in later.cosmetic_edits if edit not in self.cosmetic_edits]
@@ -181,7 +181,7 @@ class Entry:
 
     @classmethod
     def parse(cls, text: str) -> Entry:
-        """Read `MODEL@SCAFFOLD`. A model's name may hold an @ of its own."""
+        """Reads `MODEL@SCAFFOLD`. A model's name may hold an @ of its own."""
         model, _, scaffold = text.rpartition("@")
         if not model or not scaffold:
             raise InputError(f'"{text}" is not an entry. Write MODEL@SCAFFOLD, as in openai/gpt-5@plain.')
@@ -221,7 +221,7 @@ class Model:
 
     @property
     def provider(self) -> str:
-        """Who receives its requests: `anthropic`, `anthropic/bedrock` or `openai-api/SERVICE`."""
+        """The service that receives its requests: `anthropic`, `anthropic/bedrock` or `openai-api/SERVICE`."""
         parts = self.id.split("/")
         is_routed = parts[0] == "openai-api" or (len(parts) > 2 and parts[1] in _CLOUDS)
         return "/".join(parts[:2]) if is_routed else parts[0]
@@ -238,7 +238,7 @@ class Draw:
 
 @dataclass(frozen=True)
 class ShownGrades:
-    """What a call reveals of the gold. Journals hold these."""
+    """The part of the gold that a call reveals. Journals hold these."""
 
     lesson: str
     items: Mapping[str, tuple[str, ...]]
@@ -269,7 +269,7 @@ class Call:
     """Set if its scaffold uses a lesson. Its replies then need gold access, as they may repeat a grade."""
 
     def identity(self, model: Model) -> str:
-        """Equal for calls that need be paid for only once.
+        """Returns a digest that is equal for calls that need be paid for only once.
 
         The salt is the task's id. Identities never leave a sealed file, and a secret salt would be
         one more thing whose loss makes every reply stale.
@@ -312,7 +312,7 @@ class Request:
     """Whether to ask the provider to cache its system prompt."""
 
     def options(self, added_by_client: frozenset[RequestOption]) -> frozenset[RequestOption]:
-        """Those that it is sent with."""
+        """Returns the options that the request is sent with."""
         wanted = {
             RequestOption.LOGPROBS: self.logprobs,
             RequestOption.SCHEMA: self.enforce_schema and self.call.schema,
@@ -333,7 +333,7 @@ class Request:
 
     @property
     def least_input(self) -> int:
-        """Fewer input tokens than this show that a model was not given all of it.
+        """The number of input tokens below which a model cannot have been given the whole request.
 
         It is half of what any tokenizer needs: one for each word, or for every four letters of a script with no spaces.
         """
@@ -345,7 +345,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Size:
-    """What a request's tokens are estimated from."""
+    """The measures that a request's tokens are estimated from."""
 
     bytes: int
     items: int
@@ -372,7 +372,7 @@ class Usage:
 
 
 class Stop(StrEnum):
-    """Why a reply ended. Only a finished reply is ever read for scores."""
+    """The reason that a reply ended. Only a finished reply is ever read for scores."""
 
     FINISHED = "finished"
     CUT_OFF = "cut off"
@@ -390,7 +390,7 @@ class Token:
 
 
 class Acceptance(Enum):
-    """Why a stored reply may count although words follow its verdict."""
+    """The reason that a stored reply may count although words follow its verdict."""
 
     CHECKED = auto()
     """It settled its call, under a release that looked for a correction in such words or allowed none."""
@@ -400,12 +400,12 @@ class Acceptance(Enum):
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model answered, untouched."""
+    """A model's answer, untouched."""
 
     text: str = field(repr=False)
     stop: Stop = Stop.FINISHED
     usage: Usage | None = None
-    """None when the provider did not say."""
+    """The tokens billed, or None if the provider did not say."""
     served_model: str | None = None
     reasoning: str = field(default="", repr=False)
     """The reasoning that the provider returned beside the text."""
@@ -433,7 +433,7 @@ class Reply:
 
 
 class Cause(StrEnum):
-    """Why a request got no reply."""
+    """The reason that a request got no reply."""
 
     RATE_LIMIT = "rate limit"
     SERVER_ERROR = "server error"

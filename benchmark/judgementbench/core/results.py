@@ -49,7 +49,7 @@ class Result:
 
 
 def json_fields(record: Any) -> JsonObject:
-    """A dataclass's fields, as plain values."""
+    """Returns a dataclass's fields, as plain values."""
     plain: JsonObject = {}
     for field in fields(record):
         value = getattr(record, field.name)
@@ -89,7 +89,7 @@ def _tables(result: Result) -> Iterator["pd.DataFrame"]:
 
 
 def _is_record(value: object) -> bool:
-    """Says whether it is a dataclass with no text of its own, such as an entry has."""
+    """Returns whether a value is a dataclass with no text of its own, such as an entry has."""
     return is_dataclass(value) and type(value).__str__ is object.__str__
 
 

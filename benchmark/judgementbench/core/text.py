@@ -1,7 +1,4 @@
-"""Making text from outside fit to store and to compare.
-
-Telling whether one text nearly repeats another.
-"""
+"""Normalising text from outside, and telling whether one text nearly repeats another."""
 
 import re
 from collections import Counter, defaultdict
@@ -13,17 +10,17 @@ from unicodedata import normalize
 MIN_SIMILARITY = 0.7
 MIN_CONTAINED_SHARE = 0.95
 MIN_CONTAINED_SIZE = 40
-"""A smaller set could lie within a large one by chance."""
+"""The smallest set that counts as lying within another. A smaller one could do so by chance."""
 NGRAM_LENGTH = 4
 
 
 def encodable(text: str) -> str:
-    """Half a surrogate pair is legal in JSON, but could not be sealed."""
+    """Replaces any half of a surrogate pair, which is legal in JSON but could not be sealed."""
     return text.encode(errors="replace").decode()
 
 
 def folded(text: str) -> str:
-    """Without differences of case or of Unicode form."""
+    """Returns the text without differences of case or of Unicode form."""
     return normalize("NFKC", text).casefold()
 
 
@@ -40,13 +37,13 @@ class SimilarityIndex:
         self._sizes.append(len(features))
 
     def similar_to(self, features: AbstractSet[Hashable]) -> dict[int, float]:
-        """The similarity of each set that reaches `MIN_SIMILARITY`, by its place in the order of adding."""
+        """Returns the similarity of each set that reaches `MIN_SIMILARITY`, by its place in the order of adding."""
         shared = self._shared_with(features)
         similarities = ((index, _dice(count, len(features), self._sizes[index])) for index, count in shared.items())
         return {index: similarity for index, similarity in similarities if similarity >= MIN_SIMILARITY}
 
     def overlaps(self, features: AbstractSet[Hashable]) -> bool:
-        """Whether any set is similar to these features, lies within them, or holds them."""
+        """Returns whether any set is similar to these features, lies within them, or holds them."""
         for index, count in self._shared_with(features).items():
             smaller, larger = sorted((len(features), self._sizes[index]))
             is_within = smaller >= MIN_CONTAINED_SIZE and count >= MIN_CONTAINED_SHARE * smaller
@@ -59,7 +56,7 @@ class SimilarityIndex:
 
 
 class NearRepeats:
-    """`text in NearRepeats(texts)` says whether it nearly repeats one of them. Case and punctuation do not count.
+    """A set of texts, for which `in` says whether a text nearly repeats one. Case and punctuation do not count.
 
     It goes by characters, so it sees through a changed ending, and serves for scripts with no spaces.
     """

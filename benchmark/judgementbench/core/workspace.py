@@ -33,40 +33,40 @@ class Workspace:
 
     @classmethod
     def find(cls, named: Path | None) -> Workspace:
-        """The one named, or else the one in $JB_WORKSPACE, or else the nearest at or above the current folder."""
+        """Returns the workspace named, or that in $JB_WORKSPACE, or else the nearest at or above this folder."""
         if root := named_root(named) or nearest_root(Path.cwd()):
             return cls.at(root)
         raise InputError("This folder is not in a workspace. Name one with `jb -C DIR`, or run `jb init`.")
 
     def lock(self, name: str) -> BaseFileLock:
-        """A lock between processes, which the system releases if its holder dies."""
+        """Returns a lock between processes, which the system releases if its holder dies."""
         return FileLock(self.root / ".locks" / name)
 
 
 def named_root(named: Path | None) -> Path | None:
-    """The folder named, or else the one in $JB_WORKSPACE."""
+    """Returns the folder named, or else the one in $JB_WORKSPACE."""
     chosen = named or os.environ.get("JB_WORKSPACE")
     return Path(chosen).expanduser() if chosen else None
 
 
 def nearest_root(folder: Path) -> Path | None:
-    """The nearest workspace at or above `folder`."""
+    """Returns the nearest workspace at or above `folder`."""
     return next((root for root in (folder, *folder.parents) if (root / CONFIG_FILE).is_file()), None)
 
 
 def file_stem(name: str) -> str:
-    """A file name that shows `name`, distinct for distinct names even where the disk ignores case."""
+    """Returns a file name that shows `name`, distinct for distinct names even where the disk ignores case."""
     slug = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-")[:60]
     return name if slug == name and not _WINDOWS_DEVICE.fullmatch(slug) else f"{slug}~{digest(name)[:12]}"
 
 
 def is_file_stem(name: str) -> bool:
-    """Whether `file_stem` could have given it. No sync tool's name for a copy passes."""
+    """Returns whether `file_stem` could have given this name. No sync tool's name for a copy passes."""
     return re.fullmatch(r"[a-z0-9_~-]+", name) is not None
 
 
 def shipped(folder: str) -> Path:
-    """A public data folder: at the top of a checkout, or inside an installed package."""
+    """Returns a public data folder: at the top of a checkout, or inside an installed package."""
     package = Path(__file__).parents[1]
     installed = package / "_shipped"
     return (installed if installed.is_dir() else package.parents[1]) / folder

@@ -1,8 +1,7 @@
-"""The record of each batch at a provider, from the intent to submit it until it is deleted there.
+"""The records of work sent in batches: each batch at a provider, and each batched job that has a cap.
 
-A batch has a new file for each stage that it reaches, and the furthest counts. So two people's work merges in git.
-
-The record of each batched job that has a cap, from its first submission until all of its cells are done.
+A batch is recorded from the intent to submit it until it is deleted at the provider, and a capped job from its first
+submission until all of its cells are done. Each change makes a new file, so that two people's work merges in git.
 """
 
 from __future__ import annotations
@@ -21,7 +20,7 @@ from judgementbench.store.vault import Format, RecordFolder, Vault
 
 
 class Stage(StrEnum):
-    """In order. Each is sealed before the step that follows it is taken."""
+    """The stages of a batch, in order. Each is sealed before the step that follows it is taken."""
 
     PLANNED = "planned"
     """Its requests are being recorded in the journals. Nothing has been sent."""
@@ -43,7 +42,7 @@ class Batch:
     """A request's id holds its task's place in this list."""
     requests: int
     size: int
-    """In bytes."""
+    """The size of its requests, in bytes."""
     queued: int
     """The size of the model's batches that had not ended when it was submitted, itself included."""
     estimate: float | None
@@ -53,7 +52,7 @@ class Batch:
     stage: Stage = Stage.PLANNED
     remote_id: str | None = None
     fault: Fault | None = None
-    """The commonest, if any of its requests failed."""
+    """The commonest fault, if any of its requests failed."""
     scaffolds: tuple[str, ...] = ()
     was_cancelled: bool = False
     created: datetime = field(default_factory=now)
@@ -70,7 +69,7 @@ BATCHES = RecordFolder(
 
 
 def save_batch(vault: Vault, batch: Batch, **changes: Any) -> Batch:
-    """Gives the batch with the changes. Its earlier files go once the new one is on the disk."""
+    """Seals and returns the batch with the changes. Its earlier files go once the new one is on the disk."""
     changed, earlier = replace(batch, **changes, updated=now()), BATCHES.paths(vault, f"{batch.id}-*")
     vault.seal(BATCHES.pack(vault, changed, f"{batch.id}-{secrets.token_hex(4)}"))
     for path in earlier:
@@ -80,7 +79,7 @@ def save_batch(vault: Vault, batch: Batch, **changes: Any) -> Batch:
 
 
 def load_batches(vault: Vault, batch_id: str = "[!.]*") -> list[Batch]:
-    """Oldest first."""
+    """Returns the batches, oldest first, each at the furthest stage that it has reached."""
     files: dict[Path, Batch | None] = {}
     # Another process may replace a file while this one reads, so list again until nothing is new.
     while unread := [path for path in BATCHES.paths(vault, f"{batch_id}-*") if path not in files]:
@@ -93,7 +92,7 @@ def load_batches(vault: Vault, batch_id: str = "[!.]*") -> list[Batch]:
 
 
 def open_batches(vault: Vault, model: Model | None = None) -> list[Batch]:
-    """Those that are not closed: of one model, or of all."""
+    """Returns the batches that are not closed: of one model, or of all."""
     return [batch for batch in load_batches(vault) if batch.stage != Stage.CLOSED and model in (None, batch.model)]
 
 
@@ -103,7 +102,7 @@ def queued_bytes(vault: Vault, model: Model) -> int:
 
 class CellKey(NamedTuple):
     model: str
-    """Its fingerprint."""
+    """The model's fingerprint."""
     scaffold: str
     task: str
     repeat: int
@@ -114,7 +113,7 @@ class CappedJob:
     id: str
     max_cost: float
     cells: tuple[tuple[CellKey, datetime], ...]
-    """Each with the time from which its requests count."""
+    """The job's cells, each with the time from which its requests count."""
     unfinished: frozenset[CellKey]
     shows_grades: bool
     retries: bool = False
@@ -130,7 +129,7 @@ CAPPED_JOBS = RecordFolder(
 
 
 def load_capped_jobs(vault: Vault) -> list[CappedJob]:
-    """Where a merge or a kill has left two files of one, the later counts."""
+    """Returns the capped jobs. Where a merge or a kill has left two files of one, the later counts."""
     jobs = []
     for path in CAPPED_JOBS.paths(vault):
         with suppress(FileNotFoundError):
@@ -139,7 +138,7 @@ def load_capped_jobs(vault: Vault) -> list[CappedJob]:
 
 
 def save_capped_job(vault: Vault, job: CappedJob) -> None:
-    """In a new file, so that two people's work merges in git. One with no unfinished cell is deleted."""
+    """Seals a job in a new file and deletes its earlier ones. A job with no unfinished cell is only deleted."""
     earlier = CAPPED_JOBS.paths(vault, f"{job.id}-*")
     if job.unfinished:
         vault.seal(CAPPED_JOBS.pack(vault, replace(job, updated=now()), f"{job.id}-{secrets.token_hex(4)}"))

@@ -1,4 +1,4 @@
-"""What git or a sync tool leaves when two copies of a workspace changed one file, and what to do about it."""
+"""Finding the conflicts that git or a sync tool leaves in a workspace, and saying what to do about each."""
 
 import re
 import shlex
@@ -29,7 +29,7 @@ _THEN_RESEAL = "After the merge, run `jb key reseal`."
 
 
 def conflicted_copies(root: Path) -> list[str]:
-    """A sentence for each file that a sync tool has put beside the one that it conflicts with."""
+    """Returns a sentence for each file that a sync tool has put beside the one that it conflicts with."""
     settings = [path for path in (*root.glob("*.toml"), *root.glob("scaffolds/*.toml")) if _COPY_NAME.search(path.stem)]
     return [
         f"{path} looks like a sync tool's conflicted copy. {_remedy_for_copy(root, path)}"
@@ -38,22 +38,14 @@ def conflicted_copies(root: Path) -> list[str]:
 
 
 def stray_bundles(root: Path) -> list[Path]:
-    """Those with a name or a folder that this program would not give. Who may open one cannot be told from its path."""
+    """Returns the bundles with a name or folder that this program would not give, and so with unknown access."""
     return [
         path for path in bundle_paths(root) if not all(map(is_file_stem, path.relative_to(root).with_suffix("").parts))
     ]
 
 
-def _remedy_for_copy(root: Path, path: Path) -> str:
-    if not all(map(is_file_stem, path.relative_to(root).parent.parts)):
-        return "Move back any file that the first folder lacks, and move this folder out of the workspace."
-    if is_append_only(root, path):
-        return "Such files differ only in who can open them. Delete the copy, and run `jb key reseal`."
-    return "Keep one of the two under the first name, delete the other, and make its change again."
-
-
 def merge_conflicts(vault: Vault) -> list[str]:
-    """A sentence for each file that git could not merge, with the remedy."""
+    """Returns a sentence for each file that git could not merge, with the remedy."""
     root = vault.workspace.root
     repository = Repository.around(root)
     if repository is None:
@@ -72,9 +64,17 @@ def merge_conflicts(vault: Vault) -> list[str]:
 
 
 def is_merge_uncommitted(root: Path) -> bool:
-    """Whether a merge has no conflict left, and waits for its commit."""
+    """Returns whether a merge has no conflict left, and waits for its commit."""
     repository = Repository.around(root)
     return repository is not None and repository.is_merging and not repository.conflicts()
+
+
+def _remedy_for_copy(root: Path, path: Path) -> str:
+    if not all(map(is_file_stem, path.relative_to(root).parent.parts)):
+        return "Move back any file that the first folder lacks, and move this folder out of the workspace."
+    if is_append_only(root, path):
+        return "Such files differ only in who can open them. Delete the copy, and run `jb key reseal`."
+    return "Keep one of the two under the first name, delete the other, and make its change again."
 
 
 def _can_keep_any(root: Path, conflict: Conflict) -> bool:
@@ -102,7 +102,7 @@ def _describe(vault: Vault, repository: Repository, conflict: Conflict) -> str:
 
 
 def _task_changes(vault: Vault, repository: Repository, conflict: Conflict) -> Sequence[list[str]] | None:
-    """What each side changed, in words that hold no text. None unless it is a task that the user can open."""
+    """Returns what each side changed, in words that hold no text, or None unless it is a task the user can open."""
     if conflict.path.parent.name != TASKS.folder or not (conflict.ours and conflict.theirs):
         return None
 

@@ -1,9 +1,8 @@
-"""The record of each export of calls, which leads its results back to their journals.
+"""Exported calls: the record that leads results back to their journals, and the files that a lab gets and returns.
 
-The two files that pass between a workspace and an outside lab. Neither holds any plain text.
-
-The calls are one age file, sealed to the lab. The answers are JSON Lines, and each line holds one result, sealed to a
-key that came with its call. So the lab can add to that file and see what is done, but cannot read it.
+Neither of a lab's files holds any plain text. The calls are one age file, sealed to the lab. The answers are JSON
+Lines, and each line holds one result, sealed to a key that came with its call. So the lab can add to that file and see
+what is done, but cannot read it.
 """
 
 import json
@@ -87,13 +86,13 @@ class ReplyKey(NamedTuple):
 
     @classmethod
     def of(cls, secret: str | None = None) -> "ReplyKey":
-        """A new one, unless its secret is given."""
+        """Returns the key with this secret, or a new key if none is given."""
         identity = pyrage.x25519.Identity.from_str(secret) if secret else pyrage.x25519.Identity.generate()
         return cls(str(identity), str(identity.to_public()))
 
 
 def seal_calls(calls: Iterable[LabCall], public_keys: Sequence[str], file: BinaryIO) -> None:
-    """The JSON is put together call by call, so that a large export is in memory only once."""
+    """Seals calls to a file. The JSON is put together call by call, so that a large export is in memory only once."""
     plain, (opening, _, closing) = BytesIO(), json.dumps(_CALLS.encode([])).encode().partition(b"[]")
     plain.write(opening + b"[")
     for number, call in enumerate(calls):
@@ -120,13 +119,13 @@ def open_calls(path: Path, identity: Identity) -> list[LabCall]:
 
 
 def seal_answer(result: Line, reply_to: str) -> Line:
-    """The fields that take the place of a result line's response."""
+    """Seals a result, and returns the fields that take the place of its line's response."""
     sealed = pyrage.encrypt(json.dumps(result).encode(), [recipient_of(reply_to)])
     return {"format": ANSWER_FORMAT, "version": ANSWER_VERSION, "sealed": b64encode(sealed).decode()}
 
 
 def open_answer(sealed: str, secret: str) -> Any:
-    """Raises ValueError if it is damaged, or is for another key."""
+    """Returns the result in a sealed answer. Raises ValueError if it is damaged, or is for another key."""
     try:
         return json.loads(pyrage.decrypt(b64decode(sealed), [pyrage.x25519.Identity.from_str(secret)]))
     except (pyrage.DecryptError, RuntimeError, ValueError, RecursionError):

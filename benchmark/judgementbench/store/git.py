@@ -1,6 +1,6 @@
-"""Reading the git repository that a workspace is in. Nothing here changes it.
+"""Reading the git repository around a workspace, and keeping plain text and providers' keys out of it.
 
-Keeping plain text and providers' keys out of the next `git add -A`.
+git is only ever asked questions. The only changes made for it are lines in `.gitignore` and `.gitattributes`.
 """
 
 import os
@@ -57,7 +57,7 @@ class Repository:
         return cls(root) if any((folder / ".git").exists() for folder in folders) else None
 
     def staged(self) -> Iterator[tuple[str, str]]:
-        """The name and content id of what the next commit would hold of the workspace, or would change elsewhere."""
+        """Yields the name and content id of what the next commit would hold of the workspace, or change elsewhere."""
         changed = set(self._git("diff", "--cached", "-z", "--name-only", "--diff-filter=d").split(b"\0"))
         own = set(self._git("ls-files", "-z", "--full-name").split(b"\0"))
         for name, mode, blob, _ in self._index("--full-name", "--stage", ":/"):
@@ -79,7 +79,7 @@ class Repository:
         return any((folder / name).exists() for name in ("MERGE_HEAD", "rebase-merge", "rebase-apply"))
 
     def merge_base_blob(self, name: str) -> str | None:
-        """The id of a file's content where the two sides of a merge parted, if it was there."""
+        """Returns the id of a file's content where the two sides of a merge parted, if it was there."""
         with suppress(JudgementBenchError):
             base = self._git("merge-base", "HEAD", "MERGE_HEAD").decode().strip()
             return self._git("rev-parse", f"{base}:./{name}").decode().strip()
@@ -108,19 +108,19 @@ class Repository:
 
 
 def protect_workspace(root: Path) -> None:
-    """Add to its `.gitignore` and `.gitattributes` the lines that they lack."""
+    """Adds to a workspace's `.gitignore` and `.gitattributes` the lines that they lack."""
     for name, lines in _WORKSPACE_LINES.items():
         _add_lines(root / name, lines)
 
 
 def write_plain_text(contents: Mapping[Path, bytes]) -> None:
-    """Write private text to files that only their owner can read, and that git ignores."""
+    """Writes private text to files that only their owner can read, and that git ignores."""
     keep_out_of_git(contents)
     write_files(contents, mode=0o600)
 
 
 def keep_out_of_git(paths: Collection[Path]) -> None:
-    """Have git ignore files that are about to be written, if they are in a repository or a workspace."""
+    """Has git ignore files that are about to be written, if they are in a repository or a workspace."""
     files = [path.resolve() for path in paths]
     for file in files:
         if file.exists() and (repository := Repository.around(file.parent)) and repository.tracks(file):
@@ -139,7 +139,7 @@ def keep_out_of_git(paths: Collection[Path]) -> None:
 
 
 def let_into_git(folder: Path, names: Iterable[str]) -> None:
-    """For a publication's files, of which a workspace would ignore the tables."""
+    """Has git accept a publication's tables, which a workspace would otherwise ignore."""
     if nearest_root(folder.resolve()):
         _add_lines(folder / ".gitignore", [f"!/{name}" for name in names if matches(name, _DATA_FILES)])
 

@@ -24,7 +24,7 @@ GROUPS = ""
 
 @dataclass(frozen=True)
 class Settlement:
-    """What discussion settled about one item. Any part may be absent."""
+    """The values that discussion settled for one item. Any may be absent."""
 
     gold: float | None = None
     severe: bool | None = None
@@ -34,7 +34,7 @@ class Settlement:
 
 @dataclass(frozen=True)
 class Remark:
-    """What one rater said of one item, beside the grade."""
+    """One rater's flaw mark and comment on one item."""
 
     flaw: bool | None = None
     comment: str | None = field(default=None, repr=False)
@@ -57,7 +57,7 @@ class Packet:
     passphrase: str = field(repr=False)
     scale: tuple[int, int]
     slips: dict[str, ItemCode]
-    """By code, in the rater's order."""
+    """The items by code, in the rater's order."""
     scope: Scope = "all"
 
     @property
@@ -85,13 +85,13 @@ class Gold:
     packets: tuple[Packet, ...] = ()
     history: tuple[GoldChange, ...] = ()
     rulings: dict[str, Ruling] = field(default_factory=dict)
-    """By rater."""
+    """The user's rulings, by rater."""
     reversed: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
     """By rater, then by item, for each grade that counts turned round: the sum of its scale's ends."""
 
     @property
     def raters(self) -> set[str]:
-        """Those who have grades, or were sent a packet."""
+        """The raters who have grades, or were sent a packet."""
         return {*self.grades, *(packet.rater for packet in self.packets)}
 
     @property
@@ -108,27 +108,27 @@ class Gold:
         return self.remarks.get(rater, {}).get(item, Remark())
 
     def comments_on(self, item: str) -> dict[str, str]:
-        """By rater."""
+        """Returns the comments on an item, by rater."""
         return {rater: comment for rater in self.remarks if (comment := self.remark(rater, item).comment)}
 
     def flaw_marks(self, item: str) -> list[str]:
-        """The raters who marked it as severely flawed."""
+        """Returns the raters who marked an item as severely flawed."""
         return [rater for rater in sorted(self.remarks) if self.remark(rater, item).flaw]
 
     def is_severely_flawed(self, item: str) -> bool:
-        """As settled, or else by the marks of most of its raters."""
+        """Returns whether an item is severely flawed: as settled, or else by the marks of most of its raters."""
         if (settled := self.settlement(item).severe) is not None:
             return settled
         return 2 * len(self.flaw_marks(item)) > self.grade_count(item)
 
     def grades_of(self, task: Task) -> dict[str, dict[str, float]]:
-        """The grades, less those of items that have been dropped."""
+        """Returns the grades, less those of items that have been dropped."""
         return {
             rater: {item: given[item] for item in task.texts if item in given} for rater, given in self.grades.items()
         }
 
     def unselected_grades(self) -> dict[str, dict[str, float]]:
-        """The grades, less those that were asked for only because an item looked best.
+        """Returns the grades, less those that were asked for only because an item looked best.
 
         Raters agree far less among the best items than on a whole task, so those would understate their agreement.
         """
@@ -148,7 +148,7 @@ class Gold:
         return {rater: given for rater, given in grades.items() if given}
 
     def by_item(self, task: Task) -> dict[str, float]:
-        """Each item's gold: its settled grade where it has one, else the mean that its whole panel would have given."""
+        """Returns each item's gold: its settled grade, or else the mean that its whole panel would have given."""
         grades = [given for given in self.grades_of(task).values() if given]
         if all(given.keys() == grades[0].keys() for given in grades):
             means = {item: fmean(given[item] for given in grades) for item in (grades[0] if grades else ())}
@@ -161,7 +161,7 @@ class Gold:
         return means | {item: grade for item, grade in settled.items() if grade is not None}
 
     def as_ruled(self) -> "Gold":
-        """With its grades as they count: reversed, left out or aligned, where the user has ruled so."""
+        """Returns the gold with its grades as they count: reversed, left out or aligned, as the user has ruled."""
         grades, remarks = dict(self.grades), dict(self.remarks)
         for rater, ruling in self.rulings.items():
             if ruling == "leave-out":
@@ -180,7 +180,7 @@ class Gold:
 
 
 def as_table(grades: Mapping[str, Mapping[str, float]]) -> "tuple[list[str], list[str], Array]":
-    """The raters and the items that have grades, and those grades, of shape (raters, items) with NaN for a gap."""
+    """Returns the raters and items that have grades, and the grades, of shape (raters, items) with NaN for a gap."""
     # numpy is slow to load, and most commands that open gold need none.
     import numpy as np
 

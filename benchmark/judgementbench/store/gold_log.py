@@ -1,6 +1,7 @@
-"""A task's gold records, put together. The result depends only on which records there are, so clones agree.
+"""Loading and saving a task's gold, which is a log of records.
 
-Gold on the disk: a file `gold/TASK/RANDOM.age` for each record, so that two people's changes merge in git.
+Each record has a file, `gold/TASK/RANDOM.age`, so that two people's changes merge in git. The gold depends only on
+which records there are, so clones agree.
 """
 
 import secrets
@@ -52,7 +53,7 @@ class Clash:
     item: str
     what: str
     values: Sequence[ClashingValue]
-    """Oldest first. The last one counts."""
+    """The values that were set, oldest first. The last one counts."""
 
 
 class GoldLog:
@@ -67,12 +68,12 @@ class GoldLog:
 
     @cached_property
     def gold(self) -> Gold:
-        """As it counts."""
+        """The gold as it counts, with the rulings applied."""
         return self.as_given.as_ruled()
 
     @cached_property
     def as_given(self) -> Gold:
-        """With no ruling applied to its grades. A change starts from this."""
+        """The gold with no ruling applied to its grades. A change starts from this."""
         values: dict[Key, Value] = {}
         history = list(dict.fromkeys(change for record in self.records for change in record.migrated_history or ()))
         for record in self._steps:
@@ -88,7 +89,7 @@ class GoldLog:
 
     @property
     def clashes(self) -> list[Clash]:
-        """Among grades and what was settled."""
+        """The clashes among grades and settled values."""
         return [
             Clash(self.task, key.item, _what(key), values)
             for key, values in sorted(self._clashing.items())
@@ -97,26 +98,26 @@ class GoldLog:
 
     @property
     def raters(self) -> set[str]:
-        """All who ever graded the task or were sent it, even if they have been withdrawn."""
+        """The raters who ever graded the task or were sent it, even if they have been withdrawn."""
         graded = {update.rater for record in self.records for update in record.updates if update.rater}
         return graded | {packet.rater for packet in self.as_given.packets}
 
     @cached_property
     def items(self) -> set[str]:
-        """Those that have a grade or a settled value, dropped ones too."""
+        """The items that have a grade or a settled value, dropped ones too."""
         return set(self.as_given.settled).union(*self.as_given.grades.values())
 
     @cached_property
     def withdrawn_raters(self) -> set[str]:
-        """Those who had grades in this task, and now have none."""
+        """The raters who had grades in this task, and now have none."""
         return {key.rater for key in self._held if key.kind == "grade"} - self.as_given.grades.keys()
 
     def has_replaced(self, key: Key, value: Value) -> bool:
-        """Whether someone has knowingly changed or withdrawn this value, which must not be the present one."""
+        """Returns whether someone knowingly changed or withdrew this value, which must not be the present one."""
         return value in self._held.get(key, ()) and key not in self._clashing
 
     def record_of(self, new: Gold, by: str, stated: Collection[Key], given_at: Mapping[Key, int]) -> GoldRecord | None:
-        """The record that makes the gold `new`, if it needs one. A clash over a `stated` value ends with it."""
+        """Returns the record that makes the gold `new`, if it needs one. It ends any clash over a `stated` value."""
         before, after = values_of(self.as_given), values_of(new)
         # Recorded even if the value is the same, so that a save from in between cannot change it later.
         newer = {key: None for key, time in given_at.items() if time > self.given_at.get(key, 0)}
@@ -167,7 +168,7 @@ class GoldLog:
 
 
 def _without_older_edits(records: Iterable[GoldRecord]) -> tuple[list[GoldRecord], dict[Key, int]]:
-    """Also gives the time of the newest edit of each value that came from a rater's save.
+    """Returns the records less their outdated edits, and the time of each value's newest edit in a rater's save.
 
     A colleague may have imported an older save after the newer was imported here.
     """
@@ -193,7 +194,7 @@ def _what(key: Key) -> str:
 
 
 def _changes(record: GoldRecord, key: Key, old: Any, new: Any) -> list[GoldChange]:
-    """The history has no row for a first grade, a flaw mark or a comment."""
+    """Returns the history's rows for a changed value. A first grade, a flaw mark or a comment has none."""
     if key.kind == "ranks":
         rows = list(zip(("rank_low", "rank_high"), old or (None, None), new or (None, None), strict=True))
     elif key.kind in ("gold", "severe") or (key.kind == "grade" and old is not None):
@@ -208,7 +209,7 @@ def _changes(record: GoldRecord, key: Key, old: Any, new: Any) -> list[GoldChang
 
 
 def load_gold(vault: Vault, task: str) -> Gold:
-    """A task's gold, which is empty until someone has graded it."""
+    """Returns a task's gold, which is empty until someone has graded it."""
     return load_log(vault, task).gold
 
 
@@ -237,7 +238,7 @@ def save_gold(
     stated: Collection[Key] = (),
     given_at: Mapping[Key, int] | None = None,
 ) -> None:
-    """Record how `new` differs from `log.as_given`, if it does. `stated` are values given anew, changed or not."""
+    """Records how `new` differs from `log.as_given`, if it does. `stated` are values given anew, changed or not."""
     if record := log.record_of(new, change.vault.user_name, stated, given_at or {}):
         path = _folder(change.vault, record.task) / f"{secrets.token_hex(8)}.age"
         change.seal({path: GOLD_RECORD.encode(record)})

@@ -1,6 +1,6 @@
 """The records that gold is stored as. Each sets some values, and none is ever changed or removed.
 
-Version 1 of gold: one file for each task, written again at every change.
+Version 1 had one file for each task, written again at every change. Such a file is read here as a migrated record.
 """
 
 from collections import defaultdict
@@ -44,7 +44,7 @@ class Update:
     kind: Kind
     rater: str
     values: dict[str, Value] = field(repr=False)
-    """By item. None removes a value."""
+    """The new values, by item. None removes a value."""
     given_at: dict[str, int] = field(default_factory=dict)
     """By item, for values from a packet's page: when the rater gave or removed them, in microseconds since 1970."""
 
@@ -55,7 +55,7 @@ class Update:
 
 @dataclass(frozen=True)
 class GoldRecord:
-    """What one command changed in one task's gold."""
+    """The changes that one command made to one task's gold."""
 
     id: str
     task: str
@@ -66,7 +66,7 @@ class GoldRecord:
     updates: tuple[Update, ...] = ()
     packets: tuple[Packet, ...] = ()
     migrated_history: tuple[GoldChange, ...] | None = None
-    """Only in a record made from a file of version 1, whose changes have no records of their own."""
+    """The history of a file of version 1, whose changes have no records of their own. Other records have None."""
 
     @property
     def is_migrated(self) -> bool:
@@ -116,7 +116,7 @@ def values_of(gold: Gold) -> dict[Key, Value]:
 
 
 def gold_from(task: str, values: Mapping[Key, Any]) -> Gold:
-    """The inverse of `values_of`."""
+    """Returns the gold that has these values. It is the inverse of `values_of`."""
     gold = Gold(task)
     for (kind, rater, item), value in values.items():
         if kind == "grade":
@@ -135,14 +135,14 @@ def gold_from(task: str, values: Mapping[Key, Any]) -> Gold:
 
 
 def open_as_record(vault: Vault, path: Path) -> GoldRecord:
-    """Every clone makes the same record of the same file."""
+    """Opens a gold file of version 1 as a record. Every clone makes the same record of the same file."""
     record_id, gold = kept_name(path).removesuffix(KEPT_SUFFIX), vault.open(path, GOLD_V1)
     time = max((change.time for change in gold.history), default=_NO_TIME) + 2 * _TICK
     return GoldRecord(record_id, gold.task, time, "", (), as_updates(values_of(gold)), gold.packets, gold.history)
 
 
 def split_by_time(migrated: Iterable[GoldRecord]) -> list[GoldRecord]:
-    """Migrated records as chains of records, in which each value is set when its history says that it was.
+    """Returns migrated records as chains of records, in which each value is set when its history says that it was.
 
     Clones may have migrated a file that each had changed. Their chains then share the links from before they parted,
     so a value that one side left alone neither overrules the other's nor clashes with it.

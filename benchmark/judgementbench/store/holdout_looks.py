@@ -25,21 +25,22 @@ LOOKS = RecordFolder(FOLDER, Format("look", 1, HoldoutLook, if_lost="count one m
 
 
 def log_look(vault: Vault, tasks: Sequence[Task], purpose: str) -> None:
-    """Note that the holdout tasks among `tasks` are about to be scored."""
+    """Records that the holdout tasks among `tasks` are about to be scored."""
     if held_out := [task.id for task in tasks if is_held_out(vault, task)]:
         vault.seal(pack_look(vault, held_out, purpose))
 
 
 def pack_look(vault: Vault, tasks: Sequence[str], purpose: str) -> dict[Path, Envelope]:
+    """Returns what to seal to record a look at these tasks."""
     return LOOKS.pack(vault, HoldoutLook(now(), vault.user_name, purpose, tuple(tasks)))
 
 
 def count_looks(vault: Vault, tasks: Sequence[Task]) -> int:
-    """Those that took in any of `tasks`."""
+    """Returns the number of looks that took in any of `tasks`."""
     ids = {task.id for task in tasks}
     return sum(not ids.isdisjoint(look.tasks) for look in load_looks(vault))
 
 
 def load_looks(vault: Vault) -> list[HoldoutLook]:
-    """Oldest first."""
+    """Returns every look, oldest first."""
     return sorted(LOOKS.load(vault), key=lambda look: look.time)

@@ -1,7 +1,4 @@
-"""Where a journal's files lie, and reading them.
-
-One model's journal for one task, in memory.
-"""
+"""Journals, each of which holds what one model was asked about one task, and the files that they are kept in."""
 
 from __future__ import annotations
 
@@ -59,7 +56,7 @@ def side_job_ids(vault: Vault) -> list[str]:
 
 
 def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
-    """Those that the user's key is for, by name. Hidden files are left by interrupted writes, or by other programs."""
+    """Returns a task's files that the user's key is for, by name, less hidden ones such as interrupted writes leave."""
     folder = task_folder(vault, task)
     names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 - a Path for each of many files is slow
     names = [name for name in sorted(names) if name.startswith(prefix) and name.endswith(".age") and name[0] != "."]
@@ -69,7 +66,7 @@ def _task_files(vault: Vault, task: str, prefix: str = "") -> list[Path]:
 def checksums_by_prefix(
     vault: Vault, task: str, prefixes: Collection[str] | None = None
 ) -> dict[str, dict[str, FileCheck]]:
-    """By model and name, each of a task's files. None is decrypted."""
+    """Returns the size and checksum of each of a task's files, by model and name. No file is decrypted."""
     checks: defaultdict[str, dict[str, FileCheck]] = defaultdict(dict)
     for path in _task_files(vault, task):
         prefix = path.stem[:PREFIX_LENGTH]
@@ -84,7 +81,7 @@ def checksums_by_prefix(
 
 
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
-    """A model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
+    """Yields a model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
     for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{file_prefix(model)}-*.age")):
         with suppress(FileNotFoundError):
             yield from open_file(vault, path).attempts
@@ -100,7 +97,7 @@ def open_file(vault: Vault, path: Path) -> JournalFile:
 
 
 def file_prefix(model: Model) -> str:
-    """Picks out a model's files without showing its name, which may be confidential."""
+    """Returns the start of the names of a model's files. It hides the model's name, which may be confidential."""
     return model.fingerprint[:PREFIX_LENGTH]
 
 
@@ -157,12 +154,12 @@ class Journal:
 
     @property
     def cell_requests(self) -> list[CellRequest]:
-        """Oldest first."""
+        """The cells that were asked for, oldest first."""
         return [request for disclosure in self.disclosures for request in disclosure.enrolments]
 
     @property
     def details(self) -> ModelDetails:
-        """What was known of the model when it was last sent the task."""
+        """The details that were known of the model when it was last sent the task."""
         return next((sent.facts for sent in reversed(self.disclosures) if sent.sends), ModelDetails())
 
     @property
@@ -171,17 +168,17 @@ class Journal:
 
     @property
     def is_compact(self) -> bool:
-        """Whether it has at most one file that needs gold access, and one that does not."""
+        """Whether the journal has at most one file that needs gold access, and one that does not."""
         levels = {path.name.endswith(GOLD_SUFFIX) for path in self._paths}
         return len(self._paths) == len(levels) and not self.unsealed
 
     @property
     def entries(self) -> set[Entry]:
-        """Those that were requested, or that paid for a call."""
+        """The entries that were requested, or that paid for a call."""
         return {request.entry for request in self.cell_requests} | {attempt.entry for attempt in self.attempts}
 
     def replies_to(self, call: Call) -> list[tuple[int, Reply]]:
-        """Oldest first, each with the number of the ask that drew it."""
+        """Returns the replies to a call, oldest first, each with the number of the ask that drew it."""
         attempts = self.attempts_at(call)
         replies = [(attempt.ask, attempt.reply) for attempt in attempts if attempt.reply]
         # The reply that settled the call keeps its place, even if a better reader can now read an earlier one.
@@ -192,11 +189,11 @@ class Journal:
         return replies
 
     def attempts_at(self, call: Call) -> Sequence[Attempt]:
-        """Oldest first."""
+        """Returns the attempts at a call, oldest first."""
         return self._by_call.get(self.identity_of(call), ()) if self.attempts else ()
 
     def pending(self, call: Call) -> tuple[Dispatch, DeferredRequest] | None:
-        """The latest request for this call whose result is still to come."""
+        """Returns the latest request for this call whose result is still to come."""
         for dispatch, request in reversed(self.deferred_at(call)):
             attempts = self.attempts_at(call)
             replies = sum(attempt.reply is not None for attempt in attempts)
@@ -205,11 +202,11 @@ class Journal:
         return None
 
     def deferred_at(self, call: Call) -> Sequence[tuple[Dispatch, DeferredRequest]]:
-        """Oldest first."""
+        """Returns the requests for a call that were batched or exported, oldest first."""
         return self._deferred.get(self.identity_of(call), ()) if self.dispatches else ()
 
     def unsettled(self, batch_id: str) -> list[DeferredRequest]:
-        """The requests of that batch that have no result."""
+        """Returns the requests of a batch that have no result."""
         return [request for request in self.batched(batch_id) if not self.results_of(request)]
 
     def batched(self, batch_id: str) -> list[DeferredRequest]:
@@ -217,16 +214,16 @@ class Journal:
         return [request for dispatch in dispatches for request in dispatch.requests]
 
     def results_of(self, request: DeferredRequest) -> list[Attempt]:
-        """Several only if a better one came after all, such as a reply after a fault."""
+        """Returns a request's results: several only if a better one came after all, such as a reply after a fault."""
         return self._by_request.get(request.id, [])
 
     def pending_in_batches(self) -> Iterator[tuple[str, DeferredRequest]]:
-        """Each batched request with no result, and the id of its batch."""
+        """Yields each batched request that has no result, with the id of its batch."""
         for dispatch in (dispatch for dispatch in self.dispatches if dispatch.route is Route.BATCH):
             yield from ((dispatch.group, request) for request in dispatch.requests if not self.results_of(request))
 
     def set_aside(self, call: Call) -> Reply | None:
-        """A reply to it that another model gave, and that does not count."""
+        """Returns any reply to a call that another model gave, and that does not count."""
         return self._set_aside.get(self.identity_of(call)) if self._set_aside else None
 
     def identity_of(self, call: Call) -> str:
@@ -236,19 +233,19 @@ class Journal:
         return self._identities[key]
 
     def announce(self, attempt: Attempt) -> None:
-        """Note a request that is about to be sent, for the next `seal`. Its result is added under the same id."""
+        """Notes a request that is about to be sent, for the next `seal`. Its result is added under the same id."""
         self._announced[attempt.id] = attempt
 
     def withdraw(self, attempt: Attempt) -> None:
-        """Leave an announced request out of later seals: it is on the disk, or will not be sent after all."""
+        """Leaves an announced request out of later seals: it is on the disk, or will not be sent after all."""
         self._announced.pop(attempt.id, None)
 
     def is_announcing(self, attempt: Attempt) -> bool:
-        """Whether it was announced, and is not on the disk yet."""
+        """Returns whether an attempt was announced, and is not on the disk yet."""
         return attempt.id in self._announced
 
     def add(self, record: Record) -> None:
-        """Note a record. It is only in memory until `seal` or `compact` succeeds."""
+        """Notes a record. It is only in memory until `seal` or `compact` succeeds."""
         if isinstance(record, Disclosure):
             self.disclosures.append(record)
         elif isinstance(record, Dispatch):
@@ -261,7 +258,7 @@ class Journal:
         self.unsealed.append(record)
 
     def seal(self) -> None:
-        """Write the unsealed records to a new file. Another thread may `add` meanwhile."""
+        """Writes the unsealed records to a new file. Another thread may `add` meanwhile."""
         records, announced = list(self.unsealed), list(self._announced.values())
         self._write([*records, *announced])
         del self.unsealed[: len(records)]
@@ -269,7 +266,7 @@ class Journal:
             self.withdraw(attempt)
 
     def compact(self) -> None:
-        """Replace this journal's files with as few as can be. The old go only once the new are on the disk."""
+        """Replaces this journal's files with as few as can be. The old go only once the new are on the disk."""
         old = list(self._paths)
         if not self.is_compact:
             self._write([*self.disclosures, *self.dispatches, *self.attempts])
@@ -319,8 +316,17 @@ class Journal:
         )
 
 
+def open_journals(vault: Vault, task: str, prefix: str = "") -> Iterator[Journal]:
+    """Yields every model's journal for a task, or only those whose files start with `prefix`."""
+    by_model: defaultdict[str, dict[Path, JournalFile]] = defaultdict(dict)
+    for path, file in read_files(vault, task, prefix).items():
+        by_model[file.model.fingerprint][path] = file
+    for files in by_model.values():
+        yield Journal(vault, task, next(iter(files.values())).model, files)
+
+
 def _with_acceptance(attempts: Sequence[Attempt]) -> list[Attempt]:
-    """Mark each reply that settled its call: it was complete, and no stricter release has asked again since."""
+    """Marks each reply that settled its call: it was complete, and no stricter release has asked again since."""
     marked, next_asks = [], dict[str, int]()
     for attempt in reversed(attempts):
         if attempt.reply and attempt.complete and next_asks.get(attempt.call, 0) <= attempt.ask:
@@ -333,12 +339,3 @@ def _with_acceptance(attempts: Sequence[Attempt]) -> list[Attempt]:
 
 def _oldest_first(record: Record) -> tuple[datetime, str]:
     return record.time, record.id
-
-
-def open_journals(vault: Vault, task: str, prefix: str = "") -> Iterator[Journal]:
-    """Every model's journal for a task, or only those whose files start with `prefix`."""
-    by_model: defaultdict[str, dict[Path, JournalFile]] = defaultdict(dict)
-    for path, file in read_files(vault, task, prefix).items():
-        by_model[file.model.fingerprint][path] = file
-    for files in by_model.values():
-        yield Journal(vault, task, next(iter(files.values())).model, files)

@@ -1,4 +1,4 @@
-"""What a journal holds. These fields are the stored format's, so they keep their names."""
+"""The records that a journal holds. Their fields are the stored format's, so they keep their names."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def now() -> datetime:
 
 @dataclass(frozen=True)
 class ModelDetails:
-    """What was known of a model when it was run."""
+    """The details that were known of a model when it was run."""
 
     label: str | None = None
     released: date | None = None
@@ -38,7 +38,7 @@ class CellRequest:
 
 @dataclass(frozen=True)
 class Disclosure:
-    """Records that a run asked for cells of a task. It is sealed before the task is first sent."""
+    """The record that a run asked for cells of a task. It is sealed before the task is first sent."""
 
     enrolments: tuple[CellRequest, ...]
     """The cells that had not been requested in this form before."""
@@ -56,7 +56,7 @@ class Disclosure:
 
 
 class Route(StrEnum):
-    """How requests travel when their results come later, by another process."""
+    """The way that requests travel when their results come later, by another process."""
 
     BATCH = "batch"
     FILE = "file"
@@ -87,7 +87,7 @@ class DeferredRequest:
     omitted: frozenset[RequestOption] = frozenset()
     shows_grades: bool = False
     least_input: int = 0
-    """That of its `Request`."""
+    """The `least_input` of its `Request`."""
     most: Usage | None = None
     """The most that it can use, if it is in a batch and carries a token limit."""
 
@@ -134,7 +134,7 @@ class Dispatch:
 
     @property
     def needs_gold(self) -> bool:
-        """Only the key to a lab's replies can reveal a grade."""
+        """Whether the record needs gold access. Only the key to a lab's replies can reveal a grade."""
         return self.reply_key is not None and any(request.shows_grades for request in self.requests)
 
 
@@ -171,11 +171,11 @@ class Attempt:
     request: str | None = None
     """The id of its `DeferredRequest`, if it had one."""
     route: Route | None = None
-    """None if it was made live."""
+    """The way that its request travelled, or None if it was made live."""
     time: datetime = field(default_factory=now)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     shows_grades: bool = False
-    """Whether its call did."""
+    """Whether its call showed grades."""
     from_another_model: bool = False
     """Whether its reply named another model than those before it had. It counts only once that name is accepted."""
 
@@ -185,7 +185,7 @@ class Attempt:
 
     @property
     def failure(self) -> str | None:
-        """Why it got no reply, or why its reply did not settle its call. None if it did not fail."""
+        """The reason that the attempt got no reply or did not settle its call, or None if it did not fail."""
         if self.fault:
             return str(self.fault.cause)
         return self.reply.shortfall if self.reply and self.complete is False else None

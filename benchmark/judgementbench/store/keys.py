@@ -1,6 +1,6 @@
-"""Which parts of access each file needs. That is told from its path, so it is known without opening it.
+"""Keys and access: the user's identity, the workspace's members, and the access that each file needs.
 
-The user's own age identity, and the workspace's list of who may open it.
+The access that a file needs is told from its path, so it is known without opening the file.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_files
 from judgementbench.core.records import Part, Split
 
+KEYS_FILE = "keys.toml"
 PARTS: tuple[Part, ...] = ("tasks", "gold", "holdout")
 BUNDLE_FOLDERS = ("tasks", "gold", "runs")
 CACHE = "runs/cache"
@@ -31,7 +32,7 @@ STUDY_FOLDER = "runs/studies"
 RELEASE_FOLDER = "runs/releases"
 LESSON_FOLDER = "runs/lessons"
 TASKS_ONLY_CACHE = f"{CACHE}/tasks-only"
-"""For keys without gold access. The rest of the cache is worked out from replies to lessons too."""
+"""The cache for keys without gold access. The rest of the cache is worked out from replies to lessons too."""
 GOLD_SUFFIX = "-gold.age"
 """Ends the name of a journal file about calls that show grades."""
 UNFINISHED_FLAG = "keys.unfinished"
@@ -49,11 +50,9 @@ _APPEND_ONLY = (
     "caps",
 )
 
-KEYS_FILE = "keys.toml"
-
 
 def marker_path(root: Path, stem: str) -> Path:
-    """An empty file that says a task is held out, to those who cannot open the task."""
+    """Returns the path of the empty file that says a task is held out, to those who cannot open the task."""
     return root / "tasks" / f"{stem}.holdout"
 
 
@@ -62,7 +61,7 @@ def has_holdout(root: Path) -> bool:
 
 
 def needs(root: Path, bundle: Path, split: Split | None = None) -> set[Part]:
-    """`split` is that of the bundle's task, if it is about to change."""
+    """Returns the parts of access that a bundle needs. `split` is that of its task, if that is about to change."""
     parts: set[Part] = {"tasks"}
     if _needs_gold(root, bundle):
         parts.add("gold")
@@ -83,7 +82,7 @@ def _needs_gold(root: Path, bundle: Path) -> bool:
 
 
 def stem_of(root: Path, bundle: Path) -> str:
-    """The file stem of the task that a bundle is about, if it is about one."""
+    """Returns the file stem of the task that a bundle is about, if it is about one."""
     match _place(root, bundle):
         case ("gold", stem, _) | ("runs", "journal", stem, _) | ("runs", "releases", _, "cells", stem, _):
             return stem
@@ -93,7 +92,7 @@ def stem_of(root: Path, bundle: Path) -> str:
 
 
 def is_append_only(root: Path, bundle: Path) -> bool:
-    """Whether it is of a kind whose content never changes, so that any two copies hold the same."""
+    """Returns whether a bundle is of a kind whose content never changes, so that any two copies hold the same."""
     match _place(root, bundle):
         case ("gold", _, _):
             return True
@@ -103,7 +102,7 @@ def is_append_only(root: Path, bundle: Path) -> bool:
 
 
 def bundle_paths(root: Path) -> list[Path]:
-    """All but the cache, which is deleted and not sealed again when access changes."""
+    """Returns every bundle but those of the cache, which is deleted and not sealed again when access changes."""
     paths = (path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob("[!.]*.age"))
     return sorted(path for path in paths if not path.is_relative_to(root / CACHE))
 
@@ -166,7 +165,7 @@ class Identity:
 
 
 def create_identity(path: Path) -> bool:
-    """Make a key that only its owner can read, unless the file exists. True if one was made."""
+    """Makes a key that only its owner can read, unless the file exists. Returns whether one was made."""
     if path.exists():
         return False
     with FileLock(path.with_name(f".{path.name}.lock")):
@@ -178,7 +177,7 @@ def create_identity(path: Path) -> bool:
 
 
 def read_public_key(given: str) -> str:
-    """An age or SSH public key without its comment, given as itself or as a file that holds it."""
+    """Returns an age or SSH public key without its comment, given as itself or as a file that holds it."""
     is_key = given.startswith(("age1", "ssh-", "AGE-SECRET")) or not Path(given).is_file()
     words = (given if is_key else _key_text(Path(given))).split()
     key = " ".join(words[: 2 if words and words[0].startswith("ssh-") else 1])
@@ -190,7 +189,7 @@ def read_public_key(given: str) -> str:
 
 
 def _key_text(path: Path) -> str:
-    """Windows PowerShell writes UTF-16 when told `age-keygen > key.txt`."""
+    """Returns a key file's text. It may be UTF-16, which Windows PowerShell writes for `age-keygen > key.txt`."""
     is_wide = path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return path.read_text(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")
 

@@ -1,9 +1,4 @@
-"""Finding one text inside another, however it has been quoted, wrapped or capitalised.
-
-Finding private things that lie in plain text, in a folder or in git's index.
-
-The last look at a publication, against everything private in the workspace.
-"""
+"""Finding private text, names and keys that lie in plain form in a folder, in git's index or in a publication."""
 
 import html
 import io
@@ -31,38 +26,38 @@ from judgementbench.store.vault import ARMOR_BEGIN, Vault
 from judgementbench.tables.columns import ReadOptions
 from judgementbench.tables.delimited import find_header, guess_encoding
 
+if sys.version_info < (3, 14):
+    import zipfile_zstd  # noqa: F401 - it lets zipfile open Inspect's logs
+
 RUN_OF_WORDS = 8
 MIN_LETTERS = 16
 """A whole text shorter than this, such as "a doorstop", could turn up anywhere by chance."""
+MIN_NAME_LENGTH = 3
+"""An id such as "7" or "A" would match by chance, and gives nothing away."""
+_MOST_PROBLEMS_SHOWN = 8
+MAX_BYTES = 50 * 2**20
 
 # Chinese and Japanese have no spaces, so there each character counts as a word.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+")
 _JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
-
-if sys.version_info < (3, 14):
-    import zipfile_zstd  # noqa: F401 - it lets zipfile open Inspect's logs
-
-MAX_BYTES = 50 * 2**20
-
 _AGE_HEADER = b"age-encryption.org/v1\n"
 _ENV_TEMPLATES = (".example", ".sample", ".template")
 _SECRET_KEY = re.compile(r"AGE-SECRET-KEY-1[0-9A-Z]{58}")
 _TOOL_FOLDERS = {".git", ".locks", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".local-model"}
 
-MIN_NAME_LENGTH = 3
-"""An id such as "7" or "A" would match by chance, and gives nothing away."""
-_MOST_PROBLEMS_SHOWN = 8
-
 
 class TextIndex:
-    """Labelled texts. A match is eight words in a row, or all of a shorter text."""
+    """Labelled texts to search for, however they have been quoted, wrapped or capitalised.
+
+    A match is eight words in a row, or all of a shorter text.
+    """
 
     def __init__(self) -> None:
         self._labels: dict[tuple[str, ...], str] = {}
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)
 
     def add(self, text: str, label: str, *, public: str = "") -> None:
-        """What it shares with the `public` text is left out."""
+        """Indexes a text, less what it shares with the `public` text."""
         words = _words(text)
         length = min(len(words), RUN_OF_WORDS)
         if length == RUN_OF_WORDS or sum(map(len, words)) >= MIN_LETTERS:
@@ -71,14 +66,14 @@ class TextIndex:
                 self._lengths[run[0]].add(length)
 
     def find_in(self, text: str) -> list[str]:
-        """The labels of the indexed texts that show in `text`."""
+        """Returns the labels of the indexed texts that show in `text`."""
         words = _words(text)
         runs = (words[at : at + length] for at, word in enumerate(words) for length in self._lengths.get(word, ()))
         return list(dict.fromkeys(self._labels[run] for run in runs if run in self._labels))
 
 
 def task_index(tasks: list[Task], usual_rubric: str = "", lessons: Iterable[Lesson] = ()) -> TextIndex:
-    """A task's rubric, or a rater's comment, may repeat parts of the workspace's, which is in plain text."""
+    """Returns an index of the private texts, less what rubrics and lessons repeat of the workspace's plain rubric."""
     index = TextIndex()
     for text, label in dict.fromkeys(
         text for task in tasks for wording in task.wordings for text in _texts_of(wording)
@@ -100,7 +95,7 @@ def _texts_of(task: Task) -> Iterator[tuple[str, str]]:
 
 
 def _lesson_texts(lesson: Lesson) -> Iterator[tuple[str, str]]:
-    """A lesson keeps an item as it was, even if the task has since dropped it."""
+    """Yields a lesson's texts with their labels. It keeps an item as it was, even if the task has since dropped it."""
     for source in lesson.all_sets:
         yield source.prompt, f'the prompt of task "{source.task}"'
         for example in source.examples:
@@ -184,7 +179,7 @@ def _scan(
 
 
 def _unzipped(content: bytes) -> list[bytes]:
-    """The members of an archive, as spreadsheets and documents are; or else the content itself."""
+    """Returns the members of an archive, as spreadsheets and documents are; or else the content itself."""
     if len(content) > MAX_BYTES:
         raise OverflowError
     if not content.startswith(b"PK\x03\x04"):
@@ -203,8 +198,9 @@ def refuse_leaks(
     allowed_names: Collection[str],
     replaced: Collection[str] = (),
 ) -> None:
-    """`typed` holds each string in `files` that a user chose, with where it comes from.
+    """Raises InputError if a publication would show anything private.
 
+    `typed` holds each string in `files` that a user chose, with where it comes from.
     What `folder` already holds is searched too, apart from the files that are about to be `replaced`.
     """
     tasks, already_there = load_tasks(vault, EVERY_TASK), CheckResult()
@@ -221,7 +217,7 @@ def refuse_leaks(
 
 
 def private_text_in(files: Mapping[str, str], private: TextIndex, vault: Vault, tasks: list[Task]) -> Iterator[str]:
-    """A sentence for each file that shows a prompt, an item or a reply."""
+    """Yields a sentence for each file that shows a prompt, an item or a reply."""
     published = TextIndex()
     for name, text in files.items():
         published.add(text, name)
@@ -235,7 +231,7 @@ def private_text_in(files: Mapping[str, str], private: TextIndex, vault: Vault, 
 
 
 def _replies(vault: Vault, task: str) -> Iterator[Reply]:
-    """From the journal itself, since stale replies and those of side jobs must not leak either."""
+    """Yields every reply in a task's journals, since stale replies and those of side jobs must not leak either."""
     for journal in open_journals(vault, task):
         yield from (attempt.reply for attempt in journal.attempts if attempt.reply)
 
@@ -243,7 +239,7 @@ def _replies(vault: Vault, task: str) -> Iterator[Reply]:
 def private_names_in(
     typed: Mapping[str, str], vault: Vault, tasks: list[Task], allowed: Collection[str]
 ) -> Iterator[str]:
-    """A sentence for each task id or rater name in what the user typed.
+    """Yields a sentence for each task id or rater name in what the user typed.
 
     The rest of a publication is this package's own wording, where a task called "table" is no leak.
     """
@@ -254,7 +250,7 @@ def private_names_in(
 
 
 def private_names_among(texts: Collection[str], vault: Vault, tasks: list[Task]) -> dict[str, str]:
-    """Each task id or rater name that is in one of the texts, with which of the two it is."""
+    """Returns each task id or rater name that is in one of the texts, with which of the two it is."""
     names = {rater: "a rater's name" for task in tasks for rater in load_gold(vault, task.id).grades}
     names |= {task.id: "a task's id" for task in tasks}
     return {name: sort for name, sort in names.items() if any(_holds(text, name) for text in texts)}

@@ -18,7 +18,7 @@ from judgementbench.store.vault import Format, Vault
 
 DEFAULT_NAME = "main"
 NAME_PATTERN = r"[a-z0-9][a-z0-9_-]*"
-"""An id matches it too."""
+"""The pattern of a lesson's name, which an id matches too."""
 MAX_NAME_LENGTH = 40
 _ID = re.compile(rf"({NAME_PATTERN})-(\d+)-[0-9a-f]{{8}}")
 
@@ -28,7 +28,7 @@ class Example:
     item: str
     text: str = field(repr=False)
     grade: float | None = field(repr=False)
-    """None if its task's gold is only ranks."""
+    """The item's gold, or None if its task's gold is only ranks."""
     ranks: tuple[int, int] = field(repr=False)
     """The best and the worst place that it may hold in its task. They differ in a tie."""
     flawed: bool = field(default=False, repr=False)
@@ -44,7 +44,7 @@ class ExampleSet:
     graded: int
     """How many of the task's items were graded."""
     examples: tuple[Example, ...]
-    """In an order such that the first few, however many, are spread over the range."""
+    """The examples, in an order such that the first few, however many, are spread over the range."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Lesson:
 
     @property
     def tasks(self) -> list[str]:
-        """Those whose grades it holds."""
+        """The tasks whose grades the lesson holds."""
         return sorted({example_set.task for example_set in self.all_sets})
 
     @cached_property
@@ -94,14 +94,14 @@ def is_lesson_name(name: str) -> bool:
 
 
 def lesson_paths(vault: Vault) -> list[Path]:
-    """Oldest first. They can be listed without gold access."""
+    """Returns the lessons' files, oldest first. They can be listed without gold access."""
     paths = (vault.workspace.root / LESSON_FOLDER).glob("*.age")
     numbered = ((int(match[2]), path) for path in paths if (match := _ID.fullmatch(path.stem)))
     return [path for _, path in sorted(numbered)]
 
 
 def current_lesson_ids(vault: Vault) -> dict[str, str]:
-    """By name: the latest, or those that a release froze."""
+    """Returns the id of each lesson, by name: the latest, or the one that a release froze."""
     if vault.release:
         return vault.release.lessons
     return {path.stem.rsplit("-", 2)[0]: path.stem for path in lesson_paths(vault)}
@@ -117,12 +117,12 @@ def find_lesson(vault: Vault, name_or_id: str) -> Lesson | None:
 
 
 def load_lessons(vault: Vault) -> list[Lesson]:
-    """All that were ever made, if the user has gold access."""
+    """Returns every lesson that was ever made, if the user has gold access."""
     return [vault.open(path, LESSON) for path in lesson_paths(vault) if vault.may_open(path)]
 
 
 def held_out_tasks(vault: Vault, lesson: Lesson) -> list[str]:
-    """No command moves a lesson's task to the holdout, but a merge of two clones can."""
+    """Returns a lesson's tasks that are in the holdout. No command moves one there, but a merge of two clones can."""
     return [task for task in lesson.tasks if holdout_marker(vault, task).exists()]
 
 

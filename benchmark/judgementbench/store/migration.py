@@ -26,12 +26,12 @@ _LEFT_BY_KILLS = tuple(f"{folder}/.*{PARTIAL_SUFFIX}" for folder in ("tasks", "g
 
 
 def kept_name(path: Path) -> str:
-    """The name of such a file among its task's records. It holds the record's id, which sealing again would change."""
+    """Returns a version 1 gold file's name among its task's records. It holds the id, which resealing would change."""
     return digest(path.read_bytes().hex())[:16] + KEPT_SUFFIX if path.parent.name == "gold" else path.name
 
 
 def has_old_names(root: Path) -> bool:
-    """Also after a merge with a clone that had not been migrated."""
+    """Returns whether any path shows a task's id, as one also does after a merge with an unmigrated clone."""
     return bool(_showing_ids(root, *_FILES, *_FOLDERS))
 
 
@@ -40,7 +40,7 @@ def has_new_names(root: Path) -> bool:
 
 
 def hide_task_ids(vault: Vault) -> None:
-    """All or nothing. It may be killed and repeated."""
+    """Renames all the files that show tasks' ids, or none. It may be killed and repeated."""
     root = vault.workspace.root
     if conflicts := merge_conflicts(vault):
         raise JudgementBenchError("\n".join(conflicts))
@@ -78,12 +78,12 @@ def _moves(root: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Hidden ones are left by interrupted writes, or by other programs."""
+    """Returns the files under a folder, less the hidden ones that interrupted writes or other programs leave."""
     return [path for path in folder.rglob("[!.]*") if path.is_file()]
 
 
 def _armored(sealed: bytes) -> bytes:
-    """The same age file in its text form, which git does not take for the old one renamed.
+    """Returns the same age file in its text form, which git does not take for the old one renamed.
 
     A rename would conflict with every clone that has replaced the file, as each run does, or has added one beside it.
     """

@@ -1,17 +1,11 @@
-"""Releases: the benchmark as it stood at one time. No file of one is ever changed.
+"""Stored releases, the workspace as it stood at one, and the numbers that stand for tasks in publications.
 
-Each has a folder, `runs/releases/ID`, so that two people's releases merge in git:
+No file of a release is ever changed. Each has a folder, `runs/releases/ID`, so that two people's releases merge in git:
 
     release.age         its settings and scaffolds, and the ids of its tasks and lessons
     tasks/TASK.age      a task as it was, with the ids of its gold records
-    cells/TASK/*.age    item scores; see `cells/released.py`
+    cells/TASK/*.age    item scores; see `running/reader.py`
     added/RANDOM.age    models that were run on it later
-
-A release's `judgementbench.toml`: what is frozen, what added models bring, and what is taken from today's.
-
-A workspace opened as it stood at a release. Tasks, gold, scaffolds, settings and cells then come from that.
-
-The numbers that stand for tasks in publications. A task keeps its number for good.
 """
 
 import secrets
@@ -63,7 +57,7 @@ ADDITION = Format("release-addition", 1, Addition, if_lost="run its models on th
 
 
 def new_id(name: str, tasks: Iterable[str]) -> str:
-    """It names the release's folder, and so leaves out a name that holds the id of one of these tasks."""
+    """Returns an id for a release. It names a folder, so it leaves out a name that holds the id of one of `tasks`."""
     stem = "release" if any(task.casefold() in name.casefold() for task in tasks) else file_stem(name)
     return f"{stem}-{secrets.token_hex(4)}"
 
@@ -77,7 +71,7 @@ def task_path(vault: Vault, release: Release, task: str) -> Path:
 
 
 def cells_path(vault: Vault, release: Release, task: str) -> Path:
-    """That of the cells which it was made with. Those added later lie beside it."""
+    """Returns the path of a task's cells as the release was made. Cells that were added later lie beside it."""
     return folder_of(vault, release) / "cells" / task_stem(vault, task) / "released.age"
 
 
@@ -87,13 +81,13 @@ def lacking_files(vault: Vault, release: Release) -> list[str]:
 
 
 def release_files(vault: Vault, pattern: str) -> list[Path]:
-    """Those of every release that match, and that the user may open."""
+    """Returns the files of every release that match a pattern, and that the user may open."""
     paths = (vault.workspace.root / RELEASE_FOLDER).glob(f"*/{pattern}.age")
     return sorted(path for path in paths if not path.name.startswith(".") and vault.may_open(path))
 
 
 def load_releases(vault: Vault) -> dict[str, Release]:
-    """By name, oldest first. If two clones used one name, the later release goes by its id."""
+    """Returns the releases by name, oldest first. If two clones used one name, the later release goes by its id."""
     releases = [vault.open(path, RELEASE) for path in release_files(vault, "release")]
     by_name: dict[str, Release] = {}
     for release in sorted(releases, key=lambda release: (release.time, release.id)):
@@ -122,13 +116,13 @@ def released_tasks(vault: Vault, release: Release) -> list[Task]:
 
 
 def load_additions(vault: Vault, release: Release) -> list[Addition]:
-    """Oldest first."""
+    """Returns the additions to a release, oldest first."""
     additions = [vault.open(path, ADDITION) for path in (folder_of(vault, release) / "added").glob("[!.]*.age")]
     return sorted(additions, key=lambda addition: addition.time)
 
 
 def released_wordings(vault: Vault) -> list[Task]:
-    """Every task as any release holds it. A text that has since been dropped is still private."""
+    """Returns every task as any release holds it. A text that has since been dropped is still private."""
     tasks = (vault.open(path, RELEASED_TASK).task for path in release_files(vault, "tasks/*"))
     return list({(task.id, task.fingerprint): task for task in tasks}.values())
 
@@ -156,7 +150,7 @@ class _ScoringConfig(Config):
 
 
 def frozen_settings(config: Config, models: set[str]) -> dict[str, Any]:
-    """For `Release.settings`. The metric is written in full, so that no later default can move it."""
+    """Returns the value of `Release.settings`. The metric is written in full, so that no later default can move it."""
     return config.model_dump(mode="json", exclude_unset=True) | {
         "compression": config.compression.model_dump(mode="json"),
         "models": model_tables(config, models),
@@ -193,7 +187,10 @@ def open_for_running(live: Vault, release: Release) -> Vault:
 
 
 def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
-    """Its model must be in today's suite, and its scaffold in the release's, or in today's if the release had none."""
+    """Returns whether an entry that was added to a release may be published.
+
+    Its model must be in today's suite, and its scaffold in the release's, or in today's if the release had none.
+    """
     if frozen.suite:
         return today.suite is not None and today.includes(added, scaffolds=frozen.suite.scaffolds)
     return today.includes(added)
@@ -211,6 +208,8 @@ def _frozen_config(live: Vault, release: Release, additions: Sequence[Addition])
 
 @dataclass(frozen=True)
 class Numbering:
+    """The numbers that one publication gave to tasks. A task keeps its number for good."""
+
     time: datetime
     numbers: dict[str, int]
 
@@ -221,7 +220,7 @@ NUMBERINGS = RecordFolder(
 
 
 def load_numbers(vault: Vault) -> dict[str, int]:
-    """Where two clones gave out the same number, or numbered the same task, the earlier stands."""
+    """Returns each task's number. Where two clones gave out one number, or numbered one task, the earlier stands."""
     numbers: dict[str, int] = {}
     for numbering in sorted(NUMBERINGS.load(vault), key=lambda numbering: numbering.time):
         taken = set(numbers.values())
@@ -230,7 +229,7 @@ def load_numbers(vault: Vault) -> dict[str, int]:
 
 
 def next_numbers(known: Mapping[str, int], tasks: Sequence[str]) -> dict[str, int]:
-    """For those of `tasks` that have none, in their order."""
+    """Returns new numbers for the `tasks` that have none, in their order."""
     new = (task for task in tasks if task not in known)
     return {task: number for number, task in enumerate(new, max(known.values(), default=0) + 1)}
 

@@ -1,4 +1,4 @@
-"""Every version of a scaffold that was run. Each record has a file of its own, so that they merge in git."""
+"""The stored history of scaffolds: every version that was run."""
 
 import secrets
 from collections.abc import Collection
@@ -13,17 +13,17 @@ from judgementbench.store.vault import Format, RecordFolder, Vault
 
 @dataclass(frozen=True)
 class ScaffoldVersion:
-    """With a task, this gives the same calls for ever."""
+    """A scaffold as it was when it was run. With a task, it gives the same calls for ever."""
 
     name: str
     fingerprint: str
     text: str = field(repr=False)
     rubric: str = field(repr=False)
-    """The workspace's, if the scaffold shows it."""
+    """The workspace's rubric, if the scaffold shows it."""
     lesson: str | None
     """The id of the lesson that it shows."""
     tasks: tuple[str, ...]
-    """Those that it was run on. None at all if it was only kept by a restore."""
+    """The tasks that it was run on. None at all if it was only kept by a restore."""
     time: datetime
     by: str
 
@@ -34,7 +34,7 @@ VERSIONS = RecordFolder(
 
 
 def load_versions(vault: Vault, name: str) -> list[ScaffoldVersion]:
-    """Latest first. A version comes once, as it was last used, and with all the tasks that it was ever run on."""
+    """Returns a scaffold's versions, latest first, each as it was last used and with every task that it was run on."""
     records = VERSIONS.load(vault, f"{file_stem(name)}/[!.]*")
     versions: dict[str, ScaffoldVersion] = {}
     for record in sorted(records, key=lambda record: record.time, reverse=True):
@@ -44,7 +44,7 @@ def load_versions(vault: Vault, name: str) -> list[ScaffoldVersion]:
 
 
 def save_version(vault: Vault, version: ScaffoldVersion) -> None:
-    """As the latest. Nothing is written if it says nothing new."""
+    """Records a version as the latest, unless it says nothing new."""
     versions = []
     # A file that will not open, as after a merge from before this key was added, must not stop a run.
     with suppress(JudgementBenchError):
@@ -60,7 +60,7 @@ def save_version(vault: Vault, version: ScaffoldVersion) -> None:
 
 
 def add_tasks(vault: Vault, version: ScaffoldVersion, tasks: Collection[str]) -> None:
-    """Record that an earlier version was run on these too. It keeps its time, and so its number."""
+    """Records that an earlier version was run on these tasks too. It keeps its time, and so its number."""
     if new := sorted(set(tasks) - set(version.tasks)):
         _write(vault, replace(version, tasks=tuple(new)))
 

@@ -1,4 +1,4 @@
-"""What every workflow starts from: a workspace, and a way to reach the user."""
+"""The session that every workflow starts from, and the opening of its vault and its tasks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,17 +20,17 @@ from judgementbench.store.vault import CacheMemory, Release, Vault
 
 
 class Session:
-    """A workflow is a function that takes this first, so that `Benchmark` can have it as a method."""
+    """A workspace and a way to reach the user. A workflow takes one first, so that it can be a `Benchmark` method."""
 
     def __init__(self, folder: Path | None, hooks: Hooks, memory: CacheMemory | None = None) -> None:
-        """With `memory`, workflows write no cache to the disk."""
+        """Finds the workspace. With `memory`, workflows write no cache to the disk."""
         self.memory = memory
         self.folder = Workspace.find(folder).root
         self.hooks = hooks
 
 
 def open_vault(session: Session) -> Vault:
-    """With the configuration and the keys as they are now."""
+    """Returns the session's vault, with the configuration and the keys as they are now."""
     workspace = Workspace.at(session.folder)
     recover(workspace)
     vault = Vault(workspace, memory=session.memory)
@@ -43,7 +43,7 @@ def open_vault(session: Session) -> Vault:
 
 
 def as_released(vault: Vault, release: str | None) -> Vault:
-    """For scoring that release, if one is named."""
+    """Returns a vault for scoring the named release, or the same vault if none is named."""
     return vault if release is None else open_for_scoring(vault, named_release(vault, release))
 
 
@@ -56,7 +56,7 @@ def named_release(vault: Vault, name: str) -> Release:
 def selected_tasks(
     session: Session, vault: Vault, tasks: Names | None, split: SplitChoice, *, with_retired: bool = False
 ) -> list[Task]:
-    """Says if holdout or retired tasks were left out, so that a listing or an export is not taken for the whole."""
+    """Returns the chosen tasks, and tells the user of holdout or retired ones left out, lest these pass for all."""
     selection = selection_of(tasks, split)
     every_task = load_tasks(vault, EVERY_TASK)
     whole_split = replace(selection, with_retired=True).apply(every_task)
@@ -69,7 +69,7 @@ def selected_tasks(
 
 
 def stale_confirmer(session: Session) -> Callable[[Sequence[CellStatus]], None]:
-    """For a change to tasks to call before it writes. It raises if the user refuses."""
+    """Returns the function that a change to tasks calls before it writes, and that raises if the user refuses."""
     return lambda cells: require_consent(session.hooks.confirm_stale(cells))
 
 
@@ -78,7 +78,7 @@ def one_task(vault: Vault, task: str, split: SplitChoice) -> Task:
 
 
 def _bring_up_to_date(vault: Vault, hooks: Hooks) -> None:
-    """Rename any files that show tasks' ids, and add the lines that keep plain text out of git."""
+    """Renames any files that show tasks' ids, and adds the lines that keep plain text out of git."""
     root = vault.workspace.root
     if not vault.user:
         return

@@ -39,12 +39,12 @@ NAME_KEYS = RecordFolder(
 
 @dataclass
 class _Known:
-    """What one vault has found out."""
+    """The names and keys that one vault has found."""
 
     stems: dict[str, str] = field(default_factory=dict)
     keys: list[str] | None = None
     new_key: str = field(default_factory=lambda: secrets.token_hex(16))
-    """For a workspace that has none."""
+    """The key to use if the workspace has none."""
     has_read_tasks: bool = False
 
 
@@ -52,7 +52,7 @@ _known: WeakKeyDictionary[Vault, _Known] = WeakKeyDictionary()
 
 
 def task_stem(vault: Vault, task: str) -> str:
-    """The name that a task's files have, or will have."""
+    """Returns the name that a task's files have, or will have."""
     known = _known.setdefault(vault.live, _Known())
     if task not in known.stems:
         known.stems[task] = _find_stem(vault, known, task)
@@ -64,12 +64,12 @@ def holdout_marker(vault: Vault, task: str) -> Path:
 
 
 def is_held_out(vault: Vault, task: Task) -> bool:
-    """A release's dev task is too, if it has been moved to the holdout since."""
+    """Returns whether a task is in the holdout. A release's dev task is, if it has been moved there since."""
     return task.split == "holdout" or holdout_marker(vault, task.id).exists()
 
 
 def hidden_stem(plain_stem: str, key: str = "") -> str:
-    """The name to use in place of one that `file_stem` gave. A side job's is made of no text of the user's."""
+    """Returns the name to use in place of one that `file_stem` gave. A side job's holds no user's text, and is kept."""
     return plain_stem if is_side_job_id(plain_stem) else f"task~{digest(key, plain_stem)[:16]}"
 
 
@@ -78,13 +78,13 @@ def shows_id(stem: str) -> bool:
 
 
 def look_again(vault: Vault) -> None:
-    """Forget the names that were worked out, as another process may have added a task or a key since."""
+    """Forgets the names that were worked out, as another process may have added a task or a key since."""
     if known := _known.get(vault.live):
         _known[vault.live] = _Known(new_key=known.new_key)
 
 
 def pack_new_key(vault: Vault, is_written: Callable[[Path], bool]) -> dict[Path, Envelope]:
-    """What to seal beside the first task that a workspace with no key names.
+    """Returns what to seal beside the first task that a workspace with no key names.
 
     Each key has a file of its own, so that two clones which both make one still merge. The oldest then counts.
     """

@@ -1,9 +1,4 @@
-"""A folder that holds one bundle for each task.
-
-Sealed tasks, and the choice of those that a command works on.
-
-Scores recorded elsewhere and brought in through `judges.csv`.
-"""
+"""Stored tasks, the selection of those that a command works on, and the scores imported through `judges.csv`."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -24,6 +19,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class BundleFolder(Generic[T]):
+    """A folder that holds one bundle for each task."""
+
     folder: str
     format: Format[T]
     task_of: Callable[[T], str]
@@ -33,7 +30,7 @@ class BundleFolder(Generic[T]):
         return vault.workspace.root / self.folder / f"{self.stem_of(vault, task)}.age"
 
     def paths(self, vault: Vault) -> list[Path]:
-        """Those that the user may open."""
+        """Returns the folder's files that the user may open."""
         # Hidden files are other programs' litter, such as the "._" files of macOS.
         return sorted(filter(vault.may_open, (vault.workspace.root / self.folder).glob("[!.]*.age")))
 
@@ -58,13 +55,13 @@ class BundleFolder(Generic[T]):
         return record
 
     def pack(self, vault: Vault, record: T) -> dict[Path, Envelope]:
-        """What to seal to store `record`."""
+        """Returns what to seal to store `record`."""
         return {self.path(vault, self.task_of(record)): self.format.encode(record)}
 
 
 class _TaskFolder(BundleFolder[Task]):
     def open(self, vault: Vault, path: Path) -> Task:
-        """Restores a holdout task's marker, as an empty file is easily left out of a commit."""
+        """Opens a task, and restores its holdout marker, as an empty file is easily left out of a commit."""
         task = super().open(vault, path)
         marker = holdout_marker(vault, task.id)
         if task.split == "holdout" and not marker.exists():
@@ -102,7 +99,7 @@ EVERY_TASK = Selection(split="all", with_retired=True)
 
 
 def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
-    """The selected tasks, in order of id. "all" means all that the user may open."""
+    """Returns the selected tasks, in order of id. "all" means all that the user may open."""
     if selection.split == "holdout":
         vault.require(["holdout"], "open holdout tasks")
     if vault.release:
@@ -141,7 +138,7 @@ IMPORTED_SCORES = BundleFolder(
 
 
 def text_digest(task: Task, items: Iterable[str]) -> str:
-    """A digest of the original prompt and the text of `items`."""
+    """Returns a digest of the original prompt and the text of `items`."""
     return digest(task.prompt, {item: task.texts.get(item) for item in items})
 
 

@@ -1,9 +1,7 @@
-"""Changing many files as one, with a redo log.
+"""Changes to tasks, gold and keys, each of which is all or nothing even if the process is killed.
 
 New content is staged in `.pending/`. Writing the manifest there commits the change, and the files are then moved into
 place. After a kill, `recover` finishes a change that has a manifest and discards one that has none.
-
-Changes to tasks, gold and keys. Each is all or nothing, even if the process is killed.
 """
 
 import errno
@@ -26,7 +24,6 @@ from judgementbench.store.vault import Envelope, Vault
 
 PENDING = ".pending"
 _MANIFEST = "manifest.json"
-
 _LOCK = "edit"
 
 
@@ -46,56 +43,11 @@ class _Manifest(BaseModel):
     deleted: list[_RelativePath] = []
 
 
-def is_committed(root: Path) -> bool:
-    return (root / PENDING / _MANIFEST).exists()
-
-
-def recover_staged(root: Path) -> None:
-    """Apply the staged change if it was committed, and remove what is left of it. It may be killed and repeated."""
-    if is_committed(root):
-        _apply(root, _read_manifest(root / PENDING / _MANIFEST))
-        (root / PENDING / _MANIFEST).unlink()
-    with suppress(FileNotFoundError):
-        shutil.rmtree(root / PENDING)
-
-
-def _read_manifest(path: Path) -> _Manifest:
-    try:
-        return _Manifest.model_validate_json(path.read_bytes())
-    except ValidationError:
-        raise JudgementBenchError(
-            f"{path} is damaged, or a newer JudgementBench wrote it. Upgrade. Failing that, delete {path.parent} and "
-            "restore the workspace from git."
-        ) from None
-
-
-def _apply(root: Path, manifest: _Manifest) -> None:
-    try:
-        for name, number in manifest.written.items():
-            if (staged := root / PENDING / str(number)).exists():
-                _move(staged, root / name)
-        for name in manifest.deleted:
-            (root / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise write_error(root / name, error, "The change is saved, and the next command finishes it.") from None
-    for folder in {(root / name).parent for name in (*manifest.written, *manifest.deleted)}:
-        sync_folder(folder)
-
-
-def _move(staged: Path, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        replace_file(staged, path)
-    except OSError as error:
-        if error.errno != errno.EXDEV:
-            raise
-        # A folder such as runs/ may be on another disk.
-        write_files({path: staged.read_bytes()})
-        staged.unlink()
-
-
 class Transaction:
-    """Reads see none of it until it is committed. Set keys and splits first, as they decide who may open the rest."""
+    """One change to many files. Reads see none of it until it is committed.
+
+    Set keys and splits first, as they decide who may open the rest.
+    """
 
     def __init__(self, vault: Vault) -> None:
         self.vault = vault
@@ -107,7 +59,7 @@ class Transaction:
         self._count = 0
 
     def __contains__(self, path: Path) -> bool:
-        """Whether it writes or deletes the file."""
+        """Returns whether the change writes or deletes the file."""
         return path in self._written or path in self._deleted
 
     def set_keys(self, keys: KeyList) -> None:
@@ -130,7 +82,7 @@ class Transaction:
             self._write(path, self.vault.encrypt(envelope, self._keys.with_access(parts)))
 
     def reseal(self, paths: Iterable[Path]) -> None:
-        """Seal files again to those who may now open them, unless this transaction has already replaced them."""
+        """Seals files again to those who may now open them, unless this transaction has already replaced them."""
         for path in paths:
             # A run may have compacted it away.
             with suppress(FileNotFoundError):
@@ -185,7 +137,7 @@ class Transaction:
 
 @contextmanager
 def transaction(vault: Vault) -> Iterator[Transaction]:
-    """Waits for any other, and commits when the block ends without an error."""
+    """Starts a transaction once any other has ended, and commits it when the block ends without an error."""
     root = vault.workspace.root
     with vault.workspace.lock(_LOCK):
         recover_staged(root)
@@ -199,7 +151,55 @@ def transaction(vault: Vault) -> Iterator[Transaction]:
 
 
 def recover(workspace: Workspace) -> None:
-    """Finish or discard a transaction that was killed. One that is still being prepared is left alone."""
+    """Finishes or discards a transaction that was killed. One that is still being prepared is left alone."""
     if (workspace.root / PENDING).exists():
         with suppress(Timeout), workspace.lock(_LOCK).acquire(blocking=is_committed(workspace.root)):
             recover_staged(workspace.root)
+
+
+def is_committed(root: Path) -> bool:
+    return (root / PENDING / _MANIFEST).exists()
+
+
+def recover_staged(root: Path) -> None:
+    """Applies the staged change if it was committed, and removes what is left of it. It may be killed and repeated."""
+    if is_committed(root):
+        _apply(root, _read_manifest(root / PENDING / _MANIFEST))
+        (root / PENDING / _MANIFEST).unlink()
+    with suppress(FileNotFoundError):
+        shutil.rmtree(root / PENDING)
+
+
+def _read_manifest(path: Path) -> _Manifest:
+    try:
+        return _Manifest.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise JudgementBenchError(
+            f"{path} is damaged, or a newer JudgementBench wrote it. Upgrade. Failing that, delete {path.parent} and "
+            "restore the workspace from git."
+        ) from None
+
+
+def _apply(root: Path, manifest: _Manifest) -> None:
+    try:
+        for name, number in manifest.written.items():
+            if (staged := root / PENDING / str(number)).exists():
+                _move(staged, root / name)
+        for name in manifest.deleted:
+            (root / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise write_error(root / name, error, "The change is saved, and the next command finishes it.") from None
+    for folder in {(root / name).parent for name in (*manifest.written, *manifest.deleted)}:
+        sync_folder(folder)
+
+
+def _move(staged: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        replace_file(staged, path)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        # A folder such as runs/ may be on another disk.
+        write_files({path: staged.read_bytes()})
+        staged.unlink()

@@ -1,7 +1,4 @@
-"""Bundles: age files that open, with the stock `age -d`, to versioned JSON.
-
-A vault for a process that stays open and must write no cache.
-"""
+"""The vault, which opens and seals bundles: age files that open, with the stock `age -d`, to versioned JSON."""
 
 import json
 import secrets
@@ -75,11 +72,11 @@ class Release:
     previous: str | None
     """The id of the latest release when it was made."""
     version: str
-    """As a publication of its dev tasks has."""
+    """The benchmark version that a publication of its dev tasks has."""
     splits: dict[str, Split]
-    """By task."""
+    """Each task's split."""
     entries: tuple[Entry, ...]
-    """Those that had scores."""
+    """The entries that had scores."""
     settings: dict[str, JsonValue] = field(repr=False)
     """`judgementbench.toml`. Its `models` are those that had been run, whether or not the file named them."""
     scaffolds: dict[str, str] = field(repr=False)
@@ -90,7 +87,7 @@ class Release:
 
 @dataclass(frozen=True)
 class CacheMemory:
-    """Stands in for the cache on disk, in a process that stays open. It outlasts any one vault."""
+    """A stand-in for the cache on disk, in a process that stays open. It outlasts any one vault."""
 
     files: dict[Path, Any] = field(default_factory=dict)
     """What each file of the cache would hold."""
@@ -121,7 +118,7 @@ class Vault:
 
     @property
     def keys(self) -> KeyList:
-        """As they are now, so that a long run stops sealing to someone who is removed meanwhile."""
+        """The members as they are now, so that a long run stops sealing to someone who is removed meanwhile."""
         if (version := _version_of(self.workspace.root / KEYS_FILE)) != self._listed[0]:
             self._listed = version, KeyList.load(self.workspace.root)
         return self._listed[1]
@@ -133,21 +130,21 @@ class Vault:
 
     @property
     def user_name(self) -> str:
-        """As a log records it: empty if the workspace does not list the user's key."""
+        """The user's name as a log records it: empty if the workspace does not list their key."""
         return user.name if (user := self.user) else ""
 
     def has(self, part: Part) -> bool:
         return (user := self.user) is not None and part in user.access
 
     def may_open(self, path: Path) -> bool:
-        """False for a part that a member was not given. For a stranger it is True, so that opening says why not."""
+        """Returns whether the user has the access that a file needs. A stranger gets True, so opening says why not."""
         return (user := self.user) is None or needs(self.workspace.root, path) <= set(user.access)
 
     def open(self, path: Path, format: Format[T]) -> T:
         return format.decode(self.decrypt(path, format.if_lost), path)
 
     def decrypt(self, path: Path, if_lost: str = "run this again", *, sealed: bytes | None = None) -> Envelope:
-        """`sealed` is the file's content, if it is not to be read from the disk."""
+        """Returns a bundle's JSON. `sealed` is the file's content, if it is not to be read from the disk."""
         try:
             plain = pyrage.decrypt(path.read_bytes() if sealed is None else sealed, self.identity.secrets)
         except (pyrage.DecryptError, RuntimeError):
@@ -166,7 +163,7 @@ class Vault:
         return bytes(pyrage.encrypt(plain, [member.recipient for member in members]))
 
     def seal(self, bundles: Mapping[Path, Envelope]) -> None:
-        """Store bundles that each stand alone. Those that belong together need a `Transaction`."""
+        """Stores bundles that each stand alone. Those that belong together need a `Transaction`."""
         sealed = {}
         for path, envelope in bundles.items():
             parts = needs(self.workspace.root, path)

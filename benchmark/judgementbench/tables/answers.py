@@ -1,4 +1,4 @@
-"""Files of answers that belong to no task, and files of numbers about items."""
+"""Reading files of answers that belong to no task, and files of numbers about items."""
 
 import re
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ _PLAIN_TEXT = ("", ".txt", ".text", ".md")
 
 
 def read_texts(path: Path, encoding: str | None = None) -> list[str]:
-    """A text file's answers: separated by blank lines, or else one to a line."""
+    """Returns a text file's answers: separated by blank lines, or else one to a line."""
     if path.suffix.lower() not in _PLAIN_TEXT:
         raise InputError(f"{path}: save the answers as .txt, or as a CSV, TSV, xlsx or JSON table.")
     text = "\n".join(decode_file(path, encoding)[0].strip().splitlines())
@@ -42,14 +42,14 @@ def read_texts(path: Path, encoding: str | None = None) -> list[str]:
 
 
 def without_list_markers(texts: Sequence[str]) -> Sequence[str]:
-    """Without the numbers or bullets that all of them have, which would show a judge which answers share a source."""
+    """Removes the numbers or bullets that all the texts have, which would show a judge which share a source."""
     if len(texts) > 1 and all(map(_LIST_MARKER.match, texts)):
         return [_LIST_MARKER.sub("", text, count=1) for text in texts]
     return texts
 
 
 def read_answers(path: Path | DataFrame, options: ReadOptions) -> list[Item]:
-    """From a table with the columns text, [item] and [author], or a text file. An id defaults to the row's number."""
+    """Reads a text file, or a table with the columns text, [item] and [author]. An id defaults to the row's number."""
     if isinstance(path, Path) and path.suffix.lower() not in SUFFIXES:
         return [
             Item(str(number), text)
@@ -69,7 +69,7 @@ def read_answers(path: Path | DataFrame, options: ReadOptions) -> list[Item]:
 
 
 def read_features(path: Path) -> list[Row]:
-    """Rows of task, item and any other columns, each of numbers or of yes and no. A blank is left out."""
+    """Returns rows of task, item and any other columns, each of numbers or of yes and no. A blank is left out."""
     options = ReadOptions()
     grid = _grid_with(path, options, "task", "item")
     names = {index: name for index, name in enumerate(grid.header) if name not in ("task", "item", "")}

@@ -1,12 +1,6 @@
-"""Reading one cell of a table. Each reader raises ValueError with the cause, in words for the user.
+"""The five tables, their columns and the reader of each column's cells, and a user's options for an import.
 
-The five tables and their columns.
-
-What the user says about their files.
-
-What a user has said that an import means. Where it matters and they have not, the import stops and asks.
-
-What a user says about the columns of their own tables.
+Each reader of a cell raises ValueError with the cause, in words for the user.
 """
 
 import re
@@ -36,7 +30,7 @@ Columns = Mapping[str, str] | Sequence[tuple[str, str]]
 
 
 def quoted(value: str) -> str:
-    """A value for an error message. One that looks like prose is withheld, as it may be a task's text."""
+    """Quotes a value for an error message. One that looks like prose is withheld, as it may be a task's text."""
     return f'"{value}"' if is_quotable(value) else f"(text of {len(value)} characters)"
 
 
@@ -45,7 +39,7 @@ def is_quotable(value: str) -> bool:
 
 
 def name(cell: str) -> str:
-    """An id, which is text: 007 is not 7, and NA is a name."""
+    """Reads an id, which is text: 007 is not 7, and NA is a name."""
     if len(cell) > MAX_NAME or any(unicodedata.category(character) == "Cc" for character in cell):
         raise ValueError(f"must be one line of at most {MAX_NAME} characters")
     return unicodedata.normalize("NFC", cell)
@@ -59,7 +53,7 @@ def text(cell: str) -> str:
 
 
 def number(cell: str) -> float:
-    """A finite number, with a decimal point or a decimal comma."""
+    """Reads a finite number, with a decimal point or a decimal comma."""
     written = cell.translate(_PLAIN_SIGNS)
     if is_list(written):
         raise ValueError(f"holds a list, where one number belongs. {UNPACK_LISTS}")
@@ -136,7 +130,7 @@ class Table:
         return f"{self.name}.csv"
 
     def lacks(self, header: Collection[str]) -> list[str]:
-        """The columns that `header` would need to be this table."""
+        """Returns the columns that `header` would need to be this table."""
         lacking = [column for column in self.key + self.required if column not in header]
         if not self.required and not any(column in header for column in self.optional):
             lacking.append(" or ".join(self.optional))
@@ -157,18 +151,20 @@ RETURNED = Table("returned", ("code",), ("grade", "flaw"), ("comment",))
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The user's instructions for reading their files."""
+
     encoding: str | None = None
     renamed: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Our names for each of theirs: two for a column that serves twice."""
+    """Our names for each of the user's columns: two for a column that serves twice."""
     ignored: Sequence[str] = ()
-    """Headings, in which * stands for anything."""
+    """The headings to pass over, in which * stands for anything."""
     missing: Sequence[str] = ()
     """What stands for a missing number, beside a blank."""
     raters: Sequence[str] = ()
     """The headings of the raters' columns, in which * stands for anything."""
 
     def columns(self, heading: str) -> list[str]:
-        """Our names for a column: usually one, which is empty if the column is to be ignored."""
+        """Returns our names for a column: usually one, which is empty if the column is to be ignored."""
         name = normalised_heading(heading)
         is_ignored = any(matches(pattern, name) for pattern in self.ignored)
         return self._our_names.get(name, [""] if is_ignored else [name])
@@ -181,7 +177,7 @@ class ReadOptions:
 
     @cached_property
     def missing_numbers(self) -> set[float]:
-        """So that 99 stands for 99.0 too."""
+        """The codes for a missing value as numbers, so that 99 stands for 99.0 too."""
         return {float(code) for code in self.missing if re.fullmatch(r"-?\d+(\.\d+)?", code)}
 
     @cached_property
@@ -193,7 +189,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Known:
-    """What a workspace and its user can say about the files."""
+    """The tasks and raters that a workspace has, and a way to ask its user about other raters."""
 
     tasks: Sequence[Task] = ()
     raters: Callable[[], Collection[str]] = tuple
@@ -211,6 +207,8 @@ def normalised_heading(heading: str) -> str:
 
 @dataclass(frozen=True)
 class Intent:
+    """The user's word on what an import means. Where it matters and they have not said, the import stops and asks."""
+
     scale: tuple[float, float] | None = None
     """The range of every valid grade, gold and score."""
     keep_replies: bool = False
@@ -220,11 +218,11 @@ class Intent:
     """Whether a changed text is the same answer in other words, or a new one."""
     rulings: Mapping[str, RaterRuling] = field(default_factory=dict)
     groups: GroupRuling | None = None
-    """For groups of raters who share no item."""
+    """The ruling on groups of raters who share no item."""
 
 
 def renamed_columns(columns: Columns) -> dict[str, list[str]]:
-    """Our names for each of theirs."""
+    """Returns our names for each of the user's columns."""
     pairs = columns.items() if isinstance(columns, Mapping) else columns
     renamed: dict[str, list[str]] = {}
     for ours, theirs in dict.fromkeys(pairs):
@@ -235,7 +233,7 @@ def renamed_columns(columns: Columns) -> dict[str, list[str]]:
 
 
 def column_value(column: str, text: str) -> Any:
-    """An argument, held to the same rules as a cell of that column in a table."""
+    """Reads an argument by the same rules as a cell of that column in a table."""
     try:
         if not text.strip():
             raise ValueError("is blank")

@@ -1,10 +1,6 @@
-"""A file's bytes as text.
+"""Decoding text files, reading CSV and TSV as numbered rows, and writing tables as CSV or xlsx.
 
-Keeping text from being run as a formula when a CSV file is opened in a spreadsheet.
-
-CSV and TSV text as numbered rows.
-
-Tables as CSV that a spreadsheet opens safely and `jb import` reads back unchanged.
+What is written opens safely in a spreadsheet, with no text run as a formula, and `jb import` reads it back unchanged.
 """
 
 import csv
@@ -21,6 +17,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.tables.columns import HEADER_WITHIN, ReadOptions
 
 MAX_BYTES = 200 * 2**20
+MAX_XLSX_CELL = 32_767
 
 # With more single-byte encodings to choose from, short Western files are misread.
 _ENCODINGS = (
@@ -28,13 +25,11 @@ _ENCODINGS = (
     *("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949"),
 )
 
-# Text that already starts with apostrophes gains one more, so that the pair below are exact inverses.
+# Text that already starts with apostrophes gains one more, so that `guard` and `unguard` are exact inverses.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
 _DELIMITERS = ",;\t|"
 _REMEDY = 'Put quotation marks around that whole cell, and write each " inside it twice.'
-
-MAX_XLSX_CELL = 32_767
 
 
 def guess_encoding(data: bytes) -> str:
@@ -43,7 +38,7 @@ def guess_encoding(data: bytes) -> str:
 
 
 def decode_file(path: Path, encoding: str | None) -> tuple[str, str]:
-    """A text file's content, and the encoding that it was read in."""
+    """Returns a text file's content, and the encoding that it was read in."""
     refuse_if_large(path, path.stat().st_size)
     data = path.read_bytes()
     used = encoding or guess_encoding(data)
@@ -59,7 +54,7 @@ def refuse_if_large(path: Path, size: int) -> None:
 
 
 def read_text(path: Path) -> str:
-    """A file that a user wrote, in whatever encoding."""
+    """Returns the text of a file that a user wrote, in whatever encoding."""
     return decode_file(path, None)[0]
 
 
@@ -72,7 +67,7 @@ def unguard(cell: str) -> str:
 
 
 def find_header(text: str, options: ReadOptions) -> tuple[str, list[str]]:
-    """The delimiter under which a row near the top names most of our columns, and those names."""
+    """Returns the delimiter under which a row near the top names most of our columns, and those names."""
     top = _lines(text[: 2**16])
     candidates = [
         (delimiter, row)
@@ -112,7 +107,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _is_unquoted_tsv(lines: Sequence[str], width: int) -> bool:
-    """Many programs write TSV with no quoting: each line is a row, and quotation marks are part of the text."""
+    """Returns whether each line is a row whose quotation marks are part of the text, as many programs write TSV."""
     filled = [line for line in lines if line.strip()]
     start = next((index for index, line in enumerate(filled) if line.count("\t") == width - 1), 0)
     rows = filled[start:]
@@ -127,7 +122,7 @@ def _is_unquoted_tsv(lines: Sequence[str], width: int) -> bool:
 
 
 def _look_like_separate_rows(lines: Sequence[str], delimiter: str, width: int) -> bool:
-    """Whether the lines that quotation marks made into one row look like several."""
+    """Returns whether the lines that quotation marks made into one row look like several."""
     if len(lines) < 2 or width < 2:
         return False
     are_wide_enough = all(len(line.split(delimiter)) >= width for line in lines if line.strip())
@@ -135,13 +130,13 @@ def _look_like_separate_rows(lines: Sequence[str], delimiter: str, width: int) -
 
 
 def _repeats_first_cell(lines: Sequence[str], delimiter: str) -> bool:
-    """Prose has commas enough for any row, but does not repeat the task's id at the start of a line."""
+    """Returns whether a later line starts with the first one's cell, as rows of one task do and prose does not."""
     first, *others = (line.partition(delimiter)[0] for line in lines)
     return first in others
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """None becomes a blank cell."""
+    """Returns a table as CSV, in which None becomes a blank cell."""
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(header)
@@ -150,7 +145,7 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def to_xlsx(widths: Mapping[str, int], rows: Iterable[Sequence[str]], *, title: str) -> bytes:
-    """A sheet of wrapped text under a title, with a column for each of `widths`. No cell is a formula."""
+    """Returns a sheet of wrapped text under a title, with a column for each of `widths`. No cell is a formula."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font

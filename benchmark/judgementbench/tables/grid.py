@@ -1,7 +1,4 @@
-"""JSON text as numbered rows: an array of objects, or one object to a line.
-
-A file as one or more grids: a header, and numbered rows of text.
-"""
+"""Reading a CSV, TSV, xlsx or JSON file, or a data frame, as grids: a header, and numbered rows of text."""
 
 import io
 import json
@@ -35,82 +32,7 @@ Rows = Iterable[tuple[int, list[str]]]
 
 
 class NotRowsError(InputError):
-    """The file is JSON of some other shape, or no JSON at all."""
-
-
-def _json_rows(path: Path, text: str, options: ReadOptions) -> Rows:
-    """Row 0 is the header, which holds every key that any object has."""
-    records = _records(path, text)
-    keys = list(dict.fromkeys(key for record in records.values() for key in record))[: MAX_COLUMNS + 1]
-    # In JSON Lines such a key is ignored, like any other that is not ours.
-    may_hold_the_answers = path.suffix.lower() == ".json" and not {"item", "text"} & {*map(options.column, keys)}
-    yield 0, keys
-    for number, record in records.items():
-        for key, value in record.items():
-            column = options.column(key) if isinstance(value, list | dict) else ""
-            if column in READERS or (column and may_hold_the_answers and value):
-                error_type = InputError if options.count_known_columns(keys) else NotRowsError
-                name = column if column in READERS else quoted(key)
-                raise error_type(
-                    f"{path}, row {number}: {name} holds a list or an object, so this is nested JSON. "
-                    f"{_FLATTEN}, or pass over that key with --ignore-column."
-                )
-        try:
-            yield number, [_json_cell_text(record.get(key)) for key in keys]
-        except UnicodeError:
-            raise InputError(f"{path}, row {number}: each row must be one JSON object of valid text.") from None
-
-
-def _records(path: Path, text: str) -> dict[int, dict[str, Any]]:
-    try:
-        document = _parsed(path, text)
-    except json.JSONDecodeError as error:
-        if text.lstrip().startswith("[") or (path.suffix.lower() == ".json" and error.msg != "Extra data"):
-            raise NotRowsError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
-        return _json_lines(path, text)
-    if isinstance(document, list) and all(isinstance(record, dict) for record in document):
-        return dict(enumerate(document, 1))
-    if not isinstance(document, dict):
-        raise NotRowsError(f"{path} is JSON, but not an array of objects. Write each row as an object.")
-    if path.suffix.lower() == ".json" and any(isinstance(value, list | dict) for value in document.values()):
-        raise NotRowsError(
-            f"{path} is nested JSON: one object that holds lists or objects. {_FLATTEN}, and save those as an array."
-        )
-    return {1: document}
-
-
-def _json_lines(path: Path, text: str) -> dict[int, dict[str, Any]]:
-    records = {}
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        try:
-            records[number] = _parsed(path, line) if line.strip() else {}
-        except json.JSONDecodeError:
-            records[number] = None
-        if not isinstance(records[number], dict):
-            raise NotRowsError(f"{path}, row {number}: each line must be one JSON object of valid text.")
-    return records
-
-
-def _parsed(path: Path, text: str) -> Any:
-    """Numbers stay as they were written, since an id is text."""
-    try:
-        return json.loads(
-            text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=partial(_object, path)
-        )
-    except RecursionError:
-        raise json.JSONDecodeError("Nested too deeply", text, 0) from None
-
-
-def _object(path: Path, members: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(members)) < len(members):
-        key, _ = Counter(key for key, _ in members).most_common(1)[0]
-        raise InputError(f"{path}: an object has the key {quoted(key)} twice. Give each value an object of its own.")
-    return record
-
-
-def _json_cell_text(value: object) -> str:
-    # Encoding refuses half of a surrogate pair, which JSON can spell and no file can store.
-    return "" if value is None else str(value).encode().decode().strip()
+    """A file that is JSON of some other shape than rows, or no JSON at all."""
 
 
 @dataclass(frozen=True)
@@ -118,11 +40,11 @@ class Grid:
     source: str
     """The file, and the sheet if it has several."""
     headings: list[str]
-    """As typed; empty if no row names any known column."""
+    """The headings as typed; empty if no row names any known column."""
     header: list[str]
-    """The same under our names."""
+    """The headings under our names."""
     rows: list[tuple[int, list[str]]] = field(repr=False)
-    """Those below the header that are not empty, numbered as in a spreadsheet. With no header, the first few."""
+    """The rows below the header that are not empty, numbered as in a spreadsheet. With no header, the first few."""
     notes: tuple[str, ...] = ()
     """How it was understood, where that was not plain."""
     sheet: str | None = None
@@ -137,7 +59,10 @@ class Grid:
         return self.cells_in(self.header.index(name))
 
     def numbers_in(self, index: int, missing: Collection[str] = ()) -> dict[int, float]:
-        """By row, unless the column is mostly text. A text counts once, as NA may fill most of a rater's column."""
+        """Returns a column's numbers by row, or none if it is mostly text.
+
+        Each distinct text counts once, as NA may fill most of a rater's column.
+        """
         cells = {row: cell for row, cell in enumerate(self.cells_in(index)) if cell not in ("", *missing)}
         numbers = {}
         for row, cell in cells.items():
@@ -146,14 +71,14 @@ class Grid:
         return numbers if len(numbers) >= len({cell for row, cell in cells.items() if row not in numbers}) else {}
 
     def with_column(self, name: str, cells: Iterable[str], note: str) -> "Grid":
-        """The new column goes first, so that a row with too many cells still has them at its end."""
+        """Returns the grid with a new first column, so that a row with too many cells still has them at its end."""
         rows = [(number, [cell, *others]) for (number, others), cell in zip(self.rows, cells, strict=True)]
         headings, header = [name, *self.headings], [name, *self.header]
         return replace(self, headings=headings, header=header, rows=rows, notes=(*self.notes, note))
 
 
 def cell_at(cells: Sequence[str], index: int) -> str:
-    """Blank past the end of a short row."""
+    """Returns a row's cell, which is blank past the end of a short row."""
     return cells[index] if index < len(cells) else ""
 
 
@@ -213,6 +138,81 @@ def _frame_rows(frame: DataFrame) -> Rows:
     return enumerate(([str(cell).strip() for cell in row] for row in rows), 1)
 
 
+def _json_rows(path: Path, text: str, options: ReadOptions) -> Rows:
+    """Yields the rows of an array of objects, or of JSON Lines. Row 0 is the header, with every object's keys."""
+    records = _records(path, text)
+    keys = list(dict.fromkeys(key for record in records.values() for key in record))[: MAX_COLUMNS + 1]
+    # In JSON Lines such a key is ignored, like any other that is not ours.
+    may_hold_the_answers = path.suffix.lower() == ".json" and not {"item", "text"} & {*map(options.column, keys)}
+    yield 0, keys
+    for number, record in records.items():
+        for key, value in record.items():
+            column = options.column(key) if isinstance(value, list | dict) else ""
+            if column in READERS or (column and may_hold_the_answers and value):
+                error_type = InputError if options.count_known_columns(keys) else NotRowsError
+                name = column if column in READERS else quoted(key)
+                raise error_type(
+                    f"{path}, row {number}: {name} holds a list or an object, so this is nested JSON. "
+                    f"{_FLATTEN}, or pass over that key with --ignore-column."
+                )
+        try:
+            yield number, [_json_cell_text(record.get(key)) for key in keys]
+        except UnicodeError:
+            raise InputError(f"{path}, row {number}: each row must be one JSON object of valid text.") from None
+
+
+def _records(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    try:
+        document = _parsed(path, text)
+    except json.JSONDecodeError as error:
+        if text.lstrip().startswith("[") or (path.suffix.lower() == ".json" and error.msg != "Extra data"):
+            raise NotRowsError(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
+        return _json_lines(path, text)
+    if isinstance(document, list) and all(isinstance(record, dict) for record in document):
+        return dict(enumerate(document, 1))
+    if not isinstance(document, dict):
+        raise NotRowsError(f"{path} is JSON, but not an array of objects. Write each row as an object.")
+    if path.suffix.lower() == ".json" and any(isinstance(value, list | dict) for value in document.values()):
+        raise NotRowsError(
+            f"{path} is nested JSON: one object that holds lists or objects. {_FLATTEN}, and save those as an array."
+        )
+    return {1: document}
+
+
+def _json_lines(path: Path, text: str) -> dict[int, dict[str, Any]]:
+    records = {}
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            records[number] = _parsed(path, line) if line.strip() else {}
+        except json.JSONDecodeError:
+            records[number] = None
+        if not isinstance(records[number], dict):
+            raise NotRowsError(f"{path}, row {number}: each line must be one JSON object of valid text.")
+    return records
+
+
+def _parsed(path: Path, text: str) -> Any:
+    """Parses JSON. Numbers stay as they were written, since an id is text."""
+    try:
+        return json.loads(
+            text, parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=partial(_object, path)
+        )
+    except RecursionError:
+        raise json.JSONDecodeError("Nested too deeply", text, 0) from None
+
+
+def _object(path: Path, members: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(members)) < len(members):
+        key, _ = Counter(key for key, _ in members).most_common(1)[0]
+        raise InputError(f"{path}: an object has the key {quoted(key)} twice. Give each value an object of its own.")
+    return record
+
+
+def _json_cell_text(value: object) -> str:
+    # Encoding refuses half of a surrogate pair, which JSON can spell and no file can store.
+    return "" if value is None else str(value).encode().decode().strip()
+
+
 def _workbook(path: Path, options: ReadOptions) -> list[Grid]:
     from openpyxl import load_workbook
 
@@ -238,7 +238,7 @@ def _workbook(path: Path, options: ReadOptions) -> list[Grid]:
 
 
 def _filled_down(rows: Rows, merged: Iterable[tuple[bytes, bytes, bytes]], options: ReadOptions) -> Rows:
-    """A cell that is merged down several rows counts in each of them, unless it is a heading."""
+    """Yields the rows, with a cell that is merged down several of them repeated in each, unless it is a heading."""
     from openpyxl.utils import column_index_from_string
 
     merges_by_first_row = defaultdict(list)

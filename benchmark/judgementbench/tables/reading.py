@@ -1,6 +1,6 @@
-"""Columns that a sheet implies and does not have: the task from its name, and item ids from the answers.
+"""Reading users' files as sheets of typed rows. A file is known by its columns, and may hold more than one table.
 
-Files to typed rows. A file is known by its columns, and may hold more than one table.
+Columns that a sheet implies and does not have are added: the task from its name, and item ids from the answers.
 """
 
 from collections import Counter, defaultdict
@@ -40,73 +40,18 @@ from judgementbench.tables.wide_sheets import (
 )
 
 
-def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]) -> list[Grid]:
-    """If the workbook has a sheet for each task: one is named after one of `tasks`, or several each have a prompt."""
-    candidates = [grid for grid in workbook if may_be_a_task_sheet(grid)]
-    all_have_prompts = len(candidates) > 1 and all("prompt" in grid.header for grid in candidates)
-    if not all_have_prompts and not any(_sheet_name(grid) in tasks for grid in candidates):
-        return list(workbook)
-    return [_with_task_column(grid) if grid in candidates else grid for grid in workbook]
-
-
-def _with_task_column(grid: Grid) -> Grid:
-    return grid.with_column("task", [_sheet_name(grid)] * len(grid.rows), "the sheet's name is the task")
-
-
-def _sheet_name(grid: Grid) -> str:
-    return str(grid.sheet).strip()
-
-
-def may_be_a_task_sheet(grid: Grid) -> bool:
-    """Whether it is a workbook's sheet of items that has no task column."""
-    return bool(grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header})
-
-
-def with_item_ids(grid: Grid) -> Grid:
-    """If ids are all that it lacks. An id comes from the task and the text, so it survives sorting the rows.
-
-    Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
-    """
-    if "item" in grid.header or not {"task", "text"} <= {*grid.header}:
-        return grid
-    tasks, texts = grid.cells_under("task"), grid.cells_under("text")
-    ids = [
-        f"a{digest(task, normalize('NFC', text).splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)
-    ]
-    if not {"rater", "model"} & {*grid.header}:
-        contents = [tuple(cells) for _, cells in grid.rows]
-    elif "generator" in grid.header:
-        contents = [(generator,) for generator in grid.cells_under("generator")]
-    else:
-        contents = [()] * len(ids)
-    numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
-    for item, content in sorted(set(zip(ids, contents, strict=True))):
-        numbers[item][content] = len(numbers[item]) + 1
-    numbered = []
-    for item, content in zip(ids, contents, strict=True):
-        number = numbers[item][content]
-        numbered.append(item if number == 1 else f"{item}-{number}")
-    grid = grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
-    return replace(grid, has_made_ids=True)
-
-
-def unnumbered(generated_id: str) -> str:
-    """The id of the first item with the same text."""
-    return generated_id.partition("-")[0]
-
-
 @dataclass(frozen=True, slots=True)
 class Row:
     source: str
     number: int
     cells: dict[str, Any] = field(repr=False)
-    """By column. A blank cell is None, and a column that the file lacks is absent."""
+    """The values by column. A blank cell is None, and a column that the file lacks is absent."""
 
     def __getitem__(self, column: str) -> Any:
         return self.cells[column]
 
     def pick(self, columns: Iterable[str]) -> dict[str, Any]:
-        """Those of `columns` that the file has."""
+        """Returns the row's cells in those of `columns` that the file has."""
         return {column: self.cells[column] for column in columns if column in self.cells}
 
     @property
@@ -142,7 +87,7 @@ class Sheet:
 def read_paths(
     paths: Iterable[Path | DataFrame], options: ReadOptions | None = None, known: Known | None = None
 ) -> list[Sheet]:
-    """Read each file, and every table directly inside each folder."""
+    """Reads each file, and every table directly inside each folder."""
     options, known = options or ReadOptions(), known or Known()
     by_path = [_grids_by_file(path, options) for path in paths]
     as_saved = [grid for by_file in by_path for grids in by_file.values() for grid in grids]
@@ -170,8 +115,67 @@ def read_paths(
     return sheets
 
 
+def with_tasks_from_sheet_names(workbook: Sequence[Grid], tasks: Collection[str]) -> list[Grid]:
+    """Returns the grids with a task column made from each sheet's name, if the workbook has a sheet for each task.
+
+    It has if one sheet is named after one of `tasks`, or if several each have a prompt.
+    """
+    candidates = [grid for grid in workbook if may_be_a_task_sheet(grid)]
+    all_have_prompts = len(candidates) > 1 and all("prompt" in grid.header for grid in candidates)
+    if not all_have_prompts and not any(_sheet_name(grid) in tasks for grid in candidates):
+        return list(workbook)
+    return [_with_task_column(grid) if grid in candidates else grid for grid in workbook]
+
+
+def _with_task_column(grid: Grid) -> Grid:
+    return grid.with_column("task", [_sheet_name(grid)] * len(grid.rows), "the sheet's name is the task")
+
+
+def _sheet_name(grid: Grid) -> str:
+    return str(grid.sheet).strip()
+
+
+def may_be_a_task_sheet(grid: Grid) -> bool:
+    """Returns whether a grid is a workbook's sheet of items that has no task column."""
+    return bool(grid.sheet and "task" not in grid.header and {"item", "text"} & {*grid.header})
+
+
+def with_item_ids(grid: Grid) -> Grid:
+    """Returns the grid with item ids, if they are all that it lacks.
+
+    An id comes from the task and the text, so it survives sorting the rows.
+    Where a row is a whole item, rows that give the same answer and differ otherwise are different items.
+    """
+    if "item" in grid.header or not {"task", "text"} <= {*grid.header}:
+        return grid
+    tasks, texts = grid.cells_under("task"), grid.cells_under("text")
+    ids = [
+        f"a{digest(task, normalize('NFC', text).splitlines())[:10]}" for task, text in zip(tasks, texts, strict=True)
+    ]
+    if not {"rater", "model"} & {*grid.header}:
+        contents = [tuple(cells) for _, cells in grid.rows]
+    elif "generator" in grid.header:
+        contents = [(generator,) for generator in grid.cells_under("generator")]
+    else:
+        contents = [()] * len(ids)
+    numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
+    for item, content in sorted(set(zip(ids, contents, strict=True))):
+        numbers[item][content] = len(numbers[item]) + 1
+    numbered = []
+    for item, content in zip(ids, contents, strict=True):
+        number = numbers[item][content]
+        numbered.append(item if number == 1 else f"{item}-{number}")
+    grid = grid.with_column("item", numbered, "it has no item column, so ids were made from the text")
+    return replace(grid, has_made_ids=True)
+
+
+def unnumbered(generated_id: str) -> str:
+    """Returns the id of the first item with the same text."""
+    return generated_id.partition("-")[0]
+
+
 def _items_in(grids: Sequence[Grid], known: Known) -> Items:
-    """Those of the workspace and of this import. One with no id of its own goes by its text."""
+    """Returns the items of the workspace and of this import. One with no id of its own goes by its text."""
     texts = {(task.id, item.id): item.text for task in known.tasks for item in task.items}
     prompts = {task.id: task.prompt for task in known.tasks}
     stored = {(task, text) for (task, _), text in texts.items()}
@@ -279,7 +283,7 @@ def _warn_of_lists(grid: Grid, ignored: Sequence[str]) -> None:
 
 
 def _refuse_ignoring_content(grid: Grid, ignored: Sequence[str], tables: Sequence[Table]) -> None:
-    """Answers or grades are what the user came to import, so they are never passed over for want of an id."""
+    """Raises InputError if answers or grades, which the user came to import, would be ignored for want of an id."""
     for table in tables:
         if (content := table.required[0]) in ignored:
             raise InputError(
@@ -337,7 +341,7 @@ def _parse_cell(row: Row, column: str, cell: str, options: ReadOptions) -> objec
 
 
 def _what_it_lacks(grid: Grid) -> str:
-    """Said without quoting the file, whose first row may be a task's text."""
+    """Returns why a grid is no table, without quoting the file, whose first row may be a task's text."""
     remedy = "If your columns have other names, add --column OURS=THEIRS"
     if may_be_a_task_sheet(grid):
         remedy = f"If each sheet is named after a task, import the tasks' prompts before or with it. {remedy}"

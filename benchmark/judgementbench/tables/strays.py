@@ -6,14 +6,14 @@ from itertools import accumulate, pairwise
 
 _JUMP = 5
 _JUMP_FROM_A_PLAIN_SCALE = 1.8
-"""That from 5 to 9."""
+"""The ratio of a jump from 5 to 9."""
 USUAL_TOP = 10
 _VALUES_OF_A_PLAIN_SCALE, _POINTS_OF_A_PLAIN_SCALE = 15, 4
 _MOST_CODES = 2
 
 
 def strays_among(values: Iterable[float]) -> set[float]:
-    """The values that are far larger than most, or that are below zero on a scale which otherwise is not."""
+    """Returns the values that are far larger than most, or that are below zero on a scale which otherwise is not."""
     counts = Counter(values)
     top = _largest_in_scale(Counter(map(abs, counts.elements())))
     in_scale = {value for value in counts if abs(value) <= top}
@@ -26,7 +26,7 @@ def strays_among(values: Iterable[float]) -> set[float]:
 
 
 def _largest_in_scale(sizes: Counter[float]) -> float:
-    """The size before the first great jump that has at least half of the distinct sizes below it."""
+    """Returns the size before the first great jump that has at least half of the distinct sizes below it."""
     ordered = sorted(sizes)
     counts = accumulate(sizes[size] for size in ordered)
     for points, ((size, following), count) in enumerate(zip(pairwise(ordered), counts, strict=False), 1):

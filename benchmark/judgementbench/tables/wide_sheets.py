@@ -1,9 +1,4 @@
-"""A closing row of averages or totals, which would otherwise pass for an item or a rater.
-
-Which columns of a wide sheet are raters: those that are named, that the workspace knows, or that are confirmed.
-
-A survey's export, with a row for each rater and a column for each item, as a table of grades.
-"""
+"""Sheets laid out for people: a column for each rater, a survey's row for each rater, and rows of averages."""
 
 import re
 from collections import defaultdict
@@ -29,19 +24,20 @@ from judgementbench.tables.grid import Grid, cell_at
 from judgementbench.tables.strays import USUAL_TOP
 
 SUMMARY = re.compile(r"(?i)(grand |overall )?(average|avg|mean|median|total|sum)s?( (grade|score|rating)s?)?\W*")
+_QUALTRICS_IDS = '{"ImportId"'
 _LEAST_ROWS = 3
-
 _MOST_SHOWN = 12
+_MOST_OFFERED = 6
 
 ItemKey = tuple[str, str]
 """A task's id, and an item's."""
 
-_QUALTRICS_IDS = '{"ImportId"'
-_MOST_OFFERED = 6
-
 
 def refuse_summary_rows(grid: Grid) -> None:
-    """A row is one if it is named so, or if it closes the sheet or a task and holds its columns' means."""
+    """Raises InputError for a row of averages or totals, which would otherwise pass for an item or a rater.
+
+    A row is one if it is named so, or if it closes the sheet or a task and holds its columns' means.
+    """
     if not grid.rows or "model" in grid.header or not {"task", "rater"} & {*grid.header}:
         return
     # A panel's mean may be the only rater, and then it is on the first row too.
@@ -65,7 +61,7 @@ def refuse_summary_rows(grid: Grid) -> None:
 
 
 def _holds_means(columns: list[dict[int, float]], first: int, row: int) -> bool:
-    """Whether each number is the mean of those above it, and one has a fraction that no such grade has."""
+    """Returns whether each number in a row is the mean of those above it, and one has a fraction that they lack."""
     has_a_fraction = False
     for column in columns:
         above = [column[earlier] for earlier in range(first, row) if earlier in column]
@@ -76,7 +72,7 @@ def _holds_means(columns: list[dict[int, float]], first: int, row: int) -> bool:
 
 
 def rater_columns(grid: Grid, options: ReadOptions, known: Known) -> dict[int, str]:
-    """The rater of each column that holds one rater's grades; none unless the grid is laid out that way."""
+    """Returns the rater of each column that is named as a rater's, or headed by a rater whom the workspace knows."""
     if not (columns := _spare_columns(grid, options)):
         return {}
     names, raters = {normalised_heading(rater): rater for rater in known.raters()}, {}
@@ -90,7 +86,10 @@ def rater_columns(grid: Grid, options: ReadOptions, known: Known) -> dict[int, s
 
 
 def with_confirmed_raters(grids: Sequence[Grid], options: ReadOptions, known: Known) -> ReadOptions:
-    """Ask about any other column of numbers, since nothing tells a rater from a criterion, an id or an average."""
+    """Returns the options with the raters' columns that the user confirms, or raises to ask which they are.
+
+    Nothing tells an unknown rater's column of numbers from a criterion, an id or an average.
+    """
     if options.raters:
         return options
     unknown: dict[str, list[float]] = {}
@@ -122,7 +121,7 @@ def with_confirmed_raters(grids: Sequence[Grid], options: ReadOptions, known: Kn
 
 
 def _spare_columns(grid: Grid, options: ReadOptions) -> dict[int, list[float]]:
-    """The columns that are not ours, each with its numbers, if the grid could have a column for each rater."""
+    """Returns the columns that are not ours, each with its numbers, if the grid could have a column for each rater."""
     header = {*grid.header}
     if not {"task", "item"} <= header or "rater" in header or ({"grade", "score"} & header and not options.raters):
         return {}
@@ -131,7 +130,7 @@ def _spare_columns(grid: Grid, options: ReadOptions) -> dict[int, list[float]]:
 
 
 def _as_shown(heading: str) -> str:
-    """A heading of many words may hold a task's text, so it goes by a pattern of its first two."""
+    """Returns a heading to show. A long one may hold a task's text, so it goes by a pattern of its first two words."""
     return heading if is_quotable(heading) else " ".join(heading.split()[:2])[:20] + "*"
 
 
@@ -146,13 +145,13 @@ def _each(option: str, headings: Sequence[str]) -> list[str]:
 
 
 class Items:
-    """Finds the items that a column's headings name."""
+    """An index that finds the items which a column's headings name."""
 
     def __init__(self, texts: Mapping[ItemKey, str], prompts: Mapping[str, str]) -> None:
         self._texts, self._prompts = texts, prompts
 
     def named_by(self, headings: Iterable[str]) -> list[ItemKey]:
-        """Those with the longest text that a heading holds, or else those whose id is a heading."""
+        """Returns the items with the longest text that a heading holds, or else those whose id is a heading."""
         headings = list(headings)
         words = " ".join(map(_words, headings))
         # The question's own words are no item, however short the items are.
@@ -185,7 +184,7 @@ class Items:
 
 
 def as_grades(grid: Grid, items: Items, options: ReadOptions) -> Grid:
-    """The grid as rows of grades if it is a survey, and otherwise as it is."""
+    """Returns a survey, which has a column for each item, as rows of grades. Any other grid is returned as it is."""
     if {"task", "item", "text", "grade"} & {*grid.header} or not grid.rows:
         return grid
     if "rater" not in grid.header:
@@ -210,8 +209,9 @@ def as_grades(grid: Grid, items: Items, options: ReadOptions) -> Grid:
 
 
 def _responses(grid: Grid, items: Items) -> tuple[Grid, list[list[str]]]:
-    """Also gives each column's headings. Under its own, Qualtrics writes the questions and then their ids.
+    """Returns a survey's responses, and each column's headings.
 
+    Under its own headings, Qualtrics writes the questions and then their ids.
     It also exports the responses from its author's previews, which are left out.
     """
 
@@ -235,7 +235,7 @@ def _responses(grid: Grid, items: Items) -> tuple[Grid, list[list[str]]]:
 def _column_of_each_item(
     grid: Grid, named: Mapping[int, Sequence[ItemKey]], numbers: Mapping[int, Mapping[int, float]]
 ) -> dict[ItemKey, int]:
-    """A heading that fits several items means the one in the tasks that the other columns are about."""
+    """Returns each item's column. A heading that fits several items means the one in the other columns' tasks."""
     tasks = {found[0][0] for found in named.values() if len(found) == 1}
     columns: dict[ItemKey, int] = {}
     # Columns of numbers come first, so that a comment on an item gives way to its grade.
@@ -254,7 +254,7 @@ def _column_of_each_item(
 def _refuse_unmatched(
     grid: Grid, named: Mapping[int, Sequence[ItemKey]], numbers: Mapping[int, Mapping[int, float]]
 ) -> None:
-    """A question whose wording differs from its item's would lose its grades in silence."""
+    """Raises InputError for a column of grades that matches no item, and so would be lost in silence."""
     grades = [grade for index in named for grade in numbers[index].values()] or [0]
     # What comes before the raters' names and the items is the survey's own record of each response.
     first = min(grid.header.index("rater"), min(named) - 1)
@@ -267,7 +267,7 @@ def _refuse_unmatched(
 
 
 def _ask_for_raters(grid: Grid, items: Items) -> None:
-    """Stop if it is a survey in which no column is known to name the rater."""
+    """Raises AmbiguousInputError if the grid is a survey in which no column is known to name the rater."""
     rows = [grid.headings, *(cells for _, cells in grid.rows[:3])] if grid.headings else [row for _, row in grid.rows]
     rows = [row for row in rows if len(row) == max(map(len, rows))][:3]
     about_items = [bool(items.named_by(column)) for column in zip(*rows[:2], strict=True)]
@@ -285,5 +285,5 @@ def _place(grid: Grid, index: int) -> str:
 
 
 def _words(text: str) -> str:
-    """The same whatever a survey did to its case, spacing and punctuation. It starts and ends with a space."""
+    """Returns a text's words, free of a survey's case, spacing and punctuation, with a space at each end."""
     return " ".join(["", *re.findall(r"[^\W_]+", text.casefold()), ""])

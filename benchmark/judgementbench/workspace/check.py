@@ -1,7 +1,4 @@
-"""Faults in a workspace as a whole, which opening each bundle would not show. Most follow a merge.
-
-Verifying every bundle, and searching the workspace for private things in plain text.
-"""
+"""`jb check`: verifies every bundle, and looks for what a merge left and for private things in plain text."""
 
 import re
 from base64 import b64decode
@@ -50,53 +47,8 @@ from judgementbench.store.vault import ARMOR_BEGIN, Format, Release, Vault, reci
 _RECIPIENT_LINE = re.compile(rb"^-> (?:X25519|ssh-ed25519|ssh-rsa) ", re.MULTILINE)
 
 
-def incomplete_releases(vault: Vault) -> Iterator[str]:
-    """A sentence for each release that lacks a file, as when one was left out of a commit."""
-    # Damage is reported by whatever opens the file.
-    with suppress(JudgementBenchError):
-        for name, release in load_releases(vault).items():
-            if lacking := lacking_files(vault, release) or list(_without_their_gold(vault, release)):
-                yield f'Release "{name}" lacks {listed(lacking, 2)}. Restore it from git, or have it committed.'
-
-
-def _without_their_gold(vault: Vault, release: Release) -> Iterator[str]:
-    for task in release.splits:
-        if vault.has("gold") and vault.may_open(path := task_path(vault, release, task)):
-            present = {record.id for record in load_log(vault, task).records}
-            if not present.issuperset(vault.open(path, RELEASED_TASK).gold_records):
-                yield f'a gold record of task "{task}"'
-
-
-def wrongly_sealed(vault: Vault) -> list[str]:
-    """A sentence, if any bundle is sealed to other keys than those that may now open it."""
-    paths = [path for path in bundle_paths(vault.workspace.root) if not _has_the_listed_keys(vault, path)]
-    if not paths:
-        return []
-    return [
-        f"Sealed to other keys than {KEYS_FILE} lists: {counted(len(paths), 'bundle')}, namely {listed(paths, 3)}. A "
-        "removed key may still open them, or a new one may not. Have someone with full access run `jb key reseal`."
-    ]
-
-
-def _has_the_listed_keys(vault: Vault, path: Path) -> bool:
-    """age does not say whom a file is for. So a bundle says that inside, and its header gives at least their number."""
-    members = vault.keys.with_access(needs(vault.workspace.root, path))
-    # A run may have compacted it away. Damage is reported by whatever opens it.
-    with suppress(FileNotFoundError, JudgementBenchError, ValueError):
-        sealed = path.read_bytes()
-        header, end_of_header, _ = _unarmored(sealed).partition(b"\n--- ")
-        if end_of_header and len(_RECIPIENT_LINE.findall(header)) != len(members):
-            return False
-        return vault.decrypt(path, sealed=sealed).get("recipients") in (None, recipient_ids(members))
-    return True
-
-
-def _unarmored(sealed: bytes) -> bytes:
-    return b64decode(sealed.split(b"-----")[2]) if sealed.startswith(ARMOR_BEGIN) else sealed
-
-
 def check(session: Session, /) -> CheckResult:
-    """Verify every bundle, and look for what a merge left, and for tasks in plain text here and in git's index.
+    """Verifies every bundle, and looks for what a merge left, and for tasks in plain text here and in git's index.
 
     Holdout tasks are included: nothing of them is shown, and a leak of one matters most.
     """
@@ -118,7 +70,7 @@ def check(session: Session, /) -> CheckResult:
 
 
 def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], list[Lesson]]:
-    """Gives every task, as it is and as each release holds it, and every lesson."""
+    """Opens every bundle, noting problems. Returns every task, as it is and as released, and every lesson."""
     formats: list[tuple[Iterable[Path], Format[Any]]] = [
         *((folder.paths(vault), folder.format) for folder in (NAME_KEYS, LOOKS)),
         (filter(vault.may_open, lesson_paths(vault)), LESSON),
@@ -154,3 +106,51 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], lis
             elif isinstance(record, Lesson):
                 lessons.append(record)
     return tasks, lessons
+
+
+def incomplete_releases(vault: Vault) -> Iterator[str]:
+    """Yields a sentence for each release that lacks a file, as when one was left out of a commit."""
+    # Damage is reported by whatever opens the file.
+    with suppress(JudgementBenchError):
+        for name, release in load_releases(vault).items():
+            if lacking := lacking_files(vault, release) or list(_without_their_gold(vault, release)):
+                yield f'Release "{name}" lacks {listed(lacking, 2)}. Restore it from git, or have it committed.'
+
+
+def _without_their_gold(vault: Vault, release: Release) -> Iterator[str]:
+    for task in release.splits:
+        if vault.has("gold") and vault.may_open(path := task_path(vault, release, task)):
+            present = {record.id for record in load_log(vault, task).records}
+            if not present.issuperset(vault.open(path, RELEASED_TASK).gold_records):
+                yield f'a gold record of task "{task}"'
+
+
+def wrongly_sealed(vault: Vault) -> list[str]:
+    """Returns a sentence, if any bundle is sealed to other keys than those that may now open it."""
+    paths = [path for path in bundle_paths(vault.workspace.root) if not _has_the_listed_keys(vault, path)]
+    if not paths:
+        return []
+    return [
+        f"Sealed to other keys than {KEYS_FILE} lists: {counted(len(paths), 'bundle')}, namely {listed(paths, 3)}. A "
+        "removed key may still open them, or a new one may not. Have someone with full access run `jb key reseal`."
+    ]
+
+
+def _has_the_listed_keys(vault: Vault, path: Path) -> bool:
+    """Returns whether a bundle is sealed to the members who may now open it.
+
+    age does not say whom a file is for. So a bundle says that inside, and its header gives at least their number.
+    """
+    members = vault.keys.with_access(needs(vault.workspace.root, path))
+    # A run may have compacted it away. Damage is reported by whatever opens it.
+    with suppress(FileNotFoundError, JudgementBenchError, ValueError):
+        sealed = path.read_bytes()
+        header, end_of_header, _ = _unarmored(sealed).partition(b"\n--- ")
+        if end_of_header and len(_RECIPIENT_LINE.findall(header)) != len(members):
+            return False
+        return vault.decrypt(path, sealed=sealed).get("recipients") in (None, recipient_ids(members))
+    return True
+
+
+def _unarmored(sealed: bytes) -> bytes:
+    return b64decode(sealed.split(b"-----")[2]) if sealed.startswith(ARMOR_BEGIN) else sealed

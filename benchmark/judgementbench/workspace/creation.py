@@ -1,7 +1,4 @@
-"""Making a workspace. Doing so again adds a missing key or folder, and overwrites nothing.
-
-Making a workspace: an empty one, or one of synthetic tasks.
-"""
+"""`jb init`: makes a workspace. Doing so again adds a missing key or folder, and overwrites nothing."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -27,7 +24,7 @@ class CreatedWorkspace:
 
 
 def create_workspace(root: Path, config: str | None = None) -> CreatedWorkspace:
-    """`config` is the text of `judgementbench.toml`, if not the usual one."""
+    """Makes whatever a workspace lacks. `config` is the text of `judgementbench.toml`, if not the usual one."""
     key_file = identity_path()
     if key_file.resolve().is_relative_to(root.resolve()):
         raise InputError(
@@ -64,7 +61,7 @@ class Initialised(Result):
 
 @checked
 def init(folder: PathLike = ".", *, hooks: Hooks | None = None) -> Initialised:
-    """Make a workspace, and a key outside it if there is none. Nothing that exists is overwritten."""
+    """Makes a workspace, and a key outside it if there is none. Nothing that exists is overwritten."""
     root, hooks = Path(folder), hooks_or_defaults(hooks)
     created = create_workspace(root)
     notify_of_key(hooks, created)

@@ -1,4 +1,4 @@
-"""The public example in a workspace of its own, run by simulated judges and reported."""
+"""`jb demo`: the public example in a workspace of its own, run by simulated judges and reported."""
 
 import tomllib
 from dataclasses import dataclass, field
@@ -52,7 +52,7 @@ class Demo(Result):
 
 @checked
 def demo(folder: PathLike = "demo", *, hooks: Hooks | None = None) -> Demo:
-    """Do the whole job on the public example, offline. `folder` must be new, empty or an earlier demo."""
+    """Does the whole job on the public example, offline. `folder` must be new, empty or an earlier demo."""
     root, hooks = Path(folder), hooks_or_defaults(hooks)
     settings = files(__package__).joinpath("demo.toml").read_text(encoding="utf-8")
     created = _create_demo(root, settings)

@@ -1,4 +1,4 @@
-"""Whether this machine is ready: the key, the workspace, the providers' keys and the browser. Nothing is changed."""
+"""`jb doctor`: checks the key, the workspace, the providers' keys and the browser, and changes nothing."""
 
 import os
 import shlex
@@ -44,7 +44,7 @@ class Health(Result):
 
 @checked
 def doctor(folder: PathLike | None = None) -> Health:
-    """Check the key, the workspace, providers' keys and the browser. A check that needs a failed one is left out."""
+    """Checks the key, the workspace, providers' keys and the browser. A check that needs a failed one is left out."""
     here = Path.cwd()
     root = named_root(None if folder is None else Path(folder)) or nearest_root(here)
     checks: list[HealthCheck] = []

@@ -1,7 +1,4 @@
-"""Changing who can open what.
-
-Who can open what.
-"""
+"""`jb key`: lists and changes who can open what."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -58,7 +55,7 @@ class AddedKey(Resealed):
 
 
 def key_list(session: Session, /) -> Keys:
-    """Each person's key and access."""
+    """Returns each person's key and access."""
     vault = open_vault(session)
     own = vault.identity.public_keys
     return Keys([ListedKey(key.name, key.public_key, key.access, key.public_key in own) for key in vault.keys.keys])
@@ -73,7 +70,7 @@ def key_add(
     *,
     access: Annotated[Sequence[Part] | Part, BeforeValidator(as_list)] = (),
 ) -> AddedKey:
-    """Give a person access, or replace what they have. Everyone has "tasks"; `access` may add "gold" and "holdout"."""
+    """Gives a person access, or replaces theirs. Everyone has "tasks"; `access` may add "gold" and "holdout"."""
     if not name or name != name.strip() or not name.isprintable():
         raise InputError("A key's name must be one line of text, with no space around it.")
     vault = open_vault(session)
@@ -92,7 +89,7 @@ def key_add(
 
 @checked
 def key_remove(session: Session, /, name: str) -> Resealed:
-    """Remove a person, and seal everything again. Copies that they already have stay readable to them."""
+    """Removes a person, and seals everything again. Copies that they already have stay readable to them."""
 
     def without_key(keys: Sequence[Member]) -> list[Member]:
         names = [key.name for key in keys]
@@ -106,11 +103,12 @@ def key_remove(session: Session, /, name: str) -> Resealed:
 
 
 def key_reseal(session: Session, /) -> Resealed:
-    """Seal everything again to the listed keys, as after an interruption or a merge."""
+    """Seals everything again to the listed keys, as after an interruption or a merge."""
     return Resealed(_change_keys(open_vault(session), list))
 
 
 def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member]]) -> int:
+    """Changes the list of keys, and seals every bundle to the new list. Returns the number of bundles."""
     root = vault.workspace.root
     with transaction(vault) as change:
         keys = changed(vault.keys.keys)

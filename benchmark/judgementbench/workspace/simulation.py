@@ -1,7 +1,4 @@
-"""Synthetic tasks of known quality, with simulated raters and judges, for trying a design at no cost.
-
-Making a workspace of synthetic tasks, to try a design for free.
-"""
+"""`jb simulate`: a workspace of synthetic tasks of known quality, with simulated raters and judges, at no cost."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -60,7 +57,10 @@ class SimulatedBenchmark:
 
 
 def simulate_benchmark(design: SimulationDesign, judges: Mapping[str, Traits]) -> SimulatedBenchmark:
-    """The first judges also wrote the items. Neither an item's length nor its generator tells of its quality."""
+    """Returns synthetic tasks, their gold, and the true quality that simulated judges go by.
+
+    The first judges also wrote the items. Neither an item's length nor its generator tells of its quality.
+    """
     rng = np.random.default_rng(design.seed)
     generators = [*judges, *(_simulated(f"writer-{number}") for number in range(1, _GENERATORS + 1))]
     mix = np.array(list(FACETS.values()))
@@ -83,8 +83,18 @@ def simulate_benchmark(design: SimulationDesign, judges: Mapping[str, Traits]) -
     return SimulatedBenchmark(list(quality), golds, Simulation.of(judges, quality, facets))
 
 
+def _by_item(task: Task, values: Array) -> dict[str, float]:
+    return dict(zip(task.texts, values.tolist(), strict=True))
+
+
+def _text(code: str, rng: np.random.Generator) -> str:
+    filler = " ".join(f"w{word}" for word in rng.integers(100, 1000, rng.integers(10, 60)))
+    mark = "**" if rng.random() < 0.3 else ""
+    return f"{mark}Simulated answer {code[:12]}{mark}: {filler}."
+
+
 def parse_judges(written: Sequence[str]) -> dict[str, Traits]:
-    """Read each `NAME:TRAIT=VALUE,TRAIT=VALUE`."""
+    """Returns each judge's traits, from its `NAME:TRAIT=VALUE,TRAIT=VALUE`."""
     judges = dict[str, Traits]()
     for name, traits in map(_parse_judge, written):
         if judges.setdefault(name, traits) is not traits:
@@ -107,16 +117,6 @@ def _parse_judge(written: str) -> tuple[str, Traits]:
     return _simulated(name), validate(Traits, traits, f"--judge {name}")
 
 
-def _by_item(task: Task, values: Array) -> dict[str, float]:
-    return dict(zip(task.texts, values.tolist(), strict=True))
-
-
-def _text(code: str, rng: np.random.Generator) -> str:
-    filler = " ".join(f"w{word}" for word in rng.integers(100, 1000, rng.integers(10, 60)))
-    mark = "**" if rng.random() < 0.3 else ""
-    return f"{mark}Simulated answer {code[:12]}{mark}: {filler}."
-
-
 @dataclass(frozen=True)
 class SimulatedWorkspace(Result):
     workspace: Path
@@ -137,7 +137,10 @@ def simulate(
     seed: Annotated[int, Field(ge=0)] = 1,
     hooks: Hooks | None = None,
 ) -> SimulatedWorkspace:
-    """Each of `judges` is written as "wordy:length=0.4,noise=1". With none, it has four default judges."""
+    """Makes a workspace of synthetic tasks, to try a design for free.
+
+    Each of `judges` is written as "wordy:length=0.4,noise=1". With none, it has four default judges.
+    """
     hooks = hooks_or_defaults(hooks)
     root, design = Path(folder), SimulationDesign(tasks, items, raters, rater_noise, seed)
     traits = parse_judges(judges) or JUDGES
