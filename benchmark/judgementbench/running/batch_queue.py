@@ -26,7 +26,7 @@ from judgementbench.running.connection import holding, model_lock
 from judgementbench.running.deferred import BatchTally, DispatchId, DueAsk, Outgoing, new_group_id
 from judgementbench.running.estimate import History
 from judgementbench.running.job import Job, Judge
-from judgementbench.running.model_queue import MAX_BACKOFF, REMEDIES, RunListener, wait_for
+from judgementbench.running.model_queue import MAX_BACKOFF, REMEDIES, wait_for
 from judgementbench.running.request_options import describe_omission
 from judgementbench.store.batches import Batch, Stage, load_batches, open_batches, queued_bytes, save_batch
 from judgementbench.store.journal_records import DeferredRequest, Dispatch, Route, now
@@ -109,7 +109,7 @@ class CapReached(Exception):
         self.longest_reply = longest_reply
 
 
-class BatchPacker:
+class BatchQueue:
     def __init__(
         self,
         vault: Vault,
@@ -119,94 +119,14 @@ class BatchPacker:
         budget: Budget,
         notify: Callable[[str], None],
     ) -> None:
-        self._vault = vault
-        self._judge = judge
-        self._client = client
-        self._tally = tally
-        self._budget = budget
-        self._notify = notify
-        self._omitted: set[RequestOption] = set()
-
-    async def pack(self, job: Job, tasks: Sequence[Task], stopped: asyncio.Event) -> AsyncIterator[PackedBatch]:
-        """The caller holds the model's lock, and submits each batch before it takes the next."""
-        rates = cache(History(self._vault, self._judge.model).rates)
-        cost_of, packed, cap_reached = cache(self._judge.prices.batch_cost), PackedBatch(self._client), None
-        limit, queued = self._queue_limit(), queued_bytes(self._vault, self._judge.model)
-        for outgoing, due in self._due(job, tasks):
-            # Building a request never waits, and a signal must still be heard.
-            await asyncio.sleep(0)
-            if stopped.is_set():
-                return
-            entry = await self._client.entry(packed.next_id(outgoing), due.request)
-            size = size_of(entry)
-            if not packed.has_room_for(size):
-                yield packed
-                packed = PackedBatch(self._client)
-                entry = await self._client.entry(packed.next_id(outgoing), due.request)
-                size = size_of(entry)
-            if queued and queued + size > limit:
-                self._notify(f"{self._judge.name}'s batch queue is full, so the other calls go when a batch has ended.")
-                break
-            likely, max_tokens = rates(due.entry).usage(due.request.size), self._client.max_tokens
-            most = most_usage(due.request, max_tokens, cost_of) if max_tokens else None
-            held = most if self._budget.is_capped else None
-            if held and not self._budget.commit(packed.id, cost_of(held) or 0):
-                cap_reached = CapReached(held, self._budget.left, rates(due.entry).longest_reply)
-                break
-            queued += size
-            request = outgoing.deferred(due, packed.next_id(outgoing), held or likely, self._client.options)
-            packed.add(outgoing, replace(request, most=most), entry, size, cost_of(likely))
-        if packed.entries:
-            yield packed
-        if cap_reached:
-            raise cap_reached
-
-    def _due(self, job: Job, tasks: Sequence[Task]) -> Iterator[tuple[Outgoing, DueAsk]]:
-        for task in tasks:
-            outgoing = Outgoing(self._vault, job, self._judge, task, tried=self._tally.faults)
-            for due in outgoing.due():
-                if not outgoing.journal.pending(due.request.call) and self._is_worth_asking(due):
-                    for option in sorted(due.request.omitted - self._omitted):
-                        self._notify(f"{self._judge.name} {describe_omission(option)}")
-                    self._omitted |= due.request.omitted
-                    yield outgoing, due
-
-    def _is_worth_asking(self, due: DueAsk) -> bool:
-        """As in a live run, a rejected request is not repeated, and any other only so often."""
-        causes = [fault.cause for fault in self._tally.faults.get(due.identity, ())]
-        counted = [cause for cause in causes if cause != Cause.OPTION_REJECTED]
-        return Cause.REJECTED not in causes and len(counted) <= max(1, self._vault.workspace.config.run.retries)
-
-    def _queue_limit(self) -> float:
-        """Providers limit the tokens that an account may queue, but do not say to what. So half of what was refused."""
-        refused = [
-            batch.queued
-            for batch in load_batches(self._vault)
-            if batch.model.id == self._judge.model.id and now() - batch.updated < _QUEUE_MEMORY
-            if batch.fault and batch.fault.cause == Cause.QUEUE_FULL
-        ]
-        return max(LEAST_QUEUE, min(refused, default=math.inf) / 2)
-
-
-class BatchQueue:
-    def __init__(
-        self,
-        vault: Vault,
-        judge: Judge,
-        client: BatchClient,
-        tally: BatchTally,
-        budget: Budget,
-        listener: RunListener,
-    ) -> None:
         self.client = client
         self.totals = tally.totals
         self._vault = vault
         self._judge = judge
         self._tally = tally
         self._budget = budget
-        self._notify = listener.notify
-        self._collector = BatchCollector(vault, client, tally, listener.notify)
-        self._packer = BatchPacker(vault, judge, client, tally, budget, listener.notify)
+        self._notify = notify
+        self._collector = BatchCollector(vault, client, tally, notify)
         self._limits = vault.workspace.config.run
         self._stopped = asyncio.Event()
         self._submits = True
@@ -217,6 +137,7 @@ class BatchQueue:
         self._reported: dict[str, str] = {}
         self._awaited: dict[str, Batch] = {}
         self._problems = Counter[str]()
+        self._omitted: set[RequestOption] = set()
 
     def stop(self, reason: str) -> None:
         """Submit nothing more, and wait no longer. What is submitted stays pending."""
@@ -327,7 +248,7 @@ class BatchQueue:
         async with self._lock() as is_locked:
             try:
                 for part in parts if is_locked and self._submits else ():
-                    async for packed in self._packer.pack(part, tasks, self._stopped):
+                    async for packed in self._pack(part, tasks):
                         if not await self._submit(packed, part):
                             return False
                 return is_locked and self._submits
@@ -339,6 +260,66 @@ class BatchQueue:
                 for batch in open_batches(self._vault, self._judge.model):
                     if self._problems[batch.id] <= self._limits.retries:
                         self._awaited.setdefault(batch.id, batch)
+
+    async def _pack(self, job: Job, tasks: Sequence[Task]) -> AsyncIterator[PackedBatch]:
+        """The caller holds the model's lock, and submits each batch before it takes the next."""
+        rates = cache(History(self._vault, self._judge.model).rates)
+        cost_of, packed, cap_reached = cache(self._judge.prices.batch_cost), PackedBatch(self.client), None
+        limit, queued = self._queue_limit(), queued_bytes(self._vault, self._judge.model)
+        for outgoing, due in self._due(job, tasks):
+            # Building a request never waits, and a signal must still be heard.
+            await asyncio.sleep(0)
+            if self._stopped.is_set():
+                return
+            entry = await self.client.entry(packed.next_id(outgoing), due.request)
+            size = size_of(entry)
+            if not packed.has_room_for(size):
+                yield packed
+                packed = PackedBatch(self.client)
+                entry = await self.client.entry(packed.next_id(outgoing), due.request)
+                size = size_of(entry)
+            if queued and queued + size > limit:
+                self._notify(f"{self._judge.name}'s batch queue is full, so the other calls go when a batch has ended.")
+                break
+            likely, max_tokens = rates(due.entry).usage(due.request.size), self.client.max_tokens
+            most = most_usage(due.request, max_tokens, cost_of) if max_tokens else None
+            held = most if self._budget.is_capped else None
+            if held and not self._budget.commit(packed.id, cost_of(held) or 0):
+                cap_reached = CapReached(held, self._budget.left, rates(due.entry).longest_reply)
+                break
+            queued += size
+            request = outgoing.deferred(due, packed.next_id(outgoing), held or likely, self.client.options)
+            packed.add(outgoing, replace(request, most=most), entry, size, cost_of(likely))
+        if packed.entries:
+            yield packed
+        if cap_reached:
+            raise cap_reached
+
+    def _due(self, job: Job, tasks: Sequence[Task]) -> Iterator[tuple[Outgoing, DueAsk]]:
+        for task in tasks:
+            outgoing = Outgoing(self._vault, job, self._judge, task, tried=self._tally.faults)
+            for due in outgoing.due():
+                if not outgoing.journal.pending(due.request.call) and self._is_worth_asking(due):
+                    for option in sorted(due.request.omitted - self._omitted):
+                        self._notify(f"{self._judge.name} {describe_omission(option)}")
+                    self._omitted |= due.request.omitted
+                    yield outgoing, due
+
+    def _is_worth_asking(self, due: DueAsk) -> bool:
+        """As in a live run, a rejected request is not repeated, and any other only so often."""
+        causes = [fault.cause for fault in self._tally.faults.get(due.identity, ())]
+        counted = [cause for cause in causes if cause != Cause.OPTION_REJECTED]
+        return Cause.REJECTED not in causes and len(counted) <= max(1, self._limits.retries)
+
+    def _queue_limit(self) -> float:
+        """Providers limit the tokens that an account may queue, but do not say to what. So half of what was refused."""
+        refused = [
+            batch.queued
+            for batch in load_batches(self._vault)
+            if batch.model.id == self._judge.model.id and now() - batch.updated < _QUEUE_MEMORY
+            if batch.fault and batch.fault.cause == Cause.QUEUE_FULL
+        ]
+        return max(LEAST_QUEUE, min(refused, default=math.inf) / 2)
 
     async def _submit(self, packed: PackedBatch, job: Job) -> bool:
         """False unless the provider is known to have it."""

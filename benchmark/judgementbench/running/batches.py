@@ -11,10 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
-from judgementbench.core.arguments import (
-    SomeNames,
-    checked,
-)
+from judgementbench.core.arguments import SomeNames, checked
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.hooks import Hooks
 from judgementbench.core.phrases import counted, listed
@@ -67,7 +64,7 @@ def batch_list(session: Session, /) -> Batches:
     batches, progress = open_batches(vault), {}
     if submitted := [batch for batch in batches if batch.stage == Stage.SUBMITTED]:
         with ONE_RUN:
-            progress = {found.batch.id: found for found in _manager(session, vault).progress_of(submitted)}
+            progress = {found.batch.id: found for found in _manager(vault, session.hooks).progress_of(submitted)}
     return Batches([_listed(batch, progress.get(batch.id)) for batch in batches])
 
 
@@ -87,7 +84,7 @@ def batch_cancel(session: Session, /, ids: SomeNames, *, abandon: bool = False) 
         if name in known and not all(may_open_journal(vault, task) for task in known[name].tasks):
             vault.require(["holdout"], f"cancel batch {name}")
     chosen = list(dict.fromkeys(known[name].id if name in known else name for name in ids))
-    manager = _manager(session, vault)
+    manager = _manager(vault, session.hooks)
     with ONE_RUN:
         found = manager.cancel([known[batch_id] for batch_id in chosen if batch_id in known])
         if abandon:
@@ -101,11 +98,11 @@ def batch_cancel(session: Session, /, ids: SomeNames, *, abandon: bool = False) 
     return Batches([_listed(progress.batch, progress) for progress in found])
 
 
-def _manager(session: Session, vault: Vault) -> BatchManager:
+def _manager(vault: Vault, hooks: Hooks) -> BatchManager:
     # inspect-ai is slow to load.
     from judgementbench.running.batch_collection import BatchManager
 
-    return BatchManager(vault, session.hooks.notify)
+    return BatchManager(vault, hooks.notify)
 
 
 def _listed(batch: Batch, progress: Progress | None) -> ListedBatch:
@@ -132,7 +129,7 @@ def _listed(batch: Batch, progress: Progress | None) -> ListedBatch:
 
 
 def tell_of_batching(job: Job, hooks: Hooks) -> None:
-    called = [judge for judge in job.judges if judge.is_remote and not judge.is_offline]
+    called = [judge for judge in job.judges if judge.is_called_from_here]
     if lacking := [judge.name for judge in called if not judge.has_batch_service]:
         hooks.notify(
             f"Warning: only openai/, anthropic/ and google/ models have a batch service, so --batch will not call "
@@ -161,10 +158,7 @@ def collect_for(vault: Vault, jobs: Sequence[Job], hooks: Hooks) -> dict[str, Ba
     batches = [batch for batch in open_batches(vault) if batch.model in models or any(job.batch for job in jobs)]
     if not batches:
         return {}
-    # inspect-ai is slow to load.
-    from judgementbench.running.batch_collection import BatchManager
-
-    manager = BatchManager(vault, hooks.notify)
+    manager = _manager(vault, hooks)
     models_by_name = {name: judge.model for job in jobs for judge in job.judges for name in judge.names}
     for progress in manager.collect(batches):
         if progress.batch.stage != Stage.CLOSED:

@@ -7,28 +7,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from judgementbench.core.arguments import (
-    Names,
-    PathLike,
-    Repeats,
-    SomeNames,
-    checked,
-)
+from judgementbench.core.arguments import Names, PathLike, Repeats, SomeNames, checked
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_error
 from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Cause, RequestOption, SplitChoice, Task
 from judgementbench.core.results import Result
-from judgementbench.providers.call_bodies import CallWriter
 from judgementbench.providers.call_files import content_of, encode_line
 from judgementbench.providers.prices import Rates
 from judgementbench.running.connection import model_lock
 from judgementbench.running.deferred import DispatchId, Outgoing, new_group_id
-from judgementbench.running.job import Job, Judge, choose
+from judgementbench.running.job import Job, judging_job
 from judgementbench.running.prepared_run import tell_of_unmet_needs
 from judgementbench.running.request_options import describe_omission
 from judgementbench.scaffolds.library import ScaffoldLibrary
@@ -37,28 +30,20 @@ from judgementbench.store.git import keep_out_of_git
 from judgementbench.store.journal import Journal, may_open_journal
 from judgementbench.store.journal_records import DeferredRequest, Dispatch, ModelDetails, Route
 from judgementbench.store.keys import read_public_key
-from judgementbench.store.session import Session, open_vault, selection_of
+from judgementbench.store.session import Session, open_vault
 from judgementbench.store.vault import Vault
 
 _KEY_ENDING = 8
 
 
-@dataclass
-class ExportCounts:
-    calls: int = 0
-    re_asks: int = 0
-    repeated: int = 0
-    """Those that an earlier export holds too. They keep their ids, so either file's results will do."""
-    tasks: int = 0
-    rejected: int = 0
-    """Those that were left out, as the same request would be rejected again."""
-    failed_cells: int = 0
-
-
 class Exporter:
-    def __init__(self, vault: Vault, job: Job, judge: Judge, lab: str | None) -> None:
+    def __init__(self, vault: Vault, job: Job, lab: str | None) -> None:
         """`lab` is the public key to seal the file to, if any."""
+        # inspect-ai is slow to load.
+        from judgementbench.providers.call_bodies import CallWriter
+
         vault.require(["tasks"], "export calls")
+        judge = job.judges[0]
         self.writer = CallWriter(judge.model, judge.about)
         self._vault = vault
         self._job = job
@@ -67,9 +52,10 @@ class Exporter:
         self.omitted: set[RequestOption] = set()
         """The options that some of the calls written go without."""
         self._is_saved = False
-        self._counts = ExportCounts()
+        self._counts = dict.fromkeys(("calls", "re_asks", "repeated", "tasks", "rejected", "failed_cells"), 0)
+        """By the name of the field of `ExportedCalls`."""
 
-    def write(self, path: Path) -> ExportCounts:
+    def write(self, path: Path) -> ExportedCalls:
         self._check_replaceable(path)
         self._check_same_lab()
         if not self._export.lab:
@@ -85,7 +71,7 @@ class Exporter:
                         file.writelines(encode_line(call.line) for call in calls)
             except OSError as error:
                 raise write_error(path, error) from None
-        return self._counts
+        return ExportedCalls(path, **self._counts, scaffolds=self._job.scaffolds, sealed=self._export.lab is not None)
 
     def _check_replaceable(self, path: Path) -> None:
         """Only an earlier export is, as it can be made again. A file of results holds paid replies."""
@@ -126,22 +112,22 @@ class Exporter:
             attempts = outgoing.journal.attempts_at(due.request.call)
             was_rejected = attempts and (fault := attempts[-1].fault) and fault.cause == Cause.REJECTED
             if was_rejected and not pending and not self._job.retry_failed:
-                self._counts.rejected += 1
+                self._counts["rejected"] += 1
                 continue
             if pending and pending[0].lab == lab:
                 earlier, request = pending
                 reply_to = earlier.reply_key and ReplyKey.of(earlier.reply_key).public
-                self._counts.repeated += 1
+                self._counts["repeated"] += 1
             else:
                 request = outgoing.deferred(due, dispatch_id.request_id(len(new)), Rates().usage(due.request.size))
                 reply_to = key and key.public
                 new.append(request)
             self.omitted |= due.request.omitted
-            self._counts.re_asks += due.number > 1
+            self._counts["re_asks"] += due.number > 1
             calls.append(LabCall(self.writer.line(request.id, due.request), reply_to))
-        self._counts.calls += len(calls)
-        self._counts.tasks += bool(calls)
-        self._counts.failed_cells += 0 if self._job.retry_failed else outgoing.failed_cells()
+        self._counts["calls"] += len(calls)
+        self._counts["tasks"] += bool(calls)
+        self._counts["failed_cells"] += 0 if self._job.retry_failed else outgoing.failed_cells()
 
         dispatch = None
         if new:
@@ -203,8 +189,7 @@ def calls_export(
     if path.suffix.lower() == ".age" and not lab:
         raise InputError(f"{path} would be plain text, though its name says sealed. Add --to KEY, or rename it.")
     require_offline(vault, model)
-    chosen = choose(session, vault, [model], scaffolds, repeats)
-    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    job, _ = judging_job(session, vault, [model], scaffolds, tasks, split, repeats)
     return export_job(session, vault, replace(job, retry_failed=retry_failed), path, lab, with_grades=with_grades)
 
 
@@ -226,35 +211,33 @@ def export_job(
             "allow that, add --with-grades."
         )
     tell_of_unmet_needs(job, session.hooks)
-    # inspect-ai is slow to load.
-
-    model, exporter = job.judges[0].name, Exporter(vault, job, job.judges[0], lab)
+    model, exporter = job.judges[0].name, Exporter(vault, job, lab)
     if dropped := exporter.writer.dropped_settings:
         session.hooks.notify(
             f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
         )
     ScaffoldLibrary.of(vault).pin(job.scaffolds)
-    counts = exporter.write(path)
+    result = exporter.write(path)
     job.keep_versions(vault)
     for option in sorted(exporter.omitted):
         session.hooks.notify(f"{model} {describe_omission(option)}")
-    if counts.repeated:
+    if result.repeated:
         session.hooks.notify(
-            f"Exported before, with no result imported yet: {counted(counts.repeated, 'call')}. If those are being "
+            f"Exported before, with no result imported yet: {counted(result.repeated, 'call')}. If those are being "
             "answered now, import their results and export again, so that they are not paid for twice."
         )
-    if counts.rejected:
+    if result.rejected:
         session.hooks.notify(
-            f"Left out, as rejected before: {counted(counts.rejected, 'call')}. To export them too, add --retry-failed."
+            f"Left out, as rejected before: {counted(result.rejected, 'call')}. To export them too, add --retry-failed."
         )
-    if counts.failed_cells:
+    if result.failed_cells:
         session.hooks.notify(
-            f"Failed cells: {counts.failed_cells:,}. `jb status` says why, and --retry-failed asks again."
+            f"Failed cells: {result.failed_cells:,}. `jb status` says why, and --retry-failed asks again."
         )
     if lab and vault.workspace.config.suite and model in vault.workspace.config.suite.models:
         session.hooks.notify(f"Warning: {model} is in the suite, so it is no draft, and will be published.")
-    if counts.calls and not lab:
-        held = f"the prompts and items of {counted(counts.tasks, 'task')}" if job.scaffolds else "prompts and items"
+    if result.calls and not lab:
+        held = f"the prompts and items of {counted(result.tasks, 'task')}" if job.scaffolds else "prompts and items"
         grades = ", and grades" if job.shows_grades else ""
         session.hooks.notify(f"{path} is plain text, and holds {held}{grades}. Delete it and its results when done.")
-    return ExportedCalls(path, **asdict(counts), scaffolds=job.scaffolds, sealed=lab is not None)
+    return result

@@ -84,14 +84,8 @@ def import_results(vault: Vault, paths: Sequence[Path], notify: Callable[[str], 
             _skip(report, lines, "it is about a holdout task, which your key cannot open")
         else:
             with model_lock(vault.workspace, export.model):
-                _seal(
-                    incoming,
-                    Journal.open(vault, export.tasks[dispatch_id.place], export.model),
-                    dispatch_id,
-                    lines,
-                    report,
-                    has_gold=vault.has("gold"),
-                )
+                journal = Journal.open(vault, export.tasks[dispatch_id.place], export.model)
+                _seal(incoming, journal, dispatch_id, lines, report, has_gold=vault.has("gold"))
     report.skipped.sort(key=lambda skipped: (skipped.file, skipped.line))
     return report
 

@@ -236,18 +236,14 @@ class TaskReplayer:
     def charge(self, journal: Journal, name: str, attempt: Attempt) -> Charge:
         """At the prices of the model called `name`. Each is wanted twice, and a listed price is slow to look up."""
         if (key := (name, attempt.id, attempt.route)) not in self._charges:
-            self._charges[key] = charge_for(attempt, self._prices(journal, name))
+            # The name may have been given to another model since.
+            given = self._config.about(name).prices if self._model(name).id == journal.model.id else None
+            self._charges[key] = charge_for(attempt, Prices(journal.model, given))
         return self._charges[key]
 
     def _check_listed(self, scaffold: str) -> bool:
         library = self._library
         return library.is_pinned(scaffold) and not library.is_earlier(scaffold) and not library.is_locked(scaffold)
-
-    def _prices(self, journal: Journal, name: str) -> Prices:
-        # The name may have been given to another model since.
-        return Prices(
-            journal.model, self._config.about(name).prices if self._model(name).id == journal.model.id else None
-        )
 
     def _replayed(self, cell: Cell, requests: Sequence[CellRequest], journal: Journal) -> tuple[Cell, Replay | None]:
         entry, task = cell.entry, self._task

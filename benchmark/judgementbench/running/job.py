@@ -13,18 +13,16 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import groupby, product
 
-from judgementbench.core.arguments import (
-    Names,
-)
+from judgementbench.core.arguments import Names
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.names import CONTROLS, ModelKind
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import Call, CellStatus, Entry, Model, State, Stop, Task, Usage
+from judgementbench.core.records import Call, CellStatus, Entry, Model, SplitChoice, State, Stop, Task, Usage
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
-from judgementbench.running.cells import Cell, not_run, with_replies
+from judgementbench.running.cells import BROKEN_SCAFFOLD, Cell, not_run, with_replies
 from judgementbench.scaffolds.catalogue import earlier_version_fault, keep_version
 from judgementbench.scaffolds.guidance import LOCKED
 from judgementbench.scaffolds.kind import Planner, Scaffold
@@ -32,7 +30,7 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
 from judgementbench.scaffolds.replay import Replay
 from judgementbench.store.journal import Journal
-from judgementbench.store.session import Session
+from judgementbench.store.session import Session, selection_of
 from judgementbench.store.tasks import IMPORTED_SCORES, Selection, load_tasks
 from judgementbench.store.vault import Vault
 
@@ -63,6 +61,11 @@ class Judge:
         return self.model.kind not in (ModelKind.CONTROL, ModelKind.SIMULATED)
 
     @property
+    def is_called_from_here(self) -> bool:
+        """Whether it is a real model that this machine sends requests to."""
+        return self.is_remote and not self.is_offline
+
+    @property
     def has_batch_service(self) -> bool:
         return has_batch_service(self.model.provider)
 
@@ -89,20 +92,6 @@ class Job:
     """Whether real models' calls go to their providers' batch services."""
     wait: bool = False
     """Whether to stay until those batches have ended."""
-
-    @classmethod
-    def for_judging(
-        cls, vault: Vault, models: Sequence[str], scaffolds: Sequence[str], selection: Selection, repeats: int = 1
-    ) -> Job:
-        library = ScaffoldLibrary.of(vault)
-        planners = [library.get(name) for name in dict.fromkeys(scaffolds)]
-        tasks = [task for task in load_tasks(vault, selection) if task.items]
-        if retired := next((task.id for task in tasks if task.retired), None):
-            raise InputError(f'Task "{retired}" is retired. To put it back: jb task retire {retired} --undo')
-        if not tasks:
-            raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
-        job = cls.of(vault, models, planners, tasks)
-        return replace(job, repeats=repeats, scaffolds=tuple(scaffolds), library=library)
 
     @classmethod
     def of(cls, vault: Vault, models: Sequence[str], planners: Sequence[Planner], tasks: Sequence[Task]) -> Job:
@@ -156,7 +145,7 @@ class Job:
     def require_prices(self) -> None:
         """For a run with a cap."""
         for judge in self.judges:
-            if judge.is_remote and not judge.is_offline:
+            if judge.is_called_from_here:
                 judge.require_price()
 
     @property
@@ -272,27 +261,42 @@ def as_paid_for(vault: Vault, models: Sequence[Model], template: str, calls: Cal
     return template
 
 
-@dataclass(frozen=True)
-class RunChoice:
-    models: Sequence[str]
-    scaffolds: Sequence[str]
-    repeats: int
-    unusable_scaffolds: Sequence[str] = ()
-    """Those of the suite that cannot be loaded. The rest are run without them."""
+def judging_job(
+    session: Session,
+    vault: Vault,
+    models: Names | None,
+    scaffolds: Names | None,
+    tasks: Names | None,
+    split: SplitChoice,
+    repeats: int | None,
+) -> tuple[Job, list[CellStatus]]:
+    """Returns the job of judging the benchmark's tasks, and the cells left out as their scaffolds cannot be loaded.
 
-
-def choose(
-    session: Session, vault: Vault, models: Names | None, scaffolds: Names | None, repeats: int | None
-) -> RunChoice:
-    """Fills in each argument that is None from the suite. With no suite, a run is `plain`, once."""
+    `models`, `scaffolds` and `repeats` default to the suite's. With no suite, a run is `plain`, once.
+    """
     config = vault.workspace.config
     if repeats is None:
         repeats = config.suite.repeats if config.suite else 1
-    chosen = _models(session, config, models)
+    models = _models(session, config, models)
     if config.suite and scaffolds is None:
-        usable, unusable = _usable(session, vault, config.suite.scaffolds)
-        return RunChoice(chosen, usable, repeats, unusable)
-    return RunChoice(chosen, scaffolds or ["plain"], repeats)
+        scaffolds, broken = _usable(session, vault, config.suite.scaffolds)
+    else:
+        scaffolds, broken = scaffolds or ["plain"], []
+    selection, library = selection_of(tasks, split), ScaffoldLibrary.of(vault)
+    planners = [library.get(name) for name in dict.fromkeys(scaffolds)]
+    job = Job.of(vault, models, planners, _tasks(vault, selection))
+    left_out = [Entry(model, scaffold) for model in models for scaffold in broken]
+    skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), left_out, job.tasks, repeats)]
+    return replace(job, repeats=repeats, scaffolds=tuple(scaffolds), library=library), skipped
+
+
+def _tasks(vault: Vault, selection: Selection) -> list[Task]:
+    tasks = [task for task in load_tasks(vault, selection) if task.items]
+    if retired := next((task.id for task in tasks if task.retired), None):
+        raise InputError(f'Task "{retired}" is retired. To put it back: jb task retire {retired} --undo')
+    if not tasks:
+        raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
+    return tasks
 
 
 def _models(session: Session, config: Config, models: Names | None) -> list[str]:

@@ -14,17 +14,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from judgementbench.core.arguments import (
-    Concurrency,
-    Dollars,
-    ExistingPath,
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import Concurrency, Dollars, ExistingPath, PathLike, checked
 from judgementbench.core.config import Config, ModelConfig, validate
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.files import write_error
@@ -41,7 +36,7 @@ from judgementbench.running.connection import INTERRUPTED, ONE_RUN, STOPPING, co
 from judgementbench.running.deferred import DispatchId
 from judgementbench.running.estimate import EntryWork, estimate_entry
 from judgementbench.running.job import Judge, judges_named
-from judgementbench.running.model_queue import Client, ModelQueue, ModelTotals, RunListener
+from judgementbench.running.model_queue import ModelQueue, ModelTotals
 from judgementbench.running.served_models import ServedModels
 from judgementbench.store.exports import AGE_HEADER, LabCall, open_calls, seal_answer
 from judgementbench.store.git import keep_out_of_git
@@ -149,7 +144,7 @@ def judge_for(calls: Sequence[ExportedCall], name: str, config: Config, source: 
     carried = settings_in(calls[0].source.line["body"]) if calls else {}
     about = validate(ModelConfig, carried | config.about(name).model_dump(exclude_unset=True), source)
     (judge,) = judges_named(config.model_copy(update={"models": {name: about}}), [name])
-    if not judge.is_remote or judge.is_offline:
+    if not judge.is_called_from_here:
         raise InputError(f"{name} cannot answer a file. Name a model that this machine can call, such as ollama/NAME.")
     return judge
 
@@ -157,64 +152,6 @@ def judge_for(calls: Sequence[ExportedCall], name: str, config: Config, source: 
 def estimate_calls(judge: Judge, calls: Sequence[ExportedCall]) -> EntryWork:
     sizes = Counter(call.request.size for call in calls)
     return estimate_entry(Entry(judge.name, _SCAFFOLD), judge, sizes, Rates())
-
-
-class Answering:
-    def __init__(
-        self,
-        judge: Judge,
-        client: Client,
-        calls: Sequence[ExportedCall],
-        out: AnswerFile,
-        config: Config,
-        listener: RunListener,
-        *,
-        max_cost: float | None,
-        concurrency: int | None,
-    ) -> None:
-        self.is_interrupted = False
-        self.estimate = estimate_calls(judge, calls)
-        self._concurrency = concurrency or judge.about.concurrency or config.run.concurrency
-        self.queue = ModelQueue(
-            judge,
-            client,
-            limits=config.run,
-            budget=Budget(max_cost),
-            served=ServedModels(judge.model, config),
-            estimates=[self.estimate],
-            concurrency=self._concurrency,
-            listener=listener,
-        )
-        self._calls = calls
-        self._out = out
-        self._listener = listener
-
-    def finish(self) -> None:
-        """Block until it ends. What a full disk left in memory is then in `out.unwritten`."""
-        run_to_end(self._answer_all(), self._wind_down)
-
-    def _wind_down(self) -> None:
-        self.is_interrupted = True
-        self.queue.stop(INTERRUPTED)
-        self._listener.notify(STOPPING)
-
-    async def _answer_all(self) -> None:
-        waiting = iter(self._calls)
-        try:
-            # Twice as many as may be in flight, as some will be waiting to be tried again.
-            await asyncio.gather(*(self._answer(waiting) for _ in range(2 * self._concurrency)))
-        finally:
-            await self.queue.client.close()
-
-    async def _answer(self, waiting: Iterator[ExportedCall]) -> None:
-        while not self.queue.is_stopped and (call := next(waiting, None)):
-            recorder = _AnswerRecorder(self.estimate.entry, call, self._out, self.queue)
-            if await self.queue.send(call.request, recorder):
-                self.queue.report_settled()
-            elif recorder.rejection and not self.queue.is_stopped:
-                # The owner must learn of this fault alone, or would export for ever a re-ask that no model takes.
-                self._out.add(call.source, recorder.rejection)
-                await recorder.seal()
 
 
 @dataclass
@@ -320,15 +257,23 @@ class PreparedAnswers:
         return [call for call in self._calls if call.id not in answered]
 
     def _answer(self, calls: Sequence[ExportedCall], max_cost: float | None, concurrency: int | None) -> ModelTotals:
-        hooks, judge = self._hooks, self._judge
+        hooks, judge, config = self._hooks, self._judge, self._workspace.config
         try:
             client = connect_to_send(self._workspace, judge, hooks.notify, is_capped=max_cost is not None)
         except InputError as error:
             raise InputError(f"Cannot run {judge.name}: {error}") from None
-        answering = Answering(
-            judge, client, calls, self._out, self._workspace.config, hooks, max_cost=max_cost, concurrency=concurrency
+        work = estimate_calls(judge, calls)
+        queue = ModelQueue(
+            judge,
+            client,
+            limits=config.run,
+            budget=Budget(max_cost),
+            served=ServedModels(judge.model, config),
+            estimates=[work],
+            concurrency=concurrency,
+            hooks=hooks,
         )
-        estimate = Estimate.of([answering.estimate])
+        estimate = Estimate.of([work])
         require_consent(hooks.confirm_calls(estimate))
         if not any(call.source.reply_to for call in calls):
             keep_out_of_git([self._out.path])
@@ -336,12 +281,34 @@ class PreparedAnswers:
         self._out.flush()
         try:
             with hooks.running(estimate):
-                answering.finish()
+                is_interrupted = run_to_end(self._ask_all(queue, work.entry, calls), partial(self._wind_down, queue))
         finally:
             self._write_the_rest()
-        if answering.is_interrupted:
+        if is_interrupted:
             hooks.interrupted()
-        return answering.queue.totals
+        return queue.totals
+
+    def _wind_down(self, queue: ModelQueue) -> None:
+        queue.stop(INTERRUPTED)
+        self._hooks.notify(STOPPING)
+
+    async def _ask_all(self, queue: ModelQueue, entry: Entry, calls: Sequence[ExportedCall]) -> None:
+        waiting = iter(calls)
+        try:
+            # Twice as many as may be in flight, as some will be waiting to be tried again.
+            await asyncio.gather(*(self._ask_in_turn(queue, entry, waiting) for _ in range(2 * queue.concurrency)))
+        finally:
+            await queue.client.close()
+
+    async def _ask_in_turn(self, queue: ModelQueue, entry: Entry, waiting: Iterator[ExportedCall]) -> None:
+        while not queue.is_stopped and (call := next(waiting, None)):
+            recorder = _AnswerRecorder(entry, call, self._out, queue)
+            if await queue.send(call.request, recorder):
+                queue.report_settled()
+            elif recorder.rejection and not queue.is_stopped:
+                # The owner must learn of this fault alone, or would export for ever a re-ask that no model takes.
+                self._out.add(call.source, recorder.rejection)
+                await recorder.seal()
 
     def _write_the_rest(self) -> None:
         while self._out.unwritten:
@@ -375,6 +342,4 @@ def prepare_calls_answer(
     """
     if not (path := Path(file)).is_file():
         raise InputError(f"{path} is not a file.")
-    # inspect-ai is slow to load.
-
     return PreparedAnswers(path, model, Path(out), hooks_or_defaults(hooks))

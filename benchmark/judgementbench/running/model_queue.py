@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from judgementbench.core.config import Limits
+from judgementbench.core.hooks import Hooks
 from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import money
 from judgementbench.core.records import Cause, Entry, Fault, Reply, Request, RequestOption, Stop, Usage
@@ -137,16 +138,6 @@ class Recorder(Protocol):
         """Return once all that was recorded is on the disk."""
 
 
-class RunListener(Protocol):
-    """Told what happens during a run."""
-
-    def call_settled(self, model: str) -> None:
-        """A call needs no more asking."""
-
-    def notify(self, message: str) -> None:
-        """Something that the user should know now."""
-
-
 @dataclass
 class ModelTotals:
     """What one model used in this run."""
@@ -176,12 +167,13 @@ class ModelQueue:
         budget: Budget,
         estimates: Sequence[EntryWork],
         served: ServedModels,
-        concurrency: int,
-        listener: RunListener,
+        concurrency: int | None,
+        hooks: Hooks,
     ) -> None:
         self.client = client
         self.totals = ModelTotals(judge.name)
-        self.open_calls = asyncio.Semaphore(2 * concurrency)
+        self.concurrency = concurrency or judge.about.concurrency or limits.concurrency
+        self.open_calls = asyncio.Semaphore(2 * self.concurrency)
         """Held by a call from its first request to its last, so that backing off starts no more."""
         self._judge = judge
         self._limits = limits
@@ -189,10 +181,10 @@ class ModelQueue:
         self._rates = {estimate.entry: estimate.rates for estimate in estimates}
         prompts = sum((estimate.system_prompts for estimate in estimates), Counter[int]())
         self._prompt_cache = PromptCache(prompts if client.takes_cache_breakpoints else Counter())
-        self._listener = listener
+        self._hooks = hooks
         self._warnings = ReplyWarnings(self._warn)
         self._served = served
-        self._throttle = Throttle(concurrency)
+        self._throttle = Throttle(self.concurrency)
         self._stopped = asyncio.Event()
         self._fallback = OptionFallback(client.options, self._warn)
         self.longest_reply = Usage()
@@ -211,7 +203,7 @@ class ModelQueue:
         self._throttle.resume()
 
     def report_settled(self) -> None:
-        self._listener.call_settled(self._judge.name)
+        self._hooks.call_settled(self._judge.name)
 
     async def send(self, request: Request, recorder: Recorder) -> bool:
         """Try until there is a reply, within bounds. False if there is none."""
@@ -359,9 +351,9 @@ class ModelQueue:
         return not self.totals.replies and (fault.setting is not None or is_widespread)
 
     def _warn(self, message: str) -> None:
-        self._listener.notify(f"{self._judge.name} {message}")
+        self._hooks.notify(f"{self._judge.name} {message}")
 
     def _stop_and_notify(self, reason: str) -> None:
         if not self.is_stopped:
-            self._listener.notify(f"Stopped {self._judge.name}: {reason}")
+            self._hooks.notify(f"Stopped {self._judge.name}: {reason}")
         self.stop(reason)

@@ -9,27 +9,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.core.arguments import (
-    Concurrency,
-    Dollars,
-    Names,
-    Repeats,
-    SomeNames,
-    checked,
-)
+from judgementbench.core.arguments import Concurrency, Dollars, Names, Repeats, SomeNames, checked
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.hooks import Estimate, Hooks, require_consent
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import CellStatus, Entry, SplitChoice, State
+from judgementbench.core.records import CellStatus, SplitChoice, State
 from judgementbench.core.results import NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
 from judgementbench.providers.prices import Charge
 from judgementbench.running.batches import collect_for, tell_of_batching, tell_of_pending
 from judgementbench.running.budget import JobCap
-from judgementbench.running.cells import BROKEN_SCAFFOLD, not_run
 from judgementbench.running.connection import ONE_RUN
 from judgementbench.running.estimate import Backlog, find_backlog
-from judgementbench.running.job import Job, choose
+from judgementbench.running.job import Job, judging_job
 from judgementbench.running.model_queue import ModelTotals
 from judgementbench.running.release_runs import ReleaseRun
 from judgementbench.running.run import Run
@@ -37,7 +29,7 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import current_lesson_ids
 from judgementbench.store.releases import open_for_running
-from judgementbench.store.session import Session, named_release, open_vault, selection_of
+from judgementbench.store.session import Session, named_release, open_vault
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.vault import Vault
 
@@ -179,13 +171,10 @@ def prepare_run(
     vault = open_vault(session)
     if release is not None:
         vault = open_for_running(vault, named_release(vault, release))
-    chosen = choose(session, vault, models, scaffolds, repeats)
-    job = Job.for_judging(vault, chosen.models, chosen.scaffolds, selection_of(tasks, split), chosen.repeats)
+    job, skipped = judging_job(session, vault, models, scaffolds, tasks, split, repeats)
     job = replace(job, batch=batch, wait=wait)
     if batch:
         tell_of_batching(job, session.hooks)
-    unusable = [Entry(model, scaffold) for model in chosen.models for scaffold in chosen.unusable_scaffolds]
-    skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), unusable, job.tasks, job.repeats)]
     if vault.release is None:
         if earlier := list(filter(ScaffoldLibrary.of(vault).is_earlier, job.scaffolds)):
             session.hooks.notify(
@@ -205,7 +194,7 @@ def tell_of_unmet_needs(job: Job, hooks: Hooks) -> None:
 
 
 def _tell_of_grades(job: Job, hooks: Hooks) -> None:
-    providers = sorted({judge.model.provider for judge in job.judges if judge.is_remote and not judge.is_offline})
+    providers = sorted({judge.model.provider for judge in job.judges if judge.is_called_from_here})
     if providers and job.shows_grades:
         hooks.notify(f"{job.calls_showing_grades} reveal dev tasks' grades to {listed(providers)}.")
 

@@ -73,12 +73,12 @@ class Transcript:
 
 def transcribe(replayer: TaskReplayer, journal: Journal) -> list[Transcript]:
     """For each cell that is not stale or a control's."""
-    return [transcript_of(cell, replay, journal) for cell, replay in replayer.cells(journal) if replay]
-
-
-def transcript_of(cell: Cell, replay: Replay, journal: Journal) -> Transcript:
-    calls = tuple(_answered(outcome, journal) for outcome in replay.history)
-    return Transcript(cell.entry, cell.repeat, cell.state, calls, tuple(replay.round_ends))
+    transcripts = []
+    for cell, replay in replayer.cells(journal):
+        if replay:
+            calls = tuple(_answered(outcome, journal) for outcome in replay.history)
+            transcripts.append(Transcript(cell.entry, cell.repeat, cell.state, calls, tuple(replay.round_ends)))
+    return transcripts
 
 
 def _answered(outcome: Outcome, journal: Journal) -> AnsweredCall:
@@ -118,14 +118,6 @@ def exchanges_of(cell: Cell, replay: Replay, journal: Journal, replayer: TaskRep
     for outcome in replay.history:
         yield Exchange(requests(outcome.call), outcome if cell.state == State.DONE else None)
     yield from (Exchange(requests(call), None) for call in replay.unfinished_round)
-
-
-def with_imported(vault: Vault, task: Task, cells: Iterable[Cell]) -> list[Cell]:
-    """One cell for each entry and repeat, out of these and the imported scores."""
-    best: dict[tuple[Entry, int], Cell] = {}
-    for cell in sorted([*cells, *_imported_cells(vault, task)], key=_precedence):
-        best.setdefault((cell.entry, cell.repeat), cell)
-    return [best[key] for key in sorted(best)]
 
 
 def _precedence(cell: Cell) -> tuple[bool, int]:
@@ -217,7 +209,12 @@ class CellReader:
         return [cell for journal in journals for name in versions for cell, _ in replayer.earlier_cells(journal, name)]
 
     def cells_in(self, task: Task, summaries: Sequence[JournalSummary]) -> list[Cell]:
-        return with_imported(self._vault, task, (cell for summary in summaries for cell in summary.cells))
+        """Returns one cell for each entry and repeat, out of the summaries' cells and the imported scores."""
+        run_here = [cell for summary in summaries for cell in summary.cells]
+        best: dict[tuple[Entry, int], Cell] = {}
+        for cell in sorted([*run_here, *_imported_cells(self._vault, task)], key=_precedence):
+            best.setdefault((cell.entry, cell.repeat), cell)
+        return [best[key] for key in sorted(best)]
 
     def summaries(
         self, tasks: Sequence[Task], models: Collection[Model] | None = None

@@ -11,13 +11,7 @@ from judgementbench.core.records import Entry, SplitChoice, State, Task
 from judgementbench.running.job import Job
 from judgementbench.running.reader import CellReader, pack_cells, worth_adding
 from judgementbench.store.journal_records import now
-from judgementbench.store.releases import (
-    Addition,
-    load_additions,
-    may_be_public,
-    model_tables,
-    pack_addition,
-)
+from judgementbench.store.releases import Addition, load_additions, may_be_public, model_tables, pack_addition
 from judgementbench.store.session import Session
 from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import EVERY_TASK, load_tasks

@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from judgementbench.core.errors import InputError
+from judgementbench.core.hooks import Hooks
 from judgementbench.core.records import CellStatus, Task, Usage
 from judgementbench.providers.batches import RETENTION
 from judgementbench.providers.credentials import load_provider_keys
@@ -20,7 +21,7 @@ from judgementbench.running.connection import INTERRUPTED, STOPPING, connect_to_
 from judgementbench.running.deferred import BatchTally
 from judgementbench.running.estimate import Backlog, EntryWork
 from judgementbench.running.job import Job, Judge
-from judgementbench.running.model_queue import ModelQueue, ModelTotals, RunListener
+from judgementbench.running.model_queue import ModelQueue, ModelTotals
 from judgementbench.running.served_models import ServedModels
 from judgementbench.running.task_run import TaskRun
 from judgementbench.scaffolds.library import ScaffoldLibrary
@@ -43,11 +44,11 @@ class Run:
         self,
         vault: Vault,
         backlogs: Sequence[Backlog],
-        listener: RunListener,
+        hooks: Hooks,
         *,
         budget: Budget,
-        concurrency: int | None = None,
-        collected: Mapping[str, BatchTally] | None = None,
+        concurrency: int | None,
+        collected: Mapping[str, BatchTally],
     ) -> None:
         """Connect each judge that has calls to make. Raises InputError if a job has no judge that can be run.
 
@@ -61,11 +62,11 @@ class Run:
         self._has_remote_judge = False
         self._vault = vault
         self._backlogs = backlogs
-        self._listener = listener
+        self._hooks = hooks
         self._budget = budget
         self._queues: dict[str, ModelQueue] = {}
         self._batch_queues: dict[str, BatchQueue] = {}
-        self._collected = dict(collected or {})
+        self._collected = dict(collected)
         self._unreachable: dict[str, str] = {}
         self._open_journals: set[Journal] = set()
         self._cells = [list(backlog.finished) for backlog in backlogs]
@@ -115,7 +116,7 @@ class Run:
             # Another workspace's may have been loaded since this run connected.
             load_provider_keys(self._vault.workspace.root)
         with self._disk:
-            run_to_end(self._run_jobs(), self._wind_down)
+            self.is_interrupted = run_to_end(self._run_jobs(), self._wind_down)
 
     def seal_the_rest(self) -> None:
         """Once the run has ended, seal what a full disk or a cancellation left in memory."""
@@ -124,9 +125,8 @@ class Run:
                 journal.seal()
 
     def _wind_down(self) -> None:
-        self.is_interrupted = True
         self._stop(INTERRUPTED)
-        self._listener.notify(_STOPPING_BATCHES if self._batch_queues and not self._queues else STOPPING)
+        self._hooks.notify(_STOPPING_BATCHES if self._batch_queues and not self._queues else STOPPING)
 
     def _stop(self, reason: str) -> None:
         """Send nothing more, and let the requests in flight finish."""
@@ -159,23 +159,22 @@ class Run:
             if problems and all(judge.name in self._unreachable for judge in backlog.job.judges):
                 raise InputError("\n".join(problems))
         for problem in problems:
-            self._listener.notify(problem)
+            self._hooks.notify(problem)
 
     def _queue(
         self, judge: Judge, job: Job, estimates: Sequence[EntryWork], served: ServedModels, concurrency: int | None
     ) -> ModelQueue:
-        if job.batch and judge.is_remote and not judge.is_offline:
+        if job.batch and judge.is_called_from_here:
             raise InputError(f"{judge.model.provider} has no batch service here. Run it without --batch.")
-        limits = self._vault.workspace.config.run
         return ModelQueue(
             judge,
             self._real_client(judge) if judge.is_remote else SimulatedClient(self._vault, judge.model),
-            limits=limits,
+            limits=self._vault.workspace.config.run,
             budget=self._budget,
             estimates=estimates,
             served=served,
-            concurrency=concurrency or judge.about.concurrency or limits.concurrency,
-            listener=self._listener,
+            concurrency=concurrency,
+            hooks=self._hooks,
         )
 
     def _batch_queue(self, judge: Judge, estimates: Sequence[EntryWork]) -> BatchQueue:
@@ -186,13 +185,13 @@ class Run:
         client = BatchClient(judge.model, self._real_client(judge))
         if any(estimate.calls for estimate in estimates):
             retention = RETENTION[judge.model.provider]
-            self._listener.notify(f"{judge.name}'s batches are deleted at the provider once collected. {retention}")
+            self._hooks.notify(f"{judge.name}'s batches are deleted at the provider once collected. {retention}")
         tally = self._collected.setdefault(judge.model.fingerprint, BatchTally(judge))
-        return BatchQueue(self._vault, judge, client, tally, self._budget, self._listener)
+        return BatchQueue(self._vault, judge, client, tally, self._budget, self._hooks.notify)
 
     def _real_client(self, judge: Judge) -> ProviderClient:
         self._has_remote_judge = True
-        return connect_to_send(self._vault.workspace, judge, self._listener.notify, is_capped=self._budget.is_capped)
+        return connect_to_send(self._vault.workspace, judge, self._hooks.notify, is_capped=self._budget.is_capped)
 
     async def _run_jobs(self) -> None:
         try:
@@ -238,7 +237,7 @@ class Run:
     async def _run_tasks(self, job: Job, judge: Judge, tasks: Sequence[Task], cells: list[CellStatus]) -> None:
         queue = self._queues.get(judge.name)
         lock = model_lock(self._vault.workspace, judge.model)
-        waiting = holding(lock, judge.name, self._listener.notify, lambda: self._is_stopped)
+        waiting = holding(lock, judge.name, self._hooks.notify, lambda: self._is_stopped)
         async with waiting as is_locked, asyncio.TaskGroup() as task_runs:
             if not is_locked:
                 return
@@ -256,7 +255,7 @@ class Run:
             task_run = TaskRun(job, judge, task, journal, self._queues.get(judge.name), self._guard, self._disk)
             self._open_journals.add(journal)
             cells.extend(await task_run.run())
-            await task_run.compact()
+            await task_run.writer.compact()
             self._open_journals.remove(journal)
 
     @contextmanager

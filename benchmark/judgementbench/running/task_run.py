@@ -183,18 +183,15 @@ class TaskRun:
         self._call_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._replays = job.replays(judge, task, journal, self._tried)
         new_requests = new_cell_requests(self._replays, task, journal)
-        self._writer = JournalWriter(journal, new_requests, queue.client.details if queue else ModelDetails(), disk)
+        self.writer = JournalWriter(journal, new_requests, queue.client.details if queue else ModelDetails(), disk)
 
     async def run(self) -> list[CellStatus]:
         if self._queue:
             async with asyncio.TaskGroup() as cells:
                 for (entry, _), replay in self._replays.items():
                     cells.create_task(self._run_cell(self._queue, entry, replay))
-        self._writer.add_disclosure(sends=False)
+        self.writer.add_disclosure(sends=False)
         return [self._status(entry, repeat, replay) for (entry, repeat), replay in self._replays.items()]
-
-    async def compact(self) -> None:
-        await self._writer.compact()
 
     def _status(self, entry: Entry, repeat: int, replay: Replay) -> CellStatus:
         if entry.is_control:
@@ -220,9 +217,8 @@ class TaskRun:
                 is_first = identity not in self._tried
                 while identity not in self._unanswered and isinstance(ask := replay.examine(call), Ask):
                     self._tried.add(identity)
-                    if not await queue.send(
-                        ask.request, AttemptRecorder(self._writer, entry, replay, ask, self._guard)
-                    ):
+                    recorder = AttemptRecorder(self.writer, entry, replay, ask, self._guard)
+                    if not await queue.send(ask.request, recorder):
                         self._unanswered.add(identity)
                 if identity not in self._unanswered:
                     if is_first:
