@@ -1,1 +1,1 @@
-"""Making the calls that cells still lack, and sealing each reply as it arrives."""
+"""Makes the calls that cells still lack, seals each reply as it arrives, and works out cells from those replies."""

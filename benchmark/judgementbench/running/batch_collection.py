@@ -1,8 +1,7 @@
-"""Taking a batch from wherever it stands to its end: found, its results sealed, and deleted at the provider.
+"""Takes open batches to their end: found, their results sealed, and deleted at the provider.
 
-Each step is sealed before the next, and may be repeated. So whatever a kill interrupts, the next run finishes.
-
-Going through a workspace's open batches: to collect, cancel or abandon them, or to see how far they are.
+Each step is sealed before the next, and may be repeated. So whatever a kill interrupts, the next run finishes. This
+module loads inspect-ai, so import it only when there is a batch to follow.
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -34,12 +33,14 @@ _TRANSIENT = (Cause.CONNECTION, Cause.TIMEOUT, Cause.SERVER_ERROR, Cause.RATE_LI
 
 @dataclass(frozen=True)
 class Progress:
+    """How far one batch has got."""
+
     batch: Batch
     succeeded: int | None = None
     has_ended: bool = False
-    """Whether it waits only to be collected."""
+    """Whether the batch waits only to be collected."""
     problem: str | None = None
-    """Why it could not be followed."""
+    """Why the batch could not be followed."""
     is_transient: bool = True
     """Whether waiting is likely to end the problem."""
 
@@ -55,11 +56,11 @@ class Progress:
 
 
 class _Stuck(Exception):
-    """Only the user can decide what is to be done."""
+    """A problem with a batch that only the user can settle."""
 
 
 class BatchCollector:
-    """For one model, whose lock the caller holds."""
+    """The steps that take one model's batches to their end. The caller holds the model's lock."""
 
     def __init__(self, vault: Vault, client: BatchClient, tally: BatchTally, notify: Callable[[str], None]) -> None:
         self._vault = vault
@@ -70,7 +71,7 @@ class BatchCollector:
         self._incoming = Incoming(vault, notify)
 
     async def collect(self, batch_id: str, *, cancel: bool = False) -> Progress:
-        """Go as far as can be gone now."""
+        """Takes a batch as far towards its end as it can go now."""
         succeeded = None
         try:
             batch = self._load(batch_id)
@@ -100,7 +101,7 @@ class BatchCollector:
         return Progress(batch, succeeded)
 
     async def progress_of(self, batch: Batch) -> Progress:
-        """For a batch that is submitted. It needs no lock."""
+        """Asks the provider how far a submitted batch is. This needs no lock."""
         try:
             status = await self._status(batch)
         except (_Stuck, ServiceError) as error:
@@ -108,7 +109,7 @@ class BatchCollector:
         return Progress(batch, status.succeeded, has_ended=status.has_ended)
 
     def give_up(self, batch: Batch, fault: Fault) -> Batch:
-        """For a batch that the provider is known not to have."""
+        """Fails every request of a batch that the provider is known not to have."""
         self._fail_the_rest(batch, fault)
         return save_batch(self._vault, batch, stage=Stage.COLLECTED, fault=fault)
 
@@ -128,7 +129,7 @@ class BatchCollector:
         return (Journal.open(self._vault, task, batch.model) for task in batch.tasks)
 
     def _fail_the_rest(self, batch: Batch, fault: Fault) -> None:
-        """Seal this fault for each request that has no result, so that its call is no longer pending."""
+        """Seals this fault for each request that has no result, so that its call is no longer pending."""
         for journal in self._journals(batch):
             results = [(request, fault) for request in journal.unsettled(batch.id)]
             self._tally.count(self._incoming.seal(journal, Route.BATCH, results))
@@ -204,14 +205,16 @@ class BatchCollector:
 
 
 class BatchManager:
+    """The actions on batches of any model, each with the client and the lock that it needs."""
+
     def __init__(self, vault: Vault, notify: Callable[[str], None]) -> None:
         self.tallies: dict[str, BatchTally] = {}
-        """By the model's fingerprint."""
+        """What has been collected, by the model's fingerprint."""
         self._vault = vault
         self._notify = notify
 
     def collect(self, batches: Sequence[Batch]) -> list[Progress]:
-        """A model that another run is using is passed over, so that it holds up no other."""
+        """Collects the batches that have ended. It skips a model that another run is using, so as not to wait."""
 
         async def collect(collector: BatchCollector, batch: Batch) -> Progress:
             try:
@@ -223,7 +226,7 @@ class BatchManager:
         return self._for_each(batches, collect)
 
     def cancel(self, batches: Sequence[Batch]) -> list[Progress]:
-        """Those that have ended by then are collected too."""
+        """Cancels these batches, and collects any that have ended by then."""
 
         async def cancel(collector: BatchCollector, batch: Batch) -> Progress:
             async with holding(model_lock(self._vault.workspace, batch.model), batch.name, self._notify, lambda: False):
@@ -232,7 +235,7 @@ class BatchManager:
         return self._for_each(batches, cancel)
 
     def abandon(self, batch: Batch) -> Progress:
-        """For one that `cancel` could not take to its end. Its deletion is tried once."""
+        """Gives up a batch that `cancel` could not take to its end, and tries once to delete it."""
         abandon_requests(self._vault, batch.id, self._notify)
         given_up = save_batch(self._vault, batch, stage=Stage.COLLECTED, fault=ABANDONED, was_cancelled=True)
         (deletion,) = self.collect([given_up])
@@ -241,7 +244,7 @@ class BatchManager:
         return Progress(save_batch(self._vault, given_up, stage=Stage.CLOSED))
 
     def progress_of(self, batches: Sequence[Batch]) -> list[Progress]:
-        """It changes nothing."""
+        """Returns how far each of these submitted batches is, and changes nothing."""
         return self._for_each(batches, BatchCollector.progress_of)
 
     def _for_each(
@@ -268,7 +271,7 @@ class BatchManager:
         return found
 
     def _judge_of(self, batch: Batch) -> Judge:
-        """The model as it was submitted, whatever its settings are now, and even if it is retired."""
+        """Returns the model as it was submitted, whatever its settings are now, and even if it is retired."""
         config = self._vault.workspace.config
         names = [name for name in (batch.name, *config.models) if config.model(name).id == batch.model.id]
         # Its table gives the address, and may have been renamed.

@@ -1,8 +1,7 @@
-"""The requests of one batch, and the sealing of the intent to submit it.
+"""Submits one model's due calls as batches, and if asked waits for them, round after round.
 
-Which of a model's due calls go out now, and in how many batches.
-
-Submits one model's due calls as batches, and if asked waits for them, round after round.
+The intent to submit a batch is sealed before it is submitted. This module loads inspect-ai, so import it only for a
+batched run.
 """
 
 import asyncio
@@ -33,10 +32,10 @@ from judgementbench.store.journal_records import DeferredRequest, Dispatch, Rout
 from judgementbench.store.vault import Vault
 
 _HEADROOM = 0.95
-"""The SDKs wrap the requests in a little JSON of their own."""
+"""The share of a batch's size limit that is used, as the SDKs wrap the requests in a little JSON of their own."""
 
 LEAST_QUEUE = 100_000
-"""In bytes. Every account may queue more than this, so a refusal of less was not about size."""
+"""The bytes that every account may queue, so that a refusal of less was not about size."""
 _QUEUE_MEMORY = timedelta(days=1)
 
 _SHORTEST_PAUSE = 0.01
@@ -44,7 +43,7 @@ _REMEDIES = REMEDIES | {Cause.BATCH_FAILED: "Check that this model takes batches
 
 
 class PackedBatch:
-    """It is only in memory until `seal`."""
+    """The requests of one batch, which are only in memory until `seal`."""
 
     def __init__(self, client: BatchClient) -> None:
         self.entries: list[BatchEntry] = []
@@ -55,7 +54,7 @@ class PackedBatch:
         self._requests: dict[Outgoing, list[DeferredRequest]] = {}
 
     def next_id(self, outgoing: Outgoing) -> str:
-        """For the next request that is added. A task's requests are added together."""
+        """Returns the id of the next request to be added. A task's requests are added together."""
         place = len(self._requests) - (outgoing in self._requests)
         return DispatchId(self.id, place).request_id(len(self.entries))
 
@@ -73,7 +72,7 @@ class PackedBatch:
         self.costs.append(cost)
 
     def seal(self, vault: Vault, judge: Judge) -> Batch:
-        """After this, and not before, it may be submitted."""
+        """Seals the batch's record and its requests. After this, and not before, it may be submitted."""
         scaffolds = {request.entry.scaffold for requests in self._requests.values() for request in requests}
         planned = Batch(
             id=self.id,
@@ -95,15 +94,11 @@ class PackedBatch:
         return save_batch(vault, planned, stage=Stage.SUBMITTING)
 
 
-def size_of(entry: BatchEntry) -> int:
-    return len(json.dumps(entry)) + 1
-
-
 class CapReached(Exception):
-    """Raised after the last batch that fits."""
+    """The sign that a request does not fit under the cap. It is raised after the last batch that fits."""
 
     def __init__(self, most: Usage, left: float, longest_reply: int) -> None:
-        """`most` is that of the request which did not fit."""
+        """`most` is the most that the request which did not fit can use."""
         self.most = most
         self.left = left
         self.longest_reply = longest_reply
@@ -133,14 +128,14 @@ class BatchQueue:
         self._cap_reached: CapReached | None = None
         self._may_have_due = False
         self._parts: list[Job] = []
-        """Those of the job that have had their turn, the cheapest first."""
+        """The parts of the job that have had their turn, the cheapest first."""
         self._reported: dict[str, str] = {}
         self._awaited: dict[str, Batch] = {}
         self._problems = Counter[str]()
         self._omitted: set[RequestOption] = set()
 
     def stop(self, reason: str) -> None:
-        """Submit nothing more, and wait no longer. What is submitted stays pending."""
+        """Stops submitting and waiting. What is submitted stays pending."""
         self._stop_submitting(reason, notify=False)
         self._stopped.set()
 
@@ -185,17 +180,17 @@ class BatchQueue:
         return self._submits and (self._may_have_due or turns.has_turn(self._judge))
 
     def _waits_for_others(self, turns: Turns) -> bool:
-        """For the room that their batches will leave, or for its own turn."""
+        """Returns whether it waits for its own turn, or for the money that other models' batches will leave."""
         is_held_up = self._budget.waiting_models if self._cap_reached else turns.is_waiting(self._judge)
         return self._submits and bool(is_held_up)
 
     def _lock(self) -> AbstractAsyncContextManager[bool]:
-        """It is not held while waiting, so that other runs and `jb batch cancel` can go on."""
+        """Holds the model's lock. It is let go between polls, so that other runs and `jb batch cancel` can go on."""
         lock = model_lock(self._vault.workspace, self._judge.model)
         return holding(lock, self._judge.name, self._notify, self._stopped.is_set)
 
     async def _follow(self, before: Batch) -> Batch:
-        """Collect it if it has ended. Gives it as it then stands."""
+        """Collects a batch if it has ended, and returns it as it then stands."""
         progress = await self._collector.collect(before.id)
         batch = self._awaited[before.id] = progress.batch
         self._report(progress)
@@ -217,7 +212,7 @@ class BatchQueue:
             self._notify(str(progress))
 
     def _stop_if_hopeless(self, batch: Batch) -> None:
-        """Stop if a batch that this command collected shows that no other would fare better."""
+        """Stops submitting if a batch that this command collected shows that no other would fare better."""
         if self._tally.model_change:
             self._stop_submitting(self._tally.model_change)
         if (fault := self._tally.only_fault(batch)) and fault.cause in _REMEDIES and fault.cause != Cause.REJECTED:
@@ -244,7 +239,7 @@ class BatchQueue:
             turns.leave(self._judge)
 
     async def _submit_parts(self, parts: Sequence[Job], tasks: Sequence[Task]) -> bool:
-        """False if it stopped short of their end."""
+        """Submits the due calls of these parts of the job. Returns False if it stopped short of their end."""
         async with self._lock() as is_locked:
             try:
                 for part in parts if is_locked and self._submits else ():
@@ -262,7 +257,7 @@ class BatchQueue:
                         self._awaited.setdefault(batch.id, batch)
 
     async def _pack(self, job: Job, tasks: Sequence[Task]) -> AsyncIterator[PackedBatch]:
-        """The caller holds the model's lock, and submits each batch before it takes the next."""
+        """Yields the due calls in batches. The caller holds the model's lock, and submits each before taking more."""
         rates = cache(History(self._vault, self._judge.model).rates)
         cost_of, packed, cap_reached = cache(self._judge.prices.batch_cost), PackedBatch(self.client), None
         limit, queued = self._queue_limit(), queued_bytes(self._vault, self._judge.model)
@@ -306,13 +301,13 @@ class BatchQueue:
                     yield outgoing, due
 
     def _is_worth_asking(self, due: DueAsk) -> bool:
-        """As in a live run, a rejected request is not repeated, and any other only so often."""
+        """Returns whether to submit a call. As in a live run, a rejection is final, and other faults have a limit."""
         causes = [fault.cause for fault in self._tally.faults.get(due.identity, ())]
         counted = [cause for cause in causes if cause != Cause.OPTION_REJECTED]
         return Cause.REJECTED not in causes and len(counted) <= max(1, self._limits.retries)
 
     def _queue_limit(self) -> float:
-        """Providers limit the tokens that an account may queue, but do not say to what. So half of what was refused."""
+        """Returns the bytes that may be queued: half of what was refused, as providers do not state their limit."""
         refused = [
             batch.queued
             for batch in load_batches(self._vault)
@@ -322,7 +317,7 @@ class BatchQueue:
         return max(LEAST_QUEUE, min(refused, default=math.inf) / 2)
 
     async def _submit(self, packed: PackedBatch, job: Job) -> bool:
-        """False unless the provider is known to have it."""
+        """Seals and submits one batch. Returns False unless the provider is known to have it."""
         batch = packed.seal(self._vault, self._judge)
         try:
             with service_errors():
@@ -345,8 +340,12 @@ class BatchQueue:
         return True
 
 
+def size_of(entry: BatchEntry) -> int:
+    return len(json.dumps(entry)) + 1
+
+
 def _as_refusal(fault: Fault) -> Fault | None:
-    """What to record, if this answer to a submission shows that there is no batch."""
+    """Returns the fault to record, if this answer to a submission shows that there is no batch."""
     if fault.cause == Cause.RATE_LIMIT:
         # One that says when to come back is about the rate of requests.
         return fault if fault.retry_after else replace(fault, cause=Cause.QUEUE_FULL)

@@ -1,7 +1,4 @@
-"""Listing and cancelling the batches that runs have submitted.
-
-What batches add to a run: a word before spending, and the collection of those that have ended.
-"""
+"""Lists and cancels batches, and gives a run what it needs of them: notices before spending, and ended batches."""
 
 from __future__ import annotations
 
@@ -46,7 +43,7 @@ class ListedBatch:
     state: BatchState
     requests: int
     answered: int | None
-    """So far, if the provider says."""
+    """The requests answered so far, if the provider says."""
     estimate: float | None
     submitted: datetime
     by: str
@@ -59,7 +56,7 @@ class Batches(Result):
 
 
 def batch_list(session: Session, /) -> Batches:
-    """The batches that are not yet collected and deleted, with how far they are. It changes nothing."""
+    """Returns the batches that are not yet collected and deleted, with how far they are. It changes nothing."""
     vault = open_vault(session)
     batches, progress = open_batches(vault), {}
     if submitted := [batch for batch in batches if batch.stage == Stage.SUBMITTED]:
@@ -70,7 +67,7 @@ def batch_list(session: Session, /) -> Batches:
 
 @checked
 def batch_cancel(session: Session, /, ids: SomeNames, *, abandon: bool = False) -> Batches:
-    """Stop these batches, and collect the replies that they already have. Repeat it for any that is still running.
+    """Stops these batches, and collects the replies that they already have. Repeat it for any that is still running.
 
     `abandon` gives up whatever cannot be collected, so that those calls can be asked, and paid for, again.
     """
@@ -96,13 +93,6 @@ def batch_cancel(session: Session, /, ids: SomeNames, *, abandon: bool = False) 
         problems = (f"Batch {progress.batch.id} was not cancelled: {progress.problem}" for progress in failed)
         raise JudgementBenchError("\n".join(problems))
     return Batches([_listed(progress.batch, progress) for progress in found])
-
-
-def _manager(vault: Vault, hooks: Hooks) -> BatchManager:
-    # inspect-ai is slow to load.
-    from judgementbench.running.batch_collection import BatchManager
-
-    return BatchManager(vault, hooks.notify)
 
 
 def _listed(batch: Batch, progress: Progress | None) -> ListedBatch:
@@ -150,7 +140,7 @@ def tell_of_pending(vault: Vault, jobs: Sequence[Job], hooks: Hooks) -> None:
 
 
 def collect_for(vault: Vault, jobs: Sequence[Job], hooks: Hooks) -> dict[str, BatchTally]:
-    """Collect the ended batches of the jobs' models, and give what they held, by the model's fingerprint.
+    """Collects the ended batches of the jobs' models, and returns what they held, by the model's fingerprint.
 
     A batched run collects every model's, so that none is left behind when a model is retired or its settings change.
     """
@@ -169,3 +159,10 @@ def collect_for(vault: Vault, jobs: Sequence[Job], hooks: Hooks) -> dict[str, Ba
                 f"count. To stop paying for it: jb batch cancel {batch.id}"
             )
     return {model: tally for model, tally in manager.tallies.items() if tally.faults}
+
+
+def _manager(vault: Vault, hooks: Hooks) -> BatchManager:
+    # inspect-ai is slow to load.
+    from judgementbench.running.batch_collection import BatchManager
+
+    return BatchManager(vault, hooks.notify)

@@ -1,10 +1,8 @@
-"""The cap on what a run, or a batched job, may spend.
+"""Holds a run, or a whole batched job, to its cap, and spends the money on the cheapest entries first.
 
-The order of a job's entries under a cap: the cheapest first, so that the money ends in whole entries.
-
-A cap that holds for a whole batched job, across the commands that collect and continue it.
-
-A command continues a job if it asks for any of its unfinished cells. What the job has spent is read from the journals.
+That order makes the money end in whole entries. A batched job's cap holds across the commands that collect and continue
+it. A command continues a job if it asks for any of its unfinished cells, and what the job has spent is read from the
+journals.
 """
 
 import asyncio
@@ -35,18 +33,18 @@ CostOf = Callable[[Usage], float | None]
 
 
 def most_usage(request: Request, max_tokens: int, cost_of: CostOf) -> Usage:
-    """The dearest that a request can be billed as. A write to a cache costs more than plain input, or less."""
+    """Returns the dearest usage that a request can be billed as. A cache write may cost more than input, or less."""
     plain = Usage(input=request.most_input, output=max_tokens)
     return max(plain, replace(plain, cache_write=plain.input), key=lambda usage: cost_of(usage) or 0)
 
 
 class Budget:
-    """A request is sent only if the most that it can cost still fits, beside the most that those under way can."""
+    """The money under a cap. A request goes only if the most it can cost fits beside the most that others still can."""
 
     def __init__(self, cap: float | None, spent: float = 0, batches: Mapping[str, float] | None = None) -> None:
         """`spent` and `batches` are what earlier commands of a batched job have spent, and have set aside by batch."""
         self.waiting_models: set[str] = set()
-        """Those whose batches this run still follows. One that ends makes room for others."""
+        """The models whose batches this run still follows. A batch that ends makes room for others."""
         self.is_reached = False
         """Whether a model was stopped, or held back, for want of money."""
         self._cap = math.inf if cap is None else cap
@@ -62,22 +60,22 @@ class Budget:
 
     @property
     def left(self) -> float:
-        """Before the live requests that are in flight."""
+        """The money that is left, before the live requests that are in flight."""
         return self._cap - self._spent - sum(self._batches.values())
 
     def commit(self, batch_id: str, most: float) -> bool:
-        """Set money aside for a batched request, until its batch is collected. False if it does not fit."""
+        """Sets money aside for a batched request, until its batch is collected. Returns False if it does not fit."""
         if fits := self._fits(most):
             self._batches[batch_id] = self._batches.get(batch_id, 0) + most
         return fits
 
     def settle_batch(self, batch_id: str, cost: float) -> None:
-        """Count what a batch really cost, if money was set aside for it."""
+        """Counts what a batch really cost, if money was set aside for it."""
         if self._batches.pop(batch_id, None) is not None:
             self._spent += cost
 
     async def hold(self, most: float) -> bool:
-        """Set money aside for a live request, waiting while others are in the way. False if it can never fit."""
+        """Sets money aside for a live request, waiting while others are in the way. Returns False if it never fits."""
         while not self._fits(most):
             if most > self.left:
                 return False
@@ -126,7 +124,10 @@ class Budget:
 
 
 class Turns:
-    """An entry starts once all cheaper ones have ended, or once what is left covers what they and it may need."""
+    """The order in which a job's entries start under a cap, the cheapest first.
+
+    An entry starts once all cheaper ones have ended, or once what is left covers what they and it may need.
+    """
 
     def __init__(
         self, job: Job, estimates: Sequence[EntryWork], budget: Budget, need: Callable[[EntryWork], float]
@@ -143,16 +144,16 @@ class Turns:
         self._changed = asyncio.Event()
 
     def is_waiting(self, judge: Judge) -> bool:
-        """Whether it has an entry that has not been started."""
+        """Returns whether the judge has an entry that has not been started."""
         return any(entry.model == judge.name for entry in self._waiting)
 
     def has_turn(self, judge: Judge) -> bool:
         return any(entry.model == judge.name for entry in self._admitted())
 
     async def take(self, judge: Judge) -> Job | None:
-        """Wait for the judge's turn, and return the part of the job that it may start.
+        """Waits for the judge's turn, and returns the part of the job that it may start.
 
-        None if it has no more to start, or if that must wait for entries that are paused.
+        Returns None if the judge has no more to start, or if that must wait for entries that are paused.
         """
         while not self.has_turn(judge):
             if not self.is_waiting(judge) or not (self._admitted() or self._under_way()):
@@ -165,17 +166,17 @@ class Turns:
         return replace(self._job, planners=tuple(each for each in self._job.planners if each.name in scaffolds))
 
     def submitted(self, judge: Judge) -> None:
-        """Its entries are in batches. Those with later rounds are paused, and keep their place."""
+        """Notes that the judge's entries are in batches. Entries with later rounds are paused, and keep their place."""
         own = [each for each in self._under_way() if each.entry.model == judge.name]
         self._paused |= {each.entry for each in own if each.has_later_rounds}
         self._end(judge, keep=self._waiting | self._paused)
 
     def finish(self, judge: Judge) -> None:
-        """The entries that it has started hold up no other."""
+        """Notes that the entries which the judge has started hold up no other."""
         self._end(judge, keep=self._waiting)
 
     def leave(self, judge: Judge) -> None:
-        """It will start nothing more in this run."""
+        """Notes that the judge will start nothing more in this run."""
         self._waiting = {entry for entry in self._waiting if entry.model != judge.name}
         self._end(judge, keep=self._paused)
 
@@ -188,7 +189,7 @@ class Turns:
         return [each for each in self._unfinished if each.entry not in idle]
 
     def _admitted(self) -> set[Entry]:
-        """Those that are waiting, and may start."""
+        """Returns the waiting entries that may start."""
         entries, needed = set(), 0.0
         for place, estimate in enumerate(self._unfinished):
             needed += self._need(estimate) if self._budget.is_capped else 0
@@ -199,7 +200,7 @@ class Turns:
 
 
 class JobCap:
-    """One command's part in a job."""
+    """One command's part in a batched job that has a cap."""
 
     def __init__(self, vault: Vault, backlogs: Sequence[Backlog], started: datetime, locks: ExitStack) -> None:
         """`started` is from before the command collected any batch. The job's lock is held in `locks`."""
@@ -215,7 +216,7 @@ class JobCap:
         self._absorbed: list[CappedJob] = []
 
     def budget(self, max_cost: float | None, notify: Callable[[str], None]) -> Budget:
-        """`max_cost` takes the place of the cap of a job that this command continues."""
+        """Returns this command's budget, and locks any job that it is part of. `max_cost` replaces that job's cap."""
         stored = load_capped_jobs(self._vault)
         is_capped_batch = max_cost is not None and any(each.job.batch for each in self._backlogs)
         if not stored and not is_capped_batch:
@@ -243,14 +244,14 @@ class JobCap:
         return Budget(self._job.max_cost, spent, batches)
 
     def begin(self) -> None:
-        """Before anything is sent."""
+        """Seals the job's record. Call it before anything is sent."""
         if self._job:
             save_capped_job(self._vault, self._job)
             for job in self._absorbed:
                 self._without(job, job.unfinished)
 
     def end(self, cells: Iterable[CellStatus], budget: Budget) -> None:
-        """A job ends with its last cell. One that has spent nothing has not begun."""
+        """Records which cells are finished. A job ends with its last cell, or at once if it has spent nothing."""
         if job := self._job:
             # A cell whose retry did not fit looks like one whose retry failed.
             finished = self._finished(cells, with_failed=not job.retries or (self._retries and not budget.is_reached))
@@ -310,7 +311,7 @@ class JobCap:
             raise InputError("Another run is spending this batched job's cap. Wait for it, or stop it.") from None
 
     def _spending(self, job: CappedJob) -> tuple[float, dict[str, float]]:
-        """What is spent, and by batch what is set aside."""
+        """Returns what the job has spent, and by batch what it has set aside."""
         since, spent, batches = dict(job.cells), 0.0, defaultdict[str, float](float)
         if job.shows_grades:
             self._vault.require(["gold"], "count what this batched job has spent")
@@ -333,7 +334,7 @@ class JobCap:
 
 
 def _cost(attempt: Attempt, prices: Prices) -> float:
-    """A request that was served by a tier with no known price counts as what was set aside for it."""
+    """Returns a request's cost, or what was set aside for it if a tier with no known price served it."""
     cost = charge_for(attempt, prices).cost
     return (prices.cost(attempt.expected or Usage()) or 0) if cost is None else cost
 

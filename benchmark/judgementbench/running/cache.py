@@ -1,8 +1,6 @@
-"""Doing a job for many tasks on every core.
+"""Caches, sealed, what was worked out from each model's journal for a task. Deleting the cache changes nothing.
 
-What was worked out from each model's journal for a task, kept sealed. Deleting it changes nothing.
-
-The journal's cache for a process that stays open and must write nothing.
+When much is out of date, worker processes rebuild it on every core.
 """
 
 import gc
@@ -34,69 +32,16 @@ from judgementbench.store.keys import CACHE, TASKS_ONLY_CACHE, Identity
 from judgementbench.store.task_names import task_stem
 from judgementbench.store.vault import CacheMemory, Format, Vault
 
-_IDLE_SECONDS = 10
-"""After this a worker exits, even if its parent was killed."""
-_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}
-"""The second keeps a new process from importing the user's own files, such as a select.py in the current folder."""
-
 T = TypeVar("T")
-
 FileChecks = Mapping[str, FileCheck]
 
 WORTH_WORKERS = 4_000_000
 """The bytes of journal that take about as long to read as several workers take to start."""
 
-
-@contextmanager
-def in_workers(job: Callable[[Task], None], tasks: Sequence[Task]) -> Iterator[Callable[[Task], bool]]:
-    """Start `job` on each task. Gives a function that waits for one task, and says whether its job succeeded.
-
-    Workers only save time. Where one fails or none can start, the caller does the job, and meets any error itself.
-    """
-    started: dict[str, Future[None]] = {}
-    with ExitStack() as cleanup:
-        # A daemon process may have no children, and some systems have no semaphores.
-        with suppress(AssertionError, OSError, RuntimeError):
-            if pool := _pool(len(tasks)):
-                cleanup.callback(pool.shutdown)
-                for task in tasks:
-                    started[task.id] = pool.submit(job, task)
-                    cleanup.callback(started[task.id].cancel)
-        yield lambda task: task.id in started and started[task.id].exception() is None
-
-
-def _pool(jobs: int) -> Executor | None:
-    """None if one process would do as well."""
-    if jobs < 2:
-        return None
-    # Unlike multiprocessing, loky neither forks nor runs the user's script again in each worker.
-    import loky
-
-    count = min(loky.cpu_count(), jobs)
-    if count < 2:
-        return None
-    # loky starts helper processes of its own, which only inherit the environment.
-    lacking = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
-    os.environ.update(lacking)
-    try:
-        pool: Executor = loky.ProcessPoolExecutor(
-            count, timeout=_IDLE_SECONDS, initializer=_prepare_worker, env=_ENVIRONMENT
-        )
-        # The first job starts every process that is still to start.
-        pool.submit(os.getpid)
-    finally:
-        for name in lacking:
-            del os.environ[name]
-    return pool
-
-
-def _prepare_worker() -> None:
-    # Ctrl-C is for the parent, which lets the jobs under way finish.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # A library's warning or log line may quote the value that caused it.
-    logging.disable()
-    warnings.simplefilter("ignore")
-    gc.set_threshold(100_000, 50)
+_IDLE_SECONDS = 10
+"""The idle time after which a worker exits, even if its parent was killed."""
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "PYTHONSAFEPATH": "1"}
+"""A worker's variables. The second keeps it from importing the user's files, such as a select.py where jb runs."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +49,7 @@ class CachedView(Generic[T]):
     """Something that is worked out from a journal, and the folder that it is kept in."""
 
     folder: str
-    """Within the cache."""
+    """The folder's name within the cache."""
     record: Any
     """The type T."""
     build: Callable[[TaskReplayer, Journal], T]
@@ -119,7 +64,7 @@ class CachedPart:
     scaffolds: list[str]
     """With `models`, the names whose definitions are in the key."""
     content: str | None
-    """As JSON, so that it is parsed only when it is wanted. None if a plug-in kind, which has no version, made it."""
+    """The records as JSON, parsed only when wanted. None if a plug-in kind, which has no version, made them."""
 
 
 _FORMAT = Format("cache", 2, dict[str, CachedPart], if_lost="run the command again")
@@ -135,7 +80,7 @@ class JournalCache(Generic[T]):
         self._scaffold_key = cache(self._digest_scaffold)
 
     def read(self, tasks: Sequence[Task], prefixes: Collection[str] | None = None) -> Iterator[list[T]]:
-        """For each task in turn, a record for each model; or only for the models with these file prefixes."""
+        """Yields, for each task in turn, a record for each model, or only for those with these file prefixes."""
         files = {task.id: checksums_by_prefix(self._vault, task.id, prefixes) for task in tasks}
         stored = {task.id: self._open(task) for task in tasks}
         unread = {task.id: self._unread_bytes(task, files[task.id], stored[task.id]) for task in tasks}
@@ -193,7 +138,7 @@ class JournalCache(Generic[T]):
         return CachedPart(self._key(task, read, models, scaffolds), models, scaffolds, content)
 
     def _key(self, task: Task, checks: FileChecks, models: Sequence[str], scaffolds: Sequence[str]) -> str:
-        """All that a part is worked out from. A journal file never changes, so its checksum shows damage."""
+        """Returns a digest of all that a part comes from. A journal file never changes, so a checksum shows damage."""
         definitions = [*map(self._model_key, models), *map(self._scaffold_key, scaffolds)]
         wordings = [wording.fingerprint for wording in task.wordings]
         return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, wordings, checks, definitions)
@@ -232,25 +177,11 @@ class JournalCache(Generic[T]):
             self._vault.seal({self._path(task): _FORMAT.encode(parts)})
 
 
-@cache
-def _list_adapter(record: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(list[record])
-
-
-def _refresh(root: Path, key_file: Path, view: CachedView[Any], prefixes: Collection[str] | None, task: Task) -> None:
-    """What a worker does."""
-    _workers_cache(root, key_file, view).refresh(task, prefixes)
-
-
-@cache
-def _workers_cache(root: Path, key_file: Path, view: CachedView[Any]) -> JournalCache[Any]:
-    """A worker opens the key itself, so that no secret key passes between processes."""
-    vault = Vault(Workspace.at(root), Identity.load(key_file))
-    return JournalCache(vault, ScaffoldLibrary.of(vault), view)
-
-
 class MemoryCache(JournalCache[T]):
-    """It starts from the cache on disk, and keeps in the vault's memory what it adds and what it parses."""
+    """The cache of a process that stays open and must write nothing.
+
+    It starts from the cache on disk, and keeps in the vault's memory what it adds and what it parses.
+    """
 
     def __init__(self, vault: Vault, library: ScaffoldLibrary, view: CachedView[T], memory: CacheMemory) -> None:
         super().__init__(vault, library, view)
@@ -271,5 +202,74 @@ class MemoryCache(JournalCache[T]):
         return self._parsed[place][1]
 
     def _for_workers(self, tasks: Sequence[Task], unread: Mapping[str, int]) -> list[Task]:
-        """None, as workers hand over their results on disk."""
+        """Returns no task, as workers hand over their results on disk."""
         return []
+
+
+@cache
+def _list_adapter(record: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(list[record])
+
+
+@contextmanager
+def in_workers(job: Callable[[Task], None], tasks: Sequence[Task]) -> Iterator[Callable[[Task], bool]]:
+    """Starts `job` on each task. Yields a function that waits for one task, and says whether its job succeeded.
+
+    Workers only save time. Where one fails or none can start, the caller does the job, and meets any error itself.
+    """
+    started: dict[str, Future[None]] = {}
+    with ExitStack() as cleanup:
+        # A daemon process may have no children, and some systems have no semaphores.
+        with suppress(AssertionError, OSError, RuntimeError):
+            if pool := _pool(len(tasks)):
+                cleanup.callback(pool.shutdown)
+                for task in tasks:
+                    started[task.id] = pool.submit(job, task)
+                    cleanup.callback(started[task.id].cancel)
+        yield lambda task: task.id in started and started[task.id].exception() is None
+
+
+def _pool(jobs: int) -> Executor | None:
+    """Returns a pool of workers, or None if one process would do as well."""
+    if jobs < 2:
+        return None
+    # Unlike multiprocessing, loky neither forks nor runs the user's script again in each worker.
+    import loky
+
+    count = min(loky.cpu_count(), jobs)
+    if count < 2:
+        return None
+    # loky starts helper processes of its own, which only inherit the environment.
+    lacking = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
+    os.environ.update(lacking)
+    try:
+        pool: Executor = loky.ProcessPoolExecutor(
+            count, timeout=_IDLE_SECONDS, initializer=_prepare_worker, env=_ENVIRONMENT
+        )
+        # The first job starts every process that is still to start.
+        pool.submit(os.getpid)
+    finally:
+        for name in lacking:
+            del os.environ[name]
+    return pool
+
+
+def _prepare_worker() -> None:
+    # Ctrl-C is for the parent, which lets the jobs under way finish.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A library's warning or log line may quote the value that caused it.
+    logging.disable()
+    warnings.simplefilter("ignore")
+    gc.set_threshold(100_000, 50)
+
+
+def _refresh(root: Path, key_file: Path, view: CachedView[Any], prefixes: Collection[str] | None, task: Task) -> None:
+    """Brings one task's cache up to date, in a worker."""
+    _workers_cache(root, key_file, view).refresh(task, prefixes)
+
+
+@cache
+def _workers_cache(root: Path, key_file: Path, view: CachedView[Any]) -> JournalCache[Any]:
+    """Returns a worker's cache. The worker opens the key itself, so that no secret key passes between processes."""
+    vault = Vault(Workspace.at(root), Identity.load(key_file))
+    return JournalCache(vault, ScaffoldLibrary.of(vault), view)

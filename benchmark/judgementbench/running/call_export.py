@@ -1,7 +1,4 @@
-"""Writing a model's missing calls to a file: in plain text, or sealed to an outside lab.
-
-The two ends of an export: writing the missing calls to a file, and answering such a file.
-"""
+"""Writes a model's missing calls to a file: in plain text, or sealed to an outside lab."""
 
 from __future__ import annotations
 
@@ -36,7 +33,25 @@ from judgementbench.store.vault import Vault
 _KEY_ENDING = 8
 
 
+@dataclass(frozen=True)
+class ExportedCalls(Result):
+    file: Path
+    calls: int
+    re_asks: int
+    repeated: int
+    """The calls that an earlier export holds too, as their results have not been imported."""
+    tasks: int
+    rejected: int
+    """The calls that were left out, as their requests were rejected. `retry_failed` takes them in."""
+    failed_cells: int
+    """The cells that failed, which only `retry_failed` gives further calls."""
+    scaffolds: Sequence[str]
+    sealed: bool
+
+
 class Exporter:
+    """One export of a job that has one model."""
+
     def __init__(self, vault: Vault, job: Job, lab: str | None) -> None:
         """`lab` is the public key to seal the file to, if any."""
         # inspect-ai is slow to load.
@@ -53,7 +68,7 @@ class Exporter:
         """The options that some of the calls written go without."""
         self._is_saved = False
         self._counts = dict.fromkeys(("calls", "re_asks", "repeated", "tasks", "rejected", "failed_cells"), 0)
-        """By the name of the field of `ExportedCalls`."""
+        """The counts so far, by their names in `ExportedCalls`."""
 
     def write(self, path: Path) -> ExportedCalls:
         self._check_replaceable(path)
@@ -74,7 +89,7 @@ class Exporter:
         return ExportedCalls(path, **self._counts, scaffolds=self._job.scaffolds, sealed=self._export.lab is not None)
 
     def _check_replaceable(self, path: Path) -> None:
-        """Only an earlier export is, as it can be made again. A file of results holds paid replies."""
+        """Refuses to replace any file but an export, which can be made again. Results hold paid replies."""
         if path.is_file() and path.stat().st_size and content_of(path) != "calls":
             try:
                 open_calls(path, self._vault.identity)
@@ -82,7 +97,7 @@ class Exporter:
                 raise InputError(f"{path} exists, and is not an export of yours. Choose another name.") from None
 
     def _check_same_lab(self) -> None:
-        """A re-ask or a later round quotes the model's replies, which no other lab may see."""
+        """Refuses a lab if another gave the model's replies, as a re-ask or a later round quotes them."""
         if not self._export.lab:
             return
         model, allowed = self._judge.model, (None, self._export.lab)
@@ -102,7 +117,10 @@ class Exporter:
                     )
 
     def _calls(self, place: int, task: Task) -> list[LabCall]:
-        """They are recorded in the journal by the time that they are returned."""
+        """Returns a task's due calls, once they are recorded in its journal.
+
+        A call that an earlier export holds too keeps its id, so either file's results will do.
+        """
         outgoing, lab = Outgoing(self._vault, self._job, self._judge, task), self._export.lab
         dispatch_id, key = DispatchId(self._export.id, place), ReplyKey.of() if lab else None
         calls: list[LabCall] = []
@@ -148,22 +166,6 @@ def _describe(lab: str | None) -> str:
     return f"the lab whose key ends in {lab[-_KEY_ENDING:]}" if lab else "a plain-text export"
 
 
-@dataclass(frozen=True)
-class ExportedCalls(Result):
-    file: Path
-    calls: int
-    re_asks: int
-    repeated: int
-    """The calls that an earlier export holds too, as their results have not been imported."""
-    tasks: int
-    rejected: int
-    """The calls that were left out, as their requests were rejected. `retry_failed` takes them in."""
-    failed_cells: int
-    """Only `retry_failed` gives these further calls."""
-    scaffolds: Sequence[str]
-    sealed: bool
-
-
 @checked
 def calls_export(
     session: Session,
@@ -179,10 +181,10 @@ def calls_export(
     retry_failed: bool = False,
     with_grades: bool = False,
 ) -> ExportedCalls:
-    """Write the calls that a model named `offline/NAME` lacks, in OpenAI's batch format. `import_` takes the results.
+    """Writes the calls that a model named `offline/NAME` lacks, in OpenAI's batch format. `import_` takes results.
 
-    The file is plain text, unless `to` gives a lab's public key, or a file that holds it. A scaffold that uses a
-    lesson is refused without `with_grades`.
+    The file is plain text, unless `to` gives a lab's public key, or a file that holds it. A scaffold that uses a lesson
+    is refused without `with_grades`.
     """
     path, vault = Path(file), open_vault(session)
     lab = None if to is None else read_public_key(os.fspath(to))
@@ -204,7 +206,7 @@ def require_offline(vault: Vault, model: str) -> None:
 def export_job(
     session: Session, vault: Vault, job: Job, path: Path, lab: str | None, *, with_grades: bool
 ) -> ExportedCalls:
-    """For a job with one model."""
+    """Writes the missing calls of a job that has one model, and tells the user what the file holds and lacks."""
     if job.shows_grades and not with_grades:
         raise InputError(
             f"{job.calls_showing_grades} reveal dev tasks' grades to whoever reads them, so nothing was written. To "

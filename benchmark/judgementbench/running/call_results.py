@@ -1,4 +1,4 @@
-"""Sealing the results of exported calls. They may come in any order, in part, or twice."""
+"""Seals the results of exported calls. They may come in any order, in part, or twice."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -35,14 +35,14 @@ class SkippedLine:
 class ImportedResults:
     replies: int = 0
     unusable: int = 0
-    """Of those replies."""
+    """The replies that did not settle their call."""
     faults: int = 0
     """Requests that failed, or whose prompts were turned away."""
     unchanged: int = 0
-    """Those that were sealed before."""
+    """The results that were sealed before."""
     skipped: list[SkippedLine] = field(default_factory=list)
     causes: Counter[str] = field(default_factory=Counter, metadata=NOT_IN_JSON)
-    """Of the faults."""
+    """The faults, by cause."""
     other_names: set[tuple[str, str]] = field(default_factory=set, metadata=NOT_IN_JSON)
     """A model that was exported for, and the other name of the one that `jb calls answer` put its calls to."""
     other_models: dict[str, str] = field(default_factory=dict, metadata=NOT_IN_JSON)
@@ -65,9 +65,9 @@ class _ResultLine:
     number: int
     request: str
     content: Reply | Fault | str
-    """A lab's is still sealed."""
+    """The result, or a string if a lab has sealed it."""
     is_from_answer: bool
-    """Whether `jb calls answer` wrote it, for a model that was named there."""
+    """Whether `jb calls answer` wrote the line, for a model that was named there."""
 
 
 def import_results(vault: Vault, paths: Sequence[Path], notify: Callable[[str], None]) -> ImportedResults:
@@ -157,7 +157,7 @@ def _seal(
 
 
 def _is_own(served: ServedModels, reply: Reply, line: _ResultLine) -> bool:
-    """The first reply must carry the name that its call asked for, and later ones that of the first."""
+    """Returns whether a reply is its model's. The first must carry the name asked for, and later ones the first's."""
     name = reply.served_model
     is_vouched_for = served.counted or line.is_from_answer or name in served.accepted
     if name and not is_vouched_for and not is_same_model(name, served.model.id):

@@ -1,10 +1,7 @@
-"""The reasoning effort that a request really carried. inspect-ai lowers or drops those that a model lacks.
+"""Works out cells from a journal's replies. A cell is one entry on one task, once: item scores, or why there are none.
 
-A cell: one entry on one task, once. It has item scores, or a reason why not.
-
-Judges that need no model. They show what a score is worth.
-
-Working out cells from a journal's replies. Nothing here is cached: commands go through `CellReader`.
+Nothing here is cached, so commands go through `CellReader`. The controls are scored here too. They need no model, and
+show what a score is worth.
 """
 
 from __future__ import annotations
@@ -26,50 +23,30 @@ from judgementbench.scaffolds.replay import Replay, RoundByWording, plan_round
 from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import Attempt, CellRequest, ModelDetails, Route
 
-NO_EFFORT = ""
-UNNAMED_EFFORT = "unnamed"
-"""Thinking was set, but by a budget of tokens or a switch."""
-RECORDING_PROVIDERS = ("openai", "openai-api", "anthropic", "google", "ollama", "openrouter")
-"""Those whose requests are known to show any effort among the settings that a reply keeps."""
-
-_NAMED = re.compile(r"(reasoning_)?effort|thinking_?level", re.IGNORECASE)
-_UNNAMED = re.compile(r"\w*budget\w*|type|enabled|reasoning_tokens", re.IGNORECASE)
-
-MIN_COVERAGE = 0.9
-NOT_RUN = "not run yet"
-ANOTHER_MODEL = "answered by another model"
-BROKEN_SCAFFOLD = "scaffold cannot be loaded"
-
-_SCORERS: dict[str, Callable[[Task, Item, int], float]] = {
-    "control/length": lambda task, item, repeat: len(item.text),
-    "control/random": lambda task, item, repeat: uniform("control", task.id, item.id, repeat),
-}
-
 READER_VERSION = 7
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
 tests/running/test_reader_version.py fails until it is raised.
 """
 
+MIN_COVERAGE = 0.9
+NOT_RUN = "not run yet"
+ANOTHER_MODEL = "answered by another model"
+BROKEN_SCAFFOLD = "scaffold cannot be loaded"
 
-def effort_in(sent: Mapping[str, Any]) -> str:
-    """`sent` is that of a reply."""
-    if not sent:
-        return NO_EFFORT
-    settings = list(_leaves(sent))
-    if named := [str(value).lower() for name, value in settings if _NAMED.fullmatch(name)]:
-        return named[0]
-    has_budget = isinstance(sent.get("reasoning"), Mapping) and "max_tokens" in sent["reasoning"]
-    return UNNAMED_EFFORT if has_budget or any(_UNNAMED.fullmatch(name) for name, _ in settings) else NO_EFFORT
+NO_EFFORT = ""
+UNNAMED_EFFORT = "unnamed"
+"""The effort of a request whose thinking was set by a budget of tokens or a switch."""
+RECORDING_PROVIDERS = ("openai", "openai-api", "anthropic", "google", "ollama", "openrouter")
+"""The providers whose requests are known to show any effort among the settings that a reply keeps."""
 
+_NAMED = re.compile(r"(reasoning_)?effort|thinking_?level", re.IGNORECASE)
+_UNNAMED = re.compile(r"\w*budget\w*|type|enabled|reasoning_tokens", re.IGNORECASE)
 
-def _leaves(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, value in settings.items():
-        if not isinstance(value, Mapping):
-            yield name, value
-        # Anthropic puts a response's schema beside the effort.
-        elif name != "format":
-            yield from _leaves(value)
+_SCORERS: dict[str, Callable[[Task, Item, int], float]] = {
+    "control/length": lambda task, item, repeat: len(item.text),
+    "control/random": lambda task, item, repeat: uniform("control", task.id, item.id, repeat),
+}
 
 
 @dataclass(frozen=True)
@@ -82,7 +59,7 @@ class ReplySummary:
     incomplete: int = 0
     served_models: frozenset[str] = frozenset()
     efforts: frozenset[str] = frozenset()
-    """As `effort_in` gives them."""
+    """The reasoning efforts, as `effort_in` gives them."""
 
     @classmethod
     def of(cls, history: Sequence[Outcome]) -> ReplySummary:
@@ -114,7 +91,7 @@ class CellCost:
     cells: int = 0
     replies: int = 0
     tokens: int = 0
-    """0 if any reply's usage was not reported."""
+    """The tokens in and out, or 0 if any reply's usage was not reported."""
     cost: float | None = 0.0
 
     @property
@@ -129,22 +106,22 @@ class CellCost:
 
 @dataclass(frozen=True)
 class Cell:
-    """Releases store these, so a field keeps its name, and a new one needs a default."""
+    """One entry on one task, once. Releases store cells, so a field keeps its name, and a new one needs a default."""
 
     entry: Entry
     task: str
     repeat: int
     state: State = State.DONE
     cause: str | None = None
-    """Why it is not done, or why it is done but lacks some items."""
+    """Why the cell is not done, or why it is done but lacks some items."""
     scores: Mapping[str, float] = field(default_factory=dict, repr=False)
-    """Empty unless it is done."""
+    """The score of each item. It is empty unless the cell is done."""
     passes: tuple[Mapping[str, float], ...] = field(default=(), repr=False)
     """The scores from each pass, if there were several."""
     facets: Mapping[str, Mapping[str, float]] = field(default_factory=dict, repr=False)
     """The scores for each facet, if their weights are to be fitted."""
     spent: CellCost | None = None
-    """None unless it was run here."""
+    """What the cell took to make. None unless it was run here."""
     replies: ReplySummary = field(default_factory=ReplySummary)
     details: ModelDetails = field(default_factory=ModelDetails)
     was_answered: bool = True
@@ -156,7 +133,7 @@ class Cell:
     """Whether its judge was shown other tasks' grades, or a rubric drafted from them."""
 
     def status(self, task: Task) -> CellStatus:
-        """Its state as far as can be told without gold: by its coverage of all the task's items."""
+        """Returns the cell's state as far as can be told without gold: by its coverage of all the task's items."""
         if self.state == State.DONE and not covers(len(self.scores), len(task.items)):
             return CellStatus(self.entry, self.task, self.repeat, State.FAILED, self.cause or "too few items scored")
         return CellStatus(self.entry, self.task, self.repeat, self.state, self.cause)
@@ -169,7 +146,7 @@ def covers(part: int, whole: int) -> bool:
 def not_run(
     known: Iterable[CellStatus], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int
 ) -> list[CellStatus]:
-    """A missing cell for each one that should exist and is not among those `known`."""
+    """Returns a missing cell for each one that should exist and is not among those `known`."""
     keys = {(cell.entry, cell.task, cell.repeat) for cell in known}
     return [
         CellStatus(entry, task.id, repeat, State.MISSING, NOT_RUN)
@@ -181,12 +158,12 @@ def not_run(
 
 
 def control_scores(control: str, task: Task, repeat: int) -> dict[str, float]:
-    """The same under every scaffold, as a control reads no prompt."""
+    """Returns a control's item scores, which are the same under every scaffold, as a control reads no prompt."""
     return {item.id: _SCORERS[control](task, item, repeat) for item in task.items}
 
 
 class TaskReplayer:
-    """Replays any model's journal for one task."""
+    """The replayer of any model's journal for one task."""
 
     def __init__(self, config: Config, library: ScaffoldLibrary, task: Task) -> None:
         self._config = config
@@ -201,9 +178,9 @@ class TaskReplayer:
         self._first_round = cache(self._plan_first_round)
 
     def cells(self, journal: Journal, only: Entry | None = None) -> Iterator[tuple[Cell, Replay | None]]:
-        """Each requested cell, or `only` one entry's, with its replay unless it is stale or a control's.
+        """Yields each requested cell, or `only` one entry's, with its replay unless it is stale or a control's.
 
-        Left out are those of a deleted scaffold or an earlier version, and those that the user's key is not for.
+        It leaves out the cells of a deleted scaffold or an earlier version, and those that the user's key is not for.
         """
         requests = defaultdict(list)
         for request in journal.cell_requests:
@@ -213,7 +190,7 @@ class TaskReplayer:
         return self._cells_of(requests, journal)
 
     def earlier_cells(self, journal: Journal, version: str) -> Iterator[tuple[Cell, Replay | None]]:
-        """Those of `NAME~N` that were run, whatever that version was called at the time."""
+        """Yields the cells of `NAME~N` that were run, whatever that version was called at the time."""
         requests, name = defaultdict(list), self._current_name(version)
         for request in journal.cell_requests:
             if self._current_name(request.entry.scaffold) == name and not request.entry.is_control:
@@ -221,8 +198,16 @@ class TaskReplayer:
         return (pair for pair in self._cells_of(requests, journal) if pair[0].state != State.STALE)
 
     def current_entry(self, entry: Entry) -> Entry:
-        """What `NAME~1` means shifts with each edit, so what it has used is counted under NAME."""
+        """Returns the entry that usage counts under: NAME for `NAME~1`, whose meaning shifts with each edit."""
         return replace(entry, scaffold=self._current_name(entry.scaffold))
+
+    def charge(self, journal: Journal, name: str, attempt: Attempt) -> Charge:
+        """Returns an attempt's charge at the prices of `name`. It is kept, as a listed price is slow to look up."""
+        if (key := (name, attempt.id, attempt.route)) not in self._charges:
+            # The name may have been given to another model since.
+            given = self._config.about(name).prices if self._model(name).id == journal.model.id else None
+            self._charges[key] = charge_for(attempt, Prices(journal.model, given))
+        return self._charges[key]
 
     def _cells_of(
         self, requests: Mapping[tuple[Entry, int], Sequence[CellRequest]], journal: Journal
@@ -232,14 +217,6 @@ class TaskReplayer:
         for (entry, repeat), its_requests in requests.items():
             cell = Cell(entry, self._task.id, repeat, details=details, was_answered=has_replied or entry.is_control)
             yield self._replayed(cell, its_requests, journal)
-
-    def charge(self, journal: Journal, name: str, attempt: Attempt) -> Charge:
-        """At the prices of the model called `name`. Each is wanted twice, and a listed price is slow to look up."""
-        if (key := (name, attempt.id, attempt.route)) not in self._charges:
-            # The name may have been given to another model since.
-            given = self._config.about(name).prices if self._model(name).id == journal.model.id else None
-            self._charges[key] = charge_for(attempt, Prices(journal.model, given))
-        return self._charges[key]
 
     def _check_listed(self, scaffold: str) -> bool:
         library = self._library
@@ -284,7 +261,7 @@ class TaskReplayer:
 
 
 def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
-    """The cell with the state that its replies give it, and with item scores if it is a scaffold's."""
+    """Returns the cell with the state that its replies give it, and with item scores if it is a scaffold's."""
     if due := replay.advance():
         if awaited := _awaited(journal, (ask.request.call for ask in due)):
             return replace(cell, state=State.PENDING, cause=awaited)
@@ -301,7 +278,7 @@ def with_replies(cell: Cell, replay: Replay, journal: Journal) -> Cell:
 
 
 def settled(cell: Cell, replay: Replay) -> Cell:
-    """Done or failed, once `replay` has no more to ask."""
+    """Returns the cell as done or failed, once `replay` has no more to ask."""
     history, planner, replies = replay.history, replay.planner, ReplySummary.of(replay.history)
     incomplete = [outcome for outcome in history if outcome.reading.problem is not None]
     cause = _commonest(outcome.reply.shortfall for outcome in incomplete)
@@ -334,7 +311,7 @@ def cost_of(replay: Replay, journal: Journal, charge: Callable[[Attempt], Charge
 
 
 def _awaited(journal: Journal, calls: Iterable[Call]) -> str | None:
-    """Where the results of these calls are to come from, if any is pending."""
+    """Returns where the results of these calls are to come from, if any is pending."""
     dispatch, _ = next(filter(None, map(journal.pending, calls)), (None, None))
     if dispatch is None:
         return None
@@ -343,3 +320,23 @@ def _awaited(journal: Journal, calls: Iterable[Call]) -> str | None:
 
 def _commonest(causes: Iterable[str]) -> str | None:
     return next((cause for cause, _ in Counter(causes).most_common(1)), None)
+
+
+def effort_in(sent: Mapping[str, Any]) -> str:
+    """Returns the reasoning effort that a reply's `sent` shows. inspect-ai lowers or drops one that a model lacks."""
+    if not sent:
+        return NO_EFFORT
+    settings = list(_leaves(sent))
+    if named := [str(value).lower() for name, value in settings if _NAMED.fullmatch(name)]:
+        return named[0]
+    has_budget = isinstance(sent.get("reasoning"), Mapping) and "max_tokens" in sent["reasoning"]
+    return UNNAMED_EFFORT if has_budget or any(_UNNAMED.fullmatch(name) for name, _ in settings) else NO_EFFORT
+
+
+def _leaves(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in settings.items():
+        if not isinstance(value, Mapping):
+            yield name, value
+        # Anthropic puts a response's schema beside the effort.
+        elif name != "format":
+            yield from _leaves(value)

@@ -1,9 +1,4 @@
-"""Setting up a real model's client, and what the user should know before anything is sent to it.
-
-The lock that keeps two processes from paying for the same calls.
-
-Running async work to its end from ordinary code, and stopping it on a signal.
-"""
+"""What sending requests needs: a real model's client, the model's lock, and an event loop that a signal stops."""
 
 from __future__ import annotations
 
@@ -38,11 +33,11 @@ INTERRUPTED = "interrupted. Run again to go on."
 STOPPING = "Stopping. Waiting for the replies that are already paid for; Ctrl-C again gives them up."
 
 ONE_RUN = threading.Lock()
-"""Providers read their keys from the environment, which every thread shares."""
+"""The lock for one run at a time, as providers read their keys from the environment, which every thread shares."""
 
 
 def connect(workspace: Workspace, judge: Judge, *, is_capped: bool = False) -> ProviderClient:
-    """Raises InputError if the provider, its key or a setting is wanting. Nothing is sent."""
+    """Returns a client, and sends nothing. Raises InputError if the provider, its key or a setting is wanting."""
     if judge.is_offline:
         raise InputError(f"its calls are answered elsewhere. Use `jb calls export FILE --model {judge.name}`.")
     # inspect-ai is slow to load.
@@ -55,7 +50,7 @@ def connect(workspace: Workspace, judge: Judge, *, is_capped: bool = False) -> P
 def connect_to_send(
     workspace: Workspace, judge: Judge, notify: Callable[[str], None], *, is_capped: bool
 ) -> ProviderClient:
-    """As `connect`, for a client that is to be sent tasks. It also raises InputError if they may not go there."""
+    """Returns a client that may be sent tasks, and tells the user where they will go. Otherwise raises InputError."""
     client = connect(workspace, judge, is_capped=is_capped)
     host = host_of(client.url)
     refuse_free_tier(workspace.config, judge.model, host)
@@ -77,7 +72,7 @@ def connect_to_send(
 
 
 def refuse_free_tier(config: Config, model: Model, host: str | None) -> None:
-    """Nothing in a request or its reply shows which tier a Gemini key is on."""
+    """Refuses Gemini unless the user says that their key is billed, as no request or reply shows its tier."""
     if (model.provider == "google" or host == _GEMINI_HOST) and not config.google.billed:
         raise InputError(
             "Gemini's free tier trains on prompts, so nothing was sent. If your key is from a project with billing, "
@@ -86,7 +81,7 @@ def refuse_free_tier(config: Config, model: Model, host: str | None) -> None:
 
 
 def _refuse_redirection(judge: Judge, url: str, source: str) -> None:
-    """A variable that was set for some other program must not take tasks past `allowed_providers`."""
+    """Keeps a variable that was set for some other program from taking tasks past `allowed_providers`."""
     has_no_address_of_its_own = judge.model.provider.startswith("openai-api/")
     if not has_no_address_of_its_own and urlsplit(url).hostname not in _THIS_MACHINE:
         raise InputError(
@@ -96,6 +91,7 @@ def _refuse_redirection(judge: Judge, url: str, source: str) -> None:
 
 
 def model_lock(workspace: Workspace, model: Model) -> BaseFileLock:
+    """Returns the lock that keeps two processes from paying for the same calls."""
     return workspace.lock(f"run-{model.fingerprint}")
 
 
@@ -103,7 +99,7 @@ def model_lock(workspace: Workspace, model: Model) -> BaseFileLock:
 async def holding(
     lock: BaseFileLock, name: str, notify: Callable[[str], None], is_stopped: Callable[[], bool]
 ) -> AsyncIterator[bool]:
-    """Wait for the lock of the model called `name`. False if it is taken and the caller was stopped."""
+    """Waits for the lock of the model called `name`. Yields False if it is taken and the caller was stopped."""
     has_warned = False
     while not lock.is_locked:
         try:
@@ -122,7 +118,7 @@ async def holding(
 
 
 def run_to_end(work: Coroutine[None, None, None], wind_down: Callable[[], None] | None = None) -> bool:
-    """Block until the work ends, and say whether a signal came.
+    """Blocks until the work ends, and returns whether a signal came.
 
     The first signal calls `wind_down` in the event loop, and a further Ctrl-C cancels the work. With no `wind_down`,
     the first cancels it. The loop has a thread of its own, as the caller's thread may already run one.
@@ -163,7 +159,7 @@ def run_to_end(work: Coroutine[None, None, None], wind_down: Callable[[], None] 
 
 @contextmanager
 def _on_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
-    """Ctrl-C, and any request to end that would otherwise kill the process. One that `nohup` ignores stays ignored."""
+    """Handles Ctrl-C, and any request to end that would kill the process. One that `nohup` ignores stays ignored."""
     fatal = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
     wanted = [signal.SIGINT, *(number for number in fatal if signal.getsignal(number) == signal.SIG_DFL)]
     is_main = threading.current_thread() is threading.main_thread()

@@ -1,20 +1,7 @@
-"""Calls that go out now, and whose results come later, by another process.
+"""Seals the requests and results of deferred calls, which go out now and are answered later, to another process.
 
-`outgoing` seals each request in the journal before it leaves, and `incoming` seals its result. Provider batches, files
+`Outgoing` seals each request in the journal before it leaves, and `Incoming` seals its result. Provider batches, files
 and outside labs are routes between those two. Replay does the rest, so re-asks and later rounds need nothing more.
-
-The ids by which deferred requests are known outside: `jb-GROUP-PLACE-NUMBER`.
-
-The group is a batch or an export, and the place is the task's in that group's sealed list. So an id leads back to a
-journal, and says nothing to whoever holds it.
-
-One model's due asks on one task, and the records that must be sealed before they go out.
-
-Sealing the results of deferred requests. Each request takes one reply, however often that arrives.
-
-What one command has collected from one model's batches.
-
-Giving up a batch that cannot be collected, so that its calls can be asked again.
 """
 
 import re
@@ -63,10 +50,16 @@ _REQUEST_ID = re.compile(r"jb-([0-9a-f]{12})-(\d{1,9})-\d{1,9}")
 Results = Sequence[tuple[DeferredRequest, Reply | Fault]]
 
 ABANDONED = Fault(Cause.ABANDONED)
-"""It counts as billed."""
+"""The fault of a request that was given up. It counts as billed."""
 
 
 class DispatchId(NamedTuple):
+    """The stem of the ids by which deferred requests are known outside: `jb-GROUP-PLACE-NUMBER`.
+
+    The group is a batch or an export, and the place is the task's in that group's sealed list. So an id leads back to a
+    journal, and says nothing to whoever holds it.
+    """
+
     group: str
     place: int
 
@@ -95,16 +88,18 @@ class DueAsk:
 
 
 class Outgoing:
+    """One model's due asks on one task, and the records that must be sealed before they go out."""
+
     def __init__(self, vault: Vault, job: Job, judge: Judge, task: Task, tried: Container[str] = ()) -> None:
         """No call whose identity is in `tried` is retried."""
         self.task = task
         self.journal = Journal.open(vault, task.id, judge.model)
         self._replays = job.replays(judge, task, self.journal, tried)
         self._shown_grades: dict[str, ShownGrades] = {}
-        """By the id of the request."""
+        """The grades that each request shows, by its id."""
 
     def due(self) -> Iterator[DueAsk]:
-        """Pending ones too. A call that entries share comes once, for the first."""
+        """Yields the due asks, pending ones included. A call that entries share comes once, for the first."""
         seen = set()
         for (entry, _), replay in self._replays.items():
             for ask in replay.advance():
@@ -123,7 +118,7 @@ class Outgoing:
     def deferred(
         self, due: DueAsk, request_id: str, expected: Usage, added: frozenset[RequestOption] = frozenset()
     ) -> DeferredRequest:
-        """`added` are the options that the client adds to every request."""
+        """Returns the record of a due ask. `added` are the options that the client adds to every request."""
         call = due.request.call
         attempts = self.journal.attempts_at(call)
         if call.shown_grades:
@@ -147,7 +142,7 @@ class Outgoing:
         )
 
     def seal(self, dispatch: Dispatch | None, details: ModelDetails, *, sends: bool) -> None:
-        """Record the cells that were asked for, and whether the task is about to be sent."""
+        """Seals the cells that were asked for, whether the task is about to be sent, and any dispatch."""
         if (new := new_cell_requests(self._replays, self.task, self.journal)) or sends:
             self.journal.add(Disclosure(new, sends, details))
         if dispatch:
@@ -165,7 +160,7 @@ class Outgoing:
         return distinct
 
     def _refused(self, call: Call) -> frozenset[RequestOption]:
-        """A live run finds by trial what to leave out. Here each trial is a round, so all suspects go at once."""
+        """Returns the options to leave out of a call. Each trial would take a round, so all suspects go at once."""
         refused = frozenset[RequestOption]()
         for _, request in self.journal.deferred_at(call):
             for attempt in self.journal.results_of(request):
@@ -175,16 +170,18 @@ class Outgoing:
 
 
 class Incoming:
+    """The receiver of deferred requests' results. Each request takes one reply, however often that arrives."""
+
     def __init__(self, vault: Vault, notify: Callable[[str], None]) -> None:
         self._vault = vault
         self._library = ScaffoldLibrary.of(vault)
         self._notify = notify
         self._warnings: dict[str, ReplyWarnings] = {}
         self._served: dict[str, ServedModels] = {}
-        """Both by the model's fingerprint."""
+        """The names replied under. Like `_warnings`, they are kept by the model's fingerprint."""
 
     def seal(self, journal: Journal, route: Route, results: Results) -> list[Attempt]:
-        """Gives the attempts that are new. They are on the disk when this returns."""
+        """Seals these results, and returns the attempts that are new. They are on the disk when this returns."""
         if any(request.shows_grades for request, _ in results):
             self._vault.require(["gold"], "store the replies to calls that show grades")
         planned = self._planned(journal, results)
@@ -215,7 +212,7 @@ class Incoming:
         return self._warnings[model]
 
     def _planned(self, journal: Journal, results: Results) -> dict[str, tuple[Replay, Call]]:
-        """By identity, the calls that these requests' cells still plan."""
+        """Returns, by identity, the calls that these requests' cells still plan."""
         planned: dict[str, tuple[Replay, Call]] = {}
         for scaffold, repeat in {(request.entry.scaffold, request.draw.repeat) for request, _ in results}:
             # A damaged task, or a scaffold that is gone or crashes, must not cost the replies.
@@ -231,7 +228,7 @@ class Incoming:
 
 
 def _rank(reply: Reply | None) -> int:
-    """A result is sealed only if it is better than any before, as when a file is run again on a mended server."""
+    """Ranks a result. Only one better than any before is sealed, as when a file is run again on a mended server."""
     if reply is None:
         return 0
     return 2 if is_answer(reply) else 1
@@ -256,10 +253,12 @@ def _attempt(request: DeferredRequest, route: Route, result: Reply | Fault, comp
 
 
 class BatchTally:
+    """What one command has collected from one model's batches."""
+
     def __init__(self, judge: Judge) -> None:
         self.totals = ModelTotals(judge.name)
         self.faults: dict[str, list[Fault]] = {}
-        """By identity, for every call that has had a result."""
+        """The faults of every call that has had a result, by identity."""
         self.model_change: str | None = None
         """What to tell the user, if another model gave some of the replies."""
         self._prices = judge.prices
@@ -280,11 +279,11 @@ class BatchTally:
         return next((fault for fault, _ in self._outcomes[batch.id].most_common() if fault), None)
 
     def cost(self, batch: Batch) -> float | None:
-        """None unless this command has sealed all of its results."""
+        """Returns what a batch cost, or None unless this command has sealed all of its results."""
         return self._costs[batch.id] if self._outcomes[batch.id].total() == batch.requests else None
 
     def only_fault(self, batch: Batch) -> Fault | None:
-        """The commonest, if the batch gave no reply at all."""
+        """Returns the commonest fault of a batch that gave no reply at all."""
         return None if self._outcomes[batch.id][None] else self.commonest_fault(batch)
 
     def describe(self, batch: Batch) -> str:
@@ -295,7 +294,7 @@ class BatchTally:
 
 
 def abandon_requests(vault: Vault, batch_id: str, notify: Callable[[str], None]) -> None:
-    """Every journal is searched, as the batch's record may be lost."""
+    """Gives up a batch's requests, so they can be asked again. It searches every journal, as records may be lost."""
     incoming, abandoned = Incoming(vault, notify), 0
     for task in load_tasks(vault, EVERY_TASK):
         for model in [journal.model for journal in open_journals(vault, task.id) if journal.unsettled(batch_id)]:

@@ -1,7 +1,4 @@
-"""What a job's missing calls will take, worked out without a key, a tokenizer or the network.
-
-Where a job stands before it is run: which tasks each judge has finished, and what the rest will take.
-"""
+"""Works out which tasks each judge has finished and what the rest will take, with no key, tokenizer or network."""
 
 from __future__ import annotations
 
@@ -35,14 +32,60 @@ class EntryWork(EntryEstimate):
     cost_alone: float = field(default=0.0, metadata=NOT_IN_JSON)
     """With `calls_alone`, what it would take to finish if no other entry were run."""
     served: ServedModels | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
-    """Who has answered for its model, if it has calls to make."""
+    """The names that its model has replied under, if it has calls to make."""
     has_later_rounds: bool = field(default=False, metadata=NOT_IN_JSON)
     system_prompts: Counter[int] = field(default_factory=Counter, repr=False, metadata=NOT_IN_JSON)
     """How many of the calls have each system prompt that is long enough to cache, by `cache_key`."""
 
 
+@dataclass(frozen=True)
+class Backlog:
+    """Where a job stands before it is run."""
+
+    job: Job
+    finished: Sequence[CellStatus]
+    """The cells of the tasks that their judge has finished."""
+    open_tasks: Mapping[str, Sequence[Task]]
+    """The tasks that are not finished, by the judge's name."""
+    estimates: Sequence[EntryWork]
+
+
+def find_backlog(vault: Vault, job: Job) -> Backlog:
+    """Returns a job's backlog. The cache says which tasks are finished, so only the others' journals are read."""
+    known = _known_cells(vault, job)
+    finished: list[CellStatus] = []
+    open_tasks = defaultdict(list)
+    estimates: list[EntryWork] = []
+    for judge in job.judges:
+        wanted = [(entry, repeat) for entry in job.entries_of(judge) for repeat in range(1, job.repeats + 1)]
+        for task in job.tasks:
+            statuses = [known[key] for entry, repeat in wanted if (key := (entry, task.id, repeat)) in known]
+            if len(statuses) == len(wanted):
+                finished += statuses
+            else:
+                open_tasks[judge.name].append(task)
+        estimates += estimate_judge(vault, job, judge, open_tasks[judge.name])
+    return Backlog(job, finished, open_tasks, estimates)
+
+
+def _known_cells(vault: Vault, job: Job) -> dict[tuple[Entry, str, int], CellStatus]:
+    """Returns the cells for which a run would not make a call, record a request or compact a journal."""
+    known = {}
+    if not any(entry.is_side_job for entry in job.entries):
+        for task, summaries in CellReader(vault).summaries(job.tasks, [judge.model for judge in job.judges]):
+            for cell in (cell for summary in summaries if summary.is_compact for cell in summary.cells):
+                if _is_finished(cell, job):
+                    known[cell.entry, task.id, cell.repeat] = cell.status(task)
+    return known
+
+
+def _is_finished(cell: Cell, job: Job) -> bool:
+    would_be_retried = job.retry_failed and cell.cause is not None
+    return cell.is_request_current and cell.state in (State.DONE, State.FAILED) and not would_be_retried
+
+
 def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryWork]:
-    """One estimate per entry. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
+    """Yields an estimate for each entry. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
     due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
     alone = {entry: Counter[Size]() for entry in due}
     system_prompts = {entry: Counter[int]() for entry in due}
@@ -100,10 +143,10 @@ def estimate_entry(entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rate
 def _due_calls(
     replays: Mapping[tuple[Entry, int], Replay], journal: Journal, *, waits: bool
 ) -> Iterator[tuple[Entry, Request, int, bool]]:
-    """Each request, with the number of calls that it stands for, and whether this run would make them for it.
+    """Yields each request, with the number of calls that it stands for, and whether this run would make them for it.
 
-    `replays` are one judge's on one task.
-    A pending call is paid for already, and only a run that `waits` for it reaches the rounds that follow.
+    `replays` are one judge's on one task. A pending call is paid for already, and only a run that `waits` for it
+    reaches the rounds that follow.
     """
     counted = set()
     for (entry, _), replay in replays.items():
@@ -149,47 +192,3 @@ class History:
             return Rates()
         per_byte, per_item = totals["input"] / totals["bytes"], totals["output"] / totals["items"]
         return Rates(per_byte, per_item, measured=True, longest_reply=self._longest_reply)
-
-
-@dataclass(frozen=True)
-class Backlog:
-    job: Job
-    finished: Sequence[CellStatus]
-    """The cells of the tasks that their judge has finished."""
-    open_tasks: Mapping[str, Sequence[Task]]
-    """By the judge's name."""
-    estimates: Sequence[EntryWork]
-
-
-def find_backlog(vault: Vault, job: Job) -> Backlog:
-    """The cache says which tasks are finished, so that only the journals of the others are read."""
-    known = _known_cells(vault, job)
-    finished: list[CellStatus] = []
-    open_tasks = defaultdict(list)
-    estimates: list[EntryWork] = []
-    for judge in job.judges:
-        wanted = [(entry, repeat) for entry in job.entries_of(judge) for repeat in range(1, job.repeats + 1)]
-        for task in job.tasks:
-            statuses = [known[key] for entry, repeat in wanted if (key := (entry, task.id, repeat)) in known]
-            if len(statuses) == len(wanted):
-                finished += statuses
-            else:
-                open_tasks[judge.name].append(task)
-        estimates += estimate_judge(vault, job, judge, open_tasks[judge.name])
-    return Backlog(job, finished, open_tasks, estimates)
-
-
-def _known_cells(vault: Vault, job: Job) -> dict[tuple[Entry, str, int], CellStatus]:
-    """Those for which a run would not make a call, record a request or compact a journal."""
-    known = {}
-    if not any(entry.is_side_job for entry in job.entries):
-        for task, summaries in CellReader(vault).summaries(job.tasks, [judge.model for judge in job.judges]):
-            for cell in (cell for summary in summaries if summary.is_compact for cell in summary.cells):
-                if _is_finished(cell, job):
-                    known[cell.entry, task.id, cell.repeat] = cell.status(task)
-    return known
-
-
-def _is_finished(cell: Cell, job: Job) -> bool:
-    would_be_retried = job.retry_failed and cell.cause is not None
-    return cell.is_request_current and cell.state in (State.DONE, State.FAILED) and not would_be_retried

@@ -1,8 +1,7 @@
-"""What a run is asked to do, checked before anything is sent or stored.
+"""What a run is asked to do: its judges, scaffolds and tasks, checked before anything is sent or stored.
 
-Jobs whose cells are on no leaderboard, such as a probe's or a ranking's.
-
-What a run takes from the suite, when it is not told.
+A job either judges the benchmark's tasks, or is a side job, such as a probe or a ranking, whose cells are on no
+leaderboard.
 """
 
 from __future__ import annotations
@@ -119,7 +118,7 @@ class Job:
 
     @property
     def calls_showing_grades(self) -> str:
-        """As the subject of a sentence. A side job's planner has no name that a user would know."""
+        """The calls that show grades, as a sentence's subject. A side job's planner has no name that users know."""
         named = [planner.name for planner in self._planners_showing_grades if planner.name in self.scaffolds]
         return f"The calls of {listed(named)}" if named else "These calls"
 
@@ -132,7 +131,7 @@ class Job:
         ]
 
     def keep_versions(self, vault: Vault) -> None:
-        """So that the wording of its calls outlasts an edit."""
+        """Stores the versions of the job's scaffolds, so that the wording of its calls outlasts an edit."""
         if self.library is None or all(judge.is_control for judge in self.judges):
             return
         for planner in self.planners:
@@ -143,7 +142,7 @@ class Job:
         return self.batch and judge.has_batch_service
 
     def require_prices(self) -> None:
-        """For a run with a cap."""
+        """Raises InputError if a model that is called from here has no price, which a cap needs."""
         for judge in self.judges:
             if judge.is_called_from_here:
                 judge.require_price()
@@ -156,11 +155,11 @@ class Job:
         return {Entry(name, planner.name): planner for name in judge.names for planner in self.planners}
 
     def planners_for(self, task: Task) -> list[Planner]:
-        """Those that can be run on it."""
+        """Returns the planners that can be run on a task."""
         return [planner for planner in self.planners if not _unmet_need(planner, task)]
 
     def not_run(self, known: Sequence[CellStatus]) -> list[CellStatus]:
-        """Its cells that are not among those `known`, each with the need that left it out, if one did."""
+        """Returns the job's cells that are not among those `known`, each with any need that left it out."""
         needs = {
             (planner.name, task.id): _unmet_need(planner, task) for planner in self.planners for task in self.tasks
         }
@@ -172,7 +171,7 @@ class Job:
     def replays(
         self, judge: Judge, task: Task, journal: Journal, tried: Container[str] = ()
     ) -> dict[tuple[Entry, int], Replay]:
-        """A judge's cells on one task, by entry and repeat. No call whose identity is in `tried` is retried."""
+        """Returns a judge's cells on one task, by entry and repeat. No call whose identity is in `tried` is retried."""
 
         def retry(call: Call) -> bool:
             return self.retry_failed and call.identity(judge.model) not in tried
@@ -241,26 +240,6 @@ def _check(judge: Judge, config: Config) -> None:
         )
 
 
-def side_job_cells(vault: Vault, job: Job) -> Iterator[tuple[Cell, Replay, Journal]]:
-    """Only the job knows how its calls were planned, so these are not cached. No other model's journal is read."""
-    for judge in job.judges:
-        for task in job.tasks:
-            journal = Journal.open(vault, task.id, judge.model)
-            for (entry, repeat), replay in job.replays(judge, task, journal).items():
-                yield with_replies(Cell(entry, task.id, repeat), replay, journal), replay, journal
-
-
-def as_paid_for(vault: Vault, models: Sequence[Model], template: str, calls: Callable[[str], Iterable[Call]]) -> str:
-    """One of the package's own prompts, in its earlier wording if a call that `calls` makes of that has a reply."""
-    earlier = earlier_wording(template)
-    for model in models:
-        for task, of_task in groupby(calls(earlier), key=lambda call: call.draw.task):
-            journal = Journal.open(vault, task, model)
-            if any(reply.stop == Stop.FINISHED for call in of_task for _, reply in journal.replies_to(call)):
-                return earlier
-    return template
-
-
 def judging_job(
     session: Session,
     vault: Vault,
@@ -316,7 +295,7 @@ def _models(session: Session, config: Config, models: Names | None) -> list[str]
 
 
 def _usable(session: Session, vault: Vault, scaffolds: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Those that can be run, and those that should be but cannot. One whose scores were imported is neither."""
+    """Returns the suite's scaffolds that can be run, and those that are broken. An imported one is neither."""
     library, imported = ScaffoldLibrary.of(vault), cache(partial(_imported_scaffolds, vault))
     usable, faults = [], {}
     for name in scaffolds:
@@ -341,3 +320,23 @@ def _usable(session: Session, vault: Vault, scaffolds: Sequence[str]) -> tuple[l
 def _imported_scaffolds(vault: Vault) -> set[str]:
     paths = IMPORTED_SCORES.paths(vault)
     return {cell.entry.scaffold for path in paths for cell in IMPORTED_SCORES.open(vault, path).cells}
+
+
+def side_job_cells(vault: Vault, job: Job) -> Iterator[tuple[Cell, Replay, Journal]]:
+    """Yields a side job's cells from its own models' journals. Only the job knows its plan, so none is cached."""
+    for judge in job.judges:
+        for task in job.tasks:
+            journal = Journal.open(vault, task.id, judge.model)
+            for (entry, repeat), replay in job.replays(judge, task, journal).items():
+                yield with_replies(Cell(entry, task.id, repeat), replay, journal), replay, journal
+
+
+def as_paid_for(vault: Vault, models: Sequence[Model], template: str, calls: Callable[[str], Iterable[Call]]) -> str:
+    """Returns one of the package's prompts, in its earlier wording if one of the `calls` of that has a reply."""
+    earlier = earlier_wording(template)
+    for model in models:
+        for task, of_task in groupby(calls(earlier), key=lambda call: call.draw.task):
+            journal = Journal.open(vault, task, model)
+            if any(reply.stop == Stop.FINISHED for call in of_task for _, reply in journal.replies_to(call)):
+                return earlier
+    return template

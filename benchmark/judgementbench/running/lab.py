@@ -1,8 +1,6 @@
-"""The file that answers an export. It is only added to, so it is also the record of what is done.
+"""Answers a file of exported calls by putting them to a model, with a run's retries and cap, and no workspace.
 
-The other side of an export: putting its calls to a model, with a run's retries and cap, and no workspace.
-
-Answering a file of exported calls. It needs no workspace.
+This module loads inspect-ai, so import it only to answer calls.
 """
 
 from __future__ import annotations
@@ -46,10 +44,25 @@ from judgementbench.store.keys import Identity, identity_path
 _LINE_START = b'{"custom_id": "jb-'
 
 _SCAFFOLD = "(exported)"
-"""The file does not say which scaffolds its calls are of."""
+"""The scaffold's name in an estimate, as the file does not say which scaffolds its calls are of."""
+
+
+@dataclass(frozen=True)
+class AnsweredCalls(Result):
+    out: Path
+    calls: int
+    missing: int
+    """The calls that `out` holds no reply to."""
+    cost: float | None
+    estimated_cost: float | None
+    models: Sequence[ModelTotals]
+    sealed: bool
+    charge: Charge = field(repr=False, metadata=NOT_IN_JSON)
 
 
 class AnswerFile:
+    """The file that answers an export. It is only added to, so it is also the record of what is done."""
+
     def __init__(self, path: Path, model: Model) -> None:
         self.path = path
         self.unwritten: list[bytes] = []
@@ -57,7 +70,7 @@ class AnswerFile:
         self._answered_by = digest(model.fingerprint)[:12]
 
     def answered(self) -> set[str]:
-        """The ids of the requests that it holds a reply to. Raises InputError unless it is this model's to add to."""
+        """Returns the ids of the requests that have a reply. Raises InputError unless the file is this model's."""
         if not self.path.exists() or _LINE_START.startswith(self._head()):
             return set()
         lines = [line for _, line in read_lines(self.path) if line] if content_of(self.path) == "results" else None
@@ -70,14 +83,14 @@ class AnswerFile:
         return {line["custom_id"] for line in lines if line.get("has_reply")}
 
     def add(self, call: LabCall, result: Reply | Fault) -> None:
-        """It is only in memory until `flush` succeeds."""
+        """Adds a result, which is only in memory until `flush` succeeds."""
         request_id = call.line["custom_id"]
         line = result_line(request_id, result)
         visible = {"custom_id": request_id, "answered_by": self._answered_by, "has_reply": isinstance(result, Reply)}
         self.unwritten.append(encode_line(visible | (seal_answer(line, call.reply_to) if call.reply_to else line)))
 
     def flush(self) -> None:
-        """Makes the file if there is none. A line that a kill or a full disk cut short is taken out first."""
+        """Writes what was added, making the file if need be. A line that a kill or a full disk cut is taken out."""
         try:
             with open(self.path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.seek(max(0, file.tell() - 1))
@@ -119,7 +132,7 @@ class ExportedCall:
 
 
 def read_calls(path: Path) -> list[ExportedCall]:
-    """From a sealed export or a plain one. Nothing is asked of a file that is damaged."""
+    """Returns the calls of a sealed export or a plain one. Raises InputError if any line is damaged."""
     with path.open("rb") as file:
         head = file.read(len(AGE_HEADER))
     if head == AGE_HEADER:
@@ -140,7 +153,7 @@ def read_calls(path: Path) -> list[ExportedCall]:
 
 
 def judge_for(calls: Sequence[ExportedCall], name: str, config: Config, source: Path) -> Judge:
-    """With the settings that the calls carry, unless `config` gives the model others."""
+    """Returns the judge called `name`, with the settings that the calls carry, unless `config` gives it others."""
     carried = settings_in(calls[0].source.line["body"]) if calls else {}
     about = validate(ModelConfig, carried | config.about(name).model_dump(exclude_unset=True), source)
     (judge,) = judges_named(config.model_copy(update={"models": {name: about}}), [name])
@@ -163,7 +176,7 @@ class _AnswerRecorder:
     rejection: Fault | None = None
 
     async def before_sending(self, *, retry: int, expected: Usage) -> None:
-        """The owner recorded that the task was sent."""
+        """Records nothing, as the owner recorded that the task was sent."""
 
     def record(
         self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
@@ -197,21 +210,8 @@ class _AnswerRecorder:
             self.queue.stop("its replies could not be written.")
 
 
-@dataclass(frozen=True)
-class AnsweredCalls(Result):
-    out: Path
-    calls: int
-    missing: int
-    """The calls that `out` holds no reply to."""
-    cost: float | None
-    estimated_cost: float | None
-    models: Sequence[ModelTotals]
-    sealed: bool
-    charge: Charge = field(repr=False, metadata=NOT_IN_JSON)
-
-
 class PreparedAnswers:
-    """As a `PreparedRun`, for a file of calls."""
+    """A file of calls, checked but not yet answered. It is used as a `PreparedRun` is."""
 
     def __init__(self, file: Path, model: str, out: Path, hooks: Hooks) -> None:
         here = Path.cwd()
@@ -226,12 +226,12 @@ class PreparedAnswers:
 
     @checked
     def estimate(self, *, max_cost: Dollars | None = None) -> Estimate:
-        """What `run` would take, worked out with no network. `max_cost` only checks for a price."""
+        """Returns what `run` would take, worked out with no network. `max_cost` only checks for a price."""
         return Estimate.of([estimate_calls(self._judge, self._missing(max_cost))])
 
     @checked
     def run(self, *, max_cost: Dollars | None = None, concurrency: Concurrency | None = None) -> AnsweredCalls:
-        """Ask the calls that the file of answers has no reply to, adding each reply as it arrives."""
+        """Asks the calls that the file of answers has no reply to, adding each reply as it arrives."""
         with ONE_RUN, _only_writer(self._out.path):
             # An earlier run of this object may hold replies that the disk refused.
             if self._out.unwritten:
@@ -336,7 +336,7 @@ def _only_writer(out: Path) -> Iterator[None]:
 def prepare_calls_answer(
     file: ExistingPath, model: str, out: PathLike, *, hooks: Hooks | None = None
 ) -> PreparedAnswers:
-    """The calls of an export that `out` has no reply to yet. If the export is sealed, `out` is too, to its sender.
+    """Prepares the calls of an export that `out` has no reply to. If the export is sealed, so is `out`, to its sender.
 
     It needs no workspace. A judgementbench.toml in or above the current folder gives the model's prices and settings.
     """

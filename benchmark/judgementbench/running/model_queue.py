@@ -1,7 +1,4 @@
-"""How many requests one model may have in flight.
-
-Sends one model's live requests. It holds their only retry policy, and the causes that stop a model.
-"""
+"""Sends one model's live requests, with their throttle, their only retry policy, and the causes that stop a model."""
 
 import asyncio
 import random
@@ -31,7 +28,7 @@ MAX_RETRY_AFTER = 600
 MAX_ABANDONED_IN_A_ROW = 8
 MAX_REJECTED_TASKS = 4
 MAX_TIMEOUT_RETRIES = 1
-"""A reply that was too slow once is likely to be again, and each try may be billed."""
+"""The retries after a timeout. A reply that was too slow once is likely to be again, and each try may be billed."""
 
 _ROUNDING = 1e-9
 _CAP_CANNOT_HOLD = (
@@ -83,7 +80,7 @@ class Throttle:
         self.limit = min(self._most, self.limit + self.limit**-0.5)
 
     def decrease(self, sent_at: float) -> None:
-        """React, from inside its slot, to a rate limit on a request sent at that monotonic time."""
+        """Lowers the limit, from inside its slot, after a rate limit on a request sent at that monotonic time."""
         # A burst of refusals is one signal. What is still in flight shows what the server will take.
         if sent_at > self._halved_at:
             self._halved_at = time.monotonic()
@@ -98,17 +95,10 @@ class Throttle:
         self._changed.set()
 
 
-async def wait_for(event: asyncio.Event, seconds: float | None) -> None:
-    """Until the event is set or the time has passed, whichever is first."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-
-
 class Client(Protocol):
     details: ModelDetails
     options: frozenset[RequestOption]
-    """Those that it adds to every request."""
+    """The options that the client adds to every request."""
     max_tokens: int | None
     """The most tokens that a reply can have, if its requests say."""
     is_limit_a_guess: bool
@@ -122,20 +112,20 @@ class Client(Protocol):
 
 
 class Recorder(Protocol):
-    """Keeps what comes of the attempts at one ask."""
+    """The keeper of what comes of the attempts at one ask."""
 
     @property
     def entry(self) -> Entry: ...
 
     async def before_sending(self, *, retry: int, expected: Usage) -> None:
-        """Return once it is on the disk that the request may be billed."""
+        """Returns once it is on the disk that the request may be billed."""
 
     def record(
         self, result: Reply | Fault, *, retry: int, seconds: float, expected: Usage, from_another_model: bool
     ) -> Attempt: ...
 
     async def seal(self) -> None:
-        """Return once all that was recorded is on the disk."""
+        """Returns once all that was recorded is on the disk."""
 
 
 @dataclass
@@ -174,7 +164,7 @@ class ModelQueue:
         self.totals = ModelTotals(judge.name)
         self.concurrency = concurrency or judge.about.concurrency or limits.concurrency
         self.open_calls = asyncio.Semaphore(2 * self.concurrency)
-        """Held by a call from its first request to its last, so that backing off starts no more."""
+        """The places that calls hold from their first request to their last, so that backing off starts no more."""
         self._judge = judge
         self._limits = limits
         self._budget = budget
@@ -197,7 +187,7 @@ class ModelQueue:
         return self._stopped.is_set()
 
     def stop(self, reason: str) -> None:
-        """Send nothing more. Requests in flight are paid for, so they are left to finish."""
+        """Stops sending. Requests in flight are paid for, so they are left to finish."""
         self.totals.stopped = self.totals.stopped or reason
         self._stopped.set()
         self._throttle.resume()
@@ -206,7 +196,7 @@ class ModelQueue:
         self._hooks.call_settled(self._judge.name)
 
     async def send(self, request: Request, recorder: Recorder) -> bool:
-        """Try until there is a reply, within bounds. False if there is none."""
+        """Tries a request until there is a reply, within bounds. Returns False if there is none."""
         async with self._prompt_cache.turn_of(request):
             return await self._send_with_retries(request, recorder)
 
@@ -279,12 +269,12 @@ class ModelQueue:
                 self._budget.settle(held, held if charge.cost is None else charge.cost)
 
     def _most_usage(self, request: Request) -> Usage | None:
-        """None unless a cap or the user has set a limit. A provider's default is far above what replies use."""
+        """Returns the most a request can use, if a cap or the user set a limit. A provider's own is far too high."""
         limit = self.client.max_tokens if self._budget.is_capped or self._judge.about.max_tokens else None
         return None if limit is None else most_usage(request, limit, self._judge.prices.cost)
 
     def _likely_usage(self, request: Request, recorder: Recorder) -> Usage:
-        """Its estimate, or the longest reply so far if that is more."""
+        """Returns a request's estimate, or the longest reply so far if that is more."""
         return max(self._rates[recorder.entry].usage(request.size), self.longest_reply, key=lambda usage: usage.output)
 
     def _note_reply(self, request: Request, reply: Reply) -> None:
@@ -320,7 +310,7 @@ class ModelQueue:
             self._throttle.pause(fault.retry_after)
 
     def _gives_up(self, faults: Sequence[Fault], task: str) -> bool:
-        """Whether to abandon the call, stopping the model too if no other call would fare better."""
+        """Returns whether to abandon the call, and stops the model too if no other call would fare better."""
         fault = faults[-1]
         if fault.cause == Cause.REJECTED and not self._rejects_everything(fault, task):
             return True
@@ -345,7 +335,7 @@ class ModelQueue:
             )
 
     def _rejects_everything(self, fault: Fault, task: str) -> bool:
-        """A rejection may be about one task, as a content filter's is, and must not bar the others."""
+        """Returns whether a rejection bars every task. It may be about only one, as a content filter's is."""
         self._rejected_tasks.add(task)
         is_widespread = len(self._rejected_tasks) >= MAX_REJECTED_TASKS and not self._served.counted
         return not self.totals.replies and (fault.setting is not None or is_widespread)
@@ -357,3 +347,10 @@ class ModelQueue:
         if not self.is_stopped:
             self._hooks.notify(f"Stopped {self._judge.name}: {reason}")
         self.stop(reason)
+
+
+async def wait_for(event: asyncio.Event, seconds: float | None) -> None:
+    """Waits until the event is set or the time has passed, whichever is first."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

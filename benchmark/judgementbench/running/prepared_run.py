@@ -1,4 +1,4 @@
-"""Making calls. Every workflow that spends money goes through `PreparedRun`, and so takes the same steps."""
+"""Prepares and makes calls. Every workflow that spends goes through `PreparedRun`, and so takes the same steps."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ class PreparedRun(Generic[T]):
 
     @checked
     def estimate(self, *, max_cost: Dollars | None = None, retry_failed: bool = False) -> Estimate:
-        """What `run` would take, worked out with no key and no network. `max_cost` only checks for prices."""
+        """Returns what `run` would take, worked out with no key or network. `max_cost` only checks for prices."""
         self._check(max_cost)
         tell_of_pending(self._vault, self._jobs, self._hooks)
         if stale := self._stale():
@@ -99,7 +99,7 @@ class PreparedRun(Generic[T]):
     def run(
         self, *, max_cost: Dollars | None = None, concurrency: Concurrency | None = None, retry_failed: bool = False
     ) -> T:
-        """Make the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
+        """Makes the missing calls, sealing each reply as it arrives. It blocks, and works inside an event loop."""
         hooks, root = self._hooks, self._vault.workspace.root.resolve()
         with ExitStack() as locks:
             with ONE_RUN:
@@ -137,7 +137,7 @@ class PreparedRun(Generic[T]):
         ]
 
     def _sources(self, workspace: Workspace) -> object:
-        """What decides which calls are made, and who may be sent them."""
+        """Returns all that decides which calls are made, and who may be sent them."""
         task_files = {TASKS.path(self._vault, task.id) for job in self._jobs for task in job.tasks}
         sealed_tasks = {path: path.read_bytes() for path in task_files if path.exists()}
         lessons = current_lesson_ids(self._vault)
@@ -158,7 +158,7 @@ def prepare_run(
     batch: bool = False,
     wait: bool = False,
 ) -> PreparedRun[RunResult]:
-    """The calls that these models, under these scaffolds, still lack.
+    """Prepares the calls that these models, under these scaffolds, still lack.
 
     If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. With `release`, the tasks,
     scaffolds and suite are that release's, and the entries are added to it.
@@ -230,7 +230,7 @@ def _run_result(run: Run, skipped: Sequence[CellStatus]) -> RunResult:
 
 
 def _seal_the_rest(root: Path, hooks: Hooks) -> None:
-    """Seal what the workspace's last run still holds in memory, for as long as the hooks ask for another try."""
+    """Seals what the workspace's last run still holds in memory, for as long as the hooks ask for another try."""
     while run := _unsealed_runs.get(root):
         try:
             run.seal_the_rest()

@@ -1,15 +1,6 @@
-"""A cell's calls, with what was read from each. It holds no text: the journal has that, under the attempt's id.
+"""Gives every command its cells, usage and transcripts, whether from journals, imported scores or a release.
 
-The requests behind an entry's calls, each with its reply and its charge. They hold text, so none is cached.
-
-Cells from scores that were made elsewhere, and which cell counts when there are several.
-
-The cells that a release holds.
-
-They are stored, and not replayed from the journal, so that a release's numbers survive later retries, new prices and
-a better reader of replies. That makes the fields of `Cell` a stored format.
-
-Where every command gets its cells, usage and transcripts.
+Transcripts hold no text, and are cached. Exchanges and billed requests hold text, so they are not.
 """
 
 import secrets
@@ -38,8 +29,6 @@ _STATES = list(State)
 
 T = TypeVar("T")
 
-_SUMMARIES = CachedView("", JournalSummary, summarise)
-
 
 @dataclass(frozen=True)
 class AnsweredCall:
@@ -54,11 +43,13 @@ class AnsweredCall:
 
 @dataclass(frozen=True)
 class Transcript:
+    """A cell's calls, with what was read from each. Their text is in the journal, under each attempt's id."""
+
     entry: Entry
     repeat: int
     state: State
     calls: tuple[AnsweredCall, ...]
-    """Those of its finished rounds."""
+    """The calls of the cell's finished rounds."""
     round_ends: tuple[int, ...]
     """The number of calls after each round."""
 
@@ -67,12 +58,12 @@ class Transcript:
         return [observation for call in self.calls for observation in call.observations]
 
     def score_passes(self, kind: Kind, *, first: int | None = None) -> list[dict[str, float]]:
-        """From all its calls, or from only the `first` so many."""
+        """Returns each pass's item scores, from all the calls or from only the `first` so many."""
         return score_by_pass(kind, ((call.draw, call.observations) for call in self.calls[:first]))
 
 
 def transcribe(replayer: TaskReplayer, journal: Journal) -> list[Transcript]:
-    """For each cell that is not stale or a control's."""
+    """Returns a transcript for each cell that is not stale or a control's."""
     transcripts = []
     for cell, replay in replayer.cells(journal):
         if replay:
@@ -121,7 +112,7 @@ def exchanges_of(cell: Cell, replay: Replay, journal: Journal, replayer: TaskRep
 
 
 def _precedence(cell: Cell) -> tuple[bool, int]:
-    """A cell that was run here and answered is never masked by an import."""
+    """Orders rival cells, best first. A cell that was run here and answered is never masked by an import."""
     return cell.is_imported or not cell.was_answered, _STATES.index(cell.state)
 
 
@@ -138,6 +129,12 @@ def _imported_cells(vault: Vault, task: Task) -> Iterator[Cell]:
 
 @dataclass(frozen=True)
 class ReleasedCells:
+    """One file of the cells that a release holds, which makes the fields of `Cell` a stored format.
+
+    They are stored, and not replayed from the journal, so that a release's numbers survive later retries, new prices
+    and a better reader of replies.
+    """
+
     time: datetime
     cells: tuple[Cell, ...]
 
@@ -146,7 +143,7 @@ RELEASED_CELLS = Format("released-cells", 3, ReleasedCells, if_lost=IF_LOST)
 
 
 def load_released_cells(vault: Vault, release: Release, task: str) -> list[Cell]:
-    """One for each entry and repeat. A cell that is done is never replaced."""
+    """Returns a release's cells on a task, one for each entry and repeat. A cell that is done is never replaced."""
     first = cells_path(vault, release, task)
     later = [vault.open(path, RELEASED_CELLS) for path in first.parent.glob("[!.]*.age") if path != first]
     held: dict[tuple[Entry, int], Cell] = {}
@@ -156,7 +153,7 @@ def load_released_cells(vault: Vault, release: Release, task: str) -> list[Cell]
 
 
 def worth_adding(held: Iterable[Cell], cells: Iterable[Cell]) -> list[Cell]:
-    """Those of `cells` that are new, or that differ from one that is not done."""
+    """Returns the `cells` that are new, or that differ from a held one that is not done."""
     by_key = {(cell.entry, cell.repeat): cell for cell in held}
     return [
         cell
@@ -174,12 +171,13 @@ def pack_cells(
 
 
 def _as_released(cell: Cell) -> Cell:
-    """Nothing that arrives later changes a release, so there a pending cell is missing."""
+    """Returns a pending cell as missing, since nothing that arrives later changes a release."""
     return replace(cell, state=State.MISSING, cause=NOT_RUN) if cell.state == State.PENDING else cell
 
 
 TranscriptsByTask = dict[str, list[Transcript]]
 
+_SUMMARIES = CachedView("", JournalSummary, summarise)
 _TRANSCRIPTS = CachedView("transcripts", list[Transcript], transcribe)
 
 
@@ -197,13 +195,13 @@ class CellReader:
         return JournalCache(self._vault, self.library, view)
 
     def cells(self, tasks: Sequence[Task]) -> dict[str, list[Cell]]:
-        """By task, one cell for each entry and repeat, whether it was run here or imported."""
+        """Returns, by task, one cell for each entry and repeat, whether it was run here or imported."""
         if self._vault.release:
             return {task.id: load_released_cells(self._vault, self._vault.release, task.id) for task in tasks}
         return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
 
     def earlier_cells(self, task: Task, versions: Collection[str]) -> list[Cell]:
-        """Those of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""
+        """Returns the cells of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""
         replayer = TaskReplayer(self._config, self.library, task)
         journals = open_journals(self._vault, task.id) if versions else ()
         return [cell for journal in journals for name in versions for cell, _ in replayer.earlier_cells(journal, name)]
@@ -219,14 +217,14 @@ class CellReader:
     def summaries(
         self, tasks: Sequence[Task], models: Collection[Model] | None = None
     ) -> Iterator[tuple[Task, list[JournalSummary]]]:
-        """Each task with the summary of every model's journal, or of only those of `models`."""
+        """Yields each task with the summary of every model's journal, or of only those of `models`."""
         prefixes = None if models is None else set(map(file_prefix, models))
         return zip(tasks, self._summaries.read(tasks, prefixes), strict=True)
 
     def transcripts(
         self, tasks: Sequence[Task], entries: Collection[Entry], *, only_done: bool = True
     ) -> dict[Entry, TranscriptsByTask]:
-        """By entry and task, one for each repeat. A stale cell has none, nor has a control or an import."""
+        """Returns, by entry and task, a transcript for each repeat. A stale cell, a control or an import has none."""
         by_entry: dict[Entry, TranscriptsByTask] = {entry: defaultdict(list) for entry in entries}
         prefixes = {file_prefix(self._config.model(entry.model)) for entry in entries}
         for task, by_model in zip(tasks, self._transcripts.read(tasks, prefixes), strict=True):
@@ -236,27 +234,27 @@ class CellReader:
         return {entry: dict(by_task) for entry, by_task in by_entry.items()}
 
     def attempts(self, task: Task, model: str) -> dict[str, Attempt]:
-        """By id, with their replies. They come from the journal, since the cache holds no text."""
+        """Returns a model's attempts by id. They come from the journal, since the cache holds no text."""
         return {attempt.id: attempt for attempt in self._journal(task, model).attempts}
 
     def replies(self, task: Task, model: str) -> dict[str, Reply]:
-        """By the id of the attempt."""
+        """Returns a model's replies, by the id of the attempt."""
         return {name: attempt.reply for name, attempt in self.attempts(task, model).items() if attempt.reply}
 
     def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, Replay]]:
-        """One entry's cells with their calls, replayed afresh, by repeat. Its scaffold may be an earlier version."""
+        """Returns one entry's cells, replayed afresh, in order of repeat. Its scaffold may be an earlier version."""
         return self._own_replays(
             TaskReplayer(self._config, self.library, task), self._journal(task, entry.model), entry
         )
 
     def exchanges(self, task: Task, entry: Entry) -> list[Exchange]:
-        """Those of an entry's calls as they are now planned, whichever entry paid for them."""
+        """Returns the exchanges of an entry's calls as they are now planned, whichever entry paid for them."""
         replayer, journal = TaskReplayer(self._config, self.library, task), self._journal(task, entry.model)
         replays = self._own_replays(replayer, journal, entry)
         return [exchange for cell, replay in replays for exchange in exchanges_of(cell, replay, journal, replayer)]
 
     def paid_requests(self, task: Task, entry: Entry) -> list[BilledRequest]:
-        """All that its usage counts, under any settings of its model and any version of its scaffold."""
+        """Returns all that an entry's usage counts, under any settings of its model and version of its scaffold."""
         replayer = TaskReplayer(self._config, self.library, task)
         return [
             BilledRequest(attempt, replayer.charge(journal, entry.model, attempt))
@@ -266,7 +264,7 @@ class CellReader:
         ]
 
     def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
-        """Each cell that has a transcript, replayed afresh. Only this gives the prompts, which are stored nowhere."""
+        """Yields each cell that has a transcript, replayed afresh. Only this gives the prompts, as none is stored."""
         replayer = TaskReplayer(self._config, self.library, task)
         for journal in open_journals(self._vault, task.id):
             yield from ((cell, replay, journal) for cell, replay in replayer.cells(journal) if replay)
@@ -282,5 +280,5 @@ class CellReader:
 
 
 def side_jobs(vault: Vault, tasks: Sequence[Task]) -> list[Task]:
-    """Stand-ins for the jobs that are none of `tasks`. A ranking or a lesson keeps its replies as a task does."""
+    """Returns stand-ins for the jobs that are none of `tasks`. A ranking or a lesson keeps replies as a task does."""
     return [Task(name, prompt="") for name in sorted(set(side_job_ids(vault)) - {task.id for task in tasks})]

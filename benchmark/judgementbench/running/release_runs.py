@@ -1,4 +1,4 @@
-"""What is particular to a run on a release: it only adds entries, so that the release's own scores never change."""
+"""Adds entries to a release. Such a run only adds, so that the release's own scores never change."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 def add_cells(vault: Vault, release: Release, entries: Collection[Entry], tasks: Sequence[Task], repeats: int) -> None:
-    """Add to the release what the journal holds of these cells, where the release does not have them done."""
+    """Adds to the release what the journal holds of these cells, where the release does not have them done."""
     config, reader = vault.workspace.config, CellReader(vault)
     answered: set[Entry] = set()
     with transaction(vault) as change:
@@ -69,14 +69,14 @@ class ReleaseRun:
             session.hooks.notify(f"Already in the release, and left as they are{lacking}: {listed(sorted(fixed))}.")
 
     def keep(self, result: T) -> T:
-        """Once the calls are made."""
+        """Adds the new cells to the release once the calls are made, and passes `result` on."""
         for job in self.jobs:
             add_cells(self._vault, self._release, set(job.entries) & self._to_add, job.tasks, job.repeats)
         return result
 
 
 def _without(job: Job, entries: set[Entry]) -> list[Job]:
-    """A job is every judge under every scaffold, so judges that need the same scaffolds share one."""
+    """Splits a job to leave these entries out. Judges that still need the same scaffolds share a job."""
     by_scaffolds = defaultdict(list)
     for judge in job.judges:
         if scaffolds := frozenset(entry.scaffold for entry in job.entries_of(judge).keys() - entries):

@@ -1,8 +1,6 @@
-"""Which requests ask the provider to cache their system prompt. It is no part of a call's identity.
+"""Decides which options a model's requests carry: prompt caching where it pays, and none that the model refuses.
 
-Finding out, by trial, which request options a model does not take.
-
-What a model's replies can show that its user should know at once.
+Whether a request asks for its system prompt to be cached is no part of its call's identity.
 """
 
 import asyncio
@@ -36,12 +34,12 @@ CONSEQUENCES = {
 
 
 def cache_key(call: Call) -> int | None:
-    """Equal, within one process, for calls with the same system prompt. None if that is too short to cache."""
+    """Returns a key that calls with one system prompt share within a process, or None if it is too short to cache."""
     return hash(call.system) if len(call.system.encode()) >= MIN_BYTES else None
 
 
 class PromptCache:
-    """For one model in one run. A write costs a quarter more than plain input, and so pays only if it is read."""
+    """One model's prompt caching in one run. A write costs a quarter more than input, so it pays only if it is read."""
 
     def __init__(self, due: Counter[int]) -> None:
         """`due` counts the calls to be made, by `cache_key`."""
@@ -52,7 +50,7 @@ class PromptCache:
 
     @asynccontextmanager
     async def turn_of(self, request: Request) -> AsyncIterator[None]:
-        """Entered when the request may go. The first with its prompt goes alone, or all would pay to write it."""
+        """Waits until the request may go. The first with its prompt goes alone, or all would pay to write it."""
         if (key := self._key_of(request)) is None:
             yield
             return
@@ -65,7 +63,7 @@ class PromptCache:
             written.set()
 
     def for_sending(self, request: Request) -> Request:
-        """With a breakpoint, if that pays. It is called once the request has its place among those in flight."""
+        """Returns the request with a breakpoint, if that pays. Call it once the request has its place in flight."""
         if (key := self._key_of(request)) is None:
             return request
         if not self._written[key].is_set():
@@ -87,30 +85,33 @@ class PromptCache:
         return key if key in self._shared else None
 
 
+def describe_omission(option: RequestOption) -> str:
+    return f"refused a request with {option}, which is now sent without. {CONSEQUENCES[option]}"
+
+
 def suspected(present: frozenset[RequestOption], rejection: Fault) -> frozenset[RequestOption]:
-    """The options that a rejection may be about. One that names a setting of the user's is about none."""
+    """Returns the options that a rejection may be about. One that names a setting of the user's is about none."""
     if rejection.setting in (None, UNNAMED_SETTING):
         return present
     return frozenset(option for option in present if _SETTINGS[option].search(rejection.setting or ""))
 
 
-def describe_omission(option: RequestOption) -> str:
-    return f"refused a request with {option}, which is now sent without. {CONSEQUENCES[option]}"
-
-
 class OptionFallback:
-    """An option is left out only if the same request is rejected with it and then answered without it."""
+    """The trials that find which options a model does not take.
+
+    An option is left out only if the same request is rejected with it and then answered without it.
+    """
 
     def __init__(self, added_by_client: frozenset[RequestOption], warn: Callable[[str], None]) -> None:
         self.refused: frozenset[RequestOption] = frozenset()
-        """Left out of every request for the rest of the run."""
+        """The options that are left out of every request for the rest of the run."""
         self._added_by_client = added_by_client
         self._warn = warn
         self._accepted: set[RequestOption] = set()
         self._warned_of: set[RequestOption] = set()
 
     def trials(self, request: Request, fault: Fault) -> Iterator[frozenset[RequestOption]]:
-        """What to leave out in turn, after this fault. A rejected request is not billed."""
+        """Yields the options to leave out in turn, after this fault. A rejected request is not billed."""
         present = request.options(self._added_by_client)
         if fault.cause == Cause.TOO_LARGE:
             suspects = present & {RequestOption.LONG_REPLIES}
@@ -132,14 +133,14 @@ class OptionFallback:
 
 
 class ReplyWarnings:
-    """Each is given once."""
+    """The warnings about a model's replies that its user should have at once. Each is given once."""
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
         self._has_lacked_logprobs = False
 
     def check(self, reply: Reply, options: frozenset[RequestOption]) -> None:
-        """`options` are those that its request was sent with."""
+        """Warns if a reply lacks what it was asked for. `options` are those that its request was sent with."""
         logprobs = RequestOption.LOGPROBS
         if logprobs in options and not reply.tail and reply.stop == Stop.FINISHED and not self._has_lacked_logprobs:
             self._has_lacked_logprobs = True

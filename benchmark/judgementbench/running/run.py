@@ -1,4 +1,4 @@
-"""A run: some jobs in turn, under one cap. Each judge has a queue of its own, so that none holds up another."""
+"""Runs some jobs in turn, under one cap. Each judge has a queue of its own, so that none holds up another."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from judgementbench.running.batch_queue import BatchQueue
 
 _DISK_THREADS = 2
-"""Few, so that under load the replies that wait for one share a file."""
+"""The threads that write journals. They are few, so that under load the replies that wait for one share a file."""
 _STOPPING_BATCHES = "Stopping. What has been submitted stays pending, for a later run to collect."
 
 
@@ -50,7 +50,7 @@ class Run:
         concurrency: int | None,
         collected: Mapping[str, BatchTally],
     ) -> None:
-        """Connect each judge that has calls to make. Raises InputError if a job has no judge that can be run.
+        """Connects each judge that has calls to make. Raises InputError if a job has no judge that can be run.
 
         `collected` is what has just been taken from batches, by the model's fingerprint.
         """
@@ -75,7 +75,7 @@ class Run:
 
     @property
     def totals(self) -> list[ModelTotals]:
-        """One for each model."""
+        """What each model has used."""
         parts = [
             *(queue.totals for queue in self._queues.values()),
             *(tally.totals for tally in self._collected.values()),
@@ -88,7 +88,7 @@ class Run:
 
     @property
     def estimates(self) -> list[EntryWork]:
-        """For the judges that can be run."""
+        """The estimates for the judges that can be run."""
         judges = (judge for backlog in self._backlogs for judge in backlog.job.judges)
         left_out = {name for judge in judges if judge.name in self._unreachable for name in judge.names}
         return [row for backlog in self._backlogs for row in backlog.estimates if row.entry.model not in left_out]
@@ -103,12 +103,12 @@ class Run:
 
     @property
     def unsealed(self) -> int:
-        """The replies that are only in memory."""
+        """The number of replies that are only in memory."""
         records = (record for journal in self._open_journals for record in journal.unsealed)
         return sum(isinstance(record, Attempt) and record.reply is not None for record in records)
 
     def finish(self) -> None:
-        """Block until the run ends. A signal stops it, and a further Ctrl-C gives up the replies in flight."""
+        """Blocks until the run ends. A signal stops it, and a further Ctrl-C gives up the replies in flight."""
         for backlog in self._backlogs:
             ScaffoldLibrary.of(self._vault).pin(backlog.job.scaffolds)
             backlog.job.keep_versions(self._vault)
@@ -119,7 +119,7 @@ class Run:
             self.is_interrupted = run_to_end(self._run_jobs(), self._wind_down)
 
     def seal_the_rest(self) -> None:
-        """Once the run has ended, seal what a full disk or a cancellation left in memory."""
+        """Seals what a full disk or a cancellation left in memory, once the run has ended."""
         for journal in self._open_journals:
             if journal.unsealed:
                 journal.seal()
@@ -129,7 +129,7 @@ class Run:
         self._hooks.notify(_STOPPING_BATCHES if self._batch_queues and not self._queues else STOPPING)
 
     def _stop(self, reason: str) -> None:
-        """Send nothing more, and let the requests in flight finish."""
+        """Stops sending, and lets the requests in flight finish."""
         self._is_stopped = True
         for queue in self._every_queue():
             queue.stop(reason)
@@ -208,7 +208,7 @@ class Run:
                 await queue.client.close()
 
     def _need(self, job: Job, estimate: EntryWork) -> float:
-        """What an entry may well cost: its estimate, and for each call its model's longest reply, or else its limit."""
+        """Returns what an entry may well cost: its estimate, and per call its model's longest reply, or else limit."""
         name = estimate.entry.model
         if (queue := self._queues.get(name) or self._batch_queues.get(name)) is None:
             return 0

@@ -1,6 +1,6 @@
-"""Entries whose scores are from several models, as after a merge of two clones' runs.
+"""Keeps an entry to one model, by the name that its provider's replies carry.
 
-Keeping an entry to one model, by the name that its provider's replies carry.
+It also finds the entries whose scores are from several models all the same, as after a merge of two clones' runs.
 """
 
 import json
@@ -21,20 +21,6 @@ from judgementbench.running.reader import CellReader
 from judgementbench.store.journal import attempts_by
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.vault import Vault
-
-
-def mixed_entries(vault: Vault, cells: Iterable[Cell]) -> dict[Entry, list[str]]:
-    """Each with its models' names. Today's `served_as` accepts names for a release too."""
-    served: defaultdict[Entry, set[str]] = defaultdict(set)
-    for cell in cells:
-        if cell.scores and cell.replies.served_models:
-            served[cell.entry] |= cell.replies.served_models
-    today, config = vault.live.workspace.config, vault.workspace.config
-    return {
-        entry: sorted(names)
-        for entry, names in sorted(served.items())
-        if today.are_several_models(config.model(entry.model).id, names)
-    }
 
 
 @dataclass
@@ -64,7 +50,7 @@ class ServedModels:
         return served
 
     def learn(self, attempt: Attempt) -> None:
-        """From a stored attempt, in any order."""
+        """Notes the name in a stored attempt's reply. Attempts may come in any order."""
         if name := attempt.reply and attempt.reply.served_model:
             is_set_aside = attempt.is_set_aside(self.accepted)
             if not is_set_aside:
@@ -73,7 +59,7 @@ class ServedModels:
                 self._latest, self.newcomer = attempt.time, name if is_set_aside else None
 
     def admits(self, reply: Reply) -> bool:
-        """Whether a new reply counts as this model's. One that names no model does."""
+        """Returns whether a new reply counts as this model's, and notes its name. One that names no model counts."""
         if (name := reply.served_model) is None:
             return True
         if self.counted and name not in self.counted | self.accepted:
@@ -83,7 +69,7 @@ class ServedModels:
         return True
 
     def how_to_go_on(self, name: str) -> str:
-        """For the model that the user calls `name`, once there is a `newcomer`."""
+        """Returns what the user can do about the `newcomer`, for the model that they call `name`."""
         apart = f"{self.model.provider}/{self.newcomer}"
         is_offline = self.model.kind is ModelKind.OFFLINE
         step = "export its calls, and have them answered again," if is_offline else "repeat the command"
@@ -96,6 +82,20 @@ class ServedModels:
             f"it is now answered by {self.newcomer}, and was by {listed(sorted(self.counted))}. The new replies are "
             f"kept, and count in no score. If the earlier model is back, add --retry-failed.\n{self.how_to_go_on(name)}"
         )
+
+
+def mixed_entries(vault: Vault, cells: Iterable[Cell]) -> dict[Entry, list[str]]:
+    """Returns the entries that several models answered, with their names. Today's `served_as` holds for a release."""
+    served: defaultdict[Entry, set[str]] = defaultdict(set)
+    for cell in cells:
+        if cell.scores and cell.replies.served_models:
+            served[cell.entry] |= cell.replies.served_models
+    today, config = vault.live.workspace.config, vault.workspace.config
+    return {
+        entry: sorted(names)
+        for entry, names in sorted(served.items())
+        if today.are_several_models(config.model(entry.model).id, names)
+    }
 
 
 def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], include: Callable[[Entry], bool]) -> None:

@@ -1,4 +1,4 @@
-"""What has been used, the cells that are not done, and who has seen which tasks and grades."""
+"""Reports what has been used, the cells that are not done, and who has seen which tasks and grades."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -42,11 +42,11 @@ class WorkspaceStatus(Result):
     seen: Sequence[TaskSeen]
     holdout_looks: Sequence[HoldoutLook]
     grades_seen: Sequence[GradesSeen] = ()
-    """Empty for a key without gold access."""
+    """The grades that providers have been shown. It is empty for a key without gold access."""
 
     @property
     def charge(self) -> Charge:
-        """For all entries together."""
+        """The charge for all entries together."""
         return sum((entry.charge for entry in self.entries), Charge())
 
     @property
@@ -56,7 +56,7 @@ class WorkspaceStatus(Result):
 
     @property
     def priced_charge(self) -> Charge:
-        """For the entries whose price is known."""
+        """The charge for the entries whose price is known."""
         return sum((entry.charge for entry in self.entries if entry.charge.cost), Charge())
 
     @property
@@ -67,7 +67,10 @@ class WorkspaceStatus(Result):
 
 @checked
 def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> WorkspaceStatus:
-    """It needs no gold. An entry that is in the suite, or has run some of the tasks, counts as missing on the rest."""
+    """Returns what each entry has used, which cells are not done, and who has seen what. It needs no gold.
+
+    An entry that is in the suite, or has run some of the tasks, counts as missing on the rest.
+    """
     selection, vault = selection_of(tasks, split), open_vault(session)
     every_task = load_tasks(vault, EVERY_TASK)
     selected = selection.apply(every_task)
@@ -121,7 +124,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
 def _with_gaps(
     reader: CellReader, config: Config, cells: list[CellStatus], run_here: set[Entry], tasks: Sequence[Task]
 ) -> list[CellStatus]:
-    """With a missing cell for each that should be run. A retired model has nothing to run."""
+    """Returns the cells, with a missing one for each that should be run. A retired model has nothing to run."""
     cells = cells + not_run(cells, run_here, tasks, repeats=1)
     if config.suite:
         cells += not_run(cells, config.suite_entries, tasks, config.suite.repeats)
@@ -146,7 +149,7 @@ def _entries(
 
 
 def unfinished_in_suite(vault: Vault) -> list[Entry]:
-    """The entries of the suite that have gaps on the dev tasks."""
+    """Returns the entries of the suite that have gaps on the dev tasks."""
     config = vault.workspace.config
     if config.suite is None:
         return []

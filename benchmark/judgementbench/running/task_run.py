@@ -1,6 +1,6 @@
-"""Writing a run's records to the journal, each before its request is sent, and again before it gives up its place.
+"""Runs every cell of one model on one task, and writes its records to the journal.
 
-Runs every cell of one model on one task.
+A request is sealed before it is sent, and again with its result before it gives up its place.
 """
 
 import asyncio
@@ -37,13 +37,13 @@ _GATHERING_SECONDS = 0.01
 """How long a request waits for others to share the file that records it."""
 
 Guard = Callable[[], AbstractContextManager[None]]
-"""Catches an error and stops the run. To let it rise would cancel requests that are already paid for."""
+"""A context that catches an error and stops the run. To let it rise would cancel requests that are paid for."""
 
 
 def new_cell_requests(
     replays: Mapping[tuple[Entry, int], Replay], task: Task, journal: Journal
 ) -> tuple[CellRequest, ...]:
-    """For those of these cells that the journal does not hold a request for, as they are now planned."""
+    """Returns a request for each of these cells that the journal holds none for, as the cell is now planned."""
     recorded = set(journal.cell_requests)
     requests = (
         CellRequest(entry, repeat, task.fingerprint, replay.plan_fingerprints[0])
@@ -53,7 +53,7 @@ def new_cell_requests(
 
 
 class JournalWriter:
-    """For one model on one task."""
+    """The writer of a run's records for one model on one task."""
 
     def __init__(
         self, journal: Journal, new_requests: tuple[CellRequest, ...], details: ModelDetails, disk: Executor
@@ -68,7 +68,7 @@ class JournalWriter:
         self._writing = asyncio.Lock()
 
     def add_disclosure(self, *, sends: bool) -> None:
-        """Once, and only if it says something new."""
+        """Records the cells asked for and whether the task is sent: once, and only if that says something new."""
         if not self._is_disclosed and (sends or self._new_requests):
             self.journal.add(Disclosure(self._new_requests, sends, self._details))
         self._is_disclosed = True
@@ -79,13 +79,13 @@ class JournalWriter:
             self.journal.add(Disclosure((), sends=True, facts=self._details, grades=grades))
 
     async def seal(self) -> None:
-        """Return once all that has been added is on the disk. Records that wait together share a file."""
+        """Returns once all that has been added is on the disk. Records that wait together share a file."""
         async with self._writing:
             if self.journal.unsealed:
                 await self._write()
 
     async def announce(self, attempt: Attempt) -> None:
-        """Return once the disk says that the task is being sent, and that this request may be billed."""
+        """Returns once the disk says that the task is being sent, and that this request may be billed."""
         if self.journal.model.kind is ModelKind.SIMULATED:
             return
         self.journal.announce(attempt)
@@ -106,7 +106,7 @@ class JournalWriter:
 
 @dataclass
 class AttemptRecorder:
-    """Records each attempt at one ask."""
+    """The recorder of each attempt at one ask."""
 
     writer: JournalWriter
     entry: Entry
@@ -161,7 +161,7 @@ class AttemptRecorder:
 
 
 class TaskRun:
-    """Takes each cell round by round. It knows nothing of what any scaffold's calls mean."""
+    """One model's cells on one task, each taken round by round. It knows nothing of what a scaffold's calls mean."""
 
     def __init__(
         self,
@@ -207,7 +207,7 @@ class TaskRun:
                     return
 
     async def _settle(self, queue: ModelQueue, entry: Entry, replay: Replay, call: Call) -> bool:
-        """Ask and re-ask until the call is settled. False if it got no reply, or is pending in a batch."""
+        """Asks and re-asks until the call is settled. Returns False if it got no reply, or is pending in a batch."""
         identity = self._journal.identity_of(call)
         # Cells that plan the same call take turns, so that the later finds the reply already there.
         async with self._call_locks[identity], queue.open_calls:

@@ -1,7 +1,4 @@
-"""Which provider has been shown which grades.
-
-What one model's journal for one task comes to: its cells, what it used, and when the task was sent.
-"""
+"""Sums up one model's journal for one task: its cells, what they used, and who was sent which tasks and grades."""
 
 from __future__ import annotations
 
@@ -22,54 +19,6 @@ from judgementbench.store.journal_records import Attempt, Route
 
 
 @dataclass(frozen=True)
-class GradesSent:
-    """One time that a provider was shown something of the gold."""
-
-    provider: str
-    host: str | None
-    grades: ShownGrades
-    time: datetime
-
-
-@dataclass(frozen=True)
-class GradesSeen:
-    """All that a provider has been shown of one lesson, in any of its versions."""
-
-    provider: str
-    host: str | None
-    lesson: str
-    items: dict[str, list[str]]
-    """By task, those whose grades it has seen."""
-    drafted_rubric: bool
-    first: datetime
-    last: datetime
-
-
-def grades_seen(sent: Iterable[GradesSent]) -> list[GradesSeen]:
-    groups = defaultdict(list)
-    for record in sorted(sent, key=lambda record: (record.provider, record.time)):
-        groups[record.provider, record.host, record.grades.lesson].append(record)
-    return [
-        GradesSeen(
-            *key,
-            items=_all_items(records),
-            drafted_rubric=any(record.grades.drafted_rubric for record in records),
-            first=records[0].time,
-            last=records[-1].time,
-        )
-        for key, records in groups.items()
-    ]
-
-
-def _all_items(records: Sequence[GradesSent]) -> dict[str, list[str]]:
-    by_task = defaultdict[str, set[str]](set)
-    for record in records:
-        for task, items in record.grades.items.items():
-            by_task[task].update(items)
-    return {task: sorted(by_task[task]) for task in sorted(by_task)}
-
-
-@dataclass(frozen=True)
 class EntryUsage:
     """What one entry paid for, stale replies included. A shared call is charged to the entry that made it."""
 
@@ -81,13 +30,13 @@ class EntryUsage:
     seconds: float = 0.0
     faults: dict[str, int] = field(default_factory=dict)
     unusable_replies: dict[str, int] = field(default_factory=dict)
-    """Those that did not settle their call, by cause."""
+    """The replies that did not settle their call, by cause."""
     served_models: tuple[str, ...] = ()
     settings_sent: dict[str, Any] = field(default_factory=dict)
-    """In its latest request."""
+    """The settings in the entry's latest request."""
     saw_grades: bool = False
     hosts: tuple[str, ...] = ()
-    """Those that a router chose."""
+    """The hosts that a router chose."""
     failure_charges: dict[str, Charge] = field(default_factory=dict)
     """The part of `charge` that went on `faults` and `unusable_replies`, by cause."""
 
@@ -162,6 +111,30 @@ class TaskSeen:
 
 
 @dataclass(frozen=True)
+class GradesSent:
+    """One time that a provider was shown something of the gold."""
+
+    provider: str
+    host: str | None
+    grades: ShownGrades
+    time: datetime
+
+
+@dataclass(frozen=True)
+class GradesSeen:
+    """All that a provider has been shown of one lesson, in any of its versions."""
+
+    provider: str
+    host: str | None
+    lesson: str
+    items: dict[str, list[str]]
+    """By task, the items whose grades the provider has seen."""
+    drafted_rubric: bool
+    first: datetime
+    last: datetime
+
+
+@dataclass(frozen=True)
 class JournalSummary:
     cells: list[Cell]
     usage: list[EntryUsage]
@@ -194,7 +167,7 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
 
 
 def first_and_last(seen: Sequence[TaskSeen]) -> list[TaskSeen]:
-    """One record for each provider, host and task."""
+    """Merges these records into one for each provider, host and task."""
     groups = defaultdict(list)
     for record in seen:
         groups[record.provider, record.host, record.task].append(record)
@@ -202,3 +175,27 @@ def first_and_last(seen: Sequence[TaskSeen]) -> list[TaskSeen]:
         TaskSeen(*key, min(record.first for record in records), max(record.last for record in records))
         for key, records in groups.items()
     ]
+
+
+def grades_seen(sent: Iterable[GradesSent]) -> list[GradesSeen]:
+    groups = defaultdict(list)
+    for record in sorted(sent, key=lambda record: (record.provider, record.time)):
+        groups[record.provider, record.host, record.grades.lesson].append(record)
+    return [
+        GradesSeen(
+            *key,
+            items=_all_items(records),
+            drafted_rubric=any(record.grades.drafted_rubric for record in records),
+            first=records[0].time,
+            last=records[-1].time,
+        )
+        for key, records in groups.items()
+    ]
+
+
+def _all_items(records: Sequence[GradesSent]) -> dict[str, list[str]]:
+    by_task = defaultdict[str, set[str]](set)
+    for record in records:
+        for task, items in record.grades.items.items():
+            by_task[task].update(items)
+    return {task: sorted(by_task[task]) for task in sorted(by_task)}
