@@ -62,25 +62,27 @@ class Axis:
 
 @dataclass(frozen=True)
 class Finding:
-    key: str
+    key: str = field(repr=False)
     question: str
-    claim: str
-    method: str
-    points: Sequence[Point]
-    value: Axis
-    across: Axis | None = None
-    """With one, the figure is a scatter plot; without, a list of dots with bars."""
-    numbers: Mapping[str, Any] = field(default_factory=dict)
+    claim: str = field(repr=False)
+    answer: str = field(init=False)
+    """The claim, followed by the remarks of `sets`."""
+    method: str = field(repr=False)
+    points: Sequence[Point] = field(repr=False)
+    value: Axis = field(repr=False)
+    across: Axis | None = field(default=None, repr=False)
+    """The x axis of a scatter plot. Without one, the figure is a list of dots with bars."""
+    numbers: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """What the answer rests on, beyond the points."""
     tasks: int = field(kw_only=True)
-    """How many the answer rests on."""
-    sets: Sequence[CompleteSet] = field(default=(), kw_only=True)
-    """The entries that it is about, if it needs each on every task."""
+    """How many tasks the answer rests on."""
+    sets: Sequence[CompleteSet] = field(default=(), kw_only=True, repr=False)
+    """The entries that the finding is about, if it needs each on every task."""
 
-    @property
-    def answer(self) -> str:
+    def __post_init__(self) -> None:
+        # The answer is a field, and no property, so that it is printed in a table of findings.
         remarks = dict.fromkeys(remark for complete in self.sets for remark in complete.remarks)
-        return " ".join([self.claim, *remarks])
+        object.__setattr__(self, "answer", " ".join([self.claim, *remarks]))
 
     @property
     def caption(self) -> str:
