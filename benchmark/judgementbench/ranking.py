@@ -18,13 +18,7 @@ from statistics import pstdev
 
 import numpy as np
 
-from judgementbench.core.arguments import (
-    DataFrame,
-    EntryName,
-    PathLike,
-    TableSource,
-    checked,
-)
+from judgementbench.core.arguments import DataFrame, EntryName, PathLike, TableSource, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.names import ranking_id, side_job_label

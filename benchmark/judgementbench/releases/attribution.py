@@ -10,15 +10,11 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Self
 
-from judgementbench.core.arguments import (
-    checked,
-)
+from judgementbench.core.arguments import checked
 from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.releases.changes import (
-    _INSEPARABLE,
-    _PARTS,
     NO_CHANGES,
     Changes,
     Snapshot,
@@ -35,6 +31,17 @@ from judgementbench.scoring.results import score_tasks
 from judgementbench.scoring.view import LeaderboardRow, view_of
 from judgementbench.stats.intervals import ROUNDING
 from judgementbench.store.session import Session, as_released, open_vault
+
+_PARTS = (
+    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, scores gained "
+    "or lost, further repeats, and the other models that an incomplete entry is adjusted against. Gold: changed "
+    "grades. Prompts: other replies on the same tasks, after an edit to a scaffold or to a model's settings, or on "
+    "asking again. Metric: the compression. The parts add up to the change. They are not tests, and new replies differ "
+    "by chance too."
+)
+_INSEPARABLE = (
+    "A task was both edited and regraded, so the parts of tasks and gold cannot be separated. Their sum is under Tasks."
+)
 
 
 @dataclass(frozen=True)
@@ -147,7 +154,6 @@ def release_diff(session: Session, /, a: str, b: str | None = None) -> ReleaseDi
     vaults = as_released(vault, a), as_released(vault, b)
     before, after = (Snapshot.of(side, "release diff") for side in vaults)
     if b is None:
-        library = ScaffoldLibrary.of(vault)
-        warn_of_broken_scaffolds(session, library, before.scaffolds)
+        warn_of_broken_scaffolds(session, ScaffoldLibrary.of(vault), before.scaffolds)
     changes, scores = changes_between(before, after), score_changes(before, after)
     return ReleaseDiff(a, b, changes, scores, describe_changes(changes) or [NO_CHANGES], parts_caption(scores))

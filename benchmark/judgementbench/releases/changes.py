@@ -22,16 +22,6 @@ from judgementbench.store.gold_log import load_gold
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import Vault
 
-_PARTS = (
-    "Each change is split by making one kind of change at a time. Tasks: tasks added, removed or edited, scores gained "
-    "or lost, further repeats, and the other models that an incomplete entry is adjusted against. Gold: changed "
-    "grades. Prompts: other replies on the same tasks, after an edit to a scaffold or to a model's settings, or on "
-    "asking again. Metric: the compression. The parts add up to the change. They are not tests, and new replies differ "
-    "by chance too."
-)
-_INSEPARABLE = (
-    "A task was both edited and regraded, so the parts of tasks and gold cannot be separated. Their sum is under Tasks."
-)
 NO_CHANGES = "No task, gold, scaffold, metric or entry has changed."
 _MOST_NAMED = 12
 

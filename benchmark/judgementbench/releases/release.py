@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgementbench.core.arguments import (
-    checked,
-)
+from judgementbench.core.arguments import checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import listed

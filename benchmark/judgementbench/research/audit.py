@@ -8,7 +8,7 @@ How a judge behaves: its diagnostics, which need no call, and an audit of its bi
 import json
 import tomllib
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
@@ -17,14 +17,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator
 
-from judgementbench.core.arguments import (
-    EntryNames,
-    ExistingPath,
-    Names,
-    as_list,
-    checked,
-    entry_names,
-)
+from judgementbench.core.arguments import EntryNames, ExistingPath, Names, as_list, checked, entry_names
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.names import side_job_label
@@ -139,10 +132,6 @@ def guessing_scaffold(tasks: Sequence[Task]) -> Scaffold:
     return _probe("guess", Groups(kind="groups", prompt=_filled("guess", "AUTHORS", listed), scale=(1, len(names))))
 
 
-def guess_job(vault: Vault, entry: Entry, tasks: Sequence[Task]) -> Job:
-    return _job(vault, entry.model, guessing_scaffold(tasks), tasks)
-
-
 def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
     """How much more often it is right than the same guesses would be if dealt out at random."""
     number, leads = {name: index for index, name in enumerate(generators_of(tasks), 1)}, []
@@ -158,8 +147,8 @@ def guess_effect(tasks: Sequence[Task], guesses: Scores) -> Probe:
     )
 
 
-def rating_job(vault: Vault, model: str, quality: str, tasks: Sequence[Task]) -> Job:
-    return _job(vault, model, _probe("rate", Groups(kind="groups", prompt=_filled("rate", "QUALITY", quality))), tasks)
+def rating_scaffold(quality: str) -> Scaffold:
+    return _probe("rate", Groups(kind="groups", prompt=_filled("rate", "QUALITY", quality)))
 
 
 def _probe(name: str, kind: Kind) -> Scaffold:
@@ -176,55 +165,6 @@ def _job(vault: Vault, model: str, scaffold: Scaffold, tasks: Sequence[Task]) ->
 def _filled(prompt: str, slot: str, text: str) -> str:
     """The user's text goes in as a string literal, so that it is never read as a template."""
     return str(_PROMPTS[prompt].replace(slot, f"{{{{ {json.dumps(escape(text), ensure_ascii=False)} }}}}"))
-
-
-class Auditor:
-    def __init__(
-        self,
-        vault: Vault,
-        results: Results,
-        entries: Sequence[Entry],
-        features: Path | None,
-        rating_models: Mapping[str, str],
-        wanted: Collection[str],
-    ) -> None:
-        """`rating_models` gives the model that is to rate each quality. `wanted` may hold "labels" and "guess"."""
-        self._vault, self._results, self._entries = vault, results, entries
-        self._tasks = tasks = [graded.task for graded in results.graded_tasks]
-        self._from_file = features_in(features, load_tasks(vault, EVERY_TASK)) if features else []
-        self._ratings = {quality: rating_job(vault, model, quality, tasks) for quality, model in rating_models.items()}
-        self._labels = {entry: label_jobs(vault, entry, tasks) for entry in entries if "labels" in wanted}
-        self._guesses = {entry: guess_job(vault, entry, tasks) for entry in entries if "guess" in wanted}
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [
-            *self._ratings.values(),
-            *(job for pair in self._labels.values() for job in pair),
-            *self._guesses.values(),
-        ]
-
-    def effects(self) -> list[Effect]:
-        """From the replies that the journal holds."""
-        rated = [Feature(f"rated: {quality}", scores_of(self._vault, job)) for quality, job in self._ratings.items()]
-        features = [*built_in_features(self._results), *self._from_file, *rated]
-        calls = {
-            entry: {task: [call for cell in cells for call in cell.calls] for task, cells in by_task.items()}
-            for entry, by_task in CellReader(self._vault).transcripts(self._tasks, self._entries).items()
-        }
-        by_subject = [(str(entry), probe) for entry in calls for probe in self._probes(entry, features, calls[entry])]
-        if len(calls) == 2:
-            by_subject += [
-                (" minus ".join(map(str, calls)), probe) for probe in explain_gap(self._results, calls, features)
-            ]
-        return effects_of(by_subject)
-
-    def _probes(self, entry: Entry, features: Sequence[Feature], calls: Calls) -> Iterator[Probe]:
-        yield from bias_probes(self._results, entry, features, calls)
-        if entry in self._labels:
-            yield from label_effects(self._tasks, *(scores_of(self._vault, job) for job in self._labels[entry]))
-        if entry in self._guesses:
-            yield guess_effect(self._tasks, scores_of(self._vault, self._guesses[entry]))
 
 
 @dataclass(frozen=True)
@@ -258,7 +198,6 @@ def prepare_audit(
         raise InputError("Name one entry to audit, or two to explain their gap.")
     if bool(rate) != bool(rated_by):
         raise InputError("Give --rate and --rated-by together: what to rate, and the model that rates it.")
-    features_path = None if features is None else Path(features)
     vault = open_vault(session)
     results = scored(session, vault, tasks, split, metric, purpose="audit")
     chosen = [find_entry(results, name) for name in names] or [row.entry for row in view_of(results).model_rows[:1]]
@@ -266,11 +205,36 @@ def prepare_audit(
         raise InputError("An audit needs one entry that has scores, or two different ones. See `jb leaderboard`.")
     if shown := results.shown_grades(chosen):
         session.hooks.notify(describe_shown_grades(shown))
-    auditor = Auditor(vault, results, chosen, features_path, dict.fromkeys(rate, rated_by or ""), probes)
-    simulated = {str(entry): results.cards[entry.model].is_simulated for entry in chosen}
-    return PreparedRun(
-        session, vault, auditor.jobs, lambda run: Audit(auditor.effects(), simulated, _gap(results, chosen), run, shown)
-    )
+    audited = [graded.task for graded in results.graded_tasks]
+    from_file = features_in(Path(features), load_tasks(vault, EVERY_TASK)) if features else []
+    ratings = {quality: _job(vault, rated_by, rating_scaffold(quality), audited) for quality in rate if rated_by}
+    labels = {entry: label_jobs(vault, entry, audited) for entry in chosen if "labels" in probes}
+    guesses = {
+        entry: _job(vault, entry.model, guessing_scaffold(audited), audited) for entry in chosen if "guess" in probes
+    }
+
+    def probes_of(entry: Entry, tested: Sequence[Feature], calls: Calls) -> Iterator[Probe]:
+        yield from bias_probes(results, entry, tested, calls)
+        if entry in labels:
+            yield from label_effects(audited, *(scores_of(vault, job) for job in labels[entry]))
+        if entry in guesses:
+            yield guess_effect(audited, scores_of(vault, guesses[entry]))
+
+    def audit(run: RunResult) -> Audit:
+        rated = [Feature(f"rated: {quality}", scores_of(vault, job)) for quality, job in ratings.items()]
+        tested = [*built_in_features(results), *from_file, *rated]
+        calls = {
+            entry: {task: [call for cell in cells for call in cell.calls] for task, cells in by_task.items()}
+            for entry, by_task in CellReader(vault).transcripts(audited, chosen).items()
+        }
+        by_subject = [(str(entry), probe) for entry in calls for probe in probes_of(entry, tested, calls[entry])]
+        if len(calls) == 2:
+            by_subject += [(" minus ".join(map(str, calls)), probe) for probe in explain_gap(results, calls, tested)]
+        simulated = {str(entry): results.cards[entry.model].is_simulated for entry in chosen}
+        return Audit(effects_of(by_subject), simulated, _gap(results, chosen), run, shown)
+
+    jobs = [*ratings.values(), *(job for pair in labels.values() for job in pair), *guesses.values()]
+    return PreparedRun(session, vault, jobs, audit)
 
 
 def _gap(results: Results, entries: Sequence[Entry]) -> float | None:

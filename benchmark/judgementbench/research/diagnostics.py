@@ -12,12 +12,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from judgementbench.core.arguments import (
-    EntryNames,
-    Names,
-    checked,
-    entry_names,
-)
+from judgementbench.core.arguments import EntryNames, Names, checked, entry_names
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, SplitChoice
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, JsonObject, Result, json_fields
@@ -26,13 +21,12 @@ from judgementbench.scaffolds.kind import Kind, averaged, win_chances
 from judgementbench.scoring.captions import FITTED_ON_LESSON
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.graded_task import GoldVector, GradedTask, by_task
-from judgementbench.scoring.results import GradedTaskLoader, Results, scored
+from judgementbench.scoring.results import GradedTaskLoader, scored
 from judgementbench.stats.calibration import apply_temperature, calibration_error, cycles, fit_temperature, pairwise_auc
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.stats.pairwise import Indices
 from judgementbench.store.session import Session, open_vault
-from judgementbench.store.vault import Vault
 
 Chances = Mapping[tuple[str, str], float]
 """For each pair of items, the chance given to the first."""
@@ -127,23 +121,6 @@ class Diagnosis:
 
     def as_json(self) -> JsonObject:
         return json_fields(self) | json_fields(self.entry)
-
-
-def diagnose_entries(vault: Vault, results: Results, entries: Sequence[Entry]) -> list[Diagnosis]:
-    loader, reader = GradedTaskLoader(vault), CellReader(vault)
-    dev = [graded for graded in loader.dev_tasks() if not graded.gold.problem]
-    tasks = {graded.task.id: graded.task for graded in (*dev, *results.graded_tasks)}
-    diagnoses = []
-    for entry, transcripts in reader.transcripts(list(tasks.values()), entries).items():
-        kind = reader.library.get(entry.scaffold).kind if transcripts else None
-        diagnoses.append(
-            replace(
-                diagnosis(entry, kind, transcripts, results.graded_tasks, dev),
-                weights=loader.blender.fitted(entry),
-                is_simulated=results.cards[entry.model].is_simulated,
-            )
-        )
-    return diagnoses
 
 
 def diagnosis(
@@ -275,8 +252,17 @@ def diagnose(
     """Position bias, consistency, convergence and calibration. By default, of every entry but the controls."""
     names, vault = entry_names(entries), open_vault(session)
     results = scored(session, vault, tasks, split, "compressed", purpose="diagnose")
-    chosen = [find_entry(results, name) for name in names]
     every_model = [entry for entry in results.entries if not entry.is_control]
-    if shown := results.shown_grades(chosen or every_model):
+    chosen = [find_entry(results, name) for name in names] or every_model
+    if shown := results.shown_grades(chosen):
         session.hooks.notify(f"{describe_shown_grades(shown)} {FITTED_ON_LESSON}")
-    return Diagnoses(diagnose_entries(vault, results, chosen or every_model), shown)
+    loader, reader = GradedTaskLoader(vault), CellReader(vault)
+    dev = [graded for graded in loader.dev_tasks() if not graded.gold.problem]
+    needed = {graded.task.id: graded.task for graded in (*dev, *results.graded_tasks)}
+    diagnoses = []
+    for entry, transcripts in reader.transcripts(list(needed.values()), chosen).items():
+        kind = reader.library.get(entry.scaffold).kind if transcripts else None
+        found = diagnosis(entry, kind, transcripts, results.graded_tasks, dev)
+        is_simulated = results.cards[entry.model].is_simulated
+        diagnoses.append(replace(found, weights=loader.blender.fitted(entry), is_simulated=is_simulated))
+    return Diagnoses(diagnoses, shown)

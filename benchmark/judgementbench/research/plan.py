@@ -6,11 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from judgementbench.core.arguments import (
-    EntryNames,
-    checked,
-    entry_names,
-)
+from judgementbench.core.arguments import EntryNames, checked, entry_names
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted, describe_shown_grades, listed
 from judgementbench.core.records import Entry, MetricName

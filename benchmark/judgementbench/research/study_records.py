@@ -10,16 +10,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from judgementbench.core.arguments import (
-    ExistingPath,
-    Names,
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import ExistingPath, Names, PathLike, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.names import ModelKind
@@ -40,31 +34,12 @@ from judgementbench.store.vault import Vault
 FORMAT, VERSION = "judgementbench/study-record", 1
 
 
-def describe_study(study: Study) -> str:
-    simulated = ModelKind.SIMULATED in map(ModelKind.of, study.fingerprints.models)
-    shown_grades = describe_shown_grades(study.shown_grades)
-    return TEMPLATES.get_template("study.md").render(study=study, simulated=simulated, shown_grades=shown_grades)
-
-
-def study_json(study: Study) -> dict[str, Any]:
-    """`verdict` is that of the last evaluation, which ends the list."""
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        "name": study.name,
-        "registration": study.registration,
-        "seal": study.seal,
-        "shown_grades": list(map(str, study.shown_grades)),
-        "verdict": study.verdict,
-        "evaluations": to_jsonable_python(study.evaluations),
-    }
-
-
 def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Sequence[str]) -> list[Path]:
+    record = StudyRecord(study, study.name, study.verdict)
     stem, plan = f"study-{file_stem(study.name)}", study.plan
     texts = {
-        f"{stem}.md": describe_study(study),
-        f"{stem}.json": json.dumps(study_json(study), indent=2, allow_nan=False),
+        f"{stem}.md": record.description,
+        f"{stem}.json": json.dumps(record.as_json(), indent=2, allow_nan=False),
     }
     typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus, plan.gain_over or "")
     refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
@@ -82,10 +57,22 @@ class StudyRecord(Result):
     @property
     def description(self) -> str:
         """In Markdown. It names no task."""
-        return describe_study(self.study)
+        study = self.study
+        simulated = ModelKind.SIMULATED in map(ModelKind.of, study.fingerprints.models)
+        shown_grades = describe_shown_grades(study.shown_grades)
+        return TEMPLATES.get_template("study.md").render(study=study, simulated=simulated, shown_grades=shown_grades)
 
     def as_json(self) -> JsonObject:
-        return study_json(self.study)
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "name": self.name,
+            "registration": self.study.registration,
+            "seal": self.study.seal,
+            "shown_grades": list(map(str, self.study.shown_grades)),
+            "verdict": self.verdict,
+            "evaluations": to_jsonable_python(self.study.evaluations),
+        }
 
 
 @dataclass(frozen=True)
@@ -109,12 +96,8 @@ def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
     """Freeze the study in a TOML file, under that file's name."""
     path, vault = Path(file), open_vault(session)
     study, library = register(vault, path), ScaffoldLibrary.of(vault)
-    return RegisteredStudy(
-        study,
-        study.name,
-        study.verdict,
-        [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library],
-    )
+    to_run = [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library]
+    return RegisteredStudy(study, study.name, study.verdict, to_run)
 
 
 @checked

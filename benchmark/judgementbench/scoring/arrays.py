@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from judgementbench.core.arguments import (
-    checked,
-)
+from judgementbench.core.arguments import checked
 from judgementbench.core.config import Compression, Config, validate
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName

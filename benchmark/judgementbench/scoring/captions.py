@@ -207,7 +207,12 @@ def failures(row: LeaderboardRow) -> str:
 
 def left_out(board: Leaderboard) -> Iterator[str]:
     yield from about_tasks(board)
-    yield from _not_ranked(board)
+    for unranked in board.unranked:
+        detail = f" Missing: {causes(unranked.gaps)}." if unranked.gaps else ""
+        simulated = " (simulated)" if unranked.entry.is_simulated else ""
+        marks = marks_of(is_draft=unranked.draft, saw_grades=unranked.saw_grades)
+        name = with_marks(f"{unranked.entry}{simulated}", marks)
+        yield f"Not ranked: {name}, as {unranked.reason}.{detail}"
 
 
 def about_tasks(board: Leaderboard) -> Iterator[str]:
@@ -217,15 +222,6 @@ def about_tasks(board: Leaderboard) -> Iterator[str]:
         yield board.small_task_remark
     for reason in dict.fromkeys(board.left_out.values()):
         yield f"Left out, as {reason}: {', '.join(task for task, why in board.left_out.items() if why == reason)}."
-
-
-def _not_ranked(board: Leaderboard) -> Iterator[str]:
-    for unranked in board.unranked:
-        detail = f" Missing: {causes(unranked.gaps)}." if unranked.gaps else ""
-        simulated = " (simulated)" if unranked.entry.is_simulated else ""
-        marks = marks_of(is_draft=unranked.draft, saw_grades=unranked.saw_grades)
-        name = with_marks(f"{unranked.entry}{simulated}", marks)
-        yield f"Not ranked: {name}, as {unranked.reason}.{detail}"
 
 
 def headline(board: Leaderboard) -> str:

@@ -19,10 +19,8 @@ from judgementbench.scoring.contrasts import Contrast, contrast, gap, mean_gap, 
 from judgementbench.scoring.entry_sets import with_both
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import small_task_remark, view_of
-from judgementbench.stats import power
 from judgementbench.stats.intervals import ROUNDING, ComparisonVerdict, verdict
-from judgementbench.stats.metrics import Array
-from judgementbench.stats.power import tasks_needed
+from judgementbench.stats.power import MIN_TASKS, tasks_needed
 
 UNEQUAL_TOKENS = 1.25
 
@@ -42,29 +40,6 @@ def equal_compute_control(cheaper: Entry, costlier: Entry, ratio: float) -> Entr
     passes = dear.times if share_a_base else min(round(ratio * cheap.times), MAX_PASSES)
     control = Entry(cheaper.model, f"{cheap.base}-x{passes}-fixed")
     return control if passes > cheap.times and control != costlier and not cheaper.is_blend else None
-
-
-def missing_tasks(results: Results, entries: Sequence[Entry]) -> Iterator[str]:
-    present = ~np.isnan(results.cells(entries))
-    total = int(present.any(axis=0).sum())
-    counts = zip(entries, present.sum(axis=1).tolist(), strict=True)
-    if lacking := [f"{entry} lacks {total - count}" for entry, count in counts if count < total]:
-        yield f"Of {total} tasks, {listed(lacking)}. If an entry failed on hard ones, that flatters it."
-
-
-def identical_tasks(gaps: Array) -> Iterator[str]:
-    """As between two scaffolds that make the same calls wherever a task has no corrected wording."""
-    if 1 < (same := int((np.abs(gaps) < ROUNDING).sum())) < len(gaps):
-        yield (
-            f"On {same} of the {len(gaps)} tasks the sides score exactly the same. If they make the same calls there, "
-            "choose the other tasks with --task to see the gap undiluted."
-        )
-
-
-def several_served_models(results: Results, entries: Sequence[Entry]) -> Iterator[str]:
-    for entry in entries:
-        if len(served := results.notes[entry].replies.served_models) > 1:
-            yield f"{entry} was answered by more than one model: {', '.join(sorted(served))}."
 
 
 def reasons_more(results: Results, this: Sequence[Entry], other: Sequence[Entry]) -> bool:
@@ -137,7 +112,7 @@ class Comparison(Result):
     @property
     def can_be_planned(self) -> bool:
         """`jb plan` takes two entries or two scaffolds."""
-        return self.tasks >= power.MIN_TASKS and (self.is_one_pair or bool(self.by_model))
+        return self.tasks >= MIN_TASKS and (self.is_one_pair or bool(self.by_model))
 
 
 def compare_entries(
@@ -236,18 +211,30 @@ def _is_simulated(results: Results, side: Side) -> bool:
 
 
 def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) -> Iterator[str]:
-    if drafts := [entry for entry in compared.weights if results.notes[entry].is_draft]:
+    entries, gaps = list(compared.weights), compared.by_task
+    if drafts := [entry for entry in entries if results.notes[entry].is_draft]:
         yield f"Outside the suite, and so a draft: {listed(drafts)}."
-    if taught := results.shown_grades(compared.weights):
+    if taught := results.shown_grades(entries):
         yield describe_shown_grades(taught)
-    if claimed := [entry for entry in compared.weights if results.cards[entry.model].is_answered_elsewhere]:
+    if claimed := [entry for entry in entries if results.cards[entry.model].is_answered_elsewhere]:
         yield f"Answered elsewhere, so the model's name is only claimed: {listed(claimed)}."
-    yield from missing_tasks(results, list(compared.weights))
-    yield from identical_tasks(compared.by_task)
+    present = ~np.isnan(results.cells(entries))
+    total = int(present.any(axis=0).sum())
+    counts = zip(entries, present.sum(axis=1).tolist(), strict=True)
+    if lacking := [f"{entry} lacks {total - count}" for entry, count in counts if count < total]:
+        yield f"Of {total} tasks, {listed(lacking)}. If an entry failed on hard ones, that flatters it."
+    # Two scaffolds may make the same calls wherever a task has no corrected wording.
+    if 1 < (same := int((np.abs(gaps) < ROUNDING).sum())) < len(gaps):
+        yield (
+            f"On {same} of the {len(gaps)} tasks the sides score exactly the same. If they make the same calls there, "
+            "choose the other tasks with --task to see the gap undiluted."
+        )
     for this, other in (sides, sides[::-1]):
         if reasons_more(results, this.entries, other.entries):
             yield (
                 f"{this.name} reasoned before most of its replies and {other.name} did not. The gap may come from "
                 "that setting, and not from judgement."
             )
-    yield from several_served_models(results, list(compared.weights))
+    for entry in entries:
+        if len(served := results.notes[entry].replies.served_models) > 1:
+            yield f"{entry} was answered by more than one model: {', '.join(sorted(served))}."

@@ -12,12 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from judgementbench.core.arguments import (
-    EntryNames,
-    Names,
-    checked,
-    entry_names,
-)
+from judgementbench.core.arguments import EntryNames, Names, checked, entry_names
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import ordinal
 from judgementbench.core.records import Entry, Item, Reply, SplitChoice
@@ -112,7 +107,7 @@ def best_entries(board: Leaderboard) -> tuple[Entry, ...]:
 
 def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedItem]:
     """The items that have gold and a score from any of the entries, from the worst disagreement down."""
-    rows = np.array([item_means(graded.scores[graded.rows[entry]]) for entry in entries if entry in graded.rows])
+    rows = graded.mean_scores([entry for entry in entries if entry in graded.rows])
     if not len(rows):
         return []
     scored = np.flatnonzero(~np.isnan(rows).all(axis=0))

@@ -58,14 +58,6 @@ def _matches(results: Results, name: str) -> list[Entry]:
     return [entry for entry in results.entries if name in (str(entry), entry.model)]
 
 
-def under_common_scaffold(results: Results, entries: Iterable[Entry]) -> list[Entry]:
-    """One entry for each model: under the scaffold that most models share, so that none was picked for its score."""
-    distinct = _distinct(results, entries)
-    counts = Counter(entry.scaffold for entry in distinct)
-    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
-    return [entry for entry in distinct if entry.scaffold == common]
-
-
 def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> list[tuple[Entry, Entry]]:
     """The entries under the scaffolds `a` and `b`, for each model that has both.
 
@@ -99,7 +91,10 @@ class CompleteSet:
 
 def complete_models(results: Results, entries: Iterable[Entry]) -> CompleteSet:
     """One entry for each model, under the scaffold that most of them share."""
-    return complete_set(results, [[entry] for entry in under_common_scaffold(results, entries)], least=2)
+    distinct = _distinct(results, entries)
+    counts = Counter(entry.scaffold for entry in distinct)
+    common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
+    return complete_set(results, [[entry] for entry in distinct if entry.scaffold == common], least=2)
 
 
 def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int) -> CompleteSet:

@@ -17,7 +17,7 @@ from judgementbench.core.config import SuppliedCeiling
 from judgementbench.core.hashing import digest, seed
 from judgementbench.core.records import Entry, State, Task
 from judgementbench.running.cells import Cell, covers
-from judgementbench.stats.ceiling import panel_size, perfect_judge, single_rater_reliability, split_half
+from judgementbench.stats.ceiling import item_means, panel_size, perfect_judge, single_rater_reliability, split_half
 from judgementbench.stats.censored import band_centres, censored_spearman, normal_bands
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreements, is_constant, with_medians
@@ -114,6 +114,10 @@ class GradedTask:
     def unselected_grades(self) -> Array:
         """As `first_grades`, but only those from which raters' agreement can be measured."""
         return self.gold.align(by_item for _, by_item in sorted(self.grades.unselected_grades().items()))
+
+    def mean_scores(self, entries: Sequence[Entry]) -> Array:
+        """Returns each entry's item scores, averaged over its repeats, in shape (entries, items)."""
+        return np.array([item_means(self.scores[self.rows[entry]]) for entry in entries])
 
     def averaging(self, entries: Sequence[Entry]) -> Array:
         """Shape (entries, usable cells): the weights that give each entry's mean over its repeats."""

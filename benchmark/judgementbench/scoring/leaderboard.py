@@ -8,10 +8,7 @@ Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds,
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from judgementbench.core.arguments import (
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import Names, checked
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import JsonObject, Result
 from judgementbench.scoring.captions import (

@@ -17,9 +17,7 @@ from statistics import fmean
 import numpy as np
 import pandas as pd
 
-from judgementbench.core.arguments import (
-    Names,
-)
+from judgementbench.core.arguments import Names
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, warn
 from judgementbench.core.hashing import digest

@@ -6,10 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from judgementbench.core.arguments import (
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import Names, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
@@ -24,7 +21,7 @@ from judgementbench.store.session import Session, open_vault
 
 
 @dataclass(frozen=True)
-class SelectedEntry:
+class SelectionResult(Result):
     entry: Entry = field(metadata=JSON_AS_TEXT)
     candidates: int
     tasks: int
@@ -38,15 +35,20 @@ class SelectedEntry:
     """Entries that lack tasks, each with the number of tasks that it has."""
     remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
     """Sentences on what the entries lack, and on anything else that qualifies the pick."""
-    holdout: Interval | None = None
-    holdout_tasks: int = 0
-    saw_grades: bool = False
-    """Whether the entry that was picked did."""
-    is_strictly_out_of_sample: bool = True
-    """False if any candidate was shown grades."""
+    holdout: Interval | None
+    holdout_tasks: int
+    saw_grades: bool
+    """Whether the judge of the picked entry was shown a lesson."""
+    is_strictly_out_of_sample: bool
+    """Whether no candidate was shown grades."""
+    is_simulated: bool = field(metadata=NOT_IN_JSON)
+    holdout_has_gold: bool = field(metadata=NOT_IN_JSON)
+    """Whether the holdout was asked for and has a task with gold."""
+    versions_tried: Mapping[str, int] = field(default_factory=dict)
+    """How many versions of each edited scaffold were run. The score out of sample does not allow for them."""
 
 
-def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectedEntry:
+def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectionResult:
     """Among the ranked entries, or those of `models`, less any that lack tasks while others do not."""
     entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
@@ -66,7 +68,7 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
     best, best_scores = entries[best_index], cells[best_index]
     held_out = holdout.cells([best])[0] if holdout else np.array([])
     held_out = held_out[~np.isnan(held_out)]
-    return SelectedEntry(
+    return SelectionResult(
         best,
         len(entries),
         cells.shape[1],
@@ -79,6 +81,8 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
         held_out.size,
         saw_grades=dev.notes[best].saw_grades,
         is_strictly_out_of_sample=not dev.shown_grades(entries),
+        is_simulated=dev.cards[best.model].is_simulated,
+        holdout_has_gold=bool(holdout and holdout.graded_tasks),
     )
 
 
@@ -91,15 +95,6 @@ def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
     ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class SelectionResult(SelectedEntry, Result):
-    is_simulated: bool = field(metadata=NOT_IN_JSON)
-    holdout_has_gold: bool = field(metadata=NOT_IN_JSON)
-    """False too if the holdout was not asked for."""
-    versions_tried: Mapping[str, int] = field(default_factory=dict)
-    """As in a comparison. The score out of sample does not allow for them."""
-
-
 @checked
 def select(
     session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
@@ -110,9 +105,4 @@ def select(
     holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
     selected = select_entry(dev, models, holdout)
     scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in models]
-    return SelectionResult(
-        **vars(selected),
-        is_simulated=dev.cards[selected.entry.model].is_simulated,
-        holdout_has_gold=bool(holdout and holdout.graded_tasks),
-        versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks),
-    )
+    return replace(selected, versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks))

@@ -12,27 +12,20 @@ from typing import Literal
 import numpy as np
 from scipy import stats
 
-from judgementbench.core.arguments import (
-    EntryNames,
-    Names,
-    checked,
-    entry_names,
-)
+from judgementbench.core.arguments import EntryNames, Names, checked, entry_names
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Breakdown, Entry, MetricName, SplitChoice
 from judgementbench.core.results import NOT_IN_JSON
 from judgementbench.scaffolds.catalogue import versions_tried
 from judgementbench.scaffolds.library import ScaffoldLibrary
-from judgementbench.scoring import comparison
-from judgementbench.scoring.comparison import Comparison
+from judgementbench.scoring.comparison import Comparison, compare_entries, compare_scaffolds
 from judgementbench.scoring.contrasts import contrast, mean_of, minus
 from judgementbench.scoring.entry_sets import find_entry, is_scaffold, two_scaffolds
 from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.results import Results, scored
 from judgementbench.scoring.view import Leaderboard, view_of
-from judgementbench.stats.ceiling import item_means
-from judgementbench.stats.metrics import MIN_ITEMS, Array, standardised
+from judgementbench.stats.metrics import MIN_ITEMS, standardised
 from judgementbench.store.session import Session, as_released, open_vault
 
 NOTABLE = 0.5
@@ -98,7 +91,7 @@ def _changes_in(graded: GradedTask, pairs: Sequence[Pair], reveal: bool) -> Iter
     complete = [(a, b) for a, b in pairs if all(entry in graded.rows for entry in (*a, *b))]
     if not complete:
         return
-    sides = [_scores(graded, [entry for pair in complete for entry in pair[side]]) for side in (0, 1)]
+    sides = [graded.mean_scores([entry for pair in complete for entry in pair[side]]) for side in (0, 1)]
     shared = np.flatnonzero(~np.isnan(np.vstack(sides)).any(axis=0))
     if len(shared) < MIN_ITEMS:
         return
@@ -119,11 +112,6 @@ def _changes_in(graded: GradedTask, pairs: Sequence[Pair], reveal: bool) -> Iter
             rank_b,
             graded.task.texts[item] if reveal else None,
         )
-
-
-def _scores(graded: GradedTask, entries: Sequence[Entry]) -> Array:
-    """Shape (entries, items), averaged over repeats."""
-    return np.array([item_means(graded.scores[graded.rows[entry]]) for entry in entries])
 
 
 def verdict(result: Comparison, board: Leaderboard | None) -> str:
@@ -229,7 +217,7 @@ def compare_sides(results: Results, a: EntryNames, b: EntryNames, gain_over: str
     names = [*first, *second]
     if not any(is_scaffold(results, name) for name in names):
         entries = [find_entry(results, name) for name in names]
-        return comparison.compare_entries(results, entries[: len(first)], entries[len(first) :], gain_over)
+        return compare_entries(results, entries[: len(first)], entries[len(first) :], gain_over)
     if gain_over is not None:
         raise InputError("--gain-over compares entries, written MODEL@SCAFFOLD. Leave it out to compare two scaffolds.")
-    return comparison.compare_scaffolds(results, *two_scaffolds(results, names))
+    return compare_scaffolds(results, *two_scaffolds(results, names))

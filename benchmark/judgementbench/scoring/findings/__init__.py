@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgementbench.core.arguments import (
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import Names, checked
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import Result
 from judgementbench.scoring.findings import cost, errors, gains, progress, ranks

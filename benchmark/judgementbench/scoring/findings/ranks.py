@@ -105,14 +105,11 @@ def robustness(results: Results, board: Leaderboard) -> Finding | None:
     def keeps_leader(means: Array) -> bool:
         return bool(means[is_leader].max() >= means[can_lead].max() - ROUNDING)
 
-    def tau_with(means: Array) -> float:
-        return agreement(kendall, baseline, means)
-
     def swapped_pairs(means: Array) -> int:
         return int(np.sum((baseline[:, None] > baseline + ROUNDING) & (means[:, None] < means - ROUNDING)))
 
-    taus = {name: tau_with(means) for name, means in by_metric.items()}
-    taus["any one task dropped (worst case)"] = min(map(tau_with, dropped))
+    taus = {name: agreement(kendall, baseline, means) for name, means in by_metric.items()}
+    taus["any one task dropped (worst case)"] = min(agreement(kendall, baseline, means) for means in dropped)
     upsets = [name for name, means in by_metric.items() if not keeps_leader(means)]
     if decisive_tasks := sum(not keeps_leader(means) for means in dropped):
         upsets.append(f"{decisive_tasks} of the {len(dropped)} ways to drop one task")
