@@ -1,12 +1,6 @@
-"""Ranking items that have no gold.
+"""The workflow of `jb rank`, which ranks items that have no gold, with intervals and each author's mean.
 
-How much a judge's score for each item varies between calls.
-
-The calls that rank a list of items, and the scores that their replies give. Replies are sealed and reused.
-
-Items from best to worst, with the ranks that their intervals allow, and each author's mean.
-
-Ranking items that have no gold.
+Replies are sealed and reused, as in a run.
 """
 
 from collections import defaultdict
@@ -51,110 +45,12 @@ _ROUNDING = 1e-18
 MAX_ITEMS = 5_000
 
 
-def score_margins(
-    history: Sequence[Outcome], score: Callable[[Sequence[Outcome]], Mapping[str, float]]
-) -> dict[str, float]:
-    """Half of each item's 90% interval, by the jackknife. An item that rests on one group of calls has none."""
-    groups = _groups(history)
-    replicates = [
-        score([outcome for outcome, group in zip(history, groups, strict=True) if group != left_out])
-        for left_out in sorted(set(groups))
-    ]
-    items = sorted(set.intersection(*map(set, replicates)))
-    variances = jackknife_error(np.array([[scores[item] for item in items] for scores in replicates])) ** 2
-    if not items or variances.mean() <= _ROUNDING:
-        return {}
-    # A few passes can agree on an item by luck, so its variance is averaged with that of all items.
-    margins = critical_t(len(replicates)) * np.sqrt((variances + variances.mean()) / 2)
-    return dict(zip(items, margins.tolist(), strict=True))
-
-
-def _groups(history: Sequence[Outcome]) -> list[int]:
-    """For each call, its pass; or if there is only one pass, which tenth of the sets of items it showed."""
-    passes = [outcome.call.draw.pass_ for outcome in history]
-    if len(set(passes)) > 1:
-        return passes
-    shown = [digest(sorted(outcome.call.shown)) for outcome in history]
-    group_of = {items: index % _GROUPS for index, items in enumerate(shuffled(set(shown)))}
-    return [group_of[items] for items in shown]
-
-
 @dataclass(frozen=True)
 class ItemScores:
     scores: Mapping[str, float]
     margins: Mapping[str, float]
     """Half of each 90% interval, where there is one."""
     spent: CellCost
-
-
-class Ranker:
-    def __init__(self, vault: Vault, entry: Entry, prompt: str, items: Sequence[Item]) -> None:
-        """Everything that can be refused is refused here, before any call."""
-        if not 2 <= len(items) <= MAX_ITEMS:
-            raise InputError(f"Ranking takes from 2 to {MAX_ITEMS:,} items, and there are {len(items):,}.")
-        self._vault, self._entry = vault, entry
-        self._task = Task(ranking_id(prompt), prompt, items=tuple(items))
-        blend, library = vault.workspace.config.blend_entries.get(entry), ScaffoldLibrary.of(vault)
-        self.members = blend.entries if blend else [entry]
-        self._scaffolds = {member: library.get(member.scaffold) for member in self.members}
-
-        blender = GradedTaskLoader(vault).blender
-        self._weights: dict[Entry, Mapping[str, float]] = {}
-        for member, scaffold in self._scaffolds.items():
-            if scaffold.kind.is_fitted and not member.is_control:
-                self._keep_weights(member, blender.fitted(member))
-        if blend:
-            self._keep_weights(entry, blender.weights(entry, blend.members))
-
-        self.jobs = [self._job(member, scaffold) for member, scaffold in self._scaffolds.items()]
-
-    def scores(self) -> ItemScores:
-        """From the replies that the journal holds."""
-        by_member = {member: self._scores_of(member, job) for member, job in zip(self.members, self.jobs, strict=True)}
-        return _blended(by_member, self._weights[self._entry]) if self._entry.is_blend else by_member[self._entry]
-
-    def _job(self, member: Entry, scaffold: Scaffold) -> Job:
-        planner = replace(scaffold, name=side_job_label(f"rank {scaffold.name}"))
-        return replace(Job.of(self._vault, [member.model], [planner], [self._task]), scaffolds=(scaffold.name,))
-
-    def _keep_weights(self, entry: Entry, weights: Mapping[str, float] | None) -> None:
-        if weights is None:
-            raise InputError(
-                f"{self._entry} has no dev task to fit its weights on. Run it on some with `jb run` first."
-            )
-        self._weights[entry] = weights
-
-    def _scores_of(self, member: Entry, job: Job) -> ItemScores:
-        if member.is_control:
-            return ItemScores(control_scores(member.model, self._task, 1), {}, CellCost())
-        ((cell, replay, journal),) = side_job_cells(self._vault, job)
-        spent = cost_of(replay, journal, partial(charge_for, prices=job.judges[0].prices))
-        if cell.state != State.DONE:
-            return ItemScores({}, {}, spent)
-
-        def score(history: Sequence[Outcome]) -> dict[str, float]:
-            if member in self._weights and (facets := score_facets(history)):
-                return weighted_sum(facets, self._weights[member])
-            return self._scaffolds[member].score(history)
-
-        return ItemScores(score(replay.history), score_margins(replay.history, score), spent)
-
-
-def _blended(by_member: Mapping[Entry, ItemScores], weights: Mapping[str, float]) -> ItemScores:
-    spent = sum((member.spent for member in by_member.values()), CellCost())
-    if not all(member.scores for member in by_member.values()):
-        return ItemScores({}, {}, spent)
-    scores = {str(entry): standardised_scores(member.scores) for entry, member in by_member.items()}
-    # Members' errors are taken as independent, so their squares add. A control has none.
-    squares = {str(entry): _squared_margins(member) for entry, member in by_member.items() if not entry.is_control}
-    total = weighted_sum(squares, {name: weight**2 for name, weight in weights.items()}) if squares else {}
-    return ItemScores(weighted_sum(scores, weights), {item: square**0.5 for item, square in total.items()}, spent)
-
-
-def _squared_margins(member: ItemScores) -> dict[str, float]:
-    """In the units of its standardised scores."""
-    spread = pstdev(member.scores.values()) or 1
-    return {item: (margin / spread) ** 2 for item, margin in member.margins.items()}
 
 
 @dataclass(frozen=True)
@@ -167,7 +63,7 @@ class RankedItem:
     high: float | None
     rank_low: int | None
     rank_high: int | None
-    """With `rank_low`, the worst and the best rank that the intervals allow."""
+    """With `rank_low`, the range of ranks that the intervals allow."""
     text: str | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
 
 
@@ -180,52 +76,6 @@ class AuthorScore:
     high: float | None
 
 
-def ranked_items(items: Sequence[Item], scored: ItemScores, *, reveal: bool) -> list[RankedItem]:
-    """Those that have a score, best first. Ties share a rank."""
-    ordered = sorted((item for item in items if item.id in scored.scores), key=lambda item: -scored.scores[item.id])
-    scores = np.array([scored.scores[item.id] for item in ordered], float)
-    margins = np.array([scored.margins.get(item.id) or np.nan for item in ordered], float)
-    lows, highs = scores - margins, scores + margins
-    ranked = []
-    for item, score, low, high in zip(ordered, scores, lows.tolist(), highs.tolist(), strict=True):
-        has_interval = not np.isnan(low)
-        ranked.append(
-            RankedItem(
-                rank=1 + int((scores > score).sum()),
-                item=item.id,
-                author=item.generator,
-                score=scored.scores[item.id],
-                low=low if has_interval else None,
-                high=high if has_interval else None,
-                rank_low=1 + int((lows > high).sum()) if has_interval else None,
-                rank_high=len(ordered) - int((highs < low).sum()) if has_interval else None,
-                text=item.text if reveal else None,
-            )
-        )
-    return ranked
-
-
-def author_scores(ranked: Sequence[RankedItem]) -> list[AuthorScore]:
-    """Best first."""
-    by_author = defaultdict(list)
-    for row in ranked:
-        if row.author:
-            by_author[row.author].append(row.score)
-    authors = []
-    for author, scores in by_author.items():
-        mean = mean_interval(np.array(scores))
-        authors.append(AuthorScore(author, len(scores), mean.value, mean.low, mean.high))
-    return sorted(authors, key=lambda author: -author.score)
-
-
-def authors_spelt_alike(items: Sequence[Item]) -> list[list[str]]:
-    """Each set of authors whose names differ only in case, spacing or punctuation."""
-    spellings = defaultdict(set)
-    for name in filter(None, (item.generator for item in items)):
-        spellings["".join(filter(str.isalnum, folded(name)))].add(name)
-    return [sorted(names) for names in spellings.values() if len(names) > 1]
-
-
 @dataclass(frozen=True)
 class Ranking(Result):
     entry: Entry = field(metadata=JSON_AS_TEXT)
@@ -234,7 +84,7 @@ class Ranking(Result):
     authors: Sequence[AuthorScore]
     unscored: Sequence[str]
     cost: float | None
-    """Of all the calls that it rests on, whenever they were made."""
+    """The cost of all the calls that the ranking rests on, whenever they were made."""
     cost_per_item: float | None
     tokens_per_item: float | None
     run: RunResult = field(repr=False, metadata=NOT_IN_JSON)
@@ -255,7 +105,7 @@ def prepare_rank(
     columns: Columns = (),
     encoding: str | None = None,
 ) -> PreparedRun[Ranking]:
-    """Rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
+    """Prepares to rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
     source = file if isinstance(file, DataFrame) else Path(file)
     options = ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
@@ -316,8 +166,154 @@ def _entry(workspace: Workspace, model: str | None, scaffold: str | None) -> Ent
 
 
 def _parse_judge(workspace: Workspace, name: str) -> Entry:
-    """`MODEL@SCAFFOLD`, or a model's name, which may hold an @ of its own."""
+    """Parses `MODEL@SCAFFOLD`, or a model's name, which may hold an @ of its own."""
     model, _, scaffold = name.rpartition("@")
     if model and (scaffold in ScaffoldLibrary(workspace) or Entry(model, scaffold).is_blend):
         return Entry(model, scaffold)
     return Entry(name, "rubric-x4" if workspace.config.rubric else "plain-x4")
+
+
+class Ranker:
+    """The jobs that rank a list of items, and the scores that their replies give."""
+
+    def __init__(self, vault: Vault, entry: Entry, prompt: str, items: Sequence[Item]) -> None:
+        """Plans the jobs. Everything that can be refused is refused here, before any call."""
+        if not 2 <= len(items) <= MAX_ITEMS:
+            raise InputError(f"Ranking takes from 2 to {MAX_ITEMS:,} items, and there are {len(items):,}.")
+        self._vault, self._entry = vault, entry
+        self._task = Task(ranking_id(prompt), prompt, items=tuple(items))
+        blend, library = vault.workspace.config.blend_entries.get(entry), ScaffoldLibrary.of(vault)
+        self.members = blend.entries if blend else [entry]
+        self._scaffolds = {member: library.get(member.scaffold) for member in self.members}
+
+        blender = GradedTaskLoader(vault).blender
+        self._weights: dict[Entry, Mapping[str, float]] = {}
+        for member, scaffold in self._scaffolds.items():
+            if scaffold.kind.is_fitted and not member.is_control:
+                self._keep_weights(member, blender.fitted(member))
+        if blend:
+            self._keep_weights(entry, blender.weights(entry, blend.members))
+
+        self.jobs = [self._job(member, scaffold) for member, scaffold in self._scaffolds.items()]
+
+    def scores(self) -> ItemScores:
+        """Returns the items' scores from the replies that the journal holds."""
+        by_member = {member: self._scores_of(member, job) for member, job in zip(self.members, self.jobs, strict=True)}
+        return _blended(by_member, self._weights[self._entry]) if self._entry.is_blend else by_member[self._entry]
+
+    def _job(self, member: Entry, scaffold: Scaffold) -> Job:
+        planner = replace(scaffold, name=side_job_label(f"rank {scaffold.name}"))
+        return replace(Job.of(self._vault, [member.model], [planner], [self._task]), scaffolds=(scaffold.name,))
+
+    def _keep_weights(self, entry: Entry, weights: Mapping[str, float] | None) -> None:
+        if weights is None:
+            raise InputError(
+                f"{self._entry} has no dev task to fit its weights on. Run it on some with `jb run` first."
+            )
+        self._weights[entry] = weights
+
+    def _scores_of(self, member: Entry, job: Job) -> ItemScores:
+        if member.is_control:
+            return ItemScores(control_scores(member.model, self._task, 1), {}, CellCost())
+        ((cell, replay, journal),) = side_job_cells(self._vault, job)
+        spent = cost_of(replay, journal, partial(charge_for, prices=job.judges[0].prices))
+        if cell.state != State.DONE:
+            return ItemScores({}, {}, spent)
+
+        def score(history: Sequence[Outcome]) -> dict[str, float]:
+            if member in self._weights and (facets := score_facets(history)):
+                return weighted_sum(facets, self._weights[member])
+            return self._scaffolds[member].score(history)
+
+        return ItemScores(score(replay.history), score_margins(replay.history, score), spent)
+
+
+def _blended(by_member: Mapping[Entry, ItemScores], weights: Mapping[str, float]) -> ItemScores:
+    spent = sum((member.spent for member in by_member.values()), CellCost())
+    if not all(member.scores for member in by_member.values()):
+        return ItemScores({}, {}, spent)
+    scores = {str(entry): standardised_scores(member.scores) for entry, member in by_member.items()}
+    # Members' errors are taken as independent, so their squares add. A control has none.
+    squares = {str(entry): _squared_margins(member) for entry, member in by_member.items() if not entry.is_control}
+    total = weighted_sum(squares, {name: weight**2 for name, weight in weights.items()}) if squares else {}
+    return ItemScores(weighted_sum(scores, weights), {item: square**0.5 for item, square in total.items()}, spent)
+
+
+def _squared_margins(member: ItemScores) -> dict[str, float]:
+    """Returns a member's squared margins, in the units of its standardised scores."""
+    spread = pstdev(member.scores.values()) or 1
+    return {item: (margin / spread) ** 2 for item, margin in member.margins.items()}
+
+
+def score_margins(
+    history: Sequence[Outcome], score: Callable[[Sequence[Outcome]], Mapping[str, float]]
+) -> dict[str, float]:
+    """Returns half of each item's 90% interval, by the jackknife. An item that rests on one group of calls has none."""
+    groups = _groups(history)
+    replicates = [
+        score([outcome for outcome, group in zip(history, groups, strict=True) if group != left_out])
+        for left_out in sorted(set(groups))
+    ]
+    items = sorted(set.intersection(*map(set, replicates)))
+    variances = jackknife_error(np.array([[scores[item] for item in items] for scores in replicates])) ** 2
+    if not items or variances.mean() <= _ROUNDING:
+        return {}
+    # A few passes can agree on an item by luck, so its variance is averaged with that of all items.
+    margins = critical_t(len(replicates)) * np.sqrt((variances + variances.mean()) / 2)
+    return dict(zip(items, margins.tolist(), strict=True))
+
+
+def _groups(history: Sequence[Outcome]) -> list[int]:
+    """Returns each call's pass or, if there is only one pass, which tenth of the sets of items it showed."""
+    passes = [outcome.call.draw.pass_ for outcome in history]
+    if len(set(passes)) > 1:
+        return passes
+    shown = [digest(sorted(outcome.call.shown)) for outcome in history]
+    group_of = {items: index % _GROUPS for index, items in enumerate(shuffled(set(shown)))}
+    return [group_of[items] for items in shown]
+
+
+def ranked_items(items: Sequence[Item], scored: ItemScores, *, reveal: bool) -> list[RankedItem]:
+    """Returns the items that have a score, best first. Ties share a rank."""
+    ordered = sorted((item for item in items if item.id in scored.scores), key=lambda item: -scored.scores[item.id])
+    scores = np.array([scored.scores[item.id] for item in ordered], float)
+    margins = np.array([scored.margins.get(item.id) or np.nan for item in ordered], float)
+    lows, highs = scores - margins, scores + margins
+    ranked = []
+    for item, score, low, high in zip(ordered, scores, lows.tolist(), highs.tolist(), strict=True):
+        has_interval = not np.isnan(low)
+        ranked.append(
+            RankedItem(
+                rank=1 + int((scores > score).sum()),
+                item=item.id,
+                author=item.generator,
+                score=scored.scores[item.id],
+                low=low if has_interval else None,
+                high=high if has_interval else None,
+                rank_low=1 + int((lows > high).sum()) if has_interval else None,
+                rank_high=len(ordered) - int((highs < low).sum()) if has_interval else None,
+                text=item.text if reveal else None,
+            )
+        )
+    return ranked
+
+
+def author_scores(ranked: Sequence[RankedItem]) -> list[AuthorScore]:
+    """Returns each author's mean score, best first."""
+    by_author = defaultdict(list)
+    for row in ranked:
+        if row.author:
+            by_author[row.author].append(row.score)
+    authors = []
+    for author, scores in by_author.items():
+        mean = mean_interval(np.array(scores))
+        authors.append(AuthorScore(author, len(scores), mean.value, mean.low, mean.high))
+    return sorted(authors, key=lambda author: -author.score)
+
+
+def authors_spelt_alike(items: Sequence[Item]) -> list[list[str]]:
+    """Returns each set of authors whose names differ only in case, spacing or punctuation."""
+    spellings = defaultdict(set)
+    for name in filter(None, (item.generator for item in items)):
+        spellings["".join(filter(str.isalnum, folded(name)))].add(name)
+    return [sorted(names) for names in spellings.values() if len(names) > 1]

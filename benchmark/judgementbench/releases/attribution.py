@@ -1,8 +1,8 @@
-"""Why an entry's score differs between two snapshots: the tasks, the gold, the prompts or the metric.
+"""Splits the change in an entry's score between two snapshots into its causes: tasks, gold, prompts and metric.
 
-The first is turned into the second one cause at a time, and scored after each step, so the parts add up to the whole.
-Gold, prompts and metric are changed, in that order, on the cells that both have. Going from all of the first's cells to
-those, and from those to all of the second's, is the part of the tasks.
+The first snapshot is turned into the second one cause at a time, and scored after each step, so the parts add up to the
+whole. Gold, prompts and metric are changed, in that order, on the cells that both have. Going from all of the first's
+cells to the shared ones, and from those to all of the second's, is the part of the tasks.
 """
 
 from collections.abc import Sequence
@@ -55,13 +55,13 @@ class ScoreChange:
     change: float
     tasks: float
     gold: float | None
-    """None if it cannot be separated from the part of the tasks, which then includes it."""
+    """The part of gold, or None if it cannot be separated from the part of the tasks, which then includes it."""
     prompts: float
     metric: float
     saw_grades: bool = False
 
     def rounded(self, digits: int) -> Self:
-        """With parts that still add up to the change, as they must in a printed table."""
+        """Rounds the figures so that the parts still add up to the change, as they must in a printed table."""
         steps = accumulate((self.before, self.tasks, self.gold or 0, self.prompts))
         totals = [round(total, digits) for total in (*steps, self.after)]
         tasks, gold, prompts, metric = (later - earlier for earlier, later in pairwise(totals))
@@ -79,7 +79,7 @@ class ScoreChange:
 
 
 def score_changes(a: Snapshot, b: Snapshot, metric: str = "compressed") -> list[ScoreChange]:
-    """For each entry that both rank on their dev tasks, the second's best first."""
+    """Returns the change of each entry that both snapshots rank on their dev tasks, the second's best first."""
     olds, news = _on_shared_cells(a.dev, b.dev)
     regraded = [replace(old, grades=new.grades, gold=new.gold) for old, new in zip(olds, news, strict=True)]
     old_metric = b.config.model_copy(update={"compression": a.config.compression})
@@ -112,7 +112,7 @@ def _without_noise(difference: float) -> float:
 
 
 def _on_shared_cells(a: Sequence[GradedTask], b: Sequence[GradedTask]) -> tuple[list[GradedTask], list[GradedTask]]:
-    """The tasks that both can score and that a judge saw alike, with the cells that count in both."""
+    """Returns the tasks that both sides can score and that a judge saw alike, with the cells that count in both."""
     olds, news, by_id = [], [], {graded.task.id: graded for graded in a}
     for new in b:
         old = by_id.get(new.task.id)
@@ -139,17 +139,17 @@ def parts_caption(scores: Sequence[ScoreChange]) -> str:
 class ReleaseDiff(Result):
     a: str
     b: str | None
-    """None for the workspace as it is now."""
+    """The second release, or None for the workspace as it is now."""
     changes: Changes = field(metadata=JSON_INLINE)
     entries: Sequence[ScoreChange]
-    """Those that both rank, with their dev scores."""
+    """The entries that both sides rank, with their dev scores."""
     summary: Sequence[str] = field(metadata=NOT_IN_JSON)
     caption: str = field(repr=False, metadata=NOT_IN_JSON)
 
 
 @checked
 def release_diff(session: Session, /, a: str, b: str | None = None) -> ReleaseDiff:
-    """What changed from one release to another, or to now, and each cause's part in each change of a dev score."""
+    """Says what changed from one release to another, or to now, and each cause's part in each dev score's change."""
     vault = open_vault(session)
     vaults = as_released(vault, a), as_released(vault, b)
     before, after = (Snapshot.of(side, "release diff") for side in vaults)

@@ -1,9 +1,4 @@
-"""The benchmark at one time, a release or now, in the form in which two are compared.
-
-What differs between two snapshots of the benchmark. It names tasks and items, and holds no text.
-
-What changed between two snapshots, in words shared by the terminal and the site.
-"""
+"""Finds and describes what differs between two snapshots of the benchmark. It names tasks, and holds no text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
@@ -28,20 +23,22 @@ _MOST_NAMED = 12
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The benchmark at one time, a release or now, in the form in which two are compared."""
+
     config: Config
     dev: Sequence[GradedTask]
-    """With their cells as they were run, before any blend or fitted weight."""
+    """The dev tasks with their cells as they were run, before any blend or fitted weight."""
     holdout: Sequence[GradedTask]
-    """With no cells, since to see their scores would be a look."""
+    """The holdout tasks with no cells, since to see their scores would be a look."""
     entries: Sequence[Entry]
     scaffolds: Mapping[str, str | None]
-    """The fingerprint of each that an entry has."""
+    """The fingerprint of each scaffold that an entry has."""
     in_suite: set[Entry]
     """The entries that are no drafts."""
 
     @classmethod
     def of(cls, vault: Vault, purpose: str | None, *, public: EntryFilter | None = None) -> Self:
-        """With `public`, it holds only the dev tasks, and the entries that pass."""
+        """Takes a snapshot. With `public`, it holds only the dev tasks, and the entries that pass that filter."""
         config, library = vault.workspace.config, ScaffoldLibrary.of(vault)
         tasks = load_tasks(vault, Selection(split="dev" if public else "all"))
         dev = GradedTaskLoader(vault).unblended([task for task in tasks if task.split == "dev"], purpose)
@@ -79,21 +76,21 @@ class Changes:
     tasks_added: Sequence[str]
     tasks_removed: Sequence[str]
     tasks_edited: Sequence[str]
-    """In more than cosmetic ways, or by taking a cosmetic edit back."""
+    """The tasks edited in more than cosmetic ways, or by taking a cosmetic edit back."""
     tasks_moved: dict[str, Split]
-    """With the split that each went to."""
+    """The split that each moved task went to."""
     cosmetic_edits: Sequence[ListedEdit]
     gold_changed: dict[str, int]
     """The number of items whose gold differs, by task."""
     scaffolds_edited: Sequence[str]
     models_changed: Sequence[str]
-    """Those with other settings or, for a blend, other members."""
+    """The models with other settings, and the blends with other members."""
     entries_added: Sequence[Entry]
     entries_removed: Sequence[Entry]
     metric_changed: bool
     entries_left_suite: Sequence[Entry] = ()
     entries_joined_suite: Sequence[Entry] = ()
-    """Both are among the entries that have scores on each side. With no suite, an entry is no draft."""
+    """Like `entries_left_suite`, only entries that have scores on both sides. With no suite, no entry is a draft."""
 
     def __bool__(self) -> bool:
         return any(astuple(self))
@@ -121,19 +118,19 @@ def changes_between(a: Snapshot, b: Snapshot) -> Changes:
 
 
 def is_same_task(old: Task, new: Task) -> bool:
-    """Whether every reply to the old one still counts for the new."""
+    """Says whether every reply to the old task still counts for the new."""
     return new.has_wording(old.fingerprint)
 
 
 def cosmetic_edits(old: Task | None, new: Task) -> list[ListedEdit]:
-    """Those that only the new one has, oldest first."""
+    """Returns the cosmetic edits that only the new task has, oldest first."""
     before, after = set(old.cosmetic_edits if old else ()), set(new.cosmetic_edits)
     listed = [ListedEdit(new.id, edit.place, edit.time, edit.by) for edit in after - before]
     return sorted(listed, key=lambda edit: (edit.time, edit.place))
 
 
 def was_regraded_with_an_edit(old: GradedTask, new: GradedTask) -> bool:
-    """Whether a judge would see the task differently, and the gold of an item that it kept has changed too."""
+    """Says whether a judge would see the task differently, and the gold of an item that it kept has changed too."""
     return not is_same_task(old.task, new.task) and bool(_changed_items(old, new))
 
 
@@ -142,7 +139,7 @@ def _by_item(gold: GoldVector) -> dict[str, float]:
 
 
 def _changed_items(old: GradedTask, new: GradedTask) -> int:
-    """Among those that both have."""
+    """Counts the items whose gold differs, among those that both tasks have."""
     changed = {item for item, _ in _by_item(old.gold).items() ^ _by_item(new.gold).items()}
     return len(changed & old.task.texts.keys() & new.task.texts.keys())
 

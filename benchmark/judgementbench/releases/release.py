@@ -1,8 +1,6 @@
-"""The benchmark's version: scores may be compared only between publications that share it.
+"""Creates and lists releases, and works out the benchmark's version.
 
-Making a release, and adding to one the cells that were run on it later.
-
-Freezing the benchmark, and saying what has changed since.
+Scores may be compared only between publications that share a version.
 """
 
 from collections.abc import Sequence
@@ -49,14 +47,35 @@ _METHOD = 2
 _LONGEST_NAME = 60
 
 
+@dataclass(frozen=True)
+class ListedRelease(Result):
+    name: str
+    time: datetime
+    by: str
+    version: str
+    tasks: int
+    holdout_tasks: int
+    """How many of `tasks` are held out."""
+    entries: int
+    added_entries: Sequence[Entry]
+    """The entries that were run on the release later."""
+    cosmetic_edits: Sequence[ListedEdit]
+    """The cosmetic edits since the release before."""
+
+
+@dataclass(frozen=True)
+class Releases(Result):
+    releases: Sequence[ListedRelease]
+
+
 def benchmark_version(results: Results, library: ScaffoldLibrary) -> str:
-    """It covers the tasks, the gold, the metric, the method and the scaffolds that have scores, but not the models."""
+    """Returns a digest of the tasks, gold, metric, method and scaffolds that have scores, but not of the models."""
     scaffolds = {entry.scaffold for entry in results.scored_entries if not entry.is_blend}
     return digest(_METHOD, results.fingerprint, {name: library.fingerprint(name) for name in scaffolds})[:12]
 
 
 def unmerged_work(vault: Vault) -> list[str]:
-    """A sentence for each sign that the workspace lacks some of a colleague's work."""
+    """Returns a sentence for each sign that the workspace lacks some of a colleague's work."""
     lost = [
         f"{folder} lacks a record that a later one follows, so some grades may be missing. Restore it from git, or "
         "have its author commit it."
@@ -66,7 +85,7 @@ def unmerged_work(vault: Vault) -> list[str]:
 
 
 def create_release(vault: Vault, name: str) -> Release:
-    """It holds every task that is not retired, and every cell of those, drafts included."""
+    """Seals a release of every task that is not retired, with all its cells, drafts included."""
     vault.require(PARTS, "make a release")
     config, reader = vault.workspace.config, CellReader(vault)
     with transaction(vault) as change:
@@ -105,30 +124,9 @@ def _as_released(vault: Vault, task: Task) -> ReleasedTask:
     return ReleasedTask(task, tuple(record.id for record in load_log(vault, task.id).records))
 
 
-@dataclass(frozen=True)
-class ListedRelease(Result):
-    name: str
-    time: datetime
-    by: str
-    version: str
-    tasks: int
-    holdout_tasks: int
-    """Among `tasks`."""
-    entries: int
-    added_entries: Sequence[Entry]
-    """Those that were run on it later."""
-    cosmetic_edits: Sequence[ListedEdit]
-    """Since the release before."""
-
-
-@dataclass(frozen=True)
-class Releases(Result):
-    releases: Sequence[ListedRelease]
-
-
 @checked
 def release_create(session: Session, /, name: str) -> ListedRelease:
-    """Freeze the tasks, gold, scaffolds, settings and scores as they are now. It needs full access."""
+    """Freezes the tasks, gold, scaffolds, settings and scores as they are now. It needs full access."""
     if not name or name != name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
         raise InputError(f"A release's name must be one line of 1 to {_LONGEST_NAME} characters, with no space around.")
     vault = open_vault(session)
@@ -150,7 +148,7 @@ def release_create(session: Session, /, name: str) -> ListedRelease:
 
 
 def release_list(session: Session, /) -> Releases:
-    """The releases, oldest first."""
+    """Returns the releases, oldest first."""
     vault = open_vault(session)
     releases = load_releases(vault)
     return Releases([_listed(vault, name, release, releases) for name, release in releases.items()])
@@ -174,6 +172,6 @@ def _listed(vault: Vault, name: str, release: Release, releases: dict[str, Relea
 
 
 def _tasks(vault: Vault, release: Release) -> dict[str, Task]:
-    """Those that the user may open."""
+    """Returns the release's tasks that the user may open."""
     paths = {task: task_path(vault, release, task) for task in release.splits}
     return {task: vault.open(path, RELEASED_TASK).task for task, path in paths.items() if vault.may_open(path)}

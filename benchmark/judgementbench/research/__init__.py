@@ -1,4 +1,1 @@
-"""How a judge behaves, apart from how well it scores: its biases, and its consistency.
-
-Claims that are registered before the calls are made, and then evaluated.
-"""
+"""Research beyond the leaderboard: audits of bias, diagnostics, plans for more data, and registered studies."""

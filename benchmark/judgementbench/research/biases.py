@@ -1,8 +1,6 @@
-"""What an audit may conclude. Finding nothing is worth something only if something could have been found.
+"""Measures what a judge rewards that people do not, and how much of the gap between two judges that explains.
 
-Things about an item that a judge might reward and people might not.
-
-What a judge rewards that people do not, and how much of the gap between two judges that explains.
+Finding nothing is worth something only if something could have been found, so a verdict may be "cannot tell".
 """
 
 import re
@@ -40,18 +38,18 @@ MAX_SHARE_AT_ONE_END = 0.4
 SINGLE_GRADE_REASON = "with one grade an item, it cannot be told from quality that the grades missed"
 _END_WIDTH, _OUTLIER_QUANTILE = 0.05, 0.01
 
-ProbeVerdict = Literal["found", "none found", "cannot tell"]
-
 _BUILT_IN = ("position", "length", "formatting")
 _MARKUP = re.compile(r"\*\*\S|__\S|^[ \t]*(?:[-*•]|\d+[.)]|#{1,6}) ", re.MULTILINE)
-
-Calls = Mapping[str, Sequence[AnsweredCall]]
-"""An entry's calls by task. It is empty if the scores were not made here."""
 
 _PER_SD, _IF_PRESENT = "sd of its scores, per sd", "sd of its scores"
 _LARGE_GAP = 0.15
 _LISTS = "calls that showed several items"
 _IMPORTED = "the order that the judge saw is known only for calls made here"
+
+ProbeVerdict = Literal["found", "none found", "cannot tell"]
+
+Calls = Mapping[str, Sequence[AnsweredCall]]
+"""An entry's calls by task. It is empty if the scores were not made here."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Probe:
     name: str
     unit: str
     result: Measurement | str
-    """Or the reason that there is none."""
+    """The measurement, or the reason that there is none."""
     large: float = 0.5
     """An effect that any useful probe would detect."""
     at_worst: Measurement | str | None = None
@@ -84,7 +82,7 @@ class Effect:
 
 
 def effects_of(probes: Sequence[tuple[str, Probe]]) -> list[Effect]:
-    """Each probe comes with its subject. Verdicts are corrected for the number of probes that had data."""
+    """Returns a verdict for each subject and probe, corrected for the number of probes that had data."""
     among = sum(isinstance(probe.result, Measurement) for _, probe in probes)
     return [_effect(subject, probe, among) for subject, probe in probes]
 
@@ -107,7 +105,7 @@ def _effect(subject: str, probe: Probe, among: int) -> Effect:
 def jackknife_or_reason(
     statistic: Callable[[Array], float], by_task: Sequence[Array] | Sequence[float], needs: str
 ) -> Measurement | str:
-    """`needs` says what a task must have to be in `by_task`."""
+    """Measures a statistic over tasks, or says why it cannot. `needs` is what a task must have to be in `by_task`."""
     if len(by_task) < MIN_TASKS:
         return f"it takes {MIN_TASKS} tasks with {needs}, and has {len(by_task) or 'none'}"
     result = Measurement.jackknife(statistic, np.array(by_task))
@@ -115,7 +113,7 @@ def jackknife_or_reason(
 
 
 def why_scores_are_unusable(scores: Sequence[Array]) -> str | None:
-    """Why no effect can be read from these scores, if so: at an end of the scale, few items can show a bias."""
+    """Says why no effect can be read from these scores, if so. At an end of the scale, few items can show a bias."""
     values = np.concatenate([[], *scores])
     values = values[~np.isnan(values)]
     if not values.size:
@@ -135,9 +133,11 @@ def why_scores_are_unusable(scores: Sequence[Array]) -> str | None:
 
 @dataclass(frozen=True)
 class Feature:
+    """Something about an item that a judge might reward and people might not."""
+
     name: str
     values: Mapping[str, Mapping[str, float]]
-    """By task, then by item."""
+    """The feature's values by task, then by item."""
     needs: str = "items that differ in this"
     """What a task must have for the feature to be tested on it."""
 
@@ -146,7 +146,7 @@ class Feature:
         return all(value in (0, 1) for by_item in self.values.values() for value in by_item.values())
 
     def aligned(self, graded_tasks: Sequence[GradedTask]) -> list[Array]:
-        """For each task, in the order of its gold, with NaN where unknown. Standardised unless it is 0 or 1."""
+        """Returns each task's values in gold's order, with NaN where unknown. They are standardised unless binary."""
         rows = [graded.gold.align([self.values.get(graded.task.id, {})])[0] for graded in graded_tasks]
         if self.is_binary:
             return rows
@@ -175,7 +175,7 @@ def same_family_feature(results: Results, entry: Entry) -> Feature:
 
 
 def features_in(path: Path, tasks: Sequence[Task]) -> list[Feature]:
-    """`tasks` is every task that the file may name."""
+    """Reads the features in a user's file. `tasks` is every task that the file may name."""
     texts = {task.id: task.texts for task in tasks}
     columns: defaultdict[str, defaultdict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for row in read_features(path):
@@ -217,7 +217,7 @@ def bias_probes(results: Results, entry: Entry, features: Sequence[Feature], cal
 
 
 def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequence[Feature]) -> Iterator[Probe]:
-    """For each feature, how much of the first entry's lead would go if neither of the two rewarded it unduly."""
+    """Yields, for each feature, how much of the first entry's lead would go if neither entry rewarded it unduly."""
     a, b = calls
     shared = [graded for graded in results.graded_tasks if a in graded.rows and b in graded.rows]
     blocked = _why_unusable(results, a) or _why_unusable(results, b)
@@ -239,7 +239,7 @@ def explain_gap(results: Results, calls: Mapping[Entry, Calls], features: Sequen
 def _part_of_gap(
     results: Results, graded_tasks: Sequence[GradedTask], features: Mapping[Entry, Feature]
 ) -> Measurement | str:
-    """Or the reason that it cannot be measured. `features` has the two entries, each with its form of the feature."""
+    """Measures a feature's part in a gap, or says why it cannot. `features` has each entry's form of the feature."""
     if any(_depends_on_noise(graded_tasks, entry, feature) for entry, feature in features.items()):
         return SINGLE_GRADE_REASON
     costs = [_cost_of_bias(results, graded_tasks, entry, feature) for entry, feature in features.items()]
@@ -251,7 +251,7 @@ def _part_of_gap(
 
 
 def _cost_of_bias(results: Results, graded_tasks: Sequence[GradedTask], entry: Entry, feature: Feature) -> Array | None:
-    """The score regained by taking the feature's effect out: with all tasks, and then without each in turn."""
+    """Returns the score regained by taking the feature's effect out: with all tasks, then without each in turn."""
     values = feature.aligned(graded_tasks)
     moments = _moments(graded_tasks, _gold_noise(graded_tasks), entry, values)
     if isinstance(jackknife_or_reason(effect, list(moments.values()), feature.needs), str):
@@ -279,7 +279,7 @@ def _is_noise_known(graded_tasks: Sequence[GradedTask]) -> bool:
 
 
 def _depends_on_noise(graded_tasks: Sequence[GradedTask], entry: Entry, feature: Feature) -> bool:
-    """Whether a bias seems to be there, but would not if the grades were noisier than can be measured."""
+    """Says whether a bias seems to be there, but would not if the grades were noisier than can be measured."""
     if _is_noise_known(graded_tasks):
         return False
     moments = list(_moments(graded_tasks, _gold_noise(graded_tasks), entry, feature.aligned(graded_tasks)).values())
@@ -315,7 +315,7 @@ def _moments(
 
 
 def _scores_by_position(calls: Iterable[AnsweredCall]) -> Iterator[tuple[str, float, float]]:
-    """Each item of each call that showed several, with the score that it got there and how early it came."""
+    """Yields each item of each call that showed several, with the score that it got there and how early it came."""
     for call in calls:
         if len(call.shown) > 1:
             for observation in call.observations:
@@ -323,7 +323,7 @@ def _scores_by_position(calls: Iterable[AnsweredCall]) -> Iterator[tuple[str, fl
 
 
 def _position(graded_tasks: Sequence[GradedTask], noise: Sequence[Array], calls: Calls) -> Measurement | str:
-    """Within single calls, where an ensemble has not yet cancelled it. Being shown early counts as more."""
+    """Measures the effect of being shown early, within single calls, where an ensemble has not yet cancelled it."""
     moments = []
     for graded, errors in zip(graded_tasks, noise, strict=True):
         place = {item: index for index, item in enumerate(graded.gold.items)}
@@ -338,7 +338,7 @@ def _position(graded_tasks: Sequence[GradedTask], noise: Sequence[Array], calls:
 
 
 def _earliness(calls: Calls) -> Feature:
-    """How early each item came on average, in the first repeat."""
+    """Returns a feature for how early each item came on average, in the first repeat."""
     values = {}
     for task, task_calls in calls.items():
         first_repeat = _scores_by_position(call for call in task_calls if call.draw.repeat == 1)
@@ -347,7 +347,7 @@ def _earliness(calls: Calls) -> Feature:
 
 
 def _gold_noise(graded_tasks: Sequence[GradedTask]) -> list[Array]:
-    """For each task, the error variance of each item's gold. A settled grade is taken as exact."""
+    """Returns the error variance of each item's gold, for each task. A settled grade is taken as exact."""
     return [
         noise_of_means(graded.first_grades)
         * [graded.gold.bands is None and graded.grades.settlement(item).gold is None for item in graded.gold.items]

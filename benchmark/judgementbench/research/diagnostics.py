@@ -1,7 +1,4 @@
-"""Which of each two items a judge preferred, in each order that it was shown them.
-
-How an entry behaves, apart from how well it scores: position, consistency, convergence and calibration.
-"""
+"""Diagnoses how an entry behaves, with no new call: its position bias, consistency, convergence and calibration."""
 
 from __future__ import annotations
 
@@ -34,7 +31,10 @@ Chances = Mapping[tuple[str, str], float]
 
 @dataclass(frozen=True)
 class PairWins:
-    """For one cell. Each array has shape (ordered pairs,), and items are numbered by their place in `items`."""
+    """Which of each two items a judge preferred in one cell, in each order that it was shown them.
+
+    Each array has shape (ordered pairs,), and items are numbered by their place in `items`.
+    """
 
     items: list[str]
     first: Indices
@@ -44,7 +44,7 @@ class PairWins:
 
     @classmethod
     def of(cls, kind: Kind, transcript: Transcript) -> PairWins:
-        """A forced choice compares two items. So does a call that scores both, with a tie as half a win."""
+        """Counts the wins in forced choices, and in calls that score both items, where a tie is half a win."""
         items = sorted({item for call in transcript.calls for item in call.shown})
         number = {item: index for index, item in enumerate(items)}
         totals, counts = np.zeros((2, len(items), len(items)))
@@ -60,18 +60,18 @@ class PairWins:
         return {(self.items[first], self.items[second]): share for first, second, share in pairs}
 
     def orders_agree(self) -> NDArray[np.bool_]:
-        """For each pair that was decided in both orders, whether the same item won."""
+        """Says, for each pair that was decided in both orders, whether the same item won."""
         lead = self._lead()
         decided_twice = np.triu((lead != 0) & (lead.T != 0), 1)
         return np.asarray(((lead > 0) == (lead.T < 0))[decided_twice])
 
     def cycles(self) -> tuple[int, int]:
-        """The circular triples, and all the triples that were decided."""
+        """Counts the circular triples, and all the triples that were decided."""
         lead = self._lead()
         return cycles((lead > lead.T + 1e-12).astype(float))
 
     def _lead(self) -> Array:
-        """Shape (items, items): how far above a half the share of the row's item was, when it was shown first."""
+        """Returns how far above a half the row's item's share was when it was shown first, in shape (items, items)."""
         lead = np.zeros((len(self.items), len(self.items)))
         lead[self.first, self.second] = self.shares - 0.5
         return lead
@@ -96,13 +96,13 @@ class Calibration:
     pairs: int
     before: float
     after: float | None
-    """With each task under a temperature fitted on other dev tasks; None if there are none."""
+    """The error with each task under a temperature fitted on other dev tasks, or None if there are none."""
     temperature: float | None
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """A part is None where the scaffold gives nothing to measure it by."""
+    """One entry's diagnostics. A part is None where the scaffold gives nothing to measure it by."""
 
     entry: Entry = field(metadata=JSON_AS_TEXT)
     auc: float | None
@@ -116,11 +116,40 @@ class Diagnosis:
     """Kendall's τ between the final ranking and that after each round, or each pass."""
     calibration: Calibration | None = None
     weights: Mapping[str, float] | None = None
-    """Of its facets or members, fitted on every dev task."""
+    """The weights of the entry's facets or members, fitted on every dev task."""
     is_simulated: bool = field(default=False, metadata=NOT_IN_JSON)
 
     def as_json(self) -> JsonObject:
         return json_fields(self) | json_fields(self.entry)
+
+
+@dataclass(frozen=True)
+class Diagnoses(Result):
+    entries: Sequence[Diagnosis]
+    shown_grades: Sequence[str] = ()
+
+
+@checked
+def diagnose(
+    session: Session, /, entries: EntryNames = (), *, tasks: Names | None = None, split: SplitChoice = "dev"
+) -> Diagnoses:
+    """Measures position bias, consistency, convergence and calibration, by default of every entry but the controls."""
+    names, vault = entry_names(entries), open_vault(session)
+    results = scored(session, vault, tasks, split, "compressed", purpose="diagnose")
+    every_model = [entry for entry in results.entries if not entry.is_control]
+    chosen = [find_entry(results, name) for name in names] or every_model
+    if shown := results.shown_grades(chosen):
+        session.hooks.notify(f"{describe_shown_grades(shown)} {FITTED_ON_LESSON}")
+    loader, reader = GradedTaskLoader(vault), CellReader(vault)
+    dev = [graded for graded in loader.dev_tasks() if not graded.gold.problem]
+    needed = {graded.task.id: graded.task for graded in (*dev, *results.graded_tasks)}
+    diagnoses = []
+    for entry, transcripts in reader.transcripts(list(needed.values()), chosen).items():
+        kind = reader.library.get(entry.scaffold).kind if transcripts else None
+        found = diagnosis(entry, kind, transcripts, results.graded_tasks, dev)
+        is_simulated = results.cards[entry.model].is_simulated
+        diagnoses.append(replace(found, weights=loader.blender.fitted(entry), is_simulated=is_simulated))
+    return Diagnoses(diagnoses, shown)
 
 
 def diagnosis(
@@ -130,7 +159,7 @@ def diagnosis(
     scored: Sequence[GradedTask],
     dev: Sequence[GradedTask],
 ) -> Diagnosis:
-    """On the tasks `scored`. `transcripts` has the entry's by task, and `dev` is what may be fitted on."""
+    """Diagnoses an entry on the tasks `scored`, from its `transcripts` by task. Only `dev` may be fitted on."""
     auc = _mean(by_task(scored, entry, _auc_of_scores).tolist())
     tasks = [graded.task.id for graded in scored if graded.task.id in transcripts]
     if kind is None or not tasks:
@@ -173,7 +202,7 @@ def diagnosis(
 
 
 def calibration(labelled: Mapping[str, Array], scored: Sequence[str], dev: Sequence[str]) -> Calibration | None:
-    """`labelled` has each task's chances and labels, in an array of shape (2, pairs)."""
+    """Measures calibration on the tasks `scored`. `labelled` has each task's chances and labels, as (2, pairs)."""
 
     def temperature(without: str | None) -> float | None:
         others = [labelled[task] for task in dev if task != without and task in labelled and labelled[task].size]
@@ -199,7 +228,7 @@ def _auc_of_chances(labelled: Iterable[Array]) -> float | None:
 
 
 def _labelled(gold: GoldVector, cells: Sequence[Chances]) -> Array:
-    """Shape (2, pairs): the chance given to each pair's first item, and whether gold puts it ahead. No ties."""
+    """Returns the chance given to each untied pair's first item, and whether gold puts it ahead, as (2, pairs)."""
     grade = dict(zip(gold.items, gold.values.tolist(), strict=True))
     pairs = [
         (chance, grade[a] > grade[b])
@@ -211,14 +240,14 @@ def _labelled(gold: GoldVector, cells: Sequence[Chances]) -> Array:
 
 
 def _convergence(kind: Kind, cells: Sequence[Transcript]) -> list[float]:
-    """A cell that stopped early stays at 1."""
+    """Returns the mean agreement with the final ranking after each stage. A cell that stopped early stays at 1."""
     curves = [_agreement_with_last(stages) for cell in cells if len(stages := _stages(kind, cell)) > 1]
     longest = max(map(len, curves), default=0)
     return [fmean(curve[min(stage, len(curve) - 1)] for curve in curves) for stage in range(longest)]
 
 
 def _stages(kind: Kind, cell: Transcript) -> list[dict[str, float]]:
-    """The scores after each round; or if only one round gave any, after each pass."""
+    """Returns the scores after each round or, if only one round gave any, after each pass."""
     by_round = [averaged(cell.score_passes(kind, first=end)) for end in cell.round_ends]
     stages = [scores for scores in by_round if scores]
     if len(stages) > 1:
@@ -237,32 +266,3 @@ def _agreement_with_last(stages: Sequence[Mapping[str, float]]) -> list[float]:
 
 def _mean(values: Sequence[float]) -> float | None:
     return fmean(values) if values else None
-
-
-@dataclass(frozen=True)
-class Diagnoses(Result):
-    entries: Sequence[Diagnosis]
-    shown_grades: Sequence[str] = ()
-
-
-@checked
-def diagnose(
-    session: Session, /, entries: EntryNames = (), *, tasks: Names | None = None, split: SplitChoice = "dev"
-) -> Diagnoses:
-    """Position bias, consistency, convergence and calibration. By default, of every entry but the controls."""
-    names, vault = entry_names(entries), open_vault(session)
-    results = scored(session, vault, tasks, split, "compressed", purpose="diagnose")
-    every_model = [entry for entry in results.entries if not entry.is_control]
-    chosen = [find_entry(results, name) for name in names] or every_model
-    if shown := results.shown_grades(chosen):
-        session.hooks.notify(f"{describe_shown_grades(shown)} {FITTED_ON_LESSON}")
-    loader, reader = GradedTaskLoader(vault), CellReader(vault)
-    dev = [graded for graded in loader.dev_tasks() if not graded.gold.problem]
-    needed = {graded.task.id: graded.task for graded in (*dev, *results.graded_tasks)}
-    diagnoses = []
-    for entry, transcripts in reader.transcripts(list(needed.values()), chosen).items():
-        kind = reader.library.get(entry.scaffold).kind if transcripts else None
-        found = diagnosis(entry, kind, transcripts, results.graded_tasks, dev)
-        is_simulated = results.cards[entry.model].is_simulated
-        diagnoses.append(replace(found, weights=loader.blender.fitted(entry), is_simulated=is_simulated))
-    return Diagnoses(diagnoses, shown)

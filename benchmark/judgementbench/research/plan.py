@@ -1,4 +1,4 @@
-"""What to spend on next: tasks, items or raters."""
+"""The workflow of `jb plan`, which says what to spend on next: tasks, items or raters."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,13 +42,13 @@ class Plan(Result):
     doubled: Mapping[str, Forecast]
     """The chosen design with twice the tasks, items or raters."""
     share_from_items: Interval | None
-    """Of the variance of a difference, as the tasks are now."""
+    """The share of a difference's variance that comes from which items the tasks now have."""
     entries: Sequence[str]
-    """Those whose noise it is fitted on."""
+    """The entries whose noise the plan is fitted on."""
     set_aside: Mapping[Entry, int]
     simulated: bool
     basis: str = field(metadata=NOT_IN_JSON)
-    """A sentence on what it is fitted on."""
+    """A sentence on what the plan is fitted on."""
     remarks: Sequence[str]
     shown_grades: Sequence[str] = ()
 
@@ -72,7 +72,7 @@ def plan(
     raters: Annotated[int, Field(ge=1, le=_MAX_RATERS)] | None = None,
     metric: MetricName = "compressed",
 ) -> Plan:
-    """The tasks needed to show `gap`, and the smallest gap that so many `tasks`, `items` and `raters` would show.
+    """Forecasts the tasks needed to show `gap`, and the smallest gap that so many `tasks`, `items` and `raters` show.
 
     It is fitted on the dev tasks: for `entries`, or two scaffolds, or else the models under their common scaffold.
     """

@@ -1,7 +1,4 @@
-"""Registered studies: a claim and its test, frozen before the calls are made.
-
-Holding a registered study to what it said it would count.
-"""
+"""Registers a study, which freezes a claim and its test before the calls are made, and evaluates it as registered."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -44,7 +41,7 @@ _PUBLIC_PLAN = {
 
 
 class StudyPlan(Section):
-    """A study file."""
+    """The contents of a study file."""
 
     version: Literal[1] = 1
     claim: str = Field(min_length=1)
@@ -87,7 +84,7 @@ class StudyPlan(Section):
 
     @property
     def weights(self) -> Weights:
-        """What is counted is the sum of the members' scores under these."""
+        """The weight of each member's score in the sum that is tested."""
         entries = _parsed(self.entries)
         if self.measure == "trend":
             slope = slope_weights(np.array(self.positions or range(len(entries)), dtype=float))
@@ -110,14 +107,14 @@ class Fingerprints:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """It names no task, so that it can be published."""
+    """One evaluation of a study. It names no task, so that it can be published."""
 
     time: datetime
     verdict: StudyVerdict
     estimate: Interval | None
     tasks: int
     bounds: tuple[float, float]
-    """With every missing cell at its worst, and at its best."""
+    """The estimate with every missing cell at its worst, and at its best."""
     level: Interval | None
     """The entries' mean score, for a trend."""
     level_bounds: tuple[float, float] | None
@@ -126,9 +123,9 @@ class Evaluation:
     earlier_replies: int
     compute: dict[str, CellCost]
     looks: int = 0
-    """At the study's holdout tasks, up to and with this one."""
+    """The looks at the study's holdout tasks, up to and with this one."""
     rescored_tasks: int = 0
-    """Only an earlier release scored entries again on the items that they shared. This is on how many tasks."""
+    """The tasks on which entries were scored again on the items that they shared. Only older records have any."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +159,7 @@ class Study:
 
     @property
     def verdict(self) -> str | None:
-        """That of the last evaluation."""
+        """The verdict of the last evaluation."""
         return self.evaluations[-1].verdict if self.evaluations else None
 
 
@@ -175,7 +172,7 @@ STUDIES = BundleFolder(
 
 
 def register(vault: Vault, path: Path) -> Study:
-    """The study is named after its file. Registering the same plan again changes nothing."""
+    """Registers a study under the name of its file. Registering the same plan again changes nothing."""
     plan = validate(StudyPlan, read_toml(path), path)
     with transaction(vault) as change:
         if old := STUDIES.get(vault, path.stem):
@@ -224,7 +221,7 @@ def load_study(vault: Vault, name: str) -> Study:
 
 
 def entries_to_run(vault: Vault, plan: StudyPlan) -> list[Entry]:
-    """With each blend replaced by its members."""
+    """Returns the plan's members, with each blend replaced by its own members."""
     blends = vault.workspace.config.blend_entries
     return list(
         dict.fromkeys(
@@ -250,7 +247,7 @@ def fingerprints(vault: Vault, plan: StudyPlan, tasks: list[Task]) -> Fingerprin
 
 
 def evaluate(vault: Vault, name: str) -> Study:
-    """The study with one more evaluation. Each is kept, as looking until it passes is a way to cheat."""
+    """Adds an evaluation to a study and seals it. Each is kept, as looking until it passes is a way to cheat."""
     with transaction(vault) as change:
         study = load_study(vault, name)
         if study.plan.split == "holdout":
@@ -268,7 +265,7 @@ def evaluate(vault: Vault, name: str) -> Study:
 
 
 def verdict(plan: StudyPlan, estimate: Interval | None, bounds: tuple[float, float]) -> StudyVerdict:
-    """Decided only if the interval, and both bounds over the missing cells, lie on one side of the threshold."""
+    """Returns the verdict, which is decided only if the interval and both bounds lie on one side of the threshold."""
     if estimate is None or estimate.low is None or estimate.high is None:
         return "undecided"
     ends = (estimate.low, estimate.high, *bounds)
@@ -315,7 +312,7 @@ def _evaluation(vault: Vault, study: Study, whole: Sequence[GradedTask]) -> Eval
 
 
 def _by_repeat(results: Results, plan: StudyPlan, tasks: Collection[str]) -> Array:
-    """Shape (members, repeats, tasks), with NaN for each registered cell that has no score."""
+    """Returns the scores in shape (members, repeats, tasks), with NaN for each registered cell that has none."""
     table = np.full((len(plan.members), plan.repeats, len(tasks)), np.nan)
     for row, entry in enumerate(plan.members):
         repeats = results.notes[entry].repeats if entry in results.notes else {}
@@ -330,13 +327,13 @@ def _estimate(found: Contrast) -> Interval | None:
 
 
 def _bounds(found: Contrast, repeats: Array) -> tuple[float, float]:
-    """Over all the registered tasks."""
+    """Returns a contrast over all the registered tasks, with every missing cell at its worst and at its best."""
     weights, (_, repeat_count, task_count) = np.array(list(found.weights.values())), repeats.shape
     return contrast_bounds(np.repeat(weights / repeat_count, repeat_count), repeats.reshape(-1, task_count))
 
 
 def _spent(graded_tasks: Sequence[GradedTask], entry: Entry) -> CellCost:
-    """On failed cells too."""
+    """Returns the cost of an entry's cells, failed ones included."""
     return sum(
         (cell.spent for graded in graded_tasks for cell in graded.cells if cell.entry == entry and cell.spent),
         CellCost(),
@@ -359,7 +356,7 @@ def _changes(vault: Vault, study: Study, tasks: list[Task]) -> Iterator[str]:
 
 
 def _earlier_replies(vault: Vault, study: Study, tasks: Sequence[Task]) -> int:
-    """Also those that another entry paid for, or that came in by a merge."""
+    """Counts the replies from before registration, even those that another entry paid for or that a merge brought."""
     reader, earlier = CellReader(vault), set[str]()
     for entry, by_task in reader.transcripts(tasks, entries_to_run(vault, study.plan), only_done=False).items():
         for task in tasks:

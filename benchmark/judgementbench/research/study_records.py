@@ -1,9 +1,4 @@
-"""A registered study in words. It names no task.
-
-A study's record, published without its tasks.
-
-Claims that are stated before the calls are made.
-"""
+"""The workflows of `jb study`, and a study's record in Markdown and JSON, which names no task."""
 
 import json
 import shlex
@@ -34,29 +29,16 @@ from judgementbench.store.vault import Vault
 FORMAT, VERSION = "judgementbench/study-record", 1
 
 
-def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Sequence[str]) -> list[Path]:
-    record = StudyRecord(study, study.name, study.verdict)
-    stem, plan = f"study-{file_stem(study.name)}", study.plan
-    texts = {
-        f"{stem}.md": record.description,
-        f"{stem}.json": json.dumps(record.as_json(), indent=2, allow_nan=False),
-    }
-    typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus, plan.gain_over or "")
-    refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
-    write_files({folder / name: text.encode() for name, text in texts.items()})
-    return [folder / name for name in texts]
-
-
 @dataclass(frozen=True)
 class StudyRecord(Result):
     study: Study = field(repr=False)
     name: str
     verdict: str | None
-    """That of the last evaluation."""
+    """The verdict of the last evaluation."""
 
     @property
     def description(self) -> str:
-        """In Markdown. It names no task."""
+        """The record in Markdown. It names no task."""
         study = self.study
         simulated = ModelKind.SIMULATED in map(ModelKind.of, study.fingerprints.models)
         shown_grades = describe_shown_grades(study.shown_grades)
@@ -78,7 +60,7 @@ class StudyRecord(Result):
 @dataclass(frozen=True)
 class RegisteredStudy(StudyRecord):
     to_run: Sequence[Entry]
-    """Its entries, less any whose scores are imported, and with a blend's members in its place."""
+    """The study's entries, less any whose scores are imported, and with a blend's members in its place."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +75,7 @@ class PublishedStudy(Result):
 
 @checked
 def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
-    """Freeze the study in a TOML file, under that file's name."""
+    """Freezes the study in a TOML file, under that file's name."""
     path, vault = Path(file), open_vault(session)
     study, library = register(vault, path), ScaffoldLibrary.of(vault)
     to_run = [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library]
@@ -102,13 +84,13 @@ def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
 
 @checked
 def study_evaluate(session: Session, /, name: str) -> StudyRecord:
-    """Say supported, refuted or undecided. Each evaluation is recorded."""
+    """Says whether a study's claim is supported, refuted or undecided. Each evaluation is recorded."""
     study = evaluate(open_vault(session), _study_name(name))
     return StudyRecord(study, study.name, study.verdict)
 
 
 def study_list(session: Session, /) -> Studies:
-    """The registered studies."""
+    """Returns the registered studies."""
     return Studies([StudyRecord(study, study.name, study.verdict) for study in load_studies(open_vault(session))])
 
 
@@ -116,7 +98,7 @@ def study_list(session: Session, /) -> Studies:
 def study_publish(
     session: Session, /, name: str, folder: PathLike, *, models: Names = (), allow: Names = ()
 ) -> PublishedStudy:
-    """Write a study's record, without its tasks, as Markdown and JSON.
+    """Writes a study's record, without its tasks, as Markdown and JSON.
 
     Each entry that it names must be in the suite, or have its model among `models`.
     """
@@ -135,6 +117,19 @@ def study_publish(
         )
     refuse_mixed_entries(vault, load_tasks(vault, Selection(split="all")), study.plan.members.__contains__)
     return PublishedStudy(publish_study(vault, study, Path(folder), allow))
+
+
+def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Sequence[str]) -> list[Path]:
+    record = StudyRecord(study, study.name, study.verdict)
+    stem, plan = f"study-{file_stem(study.name)}", study.plan
+    texts = {
+        f"{stem}.md": record.description,
+        f"{stem}.json": json.dumps(record.as_json(), indent=2, allow_nan=False),
+    }
+    typed = (study.name, plan.claim, plan.changes, plan.held_fixed, *plan.entries, *plan.versus, plan.gain_over or "")
+    refuse_leaks(vault, texts, dict.fromkeys(typed, "the study's file"), folder, allowed_names)
+    write_files({folder / name: text.encode() for name, text in texts.items()})
+    return [folder / name for name in texts]
 
 
 def _study_name(name: str) -> str:

@@ -1,1 +1,1 @@
-"""From replies and gold to tables. Everything here is derived afresh, so nothing here costs a call."""
+"""Turns replies and gold into scores, leaderboards and findings. All of it is derived, so it costs no call."""

@@ -1,4 +1,4 @@
-"""The statistics, on plain arrays. NaN marks a missing value throughout."""
+"""The statistics of the Python API, for a user's own arrays. NaN marks a missing value throughout."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ def score(
     softness: float = Compressed.softness,
     anchor: Anchor = Compressed.anchor,
 ) -> float:
-    """A judge's agreement with gold on one task. Both have shape (items,). A judge that tells none apart gets 0."""
+    """Returns a judge's agreement with gold on one task, or 0 if it tells no items apart. Both have shape (items,)."""
     truth, given = _aligned(gold, scores)
     truth, given = truth[~np.isnan(truth)], given[~np.isnan(truth)]
     scored = int((~np.isnan(given)).sum())
@@ -52,14 +52,14 @@ def noise_ceiling(
     anchor: Anchor = Compressed.anchor,
     seed: int = 0,
 ) -> float | None:
-    """One task's split-half agreement, or None if no split can be scored. `grades` has shape (raters, items)."""
+    """Returns the split-half agreement of `grades`, of shape (raters, items), or None if no split can be scored."""
     with _expecting("seed", "a whole number, 0 or more"):
         rng = np.random.default_rng(seed)
     return split_half(_array(grades, 2), _metric(metric, knee, softness, anchor), rng)
 
 
 def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = None) -> pd.DataFrame:
-    """Each row's score with its task-demeaned 90% interval. `task_scores` has shape (entries, tasks).
+    """Returns each row's score with its task-demeaned 90% interval. `task_scores` has shape (entries, tasks).
 
     `models` names each row's model, or is None for a control. By default every row is a model of its own.
     Tasks that only one of several models has are left out, and a row with no other task gets NaN.
@@ -84,7 +84,7 @@ def standings(task_scores: ArrayLike, *, models: Sequence[str | None] | None = N
 
 
 def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
-    """The mean of a − b over the tasks that both have, with its 90% interval. Both have shape (tasks,)."""
+    """Returns the mean of a − b over the tasks that both have, with its 90% interval. Both have shape (tasks,)."""
     gaps = np.subtract(*_aligned(a, b))
     if np.isnan(gaps).all():
         raise InputError("a and b have no task in common.")
@@ -92,7 +92,7 @@ def paired_difference(a: ArrayLike, b: ArrayLike) -> Interval:
 
 
 def bradley_terry(first: Sequence[Hashable], second: Sequence[Hashable], share: ArrayLike) -> "pd.Series[float]":
-    """Each item's log-strength, best first. `share` is how much of each win, from 0 to 1, went to `first`."""
+    """Returns each item's log-strength, best first. `share` is how much of each win, from 0 to 1, went to `first`."""
     shares = _array(share, 1)
     with _expecting("first and second", "sequences of item names"):
         is_aligned = len(first) == len(second) == len(shares) > 0

@@ -1,4 +1,4 @@
-"""Scores made from other scores: blends of entries, and facets under fitted weights.
+"""Makes scores from other scores: blends of entries, and facets under fitted weights.
 
 Weights are fitted on dev tasks alone, and never on the task being scored.
 """
@@ -21,20 +21,20 @@ Components = Mapping[str, Mapping[str, float]]
 
 
 def weighted_sum(components: Components, weights: Mapping[str, float]) -> dict[str, float]:
-    """For each item that every component has."""
+    """Returns the weighted sum of the scores of each item that every component has."""
     items = sorted(set.intersection(*map(set, components.values())))
     table = np.array([[scores[item] for item in items] for scores in components.values()])
     return dict(zip(items, (np.array([weights[name] for name in components]) @ table).tolist(), strict=True))
 
 
 def standardised_scores(scores: Mapping[str, float]) -> dict[str, float]:
-    """A blend's members may use different scales, so each is standardised before they are summed."""
+    """Standardises one member's scores, since the members of a blend may use different scales."""
     return dict(zip(scores, standardised(np.array([*scores.values()], dtype=float)).tolist(), strict=True))
 
 
 class Blender:
     def __init__(self, config: Config, dev_tasks: Callable[[], Sequence[GradedTask]]) -> None:
-        """`dev_tasks` gives them with their cells as they were run. It is called only if something is fitted."""
+        """`dev_tasks` returns the dev tasks with their cells as run. It is called only if something is fitted."""
         self._blends = config.blend_entries
         self._dev_tasks = cache(dev_tasks)
         self._moments: dict[Entry, dict[str, Array]] = {}
@@ -43,7 +43,7 @@ class Blender:
         return [replace(graded, cells=self.completed(graded.task.id, graded.cells)) for graded in graded_tasks]
 
     def completed(self, task: str, cells: Sequence[Cell]) -> list[Cell]:
-        """A task's cells with their facets weighted, and with a cell for each blend."""
+        """Returns a task's cells with their facets weighted, and with a cell for each blend."""
         weighted = [self._with_scores_from(cell.facets, cell) if cell.facets else cell for cell in cells]
         return weighted + [
             self._blended(Cell(entry, task, repeat), blend, members)
@@ -52,14 +52,14 @@ class Blender:
         ]
 
     def fitted(self, entry: Entry) -> dict[str, float] | None:
-        """The weights of an entry's facets or members from every dev task, if they are fitted and can be."""
+        """Returns an entry's weights as fitted on every dev task, or None if they are not fitted or cannot be."""
         if blend := self._blends.get(entry):
             return self.weights(entry, blend.members) if blend.weights == "fitted" else None
         facets = next((list(cell.facets) for graded in self._dev_tasks() for cell in graded.cells_of(entry)), [])
         return self.weights(entry, facets) if facets else None
 
     def weights(self, entry: Entry, names: Sequence[str], *, without: str | None = None) -> dict[str, float] | None:
-        """For `names`, the entry's facets or members. None if no dev task but `without` has them."""
+        """Returns the weights of the facets or members `names`, or None if no dev task but `without` has them."""
         if entry in self._blends and self._blends[entry].weights == "equal":
             return dict.fromkeys(names, 1 / len(names))
         if entry not in self._moments:

@@ -27,6 +27,8 @@ _METRICS = {
     "spearman": "Spearman correlation",
     "kendall": "Kendall's tau-b",
 }
+_CENSORED = "Spearman correlation from rank intervals"
+
 RANGES_CAPTION = "Ranges in brackets, and bars, are 90% intervals over tasks."
 LESSONS_CAPTION = (
     f'An entry marked "{SAW_GRADES}" saw graded examples from other tasks, or a rubric drafted from them, and none '
@@ -38,7 +40,6 @@ FITTED_ON_LESSON = (
 )
 NOT_FOR_SHARING = "From the private report, which may name tasks and drafts. To share results, use jb publish."
 HEAT_MAP_CAPTION = "Each entry's score on each task, with the hardest task first. A cross marks a missing score."
-_CENSORED = "Spearman correlation from rank intervals"
 
 
 def measure(board: Leaderboard) -> str:
@@ -46,7 +47,7 @@ def measure(board: Leaderboard) -> str:
 
 
 def source(results: Results) -> str:
-    """The benchmark's name, today's date and the version, by which a page or a figure can be cited."""
+    """Returns the benchmark's name, today's date and the version, by which a page or a figure can be cited."""
     name = f"JudgementBench, “{results.config.title}”, as of {datetime.now(UTC):%Y-%m-%d}. "
     release = f"Release {results.release}. " if results.release else ""
     # The private fingerprint seeds the tasks' public numbers.
@@ -54,7 +55,7 @@ def source(results: Results) -> str:
 
 
 def rank_range(row: LeaderboardRow, board: Leaderboard) -> str:
-    """Blank for a control, and for a preferred entry from another view."""
+    """Returns a row's range of ranks, which is blank for a control and for a preferred entry from another view."""
     return str(row.rank) if row.entry in board.by_entry and len(board.model_rows) > 1 else ""
 
 
@@ -153,7 +154,7 @@ def reading_line(board: Leaderboard) -> str:
 
 
 def remarks(row: LeaderboardRow) -> Iterator[str]:
-    """What qualifies a row's score."""
+    """Yields the remarks that qualify a row's score."""
     yield from row.card.marks
     yield from row.notes.marks
     if row.card.is_retired:
@@ -175,20 +176,20 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
 
 
 def cautions(row: LeaderboardRow) -> list[str]:
-    """The remarks that even a figure's label must make."""
+    """Returns the remarks that even a figure's label must make."""
     skipping = [f"{percent_down(row.notes.share_scored)} of items"] if row.notes.skips_items else []
     return [*row.notes.marks, *skipping, *row.card.marks]
 
 
 def cost(row: LeaderboardRow) -> str:
-    """Of one task: in dollars, or else in tokens. Blank for scores that were not made here."""
+    """Returns the cost of one task in dollars, or else in tokens. It is blank for scores that were not made here."""
     if row.cost or not row.tokens:
         return money(row.cost) if row.notes.spent.cells else ""
     return f"{row.tokens:,.0f} tokens"
 
 
 def reasoning(row: LeaderboardRow) -> str:
-    """The effort that was sent and the tokens used, so that a difference in defaults is seen."""
+    """Returns the effort that was sent and the reasoning tokens used, so that a difference in defaults is seen."""
     tokens = f"{row.reasoning_tokens:,.0f} tokens" if row.reasoning_tokens else None
     return ", ".join(filter(None, [row.card.effort, tokens]))
 
@@ -198,7 +199,7 @@ def causes(gaps: Mapping[str, str]) -> str:
 
 
 def failures(row: LeaderboardRow) -> str:
-    """The tasks that a row lacks, and the calls or items that fell short in those it has."""
+    """Describes the tasks that a row lacks, and the calls or items that fell short in the tasks that it has."""
     replies = row.notes.replies
     short = f"{replies.incomplete:,} of {counted(replies.count, 'call')} lacked scores" if replies.incomplete else ""
     unscored = "some items unscored" if row.notes.share_scored < 1 else ""
@@ -225,7 +226,7 @@ def about_tasks(board: Leaderboard) -> Iterator[str]:
 
 
 def headline(board: Leaderboard) -> str:
-    """At most two sentences, each with one claim."""
+    """Says who leads and who is too close to call, in at most two sentences with one claim each."""
     if not board.model_rows:
         return "No model has been ranked yet."
     leader, top = board.leader_first[0], board.rows[0]

@@ -1,7 +1,4 @@
-"""What else, besides judgement, may explain a gap between two sides.
-
-The paired verdict between two entries, two groups of them, two groups' gains, or two scaffolds.
-"""
+"""Tests the paired gap between two entries, groups or scaffolds, and warns of what else may explain it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,29 +20,6 @@ from judgementbench.stats.intervals import ROUNDING, ComparisonVerdict, verdict
 from judgementbench.stats.power import MIN_TASKS, tasks_needed
 
 UNEQUAL_TOKENS = 1.25
-
-
-def tokens_per_task(results: Results, entries: Sequence[Entry]) -> float | None:
-    """By the average entry; None for scores that were not made here."""
-    costs = [results.notes[entry].spent for entry in entries]
-    if not all(cost.tokens for cost in costs):
-        return None
-    return sum(cost.tokens / cost.cells for cost in costs) / len(costs)
-
-
-def equal_compute_control(cheaper: Entry, costlier: Entry, ratio: float) -> Entry | None:
-    """An entry that would spend about as much as `costlier`, on nothing but repetition."""
-    cheap, dear = Ensemble.parse(cheaper.scaffold), Ensemble.parse(costlier.scaffold)
-    share_a_base = (cheaper.model, cheap.base) == (costlier.model, dear.base)
-    passes = dear.times if share_a_base else min(round(ratio * cheap.times), MAX_PASSES)
-    control = Entry(cheaper.model, f"{cheap.base}-x{passes}-fixed")
-    return control if passes > cheap.times and control != costlier and not cheaper.is_blend else None
-
-
-def reasons_more(results: Results, this: Sequence[Entry], other: Sequence[Entry]) -> bool:
-    """Whether `this` reasoned before most of its replies, and `other` did not."""
-    ours, theirs = (sum((results.notes[entry].replies for entry in side), ReplySummary()) for side in (this, other))
-    return 2 * ours.reasoned > ours.count and 2 * theirs.reasoned < theirs.count
 
 
 @dataclass(frozen=True)
@@ -72,23 +46,23 @@ class ModelGap:
 class Comparison(Result):
     a: str
     b: str
-    """An entry, several joined by " + ", or a scaffold."""
+    """A side's name: an entry, several joined by " + ", or a scaffold."""
     metric: str
     gain_over: str | None
-    """With a scaffold here, each side's score is its gain over the same models under that scaffold."""
+    """A scaffold. With one, each side's score is its gain over the same models under that scaffold."""
     score_a: float
     score_b: float
-    """On the tasks that the sides share."""
+    """A side's mean score on the tasks that the sides share."""
     difference: float
     low: float | None
     high: float | None
     tasks: int
     verdict: ComparisonVerdict
     tasks_needed: int | None
-    """For a true gap of the size seen, which is itself uncertain. `jb plan` takes a chosen size."""
+    """The tasks needed to show a true gap of the size seen, which is uncertain. `jb plan` takes a chosen size."""
     tokens_a: float | None
     tokens_b: float | None
-    """For one task, by the average entry of the side; None for scores that were not made here."""
+    """The tokens that a side's average entry uses on one task, or None for scores that were not made here."""
     equal_compute_control: Entry | None = field(metadata=JSON_AS_TEXT)
     """An entry that would spend about as much as the costlier side, on nothing but repetition."""
     warnings: Sequence[str]
@@ -111,14 +85,14 @@ class Comparison(Result):
 
     @property
     def can_be_planned(self) -> bool:
-        """`jb plan` takes two entries or two scaffolds."""
+        """Whether `jb plan` can take these sides: two entries or two scaffolds, with enough tasks."""
         return self.tasks >= MIN_TASKS and (self.is_one_pair or bool(self.by_model))
 
 
 def compare_entries(
     results: Results, a: Sequence[Entry], b: Sequence[Entry], gain_over: str | None = None
 ) -> Comparison:
-    """A t interval on the differences between the sides' means, over the tasks that every entry has."""
+    """Compares two groups by a t interval on the differences of their means, over the tasks that every entry has."""
     entries, sides = [*a, *b], (Side.of(a), Side.of(b))
     if repeated := [entry for entry in entries if entries.count(entry) > 1]:
         raise InputError(f"{repeated[0]} is named twice. Name different entries.")
@@ -131,7 +105,7 @@ def compare_entries(
 
 
 def compare_scaffolds(results: Results, a: str, b: str) -> Comparison:
-    """The mean gap of the models that have both."""
+    """Compares two scaffolds by the mean gap of the models that have both."""
     pairs = scaffold_pairs(results, a, b)
     sides = Side(a, [first for first, _ in pairs]), Side(b, [second for _, second in pairs])
     compared = _comparison(results, mean_gap(results, pairs), sides)
@@ -143,7 +117,7 @@ def compare_scaffolds(results: Results, a: str, b: str) -> Comparison:
 
 
 def scaffold_pairs(results: Results, a: str, b: str) -> list[tuple[Entry, Entry]]:
-    """Each model's entries under the two. A model with an unranked entry counts only if no other does."""
+    """Returns each model's entries under two scaffolds. A model with an unranked entry counts only if no other does."""
     for entries in (view_of(results).by_entry, results.entries):
         if pairs := with_both(results, entries, a, b):
             return pairs
@@ -206,6 +180,23 @@ def _comparison(
     )
 
 
+def tokens_per_task(results: Results, entries: Sequence[Entry]) -> float | None:
+    """Returns the tokens that the average entry uses on one task, or None if any scores were not made here."""
+    costs = [results.notes[entry].spent for entry in entries]
+    if not all(cost.tokens for cost in costs):
+        return None
+    return sum(cost.tokens / cost.cells for cost in costs) / len(costs)
+
+
+def equal_compute_control(cheaper: Entry, costlier: Entry, ratio: float) -> Entry | None:
+    """Returns an entry that would spend about as much as `costlier`, on nothing but repetition."""
+    cheap, dear = Ensemble.parse(cheaper.scaffold), Ensemble.parse(costlier.scaffold)
+    share_a_base = (cheaper.model, cheap.base) == (costlier.model, dear.base)
+    passes = dear.times if share_a_base else min(round(ratio * cheap.times), MAX_PASSES)
+    control = Entry(cheaper.model, f"{cheap.base}-x{passes}-fixed")
+    return control if passes > cheap.times and control != costlier and not cheaper.is_blend else None
+
+
 def _is_simulated(results: Results, side: Side) -> bool:
     return any(results.cards[entry.model].is_simulated for entry in side.entries)
 
@@ -238,3 +229,9 @@ def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) ->
     for entry in entries:
         if len(served := results.notes[entry].replies.served_models) > 1:
             yield f"{entry} was answered by more than one model: {', '.join(sorted(served))}."
+
+
+def reasons_more(results: Results, this: Sequence[Entry], other: Sequence[Entry]) -> bool:
+    """Says whether the side `this` reasoned before most of its replies, and `other` did not."""
+    ours, theirs = (sum((results.notes[entry].replies for entry in side), ReplySummary()) for side in (this, other))
+    return 2 * ours.reasoned > ours.count and 2 * theirs.reasoned < theirs.count

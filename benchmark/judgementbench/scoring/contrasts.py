@@ -1,4 +1,4 @@
-"""Every gap, gain and slope between entries is worked out here, so that it has one interval wherever it is shown."""
+"""Works out every gap, gain and slope between entries, so that each has one interval wherever it is shown."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,9 +21,9 @@ class Contrast:
     weights: Weights
     tasks: Sequence[str]
     cells: Array
-    """Shape (entries, tasks), in the order of `weights`."""
+    """The entries' scores, of shape (entries, tasks), in the order of `weights`."""
     effective_tasks: int
-    """What the interval's width rests on. It is fewer than `tasks` if some entries lack some of them."""
+    """How many tasks the interval's width rests on. It is fewer than `tasks` if some entries lack some of them."""
 
     @property
     def by_task(self) -> Array:
@@ -31,16 +31,16 @@ class Contrast:
 
     @property
     def measurement(self) -> Measurement:
-        """There must be a task."""
+        """The mean over tasks, with its error. There must be at least one task."""
         return replace(Measurement.mean_of(self.by_task), tasks=self.effective_tasks)
 
     def under(self, weights: Weights) -> Array:
-        """Another sum of the same cells, such as one side of a gap. Shape (tasks,)."""
+        """Returns another weighted sum of the same cells, such as one side of a gap, in shape (tasks,)."""
         return np.asarray([weights.get(entry, 0) for entry in self.weights] @ self.cells)
 
 
 def contrast(results: Results, weights: Weights) -> Contrast:
-    """Over the tasks that every entry has."""
+    """Returns the weighted sum of the entries' scores, over the tasks that every entry has."""
     cells = results.cells(list(weights))
     used = np.flatnonzero(~np.isnan(cells).any(axis=0))
     tasks = [results.tasks[task] for task in used]
@@ -52,7 +52,7 @@ def gap(results: Results, a: Entry, b: Entry) -> Contrast:
 
 
 def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast:
-    """The mean of several models' gaps, each between two of its entries and over the tasks that those two share."""
+    """Returns the mean of several models' gaps, each between two of its entries, over the tasks that the two share."""
     weights = minus(mean_of([a for a, _ in pairs]), mean_of([b for _, b in pairs]))
     sides = results.cells(list(weights)).reshape(2, len(pairs), -1)
     # A task that one entry of a pair lacks counts for neither.
@@ -65,7 +65,7 @@ def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast
 
 
 def mean_of(entries: Sequence[Entry], gain_over: str | None = None) -> Weights:
-    """The entries' mean score, or their mean gain over the same models under the scaffold `gain_over`."""
+    """Returns the weights of the entries' mean score, or of their mean gain over the scaffold `gain_over`."""
     weights: defaultdict[Entry, float] = defaultdict(float)
     for entry in entries:
         weights[entry] += 1 / len(entries)

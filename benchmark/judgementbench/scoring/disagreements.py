@@ -1,6 +1,6 @@
-"""Where judges and gold disagree, item by item. All of it is private.
+"""Finds the items on which judges and gold disagree, and sets them beside their grades and replies.
 
-Items beside their grades, scores and replies, for error analysis. All of it is private.
+All of it is private.
 """
 
 from collections import defaultdict
@@ -65,18 +65,18 @@ class Place:
 class JudgedItem:
     task: str
     among: int
-    """How many of its items have both gold and a score."""
+    """How many of the task's items have both gold and a score."""
     item: Item
     gold: float = field(repr=False)
-    """No grade, if `gold_place` is an interval, but that interval's centre as a normal quantile."""
+    """The item's gold. If `gold_place` is an interval, it is that interval's centre as a normal quantile."""
     score: float
-    """Of several entries, the mean of their standardised scores."""
+    """The entry's score or, for several entries, the mean of their standardised scores."""
     gap: float
     """The score minus gold, each standardised within the task."""
     gold_place: Place = field(repr=False)
     place: Place
     far_off: int
-    """How many entries scored it, if all put it far from gold and on the same side. Otherwise 0."""
+    """How many entries scored the item, if all put it far from gold and on the same side. Otherwise 0."""
 
     @property
     def disagreement(self) -> float:
@@ -100,13 +100,27 @@ class JudgedItem:
         return self.far_off > 1 and self.disagreement > 0
 
 
+@dataclass(frozen=True)
+class ItemReply:
+    """A reply that counted, to a call that showed the item."""
+
+    text: str = field(repr=False)
+    reasoning: str = field(repr=False)
+    position: int
+    """The number by which the reply knows the item."""
+    shown: tuple[str, ...] = field(repr=False)
+    repeat: int
+    pass_: int
+    step: str
+
+
 def best_entries(board: Leaderboard) -> tuple[Entry, ...]:
-    """Each model's, best first. A blend is no model."""
+    """Returns each model's best entry, best first. Blends are left out."""
     return tuple(row.entry for row in best_of_each_model(board) if not row.entry.is_blend)
 
 
 def judged_items(graded: GradedTask, entries: Sequence[Entry]) -> list[JudgedItem]:
-    """The items that have gold and a score from any of the entries, from the worst disagreement down."""
+    """Returns the items that have gold and a score from any of the entries, from the worst disagreement down."""
     rows = graded.mean_scores([entry for entry in entries if entry in graded.rows])
     if not len(rows):
         return []
@@ -145,7 +159,7 @@ def _interval(graded: GradedTask, item: Item) -> Place:
 
 
 def _standardised_where(values: Array, scores: Array) -> Array:
-    """Over the items that have a score, and NaN for the rest."""
+    """Standardises `values` over the items that have a score, and gives NaN for the rest."""
     present, result = ~np.isnan(scores), np.full(len(values), np.nan)
     result[present] = standardised(values[present])
     return result
@@ -158,25 +172,11 @@ def _places(values: Array) -> list[Place]:
     return list(map(Place, firsts.tolist(), lasts.tolist()))
 
 
-@dataclass(frozen=True)
-class ItemReply:
-    """A reply that counted, to a call that showed the item."""
-
-    text: str = field(repr=False)
-    reasoning: str = field(repr=False)
-    position: int
-    """The number by which the reply knows the item."""
-    shown: tuple[str, ...] = field(repr=False)
-    repeat: int
-    pass_: int
-    step: str
-
-
 @checked
 def reveal_items(
     session: Session, /, entries: EntryNames, *, tasks: Names | None = None, split: SplitChoice = "dev"
 ) -> pd.DataFrame:
-    """A row for each entry and each item that has both its score and gold. **It holds private text.**
+    """Returns a row for each entry and each item that has both its score and gold. **It holds private text.**
 
     `score` is the mean over repeats. `gap` is the score minus gold, each standardised within the task. `grades` and
     `comments` are by rater. `replies` is empty for a control, a blend or imported scores.

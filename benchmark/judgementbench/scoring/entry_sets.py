@@ -1,9 +1,4 @@
-"""The entries and scaffolds that a user's words name.
-
-Which entries a question about several models is asked of.
-
-For a question that needs every entry on every task: setting aside the entries that would cut the tasks short.
-"""
+"""Chooses the entries that a question is asked of: those that a user names, or a set with no missing tasks."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,8 +16,17 @@ from judgementbench.stats.standings import most_complete
 _MIN_TASKS = 3
 
 
+@dataclass(frozen=True)
+class CompleteSet:
+    entries: Sequence[Entry]
+    set_aside: Mapping[Entry, int]
+    """The entries that lack tasks, each with the number of tasks that it has."""
+    remarks: Sequence[str]
+    """Sentences that name what is missing."""
+
+
 def find_entry(results: Results, name: str) -> Entry:
-    """The entry written `MODEL@SCAFFOLD`. A model's name will do if it has only one."""
+    """Returns the entry written `MODEL@SCAFFOLD`. A model's name will do if the model has only one entry."""
     matches = _matches(results, name)
     if len(matches) > 1:
         raise InputError(f'"{name}" could be {" or ".join(map(str, matches))}. Say which.')
@@ -33,7 +37,7 @@ def find_entry(results: Results, name: str) -> Entry:
 
 
 def is_scaffold(results: Results, name: str) -> bool:
-    """A model of the same name comes first."""
+    """Says whether a name means a scaffold. A model of the same name comes first."""
     return not _matches(results, name) and any(entry.scaffold == name for entry in results.entries)
 
 
@@ -44,7 +48,7 @@ def check_scaffold(results: Results, name: str) -> None:
 
 
 def two_scaffolds(results: Results, names: Sequence[str]) -> tuple[str, str]:
-    """For names of which one at least is a scaffold's."""
+    """Returns two different scaffolds' names, or raises InputError. At least one of `names` must be a scaffold's."""
     if len(names) != 2 or any(_matches(results, name) for name in names):
         raise InputError("A scaffold goes with one other scaffold. Name two, or only entries, written MODEL@SCAFFOLD.")
     for name in names:
@@ -59,7 +63,7 @@ def _matches(results: Results, name: str) -> list[Entry]:
 
 
 def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> list[tuple[Entry, Entry]]:
-    """The entries under the scaffolds `a` and `b`, for each model that has both.
+    """Returns the entries under the scaffolds `a` and `b`, for each model that has both.
 
     A model needs three tasks under both, or as many as any model has, since fewer say little about its gap's noise.
     """
@@ -71,26 +75,8 @@ def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> lis
     return [pair for pair in pairs if shared[pair] >= needed]
 
 
-def _distinct(results: Results, entries: Iterable[Entry]) -> list[Entry]:
-    """No control or blend. Two names for one model with the same settings share every reply, and so count as one."""
-    first: dict[tuple[str, str], Entry] = {}
-    for entry in entries:
-        if not entry.is_control and not entry.is_blend:
-            first.setdefault((results.cards[entry.model].fingerprint, entry.scaffold), entry)
-    return list(first.values())
-
-
-@dataclass(frozen=True)
-class CompleteSet:
-    entries: Sequence[Entry]
-    set_aside: Mapping[Entry, int]
-    """Each with the number of tasks that it has."""
-    remarks: Sequence[str]
-    """Sentences that name what is missing."""
-
-
 def complete_models(results: Results, entries: Iterable[Entry]) -> CompleteSet:
-    """One entry for each model, under the scaffold that most of them share."""
+    """Returns one entry for each model, under the scaffold that most share, so that none is picked for its score."""
     distinct = _distinct(results, entries)
     counts = Counter(entry.scaffold for entry in distinct)
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
@@ -98,7 +84,7 @@ def complete_models(results: Results, entries: Iterable[Entry]) -> CompleteSet:
 
 
 def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int) -> CompleteSet:
-    """The groups that lack no task which another has. A group, such as a model's two scaffolds, is never split.
+    """Keeps the groups that lack no task which another has. A group, such as a model's two scaffolds, is never split.
 
     If that leaves fewer than `least`, or under a quarter, the most complete stay, with the tasks that they share.
     """
@@ -119,3 +105,12 @@ def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int
         lacking = [results.name_of(entry) for entry in kept if counts[entry] < total]
         remarks.append(f"Left out: {counted(left_out, 'task')} missing for {listed(lacking)}.")
     return CompleteSet(kept, set_aside, remarks)
+
+
+def _distinct(results: Results, entries: Iterable[Entry]) -> list[Entry]:
+    """Drops controls, blends, and any second name for a model with the same settings, as it shares every reply."""
+    first: dict[tuple[str, str], Entry] = {}
+    for entry in entries:
+        if not entry.is_control and not entry.is_blend:
+            first.setdefault((results.cards[entry.model].fingerprint, entry.scaffold), entry)
+    return list(first.values())

@@ -1,4 +1,4 @@
-"""What a benchmark of another size could detect, forecast from the noise in this one."""
+"""Forecasts what a benchmark of another size could detect, from the noise in this one."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
@@ -27,25 +27,25 @@ _MIN_TO_HALVE = 2 * MIN_ITEMS
 class Design:
     tasks: int
     items: float
-    """In each task. For tasks of unequal size it is the harmonic mean, which gives the same noise."""
+    """The items in each task. For tasks of unequal size it is the harmonic mean, which gives the same noise."""
     panels: Sequence[int]
     """The number of raters of each task. Empty if their agreement is unknown."""
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Gaps are in today's units of score. Each `low` and `high` bounds a 90% range."""
+    """What one design could detect, in today's units of score. Each `low` and `high` bounds a 90% range."""
 
     tasks: int
     items: int
     raters: int | None
     sd: float
-    """Of the difference on one task."""
+    """The standard deviation of the difference on one task."""
     detectable_gap: float
     detectable_low: float
     detectable_high: float
     tasks_needed: int | None
-    """With these items and raters, for the chosen gap. None if it is over 100,000."""
+    """The tasks needed to show the chosen gap with these items and raters, or None if that is over 100,000."""
     tasks_needed_low: int | None
     tasks_needed_high: int | None
 
@@ -61,7 +61,7 @@ class Forecaster:
 
     @classmethod
     def fit(cls, results: Results, sides: Sequence[Sequence[Entry]]) -> "Forecaster | str":
-        """For the gap between two of `sides`, each counted by its entries' mean; or the reason that there is none."""
+        """Fits the noise in the gap between two of `sides`, each counted by its entries' mean, or says why not."""
         entries = [entry for side in sides for entry in side]
         graded_tasks = [graded for graded in results.graded_tasks if all(entry in graded.rows for entry in entries)]
         if len(graded_tasks) < MIN_TASKS:
@@ -95,7 +95,7 @@ class Forecaster:
         )
 
     def design(self, tasks: int | None, items: int | None, raters: int | None) -> Design:
-        """Today's, with whichever of these are given."""
+        """Returns today's design, changed to whichever sizes are given."""
         if (items or raters) and not self.noise.share_from_items:
             raise InputError(f"Planning for items or raters needs {MIN_TASKS} tasks of {_MIN_TO_HALVE} items or more.")
         if raters and not self.now.panels:
@@ -122,7 +122,7 @@ class Forecaster:
         )
 
     def doubled(self, design: Design, gap: float) -> dict[str, Forecast]:
-        """With twice the tasks, items or raters. Each takes twice the grades."""
+        """Returns the forecasts with twice the tasks, items or raters. Each takes twice the grades."""
         designs = {"tasks": replace(design, tasks=2 * design.tasks)}
         if self.noise.share_from_items:
             designs["items"] = replace(design, items=2 * design.items)
@@ -132,7 +132,7 @@ class Forecaster:
 
 
 def _whole_and_halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metric: Metric) -> tuple[Array, Array]:
-    """The sides' scores, and those on each half of random splits of the items, of shape (splits, 2, sides)."""
+    """Returns the sides' scores on all items, and on each half of random splits, in shape (splits, 2, sides)."""
     rows = [row for side in sides for entry in side for row in graded.rows[entry]]
     averaging = np.column_stack([graded.averaging(side).mean(axis=0) for side in sides])[rows]
     rng, scores = np.random.default_rng(seed("halves", graded.task.id)), with_medians(graded.scores[rows])
@@ -145,7 +145,7 @@ def _whole_and_halves(graded: GradedTask, sides: Sequence[Sequence[Entry]], metr
 
 
 def _between_judges(graded: GradedTask, entries: Sequence[Entry]) -> float:
-    """The mean correlation between two entries' item scores."""
+    """Returns the mean correlation between two entries' item scores."""
     scores = graded.scores[[graded.rows[entry][0] for entry in entries]]
     standard = standardised(with_medians(scores))
     correlations = standard @ standard.T / standard.shape[1]

@@ -1,7 +1,4 @@
-"""One task with its gold and its cells: what every score and finding is worked out from.
-
-The noise ceiling of a set of tasks.
-"""
+"""A task with its gold and cells, from which every score and finding is worked out, and its noise ceiling."""
 
 from __future__ import annotations
 
@@ -33,7 +30,7 @@ class GoldVector:
     items: Sequence[str]
     values: Array
     bands: Array | None = None
-    """Where gold is known only as intervals of ranks: those, as normal quantiles. `values` then holds their centres."""
+    """The rank intervals as normal quantiles, where gold is known only as those. `values` then holds their centres."""
 
     @classmethod
     def of(cls, task: Task, grades: Gold) -> GoldVector:
@@ -50,7 +47,7 @@ class GoldVector:
 
     @property
     def problem(self) -> str | None:
-        """Why nothing can be scored against it."""
+        """The reason why nothing can be scored against this gold, if there is one."""
         if len(self.items) < MIN_ITEMS:
             return f"gold covers fewer than {MIN_ITEMS} items"
         return "gold is the same for every item" if is_constant(self.values) else None
@@ -60,7 +57,7 @@ class GoldVector:
         return digest(self.items, np.round(self.values if self.bands is None else self.bands, 9).tolist())
 
     def align(self, scores: Iterable[Mapping[str, float]]) -> Array:
-        """Shape (rows, items), with NaN where a row lacks an item."""
+        """Returns the scores in gold's order, in shape (rows, items), with NaN where a row lacks an item."""
         rows = [[by_item.get(item, np.nan) for item in self.items] for by_item in scores]
         return np.array(rows, dtype=float).reshape(len(rows), len(self.items))
 
@@ -69,7 +66,7 @@ class GoldVector:
         return count >= MIN_ITEMS and covers(count, len(self.items))
 
     def score(self, metric: Metric, rows: Array) -> Array:
-        """Each aligned row's score. Rank intervals have a measure of their own, whatever the metric."""
+        """Returns each aligned row's score. Rank intervals have a measure of their own, whatever the metric."""
         if self.bands is None:
             return agreements(metric, self.values, with_medians(rows))
         return np.array([interval.value for interval in self.censored(rows)])
@@ -94,12 +91,12 @@ class GradedTask:
 
     @cached_property
     def scores(self) -> Array:
-        """Shape (usable cells, items)."""
+        """The item scores, of shape (usable cells, items)."""
         return self.gold.align(cell.scores for cell in self.usable)
 
     @cached_property
     def rows(self) -> dict[Entry, list[int]]:
-        """Where each entry's repeats are in `usable`."""
+        """The places of each entry's repeats in `usable`."""
         rows = defaultdict(list)
         for index, cell in enumerate(self.usable):
             rows[cell.entry].append(index)
@@ -112,7 +109,7 @@ class GradedTask:
 
     @cached_property
     def unselected_grades(self) -> Array:
-        """As `first_grades`, but only those from which raters' agreement can be measured."""
+        """The part of `first_grades` from which raters' agreement can be measured."""
         return self.gold.align(by_item for _, by_item in sorted(self.grades.unselected_grades().items()))
 
     def mean_scores(self, entries: Sequence[Entry]) -> Array:
@@ -120,7 +117,7 @@ class GradedTask:
         return np.array([item_means(self.scores[self.rows[entry]]) for entry in entries])
 
     def averaging(self, entries: Sequence[Entry]) -> Array:
-        """Shape (entries, usable cells): the weights that give each entry's mean over its repeats."""
+        """Returns the weights that give each entry's mean over its repeats, in shape (entries, usable cells)."""
         weights = np.zeros((len(entries), len(self.usable)))
         for index, entry in enumerate(entries):
             weights[index, self.rows[entry]] = 1 / len(self.rows[entry])
@@ -135,11 +132,11 @@ class GradedTask:
 
 
 Statistic = Callable[[GradedTask, Array], float | None]
-"""Takes a task, and one cell's scores in the order of its gold. A skipped item has the median score."""
+"""A function of a task and of one cell's scores, in the order of its gold. A skipped item has the median score."""
 
 
 def by_task(graded_tasks: Iterable[GradedTask], entry: Entry, statistic: Statistic) -> Array:
-    """A statistic of an entry's cells, averaged over repeats, for each task on which it is defined."""
+    """Returns a statistic of an entry's cells, averaged over repeats, for each task on which it is defined."""
     means = []
     for graded in graded_tasks:
         values = (statistic(graded, row) for row in with_medians(graded.scores[graded.rows.get(entry, [])]))
@@ -163,14 +160,14 @@ class Ceiling:
     single_rater_reliability: float | None = None
     tasks: int = 0
     source: str | None = None
-    """Where it comes from, if it was supplied and not measured here."""
+    """Where the ceiling comes from, if it was supplied and not measured here."""
     perfect_judge_low: float | None = None
     perfect_judge_high: float | None = None
-    """What the ends of the split-half interval imply."""
+    """With `perfect_judge_low`, a perfect judge's score at each end of the split-half interval."""
 
 
 def task_ceiling(graded: GradedTask, metric: Metric) -> TaskCeiling | None:
-    """From the grades given before discussion, which makes raters agree and would inflate it."""
+    """Returns a task's ceiling from the grades before discussion, which makes raters agree and would inflate it."""
     value = split_half(graded.unselected_grades, metric, np.random.default_rng(seed("splits", graded.task.id)))
     return None if value is None else TaskCeiling(value, max(panel_size(graded.unselected_grades), 2))
 

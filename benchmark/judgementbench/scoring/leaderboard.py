@@ -1,9 +1,4 @@
-"""The sentences that go with the numbers, shared by the page and the terminal.
-
-A view's headline: who leads, and who is too close to call.
-
-Which entries are ahead: the leaderboard, comparisons, the pick among scaffolds, and the findings.
-"""
+"""The workflow of `jb leaderboard`: a view's rows and summary, ready to print."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -48,7 +43,7 @@ class ShownEntry:
 @dataclass(frozen=True)
 class LeaderboardResult(Result):
     rows: Sequence[ShownEntry]
-    """Best first. In one scaffold's view, the preferred entry is among them."""
+    """The entries, best first. In one scaffold's view, the preferred entry is among them."""
     tasks: int
     measure: str
     summary: Sequence[str]
@@ -71,7 +66,7 @@ def leaderboard(
     metric: MetricName = "compressed",
     release: str | None = None,
 ) -> LeaderboardResult:
-    """The entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
+    """Returns the entries of one scaffold, or all, with 90% intervals and the noise ceiling."""
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="leaderboard", named=[scaffold or ""])
     view = view_of(results, scaffold)

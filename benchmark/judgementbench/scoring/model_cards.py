@@ -1,4 +1,4 @@
-"""How a model is shown: the configuration first, then what inspect-ai knew, then its name."""
+"""Decides how a model is shown: from the configuration first, then from what inspect-ai knew, then from its name."""
 
 import re
 from collections import defaultdict
@@ -22,14 +22,14 @@ class ModelCard:
     """The reasoning effort that was sent; None is the provider's default."""
     fingerprint: str
     is_simulated: bool
-    """Of a blend too, if any member is."""
+    """Whether the model, or any member of a blend, is simulated."""
     is_retired: bool = False
     is_answered_elsewhere: bool = False
-    """Whether its replies were imported, so that nothing shows which model gave them. Of a blend too."""
+    """Whether its replies, or those of a blend's member, were imported, so that nothing shows which model gave them."""
 
     @property
     def marks(self) -> list[str]:
-        """What is said of the model wherever it is named."""
+        """The remarks that follow the model wherever it is named."""
         applying = {"simulated": self.is_simulated, "answered elsewhere": self.is_answered_elsewhere}
         return [mark for mark, applies in applying.items() if applies]
 
@@ -42,7 +42,7 @@ class ModelCard:
 
 
 def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
-    """By model name. No two have the same label."""
+    """Returns each model's card, by its name. No two cards have the same label."""
     details: dict[str, ModelDetails] = {}
     efforts: defaultdict[str, set[str]] = defaultdict(set)
     for cell in cells:
@@ -72,7 +72,7 @@ def _card(config: Config, name: str, details: ModelDetails, efforts: set[str]) -
 
 
 def _effort(config: Config, name: str, sent: set[str]) -> str | None:
-    """What was asked for, unless the requests show that another was sent, or none."""
+    """Returns the reasoning effort that was asked for, unless the requests show that another was sent, or none."""
     about = config.about(name)
     budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
     asked = about.reasoning_effort or about.effort or budget
@@ -83,7 +83,7 @@ def _effort(config: Config, name: str, sent: set[str]) -> str | None:
 
 
 def family_of(config: Config, name: str) -> str:
-    """As configured, or else the word that the model's name starts with: claude, gpt, gemini."""
+    """Returns a model's family as configured, or else the word that its name starts with: claude, gpt, gemini."""
     about = config.about(name)
     model_id = about.id or name
     if about.family or ModelKind.of(model_id) in (ModelKind.CONTROL, ModelKind.BLEND):

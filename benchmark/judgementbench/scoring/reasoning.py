@@ -1,6 +1,6 @@
-"""Where a judge's reply speaks of one answer. Judges name answers by number, and mostly several at a time.
+"""Finds the calls behind an entry's score of one item, and marks where their replies mention the item.
 
-The calls behind an entry's score of one item. All of it is private.
+Judges name answers by number, and mostly several at a time. All of it is private.
 """
 
 import re
@@ -64,7 +64,7 @@ class Passage:
 
 
 def passages(text: str, position: int, shown: int) -> list[Passage]:
-    """The whole text, cut at each mention of answer number `position`, which is one of `shown`.
+    """Returns the whole text, cut at each mention of answer number `position`, which is one of `shown`.
 
     It goes by the words around each number, so it can miss a mention or mark a number that is none.
     """
@@ -90,7 +90,7 @@ def _mentions(text: str, position: int, shown: int) -> Iterator[tuple[int, int]]
 
 
 def _mere_list_numbers(text: str, shown: int) -> set[int]:
-    """Where the numbers of ranked lists and of steps start.
+    """Returns where the numbers of ranked lists and of steps start, as those name no answer.
 
     Such a list names other answers on its lines, or it counts up from 1 and stops short of the last answer.
     """
@@ -107,7 +107,7 @@ def _mere_list_numbers(text: str, shown: int) -> set[int]:
 
 
 def _lists(text: str, lines: list[re.Match[str]]) -> list[list[re.Match[str]]]:
-    """A list goes on while it counts up, or while nothing stands between its lines and it does not start again."""
+    """Groups numbered lines into lists, which go on while they count up, or are adjacent and do not start again."""
     lists = [lines[:1]]
     for previous, line in pairwise(lines):
         is_adjacent = text.count("\n", previous.end(), line.start()) == 1
@@ -155,7 +155,7 @@ class ItemCall:
 
     @property
     def observations(self) -> list[Observation]:
-        """What was read from the reply about the item."""
+        """The observations that were read from the reply about the item."""
         return [observation for observation in self.outcome.reading.observations if observation.item == self.item]
 
     @cached_property
@@ -175,11 +175,11 @@ class ItemCall:
 
 
 def calls_behind(item: str, exchanges: Sequence[Exchange]) -> list[ItemCall]:
-    """`exchanges` are one entry's on the item's task."""
+    """Returns the calls that showed an item, among one entry's exchanges on the item's task."""
     showing = [(each.outcome, each.requests) for each in exchanges if each.outcome and item in each.outcome.call.shown]
     return [ItemCall(number, len(showing), item, *call) for number, call in enumerate(showing, 1)]
 
 
 def most_telling(calls: Sequence[ItemCall]) -> ItemCall | None:
-    """The first of those that mention the item most."""
+    """Returns the call that mentions the item most, or the first of several that tie."""
     return max(calls, key=lambda call: call.mentions, default=None)

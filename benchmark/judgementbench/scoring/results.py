@@ -1,8 +1,6 @@
-"""Opening a workspace's tasks, gold and cells. It is the only way to scores, so it logs each look at the holdout.
+"""Loads a workspace's tasks, gold and cells, and scores them: one number for each entry on each task.
 
-Cells scored against gold: one number for each entry on each task.
-
-Scores against gold, for the workflows that show or use them.
+This is the only way to scores, so it logs each look at the holdout.
 """
 
 from __future__ import annotations
@@ -44,7 +42,7 @@ _NEARLY_ALL_ITEMS = 0.98
 
 
 class GradedTaskLoader:
-    """Opens each task once."""
+    """A loader of tasks with their gold and cells, which opens each task once."""
 
     def __init__(self, vault: Vault, versions: Collection[str] = ()) -> None:
         """`versions` are the earlier versions of scaffolds, such as `plain~1`, whose cells are wanted too."""
@@ -55,18 +53,18 @@ class GradedTaskLoader:
         self.blender = Blender(vault.workspace.config, self.dev_tasks)
 
     def graded_tasks(self, tasks: Sequence[Task], purpose: str | None) -> list[GradedTask]:
-        """With blends and fitted weights. `purpose` goes in the log if any task is held out."""
+        """Returns the tasks with blends and fitted weights. `purpose` goes in the log if any task is held out."""
         return self.blender.complete(self.unblended(tasks, purpose))
 
     def unblended(self, tasks: Sequence[Task], purpose: str | None) -> list[GradedTask]:
-        """With their cells as they were run. `purpose` is None only if the command has logged its look already."""
+        """Returns the tasks with their cells as run. `purpose` is None only if the command has logged its look."""
         opened = self._open(tasks)
         if purpose and any(graded.usable for graded in opened if is_held_out(self._vault, graded.task)):
             log_look(self._vault, tasks, purpose)
         return opened
 
     def dev_tasks(self) -> list[GradedTask]:
-        """What may be fitted on: every dev task, with its cells as they were run."""
+        """Returns every dev task with its cells as run, which is what weights may be fitted on."""
         return self._open(load_tasks(self._vault, Selection()))
 
     def _open(self, tasks: Sequence[Task]) -> list[GradedTask]:
@@ -85,18 +83,18 @@ class EntrySummary:
 
     is_draft: bool = False
     gaps: dict[str, str] = field(default_factory=dict)
-    """Why it has no score, by task, for the tasks on which it was tried."""
+    """Why the entry has no score, by task, for the tasks on which it was tried."""
     flat: list[str] = field(default_factory=list)
     """The tasks on which it gave every item one score."""
     replies: ReplySummary = field(default_factory=ReplySummary)
     spent: CellCost = field(default_factory=CellCost)
-    """On those of its scored cells that were run here."""
+    """The cost of those of its scored cells that were run here."""
     repeats: dict[str, list[float]] = field(default_factory=dict)
     """Each repeat's score, by task."""
     items_scored: dict[str, float] = field(default_factory=dict)
     """The share of the items with gold that it scored, by task."""
     censored: dict[str, Interval] = field(default_factory=dict)
-    """With its profile-likelihood interval, for each task that has rank intervals and one repeat."""
+    """The score and its profile-likelihood interval, for each task that has rank intervals and one repeat."""
     saw_grades: bool = False
     """Whether its judge, or that of any of its members, was shown a lesson."""
     is_fitted: bool = False
@@ -111,12 +109,12 @@ class EntrySummary:
 
     @property
     def share_scored(self) -> float:
-        """Of the items with gold, in its average task. It must have a score."""
+        """The share of the items with gold that the entry scored in its average task. It must have a score."""
         return fmean(self.items_scored.values())
 
     @property
     def skips_items(self) -> bool:
-        """Whether it left out enough of them to matter."""
+        """Whether the entry left enough items unscored to matter."""
         return self.share_scored < _NEARLY_ALL_ITEMS
 
 
@@ -127,23 +125,23 @@ class Results:
     scores: pd.DataFrame
     """A row for each entry, named `MODEL@SCAFFOLD`, and a column for each task. NaN is a gap."""
     notes: Mapping[Entry, EntrySummary]
-    """For every entry, in the order of the rows."""
+    """Every entry's summary, in the order of the rows."""
     cards: Mapping[str, ModelCard]
     ceilings: Mapping[str, TaskCeiling]
     unscorable: Mapping[str, str]
     """The tasks left out for everyone, each with the reason."""
     fingerprint: str
-    """Changes when a task, its gold or the metric does."""
+    """A digest that changes when a task, its gold or the metric does."""
     ranked_tasks: Sequence[str] = ()
-    """Those whose gold is known only as rank intervals."""
+    """The tasks whose gold is known only as rank intervals."""
     looks: int = 0
     """How often the holdout has been looked at, if any of these tasks is held out."""
     graded_tasks: Sequence[GradedTask] = field(default=(), repr=False)
-    """For each column of `scores`. It is private, and empty in a publication."""
+    """The task of each column of `scores`. These are private, so a publication has none."""
     item_counts: Mapping[str, int] = field(default_factory=dict, repr=False)
     """The items with gold, by task."""
     is_public: bool = False
-    """True only of what `publish` has made fit to leave the workspace."""
+    """Whether `publish` has made these results fit to leave the workspace."""
     excluded: Sequence[Entry] = ()
     """The entries that were dropped before scoring."""
     release: str | None = None
@@ -155,7 +153,7 @@ class Results:
 
     @property
     def scored_entries(self) -> list[Entry]:
-        """Those with a score on any task."""
+        """The entries that have a score on any task."""
         return list(compress(self.entries, self.scores.count(axis="columns")))
 
     @cached_property
@@ -170,21 +168,54 @@ class Results:
         return self.notes[entry].marked(self.cards[entry.model].with_scaffold(entry.scaffold))
 
     def shown_grades(self, entries: Iterable[Entry]) -> list[str]:
-        """The names of those that were."""
+        """Returns the names of the entries whose judges were shown grades."""
         return [str(entry) for entry in entries if self.notes[entry].saw_grades]
 
     def on_tasks(self, tasks: Collection[str]) -> Results:
-        """With only these columns of `scores`, so that a contrast is taken over no others."""
+        """Returns the results on only these tasks, so that a contrast is taken over no others."""
         graded_tasks = [graded for graded in self.graded_tasks if graded.task.id in tasks]
         return replace(self, scores=self.scores.loc[:, self.scores.columns.isin(tasks)], graded_tasks=graded_tasks)
 
     def cells(self, entries: Sequence[Entry]) -> Array:
-        """Shape (entries, tasks), with NaN for a gap."""
+        """Returns the entries' scores, in shape (entries, tasks), with NaN for a gap."""
         return self.scores.reindex(list(map(str, entries))).to_numpy(dtype=float)
 
 
 def metric_named(name: str, config: Config) -> Metric:
     return UNCOMPRESSED.get(name) or Compressed(**config.compression.model_dump())
+
+
+def scored(
+    session: Session,
+    vault: Vault,
+    tasks: Names | None,
+    split: SplitChoice,
+    metric: MetricName,
+    *,
+    purpose: str | None,
+    include: EntryFilter | None = None,
+    named: Iterable[str] = (),
+) -> Results:
+    """Loads the results for a workflow, and warns the user of broken scaffolds and of looks at the holdout.
+
+    Taking in the holdout is logged as a look, under `purpose`, which is None if the caller has logged it.
+    `named` are the entries or scaffolds that the user asks about. An earlier version is scored only if it is named.
+    """
+    library, selection = ScaffoldLibrary.of(vault), selection_of(tasks, split)
+    earlier = {name for name in (name.rpartition("@")[2] for name in named) if library.is_earlier(name)}
+    faults = {name: fault for name in earlier if (fault := library.fault(name))}
+    results = load_results(vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys())
+    # Imported scores may carry such a name too.
+    if name := min(earlier - {entry.scaffold for entry in results.entries}, default=None):
+        command = f"jb run --model NAME --scaffold {name}" + ("" if split == "dev" else f" --split {split}")
+        raise InputError(faults.get(name) or f"{name} has no scores on these tasks. `{command}` gets them.")
+    if fault := settings_fault(library, vault.workspace.config):
+        session.hooks.notify(f"Warning: {fault}")
+    with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
+    warn_of_broken_scaffolds(session, library, with_gaps)
+    if results.looks:
+        session.hooks.notify(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.")
+    return results
 
 
 def load_results(
@@ -196,7 +227,7 @@ def load_results(
     include: EntryFilter | None = None,
     versions: Collection[str] = (),
 ) -> Results:
-    """`purpose` goes in the log of looks, if the selection takes in the holdout.
+    """Loads and scores the selected tasks. `purpose` goes in the log of looks, if they take in the holdout.
 
     An entry that `include` refuses is dropped before anything is scored, so that it moves no other's figures.
     `versions` are earlier versions of scaffolds, to be scored too, as drafts.
@@ -219,7 +250,7 @@ def load_results(
 
 
 def _without_mixed_entries(vault: Vault, graded_tasks: list[GradedTask]) -> list[GradedTask]:
-    """A score from several models is none of theirs, and a blend of it would carry it."""
+    """Drops each entry that several models answered, since its score is none of theirs, and any blend of it."""
     if not (mixed := mixed_entries(vault, (cell for graded in graded_tasks for cell in graded.cells))):
         return graded_tasks
     for entry, names in mixed.items():
@@ -302,35 +333,3 @@ def _record_gaps(notes: Mapping[Entry, EntrySummary], graded: GradedTask) -> Non
             causes[cell.entry][cause] += 1
     for entry, counts in causes.items():
         notes[entry].gaps[graded.task.id] = counts.most_common(1)[0][0]
-
-
-def scored(
-    session: Session,
-    vault: Vault,
-    tasks: Names | None,
-    split: SplitChoice,
-    metric: MetricName,
-    *,
-    purpose: str | None,
-    include: EntryFilter | None = None,
-    named: Iterable[str] = (),
-) -> Results:
-    """Taking in the holdout is logged as a look, under `purpose`, which is None if the caller has logged it.
-
-    `named` are the entries or scaffolds that the user asks about. An earlier version is scored only if it is named.
-    """
-    library, selection = ScaffoldLibrary.of(vault), selection_of(tasks, split)
-    earlier = {name for name in (name.rpartition("@")[2] for name in named) if library.is_earlier(name)}
-    faults = {name: fault for name in earlier if (fault := library.fault(name))}
-    results = load_results(vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys())
-    # Imported scores may carry such a name too.
-    if name := min(earlier - {entry.scaffold for entry in results.entries}, default=None):
-        command = f"jb run --model NAME --scaffold {name}" + ("" if split == "dev" else f" --split {split}")
-        raise InputError(faults.get(name) or f"{name} has no scores on these tasks. `{command}` gets them.")
-    if fault := settings_fault(library, vault.workspace.config):
-        session.hooks.notify(f"Warning: {fault}")
-    with_gaps = (entry.scaffold for entry, notes in results.notes.items() if notes.gaps)
-    warn_of_broken_scaffolds(session, library, with_gaps)
-    if results.looks:
-        session.hooks.notify(f"Looks at the holdout so far: {results.looks}. `jb status` lists them.")
-    return results

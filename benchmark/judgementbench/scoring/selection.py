@@ -1,4 +1,4 @@
-"""Picking the preferred entry, with a score that the picking has not biased."""
+"""Picks the preferred entry, and gives it a score that the picking has not biased."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -26,11 +26,11 @@ class SelectionResult(Result):
     candidates: int
     tasks: int
     in_sample: Interval
-    """Its lower end allows for the entry having been picked as the best."""
+    """The picked entry's mean score. The lower end allows for its having been picked as the best."""
     out_of_sample: float
-    """Each task scored by the entry that is best on the other tasks. The picks overlap, so it has no interval."""
+    """The mean score of the entry that is best on the other tasks. The picks overlap, so it has no interval."""
     picks: Mapping[str, int]
-    """How often each entry was that one."""
+    """How often each entry was the best with one task left out."""
     set_aside: Mapping[Entry, int]
     """Entries that lack tasks, each with the number of tasks that it has."""
     remarks: Sequence[str] = field(metadata=NOT_IN_JSON)
@@ -48,8 +48,21 @@ class SelectionResult(Result):
     """How many versions of each edited scaffold were run. The score out of sample does not allow for them."""
 
 
+@checked
+def select(
+    session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
+) -> SelectionResult:
+    """Returns the best entry on the dev tasks, with its score out of sample. `also_holdout` counts as a look."""
+    vault = open_vault(session)
+    dev = scored(session, vault, None, "dev", metric, purpose="select")
+    holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
+    selected = select_entry(dev, models, holdout)
+    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in models]
+    return replace(selected, versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks))
+
+
 def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectionResult:
-    """Among the ranked entries, or those of `models`, less any that lack tasks while others do not."""
+    """Picks the best of the ranked entries, or of those of `models`, less any that lack tasks while others do not."""
     entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in models)
     if unknown := set(models) - {entry.model for entry in entries}:
         raise InputError(
@@ -93,16 +106,3 @@ def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
         f"{describe_shown_grades(taught)} So the score out of sample is not strictly so: a task's "
         "grades helped to judge the tasks on which its entry was picked. The holdout has no such link."
     ]
-
-
-@checked
-def select(
-    session: Session, /, models: Names = (), *, metric: MetricName = "compressed", also_holdout: bool = False
-) -> SelectionResult:
-    """The best entry on the dev tasks, with its score out of sample. `also_holdout` counts as a look."""
-    vault = open_vault(session)
-    dev = scored(session, vault, None, "dev", metric, purpose="select")
-    holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
-    selected = select_entry(dev, models, holdout)
-    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in models]
-    return replace(selected, versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks))

@@ -1,6 +1,6 @@
-"""Where the gap between two sides comes from: task by task, and item by item. All of it is private.
+"""The workflow of `jb compare`: the verdict in words, and where the gap comes from, by task and by item.
 
-A comparison in words.
+The tasks and items are private.
 """
 
 from collections import defaultdict
@@ -41,7 +41,7 @@ class TaskGap:
     score_b: float
     difference: float
     models: int
-    """How many models' gaps it is the mean of, between two scaffolds. Otherwise 1."""
+    """How many models' gaps are averaged, between two scaffolds. Otherwise 1."""
 
 
 @dataclass(frozen=True)
@@ -49,102 +49,15 @@ class ItemChange:
     task: str
     item: str
     change: Literal["fixed", "broke"]
-    """By a, against b."""
+    """What side a did to the item, against side b."""
     closer_by: float
-    """How much nearer to gold a puts it than b does, in standard deviations within the task."""
+    """How much nearer to gold a puts the item than b does, in standard deviations within the task."""
     items: int
-    """How many the ranks are among. 1 is the best."""
+    """How many items the ranks are among. 1 is the best."""
     gold_rank: float = field(repr=False)
     rank_a: float
     rank_b: float
     text: str | None = field(default=None, repr=False)
-
-
-def by_task(results: Results, compared: Comparison) -> list[TaskGap]:
-    """From a's greatest lead to its greatest loss."""
-    scores = defaultdict(list)
-    for a, b in _pairs(compared):
-        weights = mean_of(a, compared.gain_over), mean_of(b, compared.gain_over)
-        paired = contrast(results, minus(*weights))
-        for task, *both in zip(paired.tasks, *map(paired.under, weights), strict=True):
-            scores[task].append(both)
-    gaps = []
-    for task, rows in scores.items():
-        score_a, score_b = map(fmean, zip(*rows, strict=True))
-        gaps.append(TaskGap(task, score_a, score_b, score_a - score_b, len(rows)))
-    return sorted(gaps, key=lambda gap: -gap.difference)
-
-
-def by_item(results: Results, compared: Comparison, *, reveal: bool) -> list[ItemChange]:
-    """From the item that a most improves to the one that it most worsens."""
-    changes = (change for graded in results.graded_tasks for change in _changes_in(graded, _pairs(compared), reveal))
-    return sorted(changes, key=lambda change: -change.closer_by)
-
-
-def _pairs(compared: Comparison) -> list[Pair]:
-    """Between two scaffolds each model is paired with itself, and counts wherever it has both."""
-    a, b = (side.entries for side in compared.sides)
-    return [([first], [second]) for first, second in zip(a, b, strict=True)] if compared.by_model else [(a, b)]
-
-
-def _changes_in(graded: GradedTask, pairs: Sequence[Pair], reveal: bool) -> Iterator[ItemChange]:
-    complete = [(a, b) for a, b in pairs if all(entry in graded.rows for entry in (*a, *b))]
-    if not complete:
-        return
-    sides = [graded.mean_scores([entry for pair in complete for entry in pair[side]]) for side in (0, 1)]
-    shared = np.flatnonzero(~np.isnan(np.vstack(sides)).any(axis=0))
-    if len(shared) < MIN_ITEMS:
-        return
-    gold = standardised(graded.gold.values[shared])
-    a, b = (np.array([standardised(row[shared]) for row in side]) for side in sides)
-    closer_by = np.abs(b - gold).mean(axis=0) - np.abs(a - gold).mean(axis=0)
-    ranks = np.column_stack([stats.rankdata(-values) for values in (gold, a.mean(axis=0), b.mean(axis=0))])
-    for place in np.flatnonzero(np.abs(closer_by) >= NOTABLE):
-        item, (gold_rank, rank_a, rank_b) = graded.gold.items[shared[place]], ranks[place].tolist()
-        yield ItemChange(
-            graded.task.id,
-            item,
-            "fixed" if closer_by[place] > 0 else "broke",
-            float(closer_by[place]),
-            len(shared),
-            gold_rank,
-            rank_a,
-            rank_b,
-            graded.task.texts[item] if reveal else None,
-        )
-
-
-def verdict(result: Comparison, board: Leaderboard | None) -> str:
-    """`board` is the view of all entries. Only a comparison with a `decided_pair` needs it."""
-    sentences = [_outcome(result)]
-    if board and result.decided_pair:
-        sentences.append(_against_the_ranks(board, *result.decided_pair))
-    if result.can_be_planned and result.verdict == "too close to call":
-        sentences.append("`jb plan` says how many tasks would show a gap of the size that matters to you.")
-    elif result.can_be_planned:
-        sentences.append("`jb plan` says what a smaller gap would take.")
-    return " ".join(filter(None, sentences))
-
-
-def _outcome(result: Comparison) -> str:
-    if result.low is None:
-        return "Too close to call: one shared task gives no interval."
-    basis = counted(result.tasks, "shared task")
-    if result.by_model:
-        basis = f"{counted(len(result.by_model), 'model')} and {counted(result.tasks, 'task')}"
-    if result.verdict == "too close to call":
-        return f"Too close to call: over {basis}, the 90% interval of the difference holds 0."
-    ahead = result.a if result.verdict == "a ahead" else result.b
-    claim = f"has the higher gain over {result.gain_over}" if result.gain_over else "is ahead"
-    return f"{ahead} {claim}: over {basis}, the 90% interval of the difference excludes 0."
-
-
-def _against_the_ranks(board: Leaderboard, ahead: Entry, behind: Entry) -> str:
-    """Why an entry that is behind here may still be best there."""
-    row = board.by_entry.get(behind)
-    if not (row and row.may_be_best and ahead in board.by_entry):
-        return ""
-    return f"That is one test, taken alone. Set against all its rivals, {row.entry} may still be best."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,7 +70,7 @@ class ComparisonResult(Comparison):
     shown_grades: Sequence[str] = ()
     by_task: Sequence[TaskGap] | None = None
     by_item: Sequence[ItemChange] | None = None
-    """Only the items that a fixed or broke."""
+    """The items that side a fixed or broke."""
 
 
 @checked
@@ -175,7 +88,7 @@ def compare(
     metric: MetricName = "compressed",
     release: str | None = None,
 ) -> ComparisonResult:
-    """Whether one entry, group or scaffold is really ahead of another. The test is paired, over tasks.
+    """Says whether one entry, group or scaffold is really ahead of another. The test is paired, over tasks.
 
     With the scaffold `gain_over`, it compares what each side gains over the same models under that scaffold.
     `by` adds each task's gap, or the items that a fixed and broke, with their text if `reveal`.
@@ -221,3 +134,90 @@ def compare_sides(results: Results, a: EntryNames, b: EntryNames, gain_over: str
     if gain_over is not None:
         raise InputError("--gain-over compares entries, written MODEL@SCAFFOLD. Leave it out to compare two scaffolds.")
     return compare_scaffolds(results, *two_scaffolds(results, names))
+
+
+def by_task(results: Results, compared: Comparison) -> list[TaskGap]:
+    """Returns each task's gap, from a's greatest lead to its greatest loss."""
+    scores = defaultdict(list)
+    for a, b in _pairs(compared):
+        weights = mean_of(a, compared.gain_over), mean_of(b, compared.gain_over)
+        paired = contrast(results, minus(*weights))
+        for task, *both in zip(paired.tasks, *map(paired.under, weights), strict=True):
+            scores[task].append(both)
+    gaps = []
+    for task, rows in scores.items():
+        score_a, score_b = map(fmean, zip(*rows, strict=True))
+        gaps.append(TaskGap(task, score_a, score_b, score_a - score_b, len(rows)))
+    return sorted(gaps, key=lambda gap: -gap.difference)
+
+
+def by_item(results: Results, compared: Comparison, *, reveal: bool) -> list[ItemChange]:
+    """Returns the items that moved notably, from the one that a most improves to the one that it most worsens."""
+    changes = (change for graded in results.graded_tasks for change in _changes_in(graded, _pairs(compared), reveal))
+    return sorted(changes, key=lambda change: -change.closer_by)
+
+
+def _pairs(compared: Comparison) -> list[Pair]:
+    """Returns the groups to set against each other. Between two scaffolds, each model is paired with itself."""
+    a, b = (side.entries for side in compared.sides)
+    return [([first], [second]) for first, second in zip(a, b, strict=True)] if compared.by_model else [(a, b)]
+
+
+def _changes_in(graded: GradedTask, pairs: Sequence[Pair], reveal: bool) -> Iterator[ItemChange]:
+    complete = [(a, b) for a, b in pairs if all(entry in graded.rows for entry in (*a, *b))]
+    if not complete:
+        return
+    sides = [graded.mean_scores([entry for pair in complete for entry in pair[side]]) for side in (0, 1)]
+    shared = np.flatnonzero(~np.isnan(np.vstack(sides)).any(axis=0))
+    if len(shared) < MIN_ITEMS:
+        return
+    gold = standardised(graded.gold.values[shared])
+    a, b = (np.array([standardised(row[shared]) for row in side]) for side in sides)
+    closer_by = np.abs(b - gold).mean(axis=0) - np.abs(a - gold).mean(axis=0)
+    ranks = np.column_stack([stats.rankdata(-values) for values in (gold, a.mean(axis=0), b.mean(axis=0))])
+    for place in np.flatnonzero(np.abs(closer_by) >= NOTABLE):
+        item, (gold_rank, rank_a, rank_b) = graded.gold.items[shared[place]], ranks[place].tolist()
+        yield ItemChange(
+            graded.task.id,
+            item,
+            "fixed" if closer_by[place] > 0 else "broke",
+            float(closer_by[place]),
+            len(shared),
+            gold_rank,
+            rank_a,
+            rank_b,
+            graded.task.texts[item] if reveal else None,
+        )
+
+
+def verdict(result: Comparison, board: Leaderboard | None) -> str:
+    """Puts a comparison in words. `board`, the view of all entries, is needed only if there is a `decided_pair`."""
+    sentences = [_outcome(result)]
+    if board and result.decided_pair:
+        sentences.append(_against_the_ranks(board, *result.decided_pair))
+    if result.can_be_planned and result.verdict == "too close to call":
+        sentences.append("`jb plan` says how many tasks would show a gap of the size that matters to you.")
+    elif result.can_be_planned:
+        sentences.append("`jb plan` says what a smaller gap would take.")
+    return " ".join(filter(None, sentences))
+
+
+def _outcome(result: Comparison) -> str:
+    if result.low is None:
+        return "Too close to call: one shared task gives no interval."
+    basis = counted(result.tasks, "shared task")
+    if result.by_model:
+        basis = f"{counted(len(result.by_model), 'model')} and {counted(result.tasks, 'task')}"
+    if result.verdict == "too close to call":
+        return f"Too close to call: over {basis}, the 90% interval of the difference holds 0."
+    ahead = result.a if result.verdict == "a ahead" else result.b
+    claim = f"has the higher gain over {result.gain_over}" if result.gain_over else "is ahead"
+    return f"{ahead} {claim}: over {basis}, the 90% interval of the difference excludes 0."
+
+
+def _against_the_ranks(board: Leaderboard, ahead: Entry, behind: Entry) -> str:
+    """Explains why an entry that is behind in a comparison may still be best on the leaderboard."""
+    row = board.by_entry.get(behind)
+    if not (row and row.may_be_best and ahead in board.by_entry):
+        return ""
+    return f"That is one test, taken alone. Set against all its rivals, {row.entry} may still be best."

@@ -1,7 +1,4 @@
-"""Noticing when one small task supplies much of the noise. Every task weighs the same, however few its items.
-
-A view of the results: entries from best to worst, with their intervals and the ceiling.
-"""
+"""Builds a view of the results: entries from best to worst, with their intervals, ranks and the ceiling."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -27,27 +24,6 @@ from judgementbench.stats.standings import RankRange, Standing, ranks, shared_ta
 _MIN_SHARE = 0.1
 
 
-def small_task_remark(results: Results, tasks: Sequence[str], residuals: Array) -> str | None:
-    """`residuals` has shape (entries, tasks), with NaN for a gap.
-
-    Some task always has the largest share by luck. So this takes one with under half the usual items, and at least
-    twice an even share.
-    """
-    squares = np.nansum(residuals**2, axis=0)
-    if not squares.any():
-        return None
-    shares = dict(zip(tasks, (squares / squares.sum()).tolist(), strict=True))
-    usual = median(results.item_counts[task] for task in tasks)
-    small = [task for task in tasks if 2 * results.item_counts[task] < usual]
-    task = max(small, key=shares.__getitem__, default=None)
-    if task is None or shares[task] < max(_MIN_SHARE, 2 / len(tasks)):
-        return None
-    return (
-        f'One task, "{task}", has only {counted(results.item_counts[task], "item")}, and supplies '
-        f"{percent(shares[task])} of the variance behind the intervals."
-    )
-
-
 @dataclass(frozen=True)
 class LeaderboardRow:
     entry: Entry
@@ -55,19 +31,19 @@ class LeaderboardRow:
     standing: Standing
     by_task: Mapping[str, float]
     gaps: Mapping[str, str]
-    """The tasks that it lacks, each with the reason. Those that the view leaves out are among them."""
+    """The tasks that the entry lacks, each with the reason. Tasks that the view leaves out are among them."""
     is_complete: bool
-    """Whether it has every task of the view."""
+    """Whether the entry has every task of the view."""
     notes: EntrySummary
     is_preferred: bool
     rank: RankRange | None = None
-    """Among the view's entries that are not controls. None for a control."""
+    """The range of ranks among the view's entries that are not controls. A control has none."""
     ahead_of: Sequence[Entry] = ()
     can_lead: bool = False
-    """False for a control, and for an entry that lacks tasks which its rivals have."""
+    """Whether the entry may lead. A control may not, nor may an entry that lacks tasks which its rivals have."""
     is_leader: bool = False
     against_leader: int = 0
-    """1 or −1 if `jb compare` puts it ahead of the leader or behind, else 0."""
+    """1 or −1 if `jb compare` puts the entry ahead of the leader or behind, else 0."""
 
     @property
     def score(self) -> float:
@@ -75,7 +51,7 @@ class LeaderboardRow:
 
     @property
     def drawn_score(self) -> Interval:
-        """With its interval cut to what a score can be."""
+        """The score, with its interval cut to what a score can be."""
         return self.standing.score.within(*SCORE_RANGE)
 
     @property
@@ -92,19 +68,19 @@ class LeaderboardRow:
 
     @property
     def tokens(self) -> float | None:
-        """For one task, if it was run here."""
+        """The tokens for one task, if the entry was run here."""
         spent = self.notes.spent
         return spent.tokens / spent.cells if spent.tokens else None
 
     @property
     def cost(self) -> float | None:
-        """Dollars for one task, if it was run here and its price is known."""
+        """The dollars for one task, if the entry was run here and its price is known."""
         spent = self.notes.spent
         return spent.cost / spent.cells if spent.cells and spent.cost is not None else None
 
     @property
     def reasoning_tokens(self) -> float | None:
-        """The mean per reply."""
+        """The mean number of reasoning tokens in a reply."""
         replies = self.notes.replies
         return replies.usage.reasoning / replies.count if replies.count else None
 
@@ -123,7 +99,7 @@ class Unranked:
 class Leaderboard:
     metric: str
     scaffold: str | None
-    """None for the view of all entries."""
+    """The scaffold whose entries are shown, or None for the view of all entries."""
     tasks: Sequence[str]
     rows: Sequence[LeaderboardRow]
     outside_preferred: LeaderboardRow | None
@@ -142,12 +118,12 @@ class Leaderboard:
 
     @cached_property
     def leader_first(self) -> list[LeaderboardRow]:
-        """`model_rows`, but with the leader first and those that cannot lead last."""
+        """The models' rows, with the leader first and those that cannot lead last."""
         return sorted(self.model_rows, key=lambda row: (not row.is_leader, not row.can_lead))
 
     @property
     def unbeaten_rivals(self) -> list[LeaderboardRow]:
-        """Those that the leader is not ahead of."""
+        """The models' rows that the leader is not ahead of."""
         return [row for row in self.leader_first[1:] if row.against_leader >= 0]
 
     @property
@@ -157,7 +133,7 @@ class Leaderboard:
 
     @cached_property
     def by_entry(self) -> dict[Entry, LeaderboardRow]:
-        """`model_rows`, best first."""
+        """The models' rows by entry, best first."""
         return {row.entry: row for row in self.model_rows}
 
     @property
@@ -220,7 +196,7 @@ class Leaderboard:
 
 
 def view_of(results: Results, scaffold: str | None = None) -> Leaderboard:
-    """The view of one scaffold's entries, or of all."""
+    """Returns the view of one scaffold's entries, or of all."""
     if scaffold is not None:
         check_scaffold(results, scaffold)
     overall = _view(results, None, results.entries)
@@ -228,7 +204,7 @@ def view_of(results: Results, scaffold: str | None = None) -> Leaderboard:
 
 
 def views(results: Results) -> list[Leaderboard]:
-    """The view of all entries, then each scaffold's if there are several."""
+    """Returns the view of all entries, then each scaffold's if there are several."""
     scaffolds = sorted({entry.scaffold for entry in results.entries if not entry.is_blend})
     overall = view_of(results)
     if len(scaffolds) < 2:
@@ -237,7 +213,7 @@ def views(results: Results) -> list[Leaderboard]:
 
 
 def _scaffold_view(results: Results, scaffold: str, overall: Leaderboard) -> Leaderboard:
-    """The preferred entry keeps its overall score and bar."""
+    """Returns one scaffold's view, in which the preferred entry keeps its overall score and bar."""
     view = _view(results, scaffold, [entry for entry in results.entries if entry.scaffold == scaffold])
     preferred = next((row for row in overall.rows if row.is_preferred), None)
     if preferred is None:
@@ -301,15 +277,38 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
     )
 
 
+def small_task_remark(results: Results, tasks: Sequence[str], residuals: Array) -> str | None:
+    """Returns a warning if one small task supplies much of the noise, since every task weighs the same.
+
+    `residuals` has shape (entries, tasks), with NaN for a gap.
+
+    Some task always has the largest share by luck. So this takes one with under half the usual items, and at least
+    twice an even share.
+    """
+    squares = np.nansum(residuals**2, axis=0)
+    if not squares.any():
+        return None
+    shares = dict(zip(tasks, (squares / squares.sum()).tolist(), strict=True))
+    usual = median(results.item_counts[task] for task in tasks)
+    small = [task for task in tasks if 2 * results.item_counts[task] < usual]
+    task = max(small, key=shares.__getitem__, default=None)
+    if task is None or shares[task] < max(_MIN_SHARE, 2 / len(tasks)):
+        return None
+    return (
+        f'One task, "{task}", has only {counted(results.item_counts[task], "item")}, and supplies '
+        f"{percent(shares[task])} of the variance behind the intervals."
+    )
+
+
 def _residuals(rows: Sequence[LeaderboardRow], tasks: Sequence[str]) -> Array:
-    """The models' cells, less each entry's score and, if there are several, each task's level."""
+    """Returns the models' cells, less each entry's score and, if there are several, each task's level."""
     cells = [[row.by_task.get(task, np.nan) - row.score for task in tasks] for row in rows if row.rank]
     residuals = np.array(cells).reshape(len(cells), len(tasks))
     return residuals - item_means(residuals) if len(cells) > 1 else residuals
 
 
 def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
-    """The paired tests are those of `jb compare`, so the two never disagree about a pair."""
+    """Adds ranks to the rows. The paired tests are those of `jb compare`, so the two never disagree about a pair."""
     by_entry = {row.entry: row for row in rows}
     if entries := [entry for entry in by_entry if not entry.is_control]:
         found = ranks(results.cells(entries))
@@ -326,13 +325,13 @@ def _with_ranks(results: Results, rows: Sequence[LeaderboardRow]) -> list[Leader
 
 
 def _tasks_run(results: Results) -> set[str]:
-    """Controls cost nothing to run everywhere, so they do not count while there is any model."""
+    """Returns the tasks that have a score. Controls are free to run everywhere, so they count only if no model does."""
     models = [str(entry) for entry in results.entries if not entry.is_control]
     return set(compress(results.tasks, results.scores.loc[models or results.scores.index].notna().any()))
 
 
 def _models_setting_levels(results: Results, entries: Sequence[Entry]) -> list[str | None]:
-    """Two names for one model with the same settings share every reply, and so count as one."""
+    """Returns each model's fingerprint, so that two names for it count as one. A control or a blend has None."""
     return [None if entry.is_control or entry.is_blend else results.cards[entry.model].fingerprint for entry in entries]
 
 

@@ -1,4 +1,4 @@
-"""The research questions. Each is one function, which gives nothing where the data cannot support an answer."""
+"""Answers the research questions. Each is one function, which returns None if the data cannot support an answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,5 +44,5 @@ class Findings(Result):
 def findings(
     session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev", metric: MetricName = "compressed"
 ) -> Findings:
-    """The answer to each research question that the data can address."""
+    """Returns the answer to each research question that the data can address."""
     return Findings(answer_questions(scored(session, open_vault(session), tasks, split, metric, purpose="findings")))

@@ -1,7 +1,4 @@
-"""What a score costs.
-
-How many passes of an ensemble are worth their calls.
-"""
+"""Findings on cost: what a better score costs, and how many passes of an ensemble are worth their calls."""
 
 import numpy as np
 
@@ -32,7 +29,7 @@ _SAME_PRICE = 1.1
 
 
 def frontier(results: Results, board: Leaderboard) -> Finding | None:
-    """In dollars if two entries have a price, and otherwise in tokens."""
+    """Says what a better score costs: in dollars if two entries have a price, and otherwise in tokens."""
     in_dollars = sum(bool(row.cost) for row in board.model_rows) > 1
     prices = [(row.cost if in_dollars else row.tokens, row) for row in board.model_rows]
     priced = [(price, row) for price, row in prices if price]
@@ -151,7 +148,7 @@ def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def _gain(results: Results, board: Leaderboard, entry: Entry, curve: Array) -> Measurement:
-    """From one pass to all. Where one pass is an entry too, this is the gap to it that is shown everywhere else."""
+    """Returns the gain from one pass to all. If one pass is an entry too, this is the gap that is shown elsewhere."""
     base, times, _ = Ensemble.parse(entry.scaffold)
     single = Entry(entry.model, base)
     if single in board.by_entry and times == curve.shape[1] and (found := gap(results, entry, single)).tasks:
@@ -160,7 +157,7 @@ def _gain(results: Results, board: Leaderboard, entry: Entry, curve: Array) -> M
 
 
 def _by_passes(results: Results, row: LeaderboardRow) -> Array:
-    """Shape (tasks, passes): the score from the first pass, the first two, and so on."""
+    """Returns the score from the first pass, the first two, and so on, in shape (tasks, passes)."""
     curves = []
     for graded in results.graded_tasks:
         by_repeat = []

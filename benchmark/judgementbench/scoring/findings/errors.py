@@ -1,7 +1,4 @@
-"""How often a judge prefers a severely flawed item to a reasonable one.
-
-Whether the leader judges one generator's items better than another's.
-"""
+"""Findings on a judge's errors: how often it prefers a flawed item, and whose items it judges worse."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -93,7 +90,7 @@ def _flawed_items(graded: GradedTask) -> Mask:
 
 
 def _error_rate(scores: Array, gold: Array, flawed: Mask | None) -> float | None:
-    """The share of pairs, one item flawed and one reasonable, that the scores put the wrong way round.
+    """Returns the share of pairs, one item flawed and one reasonable, that the scores put the wrong way round.
 
     With no marks, the bottom fifth by gold counts as flawed. An item with a NaN is in no pair.
     """
@@ -106,7 +103,7 @@ def _error_rate(scores: Array, gold: Array, flawed: Mask | None) -> float | None
 
 
 def _raters_rates(graded: GradedTask, has_marks: bool) -> list[float]:
-    """Each rater's error rate, with gold and flaws taken from the other raters. What discussion settled stands."""
+    """Returns each rater's error rate, against the other raters' grades and flaws. What discussion settled stands."""
     items, panel = graded.gold.items, graded.grades
     raters, grades = sorted(panel.unselected_grades()), graded.unselected_grades
     marks = np.array([[bool(panel.remark(rater, item).flaw) for item in items] for rater in raters])
@@ -189,14 +186,17 @@ def _describe(leads: Mapping[str, CorrectedTest]) -> str:
 
 
 def _generator_scores(results: Results, entry: Entry, generator: str) -> list[float]:
-    """The entry's score on one generator's items in each task, or NaN where there is none."""
+    """Returns the entry's score on one generator's items in each task, or NaN where there is none."""
     statistic = partial(_score_on_generator, generator, results.measure)
     scores = (by_task([graded], entry, statistic) for graded in results.graded_tasks)
     return [float(score[0]) if score.size else np.nan for score in scores]
 
 
 def _leads_over_the_rest(cells: Array) -> list[CorrectedTest | None]:
-    """`cells` has shape (generators, tasks), with NaN for a gap. Two generators make one test, mirrored."""
+    """Tests each generator's lead over the mean of the rest. Two generators make one test, mirrored.
+
+    `cells` has shape (generators, tasks), with NaN for a gap.
+    """
     leads = []
     for index, scores in enumerate(cells):
         gaps = scores - item_means(np.delete(cells, index, axis=0))

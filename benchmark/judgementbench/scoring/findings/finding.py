@@ -1,4 +1,7 @@
-"""A finding: a question, one computed answer, and the points of its figure. It never names a task or an item."""
+"""The record of a finding, and the phrases that findings share.
+
+A finding is a question, one computed answer, and the points of its figure. It never names a task or an item.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -25,19 +28,19 @@ class Point:
     label: str
     estimate: Interval | None
     family: str = ""
-    """Decides its colour."""
+    """The model family, which decides the colour."""
     x: float | date | None = None
     line: str | None = None
-    """Points that name the same line are joined."""
+    """The name of a line. Points that name the same line are joined."""
     note: str = ""
-    """Written in place of its value."""
+    """A text to write in place of the value."""
     is_complete: bool = True
-    """False draws it hollow."""
+    """Whether the entry has every task. If not, the point is drawn hollow."""
     model: str = ""
     scaffold: str = ""
-    """With one, its shape shows the scaffold, and the points of one `model` are joined and labelled once."""
+    """A scaffold, which the shape shows. With one, the points of one `model` are joined and labelled once."""
     marks: Sequence[str] = ()
-    """What is said of that entry wherever it is named."""
+    """The remarks that follow the entry wherever it is named."""
 
     @classmethod
     def of(cls, row: LeaderboardRow, estimate: Interval, *, label: str | None = None, **fields: Any) -> "Point":
@@ -103,7 +106,7 @@ class Finding:
 
 
 def qualified_name(row: LeaderboardRow) -> str:
-    """The name of a sentence's subject, with what its score lacks."""
+    """Returns an entry's name as the subject of a sentence, with what its score lacks."""
     lacks = []
     if not (row.is_complete and row.can_lead):
         lacks.append(f"lacks {counted(len(row.gaps), 'task')}")
@@ -113,20 +116,20 @@ def qualified_name(row: LeaderboardRow) -> str:
 
 
 def with_interval(estimate: Interval, digits: int = 2) -> str:
-    """A value with its interval, for a sentence."""
+    """Formats a value with its interval, for a sentence."""
     interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
     return number(estimate.value, digits) + interval
 
 
 def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
-    """As `with_interval`, for a sentence whose words give the sign."""
+    """Formats a value with its interval, for a sentence whose words give the sign."""
     if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
         estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
     return with_interval(estimate, digits)
 
 
 def certainty(test: CorrectedTest, family: str) -> str:
-    """The end of a clause about a tested value. Only one whose own interval holds 0 "may be chance".
+    """Returns the end of a clause about a tested value. Only a value whose own interval holds 0 "may be chance".
 
     `family` names what the test was corrected for, as one gap may be tested within several.
     """
@@ -138,24 +141,24 @@ def certainty(test: CorrectedTest, family: str) -> str:
 
 
 def bounded_mean(values: Array, low: float, high: float) -> Interval:
-    """The mean of a bounded measure. A few tasks that all give one value show no certainty, so they get no interval."""
+    """Returns the mean of a bounded measure. Tasks that all give one value show no certainty, so get no interval."""
     return mean_interval(values).within(low, high) if np.ptp(values) > ROUNDING else Interval(float(values.mean()))
 
 
 def sentence(clauses: Sequence[str]) -> str:
-    """The first clause must not start with a name, whose case would change."""
+    """Joins clauses into a sentence. The first must not start with a name, whose case would change."""
     text = "; ".join(clauses)
     return f"{text[0].upper()}{text[1:]}."
 
 
 def first_drawn(count: int, plural: str, also: str = "") -> str:
-    """The caption's sentence for a figure with too many rows. `also` names any that are drawn beyond the first."""
+    """Returns the caption's sentence for a figure with too many rows. `also` names any further rows that are drawn."""
     beyond = f", and {also}" if also else ""
     return f" The first {MAX_ROWS} of the {count} {plural} are drawn{beyond}." if count > MAX_ROWS else ""
 
 
 def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
-    """The leader first. An entry that lacks tasks stands for its model only if no other can."""
+    """Returns each model's best row, the leader first. An entry that lacks tasks is used only if no other can be."""
     best: dict[str, LeaderboardRow] = {}
     for row in board.leader_first:
         best.setdefault(row.entry.model, row)

@@ -1,7 +1,4 @@
-"""What advice, corrected wording, rubrics, examples and ensembling add to a model's score.
-
-Whether stronger models gain less from a scaffold.
-"""
+"""Findings on scaffolds: what each adds to a model's score, and whether stronger models gain less."""
 
 from dataclasses import asdict, astuple
 
@@ -41,12 +38,11 @@ _STEPS = {
     _WORDING: ("engineered", "engineered-original"),
     **_TASTE_STEPS,
 }
+_STRENGTH_STEPS = ("prompt engineering", "ensembling")
+_MIN_MODELS = 4
 
 Step = list[tuple[Entry, Entry]]
 """A change of scaffold: the entries after and before it, for each model that has both."""
-
-_STRENGTH_STEPS = ("prompt engineering", "ensembling")
-_MIN_MODELS = 4
 
 
 def gains(results: Results, board: Leaderboard) -> Finding | None:
@@ -129,14 +125,14 @@ def _describe_gain(step: str, whose: str, gain: CorrectedTest) -> str:
 
 
 def _relevant_results(results: Results, step: str) -> Results:
-    """On a task with no corrected wording, the two scaffolds of that step make the very same calls."""
+    """Keeps the tasks where a step matters. With no corrected wording, its two scaffolds make the same calls."""
     if step != _WORDING:
         return results
     return results.on_tasks({graded.task.id for graded in results.graded_tasks if graded.task.corrected_prompt})
 
 
 def scaffold_steps(results: Results, board: Leaderboard) -> dict[str, Step]:
-    """Those that some model has both sides of."""
+    """Returns the changes of scaffold for which some model has both sides, by name."""
     steps = {
         name: with_both(_relevant_results(results, name), board.by_entry, *sides) for name, sides in _STEPS.items()
     }
@@ -208,7 +204,10 @@ def _slope(results: Results, step: Step) -> Measurement | None:
 
 
 def _covariance_across_tasks(table: Array) -> float:
-    """Over models, of strength on one task with gain on another. `table` has shape (tasks, 2, models)."""
+    """Returns the covariance, over models, of strength on one task with gain on another.
+
+    `table` has shape (tasks, 2, models).
+    """
     strength, gain = (table - table.mean(axis=2, keepdims=True)).transpose(1, 0, 2)
     tasks, models = gain.shape
     return float((strength.sum(axis=0) @ gain.sum(axis=0) - np.sum(strength * gain)) / (tasks * (tasks - 1) * models))

@@ -1,7 +1,4 @@
-"""Whether newer models judge better.
-
-How far judges are from the raters' own agreement, and from perfection.
-"""
+"""Findings on how good judges are: whether newer ones are better, the room left, and finding the best ideas."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -107,7 +104,7 @@ def _describe_trend(slope: CorrectedTest) -> str:
 
 
 def _model_of(results: Results, entry: Entry) -> str:
-    """The same for every reasoning effort, and any other setting."""
+    """Returns the id of an entry's model, which is the same for every reasoning effort and any other setting."""
     return results.config.model(entry.model).id
 
 
@@ -193,7 +190,7 @@ def top_five(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def _shortfall(distance: Measurement, entry_count: int) -> CorrectedTest:
-    """Being picked as the best of many can lift an entry above a goal, and never puts it below one."""
+    """Tests a distance below a goal. Being the best of many can only lift an entry, so only a lead is corrected."""
     return distance.test(entry_count if distance.value < 0 else 1)
 
 
@@ -205,7 +202,7 @@ def _distance(shortfall: CorrectedTest, goal: str) -> str:
 
 
 def _scores_and_ceilings(results: Results, row: LeaderboardRow) -> Array:
-    """Shape (tasks, 3): the score, the split-half and the number of raters."""
+    """Returns the score, the split-half and the number of raters, in shape (tasks, 3)."""
     ceilings = results.ceilings
     return np.array(
         [
@@ -217,7 +214,7 @@ def _scores_and_ceilings(results: Results, row: LeaderboardRow) -> Array:
 
 
 def _reliabilities(table: Array) -> tuple[float, float]:
-    """That of one rater, and a perfect judge's score. Both are NaN if the raters do not agree at all."""
+    """Returns one rater's reliability and a perfect judge's score. Both are NaN if the raters do not agree at all."""
     panels = table[:, 2].astype(int).tolist()
     single = single_rater_reliability(float(table[:, 1].mean()), panels)
     return (np.nan, np.nan) if single is None else (single, perfect_judge(single, panels))

@@ -1,9 +1,4 @@
-"""Who is really ahead.
-
-Whether the ranking survives other reasonable choices.
-
-Where the noise in scores comes from, and what would best reduce it.
-"""
+"""Findings on the ranking: who is really ahead, whether other methods agree, and what would best reduce the noise."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
@@ -78,7 +73,7 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
 
 
 def _detectable_gap(results: Results, board: Leaderboard) -> float | None:
-    """The median, over the leader's rivals, of the gap to it that a paired test would show."""
+    """Returns the median, over the leader's rivals, of the gap to the leader that a paired test would show."""
     leader, *rivals = (row.entry for row in board.leader_first)
     gaps = (gap(results, leader, rival) for rival in rivals)
     sizes = [found.measurement.detectable() for found in gaps if len(found.tasks) > 1]
@@ -163,7 +158,7 @@ def _rescored(results: Results, entries: Sequence[Entry], metric: Metric) -> Arr
 
 
 def _means(cells: Array) -> Array:
-    """Each entry's mean, allowing for how hard its tasks were. An entry with none counts as average."""
+    """Returns each entry's mean, allowing for how hard its tasks were. An entry with no task counts as average."""
     cells = cells[:, ~np.isnan(cells).all(axis=0)]
     adjusted = cells - task_levels(cells, np.ones(len(cells)))
     adjusted -= np.nanmean(adjusted)
@@ -237,14 +232,14 @@ def _gain_from_twice_the_repeats(table: Array) -> float:
 
 
 def _repeat_summary(row: LeaderboardRow, task: str) -> tuple[float, int, float]:
-    """The mean over repeats, their number, and their sum of squares."""
+    """Returns the mean of a task's repeats, their number, and their sum of squares."""
     scores = row.notes.repeats[task]
     squares = variance(scores) * (len(scores) - 1) if len(scores) > 1 else 0
     return fmean(scores), len(scores), squares
 
 
 def _components(table: Array) -> Array:
-    """The variance from each of `_SOURCES`, by a two-way analysis of `table`, of shape (tasks, models, 3)."""
+    """Returns the variance from each of `_SOURCES`, by a two-way analysis of `table`, of shape (tasks, models, 3)."""
     means, counts, squares = table.transpose(2, 0, 1)
     tasks, models = means.shape
     residuals = means - means.mean(axis=0) - means.mean(axis=1, keepdims=True) + means.mean()
