@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from judgementbench.workbench.routes import SCREENS
+from judgementbench.workbench.server import SCREENS
 from tests.support.figures import LABEL_FAULTS
 from tests.support.space import MODEL
 

@@ -2,7 +2,7 @@ import os
 import re
 from unittest.mock import patch
 
-from judgementbench.workbench.routes import SCREENS
+from judgementbench.workbench.server import SCREENS
 from tests.support.space import MODEL
 from tests.support.viewing import viewing
 

@@ -17,10 +17,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from judgementbench.core.arguments import (
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import PathLike, checked
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.phrases import counted

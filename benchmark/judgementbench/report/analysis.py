@@ -7,11 +7,7 @@ from typing import Any, NoReturn
 import pandas as pd
 import plotly.graph_objects as go
 
-from judgementbench.core.arguments import (
-    EntryNames,
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import EntryNames, Names, checked
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import Palette

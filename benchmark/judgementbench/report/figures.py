@@ -217,12 +217,8 @@ def _hover(row: LeaderboardRow, task: str) -> str:
 
 
 def finding_figure(finding: Finding, palette: Palette, width: int = WIDE) -> Figure:
-    if finding.across is None:
-        return _rows(finding, palette, width)
-    return _scatter(finding, finding.across, palette, width)
-
-
-def _rows(finding: Finding, palette: Palette, width: int) -> Figure:
+    if finding.across is not None:
+        return _scatter(finding, finding.across, palette, width)
     axis = finding.value
     rows = [
         Row(

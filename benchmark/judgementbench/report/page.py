@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -17,12 +16,11 @@ from plotly.offline import get_plotlyjs
 
 from judgementbench.core import __version__
 from judgementbench.core.config import read_utf8
-from judgementbench.core.files import write_files
 from judgementbench.core.phrases import SAW_GRADES, counted, money, number, ordinal, signed, span
-from judgementbench.core.workspace import Workspace, file_stem, shipped
+from judgementbench.core.workspace import file_stem, shipped
 from judgementbench.releases.attribution import parts_caption
 from judgementbench.report.canvas import annotation, wrapped
-from judgementbench.report.figures import HeatMap, dots_figure, drawn_rows, finding_figure, heat_map_figure
+from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import MUTED, NARROW, Figure, Palette, typeset
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.guidance import EXAMPLES, LEARNED_RUBRIC, RUBRIC
@@ -33,7 +31,7 @@ from judgementbench.scoring import captions
 from judgementbench.scoring.captions import headline
 from judgementbench.scoring.findings.finding import Finding
 from judgementbench.scoring.results import Results
-from judgementbench.scoring.view import Leaderboard, LeaderboardRow, views
+from judgementbench.scoring.view import Leaderboard, views
 
 _GUIDANCE = {
     RUBRIC: "It is told what the raters were asked.",
@@ -118,10 +116,6 @@ class View:
     dots: Chart
     heat_map: HeatMap
     heat_map_chart: Chart
-
-    @property
-    def rows(self) -> Sequence[LeaderboardRow]:
-        return drawn_rows(self.board)
 
 
 @dataclass(frozen=True)
@@ -210,13 +204,6 @@ def _standalone(figure: Figure, results: Results, title: str, claim: str, captio
             "annotations": [*layout["annotations"], *added],
         },
     }
-
-
-def write_report(workspace: Workspace, page: str) -> Path:
-    """There is one report, so writing a plain one removes any that revealed the tasks."""
-    path = workspace.root / "reports" / "index.html"
-    write_files({path: page.encode()}, mode=0o600)
-    return path.resolve()
 
 
 def render_page(

@@ -11,16 +11,13 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Self
 
-from judgementbench.core.arguments import (
-    EntryName,
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import EntryName, Names, checked
 from judgementbench.core.errors import InputError
+from judgementbench.core.files import write_files
 from judgementbench.core.records import Entry, MetricName, SplitChoice, Task
 from judgementbench.core.results import Result
 from judgementbench.report.canvas import Box, Pixel, Segment, wrapped
-from judgementbench.report.page import Contents, describe_scaffolds, render_page, write_report
+from judgementbench.report.page import Contents, describe_scaffolds, render_page
 from judgementbench.report.scatter_chart import LabelPlacer, Placement
 from judgementbench.report.style import LinearScale, letters
 from judgementbench.running.reader import CellReader
@@ -165,4 +162,7 @@ def report(
     judge = find_entry(results, str(entry)) if entry else None
     contents = Contents.of(results, answer_questions(results), describe_scaffolds(results, ScaffoldLibrary.of(vault)))
     page = render_revealed(vault, contents, judge) if reveal else render_page(contents)
-    return Report(write_report(vault.workspace, page))
+    # There is one report, so writing a plain one removes any that revealed the tasks.
+    path = vault.workspace.root / "reports" / "index.html"
+    write_files({path: page.encode()}, mode=0o600)
+    return Report(path.resolve())

@@ -3,24 +3,18 @@
 import json
 import shlex
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from judgementbench.core.arguments import (
-    Names,
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.hooks import require_consent
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, MetricName, SplitChoice
-from judgementbench.core.results import Result
 from judgementbench.core.workspace import CONFIG_FILE
-from judgementbench.report import site
+from judgementbench.report.site import Published, write_site
 from judgementbench.running.reader import CellReader
 from judgementbench.running.served_models import refuse_mixed_entries
 from judgementbench.scoring.results import Results, scored
@@ -29,16 +23,6 @@ from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import Vault
 
 _MOST_NAMED = 8
-
-
-@dataclass(frozen=True)
-class Published(Result):
-    folder: Path
-    files: Sequence[str]
-    fingerprint: str
-    """The benchmark's version."""
-    no_images: str | None
-    """Why no SVG or PNG file was drawn, if none was, and what became of earlier ones."""
 
 
 @checked
@@ -74,15 +58,7 @@ def publish(
     if release and not (is_whole and metric == "compressed"):
         session.hooks.notify(f'The site does not name release "{release}", whose own scores differ from these.')
         results = replace(results, release=None)
-    written = site.publish(
-        vault,
-        results,
-        path,
-        allow,
-        partial(_confirm_replacing, session),
-        with_changes=is_whole and results.release == release,
-    )
-    return Published(path, written.files, written.fingerprint, written.no_images)
+    return write_site(session, vault, results, path, allow, with_changes=is_whole and results.release == release)
 
 
 def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> Callable[[Entry], bool]:
@@ -95,10 +71,6 @@ def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> C
         scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
         raise no_suite_error(filter(config.includes, {*scored, *config.blend_entries}))
     return partial(config.includes, models=models, scaffolds=scaffolds)
-
-
-def _confirm_replacing(session: Session, earlier: str, version: str) -> None:
-    require_consent(session.hooks.confirm_replacing(earlier, version))
 
 
 def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[str]) -> None:

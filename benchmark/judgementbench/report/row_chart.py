@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from judgementbench.core.phrases import with_marks
 from judgementbench.report.canvas import Box, Canvas, Mark, Segment, Text, wrapped
-from judgementbench.report.style import GRID, INK, MUTED, NARROW, Figure, Palette, Scale
+from judgementbench.report.style import AXIS_HEIGHT, GRID, INK, MUTED, NARROW, Figure, Palette, Scale
 
 _SIZE = 12
 
 _LANE = 10
 """The height of each mark in a row, so that their bars do not cover one another."""
-_PADDING, _GUTTER, _TICK_SPACING, _AXIS_HEIGHT = 7, 14, 62, 26
+_PADDING, _GUTTER, _TICK_SPACING = 7, 14, 62
 _HALF_A_TICK_LABEL = 22
 _MOST_FOR_LABELS = 0.42
 
@@ -95,7 +95,7 @@ def row_chart(
     scale: Scale,
     title: str,
     width: int,
-    references: Sequence[Reference] = (),
+    references: Sequence[Reference],
     legends: Sequence[Sequence[Text]] = (),
 ) -> Figure:
     """On a phone each label is above its marks, and otherwise beside them. One reference at most may have a label."""
@@ -154,11 +154,11 @@ def row_chart(
     for reference in references:
         canvas.draw_reference(vertical(reference.value), reference.value)
     caption = wrapped(title, right - left, 12, colour=MUTED)
-    canvas.write(caption, (left + right) / 2, bottom + _AXIS_HEIGHT, "center")
+    canvas.write(caption, (left + right) / 2, bottom + AXIS_HEIGHT, "center")
     return canvas.figure(
         traces,
         Box(left, top, right, bottom),
-        bottom + _AXIS_HEIGHT + caption.height + 4,
+        bottom + AXIS_HEIGHT + caption.height + 4,
         xaxis=scale.axis(ticks),
         yaxis={"visible": False, "range": [bottom, top], "fixedrange": True},
     )

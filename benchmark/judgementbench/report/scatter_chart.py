@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from judgementbench.report.canvas import Alignment, Box, Canvas, Mark, Pixel, Segment, Text, text_width, wrapped
 from judgementbench.report.row_chart import legend_item
-from judgementbench.report.style import MUTED, TICK_SIZE, Figure, Scale, Value, for_text, plotted
+from judgementbench.report.style import AXIS_HEIGHT, MUTED, TICK_SIZE, Figure, Scale, Value, for_text, plotted
 
 _MARK_RADIUS = 6
 _BESIDE = 11
@@ -26,7 +26,7 @@ _MARGIN = 2
 _ANGLES = map(radians, (0, 180, 270, 90, 315, 45, 225, 135, *range(15, 360, 30)))
 _DIRECTIONS = [(cos(angle), sin(angle)) for angle in _ANGLES]
 
-_LEAST_HEIGHT, _HEIGHT_PER_NAME, _AXIS_HEIGHT, _RIGHT_MARGIN = 360, 16, 26, 28
+_LEAST_HEIGHT, _HEIGHT_PER_NAME, _RIGHT_MARGIN = 360, 16, 28
 _NAME_REACH, _NAME_WIDTHS, _MOST_FOR_LEGEND_COLUMN = 100, (330, 110), 470
 _GROWTH = (1, 1.5, 2.5)
 """The plot is made taller until every number has room."""
@@ -152,11 +152,23 @@ class Scatter:
     y_scale: Scale
     x_title: str
     y_title: str
-    reference: float | None = None
+    reference: float | None
     """A value of y that the dots are read against."""
 
+    def pixel(self, plot: Box, x: Value, y: float) -> Pixel:
+        return plot.left + self.x_scale.fraction(x) * plot.width, plot.bottom - self.y_scale.fraction(y) * plot.height
 
-def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]] = ()) -> Figure:
+    def segments(self, plot: Box, line: Line) -> list[Segment]:
+        return list(pairwise(sorted(self.pixel(plot, dot.x, dot.mark.estimate.value) for dot in line.dots)))
+
+    def reference_line(self, plot: Box) -> list[Segment]:
+        if self.reference is None:
+            return []
+        y = plot.bottom - self.y_scale.fraction(self.reference) * plot.height
+        return [((plot.left, y), (plot.right, y))]
+
+
+def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]]) -> Figure:
     canvas = Canvas(width)
     y = canvas.write_legends(legends)
     y_title = wrapped(scatter.y_title, width, 12, colour=MUTED)
@@ -175,14 +187,14 @@ def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]
             break
 
     for line in scatter.lines:
-        canvas.draw(_segments(scatter, plot, line), line.colour, line.thickness)
-    canvas.draw_reference(_reference(scatter, plot), scatter.reference)
+        canvas.draw(scatter.segments(plot, line), line.colour, line.thickness)
+    canvas.draw_reference(scatter.reference_line(plot), scatter.reference)
     canvas.draw([placement.leader for placement in placed.values() if placement.leader], MUTED, 0.7)
     for name, placement in placed.items():
         canvas.write(labels[name], placement.x, placement.box.top, placement.align)
     x_title = wrapped(scatter.x_title, plot.width, 12, colour=MUTED)
-    canvas.write(x_title, (plot.left + plot.right) / 2, plot.bottom + _AXIS_HEIGHT, "center")
-    y = plot.bottom + _AXIS_HEIGHT + x_title.height + 8
+    canvas.write(x_title, (plot.left + plot.right) / 2, plot.bottom + AXIS_HEIGHT, "center")
+    y = plot.bottom + AXIS_HEIGHT + x_title.height + 8
     if is_numbered:
         y = _write_numbered_legend(canvas, colours, y)
     return canvas.figure(
@@ -219,31 +231,16 @@ def _write_numbered_legend(canvas: Canvas, colours: Mapping[str, str], top: floa
 
 def _place(scatter: Scatter, plot: Box, labels: Mapping[str, Text], width: int, reach: float) -> dict[str, Placement]:
     """Those that have room."""
-    by_name, lines = defaultdict(list), _reference(scatter, plot)
+    by_name, lines = defaultdict(list), scatter.reference_line(plot)
     for dot in scatter.dots:
         estimate = dot.mark.estimate
-        by_name[dot.name].append(_pixel(scatter, plot, dot.x, estimate.value))
+        by_name[dot.name].append(scatter.pixel(plot, dot.x, estimate.value))
         if estimate.low is not None and estimate.high is not None:
-            lines.append((_pixel(scatter, plot, dot.x, estimate.low), _pixel(scatter, plot, dot.x, estimate.high)))
-    lines += [segment for line in scatter.lines for segment in _segments(scatter, plot, line)]
+            lines.append((scatter.pixel(plot, dot.x, estimate.low), scatter.pixel(plot, dot.x, estimate.high)))
+    lines += [segment for line in scatter.lines for segment in scatter.segments(plot, line)]
     area = Box(plot.left + 3, plot.top - 6, width - 1, plot.bottom - 3)
     placer, placed = LabelPlacer(area, [pixel for own in by_name.values() for pixel in own], lines), {}
     for name in sorted(by_name, key=lambda name: -placer.crowding(by_name[name])):
         if placement := placer.place(labels[name].width, labels[name].height, by_name[name][::-1], reach):
             placed[name] = placement
     return placed
-
-
-def _pixel(scatter: Scatter, plot: Box, x: Value, y: float) -> Pixel:
-    return plot.left + scatter.x_scale.fraction(x) * plot.width, plot.bottom - scatter.y_scale.fraction(y) * plot.height
-
-
-def _segments(scatter: Scatter, plot: Box, line: Line) -> list[Segment]:
-    return list(pairwise(sorted(_pixel(scatter, plot, dot.x, dot.mark.estimate.value) for dot in line.dots)))
-
-
-def _reference(scatter: Scatter, plot: Box) -> list[Segment]:
-    if scatter.reference is None:
-        return []
-    y = plot.bottom - scatter.y_scale.fraction(scatter.reference) * plot.height
-    return [((plot.left, y), (plot.right, y))]

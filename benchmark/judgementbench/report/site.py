@@ -6,7 +6,7 @@ The files of a publication, and their release into a folder.
 import asyncio
 import json
 import logging
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from plotly.offline import get_plotlyjs
 from judgementbench.core import __version__
 from judgementbench.core.errors import InputError, JudgementBenchError, WriteError, warn
 from judgementbench.core.files import write_files
+from judgementbench.core.hooks import require_consent
+from judgementbench.core.results import Result
 from judgementbench.releases.release import benchmark_version
 from judgementbench.report.page import TEMPLATES, Contents, describe_scaffolds, render_page
 from judgementbench.report.public_fields import (
@@ -39,6 +41,7 @@ from judgementbench.scoring.view import Leaderboard
 from judgementbench.store.git import let_into_git
 from judgementbench.store.leaks import refuse_leaks
 from judgementbench.store.releases import load_numbers, next_numbers, save_numbers
+from judgementbench.store.session import Session
 from judgementbench.store.vault import Vault
 from judgementbench.tables.delimited import to_csv
 
@@ -95,25 +98,27 @@ async def _draw(figures: Mapping[str, Figure]) -> dict[str, bytes]:
 
 
 @dataclass(frozen=True)
-class Publication:
+class Published(Result):
+    folder: Path
     files: Sequence[str]
     fingerprint: str
+    """The benchmark's version."""
     no_images: str | None
     """Why no SVG or PNG file was drawn, if none was, and what became of earlier ones."""
 
 
-def publish(
+def write_site(
+    session: Session,
     vault: Vault,
     results: Results,
     folder: Path,
     allowed_names: Collection[str],
-    confirm_replacing: Callable[[str, str], None],
     *,
     with_changes: bool,
-) -> Publication:
+) -> Published:
     """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing.
 
-    `confirm_replacing` is told the earlier version and the new, if they differ. It may raise to call it off.
+    The session's hooks are asked before a publication of another version is replaced.
     `with_changes` adds what has changed since the release before, which is only for all the dev tasks.
     """
     known_numbers = load_numbers(vault)
@@ -130,7 +135,7 @@ def publish(
         raise InputError(f"{folder} holds the workspace itself. Publish into a folder of its own.")
     earlier_summary, earlier = _earlier_publication(folder)
     if earlier_summary.get("fingerprint", version) != version:
-        confirm_replacing(str(earlier_summary["fingerprint"]), version)
+        require_consent(session.hooks.confirm_replacing(str(earlier_summary["fingerprint"]), version))
     changes = public_changes(vault, results, numbers) if with_changes else None
     summary = _summary(contents, changes)
     try:
@@ -156,7 +161,7 @@ def publish(
     let_into_git(folder, files)
     for name in earlier - files.keys():
         (folder / name).unlink()
-    return Publication(sorted(files), public.fingerprint, no_images)
+    return Published(folder, sorted(files), version, no_images)
 
 
 def _keep_numbers(vault: Vault, numbers: Mapping[str, int]) -> None:

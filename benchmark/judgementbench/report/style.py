@@ -33,7 +33,7 @@ Figure = dict[str, Any]
 Value = float | date
 Ticks = list[tuple[Value, str]]
 
-TICK_SIZE = 11
+TICK_SIZE, AXIS_HEIGHT = 11, 26
 _PADDING = 0.05
 
 

@@ -1,66 +1,80 @@
 """The discussion agenda, and settling an item."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+from starlette.responses import Response
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Item, Task
 from judgementbench.grading.discussion import AgendaItem, needs_discussion
-from judgementbench.grading.settlement import MovedScore, known_grades, moved_scores, refuse_slip, settle
+from judgementbench.grading.settlement import known_grades, moved_scores, refuse_slip, settle
 from judgementbench.tables.columns import column_value
-from judgementbench.workbench.items import GradedItem, graded_item
-from judgementbench.workbench.state import OpenSplit, Workbench
+from judgementbench.workbench.items import graded_item
+from judgementbench.workbench.routes import SettleOutcome, Visit, page
+from judgementbench.workbench.state import OpenSplit
+
+_SEVERE = {"yes": True, "no": False, "withdraw": None}
+_CHANGES = ("gold", "severe", "unsettle", "undo")
 
 
 class UnusualGradeError(InputError):
     """The grade can be recorded, once it is confirmed."""
 
 
-@dataclass(frozen=True)
-class AgendaScreen:
-    items: Sequence[tuple[AgendaItem, str]]
-    """Each with its text."""
-    has_two_raters: bool
-
-
-@dataclass(frozen=True)
-class SettleScreen:
-    graded: GradedItem
-    revision: int
-    following: AgendaItem | None
-    """The next on the agenda."""
-
-
-@dataclass(frozen=True)
-class Recorded:
-    before: dict[str, Any] = field(repr=False)
-    """What to settle, to undo it."""
-    revision: int
-    """The item's, as this left it."""
-    moved: Sequence[MovedScore] | None
-    """By entry's name. None on the holdout, where seeing them is a look."""
-
-
-def agenda_screen(split: OpenSplit) -> AgendaScreen:
+def agenda_screen(visit: Visit) -> Response:
+    split = visit.split
     split.require("gold")
-    items = [(topic, split.tasks[topic.task].texts[topic.item]) for topic in _on_agenda(split, split.by_priority)]
-    return AgendaScreen(items, any(len(split.gold(task).grades) > 1 for task in split.tasks))
+    topics = [(topic, split.tasks[topic.task].texts[topic.item]) for topic in _on_agenda(split, split.by_priority)]
+    has_two_raters = any(len(split.gold(task).grades) > 1 for task in split.tasks)
+    return page(visit, "agenda", topics=topics, has_two_raters=has_two_raters)
 
 
-def settle_screen(split: OpenSplit, task: Task, item: Item) -> SettleScreen:
+def settle_screen(visit: Visit) -> Response:
+    split, task, item = visit.split, visit.task, visit.item
     place = [(topic.task, topic.item) for topic in split.by_priority].index((task.id, item.id))
     following = next(_on_agenda(split, split.by_priority[place + 1 :]), None)
-    return SettleScreen(graded_item(split, task, item), revision(split, task, item), following)
+    return page(visit, "settle", graded=graded_item(visit), revision=_revision(split, task, item), following=following)
 
 
-def revision(split: OpenSplit, task: Task, item: Item) -> int:
-    """How many changes the item's settlement has had. A form names the revision that it was filled in from."""
-    return sum(change.item == item.id and change.what in ("gold", "severe") for change in split.gold(task.id).history)
+def settle_form(visit: Visit) -> str:
+    """A double click sends a form twice, or sends it and then the blank form that follows. Both lead to one outcome."""
+    outcomes, form = visit.served.outcomes, visit.parameters
+    revision = _revision(visit.split, visit.task, visit.item)
+    shown = form.get("outcome") if form.keys().isdisjoint(_CHANGES) else None
+    repeated = outcomes.find(lambda each: each.form == form and each.is_in_force(revision))
+    handle = shown or repeated or outcomes.keep(_try_settling(visit, revision))
+    return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=handle)
 
 
-def typed_grade(split: OpenSplit, task: Task, text: str, *, is_confirmed: bool) -> float:
-    grade, gold = float(column_value("gold", text)), split.gold(task.id)
+def _try_settling(visit: Visit, revision: int) -> SettleOutcome:
+    form = visit.parameters
+    if form.get("revision", str(revision)) != str(revision):
+        # What was typed is not offered again, or the second click of a double click would record it unseen.
+        return SettleOutcome({}, "This item has been settled elsewhere since. It now stands as shown below.")
+    try:
+        return _record(visit, _agreed(visit))
+    except InputError as error:
+        return SettleOutcome(form, str(error), needs_confirming=isinstance(error, UnusualGradeError))
+
+
+def _agreed(visit: Visit) -> dict[str, Any]:
+    """Returns the values that the form asks to record, by their columns in `gold.csv`."""
+    form = visit.parameters
+    if (undone := visit.served.outcomes.get(form.get("undo"))) and undone.before:
+        return undone.before
+    agreed: dict[str, Any] = {"severe": _SEVERE[form["severe"]]} if form.get("severe") in _SEVERE else {}
+    if "unsettle" in form:
+        agreed["gold"] = None
+    elif typed := form.get("gold"):
+        agreed["gold"] = _typed_grade(visit, typed, is_confirmed=form.get("confirmed") == typed)
+    if not agreed:
+        raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
+    return agreed
+
+
+def _typed_grade(visit: Visit, text: str, *, is_confirmed: bool) -> float:
+    grade, gold = float(column_value("gold", text)), visit.split.gold(visit.task.id)
     refuse_slip(grade, gold)
     known = known_grades(gold)
     if known and not is_confirmed and not min(known) <= grade <= max(known):
@@ -69,13 +83,19 @@ def typed_grade(split: OpenSplit, task: Task, text: str, *, is_confirmed: bool) 
     return grade
 
 
-def settle_item(workbench: Workbench, split: OpenSplit, task: Task, item: Item, agreed: dict[str, Any]) -> Recorded:
-    """Record `agreed`, which holds columns of `gold.csv`."""
+def _record(visit: Visit, agreed: dict[str, Any]) -> SettleOutcome:
+    workbench, split, task, item = visit.served.workbench, visit.split, visit.task, visit.item
     before = {column: getattr(split.gold(task.id).settlement(item.id), column) for column in agreed}
     scores = _scores(split) if split.name == "dev" else None
     settle(split.vault, task, item.id, agreed)
     now = workbench.dev() if split.name == "dev" else workbench.holdout()
-    return Recorded(before, revision(now, task, item), None if scores is None else moved_scores(scores, _scores(now)))
+    moved = None if scores is None else moved_scores(scores, _scores(now))
+    return SettleOutcome(visit.parameters, before=before, revision=_revision(now, task, item), moved=moved)
+
+
+def _revision(split: OpenSplit, task: Task, item: Item) -> int:
+    """Counts the changes to the item's settlement. A form names the revision that it was filled in from."""
+    return sum(change.item == item.id and change.what in ("gold", "severe") for change in split.gold(task.id).history)
 
 
 def _on_agenda(split: OpenSplit, topics: Iterable[AgendaItem]) -> Iterator[AgendaItem]:

@@ -10,9 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
+from starlette.responses import Response
+
 from judgementbench.core.records import Call, Entry, Task
 from judgementbench.report.figures import drawn_rows, score_scale
-from judgementbench.report.style import Palette, Scale
+from judgementbench.report.style import Palette
 from judgementbench.running.cells import NOT_RUN
 from judgementbench.scaffolds.catalogue import versions_tried
 from judgementbench.scoring import comparison, verdicts
@@ -20,7 +22,7 @@ from judgementbench.scoring.comparison import Comparison
 from judgementbench.scoring.disagreements import JudgedItem, judged_item
 from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.verdicts import ItemChange, TaskGap, verdict
-from judgementbench.scoring.view import Leaderboard, LeaderboardRow
+from judgementbench.workbench.routes import Visit, page
 from judgementbench.workbench.state import OpenSplit
 
 _WORST = 5
@@ -28,15 +30,6 @@ _WORST = 5
 _CONTEXT_LINES = 2
 _MOST_WORDS = 3000
 """A longer change is marked as a whole, since matching words takes quadratic time."""
-
-
-@dataclass(frozen=True)
-class LeaderboardScreen:
-    board: Leaderboard
-    rows: Sequence[LeaderboardRow]
-    scale: Scale
-    palette: Palette
-    note: str
 
 
 @dataclass(frozen=True)
@@ -50,26 +43,21 @@ class TaskScore:
     ceiling: float | None
 
 
-@dataclass(frozen=True)
-class EntryScreen:
-    entry: Entry
-    name: str
-    row: LeaderboardRow | None
-    """None if it is not ranked."""
-    board: Leaderboard
-    worst: Sequence[JudgedItem]
-    tasks: Sequence[TaskScore]
-    """Its lowest score first."""
-    alternatives: Sequence[Entry]
-    """Its scaffold's earlier versions, then its model's other entries."""
+def leaderboard_screen(visit: Visit) -> Response:
+    board, results = visit.split.board, visit.split.results
+    return page(
+        visit,
+        "leaderboard",
+        board=board,
+        rows=drawn_rows(board),
+        scale=score_scale(board),
+        palette=Palette.of(results),
+        note=results.config.note,
+    )
 
 
-def leaderboard_screen(split: OpenSplit) -> LeaderboardScreen:
-    board, results = split.board, split.results
-    return LeaderboardScreen(board, drawn_rows(board), score_scale(board), Palette.of(results), results.config.note)
-
-
-def entry_screen(split: OpenSplit, entry: Entry) -> EntryScreen:
+def entry_screen(visit: Visit) -> Response:
+    split, entry = visit.split, visit.entry
     results = split.results_with([entry])
     scores = results.scores.loc[str(entry)].dropna().to_dict()
     averages = split.model_scores.mean().dropna().to_dict()
@@ -84,14 +72,16 @@ def entry_screen(split: OpenSplit, entry: Entry) -> EntryScreen:
         for task in results.tasks
     ]
     siblings = [other for other in split.results.scored_entries if other.model == entry.model and other != entry]
-    return EntryScreen(
-        entry,
-        results.name_of(entry),
-        next((row for row in split.board.rows if row.entry == entry), None),
-        split.board,
-        split.disagreements((entry,))[:_WORST],
-        sorted(tasks, key=lambda task: (task.score is None, task.score)),
-        [*earlier_versions(split, [entry]), *siblings],
+    return page(
+        visit,
+        "entry",
+        entry=entry,
+        name=results.name_of(entry),
+        row=next((row for row in split.board.rows if row.entry == entry), None),
+        board=split.board,
+        worst=split.disagreements((entry,))[:_WORST],
+        tasks=sorted(tasks, key=lambda task: (task.score is None, task.score)),
+        alternatives=[*earlier_versions(split, [entry]), *siblings],
     )
 
 
@@ -118,7 +108,7 @@ def entry_names(split: OpenSplit) -> dict[Entry, str]:
 @dataclass(frozen=True)
 class Piece:
     text: str = field(repr=False)
-    differs: bool = False
+    differs: bool
 
 
 @dataclass(frozen=True)
@@ -202,20 +192,15 @@ class SideBySide:
     """By the first entry, against the second. Both lists start with the largest change."""
 
 
-@dataclass(frozen=True)
-class CompareScreen:
-    entries: Mapping[Entry, str]
-    versions: Mapping[Entry, str]
-    pair: SideBySide | None
-
-
-def compare_screen(split: OpenSplit, a: Entry | None, b: Entry | None) -> CompareScreen:
+def compare_screen(visit: Visit) -> Response:
+    split, a, b = visit.split, visit.any_entry("a"), visit.any_entry("b")
     results = split.results
     versions = {
         entry: results.cards[entry.model].with_scaffold(entry.scaffold)
         for entry in earlier_versions(split, results.entries)
     }
-    return CompareScreen(entry_names(split), versions, _side_by_side(split, a, b) if a and b else None)
+    pair = _side_by_side(split, a, b) if a and b else None
+    return page(visit, "compare", entries=entry_names(split), versions=versions, pair=pair)
 
 
 def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:

@@ -1,13 +1,16 @@
 """An entry's failed requests, and what they cost. None of it needs gold."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from starlette.responses import Response
 
 from judgementbench.core.records import CellStatus, Entry, Task
 from judgementbench.running.reader import BilledRequest, side_jobs
 from judgementbench.running.usage import EntryUsage
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
+from judgementbench.workbench.routes import Visit, page
 from judgementbench.workbench.state import OpenSplit
 
 _MOST_OPENED = 10
@@ -28,26 +31,21 @@ class FailedRequest:
     """Whether another request for the same call got a complete reply."""
 
 
-@dataclass(frozen=True)
-class FailuresScreen:
-    entry: Entry
-    usage: EntryUsage
-    """As Runs counts it."""
-    tasks: Sequence[TaskFailures]
-    elsewhere: Mapping[str, EntryUsage]
-    """By the kind of place, the failures that `usage` counts and that are on none of the split's tasks."""
-    opened: Sequence[str]
-    """The tasks that `requests` are on."""
-    requests: Sequence[FailedRequest]
+def runs_screen(visit: Visit) -> Response:
+    return page(visit, "runs", status=visit.split.status)
 
 
-def failures_screen(split: OpenSplit, entry: Entry, task: Task | None) -> FailuresScreen:
+def failures_screen(visit: Visit) -> Response:
     """With the failed requests on `task`, or else on the few tasks where failures cost most."""
+    split, entry, task = visit.split, Entry.parse(visit.parameters.get("entry", "")), visit.any_task
     tasks = _task_failures(split, entry)
     opened = [task.id] if task else [failures.task for failures in tasks[:_MOST_OPENED]]
     requests = [request for name in opened for request in _failed_requests(split, split.tasks[name], entry)]
     usage = next((row for row in split.status.entries if row.entry == entry), EntryUsage(entry))
-    return FailuresScreen(entry, usage, tasks, _elsewhere(split, entry), opened, requests)
+    elsewhere = _elsewhere(split, entry)
+    return page(
+        visit, "failures", entry=entry, usage=usage, tasks=tasks, elsewhere=elsewhere, opened=opened, requests=requests
+    )
 
 
 def _usage_by_task(split: OpenSplit, tasks: Sequence[Task], entry: Entry) -> dict[str, EntryUsage]:

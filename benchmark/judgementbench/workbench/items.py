@@ -4,10 +4,12 @@ The worst disagreements with gold, across all tasks.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
+
+from starlette.responses import Response
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry, Item, Task
@@ -20,10 +22,13 @@ from judgementbench.scoring.reasoning import ItemCall, calls_behind, most_tellin
 from judgementbench.store.gold import Gold, Remark, Settlement
 from judgementbench.tasks.listing import ItemFlag, flag_items
 from judgementbench.workbench.entries import entry_names
+from judgementbench.workbench.routes import Visit, decoded, page
 from judgementbench.workbench.state import OpenSplit
 
 Flaw = Literal["severe", "marked", "none"]
 """An item is severely flawed; or only marked so, by too few raters; or neither, which includes one that was cleared."""
+
+_FILTERS = ("entry", "task", "generator", "flaw", "disputed")
 
 
 @dataclass(frozen=True)
@@ -38,21 +43,6 @@ class TaskDifficulty:
     @property
     def average(self) -> float | None:
         return fmean(self.scores) if self.scores else None
-
-
-@dataclass(frozen=True)
-class TaskScreen:
-    task: Task
-    entry: Entry
-    name: str
-    entries: Mapping[Entry, str]
-    score: float | None
-    plot: ItemPlot | None
-    """None if the entry has no score on this task."""
-    cause: str
-    """Why it has none."""
-    left_out: Sequence[Item]
-    """Those that lack gold or the entry's score."""
 
 
 @dataclass(frozen=True)
@@ -94,25 +84,9 @@ class Judgement:
         return most_telling(self.calls)
 
 
-@dataclass(frozen=True)
-class ItemScreen:
-    graded: GradedItem
-    chosen: Sequence[Judgement]
-    """With their calls."""
-    judges: Sequence[Judgement]
-    """Every entry that scored it, in the leaderboard's order."""
-
-
-@dataclass(frozen=True)
-class CallsScreen:
-    task: Task
-    item: Item
-    judgement: Judgement
-    call: ItemCall | None
-
-
-def tasks_screen(split: OpenSplit) -> list[TaskDifficulty]:
+def tasks_screen(visit: Visit) -> Response:
     """The scored tasks, hardest first."""
+    split = visit.split
     results, disputed = split.results, Counter(task for task, _ in split.disputed)
     rows = [
         TaskDifficulty(
@@ -123,46 +97,54 @@ def tasks_screen(split: OpenSplit) -> list[TaskDifficulty]:
         )
         for task in results.tasks
     ]
-    return sorted(rows, key=lambda row: (row.average is None, row.average))
+    return page(visit, "tasks", rows=sorted(rows, key=lambda row: (row.average is None, row.average)))
 
 
-def task_screen(split: OpenSplit, task: Task, entry: Entry) -> TaskScreen:
+def task_screen(visit: Visit) -> Response:
+    split, task, entry = visit.split, visit.task, visit.entry
     results, items = split.results_with([entry]), judged_items(split.graded(task.id, [entry]), [entry])
     plotted = {judged.item.id for judged in items}
-    return TaskScreen(
-        task,
-        entry,
-        results.name_of(entry),
-        entry_names(split) | {entry: results.name_of(entry)},
-        results.scores[task.id].dropna().to_dict().get(str(entry)),
-        ItemPlot.of(items) if items else None,
-        results.notes[entry].gaps.get(task.id, NOT_RUN),
-        [item for item in task.items if item.id not in plotted],
+    return page(
+        visit,
+        "task",
+        task=task,
+        entry=entry,
+        name=results.name_of(entry),
+        entries=entry_names(split) | {entry: results.name_of(entry)},
+        score=results.scores[task.id].dropna().to_dict().get(str(entry)),
+        plot=ItemPlot.of(items) if items else None,
+        cause=results.notes[entry].gaps.get(task.id, NOT_RUN),
+        left_out=[item for item in task.items if item.id not in plotted],
     )
 
 
-def item_screen(split: OpenSplit, task: Task, item: Item, entries: Sequence[Entry]) -> ItemScreen:
+def item_screen(visit: Visit) -> Response:
+    """Shows an item with its grades, the calls of the entries named (or else the best), and every judge's score."""
+    named = [visit.any_entry(), visit.any_entry("versus")]
+    entries = list(filter(None, named)) or visit.split.models[:1]
+    split, task, item = visit.split, visit.task, visit.item
     is_scored = task.id in split.results.tasks
     names = entry_names(split) if is_scored else {}
     judges = [
         Judgement(entry, name, judged_item(split.graded(task.id), entry, item.id)) for entry, name in names.items()
     ]
-    return ItemScreen(
-        graded_item(split, task, item),
-        [_judgement(split, task, item, entry, entries) for entry in entries if is_scored],
-        [judge for judge in judges if judge.judged],
-    )
+    graded = graded_item(visit)
+    chosen = [_judgement(split, task, item, entry, entries) for entry in entries if is_scored]
+    return page(visit, "item", graded=graded, chosen=chosen, judges=[judge for judge in judges if judge.judged])
 
 
-def calls_screen(split: OpenSplit, task: Task, item: Item, entry: Entry, number: int | None) -> CallsScreen:
-    judgement = _judgement(split, task, item, entry, [entry])
+def calls_screen(visit: Visit) -> Response:
+    task, item, entry, number = visit.task, visit.item, visit.entry, visit.number("call")
+    judgement = _judgement(visit.split, task, item, entry, [entry])
     if number and number > len(judgement.calls):
         raise InputError("There is no such call.")
-    return CallsScreen(task, item, judgement, judgement.calls[number - 1] if number else judgement.most_telling)
+    opened = judgement.calls[number - 1] if number else judgement.most_telling
+    return page(visit, "calls", task=task, item=item, judgement=judgement, opened=opened)
 
 
-def graded_item(split: OpenSplit, task: Task, item: Item) -> GradedItem:
-    gold = split.gold(task.id)
+def graded_item(visit: Visit) -> GradedItem:
+    task, item = visit.task, visit.item
+    gold = visit.split.gold(task.id)
     grades = [
         RaterGrade(rater, gold.grades.get(rater, {}).get(item.id), gold.remark(rater, item.id))
         for rater in sorted({*gold.grades, *gold.remarks})
@@ -192,29 +174,28 @@ def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together:
 
 @dataclass(frozen=True)
 class Filter:
-    entry: Entry | None = None
+    entry: Entry | None
     """Without one, the judge is the mean of each model's best entry."""
-    task: str | None = None
-    generator: str | None = None
-    flaw: str | None = None
-    words: str = field(default="", repr=False)
+    task: str | None
+    generator: str | None
+    flaw: str | None
+    words: str = field(repr=False)
     """All must be in the item's text, its id or the raters' comments on it, in any case."""
-    only_disputed: bool = False
+    only_disputed: bool
     """Whether to list only the items that every model disputes."""
 
 
-@dataclass(frozen=True)
-class DisagreementsScreen:
-    chosen: Filter
-    items: Sequence[JudgedItem]
-    entries: Mapping[Entry, str]
-    tasks: Sequence[str]
-    generators: Sequence[str]
-    disputed: int
-    """How many items every model disputes, whatever the filter."""
-
-
-def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScreen:
+def disagreements_screen(visit: Visit) -> Response:
+    split, generator = visit.split, visit.parameters.get("generator")
+    generators = sorted({item.generator for task in split.tasks.values() for item in task.items if item.generator})
+    chosen = Filter(
+        visit.any_entry(),
+        visit.task.id if visit.any_task else None,
+        generator and decoded(generator, generators),
+        visit.parameters.get("flaw"),
+        visit.served.searches.get(visit.parameters.get("search")) or "",
+        "disputed" in visit.parameters,
+    )
     entries, names = (chosen.entry,) if chosen.entry else split.models, entry_names(split)
     if chosen.entry:
         names[chosen.entry] = split.results_with(entries).name_of(chosen.entry)
@@ -222,11 +203,15 @@ def disagreements_screen(split: OpenSplit, chosen: Filter) -> DisagreementsScree
     items = [judged for judged in split.disagreements(entries) if _matches(judged, golds[judged.task], chosen)]
     if chosen.only_disputed:
         items = [judged for judged in items if (judged.task, judged.item.id) in split.disputed]
-    return DisagreementsScreen(chosen, items, names, split.results.tasks, generators(split), len(split.disputed))
+    return page(visit, "disagreements", chosen=chosen, items=items, entries=names, generators=generators)
 
 
-def generators(split: OpenSplit) -> list[str]:
-    return sorted({item.generator for task in split.tasks.values() for item in task.items if item.generator})
+def search_form(visit: Visit) -> str:
+    """Returns the address of the filtered list, in which a handle stands for the words to search for."""
+    filters = {name: visit.parameters[name] for name in _FILTERS if name in visit.parameters}
+    if words := visit.parameters.get("words"):
+        filters["search"] = visit.served.searches.keep(words)
+    return visit.at.with_coded("disagreements", filters)
 
 
 def _matches(judged: JudgedItem, gold: Gold, chosen: Filter) -> bool:

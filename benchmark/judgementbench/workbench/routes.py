@@ -19,12 +19,11 @@ from urllib.parse import urlencode
 from jinja2 import ChoiceLoader, PackageLoader
 from starlette.responses import HTMLResponse, Response
 
-from judgementbench import InputError
+from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import INVENTED_PRICES, marks_of, with_marks
 from judgementbench.core.records import Entry, Item, Task
+from judgementbench.grading.settlement import MovedScore
 from judgementbench.report.page import TEMPLATES
-from judgementbench.workbench import agenda, entries, failures, items
-from judgementbench.workbench.agenda import Recorded
 from judgementbench.workbench.state import OpenSplit, Workbench
 
 T = TypeVar("T")
@@ -37,10 +36,6 @@ _PAGE_LENGTH, _MOST_LISTED = 40, 8
 _TEMPLATES = TEMPLATES.overlay(
     loader=ChoiceLoader([PackageLoader("judgementbench.workbench"), PackageLoader("judgementbench.report")])
 )
-
-_SEVERE = {"yes": True, "no": False, "withdraw": None}
-_CHANGES = ("gold", "severe", "unsettle", "undo")
-_FILTERS = ("entry", "task", "generator", "flaw", "disputed")
 
 
 class NotFoundError(Exception):
@@ -113,11 +108,16 @@ class SettleOutcome:
     """As it was sent."""
     error: str | None = None
     needs_confirming: bool = False
-    recorded: Recorded | None = None
+    before: dict[str, Any] | None = field(default=None, repr=False)
+    """The values to settle in order to undo it. None if nothing was recorded."""
+    revision: int | None = None
+    """The item's revision, as the form left it. None if nothing was recorded."""
+    moved: Sequence[MovedScore] | None = None
+    """The scores that it changed. None on the holdout, where seeing them is a look."""
 
     def is_in_force(self, revision: int) -> bool:
         """Whether it was recorded, and the item has not changed since."""
-        return self.recorded is not None and self.recorded.revision == revision
+        return self.revision == revision
 
 
 @dataclass(frozen=True)
@@ -201,10 +201,11 @@ class Pager:
         return self.visit.at.with_coded(self.screen, {**self.visit.parameters, "page": number})
 
 
-def page(visit: Visit, name: str, screen: object, status: int = 200, **extra: object) -> Response:
+def page(visit: Visit, name: str, status: int = 200, /, **shown: object) -> Response:
+    """Renders the template `NAME.html`, with `shown` as its variables."""
     template = _TEMPLATES.get_template(f"{name}.html")
-    context = {"visit": visit, "at": visit.at, "screen": screen, "pager": Pager(visit, name)}
-    return HTMLResponse(template.render(_HELPERS | context | extra), status)
+    context = {"visit": visit, "at": visit.at, "pager": Pager(visit, name)}
+    return HTMLResponse(template.render(_HELPERS | context | shown), status)
 
 
 def style_sheet() -> Response:
@@ -226,99 +227,3 @@ _HELPERS = {
     "tally": _tally,
     "with_marks": with_marks,
 }
-
-
-def _item(visit: Visit) -> items.ItemScreen:
-    named = [visit.any_entry(), visit.any_entry("versus")]
-    chosen = list(filter(None, named)) or visit.split.models[:1]
-    return items.item_screen(visit.split, visit.task, visit.item, chosen)
-
-
-def _disagreements(visit: Visit) -> items.DisagreementsScreen:
-    generator = visit.parameters.get("generator")
-    chosen = items.Filter(
-        visit.any_entry(),
-        visit.task.id if visit.any_task else None,
-        generator and decoded(generator, items.generators(visit.split)),
-        visit.parameters.get("flaw"),
-        visit.served.searches.get(visit.parameters.get("search")) or "",
-        "disputed" in visit.parameters,
-    )
-    return items.disagreements_screen(visit.split, chosen)
-
-
-def _failures(visit: Visit) -> failures.FailuresScreen:
-    return failures.failures_screen(visit.split, Entry.parse(visit.parameters.get("entry", "")), visit.any_task)
-
-
-SCREENS: dict[str, Callable[[Visit], object]] = {
-    "leaderboard": lambda visit: entries.leaderboard_screen(visit.split),
-    "entry": lambda visit: entries.entry_screen(visit.split, visit.entry),
-    "tasks": lambda visit: items.tasks_screen(visit.split),
-    "task": lambda visit: items.task_screen(visit.split, visit.task, visit.entry),
-    "item": _item,
-    "calls": lambda visit: items.calls_screen(visit.split, visit.task, visit.item, visit.entry, visit.number("call")),
-    "disagreements": _disagreements,
-    "compare": lambda visit: entries.compare_screen(visit.split, visit.any_entry("a"), visit.any_entry("b")),
-    "agenda": lambda visit: agenda.agenda_screen(visit.split),
-    "settle": lambda visit: agenda.settle_screen(visit.split, visit.task, visit.item),
-    "runs": lambda visit: visit.split.status,
-    "failures": _failures,
-    "holdout": lambda visit: visit.served.workbench.looks(),
-}
-
-
-def _search(visit: Visit) -> str:
-    filters = {name: visit.parameters[name] for name in _FILTERS if name in visit.parameters}
-    if words := visit.parameters.get("words"):
-        filters["search"] = visit.served.searches.keep(words)
-    return visit.at.with_coded("disagreements", filters)
-
-
-def _settle(visit: Visit) -> str:
-    """A double click sends a form twice, or sends it and then the blank form that follows. Both lead to one outcome."""
-    outcomes, form = visit.served.outcomes, visit.parameters
-    revision = agenda.revision(visit.split, visit.task, visit.item)
-    shown = form.get("outcome") if form.keys().isdisjoint(_CHANGES) else None
-    repeated = outcomes.find(lambda each: each.form == form and each.is_in_force(revision))
-    handle = shown or repeated or outcomes.keep(_try_settling(visit, revision))
-    return visit.at("settle", task=visit.task.id, item=visit.item.id, outcome=handle)
-
-
-def _try_settling(visit: Visit, revision: int) -> SettleOutcome:
-    form = visit.parameters
-    if form.get("revision", str(revision)) != str(revision):
-        # What was typed is not offered again, or the second click of a double click would record it unseen.
-        return SettleOutcome({}, "This item has been settled elsewhere since. It now stands as shown below.")
-    try:
-        recorded = agenda.settle_item(visit.served.workbench, visit.split, visit.task, visit.item, _agreed(visit))
-    except InputError as error:
-        return SettleOutcome(form, str(error), needs_confirming=isinstance(error, agenda.UnusualGradeError))
-    return SettleOutcome(form, recorded=recorded)
-
-
-def _agreed(visit: Visit) -> dict[str, Any]:
-    form = visit.parameters
-    if (undone := visit.served.outcomes.get(form.get("undo"))) and undone.recorded:
-        return undone.recorded.before
-    agreed: dict[str, Any] = {"severe": _SEVERE[form["severe"]]} if form.get("severe") in _SEVERE else {}
-    if "unsettle" in form:
-        agreed["gold"] = None
-    elif typed := form.get("gold"):
-        is_confirmed = form.get("confirmed") == typed
-        agreed["gold"] = agenda.typed_grade(visit.split, visit.task, typed, is_confirmed=is_confirmed)
-    if not agreed:
-        raise InputError("There is nothing to record. Give a grade, or rule on the flaw.")
-    return agreed
-
-
-def _holdout(visit: Visit) -> str:
-    if "open" not in visit.parameters:
-        visit.served.workbench.close_holdout()
-        return visit.at.in_dev("")
-    visit.served.workbench.open_holdout()
-    return visit.at.in_dev("", split="holdout")
-
-
-FORMS: dict[str, Callable[[Visit], str]] = {"disagreements": _search, "settle": _settle, "holdout": _holdout}
-"""Each gives the address to go to next, so that the browser keeps no copy of what was sent."""

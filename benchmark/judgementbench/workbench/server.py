@@ -12,7 +12,6 @@ import secrets
 import socket
 from contextlib import closing, suppress
 from pathlib import Path
-from secrets import compare_digest
 from urllib.parse import parse_qsl
 
 import uvicorn
@@ -23,9 +22,9 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from judgementbench import InputError, JudgementBenchError
-from judgementbench.core.errors import describe_error
-from judgementbench.workbench.routes import FORMS, SCREENS, Addresses, NotFoundError, Served, Visit, page, style_sheet
+from judgementbench.core.errors import InputError, JudgementBenchError, describe_error
+from judgementbench.workbench import agenda, entries, failures, items
+from judgementbench.workbench.routes import Addresses, NotFoundError, Served, Visit, page, style_sheet
 from judgementbench.workbench.state import HoldoutClosedError, NoAccessError, Workbench
 
 LOOPBACK = "127.0.0.1"
@@ -45,6 +44,37 @@ _HEADERS = {
 
 _MOST_FORM_BYTES = 16_384
 _GONE = "There is nothing at this address now. It may have been dropped, retired or moved to the other split."
+
+
+def _holdout_screen(visit: Visit) -> Response:
+    return page(visit, "holdout", looks=visit.served.workbench.looks())
+
+
+def _holdout_form(visit: Visit) -> str:
+    if "open" not in visit.parameters:
+        visit.served.workbench.close_holdout()
+        return visit.at.in_dev("")
+    visit.served.workbench.open_holdout()
+    return visit.at.in_dev("", split="holdout")
+
+
+SCREENS = {
+    "leaderboard": entries.leaderboard_screen,
+    "entry": entries.entry_screen,
+    "tasks": items.tasks_screen,
+    "task": items.task_screen,
+    "item": items.item_screen,
+    "calls": items.calls_screen,
+    "disagreements": items.disagreements_screen,
+    "compare": entries.compare_screen,
+    "agenda": agenda.agenda_screen,
+    "settle": agenda.settle_screen,
+    "runs": failures.runs_screen,
+    "failures": failures.failures_screen,
+    "holdout": _holdout_screen,
+}
+FORMS = {"disagreements": items.search_form, "settle": agenda.settle_form, "holdout": _holdout_form}
+"""Each handler returns the address to go to next, so that the browser keeps no copy of what was sent."""
 
 
 class Launcher:
@@ -99,7 +129,7 @@ class Guard:
             return _refusal("this is not the workbench's host name.")
         if request.headers.get("origin") not in (None, f"http://{host}"):
             return _refusal("this request comes from another site.")
-        if compare_digest(request.query_params.get("token", "").encode(), self._token):
+        if secrets.compare_digest(request.query_params.get("token", "").encode(), self._token):
             return self._app
         if self._launcher.redeem(request.query_params.get("ticket", "")):
             return RedirectResponse(self._home, 303)
@@ -129,23 +159,22 @@ def _response(visit: Visit, name: str, *, is_form: bool) -> Response:
     try:
         return _screen_or_form(visit, name, is_form=is_form)
     except NotFoundError:
-        return page(visit, "problem", _GONE, 404)
+        return page(visit, "problem", 404, message=_GONE)
     except Exception as error:
         if os.environ.get("JB_DEBUG") and not isinstance(error, JudgementBenchError):
             raise
         status = 403 if isinstance(error, NoAccessError) else 400 if isinstance(error, InputError) else 500
-        return page(visit, "problem", describe_error(error), status)
+        return page(visit, "problem", status, message=describe_error(error))
 
 
 def _screen_or_form(visit: Visit, name: str, *, is_form: bool) -> Response:
-    workbench = visit.served.workbench
     try:
         name = name or ("leaderboard" if visit.split.vault.has("gold") else "runs")
         if name not in (FORMS if is_form else SCREENS):
             raise NotFoundError
-        return RedirectResponse(FORMS[name](visit), 303) if is_form else page(visit, name, SCREENS[name](visit))
+        return RedirectResponse(FORMS[name](visit), 303) if is_form else SCREENS[name](visit)
     except HoldoutClosedError as error:
-        return page(visit, "holdout", workbench.looks(), 403, reason=str(error))
+        return page(visit, "holdout", 403, looks=visit.served.workbench.looks(), reason=str(error))
 
 
 class WorkbenchServer(uvicorn.Server):

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
@@ -53,14 +53,12 @@ def stamp_of(root: Path) -> Stamp:
         for folder, folders, files in os.walk(root / name):
             folders[:] = [inner for inner in folders if f"{folder}{os.sep}{inner}" not in skipped]
             paths += (f"{folder}{os.sep}{file}" for file in files if not file.startswith("."))
-    return frozenset(_statuses(paths))
-
-
-def _statuses(paths: list[str]) -> Iterator[tuple[str, int, int]]:
+    stamp = set()
     for path in paths:
         with suppress(FileNotFoundError):
-            status = os.stat(path)  # noqa: PTH116 - a Path for each of many files is slow
-            yield path, status.st_size, status.st_mtime_ns
+            stat = os.stat(path)  # noqa: PTH116 - a Path for each of many files is slow
+            stamp.add((path, stat.st_size, stat.st_mtime_ns))
+    return frozenset(stamp)
 
 
 class NoAccessError(JudgementBenchError):
@@ -86,18 +84,14 @@ class OpenSplit:
     ) -> None:
         """With `dev`, which weights are fitted on, this is the holdout. Whoever opens that logs the look."""
         self.name: Split = "holdout" if dev else "dev"
-        self._dev, self.may_score, self._notices = dev or self, may_score, _KeptNotices()
-        self._session = Session(folder, self._notices, memory)
+        self._dev, self.may_score, self.notices = dev or self, may_score, _KeptNotices()
+        self._session = Session(folder, self.notices, memory)
         self.vault = open_vault(self._session)
         self.vault.require(["tasks"], "open this workspace")
         self.reader = CellReader(self.vault)
         self.gold = cache(self._load_gold)
         self.disagreements = lru_cache(_MOST_KEPT)(self._disagreements)
         self._with_versions = lru_cache(_MOST_KEPT)(self._score_with_versions)
-
-    @property
-    def warnings(self) -> Sequence[str]:
-        return self._notices.warnings
 
     def require(self, part: Part) -> None:
         if not self.vault.has(part):
