@@ -1,1 +1,1 @@
-"""The tasks and gold of a workspace: creating, importing, generating, editing and exporting them."""
+"""Makes lessons from the dev tasks' gold: frozen graded examples, and rubrics that a model drafts from them."""

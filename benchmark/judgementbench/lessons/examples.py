@@ -1,9 +1,4 @@
-"""Making raters' comments fit to show to a model.
-
-Turning one task's gold into examples. They depend on no other task's grades.
-
-Keeping lessons and the holdout apart, after a lesson is made.
-"""
+"""Turns a task's gold into examples that are fit to show to a model, and keeps lessons and the holdout apart."""
 
 import re
 import unicodedata
@@ -50,12 +45,12 @@ class CommentFilter:
         self._names = re.compile("|".join(map(_pattern_for, longest_first)) or "(?!)", re.IGNORECASE)
         dev_texts = (text for task in tasks if task.split == "dev" for text in task.texts.values())
         self._ordinary_words = {word for text in dev_texts for word in _WORD.findall(text) if word.islower()}
-        """Such as "will", which need not mean a rater called Will."""
+        """Words such as "will", which need not mean a rater called Will."""
 
     def fit_to_show(self, comments: Iterable[str]) -> tuple[str, ...]:
-        """Without raters' names, and in an order that says nothing of who wrote which.
+        """Returns comments without raters' names, and in an order that says nothing of who wrote which.
 
-        One that quotes any task is dropped, since it may give that item's grade too.
+        A comment that quotes any task is dropped, since it may give that item's grade too.
         """
         kept = (comment for comment in comments if not self._private.find_in(comment))
         return tuple(sorted(map(self._without_names, kept)))
@@ -69,7 +64,7 @@ class CommentFilter:
 
 
 def _pattern_for(name: str) -> str:
-    """It matches the name with any accents or none, and with its parts run together or joined in any way."""
+    """Returns a pattern for the name with any accents or none, and its parts run together or joined in any way."""
     parts = re.findall(r"[^\W_]+", name) or [name]
     letters = r"[\W_]{0,2}".join("".join(f"{re.escape(letter)}{_ACCENT}*" for letter in part) for part in parts)
     # A script with no capitals may have no spaces either.
@@ -87,7 +82,10 @@ def _unaccented(text: str) -> str:
 def example_set(
     task: Task, gold: Gold, most: int, left_out: Container[str], comments: CommentFilter | None
 ) -> ExampleSet | None:
-    """None if the gold tells no two items apart. With `comments`, it has comments and flaw marks."""
+    """Returns one task's examples, or None if its gold tells no two items apart.
+
+    They depend on no other task's grades. With `comments`, they have comments and flaw marks.
+    """
     grades = gold.by_item(task)
     ranks = _settled_ranks(task, gold)
     # As in scoring, whichever covers more items is the gold.
@@ -113,7 +111,7 @@ def example_set(
 
 
 def _spread(values: Mapping[str, float]) -> Iterator[str]:
-    """The best item, and then always the one whose value is furthest from all those before it."""
+    """Yields the best item, and then always the one whose value is furthest from all those before it."""
     best = max(values.values(), default=0.0)
     distances = {item: float("inf") if value == best else best - value for item, value in values.items()}
     while distances:
@@ -140,7 +138,7 @@ def _settled_ranks(task: Task, gold: Gold) -> dict[str, Ranks]:
 
 
 def _is_flawed(gold: Gold, item: str) -> bool:
-    """As the group settled it, or else if any rater said so."""
+    """Returns whether the group settled that the item is flawed or, with no ruling, whether any rater said so."""
     if (settled := gold.settlement(item).severe) is not None:
         return settled
     return any(gold.remark(rater, item).flaw for rater in gold.remarks)
@@ -166,7 +164,7 @@ def refuse_to_hold_out_taught(vault: Vault, tasks: Collection[str]) -> None:
 
 
 def lesson_problems(vault: Vault, lessons: Iterable[Lesson], tasks: Iterable[Task]) -> Iterator[str]:
-    """A sentence for each lesson in use that the holdout has since come to overlap."""
+    """Yields a sentence for each lesson in use that the holdout has since come to overlap."""
     current = current_lesson_ids(vault).values()
     if not (in_use := [lesson for lesson in lessons if lesson.id in current]):
         return
@@ -187,7 +185,7 @@ def lesson_problems(vault: Vault, lessons: Iterable[Lesson], tasks: Iterable[Tas
 
 
 def _whose_grades_were_sent(vault: Vault) -> set[str]:
-    """To any provider, as examples for a judge or for a drafter."""
+    """Returns the tasks whose grades went to any provider, as examples for a judge or for a drafter."""
     tasks = load_tasks(vault, EVERY_TASK)
     subjects = [*tasks, *side_jobs(vault, tasks)]
     summaries = (summary for _, by_model in CellReader(vault).summaries(subjects) for summary in by_model)

@@ -1,9 +1,7 @@
-"""Making a lesson from the dev tasks' gold.
+"""`jb learn`: makes a lesson from the dev tasks' gold, exports the calls that draft its rubrics, and reveals it.
 
-Which tasks teach, and which fold each is in, follow from their ids. So no task's grades bear on what its own judge
-is shown.
-
-Making a lesson, and reading one.
+Which tasks teach, and which fold each is in, follow from their ids. So no task's grades bear on what its own judge is
+shown.
 """
 
 from __future__ import annotations
@@ -53,7 +51,6 @@ from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.vault import Vault
 
 FOLDS = 5
-
 DEFAULT_EXAMPLES = 30
 _ExampleCount = Annotated[int, Field(ge=MIN_PER_TASK, le=300)]
 
@@ -74,12 +71,12 @@ class Learner:
             raise InputError(f"No dev task has grades to learn from{unless}. See `jb gold status`.")
 
     def lesson(self, name: str) -> Lesson:
-        """With no drafts. It has one task to spare, to stand in for the task that is being judged."""
+        """Returns a lesson with no drafts. It has a task to spare, to stand in for the one that is being judged."""
         sets = tuple(islice(self._sets(), most_tasks(self._size) + 1))
         return Lesson(next_lesson_id(self._vault, name), name, now(), self._vault.user_name, self._size, sets)
 
     def blank_drafts(self) -> list[DraftedRubric]:
-        """The rubrics to be drafted: one from all tasks, and one for each fold from the other folds."""
+        """Returns the rubrics to be drafted: one from all tasks, and one for each fold from the other folds."""
         folds = [(), *(tuple(self._order[start::FOLDS]) for start in range(min(FOLDS, len(self._order))))]
         drafts = (DraftedRubric(fold, self._sources_for(fold), text="") for fold in folds)
         return [draft for draft in drafts if draft.sources]
@@ -106,7 +103,7 @@ def _raters_of(vault: Vault, tasks: Sequence[Task]) -> set[str]:
 
 
 def made_stale_by(vault: Vault, lesson: Lesson) -> list[CellStatus]:
-    """The done cells whose prompts would change if this took the place of the lesson of its name."""
+    """Returns the done cells whose prompts would change if `lesson` replaced the lesson of its name."""
     reader = CellReader(vault)
     changes = {name: change for name in reader.library.names if (change := _change(reader.library, name, lesson))}
     tasks = [task for task in load_tasks(vault, EVERY_TASK) if not task.retired] if changes else []
@@ -122,7 +119,7 @@ def made_stale_by(vault: Vault, lesson: Lesson) -> list[CellStatus]:
 
 
 def _change(library: ScaffoldLibrary, name: str, lesson: Lesson) -> tuple[Guidance, Guidance] | None:
-    """A scaffold's guidance before and after, if it uses the lesson."""
+    """Returns a scaffold's guidance before and after the lesson is replaced, or None if it does not use it."""
     old = library.guidance(name)
     if not isinstance(old.lesson, Lesson):
         return None
@@ -136,9 +133,9 @@ class LessonSummary(Result):
     name: str
     id: str
     examples: int
-    """How many the judge of a new task is shown."""
+    """How many examples the judge of a new task is shown."""
     tasks: Sequence[str]
-    """Those that they come from."""
+    """The tasks that those examples come from."""
     comments: int
     drafter: str | None
     rubrics: int
@@ -161,7 +158,7 @@ class LessonSummary(Result):
 @dataclass(frozen=True)
 class LearningResult(Result):
     lesson: LessonSummary | None
-    """None if a rubric could not be drafted. Then the earlier lesson stands."""
+    """The lesson, or None if a rubric could not be drafted. Then the earlier lesson stands."""
     changed: bool
     run: RunResult
 
@@ -169,7 +166,7 @@ class LearningResult(Result):
 @dataclass(frozen=True)
 class FoldRubric:
     tasks: Sequence[str]
-    """Those that it is for, and that it was drafted without."""
+    """The tasks that the rubric is for, and that it was drafted without."""
     text: str = field(repr=False)
 
 
@@ -177,9 +174,9 @@ class FoldRubric:
 class RevealedLesson(Result):
     lesson: LessonSummary
     examples: str = field(repr=False)
-    """As the judge of a new task is shown them."""
+    """The examples as the judge of a new task is shown them."""
     rubric: str | None = field(repr=False)
-    """The one that was drafted from all the dev tasks."""
+    """The rubric that was drafted from all the dev tasks."""
     folds: Sequence[FoldRubric]
 
 
@@ -193,7 +190,7 @@ def prepare_learn(
     examples: _ExampleCount = DEFAULT_EXAMPLES,
     comments: bool = False,
 ) -> PreparedRun[LearningResult]:
-    """Freeze graded examples from the dev tasks. With `model`, that model is shown them, and drafts rubrics.
+    """Freezes graded examples from the dev tasks. With `model`, that model is shown them, and drafts rubrics.
 
     `comments` adds the raters' comments and flaw marks. Without `model` no call is made, and any rubrics that the
     lesson had are kept.
@@ -235,7 +232,7 @@ def learn_export(
     comments: bool = False,
     with_grades: bool = False,
 ) -> ExportedCalls:
-    """Write the calls in which a model named `offline/NAME` drafts a lesson's rubrics. `with_grades` must be true.
+    """Writes the calls in which a model named `offline/NAME` drafts a lesson's rubrics. `with_grades` must be true.
 
     Once their results are imported, `prepare_learn` with the same arguments makes the lesson.
     """
@@ -248,7 +245,7 @@ def learn_export(
 
 @checked
 def reveal_lesson(session: Session, /, name: str = DEFAULT_NAME) -> RevealedLesson:
-    """A lesson's text, which holds items and their grades."""
+    """Returns a lesson's text, which holds items and their grades."""
     vault = open_vault(session)
     vault.require(["tasks", "gold"], "open a lesson")
     if (lesson := find_lesson(vault, name)) is None:
@@ -302,7 +299,7 @@ def _tell_of_changes(
 
 
 def _earlier(session: Session, vault: Vault, name: str) -> Lesson | None:
-    """Without its rubrics, if a merge of two clones has put a task that they were drafted from in the holdout."""
+    """Returns any lesson of this name, less its rubrics if a merge of clones has held out a task they drew on."""
     earlier = find_lesson(vault, name)
     if earlier and earlier.drafts and (held_out := held_out_tasks(vault, replace(earlier, sets=()))):
         session.hooks.notify(f"Its rubrics are dropped, as they draw on {counted(len(held_out), 'holdout task')}.")

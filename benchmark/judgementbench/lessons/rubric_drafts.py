@@ -1,4 +1,4 @@
-"""Having a model draft rubrics from graded examples, through the same runner, journal and ledger as judging."""
+"""Has a model draft rubrics from graded examples, through the same runner, journal and ledger as judging."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _TASK = Task(LEARNING_ID, prompt="")
 _LENGTH_IN_ITEMS = 3
 """For estimates: a rubric is about as long as that many answers."""
 _MIN_LENGTH = 40
-"""In characters. Anything shorter is the prompt's placeholder, or a refusal."""
+"""The fewest characters in a rubric. Anything shorter is the prompt's placeholder, or a refusal."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Drafting:
             raise InputError("A control or a simulated judge cannot draft a rubric.")
 
     def drafts(self) -> tuple[DraftedRubric, ...]:
-        """With the texts that the journal holds. One that has not been written is empty."""
+        """Returns the drafts with the texts that the journal holds. A text that has not been written is empty."""
         [(_, replay, _)] = side_job_cells(self._vault, replace(self.job, retry_failed=False))
         found = (replay.examine(self._request.call(draft)) for draft in self._request.drafts)
         texts = (rubric_in(outcome.reply) if isinstance(outcome, Outcome) else "" for outcome in found)

@@ -1,4 +1,4 @@
-"""Results as data frames and plotly figures."""
+"""`Benchmark.analyse`, which gives the results as data frames and plotly figures."""
 
 import math
 from dataclasses import asdict
@@ -42,22 +42,22 @@ class Analysis:
 
     @checked
     def leaderboard(self, scaffold: str | None = None) -> pd.DataFrame:
-        """The ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` and `high` bound a 90% interval."""
+        """Returns the ranked entries, best first, indexed by `MODEL@SCAFFOLD`. `low` to `high` is a 90% interval."""
         board = view_of(self._results, scaffold)
         index = pd.Index([str(row.entry) for row in board.rows], name="entry")
         return pd.DataFrame(board.as_json()["entries"], index=index, columns=_COLUMNS).astype(_NUMBERS)
 
     def ceiling(self) -> dict[str, Any] | None:
-        """As in `jb leaderboard --json`. None where no task has two raters."""
+        """Returns the ceiling as in `jb leaderboard --json`, or None if no task has two raters."""
         ceiling = view_of(self._results).ceiling
         return asdict(ceiling) if ceiling else None
 
     def task_scores(self) -> pd.DataFrame:
-        """A row for each entry and a column for each task. NaN is a gap."""
+        """Returns a row for each entry and a column for each task. NaN is a gap."""
         return self._results.scores.rename_axis(index="entry", columns="task")
 
     def item_scores(self) -> pd.DataFrame:
-        """A row for each item of each cell that counts, beside its gold, which is NaN where it has no grade."""
+        """Returns a row for each item of each cell that counts, with its score and its gold (NaN if it has none)."""
         rows = []
         for graded in self._results.graded_tasks:
             gold = dict(zip(graded.gold.items, graded.gold.values.tolist(), strict=True))
@@ -70,11 +70,11 @@ class Analysis:
 
     @checked
     def compare(self, a: EntryNames, b: EntryNames, *, gain_over: str | None = None) -> dict[str, Any]:
-        """The paired verdict on two entries, groups or scaffolds, as in `jb compare --json`."""
+        """Returns the paired verdict on two entries, groups or scaffolds, as in `jb compare --json`."""
         return compare_named(self._results, self._library, a, b, gain_over).as_json()
 
     def findings(self) -> pd.DataFrame:
-        """Each research question that the data can address, indexed by its key in `finding_figures`."""
+        """Returns each research question that the data can address, indexed by its key in `finding_figures`."""
         rows = [
             (finding.key, finding.question, finding.answer, finding.caption)
             for finding in answer_questions(self._results)
@@ -87,7 +87,7 @@ class Analysis:
 
     @checked
     def heat_map_figure(self, scaffold: str | None = None) -> go.Figure:
-        """It names the tasks by id."""
+        """Returns a figure of each entry's score on each task. It names the tasks by id."""
         return go.Figure(heat_map_figure(HeatMap.of(view_of(self._results, scaffold))))
 
     def finding_figures(self) -> dict[str, go.Figure]:

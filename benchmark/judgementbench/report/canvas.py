@@ -1,6 +1,6 @@
-"""Text for figures, measured and wrapped before any browser has seen it.
+"""Lays out a figure's text, lines and marks in pixels from its top left corner, and hands them to plotly.
 
-A figure that is laid out in pixels, from its top left corner, and then handed to plotly.
+Text is measured and wrapped here, before any browser has seen it.
 """
 
 import re
@@ -14,7 +14,7 @@ from judgementbench.report.style import CIRCLE, FONT, GRID, INK, Figure, Symbol
 from judgementbench.stats.intervals import Interval
 
 LINE_SPACING = 1.3
-"""Plotly's, as a multiple of the font's size."""
+"""Plotly's line spacing, as a multiple of the font's size."""
 
 # As multiples of the font's size, in DejaVu Sans. It is the widest of the usual fonts, so text fits in any other.
 _WIDTHS = {
@@ -36,6 +36,21 @@ _HOVER_WIDTH = 300
 _HALO = "2px 0 1px white, -2px 0 1px white"
 
 
+class Box(NamedTuple):
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+
 @dataclass(frozen=True)
 class Text:
     """Lines in plotly's markup, and at most how many pixels they take."""
@@ -49,7 +64,7 @@ class Text:
         return len(self.lines) * self.size * LINE_SPACING
 
     def followed_by(self, other: "Text", most: float) -> "Text":
-        """On one line if both fit in `most` pixels, and otherwise with `other` below."""
+        """Joins two texts: on one line if both fit in `most` pixels, and otherwise with `other` below."""
         together = self.width + text_width("  ", self.size) + other.width
         if len(self.lines) == len(other.lines) == 1 and together <= most:
             return Text([f"{self.lines[0]}  {other.lines[0]}"], together, self.size)
@@ -57,7 +72,7 @@ class Text:
 
 
 def wrapped(text: str, most: float = float("inf"), size: int = 13, *, colour: str = "", bold: bool = False) -> Text:
-    """Users' text stays text, and none of it is cut: a word too long for `most` pixels is broken."""
+    """Escapes `text` and wraps it to `most` pixels. Nothing is cut off: a word that is too long is broken."""
     weighted_size = size * _BOLD if bold else size
     lines = list(_lines(text, most, weighted_size))
     markup = [escaped(line) for line in lines]
@@ -69,7 +84,7 @@ def wrapped(text: str, most: float = float("inf"), size: int = 13, *, colour: st
 
 
 def escaped(text: str) -> str:
-    """Plotly would otherwise read tags in it."""
+    """Escapes `text`, in which plotly would otherwise read tags."""
     return escape(text, quote=False)
 
 
@@ -98,27 +113,12 @@ def _lines(text: str, most: float, size: float) -> Iterator[str]:
 
 
 def _pieces(word: str, most: float, size: float) -> Iterator[str]:
-    """A word that is too long breaks after a slash or a hyphen, and failing that anywhere."""
+    """Yields a word whole if it fits, or else broken after each slash or hyphen, and failing that anywhere."""
     if text_width(word.rstrip(), size) <= most:
         yield word
         return
     for part in re.split(r"(?<=[/_@-])", word):
         yield from [part] if text_width(part, size) <= most else part
-
-
-class Box(NamedTuple):
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def width(self) -> float:
-        return self.right - self.left
-
-    @property
-    def height(self) -> float:
-        return self.bottom - self.top
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Mark:
     estimate: Interval
     colour: str
     hover: Sequence[str]
-    """Lines of plain text. The first names it."""
+    """Lines of plain text, of which the first names the mark."""
     symbol: Symbol = CIRCLE
     is_hollow: bool = False
     is_ringed: bool = False
@@ -172,14 +172,14 @@ class Canvas:
             self._texts.append((text, (x, top + text.height / 2), align))
 
     def write_legends(self, legends: Iterable[Sequence[Text]]) -> float:
-        """At the top, each from a new line. Gives the y below them."""
+        """Writes legends at the top, each from a new line. Returns the y below them."""
         y = 2.0
         for legend in filter(None, legends):
             y = self.write_flowing(legend, y) + 4
         return y
 
     def write_flowing(self, texts: Iterable[Text], top: float) -> float:
-        """Side by side, on as many lines as they need. Gives the y below them."""
+        """Writes texts side by side, on as many lines as they need. Returns the y below them."""
         x, bottom = 0.0, top
         for text in texts:
             if x and x + text.width > self.width:
@@ -189,7 +189,7 @@ class Canvas:
         return bottom
 
     def write_columns(self, texts: Sequence[Text], top: float, columns: int) -> float:
-        """Down each column in turn. Gives the y below them."""
+        """Writes texts down each column in turn. Returns the y below them."""
         length, bottom = -(-len(texts) // columns), top
         for column in range(columns):
             y = top
@@ -200,14 +200,14 @@ class Canvas:
         return bottom
 
     def draw(self, segments: Sequence[Segment], colour: str, thickness: float = 1, *, dashed: bool = False) -> None:
-        """Behind the marks."""
+        """Draws lines behind the marks."""
         if segments:
             self._lines.append(
                 (segments, {"color": colour, "width": thickness, "dash": "5px,3px" if dashed else "solid"})
             )
 
     def draw_reference(self, segments: Sequence[Segment], value: float | None) -> None:
-        """A line that marks are read against. Zero is solid, and any other value dashed."""
+        """Draws a line that marks are read against: solid at zero, and dashed at any other value."""
         self.draw(segments, INK, 1.3, dashed=value != 0)
 
     def ring(self, centre: Pixel) -> None:
@@ -216,7 +216,7 @@ class Canvas:
     def figure(
         self, traces: Sequence[Mapping[str, Any]], plot: Box, height: float, **axes: Mapping[str, Any]
     ) -> Figure:
-        """`plot` is where the axes' ranges lie, in whole pixels."""
+        """Returns the finished figure. `plot` is where the axes' ranges lie, in whole pixels."""
 
         def on_paper(pixel: Pixel) -> tuple[float, float]:
             return round((pixel[0] - plot.left) / plot.width, 5), round((plot.bottom - pixel[1]) / plot.height, 5)
@@ -256,7 +256,7 @@ class Canvas:
 
 
 def annotation(text: Text, x: float, y: float, align: Alignment = "left") -> dict[str, Any]:
-    """`x` and `y` run from 0 to 1 across the plot, and `y` is that of the text's middle."""
+    """Returns a plotly annotation. `x` and `y` run from 0 to 1 across the plot, and `y` is the text's middle."""
     return {
         "text": "<br>".join(text.lines),
         "font": {"size": text.size},

@@ -1,9 +1,4 @@
-"""The leaderboard's figure: a row for each model, with a mark for each scaffold.
-
-Each entry's score on each task. A page shows it as a table, whose names stay in view, and an image as a figure.
-
-A finding's figure: rows of dots with bars, or a scatter plot.
-"""
+"""The three kinds of figure: the leaderboard's dots, the heat map of scores by task, and a finding's figure."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -57,14 +52,17 @@ _COLOURS = {
 }
 _WHITE_INK_FROM = 0.75
 _MOST_TASKS_WITH_NUMBERS = 16
-"""In an image, which cannot scroll."""
+"""The most tasks whose cells show numbers in an image, which cannot scroll."""
 _LEAST_COLUMN, _NUMBERED_COLUMN, _LEAST_ROW, _LABEL_WIDTH = 18, 42, 24, 440
 
 _FRONTIER_COLOUR = "#d3d7de"
 
 
 def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figure:
-    """Models run from the best entry's down. A preferred entry from another scaffold is set apart, below them."""
+    """Returns the leaderboard's figure: a row for each model, best first, with a mark for each scaffold.
+
+    A preferred entry from another scaffold is set apart, below the rest.
+    """
     entries = drawn_rows(board)
     models = [row for row in entries if not row.entry.is_control]
     remarks = Remarks.of({(row.entry.model, row.entry.scaffold): captions.cautions(row) for row in models})
@@ -91,7 +89,10 @@ def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figu
 
 
 def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
-    """The view's own rows, then any preferred entry from outside it. A control is the same under every scaffold."""
+    """Returns the view's rows, then any preferred entry from outside it.
+
+    A control is the same under every scaffold, so it gets one row.
+    """
     by_task_count = sorted(board.rows, key=lambda row: row.standing.tasks)
     fullest_controls = {row.entry.model: row for row in by_task_count if row.entry.is_control}
     own = [row for row in board.rows if fullest_controls.get(row.entry.model, row) is row]
@@ -99,7 +100,7 @@ def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
 
 
 def score_scale(board: Leaderboard) -> LinearScale:
-    """It always holds zero, so that no gap looks larger than it is."""
+    """Returns the scale for a view's scores. It always holds zero, so that no gap looks larger than it is."""
     ends = [end for row in drawn_rows(board) for end in astuple(row.drawn_score) if end is not None]
     return LinearScale([0.0, 0.5, board.ceiling.split_half if board.ceiling else 0.0, *ends])
 
@@ -125,9 +126,11 @@ def _mark(row: LeaderboardRow, palette: Palette) -> Mark:
 
 @dataclass(frozen=True)
 class HeatMap:
+    """Each entry's score on each task. A page shows a table, whose names stay in view, and an image a figure."""
+
     rows: Sequence[LeaderboardRow]
     tasks: Sequence[str]
-    """Hardest first, so that those are in view where not all are."""
+    """The tasks, hardest first, so that the hardest are in view where not all are."""
     legend: ClassVar = (-0.5, 0, 0.2, 0.4, 0.6, 0.8, 1)
 
     @classmethod
@@ -136,7 +139,7 @@ class HeatMap:
 
     @staticmethod
     def ink(score: float) -> str:
-        """The colour of its number: whichever has more contrast on the cell."""
+        """Returns the colour for a cell's number: black or white, whichever has more contrast."""
         return "#ffffff" if score >= _WHITE_INK_FROM else "#000000"
 
     @staticmethod
@@ -146,12 +149,12 @@ class HeatMap:
 
     @staticmethod
     def detail(row: LeaderboardRow) -> str:
-        """What follows the model's name."""
+        """Returns the text that follows the model's name in a row's label."""
         return "" if row.entry.is_control else " · ".join([row.entry.scaffold, *captions.cautions(row)])
 
 
 def heat_map_figure(heat_map: HeatMap, *, with_hover: bool = True) -> Figure:
-    """As wide as its tasks need, so that none is cut off. A cross marks a missing score."""
+    """Returns the heat map as a figure, as wide as its tasks need. A cross marks a missing score."""
     rows, tasks = heat_map.rows, heat_map.tasks
     labels = [row_label(row.card.label, heat_map.detail(row), _LABEL_WIDTH) for row in rows]
     left = round(max((label.width for label in labels), default=0)) + 12
@@ -217,6 +220,7 @@ def _hover(row: LeaderboardRow, task: str) -> str:
 
 
 def finding_figure(finding: Finding, palette: Palette, width: int = WIDE) -> Figure:
+    """Returns a finding's figure: a scatter plot if it has two axes, and otherwise rows of dots with bars."""
     if finding.across is not None:
         return _scatter(finding, finding.across, palette, width)
     axis = finding.value

@@ -1,9 +1,4 @@
-"""How a scaffold asks, in words for a report's readers. They come from its settings, and quote none of its text.
-
-Every figure of a report, made once for its page and its images.
-
-The report: one HTML page that needs no network.
-"""
+"""Makes a report's figures and descriptions of scaffolds, and renders them as one HTML page that needs no network."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -61,7 +56,24 @@ TEMPLATES.globals.update(captions=captions, headline=headline, parts_caption=par
 TEMPLATES.globals.update(counted=counted, money=money, number=number, ordinal=ordinal, signed=signed, span=span)
 
 
+def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, str]:
+    """Says how each scaffold with scores asks. An imported one may bear a built-in name and have asked otherwise."""
+    was_run = defaultdict(list)
+    for entry in results.scored_entries:
+        if not entry.is_control and not entry.is_blend:
+            was_run[entry.scaffold].append(results.notes[entry].spent.cells > 0)
+    descriptions = {}
+    for name, runs in sorted(was_run.items()):
+        if not any(runs):
+            descriptions[name] = "Its scores were imported, so how the model was asked is not recorded here."
+        elif not library.fault(name):
+            others = "" if all(runs) else " Some entries under this name were imported, and may have asked otherwise."
+            descriptions[name] = describe(library.get(name).kind) + others
+    return descriptions
+
+
 def describe(kind: Kind) -> str:
+    """Says in words how a scaffold asks. The words come from its settings, and quote none of its text."""
     sentences = [_method(kind)]
     if kind.templates:
         sentences += [_GUIDANCE[name] for name in kind.guidance_names]
@@ -103,11 +115,11 @@ def _built_in_prompts() -> dict[tuple[str, ...], str]:
 @dataclass(frozen=True)
 class Chart:
     name: str
-    """That of its image files, without the ending."""
+    """The name of its image files, without the ending."""
     standalone: Figure
-    """With its title, headline, caption and source drawn in, so that none is lost when the image is shared."""
+    """The figure with its title, headline, caption and source drawn in, so that a shared image loses none."""
     by_width: Sequence[Figure] = ()
-    """For a page, widest first."""
+    """The figures for a page, widest first."""
 
 
 @dataclass(frozen=True)
@@ -120,11 +132,13 @@ class View:
 
 @dataclass(frozen=True)
 class Contents:
+    """Everything that a report shows. Each figure is made once, for both the page and the images."""
+
     results: Results
     views: Sequence[View]
     findings: Sequence[tuple[Finding, Chart]]
     scaffolds: Mapping[str, str]
-    """How each one asks, by name."""
+    """How each scaffold asks, by its name."""
 
     @classmethod
     def of(cls, results: Results, findings: Sequence[Finding], scaffolds: Mapping[str, str]) -> Self:
@@ -134,27 +148,11 @@ class Contents:
 
     @property
     def charts(self) -> Iterator[Chart]:
-        """Those with something to show."""
+        """The charts that have something to show."""
         for view in self.views:
             if view.board.rows:
                 yield from (view.dots, view.heat_map_chart)
         yield from (chart for _, chart in self.findings)
-
-
-def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, str]:
-    """How each scaffold with scores asks. Imported ones may bear a built-in name, and have asked in another way."""
-    was_run = defaultdict(list)
-    for entry in results.scored_entries:
-        if not entry.is_control and not entry.is_blend:
-            was_run[entry.scaffold].append(results.notes[entry].spent.cells > 0)
-    descriptions = {}
-    for name, runs in sorted(was_run.items()):
-        if not any(runs):
-            descriptions[name] = "Its scores were imported, so how the model was asked is not recorded here."
-        elif not library.fault(name):
-            others = "" if all(runs) else " Some entries under this name were imported, and may have asked otherwise."
-            descriptions[name] = describe(library.get(name).kind) + others
-    return descriptions
 
 
 def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
@@ -209,7 +207,7 @@ def _standalone(figure: Figure, results: Results, title: str, claim: str, captio
 def render_page(
     contents: Contents, template: str = "private.html", files: Collection[str] = (), **extra: object
 ) -> str:
-    """`files` are those beside the page. An image that is not among them is drawn by the reader's browser."""
+    """Returns a report's HTML. `files` lie beside the page, and the browser draws any image that is not among them."""
     return TEMPLATES.get_template(template).render(
         results=contents.results,
         views=contents.views,

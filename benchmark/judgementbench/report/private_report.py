@@ -1,8 +1,6 @@
-"""One task's items, the judge's score against gold. A page draws it as SVG, so that each dot is a link.
+"""`jb report`: writes the private report, which with `--reveal` shows items, grades and replies.
 
-The part of the report that shows items, grades and replies. Nothing that publishes may import it.
-
-Writing the private report.
+Nothing that publishes may import this module.
 """
 
 from collections.abc import Iterator, Sequence
@@ -42,7 +40,7 @@ _MOST_LABELLED, _REACH = 100, 100
 @dataclass(frozen=True)
 class PlottedItem:
     letter: str
-    """Names its row in the table. A number could be taken for its rank, or for what the judge calls it."""
+    """The name of its row in the table. A number could be taken for its rank, or for what the judge calls it."""
     judged: JudgedItem
     centre: Pixel
     label: Placement | None
@@ -51,6 +49,8 @@ class PlottedItem:
 
 @dataclass(frozen=True)
 class ItemPlot:
+    """A plot of one task's items, the judge's score against gold. A page draws it as SVG, so each dot is a link."""
+
     dots: Sequence[PlottedItem]
     agreement: Segment
     """Where an item lies if the judge puts it as far above or below the task's mean as gold does."""
@@ -61,7 +61,7 @@ class ItemPlot:
 
     @classmethod
     def of(cls, items: Sequence[JudgedItem]) -> Self:
-        """`items` run from the worst disagreement, and are labelled in that order for as long as there is room."""
+        """Plots `items`, which run from the worst disagreement, and labels them in that order while there is room."""
         gold, scores = [judged.gold for judged in items], [judged.score for judged in items]
         x_scale, y_scale, ends = LinearScale(gold), LinearScale(scores), _agreement(gold, scores)
 
@@ -84,7 +84,7 @@ class ItemPlot:
 
 
 def _agreement(gold: Sequence[float], scores: Sequence[float]) -> list[tuple[float, float]]:
-    """The ends of that line, within the range of both."""
+    """Returns the ends of the line of agreement, within the range of both gold and the scores."""
     axes = [(fmean(values), pstdev(values), min(values), max(values)) for values in (gold, scores)]
     low = max(((least - mean) / spread for mean, spread, least, _ in axes if spread), default=0)
     high = min(((most - mean) / spread for mean, spread, _, most in axes if spread), default=0)
@@ -100,7 +100,7 @@ class _TaskView:
 
 
 def render_revealed(vault: Vault, contents: Contents, entry: Entry | None) -> str:
-    """For `entry`, or else the leader, or the next that is no blend, which has no reasoning."""
+    """Renders the page that reveals the replies of `entry`, or else of the best model that is not a blend."""
     board, graded_tasks = contents.views[0].board, contents.results.graded_tasks
     judge = _judge(board, entry)
     models = best_entries(board)
@@ -154,7 +154,7 @@ def report(
     metric: MetricName = "compressed",
     release: str | None = None,
 ) -> Report:
-    """Write reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
+    """Writes reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
     vault = as_released(open_vault(session), release)

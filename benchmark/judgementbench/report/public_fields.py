@@ -1,6 +1,6 @@
-"""All that may be published. A field that is not named here does not leave the workspace.
+"""Builds what may be published: the allowed fields of the results, and the changes since the release before.
 
-What a publication says of the release before it. Tasks go by their public numbers, and items by none.
+A field that is not named here does not leave the workspace. Tasks go by their public numbers, and items by none.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -38,12 +38,12 @@ PUBLIC_FINDINGS = (
 
 
 def tasks_in_random_order(results: Results) -> list[str]:
-    """The order in which to number those that are new. It comes from the fingerprint, which is never shown."""
+    """Returns the order in which to number new tasks. It comes from the fingerprint, which is never shown."""
     return shuffled([*results.tasks, *results.unscorable], results.fingerprint)
 
 
 def public_results(results: Results, numbers: Mapping[str, int], version: str) -> Results:
-    """The results with numbers for task ids, and `version` for the fingerprint."""
+    """Returns the results with numbers for task ids, and `version` for the fingerprint."""
     numbered = sorted([*results.tasks, *results.unscorable], key=numbers.__getitem__)
     alias = {task: f"Task {numbers[task]}" for task in numbered}
     scored = results.scored_entries
@@ -75,7 +75,7 @@ def view_json(board: Leaderboard) -> dict[str, Any]:
 
 
 def user_chosen_strings(public: Results) -> dict[str, str]:
-    """Every string in the publication that a user chose, with where it comes from."""
+    """Returns every string in the publication that a user chose, with where it comes from."""
     config = public.config
     settings: dict[str, str] = {
         name: getattr(config, name) for name in ("title", "note") if name in config.model_fields_set
@@ -115,7 +115,10 @@ class PublicChanges(Result):
 
 
 def public_changes(vault: Vault, results: Results, numbers: Mapping[str, int]) -> PublicChanges | None:
-    """None if there is no earlier release. The workspace as it is now, if the same as the latest, stands for that."""
+    """Returns what has changed since the release before, or None if there is no earlier release.
+
+    A workspace that is the same as its latest release stands for that release.
+    """
     releases = {release.id: release for release in load_releases(vault).values()}
     if not releases:
         return None
@@ -161,7 +164,7 @@ def _since(vault: Vault, release: Release, now: Snapshot, published: set[Entry],
 
 
 def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
-    """What is added to one release must not change the site of a release that already follows it."""
+    """Returns the entries added to `earlier` before this release was made. Later ones must not change its site."""
     additions = load_additions(vault, earlier)
     if vault.release:
         additions = [addition for addition in additions if addition.time < vault.release.time]
@@ -170,7 +173,10 @@ def _added_before(vault: Vault, earlier: Release) -> list[Entry]:
 
 def _in_public(difference: _Difference, numbers: Mapping[str, int]) -> PublicChanges:
     def by_alias(tasks: Collection[str]) -> dict[str, list[str]]:
-        """Those without a number are counted together. The order of the ids would betray how they sort."""
+        """Groups tasks by public name, in the order of their numbers, as that of the ids would betray how they sort.
+
+        Tasks without a number are counted together.
+        """
         unnumbered = [task for task in tasks if task not in numbers]
         together = {counted(len(unnumbered), "unpublished task"): unnumbered} if unnumbered else {}
         in_order = sorted((task for task in tasks if task in numbers), key=numbers.__getitem__)

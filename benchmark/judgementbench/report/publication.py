@@ -1,4 +1,4 @@
-"""Writing the public site."""
+"""`jb publish`: chooses the entries to publish, tells the user what is left out, and has the site written."""
 
 import json
 import shlex
@@ -39,7 +39,7 @@ def publish(
     metric: MetricName = "compressed",
     release: str | None = None,
 ) -> Published:
-    """Write the site, figures and numbers, unless the scan finds something private in them.
+    """Writes the site, figures and numbers, unless the scan finds something private in them.
 
     It publishes the suite's entries. `models` and `scaffolds` choose outright, and with no suite `models` is needed.
     `allow` lists task ids or raters' names that are there by chance.
@@ -62,7 +62,7 @@ def publish(
 
 
 def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> Callable[[Entry], bool]:
-    """Which entries to publish. A release that was made with no suite takes today's."""
+    """Returns the test of whether to publish an entry. A release that was made with no suite takes today's."""
     config = vault.workspace.config
     if not config.suite and (suite := vault.live.workspace.config.suite):
         models, scaffolds = models or suite.models, scaffolds or suite.scaffolds
@@ -74,7 +74,7 @@ def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> C
 
 
 def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[str]) -> None:
-    """A misspelt name would otherwise be left out of the publication in silence."""
+    """Raises InputError if a chosen model or scaffold has no score, so that none is left out in silence."""
     for part, names in (("model", models), ("scaffold", scaffolds)):
         known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
         for name in names:
@@ -108,7 +108,7 @@ def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> 
 
 
 def _tell_how_to_add(session: Session, results: Results, vault: Vault, folder: Path, *, is_chosen: bool) -> None:
-    """Give the commands for what the user would expect on the site: today's suite, and the preferred entry."""
+    """Tells the commands that add what the user would expect on the site: today's suite and the preferred entry."""
     today, published = vault.live.workspace.config, results.scored_entries
     release = ["--release", results.release] if results.release else []
     models = {entry.model for entry in published}
@@ -138,7 +138,7 @@ def _listed(entries: Iterable[Entry]) -> str:
 
 
 def no_suite_error(entries: Iterable[Entry]) -> InputError:
-    """For a publication that nobody has chosen the models of. It offers a suite of these entries."""
+    """Returns the error for a publication whose models nobody has chosen. It offers a suite of `entries`."""
     known = sorted(entries)
     if not known:
         return InputError("No entry has a score, so there is nothing to publish. See `jb status`.")

@@ -1,7 +1,4 @@
-"""What a figure's colours and shapes mean, and where it says that an entry is a draft or was shown grades.
-
-A chart of labelled rows, each with marks along one axis. Labels have room of their own, where no line runs.
-"""
+"""A chart of labelled rows, each with marks along one axis, and the legends that all the charts use."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,7 +9,6 @@ from judgementbench.report.canvas import Box, Canvas, Mark, Segment, Text, wrapp
 from judgementbench.report.style import AXIS_HEIGHT, GRID, INK, MUTED, NARROW, Figure, Palette, Scale
 
 _SIZE = 12
-
 _LANE = 10
 """The height of each mark in a row, so that their bars do not cover one another."""
 _PADDING, _GUTTER, _TICK_SPACING = 7, 14, 62
@@ -22,14 +18,14 @@ _MOST_FOR_LABELS = 0.42
 
 @dataclass(frozen=True)
 class Remarks:
-    """A remark is made once: beside a model or a scaffold if it holds for all of its entries."""
+    """A figure's remarks, such as "draft". One that holds for all of a model's or scaffold's entries is made once."""
 
     by_model: Mapping[str, Sequence[str]]
     by_scaffold: Mapping[str, Sequence[str]]
 
     @classmethod
     def of(cls, by_entry: Mapping[tuple[str, str], Sequence[str]]) -> "Remarks":
-        """`by_entry` is by model and scaffold."""
+        """Gathers the remarks in `by_entry`, whose keys are a model and a scaffold."""
         by_model, by_scaffold = (_shared(by_entry, part) for part in (0, 1))
         for scaffold, shared in by_scaffold.items():
             models = [model for model, its_scaffold in by_entry if its_scaffold == scaffold]
@@ -44,8 +40,15 @@ class Remarks:
         return cls(by_model, by_scaffold)
 
 
+def _shared(by_entry: Mapping[tuple[str, str], Iterable[str]], part: int) -> dict[str, list[str]]:
+    shared: dict[str, list[str]] = {}
+    for entry, remarks in by_entry.items():
+        shared[entry[part]] = [text for text in shared.get(entry[part], remarks) if text in remarks]
+    return shared
+
+
 def family_legend(families: Collection[str], palette: Palette, width: float) -> list[Text]:
-    """Empty for one family, whose colour tells nothing."""
+    """Returns the legend of the families' colours. It is empty for one family, whose colour tells nothing."""
     shown = [(family, colour) for family, colour in palette.colours.items() if family in families]
     items = [legend_item("▬", family, width, colour) for family, colour in shown]
     return [wrapped("Model family:", size=_SIZE, colour=MUTED), *items] if len(items) > 1 else []
@@ -64,13 +67,6 @@ def legend_item(sign: str, meaning: str, width: float, colour: str = INK) -> Tex
     shown = wrapped(sign, size=_SIZE, colour=colour, bold=sign.isalnum())
     first, *rest = (words := wrapped(meaning, width - shown.width - 6, _SIZE)).lines or [""]
     return Text([f"{shown.lines[0]} {first}", *rest], shown.width + 6 + words.width, _SIZE)
-
-
-def _shared(by_entry: Mapping[tuple[str, str], Iterable[str]], part: int) -> dict[str, list[str]]:
-    shared: dict[str, list[str]] = {}
-    for entry, remarks in by_entry.items():
-        shared[entry[part]] = [text for text in shared.get(entry[part], remarks) if text in remarks]
-    return shared
 
 
 @dataclass(frozen=True)
@@ -98,7 +94,10 @@ def row_chart(
     references: Sequence[Reference],
     legends: Sequence[Sequence[Text]] = (),
 ) -> Figure:
-    """On a phone each label is above its marks, and otherwise beside them. One reference at most may have a label."""
+    """Returns the chart of `rows`. One reference at most may have a label.
+
+    A row's label has room of its own, where no line runs: above its marks on a phone, and otherwise beside them.
+    """
     canvas, is_stacked = Canvas(width), width <= NARROW
     labels = [row_label(row.label, row.detail, width if is_stacked else _MOST_FOR_LABELS * width) for row in rows]
     values = [wrapped(row.value, bold=True) for row in rows]

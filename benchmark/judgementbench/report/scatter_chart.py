@@ -1,7 +1,4 @@
-"""Finding room for labels among a scatter plot's marks and lines.
-
-A scatter plot in which every mark has a name: beside it, or as a number with a legend where names will not fit.
-"""
+"""A scatter plot in which every mark has a name: beside it, or as a number with a legend where names will not fit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,7 +26,7 @@ _DIRECTIONS = [(cos(angle), sin(angle)) for angle in _ANGLES]
 _LEAST_HEIGHT, _HEIGHT_PER_NAME, _RIGHT_MARGIN = 360, 16, 28
 _NAME_REACH, _NAME_WIDTHS, _MOST_FOR_LEGEND_COLUMN = 100, (330, 110), 470
 _GROWTH = (1, 1.5, 2.5)
-"""The plot is made taller until every number has room."""
+"""The factors by which the plot is made taller, until every number has room."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,10 @@ class Placement:
 
 
 class LabelPlacer:
-    """A label covers no mark, line or other label. It has a leader line unless it can be read as only one mark's."""
+    """A finder of room for labels, so that none covers a mark, a line or another label.
+
+    A label has a leader line unless it can be read as only one mark's.
+    """
 
     def __init__(self, area: Box, marks: Sequence[Pixel], lines: Iterable[Segment]) -> None:
         self._area = area
@@ -59,11 +59,11 @@ class LabelPlacer:
             self._is_taken[self._pixels_on(segment)] = True
 
     def crowding(self, own: Sequence[Pixel]) -> int:
-        """The fewest marks that are near one of these. The most crowded labels should be placed first."""
+        """Returns the fewest marks that are near any one of `own`. The most crowded labels should be placed first."""
         return min(int((np.hypot(*(self._marks - mark).T) < 3 * _UNMISTAKABLE).sum()) for mark in own)
 
     def place(self, width: float, height: float, own: Sequence[Pixel], reach: float) -> Placement | None:
-        """As near as it can be to any of the marks that it names, and at most `reach` pixels away."""
+        """Places a label as near as it can be to one of its `own` marks. Returns None if no room is within `reach`."""
         others = list(map(tuple, self._marks.tolist()))
         for mark in own:
             others.remove(mark)
@@ -100,7 +100,7 @@ class LabelPlacer:
 
 
 def _candidates(width: float, height: float, own: Sequence[Pixel], reach: float) -> Iterator[Placement]:
-    """Nearest first."""
+    """Yields the places that a label could take, nearest first."""
     for distance in (_BESIDE, *(length for length in _LEADER_LENGTHS if length <= reach)):
         for x, y in own:
             for across, down in _DIRECTIONS:
@@ -134,7 +134,7 @@ class Dot:
     x: Value
     mark: Mark
     name: str
-    """Dots of one name share a label, and so should be joined by a line."""
+    """The dot's label. Dots of one name share it, and so should be joined by a line."""
 
 
 @dataclass(frozen=True)
@@ -207,7 +207,7 @@ def scatter_chart(scatter: Scatter, width: int, legends: Sequence[Sequence[Text]
 
 
 def _attempts(least: Box, colours: Mapping[str, str]) -> Iterator[tuple[Box, dict[str, Text], bool]]:
-    """A plot's area, its labels, and whether they are numbers. The easiest to read comes first."""
+    """Yields layouts, the easiest to read first: a plot's area, its labels, and whether they are numbers."""
     for most in _NAME_WIDTHS:
         labels = {name: wrapped(name, most, 12, colour=colour) for name, colour in colours.items()}
         if all(len(label.lines) <= 2 for label in labels.values()):
@@ -230,7 +230,7 @@ def _write_numbered_legend(canvas: Canvas, colours: Mapping[str, str], top: floa
 
 
 def _place(scatter: Scatter, plot: Box, labels: Mapping[str, Text], width: int, reach: float) -> dict[str, Placement]:
-    """Those that have room."""
+    """Returns the placements of the labels that have room, by name."""
     by_name, lines = defaultdict(list), scatter.reference_line(plot)
     for dot in scatter.dots:
         estimate = dot.mark.estimate

@@ -1,7 +1,4 @@
-"""Figures as SVG and PNG files. Drawing needs Chrome or Chromium.
-
-The files of a publication, and their release into a folder.
-"""
+"""Makes the public site's page, tables and images, scans them for leaks, and writes them into a folder."""
 
 import asyncio
 import json
@@ -46,7 +43,7 @@ from judgementbench.store.vault import Vault
 from judgementbench.tables.delimited import to_csv
 
 PNG_WIDTH = 3000
-"""In pixels: 300 dots per inch at ten inches."""
+"""The width of a PNG in pixels: 300 dots per inch at ten inches."""
 
 FORMAT, VERSION = "judgementbench/publication", 1
 SUMMARY_FILE = "leaderboard.json"
@@ -59,7 +56,7 @@ _CSV_COLUMNS = (
 
 
 class NoImagesError(JudgementBenchError):
-    """The browser is absent or would not draw."""
+    """An error for a browser that is absent or would not draw."""
 
 
 class _OfflineChromium(Chromium):  # type: ignore[misc]
@@ -68,7 +65,7 @@ class _OfflineChromium(Chromium):  # type: ignore[misc]
 
 
 def draw_images(figures: Mapping[str, Figure]) -> dict[str, bytes]:
-    """`NAME.svg` and `NAME.png` for each named figure."""
+    """Returns `NAME.svg` and `NAME.png` for each named figure. Drawing needs Chrome or Chromium."""
     for library in ("kaleido", "choreographer"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
@@ -81,7 +78,7 @@ def draw_images(figures: Mapping[str, Figure]) -> dict[str, bytes]:
 
 
 def can_draw() -> bool:
-    """Found by drawing, as a browser that is installed may still not start."""
+    """Returns whether images can be drawn. It tries one, as a browser that is installed may still not start."""
     try:
         return bool(draw_images({"blank": {"data": [], "layout": {"width": PNG_WIDTH, "height": 10}}}))
     except NoImagesError:
@@ -116,7 +113,7 @@ def write_site(
     *,
     with_changes: bool,
 ) -> Published:
-    """Write the site into `folder`, replacing an earlier publication there; or refuse and write nothing.
+    """Writes the site into `folder`, replacing an earlier publication there; or refuses and writes nothing.
 
     The session's hooks are asked before a publication of another version is replaced.
     `with_changes` adds what has changed since the release before, which is only for all the dev tasks.
@@ -176,7 +173,7 @@ def _ranked_views(contents: Contents) -> list[Leaderboard]:
 
 
 def _earlier_images(folder: Path, earlier: Collection[str], *, is_unchanged: bool) -> tuple[dict[str, bytes], str]:
-    """Those to keep where none can be drawn, and a sentence on what becomes of them."""
+    """Returns the earlier images to keep when none can be drawn, and a sentence on what becomes of them."""
     names = sorted(name for name in earlier if name.startswith("figures/"))
     if not names:
         return {}, ""
@@ -187,7 +184,7 @@ def _earlier_images(folder: Path, earlier: Collection[str], *, is_unchanged: boo
 
 
 def _summary(contents: Contents, changes: PublicChanges | None) -> dict[str, Any]:
-    """Its list of files is still to be filled."""
+    """Returns the content of leaderboard.json, with its list of files still to be filled."""
     public = contents.results
     return {
         "format": FORMAT,
@@ -245,7 +242,7 @@ def _leaderboard_csv(summary: Mapping[str, Any]) -> bytes:
 
 
 def _earlier_publication(folder: Path) -> tuple[dict[str, Any], set[str]]:
-    """The summary of the publication in `folder`, if there is one, and the files there that it says are its own."""
+    """Returns the summary of any publication in `folder`, and the files there that it says are its own."""
     present = {path.relative_to(folder).as_posix() for path in (*folder.glob("*"), *folder.glob("figures/*"))}
     with suppress(OSError, ValueError, LookupError, TypeError):
         summary = json.loads((folder / SUMMARY_FILE).read_bytes())

@@ -1,7 +1,4 @@
-"""The colours, shapes and sizes that the figures share.
-
-An axis: its range, where a value lies along it, and its ticks.
-"""
+"""The colours, symbols, sizes and axis scales that the figures share."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -28,7 +25,7 @@ WIDE, NARROW = 952, 358
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255")
 
 Figure = dict[str, Any]
-"""As plotly takes it. Building `go.Figure` objects would be most of a report's time."""
+"""A figure as plotly takes it. Building `go.Figure` objects would be most of a report's time."""
 
 Value = float | date
 Ticks = list[tuple[Value, str]]
@@ -40,11 +37,11 @@ _PADDING = 0.05
 @dataclass(frozen=True)
 class Symbol:
     character: str
-    """How a key shows it."""
+    """The character that shows it in a legend."""
     shape: str | None = None
-    """Plotly's name for it. Without one, the character is the mark."""
+    """Plotly's name for the shape. Without one, the character is the mark."""
     size: int = 10
-    """Plotly draws most shapes smaller than a circle of the same size."""
+    """The marker's size. Plotly draws most shapes smaller than a circle of the same size."""
 
 
 CIRCLE = Symbol("●", "circle", 8)
@@ -63,12 +60,12 @@ _SHAPES = (
 
 @dataclass(frozen=True)
 class Palette:
-    """The same in every view and figure."""
+    """The colours and symbols of a report, which are the same in every view and figure."""
 
     colours: Mapping[str, str]
-    """By model family."""
+    """Each model family's colour."""
     symbols: Mapping[str, Symbol]
-    """By scaffold, in the order of the key."""
+    """Each scaffold's symbol, in the order of the legend."""
 
     @classmethod
     def of(cls, results: Results) -> Self:
@@ -83,19 +80,19 @@ class Palette:
 
 
 def _symbols() -> Iterator[Symbol]:
-    """Letters follow the shapes, so that no two scaffolds look alike."""
+    """Yields the shapes and then letters, so that no two scaffolds look alike."""
     yield from _SHAPES
     yield from map(Symbol, letters())
 
 
 def letters() -> Iterator[str]:
-    """A to Z, then AA, AB and so on."""
+    """Yields A to Z, then AA, AB and so on."""
     for length in count(1):
         yield from map("".join, product(ascii_uppercase, repeat=length))
 
 
 def for_text(colour: str) -> str:
-    """Darker, so that words in it can be read on white."""
+    """Darkens a colour, so that words in it can be read on white."""
     return "#" + bytes(round(0.68 * channel) for channel in bytes.fromhex(colour[1:])).hex()
 
 
@@ -104,7 +101,7 @@ def typeset(value: float, digits: int = 2) -> str:
 
 
 class Scale(ABC):
-    """It spans `values`, with a little room at each end."""
+    """An axis's range and ticks. It spans `values`, with a little room at each end."""
 
     plotly_type: str
 
@@ -114,11 +111,11 @@ class Scale(ABC):
         self.low, self.high = min(positions) - padding, max(positions) + padding
 
     def fraction(self, value: Value) -> float:
-        """0 at the low end, and 1 at the high."""
+        """Returns where a value lies along the axis: 0 at the low end, and 1 at the high."""
         return (self._position(value) - self.low) / (self.high - self.low)
 
     def axis(self, ticks: Ticks) -> dict[str, Any]:
-        """It has no grid, whose lines would run through labels."""
+        """Returns plotly's settings for the axis. It has no grid, whose lines would run through labels."""
         return {
             "type": self.plotly_type,
             "range": self._range(),
@@ -137,7 +134,7 @@ class Scale(ABC):
 
     @abstractmethod
     def ticks(self, most: int) -> Ticks:
-        """Round values with their labels."""
+        """Returns round values with their labels."""
 
     def _position(self, value: Value) -> float:
         return value.toordinal() if isinstance(value, date) else value
@@ -212,7 +209,7 @@ def plotted(value: Value) -> float | str:
 
 
 def _round_values(low: float, high: float, most: int, least_step: float = 0) -> list[float]:
-    """The multiples of the smallest round step that gives no more than `most`."""
+    """Returns the multiples of the smallest round step that gives no more than `most` of them."""
     steps = (lead * 10.0**power for power in count(floor(log10((high - low) / most))) for lead in (1, 2, 5))
     step = next(step for step in steps if step >= least_step and floor(high / step) - ceil(low / step) < most)
     return [multiple * step for multiple in range(ceil(low / step), floor(high / step) + 1)]

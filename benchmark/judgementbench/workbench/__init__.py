@@ -1,4 +1,4 @@
-"""The workbench in a browser: it reads a request, calls the API, and renders a page that has no script.
+"""The workbench that `jb view` serves: private pages, with no script, on where judges went wrong and why.
 
-What each screen of `jb view` shows. All of it is private. Only settling and opening the holdout write.
+Only settling an item and opening the holdout write to the workspace.
 """

@@ -1,4 +1,4 @@
-"""The discussion agenda, and settling an item."""
+"""The screens of the discussion agenda and of settling an item, with the form that records a settlement."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -19,7 +19,7 @@ _CHANGES = ("gold", "severe", "unsettle", "undo")
 
 
 class UnusualGradeError(InputError):
-    """The grade can be recorded, once it is confirmed."""
+    """An error for a grade outside the task's range, which can be recorded once it is confirmed."""
 
 
 def agenda_screen(visit: Visit) -> Response:
@@ -38,7 +38,10 @@ def settle_screen(visit: Visit) -> Response:
 
 
 def settle_form(visit: Visit) -> str:
-    """A double click sends a form twice, or sends it and then the blank form that follows. Both lead to one outcome."""
+    """Settles an item, and returns the address that shows the outcome.
+
+    A double click sends a form twice, or sends it and then the blank form that follows. Both lead to one outcome.
+    """
     outcomes, form = visit.served.outcomes, visit.parameters
     revision = _revision(visit.split, visit.task, visit.item)
     shown = form.get("outcome") if form.keys().isdisjoint(_CHANGES) else None

@@ -1,9 +1,4 @@
-"""The leaderboard, and one entry of it.
-
-How two entries' prompts for one task differ. All of it is private.
-
-Two entries side by side. Either may be under an earlier version of its scaffold.
-"""
+"""The screens about entries: the leaderboard, one entry, and two entries side by side with their prompts."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,10 +21,9 @@ from judgementbench.workbench.routes import Visit, page
 from judgementbench.workbench.state import OpenSplit
 
 _WORST = 5
-
 _CONTEXT_LINES = 2
 _MOST_WORDS = 3000
-"""A longer change is marked as a whole, since matching words takes quadratic time."""
+"""The longest change that is marked word by word, since matching words takes quadratic time."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +31,7 @@ class TaskScore:
     task: str
     score: float | None
     cause: str
-    """Why it has no score."""
+    """Why the entry has no score on the task."""
     average: float | None
     """The mean score of each model's best entry."""
     ceiling: float | None
@@ -57,6 +51,7 @@ def leaderboard_screen(visit: Visit) -> Response:
 
 
 def entry_screen(visit: Visit) -> Response:
+    """Shows an entry's worst disagreements, its tasks from the lowest score, and entries to compare it with."""
     split, entry = visit.split, visit.entry
     results = split.results_with([entry])
     scores = results.scores.loc[str(entry)].dropna().to_dict()
@@ -86,7 +81,7 @@ def entry_screen(visit: Visit) -> Response:
 
 
 def earlier_versions(split: OpenSplit, entries: Sequence[Entry]) -> list[Entry]:
-    """Each entry under each earlier version of its scaffold, whether or not its model was run with that."""
+    """Returns each entry under each earlier version of its scaffold, whether or not its model was run with that."""
     library = split.reader.library
     judges = [entry for entry in entries if not entry.is_control and not entry.is_blend]
     scaffolds = {entry.scaffold for entry in judges if entry.scaffold in library}
@@ -99,7 +94,7 @@ def earlier_versions(split: OpenSplit, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def entry_names(split: OpenSplit) -> dict[Entry, str]:
-    """Of those with scores, best first."""
+    """Returns the names of the entries that have scores, best first."""
     results = split.results
     entries = dict.fromkeys([*(row.entry for row in split.board.rows), *results.scored_entries])
     return {entry: results.name_of(entry) for entry in entries}
@@ -120,7 +115,7 @@ class Block:
 
 
 def prompt_difference(a: Sequence[Call], b: Sequence[Call]) -> list[list[Block]]:
-    """Each stretch in which the first calls of their steps differ, with the lines around it."""
+    """Returns each stretch in which the first calls of two entries' steps differ, with the lines around it."""
     a_lines, b_lines = _lines(a), _lines(b)
     matcher = SequenceMatcher(None, a_lines, b_lines, autojunk=False)
     return [
@@ -162,7 +157,7 @@ def _block(a: str, b: str) -> Block:
 class Prompts:
     task: str
     calls: tuple[int, int]
-    """How many each side made on that task. 0 for scores that come from no call."""
+    """How many calls each entry made on the task. 0 for scores that come from no call."""
     difference: Sequence[Sequence[Block]]
 
 
@@ -174,7 +169,7 @@ class ChangedItem:
 
     @property
     def sides(self) -> list[JudgedItem | None]:
-        """Worked out only for those that are shown."""
+        """The item as each entry judged it, which is worked out only for the items that are shown."""
         return [judged_item(self.graded, entry, self.change.item) for entry in self.entries]
 
 
@@ -189,10 +184,11 @@ class SideBySide:
     by_task: Sequence[TaskGap]
     fixed: Sequence[ChangedItem]
     broken: Sequence[ChangedItem]
-    """By the first entry, against the second. Both lists start with the largest change."""
+    """The items that the first entry breaks, against the second. Both lists start with the largest change."""
 
 
 def compare_screen(visit: Visit) -> Response:
+    """Shows two entries side by side. Either may be under an earlier version of its scaffold."""
     split, a, b = visit.split, visit.any_entry("a"), visit.any_entry("b")
     results = split.results
     versions = {
@@ -227,5 +223,5 @@ def _side_by_side(split: OpenSplit, a: Entry, b: Entry) -> SideBySide:
 
 
 def _calls(split: OpenSplit, task: Task, entry: Entry) -> list[Call]:
-    """Those of its first repeat."""
+    """Returns the calls of the entry's first repeat on the task."""
     return [outcome.call for _, replay in split.reader.entry_replays(task, entry)[:1] for outcome in replay.history]

@@ -1,4 +1,4 @@
-"""An entry's failed requests, and what they cost. None of it needs gold."""
+"""The screens of runs and of an entry's failed requests, with what they cost. Neither needs gold."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _MOST_OPENED = 10
 class TaskFailures:
     task: str
     cells: Sequence[CellStatus]
-    """Those that are not done."""
+    """The cells that are not done."""
     usage: EntryUsage
 
 
@@ -36,7 +36,7 @@ def runs_screen(visit: Visit) -> Response:
 
 
 def failures_screen(visit: Visit) -> Response:
-    """With the failed requests on `task`, or else on the few tasks where failures cost most."""
+    """Shows an entry's failures, with the requests on the task named, or else on the few where they cost most."""
     split, entry, task = visit.split, Entry.parse(visit.parameters.get("entry", "")), visit.any_task
     tasks = _task_failures(split, entry)
     opened = [task.id] if task else [failures.task for failures in tasks[:_MOST_OPENED]]
@@ -56,7 +56,7 @@ def _usage_by_task(split: OpenSplit, tasks: Sequence[Task], entry: Entry) -> dic
 
 
 def _task_failures(split: OpenSplit, entry: Entry) -> list[TaskFailures]:
-    """The dearest first."""
+    """Returns the tasks on which the entry has failures or unfinished cells, the dearest first."""
     cells = defaultdict(list)
     for cell in split.status.unfinished:
         if cell.entry == entry:
@@ -67,6 +67,7 @@ def _task_failures(split: OpenSplit, entry: Entry) -> list[TaskFailures]:
 
 
 def _elsewhere(split: OpenSplit, entry: Entry) -> dict[str, EntryUsage]:
+    """Returns the entry's failures that Runs counts and that are on none of the split's tasks, by kind of place."""
     counted = [task for task in load_tasks(split.vault, EVERY_TASK) if split.name in ("dev", task.split)]
     places = {
         "Holdout tasks": [task for task in counted if task.split != split.name],
@@ -81,7 +82,7 @@ def _elsewhere(split: OpenSplit, entry: Entry) -> dict[str, EntryUsage]:
 
 
 def _failed_requests(split: OpenSplit, task: Task, entry: Entry) -> list[FailedRequest]:
-    """Those that it paid for, and those of its calls that another entry paid for. Oldest first."""
+    """Returns the failed requests that the entry paid for, or that another paid for on its calls, oldest first."""
     planned = (request for exchange in split.reader.exchanges(task, entry) for request in exchange.requests)
     by_id = {request.attempt.id: request for request in (*split.reader.paid_requests(task, entry), *planned)}
     requests = sorted(by_id.values(), key=lambda request: request.attempt.time)

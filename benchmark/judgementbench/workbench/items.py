@@ -1,7 +1,4 @@
-"""The tasks, one task, one item, and the calls behind an item's score.
-
-The worst disagreements with gold, across all tasks.
-"""
+"""The screens about tasks and items: the tasks, one task, one item, its calls, and the disagreements with gold."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,7 +32,7 @@ _FILTERS = ("entry", "task", "generator", "flaw", "disputed")
 class TaskDifficulty:
     task: Task
     scores: Sequence[float]
-    """Of each model's best entry, where it has one."""
+    """The score of each model's best entry, where it has one."""
     ceiling: float | None
     disputed: int
     """How many of its items every model disputes."""
@@ -77,15 +74,28 @@ class Judgement:
     judged: JudgedItem | None
     calls: Sequence[ItemCall] = ()
     members: Sequence[Entry] = ()
-    """Of a blend."""
+    """The entry's members, if it is a blend."""
 
     @property
     def most_telling(self) -> ItemCall | None:
         return most_telling(self.calls)
 
 
+@dataclass(frozen=True)
+class Filter:
+    entry: Entry | None
+    """The judge. Without one, it is the mean of each model's best entry."""
+    task: str | None
+    generator: str | None
+    flaw: str | None
+    words: str = field(repr=False)
+    """Words that must all be in the item's text, its id or the raters' comments on it, in any case."""
+    only_disputed: bool
+    """Whether to list only the items that every model disputes."""
+
+
 def tasks_screen(visit: Visit) -> Response:
-    """The scored tasks, hardest first."""
+    """Shows the scored tasks, hardest first."""
     split = visit.split
     results, disputed = split.results, Counter(task for task, _ in split.disputed)
     rows = [
@@ -170,19 +180,6 @@ def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together:
         calls_behind(item.id, split.reader.exchanges(task, entry)),
         blend.entries if blend else (),
     )
-
-
-@dataclass(frozen=True)
-class Filter:
-    entry: Entry | None
-    """Without one, the judge is the mean of each model's best entry."""
-    task: str | None
-    generator: str | None
-    flaw: str | None
-    words: str = field(repr=False)
-    """All must be in the item's text, its id or the raters' comments on it, in any case."""
-    only_disputed: bool
-    """Whether to list only the items that every model disputes."""
 
 
 def disagreements_screen(visit: Visit) -> Response:

@@ -1,11 +1,4 @@
-"""Each screen's address. A browser writes addresses to disk, so they hold no text of the workspace.
-
-One request, with its parameters read into what they name.
-
-Rendering a screen.
-
-Each screen and each form. A screen gives what its template, which has the same name, is to show.
-"""
+"""What every screen of the workbench uses: addresses, a request with its parameters, and the rendering of a page."""
 
 import secrets
 from collections import Counter
@@ -29,9 +22,8 @@ from judgementbench.workbench.state import OpenSplit, Workbench
 T = TypeVar("T")
 
 _CODED = ("task", "item", "generator")
-"""An id or a name can itself give text away."""
+"""The parameters that an address holds only in code, as an id or a name can itself give text away."""
 _MOST_KEPT = 1000
-
 _PAGE_LENGTH, _MOST_LISTED = 40, 8
 _TEMPLATES = TEMPLATES.overlay(
     loader=ChoiceLoader([PackageLoader("judgementbench.workbench"), PackageLoader("judgementbench.report")])
@@ -39,17 +31,19 @@ _TEMPLATES = TEMPLATES.overlay(
 
 
 class NotFoundError(Exception):
-    """The address names nothing that is there now."""
+    """An error for an address that names nothing that is there now."""
 
 
 @dataclass(frozen=True)
 class Addresses:
+    """The maker of the screens' addresses. A browser writes addresses to disk, so they hold no workspace text."""
+
     token: str
     split: str | None = None
-    """None for the dev split."""
+    """The split's name, or None for the dev split."""
 
     def __call__(self, screen: str, **parameters: object) -> str:
-        """Tasks, items and generators are given by their ids or names. What is None is left out."""
+        """Returns a screen's address. It codes tasks, items and generators, and leaves out what is None."""
         coded = {
             name: code(str(value)) if name in _CODED else value
             for name, value in parameters.items()
@@ -62,7 +56,7 @@ class Addresses:
 
     @property
     def carried(self) -> dict[str, str]:
-        """What every address has."""
+        """The parameters that every address has."""
         return {"split": self.split, "token": self.token} if self.split else {"token": self.token}
 
     @property
@@ -104,8 +98,10 @@ class Handles(Generic[T]):
 
 @dataclass(frozen=True)
 class SettleOutcome:
+    """What came of sending the form that settles an item."""
+
     form: Mapping[str, str] = field(repr=False)
-    """As it was sent."""
+    """The form as it was sent."""
     error: str | None = None
     needs_confirming: bool = False
     before: dict[str, Any] | None = field(default=None, repr=False)
@@ -116,13 +112,13 @@ class SettleOutcome:
     """The scores that it changed. None on the holdout, where seeing them is a look."""
 
     def is_in_force(self, revision: int) -> bool:
-        """Whether it was recorded, and the item has not changed since."""
+        """Returns whether the form was recorded, and the item has not changed since."""
         return self.revision == revision
 
 
 @dataclass(frozen=True)
 class Served:
-    """What lasts from one request to the next."""
+    """The state that lasts from one request to the next."""
 
     workbench: Workbench
     token: str
@@ -132,9 +128,11 @@ class Served:
 
 @dataclass(frozen=True)
 class Visit:
+    """One request, with its parameters read into what they name."""
+
     served: Served
     parameters: Mapping[str, str] = field(repr=False)
-    """Those of the address and of any form, without the blank ones."""
+    """The parameters of the address and of any form, without the blank ones."""
 
     @property
     def at(self) -> Addresses:
@@ -163,7 +161,7 @@ class Visit:
 
     @property
     def entry(self) -> Entry:
-        """The one named, or else the best model's."""
+        """The entry that the request names, or else the best model's."""
         if entry := self.any_entry() or next(iter(self.split.models or self.split.results.scored_entries), None):
             return entry
         raise InputError("No entry has scores yet. Start with `jb run`.")
@@ -214,7 +212,7 @@ def style_sheet() -> Response:
 
 
 def _tally(grades: Collection[float]) -> str:
-    """A few are listed, and more are counted."""
+    """Lists a few grades, or says how many raters gave each if there are more."""
     if len(grades) <= _MOST_LISTED:
         return ", ".join(f"{grade:g}" for grade in sorted(grades))
     return ", ".join(f"{count} gave {grade:g}" for grade, count in sorted(Counter(grades).items()))

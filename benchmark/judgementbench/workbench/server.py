@@ -1,11 +1,4 @@
-"""Who may reach the workbench, and what a browser may do with its pages.
-
-Handing a browser the workbench's address, which must not be in its command line: every user can read that.
-
-The workbench as a web application.
-
-Serving the workbench on loopback.
-"""
+"""Serves the workbench on loopback: who may reach it, which screen answers an address, and how a browser is let in."""
 
 import os
 import secrets
@@ -78,14 +71,17 @@ FORMS = {"disagreements": items.search_form, "settle": agenda.settle_form, "hold
 
 
 class Launcher:
-    """A page that only its owner can read, and that leads on with a ticket which works once."""
+    """A page that only its owner can read, and that leads to the workbench with a ticket which works once.
+
+    It keeps the workbench's address out of the browser's command line, which every user can read.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"view-{secrets.token_hex(4)}.html"
         self._ticket: str | None = None
 
     def write(self, origin: str) -> str:
-        """Returns the address to open."""
+        """Writes the page, and returns its address."""
         self._ticket = secrets.token_urlsafe(24)
         page = f'<!doctype html><meta http-equiv="refresh" content="0; url={origin}/?ticket={self._ticket}">'
         self._path.parent.mkdir(exist_ok=True)
@@ -105,7 +101,10 @@ class Launcher:
 
 
 class Guard:
-    """The token is in every address and in no cookie, which a browser would send to every port of this machine."""
+    """The middleware that refuses strangers' requests, and limits what a browser may do with the pages.
+
+    The token is in every address and in no cookie, which a browser would send to every port of this machine.
+    """
 
     def __init__(self, app: ASGIApp, token: str, port: int, launcher: Launcher) -> None:
         self._launcher = launcher
@@ -178,7 +177,7 @@ def _screen_or_form(visit: Visit, name: str, *, is_form: bool) -> Response:
 
 
 class WorkbenchServer(uvicorn.Server):
-    """It listens from the start, on a free port, so `address` can be opened before `serve_until_stopped` is called."""
+    """The workbench's server. It listens on a free port from the start, so `address` can be opened at once."""
 
     def __init__(self, workbench: Workbench) -> None:
         self._socket = socket.create_server((LOOPBACK, 0))
@@ -198,7 +197,7 @@ class WorkbenchServer(uvicorn.Server):
         super().__init__(config)
 
     def launch_address(self) -> str:
-        """An address that holds no secret, and leads this user's browser to the workbench once."""
+        """Returns an address that holds no secret, and leads this user's browser to the workbench once."""
         return self._launcher.write(self._origin)
 
     def serve_until_stopped(self) -> None:

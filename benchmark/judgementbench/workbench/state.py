@@ -1,9 +1,4 @@
-"""Telling, without opening any file, whether a workspace has changed.
-
-One split of a workspace at one time. Each part is read when it is first wanted, and then kept.
-
-A workspace that is kept open, and read again when its files change.
-"""
+"""The workspace as the workbench holds it: kept open, and read again when its files change."""
 
 from __future__ import annotations
 
@@ -46,7 +41,7 @@ _MOST_KEPT = 8
 
 
 def stamp_of(root: Path) -> Stamp:
-    """The path, size and time of each file that scores or access depend on."""
+    """Returns the path, size and time of each file that scores or access depend on, without opening any."""
     skipped = {str(root / CACHE), str(root / LOOKS)}
     paths = [str(path) for path in (root / CONFIG_FILE, root / KEYS_FILE, identity_path())]
     for name in (*BUNDLE_FOLDERS, "scaffolds"):
@@ -62,11 +57,11 @@ def stamp_of(root: Path) -> Stamp:
 
 
 class NoAccessError(JudgementBenchError):
-    """The user's key was not given this part of the workspace."""
+    """An error for a part of the workspace that the user's key was not given."""
 
 
 class HoldoutClosedError(JudgementBenchError):
-    """Going on would be a look at the holdout, which the user has not asked for."""
+    """An error for a request that would be a look at the holdout, which the user has not asked for."""
 
 
 class _KeptNotices(Hooks):
@@ -79,10 +74,12 @@ class _KeptNotices(Hooks):
 
 
 class OpenSplit:
+    """One split of a workspace at one time. Each part is read when it is first wanted, and then kept."""
+
     def __init__(
         self, folder: Path, memory: CacheMemory, *, dev: OpenSplit | None = None, may_score: bool = True
     ) -> None:
-        """With `dev`, which weights are fitted on, this is the holdout. Whoever opens that logs the look."""
+        """Opens the dev split, or the holdout if given `dev` to fit weights on. The caller logs that look."""
         self.name: Split = "holdout" if dev else "dev"
         self._dev, self.may_score, self.notices = dev or self, may_score, _KeptNotices()
         self._session = Session(folder, self.notices, memory)
@@ -130,7 +127,7 @@ class OpenSplit:
 
     @cached_property
     def model_scores(self) -> pd.DataFrame:
-        """Each model's best entry, by task."""
+        """The scores of each model's best entry, by task."""
         return self.results.scores.loc[list(map(str, self.models))]
 
     @cached_property
@@ -140,13 +137,13 @@ class OpenSplit:
         return {(judged.task, judged.item.id) for judged in items if judged.is_disputed_by_all}
 
     def entry(self, name: str) -> Entry:
-        """Its scaffold may be an earlier version."""
+        """Returns the entry of this name, whose scaffold may be an earlier version."""
         if "@" in name and self.reader.library.is_earlier((entry := Entry.parse(name)).scaffold):
             return entry
         return find_entry(self.results, name)
 
     def results_with(self, entries: Sequence[Entry]) -> Results:
-        """`results`, or where an entry is an earlier version, those of only these entries."""
+        """Returns `results`, or the results of only these entries if one of them is an earlier version."""
         is_known = all(entry in self.results.notes for entry in entries)
         return self.results if is_known else self._with_versions(tuple(entries))
 
@@ -168,7 +165,7 @@ class OpenSplit:
         return load_gold(self.vault, task)
 
     def _disagreements(self, entries: tuple[Entry, ...]) -> list[JudgedItem]:
-        """Over all the tasks, worst first."""
+        """Returns the entries' disagreements with gold over all the tasks, worst first."""
         graded_tasks = self.results_with(entries).graded_tasks
         return worst_first([judged for graded in graded_tasks for judged in judged_items(graded, entries)])
 
@@ -190,7 +187,7 @@ class OpenSplit:
         return results
 
     def _replayed(self, entries: Sequence[Entry]) -> list[GradedTask]:
-        """The tasks with only these entries' cells, as they were run."""
+        """Returns the tasks with only these entries' cells, as they were run."""
         return [
             replace(
                 graded, cells=[cell for entry in entries for cell, _ in self.reader.entry_replays(graded.task, entry)]
@@ -238,7 +235,7 @@ class Workbench:
         return load_looks(self.dev().vault)
 
     def open_holdout(self) -> None:
-        """Logs one look, which is for the holdout as it is now. While that look lasts, it does nothing."""
+        """Opens the holdout as it is now, and logs one look. While that look lasts, it does nothing."""
         self.dev().require("holdout")
         if self.may_score_holdout:
             return
