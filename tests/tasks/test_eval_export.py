@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import pyrage
@@ -139,3 +141,10 @@ def test_logs_are_private_and_announced_and_nothing_is_written_elsewhere(space, 
     assert os.name == "nt" or log.stat().st_mode & 0o777 == 0o600
     assert [path for path in home.rglob("*") if path.is_file()] == []
     assert space.snapshot() == before
+
+
+def test_an_export_of_tables_does_not_load_inspect_ai(space):
+    command = [sys.executable, "-X", "importtime", "-m", "judgementbench", "-C", str(space.root), "export", "tables"]
+    trace = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "pandas" in trace
+    assert "inspect_ai" not in trace

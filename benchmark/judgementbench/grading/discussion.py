@@ -8,11 +8,7 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
-from judgementbench.core.arguments import (
-    Count,
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import Count, Names, checked
 from judgementbench.core.records import SplitChoice, Task
 from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.stats.metrics import MIN_ITEMS, Compressed, is_constant, pearson
@@ -34,7 +30,7 @@ class RaterStatus:
     agreement: float | None
     """Pearson correlation with the mean of the other raters, averaged over tasks."""
     looks: str | None
-    expected: dict[str, int] = field(default_factory=dict)
+    expected: dict[str, int]
     """By task: all its items, or their share of them. `items` is the sum."""
 
 
@@ -56,20 +52,6 @@ class _RaterTask:
     expected: int
     correlation: float | None
     shared_items: int
-
-
-def rater_statuses(graded: Sequence[tuple[Task, Gold]]) -> list[RaterStatus]:
-    by_rater = defaultdict(list)
-    for task, gold in graded:
-        for rater, part in _rater_tasks(task, gold):
-            by_rater[rater].append(part)
-    return [_status(rater, by_rater[rater]) for rater in sorted(by_rater)]
-
-
-def agenda(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[AgendaItem]:
-    """The items that need discussion, the most pressing first."""
-    golds = {task.id: gold for task, gold in graded}
-    return [topic for topic in by_priority(graded, compression) if needs_discussion(topic, golds[topic.task])]
 
 
 def needs_discussion(topic: AgendaItem, gold: Gold) -> bool:
@@ -163,7 +145,7 @@ class GoldStatus(Result):
     items: dict[str, int]
     """By task."""
     raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
-    clashes: Sequence[Clash] = ()
+    clashes: Sequence[Clash]
 
 
 @dataclass(frozen=True)
@@ -187,8 +169,12 @@ def gold_status(session: Session, /, *, tasks: Names | None = None, split: Split
     vault = open_vault(session)
     logs = [(task, load_log(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
     graded = [(task, log.gold) for task, log in logs]
+    by_rater = defaultdict(list)
+    for task, gold in graded:
+        for rater, part in _rater_tasks(task, gold):
+            by_rater[rater].append(part)
     return GoldStatus(
-        rater_statuses(graded),
+        [_status(rater, by_rater[rater]) for rater in sorted(by_rater)],
         {task.id: len(task.items) for task, _ in graded},
         {task.id: len(gold.grades) for task, gold in graded},
         [clash for task, log in logs for clash in log.clashes if clash.item in task.texts],
@@ -209,7 +195,8 @@ def gold_agenda(
     vault = open_vault(session)
     graded = [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
     by_id = {task.id: (task, gold) for task, gold in graded}
-    items = agenda(graded, Compressed(**vault.workspace.config.compression.model_dump()))
+    ranked = by_priority(graded, Compressed(**vault.workspace.config.compression.model_dump()))
+    items = [topic for topic in ranked if needs_discussion(topic, by_id[topic.task][1])]
     return Agenda(
         [_revealed(item, *by_id[item.task]) if reveal else Disagreement(**vars(item)) for item in items[:top]],
         not_shown=len(items[top:]),

@@ -31,7 +31,6 @@ from judgementbench.store.gold import Gold, ItemCode, Packet, Scope
 from judgementbench.store.gold_log import load_log, save_gold
 from judgementbench.store.session import Session, open_vault, selected_tasks
 from judgementbench.store.transaction import transaction
-from judgementbench.store.vault import Vault
 from judgementbench.tables.columns import column_value
 
 Assigned = dict[tuple[str, str], set[str]]
@@ -192,76 +191,23 @@ class PacketFile:
     items: int
     passphrase: str | None = field(repr=False)
     """None for a spreadsheet, which is plain text."""
-    sent_before: int = 0
+    sent_before: int
     """How many of its items are in the rater's earlier packets too."""
 
 
-@dataclass(frozen=True)
-class PacketOptions:
-    folder: Path
-    scale: tuple[int, int]
-    note: str = field(repr=False)
-    sharing: Sharing
-    as_sheet: bool
-    is_scale_given: bool
-
-
-def issue_packets(
-    vault: Vault, tasks: Sequence[Task], raters: Sequence[str], options: PacketOptions
-) -> list[PacketFile]:
-    """One file for each rater who is assigned any item."""
-    # Jinja is slow to load, and no other gold command needs it.
-    from judgementbench.grading.page import render_page
-
-    low, high = options.scale
-    if not 0 <= low < high <= low + MAX_STEPS:
-        raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
-    if not any(task.items for task in tasks):
-        raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
-    rubric = vault.workspace.config.rubric
-    render = render_spreadsheet if options.as_sheet else render_page
-    with transaction(vault) as change:
-        logs = {task.id: load_log(vault, task.id) for task in tasks}
-        golds = {task: log.gold for task, log in logs.items()}
-        _refuse_case_variants(raters, {rater for gold in golds.values() for rater in gold.raters})
-        assigned = assign([(task, golds[task.id]) for task in tasks], raters, options.sharing)
-        for task in tasks:
-            if any(assigned[task.id, rater] for rater in raters):
-                _refuse_a_second_scale(golds[task.id], options, raters)
-        issued, files = [], {}
-        for rater in raters:
-            parts = [(task, _item_codes(task, items, rater)) for task in tasks if (items := assigned[task.id, rater])]
-            if not parts:
-                continue
-            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), options.scale, {}, options.sharing.scope)
-            sent_before = sum(len(assigned[task.id, rater] & _sent_to(rater, golds[task.id])) for task, _ in parts)
-            for task, codes in parts:
-                gold = golds[task.id]
-                golds[task.id] = replace(gold, packets=(*gold.packets, replace(blank, slips=codes)))
-            path = _path_of(blank, options)
-            questions = [Question.of(task, codes, rubric) for task, codes in parts]
-            files[path] = render(Contents(blank, options.note, rubric, questions))
-            count = sum(len(codes) for _, codes in parts)
-            issued.append(PacketFile(rater, path, count, None if options.as_sheet else blank.passphrase, sent_before))
-        for log in logs.values():
-            save_gold(change, log, replace(log.as_given, packets=golds[log.task].packets))
-    (write_plain_text if options.as_sheet else write_files)(files)
-    return issued
-
-
-def _refuse_a_second_scale(gold: Gold, options: PacketOptions, raters: Sequence[str]) -> None:
+def _refuse_a_second_scale(gold: Gold, given: tuple[int, int] | None, raters: Sequence[str]) -> None:
     """A new packet replaces that of a rater who has returned nothing, so a wrong scale can still be put right."""
     latest = {packet.rater: packet.scale for packet in gold.packets}
     scales = [scale for rater, scale in latest.items() if rater in gold.grades or rater not in raters]
-    (low, high), grades = options.scale, gold.all_grades
-    is_sound = options.scale in scales or not scales
+    (low, high), grades = given or _USUAL_SCALE, gold.all_grades
+    is_sound = (low, high) in scales or not scales
     if grades and not scales:
         # Imported grades do not state their scale.
         top = next((top for top in _USUAL_TOPS if top >= max(grades)), ceil(max(grades)))
         is_evident = len(grades) >= _MIN_GRADES_FOR_A_SCALE
         fits = low <= min(grades) and max(grades) <= high and not (is_evident and 2 * max(grades) <= low + high)
-        is_sound = fits and (options.is_scale_given or not is_evident or top == high)
-        scales = [(min(floor(min(grades)), 1), top), *([options.scale] if fits else [])]
+        is_sound = fits and (given is not None or not is_evident or top == high)
+        scales = [(min(floor(min(grades)), 1), top), *([(low, high)] if fits else [])]
     if is_sound:
         return
     problem = f'Task "{gold.task}" seems to be graded from {scales[0][0]} to {scales[0][1]}, not from {low} to {high}.'
@@ -292,10 +238,9 @@ def _item_codes(task: Task, items: Iterable[str], rater: str) -> dict[str, ItemC
     return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in order}
 
 
-def _path_of(packet: Packet, options: PacketOptions) -> Path:
+def _file_stem(packet: Packet) -> str:
     """The id keeps a second packet from overwriting one that a rater is part-way through."""
-    stem = "-".join([*re.findall(r"\w+", packet.rater.lower()[:40]), packet.id[:6]])
-    return options.folder / f"{stem}.{'xlsx' if options.as_sheet else 'html'}"
+    return "-".join([*re.findall(r"\w+", packet.rater.lower()[:40]), packet.id[:6]])
 
 
 @dataclass(frozen=True)
@@ -324,20 +269,49 @@ def gold_packet(
     `note` is shown to them first. The default is the workspace's `note`. `per_item` shares the items out, so that
     each ends with that many grades. `best` asks only about that many of each task's items, those with the highest gold.
     """
+    # Jinja is slow to load, and no other gold command needs it.
+    from judgementbench.grading.page import render_page
+
     vault = open_vault(session)
     folder = vault.workspace.root / "reports" / "packets" if out is None else Path(out)
     names = rater_names(raters)
     selected = selected_tasks(session, vault, tasks, split)
     shown_note = vault.workspace.config.note if note is None else encodable(note)
-    options = PacketOptions(
-        folder,
-        scale or _USUAL_SCALE,
-        shown_note,
-        Sharing(per_item, best),
-        as_sheet=spreadsheet,
-        is_scale_given=scale is not None,
-    )
-    packets = issue_packets(vault, selected, names, options)
+    low, high = scale or _USUAL_SCALE
+    if not 0 <= low < high <= low + MAX_STEPS:
+        raise InputError(f"--scale takes the lowest grade, from 0, and then the highest, at most {MAX_STEPS} above it.")
+    if not any(task.items for task in selected):
+        raise InputError("There are no items to grade. Add some with `jb task new`, `jb task add` or `jb import`.")
+    rubric, sharing = vault.workspace.config.rubric, Sharing(per_item, best)
+    render, suffix = (render_spreadsheet, "xlsx") if spreadsheet else (render_page, "html")
+    with transaction(vault) as change:
+        logs = {task.id: load_log(vault, task.id) for task in selected}
+        golds = {task: log.gold for task, log in logs.items()}
+        _refuse_case_variants(names, {rater for gold in golds.values() for rater in gold.raters})
+        assigned = assign([(task, golds[task.id]) for task in selected], names, sharing)
+        for task in selected:
+            if any(assigned[task.id, rater] for rater in names):
+                _refuse_a_second_scale(golds[task.id], scale, names)
+        packets, files = [], {}
+        for rater in names:
+            parts = [
+                (task, _item_codes(task, items, rater)) for task in selected if (items := assigned[task.id, rater])
+            ]
+            if not parts:
+                continue
+            blank = Packet(secrets.token_hex(8), rater, new_passphrase(), (low, high), {}, sharing.scope)
+            sent_before = sum(len(assigned[task.id, rater] & _sent_to(rater, golds[task.id])) for task, _ in parts)
+            for task, codes in parts:
+                gold = golds[task.id]
+                golds[task.id] = replace(gold, packets=(*gold.packets, replace(blank, slips=codes)))
+            path = folder / f"{_file_stem(blank)}.{suffix}"
+            questions = [Question.of(task, codes, rubric) for task, codes in parts]
+            files[path] = render(Contents(blank, shown_note, rubric, questions))
+            count = sum(len(codes) for _, codes in parts)
+            packets.append(PacketFile(rater, path, count, None if spreadsheet else blank.passphrase, sent_before))
+        for log in logs.values():
+            save_gold(change, log, replace(log.as_given, packets=golds[log.task].packets))
+    (write_plain_text if spreadsheet else write_files)(files)
     if shown_note and note is None:
         session.hooks.notify("Raters will see the workspace's note. --note gives them another, or none.")
     if idle := set(names) - {packet.rater for packet in packets}:

@@ -11,11 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from judgementbench.core.arguments import (
-    Names,
-    SomeNames,
-    checked,
-)
+from judgementbench.core.arguments import Names, SomeNames, checked
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import GroupRuling, SplitChoice, Task
@@ -69,10 +65,10 @@ class ScoreWatch:
             return {}
         # Scoring is slow to load, and a workspace that is still being built needs none.
         from judgementbench.scoring.results import load_results
-        from judgementbench.scoring.view import view_of as leaderboard
+        from judgementbench.scoring.view import view_of
 
         results = load_results(self._vault, Selection(), purpose="a change to gold")
-        return {str(row.entry): row.score for row in leaderboard(results).rows}
+        return {str(row.entry): row.score for row in view_of(results).rows}
 
 
 def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
@@ -101,32 +97,6 @@ def refuse_slip(agreed: float, gold: Gold) -> None:
         doubt = "far from this task's grades"
     if doubt:
         raise InputError(f"{agreed:g} is {doubt}. If it is right, import it in a gold.csv.")
-
-
-def withdraw(vault: Vault, tasks: Sequence[Task], raters: Sequence[str], groups: GroupRuling | None) -> dict[str, int]:
-    """Remove the raters' grades, flaw marks and comments, and count the grades. Each one stays in the history."""
-    # numpy is slow to load, and most gold commands need none.
-    from judgementbench.grading.rulings import with_group_rulings
-
-    counts = dict.fromkeys(raters, 0)
-    with transaction(vault) as change:
-        logs = [load_log(vault, task.id) for task in tasks]
-        known = {rater for log in logs for rater in (*log.as_given.grades, *log.as_given.remarks)}
-        for rater in counts:
-            if rater not in known:
-                raise InputError(f'"{rater}" has graded none of these tasks.{suggestion(rater, known)}')
-            counts[rater] = sum(len(log.as_given.grades.get(rater, {})) for log in logs)
-        changed = []
-        for task, log in zip(tasks, logs, strict=True):
-            grades = {rater: given for rater, given in log.as_given.grades.items() if rater not in counts}
-            remarks = {rater: made for rater, made in log.as_given.remarks.items() if rater not in counts}
-            if (gold := replace(log.as_given, grades=grades, remarks=remarks)) != log.as_given:
-                changed.append((task, gold))
-        # A rater may have been the only link between two groups.
-        golds = with_group_rulings(changed, groups)
-        for log in logs:
-            save_gold(change, log, golds.get(log.task, log.as_given))
-    return counts
 
 
 @dataclass(frozen=True)
@@ -216,11 +186,31 @@ def gold_withdraw(
     split: SplitChoice = "all",
 ) -> Withdrawn:
     """Take raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
+    # numpy is slow to load, and most gold commands need none.
+    from judgementbench.grading.rulings import with_group_rulings
+
     vault = open_vault(session)
     selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     watch = ScoreWatch(vault)
-    counts = withdraw(vault, selected, rater_names(raters), groups)
-    if counts and (lessons := current_lesson_ids(vault)):
+    counts = dict.fromkeys(rater_names(raters), 0)
+    with transaction(vault) as change:
+        logs = [load_log(vault, task.id) for task in selected]
+        known = {rater for log in logs for rater in (*log.as_given.grades, *log.as_given.remarks)}
+        for rater in counts:
+            if rater not in known:
+                raise InputError(f'"{rater}" has graded none of these tasks.{suggestion(rater, known)}')
+            counts[rater] = sum(len(log.as_given.grades.get(rater, {})) for log in logs)
+        changed = []
+        for task, log in zip(selected, logs, strict=True):
+            grades = {rater: given for rater, given in log.as_given.grades.items() if rater not in counts}
+            remarks = {rater: made for rater, made in log.as_given.remarks.items() if rater not in counts}
+            if (gold := replace(log.as_given, grades=grades, remarks=remarks)) != log.as_given:
+                changed.append((task, gold))
+        # A rater may have been the only link between two groups.
+        golds = with_group_rulings(changed, groups)
+        for log in logs:
+            save_gold(change, log, golds.get(log.task, log.as_given))
+    if lessons := current_lesson_ids(vault):
         session.hooks.notify(
             f"A lesson keeps their grades and comments until `jb learn` makes it again: {listed(lessons)}."
         )

@@ -86,7 +86,7 @@ def result_in(line: Line) -> Reply | Fault:
             raise error
         body = line["response"]["body"]
         wire = ModelCall.model_construct(request=_settings_in(line), response=body)
-        result = result_of(chat_output(body), wire, None)
+        return result_of(chat_output(body), wire, None)
     except ErrorInResponse as error:
         result = classify_error(report_of(error, None))
         if isinstance(result, Reply):
@@ -95,7 +95,6 @@ def result_in(line: Line) -> Reply | Fault:
         return Fault(Cause.BATCH_FAILED) if result.cause == Cause.GARBLED else replace(result, was_accepted=False)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
         raise ValueError("it holds neither a reply nor an error") from None
-    return result
 
 
 def _settings_in(line: Line) -> dict[str, Any]:

@@ -241,7 +241,7 @@ class ProviderClient:
             self.api = connected.api
             if self.config.max_tokens is None:
                 self.config.max_tokens = self.api.max_tokens_for_config(self.config) or self.api.max_tokens()
-            dropped = list(dropped_settings(self.api, self.config, model))
+            self.dropped_settings = list(dropped_settings(self.api, self.config, model))
         except Exception as error:
             # Safe to show: no task has been near the provider.
             raise InputError(" ".join(Text.from_markup(str(error)).plain.split())) from None
@@ -260,7 +260,6 @@ class ProviderClient:
             self.is_limit_a_guess = not own_info or self.config.max_tokens != own_info.output_tokens
         self.max_tokens = _token_limit(self.config)
         self.options = frozenset(options)
-        self.dropped_settings = dropped
         self._cache_options = (self.config.extra_body or {}).get("prompt_cache_options", _EXPLICIT_CACHE)
         is_claude = model.provider.partition("/")[0] == "anthropic"
         self.takes_cache_breakpoints = is_claude or (is_explicit_gpt and self._cache_options == _EXPLICIT_CACHE)

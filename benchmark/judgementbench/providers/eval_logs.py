@@ -7,7 +7,6 @@ spools through the temporary folder, and compresses with zstd, which `jb check` 
 import io
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from inspect_ai.log import EvalConfig, EvalDataset, EvalError, EvalLog, EvalResults, EvalSample, EvalSpec, EvalStats
@@ -37,16 +36,6 @@ _STOP_REASONS: dict[Stop, StopReason] = {
 }
 
 
-@dataclass(frozen=True)
-class Exchange:
-    """One request and what came of it: a sample of the log, whose epoch is the repeat."""
-
-    id: str
-    request: Request
-    attempt: Attempt
-    metadata: Mapping[str, object] = field(repr=False)
-
-
 class EvalArchive:
     """One entry's log. Samples are compressed as they come, so that a large export fits in memory."""
 
@@ -65,11 +54,12 @@ class EvalArchive:
     def __len__(self) -> int:
         return len(self._summaries)
 
-    def add(self, exchange: Exchange) -> None:
-        attempt, sample = exchange.attempt, _sample(self._entry.model, exchange)
+    def add(self, sample_id: str, request: Request, attempt: Attempt, metadata: Mapping[str, object]) -> None:
+        """Adds one request and what came of it as a sample, whose epoch is the repeat."""
+        sample = _sample(self._entry.model, sample_id, request, attempt, metadata)
         self._zip.writestr(f"samples/{sample.id}_epoch_{sample.epoch}.json", _json(sample))
         self._summaries.append(_json(sample.summary()))
-        self._ids.add(exchange.id)
+        self._ids.add(sample_id)
         self._times += [_start_of(attempt), attempt.time]
         self._repeats = max(self._repeats, sample.epoch)
         if attempt.reply:
@@ -108,17 +98,18 @@ class EvalArchive:
         )
 
 
-def _sample(model: str, exchange: Exchange) -> EvalSample:
-    attempt = exchange.attempt
+def _sample(
+    model: str, sample_id: str, request: Request, attempt: Attempt, metadata: Mapping[str, object]
+) -> EvalSample:
     output = _output(model, attempt.reply) if attempt.reply else ModelOutput(model=model)
     return EvalSample(
-        id=exchange.id,
+        id=sample_id,
         epoch=attempt.draw.repeat,
-        input=exchange.request.turns[0],
+        input=request.turns[0],
         target="",
-        messages=[*messages_of(exchange.request), *(choice.message for choice in output.choices)],
+        messages=[*messages_of(request), *(choice.message for choice in output.choices)],
         output=output,
-        metadata=dict(exchange.metadata),
+        metadata=dict(metadata),
         model_usage={model: output.usage} if output.usage else {},
         started_at=_start_of(attempt).isoformat(),
         completed_at=attempt.time.isoformat(),

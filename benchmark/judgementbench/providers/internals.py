@@ -142,17 +142,13 @@ async def _poll(sdk: Any, retrieve: Callable[[str], Awaitable[Any]], response_id
     return response
 
 
-def mend_openai_response(response: BaseModel) -> None:
+def mend_openai_response(response: Any) -> None:
     """Raises the error that it holds, if it is one."""
-    _raise_any_error(response)
-    _mend(response)
-
-
-def _raise_any_error(response: Any) -> None:
-    """Routers send status 200 at once, and put a later failure in the body."""
+    # Routers send status 200 at once, and put a later failure in the body.
     error = getattr(response, "error", None)
     if isinstance(error, dict) and error and not getattr(response, "choices", None):
         raise ErrorInResponse(error)
+    _mend(response)
 
 
 def _mend(response: Any) -> None:

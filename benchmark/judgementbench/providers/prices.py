@@ -154,7 +154,8 @@ def charge_for(attempt: Attempt, prices: Prices) -> Charge:
             return prices.batch_cost(usage, attempt.time)
         return prices.cost(usage, attempt.time, attempt.reply.service_tier if attempt.reply else None)
 
-    if not _may_be_billed(attempt):
+    may_be_billed = is_answer(attempt.reply) if attempt.reply else attempt.fault and attempt.fault.may_be_billed
+    if not may_be_billed:
         return Charge()
     reported = credible_usage(attempt)
     if attempt.reply and attempt.reply.cost is not None:
@@ -196,13 +197,6 @@ def is_whole(usage: Usage, reply: Reply | None) -> bool:
     if reply is None or not usage.input:
         return False
     return usage.output > 0 or _is_turned_away(reply)
-
-
-def _may_be_billed(attempt: Attempt) -> bool:
-    reply = attempt.reply
-    if reply is None:
-        return bool(attempt.fault and attempt.fault.may_be_billed)
-    return is_answer(reply)
 
 
 def is_answer(reply: Reply) -> bool:

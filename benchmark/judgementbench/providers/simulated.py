@@ -210,11 +210,11 @@ class SimulatedClient:
     def __init__(self, vault: Vault, model: Model) -> None:
         if not simulation_path(vault).exists():
             raise InputError("Simulated judges exist only in a workspace made by `jb demo` or `jb simulate`.")
-        self._simulation: Simulation = vault.open(simulation_path(vault), SIMULATION)
-        if model.id not in self._simulation.judges:
-            raise InputError(f"There is no such simulated judge.{suggestion(model.id, self._simulation.judges)}")
-        self._judge = SimulatedJudge(model.id, self._simulation.judges[model.id])
-        self._truths = self._simulation.truths_after_edits(load_tasks(vault, EVERY_TASK))
+        simulation: Simulation = vault.open(simulation_path(vault), SIMULATION)
+        if model.id not in simulation.judges:
+            raise InputError(f"There is no such simulated judge.{suggestion(model.id, simulation.judges)}")
+        self._judge = SimulatedJudge(model.id, simulation.judges[model.id])
+        self._truths = simulation.truths_after_edits(load_tasks(vault, EVERY_TASK))
 
     async def ask(self, request: Request) -> Reply:
         reply = self._judge.reply(request.call, lambda text: self._truths.get(key_of(text)))

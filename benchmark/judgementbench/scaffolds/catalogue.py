@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from judgementbench.core.arguments import (
-    checked,
-)
+from judgementbench.core.arguments import checked
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
@@ -33,17 +31,6 @@ def keep_version(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Colle
         add_tasks(vault, library.version(name), tasks)
     else:
         save_version(vault, replace(_as_it_is(vault, library, library.base_of(name)), tasks=tuple(sorted(tasks))))
-
-
-def restore_version(vault: Vault, name: str) -> ScaffoldVersion:
-    """Write the text of `NAME~N` into its file. What was there is kept as a version, even if it was never run."""
-    library = ScaffoldLibrary.of(vault)
-    version, base = library.version(name), library.base_of(name)
-    library.pin([base])
-    save_version(vault, _as_it_is(vault, library, base))
-    write_files({library.path(base): version.text.encode()})
-    save_version(vault, _as_it_is(vault, ScaffoldLibrary.of(vault), base))
-    return version
 
 
 def earlier_version_fault(library: ScaffoldLibrary, scaffolds: Iterable[str], place: str) -> str | None:
@@ -103,7 +90,7 @@ class Scaffolds(Result):
     items: int
     """The size of task that the calls are for: that of the largest dev task, if there is one."""
     scaffolds: Sequence[ListedScaffold]
-    versions: Sequence[EarlierVersion] = ()
+    versions: Sequence[EarlierVersion]
 
 
 def scaffolds(session: Session, /) -> Scaffolds:
@@ -138,8 +125,13 @@ def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
     if library.is_locked(base) or library.is_locked(version):
         vault.require(["gold"], "restore a scaffold that uses a lesson")
     then, text = library.guidance(version), library.text(base)
-    restored = restore_version(vault, version)
+    restored = library.version(version)
+    library.pin([base])
+    # What was there is kept as a version, even if it was never run.
+    save_version(vault, _as_it_is(vault, library, base))
+    write_files({library.path(base): restored.text.encode()})
     library = ScaffoldLibrary.of(vault)
+    save_version(vault, _as_it_is(vault, library, base))
     differences = then.differences(library.guidance(base))
     return RestoredScaffold(
         base,

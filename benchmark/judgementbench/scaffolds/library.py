@@ -123,7 +123,7 @@ class ScaffoldLibrary:
         return cls(vault.workspace, vault)
 
     def __contains__(self, name: str) -> bool:
-        return self._parse(name).base in self._paths
+        return self.base_of(name) in self._paths
 
     def base_of(self, name: str) -> str:
         """The name of its file."""
@@ -132,7 +132,7 @@ class ScaffoldLibrary:
     def is_pinned(self, name: str) -> bool:
         """Whether the workspace has its file. A run leaves one, so a scaffold with cells and none was deleted."""
         # A copy of a workspace that has no scaffold files at all lost them some other way.
-        return self._parse(name).base in (self._own or self._paths)
+        return self.base_of(name) in (self._own or self._paths)
 
     def fault(self, name: str) -> str | None:
         """Why it cannot be used, if it cannot."""
@@ -241,7 +241,7 @@ class ScaffoldLibrary:
 
     def pin(self, names: Iterable[str]) -> None:
         """Copy in those that are built in, unless the workspace has them, so that no upgrade can reword a paid call."""
-        wanted = {self._parse(name).base for name in names} if self._own else self._paths.keys()
+        wanted = {self.base_of(name) for name in names} if self._own else self._paths.keys()
         lacking = [path for name, path in self._paths.items() if name in wanted and name not in self._own]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
 

@@ -33,7 +33,7 @@ Order = Literal["balanced", "independent"]
 BLOCKS = 4
 
 
-def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> str:
+def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> None:
     """Raise ValueError unless the template uses every required name, and no unknown one."""
     try:
         used = names_in(source)
@@ -43,7 +43,6 @@ def check_template(source: str, *, required: Collection[str], optional: Collecti
         raise ValueError(f"{{{{ {min(unknown)} }}}} is not one of {', '.join([*required, *optional])}")
     if absent := set(required) - used:
         raise ValueError(f"the template must hold {{{{ {min(absent)} }}}}")
-    return source
 
 
 @cache

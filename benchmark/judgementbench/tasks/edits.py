@@ -8,11 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from judgementbench.core.arguments import (
-    ExistingPath,
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import ExistingPath, Names, checked
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted, listed
@@ -88,13 +84,6 @@ def with_answers(task: Task, texts: Sequence[str], generator: str | None) -> Tas
         item = Item(f"a{digest(task.id, generator, text)[:7]}", text, generator)
         items.setdefault(item.id, item)
     return replace(task, items=tuple(items.values()))
-
-
-def without_items(task: Task, dropped: Collection[str]) -> Task:
-    for item in dropped:
-        if item not in task.texts:
-            raise InputError(f'Item "{item}" is not in task "{task.id}".{suggestion(item, task.texts)}')
-    return replace(task, items=tuple(item for item in task.items if item.id not in dropped))
 
 
 def made_stale(
@@ -204,8 +193,15 @@ def task_edit(
 @checked
 def task_drop(session: Session, /, task: str, items: Names, *, split: SplitChoice = "dev") -> EditedTask:
     """Remove items. Their grades are kept, and count again if the items are imported again."""
+
+    def change(stored: Task) -> Task:
+        for item in items:
+            if item not in stored.texts:
+                raise InputError(f'Item "{item}" is not in task "{stored.id}".{suggestion(item, stored.texts)}')
+        return replace(stored, items=tuple(item for item in stored.items if item.id not in items))
+
     vault = open_vault(session)
-    return _edit(session, vault, one_task(vault, task, split), lambda stored: without_items(stored, items))
+    return _edit(session, vault, one_task(vault, task, split), change)
 
 
 @checked

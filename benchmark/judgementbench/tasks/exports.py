@@ -5,34 +5,34 @@ Writing out what each judge was asked and what it answered, in plain text, on pu
 The journal holds no prompts. They come from replaying each cell again, so a stale cell has no transcript.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from judgementbench import tables
-from judgementbench.core.arguments import (
-    Names,
-    PathLike,
-    checked,
-)
+from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Call, ExportFormat, Request, SplitChoice, Task
 from judgementbench.core.results import JSON_IF_PRESENT, Result
 from judgementbench.core.workspace import file_stem
-from judgementbench.providers.eval_logs import EvalArchive, Exchange
 from judgementbench.running.reader import CellReader
 from judgementbench.scaffolds.replay import Ask, Replay
-from judgementbench.scoring.graded_task import GradedTask
-from judgementbench.scoring.results import GradedTaskLoader
 from judgementbench.store.git import write_plain_text
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.session import Session, open_vault, selected_tasks
 from judgementbench.store.vault import Vault
 from judgementbench.tables.columns import Table
 
+if TYPE_CHECKING:
+    from judgementbench.scoring.graded_task import GradedTask
+
 
 def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
     """Write files that only their owner can read. Returns the number of rows in each."""
+    # Scoring loads pandas, which is slow, and transcripts need none of it.
+    from judgementbench.scoring.results import GradedTaskLoader
+
     existing = [table.file_name for table in tables.TABLES if (folder / table.file_name).exists()]
     if existing and not overwrite:
         raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
@@ -45,7 +45,7 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     return {table.file_name: len(rows[table]) for table in rows}
 
 
-def _rows_of(graded: GradedTask) -> Iterator[tuple[Table, Sequence[object]]]:
+def _rows_of(graded: "GradedTask") -> Iterator[tuple[Table, Sequence[object]]]:
     """Each row without its first column, which is always the task."""
     task, gold = graded.task, graded.grades
     yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split, task.rubric)
@@ -68,6 +68,9 @@ def export_transcripts(
     vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool, with_grades: bool
 ) -> dict[str, int]:
     """Write a log for each entry that only its owner can read. Returns the number of samples in each."""
+    # inspect-ai is slow to load, and tables need none of it.
+    from judgementbench.providers.eval_logs import EvalArchive
+
     reader = CellReader(vault)
     logs: dict[str, EvalArchive] = {}
     for task in tasks:
@@ -78,12 +81,12 @@ def export_transcripts(
                     "that, add --with-grades."
                 )
             name = f"{file_stem(str(cell.entry))}.eval"
-            for exchange in _exchanges(task, cell.repeat, replay, journal.attempts_at):
+            for sample_id, request, attempt, metadata in _exchanges(task, cell.repeat, replay, journal.attempts_at):
                 if name not in logs:
                     if (folder / name).exists() and not overwrite:
                         raise InputError(f"{folder} already holds {name}. Choose another folder, or add --overwrite.")
                     logs[name] = EvalArchive(cell.entry, journal.model)
-                logs[name].add(exchange)
+                logs[name].add(sample_id, request, attempt, metadata)
     if not logs:
         raise InputError(
             "These tasks have no transcripts: controls, imported scores and stale cells have none. See `jb status`."
@@ -94,7 +97,7 @@ def export_transcripts(
 
 def _exchanges(
     task: Task, repeat: int, replay: Replay, attempts_at: Callable[[Call], Sequence[Attempt]]
-) -> Iterator[Exchange]:
+) -> Iterator[tuple[str, Request, Attempt, Mapping[str, object]]]:
     """Every reply to the cell's calls, and the fault of any call that ended in one."""
     counted = {outcome.call: outcome.reply for outcome in replay.history}
     for number, call in enumerate(dict.fromkeys([*counted, *replay.unfinished_round]), 1):
@@ -114,7 +117,7 @@ def _exchanges(
             }
             name = f"{file_stem(task.id)}-call{number:03}" + (f"-ask{index + 1}" if index else "")
             turns = _re_asked(task, replay, call, kept[:index]) if attempt.ask > 1 else (call.prompt,)
-            yield Exchange(name, Request(call, turns), attempt, metadata)
+            yield name, Request(call, turns), attempt, metadata
 
 
 def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> tuple[str, ...]:
@@ -152,7 +155,6 @@ def export(
     """
     path, vault = Path(folder), open_vault(session)
     selected = selected_tasks(session, vault, tasks, split)
-    # Each format needs a library that is slow to load.
     if format == "eval":
         samples = export_transcripts(vault, selected, path, overwrite=overwrite, with_grades=with_grades)
         exported = Exported(path, samples=samples)

@@ -8,11 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from judgementbench.core.arguments import (
-    Names,
-    SomeNames,
-    checked,
-)
+from judgementbench.core.arguments import Names, SomeNames, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.names import side_job_label
 from judgementbench.core.records import Call, CellStatus, Draw, Reply, Split, SplitChoice, State, Stop, Task
@@ -37,12 +33,20 @@ _AnswerCount = Annotated[int, Field(ge=1, le=100)]
 
 
 @dataclass(frozen=True)
+class GeneratedAnswers(Result):
+    edited: EditedTask
+    short: Sequence[CellStatus]
+    """One for each generator that gave fewer answers than it was asked for."""
+    run: RunResult = field(repr=False)
+
+
+@dataclass(frozen=True)
 class AnswerRequest:
     """A `Planner` of one call that asks for answers. A later batch is a fresh call with the same prompt."""
 
     count: int
     batch: int
-    template: str = _PROMPT
+    template: str
 
     name = side_job_label("generation")
     shows_grades = False
@@ -52,7 +56,10 @@ class AnswerRequest:
         return Call(Draw(task.id, self.batch, 1), prompt, (), _SCHEMA, wanted=self.count)
 
     def answers(self, reply: Reply) -> list[str]:
-        return answers_in(reply)[: self.count] if reply.stop == Stop.FINISHED else []
+        """Returns the reply's last list of "answers". Prose is never split, as that is how items get glued."""
+        listed = last_value_of("answers", reply.text) if reply.stop == Stop.FINISHED else None
+        texts = listed if isinstance(listed, list) else []
+        return [encodable(text.strip()) for text in texts if isinstance(text, str) and text.strip()][: self.count]
 
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
         return [] if history else [self.call(task)]
@@ -78,7 +85,7 @@ class Generation:
 
     def __init__(self, vault: Vault, task: Task, generators: Sequence[str], count: int, *, fresh: bool) -> None:
         """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
-        self._vault, self._task = vault, replace(task, items=())
+        self._vault = vault
         models = [vault.workspace.config.model(name) for name in generators]
 
         def request_for(batch: int) -> AnswerRequest:
@@ -89,13 +96,15 @@ class Generation:
         while fresh and any(request.call(task).identity(model) in task.generations for model in models):
             request = request_for(request.batch + 1)
         self._request = request
-        self.job = replace(Job.of(vault, generators, [request], [self._task]), retry_failed=True)
+        self.job = replace(Job.of(vault, generators, [request], [replace(task, items=())]), retry_failed=True)
         if not all(judge.is_remote for judge in self.job.judges):
             raise InputError("A control or a simulated judge cannot write answers.")
 
-    def add_answers(self) -> Task:
-        """Add to the stored task the answers that the journal holds, unless it has taken them before."""
-        return edit_task(self._vault, self._task.id, self._with_new_answers)
+    def add_answers(self, old: Task, run: RunResult) -> GeneratedAnswers:
+        """Adds to the stored task the answers that the journal holds, unless it has taken them before."""
+        short = [cell for cell in run.all_cells if cell.state != State.DONE or cell.cause]
+        new = edit_task(self._vault, old.id, self._with_new_answers)
+        return GeneratedAnswers(edited_task(old, new), short, run)
 
     def _with_new_answers(self, task: Task) -> Task:
         for judge in self.job.judges:
@@ -107,13 +116,6 @@ class Generation:
         return task
 
 
-def answers_in(reply: Reply) -> list[str]:
-    """The strings in the reply's last list under "answers". Prose is never split, as that is how items get glued."""
-    listed = last_value_of("answers", reply.text)
-    texts = listed if isinstance(listed, list) else []
-    return [encodable(text.strip()) for text in texts if isinstance(text, str) and text.strip()]
-
-
 def create_task(vault: Vault, task: Task) -> Task:
     """Making the same task again is no error, so that an interrupted `jb task new` can be repeated."""
     with transaction(vault) as change:
@@ -123,14 +125,6 @@ def create_task(vault: Vault, task: Task) -> Task:
         elif (old.prompt, old.split) != (task.prompt, task.split):
             raise InputError(f'There is already a task "{task.id}". See `jb task edit` and `jb task add`.')
     return old or task
-
-
-@dataclass(frozen=True)
-class GeneratedAnswers(Result):
-    edited: EditedTask
-    short: Sequence[CellStatus]
-    """One for each generator that gave fewer answers than it was asked for."""
-    run: RunResult = field(repr=False)
 
 
 @checked
@@ -155,7 +149,7 @@ def prepare_task_new(
         stored = create_task(vault, new)
 
     return PreparedRun(
-        session, vault, [generation.job], lambda run: _generated(stored, generation, run), before_calls=create
+        session, vault, [generation.job], lambda run: generation.add_answers(stored, run), before_calls=create
     )
 
 
@@ -168,9 +162,4 @@ def prepare_task_add(
     old = one_task(vault, task, split)
     generation = Generation(vault, old, generators, answers, fresh=True)
     stale = partial(made_stale, vault, [(old, with_answers(old, ["Any new answer."], None))])
-    return PreparedRun(session, vault, [generation.job], lambda run: _generated(old, generation, run), stale=stale)
-
-
-def _generated(old: Task, generation: Generation, run: RunResult) -> GeneratedAnswers:
-    short = [cell for cell in run.all_cells if cell.state != State.DONE or cell.cause]
-    return GeneratedAnswers(edited_task(old, generation.add_answers()), short, run)
+    return PreparedRun(session, vault, [generation.job], partial(generation.add_answers, old), stale=stale)

@@ -5,13 +5,12 @@ The rows of an import that would undo work: they blank a value, or bring back wh
 Finding the imported scores that do not count, so that the import can say why.
 """
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
-from math import ceil, floor
+from math import ceil, floor, isclose, nan
 from statistics import median_low
 
 from judgementbench import tables
@@ -20,6 +19,7 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry, Task
 from judgementbench.core.results import JSON_INLINE
+from judgementbench.grading.settlement import known_grades
 from judgementbench.running.cells import Cell
 from judgementbench.store.gold import Gold
 from judgementbench.store.gold_log import GoldLog
@@ -49,7 +49,7 @@ _RANKS = ("rank_low", "rank_high")
 
 
 def refuse_strays(
-    rows: Mapping[Table, Sequence[Row]],
+    rows: Rows,
     gold_of: Callable[[str], Gold],
     scores_of: Callable[[str], ImportedScores],
     scale: tuple[float, float] | None,
@@ -88,8 +88,7 @@ def _stored(
 ) -> list[float]:
     if entry:
         return [score for cell in scores_of(task).cells if cell.entry == entry for score in cell.scores.values()]
-    gold = gold_of(task)
-    return [*gold.all_grades, *(settled.gold for settled in gold.settled.values() if settled.gold is not None)]
+    return known_grades(gold_of(task))
 
 
 def _stray_question(
@@ -142,7 +141,7 @@ class Reverts:
                     left_out = {column for columns, _ in found for column in columns}
                     kept[table].append(replace(row, cells=row.pick(row.cells.keys() - left_out)) if found else row)
         if undoing and revert is None:
-            raise _question(undoing)
+            raise _revert_question(undoing)
         if undoing:
             warn(f"passed over what would undo earlier work in {counted(len(undoing), 'row')}.")
         return kept
@@ -235,7 +234,7 @@ def _cell_of(row: Row) -> CellKey:
     return row["task"], Entry(row["model"], row["scaffold"]), row["repeat"]
 
 
-def _question(undoing: Sequence[tuple[Row, str]]) -> AmbiguousInputError:
+def _revert_question(undoing: Sequence[tuple[Row, str]]) -> AmbiguousInputError:
     by_cause: dict[str, list[Row]] = {}
     for row, what in undoing:
         by_cause.setdefault(what, []).append(row)
@@ -267,7 +266,7 @@ def unused_scores(cells: Sequence[Cell], rows: Sequence[Row]) -> Iterator[Unused
             given[Entry(row["model"], row["scaffold"]), row["repeat"]][row["item"]] = row["score"]
     for cell in cells:
         scores = given.get((cell.entry, cell.repeat), {})
-        if any(not math.isclose(cell.scores.get(item, math.nan), score) for item, score in scores.items()):
+        if any(not isclose(cell.scores.get(item, nan), score) for item, score in scores.items()):
             why = (
                 "they are the same scores that went stale when the task was edited"
                 if cell.is_imported

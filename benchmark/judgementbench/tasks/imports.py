@@ -4,35 +4,27 @@ Moving tables into a workspace, and out of it.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import BeforeValidator
 
 from judgementbench import tables
-from judgementbench.core.arguments import (
-    DataFrame,
-    Names,
-    TableSource,
-    as_list,
-    checked,
-)
+from judgementbench.core.arguments import DataFrame, Names, TableSource, as_list, checked
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import ChangedText, GroupRuling, RaterRuling
-from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.grading.returns import SAVE_SUFFIX, read_with_returns
-from judgementbench.grading.settlement import MovedScore, ScoreWatch
+from judgementbench.grading.settlement import ScoreWatch
 from judgementbench.providers.call_files import content_of
-from judgementbench.running.call_results import ImportedResults, SkippedLine, import_results
+from judgementbench.running.call_results import ImportedResults, import_results
 from judgementbench.store.session import Session, open_vault, stale_confirmer
 from judgementbench.store.vault import Vault
 from judgementbench.tables.columns import Columns, Intent, renamed_columns
 from judgementbench.tables.grid import SUFFIXES
-from judgementbench.tasks.import_checks import UnusedScores
-from judgementbench.tasks.listing import ItemFlag, flag_items
+from judgementbench.tasks.table_merge import Imported as Imported
 from judgementbench.tasks.table_merge import import_sheets
 
 _MOST_LINES_NAMED = 10
@@ -57,43 +49,15 @@ def split_off_results(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 
 def seal_results(session: Session, vault: Vault, paths: Sequence[Path]) -> ImportedResults:
     imported = import_results(vault, paths, session.hooks.notify)
-    for problem in _describe(imported.skipped):
-        session.hooks.notify(f"Warning: {problem}")
+    skipped = defaultdict(list)
+    for line in imported.skipped:
+        skipped[line.file, line.reason].append(line.line)
+    for (file, reason), numbers in skipped.items():
+        noun = "line" if len(numbers) == 1 else "lines"
+        session.hooks.notify(f"Warning: {file}, {noun} {listed(numbers, _MOST_LINES_NAMED)}: left out, as {reason}.")
     for model, served in sorted(imported.other_names):
         session.hooks.notify(f"The replies for {model} are from {served}. No other model's will be taken for it.")
     return imported
-
-
-def _describe(skipped: Sequence[SkippedLine]) -> Iterator[str]:
-    groups = defaultdict(list)
-    for line in skipped:
-        groups[line.file, line.reason].append(line.line)
-    for (file, reason), numbers in groups.items():
-        noun = "line" if len(numbers) == 1 else "lines"
-        yield f"{file}, {noun} {listed(numbers, _MOST_LINES_NAMED)}: left out, as {reason}."
-
-
-@dataclass(frozen=True)
-class RowCounts:
-    new: int
-    changed: int
-    unchanged: int
-
-
-@dataclass(frozen=True)
-class Imported(Result):
-    tables: dict[str, RowCounts]
-    edited_tasks: Sequence[str]
-    """Those that are new, or that a judge would now see differently."""
-    moved: Sequence[MovedScore]
-    had_scores: bool = field(metadata=NOT_IN_JSON)
-    """Whether there was any dev score that could have moved."""
-    unused_scores: Sequence[UnusedScores]
-    flags: Sequence[ItemFlag] = field(metadata=NOT_IN_JSON)
-    similar_names: Sequence[Sequence[str]] = field(metadata=NOT_IN_JSON)
-    """Task ids or raters that differ only in case or punctuation. They are kept apart."""
-    results: ImportedResults | None = field(default=None, metadata=JSON_IF_PRESENT)
-    """What came of the files that answer exported calls, if there were any."""
 
 
 _NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], similar_names=[])
@@ -159,17 +123,7 @@ def _import_tables(
     for sheet in sheets:
         session.hooks.notify(sheet.describe())
     watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
-    counts = import_sheets(vault, sheets, intent, stale_confirmer(session), given_at)
-    if counts.cosmetic_edits:
-        session.hooks.notify(
-            f"Edits recorded as cosmetic: {counts.cosmetic_edits:,}. Replies to the old wording stand."
-        )
-    return Imported(
-        tables={name: RowCounts(rows["new"], rows["changed"], rows["unchanged"]) for name, rows in counts.rows.items()},
-        edited_tasks=[task.id for task in counts.edited],
-        moved=watch.moved(),
-        had_scores=watch.has_scores,
-        unused_scores=counts.unused,
-        flags=[flag for task in counts.edited for flag in flag_items(task)],
-        similar_names=counts.alike,
-    )
+    imported = import_sheets(vault, sheets, intent, stale_confirmer(session), given_at)
+    if edits := imported.cosmetic_edits:
+        session.hooks.notify(f"Edits recorded as cosmetic: {edits:,}. Replies to the old wording stand.")
+    return replace(imported, moved=watch.moved(), had_scores=watch.has_scores)

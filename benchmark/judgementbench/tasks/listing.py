@@ -10,10 +10,7 @@ from dataclasses import dataclass, field, fields
 from itertools import pairwise
 from statistics import fmean, median
 
-from judgementbench.core.arguments import (
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import Names, checked
 from judgementbench.core.records import Item, Split, SplitChoice, Task
 from judgementbench.core.results import NOT_IN_JSON, Result
 from judgementbench.core.text import SimilarityIndex

@@ -15,7 +15,10 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Item, Task
-from judgementbench.grading.rulings import Panel, with_rater_rulings
+from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
+from judgementbench.grading.rulings import Panel, with_group_rulings, with_rater_rulings
+from judgementbench.grading.settlement import MovedScore
+from judgementbench.running.call_results import ImportedResults
 from judgementbench.running.reader import CellReader
 from judgementbench.store.gold import Gold, Settlement
 from judgementbench.store.gold_log import GoldLog, load_log, save_gold
@@ -36,24 +39,36 @@ from judgementbench.tables.reading import Row, Sheet
 from judgementbench.tasks.edits import ConfirmStale, store_tasks
 from judgementbench.tasks.import_checks import Reverts, UnusedScores, refuse_strays, unused_scores
 from judgementbench.tasks.item_identity import as_cosmetic, new_answers, with_known_ids, without_undone_edits
+from judgementbench.tasks.listing import ItemFlag, flag_items
 
 _SETTLED_KINDS: dict[str, Kind] = {"gold": "gold", "severe": "severe", "rank_low": "ranks"}
 
+_Tally = defaultdict[str, Counter[str]]
+"""By table: how many rows were "new", "changed" or "unchanged"."""
 
-@dataclass
-class ImportCounts:
-    rows: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """By table: how many rows were "new", "changed" or "unchanged"."""
-    edited: list[Task] = field(default_factory=list)
-    """The tasks that are new, or that a judge would now see differently."""
-    cosmetic_edits: int = 0
-    alike: list[list[str]] = field(default_factory=list)
-    """Task ids or rater names that differ only in case or punctuation. They are kept apart, but may be typos."""
-    unused: list[UnusedScores] = field(default_factory=list)
 
-    def count(self, table: Table, old: object, new: object) -> None:
-        if old is not None or new is not None:
-            self.rows[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
+@dataclass(frozen=True)
+class RowCounts:
+    new: int
+    changed: int
+    unchanged: int
+
+
+@dataclass(frozen=True)
+class Imported(Result):
+    tables: dict[str, RowCounts]
+    edited_tasks: Sequence[str]
+    """Those that are new, or that a judge would now see differently."""
+    moved: Sequence[MovedScore]
+    had_scores: bool = field(metadata=NOT_IN_JSON)
+    """Whether there was any dev score that could have moved."""
+    unused_scores: Sequence[UnusedScores]
+    flags: Sequence[ItemFlag] = field(metadata=NOT_IN_JSON)
+    similar_names: Sequence[Sequence[str]] = field(metadata=NOT_IN_JSON)
+    """Task ids or raters that differ only in case or punctuation. They are kept apart."""
+    results: ImportedResults | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """What came of the files that answer exported calls, if there were any."""
+    cosmetic_edits: int = field(default=0, repr=False, metadata=NOT_IN_JSON)
 
 
 def import_sheets(
@@ -62,12 +77,12 @@ def import_sheets(
     intent: Intent | None = None,
     confirm_stale: ConfirmStale | None = None,
     given_at: Mapping[str, Mapping[Key, int]] | None = None,
-) -> ImportCounts:
+) -> Imported:
     """Nothing is stored unless every row is sound, and no file is rewritten unless it changes.
 
     `given_at` says, by task, when raters gave the values that come from their saves.
     """
-    report, intent, given_at = ImportCounts(), intent or Intent(), given_at or {}
+    tally, intent, given_at = _Tally(Counter), intent or Intent(), given_at or {}
     log_of, scores_of = cache(partial(load_log, vault)), cache(partial(load_imported_scores, vault))
 
     def has_gold(task: str, item: str) -> bool:
@@ -82,10 +97,11 @@ def import_sheets(
         afresh = new_answers(rows[tables.ITEMS], stored, has_gold, intent)
         reverts = Reverts(stored, log_of if vault.has("gold") else GoldLog, scores_of, given_at, afresh)
         rows = reverts.resolved(rows, intent.revert)
-        tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], report)
+        tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], tally)
+        cosmetic_edits = 0
         if intent.keep_replies:
             tasks = as_cosmetic(stored, tasks, vault.user_name)
-            report.cosmetic_edits = sum(
+            cosmetic_edits = sum(
                 len(tasks[name].cosmetic_edits) - len(old.cosmetic_edits) for name, old in stored.items()
             )
         else:
@@ -98,18 +114,16 @@ def import_sheets(
         emptied = {name for name, _ in afresh}
         logs = {name: log_of(name) for name in tasks if grades[name] or settled[name] or name in emptied}
         golds = {
-            name: _merge_gold(_without_items(log.as_given, afresh), grades[name], settled[name], report)
+            name: _merge_gold(_without_items(log.as_given, afresh), grades[name], settled[name], tally)
             for name, log in logs.items()
         }
         panels = [Panel(tasks[name], golds[name], log.as_given) for name, log in logs.items() if grades[name]]
         golds |= _ruled(panels, intent, map(log_of, stored))
         bundles: dict[Path, Envelope] = {}
         for name, task in tasks.items():
-            if name not in stored or task.fingerprint != stored[name].fingerprint:
-                report.edited.append(task)
             if scores[name]:
                 old_scores = scores_of(name)
-                if (recorded := _merge_scores(old_scores, task, scores[name], report)) != old_scores:
+                if (recorded := _merge_scores(old_scores, task, scores[name], tally)) != old_scores:
                     bundles |= IMPORTED_SCORES.pack(vault, recorded)
         refilled = {(row["task"], Entry(row["model"], row["scaffold"])) for row in rows[tables.JUDGES]}
         store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale, refilled)
@@ -117,24 +131,34 @@ def import_sheets(
         for name, gold in golds.items():
             save_gold(change, logs[name], gold, _stated(grades[name], settled[name]), given_at.get(name))
     raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.as_given.grades for log in logs.values()))
-    for name, cells in CellReader(vault).cells([task for task in tasks.values() if scores[task.id]]).items():
-        report.unused += unused_scores(cells, scores[name])
-    report.alike = _alike(tasks) + _alike(raters)
+    cells = CellReader(vault).cells([task for task in tasks.values() if scores[task.id]])
+    edited = [
+        task for name, task in tasks.items() if name not in stored or task.fingerprint != stored[name].fingerprint
+    ]
     passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
     for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):
         warn(
             f"the column {quoted(rater)} is not read now, but grades under that name are still in gold. To take them "
             f"out, use `jb gold withdraw --rater {quoted(rater)}`."
         )
-    return report
+    return Imported(
+        tables={name: RowCounts(count["new"], count["changed"], count["unchanged"]) for name, count in tally.items()},
+        edited_tasks=[task.id for task in edited],
+        moved=[],
+        had_scores=False,
+        unused_scores=[unused for name in cells for unused in unused_scores(cells[name], scores[name])],
+        flags=[flag for task in edited for flag in flag_items(task)],
+        similar_names=_alike(tasks) + _alike(raters),
+        cosmetic_edits=cosmetic_edits,
+    )
 
 
 def graded_tasks_in(sheets: Sequence[Sheet]) -> list[tuple[Task, Gold]]:
     """What an import into an empty workspace would store. Nothing is."""
-    rows, report = {table: _distinct_rows(table, sheets) for table in tables.TABLES}, ImportCounts()
-    tasks = _merge_tasks({}, rows[tables.TASKS], rows[tables.ITEMS], report)
+    rows, tally = {table: _distinct_rows(table, sheets) for table in tables.TABLES}, _Tally(Counter)
+    tasks = _merge_tasks({}, rows[tables.TASKS], rows[tables.ITEMS], tally)
     grades, settled = (_by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD))
-    return [(task, _merge_gold(Gold(name), grades[name], settled[name], report)) for name, task in tasks.items()]
+    return [(task, _merge_gold(Gold(name), grades[name], settled[name], tally)) for name, task in tasks.items()]
 
 
 def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
@@ -152,9 +176,7 @@ def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
     return list(distinct.values())
 
 
-def _merge_tasks(
-    stored: dict[str, Task], prompts: list[Row], items: list[Row], report: ImportCounts
-) -> dict[str, Task]:
+def _merge_tasks(stored: dict[str, Task], prompts: list[Row], items: list[Row], tally: _Tally) -> dict[str, Task]:
     tasks = dict(stored)
     for row in prompts:
         old = stored.get(row["task"])
@@ -162,13 +184,13 @@ def _merge_tasks(
         split = row.cells.get("split") or (old.split if old else "dev")
         new = replace(old or Task(row["task"], ""), **row.pick(["prompt", "corrected_prompt", "rubric"]), split=split)
         tasks[new.id] = new
-        report.count(tables.TASKS, old, new)
+        _count(tally, tables.TASKS, old, new)
     for name, rows in _by_task(items, tasks, items_exist=False).items():
         by_id = {item.id: item for item in tasks[name].items}
         for row in rows:
             old_item = by_id.get(row["item"])
             by_id[row["item"]] = replace(old_item or Item(row["item"], ""), **row.pick(["text", "generator"]))
-            report.count(tables.ITEMS, old_item, by_id[row["item"]])
+            _count(tally, tables.ITEMS, old_item, by_id[row["item"]])
         tasks[name] = replace(tasks[name], items=tuple(by_id.values()))
     return tasks
 
@@ -198,21 +220,18 @@ def _without_items(gold: Gold, items: Collection[tuple[str, str]]) -> Gold:
 def _ruled(panels: Sequence[Panel], intent: Intent, every_log: Iterable[GoldLog]) -> dict[str, Gold]:
     if not (panels or intent.rulings):
         return {}
-    # numpy is slow to load, and only an import of grades needs it.
-    from judgementbench.grading.rulings import with_group_rulings
-
     earlier = {rater: ruling for log in every_log for rater, ruling in log.as_given.rulings.items()}
     golds = with_rater_rulings(panels, intent, earlier)
     return with_group_rulings([(panel.task, golds[panel.task.id]) for panel in panels], intent.groups)
 
 
-def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: ImportCounts) -> Gold:
+def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], tally: _Tally) -> Gold:
     grades = defaultdict(dict, {rater: dict(given) for rater, given in old.grades.items()})
     remarks = defaultdict(dict, {rater: dict(made) for rater, made in old.remarks.items()})
     for row in grade_rows:
         rater, item = row["rater"], row["item"]
         if "grade" in row.cells:
-            report.count(tables.GRADES, _put(grades[rater], item, row["grade"]), row["grade"])
+            _count(tally, tables.GRADES, _put(grades[rater], item, row["grade"]), row["grade"])
         remark = replace(old.remark(rater, item), **row.pick(tables.GRADES.optional))
         _put(remarks[rater], item, remark if remark.flaw or remark.comment else None)
     settled = dict(old.settled)
@@ -221,7 +240,7 @@ def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], report: 
         if (merged.rank_low is None) != (merged.rank_high is None) or (merged.rank_low or 0) > (merged.rank_high or 0):
             raise row.error("rank_low and rank_high go together, and rank_low cannot be the greater.")
         new = None if merged == Settlement() else merged
-        report.count(tables.GOLD, _put(settled, row["item"], new), new)
+        _count(tally, tables.GOLD, _put(settled, row["item"], new), new)
     return replace(
         old,
         grades={rater: given for rater, given in grades.items() if given},
@@ -238,7 +257,7 @@ def _stated(grade_rows: list[Row], gold_rows: list[Row]) -> set[Key]:
     return stated
 
 
-def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: ImportCounts) -> ImportedScores:
+def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], tally: _Tally) -> ImportedScores:
     cells = {(cell.entry, cell.repeat): cell for cell in old.cells}
     touched: dict[tuple[Entry, int], dict[str, float]] = {}
     marks: dict[tuple[Entry, int], bool] = {}
@@ -249,7 +268,7 @@ def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: Impo
         if key not in touched:
             # Stale scores are not carried into a cell that is about to be marked as fresh.
             touched[key] = dict(cells[key].scores) if key in cells and not cells[key].is_stale(task) else {}
-        report.count(tables.JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
+        _count(tally, tables.JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
         if "saw_grades" in row.cells:
             marks[key] = marks.get(key, False) or bool(row["saw_grades"])
     for key, scores in touched.items():
@@ -262,6 +281,11 @@ def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], report: Impo
             saw_grades = marks.get(key, old_cell.saw_grades)
             cells[key] = ImportedCell(*key, scores, text_digest(task, scores), saw_grades, replaced)
     return ImportedScores(task.id, tuple(cells[key] for key in sorted(cells)))
+
+
+def _count(tally: _Tally, table: Table, old: object, new: object) -> None:
+    if old is not None or new is not None:
+        tally[table.name]["unchanged" if old == new else "new" if old is None else "changed"] += 1
 
 
 def _put(values: dict[str, Any], key: str, value: object) -> object:
