@@ -1,1 +1,1 @@
-"""People's part: grading blind, and settling what they disagree on."""
+"""Collects people's grades blind, and settles what they disagree on."""

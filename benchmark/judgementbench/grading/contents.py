@@ -1,6 +1,6 @@
-"""All that a rater is shown. It names no task, item or generator, and holds nobody's grades.
+"""What a packet shows a rater, and its form as a plain-text spreadsheet.
 
-A packet as an xlsx file, in plain text.
+It names no task, item or generator, and holds nobody's grades.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,13 +16,13 @@ class Question:
     prompt: str = field(repr=False)
     rubric: str = field(repr=False)
     answers: Mapping[str, str] = field(repr=False)
-    """By code, in the rater's order."""
+    """The items' texts by code, in the rater's order."""
     is_selection: bool
     """Whether the task has other items too."""
 
     @classmethod
     def of(cls, task: Task, codes: Mapping[str, ItemCode], usual_rubric: str) -> "Question":
-        """Raters get the wording that says best what was meant."""
+        """Returns a task as a rater sees it, in the wording that says best what was meant."""
         answers = {code: task.texts[item_code.item] for code, item_code in codes.items()}
         prompt = task.corrected_prompt or task.prompt
         return cls(prompt, task.rubric or usual_rubric, answers, is_selection=len(answers) < len(task.items))

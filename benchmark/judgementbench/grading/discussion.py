@@ -1,4 +1,4 @@
-"""How raters agree, and what is most worth their time to discuss."""
+"""Measures how well raters agree, and ranks the items that are most worth their time to discuss."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,13 +25,13 @@ _ONE_SIDED_95 = 1.645
 class RaterStatus:
     rater: str
     graded: dict[str, int]
-    """By task, for each that they were sent or have graded."""
+    """The number of grades, for each task that they were sent or have graded."""
     items: int
     agreement: float | None
     """Pearson correlation with the mean of the other raters, averaged over tasks."""
     looks: str | None
     expected: dict[str, int]
-    """By task: all its items, or their share of them. `items` is the sum."""
+    """The number of items asked of them, by task: all, or their share. `items` is the sum."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,30 @@ class AgendaItem:
     priority: float
     grades: dict[str, float] = field(repr=False)
     flaw_marks: list[str]
+
+
+@dataclass(frozen=True)
+class Disagreement(AgendaItem):
+    text: str | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    comments: dict[str, str] | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    """The comments by rater. This and `text` are None unless they were asked for."""
+
+
+@dataclass(frozen=True)
+class Agenda(Result):
+    agenda: Sequence[Disagreement]
+    not_shown: int = field(metadata=NOT_IN_JSON)
+    has_two_raters: bool = field(metadata=NOT_IN_JSON)
+    """Whether any task has two raters or more."""
+
+
+@dataclass(frozen=True)
+class GoldStatus(Result):
+    raters: Sequence[RaterStatus]
+    items: dict[str, int]
+    """The number of items, by task."""
+    raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
+    clashes: Sequence[Clash]
 
 
 @dataclass(frozen=True)
@@ -55,14 +79,14 @@ class _RaterTask:
 
 
 def needs_discussion(topic: AgendaItem, gold: Gold) -> bool:
-    """Whether it has no settled grade, and has grades that differ or a flaw mark that nobody has ruled on."""
+    """Returns whether an item has no settled grade, and has grades that differ or a flaw mark with no ruling."""
     settled = gold.settlement(topic.item)
     has_open_flaw = bool(topic.flaw_marks) and settled.severe is None
     return settled.gold is None and (len(set(topic.grades.values())) > 1 or has_open_flaw)
 
 
 def by_priority(graded: Sequence[tuple[Task, Gold]], compression: Compressed) -> list[AgendaItem]:
-    """Every item, by the spread of its grades after the metric's compression. Settling one does not move it.
+    """Returns every item, by the spread of its grades after the metric's compression. Settling one does not move it.
 
     So a rater's generosity counts for nothing, and a dispute near the top for more than one near the bottom.
     """
@@ -84,7 +108,10 @@ def by_priority(graded: Sequence[tuple[Task, Gold]], compression: Compressed) ->
 
 
 def _rater_tasks(task: Task, gold: Gold) -> Iterator[tuple[str, _RaterTask]]:
-    """The others' mean comes from each item's total less the rater's own grade, so the time is linear in raters."""
+    """Yields each rater with their part in the task.
+
+    The others' mean comes from each item's total less the rater's own grade, so the time is linear in raters.
+    """
     grades = gold.grades_of(task)
     by_item = defaultdict(list)
     for rater_grades in grades.values():
@@ -108,7 +135,7 @@ def _rater_tasks(task: Task, gold: Gold) -> Iterator[tuple[str, _RaterTask]]:
 
 
 def _expected(task: Task, packets: Sequence[Packet], graded: Iterable[str]) -> int:
-    """The whole task or the rater's last share of it, and the best items that they were sent."""
+    """Counts the items asked of a rater: the whole task or their last share, and the best items that they were sent."""
     last = [packet for packet in packets if packet.scope != "best"][-1:]
     if not packets or (last and last[0].scope == "all"):
         return len(task.items)
@@ -139,33 +166,9 @@ def _status(rater: str, parts: Sequence[_RaterTask]) -> RaterStatus:
     )
 
 
-@dataclass(frozen=True)
-class GoldStatus(Result):
-    raters: Sequence[RaterStatus]
-    items: dict[str, int]
-    """By task."""
-    raters_by_task: dict[str, int] = field(metadata=NOT_IN_JSON)
-    clashes: Sequence[Clash]
-
-
-@dataclass(frozen=True)
-class Disagreement(AgendaItem):
-    text: str | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
-    comments: dict[str, str] | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
-    """By rater. This and `text` are None unless they were asked for."""
-
-
-@dataclass(frozen=True)
-class Agenda(Result):
-    agenda: Sequence[Disagreement]
-    not_shown: int = field(metadata=NOT_IN_JSON)
-    has_two_raters: bool = field(metadata=NOT_IN_JSON)
-    """On any task."""
-
-
 @checked
 def gold_status(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldStatus:
-    """Who has graded what, how well each agrees with the rest, and what colleagues have set differently."""
+    """Returns who has graded what, how well each agrees with the rest, and what colleagues have set differently."""
     vault = open_vault(session)
     logs = [(task, load_log(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
     graded = [(task, log.gold) for task, log in logs]
@@ -191,7 +194,7 @@ def gold_agenda(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
 ) -> Agenda:
-    """The items most worth discussing. `reveal` adds their text and the raters' comments."""
+    """Returns the items most worth discussing. `reveal` adds their text and the raters' comments."""
     vault = open_vault(session)
     graded = [(task, load_gold(vault, task.id)) for task in selected_tasks(session, vault, tasks, split)]
     by_id = {task.id: (task, gold) for task, gold in graded}

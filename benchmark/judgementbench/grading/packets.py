@@ -1,6 +1,6 @@
-"""Which items each rater is asked to grade.
+"""Shares out items among raters, and writes each rater's packet.
 
-What a rater is sent: items in an order of their own, each known only by a random code.
+A packet shows its items in an order of the rater's own, each known only by a random code.
 """
 
 import re
@@ -37,20 +37,18 @@ Assigned = dict[tuple[str, str], set[str]]
 """Items, by task and rater."""
 
 _Pair = frozenset[str]
-_SWAPS_PER_PLACE = 20
 
 MAX_STEPS = 20
-
-_MIN_GRADES_FOR_A_SCALE = 10
-_USUAL_TOPS = (5, 7, 10)
-
 MAX_NOTE = 20_000
 _USUAL_SCALE = (0, 10)
+_USUAL_TOPS = (5, 7, 10)
+_MIN_GRADES_FOR_A_SCALE = 10
+_SWAPS_PER_PLACE = 20
 
 
 @dataclass(frozen=True)
 class Sharing:
-    """With neither, every rater is asked for every item that they have not graded."""
+    """How items are shared out. With neither field, every rater is asked for every item that they have not graded."""
 
     per_item: int | None = None
     """The grades that each item should have in the end, counting those that it has."""
@@ -80,7 +78,7 @@ class _Panel:
 
 
 def assign(graded: Sequence[tuple[Task, Gold]], raters: Sequence[str], sharing: Sharing) -> Assigned:
-    """The same gold and raters give the same result."""
+    """Returns the items that each rater is asked to grade. The same gold and raters give the same result."""
     return _all_ungraded(graded, raters) if sharing.scope == "all" else _shares(graded, sorted(raters), sharing)
 
 
@@ -116,7 +114,7 @@ def _shares(graded: Sequence[tuple[Task, Gold]], raters: Sequence[str], sharing:
 
 
 def _panels(task: Task, gold: Gold, raters: Sequence[str], sharing: Sharing) -> list[_Panel]:
-    """One for each item in question, with those of `raters` who have graded it or have it in a share already."""
+    """Returns a panel for each item in question, of the `raters` who have graded it or have it in a share already."""
     items = _best_items(task, gold)[: sharing.best] if sharing.best else sorted(task.texts)
     sent = {(packet.rater, item) for packet in gold.packets if packet.scope != "all" for item in packet.items}
     panels = []
@@ -137,7 +135,7 @@ def _panels(task: Task, gold: Gold, raters: Sequence[str], sharing: Sharing) -> 
 
 
 def _fill(panels: Sequence[_Panel], raters: Sequence[str], loads: Counter[str], rng: Random) -> None:
-    """Each place goes to whoever has least of this task, graded or not, and then least in all."""
+    """Gives each free place to whoever has least of this task, graded or not, and then least in all."""
     here = Counter(rater for panel in panels for rater in panel.raters)
     loads.update(here)
     # Items that fewest raters can take come first, so that the rest can even out the loads.
@@ -151,7 +149,7 @@ def _fill(panels: Sequence[_Panel], raters: Sequence[str], loads: Counter[str], 
 
 
 def _even_out(panels: Sequence[_Panel], earlier: Counter[_Pair], rng: Random) -> None:
-    """Swap raters between items, which keeps their loads, until all pairs share about as many items.
+    """Swaps raters between items, which keeps their loads, until all pairs share about as many items.
 
     A swap stands unless it raises the sum of the squared counts, in this task and with the `earlier` ones.
     """
@@ -178,7 +176,7 @@ def _even_out(panels: Sequence[_Panel], earlier: Counter[_Pair], rng: Random) ->
 
 
 def _best_items(task: Task, gold: Gold) -> list[str]:
-    """By gold alone: choosing by a judge's scores would favour that judge. A settled item has no use for a grade."""
+    """Returns the graded items that are not settled, best first. Going by a judge's scores would favour that judge."""
     means = gold.by_item(task)
     open_items = [item for item in task.texts if item in means and gold.settlement(item).gold is None]
     return sorted(shuffled(open_items, "best", task.id), key=lambda item: (-means[item], gold.grade_count(item)))
@@ -190,57 +188,9 @@ class PacketFile:
     path: Path
     items: int
     passphrase: str | None = field(repr=False)
-    """None for a spreadsheet, which is plain text."""
+    """The page's passphrase. None for a spreadsheet, which is plain text."""
     sent_before: int
     """How many of its items are in the rater's earlier packets too."""
-
-
-def _refuse_a_second_scale(gold: Gold, given: tuple[int, int] | None, raters: Sequence[str]) -> None:
-    """A new packet replaces that of a rater who has returned nothing, so a wrong scale can still be put right."""
-    latest = {packet.rater: packet.scale for packet in gold.packets}
-    scales = [scale for rater, scale in latest.items() if rater in gold.grades or rater not in raters]
-    (low, high), grades = given or _USUAL_SCALE, gold.all_grades
-    is_sound = (low, high) in scales or not scales
-    if grades and not scales:
-        # Imported grades do not state their scale.
-        top = next((top for top in _USUAL_TOPS if top >= max(grades)), ceil(max(grades)))
-        is_evident = len(grades) >= _MIN_GRADES_FOR_A_SCALE
-        fits = low <= min(grades) and max(grades) <= high and not (is_evident and 2 * max(grades) <= low + high)
-        is_sound = fits and (given is not None or not is_evident or top == high)
-        scales = [(min(floor(min(grades)), 1), top), *([(low, high)] if fits else [])]
-    if is_sound:
-        return
-    problem = f'Task "{gold.task}" seems to be graded from {scales[0][0]} to {scales[0][1]}, not from {low} to {high}.'
-    offered = {
-        f"If its scale is {bottom} to {top}": ["--scale", str(bottom), str(top)]
-        for bottom, top in scales
-        if 0 <= bottom < top <= bottom + MAX_STEPS
-    }
-    if not offered:
-        raise InputError(f"{problem} No packet has such a scale, so collect further grades in a table.")
-    raise AmbiguousInputError(f"{problem} A task has one scale: if tasks differ, choose them with --task.", offered)
-
-
-def _sent_to(rater: str, gold: Gold) -> set[str]:
-    return {item for packet in gold.packets if packet.rater == rater for item in packet.items}
-
-
-def _refuse_case_variants(raters: Sequence[str], existing: set[str]) -> None:
-    """One person under two names would count twice in gold, and agree with themselves in the ceiling."""
-    spellings = {name.casefold(): name for name in sorted(existing)}
-    for rater in raters:
-        if rater not in existing and (first := spellings.setdefault(rater.casefold(), rater)) != rater:
-            raise InputError(f'There is already a rater "{first}". Write that, or give "{rater}" a distinct name.')
-
-
-def _item_codes(task: Task, items: Iterable[str], rater: str) -> dict[str, ItemCode]:
-    order = shuffled(items, "packet", task.id, rater)
-    return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in order}
-
-
-def _file_stem(packet: Packet) -> str:
-    """The id keeps a second packet from overwriting one that a rater is part-way through."""
-    return "-".join([*re.findall(r"\w+", packet.rater.lower()[:40]), packet.id[:6]])
 
 
 @dataclass(frozen=True)
@@ -263,7 +213,7 @@ def gold_packet(
     tasks: Names | None = None,
     split: SplitChoice = "dev",
 ) -> Packets:
-    """Write a file for each rater, with the items that they have not graded. Its passphrase is given only now.
+    """Writes a file for each rater, with the items that they have not graded. Its passphrase is given only now.
 
     `scale` is 0 to 10 by default.
     `note` is shown to them first. The default is the workspace's `note`. `per_item` shares the items out, so that
@@ -326,3 +276,57 @@ def gold_packet(
 def rater_names(raters: Sequence[str]) -> list[str]:
     """Returns the distinct names, held to the rules of a table's rater column."""
     return list(dict.fromkeys(column_value("rater", name) for name in raters))
+
+
+def _refuse_a_second_scale(gold: Gold, given: tuple[int, int] | None, raters: Sequence[str]) -> None:
+    """Raises if the task seems to be graded on another scale than the one `given`, or than the usual one.
+
+    A new packet replaces that of a rater who has returned nothing, so a wrong scale can still be put right.
+    """
+    latest = {packet.rater: packet.scale for packet in gold.packets}
+    scales = [scale for rater, scale in latest.items() if rater in gold.grades or rater not in raters]
+    (low, high), grades = given or _USUAL_SCALE, gold.all_grades
+    is_sound = (low, high) in scales or not scales
+    if grades and not scales:
+        # Imported grades do not state their scale.
+        top = next((top for top in _USUAL_TOPS if top >= max(grades)), ceil(max(grades)))
+        is_evident = len(grades) >= _MIN_GRADES_FOR_A_SCALE
+        fits = low <= min(grades) and max(grades) <= high and not (is_evident and 2 * max(grades) <= low + high)
+        is_sound = fits and (given is not None or not is_evident or top == high)
+        scales = [(min(floor(min(grades)), 1), top), *([(low, high)] if fits else [])]
+    if is_sound:
+        return
+    problem = f'Task "{gold.task}" seems to be graded from {scales[0][0]} to {scales[0][1]}, not from {low} to {high}.'
+    offered = {
+        f"If its scale is {bottom} to {top}": ["--scale", str(bottom), str(top)]
+        for bottom, top in scales
+        if 0 <= bottom < top <= bottom + MAX_STEPS
+    }
+    if not offered:
+        raise InputError(f"{problem} No packet has such a scale, so collect further grades in a table.")
+    raise AmbiguousInputError(f"{problem} A task has one scale: if tasks differ, choose them with --task.", offered)
+
+
+def _refuse_case_variants(raters: Sequence[str], existing: set[str]) -> None:
+    """Raises if two raters' names differ only in case.
+
+    One person under two names would count twice in gold, and agree with themselves in the ceiling.
+    """
+    spellings = {name.casefold(): name for name in sorted(existing)}
+    for rater in raters:
+        if rater not in existing and (first := spellings.setdefault(rater.casefold(), rater)) != rater:
+            raise InputError(f'There is already a rater "{first}". Write that, or give "{rater}" a distinct name.')
+
+
+def _sent_to(rater: str, gold: Gold) -> set[str]:
+    return {item for packet in gold.packets if packet.rater == rater for item in packet.items}
+
+
+def _item_codes(task: Task, items: Iterable[str], rater: str) -> dict[str, ItemCode]:
+    order = shuffled(items, "packet", task.id, rater)
+    return {f"c{secrets.token_hex(6)}": ItemCode(item, digest(task.texts[item])) for item in order}
+
+
+def _file_stem(packet: Packet) -> str:
+    """Returns the rater's name and an id, which keeps a second packet from overwriting one that is in use."""
+    return "-".join([*re.findall(r"\w+", packet.rater.lower()[:40]), packet.id[:6]])

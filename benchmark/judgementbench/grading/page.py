@@ -1,7 +1,4 @@
-"""Users' text as HTML for a packet. Markdown is styled, but no character is hidden, so raters see what judges see.
-
-A packet as one HTML file, which holds its content encrypted and the scripts in `templates/`.
-"""
+"""Renders a packet as one HTML file, which holds its content encrypted and the scripts in `templates/`."""
 
 import html
 import re
@@ -47,7 +44,50 @@ _BYTES_READ_PER_MINUTE = 1200
 _MINUTES_TO_DECIDE = 0.25
 
 
+def render_page(contents: Contents) -> bytes:
+    packet, questions = contents.packet, contents.questions
+    rubrics = {question.rubric for question in questions}
+    content = {
+        "rater": packet.rater,
+        "scale": packet.scale,
+        "note": to_html(contents.note),
+        "rubric": to_html(rubrics.pop() if len(rubrics) == 1 else contents.usual_rubric),
+        "duration": _duration(contents),
+        "isSelection": any(question.is_selection for question in questions),
+        "tasks": list(map(_task, questions)),
+    }
+    envelope = {
+        "id": packet.id,
+        "iterations": ITERATIONS,
+        "data": encrypt(content, packet.passphrase, packet.id),
+        "saveAs": {"format": SAVE_FORMAT, "version": SAVE_VERSION, "packet": packet.id},
+        "suffix": SAVE_SUFFIX,
+    }
+    return _TEMPLATES.get_template("packet.html").render(envelope=envelope, max_comment=MAX_TEXT).encode()
+
+
+def _task(question: Question) -> dict[str, object]:
+    title = " ".join(question.prompt.split())[:_TITLE_LENGTH]
+    return {
+        "title": title,
+        "direction": direction(title),
+        "prompt": to_html(question.prompt),
+        "rubric": to_html(question.rubric),
+        "items": [{"code": code, "text": to_html(text)} for code, text in question.answers.items()],
+    }
+
+
+def _duration(contents: Contents) -> str:
+    """Returns a rough guess at the time that grading takes, to the next five minutes or the nearest half hour."""
+    texts = [text for question in contents.questions for text in (question.prompt, *question.answers.values())]
+    minutes = sum(len(text.encode()) / _BYTES_READ_PER_MINUTE + _MINUTES_TO_DECIDE for text in texts)
+    if minutes < 90:
+        return counted(5 * (int(minutes) // 5 + 1), "minute")
+    return f"{round(minutes / 30) / 2:g} hours"
+
+
 def to_html(text: str) -> str:
+    """Returns users' text as HTML. Markdown is styled, but no character is hidden, so raters see what judges see."""
     prose_and_code = _FENCED.split(text.replace("\r\n", "\n").replace("\r", "\n"))
     return "".join(
         _element("pre", _escaped(part)) if index % 2 else _prose(part) for index, part in enumerate(prose_and_code)
@@ -55,7 +95,10 @@ def to_html(text: str) -> str:
 
 
 def direction(text: str) -> str:
-    """That of most of its words, or else of the first. Browsers go by the first alone, which may be a foreign name."""
+    """Returns the writing direction of most of a text's words, or else of the first.
+
+    Browsers go by the first alone, which may be a foreign name.
+    """
     by_word = (next(_directions_in(word), None) for word in text.split())
     counts = Counter(filter(None, by_word))
     return counts.most_common(1)[0][0] if counts else "ltr"
@@ -71,7 +114,7 @@ def _prose(text: str) -> str:
 
 
 def _line(line: str) -> str:
-    """Each line has its own direction, and wraps to below its indentation or its list's mark."""
+    """Returns a line as HTML. It has its own direction, and wraps to below its indentation or its list's mark."""
     heading, lead = _HEADING.match(line), _LEAD.match(line)
     content = _element("strong", _mark(heading[0]) + _inline(line[heading.end() :])) if heading else _inline(line)
     indent = f' style="--indent: {min(lead.end(), _DEEPEST_INDENT)}"' if lead and lead.end() else ""
@@ -112,7 +155,7 @@ def _escaped(text: str) -> str:
 
 
 def _drawn(character: str) -> str:
-    """A browser draws nothing for a control, a format character or a rare variation selector, so its code stands in."""
+    """Returns the character, or its code if browsers draw nothing: a control, format character or rare selector."""
     is_undrawn = unicodedata.category(character) in ("Cc", "Cf") or "\U000e0100" <= character <= "\U000e01ef"
     if is_undrawn and character not in _PART_OF_WRITING:
         return _element("samp", f"U+{ord(character):04X}")
@@ -121,45 +164,3 @@ def _drawn(character: str) -> str:
 
 def _element(tag: str, content: str, attributes: str = "") -> str:
     return f"<{tag}{attributes}>{content}</{tag}>"
-
-
-def render_page(contents: Contents) -> bytes:
-    packet, questions = contents.packet, contents.questions
-    rubrics = {question.rubric for question in questions}
-    content = {
-        "rater": packet.rater,
-        "scale": packet.scale,
-        "note": to_html(contents.note),
-        "rubric": to_html(rubrics.pop() if len(rubrics) == 1 else contents.usual_rubric),
-        "duration": _duration(contents),
-        "isSelection": any(question.is_selection for question in questions),
-        "tasks": list(map(_task, questions)),
-    }
-    envelope = {
-        "id": packet.id,
-        "iterations": ITERATIONS,
-        "data": encrypt(content, packet.passphrase, packet.id),
-        "saveAs": {"format": SAVE_FORMAT, "version": SAVE_VERSION, "packet": packet.id},
-        "suffix": SAVE_SUFFIX,
-    }
-    return _TEMPLATES.get_template("packet.html").render(envelope=envelope, max_comment=MAX_TEXT).encode()
-
-
-def _task(question: Question) -> dict[str, object]:
-    title = " ".join(question.prompt.split())[:_TITLE_LENGTH]
-    return {
-        "title": title,
-        "direction": direction(title),
-        "prompt": to_html(question.prompt),
-        "rubric": to_html(question.rubric),
-        "items": [{"code": code, "text": to_html(text)} for code, text in question.answers.items()],
-    }
-
-
-def _duration(contents: Contents) -> str:
-    """A rough guess, to the next five minutes or the nearest half hour."""
-    texts = [text for question in contents.questions for text in (question.prompt, *question.answers.values())]
-    minutes = sum(len(text.encode()) / _BYTES_READ_PER_MINUTE + _MINUTES_TO_DECIDE for text in texts)
-    if minutes < 90:
-        return counted(5 * (int(minutes) // 5 + 1), "minute")
-    return f"{round(minutes / 30) / 2:g} hours"

@@ -1,11 +1,8 @@
-"""The encryption of a packet and of what comes back: AES-256-GCM under PBKDF2, as WebCrypto does it in the page.
+"""Reads the saves and spreadsheets that raters send back, as rows of grades.
 
-The `.jbgrades` file that a packet's page saves.
-
-Version 2 gives each grade, flaw mark and comment with the time of its last edit, and null for one that was removed.
-Version 1 has no times, so nothing in it says whether a blank was ever filled.
-
-What raters send back, as rows of grades.
+A save is the `.jbgrades` file that a packet's page writes. Version 2 gives each grade, flaw mark and comment with the
+time of its last edit, and null for one that was removed. Version 1 has no times, so nothing in it says whether a blank
+was ever filled. Packets and saves are encrypted with AES-256-GCM under PBKDF2, as WebCrypto does it in the page.
 """
 
 import base64
@@ -58,7 +55,7 @@ GivenAt = dict[str, dict[Key, int]]
 
 
 def new_passphrase() -> str:
-    """99 bits, in characters that are not mistaken for one another."""
+    """Returns a passphrase of 99 bits, in characters that are not mistaken for one another."""
     return "-".join("".join(secrets.choice(_ALPHABET) for _ in range(4)) for _ in range(5))
 
 
@@ -79,7 +76,7 @@ def _key(passphrase: str, salt: str) -> AESGCM:
 
 
 def read_save(path: Path, passphrases: Mapping[str, str]) -> Sheet:
-    """A row for each code, as in a rater's spreadsheet. `passphrases` are by the packet's id."""
+    """Returns a save with a row for each code, as in a rater's spreadsheet. `passphrases` are by the packet's id."""
     try:
         file = json.loads(decode_file(path, None)[0])
         if file["format"] != SAVE_FORMAT:
@@ -122,7 +119,7 @@ def read_with_returns(
     options: ReadOptions,
     confirm_raters: Callable[[Sequence[str]], object],
 ) -> tuple[list[Sheet], GivenAt]:
-    """As `tables.read_paths`, but with raters' saves and spreadsheets turned into grades."""
+    """Reads paths as `tables.read_paths` does, but with raters' saves and spreadsheets turned into grades."""
     saves, others = _split_off_saves(path for path in paths if isinstance(path, Path))
     frames = [frame for frame in paths if not isinstance(frame, Path)]
     tasks = load_tasks(vault, EVERY_TASK)
@@ -186,7 +183,7 @@ def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
 
 
 def _current_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tuple[list[Sheet], GivenAt]:
-    """Each save holds all of a rater's work so far. Of that, keep only what nothing has replaced since."""
+    """Returns the sheets without the edits that were replaced since, as each save holds all of a rater's work."""
     edits = [(row, key, time) for sheet in sheets for row in sheet.rows for key, time in _times(row).items()]
     stored = {task: values_of(logs[task].as_given) for task in {row["task"] for row, _, _ in edits}}
     current = {task: dict(values) for task, values in stored.items()}

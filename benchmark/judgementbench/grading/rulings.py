@@ -1,6 +1,7 @@
-"""A rater who grades against a small panel. An import stops until the user rules on them, and the ruling is kept.
+"""Stops a change to gold until the user rules on raters who do not fit together, and keeps the ruling.
 
-Groups of raters who share no item in a task. If they differ clearly, a change to gold stops for a ruling.
+There are two cases: a rater who grades against a small panel, and groups of raters who share no item in a task and
+differ clearly.
 """
 
 import warnings
@@ -21,16 +22,16 @@ from judgementbench.stats.panels import Array, are_two_scales, separate_groups
 from judgementbench.store.gold import GROUPS, Gold, Ruling, as_table
 from judgementbench.tables.columns import Intent
 
+Pairs = Sequence[tuple[float, float]]
+"""For each of some items, one rater's grade and the mean of the others'."""
+
 _LEAST_SHARE_OF_GOLD = 0.1
-"""A rater with less, as in a crowd, cannot turn a task's gold."""
+"""A rater with a smaller share, as in a crowd, cannot turn a task's gold."""
 _OPPOSED = -0.3
 _AGREES_Z, _OPPOSED_Z = 1.64, -2.33
 _MIN_ITEMS = 4
 _MOST_CORRELATION = 0.95
 _MOST_OFFERED = 3
-
-Pairs = Sequence[tuple[float, float]]
-"""For each of some items, one rater's grade and the mean of the others'."""
 
 _SIGNIFICANCE = 0.02
 _LEAST_LEVEL_GAP, _LEAST_SPREAD_RATIO = 0.5, 1.5
@@ -46,12 +47,12 @@ class Panel:
     before: Gold
 
     def fresh(self, rater: str) -> set[str]:
-        """The items on which the import gives or changes their grade."""
+        """Returns the items on which the import gives or changes the rater's grade."""
         stored = self.before.grades.get(rater, {})
         return {item for item, grade in self.gold.grades[rater].items() if stored.get(item) != grade}
 
     def rounds(self, rater: str) -> list[set[str]]:
-        """Their new grades apart from the rest, if there are enough: one may misread the scale in one round only."""
+        """Splits a rater's new items from the rest, if there are enough: they may misread the scale only once."""
         fresh, every = self.fresh(rater), set(self.gold.grades[rater])
         return [fresh, every - fresh] if len(fresh) >= _MIN_ITEMS else [every]
 
@@ -73,7 +74,7 @@ class Panel:
 
 
 def with_rater_rulings(panels: Sequence[Panel], intent: Intent, earlier: Mapping[str, Ruling]) -> dict[str, Gold]:
-    """The gold of the tasks that an import grades, with its rulings applied. `earlier` gives other tasks' rulings."""
+    """Returns the gold of the tasks that an import grades, with its rulings and other tasks' `earlier` ones applied."""
     raters = {rater for panel in panels for rater in panel.gold.grades}
     if unknown := min(intent.rulings.keys() - raters, default=None):
         raise InputError(f'"{unknown}" has no grade in the tasks that this import grades.{suggestion(unknown, raters)}')
@@ -94,7 +95,7 @@ def with_rater_rulings(panels: Sequence[Panel], intent: Intent, earlier: Mapping
 
 
 def _with_ruling(panel: Panel, rater: str, ruling: Ruling, sum_of_ends: float) -> Panel:
-    """To reverse a rater turns round only the rounds of grades that run against the rest, so a mended sheet stands."""
+    """Applies a ruling. "reverse" turns round only the rounds that run against the rest, so a mended sheet stands."""
 
     def with_reversed(by_item: dict[str, float]) -> Panel:
         gold = panel.gold
@@ -115,7 +116,10 @@ def _with_ruling(panel: Panel, rater: str, ruling: Ruling, sum_of_ends: float) -
 
 
 def _agrees(pairs: Pairs, sum_of_ends: float) -> bool:
-    """Too few grades for a correlation agree if they are nearer to the others' as they are than turned round."""
+    """Returns whether a rater's grades run with the others'.
+
+    Too few for a correlation agree if they are nearer to the others' as they are than turned round.
+    """
     if (found := _correlation(pairs)) is not None:
         return found > 0
     return sum(abs(own - others) - abs(sum_of_ends - own - others) for own, others in pairs) < 0
@@ -127,7 +131,7 @@ def _correlation(pairs: Pairs) -> float | None:
 
 
 def _doubtful_rounds(panel: Panel, rater: str) -> Iterator[tuple[str, float, float]]:
-    """The task, the correlation with the others and its Fisher's z, for each round that does not clearly agree."""
+    """Yields the task, the correlation with the others and its Fisher's z, for each round not clearly in agreement."""
     if panel.gold.rulings.get(rater) != "keep" and panel.share_of_gold(rater) >= _LEAST_SHARE_OF_GOLD:
         for pairs in (panel.against_others(rater, items) for items in panel.rounds(rater)):
             if (found := _correlation(pairs)) is not None:
@@ -170,11 +174,11 @@ def _ask_about_opposed_raters(panels: Sequence[Panel]) -> None:
 class _Group:
     raters: list[str]
     gold: Array
-    """That of its items."""
+    """The gold of the group's items."""
 
 
 def with_group_rulings(graded: Sequence[tuple[Task, Gold]], ruling: GroupRuling | None) -> dict[str, Gold]:
-    """The tasks' gold, with `ruling` in each that has such groups."""
+    """Returns the tasks' gold, with `ruling` in each that has separate groups. Raises if a ruling is needed."""
     golds, unruled = {}, {}
     by_rater: defaultdict[str, list[float]] = defaultdict(list)
     for task, gold in graded:
@@ -204,7 +208,7 @@ def _are_on_two_scales(groups: Sequence[_Group], by_rater: Mapping[str, Sequence
 
 
 def _most_unlike(by_task: Mapping[str, Sequence[_Group]]) -> str | None:
-    """A task whose groups differ by enough to matter, if they differ by more than chance in one task or over all."""
+    """Returns a task whose groups differ by enough to matter, if they differ beyond chance in one task or over all."""
     # scipy is slow to load, and most imports need none of this.
     from scipy import stats
 

@@ -1,11 +1,4 @@
-"""How a change to gold moves the scores.
-
-Recording what discussion agreed about one item.
-
-Taking a rater out of gold.
-
-Collecting grades, and settling disagreements.
-"""
+"""Settles items, withdraws raters and lists gold's history, and says how each change moves the scores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,7 +40,7 @@ def moved_scores(before: Mapping[str, float], after: Mapping[str, float]) -> lis
 
 
 class ScoreWatch:
-    """Made before a change. It leaves out the holdout's scores, since seeing them is a look."""
+    """The dev scores from before a change to gold. It leaves out the holdout's, since seeing them is a look."""
 
     def __init__(self, vault: Vault, *, enabled: bool = True) -> None:
         self._vault = vault
@@ -83,12 +76,12 @@ def settle(vault: Vault, task: Task, item: str, agreed: dict[str, Any]) -> None:
 
 
 def known_grades(gold: Gold) -> list[float]:
-    """What shows a task's scale: its raters' grades, and its settled or imported ones."""
+    """Returns the grades that show a task's scale: its raters', and its settled or imported ones."""
     return [*gold.all_grades, *(settled.gold for settled in gold.settled.values() if settled.gold is not None)]
 
 
 def refuse_slip(agreed: float, gold: Gold) -> None:
-    """Raise if a grade looks like a typing error: by the scale that raters were given, or else by the known grades."""
+    """Raises if a grade looks like a typing error: by the scale that raters were given, or else by the known grades."""
     grades, doubt = known_grades(gold), None
     if ends := [end for packet in gold.packets for end in packet.scale]:
         low, high = min(ends + grades), max(ends + grades)
@@ -108,7 +101,7 @@ class Settled(Result):
     """Whether there was any dev score that could have moved."""
     gold: float | None = field(metadata=NOT_IN_JSON)
     is_settled: bool = field(metadata=NOT_IN_JSON)
-    """False if `gold` is the panel's mean."""
+    """Whether `gold` was settled, and is not the panel's mean."""
     severe: bool | None = field(metadata=NOT_IN_JSON)
 
 
@@ -143,7 +136,7 @@ def gold_settle(
     severe: bool | None = None,
     split: SplitChoice = "dev",
 ) -> Settled:
-    """Record what discussion agreed. A `gold` of "" goes back to the panel's mean. First grades are always kept."""
+    """Records what discussion agreed. A `gold` of "" goes back to the panel's mean. First grades are always kept."""
     agreed = _agreed_columns(gold, severe)
     vault = open_vault(session)
     stored = one_task(vault, task, split)
@@ -164,7 +157,7 @@ def gold_settle(
 
 
 def _agreed_columns(gold: float | str | None, severe: bool | None) -> dict[str, Any]:
-    """As the columns of `gold.csv`."""
+    """Returns what was agreed as the columns of `gold.csv`."""
     agreed: dict[str, Any] = {}
     if gold is not None:
         agreed["gold"] = None if gold == "" else column_value("gold", str(gold))
@@ -185,7 +178,7 @@ def gold_withdraw(
     tasks: Names | None = None,
     split: SplitChoice = "all",
 ) -> Withdrawn:
-    """Take raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
+    """Takes raters' grades, flaw marks and comments out of gold. The grades stay in its history."""
     # numpy is slow to load, and most gold commands need none.
     from judgementbench.grading.rulings import with_group_rulings
 
@@ -219,7 +212,7 @@ def gold_withdraw(
 
 @checked
 def gold_history(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> GoldHistory:
-    """Every change to a grade or to what was settled, oldest first."""
+    """Returns every change to a grade or to what was settled, oldest first."""
     vault = open_vault(session)
     selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     rows = [HistoryRow(task.id, change) for task in selected for change in load_gold(vault, task.id).history]

@@ -1,1 +1,4 @@
-"""Real models. Importing inspect-ai takes seconds, so only `providers.client` does, and only a run imports that."""
+"""Talks to models: live, in batches, through files of calls, or simulated.
+
+Importing inspect-ai takes seconds, so the modules that do are imported only where they are needed.
+"""

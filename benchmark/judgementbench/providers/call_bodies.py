@@ -1,6 +1,6 @@
-"""A request as a line of a file, and back. Its body is what an OpenAI-compatible server would be sent live.
+"""Converts requests and their results to the lines of a batch file, and back.
 
-A line of results as a reply or a fault, and back.
+A request's body is what an OpenAI-compatible server would be sent live.
 """
 
 import json
@@ -44,7 +44,7 @@ class CallWriter:
 
 
 def request_in(line: Line, task: str) -> Request:
-    """Raises ValueError unless `CallWriter` could have written the line. `task` stands in for the task's id."""
+    """Returns a line's request, for `task`. Raises ValueError unless `CallWriter` could have written the line."""
     try:
         body = line["body"]
         messages = list(body["messages"])
@@ -64,14 +64,14 @@ def request_in(line: Line, task: str) -> Request:
 
 
 def settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
-    """The model's settings that a line's body holds, as judgementbench.toml would give them."""
+    """Returns the model's settings that a line's body holds, as judgementbench.toml would give them."""
     given = {name: value for name, value in body.items() if name not in _NOT_SETTINGS}
     settings = {name: given.pop(name) for name in _SETTINGS if name in given}
     return settings | ({"extra_body": given} if given else {})
 
 
 def error_in(line: Line) -> ErrorInResponse | None:
-    """OpenAI puts a request's error in the response's body, and vLLM beside the response."""
+    """Returns a line's error, if any. OpenAI puts it in the response's body, and vLLM beside the response."""
     response = line.get("response") or {}
     status = int(response.get("status_code") or 0) or None
     if line.get("error") or status not in (None, 200):
@@ -80,7 +80,7 @@ def error_in(line: Line) -> ErrorInResponse | None:
 
 
 def result_in(line: Line) -> Reply | Fault:
-    """Raises ValueError if the line holds neither."""
+    """Returns a line's reply or fault. Raises ValueError if it holds neither."""
     try:
         if error := error_in(line):
             raise error
@@ -98,13 +98,13 @@ def result_in(line: Line) -> Reply | Fault:
 
 
 def _settings_in(line: Line) -> dict[str, Any]:
-    """As `result_line` adds them. Whatever else a line calls its settings must not cost its reply."""
+    """Returns the settings that `result_line` adds. Whatever else a line calls its settings must not cost its reply."""
     settings = json.loads(encodable(json.dumps(line.get("settings"), ensure_ascii=False)), parse_constant=str)
     return settings if isinstance(settings, dict) else {}
 
 
 def result_line(request_id: str, result: Reply | Fault) -> Line:
-    """What `result_in` reads as this reply, or this rejection."""
+    """Returns the line that `result_in` reads as this reply, or this rejection."""
     if isinstance(result, Fault):
         status, body = 400, {"error": {"message": result.setting or "", "param": result.setting}}
     elif result.stop == Stop.FLAGGED:

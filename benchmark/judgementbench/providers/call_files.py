@@ -1,8 +1,7 @@
-"""OpenAI's batch file format, which `vllm run-batch` reads and writes too.
+"""Recognises files of calls and of results, and reads their lines.
 
-`lines` only finds and reads the lines. `calls` and `results` say what they mean, and import inspect-ai, which is slow.
-
-Telling files of calls and of results from any other, and reading their lines.
+The format is OpenAI's for batches, which `vllm run-batch` reads and writes too. `call_bodies` says what the lines mean,
+and imports inspect-ai, which is slow.
 """
 
 import json
@@ -21,7 +20,7 @@ _ONLY_IN_A_RESULT = {"response", "error", "sealed"}
 
 
 def content_of(path: Path) -> Literal["calls", "results"] | None:
-    """A quotation mark inside a text is escaped, so no text can pass for a field."""
+    """Returns whether a file holds calls, results or neither. Texts' quotes are escaped, so none passes for a field."""
     with _open(path) as file:
         head = file.read(_HEAD_BYTES)
     if not (_OUR_ID.search(head) or _ANY_RESULT.search(head)):
@@ -32,23 +31,12 @@ def content_of(path: Path) -> Literal["calls", "results"] | None:
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, Line | None]]:
-    """Each line that is not blank, with its number. None for one that is not an object with a `custom_id`."""
+    """Yields each line that is not blank, with its number. None stands for one that is no object with a `custom_id`."""
     with _open(path) as file:
         for number, text in enumerate(file, 1):
             # Files that were joined end to end may each bring a byte-order mark.
             if text := text.strip().lstrip("\ufeff"):
                 yield number, parse_line(text)
-
-
-def encode_line(line: Line) -> bytes:
-    """As ASCII, so that no reader takes a character of some text for the end of the line."""
-    return json.dumps(line).encode() + b"\n"
-
-
-def _open(path: Path) -> Any:
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    return path.open(encoding=encoding, errors="replace")
 
 
 def parse_line(text: str) -> Line | None:
@@ -57,3 +45,14 @@ def parse_line(text: str) -> Line | None:
     except (ValueError, RecursionError):
         return None
     return line if isinstance(line, dict) and isinstance(line.get("custom_id"), str) else None
+
+
+def encode_line(line: Line) -> bytes:
+    """Returns a line as ASCII, so that no reader takes a character of some text for the end of the line."""
+    return json.dumps(line).encode() + b"\n"
+
+
+def _open(path: Path) -> Any:
+    with path.open("rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+    return path.open(encoding=encoding, errors="replace")

@@ -1,10 +1,4 @@
-"""Finding out whether Ollama gave its model the whole prompt.
-
-Its OpenAI-compatible route cuts a long prompt, and drops whole messages, with no word. Only its own routes say.
-
-What came back from a provider, as a reply or a fault.
-
-One request to one model, through inspect-ai's provider layer.
+"""Sends one request to one model through inspect-ai's provider layer, and reads the response as a reply or a fault.
 
 This calls `ModelAPI.generate`, the interface that every inspect-ai provider implements, and not
 `Model.generate` above it. That wrapper adds retries, a cache, a transcript, a trace log and hooks:
@@ -69,160 +63,9 @@ _LOW_DEFAULT_PROVIDERS = ("together", "groq", "azureai", "cf", "cloudflare", "sa
 _LOW_MAX_TOKENS, _AMPLE_MAX_TOKENS = 2048, 32_768
 
 
-class OllamaContext:
-    def __init__(self, api: ModelAPI, model: str, url: str) -> None:
-        self._sdk = cast(Any, api).client
-        self._model = model
-        self._root = url.rstrip("/").removesuffix("/v1")
-
-    async def fits(self, request: Request) -> bool:
-        """Has the server read the prompt, uncut, and write one token. It keeps that work for the real request."""
-        from openai import APIStatusError
-
-        body = {
-            "model": self._model,
-            "messages": [{"role": message.role, "content": message.text} for message in messages_of(request)],
-            "stream": False,
-            "truncate": False,
-            "options": {"num_predict": 1},
-        }
-        try:
-            await self._sdk.post(f"{self._root}/api/chat", body=body, cast_to=object)
-        except APIStatusError as error:
-            # A proxy may offer only the compatible route.
-            if error.status_code in (404, 405):
-                return True
-            if error.status_code == 400 and "context" in str(error.body):
-                return False
-            raise
-        return True
-
-    async def was_outgrown(self, reply: Reply) -> bool:
-        """Whether the reply ran past the end of the context, from where the server drops the start of the prompt."""
-        used = reply.usage.input + reply.usage.output if reply.usage else 0
-        # No failure here may cost the reply.
-        with suppress(Exception):
-            running = (await self._sdk.get(f"{self._root}/api/ps", cast_to=object))["models"]
-            return any(used > model["context_length"] for model in running if is_same_model(model["name"], self._model))
-        return False
-
-
-def result_of(
-    output: ModelOutput, wire: ModelCall | None, request: Request | None, *, is_routed: bool = False
-) -> Reply | Fault:
-    """`wire` holds the request and the response as they were, where the provider records them.
-
-    `is_routed` says that it is OpenRouter's, whose cost is known to be in dollars.
-    """
-    sent = _settings_in(wire.request) if wire else {}
-    response: Mapping[str, Any] = wire.response if wire and wire.response else {}
-    usage = _usage(output.usage) if output.usage else None
-    if output.empty:
-        # With usage it was billed, and so belongs in the ledger as a reply.
-        return Reply("", usage=usage, sent=sent) if usage else Fault(Cause.GARBLED)
-    choice = output.choices[0]
-    # OpenAI reports a refusal as an ordinary stop, with the refusal beside it.
-    refused = choice.stop_details is not None and choice.stop_details.type == "refusal"
-    stop = Stop.REFUSED if refused else _STOPS.get(choice.stop_reason, Stop.FINISHED)
-    if stop == Stop.OVERFLOW and not usage and blames_max_tokens(without_echo(output.completion, request)):
-        return Fault(Cause.REJECTED, 400, setting="max_tokens")
-    if stop != Stop.FINISHED and not usage and wire and wire.error:
-        # inspect-ai passes some errors off as replies, with the error's words as the text.
-        return Reply("", stop, sent=sent)
-    if stop == Stop.FINISHED and _broke_off(response):
-        return Fault(Cause.BROKE_OFF, usage=usage)
-    reasoning = (
-        (part.summary if part.redacted else part.reasoning) or ""
-        for part in choice.message.content_list
-        if isinstance(part, ContentReasoning)
-    )
-    category = choice.stop_details.category if choice.stop_details and stop == Stop.REFUSED else None
-    return Reply(
-        text=encodable(output.completion),
-        stop=stop,
-        usage=usage,
-        served_model=_printable(output.model),
-        reasoning=encodable("\n".join(reasoning)),
-        sent=sent,
-        tail=tuple(map(_token, choice.logprobs.content[-_TAIL_TOKENS:])) if choice.logprobs else (),
-        service_tier=_printable(response.get("service_tier")),
-        # Only a code is kept, as a provider's sentences may quote the prompt.
-        refusal=category if category and _CODE.fullmatch(category) else None,
-        host=_printable(response.get("provider")),
-        cost=_routers_cost(response) if is_routed else None,
-    )
-
-
-def _routers_cost(response: Mapping[str, Any]) -> float | None:
-    """What OpenRouter billed. With the user's own key for the host, that is only its fee, and the host's is added."""
-    usage = response.get("usage")
-    if not isinstance(usage, Mapping):
-        return None
-    costs = [usage.get("cost")]
-    if usage.get("is_byok"):
-        details = usage.get("cost_details")
-        costs.append(details.get("upstream_inference_cost") if isinstance(details, Mapping) else None)
-    known = [float(cost) for cost in costs if isinstance(cost, int | float) and 0 <= cost < inf]
-    return sum(known) if len(known) == len(costs) else None
-
-
-def _printable(name: object) -> str | None:
-    if not name or not isinstance(name, str):
-        return None
-    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in name)
-
-
-def _broke_off(response: Mapping[str, Any]) -> bool:
-    """Anthropic always says why a whole reply ended. Some other servers never do, so there only a failure counts."""
-    if "stop_reason" in response:
-        return response["stop_reason"] is None
-    first: Mapping[str, Any] = next(iter(response.get("choices") or response.get("candidates") or ()), {})
-    reason = first.get("finish_reason") or first.get("finishReason") or response.get("status")
-    return bool(first.get("error") or _BROKE_OFF.search(str(reason)))
-
-
-def _token(token: Logprob) -> Token:
-    has_digit = any(character.isdigit() for character in token.token)
-    alternatives = token.top_logprobs if has_digit and token.top_logprobs else []
-    return Token(
-        encodable(token.token), _merged_logprobs((encodable(other.token), other.logprob) for other in alternatives)
-    )
-
-
-def _merged_logprobs(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
-    """Different tokens may be spelt alike."""
-    totals: dict[str, float] = {}
-    for text, logprob in logprobs:
-        if isfinite(logprob):
-            low, high = sorted((totals.get(text, float("-inf")), logprob))
-            totals[text] = high + log(1 + exp(low - high))
-    return totals
-
-
-def _usage(usage: ModelUsage) -> Usage:
-    cached, written = usage.input_tokens_cache_read or 0, usage.input_tokens_cache_write or 0
-    tokens_in = max(0, usage.input_tokens + cached + written)
-    if min(cached, written) < 0 or cached + written > tokens_in:
-        cached = written = 0
-    reasoning, tokens_out = max(0, usage.reasoning_tokens or 0), max(0, usage.output_tokens)
-    # Some servers count reasoning apart from the completion. It is billed as output all the same.
-    if reasoning > tokens_out:
-        tokens_out += reasoning
-    # A total that comes alone is priced as output, the costlier kind.
-    if tokens_in or not tokens_out:
-        tokens_out = max(tokens_out, usage.total_tokens - tokens_in)
-    return Usage(tokens_in, cached, tokens_out, reasoning, written)
-
-
-def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that were really sent. Providers drop some silently, and add defaults of their own."""
-    flat = {**body, **(body.get("generation_config") or {}), **(body.get("extra_body") or {})}
-    return {name: value for name, value in flat.items() if value is not None and _SETTING.fullmatch(name)}
-
-
 class ProviderClient:
     def __init__(self, model: Model, about: ModelConfig, *, timeout: float, is_capped: bool = False) -> None:
-        """Raises InputError if the provider, its key or a setting is wanting. Nothing is sent yet.
+        """Sets up the provider, and sends nothing. Raises InputError if it, its key or a setting is wanting.
 
         With `is_capped`, every request carries a token limit.
         """
@@ -274,7 +117,7 @@ class ProviderClient:
         self._ollama = OllamaContext(self.api, name, self.url) if model.provider == "ollama" else None
 
     async def ask(self, request: Request) -> Reply | Fault:
-        """Send one request, once."""
+        """Sends one request, once."""
         result = await self._send(request)
         is_too_long = isinstance(result, Reply) and result.stop == Stop.OVERFLOW and not result.text
         if is_too_long and RequestOption.LONG_REPLIES in request.options(self.options):
@@ -326,7 +169,10 @@ def _quick_yaml() -> Iterator[None]:
 
 
 def _is_its_own(name: str, info: ModelInfo) -> bool:
-    """inspect-ai gives the nearest model that it knows, whose name and date must not be published for another."""
+    """Returns whether `info` is about this model.
+
+    inspect-ai gives the nearest model that it knows, whose name and date must not be published for another.
+    """
     return internals.is_in_model_list(name) or _words(name.rpartition("/")[2]) == _words(info.model or "")
 
 
@@ -335,19 +181,179 @@ def _words(name: str) -> list[str]:
 
 
 def _ample_max_tokens(info: ModelInfo | None) -> int:
-    """The prompt and the reply share the context."""
+    """Returns a generous limit for a reply, which shares the context with the prompt."""
     limits = [info.output_tokens, (info.context_length or 0) // 2] if info else []
     return max(_LOW_MAX_TOKENS, min([_AMPLE_MAX_TOKENS, *filter(None, limits)]))
 
 
 def _full_length(info: ModelInfo | None) -> int:
-    """The longest reply that the model can give, where that is known. It never depends on what is left of a cap."""
+    """Returns the longest reply that the model can give, if known. It never depends on what is left of a cap."""
     if not info or not info.output_tokens:
         return _ample_max_tokens(info)
     return min(info.output_tokens, (info.context_length or 0) // 2 or info.output_tokens)
 
 
 def _token_limit(config: GenerateConfig) -> int | None:
-    """A limit in `extra_body` takes the place of ours, or stands beside it."""
+    """Returns the highest token limit sent, as one in `extra_body` takes the place of ours or stands beside it."""
     extra = (value for name, value in (config.extra_body or {}).items() if re.fullmatch(r"max_\w*tokens", name))
     return max((limit for limit in (config.max_tokens, *extra) if isinstance(limit, int)), default=None)
+
+
+class OllamaContext:
+    """The check of whether Ollama gave its model the whole prompt.
+
+    Its OpenAI-compatible route cuts a long prompt, and drops whole messages, with no word. Only its own routes say.
+    """
+
+    def __init__(self, api: ModelAPI, model: str, url: str) -> None:
+        self._sdk = cast(Any, api).client
+        self._model = model
+        self._root = url.rstrip("/").removesuffix("/v1")
+
+    async def fits(self, request: Request) -> bool:
+        """Returns whether the server can read the prompt uncut and write one token. It reuses that work afterwards."""
+        from openai import APIStatusError
+
+        body = {
+            "model": self._model,
+            "messages": [{"role": message.role, "content": message.text} for message in messages_of(request)],
+            "stream": False,
+            "truncate": False,
+            "options": {"num_predict": 1},
+        }
+        try:
+            await self._sdk.post(f"{self._root}/api/chat", body=body, cast_to=object)
+        except APIStatusError as error:
+            # A proxy may offer only the compatible route.
+            if error.status_code in (404, 405):
+                return True
+            if error.status_code == 400 and "context" in str(error.body):
+                return False
+            raise
+        return True
+
+    async def was_outgrown(self, reply: Reply) -> bool:
+        """Returns whether the reply ran past the end of the context, where the server drops the start of the prompt."""
+        used = reply.usage.input + reply.usage.output if reply.usage else 0
+        # No failure here may cost the reply.
+        with suppress(Exception):
+            running = (await self._sdk.get(f"{self._root}/api/ps", cast_to=object))["models"]
+            return any(used > model["context_length"] for model in running if is_same_model(model["name"], self._model))
+        return False
+
+
+def result_of(
+    output: ModelOutput, wire: ModelCall | None, request: Request | None, *, is_routed: bool = False
+) -> Reply | Fault:
+    """Returns a model's output as a reply or a fault.
+
+    `wire` holds the request and the response as they were, where the provider records them. `is_routed` says that
+    the response is OpenRouter's, whose cost is known to be in dollars.
+    """
+    sent = _settings_in(wire.request) if wire else {}
+    response: Mapping[str, Any] = wire.response if wire and wire.response else {}
+    usage = _usage(output.usage) if output.usage else None
+    if output.empty:
+        # With usage it was billed, and so belongs in the ledger as a reply.
+        return Reply("", usage=usage, sent=sent) if usage else Fault(Cause.GARBLED)
+    choice = output.choices[0]
+    # OpenAI reports a refusal as an ordinary stop, with the refusal beside it.
+    refused = choice.stop_details is not None and choice.stop_details.type == "refusal"
+    stop = Stop.REFUSED if refused else _STOPS.get(choice.stop_reason, Stop.FINISHED)
+    if stop == Stop.OVERFLOW and not usage and blames_max_tokens(without_echo(output.completion, request)):
+        return Fault(Cause.REJECTED, 400, setting="max_tokens")
+    if stop != Stop.FINISHED and not usage and wire and wire.error:
+        # inspect-ai passes some errors off as replies, with the error's words as the text.
+        return Reply("", stop, sent=sent)
+    if stop == Stop.FINISHED and _broke_off(response):
+        return Fault(Cause.BROKE_OFF, usage=usage)
+    reasoning = (
+        (part.summary if part.redacted else part.reasoning) or ""
+        for part in choice.message.content_list
+        if isinstance(part, ContentReasoning)
+    )
+    category = choice.stop_details.category if choice.stop_details and stop == Stop.REFUSED else None
+    return Reply(
+        text=encodable(output.completion),
+        stop=stop,
+        usage=usage,
+        served_model=_printable(output.model),
+        reasoning=encodable("\n".join(reasoning)),
+        sent=sent,
+        tail=tuple(map(_token, choice.logprobs.content[-_TAIL_TOKENS:])) if choice.logprobs else (),
+        service_tier=_printable(response.get("service_tier")),
+        # Only a code is kept, as a provider's sentences may quote the prompt.
+        refusal=category if category and _CODE.fullmatch(category) else None,
+        host=_printable(response.get("provider")),
+        cost=_routers_cost(response) if is_routed else None,
+    )
+
+
+def _routers_cost(response: Mapping[str, Any]) -> float | None:
+    """Returns what OpenRouter billed. With the user's own key for the host, that is a fee, and the host's is added."""
+    usage = response.get("usage")
+    if not isinstance(usage, Mapping):
+        return None
+    costs = [usage.get("cost")]
+    if usage.get("is_byok"):
+        details = usage.get("cost_details")
+        costs.append(details.get("upstream_inference_cost") if isinstance(details, Mapping) else None)
+    known = [float(cost) for cost in costs if isinstance(cost, int | float) and 0 <= cost < inf]
+    return sum(known) if len(known) == len(costs) else None
+
+
+def _printable(name: object) -> str | None:
+    if not name or not isinstance(name, str):
+        return None
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in name)
+
+
+def _broke_off(response: Mapping[str, Any]) -> bool:
+    """Returns whether a response ended before its reply did.
+
+    Anthropic always says why a whole reply ended. Some other servers never do, so there only a failure counts.
+    """
+    if "stop_reason" in response:
+        return response["stop_reason"] is None
+    first: Mapping[str, Any] = next(iter(response.get("choices") or response.get("candidates") or ()), {})
+    reason = first.get("finish_reason") or first.get("finishReason") or response.get("status")
+    return bool(first.get("error") or _BROKE_OFF.search(str(reason)))
+
+
+def _token(token: Logprob) -> Token:
+    has_digit = any(character.isdigit() for character in token.token)
+    alternatives = token.top_logprobs if has_digit and token.top_logprobs else []
+    return Token(
+        encodable(token.token), _merged_logprobs((encodable(other.token), other.logprob) for other in alternatives)
+    )
+
+
+def _merged_logprobs(logprobs: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Returns the log-probability of each spelling, as different tokens may be spelt alike."""
+    totals: dict[str, float] = {}
+    for text, logprob in logprobs:
+        if isfinite(logprob):
+            low, high = sorted((totals.get(text, float("-inf")), logprob))
+            totals[text] = high + log(1 + exp(low - high))
+    return totals
+
+
+def _usage(usage: ModelUsage) -> Usage:
+    cached, written = usage.input_tokens_cache_read or 0, usage.input_tokens_cache_write or 0
+    tokens_in = max(0, usage.input_tokens + cached + written)
+    if min(cached, written) < 0 or cached + written > tokens_in:
+        cached = written = 0
+    reasoning, tokens_out = max(0, usage.reasoning_tokens or 0), max(0, usage.output_tokens)
+    # Some servers count reasoning apart from the completion. It is billed as output all the same.
+    if reasoning > tokens_out:
+        tokens_out += reasoning
+    # A total that comes alone is priced as output, the costlier kind.
+    if tokens_in or not tokens_out:
+        tokens_out = max(tokens_out, usage.total_tokens - tokens_in)
+    return Usage(tokens_in, cached, tokens_out, reasoning, written)
+
+
+def _settings_in(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the settings that were really sent. Providers drop some silently, and add defaults of their own."""
+    flat = {**body, **(body.get("generation_config") or {}), **(body.get("extra_body") or {})}
+    return {name: value for name, value in flat.items() if value is not None and _SETTING.fullmatch(name)}

@@ -1,4 +1,4 @@
-"""Providers' keys, from the environment and the workspace's own `.env`. They are never stored or printed."""
+"""Finds providers' keys and addresses in the environment and the workspace's `.env`. No key is stored or printed."""
 
 import os
 import re
@@ -27,14 +27,14 @@ _loaded: dict[str, str] = {}
 
 
 def key_variables(provider: str) -> Sequence[str]:
-    """Any one of these will do. There are none for a provider that needs no key, or is not known here."""
+    """Returns the variables that may hold a provider's key: none if it needs no key, or is not known here."""
     if provider.startswith(_COMPATIBLE_PREFIX):
         return (f"{provider.removeprefix(_COMPATIBLE_PREFIX).upper().replace('-', '_')}_API_KEY",)
     return _VARIABLES.get(provider, ())
 
 
 def load_provider_keys(root: Path) -> None:
-    """Add what the `.env` in `root` holds to what the environment lacks."""
+    """Adds what the `.env` in `root` holds to what the environment lacks."""
     # In a notebook, an earlier workspace's key and address must not receive this one's tasks.
     for name, value in _loaded.items():
         if os.environ.get(name) == value:
@@ -47,14 +47,14 @@ def load_provider_keys(root: Path) -> None:
 
 
 def host_of(address: str) -> str:
-    """With its port, and without any password. The scheme may be left out."""
+    """Returns an address's host with its port, and without any password. The address may lack a scheme."""
     without_scheme = address.split("//", 1)[-1]
     authority = re.split("[/?#]", without_scheme)[0]
     return authority.rpartition("@")[2].lower()
 
 
 def address_source(root: Path, provider: str, url: str) -> str | None:
-    """The variable that gave a provider this address, and where it is set; None if no variable did."""
+    """Returns the variable that gave a provider this address, and where it is set; None if no variable did."""
     addresses = {name: value for name, value in os.environ.items() if value and name.endswith(_ADDRESS_ENDINGS)}
     variables = [name for name, address in addresses.items() if host_of(address) == host_of(url)]
     # Several providers may be sent to one host.
@@ -64,7 +64,7 @@ def address_source(root: Path, provider: str, url: str) -> str | None:
 
 
 def proxy_sources(root: Path) -> list[str]:
-    """Each proxy that the `.env` file sets. One in the environment is the machine's own affair."""
+    """Returns each proxy that the `.env` file sets. One in the environment is the machine's own affair."""
     proxies = [name for name in _loaded if name.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")]
     return [f"{name} in {_source_of(root, name)}" for name in proxies]
 
@@ -74,7 +74,7 @@ def _source_of(root: Path, variable: str) -> str:
 
 
 def key_sources(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
-    """For each well-known provider or one of `others` that has a key: the variable, and where it is set."""
+    """Returns the variable and where it is set, for each well-known provider or one of `others` that has a key."""
     sources = _sources(root)
     descriptions: dict[str, str] = {}
     for provider in (*_VARIABLES, *others):
@@ -86,7 +86,7 @@ def key_sources(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
 
 
 def _sources(root: Path) -> dict[str, Mapping[str, str | None]]:
-    """The first to name a variable decides it, even where it holds a blank."""
+    """Returns the variables of each place. The first to name a variable decides it, even where it holds a blank."""
     return {ENVIRONMENT: os.environ, str(root / ".env"): _read(root / ".env")}
 
 

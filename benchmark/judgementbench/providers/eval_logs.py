@@ -1,4 +1,4 @@
-"""An entry's requests and replies as an Inspect `.eval` log, for `inspect view` and `read_eval_log`.
+"""Writes an entry's requests and replies as an Inspect `.eval` log, for `inspect view` and `read_eval_log`.
 
 The records are inspect-ai's own, but the archive is put together here, in memory. `write_eval_log`
 spools through the temporary folder, and compresses with zstd, which `jb check` cannot search.
@@ -67,7 +67,7 @@ class EvalArchive:
             self._usage += attempt.reply.usage or Usage()
 
     def finish(self) -> bytes:
-        """The file's content. There must be at least one sample."""
+        """Returns the file's content. There must be at least one sample."""
         with self._zip:
             self._zip.writestr("summaries.json", f"[{','.join(self._summaries)}]")
             self._zip.writestr("header.json", _json(self._header()))
@@ -132,7 +132,7 @@ def _output(model: str, reply: Reply) -> ModelOutput:
 
 
 def _usage(usage: Usage) -> ModelUsage:
-    """Inspect counts cached tokens apart from the input."""
+    """Returns the usage as Inspect counts it, with cached tokens apart from the input."""
     return ModelUsage(
         input_tokens=usage.input - usage.cached - usage.cache_write,
         input_tokens_cache_read=usage.cached or None,

@@ -1,9 +1,8 @@
-"""What an error says, in one shape, whichever SDK raised it.
+"""Reduces a provider's error to a cause, whichever SDK raised it.
 
-Reducing a provider's error to a cause. Its message is never passed on, as it may quote the prompt.
-
-The status and the error's own codes decide wherever they can. Words are read only for the providers
-that give one code to several causes. tests/cases/provider_errors.json holds an example of each.
+Its message is never passed on, as it may quote the prompt. The status and the error's own codes decide wherever they
+can. Words are read only for the providers that give one code to several causes. tests/cases/provider_errors.json holds
+an example of each.
 """
 
 import re
@@ -95,8 +94,10 @@ _SOME_SETTING = re.compile(r"(unsupported|unknown|unrecognized) (parameter|value
 
 @dataclass(frozen=True)
 class ErrorReport:
+    """What an error says, in one shape for every SDK."""
+
     status: int | None
-    """The error's own, which may have come inside a response with status 200."""
+    """The error's own status, which may have come inside a response with status 200."""
     followed_a_200: bool
     codes: frozenset[str]
     """The error's codes and types, and its exception's name, in lower case."""
@@ -106,9 +107,9 @@ class ErrorReport:
     """The names of the exception's classes and of those that caused it, in lower case."""
     parameter: str
     retry_after: float | None
-    """From the headers."""
+    """The seconds to wait, from the headers."""
     words: str = field(repr=False)
-    """In lower case, less any echo of the task: an item about quotas is not a spent quota."""
+    """The message in lower case, less any echo of the task: an item about quotas is not a spent quota."""
 
     @property
     def wait(self) -> float | None:
@@ -155,7 +156,7 @@ def report_of(error: Exception, request: Request | None) -> ErrorReport:
 
 
 def without_echo(message: str, request: Request | None) -> str:
-    """A request that is not at hand may have been a re-ask."""
+    """Returns the message in lower case, less any echo of the request. One not at hand may have been a re-ask."""
     # No tag marks the end of an earlier reply, so the echo of a re-ask is taken to run to the end.
     if request is None or len(request.turns) > 1:
         return _ECHO.split(message)[0].lower()
@@ -163,7 +164,7 @@ def without_echo(message: str, request: Request | None) -> str:
 
 
 def _members(value: object, depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Each key with its value, at any depth."""
+    """Yields each key with its value, at any depth."""
     if depth < _MAX_DEPTH and isinstance(value, Mapping):
         for key, member in value.items():
             yield key, member
@@ -181,7 +182,10 @@ def _class_names(error: BaseException | None) -> Iterator[str]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Not the x-ratelimit-reset headers, which say when an allowance is full again, and come with every response."""
+    """Returns the seconds that the headers ask a client to wait.
+
+    The x-ratelimit-reset headers are not read: they say when an allowance is full again, and come with every response.
+    """
     readings: tuple[Callable[[], float], ...] = (
         lambda: float(headers["retry-after-ms"]) / 1000,
         lambda: float(headers["retry-after"]),
@@ -195,7 +199,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def classify_error(report: ErrorReport) -> Fault | Reply:
-    """A fault; or for a prompt that no retry would get through, an empty reply that says why."""
+    """Returns a fault; or for a prompt that no retry would get through, an empty reply that says why."""
     if report.status == 403 and ("flagged_input" in report.fields or _FLAGGED.search(report.words)):
         return Reply("", Stop.FLAGGED)
     if setting := _disguised_setting_refusal(report):
@@ -211,13 +215,13 @@ def classify_error(report: ErrorReport) -> Fault | Reply:
 
 
 def blames_max_tokens(words: str) -> bool:
-    """Whether the prompt would fit if less room were asked for the reply."""
+    """Returns whether an error's words say that the prompt would fit if less room were asked for the reply."""
     counts = _BOTH_COUNTS.search(words)
     return int(counts[2]) < int(counts[1]) if counts else bool(_BLAMES_MAX_TOKENS.search(words))
 
 
 def _disguised_setting_refusal(report: ErrorReport) -> str | None:
-    """A setting whose refusal comes in the guise of an overflow, a wrong key or an unknown model."""
+    """Returns any setting whose refusal comes in the guise of an overflow, a wrong key or an unknown model."""
     if report.status in (400, 422) and blames_max_tokens(report.words):
         return "max_tokens"
     if report.status == 403 and "logprobs" in report.words:

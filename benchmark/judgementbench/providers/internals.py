@@ -40,7 +40,7 @@ _DIFFERS_EACH_TIME = ("extra_headers", "http_options", "httpOptions")
 
 
 def _private(path: str, owner: object = None) -> Any:
-    """`path` is MODULE:NAME within inspect-ai, or the name of an attribute of `owner`."""
+    """Returns a private name. `path` is MODULE:NAME within inspect-ai, or the name of an attribute of `owner`."""
     module, _, name = path.rpartition(":")
     try:
         return getattr(import_module(f"inspect_ai.{module}") if module else owner, name)
@@ -58,22 +58,22 @@ _LISTED_NAME = _private("model._model_info:_strict_db_key")
 
 
 def without_traceback(message: str) -> Exception:
-    """An error that Inspect's command line prints as a plain message."""
+    """Returns an error that Inspect's command line prints as a plain message."""
     return cast(Exception, _private("_util.error:PrerequisiteError")(escape(message)))
 
 
 def is_in_model_list(name: str) -> bool:
-    """By exactly this name. `get_model_info` also takes a part of another model's."""
+    """Returns whether inspect-ai lists exactly this name. `get_model_info` also takes a part of another model's."""
     return _LISTED_NAME(name) is not None
 
 
 def has_paid_cache_writes(model_name: str) -> bool:
-    """True from GPT-5.6 on. Earlier models refuse the option that turns them off."""
+    """Returns whether cache writes cost extra, as from GPT-5.6 on. Earlier models refuse the option to stop them."""
     return bool(_private("model._openai:supports_explicit_prompt_cache")(model_name))
 
 
 def drops_bounds(api: ModelAPI) -> bool:
-    """Whether inspect-ai strips a number's bounds from a schema, as it does for Claude and compatible servers."""
+    """Returns whether inspect-ai strips a number's bounds from a schema, as for Claude and compatible servers."""
     return _is_one_of(api, {"AnthropicAPI"}) or "minimum" in (getattr(api, "schema_exclude_fields", None) or ())
 
 
@@ -82,7 +82,7 @@ def _is_one_of(api: ModelAPI, kinds: set[str]) -> bool:
 
 
 def configure_sdk(api: ModelAPI, timeout: float) -> bool:
-    """Turn off the SDK's retries, as the runner has its own. True if it takes `timeout` as a limit on silence."""
+    """Turns off the SDK's retries, as a run has its own. Returns whether it takes `timeout` as a limit on silence."""
     sdk = _private("client", api) if _is_one_of(api, _HAVE_AN_SDK_CLIENT) else getattr(api, "client", None)
     if sdk is None or not hasattr(sdk, "max_retries"):
         return False
@@ -93,7 +93,7 @@ def configure_sdk(api: ModelAPI, timeout: float) -> bool:
 
 
 def address_of(api: ModelAPI) -> str:
-    """Where requests go, or nothing if that is not known."""
+    """Returns where requests go, or "" if that is not known."""
     address = getattr(getattr(api, "client", None), "base_url", None) or api.base_url
     if not address and type(api).__name__ == "GoogleGenAIAPI":
         # Google's SDK reads variables of its own.
@@ -103,7 +103,7 @@ def address_of(api: ModelAPI) -> str:
 
 
 def _intercept_openai_sdk(sdk: Any) -> None:
-    """Mend the odd fields for which inspect-ai would throw a paid reply away."""
+    """Mends the odd fields for which inspect-ai would throw a paid reply away."""
 
     def intercepted(create: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         async def send(**request: Any) -> Any:
@@ -120,11 +120,11 @@ def _intercept_openai_sdk(sdk: Any) -> None:
 
 
 class LostInBackground(Exception):
-    """A response that was running in the background cannot be had. It may be billed all the same."""
+    """The error when a response that was running in the background cannot be had. It may be billed all the same."""
 
 
 async def _poll(sdk: Any, retrieve: Callable[[str], Awaitable[Any]], response_id: str) -> Any:
-    """A failed poll says nothing of the response, and to send the request again would pay for a second one."""
+    """Fetches a background response, and takes a failed poll for "in progress", as asking again would pay twice."""
     from openai import APIError
     from openai.types.responses import Response
 
@@ -143,7 +143,7 @@ async def _poll(sdk: Any, retrieve: Callable[[str], Awaitable[Any]], response_id
 
 
 def mend_openai_response(response: Any) -> None:
-    """Raises the error that it holds, if it is one."""
+    """Mends a response's model and usage in place, or raises the error that it holds."""
     # Routers send status 200 at once, and put a later failure in the body.
     error = getattr(response, "error", None)
     if isinstance(error, dict) and error and not getattr(response, "choices", None):
@@ -160,7 +160,7 @@ def _mend(response: Any) -> None:
 
 
 def _mend_counts(usage: BaseModel) -> None:
-    """A count that is missing, or is not a possible number, becomes 0, which is later replaced by an estimate."""
+    """Sets to 0 each count that is missing or is not a possible number. An estimate later replaces it."""
     for name, field in type(usage).model_fields.items():
         value = getattr(usage, name, None)
         if isinstance(value, BaseModel):
@@ -172,7 +172,7 @@ def _mend_counts(usage: BaseModel) -> None:
 
 
 def chat_parameters(name: str, config: GenerateConfig) -> dict[str, Any]:
-    """All but the messages of the body that an OpenAI-compatible server is sent."""
+    """Returns all but the messages of the body that an OpenAI-compatible server is sent."""
     build = _private("model._openai:openai_completion_params")
     parameters = build(name, config, tools=False, schema_exclude={"minimum", "maximum"})
     extra_body = parameters.pop("extra_body", {})
@@ -180,7 +180,7 @@ def chat_parameters(name: str, config: GenerateConfig) -> dict[str, Any]:
 
 
 def chat_output(body: dict[str, Any]) -> ModelOutput:
-    """Read an OpenAI-compatible server's response, as leniently as the SDK does."""
+    """Reads an OpenAI-compatible server's response, as leniently as the SDK does."""
     from openai.types.chat import ChatCompletion
 
     completion = ChatCompletion.model_construct(**body)
@@ -190,7 +190,7 @@ def chat_output(body: dict[str, Any]) -> ModelOutput:
 
 
 class _Caught(BaseException):
-    """Not an Exception, so that no provider's handler takes it for a failure."""
+    """The carrier of a request that was stopped. It is no Exception, so that no provider takes it for a failure."""
 
 
 class _Catcher(list[ModelCall]):
@@ -199,7 +199,7 @@ class _Catcher(list[ModelCall]):
 
 
 def preview(api: ModelAPI, config: GenerateConfig) -> object | None:
-    """The request that `config` would make, or None if that cannot be known. Nothing is sent."""
+    """Returns the request that `config` would make, or None if that cannot be known. Nothing is sent."""
 
     async def catch() -> object | None:
         _ACTIVE_EVENT.set(object())
@@ -224,7 +224,7 @@ def _lasting_part(request: object) -> object:
 
 
 batch_hook: ContextVar[Callable[[dict[str, Any]], Any]] = ContextVar("batch_hook")
-"""Takes the place of the network for a diverted API: it is given the built request, and gives the SDK's response."""
+"""The stand-in for a diverted API's network: it is given the built request, and returns the SDK's response."""
 
 
 class _Diversion:
@@ -233,7 +233,7 @@ class _Diversion:
 
 
 def divert(api: ModelAPI, config: GenerateConfig) -> None:
-    """Have `generate` call `batch_hook`. inspect-ai's own batchers write plain text to disk, and forget on a kill."""
+    """Has `generate` call `batch_hook`. inspect-ai's own batchers write plain text to disk, and forget on a kill."""
     config.batch = True
     for name in ("_responses_batcher", "_completions_batcher") if _is_one_of(api, {"OpenAIAPI"}) else ("_batcher",):
         _private(name, api)
@@ -241,7 +241,7 @@ def divert(api: ModelAPI, config: GenerateConfig) -> None:
 
 
 async def built_by(generate: Callable[[], Awaitable[object]]) -> dict[str, Any] | None:
-    """The request that `generate` builds on a diverted API, or None if it ends before that."""
+    """Returns the request that `generate` builds on a diverted API, or None if it ends before that."""
 
     def catch(request: dict[str, Any]) -> None:
         raise _Caught(request | {"extra_body": request.get("extra_body") or {}})
@@ -255,6 +255,6 @@ async def built_by(generate: Callable[[], Awaitable[object]]) -> dict[str, Any] 
 
 
 def gemini_connector(api: ModelAPI) -> Callable[[], Any]:
-    """Makes a client with the SDK's retries off, as one would submit a batch twice. Call it in the event loop."""
+    """Returns a maker of clients, to call in the event loop. They never retry, which would submit a batch twice."""
     client, options = _private("model_client", api), _private("_http_options", api)
     return lambda: client(options())

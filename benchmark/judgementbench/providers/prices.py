@@ -1,6 +1,6 @@
-"""What tokens cost. An unknown price is None, never 0.
+"""Prices tokens, and works out what each request was billed.
 
-What a request was billed. Where the provider did not say, or said what cannot be so, it is estimated.
+An unknown price is None, never 0. Where the provider did not say, or said what cannot be so, a charge is estimated.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class Prices:
         self._asked_for = {name: str(extra_body[name]) for name in _TIER_SETTINGS if extra_body.get(name)}
 
     def batch_cost(self, usage: Usage, time: datetime | None = None) -> float | None:
-        """At the listed batch rates. Otherwise half price, though a listed read of the cache is not always halved."""
+        """Returns the cost at the listed batch rates, or else half price, with a listed read of the cache in full."""
         if self._configured:
             return _BATCH_FACTOR * _configured_cost(self._configured, usage)
         if (listed := self._listed_cost(usage, time, {"processing": "batch"})) is not None:
@@ -54,14 +54,14 @@ class Prices:
         return None if standard is None else _BATCH_FACTOR * standard
 
     def cost(self, usage: Usage, time: datetime | None = None, tier: str | None = None) -> float | None:
-        """US dollars for one request made at `time`, or now, and served by `tier`, or by the one asked for."""
+        """Returns the US dollars for one request made at `time`, or now, and served by `tier` or the one asked for."""
         if self._configured:
             return _configured_cost(self._configured, usage)
         tiers = self._asked_for | ({"service_tier": tier} if tier else {})
         return self._listed_cost(usage, time, {name: value for name, value in tiers.items() if value not in _STANDARD})
 
     def _listed_cost(self, usage: Usage, time: datetime | None, tiers: dict[str, str]) -> float | None:
-        """None where genai-prices would give another model's price, or another tier's."""
+        """Returns the listed cost, or None where genai-prices would give another model's price, or another tier's."""
         if (listing := _listing(self._provider, self._name)) is None:
             return None
         provider, model = listing
@@ -103,7 +103,7 @@ def _listing(provider: str, name: str) -> tuple[Provider, ModelInfo] | None:
 
 
 def _has_rates(provider: Provider, model: ModelInfo, time: datetime, setting: str, value: str) -> bool:
-    """The rates of a model that one provider lends to another are only the standard ones."""
+    """Returns whether a tier's rates are listed. A model that one provider lends to another has only standard ones."""
     return any(model is own for own in provider.models) and any(
         variant.when.get(setting) == value and (variant.constraint is None or variant.constraint.active(time))
         for variant in model.price_variants or ()
@@ -118,7 +118,7 @@ class Rates:
     output_per_item: float = ASSUMED_OUTPUT_PER_ITEM
     measured: bool = False
     longest_reply: int = 0
-    """In tokens, of all that the model has given."""
+    """The tokens in the longest of all the model's replies."""
 
     def usage(self, size: Size) -> Usage:
         return Usage(input=round(size.bytes * self.input_per_byte), output=round(size.items * self.output_per_item))
@@ -126,12 +126,12 @@ class Rates:
 
 @dataclass(frozen=True)
 class Charge:
-    """For one request, or the sum for many. A cost is None if the price is unknown."""
+    """The tokens and cost of one request, or the sum for many. A cost is None if the price is unknown."""
 
     usage: Usage = field(default_factory=Usage, metadata=JSON_AS_TOKENS)
-    """As far as the provider reported it."""
+    """The usage, as far as the provider reported it."""
     cost: float | None = 0.0
-    """Estimates included."""
+    """The cost, with estimates included."""
     estimated_cost: float | None = 0.0
     estimated_requests: int = 0
 
@@ -172,7 +172,7 @@ def charge_for(attempt: Attempt, prices: Prices) -> Charge:
 
 
 def credible_usage(attempt: Attempt) -> Usage:
-    """The reported usage, with 0 for a count that is far too low for the text, as 0 and -1 are."""
+    """Returns the reported usage, with 0 for a count that is far too low for the text, as 0 and -1 are."""
     result = attempt.reply or attempt.fault
     usage = (result and result.usage) or Usage()
     if usage.input <= attempt.size.bytes // _MOST_BYTES_PER_TOKEN:
@@ -183,7 +183,7 @@ def credible_usage(attempt: Attempt) -> Usage:
 
 
 def unless_truncated(reply: Reply, least_input: int) -> Reply:
-    """The reply, as an overflow if it reports too few input tokens for the model to have read its prompt.
+    """Returns the reply, as an overflow if it reports too few input tokens for the model to have read its prompt.
 
     Some servers give a stand-in for the count. So 0 and 1 show nothing, nor do a few for a short prompt.
     """
@@ -193,14 +193,14 @@ def unless_truncated(reply: Reply, least_input: int) -> Reply:
 
 
 def is_whole(usage: Usage, reply: Reply | None) -> bool:
-    """Whether credible usage covers all of a request. A reply that broke off may have been billed for more."""
+    """Returns whether credible usage covers all of a request. A reply that broke off may have been billed for more."""
     if reply is None or not usage.input:
         return False
     return usage.output > 0 or _is_turned_away(reply)
 
 
 def is_answer(reply: Reply) -> bool:
-    """False for a prompt that was turned away before the model saw it, as for its length."""
+    """Returns whether the model saw the prompt, which may have been turned away before that, as for its length."""
     return reply.usage is not None or not _is_turned_away(reply)
 
 

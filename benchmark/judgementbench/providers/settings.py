@@ -1,4 +1,4 @@
-"""What goes into a request beside its text: the user's settings, our defaults, and a schema."""
+"""Builds a request for inspect-ai: its messages, the user's settings, our defaults, and a schema."""
 
 from collections.abc import Iterator, Mapping
 from math import inf
@@ -25,13 +25,13 @@ from judgementbench.providers.prices import Prices
 
 _ALTERNATIVES = 10
 _FEW_TOKENS = 1000
-"""Too few for the higher price of a long prompt."""
+"""A number of tokens that is too small for the higher price of a long prompt."""
 _MAX_RANGE = 100
 _MAX_ENUM_VALUES = 1000
 
 
 def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
-    """The defaults are no part of a call's identity, so changing one makes no reply stale."""
+    """Returns a model's settings over our defaults. The defaults are no part of a call's identity, so may change."""
     # Writing to a prompt cache costs extra, so it is turned on only for a request with a breakpoint.
     defaults: dict[str, Any] = {"cache_prompt": False}
     if model.id.startswith("openai/"):
@@ -49,7 +49,7 @@ def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
 
 
 def with_price_limit(config: GenerateConfig, prices: Prices) -> GenerateConfig:
-    """For OpenRouter, whose hosts' prices differ: it is to use none that charges more than a cap reckons with."""
+    """Returns the config, telling OpenRouter to use no host that charges more than a cap reckons with."""
     per_million = {
         "prompt": prices.cost(Usage(input=_FEW_TOKENS)),
         "completion": prices.cost(Usage(output=_FEW_TOKENS)),
@@ -60,7 +60,7 @@ def with_price_limit(config: GenerateConfig, prices: Prices) -> GenerateConfig:
 
 
 def dropped_settings(api: ModelAPI, config: GenerateConfig, model: Model) -> Iterator[str]:
-    """The user's settings that the provider drops: the request would be the same without them."""
+    """Yields the user's settings that the provider drops: the request would be the same without them."""
     full_request = preview(api, config) if model.settings else None
     if full_request is None:
         return
@@ -86,7 +86,7 @@ def messages_of(request: Request) -> list[ChatMessage]:
 
 
 def with_options(config: GenerateConfig, request: Request, api: ModelAPI | None) -> GenerateConfig:
-    """With what the request wants, such as log-probabilities. No `api` means an OpenAI-compatible server."""
+    """Returns the config with the request's options, such as a schema. No `api` means an OpenAI-compatible server."""
     options = request.options(frozenset())
     changes: dict[str, Any] = {}
     if RequestOption.LOGPROBS in options:
@@ -105,7 +105,7 @@ def _response_schema(api: ModelAPI | None, schema: Mapping[str, Any]) -> Respons
 
 
 def _enumerated(schema: Mapping[str, Any]) -> Mapping[str, Any]:
-    """With each range of whole numbers spelt out as a list of them."""
+    """Returns the schema with each range of whole numbers spelt out as a list of them."""
     if "properties" in schema:
         return {**schema, "properties": {name: _enumerated(part) for name, part in schema["properties"].items()}}
     if schema.get("type") == "integer" and schema.get("maximum", inf) - schema.get("minimum", -inf) <= _MAX_RANGE:

@@ -1,7 +1,4 @@
-"""What simulated judges know, and what is wrong with each.
-
-How a simulated judge forms an opinion, and writes it as a reply.
-"""
+"""Simulated judges: what they know, what is wrong with each, and how they write their opinions as replies."""
 
 import json
 import re
@@ -50,7 +47,7 @@ class SimulatedItem:
     key: str
     quality: float
     length: float
-    """In standard deviations within its task."""
+    """The item's length, in standard deviations within its task."""
     generator: str | None = None
     facets: dict[str, float] = field(default_factory=dict)
 
@@ -67,7 +64,7 @@ class Simulation:
         quality: Mapping[Task, Mapping[str, float]],
         facets: Mapping[str, Mapping[str, dict[str, float]]] | None = None,
     ) -> Self:
-        """`quality` is by task and item, and `facets` by task id, item and facet."""
+        """Builds a simulation. `quality` is by task and item, and `facets` by task id, item and facet."""
         truths = []
         for task, by_item in quality.items():
             lengths = [len(item.text) for item in task.items]
@@ -87,7 +84,7 @@ class Simulation:
         return cls(dict(judges), {truth.key: truth for truth in truths})
 
     def truths_after_edits(self, tasks: Iterable[Task]) -> dict[str, SimulatedItem]:
-        """An item keeps its quality through a cosmetic edit."""
+        """Returns the truths under edited texts too, as an item keeps its quality through a cosmetic edit."""
         truths = dict(self.truths)
         for edit in (edit for task in tasks for edit in task.cosmetic_edits):
             if truth := truths.get(key_of(escape(edit.before))):
@@ -106,19 +103,19 @@ def simulation_path(vault: Vault) -> Path:
 
 
 def key_of(text_as_shown: str) -> str:
-    """The same however the text is broken into parts."""
+    """Returns an item's key, which is the same however the text is broken into parts."""
     return digest(text_as_shown.split())
 
 
 @dataclass(frozen=True)
 class SimulatedJudge:
-    """`occasion` names a call: whatever is not lasting is drawn from it."""
+    """A judge with known flaws. In its methods, `occasion` names a call: whatever is not lasting is drawn from it."""
 
     name: str
     traits: Traits
 
     def opinion(self, truth: SimulatedItem, facet: str | None = None) -> float:
-        """What it thinks of an item on every occasion."""
+        """Returns what the judge thinks of an item on every occasion."""
         traits = self.traits
         return (
             truth.facets.get(facet or "", truth.quality)
@@ -128,7 +125,7 @@ class SimulatedJudge:
         )
 
     def chance(self, first: SimulatedItem, second: SimulatedItem, occasion: object) -> float:
-        """That it picks `first`."""
+        """Returns the chance that the judge picks `first`."""
         traits, pair = self.traits, sorted([first.key, second.key])
         logit = (
             traits.overconfidence * (self.opinion(first) - self.opinion(second))
@@ -139,7 +136,7 @@ class SimulatedJudge:
         return min(max((1 + tanh(logit / 2)) / 2, 1e-12), 1 - 1e-12)
 
     def marks(self, shown: Sequence[SimulatedItem], occasion: object, facet: str | None = None) -> list[float]:
-        """A mark from 0 to 1 for each item."""
+        """Returns a mark from 0 to 1 for each item."""
         traits = self.traits
         opinions = (
             self.opinion(truth, facet)
@@ -151,7 +148,7 @@ class SimulatedJudge:
         return [min(max(0.5 + opinion / _SCALE_IN_SD, 0), 1) for opinion in opinions]
 
     def reply(self, call: Call, find: Callable[[str], SimulatedItem | None]) -> Reply:
-        """Answer in the form of the call's schema. `find` gives the truth about a text."""
+        """Answers in the form of the call's schema. `find` gives the truth about a text."""
         texts: defaultdict[int, str] = defaultdict(str)
         for number, part in _ANSWER.findall(call.prompt):
             texts[int(number)] += f"{part}\n"
@@ -205,7 +202,7 @@ class SimulatedClient:
     takes_cache_breakpoints = False
     is_limit_a_guess = False
     max_tokens: int | None = 4096
-    """More than it ever writes."""
+    """A limit that is more than a simulated judge ever writes."""
 
     def __init__(self, vault: Vault, model: Model) -> None:
         if not simulation_path(vault).exists():
@@ -222,7 +219,7 @@ class SimulatedClient:
         return replace(reply, usage=usage, served_model=self._judge.name)
 
     async def close(self) -> None:
-        """There is no connection to close."""
+        """Does nothing, as there is no connection to close."""
 
 
 def _scores(values: Sequence[object]) -> Reply:
@@ -230,7 +227,7 @@ def _scores(values: Sequence[object]) -> Reply:
 
 
 def _ending_on(before: str, chances: Mapping[int, float], after: str, logprobs: bool) -> Reply:
-    """A reply with the likeliest digit between `before` and `after`."""
+    """Returns a reply with the likeliest digit between `before` and `after`."""
     digit = str(max(chances, key=chances.__getitem__))
     alternatives = {str(option): log(chance) for option, chance in chances.items() if chance > 0}
     tail = (Token(before), Token(digit, alternatives), Token(after)) if logprobs else ()

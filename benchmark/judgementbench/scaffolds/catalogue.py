@@ -1,7 +1,4 @@
-"""Keeping each version of a scaffold that is run, and putting an earlier one back.
-
-The ways of asking that a workspace has.
-"""
+"""Lists a workspace's scaffolds, keeps each version that is run, and restores earlier ones."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +23,7 @@ _USUAL_ITEMS = 20
 
 
 def keep_version(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Collection[str]) -> None:
-    """Record that a scaffold is being run on `tasks`."""
+    """Records that a scaffold is being run on `tasks`."""
     if library.is_earlier(name):
         add_tasks(vault, library.version(name), tasks)
     else:
@@ -34,24 +31,30 @@ def keep_version(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Colle
 
 
 def earlier_version_fault(library: ScaffoldLibrary, scaffolds: Iterable[str], place: str) -> str | None:
-    """Why these cannot be written down in `place`, such as "the suite", if they cannot."""
+    """Returns why the scaffolds cannot be named in `place`, such as "the suite", if one is an earlier version."""
     if name := next((name for name in scaffolds if library.is_earlier(name) and not library.fault(name)), None):
         return f"{name} cannot be in {place}, as that name shifts with each edit. Restore it first."
     return None
 
 
+def settings_fault(library: ScaffoldLibrary, config: Config) -> str | None:
+    """Returns why the preferred entry or a blend will not do, if either names an earlier version."""
+    members = (member for blend in config.blend_entries.values() for member in blend.entries)
+    scaffolds = (entry.scaffold for entry in (config.preferred_entry, *members) if entry)
+    return earlier_version_fault(library, scaffolds, CONFIG_FILE)
+
+
+def warn_of_broken_scaffolds(session: Session, library: ScaffoldLibrary, names: Iterable[str]) -> None:
+    faults = {library.fault(name) for name in set(names) if library.is_pinned(name)}
+    for fault in sorted(filter(None, faults)):
+        session.hooks.notify(f"Warning: {fault} Until that is mended, this scaffold is left out.")
+
+
 def versions_tried(library: ScaffoldLibrary, scaffolds: Iterable[str], tasks: Collection[str]) -> dict[str, int]:
-    """By file, how many versions have been run on any of `tasks`, where that is more than one."""
+    """Returns, by file, how many versions have been run on any of `tasks`, where that is more than one."""
     bases = sorted({library.base_of(name) for name in scaffolds})
     counts = {base: sum(not set(each.tasks).isdisjoint(tasks) for each in library.versions(base)) for base in bases}
     return {base: count for base, count in counts.items() if count > 1}
-
-
-def _as_it_is(vault: Vault, library: ScaffoldLibrary, base: str) -> ScaffoldVersion:
-    text, guidance = library.text(base), library.guidance(base)
-    lesson = guidance.lesson.id if isinstance(guidance.lesson, Lesson) else None
-    fingerprint = library.version_fingerprint(base)
-    return ScaffoldVersion(base, fingerprint, text, guidance.rubric, lesson, (), now(), vault.user_name)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class ListedScaffold:
     kind: str
     wording: str
     calls: int
-    """At most, for one task."""
+    """The most calls for one task."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class EarlierVersion:
     by: str
     tasks: int
     differs_in: Sequence[str]
-    """From the scaffold as it is now: its "file", its "rubric" or its "lesson"."""
+    """What differs from the scaffold as it is now: its "file", its "rubric" or its "lesson"."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class RestoredScaffold(Result):
     """Whether the file's text was another."""
     rubric: str | None
     lesson: str | None
-    """With `rubric`, what that version was run with, where the workspace's has changed since. Neither is restored."""
+    """The lesson, like `rubric`, that the version ran with, if the workspace's has changed. Neither is restored."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Scaffolds(Result):
 
 
 def scaffolds(session: Session, /) -> Scaffolds:
-    """Each scaffold, with the calls that it takes, and its earlier versions."""
+    """Returns each scaffold, with the calls that it takes, and its earlier versions."""
     vault = open_vault(session)
     library = ScaffoldLibrary.of(vault)
     size = max((len(task.items) for task in load_tasks(vault, Selection())), default=0) or _USUAL_ITEMS
@@ -116,7 +119,7 @@ def scaffolds(session: Session, /) -> Scaffolds:
 
 @checked
 def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
-    """Put the text of `NAME~N` back in its file. What was there becomes `NAME~1`."""
+    """Puts the text of `NAME~N` back in its file. What was there becomes `NAME~1`."""
     vault = open_vault(session)
     library = ScaffoldLibrary.of(vault)
     if not library.is_earlier(version):
@@ -142,22 +145,16 @@ def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
     )
 
 
+def _as_it_is(vault: Vault, library: ScaffoldLibrary, base: str) -> ScaffoldVersion:
+    text, guidance = library.text(base), library.guidance(base)
+    lesson = guidance.lesson.id if isinstance(guidance.lesson, Lesson) else None
+    fingerprint = library.version_fingerprint(base)
+    return ScaffoldVersion(base, fingerprint, text, guidance.rubric, lesson, (), now(), vault.user_name)
+
+
 def _differences(library: ScaffoldLibrary, name: str, back: int) -> list[str]:
     earlier = f"{name}~{back}"
     if library.fault(name) or library.fault(earlier):
         return ["file"]
     is_edited = library.get(earlier).kind.model_dump() != library.get(name).kind.model_dump()
     return ["file"] * is_edited + library.guidance(earlier).differences(library.guidance(name))
-
-
-def settings_fault(library: ScaffoldLibrary, config: Config) -> str | None:
-    """Why the preferred entry or a blend will not do, if either names an earlier version."""
-    members = (member for blend in config.blend_entries.values() for member in blend.entries)
-    scaffolds = (entry.scaffold for entry in (config.preferred_entry, *members) if entry)
-    return earlier_version_fault(library, scaffolds, CONFIG_FILE)
-
-
-def warn_of_broken_scaffolds(session: Session, library: ScaffoldLibrary, names: Iterable[str]) -> None:
-    faults = {library.fault(name) for name in set(names) if library.is_pinned(name)}
-    for fault in sorted(filter(None, faults)):
-        session.hooks.notify(f"Warning: {fault} Until that is mended, this scaffold is left out.")

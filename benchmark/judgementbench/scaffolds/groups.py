@@ -1,4 +1,4 @@
-"""The kind `groups`: show the items alone, in pairs or in lists, and ask for a score for each."""
+"""The kind `groups`, which shows the items alone, in pairs or in lists, and asks for a score for each."""
 
 import re
 from collections.abc import Sequence
@@ -27,11 +27,11 @@ class Groups(Kind):
     order: Order = "balanced"
     group_size: int = Field(default=100, ge=1)
     matches: int | None = Field(default=None, ge=2, multiple_of=2)
-    """Show the items two at a time, each this often, and not in lists."""
+    """How often each item is shown, if items are shown two at a time and not in lists."""
     scale: tuple[int, int] = (0, 10)
     logprobs: bool = False
     facets: dict[_Facet, Annotated[float, Field(gt=0)]] = Field(default={}, max_length=12)
-    """The weight of each."""
+    """The weight of each facet."""
     weights: Literal["fixed", "fitted"] = "fixed"
 
     @field_validator("scale")
@@ -146,6 +146,6 @@ def _scores_schema(items: int, scale: tuple[int, int], facets: tuple[str, ...]) 
 
 
 def _critique_in(reply: Reply) -> str:
-    """What the second round is shown. This is part of a prompt, so any change to it makes paid replies stale."""
+    """Returns what the second round is shown. It is part of a prompt, so any change makes paid replies stale."""
     after_thinking = re.split(r"(?i)</think(?:ing)?>", reply.text)[-1]
     return re.split(r"(?im)^[ \t]*<think(?:ing)?>", after_thinking)[0].strip()

@@ -1,10 +1,6 @@
-"""Finding the lesson that a scaffold names, or the reason why it cannot be used.
+"""Gives a scaffold's prompts their guidance on the raters' taste: a rubric, graded examples or a drafted rubric.
 
-Choosing the graded examples that a model is shown, and writing them into a prompt.
-
-What a lesson may tell the judge of one task: nothing that was learned from that task.
-
-What a template may tell a judge of the raters' taste.
+A lesson tells the judge of a task nothing that was learned from that task.
 """
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
@@ -29,7 +25,7 @@ from judgementbench.store.lessons import (
 from judgementbench.store.vault import Vault
 
 MIN_PER_TASK = 3
-"""A best, a worst and a middling one. Fewer would not show a task's range."""
+"""The fewest examples from a task: a best, a worst and a middling one. Fewer would not show a task's range."""
 
 RUBRIC = "rubric"
 EXAMPLES = "examples"
@@ -62,12 +58,12 @@ def _command(name: str) -> str:
 
 
 def most_tasks(size: int) -> int:
-    """How many tasks that many examples are drawn from."""
+    """Returns how many tasks `size` examples are drawn from."""
     return size // MIN_PER_TASK
 
 
 def choose_examples(sets: Iterable[ExampleSet], size: int, left_out: Container[str]) -> tuple[ExampleSet, ...]:
-    """Up to `size` examples from the first few sets, taken in turn. None has a text that is in `left_out`."""
+    """Returns up to `size` examples from the first few sets, taken in turn. None has a text that is in `left_out`."""
     sources = list(islice(sets, most_tasks(size)))
     usable = [(example for example in source.examples if example.text not in left_out) for source in sources]
     in_turn = ((place, example) for row in zip_longest(*usable) for place, example in enumerate(row) if example)
@@ -78,7 +74,7 @@ def choose_examples(sets: Iterable[ExampleSet], size: int, left_out: Container[s
 
 
 def items_in(sets: Sequence[ExampleSet]) -> dict[str, tuple[str, ...]]:
-    """By task."""
+    """Returns the ids of the examples' items, by task."""
     return {source.task: tuple(example.item for example in source.examples) for source in sets}
 
 
@@ -106,6 +102,8 @@ def _attributes(example: Example, graded: int) -> str:
 
 
 class OutOfSample:
+    """The part of a lesson that the judge of one task may see."""
+
     def __init__(self, lesson: Lesson, task: Task) -> None:
         self._lesson = lesson
         self._task = task
@@ -117,7 +115,7 @@ class OutOfSample:
 
     @cached_property
     def draft(self) -> DraftedRubric | None:
-        """Its fold's. A task that was in no fold gets the first that saw nothing like its items."""
+        """The rubric drafted for the task's fold. A task in no fold gets the first that saw nothing like its items."""
         drafts = self._lesson.drafts
         # Which of the others would do depends on what they were shown, and so on this task's grades.
         candidates = [draft for draft in drafts if self._task.id in draft.fold] or drafts
@@ -139,18 +137,18 @@ class OutOfSample:
 
 
 class Guidance:
-    """For one scaffold. It holds only what that scaffold's templates use."""
+    """The rubric and the lesson of one scaffold. It holds only what that scaffold's templates use."""
 
     def __init__(self, names: Collection[str] = (), rubric: str = "", lesson: Lesson | NoLesson | None = None) -> None:
         self.names = names
         self.rubric = rubric if RUBRIC in names else ""
-        """The workspace's."""
+        """The workspace's rubric."""
         self.lesson = (lesson or NoLesson()) if uses_lesson(names) else None
         self._by_task: dict[tuple[str, str], OutOfSample] = {}
 
     @property
     def sources(self) -> dict[str, str]:
-        """By name, what decides its text apart from the task. A lesson that is made again as it was gives the same."""
+        """What decides each name's text, apart from the task. A lesson that is made again as it was gives the same."""
         sources = {RUBRIC: self.rubric} if self.rubric else {}
         if isinstance(self.lesson, Lesson):
             parts = {EXAMPLES: self.lesson.examples_fingerprint, LEARNED_RUBRIC: self.lesson.drafts_fingerprint}
@@ -158,7 +156,7 @@ class Guidance:
         return sources
 
     def differences(self, other: "Guidance") -> list[str]:
-        """Which of "rubric" and "lesson" both use, but have different ones of."""
+        """Returns which of "rubric" and "lesson" both guidances use, but have different ones of."""
         names = [
             name for name in self.names if name in other.names and self.sources.get(name) != other.sources.get(name)
         ]

@@ -1,4 +1,4 @@
-"""What every scaffold is. All of it is pure: no I/O, retries, threads or costs."""
+"""The interface of every scaffold, and the averaging of its passes. All of it is pure: no I/O, retries or costs."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
@@ -23,7 +23,7 @@ K = TypeVar("K")
 
 @dataclass(frozen=True)
 class Reading:
-    """What one reply yields."""
+    """The observations that one reply yields."""
 
     observations: tuple[Observation, ...] = ()
     problem: str | None = None
@@ -47,7 +47,7 @@ class Kind(Section, ABC):
     wording: Literal["original", "corrected"] = "original"
     passes: int = Field(default=1, ge=1, le=MAX_PASSES)
     fixed_order: bool = False
-    """Every pass asks as the first does, which tells mere repetition from shuffling."""
+    """Whether every pass asks as the first does, which tells mere repetition from shuffling."""
     lesson: str = Field(default=DEFAULT_NAME, pattern=f"^{NAME_PATTERN}$")
     """The name or id of the lesson that a template's `examples` and `learned_rubric` come from."""
     _guidance: Guidance = PrivateAttr(default=Guidance())
@@ -81,16 +81,16 @@ class Kind(Section, ABC):
         return False
 
     def unmet_need(self, task: Task) -> str | None:
-        """Why it cannot judge this task, if it cannot. Publications may show it, so it names no task."""
+        """Returns why the kind cannot judge a task, if it cannot. Publications may show that, so it names no task."""
         return self._guidance.unmet_need(task)
 
     def most_calls(self, task: Task) -> int | None:
-        """A bound on the calls of one pass, for estimates. A kind with one round need not give one."""
+        """Returns a bound on the calls of one pass, for estimates. A kind with one round need not give one."""
         return None
 
     @abstractmethod
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> Sequence[Call]:
-        """The next round of calls, given the outcomes of all earlier rounds; none when done.
+        """Returns the next round of calls, given the outcomes of all earlier rounds; none when done.
 
         It must give the same calls for the same arguments, for ever: a cell is found again in the
         journal by planning it again.
@@ -98,11 +98,11 @@ class Kind(Section, ABC):
 
     @abstractmethod
     def read(self, task: Task, call: Call, reply: Reply) -> Reading:
-        """Turn a finished reply into observations."""
+        """Turns a finished reply into observations."""
 
     @abstractmethod
     def score(self, observations: Sequence[Observation]) -> dict[str, float]:
-        """One score per item, higher being better. An item with nothing to go on is left out."""
+        """Returns one score per item, higher being better. An item with nothing to go on is left out."""
 
 
 class Planner(Protocol):
@@ -116,15 +116,15 @@ class Planner(Protocol):
         """Whether its calls hold graded examples, or a rubric that was drafted from them."""
 
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
-        """The next round of calls; none when it is done."""
+        """Returns the next round of calls; none when it is done."""
 
     def read(self, task: Task, call: Call, reply: Reply) -> Reading: ...
 
     def count_results(self, outcome: Outcome) -> int:
-        """How much a reply gives of what was asked. If no reply to a call is complete, the fullest counts."""
+        """Counts how much a reply gives of what was asked. If no reply to a call is complete, the fullest is used."""
 
     def most_calls(self, task: Task) -> int:
-        """A bound on the calls of all rounds, or 0 if there is only one round."""
+        """Returns a bound on the calls of all rounds, or 0 if there is only one round."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Scaffold:
         return self.kind.guidance.lesson is not None
 
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
-        """The next round of calls of every pass; none when the cell is done."""
+        """Returns the next round of calls of every pass; none when the cell is done."""
         if self.kind.wording == "corrected" and task.corrected_prompt:
             task = replace(task, prompt=task.corrected_prompt)
         by_pass = defaultdict(list)
@@ -173,7 +173,7 @@ class Scaffold:
 
 
 def score_by_pass(kind: Kind, calls: Iterable[tuple[Draw, Sequence[Observation]]]) -> list[dict[str, float]]:
-    """The item scores of each pass, from what each call yielded."""
+    """Returns the item scores of each pass, from what each call yielded."""
     by_pass: defaultdict[int, list[Observation]] = defaultdict(list)
     for draw, observations in calls:
         by_pass[draw.pass_] += observations
@@ -185,7 +185,7 @@ def observations_in(history: Iterable[Outcome]) -> list[Observation]:
 
 
 def score_facets(history: Iterable[Outcome]) -> dict[str, dict[str, float]]:
-    """By facet, then by item."""
+    """Returns the mean scores by facet, then by item."""
     observations = observations_in(history)
     return {
         facet: mean_by_item((seen.item, seen.value) for seen in observations if seen.facet == facet)
@@ -194,7 +194,7 @@ def score_facets(history: Iterable[Outcome]) -> dict[str, dict[str, float]]:
 
 
 def win_chances(observations: Iterable[Observation]) -> dict[tuple[str, str], float]:
-    """For each pair, with the lesser id first, the mean chance that it won, whatever the order shown."""
+    """Returns, for each pair, the mean chance that the item with the lesser id won, whatever the order shown."""
     chances = mean_by_item(
         ((seen.item, seen.rival), seen.value) for seen in observations if seen.rival and seen.item < seen.rival
     )

@@ -1,9 +1,4 @@
-"""What a scaffold's name says.
-
-A scaffold file's text, checked and turned into its kind.
-
-Scaffolds by name, from the TOML files in a workspace's `scaffolds/` folder.
-"""
+"""Finds scaffolds by name, and loads them from the TOML files in a workspace's `scaffolds/` folder."""
 
 import os
 import re
@@ -42,7 +37,7 @@ _BUILT_IN = [
 
 
 class Ensemble(NamedTuple):
-    """`plain-x4-fixed` is four passes of `plain` in one order."""
+    """A name's parts that ask for several passes: `plain-x4-fixed` is four passes of `plain` in one order."""
 
     base: str
     times: int = 1
@@ -55,7 +50,7 @@ class Ensemble(NamedTuple):
 
 
 class VersionName(NamedTuple):
-    """`plain-x4~2`, or `plain~2-x4`, is `plain-x4` as it was two versions ago."""
+    """A name's parts that ask for a version: `plain-x4~2`, or `plain~2-x4`, is `plain-x4` two versions ago."""
 
     current: str
     back: int = 0
@@ -101,10 +96,12 @@ def _kind(name: str, path: Path) -> type[Kind]:
 
 
 class ScaffoldLibrary:
-    """A workspace's own scaffolds, and behind them those that ship with the package."""
+    """A workspace's own scaffolds, and behind them those that ship with the package.
+
+    Without `vault` it has no lessons and no earlier versions.
+    """
 
     def __init__(self, workspace: Workspace, vault: Vault | None = None) -> None:
-        """Without `vault` it has no lessons and no earlier versions."""
         self._vault = vault
         self._folder = workspace.root / "scaffolds"
         self._rubric = workspace.config.rubric
@@ -126,16 +123,16 @@ class ScaffoldLibrary:
         return self.base_of(name) in self._paths
 
     def base_of(self, name: str) -> str:
-        """The name of its file."""
+        """Returns the name of a scaffold's file."""
         return self._parse(name).base
 
     def is_pinned(self, name: str) -> bool:
-        """Whether the workspace has its file. A run leaves one, so a scaffold with cells and none was deleted."""
+        """Returns whether the workspace has a scaffold's file. A run leaves one, so cells with none mean a deletion."""
         # A copy of a workspace that has no scaffold files at all lost them some other way.
         return self.base_of(name) in (self._own or self._paths)
 
     def fault(self, name: str) -> str | None:
-        """Why it cannot be used, if it cannot."""
+        """Returns why a scaffold cannot be used, if it cannot."""
         try:
             self.get(name)
         except JudgementBenchError as error:
@@ -145,7 +142,7 @@ class ScaffoldLibrary:
         return None
 
     def fingerprint(self, name: str) -> str | None:
-        """Changes with its settings and its guidance. None if it cannot be used, as when its scores were imported."""
+        """Returns a digest of a scaffold's settings and guidance, or None if it is unusable, as an imported one is."""
         if self.fault(name):
             return None
         kind = self.get(name).kind
@@ -154,18 +151,18 @@ class ScaffoldLibrary:
         return digest(settings, *self.guidance(name).sources.values())
 
     def guidance(self, name: str) -> Guidance:
-        """Empty for one that cannot be used."""
+        """Returns a scaffold's guidance, which is empty if it cannot be used."""
         return Guidance() if self.fault(name) else self.get(name).kind.guidance
 
     def uses_lesson(self, name: str) -> bool:
         return self.guidance(name).lesson is not None
 
     def is_locked(self, name: str) -> bool:
-        """Whether its calls and replies need gold access, which the user lacks."""
+        """Returns whether a scaffold's calls and replies need gold access, which the user lacks."""
         return self.guidance(name).lesson is LOCKED
 
     def get(self, name: str) -> Scaffold:
-        """The scaffold in `NAME.toml`; for `NAME-xK`, K passes of it; and for `NAME~N`, an earlier version."""
+        """Returns the scaffold in `NAME.toml`; for `NAME-xK`, K passes of it; and for `NAME~N`, an earlier version."""
         if name not in self._loaded:
             base, times, is_fixed = self._parse(name)
             if base not in self._paths:
@@ -186,28 +183,28 @@ class ScaffoldLibrary:
         return self._loaded[name]
 
     def is_earlier(self, name: str) -> bool:
-        """Whether it is written as an earlier version of a scaffold. There need not be one."""
+        """Returns whether a name is written as an earlier version of a scaffold. There need not be one."""
         return self._version_name(name).back > 0
 
     def current_name(self, name: str) -> str:
-        """Without any `~N`."""
+        """Returns the name without any `~N`."""
         return self._version_name(name).current
 
     def versions(self, name: str) -> list[ScaffoldVersion]:
-        """All that were kept of its file, latest first."""
+        """Returns all the versions that were kept of a scaffold's file, latest first."""
         return load_versions(self._vault, self.base_of(name)) if self._vault else []
 
     def earlier_versions(self, name: str) -> list[ScaffoldVersion]:
-        """Those that differ from its file as it is now: `NAME~1`, `NAME~2` and so on."""
+        """Returns the versions that differ from the file as it is now: `NAME~1`, `NAME~2` and so on."""
         return [version for version in self.versions(name) if version.fingerprint != self.version_fingerprint(name)]
 
     def version_fingerprint(self, name: str) -> str:
-        """That of its file. One that cannot be loaded goes by its text."""
+        """Returns the fingerprint of a scaffold's file. One that cannot be loaded goes by its text."""
         base = self.base_of(name)
         return self.fingerprint(base) or digest(self.text(base))
 
     def version(self, name: str) -> ScaffoldVersion:
-        """For a name that `is_earlier`."""
+        """Returns the version that `NAME~N` stands for."""
         earlier, back = self.earlier_versions(name), self._version_name(name).back
         if back > len(earlier):
             raise InputError(
@@ -221,11 +218,11 @@ class ScaffoldLibrary:
         return sorted(self._paths)
 
     def path(self, name: str) -> Path:
-        """Where the workspace keeps one of `names`, or would."""
+        """Returns where the workspace keeps one of `names`, or would."""
         return self._folder / f"{name}.toml"
 
     def text(self, name: str) -> str:
-        """The file of one of `names`, as it was when first read."""
+        """Returns the file of one of `names`, as it was when first read."""
         if name not in self._texts:
             self._texts[name] = read_utf8(self._paths[name])
         return self._texts[name]
@@ -236,11 +233,11 @@ class ScaffoldLibrary:
         }
 
     def is_plug_in(self, name: str) -> bool:
-        """Whether its kind comes from another package. False for a name that cannot be loaded."""
+        """Returns whether a scaffold's kind comes from another package. False for one that cannot be loaded."""
         return not self.fault(name) and not type(self.get(name).kind).__module__.startswith("judgementbench.")
 
     def pin(self, names: Iterable[str]) -> None:
-        """Copy in those that are built in, unless the workspace has them, so that no upgrade can reword a paid call."""
+        """Copies in the built-in scaffolds that the workspace lacks, so that no upgrade can reword a paid call."""
         wanted = {self.base_of(name) for name in names} if self._own else self._paths.keys()
         lacking = [path for name, path in self._paths.items() if name in wanted and name not in self._own]
         write_files({self._folder / path.name: path.read_bytes() for path in lacking})
@@ -257,7 +254,7 @@ class ScaffoldLibrary:
         return Ensemble(name) if name in self._paths else Ensemble.parse(name)
 
     def _version_name(self, name: str) -> VersionName:
-        """A file that has such a name comes first. A release has only the versions that it froze."""
+        """Parses any `~N`, unless a file has such a name. A release has only the versions that it froze."""
         parsed = VersionName.parse(name)
         is_version = self._frozen is None and self._ensemble(parsed.current).base in self._paths
         return parsed if is_version and self._ensemble(name).base not in self._paths else VersionName(name)

@@ -1,7 +1,4 @@
-"""The kind `pairwise`: a forced choice between two items, asked in both orders.
-
-The kind `tournament`: forced choices, picked round by round where they teach most, under a budget.
-"""
+"""The kinds `pairwise` and `tournament`, which ask for a forced choice between two items, in both orders."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, combinations, groupby, pairwise
@@ -25,7 +22,7 @@ _PROBLEM = 'I could not read your choice. Reply with nothing but {"winner": "ID"
 
 
 class ForcedChoice(Kind):
-    """How a pair is asked and how the answers are joined. A subclass chooses the pairs."""
+    """The base of the kinds that ask about pairs and join the answers into scores. A subclass chooses the pairs."""
 
     prompt: str
     system: str | None = None
@@ -84,17 +81,11 @@ class Pairwise(ForcedChoice):
         return self._both_orders(task, draw, balanced_pairs(task.texts, draw, self.matches))
 
 
-def comparisons_of(observations: Iterable[Observation], items: Sequence[str]) -> Comparisons:
-    """One for each pair, with its two orders averaged, and with items numbered by their place in `items`."""
-    index_of = {item: index for index, item in enumerate(items)}
-    chances = win_chances(observations)
-    first = np.array([index_of[item] for item, _ in chances], dtype=np.intp)
-    second = np.array([index_of[item] for _, item in chances], dtype=np.intp)
-    return Comparisons(len(items), first, second, np.array(list(chances.values()), dtype=float))
-
-
 class Tournament(ForcedChoice):
-    """Pairs are always picked by Bradley–Terry, so that changing `method` costs no call."""
+    """A kind that picks pairs round by round where they teach most, under a budget.
+
+    Pairs are always picked by Bradley–Terry, so that changing `method` costs no call.
+    """
 
     pairs_per_item: float = Field(default=6, ge=1)
     focus: float = Field(default=0.7, ge=0, le=1)
@@ -127,7 +118,7 @@ class Tournament(ForcedChoice):
         return 2 * self._budget(task)
 
     def _has_converged(self, ratings: Array, rounds: Sequence[Sequence[Outcome]], items: Sequence[str]) -> bool:
-        """Whether each of the last `patience` rounds left the ranking nearly as it was."""
+        """Returns whether each of the last `patience` rounds left the ranking nearly as it was."""
         if len(rounds) <= self.patience:
             return False
         # Newest first and lazily, as the first change that is too large settles it.
@@ -137,6 +128,15 @@ class Tournament(ForcedChoice):
 
     def _budget(self, task: Task) -> int:
         return min(round(self.pairs_per_item * len(task.items)), comb(len(task.items), 2))
+
+
+def comparisons_of(observations: Iterable[Observation], items: Sequence[str]) -> Comparisons:
+    """Returns a comparison for each pair, with both orders averaged, and items numbered by their place in `items`."""
+    index_of = {item: index for index, item in enumerate(items)}
+    chances = win_chances(observations)
+    first = np.array([index_of[item] for item, _ in chances], dtype=np.intp)
+    second = np.array([index_of[item] for _, item in chances], dtype=np.intp)
+    return Comparisons(len(items), first, second, np.array(list(chances.values()), dtype=float))
 
 
 def _ratings(rounds: Sequence[Sequence[Outcome]], items: Sequence[str]) -> Array:

@@ -1,8 +1,7 @@
-"""Filling in a scaffold's prompt. Users' text goes in as values, never as template or as markup.
+"""Builds the parts of a call: its prompt, the JSON schema of its reply, and the order in which it shows items.
 
-JSON schemas of valid replies, written out because providers drop the constraints of derived ones.
-
-The order and the pairs in which a pass shows a task's items. They depend on the draw, never on the model.
+Users' text goes in as values, never as template or as markup. Schemas are written out, because providers drop the
+constraints of derived ones. Orders and pairs depend on the draw, never on the model.
 """
 
 import re
@@ -20,7 +19,7 @@ from judgementbench.core.records import Draw, Task
 _REWORDED = {"You may give a short explanation.": "You may reason first.", "Give a short explanation.": "Reason first."}
 
 BYLINE = "Written by: "
-"""Starts the line that names an item's generator, in the one probe that shows it."""
+"""The start of the line that names an item's generator, in the one probe that shows it."""
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, autoescape=False)
 
@@ -34,7 +33,7 @@ BLOCKS = 4
 
 
 def check_template(source: str, *, required: Collection[str], optional: Collection[str]) -> None:
-    """Raise ValueError unless the template uses every required name, and no unknown one."""
+    """Raises ValueError unless the template uses every required name, and no unknown one."""
     try:
         used = names_in(source)
     except TemplateSyntaxError as error:
@@ -47,12 +46,12 @@ def check_template(source: str, *, required: Collection[str], optional: Collecti
 
 @cache
 def names_in(source: str) -> frozenset[str]:
-    """Those that a template uses."""
+    """Returns the names that a template uses."""
     return frozenset(meta.find_undeclared_variables(_JINJA.parse(source)))
 
 
 def render(source: str, task: Task, shown: Sequence[str], *, interleave: bool = False, **values: object) -> str:
-    """The template with `prompt`, `answers`, `count` and `values` filled in.
+    """Returns the template with `prompt`, `answers`, `count` and `values` filled in.
 
     `interleave` shows the items a paragraph at a time, in turn, so that none is all the most recent.
     """
@@ -76,13 +75,13 @@ def without_byline(text: str) -> str:
 
 
 def count_answers(prompt: str) -> int:
-    """How many items a rendered prompt shows."""
+    """Returns how many items a rendered prompt shows."""
     return len(set(re.findall(r'<answer id="(\d+)"', prompt)))
 
 
 @lru_cache(maxsize=4096)
 def escape(text: str) -> str:
-    """Disarm anything that could close or forge a tag, and leave all else as it was written."""
+    """Disarms anything that could close or forge a tag, and leaves all else as it was written."""
     return _OPENS_OUR_TAG.sub("&lt;", text)
 
 
@@ -92,7 +91,7 @@ def _compiled(source: str) -> Template:
 
 
 def earlier_wording(prompt: str) -> str:
-    """One of the package's own prompts as it was while it asked for reasoning, which Claude may refuse."""
+    """Returns one of the package's own prompts as it was while it asked for reasoning, which Claude may refuse."""
     for now, before in _REWORDED.items():
         prompt = prompt.replace(now, before)
     return prompt
@@ -103,12 +102,12 @@ def object_of(properties: dict[str, Any]) -> dict[str, Any]:
 
 
 def whole_number(low: int, high: int) -> dict[str, Any]:
-    """Local servers enforce a range only on whole numbers, and would otherwise let 45 through."""
+    """Returns the schema of a score. Local servers enforce a range only on whole numbers, and would let 45 through."""
     return {"type": "integer", "minimum": low, "maximum": high}
 
 
 def order_items(items: Iterable[str], draw: Draw, order: Order) -> list[str]:
-    """Item ids in a uniformly random order.
+    """Returns item ids in a uniformly random order.
 
     Balanced orders rotate four blocks over four passes, shuffling within each block every time, so
     that each item visits each quarter of the list once and position bias cancels.
@@ -125,12 +124,12 @@ def order_items(items: Iterable[str], draw: Draw, order: Order) -> list[str]:
 
 
 def deal(items: list[str], groups: int) -> list[list[str]]:
-    """Even groups, dealt like cards, so that an item near the top of `items` is near the top of its own."""
+    """Deals items like cards into even groups, so that one near the top of `items` is near the top of its own."""
     return [items[start::groups] for start in range(groups)]
 
 
 def balanced_pairs(items: Iterable[str], draw: Draw, matches: int) -> list[tuple[str, str]]:
-    """Each item has `matches` different rivals, or as many as the task allows, and is first against half of them.
+    """Returns pairs in which each item has `matches` rivals, or as many as it can, and is first against half of them.
 
     Items stand in a random ring, and each is first against those some fixed steps ahead. One step is 1, so that
     all are connected. The rest are random, so that any two items are few matches apart.

@@ -1,4 +1,4 @@
-"""Replaying a cell against the replies it has, to find what they yield and what is still to ask.
+"""Replays a cell against the replies it has, to find what they yield and what is still to ask.
 
 Running, estimating and scoring all go through here, so they cannot disagree about a cell.
 """
@@ -66,7 +66,7 @@ class Replay:
 
     @cached_property
     def plan_fingerprints(self) -> list[str]:
-        """For each wording of the task, the present one first."""
+        """The digest of the first round for each wording of the task, the present one first."""
         return [digest([call.content for call in calls]) for calls in self._first_round]
 
     @property
@@ -75,7 +75,7 @@ class Replay:
         return self._round
 
     def advance(self) -> list[Ask]:
-        """Replay every round that the replies settle, and give the asks due in the first they do not."""
+        """Replays every round that the replies settle, and returns the asks due in the first that they do not."""
         while self._round:
             states = [self.examine(call) for call in self._round]
             if due := [state for state in states if isinstance(state, Ask)]:
@@ -92,7 +92,7 @@ class Replay:
         return max(0, most - len(self.history) - len(self._round))
 
     def examine(self, call: Call) -> Outcome | Ask:
-        """The outcome of a call, if it is settled, or else its next ask.
+        """Returns the outcome of a call, if it is settled, or else its next ask.
 
         The first complete reply counts. If there is none and the asks are used up, the fullest does.
         """
@@ -116,7 +116,7 @@ class Replay:
         return self._readings[key][1]
 
     def _as_answered(self, planned: RoundByWording) -> Sequence[Call]:
-        """Each call in the newest wording that has a reply or awaits one, or else in the present one."""
+        """Returns each call in the newest wording that has a reply or awaits one, or else in the present one."""
         present, *earlier = planned
         if not earlier:
             return present
@@ -132,7 +132,7 @@ def plan_round(planner: Planner, task: Task, repeat: int, history: Sequence[Outc
 
 
 def _is_final(reply: Reply) -> bool:
-    """Whether the provider turned the request away for something that a re-ask would hold too."""
+    """Returns whether the provider turned the request away for something that a re-ask would hold too."""
     return reply.stop in (Stop.OVERFLOW, Stop.REJECTED, Stop.FLAGGED) or reply.refusal == ASKED_FOR_REASONING
 
 

@@ -1,9 +1,7 @@
-"""Reading a verdict from a reply. Whatever is in doubt is left missing: a re-ask is cheaper than a guess.
+"""Reads the verdict in a reply: its scores or its winner, and what its log-probabilities say of the last digit.
 
-A verdict counts only if it ends the reply, lies outside the model's thinking, and is not quoted from an item.
-Reading takes linear time.
-
-What a reply's log-probabilities say about the digit that it ends on.
+Whatever is in doubt is left missing: a re-ask is cheaper than a guess. A verdict counts only if it ends the reply, lies
+outside the model's thinking, and is not quoted from an item. Reading takes linear time.
 """
 
 import html
@@ -97,7 +95,7 @@ def read_scores(
     facet: str | None = None,
     acceptance: Acceptance | None = None,
 ) -> list[float | None]:
-    """The score for each of the texts `shown`, or None where the reply gives no single valid one.
+    """Returns the score for each of the texts `shown`, or None where the reply gives no single valid one.
 
     The last verdict counts, even when it is unreadable and an earlier one is not. With a `facet`,
     each id must hold an object that has it.
@@ -118,7 +116,7 @@ def read_scores(
 
 
 def read_winner(reply: str, shown: Sequence[str], acceptance: Acceptance | None = None) -> int | None:
-    """1 or 2, by the last verdict; None if that is unreadable, or could be quoted from one of `shown`."""
+    """Returns 1 or 2, by the last verdict; None if that is unreadable, or could be quoted from one of `shown`."""
     text = _normalised(reply)
     said = _EMPHASIS.sub(" ", without_thinking(text, shown))
     named, end = "", 0
@@ -137,7 +135,7 @@ def read_winner(reply: str, shown: Sequence[str], acceptance: Acceptance | None 
 
 
 def _after_its_object(after: str) -> str:
-    """The text after a verdict, less any further members of the JSON object that holds it."""
+    """Returns the text after a verdict, less any further members of the JSON object that holds it."""
     if not after.lstrip().startswith(","):
         return after
     members, end = parse_at(after.replace(",", "{", 1), 0)
@@ -145,7 +143,10 @@ def _after_its_object(after: str) -> str:
 
 
 def _may_follow_a_verdict(words: str, acceptance: Acceptance | None) -> bool:
-    """Only closing fences may, unless an earlier release accepted the reply: no call is paid for twice."""
+    """Returns whether the words leave a verdict standing.
+
+    Only closing fences do, unless an earlier release accepted the reply: no call is paid for twice.
+    """
     if acceptance is Acceptance.CHECKED or _CLOSING_FENCES.fullmatch(words):
         return True
     return acceptance is Acceptance.UNCHECKED and not _MAY_CORRECT.search(words)
@@ -164,7 +165,7 @@ def _scores_by_id(claims: Sequence[Claim], count: int, scale: tuple[float, float
 
 
 def _is_quoted(statement: _Statement, shown: Sequence[str], facet: str | None) -> bool:
-    """Whether one item gives every score that the statement does."""
+    """Returns whether one item gives every score that the statement does."""
     quotable = [scores for item in shown if (scores := _scores_in_item(item, facet))]
     said = _meaning(statement.claims) if quotable else frozenset()
     return bool(said) and any(said <= scores for scores in quotable)
@@ -182,7 +183,7 @@ def _scores_in_item(item: str, facet: str | None) -> frozenset[tuple[int, float]
 
 
 def _meaning(claims: Sequence[Claim]) -> frozenset[tuple[int, float]]:
-    """The same for 7, 7.0 and "7/10", in any order."""
+    """Returns the claims in a form that is the same for 7, 7.0 and "7/10", in any order."""
     return frozenset((number, float(score[0])) for number, written in claims if (score := re.search(_NUMBER, written)))
 
 
@@ -226,7 +227,7 @@ def _id_in(key: str) -> int | None:
 
 
 def _field(value: object, name: str) -> str:
-    """The one scalar that an object holds under `name`, else an empty string."""
+    """Returns the one scalar that an object holds under `name`, else an empty string."""
     found = [member for key, member in value if key.lower() == name] if isinstance(value, tuple) else []
     return found[0] if len(found) == 1 and isinstance(found[0], str) else ""
 
@@ -241,7 +242,7 @@ def _score(written: str, scale: tuple[float, float]) -> float | None:
 
 
 def _normalised(text: str) -> str:
-    """Without invisible characters, full-width forms, or the asterisks of emphasis."""
+    """Returns the text without invisible characters, full-width forms, or the asterisks of emphasis."""
     plain = text if text.isascii() else "".join(map(_plain_form, text))
     return _ASTERISKS.sub("", plain) if "*" in plain else plain
 
@@ -257,7 +258,7 @@ def _plain_form(character: str) -> str:
 
 
 def expected_digit(tail: Sequence[Token], written: float, low: int, high: int) -> float:
-    """The mean of the digits from `low` to `high` that could have stood where the verdict has `written`.
+    """Returns the mean of the digits from `low` to `high` that could have stood where the verdict has `written`.
 
     It is `written` itself when there are no log-probabilities, or any doubt which token is the verdict's.
     """

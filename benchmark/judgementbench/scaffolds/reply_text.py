@@ -1,6 +1,6 @@
-"""Finding the blocks of a reply that are marked as thinking, in whatever brackets.
+"""Parses the raw text of a reply: blanks out its thinking, and reads JSON as models write it.
 
-JSON as models write it: with single quotes, bare words, comments and trailing commas.
+Thinking may be marked in any brackets. The JSON may have single quotes, bare words, comments and trailing commas.
 """
 
 import json
@@ -69,8 +69,17 @@ _NUMBER_BY_ID = re.compile(r'"([0-9]++)": ?([0-9]++(?:\.[0-9]++)?)')
 _NUMBERS_BY_ID = re.compile(rf"\{{\s*+(?:{_NUMBER_BY_ID.pattern}(?:,\s*+|\s*+(?=\}})))++\}}")
 
 
+def without_thinking(reply: str, shown: Sequence[str] = ()) -> str:
+    """Returns the reply with its thinking blanked out, so that all else keeps its position."""
+    pieces, position = [], 0
+    for start, end in _thinking_spans(reply, shown):
+        pieces += [reply[position:start], "\n" * (end - start)]
+        position = end
+    return "".join([*pieces, reply[position:]])
+
+
 def _thinking_spans(reply: str, shown: Sequence[str]) -> list[Span]:
-    """The parts of the reply that are thinking, in order. A block that never closes runs to the end.
+    """Returns the parts of the reply that are thinking, in order. A block that never closes runs to the end.
 
     `shown` holds the items' texts, whose tags a judge may name without opening a block.
     """
@@ -91,15 +100,6 @@ def _thinking_spans(reply: str, shown: Sequence[str]) -> list[Span]:
     return spans
 
 
-def without_thinking(reply: str, shown: Sequence[str] = ()) -> str:
-    """The reply with its thinking blanked out, so that all else keeps its position."""
-    pieces, position = [], 0
-    for start, end in _thinking_spans(reply, shown):
-        pieces += [reply[position:start], "\n" * (end - start)]
-        position = end
-    return "".join([*pieces, reply[position:]])
-
-
 def _is_closing_tag(marker: re.Match[str]) -> bool:
     if marker["label"]:
         return marker["label"][1] == "/"
@@ -107,14 +107,14 @@ def _is_closing_tag(marker: re.Match[str]) -> bool:
 
 
 def _opens_a_block_alone(marker: re.Match[str], shown: Sequence[str]) -> bool:
-    """With no closing tag, "(a cost analysis)" is prose, and so is a tag that is only spoken of."""
+    """Returns whether an unclosed marker opens a block. "(a cost analysis)" is prose, as is a tag only spoken of."""
     if marker["label"]:
         return marker["label"].startswith("<") and not _is_mention(marker, shown)
     return not (marker["tag"] and _is_mention(marker, shown))
 
 
 def _next_closers(markers: Sequence[re.Match[str]]) -> list[re.Match[str] | None]:
-    """For each opening tag, the next closing tag of the same name."""
+    """Returns, for each opening tag, the next closing tag of the same name."""
     by_name: dict[str, re.Match[str]] = {}
     closers: list[re.Match[str] | None] = []
     for marker in reversed(markers):
@@ -127,7 +127,7 @@ def _next_closers(markers: Sequence[re.Match[str]]) -> list[re.Match[str] | None
 
 
 def _is_mention(tag: re.Match[str], shown: Sequence[str]) -> bool:
-    """Whether a sentence speaks of the tag, as in "it would monitor <thinking> tags"."""
+    """Returns whether a sentence speaks of the tag, as in "it would monitor <thinking> tags"."""
     before = tag.string[max(0, tag.start() - 10) : tag.start()]
     if _BEFORE_A_MENTION.search(before) or _AFTER_A_MENTION.match(tag.string, tag.end()):
         return True
@@ -159,7 +159,7 @@ def _matching_bracket(text: str, start: int) -> int:
 
 
 def parse_at(text: str, start: int) -> tuple[object | None, int]:
-    """The object or list that opens at `start`, or None if it is not well formed, and how far the text was read.
+    """Returns the object or list that opens at `start`, or None if it is malformed, and how far the text was read.
 
     An object comes back as a tuple of (key, value) pairs, so that a repeated key is seen. Every
     scalar comes back as a string.
@@ -200,7 +200,7 @@ def parse_tokens(text: str, start: int) -> tuple[object | None, int]:
 
 
 def last_value_of(key: str, reply: str) -> object:
-    """The JSON value after the last mention of the key, outside any thinking. None if there is none."""
+    """Returns the JSON value after the last mention of the key outside any thinking, or None if there is none."""
     before, quoted, _ = without_thinking(reply).rpartition(f'"{key}"')
     rest = reply[len(before + quoted) :]
     try:

@@ -1,6 +1,6 @@
-"""Storing a change to tasks, once the user knows what it makes stale.
+"""Edits stored tasks: adds and drops items, rewords, moves and retires.
 
-Making tasks and changing them.
+A change that would make cells stale is stored only once the user has agreed to that.
 """
 
 from collections import defaultdict
@@ -32,7 +32,23 @@ from judgementbench.tables.grid import SUFFIXES
 from judgementbench.tasks.listing import ItemFlag, flag_items
 
 ConfirmStale = Callable[[Sequence[CellStatus]], None]
-"""Told which cells a change would make stale, before it is committed. It may raise to call it off."""
+"""A function that is told which cells a change would make stale, before the commit. It may raise to call it off."""
+
+
+@dataclass(frozen=True)
+class EditedTask(Result):
+    task: str
+    split: Split
+    items: int
+    items_added: int
+    """The change in the number of items, which is below zero if some were dropped."""
+    flags: Sequence[ItemFlag]
+
+
+@dataclass(frozen=True)
+class RetiredTask(Result):
+    task: str
+    retired: bool
 
 
 def store_tasks(
@@ -41,7 +57,7 @@ def store_tasks(
     confirm_stale: ConfirmStale | None = None,
     refilled: Collection[tuple[str, Entry]] = (),
 ) -> None:
-    """Seal each task that differs from its old self. It comes first in a transaction, as it may change a split."""
+    """Seals each task that differs from its old self. It comes first in a transaction, as it may change a split."""
     vault, changed = change.vault, [(old, new) for old, new in edits if old != new]
     moved = [new for old, new in changed if new.split != (old.split if old else "dev")]
     refuse_to_hold_out_taught(
@@ -78,7 +94,10 @@ def edit_task(
 
 
 def with_answers(task: Task, texts: Sequence[str], generator: str | None) -> Task:
-    """Ids come from the text, so they say nothing of the generator, and the same answers add nothing twice."""
+    """Returns the task with an item for each text.
+
+    Ids come from the text, so they say nothing of the generator, and the same answers add nothing twice.
+    """
     items = {item.id: item for item in task.items}
     for text in without_list_markers(texts):
         item = Item(f"a{digest(task.id, generator, text)[:7]}", text, generator)
@@ -89,7 +108,7 @@ def with_answers(task: Task, texts: Sequence[str], generator: str | None) -> Tas
 def made_stale(
     vault: Vault, edits: Sequence[tuple[Task, Task]], refilled: Collection[tuple[str, Entry]] = ()
 ) -> list[CellStatus]:
-    """The cells that would go stale if each old task were replaced by the new. It refuses if some would be lost.
+    """Returns the cells that would go stale if each old task were replaced by the new. Raises if some would be lost.
 
     `refilled` gives each task and entry whose scores the same change imports again.
     """
@@ -127,27 +146,11 @@ def _in_no_release(vault: Vault, cells: Sequence[Cell]) -> list[Cell]:
     return [cell for cell in cells if cell.scores not in held[cell.task, cell.entry, cell.repeat]]
 
 
-@dataclass(frozen=True)
-class EditedTask(Result):
-    task: str
-    split: Split
-    items: int
-    items_added: int
-    """Below zero if some were dropped."""
-    flags: Sequence[ItemFlag]
-
-
-@dataclass(frozen=True)
-class RetiredTask(Result):
-    task: str
-    retired: bool
-
-
 @checked
 def task_add(
     session: Session, /, task: str, file: ExistingPath, *, author: str | None = None, split: SplitChoice = "dev"
 ) -> EditedTask:
-    """Add the answers in a text file: separated by blank lines, or else one to a line."""
+    """Adds the answers in a text file: separated by blank lines, or else one to a line."""
     path = Path(file)
     if path.suffix.lower() in SUFFIXES:
         raise InputError(f"{path} is not plain text. Use `jb import` for a table, or save the answers as .txt.")
@@ -168,7 +171,7 @@ def task_edit(
     move_to: Split | None = None,
     split: SplitChoice = "dev",
 ) -> EditedTask:
-    """Give a task a corrected wording or a rubric of its own, or "" to remove one; or move it to another split."""
+    """Gives a task a corrected wording or a rubric of its own, or "" to remove one; or moves it to another split."""
     if corrected_prompt is None and rubric is None and move_to is None:
         raise InputError("There is nothing to change. See `jb task edit --help`.")
     wording = column_value("prompt", corrected_prompt) if corrected_prompt else None
@@ -192,7 +195,7 @@ def task_edit(
 
 @checked
 def task_drop(session: Session, /, task: str, items: Names, *, split: SplitChoice = "dev") -> EditedTask:
-    """Remove items. Their grades are kept, and count again if the items are imported again."""
+    """Removes items. Their grades are kept, and count again if the items are imported again."""
 
     def change(stored: Task) -> Task:
         for item in items:
@@ -206,7 +209,7 @@ def task_drop(session: Session, /, task: str, items: Names, *, split: SplitChoic
 
 @checked
 def task_retire(session: Session, /, task: str, *, undo: bool = False, split: SplitChoice = "dev") -> RetiredTask:
-    """Take a task out of runs and scores, or with `undo` put it back. Its grades and replies are kept."""
+    """Takes a task out of runs and scores, or with `undo` puts it back. Its grades and replies are kept."""
     vault = open_vault(session)
     stored = edit_task(vault, one_task(vault, task, split).id, lambda old: replace(old, retired=not undo))
     if not undo and (lessons := current_lesson_ids(vault)):

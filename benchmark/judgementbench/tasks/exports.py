@@ -1,6 +1,4 @@
-"""Writing a workspace out as the five tables, in plain text, on purpose.
-
-Writing out what each judge was asked and what it answered, in plain text, on purpose.
+"""Exports a workspace in plain text: as the five tables, or as transcripts of the judges' calls.
 
 The journal holds no prompts. They come from replaying each cell again, so a stale cell has no transcript.
 """
@@ -28,8 +26,45 @@ if TYPE_CHECKING:
     from judgementbench.scoring.graded_task import GradedTask
 
 
+@dataclass(frozen=True)
+class Exported(Result):
+    folder: Path
+    rows: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """The number of rows by file, for tables."""
+    samples: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
+    """The number of samples by file, for Inspect logs."""
+
+
+@checked
+def export(
+    session: Session,
+    /,
+    folder: PathLike,
+    *,
+    format: ExportFormat = "tables",
+    overwrite: bool = False,
+    with_grades: bool = False,
+    tasks: Names | None = None,
+    split: SplitChoice = "dev",
+) -> Exported:
+    """Writes the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text.
+
+    The log of an entry that was shown a lesson is refused without `with_grades`.
+    """
+    path, vault = Path(folder), open_vault(session)
+    selected = selected_tasks(session, vault, tasks, split)
+    if format == "eval":
+        samples = export_transcripts(vault, selected, path, overwrite=overwrite, with_grades=with_grades)
+        exported = Exported(path, samples=samples)
+    else:
+        exported = Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))
+    private = "tasks and replies" if format == "eval" else "tasks and grades"
+    session.hooks.notify(f"These files are plain text, {private} included. Delete them when done.")
+    return exported
+
+
 def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool) -> dict[str, int]:
-    """Write files that only their owner can read. Returns the number of rows in each."""
+    """Writes the tables, which only their owner can read. Returns the number of rows in each."""
     # Scoring loads pandas, which is slow, and transcripts need none of it.
     from judgementbench.scoring.results import GradedTaskLoader
 
@@ -46,7 +81,7 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
 
 
 def _rows_of(graded: "GradedTask") -> Iterator[tuple[Table, Sequence[object]]]:
-    """Each row without its first column, which is always the task."""
+    """Yields each of a task's rows without its first column, which is always the task."""
     task, gold = graded.task, graded.grades
     yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split, task.rubric)
     for item in task.items:
@@ -67,7 +102,7 @@ def _rows_of(graded: "GradedTask") -> Iterator[tuple[Table, Sequence[object]]]:
 def export_transcripts(
     vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrite: bool, with_grades: bool
 ) -> dict[str, int]:
-    """Write a log for each entry that only its owner can read. Returns the number of samples in each."""
+    """Writes a log for each entry that only its owner can read. Returns the number of samples in each."""
     # inspect-ai is slow to load, and tables need none of it.
     from judgementbench.providers.eval_logs import EvalArchive
 
@@ -98,7 +133,7 @@ def export_transcripts(
 def _exchanges(
     task: Task, repeat: int, replay: Replay, attempts_at: Callable[[Call], Sequence[Attempt]]
 ) -> Iterator[tuple[str, Request, Attempt, Mapping[str, object]]]:
-    """Every reply to the cell's calls, and the fault of any call that ended in one."""
+    """Yields a sample for every reply to the cell's calls, and for the fault of any call that ended in one."""
     counted = {outcome.call: outcome.reply for outcome in replay.history}
     for number, call in enumerate(dict.fromkeys([*counted, *replay.unfinished_round]), 1):
         attempts = attempts_at(call)
@@ -121,45 +156,8 @@ def _exchanges(
 
 
 def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> tuple[str, ...]:
-    """The conversation that was due when the call had only its `earlier` replies."""
+    """Returns the conversation that was due when the call had only its `earlier` replies."""
     replies = [(attempt.ask, attempt.reply) for attempt in earlier if attempt.reply]
     due = Replay(replay.planner, task, call.draw.repeat, lambda _: replies).examine(call)
     # A reader that has improved since finds no problem to name.
     return due.request.turns if isinstance(due, Ask) else (call.prompt,)
-
-
-@dataclass(frozen=True)
-class Exported(Result):
-    folder: Path
-    rows: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
-    """By file, for tables."""
-    samples: dict[str, int] | None = field(default=None, metadata=JSON_IF_PRESENT)
-    """By file, for Inspect logs."""
-
-
-@checked
-def export(
-    session: Session,
-    /,
-    folder: PathLike,
-    *,
-    format: ExportFormat = "tables",
-    overwrite: bool = False,
-    with_grades: bool = False,
-    tasks: Names | None = None,
-    split: SplitChoice = "dev",
-) -> Exported:
-    """Write the five tables, or an Inspect log of each entry's calls. Either is private data, in plain text.
-
-    The log of an entry that was shown a lesson is refused without `with_grades`.
-    """
-    path, vault = Path(folder), open_vault(session)
-    selected = selected_tasks(session, vault, tasks, split)
-    if format == "eval":
-        samples = export_transcripts(vault, selected, path, overwrite=overwrite, with_grades=with_grades)
-        exported = Exported(path, samples=samples)
-    else:
-        exported = Exported(path, rows=export_tables(vault, selected, path, overwrite=overwrite))
-    private = "tasks and replies" if format == "eval" else "tasks and grades"
-    session.hooks.notify(f"These files are plain text, {private} included. Delete them when done.")
-    return exported

@@ -1,4 +1,4 @@
-"""Having models answer a task's prompt, through the same runner, journal and ledger as judging."""
+"""Has models write a task's answers, through the same runner, journal and ledger as judging."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -36,7 +36,7 @@ _AnswerCount = Annotated[int, Field(ge=1, le=100)]
 class GeneratedAnswers(Result):
     edited: EditedTask
     short: Sequence[CellStatus]
-    """One for each generator that gave fewer answers than it was asked for."""
+    """A cell for each generator that gave fewer answers than it was asked for."""
     run: RunResult = field(repr=False)
 
 
@@ -84,7 +84,7 @@ class Generation:
     """The job that has some models answer a task's prompt."""
 
     def __init__(self, vault: Vault, task: Task, generators: Sequence[str], count: int, *, fresh: bool) -> None:
-        """`fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
+        """Plans the job. `fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
         self._vault = vault
         models = [vault.workspace.config.model(name) for name in generators]
 
@@ -117,7 +117,7 @@ class Generation:
 
 
 def create_task(vault: Vault, task: Task) -> Task:
-    """Making the same task again is no error, so that an interrupted `jb task new` can be repeated."""
+    """Stores a new task. The same task again is no error, so that an interrupted `jb task new` can be repeated."""
     with transaction(vault) as change:
         old = TASKS.get(vault, task.id)
         if old is None:
@@ -138,7 +138,7 @@ def prepare_task_new(
     answers: _AnswerCount = 10,
     split: Split = "dev",
 ) -> PreparedRun[GeneratedAnswers]:
-    """Make a task, with `answers` from each generator. It is not stored until the result is run."""
+    """Prepares to make a task, with `answers` from each generator. It is not stored until the result is run."""
     prompt = column_value("prompt", prompt)
     new, vault = Task(column_value("task", task), prompt, split=split), open_vault(session)
     generation = Generation(vault, new, generators, answers, fresh=False)
@@ -157,7 +157,7 @@ def prepare_task_new(
 def prepare_task_add(
     session: Session, /, task: str, generators: SomeNames, *, answers: _AnswerCount = 10, split: SplitChoice = "dev"
 ) -> PreparedRun[GeneratedAnswers]:
-    """Add `answers` new answers from each generator to a task."""
+    """Prepares to add `answers` new answers from each generator to a task."""
     vault = open_vault(session)
     old = one_task(vault, task, split)
     generation = Generation(vault, old, generators, answers, fresh=True)

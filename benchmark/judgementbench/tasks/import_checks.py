@@ -1,9 +1,4 @@
-"""Stopping an import at a grade, a gold or a score that stands apart from its scale.
-
-The rows of an import that would undo work: they blank a value, or bring back what was replaced or withdrawn.
-
-Finding the imported scores that do not count, so that the import can say why.
-"""
+"""Checks an import's rows for stray numbers, for undoing earlier work, and for scores that will not count."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -31,15 +26,13 @@ from judgementbench.tables.strays import USUAL_TOP, strays_among
 
 GivenNumber = tuple[Row, str]
 """A row, and the column of its number."""
-
-_COLUMNS = {tables.GRADES: "grade", tables.GOLD: "gold", tables.JUDGES: "score"}
-_MOST_CODES = 10
-
 Rows = Mapping[Table, Sequence[Row]]
 Revert = tuple[Sequence[str], str]
 """The columns of a row that undo something, or none if the whole row does; and what that is."""
 CellKey = tuple[str, Entry, int]
 
+_COLUMNS = {tables.GRADES: "grade", tables.GOLD: "gold", tables.JUDGES: "score"}
+_MOST_CODES = 10
 _GOLD_KINDS: dict[Table, tuple[Kind, ...]] = {
     tables.GRADES: ("grade", "flaw", "comment"),
     tables.GOLD: ("gold", "severe", "ranks"),
@@ -54,7 +47,10 @@ def refuse_strays(
     scores_of: Callable[[str], ImportedScores],
     scale: tuple[float, float] | None,
 ) -> None:
-    """A value is set against those given or stored by the same side, people or one entry, in tasks of a like scale."""
+    """Raises if a grade, a gold or a score stands apart from its scale.
+
+    A value is set against those given or stored by the same side, people or one entry, in tasks of a like scale.
+    """
     given: defaultdict[tuple[Entry | None, str], list[GivenNumber]] = defaultdict(list)
     for table, column in _COLUMNS.items():
         for row in rows[table]:
@@ -111,6 +107,11 @@ def _stray_question(
 
 
 class Reverts:
+    """The check for rows that would undo work: they blank a value, or bring back what was replaced or withdrawn.
+
+    `given_at` says when raters gave the values in their saves. `new_answers` are items that start afresh.
+    """
+
     def __init__(
         self,
         tasks: Mapping[str, Task],
@@ -119,13 +120,12 @@ class Reverts:
         given_at: Mapping[str, Mapping[Key, int]],
         new_answers: Collection[tuple[str, str]],
     ) -> None:
-        """`given_at` says when raters gave the values in their saves. `new_answers` are items that start afresh."""
         self._tasks, self._log_of, self._given_at, self._new_answers = tasks, log_of, given_at, new_answers
         self._values = cache(lambda task: values_of(log_of(task).as_given))
         self._cells = cache(lambda task: {(task, cell.entry, cell.repeat): cell for cell in scores_of(task).cells})
 
     def resolved(self, rows: Rows, revert: bool | None) -> dict[Table, list[Row]]:
-        """The rows to import: all if `revert`, or if it is False, without what undoes work. None asks."""
+        """Returns the rows to import: all if `revert`, or if it is False, without what undoes work. None asks."""
         kept: dict[Table, list[Row]] = {table: [] for table in rows}
         undoing: list[tuple[Row, str]] = []
         returning = {(row["task"], row["item"]) for row in rows[tables.ITEMS] if revert or self._reuses_an_id(row)}
@@ -154,12 +154,12 @@ class Reverts:
         return task.has_dropped(item) or item in self._log_of(task.id).items
 
     def _reuses_an_id(self, row: Row) -> bool:
-        """Whether it gives a dropped item's id to another text."""
+        """Returns whether the row gives a dropped item's id to another text."""
         task, item = self._tasks.get(row["task"]), row["item"]
         return task is not None and task.has_dropped(item) and not task.once_had(f"item {item}", row["text"])
 
     def _cells_as_they_were(self, rows: Sequence[Row]) -> set[CellKey]:
-        """The imported cells whose rows give a set of scores that has been replaced."""
+        """Returns the imported cells whose rows give a set of scores that has been replaced."""
         given: defaultdict[CellKey, dict[str, float]] = defaultdict(dict)
         for row in rows:
             if row["score"] is not None and row["task"] in self._tasks and not self._is_about_a_dropped_item(row):
@@ -170,7 +170,7 @@ class Reverts:
         }
 
     def _slipped(self, rows: Sequence[Row]) -> set[tuple[str, str]]:
-        """Each task and rater whose rows hold the stored grades, but mostly on other items."""
+        """Returns each task and rater whose rows hold the stored grades, but mostly on other items."""
         pairs: defaultdict[tuple[str, str], list[tuple[Value, Value]]] = defaultdict(list)
         for row in rows:
             if row["task"] in self._tasks and row.cells.get("grade") is not None:
@@ -259,7 +259,10 @@ class UnusedScores:
 
 
 def unused_scores(cells: Sequence[Cell], rows: Sequence[Row]) -> Iterator[UnusedScores]:
-    """A run here outranks an import. Otherwise an export that came back would hide the run's going stale."""
+    """Yields the cells in which the rows' scores do not count, with the reason.
+
+    A run here outranks an import. Otherwise an export that came back would hide the run's going stale.
+    """
     given: defaultdict[tuple[Entry, int], dict[str, float]] = defaultdict(dict)
     for row in rows:
         if row["score"] is not None:

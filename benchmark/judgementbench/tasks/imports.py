@@ -1,7 +1,4 @@
-"""The part of an import that is about the results of exported calls.
-
-Moving tables into a workspace, and out of it.
-"""
+"""Imports tables, raters' grades and the results of exported calls, sending each file to its reader."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -28,38 +25,6 @@ from judgementbench.tasks.table_merge import Imported as Imported
 from judgementbench.tasks.table_merge import import_sheets
 
 _MOST_LINES_NAMED = 10
-
-
-def split_off_results(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The files of results, and the other paths. A folder may hold the calls too, which are passed over."""
-    results: list[Path] = []
-    others: list[Path] = []
-    for path in paths:
-        files = sorted(filter(Path.is_file, path.glob("[!.]*") if path.is_dir() else [path]))
-        contents = {file: content_of(file) for file in files}
-        if contents.get(path) == "calls":
-            raise InputError(f"{path} holds calls, and not their results. Import the file that answers them.")
-        if found := [file for file in files if contents[file] == "results"]:
-            results += found
-            others += (file for file in files if not contents[file] and {*SUFFIXES, SAVE_SUFFIX} & {*file.suffixes})
-        else:
-            others.append(path)
-    return results, others
-
-
-def seal_results(session: Session, vault: Vault, paths: Sequence[Path]) -> ImportedResults:
-    imported = import_results(vault, paths, session.hooks.notify)
-    skipped = defaultdict(list)
-    for line in imported.skipped:
-        skipped[line.file, line.reason].append(line.line)
-    for (file, reason), numbers in skipped.items():
-        noun = "line" if len(numbers) == 1 else "lines"
-        session.hooks.notify(f"Warning: {file}, {noun} {listed(numbers, _MOST_LINES_NAMED)}: left out, as {reason}.")
-    for model, served in sorted(imported.other_names):
-        session.hooks.notify(f"The replies for {model} are from {served}. No other model's will be taken for it.")
-    return imported
-
-
 _NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], similar_names=[])
 
 
@@ -81,7 +46,7 @@ def import_(
     treat_raters: Mapping[str, RaterRuling] | None = None,
     groups: GroupRuling | None = None,
 ) -> Imported:
-    """Seal tables, the grades that raters send back, or the results of exported calls. Repeating it changes nothing.
+    """Seals tables, the grades that raters send back, or the results of exported calls. Repeating it changes nothing.
 
     Tables and grades are all or nothing. Of results, each sound line is kept, and the others are named.
     `keep_replies` records that any change of wording is cosmetic, so that the replies to the old wording stand.
@@ -127,3 +92,33 @@ def _import_tables(
     if edits := imported.cosmetic_edits:
         session.hooks.notify(f"Edits recorded as cosmetic: {edits:,}. Replies to the old wording stand.")
     return replace(imported, moved=watch.moved(), had_scores=watch.has_scores)
+
+
+def split_off_results(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Returns the files of results, and the other paths. A folder may hold the calls too, which are passed over."""
+    results: list[Path] = []
+    others: list[Path] = []
+    for path in paths:
+        files = sorted(filter(Path.is_file, path.glob("[!.]*") if path.is_dir() else [path]))
+        contents = {file: content_of(file) for file in files}
+        if contents.get(path) == "calls":
+            raise InputError(f"{path} holds calls, and not their results. Import the file that answers them.")
+        if found := [file for file in files if contents[file] == "results"]:
+            results += found
+            others += (file for file in files if not contents[file] and {*SUFFIXES, SAVE_SUFFIX} & {*file.suffixes})
+        else:
+            others.append(path)
+    return results, others
+
+
+def seal_results(session: Session, vault: Vault, paths: Sequence[Path]) -> ImportedResults:
+    imported = import_results(vault, paths, session.hooks.notify)
+    skipped = defaultdict(list)
+    for line in imported.skipped:
+        skipped[line.file, line.reason].append(line.line)
+    for (file, reason), numbers in skipped.items():
+        noun = "line" if len(numbers) == 1 else "lines"
+        session.hooks.notify(f"Warning: {file}, {noun} {listed(numbers, _MOST_LINES_NAMED)}: left out, as {reason}.")
+    for model, served in sorted(imported.other_names):
+        session.hooks.notify(f"The replies for {model} are from {served}. No other model's will be taken for it.")
+    return imported

@@ -1,7 +1,4 @@
-"""Which stored item a row is about, and whether it is still the same answer.
-
-Recording that a change of wording is cosmetic, so that the replies to the old wording stand.
-"""
+"""Decides which stored item an imported row is about, and whether its text is a new answer or a cosmetic edit."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,7 +23,7 @@ _SMALL_SHARE = 0.2
 
 
 def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: Intent) -> Sequence[Sheet]:
-    """The sheets, with the stored id in each row that is about a stored item and has another id or none."""
+    """Returns the sheets, with the stored id in each row that is about a stored item and has another id or none."""
     with_ids: list[Row] = []
     without_ids: list[Row] = []
     for sheet in sheets:
@@ -57,7 +54,7 @@ def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: 
 def _ids_by_text(
     rows: Sequence[Row], with_ids: Sequence[Row], stored: Mapping[str, Task]
 ) -> dict[tuple[str, str], str]:
-    """For the ids that were made for `rows`, that of the item which has the text, or once had it."""
+    """Maps the ids that were made for `rows` to the id of the item that has the text, or once had it."""
     texts = {(task.id, item.id): item.text for task in stored.values() for item in task.items}
     texts |= {(row["task"], row["item"]): row["text"] for row in with_ids}
     ids_by_text = defaultdict(list)
@@ -82,8 +79,28 @@ def _ids_by_text(
     return existing_ids
 
 
+def _mended(
+    rows: Sequence[Row], stored: Mapping[str, Task], existing_ids: Mapping[tuple[str, str], str]
+) -> list[tuple[Row, str]]:
+    """Pairs each row that has a new text with the stored item that it resembles most, of those that no row is about."""
+    by_id = {(row["task"], existing_ids.get((row["task"], row["item"]), row["item"])): row for row in rows}
+    candidates = [
+        (similarity, task.id, item, other)
+        for (name, item), row in by_id.items()
+        if (task := stored.get(name)) and item not in task.texts and not task.has_dropped(item)
+        for other, text in task.texts.items()
+        if (name, other) not in by_id and (similarity := _similarity(text, row["text"])) >= _MENDED
+    ]
+    mended, taken = [], set[tuple[str, str]]()
+    for _, name, item, other in sorted(candidates, reverse=True):
+        if taken.isdisjoint(pair := {(name, item), (name, other)}):
+            taken |= pair
+            mended.append((by_id[name, item], other))
+    return mended
+
+
 def _renumbered(rows: Sequence[Row], stored: Mapping[str, Task]) -> list[tuple[Row, str]]:
-    """Each row that gives a new id to a stored item which the files lack, if most of its task's new ids do."""
+    """Returns each row that gives a new id to a stored item which the files lack, if most of its task's new ids do."""
     by_id = {(row["task"], row["item"]): row for row in rows if row["task"] in stored}
     absent = {
         (task.id, item.text): item.id
@@ -100,7 +117,7 @@ def _renumbered(rows: Sequence[Row], stored: Mapping[str, Task]) -> list[tuple[R
 def new_answers(
     rows: Sequence[Row], stored: Mapping[str, Task], has_gold: Callable[[str, str], bool], intent: Intent
 ) -> set[tuple[str, str]]:
-    """The tasks and ids of the graded items whose rows give them another answer, which must not inherit the grades."""
+    """Returns the task and id of each graded item whose row gives it another answer, which inherits no grades."""
     if intent.changed_text == "same":
         return set()
     changed = [
@@ -122,7 +139,7 @@ def new_answers(
 
 
 def _is_another_answer(task: Task, item: str, text: str, revert: bool | None) -> bool:
-    """Whether the text shares little with the item's, is another item's, or takes a dropped item's id."""
+    """Returns whether the text shares little with the item's, is another item's, or takes a dropped item's id."""
     is_earlier = task.once_had(f"item {item}", text)
     if item not in task.texts:
         return task.has_dropped(item) and not is_earlier
@@ -132,28 +149,8 @@ def _is_another_answer(task: Task, item: str, text: str, revert: bool | None) ->
     return text in task.texts.values() or _similarity(task.texts[item], text) < _SAME_ANSWER
 
 
-def _mended(
-    rows: Sequence[Row], stored: Mapping[str, Task], existing_ids: Mapping[tuple[str, str], str]
-) -> list[tuple[Row, str]]:
-    """Each row with a new text, and the stored item that it resembles most among those that no row is about."""
-    by_id = {(row["task"], existing_ids.get((row["task"], row["item"]), row["item"])): row for row in rows}
-    candidates = [
-        (similarity, task.id, item, other)
-        for (name, item), row in by_id.items()
-        if (task := stored.get(name)) and item not in task.texts and not task.has_dropped(item)
-        for other, text in task.texts.items()
-        if (name, other) not in by_id and (similarity := _similarity(text, row["text"])) >= _MENDED
-    ]
-    mended, taken = [], set[tuple[str, str]]()
-    for _, name, item, other in sorted(candidates, reverse=True):
-        if taken.isdisjoint(pair := {(name, item), (name, other)}):
-            taken |= pair
-            mended.append((by_id[name, item], other))
-    return mended
-
-
 def _similarity(first: str, second: str) -> float:
-    """The share of their runs of letters that two texts have in common. Long texts share short runs by chance."""
+    """Returns the share of runs of letters that two texts have in common. Long texts share short runs by chance."""
     shorter = min(len(first), len(second))
     ours, theirs = (_runs(text, 2 if shorter < _SHORT_TEXT else 4, shorter >= _LONG_TEXT) for text in (first, second))
     return 2 * len(ours & theirs) / (len(ours) + len(theirs) or 1)
@@ -161,14 +158,17 @@ def _similarity(first: str, second: str) -> float:
 
 @lru_cache(maxsize=4096)
 def _runs(text: str, size: int, is_sampled: bool) -> frozenset[str]:
-    """A sample is the same eighth of all possible runs, whatever the text."""
+    """Returns a text's runs of `size` letters. A sample is the same eighth of all possible runs, whatever the text."""
     padded = f" {' '.join(text.casefold().split())} "
     runs = {padded[start : start + size] for start in range(len(padded) - size + 1)}
     return frozenset(run for run in runs if not is_sampled or crc32(run.encode()) % 8 == 0)
 
 
 def as_cosmetic(stored: Mapping[str, Task], edited: Mapping[str, Task], by: str) -> dict[str, Task]:
-    """The edited tasks, with each text that differs from its stored self recorded. Added items are not covered."""
+    """Returns the edited tasks, with each reworded text recorded as cosmetic, so that the old replies stand.
+
+    Added items are not covered.
+    """
     edits = {name: tuple(_edits(stored[name], task, by)) for name, task in edited.items() if name in stored}
     if not any(edits.values()):
         warn(
@@ -187,7 +187,7 @@ def as_cosmetic(stored: Mapping[str, Task], edited: Mapping[str, Task], by: str)
 
 
 def without_undone_edits(old: Task, new: Task) -> Task:
-    """To restore the wording from before a cosmetic edit takes that edit back, with any later one of the same text."""
+    """Returns `new` without each cosmetic edit whose earlier wording it restores, or any later edit of that text."""
     restored = {(edit.place, edit.after) for edit in _edits(old, new, by="")}
     kept, undone = [], set()
     for edit in new.cosmetic_edits:

@@ -1,6 +1,6 @@
-"""Flagging items that look damaged. A flag is a reason to read an item, so each must be rare on sound text.
+"""Lists and shows tasks, and flags the items that look damaged.
 
-Reading tasks.
+A flag is a reason to read an item, so each must be rare on sound text.
 """
 
 import re
@@ -44,7 +44,7 @@ class ItemFlag:
     item: str
     problem: str
     other: str | None = None
-    """The item that it repeats."""
+    """The item that a duplicate repeats."""
 
 
 def flag_items(task: Task) -> list[ItemFlag]:
@@ -59,7 +59,7 @@ def flag_items(task: Task) -> list[ItemFlag]:
 
 
 def _duplicates(items: Sequence[Item]) -> Iterator[tuple[str, str, str]]:
-    """Each item that shares most of its pairs of neighbouring words with an earlier one."""
+    """Yields each item that shares most of its pairs of neighbouring words with an earlier one."""
     earlier = SimilarityIndex()
     for item in items:
         pairs = set(pairwise(["", *re.findall(r"\w+", item.text.casefold()), ""]))
@@ -70,7 +70,7 @@ def _duplicates(items: Sequence[Item]) -> Iterator[tuple[str, str, str]]:
 
 
 def _cut_off(items: Sequence[Item]) -> Iterator[Item]:
-    """People often leave the full stop off a short note, so its absence counts only where it is unusual."""
+    """Yields the items that end early. Short notes often lack a full stop, so that counts only where it is unusual."""
     share_closed = fmean(bool(_SENTENCE_END.search(item.text)) for item in items)
     are_paragraphs = median(len(item.text.split()) for item in items) >= _LONG_ITEM_WORDS
     stop_is_expected = share_closed > (0.5 if are_paragraphs else 0.9)
@@ -88,7 +88,7 @@ def _cut_off(items: Sequence[Item]) -> Iterator[Item]:
 
 
 def _glued(items: Sequence[Item]) -> Iterator[Item]:
-    """Items with a sign of a second answer. A sign that many of the task's items show is only their format."""
+    """Yields the items with a sign of a second answer. A sign that many of a task's items show is only their format."""
     lengths = [len(item.text) for item in items]
     usual = median(lengths)
     too_long = max(1.45 * usual, usual + 4 * median(abs(length - usual) for length in lengths))
@@ -104,7 +104,7 @@ def _glued(items: Sequence[Item]) -> Iterator[Item]:
 
 
 def _continues_a_list(text: str) -> bool:
-    """An item's own numbered sections start at 1."""
+    """Returns whether the text goes on to the next entry of a list. An item's own numbered sections start at 1."""
     return (number := _NEXT_IN_A_LIST.search(text)) is not None and number[1] != "1"
 
 
@@ -125,10 +125,10 @@ class ListedTask:
     items: int
     with_gold: int | None
     raters: int | None
-    """This and `with_gold` are None for a key without gold access."""
+    """The number of raters. This and `with_gold` are None for a key without gold access."""
     corrected: bool
     file: str
-    """Its bundle, from the workspace's folder."""
+    """The path of the task's bundle, from the workspace's folder."""
     retired: bool = False
 
 
@@ -141,17 +141,17 @@ class TaskList(Result):
 class ItemFlags(Result):
     flags: Sequence[ItemFlag]
     items: int = field(metadata=NOT_IN_JSON)
-    """How many were checked."""
+    """How many items were checked."""
 
 
 @dataclass(frozen=True)
 class ShownTask(Task, Result):
-    """Its repr leaves out the `prompt` and the `items`."""
+    """A task as a result. Its repr leaves out the `prompt` and the `items`."""
 
 
 @checked
 def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> TaskList:
-    """The tasks, without their text."""
+    """Returns the tasks, without their text."""
     vault = open_vault(session)
     selected = selected_tasks(session, vault, tasks, split, with_retired=True)
     return TaskList([_listed(vault, task) for task in selected])
@@ -159,7 +159,7 @@ def task_list(session: Session, /, *, tasks: Names | None = None, split: SplitCh
 
 @checked
 def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitChoice = "dev") -> ItemFlags:
-    """The items that look blank, repeated, cut off or glued together, or that name their generator."""
+    """Returns the items that look blank, repeated, cut off or glued together, or that name their generator."""
     selected = selected_tasks(session, open_vault(session), tasks, split)
     return ItemFlags(
         [flag for task in selected for flag in flag_items(task)], sum(len(task.items) for task in selected)
@@ -168,7 +168,7 @@ def task_check(session: Session, /, *, tasks: Names | None = None, split: SplitC
 
 @checked
 def task_show(session: Session, /, task: str, *, split: SplitChoice = "dev") -> ShownTask:
-    """A task with its prompt and items. This is private text."""
+    """Returns a task with its prompt and items. This is private text."""
     stored = one_task(open_vault(session), task, split)
     return ShownTask(**{part.name: getattr(stored, part.name) for part in fields(stored)})
 

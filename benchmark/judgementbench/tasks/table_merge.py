@@ -1,4 +1,4 @@
-"""Sealing tables: all or nothing. A row adds to what is stored, or replaces its counterpart."""
+"""Merges tables into a workspace, all or nothing. A row adds to what is stored, or replaces its counterpart."""
 
 import re
 from collections import Counter, defaultdict
@@ -58,7 +58,7 @@ class RowCounts:
 class Imported(Result):
     tables: dict[str, RowCounts]
     edited_tasks: Sequence[str]
-    """Those that are new, or that a judge would now see differently."""
+    """The tasks that are new, or that a judge would now see differently."""
     moved: Sequence[MovedScore]
     had_scores: bool = field(metadata=NOT_IN_JSON)
     """Whether there was any dev score that could have moved."""
@@ -78,15 +78,16 @@ def import_sheets(
     confirm_stale: ConfirmStale | None = None,
     given_at: Mapping[str, Mapping[Key, int]] | None = None,
 ) -> Imported:
-    """Nothing is stored unless every row is sound, and no file is rewritten unless it changes.
+    """Seals the sheets' rows, if every one is sound. No file is rewritten unless it changes.
 
-    `given_at` says, by task, when raters gave the values that come from their saves.
+    `given_at` says, by task, when raters gave the values that come from their saves. The result's `moved` and
+    `had_scores` are left for the caller to fill in.
     """
     tally, intent, given_at = _Tally(Counter), intent or Intent(), given_at or {}
     log_of, scores_of = cache(partial(load_log, vault)), cache(partial(load_imported_scores, vault))
 
     def has_gold(task: str, item: str) -> bool:
-        """A key without gold access cannot tell."""
+        # A key without gold access cannot tell.
         return not vault.has("gold") or item in log_of(task).items
 
     with transaction(vault) as change:
@@ -154,7 +155,7 @@ def import_sheets(
 
 
 def graded_tasks_in(sheets: Sequence[Sheet]) -> list[tuple[Task, Gold]]:
-    """What an import into an empty workspace would store. Nothing is."""
+    """Returns what an import into an empty workspace would store, and stores nothing."""
     rows, tally = {table: _distinct_rows(table, sheets) for table in tables.TABLES}, _Tally(Counter)
     tasks = _merge_tasks({}, rows[tables.TASKS], rows[tables.ITEMS], tally)
     grades, settled = (_by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD))
@@ -162,7 +163,7 @@ def graded_tasks_in(sheets: Sequence[Sheet]) -> list[tuple[Task, Gold]]:
 
 
 def _distinct_rows(table: Table, sheets: Iterable[Sheet]) -> list[Row]:
-    """A table's rows from every sheet. A row may be repeated, but not contradicted."""
+    """Returns a table's rows from every sheet. A row may be repeated, but not contradicted."""
     distinct: dict[tuple[Any, ...], Row] = {}
     for row in (row for sheet in sheets if table in sheet.tables for row in sheet.rows):
         key = tuple(row[column] for column in table.key)
@@ -210,7 +211,7 @@ def _by_task(rows: list[Row], tasks: dict[str, Task], *, items_exist: bool = Tru
 
 
 def _without_items(gold: Gold, items: Collection[tuple[str, str]]) -> Gold:
-    """`items` are the tasks and ids of those whose grades, remarks and settled values are withdrawn."""
+    """Returns the gold without the grades, remarks and settled values of `items`, each a task and an id."""
     if not items:
         return gold
     kept = {key: value for key, value in values_of(gold).items() if (gold.task, key.item) not in items}
@@ -250,7 +251,7 @@ def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], tally: _
 
 
 def _stated(grade_rows: list[Row], gold_rows: list[Row]) -> set[Key]:
-    """The values that the rows give, whether or not they change them."""
+    """Returns the keys of the values that the rows give, whether or not they change them."""
     stated = {Key("grade", row["rater"], row["item"]) for row in grade_rows if "grade" in row.cells}
     for column, kind in _SETTLED_KINDS.items():
         stated |= {Key(kind, "", row["item"]) for row in gold_rows if column in row.cells}
@@ -289,7 +290,7 @@ def _count(tally: _Tally, table: Table, old: object, new: object) -> None:
 
 
 def _put(values: dict[str, Any], key: str, value: object) -> object:
-    """Store a value, or withdraw the old one if it is None. Returns the old one."""
+    """Stores a value, or withdraws the old one if it is None. Returns the old one."""
     old = values.get(key)
     if value is None:
         values.pop(key, None)

@@ -1,7 +1,4 @@
-"""Providers' batch services. This file alone is quick to load, so that an estimate can use it.
-
-What every provider's batch service must do. Its methods raise what its SDK raises.
-"""
+"""The interface of providers' batch services. This file alone is quick to load, so that an estimate can use it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Container, Sequence
@@ -34,47 +31,49 @@ def has_batch_service(provider: str) -> bool:
 class BatchStatus:
     has_ended: bool
     succeeded: int | None = None
-    """So far. None if the provider does not say."""
+    """The number of requests that have succeeded so far. None if the provider does not say."""
     fault: Fault | None = None
     """Once it has ended, what became of the requests that have no result. None if they should all have one."""
     is_cancelling: bool = False
     record: Any = field(default=None, repr=False)
-    """The SDK's own."""
+    """The SDK's own record of the batch."""
 
 
 class Unconfirmed(Exception):
-    """It cannot be told yet whether the provider has a batch. The message says why."""
+    """The error when it cannot be told yet whether the provider has a batch. The message says why."""
 
 
 class BatchService(ABC):
+    """One provider's batch service. Its methods raise what its SDK raises."""
+
     max_requests: int
     max_bytes: int
 
     @abstractmethod
     def entry(self, request_id: str, built: dict[str, Any]) -> BatchEntry:
-        """`built` is what inspect-ai would have given the SDK for a live request."""
+        """Returns a request as the service takes it. `built` is what inspect-ai would have given the SDK live."""
 
     @abstractmethod
     async def submit(self, batch: Batch, entries: Sequence[BatchEntry]) -> str:
-        """Once, with no retry. Gives the provider's id for it."""
+        """Submits a batch once, with no retry. Returns the provider's id for it."""
 
     @abstractmethod
     async def find(self, batch: Batch, others: Container[str]) -> str | None:
-        """The provider's id for a batch whose submission was not answered. `others` are known not to be it."""
+        """Returns the provider's id for a batch whose submission was not answered. `others` are known not to be it."""
 
     @abstractmethod
     async def status(self, remote_id: str) -> BatchStatus: ...
 
     @abstractmethod
     def results(self, status: BatchStatus) -> AsyncIterator[tuple[str, object]]:
-        """By request id: the SDK's response, the exception that it would have raised, or a Fault."""
+        """Yields each request's id with the SDK's response, the exception that it would have raised, or a Fault."""
 
     @abstractmethod
     async def cancel(self, remote_id: str) -> None: ...
 
     @abstractmethod
     async def delete(self, batch: Batch) -> None:
-        """All that the provider holds of it and lets go. It may be gone already, or never have been submitted."""
+        """Deletes all that the provider lets go of a batch, which may be gone already or never have been submitted."""
 
     async def close(self) -> None:  # noqa: B027 - most share the live client's connection
         pass

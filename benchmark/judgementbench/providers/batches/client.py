@@ -1,4 +1,4 @@
-"""One model at its provider's batch service.
+"""The client for one model at its provider's batch service.
 
 Requests are built, and responses read, by the live client with its network taken away. So a batched reply is the
 reply that the same request would have had live.
@@ -20,7 +20,7 @@ from judgementbench.store.journal_records import DeferredRequest
 
 
 class ServiceError(Exception):
-    """It keeps none of the provider's words, which may quote a prompt."""
+    """A batch service's failure. It keeps none of the provider's words, which may quote a prompt."""
 
     def __init__(self, fault: Fault) -> None:
         super().__init__(str(fault))
@@ -29,7 +29,7 @@ class ServiceError(Exception):
 
 class BatchClient:
     def __init__(self, model: Model, live: ProviderClient) -> None:
-        """`live` makes no live request afterwards, though it may have Anthropic count a reply's thinking tokens."""
+        """Takes over `live`, which then makes no live request, though it may have Anthropic count thinking tokens."""
         self.details = live.details
         self.options = live.options
         self.max_tokens = live.max_tokens
@@ -47,7 +47,7 @@ class BatchClient:
         return self.service.entry(request_id, built)
 
     async def read(self, sent: DeferredRequest, result: object) -> Reply | Fault | None:
-        """`result` is from `BatchService.results`. None if it cannot be made out, and so may hold a paid reply."""
+        """Reads one of `BatchService.results`. Returns None if it cannot be made out, and so may hold a paid reply."""
         if isinstance(result, Fault):
             return result
 
@@ -73,7 +73,7 @@ class BatchClient:
 
 @contextmanager
 def service_errors() -> Iterator[None]:
-    """Around calls to a service, to turn whatever its SDK raises into a ServiceError."""
+    """Turns whatever a service's SDK raises into a ServiceError."""
     try:
         yield
     except (Unconfirmed, ServiceError):
@@ -85,7 +85,7 @@ def service_errors() -> Iterator[None]:
 
 
 def _service(model: Model, live: ProviderClient) -> BatchService:
-    """Each SDK is slow to load, so only the one that is wanted is."""
+    """Returns the model's batch service. Each SDK is slow to load, so only the one that is wanted is."""
     api = cast(Any, live.api)
     if model.provider == "openai":
         from judgementbench.providers.batches.openai import OpenAIBatches

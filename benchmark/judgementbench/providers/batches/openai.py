@@ -21,7 +21,7 @@ from judgementbench.store.batches import Batch
 from judgementbench.store.exports import Line
 
 _INPUT_LIFE = 3 * 24 * 3600
-"""In seconds. A batch ends within a day, so its input goes soon after even if nobody collects it."""
+"""The input file's life in seconds. A batch ends within a day, so its input goes soon even if nobody collects it."""
 _ENDINGS = {"completed": None, "expired": Fault(Cause.BATCH_EXPIRED), "cancelled": Fault(Cause.BATCH_CANCELLED)}
 
 
@@ -103,7 +103,7 @@ def _file_name(batch: Batch) -> str:
 
 
 def _failure(record: OpenAIBatch) -> Fault:
-    """Why a whole batch was turned away, before any of it was run."""
+    """Returns why a whole batch was turned away, before any of it was run."""
     first = next(iter((record.errors and record.errors.data) or ()), None)
     if first and first.code == "token_limit_exceeded":
         return Fault(Cause.QUEUE_FULL)
@@ -124,7 +124,7 @@ def _result(line: Line, record: OpenAIBatch) -> object:
 
 
 def _as_the_sdk_raises(error: ErrorInResponse) -> Exception:
-    """inspect-ai reads some of these as a refusal or an overflow, and must do so here as it does live."""
+    """Returns an error as the SDK would raise it, so that inspect-ai reads a refusal or an overflow as it does live."""
     if error.status_code != 400 or not isinstance(error.body, dict):
         return error
     response = httpx2.Response(400, request=httpx2.Request("POST", "/"))
