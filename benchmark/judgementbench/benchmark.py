@@ -5,10 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from judgementbench.core.arguments import (
-    Names,
-    checked,
-)
+from judgementbench.core.arguments import Names, checked
 from judgementbench.core.hooks import Hooks, hooks_or_defaults
 from judgementbench.core.records import SplitChoice
 from judgementbench.core.results import json_fields

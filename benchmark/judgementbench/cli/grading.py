@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgementbench.cli.options import (
+    FOLDER,
     Context,
-    TaskChoice,
     examples,
     groups_option,
     json_option,
+    names_option,
+    one_of,
     selection_options,
     split_option,
     task_option,
 )
-from judgementbench.cli.printing import print_json, print_table, say, show, tell, tell_moves
+from judgementbench.cli.printing import print_table, say, tell, tell_moves
 from judgementbench.core.phrases import counted, number
-from judgementbench.core.records import GroupRuling, SplitChoice
+from judgementbench.core.records import SplitChoice
 
 if TYPE_CHECKING:
     from judgementbench.grading.discussion import Agenda, GoldStatus
-    from judgementbench.grading.settlement import GoldHistory, Settled
+    from judgementbench.grading.packets import Packets
+    from judgementbench.grading.settlement import GoldHistory, Settled, Withdrawn
     from judgementbench.store.gold_log import Clash
+
+_raters_option = names_option("--rater", "raters", required=True, help="Repeat for more.")
 
 
 @click.group()
@@ -38,10 +42,8 @@ def gold() -> None:
         "jb gold packet --rater ada --rater ben --rater cy --per-item 2",
     )
 )
-@click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
-@click.option(
-    "--out", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/packets]"
-)
+@_raters_option
+@click.option("--out", metavar="DIR", type=FOLDER, help="[default: reports/packets]")
 @click.option("--scale", type=(int, int), metavar="LOW HIGH", help="The grades to offer.  [default: 0 10]")
 @click.option("--spreadsheet", is_flag=True, help="Write xlsx files, in plain text, and not encrypted pages.")
 @click.option("--note", metavar="TEXT", help="What raters read first.  [default: the workspace's note]")
@@ -52,19 +54,14 @@ def gold() -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def packet(context: Context, /, raters: tuple[str, ...], selection: TaskChoice, as_json: bool, **options: Any) -> None:
+def packet(context: Context, /, **options: Any) -> None:
     """Make a file for each rater to grade in, blind and offline.
 
     It holds the items that the rater has not graded yet, or their share. `jb import` takes what they send back.
     """
     from judgementbench.grading.packets import gold_packet
 
-    result = gold_packet(context.session(), raters, **options, **selection)
-    if as_json:
-        print_json(result)
-    else:
-        rows = ([file.rater, file.items, file.passphrase, file.path] for file in result.packets)
-        print_table(["Rater", ">Items", "Passphrase", "File"], rows)
+    context.show(gold_packet(context.session(), **options), _print_packets)
     tell(
         "These spreadsheets are plain text. Ask raters to keep them out of cloud drives and assistants."
         if options["spreadsheet"]
@@ -73,24 +70,27 @@ def packet(context: Context, /, raters: tuple[str, ...], selection: TaskChoice, 
     context.suggest("import RETURNED-FILE")
 
 
+def _print_packets(result: Packets) -> None:
+    rows = ([file.rater, file.items, file.passphrase, file.path] for file in result.packets)
+    print_table(["Rater", ">Items", "Passphrase", "File"], rows)
+
+
 @gold.command(epilog=examples("jb gold status"))
 @selection_options
 @json_option
 @click.pass_obj
-def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
+def status(context: Context, /, **options: Any) -> None:
     """Show who has graded what, and how well each agrees with the rest."""
     from judgementbench.grading.discussion import gold_status
 
-    result = gold_status(context.session(), **selection)
-    show(result, _print_raters, as_json=as_json)
-    if as_json:
-        return
+    result = gold_status(context.session(), **options)
+    context.show(result, _print_raters)
     if any(count > 1 for count in result.raters_by_task.values()):
-        context.suggest("gold agenda", selection)
+        context.suggest("gold agenda", options)
     elif any(sum(rater.graded.values()) < rater.items for rater in result.raters):
         context.suggest("import RETURNED-FILE")
     else:
-        context.suggest("gold packet --rater NAME", selection)
+        context.suggest("gold packet --rater NAME", options)
 
 
 def _print_raters(result: GoldStatus) -> None:
@@ -121,17 +121,17 @@ def _clash_row(clash: Clash) -> list[str]:
 @selection_options
 @json_option
 @click.pass_obj
-def agenda(context: Context, top: int, reveal: bool, selection: TaskChoice, as_json: bool) -> None:
+def agenda(context: Context, /, **options: Any) -> None:
     """List the items most worth discussing, with their grades.
 
     Wide disagreement comes first, and most of all where someone graded the item highly.
     """
     from judgementbench.grading.discussion import gold_agenda
 
-    result = gold_agenda(context.session(), top=top, reveal=reveal, **selection)
-    show(result, _print_agenda, as_json=as_json)
-    if result.agenda and not as_json:
-        context.suggest("gold settle TASK ITEM --gold GRADE", TaskChoice(tasks=None, split=selection["split"]))
+    result = gold_agenda(context.session(), **options)
+    context.show(result, _print_agenda)
+    if result.agenda:
+        context.suggest("gold settle TASK ITEM --gold GRADE", {"split": options["split"]})
 
 
 def _print_agenda(result: Agenda) -> None:
@@ -153,25 +153,23 @@ def _print_agenda(result: Agenda) -> None:
 
 
 @gold.command(epilog=examples("jb gold settle energy ITEM --gold 2 --severe"))
-@click.argument("task_id", metavar="TASK")
+@click.argument("task")
 @click.argument("item")
-@click.option("--gold", "grade", metavar="GRADE", help='The agreed grade. "" goes back to the mean.')
+@click.option("--gold", metavar="GRADE", help='The agreed grade. "" goes back to the mean.')
 @click.option("--severe/--not-severe", default=None, help="Whether a flaw sinks the idea.")
 @split_option
 @json_option
 @click.pass_obj
-def settle(
-    context: Context, task_id: str, item: str, grade: str | None, severe: bool | None, split: SplitChoice, as_json: bool
-) -> None:
+def settle(context: Context, /, **options: Any) -> None:
     """Record what discussion agreed. First grades are kept.
 
     To settle many items at once, import a gold.csv.
     """
     from judgementbench.grading.settlement import gold_settle
 
-    settled = gold_settle(context.session(), task_id, item, gold=grade, severe=severe, split=split)
+    settled = gold_settle(context.session(), **options)
     tell_moves(settled)
-    show(settled, _print_settled, as_json=as_json)
+    context.show(settled, _print_settled)
 
 
 def _print_settled(settled: Settled) -> None:
@@ -181,58 +179,53 @@ def _print_settled(settled: Settled) -> None:
 
 
 @gold.command(epilog=examples("jb gold withdraw --rater ada"))
-@click.option("--rater", "raters", metavar="NAME", multiple=True, required=True, help="Repeat for more.")
+@_raters_option
 @groups_option
 @task_option
 @click.option(
     "--split",
-    type=click.Choice(get_args(SplitChoice)),
+    type=one_of(SplitChoice),
     default="all",
     show_default=True,
     help="As in an import, holdout tasks are changed too.",
 )
 @json_option
 @click.pass_obj
-def withdraw(
-    context: Context,
-    raters: tuple[str, ...],
-    groups: GroupRuling | None,
-    task_ids: tuple[str, ...],
-    split: SplitChoice,
-    as_json: bool,
-) -> None:
+def withdraw(context: Context, /, **options: Any) -> None:
     """Take a rater's grades, flaw marks and comments out of gold.
 
     The grades stay in `jb gold history`, and what was settled stays as it is.
     """
     from judgementbench.grading.settlement import gold_withdraw
 
-    result = gold_withdraw(context.session(), raters, groups=groups, tasks=task_ids or None, split=split)
+    result = gold_withdraw(context.session(), **options)
     tell_moves(result)
-    if as_json:
-        print_json(result)
-    else:
-        say("\n".join(f"Withdrew {counted(count, 'grade')} by {rater}." for rater, count in result.withdrawn.items()))
+    context.show(result, _print_withdrawn)
     context.suggest("gold status")
+
+
+def _print_withdrawn(result: Withdrawn) -> None:
+    say("\n".join(f"Withdrew {counted(count, 'grade')} by {rater}." for rater, count in result.withdrawn.items()))
 
 
 @gold.command(epilog=examples("jb gold history --task energy"))
 @selection_options
 @json_option
 @click.pass_obj
-def history(context: Context, selection: TaskChoice, as_json: bool) -> None:
+def history(context: Context, /, **options: Any) -> None:
     """List every change to a grade or to what was settled."""
     from judgementbench.grading.settlement import gold_history
 
-    show(gold_history(context.session(), **selection), _print_history, as_json=as_json)
+    context.show(gold_history(context.session(), **options), _print_history)
 
 
 def _print_history(result: GoldHistory) -> None:
     rows = []
     for row in result.changes:
         change = row.change
-        time = f"{change.time:%Y-%m-%d %H:%M}"
-        rows.append([time, change.by, row.task, change.item, change.what, _value(change.old), _value(change.new)])
+        rows.append(
+            [change.time, change.by, row.task, change.item, change.what, _value(change.old), _value(change.new)]
+        )
     print_table(["Time (UTC)", "By", "Task", "Item", "What", ">From", ">To"], rows)
     if not rows:
         say("No grade has been changed, and nothing has been settled.")

@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgementbench.cli.options import (
+    FOLDER,
     Context,
-    TaskChoice,
     column_option,
     encoding_option,
     examples,
     groups_option,
     json_option,
+    names_option,
+    one_of,
     selection_options,
     with_grades_option,
     yes_option,
 )
-from judgementbench.cli.printing import print_json, print_table, show, tell, tell_flags, tell_moves, tell_some
+from judgementbench.cli.printing import print_table, tell, tell_flags, tell_moves, tell_some
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import ChangedText, ExportFormat
 
 if TYPE_CHECKING:
+    from judgementbench.tasks.exports import Exported
     from judgementbench.tasks.imports import Imported
 
 
@@ -33,25 +36,15 @@ if TYPE_CHECKING:
 )
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @column_option
-@click.option(
-    "--ignore-column",
-    "ignore_columns",
-    metavar="NAME",
-    multiple=True,
-    help="Pass over this column. * stands for anything.",
-)
-@click.option(
-    "--rater-column", "rater_columns", metavar="NAME", multiple=True, help="A rater's column. * stands for anything."
-)
+@names_option("--ignore-column", "ignore_columns", help="Pass over this column. * stands for anything.")
+@names_option("--rater-column", "rater_columns", help="A rater's column. * stands for anything.")
 @click.option("--missing", metavar="CODE", multiple=True, help="What stands for no number, such as NA or 99.")
 @click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The lowest and highest valid grade or score.")
 @encoding_option
 @click.option("--keep-replies", is_flag=True, help="Any change of wording is cosmetic, so old replies stand.")
 @click.option("--revert/--no-revert", default=None, help="Whether rows may undo earlier work, or are passed over.")
 @click.option(
-    "--changed-text",
-    type=click.Choice(get_args(ChangedText)),
-    help="Whether a changed text is the same answer or a new one.",
+    "--changed-text", type=one_of(ChangedText), help="Whether a changed text is the same answer or a new one."
 )
 @click.option(
     "--treat-rater",
@@ -65,7 +58,7 @@ if TYPE_CHECKING:
 @yes_option
 @json_option
 @click.pass_obj
-def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bool, **reading: Any) -> None:
+def import_(context: Context, /, **options: Any) -> None:
     """Seal tables, raters' grades, or the results of exported calls.
 
     Tables may be CSV, TSV, xlsx, JSON or JSON Lines, and are known by their columns. They are all or nothing. Of
@@ -81,9 +74,9 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     """
     from judgementbench.tasks.imports import import_
 
-    imported = import_(context.session(yes=yes), paths, **reading)
+    imported = import_(context.session(), **options)
     tell_moves(imported)
-    show(imported, _print_counts, as_json=as_json)
+    context.show(imported, _print_counts)
     tell_flags(imported.flags)
     if unused := imported.unused_scores:
         tell(f"Warning: the imported scores do not count in {counted(len(unused), 'cell')}.")
@@ -94,7 +87,7 @@ def import_(context: Context, /, paths: tuple[Path, ...], yes: bool, as_json: bo
     if imported.edited_tasks:
         tell("The files you imported are still plain text: keep them out of git.")
     steps = {"judges": "leaderboard", "grades": "gold status", "gold": "leaderboard"}
-    otherwise = "status" if reading["keep_replies"] or imported.results else "gold packet --rater NAME"
+    otherwise = "status" if options["keep_replies"] or imported.results else "gold packet --rater NAME"
     context.suggest(next((step for table, step in steps.items() if table in imported.tables), otherwise))
 
 
@@ -113,11 +106,10 @@ def _print_counts(imported: Imported) -> None:
 
 
 @click.command(epilog=examples("jb export tables --split all", "jb export logs --format eval"))
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=FOLDER)
 @click.option(
     "--format",
-    "format_",
-    type=click.Choice(get_args(ExportFormat)),
+    type=one_of(ExportFormat),
     default="tables",
     show_default=True,
     help="The five tables, or an Inspect log of each entry's calls.",
@@ -127,31 +119,20 @@ def _print_counts(imported: Imported) -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def export(
-    context: Context,
-    folder: Path,
-    format_: ExportFormat,
-    overwrite: bool,
-    with_grades: bool,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
+def export(context: Context, /, folder: Path, **options: Any) -> None:
     """Write the tables, or the judges' transcripts, as plain text.
 
     judges.csv holds every cell's item scores. Add --split all to include holdout tasks.
     """
     from judgementbench.tasks.exports import export
 
-    exported = export(
-        context.session(), folder, format=format_, overwrite=overwrite, with_grades=with_grades, **selection
-    )
-    is_eval = format_ == "eval"
-    if as_json:
-        print_json(exported)
-    else:
+    is_eval = options["format"] == "eval"
+
+    def print_files(exported: Exported) -> None:
         counts = exported.samples or exported.rows or {}
-        print_table(
-            ["File", ">Samples" if is_eval else ">Rows"], ([folder / name, count] for name, count in counts.items())
-        )
+        rows = ([folder / name, count] for name, count in counts.items())
+        print_table(["File", ">Samples" if is_eval else ">Rows"], rows)
+
+    context.show(export(context.session(), folder, **options), print_files)
     if is_eval:
         tell(f"Next: {shlex.join(['inspect', 'view', '--log-dir', str(folder)])}")

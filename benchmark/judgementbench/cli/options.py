@@ -2,57 +2,91 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 import shutil
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import wraps
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, get_args
 
 import click
 
 from judgementbench import InputError
-from judgementbench.cli.printing import show
 from judgementbench.cli.terminal import TYPO_ADVICE, TerminalHooks, print_estimate
 from judgementbench.core.records import GroupRuling, MetricName, SplitChoice
 
 if TYPE_CHECKING:
     from judgementbench.core.hooks import Estimate
+    from judgementbench.core.results import Result
     from judgementbench.store.session import Session
 
+R = TypeVar("R", bound="Result")
 T = TypeVar("T", covariant=True)
 
 CELLS_MISSING = 3
+
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-class TaskChoice(TypedDict):
-    """--task and --split, as the API's keyword arguments."""
+class _Prepared(Protocol[T]):
+    """Both also take `retry_failed`, wherever the command offers it."""
 
-    tasks: tuple[str, ...] | None
-    split: SplitChoice
+    def estimate(self, *, max_cost: float | None) -> Estimate: ...
+
+    def run(self, *, max_cost: float | None, concurrency: int | None) -> T: ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
-    folder: Path | None
+    """The workspace, and the options that say how a command prints, asks and spends. They record themselves here."""
 
-    def session(self, *, yes: bool = False, stale_advice: str = TYPO_ADVICE) -> Session:
+    folder: Path | None = None
+    as_json: bool = False
+    yes: bool = False
+    dry_run: bool = False
+    max_cost: float | None = None
+    concurrency: int | None = None
+    retry_failed: bool = False
+
+    def session(self, *, stale_advice: str = TYPO_ADVICE) -> Session:
         from judgementbench.store.session import Session
 
-        return Session(self.folder, TerminalHooks(yes=yes, stale_advice=stale_advice))
+        return Session(self.folder, TerminalHooks(yes=self.yes, stale_advice=stale_advice))
 
-    def suggest(self, words: str, selection: TaskChoice | None = None, release: str | None = None) -> None:
-        """The natural next step, unbroken so that it can be copied."""
-        options = ["--release", release] if release else []
-        if selection:
-            for task in selection["tasks"] or ():
-                options += ["--task", task]
-            if selection["split"] != "dev":
-                options += ["--split", selection["split"]]
-        click.echo(f"Next: {self.command(words)} {shlex.join(options)}".rstrip(), err=True)
+    def run(self, prepared: _Prepared[T]) -> T:
+        """Makes the prepared calls. With --dry-run, it prints the estimate and ends the command."""
+        retrying = {"retry_failed": True} if self.retry_failed else {}
+        if self.dry_run:
+            self.show(prepared.estimate(max_cost=self.max_cost, **retrying), print_estimate)
+            sys.exit(0)
+        return prepared.run(max_cost=self.max_cost, concurrency=self.concurrency, **retrying)
+
+    def show(self, result: R, print_text: Callable[[R], None]) -> None:
+        """Prints a result with `print_text`, or under --json as JSON."""
+        if self.as_json:
+            click.echo(json.dumps(result.as_json(), indent=2, allow_nan=False))
+        else:
+            print_text(result)
+
+    def suggest(self, words: str, options: Mapping[str, Any] | None = None) -> None:
+        """Prints the natural next step, unbroken so that it can be copied. Under --json it prints nothing.
+
+        The step repeats the `release`, `tasks` and `split` that are among `options`.
+        """
+        if self.as_json:
+            return
+        options = options or {}
+        repeated = ["--release", options["release"]] if options.get("release") else []
+        for task in options.get("tasks") or ():
+            repeated += ["--task", task]
+        if options.get("split", "dev") != "dev":
+            repeated += ["--split", options["split"]]
+        click.echo(f"Next: {self.command(words)} {shlex.join(repeated)}".rstrip(), err=True)
 
     def command(self, words: str) -> str:
         """A command for the user to type next, aimed at this same workspace."""
@@ -80,10 +114,32 @@ def examples(*commands: str) -> str:
     return "\n  ".join(["\b\nExamples:" if len(commands) > 1 else "\b\nExample:", *commands])
 
 
+def one_of(literal: object) -> click.Choice[str]:
+    """Returns the type of an option that takes one of the values of a `Literal`."""
+    return click.Choice(get_args(literal))
+
+
+def none_if_empty(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Returns None for a repeatable option that was not given, since a workflow refuses an empty list of names."""
+    return names or None
+
+
 def _column_pairs(context: click.Context, option: click.Parameter, columns: tuple[str, ...]) -> list[tuple[str, str]]:
     return [(ours, theirs) for ours, _, theirs in (column.partition("=") for column in columns)]
 
 
+def _record(context: click.Context, option: click.Parameter, value: object) -> None:
+    # Shell completion parses options without running `jb`, which makes the Context.
+    setattr(context.ensure_object(Context), str(option.name), value)
+
+
+_recorded_option = partial(click.option, expose_value=False, callback=_record)
+json_option = _recorded_option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+yes_option = _recorded_option("--yes", is_flag=True, help="Go on without asking.")
+retry_option = _recorded_option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
+
+names_option = partial(click.option, metavar="NAME", multiple=True)
+allow_option = names_option("--allow", help="A task id or rater name that is there by chance.")
 column_option = click.option(
     "--column",
     "columns",
@@ -92,109 +148,46 @@ column_option = click.option(
     callback=_column_pairs,
     help="Read your column as one of ours, as in text=Answer.",
 )
-
 encoding_option = click.option("--encoding", metavar="NAME", help="Where the encoding of a file is guessed wrongly.")
-
-allow_option = click.option(
-    "--allow", metavar="NAME", multiple=True, help="A task id or rater name that is there by chance."
-)
-
-groups_option = click.option(
-    "--groups", type=click.Choice(get_args(GroupRuling)), help="For groups of raters who share no item."
-)
-
-yes_option = click.option("--yes", is_flag=True, help="Go on without asking.")
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-
+groups_option = click.option("--groups", type=one_of(GroupRuling), help="For groups of raters who share no item.")
 metric_option = click.option(
     "--metric",
-    type=click.Choice(get_args(MetricName)),
+    type=one_of(MetricName),
     default="compressed",
     show_default=True,
     help="How agreement with gold is measured.",
 )
-
 release_option = click.option("--release", metavar="NAME", help="Use this release's tasks, gold, scaffolds and metric.")
-
-task_option = click.option("--task", "task_ids", metavar="ID", multiple=True, help="Only this task. Repeat for more.")
-
+task_option = click.option(
+    "--task", "tasks", metavar="ID", multiple=True, callback=none_if_empty, help="Only this task. Repeat for more."
+)
 split_option = click.option(
     "--split",
-    type=click.Choice(get_args(SplitChoice)),
+    type=one_of(SplitChoice),
     default="dev",
     show_default=True,
     help="Holdout tasks are left alone unless asked for.",
 )
-
-scaffold_option = click.option(
-    "--scaffold", "scaffolds", metavar="NAME", multiple=True,
-    help="A way of asking, from `jb scaffolds`. Repeat for more.  [default: the suite's, or plain]",
-)  # fmt: skip
-
-repeats_option = click.option(
-    "--repeats", type=click.IntRange(1, 1000), metavar="N", help="Have N of each cell, with fresh orders."
-)
-
 with_grades_option = click.option(
     "--with-grades", is_flag=True, help="Agree that the file may reveal grades, as the calls of a lesson do."
 )
 
-retry_option = click.option("--retry-failed", is_flag=True, help="Ask again where replies stayed unusable.")
-
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add --task and --split, and hand them to the command as `selection`."""
-
-    @task_option
-    @split_option
-    @wraps(command)
-    def with_selection(*args: Any, task_ids: tuple[str, ...], split: SplitChoice, **options: Any) -> None:
-        command(*args, selection=TaskChoice(tasks=task_ids or None, split=split), **options)
-
-    return with_selection
+    """Adds --task and --split."""
+    return task_option(split_option(command))
 
 
-class _Prepared(Protocol[T]):
-    """Both also take `retry_failed`, wherever the command offers it."""
-
-    def estimate(self, *, max_cost: float | None) -> Estimate: ...
-
-    def run(self, *, max_cost: float | None, concurrency: int | None) -> T: ...
-
-
-@dataclass(frozen=True)
-class Spending:
-    max_cost: float | None = None
-    concurrency: int | None = None
-    retry_failed: bool = False
-    dry_run: bool = False
-    yes: bool = False
-
-    def run(self, prepared: _Prepared[T], *, as_json: bool = False) -> T:
-        """With --dry-run, this prints the estimate and ends the command."""
-        retrying = {"retry_failed": True} if self.retry_failed else {}
-        if self.dry_run:
-            show(prepared.estimate(max_cost=self.max_cost, **retrying), print_estimate, as_json=as_json)
-            sys.exit(0)
-        return prepared.run(max_cost=self.max_cost, concurrency=self.concurrency, **retrying)
-
-
-def spending_options(command: Callable[..., None], *, always_retries: bool = False) -> Callable[..., None]:
-    """Add the options of every command that makes calls, and hand them to it as `spending`."""
-
-    @click.option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
-    @click.option("--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more.")
-    @click.option(
+def spending_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options of every command that makes calls, which `Context.run` obeys."""
+    dry_run = _recorded_option("--dry-run", is_flag=True, help="Only say what the missing calls would take.")
+    max_cost = _recorded_option(
+        "--max-cost", type=click.FloatRange(0), metavar="USD", help="Stop before spending more."
+    )
+    concurrency = _recorded_option(
         "--concurrency",
         type=click.IntRange(1, 1000),
         metavar="N",
         help="Requests in flight for each model.  [default: 8]",
     )
-    @yes_option
-    @wraps(command)
-    def with_spending(*args: Any, **options: Any) -> None:
-        spending = Spending(**{field.name: options.pop(field.name, field.default) for field in fields(Spending)})
-        command(*args, spending=spending, **options)
-
-    return with_spending if always_retries else retry_option(with_spending)
+    return dry_run(max_cost(concurrency(yes_option(command))))

@@ -7,35 +7,23 @@ Telling the user what a change to tasks or gold has done.
 
 from __future__ import annotations
 
-import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
-
-import click
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from judgementbench.core.results import Result
     from judgementbench.grading.settlement import Settled, Withdrawn
     from judgementbench.tasks.imports import Imported
     from judgementbench.tasks.listing import ItemFlag
-
-R = TypeVar("R", bound="Result")
 
 _WIDTH_OF_A_PIPE = 400
 _MOST_SHOWN = 10
 # An item may hold escape sequences, which a terminal would obey.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def show(result: R, print_text: Callable[[R], None], *, as_json: bool) -> None:
-    if as_json:
-        print_json(result)
-    else:
-        print_text(result)
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -73,10 +61,6 @@ def tell_some(lines: Iterable[str]) -> None:
         tell(f"  {line}")
     if len(all_lines) > _MOST_SHOWN:
         tell(f"  and {len(all_lines) - _MOST_SHOWN:,} more")
-
-
-def print_json(result: Result) -> None:
-    click.echo(json.dumps(result.as_json(), indent=2, allow_nan=False))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -120,6 +104,8 @@ def with_simulated(name: object, is_simulated: bool) -> str:
 def _cell_text(cell: object) -> str:
     if cell is None:
         return ""
+    if isinstance(cell, datetime):
+        return f"{cell:%Y-%m-%d %H:%M}"
     return f"{cell:,}" if isinstance(cell, int) else as_text(str(cell))
 
 

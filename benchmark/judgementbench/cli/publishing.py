@@ -9,24 +9,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgementbench.cli.options import (
+    FOLDER,
     Context,
-    TaskChoice,
     allow_option,
     examples,
     json_option,
     metric_option,
+    names_option,
     release_option,
     selection_options,
     yes_option,
 )
-from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
+from judgementbench.cli.printing import print_table, say, tell, with_simulated
 from judgementbench.core.phrases import counted, marks_of, number, signed, with_marks
-from judgementbench.core.records import MetricName
 
 if TYPE_CHECKING:
     from judgementbench.releases.attribution import ReleaseDiff
@@ -42,7 +42,7 @@ def release() -> None:
 @click.argument("name")
 @json_option
 @click.pass_obj
-def create(context: Context, name: str, as_json: bool) -> None:
+def create(context: Context, name: str) -> None:
     """Freeze the tasks, gold, scaffolds, metric and scores under a name.
 
     Afterwards, --release NAME on run, leaderboard, compare, report and publish works on them as they are now.
@@ -51,8 +51,8 @@ def create(context: Context, name: str, as_json: bool) -> None:
     from judgementbench.releases.release import release_create
 
     created = release_create(context.session(), name)
-    show(created, _print_created, as_json=as_json)
-    context.suggest("publish DIR" if created.entries else "run --model PROVIDER/NAME --dry-run", release=name)
+    context.show(created, _print_created)
+    context.suggest("publish DIR" if created.entries else "run --model PROVIDER/NAME --dry-run", {"release": name})
 
 
 def _print_created(created: ListedRelease) -> None:
@@ -66,11 +66,11 @@ def _print_created(created: ListedRelease) -> None:
 @release.command("list", epilog=examples("jb release list"))
 @json_option
 @click.pass_obj
-def list_(context: Context, as_json: bool) -> None:
+def list_(context: Context) -> None:
     """List the releases, with the cosmetic edits that came before each."""
     from judgementbench.releases.release import release_list
 
-    show(release_list(context.session()), _print_releases, as_json=as_json)
+    context.show(release_list(context.session()), _print_releases)
 
 
 def _print_releases(result: Releases) -> None:
@@ -82,7 +82,7 @@ def _print_releases(result: Releases) -> None:
         (
             [
                 row.name,
-                f"{row.time:%Y-%m-%d %H:%M}",
+                row.time,
                 row.by,
                 row.version,
                 row.tasks,
@@ -97,11 +97,7 @@ def _print_releases(result: Releases) -> None:
 
 
 def _print_edits(releases: Sequence[ListedRelease]) -> None:
-    rows = [
-        [row.name, edit.task, edit.place, f"{edit.time:%Y-%m-%d %H:%M}", edit.by]
-        for row in releases
-        for edit in row.cosmetic_edits
-    ]
+    rows = [[row.name, edit.task, edit.place, edit.time, edit.by] for row in releases for edit in row.cosmetic_edits]
     if rows:
         say()
         print_table(["Release", "Task", "Cosmetic edit to", "Made (UTC)", "By"], rows)
@@ -112,14 +108,14 @@ def _print_edits(releases: Sequence[ListedRelease]) -> None:
 @click.argument("b", required=False)
 @json_option
 @click.pass_obj
-def diff(context: Context, a: str, b: str | None, as_json: bool) -> None:
+def diff(context: Context, a: str, b: str | None) -> None:
     """Say what changed from release A to B, and why each score moved.
 
     B defaults to the workspace as it is now. Each change of a dev score is split into tasks, gold, prompts and metric.
     """
     from judgementbench.releases.attribution import release_diff
 
-    show(release_diff(context.session(), a, b), _print_diff, as_json=as_json)
+    context.show(release_diff(context.session(), a, b), _print_diff)
 
 
 def _print_diff(result: ReleaseDiff) -> None:
@@ -146,35 +142,21 @@ def _print_diff(result: ReleaseDiff) -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def report(
-    context: Context,
-    reveal: bool,
-    entry: str | None,
-    release: str | None,
-    metric: MetricName,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
+def report(context: Context, /, **options: Any) -> None:
     """Write reports/index.html, a private page that works offline."""
     from judgementbench.report.private_report import report
 
-    result = report(context.session(), reveal=reveal, entry=entry, metric=metric, release=release, **selection)
-    if as_json:
-        print_json(result)
-    else:
-        click.echo(result.report)
-    if reveal:
+    context.show(report(context.session(), **options), lambda result: click.echo(result.report))
+    if options["reveal"]:
         tell("This page holds tasks, grades and replies in plain text. `jb report` replaces it with one that does not.")
-    elif not as_json:
-        context.suggest("publish DIR", selection, release)
+    else:
+        context.suggest("publish DIR", options)
 
 
 @click.command(epilog=examples("jb publish ../site", "jb publish ../site --model openai/NAME --scaffold plain"))
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--model", "models", metavar="NAME", multiple=True, help="In place of the suite's. Repeat for more.")
-@click.option(
-    "--scaffold", "scaffolds", metavar="NAME", multiple=True, help="In place of the suite's. Repeat for more."
-)
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@names_option("--model", "models", help="In place of the suite's. Repeat for more.")
+@names_option("--scaffold", "scaffolds", help="In place of the suite's. Repeat for more.")
 @allow_option
 @release_option
 @metric_option
@@ -182,18 +164,7 @@ def report(
 @yes_option
 @json_option
 @click.pass_obj
-def publish(
-    context: Context,
-    folder: Path,
-    models: tuple[str, ...],
-    scaffolds: tuple[str, ...],
-    allow: tuple[str, ...],
-    release: str | None,
-    metric: MetricName,
-    selection: TaskChoice,
-    yes: bool,
-    as_json: bool,
-) -> None:
+def publish(context: Context, /, folder: Path, **options: Any) -> None:
     """Write the public site, figures and numbers.
 
     It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first. It names only the
@@ -201,20 +172,8 @@ def publish(
     """
     from judgementbench.report.publication import publish
 
-    published = publish(
-        context.session(yes=yes),
-        folder,
-        models=models,
-        scaffolds=scaffolds,
-        allow=allow,
-        metric=metric,
-        release=release,
-        **selection,
-    )
-    if as_json:
-        print_json(published)
-    else:
-        say("\n".join(str(folder / name) for name in published.files))
+    published = publish(context.session(), folder, **options)
+    context.show(published, lambda result: say("\n".join(str(folder / name) for name in result.files)))
     if published.no_images:
         tell(published.no_images)
     tell(

@@ -11,39 +11,43 @@ from __future__ import annotations
 
 import shlex
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgementbench.cli.options import (
     CELLS_MISSING,
     EXISTING_FILE,
+    FOLDER,
     Context,
-    Spending,
-    TaskChoice,
     allow_option,
     examples,
     json_option,
     metric_option,
+    names_option,
+    one_of,
+    retry_option,
     selection_options,
     spending_options,
 )
-from judgementbench.cli.printing import print_json, print_table, say, show, with_simulated
+from judgementbench.cli.printing import print_table, say, with_simulated
 from judgementbench.cli.terminal import TerminalHooks, tell_shortfalls
 from judgementbench.core.phrases import counted, listed, number, percent, span
-from judgementbench.core.records import MetricName, ProbeName
+from judgementbench.core.records import ProbeName
 
 if TYPE_CHECKING:
     from judgementbench.research.audit import Audit
     from judgementbench.research.biases import Effect
     from judgementbench.research.diagnostics import Diagnoses, Diagnosis
     from judgementbench.research.plan import Plan
-    from judgementbench.research.study_records import StudyRecord
+    from judgementbench.research.study_records import Studies, StudyRecord
     from judgementbench.scoring.forecast import Forecast
+    from judgementbench.workspace.simulation import SimulatedWorkspace
 
 _MOST_STAGES = 8
-
 _WIDEST_GAP = 2
 
 _EXAMPLE = """\b
@@ -71,34 +75,22 @@ With gain_over = "plain", each entry counts by its gain over its model under pla
 )
 @click.argument("entries", metavar="[A [B]]", nargs=-1)
 @click.option("--features", type=EXISTING_FILE, help="A table of task, item and a column for each feature.")
-@click.option(
-    "--rate", "qualities", metavar="QUALITY", multiple=True, help="A feature for a model to rate. It makes calls."
-)
+@click.option("--rate", metavar="QUALITY", multiple=True, help="A feature for a model to rate. It makes calls.")
 @click.option("--rated-by", metavar="NAME", help="The model that rates each QUALITY.")
 @click.option(
     "--probe",
     "probes",
-    type=click.Choice(get_args(ProbeName)),
+    type=one_of(ProbeName),
     multiple=True,
     help="Does a generator's name sway it? Can it guess the generator? These make calls.",
 )
+@retry_option
 @spending_options
 @metric_option
 @selection_options
 @json_option
 @click.pass_obj
-def audit(
-    context: Context,
-    entries: tuple[str, ...],
-    features: Path | None,
-    qualities: tuple[str, ...],
-    rated_by: str | None,
-    probes: tuple[ProbeName, ...],
-    spending: Spending,
-    metric: MetricName,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
+def audit(context: Context, /, **options: Any) -> None:
     """Ask what a judge rewards that people do not.
 
     It tests position, length, formatting, its own family's answers and any feature you add. Given two entries, it
@@ -106,21 +98,10 @@ def audit(
     """
     from judgementbench.research.audit import prepare_audit
 
-    prepared = prepare_audit(
-        context.session(yes=spending.yes),
-        entries,
-        features=features,
-        rate=qualities,
-        rated_by=rated_by,
-        probes=probes,
-        metric=metric,
-        **selection,
-    )
-    result = spending.run(prepared, as_json=as_json)
+    result = context.run(prepare_audit(context.session(), **options))
     tell_shortfalls(result.run)
-    show(result, _print_audit, as_json=as_json)
-    if not as_json:
-        context.suggest("report --reveal", selection)
+    context.show(result, _print_audit)
+    context.suggest("report --reveal", options)
     if result.run.unfinished:
         sys.exit(CELLS_MISSING)
 
@@ -165,18 +146,17 @@ def _print_effects(effects: list[Effect]) -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def diagnose(context: Context, entries: tuple[str, ...], selection: TaskChoice, as_json: bool) -> None:
+def diagnose(context: Context, /, **options: Any) -> None:
     """Show position bias, consistency, convergence and calibration.
 
     It makes no call. With no ENTRY, it takes them all.
     """
     from judgementbench.research.diagnostics import diagnose
 
-    result = diagnose(context.session(), entries, **selection)
-    show(result, _print_diagnoses, as_json=as_json)
-    if not as_json:
-        step = f"audit {result.entries[0].entry}" if result.entries else "run --model PROVIDER/NAME --dry-run"
-        context.suggest(step, selection)
+    result = diagnose(context.session(), **options)
+    context.show(result, _print_diagnoses)
+    step = f"audit {result.entries[0].entry}" if result.entries else "run --model PROVIDER/NAME --dry-run"
+    context.suggest(step, options)
 
 
 def _print_diagnoses(result: Diagnoses) -> None:
@@ -241,16 +221,7 @@ def _weights(row: Diagnosis) -> list[object]:
 @metric_option
 @json_option
 @click.pass_obj
-def plan(
-    context: Context,
-    entries: tuple[str, ...],
-    gap: float,
-    tasks: int | None,
-    items: int | None,
-    raters: int | None,
-    metric: MetricName,
-    as_json: bool,
-) -> None:
+def plan(context: Context, /, **options: Any) -> None:
     """Say how many tasks, items and raters it takes to show a gap.
 
     It makes no call, and forecasts from the noise in the dev tasks' scores. Name entries, or two scaffolds, to plan
@@ -258,8 +229,7 @@ def plan(
     """
     from judgementbench.research.plan import plan
 
-    result = plan(context.session(), entries, gap=gap, tasks=tasks, items=items, raters=raters, metric=metric)
-    show(result, _print_plan, as_json=as_json)
+    context.show(plan(context.session(), **options), _print_plan)
 
 
 def _print_plan(plan: Plan) -> None:
@@ -308,17 +278,17 @@ def study() -> None:
 @click.argument("file", type=EXISTING_FILE)
 @json_option
 @click.pass_obj
-def register(context: Context, file: Path, as_json: bool) -> None:
+def register(context: Context, file: Path) -> None:
     """Freeze a study, with fingerprints of the tasks, gold and scaffolds."""
     from judgementbench.research.study_records import study_register
 
     record = study_register(context.session(), file)
-    show(record, _print_record, as_json=as_json)
+    context.show(record, _print_record)
     plan = record.study.plan
     repeats = ["--repeats", str(plan.repeats)] if plan.repeats > 1 else []
     for entry in record.to_run:
         step = ["run", "--model", entry.model, "--scaffold", entry.scaffold, *repeats]
-        context.suggest(shlex.join(step), TaskChoice(tasks=plan.tasks, split=plan.split))
+        context.suggest(shlex.join(step), {"tasks": plan.tasks, "split": plan.split})
     context.suggest(shlex.join(["study", "evaluate", record.study.name]))
 
 
@@ -326,52 +296,47 @@ def register(context: Context, file: Path, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 @click.pass_obj
-def evaluate(context: Context, name: str, as_json: bool) -> None:
+def evaluate(context: Context, name: str) -> None:
     """Say supported, refuted or undecided. Each evaluation is recorded."""
     from judgementbench.research.study_records import study_evaluate
 
     record = study_evaluate(context.session(), name)
-    show(record, _print_record, as_json=as_json)
+    context.show(record, _print_record)
     context.suggest(shlex.join(["study", "publish", record.study.name, "DIR"]))
 
 
 @study.command("list", epilog=examples("jb study list"))
 @json_option
 @click.pass_obj
-def list_(context: Context, as_json: bool) -> None:
+def list_(context: Context) -> None:
     """List the registered studies, with their last verdicts."""
     from judgementbench.research.study_records import study_list
 
     result = study_list(context.session())
-    studies = [record.study for record in result.studies]
-    if as_json:
-        print_json(result)
-    elif studies:
+    context.show(result, _print_studies)
+    context.suggest("study evaluate NAME" if result.studies else "study register --help")
+
+
+def _print_studies(result: Studies) -> None:
+    if studies := [record.study for record in result.studies]:
         rows = ([row.name, row.time.date(), len(row.evaluations), row.verdict, row.plan.claim] for row in studies)
         print_table(["Study", "Registered", ">Evaluations", "Verdict", "Claim"], rows)
     else:
         say("No study is registered.")
-    context.suggest("study evaluate NAME" if studies else "study register --help")
 
 
 @study.command(epilog=examples("jb study publish ensembles ../site"))
 @click.argument("name")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--model", "models", metavar="NAME", multiple=True, help="Name it though it is a draft. Repeat for more.")
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@names_option("--model", "models", help="Name it though it is a draft. Repeat for more.")
 @allow_option
 @json_option
 @click.pass_obj
-def publish(
-    context: Context, name: str, folder: Path, models: tuple[str, ...], allow: tuple[str, ...], as_json: bool
-) -> None:
+def publish(context: Context, /, **options: Any) -> None:
     """Write a study's record, without its tasks, as Markdown and JSON."""
     from judgementbench.research.study_records import study_publish
 
-    published = study_publish(context.session(), name, folder, models=models, allow=allow)
-    if as_json:
-        print_json(published)
-    else:
-        say("\n".join(map(str, published.files)))
+    context.show(study_publish(context.session(), **options), lambda result: say("\n".join(map(str, result.files))))
 
 
 def _print_record(record: StudyRecord) -> None:
@@ -383,7 +348,7 @@ def _print_record(record: StudyRecord) -> None:
         "jb simulate trial --tasks 30 --items 40", "jb simulate trial --judge fair --judge wordy:length=0.4,noise=1"
     )
 )
-@click.argument("folder", metavar="[DIR]", default="simulation", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="[DIR]", default="simulation", type=FOLDER)
 @click.option("--tasks", type=click.IntRange(1, 1000), default=12, metavar="N", show_default=True)
 @click.option("--items", type=click.IntRange(3, 2000), default=20, metavar="N", show_default=True, help="In each task.")
 @click.option("--raters", type=click.IntRange(1, 100), default=4, metavar="N", show_default=True)
@@ -397,7 +362,8 @@ def _print_record(record: StudyRecord) -> None:
 )
 @click.option("--seed", type=click.IntRange(0), default=1, metavar="N", show_default=True)
 @json_option
-def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any) -> None:
+@click.pass_obj
+def simulate(context: Context, /, folder: Path, **options: Any) -> None:
     """Make a workspace of synthetic tasks, to try a design for free.
 
     True quality has a standard deviation of 1. A judge's traits, which are 0 unless noted:
@@ -415,17 +381,16 @@ def simulate(folder: Path, judges: tuple[str, ...], as_json: bool, **design: Any
     """
     from judgementbench.workspace.simulation import simulate
 
-    result = simulate(folder, judges=judges, hooks=TerminalHooks(), **design)
-    if as_json:
-        print_json(result)
-        return
-    say(f"Made {counted(result.design.tasks, 'simulated task')} in {folder}.\n")
-    print_table(
-        ["Simulated judge", "Traits"],
-        (
-            [name, ", ".join(f"{trait} {value:g}" for trait, value in traits.items() if value)]
-            for name, traits in result.judges.items()
-        ),
-    )
+    result = simulate(folder, hooks=TerminalHooks(), **options)
+    context.show(result, partial(_print_simulation, folder))
     models = " ".join(f"--model {name}" for name in result.judges)
-    Context(folder).suggest(f"run {models} --scaffold plain --scaffold plain-x4")
+    replace(context, folder=folder).suggest(f"run {models} --scaffold plain --scaffold plain-x4")
+
+
+def _print_simulation(folder: Path, result: SimulatedWorkspace) -> None:
+    say(f"Made {counted(result.design.tasks, 'simulated task')} in {folder}.\n")
+    rows = (
+        [name, ", ".join(f"{trait} {value:g}" for trait, value in traits.items() if value)]
+        for name, traits in result.judges.items()
+    )
+    print_table(["Simulated judge", "Traits"], rows)

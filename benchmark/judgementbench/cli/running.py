@@ -12,29 +12,26 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgementbench.cli.options import (
     CELLS_MISSING,
     EXISTING_FILE,
+    FILE,
     Context,
-    Spending,
-    TaskChoice,
     examples,
     json_option,
+    names_option,
+    none_if_empty,
     release_option,
-    repeats_option,
     retry_option,
-    scaffold_option,
     selection_options,
     spending_options,
     with_grades_option,
 )
-from judgementbench.cli.printing import print_table, say, show, tell
+from judgementbench.cli.printing import print_table, say, tell
 from judgementbench.cli.terminal import (
     TerminalHooks,
     entry_name,
@@ -51,7 +48,15 @@ if TYPE_CHECKING:
     from judgementbench.running.lab import AnsweredCalls
     from judgementbench.running.status import EntryStatus, WorkspaceStatus
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+_scaffold_option = names_option(
+    "--scaffold",
+    "scaffolds",
+    callback=none_if_empty,
+    help="A way of asking, from `jb scaffolds`. Repeat for more.  [default: the suite's, or plain]",
+)
+_repeats_option = click.option(
+    "--repeats", type=click.IntRange(1, 1000), metavar="N", help="Have N of each cell, with fresh orders."
+)
 
 
 @click.command(
@@ -63,28 +68,18 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
         "jb run --batch --wait",
     )
 )
-@click.option("--model", "models", metavar="NAME", multiple=True, help="A judge. Repeat for more.")
-@scaffold_option
+@names_option("--model", "models", callback=none_if_empty, help="A judge. Repeat for more.")
+@_scaffold_option
 @selection_options
-@repeats_option
+@_repeats_option
 @release_option
 @click.option("--batch", is_flag=True, help="Use the providers' batch services, at half price. Repeat it to collect.")
 @click.option("--wait", is_flag=True, help="With --batch, stay until every batch has ended.")
+@retry_option
 @spending_options
 @json_option
 @click.pass_obj
-def run(
-    context: Context,
-    models: tuple[str, ...],
-    scaffolds: tuple[str, ...],
-    selection: TaskChoice,
-    repeats: int | None,
-    release: str | None,
-    batch: bool,
-    wait: bool,
-    spending: Spending,
-    as_json: bool,
-) -> None:
+def run(context: Context, /, **options: Any) -> None:
     """Make the calls that are still missing.
 
     If judgementbench.toml has a [suite], then --model, --scaffold and --repeats each default to what it says.
@@ -92,36 +87,25 @@ def run(
     """
     from judgementbench.running.prepared_run import prepare_run
 
-    session = context.session(yes=spending.yes)
-    prepared = prepare_run(
-        session,
-        models or None,
-        scaffolds or None,
-        repeats=repeats,
-        release=release,
-        batch=batch,
-        wait=wait,
-        **selection,
-    )
-    result = spending.run(prepared, as_json=as_json)
-    show(result, print_run, as_json=as_json)
+    result = context.run(prepare_run(context.session(), **options))
+    context.show(result, print_run)
     if result.unfinished:
         sys.exit(CELLS_MISSING)
-    context.suggest("leaderboard", selection, release)
+    context.suggest("leaderboard", options)
 
 
 @click.command(epilog=examples("jb status --split all"))
 @selection_options
 @json_option
 @click.pass_obj
-def status(context: Context, selection: TaskChoice, as_json: bool) -> None:
+def status(context: Context, /, **options: Any) -> None:
     """Show what is done, what it cost, and who has seen which tasks and grades."""
     from judgementbench.running.status import status
 
-    result = status(context.session(), **selection)
-    show(result, _print_status, as_json=as_json)
-    if result.entries and not as_json:
-        context.suggest("leaderboard", selection)
+    result = status(context.session(), **options)
+    context.show(result, _print_status)
+    if result.entries:
+        context.suggest("leaderboard", options)
 
 
 def _print_status(status: WorkspaceStatus) -> None:
@@ -144,9 +128,7 @@ def _print_status(status: WorkspaceStatus) -> None:
     _print_grades_seen(status)
     if status.holdout_looks:
         say()
-        looks = (
-            [f"{look.time:%Y-%m-%d %H:%M}", look.by, len(look.tasks), look.purpose] for look in status.holdout_looks
-        )
+        looks = ([look.time, look.by, len(look.tasks), look.purpose] for look in status.holdout_looks)
         print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
 
 
@@ -237,12 +219,12 @@ def batch() -> None:
 @batch.command("list", epilog=examples("jb batch list"))
 @json_option
 @click.pass_obj
-def list_(context: Context, as_json: bool) -> None:
+def list_(context: Context) -> None:
     """Show the open batches, and how far their providers are with them."""
     from judgementbench.running.batches import batch_list
 
     listed = batch_list(context.session())
-    show(listed, _print_batches, as_json=as_json)
+    context.show(listed, _print_batches)
     if any(batch.state in ("ended", "unconfirmed", "collected") for batch in listed.batches):
         tell("To go on, repeat the `jb run --batch` that submitted them.")
 
@@ -252,7 +234,7 @@ def list_(context: Context, as_json: bool) -> None:
 @click.option("--abandon", is_flag=True, help="Give up what cannot be collected, so that it can be asked again.")
 @json_option
 @click.pass_obj
-def cancel(context: Context, ids: tuple[str, ...], abandon: bool, as_json: bool) -> None:
+def cancel(context: Context, ids: tuple[str, ...], abandon: bool) -> None:
     """Stop batches, and keep the replies that they already have.
 
     A provider may take some minutes to stop one. Repeating this then collects it, and submits nothing. So a
@@ -261,7 +243,7 @@ def cancel(context: Context, ids: tuple[str, ...], abandon: bool, as_json: bool)
     from judgementbench.running.batches import batch_cancel
 
     cancelled = batch_cancel(context.session(), ids, abandon=abandon)
-    show(cancelled, _print_batches, as_json=as_json)
+    context.show(cancelled, _print_batches)
     if stopping := [batch.id for batch in cancelled.batches if batch.state != "closed"]:
         if abandon:
             tell("A batch that can still be collected is not abandoned.")
@@ -284,7 +266,7 @@ def _print_batches(result: Batches) -> None:
                 row.requests,
                 row.answered,
                 money(row.estimate),
-                f"{row.submitted:%Y-%m-%d %H:%M}",
+                row.submitted,
             ]
             for row in result.batches
         ),
@@ -305,28 +287,17 @@ def calls() -> None:
         "jb calls export ../calls.age --model offline/acme-preview --to age1...",
     )
 )
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @click.option("--model", metavar="offline/NAME", required=True, help="NAME is what its server knows it by.")
-@scaffold_option
+@_scaffold_option
 @click.option("--to", metavar="KEY", help="Seal the file to this lab's public key, or to the one in this file.")
 @selection_options
-@repeats_option
+@_repeats_option
 @retry_option
 @with_grades_option
 @json_option
 @click.pass_obj
-def export(
-    context: Context,
-    file: Path,
-    model: str,
-    scaffolds: tuple[str, ...],
-    to: str | None,
-    selection: TaskChoice,
-    repeats: int | None,
-    retry_failed: bool,
-    with_grades: bool,
-    as_json: bool,
-) -> None:
+def export(context: Context, /, **options: Any) -> None:
     """Write the missing calls in OpenAI's batch format.
 
     Without --to, the file is plain text. `jb import` takes the results. Then export again, for the re-asks and the
@@ -334,22 +305,12 @@ def export(
     """
     from judgementbench.running.call_export import calls_export
 
-    exported = calls_export(
-        context.session(),
-        file,
-        model,
-        scaffolds or None,
-        to=to,
-        repeats=repeats,
-        retry_failed=retry_failed,
-        with_grades=with_grades,
-        **selection,
-    )
-    show(exported, _print_exported, as_json=as_json)
+    exported = calls_export(context.session(), retry_failed=context.retry_failed, **options)
+    context.show(exported, _print_exported)
     if exported.calls:
         context.suggest("import RESULTS")
     else:
-        context.suggest("status" if exported.failed_cells or exported.rejected else "leaderboard", selection)
+        context.suggest("status" if exported.failed_cells or exported.rejected else "leaderboard", options)
 
 
 def _print_exported(exported: ExportedCalls) -> None:
@@ -371,10 +332,11 @@ def _print_exported(exported: ExportedCalls) -> None:
 )
 @click.argument("file", type=EXISTING_FILE)
 @click.option("--model", metavar="NAME", required=True, help="The model that answers, named as for `jb run`.")
-@click.option("--out", metavar="FILE", type=_FILE, required=True, help="The file to send back. It is added to.")
-@partial(spending_options, always_retries=True)
+@click.option("--out", metavar="FILE", type=FILE, required=True, help="The file to send back. It is added to.")
+@spending_options
 @json_option
-def answer(file: Path, model: str, out: Path, spending: Spending, as_json: bool) -> None:
+@click.pass_obj
+def answer(context: Context, /, **options: Any) -> None:
     """Put an export's calls to a model. It needs no workspace.
 
     A sealed export opens with the key in JB_IDENTITY, and its replies are sealed to its sender. Each reply is written
@@ -382,9 +344,8 @@ def answer(file: Path, model: str, out: Path, spending: Spending, as_json: bool)
     """
     from judgementbench.running.lab import prepare_calls_answer
 
-    prepared = prepare_calls_answer(file, model, out, hooks=TerminalHooks(yes=spending.yes))
-    answered = spending.run(prepared, as_json=as_json)
-    show(answered, _print_answered, as_json=as_json)
+    answered = context.run(prepare_calls_answer(hooks=TerminalHooks(yes=context.yes), **options))
+    context.show(answered, _print_answered)
     if answered.missing:
         sys.exit(CELLS_MISSING)
 

@@ -8,10 +8,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -19,17 +17,18 @@ from judgementbench import InputError
 from judgementbench.cli.options import (
     CELLS_MISSING,
     EXISTING_FILE,
+    FILE,
     Context,
-    Spending,
     column_option,
     encoding_option,
     examples,
     json_option,
+    retry_option,
     spending_options,
     text_from,
     with_grades_option,
 )
-from judgementbench.cli.printing import print_table, say, show, tell, with_simulated
+from judgementbench.cli.printing import print_table, say, tell, with_simulated
 from judgementbench.cli.terminal import print_totals, print_unfinished, tell_shortfalls
 from judgementbench.core.phrases import counted, listed, marks_of, money, number, span, with_marks
 
@@ -46,21 +45,16 @@ _STALE_ADVICE = "To keep them, give the new lesson another name. To get them bac
 @click.option("--restore", metavar="NAME~N", help="Put this earlier version back in its file.")
 @json_option
 @click.pass_obj
-def scaffolds(context: Context, restore: str | None, as_json: bool) -> None:
+def scaffolds(context: Context, restore: str | None) -> None:
     """List the ways of asking, with their calls and earlier versions."""
     from judgementbench.scaffolds.catalogue import scaffolds, scaffolds_restore
 
     if restore is None:
-        show(scaffolds(context.session()), _print_scaffolds, as_json=as_json)
+        context.show(scaffolds(context.session()), _print_scaffolds)
+        context.suggest("run --model PROVIDER/NAME --scaffold NAME --dry-run")
     else:
-        show(scaffolds_restore(context.session(), restore), _print_restored, as_json=as_json)
-    if not as_json:
-        context.suggest("run --model PROVIDER/NAME --scaffold NAME --dry-run" if restore is None else "status")
-
-
-def describe_versions_tried(counts: Mapping[str, int]) -> str:
-    tried = listed([f"{count} of {name}" for name, count in counts.items()])
-    return f"Versions tried on these tasks: {tried}. The best of several looks better than it is."
+        context.show(scaffolds_restore(context.session(), restore), _print_restored)
+        context.suggest("status")
 
 
 def _print_scaffolds(result: Scaffolds) -> None:
@@ -71,10 +65,7 @@ def _print_scaffolds(result: Scaffolds) -> None:
         say()
         print_table(
             ["Earlier version", "Kept (UTC)", "By", ">Tasks run", "Differs in its"],
-            (
-                [row.name, f"{row.time:%Y-%m-%d %H:%M}", row.by, row.tasks, ", ".join(row.differs_in)]
-                for row in result.versions
-            ),
+            ([row.name, row.time, row.by, row.tasks, ", ".join(row.differs_in)] for row in result.versions),
         )
 
 
@@ -93,31 +84,21 @@ def _print_restored(restored: RestoredScaffold) -> None:
 @click.argument("name", default="main")
 @click.option("--model", metavar="NAME", help="Also have this model draft a rubric, for the `learned` scaffold.")
 @click.option(
-    "--examples", "size", type=click.IntRange(3, 300), metavar="N",
+    "--examples",
+    type=click.IntRange(3, 300),
+    metavar="N",
     help="How many graded items a judge is shown.  [default: 30]",
-)  # fmt: skip
+)
 @click.option("--comments", is_flag=True, help="Show raters' comments and flaw marks too, without their names.")
 @click.option("--reveal", is_flag=True, help="Print the examples and the rubric. By itself, this changes nothing.")
 @click.option(
-    "--export", "file", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE",
-    help="Only write the calls of an offline/ model to this file.",
-)  # fmt: skip
+    "--export", "file", type=FILE, metavar="FILE", help="Only write the calls of an offline/ model to this file."
+)
 @with_grades_option
-@partial(spending_options, always_retries=True)
+@spending_options
 @json_option
 @click.pass_obj
-def learn(
-    context: Context,
-    name: str,
-    model: str | None,
-    size: int | None,
-    comments: bool,
-    reveal: bool,
-    file: Path | None,
-    with_grades: bool,
-    spending: Spending,
-    as_json: bool,
-) -> None:
+def learn(context: Context, /, reveal: bool, file: Path | None, with_grades: bool, **options: Any) -> None:
     """Make a lesson: graded examples that judges are shown.
 
     They come from the dev tasks, and no task is judged with its own. The `examples` and `learned` scaffolds use the
@@ -125,25 +106,24 @@ def learn(
     """
     from judgementbench.lessons.lesson import DEFAULT_EXAMPLES, learn_export, prepare_learn, reveal_lesson
 
-    session = context.session(yes=spending.yes, stale_advice=_STALE_ADVICE)
+    session = context.session(stale_advice=_STALE_ADVICE)
+    name, model = options["name"], options["model"]
+    only_reveals = reveal and not (model or options["examples"] or options["comments"])
+    options["examples"] = options["examples"] or DEFAULT_EXAMPLES
     if file:
-        if model is None or reveal or spending.dry_run:
+        if model is None or reveal or context.dry_run:
             raise InputError("--export needs --model offline/NAME, and does not go with --reveal or --dry-run.")
-        exported = learn_export(
-            session, file, model, name, examples=size or DEFAULT_EXAMPLES, comments=comments, with_grades=with_grades
-        )
-        show(exported, _print_exported, as_json=as_json)
+        context.show(learn_export(session, file, with_grades=with_grades, **options), _print_exported)
         return
-    if not reveal or model or size or comments:
-        prepared = prepare_learn(session, name, model=model, examples=size or DEFAULT_EXAMPLES, comments=comments)
-        result = spending.run(prepared, as_json=as_json)
-        if not (reveal and as_json and result.lesson):
-            show(result, _print_result, as_json=as_json)
+    if not only_reveals:
+        result = context.run(prepare_learn(session, **options))
+        if not (reveal and context.as_json and result.lesson):
+            context.show(result, _print_result)
         if result.lesson is None:
             sys.exit(CELLS_MISSING)
     if reveal:
-        show(reveal_lesson(session, name), _print_revealed, as_json=as_json)
-    elif name == "main" and not as_json:
+        context.show(reveal_lesson(session, name), _print_revealed)
+    elif name == "main":
         context.suggest(f"run --model PROVIDER/NAME --scaffold {'learned' if model else 'examples'}")
 
 
@@ -191,32 +171,15 @@ def _describe(lesson: LessonSummary) -> str:
 @click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--model", metavar="NAME", help="The judge, a blend or MODEL@SCAFFOLD.  [default: the preferred entry]")
 @click.option("--scaffold", metavar="NAME", help="A way of asking.  [default: rubric-x4, or with no rubric plain-x4]")
-@click.option(
-    "--out",
-    metavar="FILE",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write the table to a new CSV file.",
-)
+@click.option("--out", metavar="FILE", type=FILE, help="Also write the table to a new CSV file.")
 @click.option("--reveal", is_flag=True, help="Add each item's text.")
 @column_option
 @encoding_option
+@retry_option
 @spending_options
 @json_option
 @click.pass_obj
-def rank(
-    context: Context,
-    file: Path,
-    prompt: str | None,
-    prompt_file: Path | None,
-    model: str | None,
-    scaffold: str | None,
-    out: Path | None,
-    reveal: bool,
-    columns: list[tuple[str, str]],
-    encoding: str | None,
-    spending: Spending,
-    as_json: bool,
-) -> None:
+def rank(context: Context, /, prompt: str | None, prompt_file: Path | None, **options: Any) -> None:
     """Rank items that have no gold, with any entry.
 
     FILE is a table with the columns text, [item] and [author], or a text file with one item to a line or paragraph.
@@ -226,20 +189,9 @@ def rank(
 
     if not (question := text_from("--prompt", prompt, prompt_file)):
         raise InputError("Say what the items answer, with --prompt or --prompt-file.")
-    prepared = prepare_rank(
-        context.session(yes=spending.yes),
-        file,
-        question,
-        model=model,
-        scaffold=scaffold,
-        out=out,
-        reveal=reveal,
-        columns=columns,
-        encoding=encoding,
-    )
-    ranking = spending.run(prepared, as_json=as_json)
+    ranking = context.run(prepare_rank(context.session(), prompt=question, **options))
     tell_shortfalls(ranking.run)
-    show(ranking, _print_ranking, as_json=as_json)
+    context.show(ranking, _print_ranking)
     if ranking.unscored:
         tell(f"No score for {counted(len(ranking.unscored), 'item')}: {listed(ranking.unscored, 8)}.")
         if ranking.simulated:

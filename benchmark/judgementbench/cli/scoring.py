@@ -8,30 +8,32 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from threading import Thread
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgementbench import InputError
 from judgementbench.cli.options import (
     Context,
-    TaskChoice,
     examples,
     json_option,
     metric_option,
+    names_option,
+    one_of,
     release_option,
     selection_options,
 )
-from judgementbench.cli.printing import print_json, print_table, say, show, tell, with_simulated
-from judgementbench.cli.scaffolds import describe_versions_tried
+from judgementbench.cli.printing import print_table, say, tell, with_simulated
 from judgementbench.cli.terminal import collecting_often
 from judgementbench.core.phrases import counted, listed, number, signed, span
-from judgementbench.core.records import Breakdown, MetricName
+from judgementbench.core.records import Breakdown
 
 if TYPE_CHECKING:
+    from judgementbench.scoring.findings import Findings
     from judgementbench.scoring.leaderboard import LeaderboardResult
     from judgementbench.scoring.selection import SelectionResult
     from judgementbench.scoring.verdicts import ComparisonResult, ItemChange, TaskGap
@@ -47,23 +49,14 @@ _MOST_ITEMS = 10
 @selection_options
 @json_option
 @click.pass_obj
-def leaderboard(
-    context: Context,
-    scaffold: str | None,
-    release: str | None,
-    metric: MetricName,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
+def leaderboard(context: Context, /, **options: Any) -> None:
     """Rank the entries, with 90% intervals and the noise ceiling."""
     from judgementbench.scoring.leaderboard import leaderboard
 
-    board = leaderboard(context.session(), scaffold, metric=metric, release=release, **selection)
-    show(board, print_leaderboard, as_json=as_json)
-    if as_json:
-        return
+    board = leaderboard(context.session(), **options)
+    context.show(board, print_leaderboard)
     if len(board.rows) > 1:
-        context.suggest("report", selection, release)
+        context.suggest("report", options)
     else:
         context.suggest("run --model PROVIDER/NAME --dry-run" if board.has_scorable_tasks else "import FOLDER")
 
@@ -95,17 +88,19 @@ def print_leaderboard(board: LeaderboardResult) -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def findings(context: Context, metric: MetricName, selection: TaskChoice, as_json: bool) -> None:
+def findings(context: Context, /, **options: Any) -> None:
     """Answer the research questions: progress, headroom, cost and more.
 
     These are the report's findings, without their figures. A question that the data cannot address is left out.
     """
     from judgementbench.scoring.findings import findings
 
-    result = findings(context.session(), metric=metric, **selection)
-    if as_json:
-        print_json(result)
-        return
+    result = findings(context.session(), **options)
+    context.show(result, _print_findings)
+    context.suggest("report" if result.findings else "status", options)
+
+
+def _print_findings(result: Findings) -> None:
     for finding in result.findings:
         say(finding.question, style="bold")
         say(f"{finding.answer}\n")
@@ -114,16 +109,15 @@ def findings(context: Context, metric: MetricName, selection: TaskChoice, as_jso
         if result.findings
         else "There are too few tasks or entries for any finding."
     )
-    context.suggest("report" if result.findings else "status", selection)
 
 
 @click.command(epilog=examples("jb select --model openai/NAME", "jb select --also-holdout"))
-@click.option("--model", "models", metavar="NAME", multiple=True, help="Only this model's entries. Repeat for more.")
+@names_option("--model", "models", help="Only this model's entries. Repeat for more.")
 @metric_option
 @click.option("--also-holdout", is_flag=True, help="Score the pick on the holdout too, which counts as a look.")
 @json_option
 @click.pass_obj
-def select(context: Context, models: tuple[str, ...], metric: MetricName, also_holdout: bool, as_json: bool) -> None:
+def select(context: Context, /, **options: Any) -> None:
     """Name the preferred entry, and give its score out of sample.
 
     The pick is made on dev tasks alone. The best of many scores is biased upwards, so each task is also
@@ -131,10 +125,13 @@ def select(context: Context, models: tuple[str, ...], metric: MetricName, also_h
     """
     from judgementbench.scoring.selection import select
 
-    picked = select(context.session(), models, metric=metric, also_holdout=also_holdout)
-    if as_json:
-        print_json(picked)
-        return
+    picked = select(context.session(), **options)
+    context.show(picked, partial(_print_selection, also_holdout=options["also_holdout"]))
+    if picked.holdout_has_gold and not picked.holdout and not picked.entry.is_blend:
+        context.suggest(f"run --model {picked.entry.model} --scaffold {picked.entry.scaffold} --split holdout")
+
+
+def _print_selection(picked: SelectionResult, *, also_holdout: bool) -> None:
     say(
         f"{with_simulated(picked.entry, picked.is_simulated)} is the best of "
         f"{counted(picked.candidates, 'entry', 'entries')} on {counted(picked.tasks, 'dev task')}."
@@ -151,11 +148,9 @@ def select(context: Context, models: tuple[str, ...], metric: MetricName, also_h
         "and the first reaches lower to allow for the picking."
     )
     if picked.versions_tried:
-        say(f"{describe_versions_tried(picked.versions_tried)} Only --also-holdout allows for that.")
+        say(f"{_describe_versions_tried(picked.versions_tried)} Only --also-holdout allows for that.")
     say("\nTo draw it in every view and use it in `jb rank`, put this at the top of judgementbench.toml:")
     click.echo(f'preferred = "{picked.entry}"')
-    if picked.holdout_has_gold and not picked.holdout and not picked.entry.is_blend:
-        context.suggest(f"run --model {picked.entry.model} --scaffold {picked.entry.scaffold} --split holdout")
 
 
 def _about_holdout(picked: SelectionResult) -> str:
@@ -171,6 +166,11 @@ def _with_interval(score: Interval) -> str:
     return number(score.value, 3) + interval
 
 
+def _describe_versions_tried(counts: Mapping[str, int]) -> str:
+    tried = listed([f"{count} of {name}" for name, count in counts.items()])
+    return f"Versions tried on these tasks: {tried}. The best of several looks better than it is."
+
+
 @click.command(
     epilog=examples(
         "jb compare openai/NEW@plain openai/OLD@plain",
@@ -183,27 +183,14 @@ def _with_interval(score: Interval) -> str:
 @click.argument("entries", metavar="A B", nargs=-1, required=True)
 @click.option("--versus", metavar="ENTRY", multiple=True, help="An entry of the other group. Repeat it before each.")
 @click.option("--gain-over", metavar="SCAFFOLD", help="Compare what each side gains over its models under this one.")
-@click.option(
-    "--by", type=click.Choice(get_args(Breakdown)), help="Add each task's gap, or the items fixed and broken."
-)
+@click.option("--by", type=one_of(Breakdown), help="Add each task's gap, or the items fixed and broken.")
 @click.option("--reveal", is_flag=True, help="With --by item, print the items' text.")
 @release_option
 @metric_option
 @selection_options
 @json_option
 @click.pass_obj
-def compare(
-    context: Context,
-    entries: tuple[str, ...],
-    versus: tuple[str, ...],
-    gain_over: str | None,
-    by: Breakdown | None,
-    reveal: bool,
-    release: str | None,
-    metric: MetricName,
-    selection: TaskChoice,
-    as_json: bool,
-) -> None:
+def compare(context: Context, /, entries: tuple[str, ...], versus: tuple[str, ...], **options: Any) -> None:
     """Say whether one entry, group or scaffold is really ahead of another.
 
     An entry is written MODEL@SCAFFOLD. Two scaffolds are compared across every model that has both. NAME~1 is a
@@ -214,26 +201,24 @@ def compare(
     if not versus and len(entries) != 2:
         raise InputError("Name two entries or two scaffolds, or give the other side's entries with --versus.")
     a, b = (entries, versus) if versus else (entries[:1], entries[1:])
-    result = compare(
-        context.session(), a, b, gain_over=gain_over, by=by, reveal=reveal, metric=metric, release=release, **selection
-    )
-    show(result, _print_comparison, as_json=as_json)
+    result = compare(context.session(), a, b, **options)
+    context.show(result, _print_comparison)
     for warning in result.warnings:
         tell(f"Warning: {warning}")
     if result.versions_tried:
         advice = (
-            "To confirm your choice, run and compare both with --split holdout." if selection["split"] == "dev" else ""
+            "To confirm your choice, run and compare both with --split holdout." if options["split"] == "dev" else ""
         )
-        tell(f"{describe_versions_tried(result.versions_tried)} {advice}".rstrip())
+        tell(f"{_describe_versions_tried(result.versions_tried)} {advice}".rstrip())
     if control := result.equal_compute_control:
         tell(f"For a control of equal compute, which only repeats one order, compare with {control}.")
         (costlier,) = result.sides[0 if (result.tokens_a or 0) > (result.tokens_b or 0) else 1].entries
         run_control = f"run --model {control.model} --scaffold {control.scaffold} --dry-run"
-        context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, selection, release)
-    elif not as_json and result.verdict == "too close to call" and result.can_be_planned:
+        context.suggest(f"compare {costlier} {control}" if result.has_run_control else run_control, options)
+    elif result.verdict == "too close to call" and result.can_be_planned:
         context.suggest(shlex.join(["plan", result.a, result.b, "--gap", "0.05"]))
-    elif not as_json:
-        context.suggest("report", selection, release)
+    else:
+        context.suggest("report", options)
 
 
 def _print_comparison(result: ComparisonResult) -> None:

@@ -6,9 +6,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,26 +18,25 @@ from judgementbench.cli.options import (
     CELLS_MISSING,
     EXISTING_FILE,
     Context,
-    Spending,
-    TaskChoice,
     examples,
     json_option,
+    one_of,
     selection_options,
     spending_options,
     split_option,
     text_from,
     yes_option,
 )
-from judgementbench.cli.printing import describe_flag, print_json, print_table, say, show, tell_flags
+from judgementbench.cli.printing import describe_flag, print_table, say, tell_flags
 from judgementbench.cli.terminal import print_totals
-from judgementbench.core.records import Split, SplitChoice
+from judgementbench.core.records import Split
 
 if TYPE_CHECKING:
     from judgementbench.tasks.edits import EditedTask
     from judgementbench.tasks.generation import GeneratedAnswers
-    from judgementbench.tasks.listing import ItemFlags, ListedTask, ShownTask
+    from judgementbench.tasks.listing import ItemFlags, ListedTask, ShownTask, TaskList
 
-_SPLITS = click.Choice(get_args(Split))
+_task_argument = click.argument("task", metavar="ID")
 
 
 def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -52,26 +52,22 @@ def _generation_options(command: Callable[..., None]) -> Callable[..., None]:
         show_default=True,
         help="From each generator.",
     )
-    return generators(answers(spending_options(command, always_retries=True)))
+    return generators(answers(spending_options(command)))
 
 
-@click.command(epilog=examples("jb task new energy --prompt-file prompt.txt --generator openai/NAME -n 10"))
-@click.argument("task_id", metavar="ID")
+@click.group()
+def task() -> None:
+    """Make, check, edit and read tasks."""
+
+
+@task.command(epilog=examples("jb task new energy --prompt-file prompt.txt --generator openai/NAME -n 10"))
+@_task_argument
 @click.option("--prompt", metavar="TEXT", help="The prompt. Your shell's history will keep it: prefer --prompt-file.")
 @click.option("--prompt-file", type=EXISTING_FILE, help="A text file that holds the prompt.")
-@click.option("--split", type=_SPLITS, default="dev", show_default=True)
+@click.option("--split", type=one_of(Split), default="dev", show_default=True)
 @_generation_options
 @click.pass_obj
-def new(
-    context: Context,
-    task_id: str,
-    prompt: str | None,
-    prompt_file: Path | None,
-    split: Split,
-    generators: tuple[str, ...],
-    answers: int,
-    spending: Spending,
-) -> None:
+def new(context: Context, /, prompt: str | None, prompt_file: Path | None, **options: Any) -> None:
     """Make a task, and have models answer it.
 
     \b
@@ -82,19 +78,16 @@ def new(
     text = text_from("--prompt", prompt, prompt_file)
     if not text:
         raise InputError("A task needs a prompt. Give --prompt-file FILE.")
-    session = context.session(yes=spending.yes)
-    prepared = prepare_task_new(session, task_id, text, generators=generators, answers=answers, split=split)
-    _print_generated(spending.run(prepared), answers)
-    step = "gold packet --rater NAME" if generators else "task add ID --file FILE"
-    context.suggest(step, TaskChoice(tasks=None, split=split))
+    _print_generated(context.run(prepare_task_new(context.session(), prompt=text, **options)), options["answers"])
+    context.suggest("gold packet --rater NAME" if options["generators"] else "task add ID --file FILE", options)
 
 
-@click.command(
+@task.command(
     epilog=examples(
         "jb task add energy --generator google/NAME -n 5", "jb task add energy --file answers.txt --author Ada"
     )
 )
-@click.argument("task_id", metavar="ID")
+@_task_argument
 @click.option(
     "--file", type=EXISTING_FILE, help="A text file of answers: separated by blank lines, or else one to a line."
 )
@@ -103,14 +96,7 @@ def new(
 @_generation_options
 @click.pass_obj
 def add(
-    context: Context,
-    task_id: str,
-    file: Path | None,
-    author: str | None,
-    split: SplitChoice,
-    generators: tuple[str, ...],
-    answers: int,
-    spending: Spending,
+    context: Context, /, file: Path | None, author: str | None, generators: Sequence[str], answers: int, **options: Any
 ) -> None:
     """Add answers to a task, from models or a text file.
 
@@ -119,89 +105,71 @@ def add(
     from judgementbench.tasks.edits import task_add
     from judgementbench.tasks.generation import prepare_task_add
 
-    if bool(file) == bool(generators) or (file and spending.dry_run):
+    if bool(file) == bool(generators) or (file and context.dry_run):
         raise InputError("Give either --generator, or --file with plain text. For a table, use `jb import`.")
-    session = context.session(yes=spending.yes)
     if file:
-        _print_edited(task_add(session, task_id, file, author=author, split=split))
+        _print_edited(task_add(context.session(), file=file, author=author, **options))
         return
-    generated = spending.run(prepare_task_add(session, task_id, generators, answers=answers, split=split))
+    generated = context.run(prepare_task_add(context.session(), generators=generators, answers=answers, **options))
     _print_generated(generated, answers)
-    context.suggest("gold packet --rater NAME", TaskChoice(tasks=None, split=generated.edited.split))
+    context.suggest("gold packet --rater NAME", {"split": generated.edited.split})
 
 
-@click.command(
+@task.command(
     epilog=examples("jb task edit energy --corrected-prompt-file clearer.txt", "jb task edit energy --move-to holdout")
 )
-@click.argument("task_id", metavar="ID")
+@_task_argument
 @click.option("--corrected-prompt", metavar="TEXT", help='A better wording, kept beside the original. "" removes it.')
 @click.option("--corrected-prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--rubric", metavar="TEXT", help='What its raters grade, in place of the usual rubric. "" removes it.')
 @click.option("--rubric-file", type=EXISTING_FILE, help="The same, from a text file.")
-@click.option("--move-to", type=_SPLITS, help="Put the task in this split.")
+@click.option("--move-to", type=one_of(Split), help="Put the task in this split.")
 @split_option
 @yes_option
 @click.pass_obj
-def edit(
-    context: Context,
-    task_id: str,
-    corrected_prompt: str | None,
-    corrected_prompt_file: Path | None,
-    rubric: str | None,
-    rubric_file: Path | None,
-    move_to: Split | None,
-    split: SplitChoice,
-    yes: bool,
-) -> None:
+def edit(context: Context, /, corrected_prompt_file: Path | None, rubric_file: Path | None, **options: Any) -> None:
     """Give a task a corrected wording or a rubric, or move it to another split.
 
     To reword an item or the original prompt, import the corrected row.
     """
     from judgementbench.tasks.edits import task_edit
 
-    rubric = text_from("--rubric", rubric, rubric_file)
-    if rubric_file and not rubric:
+    options["rubric"] = text_from("--rubric", options["rubric"], rubric_file)
+    if rubric_file and not options["rubric"]:
         raise InputError(f'{rubric_file} is empty. To remove the rubric, give --rubric "".')
-    edited = task_edit(
-        context.session(yes=yes),
-        task_id,
-        corrected_prompt=text_from("--corrected-prompt", corrected_prompt, corrected_prompt_file),
-        rubric=rubric,
-        move_to=move_to,
-        split=split,
-    )
-    _print_edited(edited)
+    options["corrected_prompt"] = text_from("--corrected-prompt", options["corrected_prompt"], corrected_prompt_file)
+    _print_edited(task_edit(context.session(), **options))
 
 
-@click.command(epilog=examples("jb task drop energy ITEM"))
-@click.argument("task_id", metavar="ID")
+@task.command(epilog=examples("jb task drop energy ITEM"))
+@_task_argument
 @click.argument("items", metavar="ITEM...", nargs=-1, required=True)
 @split_option
 @yes_option
 @click.pass_obj
-def drop(context: Context, task_id: str, items: tuple[str, ...], split: SplitChoice, yes: bool) -> None:
+def drop(context: Context, /, **options: Any) -> None:
     """Remove items from a task.
 
     Their grades are kept, and count again if the items are imported again.
     """
     from judgementbench.tasks.edits import task_drop
 
-    _print_edited(task_drop(context.session(yes=yes), task_id, items, split=split))
+    _print_edited(task_drop(context.session(), **options))
 
 
-@click.command(epilog=examples("jb task retire energy", "jb task retire energy --undo"))
-@click.argument("task_id", metavar="ID")
+@task.command(epilog=examples("jb task retire energy", "jb task retire energy --undo"))
+@_task_argument
 @click.option("--undo", is_flag=True, help="Put the task back, with its grades and replies.")
 @split_option
 @click.pass_obj
-def retire(context: Context, task_id: str, undo: bool, split: SplitChoice) -> None:
+def retire(context: Context, /, **options: Any) -> None:
     """Take a task out of runs and scores.
 
     Nothing is deleted, and the releases that hold it keep it.
     """
     from judgementbench.tasks.edits import task_retire
 
-    result = task_retire(context.session(), task_id, undo=undo, split=split)
+    result = task_retire(context.session(), **options)
     if result.retired:
         say(f'Task "{result.task}" is retired. Earlier releases keep it, and --undo puts it back.')
     else:
@@ -222,23 +190,18 @@ def _print_generated(generated: GeneratedAnswers, asked_for: int) -> None:
         sys.exit(CELLS_MISSING)
 
 
-@click.group(commands=[new, add, edit, drop, retire])
-def task() -> None:
-    """Make, check, edit and read tasks."""
-
-
 @task.command(epilog=examples("jb task check --task energy"))
 @selection_options
 @json_option
 @click.pass_obj
-def check(context: Context, selection: TaskChoice, as_json: bool) -> None:
+def check(context: Context, /, **options: Any) -> None:
     """Flag items that look damaged.
 
     Those are the ones that are blank, repeated, cut off or glued together, or that name their generator.
     """
     from judgementbench.tasks.listing import task_check
 
-    show(task_check(context.session(), **selection), _print_flags, as_json=as_json)
+    context.show(task_check(context.session(), **options), _print_flags)
 
 
 def _print_flags(checked: ItemFlags) -> None:
@@ -251,35 +214,34 @@ def _print_flags(checked: ItemFlags) -> None:
 @selection_options
 @json_option
 @click.pass_obj
-def list_(context: Context, selection: TaskChoice, as_json: bool) -> None:
+def list_(context: Context, /, **options: Any) -> None:
     """List tasks and their files, without their text."""
     from judgementbench.tasks.listing import task_list
 
-    result = task_list(context.session(), **selection)
-    if as_json:
-        print_json(result)
-    elif result.tasks:
-        print_table(
-            ["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected", "File"],
-            (
-                [row.task, _split(row), row.items, row.with_gold, row.raters, "yes" if row.corrected else "", row.file]
-                for row in result.tasks
-            ),
-        )
-    else:
+    context.show(task_list(context.session(), **options), partial(_print_tasks, context))
+
+
+def _print_tasks(context: Context, result: TaskList) -> None:
+    if not result.tasks:
         say(f"There are no tasks here. Add some with `{context.command('import FOLDER')}` or `jb task new`.")
+        return
+    rows = (
+        [row.task, _split(row), row.items, row.with_gold, row.raters, "yes" if row.corrected else "", row.file]
+        for row in result.tasks
+    )
+    print_table(["Task", "Split", ">Items", ">With gold", ">Raters", "Corrected", "File"], rows)
 
 
-@task.command("show", epilog=examples("jb task show energy"))
-@click.argument("task_id", metavar="ID")
+@task.command(epilog=examples("jb task show energy"))
+@_task_argument
 @split_option
 @json_option
 @click.pass_obj
-def show_(context: Context, task_id: str, split: SplitChoice, as_json: bool) -> None:
+def show(context: Context, /, **options: Any) -> None:
     """Print a task's prompt and items, in plain text."""
     from judgementbench.tasks.listing import task_show
 
-    show(task_show(context.session(), task_id, split=split), _print_task, as_json=as_json)
+    context.show(task_show(context.session(), **options), _print_task)
 
 
 def _print_task(task: ShownTask) -> None:

@@ -14,17 +14,24 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING
 
 import click
 from click.shell_completion import BashComplete, FishComplete, ShellComplete, ZshComplete
 
-from judgementbench.cli.options import Context, examples, json_option
-from judgementbench.cli.printing import print_json, print_table, say
+from judgementbench.cli.options import FOLDER, Context, examples, json_option, one_of
+from judgementbench.cli.printing import print_table, say
 from judgementbench.cli.scoring import print_leaderboard
 from judgementbench.cli.terminal import TerminalHooks
 from judgementbench.core.records import Part
+
+if TYPE_CHECKING:
+    from judgementbench.store.leaks import CheckResult
+    from judgementbench.workspace.demo import Demo
+    from judgementbench.workspace.doctor import Health
+    from judgementbench.workspace.keys import Keys
 
 _NEXT_STEPS = {
     "To explore the results in a browser": "view",
@@ -46,7 +53,7 @@ _PROGRAMS = ("jb", "judgementbench")
 
 
 @click.command(epilog=examples("jb init my-benchmark"))
-@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="[DIR]", required=False, type=FOLDER)
 @click.pass_obj
 def init(context: Context, folder: Path | None) -> None:
     """Make a workspace, and a key if you have none.
@@ -66,9 +73,10 @@ def init(context: Context, folder: Path | None) -> None:
 
 
 @click.command(epilog=examples("jb demo"))
-@click.argument("folder", metavar="[DIR]", default="demo", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="[DIR]", default="demo", type=FOLDER)
 @json_option
-def demo(folder: Path, as_json: bool) -> None:
+@click.pass_obj
+def demo(context: Context, folder: Path) -> None:
     """Do the whole job on the public example, offline.
 
     Three lines of simulated judges, with invented release dates and prices, run beside the controls under plain,
@@ -76,10 +84,10 @@ def demo(folder: Path, as_json: bool) -> None:
     """
     from judgementbench.workspace.demo import demo
 
-    result = demo(folder, hooks=TerminalHooks(yes=True))
-    if as_json:
-        print_json(result)
-        return
+    context.show(demo(folder, hooks=TerminalHooks(yes=True)), partial(_print_demo, folder))
+
+
+def _print_demo(folder: Path, result: Demo) -> None:
     print_leaderboard(result.leaderboard)
     click.echo(f"\nReport: {result.report}")
     for purpose, words in _NEXT_STEPS.items():
@@ -89,7 +97,7 @@ def demo(folder: Path, as_json: bool) -> None:
 @click.command(epilog=examples("jb doctor"))
 @json_option
 @click.pass_obj
-def doctor(context: Context, as_json: bool) -> None:
+def doctor(context: Context) -> None:
     """Check the key, the workspace, providers' keys and the browser.
 
     It changes nothing, sends nothing and shows no key. It exits with 1 for a fault, but not for a warning.
@@ -97,18 +105,19 @@ def doctor(context: Context, as_json: bool) -> None:
     from judgementbench.workspace.doctor import doctor
 
     health = doctor(context.folder)
-    if as_json:
-        print_json(health)
-    else:
-        print_table(["Check", "Status", "Finding"], ([row.check, row.status, row.message] for row in health.checks))
+    context.show(health, _print_health)
     if not health.ok:
         sys.exit(1)
+
+
+def _print_health(health: Health) -> None:
+    print_table(["Check", "Status", "Finding"], ([row.check, row.status, row.message] for row in health.checks))
 
 
 @click.command(epilog=examples("jb check"))
 @json_option
 @click.pass_obj
-def check(context: Context, as_json: bool) -> None:
+def check(context: Context) -> None:
     """Verify every bundle, and look for tasks in plain text.
 
     It searches the workspace and git's index. It also finds an unfinished merge, a sync tool's conflicted copies,
@@ -117,18 +126,19 @@ def check(context: Context, as_json: bool) -> None:
     from judgementbench.workspace.check import check
 
     checked = check(context.session())
-    if as_json:
-        print_json(checked)
-    else:
-        for line in (*checked.problems, *(f"{name} is too large or locked to search." for name in checked.not_scanned)):
-            say(line)
-        say(
-            f"Sound bundles: {checked.bundles:,}. Other files searched: {checked.files:,}. "
-            f"Problems: {len(checked.problems):,}."
-        )
+    context.show(checked, _print_checked)
     if checked.problems:
         sys.exit(1)
     context.suggest("publish DIR")
+
+
+def _print_checked(checked: CheckResult) -> None:
+    for line in (*checked.problems, *(f"{name} is too large or locked to search." for name in checked.not_scanned)):
+        say(line)
+    say(
+        f"Sound bundles: {checked.bundles:,}. Other files searched: {checked.files:,}. "
+        f"Problems: {len(checked.problems):,}."
+    )
 
 
 @click.group()
@@ -139,16 +149,16 @@ def key() -> None:
 @key.command("list", epilog=examples("jb key list"))
 @json_option
 @click.pass_obj
-def list_(context: Context, as_json: bool) -> None:
+def list_(context: Context) -> None:
     """List each person's key and access."""
     from judgementbench.workspace.keys import key_list
 
-    result = key_list(context.session())
-    if as_json:
-        print_json(result)
-    else:
-        rows = ([row.name, "you" if row.you else "", ", ".join(row.access), row.public_key] for row in result.keys)
-        print_table(["Name", "", "Access", "Public key"], rows)
+    context.show(key_list(context.session()), _print_keys)
+
+
+def _print_keys(result: Keys) -> None:
+    rows = ([row.name, "you" if row.you else "", ", ".join(row.access), row.public_key] for row in result.keys)
+    print_table(["Name", "", "Access", "Public key"], rows)
 
 
 @key.command(
@@ -158,7 +168,7 @@ def list_(context: Context, as_json: bool) -> None:
 @click.argument("public_key", metavar="KEY")
 @click.option(
     "--access",
-    type=click.Choice(get_args(Part)),
+    type=one_of(Part),
     multiple=True,
     help="A part that they may open. Repeat for more. Everyone has tasks, with their runs.  [default: tasks]",
 )

@@ -49,10 +49,6 @@ class Source:
     tasks: Sequence[GradedTask]
     vault: Vault | None = None
 
-    def before_sending(self, task: Task, model: Model, host: str | None) -> None:
-        if self.vault:
-            before_sending_elsewhere(self.vault, task, model, host)
-
 
 def example() -> Source:
     graded = graded_tasks_in(read_paths([shipped("tasks/example"), shipped("gold/example")]))
@@ -122,7 +118,8 @@ def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
 async def _run_cell(source: Source, scaffold: Scaffold, task: Task, state: TaskState) -> Cell:
     judge = get_model()
     model = Model(str(judge))
-    source.before_sending(task, model, urlsplit(address_of(judge.api)).hostname)
+    if source.vault:
+        before_sending_elsewhere(source.vault, task, model, urlsplit(address_of(judge.api)).hostname)
     # Such as that providers keep no prompt. What the user gave Inspect comes first.
     config = generate_config(model, source.workspace.config.about(model.id)).merge(judge.config)
     replies: defaultdict[str, list[tuple[int, Reply]]] = defaultdict(list)
