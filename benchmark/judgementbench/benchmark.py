@@ -1,4 +1,4 @@
-"""A workspace, opened from Python."""
+"""`Benchmark`, which opens a workspace from Python and has a method for each command."""
 
 import os
 from pathlib import Path
@@ -120,7 +120,7 @@ class Benchmark(Session):
     publish = publish
 
     def tasks(self) -> pd.DataFrame:
-        """A row for each task that your key opens and that is not retired, with its split and its number of items."""
+        """Returns a row for each task that your key opens and that is not retired, with its split and item count."""
         rows = [(task.id, task.split, len(task.items)) for task in load_tasks(open_vault(self), Selection(split="all"))]
         return pd.DataFrame(rows, columns=["task", "split", "items"])
 
@@ -136,7 +136,7 @@ class Benchmark(Session):
         retry_failed: bool = False,
         batch: bool = False,
     ) -> pd.DataFrame:
-        """A row for each entry, with the calls, tokens and dollars that `run` would take. Nothing is sent."""
+        """Returns a row for each entry, with the calls, tokens and dollars that `run` would take. Nothing is sent."""
         prepared = self.prepare_run(
             models, scaffolds, tasks=tasks, split=split, repeats=repeats, release=release, batch=batch
         )
@@ -159,7 +159,7 @@ class Benchmark(Session):
         batch: bool = False,
         wait: bool = False,
     ) -> pd.DataFrame:
-        """Make the missing calls, without asking first, and give a row for each cell with its state.
+        """Makes the missing calls, without asking first, and returns a row for each cell with its state.
 
         It blocks, and may be called inside a running event loop. An interrupt waits for the replies in flight and
         seals them before it is raised. After a WriteError, free some space and call it again in this same process,

@@ -1,6 +1,7 @@
-"""The command line: parse arguments, call the API, print.
+"""The `jb` command, whose subcommands parse their options, call a workflow and print its result.
 
-Commands import their workflow when they run, so that `jb --help` starts at once.
+Commands import their workflow when they run, so that `jb --help` starts at once. An option is named as the workflow's
+keyword, so a command forwards `**options` and names only those that it reads itself.
 """
 
 import io
@@ -82,7 +83,7 @@ def jb(context: click.Context, folder: Path | None) -> None:
 
 
 def main() -> None:
-    """Exit with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
+    """Runs `jb`, and exits with 0 if done, 1 on failure, 2 on bad input, and 3 if a run leaves cells missing."""
     collect_rarely()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

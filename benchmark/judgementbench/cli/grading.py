@@ -1,4 +1,4 @@
-"""`jb gold`."""
+"""The `jb gold` commands, which collect grades and settle disagreements."""
 
 from __future__ import annotations
 

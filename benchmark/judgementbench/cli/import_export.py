@@ -1,4 +1,4 @@
-"""`jb import` and `jb export`."""
+"""The commands that move tables into and out of a workspace: `jb import` and `jb export`."""
 
 from __future__ import annotations
 

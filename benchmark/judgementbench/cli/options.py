@@ -1,4 +1,4 @@
-"""Options that mean the same in every command, and the context they share."""
+"""The options that mean the same in every command, and the `Context` that every command is given."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class _Prepared(Protocol[T]):
-    """Both also take `retry_failed`, wherever the command offers it."""
+    """Calls that are ready to be made. Both methods also take `retry_failed`, wherever the command offers it."""
 
     def estimate(self, *, max_cost: float | None) -> Estimate: ...
 
@@ -89,19 +89,19 @@ class Context:
         click.echo(f"Next: {self.command(words)} {shlex.join(repeated)}".rstrip(), err=True)
 
     def command(self, words: str) -> str:
-        """A command for the user to type next, aimed at this same workspace."""
+        """Returns a command for the user to type next, aimed at this same workspace."""
         is_elsewhere = self.folder is not None and self.folder.resolve() != Path.cwd()
         start = [program(), "-C", str(self.folder)] if is_elsewhere else [program()]
         return f"{shlex.join(start)} {words}"
 
 
 def program() -> str:
-    """`jb`, or the path it was started by if it is not on PATH, as under `make demo`."""
+    """Returns `jb`, or the path that it was started by if it is not on PATH, as under `make demo`."""
     return sys.argv[0] if Path(sys.argv[0]).name == "jb" and not shutil.which("jb") else "jb"
 
 
 def text_from(option: str, typed: str | None, file: Path | None) -> str | None:
-    """The value of `option`, or the content of the file that `option`-file names."""
+    """Returns the value of `option`, or the content of the file that `option`-file names."""
     from judgementbench.tables.delimited import read_text
 
     if typed is not None and file:
@@ -110,7 +110,7 @@ def text_from(option: str, typed: str | None, file: Path | None) -> str | None:
 
 
 def examples(*commands: str) -> str:
-    """The end of a command's help."""
+    """Returns the list of examples that ends a command's help."""
     return "\n  ".join(["\b\nExamples:" if len(commands) > 1 else "\b\nExample:", *commands])
 
 

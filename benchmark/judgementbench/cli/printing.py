@@ -1,8 +1,7 @@
-"""Results go to standard output, and everything else to standard error. Names are never markup.
+"""Prints prose, tables and warnings, and says what a change to tasks or gold has done.
 
-rich is imported on first use, so that `jb --help` starts at once.
-
-Telling the user what a change to tasks or gold has done.
+Results go to standard output, and everything else to standard error. Names are never markup. rich is imported on first
+use, so that `jb --help` starts at once.
 """
 
 from __future__ import annotations
@@ -40,22 +39,22 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def has_terminal() -> bool:
-    """Whether there is someone to ask."""
+    """Returns whether there is someone to ask."""
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def say(text: str = "", *, style: str | None = None) -> None:
-    """A result in prose, wrapped between words on a terminal."""
+    """Prints a result in prose, wrapped between words on a terminal."""
     console().print(as_text(text), style=style, soft_wrap=not sys.stdout.isatty())
 
 
 def tell(text: str) -> None:
-    """Progress or a warning."""
+    """Prints progress or a warning to standard error."""
     console(stderr=True).print(as_text(text), soft_wrap=not sys.stderr.isatty())
 
 
 def tell_some(lines: Iterable[str]) -> None:
-    """The first few, indented, and a count of the rest."""
+    """Prints the first few lines to standard error, indented, and a count of the rest."""
     all_lines = list(lines)
     for line in all_lines[:_MOST_SHOWN]:
         tell(f"  {line}")
@@ -64,7 +63,7 @@ def tell_some(lines: Iterable[str]) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" is a column of numbers. A column with nothing in it is dropped.
+    """Prints a table, without its empty columns. A header that starts with ">" marks a column of numbers.
 
     Only the last column wraps, and only between words, so that a name can always be copied whole.
     """

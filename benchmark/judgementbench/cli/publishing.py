@@ -1,9 +1,4 @@
-"""`jb release`.
-
-`jb report`.
-
-`jb publish`.
-"""
+"""The commands that freeze and share results: `jb release`, `jb report` and `jb publish`."""
 
 from __future__ import annotations
 

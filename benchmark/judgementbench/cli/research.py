@@ -1,11 +1,4 @@
-"""`jb audit` and `jb diagnose`.
-
-`jb plan`.
-
-`jb study`.
-
-`jb simulate`.
-"""
+"""The commands that examine judges and test claims: `jb audit`, `diagnose`, `plan`, `study` and `simulate`."""
 
 from __future__ import annotations
 
@@ -50,7 +43,7 @@ if TYPE_CHECKING:
 _MOST_STAGES = 8
 _WIDEST_GAP = 2
 
-_EXAMPLE = """\b
+_STUDY_EXAMPLE = """\b
 A study file, such as ensembles.toml:
   claim = "Shuffling helps more than repetition does."
   changes = "Whether the order differs between passes."
@@ -274,7 +267,7 @@ def study() -> None:
     """Test a claim that was stated before the calls."""
 
 
-@study.command(epilog=_EXAMPLE)
+@study.command(epilog=_STUDY_EXAMPLE)
 @click.argument("file", type=EXISTING_FILE)
 @json_option
 @click.pass_obj

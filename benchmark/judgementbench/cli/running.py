@@ -1,11 +1,4 @@
-"""`jb run`.
-
-`jb status`.
-
-`jb batch`.
-
-`jb calls`.
-"""
+"""The commands that get replies and account for them: `jb run`, `status`, `batch` and `calls`."""
 
 from __future__ import annotations
 

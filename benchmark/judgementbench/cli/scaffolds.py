@@ -1,9 +1,4 @@
-"""`jb scaffolds`.
-
-`jb learn`.
-
-`jb rank`.
-"""
+"""The commands that list, teach and apply scaffolds: `jb scaffolds`, `jb learn` and `jb rank`."""
 
 from __future__ import annotations
 

@@ -1,9 +1,4 @@
-"""`jb leaderboard`, `jb findings` and `jb select`.
-
-`jb compare`.
-
-`jb view`.
-"""
+"""The commands that show how judges scored: `jb leaderboard`, `findings`, `select`, `compare` and `view`."""
 
 from __future__ import annotations
 

@@ -1,7 +1,4 @@
-"""`jb task new`, `add`, `edit`, `drop` and `retire`.
-
-`jb task`.
-"""
+"""The `jb task` commands, which make, check, edit and read tasks."""
 
 from __future__ import annotations
 
@@ -157,6 +154,20 @@ def drop(context: Context, /, **options: Any) -> None:
     _print_edited(task_drop(context.session(), **options))
 
 
+def _print_edited(edited: EditedTask) -> None:
+    say(f'Task "{edited.task}" ({edited.split}) is sealed. Items: {edited.items} ({edited.items_added:+}).')
+    tell_flags(edited.flags)
+
+
+def _print_generated(generated: GeneratedAnswers, asked_for: int) -> None:
+    _print_edited(generated.edited)
+    print_totals(generated.run)
+    for cell in generated.short:
+        say(f"{cell.entry.model} gave fewer than {asked_for} answers: {cell.cause}. `jb task add` asks again.")
+    if generated.short:
+        sys.exit(CELLS_MISSING)
+
+
 @task.command(epilog=examples("jb task retire energy", "jb task retire energy --undo"))
 @_task_argument
 @click.option("--undo", is_flag=True, help="Put the task back, with its grades and replies.")
@@ -174,20 +185,6 @@ def retire(context: Context, /, **options: Any) -> None:
         say(f'Task "{result.task}" is retired. Earlier releases keep it, and --undo puts it back.')
     else:
         say(f'Task "{result.task}" counts again.')
-
-
-def _print_edited(edited: EditedTask) -> None:
-    say(f'Task "{edited.task}" ({edited.split}) is sealed. Items: {edited.items} ({edited.items_added:+}).')
-    tell_flags(edited.flags)
-
-
-def _print_generated(generated: GeneratedAnswers, asked_for: int) -> None:
-    _print_edited(generated.edited)
-    print_totals(generated.run)
-    for cell in generated.short:
-        say(f"{cell.entry.model} gave fewer than {asked_for} answers: {cell.cause}. `jb task add` asks again.")
-    if generated.short:
-        sys.exit(CELLS_MISSING)
 
 
 @task.command(epilog=examples("jb task check --task energy"))

@@ -1,8 +1,6 @@
-"""The garbage collector's settings. A process that is ours alone can change them, which the API must not.
+"""A run as seen from a terminal: its estimate, consent, progress bars, totals and unfinished cells.
 
-Printing calls, tokens, money and unfinished cells, for the commands that make calls and for `jb status`.
-
-A workflow as seen from a terminal: notices, consent, a progress bar, and a full disk.
+The garbage collector is tuned here too. A process that is ours alone may do that, and the Python API must not.
 """
 
 from __future__ import annotations
@@ -53,25 +51,6 @@ _REMEDIES_BY_CAUSE = {
 _MOST_TASKS_NAMED = 6
 
 TYPO_ADVICE = "For a typo, `jb import --keep-replies` changes the wording and keeps them."
-
-
-def collect_rarely() -> None:
-    """Imports and loading make many objects that last, which the collector would walk over and over, and at exit."""
-    gc.set_threshold(1_000_000, 50)
-    atexit.register(gc.freeze)
-
-
-@contextmanager
-def collecting_often() -> Iterator[None]:
-    """For a run, whose requests make garbage all the time. What is loaded already is left out of each collection."""
-    threshold = gc.get_threshold()
-    gc.freeze()
-    gc.set_threshold(5_000, 20)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*threshold)
-        gc.unfreeze()
 
 
 def describe_estimate(estimate: Estimate) -> str:
@@ -145,7 +124,7 @@ def print_totals(run: RunResult | AnsweredCalls) -> None:
 
 
 def tell_shortfalls(run: RunResult) -> None:
-    """After a run that only serves another command."""
+    """Tells of the unfinished cells and the cost of a run that only serves another command."""
     for (state, cause), count in Counter((cell.state, cell.cause) for cell in run.unfinished).items():
         tell(f"Cells {state}: {count:,} ({cause}). {_REMEDIES[state]}")
     for row in run.models:
@@ -206,7 +185,7 @@ class _ProgressBars:
 
 
 class TerminalHooks(Hooks):
-    """Nothing is asked when there is no terminal, or with --yes."""
+    """The hooks that print notices and progress, and ask for consent unless there is no terminal or --yes is given."""
 
     def __init__(self, *, yes: bool = False, stale_advice: str = TYPO_ADVICE) -> None:
         self._stale_advice = stale_advice
@@ -258,9 +237,28 @@ class TerminalHooks(Hooks):
             self._bars.advance(model)
 
     def interrupted(self) -> None:
-        """The command goes on to print what was done."""
+        """Does nothing, so that the command goes on to print what was done."""
 
     def sealing_failed(self, error: WriteError, replies: int) -> None:
         lost = f"Replies that could not be sealed: {replies}."
         if not (has_terminal() and click.confirm(f"{lost} Free some space. Try again?", True, err=True)):
             raise WriteError(f"{error} {lost} They will be asked for again.") from None
+
+
+def collect_rarely() -> None:
+    """Makes garbage collection rare, since imports and loading make many lasting objects that it would keep walking."""
+    gc.set_threshold(1_000_000, 50)
+    atexit.register(gc.freeze)
+
+
+@contextmanager
+def collecting_often() -> Iterator[None]:
+    """Collects garbage often during a run, whose requests keep making it. What is loaded already is left out."""
+    threshold = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(5_000, 20)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*threshold)
+        gc.unfreeze()

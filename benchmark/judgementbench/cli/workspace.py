@@ -1,15 +1,4 @@
-"""`jb init`.
-
-`jb demo`.
-
-`jb doctor`.
-
-`jb check`.
-
-`jb key`.
-
-`jb completion`.
-"""
+"""The commands that set up and check a workspace: `jb init`, `demo`, `doctor`, `check`, `key` and `completion`."""
 
 from __future__ import annotations
 

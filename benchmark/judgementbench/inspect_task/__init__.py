@@ -1,4 +1,7 @@
-"""`inspect eval judgementbench/judge`. inspect-ai loads this file whenever it starts, so it imports little."""
+"""The Inspect task that `inspect eval judgementbench/judge` runs.
+
+inspect-ai loads this file whenever it starts, so it imports little.
+"""
 
 from inspect_ai import Task, task
 
@@ -7,7 +10,7 @@ from judgementbench.core.errors import JudgementBenchError
 
 @task
 def judge(scaffold: str = "plain", workspace: str | None = None, plain_text_logs: bool = False) -> Task:
-    """How well a model's scores for brainstormed answers agree with the grades that they were given.
+    """Measures how well a model's scores for brainstormed answers agree with the grades that they were given.
 
     Args:
         scaffold: The way of asking, as for `jb run`.

@@ -1,6 +1,6 @@
-"""Where the task's samples come from: the public example, or a workspace.
+"""Builds the Inspect task from the public example or a workspace, and runs each cell as a sample.
 
-A cell as an Inspect sample. A task is a sample, a repeat is an epoch, and no grade enters the log.
+A task is a sample, a repeat is an epoch, and no grade enters the log.
 """
 
 from collections import defaultdict
@@ -120,7 +120,7 @@ async def _run_cell(source: Source, scaffold: Scaffold, task: Task, state: TaskS
     model = Model(str(judge))
     if source.vault:
         before_sending_elsewhere(source.vault, task, model, urlsplit(address_of(judge.api)).hostname)
-    # Such as that providers keep no prompt. What the user gave Inspect comes first.
+    # Our settings ask, for example, that providers keep no prompt. What the user gave Inspect comes first.
     config = generate_config(model, source.workspace.config.about(model.id)).merge(judge.config)
     replies: defaultdict[str, list[tuple[int, Reply]]] = defaultdict(list)
 
