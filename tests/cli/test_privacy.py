@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -110,7 +111,7 @@ def test_nor_in_a_batched_run_or_on_either_side_of_a_labs_exchange(services, ada
 
     watched.check(services)
     assert {"calls.age", "answers.jsonl"} < {path.name for path in watched.folder.iterdir()}
-    assert "offline/theirs@plain" in watched.output[0]
+    assert re.search(r"^offline/theirs .* plain", watched.output[0], re.MULTILINE)
 
 
 def test_nor_through_a_lesson_a_scaffolds_versions_or_their_publication(server, tmp_path):

@@ -137,7 +137,9 @@ def test_status_says_who_has_seen_which_grades(space, server):
     ((task, items),) = status["grades_seen"][0]["items"].items()
     assert {text_of(task, int(item[1:])) for item in items} == set(examples_in(server.seen[0].system))
     assert {seen["task"] for seen in status["seen"]} == {"t1", task}
-    assert f"{task} (3)" in space.jb("status").out
+    (row,) = (line for line in space.jb("status").out.splitlines() if line.startswith("openai-api/loop "))
+    assert row.endswith(f"t1 and {task}; the grades of 3 items in {task}")
+    assert "examples (shown grades)" in space.jb("status").out
 
 
 def test_no_file_gets_grades_without_consent(space):

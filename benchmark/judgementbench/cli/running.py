@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,7 +24,7 @@ from judgementbench.cli.options import (
     spending_options,
     with_grades_option,
 )
-from judgementbench.cli.printing import print_table, say, tell
+from judgementbench.cli.printing import print_table, say, tell, with_simulated
 from judgementbench.cli.terminal import (
     TerminalHooks,
     entry_name,
@@ -34,12 +34,14 @@ from judgementbench.cli.terminal import (
     print_unfinished,
 )
 from judgementbench.core.phrases import INVENTED_PRICES, counted, listed, marks_of, money, with_marks
+from judgementbench.core.records import State
 
 if TYPE_CHECKING:
     from judgementbench.running.batches import Batches
     from judgementbench.running.call_export import ExportedCalls
     from judgementbench.running.lab import AnsweredCalls
     from judgementbench.running.status import EntryStatus, WorkspaceStatus
+    from judgementbench.running.usage import GradesSeen, TaskSeen
 
 _scaffold_option = names_option(
     "--scaffold",
@@ -105,55 +107,55 @@ def _print_status(status: WorkspaceStatus) -> None:
     if not status.entries:
         say("Nothing has been run yet. Start with `jb run --model PROVIDER/NAME --dry-run`.")
         return
-    print_table(
-        ["Entry", *(f">{state.capitalize()}" for state in status.entries[0].cells)],
-        ([_marked(row), *row.cells.values()] for row in status.entries if any(row.cells.values())),
-    )
-    _print_requests(status)
+    _print_models(status.entries)
+    _print_spent(status)
+    _print_providers(status)
+    if status.holdout_looks:
+        say()
+        looks = ([look.time, look.by, len(look.tasks), look.purpose] for look in status.holdout_looks)
+        print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
     if troubled := [row for row in status.entries if row.failures]:
         say()
         print_table(
             ["Entry", "Requests with no reply", "Unusable replies"],
             ([entry_name(row.entry), _counts(row.faults), _counts(row.unusable_replies)] for row in troubled),
         )
-    print_unfinished(status.unfinished)
-    _print_seen(status)
-    _print_grades_seen(status)
-    if status.holdout_looks:
-        say()
-        looks = ([look.time, look.by, len(look.tasks), look.purpose] for look in status.holdout_looks)
-        print_table(["Holdout looked at (UTC)", "By", ">Tasks", "Through"], looks)
+    print_unfinished(status.unfinished, with_counts=True)
+
+
+def _print_models(entries: Sequence[EntryStatus]) -> None:
+    by_model = defaultdict(list)
+    for row in entries:
+        by_model[with_simulated(row.entry.model, row.entry.is_simulated)].append(row)
+    print_table(
+        ["Model", ">Done", ">Requests", ">Tokens in", ">Out", ">Cost", "Scaffolds"],
+        ([model, _cells_done(rows), *_usage(rows), ", ".join(map(_marked, rows))] for model, rows in by_model.items()),
+    )
+
+
+def _cells_done(entries: Sequence[EntryStatus]) -> str:
+    done = sum(row.cells[State.DONE] for row in entries)
+    total = sum(sum(row.cells.values()) for row in entries)
+    return f"{done:,}" if done == total else f"{done:,} of {total:,}"
+
+
+def _usage(entries: Sequence[EntryStatus]) -> list[object]:
+    """Returns the entries' requests, tokens and cost. These are blank with no request, as for imported scores."""
+    from judgementbench.providers.prices import Charge
+
+    requests = sum(row.requests for row in entries)
+    charge = sum((row.charge for row in entries), Charge())
+    return [requests, charge.usage.input, charge.usage.output, charge.cost_in_words] if requests else [""] * 4
 
 
 def _marked(row: EntryStatus) -> str:
     marks = marks_of(is_draft=row.draft, saw_grades=row.saw_grades)
-    return with_marks(entry_name(row.entry), [*marks, "retired"] if row.retired else marks)
+    return with_marks(row.entry.scaffold, [*marks, "retired"] if row.retired else marks)
 
 
-def _print_requests(status: WorkspaceStatus) -> None:
-    paid = {entry_name(row.entry): row for row in status.entries if row.requests}
-    if not paid:
+def _print_spent(status: WorkspaceStatus) -> None:
+    if not any(row.requests for row in status.entries):
         return
-    say()
-    print_table(
-        ["Entry", ">Requests", ">Re-asks", ">Retries", ">Time"],
-        ([name, row.requests, row.re_asks, row.retries, f"{row.seconds:,.0f} s"] for name, row in paid.items()),
-    )
-    say()
-    print_table(
-        ["Entry", ">Tokens in", ">Of them cached", ">Out", ">Reasoning", ">Cost"],
-        (
-            [
-                name,
-                row.charge.usage.input,
-                row.charge.usage.cached or "",
-                row.charge.usage.output,
-                row.charge.usage.reasoning,
-                row.charge.cost_in_words,
-            ]
-            for name, row in paid.items()
-        ),
-    )
     total, priced = status.charge, status.priced_charge
     known = f" ({priced.cost_in_words} where the price is known)" if total.cost is None and priced.cost else ""
     say(f"\nSpent: {total.cost_in_words}{known}. A call that entries share is charged once.")
@@ -162,42 +164,32 @@ def _print_requests(status: WorkspaceStatus) -> None:
     explain_estimates(total)
 
 
-def _print_seen(status: WorkspaceStatus) -> None:
-    by_provider = defaultdict(list)
-    for record in status.seen:
-        by_provider[_provider(record.provider, record.host)].append(record)
-    say()
-    if not by_provider:
-        say("No provider has been sent any of these tasks.")
-        return
-    print_table(
-        ["Provider", "First sent", "Last sent", "Tasks it has seen"],
-        (
-            [
-                provider,
-                min(record.first for record in seen).date(),
-                max(record.last for record in seen).date(),
-                ", ".join(record.task for record in seen),
-            ]
-            for provider, seen in by_provider.items()
-        ),
-    )
-
-
-def _print_grades_seen(status: WorkspaceStatus) -> None:
+def _print_providers(status: WorkspaceStatus) -> None:
+    records: list[TaskSeen | GradesSeen] = [*status.seen, *status.grades_seen]
     rows = []
-    for seen in status.grades_seen:
-        shown = [f"{task} ({len(items)})" for task, items in seen.items.items()]
-        if seen.drafted_rubric:
-            shown.append("a rubric drafted from grades")
-        rows.append([_provider(seen.provider, seen.host), seen.lesson, seen.first.date(), ", ".join(shown)])
-    if rows:
-        say()
-        print_table(["Provider", "Lesson", "First sent", "Grades it has seen (items)"], rows)
+    for provider in dict.fromkeys(map(_provider, records)):
+        tasks = [seen for seen in status.seen if _provider(seen) == provider]
+        grades = [seen for seen in status.grades_seen if _provider(seen) == provider]
+        times = [time for seen in records if _provider(seen) == provider for time in (seen.first, seen.last)]
+        rows.append([provider, min(times).date(), max(times).date(), _describe_seen(tasks, grades)])
+    say()
+    print_table(["Provider", "First sent", "Last sent", "Has seen"], rows)
+    if not rows:
+        say("No provider has been sent any of these tasks.")
 
 
-def _provider(name: str, host: str | None) -> str:
-    return f"{name} at {host}" if host else name
+def _describe_seen(tasks: Sequence[TaskSeen], grades: Sequence[GradesSeen]) -> str:
+    """Returns what one provider has seen, in words. An item that several lessons showed it counts once."""
+    parts = [listed(seen.task for seen in tasks)] if tasks else []
+    if items := {(task, item) for seen in grades for task, shown in seen.items.items() for item in shown}:
+        parts.append(f"the grades of {counted(len(items), 'item')} in {listed(sorted({task for task, _ in items}))}")
+    if any(seen.drafted_rubric for seen in grades):
+        parts.append("a rubric drafted from grades")
+    return "; ".join(parts)
+
+
+def _provider(seen: TaskSeen | GradesSeen) -> str:
+    return f"{seen.provider} at {seen.host}" if seen.host else seen.provider
 
 
 def _counts(causes: Mapping[str, int]) -> str:

@@ -139,13 +139,14 @@ def explain_estimates(charge: Charge, write: Callable[[str], None] = say) -> Non
         write(f"A provider may have billed {requests} with no usage reported so far.{amount}")
 
 
-def print_unfinished(cells: Sequence[CellStatus]) -> None:
+def print_unfinished(cells: Sequence[CellStatus], *, with_counts: bool = False) -> None:
     groups = defaultdict(list)
     for cell in cells:
         groups[entry_name(cell.entry), cell.state, cell.cause].append(cell.task)
     if groups:
         say()
-        print_table(["Entry", "State", "Cause", "Tasks"], ([*key, _first_few(tasks)] for key, tasks in groups.items()))
+        rows = ([*key, len(tasks) if with_counts else None, _first_few(tasks)] for key, tasks in groups.items())
+        print_table(["Entry", "State", "Cause", ">Cells", "Tasks"], rows)
         say()
         say("\n".join(remedy for state, remedy in _REMEDIES.items() if any(cell.state == state for cell in cells)))
         for cause, remedy in _REMEDIES_BY_CAUSE.items():
