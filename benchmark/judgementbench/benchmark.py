@@ -14,7 +14,7 @@ from judgementbench.grading.packets import gold_packet
 from judgementbench.grading.settlement import gold_history, gold_settle, gold_withdraw
 from judgementbench.lessons.lesson import learn_export, prepare_learn, reveal_lesson
 from judgementbench.ranking import prepare_rank
-from judgementbench.releases.attribution import release_diff
+from judgementbench.releases.changes import release_diff
 from judgementbench.releases.release import release_create, release_list
 from judgementbench.report.analysis import analyse
 from judgementbench.report.private_report import report

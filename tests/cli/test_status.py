@@ -14,22 +14,24 @@ def rows_of(space, name):
 
 def test_the_demos_status_fits_a_screen_and_names_every_model(demo):
     text = demo.jb("status").text
-    assert len(text.splitlines()) <= 24
+    assert sum(len(line) // 80 + 1 for line in text.splitlines()) <= 24
     assert all(text.count(entry["model"]) == 1 for entry in demo.json("status")["entries"])
 
 
 def test_a_models_row_sums_its_entries(space, server):
     space.configure(f'[models."{MODEL}"]\nprices = {{ input = 10, output = 50 }}')
     space.run("--model", "control/length", "--scaffold", "plain", "--scaffold", "engineered")
-    assert rows_of(space, MODEL) == [["6", "6", "6,000", "1,200", "$0.1200", "engineered, plain"]]
-    assert rows_of(space, "control/length") == [["6", "engineered, plain"]]
+    space.run("--scaffold", "pointwise", model="control/length")
+    assert rows_of(space, MODEL) == [["6", "6", "6,000", "1,200", "$0.1200"]]
+    assert rows_of(space, "control/length") == [["9", "pointwise"]]
+    assert "Scaffolds: engineered, plain." in space.jb("status").out
     assert "Entry" not in space.jb("status").out
 
 
 def test_a_retired_models_scaffolds_are_marked(space, server):
     space.run()
     space.configure(f'[models."{MODEL}"]\nretired = true')
-    assert rows_of(space, MODEL)[0][-1] == "plain (retired)"
+    assert "Scaffolds: plain (retired)." in space.jb("status").out
 
 
 def test_a_providers_row_names_the_first_tasks_and_counts_the_rest(empty, server):

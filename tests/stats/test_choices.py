@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from judgementbench.stats.calibration import apply_temperature, calibration_error, cycles, fit_temperature, pairwise_auc
+from judgementbench.stats.pairwise import apply_temperature, calibration_error, cycles, fit_temperature, pairwise_auc
 
 
 def test_cycles_are_counted_among_the_triples_that_are_decided():

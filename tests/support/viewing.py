@@ -10,9 +10,9 @@ from threading import Thread
 from urllib.parse import urlencode, urlsplit
 
 from judgementbench import Benchmark
-from judgementbench.workbench.routes import Addresses
 from judgementbench.workbench.server import WorkbenchServer
 from judgementbench.workbench.state import Workbench
+from judgementbench.workbench.visit import Addresses
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from judgementbench.workbench.routes import code
+from judgementbench.workbench.visit import code
 from tests.support.space import MODEL, OTHER, Space, jb
 from tests.support.viewing import viewing
 
@@ -75,7 +75,7 @@ def test_disagreements_are_filtered_and_searched(viewer):
 
 def test_a_long_list_is_in_pages_that_keep_its_filters(viewer, monkeypatch):
     whole = viewer.request(viewer.at("disagreements"), {"entry": TWICE, "words": "idea"}).listed
-    monkeypatch.setattr("judgementbench.workbench.routes._PAGE_LENGTH", 10)
+    monkeypatch.setattr("judgementbench.workbench.visit._PAGE_LENGTH", 10)
     first = viewer.request(viewer.at("disagreements"), {"entry": TWICE, "words": "idea"})
     second = viewer.request(next(link for link in first.links if "page=2" in link))
     assert (first.listed + second.listed, len(whole)) == (whole, 17)

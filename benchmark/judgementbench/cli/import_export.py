@@ -28,7 +28,7 @@ from judgementbench.core.records import ChangedText, ExportFormat
 
 if TYPE_CHECKING:
     from judgementbench.tasks.exports import Exported
-    from judgementbench.tasks.imports import Imported
+    from judgementbench.tasks.table_merge import Imported
 
 
 @click.command(

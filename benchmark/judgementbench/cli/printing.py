@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from judgementbench.grading.settlement import Settled, Withdrawn
-    from judgementbench.tasks.imports import Imported
     from judgementbench.tasks.listing import ItemFlag
+    from judgementbench.tasks.table_merge import Imported
 
 _WIDTH_OF_A_PIPE = 400
 _MOST_SHOWN = 10

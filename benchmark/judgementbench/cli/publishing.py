@@ -24,7 +24,7 @@ from judgementbench.cli.printing import print_table, say, tell, with_simulated
 from judgementbench.core.phrases import counted, marks_of, number, signed, with_marks
 
 if TYPE_CHECKING:
-    from judgementbench.releases.attribution import ReleaseDiff
+    from judgementbench.releases.changes import ReleaseDiff
     from judgementbench.releases.release import ListedRelease, Releases
 
 
@@ -108,7 +108,7 @@ def diff(context: Context, a: str, b: str | None) -> None:
 
     B defaults to the workspace as it is now. Each change of a dev score is split into tasks, gold, prompts and metric.
     """
-    from judgementbench.releases.attribution import release_diff
+    from judgementbench.releases.changes import release_diff
 
     context.show(release_diff(context.session(), a, b), _print_diff)
 

@@ -127,10 +127,15 @@ def _print_models(entries: Sequence[EntryStatus]) -> None:
     by_model = defaultdict(list)
     for row in entries:
         by_model[with_simulated(row.entry.model, row.entry.is_simulated)].append(row)
+    scaffolds = {model: list(map(_marked, rows)) for model, rows in by_model.items()}
+    shared = set.intersection(*map(set, scaffolds.values()))
+    others = {model: ", ".join(name for name in names if name not in shared) for model, names in scaffolds.items()}
     print_table(
-        ["Model", ">Done", ">Requests", ">Tokens in", ">Out", ">Cost", "Scaffolds"],
-        ([model, _cells_done(rows), *_usage(rows), ", ".join(map(_marked, rows))] for model, rows in by_model.items()),
+        ["Model", ">Done", ">Requests", ">Tokens in", ">Out", ">Cost", "Other scaffolds" if shared else "Scaffolds"],
+        ([model, _cells_done(rows), *_usage(rows), others[model]] for model, rows in by_model.items()),
     )
+    if shared:
+        say(f"\nScaffolds: {', '.join(sorted(shared))}.")
 
 
 def _cells_done(entries: Sequence[EntryStatus]) -> str:

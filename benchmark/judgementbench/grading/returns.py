@@ -21,7 +21,6 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.pbkdf2 import PBKDF2HMAC
 
-from judgementbench import tables
 from judgementbench.core.arguments import DataFrame
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
@@ -33,10 +32,10 @@ from judgementbench.store.gold_log import GoldLog, load_log
 from judgementbench.store.gold_records import Key, Kind, Value, values_of
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.vault import Vault
-from judgementbench.tables.columns import ReadOptions
+from judgementbench.tables.columns import GRADES, RETURNED, Known, ReadOptions
 from judgementbench.tables.delimited import decode_file
 from judgementbench.tables.grid import SUFFIXES
-from judgementbench.tables.reading import Row, Sheet
+from judgementbench.tables.reading import Row, Sheet, read_paths
 
 ITERATIONS = 200_000
 
@@ -89,7 +88,7 @@ def read_save(path: Path, passphrases: Mapping[str, str]) -> Sheet:
         cells = _untimed_cells(content) if file["version"] == 1 else _timed_cells(content["edits"])
     except (ValueError, LookupError, TypeError, AttributeError, InvalidTag):
         raise InputError(f"{path} is damaged. Ask the rater to save their grades again from the packet.") from None
-    return Sheet(str(path), (tables.RETURNED,), [Row(str(path), 0, {"code": code} | cells[code]) for code in cells])
+    return Sheet(str(path), (RETURNED,), [Row(str(path), 0, {"code": code} | cells[code]) for code in cells])
 
 
 def _untimed_cells(by_code: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -119,7 +118,7 @@ def read_with_returns(
     options: ReadOptions,
     confirm_raters: Callable[[Sequence[str]], object],
 ) -> tuple[list[Sheet], GivenAt]:
-    """Reads paths as `tables.read_paths` does, but with raters' saves and spreadsheets turned into grades."""
+    """Reads paths as `read_paths` does, but with raters' saves and spreadsheets turned into grades."""
     saves, others = _split_off_saves(path for path in paths if isinstance(path, Path))
     frames = [frame for frame in paths if not isinstance(frame, Path)]
     tasks = load_tasks(vault, EVERY_TASK)
@@ -129,16 +128,14 @@ def read_with_returns(
         golds = (log_of(task.id).as_given for task in tasks)
         return {rater for gold in golds for rater in gold.raters} if vault.has("gold") else set()
 
-    sheets = tables.read_paths([*others, *frames], options, tables.Known(tasks, cache(raters), confirm_raters))
-    if not saves and not any(tables.RETURNED in sheet.tables for sheet in sheets):
+    sheets = read_paths([*others, *frames], options, Known(tasks, cache(raters), confirm_raters))
+    if not saves and not any(RETURNED in sheet.tables for sheet in sheets):
         return sheets, {}
     logs = {task.id: log_of(task.id) for task in tasks}
     sent = [(task, packet) for task in tasks for packet in logs[task.id].gold.packets]
     passphrases = {packet.id: packet.passphrase for _, packet in sent}
     sheets += [read_save(path, passphrases) for path in saves]
-    return _current_edits(
-        [_as_grades(sheet, sent) if tables.RETURNED in sheet.tables else sheet for sheet in sheets], logs
-    )
+    return _current_edits([_as_grades(sheet, sent) if RETURNED in sheet.tables else sheet for sheet in sheets], logs)
 
 
 def _split_off_saves(paths: Iterable[Path]) -> tuple[list[Path], list[Path]]:
@@ -179,7 +176,7 @@ def _as_grades(sheet: Sheet, sent: Sent) -> Sheet:
                 rows.append(Row(row.source, row.number, about | given | {TIMES: times}))
     notes = [f"from {rater}" for rater in sorted({row["rater"] for row in rows})]
     notes += [f"left out {outdated} whose item has since been reworded or dropped"] if outdated else []
-    return Sheet(sheet.source, (tables.GRADES,), rows, tuple(notes))
+    return Sheet(sheet.source, (GRADES,), rows, tuple(notes))
 
 
 def _current_edits(sheets: Sequence[Sheet], logs: Mapping[str, GoldLog]) -> tuple[list[Sheet], GivenAt]:

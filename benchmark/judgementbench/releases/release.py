@@ -20,7 +20,7 @@ from judgementbench.running.status import unfinished_in_suite
 from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.results import Results, load_results
-from judgementbench.store.conflicts import conflicted_copies, merge_conflicts
+from judgementbench.store.git import conflicted_copies, merge_conflicts
 from judgementbench.store.gold_log import folders_with_lost_records, load_log
 from judgementbench.store.journal_records import now
 from judgementbench.store.keys import PARTS, RELEASE_FOLDER

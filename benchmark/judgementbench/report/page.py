@@ -13,7 +13,7 @@ from judgementbench.core import __version__
 from judgementbench.core.config import read_utf8
 from judgementbench.core.phrases import SAW_GRADES, counted, money, number, ordinal, signed, span
 from judgementbench.core.workspace import file_stem, shipped
-from judgementbench.releases.attribution import parts_caption
+from judgementbench.releases.changes import parts_caption
 from judgementbench.report.canvas import annotation, wrapped
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import MUTED, NARROW, Figure, Palette, typeset

@@ -13,8 +13,15 @@ from judgementbench.core.hashing import shuffled
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.core.results import Result
-from judgementbench.releases.attribution import ScoreChange, score_changes
-from judgementbench.releases.changes import NO_CHANGES, Changes, Snapshot, changes_between, describe_changes
+from judgementbench.releases.changes import (
+    NO_CHANGES,
+    Changes,
+    ScoreChange,
+    Snapshot,
+    changes_between,
+    describe_changes,
+    score_changes,
+)
 from judgementbench.running.cells import ReplySummary
 from judgementbench.scoring.results import EntrySummary, Results
 from judgementbench.scoring.view import Leaderboard

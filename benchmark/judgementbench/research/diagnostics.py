@@ -19,10 +19,16 @@ from judgementbench.scoring.captions import FITTED_ON_LESSON
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.graded_task import GoldVector, GradedTask, by_task
 from judgementbench.scoring.results import GradedTaskLoader, scored
-from judgementbench.stats.calibration import apply_temperature, calibration_error, cycles, fit_temperature, pairwise_auc
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array, agreement, kendall
-from judgementbench.stats.pairwise import Indices
+from judgementbench.stats.pairwise import (
+    Indices,
+    apply_temperature,
+    calibration_error,
+    cycles,
+    fit_temperature,
+    pairwise_auc,
+)
 from judgementbench.store.session import Session, open_vault
 
 Chances = Mapping[tuple[str, str], float]

@@ -14,8 +14,8 @@ from judgementbench.scaffolds.guidance import check_prompts
 from judgementbench.scaffolds.kind import Kind, Outcome, Reading, observations_in, win_chances
 from judgementbench.scaffolds.prompts import balanced_pairs, object_of
 from judgementbench.scaffolds.replies import expected_digit, read_winner
-from judgementbench.stats.metrics import agreement, kendall
-from judgementbench.stats.pairwise import METHODS, Array, Comparisons, best_pairs, bradley_terry
+from judgementbench.stats.metrics import Array, agreement, kendall
+from judgementbench.stats.pairwise import METHODS, Comparisons, best_pairs, bradley_terry
 
 _SCHEMA = object_of({"winner": {"type": "string", "enum": ["1", "2"]}})
 _PROBLEM = 'I could not read your choice. Reply with nothing but {"winner": "ID"}, where ID is 1 or 2.'

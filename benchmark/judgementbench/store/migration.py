@@ -12,7 +12,7 @@ from pathlib import Path
 from judgementbench.core.errors import JudgementBenchError
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.core.hashing import digest
-from judgementbench.store.conflicts import merge_conflicts
+from judgementbench.store.git import merge_conflicts
 from judgementbench.store.keys import CACHE, is_append_only
 from judgementbench.store.task_names import hidden_stem, shows_id
 from judgementbench.store.transaction import transaction

@@ -8,7 +8,6 @@ from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from judgementbench import tables
 from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Call, ExportFormat, Request, SplitChoice, Task
@@ -20,7 +19,8 @@ from judgementbench.store.git import write_plain_text
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.session import Session, open_vault, selected_tasks
 from judgementbench.store.vault import Vault
-from judgementbench.tables.columns import Table
+from judgementbench.tables.columns import GOLD, GRADES, ITEMS, JUDGES, TABLES, TASKS, Table
+from judgementbench.tables.delimited import to_csv
 
 if TYPE_CHECKING:
     from judgementbench.scoring.graded_task import GradedTask
@@ -68,14 +68,14 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
     # Scoring loads pandas, which is slow, and transcripts need none of it.
     from judgementbench.scoring.results import GradedTaskLoader
 
-    existing = [table.file_name for table in tables.TABLES if (folder / table.file_name).exists()]
+    existing = [table.file_name for table in TABLES if (folder / table.file_name).exists()]
     if existing and not overwrite:
         raise InputError(f"{folder} already holds {', '.join(existing)}. Choose another folder, or add --overwrite.")
-    rows: dict[Table, list[Sequence[object]]] = {table: [] for table in tables.TABLES}
+    rows: dict[Table, list[Sequence[object]]] = {table: [] for table in TABLES}
     for graded in GradedTaskLoader(vault).graded_tasks(tasks, "export"):
         for table, row in _rows_of(graded):
             rows[table].append((graded.task.id, *row))
-    contents = {folder / table.file_name: tables.to_csv(table.columns, rows[table]) for table in rows}
+    contents = {folder / table.file_name: to_csv(table.columns, rows[table]) for table in rows}
     write_plain_text(contents)
     return {table.file_name: len(rows[table]) for table in rows}
 
@@ -83,20 +83,20 @@ def export_tables(vault: Vault, tasks: Sequence[Task], folder: Path, *, overwrit
 def _rows_of(graded: "GradedTask") -> Iterator[tuple[Table, Sequence[object]]]:
     """Yields each of a task's rows without its first column, which is always the task."""
     task, gold = graded.task, graded.grades
-    yield tables.TASKS, (task.prompt, task.corrected_prompt, task.split, task.rubric)
+    yield TASKS, (task.prompt, task.corrected_prompt, task.split, task.rubric)
     for item in task.items:
-        yield tables.ITEMS, (item.id, item.text, item.generator)
+        yield ITEMS, (item.id, item.text, item.generator)
         for rater in gold.grades | gold.remarks:
             said = gold.grades.get(rater, {}).get(item.id), *astuple(gold.remark(rater, item.id))
             if any(part is not None for part in said):
-                yield tables.GRADES, (item.id, rater, *said)
+                yield GRADES, (item.id, rater, *said)
         if item.id in gold.settled:
-            yield tables.GOLD, (item.id, *astuple(gold.settled[item.id]))
+            yield GOLD, (item.id, *astuple(gold.settled[item.id]))
     for cell in graded.cells:
         if not cell.entry.is_control and not cell.entry.is_blend:
             for item in task.items:
                 score = cell.scores.get(item.id)
-                yield tables.JUDGES, (item.id, *astuple(cell.entry), cell.repeat, score, cell.saw_grades)
+                yield JUDGES, (item.id, *astuple(cell.entry), cell.repeat, score, cell.saw_grades)
 
 
 def export_transcripts(

@@ -8,7 +8,6 @@ from itertools import chain
 from math import ceil, floor, isclose, nan
 from statistics import median_low
 
-from judgementbench import tables
 from judgementbench.core.errors import AmbiguousInputError, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
@@ -20,7 +19,7 @@ from judgementbench.store.gold import Gold
 from judgementbench.store.gold_log import GoldLog
 from judgementbench.store.gold_records import Key, Kind, Value, values_of
 from judgementbench.store.tasks import ImportedScores
-from judgementbench.tables.columns import Table
+from judgementbench.tables.columns import GOLD, GRADES, ITEMS, JUDGES, TASKS, Table
 from judgementbench.tables.reading import Row
 from judgementbench.tables.strays import USUAL_TOP, strays_among
 
@@ -31,11 +30,11 @@ Revert = tuple[Sequence[str], str]
 """The columns of a row that undo something, or none if the whole row does; and what that is."""
 CellKey = tuple[str, Entry, int]
 
-_COLUMNS = {tables.GRADES: "grade", tables.GOLD: "gold", tables.JUDGES: "score"}
+_COLUMNS = {GRADES: "grade", GOLD: "gold", JUDGES: "score"}
 _MOST_CODES = 10
 _GOLD_KINDS: dict[Table, tuple[Kind, ...]] = {
-    tables.GRADES: ("grade", "flaw", "comment"),
-    tables.GOLD: ("gold", "severe", "ranks"),
+    GRADES: ("grade", "flaw", "comment"),
+    GOLD: ("gold", "severe", "ranks"),
 }
 _MIN_SLIPPED = 5
 _RANKS = ("rank_low", "rank_high")
@@ -55,7 +54,7 @@ def refuse_strays(
     for table, column in _COLUMNS.items():
         for row in rows[table]:
             if row.cells.get(column) is not None:
-                entry = Entry(row["model"], row["scaffold"]) if table is tables.JUDGES else None
+                entry = Entry(row["model"], row["scaffold"]) if table is JUDGES else None
                 given[entry, row["task"]].append((row, column))
     pools: defaultdict[tuple[Entry | None, bool], tuple[list[GivenNumber], list[float]]] = defaultdict(lambda: ([], []))
     for (entry, task), numbers in given.items():
@@ -128,12 +127,12 @@ class Reverts:
         """Returns the rows to import: all if `revert`, or if it is False, without what undoes work. None asks."""
         kept: dict[Table, list[Row]] = {table: [] for table in rows}
         undoing: list[tuple[Row, str]] = []
-        returning = {(row["task"], row["item"]) for row in rows[tables.ITEMS] if revert or self._reuses_an_id(row)}
-        old_cells, slipped = self._cells_as_they_were(rows[tables.JUDGES]), self._slipped(rows[tables.GRADES])
+        returning = {(row["task"], row["item"]) for row in rows[ITEMS] if revert or self._reuses_an_id(row)}
+        old_cells, slipped = self._cells_as_they_were(rows[JUDGES]), self._slipped(rows[GRADES])
         for table, its_rows in rows.items():
             for row in its_rows:
                 if self._is_about_a_dropped_item(row) and (row["task"], row["item"]) not in returning:
-                    undoing += [(row, "it brings back a dropped item")] if table is tables.ITEMS else []
+                    undoing += [(row, "it brings back a dropped item")] if table is ITEMS else []
                     continue
                 found = [] if revert else list(self._reverts_in(table, row, old_cells, slipped))
                 undoing += [(row, what) for _, what in found[:1]]
@@ -189,28 +188,28 @@ class Reverts:
     ) -> Iterator[Revert]:
         if (task := self._tasks.get(row["task"])) is None:
             return
-        if table is tables.TASKS:
+        if table is TASKS:
             for column, text in row.pick(["prompt", "corrected_prompt", "rubric"]).items():
                 if text != getattr(task, column) and (text is None or task.once_had(column, text)):
                     yield [column], f"it brings back an earlier {column}" if text else f"its blank removes a {column}"
             if (task.split, row.cells.get("split")) == ("holdout", "dev"):
                 yield ["split"], "it moves a task out of the holdout"
-        elif table is tables.ITEMS:
+        elif table is ITEMS:
             if task.texts.get(row["item"]) != row["text"] and task.once_had(f"item {row['item']}", row["text"]):
                 yield ["text"], "it brings back an item's earlier text"
-        elif table is tables.JUDGES:
+        elif table is JUDGES:
             cell = self._cells(task.id).get(_cell_of(row))
             if _cell_of(row) in old_cells:
                 yield [], "it brings back scores that were replaced"
             elif row["score"] is None and cell and row["item"] in cell.scores and not cell.is_stale(task):
                 yield [], "its blank withdraws a score"
-        elif table is tables.GRADES and (task.id, row["rater"]) in slipped:
+        elif table is GRADES and (task.id, row["rater"]) in slipped:
             yield [], "it moves a rater's grades to other items, as when a column slips or is sorted alone"
         elif table in _GOLD_KINDS and (task.id, row["item"]) not in self._new_answers:
             yield from self._reverts_of_gold(table, row)
 
     def _reverts_of_gold(self, table: Table, row: Row) -> Iterator[Revert]:
-        task, rater = row["task"], row["rater"] if table is tables.GRADES else ""
+        task, rater = row["task"], row["rater"] if table is GRADES else ""
         log = self._log_of(task)
         for kind in _GOLD_KINDS[table]:
             columns, key = _RANKS if kind == "ranks" else (kind,), Key(kind, rater, row["item"])

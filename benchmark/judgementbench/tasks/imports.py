@@ -8,7 +8,6 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from judgementbench import tables
 from judgementbench.core.arguments import DataFrame, Names, TableSource, as_list, checked
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.phrases import listed
@@ -19,10 +18,9 @@ from judgementbench.providers.call_files import content_of
 from judgementbench.running.call_results import ImportedResults, import_results
 from judgementbench.store.session import Session, open_vault, stale_confirmer
 from judgementbench.store.vault import Vault
-from judgementbench.tables.columns import Columns, Intent, renamed_columns
+from judgementbench.tables.columns import GOLD, GRADES, Columns, Intent, ReadOptions, renamed_columns
 from judgementbench.tables.grid import SUFFIXES
-from judgementbench.tasks.table_merge import Imported as Imported
-from judgementbench.tasks.table_merge import import_sheets
+from judgementbench.tasks.table_merge import Imported, import_sheets
 
 _MOST_LINES_NAMED = 10
 _NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], similar_names=[])
@@ -54,7 +52,7 @@ def import_(
     """
     if not (sources := as_list(paths)):
         raise InputError("Name at least one file, folder or data frame to import.")
-    options = tables.ReadOptions(
+    options = ReadOptions(
         encoding=encoding,
         renamed=renamed_columns(columns),
         ignored=ignore_columns,
@@ -82,12 +80,12 @@ def import_(
 
 
 def _import_tables(
-    session: Session, vault: Vault, files: Sequence[Path | DataFrame], options: tables.ReadOptions, intent: Intent
+    session: Session, vault: Vault, files: Sequence[Path | DataFrame], options: ReadOptions, intent: Intent
 ) -> Imported:
     sheets, given_at = read_with_returns(vault, files, options, session.hooks.confirm_raters)
     for sheet in sheets:
         session.hooks.notify(sheet.describe())
-    watch = ScoreWatch(vault, enabled=any({tables.GRADES, tables.GOLD} & {*sheet.tables} for sheet in sheets))
+    watch = ScoreWatch(vault, enabled=any({GRADES, GOLD} & {*sheet.tables} for sheet in sheets))
     imported = import_sheets(vault, sheets, intent, stale_confirmer(session), given_at)
     if edits := imported.cosmetic_edits:
         session.hooks.notify(f"Edits recorded as cosmetic: {edits:,}. Replies to the old wording stand.")

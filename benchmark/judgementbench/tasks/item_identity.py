@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import lru_cache
 from zlib import crc32
 
-from judgementbench import tables
 from judgementbench.core.errors import AmbiguousInputError, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import CosmeticEdit, Task
 from judgementbench.store.journal_records import now
-from judgementbench.tables.columns import Intent
+from judgementbench.tables.columns import ITEMS, Intent
 from judgementbench.tables.reading import Row, Sheet, unnumbered
 
 _SAME_ANSWER = 0.5
@@ -27,7 +26,7 @@ def with_known_ids(sheets: Sequence[Sheet], stored: Mapping[str, Task], intent: 
     with_ids: list[Row] = []
     without_ids: list[Row] = []
     for sheet in sheets:
-        if tables.ITEMS in sheet.tables:
+        if ITEMS in sheet.tables:
             (without_ids if sheet.has_made_ids else with_ids).extend(sheet.rows)
     known_ids = _ids_by_text(without_ids, with_ids, stored) if without_ids else {}
     alike = _mended(without_ids, stored, known_ids) + _renumbered(with_ids, stored)

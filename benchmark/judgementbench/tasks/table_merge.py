@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from judgementbench import tables
 from judgementbench.core.errors import suggestion, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.names import ModelKind
@@ -34,7 +33,7 @@ from judgementbench.store.tasks import (
 )
 from judgementbench.store.transaction import transaction
 from judgementbench.store.vault import Envelope, Vault
-from judgementbench.tables.columns import Intent, Table, quoted
+from judgementbench.tables.columns import GOLD, GRADES, ITEMS, JUDGES, TABLES, TASKS, Intent, Table, quoted
 from judgementbench.tables.reading import Row, Sheet
 from judgementbench.tasks.edits import ConfirmStale, store_tasks
 from judgementbench.tasks.import_checks import Reverts, UnusedScores, refuse_strays, unused_scores
@@ -93,12 +92,12 @@ def import_sheets(
     with transaction(vault) as change:
         stored = {task.id: task for task in load_tasks(vault, EVERY_TASK)}
         sheets = with_known_ids(sheets, stored, intent)
-        rows = {table: _distinct_rows(table, sheets) for table in tables.TABLES}
+        rows = {table: _distinct_rows(table, sheets) for table in TABLES}
         refuse_strays(rows, lambda task: log_of(task).as_given, scores_of, intent.scale)
-        afresh = new_answers(rows[tables.ITEMS], stored, has_gold, intent)
+        afresh = new_answers(rows[ITEMS], stored, has_gold, intent)
         reverts = Reverts(stored, log_of if vault.has("gold") else GoldLog, scores_of, given_at, afresh)
         rows = reverts.resolved(rows, intent.revert)
-        tasks = _merge_tasks(stored, rows[tables.TASKS], rows[tables.ITEMS], tally)
+        tasks = _merge_tasks(stored, rows[TASKS], rows[ITEMS], tally)
         cosmetic_edits = 0
         if intent.keep_replies:
             tasks = as_cosmetic(stored, tasks, vault.user_name)
@@ -109,9 +108,7 @@ def import_sheets(
             tasks |= {
                 name: without_undone_edits(old, tasks[name]) for name, old in stored.items() if old.cosmetic_edits
             }
-        grades, settled, scores = (
-            _by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD, tables.JUDGES)
-        )
+        grades, settled, scores = (_by_task(rows[table], tasks) for table in (GRADES, GOLD, JUDGES))
         emptied = {name for name, _ in afresh}
         logs = {name: log_of(name) for name in tasks if grades[name] or settled[name] or name in emptied}
         golds = {
@@ -126,18 +123,18 @@ def import_sheets(
                 old_scores = scores_of(name)
                 if (recorded := _merge_scores(old_scores, task, scores[name], tally)) != old_scores:
                     bundles |= IMPORTED_SCORES.pack(vault, recorded)
-        refilled = {(row["task"], Entry(row["model"], row["scaffold"])) for row in rows[tables.JUDGES]}
+        refilled = {(row["task"], Entry(row["model"], row["scaffold"])) for row in rows[JUDGES]}
         store_tasks(change, [(stored.get(name), task) for name, task in tasks.items()], confirm_stale, refilled)
         change.seal(bundles)
         for name, gold in golds.items():
             save_gold(change, logs[name], gold, _stated(grades[name], settled[name]), given_at.get(name))
-    raters = {row["rater"] for row in rows[tables.GRADES]}.union(*(log.as_given.grades for log in logs.values()))
+    raters = {row["rater"] for row in rows[GRADES]}.union(*(log.as_given.grades for log in logs.values()))
     cells = CellReader(vault).cells([task for task in tasks.values() if scores[task.id]])
     edited = [
         task for name, task in tasks.items() if name not in stored or task.fingerprint != stored[name].fingerprint
     ]
     passed_over = {heading for sheet in sheets for heading in sheet.other_headings}
-    for rater in sorted(passed_over & raters - {row["rater"] for row in rows[tables.GRADES]}):
+    for rater in sorted(passed_over & raters - {row["rater"] for row in rows[GRADES]}):
         warn(
             f"the column {quoted(rater)} is not read now, but grades under that name are still in gold. To take them "
             f"out, use `jb gold withdraw --rater {quoted(rater)}`."
@@ -156,9 +153,9 @@ def import_sheets(
 
 def graded_tasks_in(sheets: Sequence[Sheet]) -> list[tuple[Task, Gold]]:
     """Returns what an import into an empty workspace would store, and stores nothing."""
-    rows, tally = {table: _distinct_rows(table, sheets) for table in tables.TABLES}, _Tally(Counter)
-    tasks = _merge_tasks({}, rows[tables.TASKS], rows[tables.ITEMS], tally)
-    grades, settled = (_by_task(rows[table], tasks) for table in (tables.GRADES, tables.GOLD))
+    rows, tally = {table: _distinct_rows(table, sheets) for table in TABLES}, _Tally(Counter)
+    tasks = _merge_tasks({}, rows[TASKS], rows[ITEMS], tally)
+    grades, settled = (_by_task(rows[table], tasks) for table in (GRADES, GOLD))
     return [(task, _merge_gold(Gold(name), grades[name], settled[name], tally)) for name, task in tasks.items()]
 
 
@@ -185,13 +182,13 @@ def _merge_tasks(stored: dict[str, Task], prompts: list[Row], items: list[Row], 
         split = row.cells.get("split") or (old.split if old else "dev")
         new = replace(old or Task(row["task"], ""), **row.pick(["prompt", "corrected_prompt", "rubric"]), split=split)
         tasks[new.id] = new
-        _count(tally, tables.TASKS, old, new)
+        _count(tally, TASKS, old, new)
     for name, rows in _by_task(items, tasks, items_exist=False).items():
         by_id = {item.id: item for item in tasks[name].items}
         for row in rows:
             old_item = by_id.get(row["item"])
             by_id[row["item"]] = replace(old_item or Item(row["item"], ""), **row.pick(["text", "generator"]))
-            _count(tally, tables.ITEMS, old_item, by_id[row["item"]])
+            _count(tally, ITEMS, old_item, by_id[row["item"]])
         tasks[name] = replace(tasks[name], items=tuple(by_id.values()))
     return tasks
 
@@ -232,16 +229,16 @@ def _merge_gold(old: Gold, grade_rows: list[Row], gold_rows: list[Row], tally: _
     for row in grade_rows:
         rater, item = row["rater"], row["item"]
         if "grade" in row.cells:
-            _count(tally, tables.GRADES, _put(grades[rater], item, row["grade"]), row["grade"])
-        remark = replace(old.remark(rater, item), **row.pick(tables.GRADES.optional))
+            _count(tally, GRADES, _put(grades[rater], item, row["grade"]), row["grade"])
+        remark = replace(old.remark(rater, item), **row.pick(GRADES.optional))
         _put(remarks[rater], item, remark if remark.flaw or remark.comment else None)
     settled = dict(old.settled)
     for row in gold_rows:
-        merged = replace(old.settlement(row["item"]), **row.pick(tables.GOLD.optional))
+        merged = replace(old.settlement(row["item"]), **row.pick(GOLD.optional))
         if (merged.rank_low is None) != (merged.rank_high is None) or (merged.rank_low or 0) > (merged.rank_high or 0):
             raise row.error("rank_low and rank_high go together, and rank_low cannot be the greater.")
         new = None if merged == Settlement() else merged
-        _count(tally, tables.GOLD, _put(settled, row["item"], new), new)
+        _count(tally, GOLD, _put(settled, row["item"], new), new)
     return replace(
         old,
         grades={rater: given for rater, given in grades.items() if given},
@@ -269,7 +266,7 @@ def _merge_scores(old: ImportedScores, task: Task, rows: list[Row], tally: _Tall
         if key not in touched:
             # Stale scores are not carried into a cell that is about to be marked as fresh.
             touched[key] = dict(cells[key].scores) if key in cells and not cells[key].is_stale(task) else {}
-        _count(tally, tables.JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
+        _count(tally, JUDGES, _put(touched[key], row["item"], row["score"]), row["score"])
         if "saw_grades" in row.cells:
             marks[key] = marks.get(key, False) or bool(row["saw_grades"])
     for key, scores in touched.items():

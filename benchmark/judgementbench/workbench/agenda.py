@@ -11,8 +11,8 @@ from judgementbench.grading.discussion import AgendaItem, needs_discussion
 from judgementbench.grading.settlement import known_grades, moved_scores, refuse_slip, settle
 from judgementbench.tables.columns import column_value
 from judgementbench.workbench.items import graded_item
-from judgementbench.workbench.routes import SettleOutcome, Visit, page
 from judgementbench.workbench.state import OpenSplit
+from judgementbench.workbench.visit import SettleOutcome, Visit, page
 
 _SEVERE = {"yes": True, "no": False, "withdraw": None}
 _CHANGES = ("gold", "severe", "unsettle", "undo")

@@ -17,8 +17,8 @@ from judgementbench.scoring.comparison import Comparison
 from judgementbench.scoring.disagreements import JudgedItem, judged_item
 from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.verdicts import ItemChange, TaskGap, verdict
-from judgementbench.workbench.routes import Visit, page
 from judgementbench.workbench.state import OpenSplit
+from judgementbench.workbench.visit import Visit, page
 
 _WORST = 5
 _CONTEXT_LINES = 2

@@ -10,8 +10,8 @@ from judgementbench.core.records import CellStatus, Entry, Task
 from judgementbench.running.reader import BilledRequest, side_jobs
 from judgementbench.running.usage import EntryUsage
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
-from judgementbench.workbench.routes import Visit, page
 from judgementbench.workbench.state import OpenSplit
+from judgementbench.workbench.visit import Visit, page
 
 _MOST_OPENED = 10
 

@@ -19,8 +19,8 @@ from judgementbench.scoring.reasoning import ItemCall, calls_behind, most_tellin
 from judgementbench.store.gold import Gold, Remark, Settlement
 from judgementbench.tasks.listing import ItemFlag, flag_items
 from judgementbench.workbench.entries import entry_names
-from judgementbench.workbench.routes import Visit, decoded, page
 from judgementbench.workbench.state import OpenSplit
+from judgementbench.workbench.visit import Visit, decoded, page
 
 Flaw = Literal["severe", "marked", "none"]
 """An item is severely flawed; or only marked so, by too few raters; or neither, which includes one that was cleared."""

@@ -17,8 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from judgementbench.core.errors import InputError, JudgementBenchError, describe_error
 from judgementbench.workbench import agenda, entries, failures, items
-from judgementbench.workbench.routes import Addresses, NotFoundError, Served, Visit, page, style_sheet
 from judgementbench.workbench.state import HoldoutClosedError, NoAccessError, Workbench
+from judgementbench.workbench.visit import Addresses, NotFoundError, Served, Visit, page, style_sheet
 
 LOOPBACK = "127.0.0.1"
 

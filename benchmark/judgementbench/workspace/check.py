@@ -20,8 +20,8 @@ from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store import journal
 from judgementbench.store.batches import BATCHES, CAPPED_JOBS
-from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted, stray_bundles
 from judgementbench.store.exports import EXPORTS
+from judgementbench.store.git import MERGE_UNCOMMITTED, is_merge_uncommitted, stray_bundles
 from judgementbench.store.gold_log import load_log, open_record, record_paths
 from judgementbench.store.holdout_looks import LOOKS
 from judgementbench.store.keys import KEYS_FILE, bundle_paths, needs

@@ -16,7 +16,7 @@ from judgementbench.providers.credentials import key_sources, key_variables
 from judgementbench.releases.release import unmerged_work
 from judgementbench.report import site
 from judgementbench.scaffolds.library import ScaffoldLibrary
-from judgementbench.store.conflicts import MERGE_UNCOMMITTED, is_merge_uncommitted
+from judgementbench.store.git import MERGE_UNCOMMITTED, is_merge_uncommitted
 from judgementbench.store.keys import KEYS_FILE, Identity, bundle_paths, identity_path
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import is_committed

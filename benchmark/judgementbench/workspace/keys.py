@@ -11,7 +11,7 @@ from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.core.records import Part
 from judgementbench.core.results import Result
-from judgementbench.store.conflicts import conflicted_copies, stray_bundles
+from judgementbench.store.git import conflicted_copies, stray_bundles
 from judgementbench.store.keys import (
     BUNDLE_FOLDERS,
     PARTS,
