@@ -203,6 +203,12 @@ def test_showing_a_result_in_a_notebook_shows_no_text(benchmark, server, tmp_pat
         lambda bench: bench.gold_agenda(reveal="perhaps"),
         lambda bench: bench.gold_settle("t1", ["i1"], gold=3),
         lambda bench: bench.key_remove(None),
+        lambda bench: bench.gold_settle("t1", "i1", gold=True),
+        lambda bench: bench.import_(pd.DataFrame({"task": ["t1"], "item": ["new"], "text": [["one", "uno"]]})),
+        lambda bench: bench.import_(pd.DataFrame({"task": ["t1"], "item": ["new"], "text": [b"\xff"]})),
+        lambda bench: bench.import_(
+            pd.DataFrame([["t1", "new", "\ud83d"]], columns=["task", "item", "text"], dtype=object)
+        ),
         lambda bench: jb.Benchmark(bench.folder, hooks=type("Misspelt", (jb.Hooks,), {"confirm_call": print})()),
         lambda bench: jb.Benchmark(bench.folder, hooks=jb.Hooks),
         lambda bench: bench.import_(bench.tasks()),
@@ -299,7 +305,7 @@ def test_a_result_shows_as_a_table_in_which_names_stay_text(benchmark):
     benchmark.import_(pd.DataFrame({"task": ["t1"], "item": ["i1"], "rater": ["<b>cy"], "grade": [1]}))
     status = benchmark.gold_status()
     assert ("<table" in status._repr_html_(), "<td>&lt;b&gt;cy</td>" in status._repr_html_()) == (True, True)
-    assert repr(status).split()[:2] == ["raters", "rater"]
+    assert repr(status).split()[:2] == ["raters:", "rater"]
 
 
 def test_a_run_loads_no_library_that_only_scoring_or_a_real_model_needs(space):
@@ -307,3 +313,11 @@ def test_a_run_loads_no_library_that_only_scoring_or_a_real_model_needs(space):
     ran = subprocess.run([*command, "--model", "control/length"], capture_output=True, text=True, check=True)
     loaded = set(re.findall(r"\| +(\w+)$", ran.stderr, re.MULTILINE))
     assert loaded & {"pydantic", "inspect_ai", "numpy", "pandas", "plotly", "scipy"} == {"pydantic"}
+
+
+def test_an_argument_may_come_in_any_form_that_python_has_for_it(benchmark, tmp_path):
+    assert [row.task for row in benchmark.task_list(tasks={"t2": "a label"}).tasks] == ["t2"]
+    frame = pd.DataFrame({"task": ["t1"], "item": ["new"], 2024: ["A heading may be a number."]})
+    assert benchmark.import_(frame, columns={"text": 2024}.items()).tables["items"].new == 1
+    (key := tmp_path / "cy.pub").write_text(scenario.PUBLIC_KEY)
+    assert list(benchmark.key_add("cy", key, access={"gold"}).access) == ["tasks", "gold"]

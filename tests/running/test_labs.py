@@ -228,13 +228,15 @@ def test_a_labs_model_stays_a_draft_if_the_records_of_its_exports_are_lost(excha
     assert [row["draft"] for row in space.json("leaderboard")["entries"]] == [True]
 
 
-def test_a_labs_model_stays_a_draft_if_only_a_plain_export_of_it_can_be_read(exchange, space, tmp_path):
+def test_a_damaged_record_of_an_export_stops_whatever_depends_on_whose_model_it_is(exchange, space, tmp_path):
     exchange.complete()
     to_the_lab = list((space.root / "runs" / "exports").iterdir())
     space.jb("calls", "export", tmp_path / "own.jsonl", "--model", LAB, "--scaffold", "engineered")
     for record in to_the_lab:
         record.write_bytes(b"damaged")
-    assert {row["draft"] for row in space.json("leaderboard")["entries"]} == {True}
+    assert "is damaged" in space.jb("leaderboard", status=1).err
+    assert "is damaged" in space.jb("check", status=1).out
+    space.jb("task", "list")
 
 
 @given(

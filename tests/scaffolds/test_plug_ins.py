@@ -5,6 +5,8 @@ import pytest
 from tests.support.space import MODEL
 from tests.support.wire import Say
 
+pytestmark = pytest.mark.filterwarnings("ignore:Field name")
+
 MODULE = """
 from judgementbench import Call, Kind, Observation, Reading
 
@@ -20,6 +22,20 @@ class Thumbs(Kind):
 
     def score(self, observations):
         return {each.item: each.value for each in observations}
+
+
+class Advised(Thumbs):
+    guidance: str = "Be kind."
+    templates: list[str] = ["{{"]
+    lesson: str = "One, two."
+
+    def plan(self, task, draw, history):
+        prompt = " ".join([self.guidance, *self.templates, self.lesson])
+        return [] if history else [Call(draw, prompt, (task.items[0].id,))]
+
+
+class Clashing(Thumbs):
+    is_fitted: bool = True
 """
 
 
@@ -55,8 +71,19 @@ def test_a_change_to_another_packages_kind_is_not_hidden_by_the_cache(space, ser
     assert space.json("leaderboard")["entries"][0]["score"] == 0
 
 
+def test_a_kinds_own_settings_mean_what_it_says(space, server, install):
+    install("thumbs_kind:Advised")
+    space.run("--scaffold", "mine", "--task", "t1", status=3)
+    assert server.seen[0].turns[0] == "Be kind. {{ One, two."
+
+
 @pytest.mark.parametrize(
-    ("target", "message"), [("thumbs_kind:Gone", "could not be loaded"), ("thumbs_kind:Call", "not a subclass")]
+    ("target", "message"),
+    [
+        ("thumbs_kind:Gone", "could not be loaded"),
+        ("thumbs_kind:Call", "not a subclass"),
+        ("thumbs_kind:Clashing", "Rename it"),
+    ],
 )
 def test_a_broken_kind_is_named(space, server, install, target, message):
     install(target)

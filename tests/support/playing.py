@@ -25,7 +25,7 @@ LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config(rubric="Grade 
 
 def built_in(name, library=LIBRARY, **settings):
     scaffold = library.get(name)
-    guidance = Guidance(scaffold.kind.guidance_names, scaffold.kind.guidance.rubric, LESSON)
+    guidance = Guidance(scaffold.kind.guidance_names, scaffold.kind.bound_guidance.rubric, LESSON)
     return replace(scaffold, kind=scaffold.kind.model_copy(update=settings).with_guidance(guidance))
 
 

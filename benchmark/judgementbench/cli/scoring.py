@@ -144,7 +144,7 @@ def _print_selection(picked: SelectionResult, *, also_holdout: bool) -> None:
     )
     if picked.versions_tried:
         say(f"{_describe_versions_tried(picked.versions_tried)} Only --also-holdout allows for that.")
-    say("\nTo draw it in every view and use it in `jb rank`, put this at the top of judgementbench.toml:")
+    say("\nTo always plot it and use it in `jb rank`, set or replace this at the top of judgementbench.toml:")
     click.echo(f'preferred = "{picked.entry}"')
 
 

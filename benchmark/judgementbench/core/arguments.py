@@ -2,12 +2,21 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, Protocol, TypeVar, runtime_checkable
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, InstanceOf, ValidationError, validate_call
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    InstanceOf,
+    PlainValidator,
+    ValidationError,
+    validate_call,
+)
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import Entry
@@ -16,7 +25,9 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _MOST_WORDS_IN_A_PATH = 3
-_CONFIG = ConfigDict(arbitrary_types_allowed=True, hide_input_in_errors=True, defer_build=True)
+_CONFIG = ConfigDict(
+    arbitrary_types_allowed=True, coerce_numbers_to_str=True, hide_input_in_errors=True, defer_build=True
+)
 
 
 def checked(function: Callable[P, R]) -> Callable[P, R]:
@@ -54,7 +65,7 @@ class DataFrame(Protocol):
 
 def as_list(value: object) -> list[object]:
     """Returns a collection as a list, and anything else as a list of one."""
-    is_single = isinstance(value, str | Mapping | DataFrame) or not isinstance(value, Iterable)
+    is_single = isinstance(value, str | DataFrame) or not isinstance(value, Iterable)
     return [value] if is_single else list(value)  # type: ignore[call-overload]
 
 
@@ -77,7 +88,9 @@ def _existing(given: "PathLike") -> Path:
     return path
 
 
-def _existing_table(given: "PathLike | DataFrame") -> Path | DataFrame:
+def _existing_table(given: object) -> Path | DataFrame:
+    if not isinstance(given, str | os.PathLike | DataFrame):
+        raise ValueError("Input should be a path or a data frame")
     return given if isinstance(given, DataFrame) else _existing(given)
 
 
@@ -88,8 +101,9 @@ EntryName = str | InstanceOf[Entry]
 EntryNames = Annotated[Sequence[EntryName] | InstanceOf[Entry], BeforeValidator(as_list)]
 PathLike = str | os.PathLike[str]
 ExistingPath = Annotated[PathLike, AfterValidator(_existing)]
-TableSource = Annotated[PathLike | DataFrame, AfterValidator(_existing_table)]
+TableSource = Annotated[PathLike | DataFrame, PlainValidator(_existing_table)]
 """A file, a folder or a data frame. A checked function gets a Path in place of a string."""
+NameOrPath = Annotated[PathLike, PlainValidator(str)]
 Count = Annotated[int, Field(ge=1)]
 Repeats = Annotated[int, Field(ge=1, le=1000)]
 Concurrency = Annotated[int, Field(ge=1, le=1000)]

@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.names import ModelKind
 from judgementbench.core.records import Entry, Model
 
@@ -194,7 +194,7 @@ class Config(Section):
     suite: Suite | None = None
     models: dict[str, ModelConfig] = {}
     blends: dict[str, Blend] = {}
-    _own_offline_models: frozenset[str] = PrivateAttr(default=frozenset())
+    _own_offline_models: frozenset[str] | JudgementBenchError = PrivateAttr(default=frozenset())
 
     @property
     def blend_entries(self) -> dict[Entry, Blend]:
@@ -227,14 +227,19 @@ class Config(Section):
         return not scaffolds or entry.scaffold in scaffolds
 
     def _may_be_a_labs(self, model: Model) -> bool:
-        return model.kind is ModelKind.OFFLINE and model.id not in self.own_offline_models
+        if model.kind is not ModelKind.OFFLINE:
+            return False
+        # A damaged record stops only the commands that depend on it, so that `jb check` can still report it.
+        if isinstance(own := self.own_offline_models, JudgementBenchError):
+            raise own
+        return model.id not in own
 
     @property
-    def own_offline_models(self) -> frozenset[str]:
+    def own_offline_models(self) -> frozenset[str] | JudgementBenchError:
         """The ids of the offline models that are known not to be an outside lab's. Sealed records say which."""
         return self._own_offline_models
 
-    def with_own_offline_models(self, models: frozenset[str]) -> Self:
+    def with_own_offline_models(self, models: frozenset[str] | JudgementBenchError) -> Self:
         config = self.model_copy()
         config._own_offline_models = models
         return config

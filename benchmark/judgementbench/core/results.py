@@ -1,9 +1,10 @@
-"""The results of workflows, and the one way in which they become JSON."""
+"""The results of workflows, and the one way in which they become JSON or are shown as tables."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date
 from enum import Enum
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_ROWS = 40
-_TEXT_LIMITS: dict[str, Any] = {"max_rows": _MOST_ROWS, "max_cols": 8, "max_colwidth": 60}
+_TEXT_LIMITS: dict[str, Any] = {"max_rows": _MOST_ROWS, "line_width": 120, "max_colwidth": 60}
 
 JsonObject = dict[str, Any]
 FieldMetadata = Mapping[str, Callable[[str, Any], JsonObject]]
@@ -38,10 +39,14 @@ class Result:
             cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
 
     def __repr__(self) -> str:
-        return "\n\n".join(table.to_string(**_TEXT_LIMITS) for table in _tables(self))
+        tables, values = _shown_parts(self)
+        blocks = [f"{name}:\n{table.to_string(**_TEXT_LIMITS)}\n" for name, table in tables.items()]
+        return "\n".join([*blocks, *(f"{name}: {value}" for name, value in values.items())]).rstrip()
 
     def _repr_html_(self) -> str:
-        return "\n".join(table.to_html(max_rows=_MOST_ROWS) for table in _tables(self))
+        tables, values = _shown_parts(self)
+        blocks = [f"<b>{name}</b>{table.to_html(max_rows=_MOST_ROWS)}" for name, table in tables.items()]
+        return "\n".join([*blocks, *(f"<div><b>{name}</b> {escape(value)}</div>" for name, value in values.items())])
 
     def as_json(self) -> JsonObject:
         """Returns what the command prints with --json."""
@@ -72,20 +77,19 @@ def _json_value(value: object) -> Any:
     return str(value) if isinstance(value, Path | Enum) else value
 
 
-def _tables(result: Result) -> Iterator["pd.DataFrame"]:
-    """Yields a table for each field that is a list of records, then one of the other fields."""
+def _shown_parts(result: Result) -> tuple[dict[str, "pd.DataFrame"], dict[str, str]]:
+    """Returns, by name, a table for each field that is a list of records, and the text of each other field."""
     import pandas as pd
 
-    others = {}
+    tables, values = {}, {}
     for name, value in _shown_fields(result).items():
         if isinstance(value, list | tuple) and value and _is_record(value[0]):
-            rows = [{column: _cell(cell) for column, cell in _shown_fields(row).items()} for row in value]
-            table = pd.DataFrame(rows).loc[:, lambda frame: (frame != "").any()]
-            yield table.rename_axis(columns=name)
+            rows = [_shown_fields(row) for row in value]
+            columns = dict.fromkeys(column for row in rows for column, cell in row.items() if cell)
+            tables[name] = pd.DataFrame([{column: _cell(row.get(column)) for column in columns} for row in rows])
         elif value is not None:
-            others[name] = _cell(value)
-    if others:
-        yield pd.Series(others).to_frame(type(result).__name__)
+            values[name] = _cell(value) or "none"
+    return tables, values
 
 
 def _is_record(value: object) -> bool:

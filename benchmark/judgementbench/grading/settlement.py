@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from pydantic import SkipValidation
+
 from judgementbench.core.arguments import Names, SomeNames, checked
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
@@ -132,7 +134,7 @@ def gold_settle(
     task: str,
     item: str,
     *,
-    gold: float | str | None = None,
+    gold: SkipValidation[float | str | None] = None,
     severe: bool | None = None,
     split: SplitChoice = "dev",
 ) -> Settled:

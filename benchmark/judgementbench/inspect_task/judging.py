@@ -1,6 +1,6 @@
-"""Builds the Inspect task from the public example or a workspace, and runs each cell as a sample.
+"""Builds the Inspect eval that judges and scores the dev tasks of the public example or of a workspace.
 
-A task is a sample, a repeat is an epoch, and no grade enters the log.
+Each of our tasks is one of its samples, each repeat is an epoch, and no grade enters the log.
 """
 
 from collections import defaultdict

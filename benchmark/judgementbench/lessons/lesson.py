@@ -123,7 +123,7 @@ def _change(library: ScaffoldLibrary, name: str, lesson: Lesson) -> tuple[Guidan
     old = library.guidance(name)
     if not isinstance(old.lesson, Lesson):
         return None
-    if library.get(name).kind.lesson != lesson.name:
+    if library.get(name).kind.guiding_lesson != lesson.name:
         return None
     return old, Guidance(old.names, old.rubric, lesson)
 

@@ -1,4 +1,4 @@
-"""Builds a request for inspect-ai: its messages, the user's settings, our defaults, and a schema."""
+"""Builds a request for inspect-ai: its messages, the user's settings, a schema, and defaults for privacy and price."""
 
 from collections.abc import Iterator, Mapping
 from math import inf
@@ -23,9 +23,9 @@ from judgementbench.core.records import Model, Request, RequestOption, Usage
 from judgementbench.providers.internals import drops_bounds, preview
 from judgementbench.providers.prices import Prices
 
-_ALTERNATIVES = 10
+_TOP_LOGPROBS = 10
 _FEW_TOKENS = 1000
-"""A number of tokens that is too small for the higher price of a long prompt."""
+"""Few enough tokens to stay below the higher price of a long prompt."""
 _MAX_RANGE = 100
 _MAX_ENUM_VALUES = 1000
 
@@ -49,7 +49,7 @@ def generate_config(model: Model, about: ModelConfig) -> GenerateConfig:
 
 
 def with_price_limit(config: GenerateConfig, prices: Prices) -> GenerateConfig:
-    """Returns the config, telling OpenRouter to use no host that charges more than a cap reckons with."""
+    """Returns the config, telling OpenRouter to use no host that charges more than the prices that a cap assumes."""
     per_million = {
         "prompt": prices.cost(Usage(input=_FEW_TOKENS)),
         "completion": prices.cost(Usage(output=_FEW_TOKENS)),
@@ -90,7 +90,7 @@ def with_options(config: GenerateConfig, request: Request, api: ModelAPI | None)
     options = request.options(frozenset())
     changes: dict[str, Any] = {}
     if RequestOption.LOGPROBS in options:
-        changes |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
+        changes |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
     if RequestOption.SCHEMA in options and request.call.schema:
         changes["response_schema"] = _response_schema(api, request.call.schema)
     if RequestOption.CACHE_BREAKPOINT in options:

@@ -75,9 +75,9 @@ def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, 
 def describe(kind: Kind) -> str:
     """Says in words how a scaffold asks. The words come from its settings, and quote none of its text."""
     sentences = [_method(kind)]
-    if kind.templates:
+    if kind.guided_templates:
         sentences += [_GUIDANCE[name] for name in kind.guidance_names]
-        sentences.append(_built_in_prompts().get(tuple(kind.templates), "The prompt is this benchmark's own."))
+        sentences.append(_built_in_prompts().get(tuple(kind.guided_templates), "The prompt is this benchmark's own."))
     if kind.wording == "corrected":
         sentences.append("Where a task's wording was corrected, it sees the correction.")
     if kind.passes > 1:
@@ -109,7 +109,7 @@ def _scoring(kind: Groups) -> str:
 @cache
 def _built_in_prompts() -> dict[tuple[str, ...], str]:
     kinds = {path.stem: load_kind(path, read_utf8(path)) for path in shipped("scaffolds/builtin").glob("*.toml")}
-    return {tuple(kind.templates): _BUILT_IN_PROMPTS.get(name, "") for name, kind in sorted(kinds.items())}
+    return {tuple(kind.guided_templates): _BUILT_IN_PROMPTS.get(name, "") for name, kind in sorted(kinds.items())}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic_core import to_jsonable_python
 
-from judgementbench.core.arguments import ExistingPath, Names, PathLike, checked
+from judgementbench.core.arguments import ExistingPath, NameOrPath, Names, PathLike, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.names import ModelKind
@@ -83,7 +83,7 @@ def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
 
 
 @checked
-def study_evaluate(session: Session, /, name: str) -> StudyRecord:
+def study_evaluate(session: Session, /, name: NameOrPath) -> StudyRecord:
     """Says whether a study's claim is supported, refuted or undecided. Each evaluation is recorded."""
     study = evaluate(open_vault(session), _study_name(name))
     return StudyRecord(study, study.name, study.verdict)
@@ -96,7 +96,7 @@ def study_list(session: Session, /) -> Studies:
 
 @checked
 def study_publish(
-    session: Session, /, name: str, folder: PathLike, *, models: Names = (), allow: Names = ()
+    session: Session, /, name: NameOrPath, folder: PathLike, *, models: Names = (), allow: Names = ()
 ) -> PublishedStudy:
     """Writes a study's record, without its tasks, as Markdown and JSON.
 
@@ -132,5 +132,5 @@ def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Seque
     return [folder / name for name in texts]
 
 
-def _study_name(name: str) -> str:
-    return name.removesuffix(".toml")
+def _study_name(name: NameOrPath) -> str:
+    return str(name).removesuffix(".toml")

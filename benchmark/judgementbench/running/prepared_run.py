@@ -1,12 +1,9 @@
-"""Prepares and makes calls. Every workflow that spends goes through `PreparedRun`, and so takes the same steps.
-
-A run on a release only adds entries to it, so that the release's own scores never change.
-"""
+"""Prepares and makes calls. Every workflow that spends goes through `PreparedRun`, and so takes the same steps."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +12,8 @@ from typing import Generic, TypeVar
 from judgementbench.core.arguments import Concurrency, Dollars, Names, Repeats, SomeNames, checked
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.hooks import Estimate, Hooks, require_consent
-from judgementbench.core.phrases import counted, listed
-from judgementbench.core.records import CellStatus, Entry, SplitChoice, State, Task
+from judgementbench.core.phrases import listed
+from judgementbench.core.records import CellStatus, SplitChoice, State
 from judgementbench.core.results import NOT_IN_JSON, Result
 from judgementbench.core.workspace import Workspace
 from judgementbench.providers.prices import Charge
@@ -26,24 +23,15 @@ from judgementbench.running.connection import ONE_RUN
 from judgementbench.running.estimate import Backlog, find_backlog
 from judgementbench.running.job import Job, judging_job
 from judgementbench.running.model_queue import ModelTotals
-from judgementbench.running.reader import CellReader, pack_cells, worth_adding
+from judgementbench.running.release_runs import ReleaseRun
 from judgementbench.running.run import Run
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import current_lesson_ids
-from judgementbench.store.releases import (
-    Addition,
-    load_additions,
-    may_be_public,
-    model_tables,
-    open_for_running,
-    pack_addition,
-)
+from judgementbench.store.releases import open_for_running
 from judgementbench.store.session import Session, named_release, open_vault
-from judgementbench.store.task_names import is_held_out
-from judgementbench.store.tasks import EVERY_TASK, TASKS, load_tasks
-from judgementbench.store.transaction import Transaction, transaction
-from judgementbench.store.vault import Release, Vault
+from judgementbench.store.tasks import TASKS
+from judgementbench.store.vault import Vault
 
 T = TypeVar("T")
 
@@ -251,69 +239,3 @@ def _seal_the_rest(root: Path, hooks: Hooks) -> None:
             if not run.unsealed:
                 raise
             hooks.sealing_failed(error, run.unsealed)
-
-
-def add_cells(vault: Vault, release: Release, entries: Collection[Entry], tasks: Sequence[Task], repeats: int) -> None:
-    """Adds to the release what the journal holds of these cells, where the release does not have them done."""
-    config, reader = vault.workspace.config, CellReader(vault)
-    answered: set[Entry] = set()
-    with transaction(vault) as change:
-        held = reader.cells(tasks)
-        for task, summaries in reader.summaries(tasks, [config.model(entry.model) for entry in entries]):
-            cells = (cell for summary in summaries for cell in summary.cells)
-            asked_for = [
-                cell for cell in cells if cell.entry in entries and cell.repeat <= repeats and cell.was_answered
-            ]
-            answered.update(cell.entry for cell in asked_for)
-            if new := worth_adding(held[task.id], asked_for):
-                change.seal(pack_cells(vault, release, task.id, new, are_added=True))
-        _record_addition(change, vault, release, answered)
-
-
-def _record_addition(change: Transaction, vault: Vault, release: Release, entries: set[Entry]) -> None:
-    config, today, earlier = vault.workspace.config, vault.live.workspace.config, load_additions(vault, release)
-    public = {entry for entry in entries if may_be_public(entry, config, today)}
-    are_known = entries <= {entry for addition in earlier for entry in addition.entries}
-    if not (are_known and public <= {entry for addition in earlier for entry in addition.public}):
-        tables = model_tables(config, {entry.model for entry in entries})
-        addition = Addition(now(), vault.user_name, tuple(sorted(entries)), tuple(sorted(public)), tables)
-        change.seal(pack_addition(vault, release, addition))
-
-
-class ReleaseRun:
-    def __init__(self, session: Session, vault: Vault, release: Release, job: Job, split: SplitChoice) -> None:
-        self._vault, self._release = vault, release
-        if split == "dev" and (moved := [task.id for task in job.tasks if is_held_out(vault, task)]):
-            raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
-        today = {task.id: task for task in load_tasks(vault.live, EVERY_TASK)}
-        tasks = tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks)
-        # With no library, the job records no version of a scaffold: the release's are frozen.
-        job = replace(job, tasks=tasks, library=None)
-        # A draft was in no publication, so it may still be finished.
-        fixed = set(filter(vault.workspace.config.includes, release.entries)) & set(job.entries)
-        self.jobs, self._to_add = _without(job, fixed), set(job.entries) - fixed
-        cells = CellReader(vault).cells(job.tasks if fixed else ())
-        statuses = (cell.status(task) for task in job.tasks for cell in cells.get(task.id, ()) if cell.entry in fixed)
-        self.held = [status for status in statuses if status.state == State.DONE]
-        if fixed:
-            missing = len(fixed) * len(job.tasks) - len({(status.entry, status.task) for status in self.held})
-            lacking = f", with {counted(missing, 'missing score')}" if missing else ""
-            session.hooks.notify(f"Already in the release, and left as they are{lacking}: {listed(sorted(fixed))}.")
-
-    def keep(self, result: T) -> T:
-        """Adds the new cells to the release once the calls are made, and passes `result` on."""
-        for job in self.jobs:
-            add_cells(self._vault, self._release, set(job.entries) & self._to_add, job.tasks, job.repeats)
-        return result
-
-
-def _without(job: Job, entries: set[Entry]) -> list[Job]:
-    """Splits a job to leave these entries out. Judges that still need the same scaffolds share a job."""
-    by_scaffolds = defaultdict(list)
-    for judge in job.judges:
-        if scaffolds := frozenset(entry.scaffold for entry in job.entries_of(judge).keys() - entries):
-            by_scaffolds[scaffolds].append(judge)
-    return [
-        replace(job, judges=tuple(judges), planners=tuple(planner for planner in job.planners if planner.name in used))
-        for used, judges in by_scaffolds.items()
-    ]

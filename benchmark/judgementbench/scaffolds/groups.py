@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
-from judgementbench.scaffolds.guidance import check_prompts
+from judgementbench.scaffolds.guidance import LessonName, check_prompts
 from judgementbench.scaffolds.kind import Kind, Outcome, Reading, mean_by_item
 from judgementbench.scaffolds.prompts import Order, balanced_pairs, deal, escape, object_of, order_items, whole_number
 from judgementbench.scaffolds.replies import expected_digit, read_scores
+from judgementbench.store.lessons import DEFAULT_NAME
 
 CRITIQUE = "critique"
 
@@ -22,6 +23,7 @@ _Facet = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z_]{0,39}$")]
 class Groups(Kind):
     prompt: str
     system: str | None = None
+    lesson: LessonName = DEFAULT_NAME
     critique_prompt: str | None = None
     """A first round, whose reply the second sees as `critique`."""
     order: Order = "balanced"
@@ -59,7 +61,11 @@ class Groups(Kind):
         return self
 
     @property
-    def templates(self) -> list[str]:
+    def guiding_lesson(self) -> str:
+        return self.lesson
+
+    @property
+    def guided_templates(self) -> list[str]:
         return [self.prompt, self.system or "", self.critique_prompt or ""]
 
     @property
@@ -69,7 +75,9 @@ class Groups(Kind):
     def plan(self, task: Task, draw: Draw, history: Sequence[Outcome]) -> list[Call]:
         if not history and self.critique_prompt:
             return [
-                self.guidance.call(self.critique_prompt, self.system, task, draw, group, self._values(), step=CRITIQUE)
+                self.bound_guidance.call(
+                    self.critique_prompt, self.system, task, draw, group, self._values(), step=CRITIQUE
+                )
                 for group in self._groups(task, draw)
             ]
         if not history:
@@ -121,7 +129,7 @@ class Groups(Kind):
 
     def _scoring(self, task: Task, draw: Draw, group: tuple[str, ...], critique: str = "") -> Call:
         schema = _scores_schema(len(group), self.scale, tuple(self.facets))
-        return self.guidance.call(
+        return self.bound_guidance.call(
             self.prompt, self.system, task, draw, group, self._values(critique), schema=schema, logprobs=self.logprobs
         )
 

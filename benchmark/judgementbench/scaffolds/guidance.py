@@ -7,7 +7,9 @@ from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, zip_longest
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from judgementbench.core.names import is_ranking_id
 from judgementbench.core.records import Call, Draw, ShownGrades, Task
@@ -15,6 +17,7 @@ from judgementbench.core.text import NearRepeats
 from judgementbench.scaffolds.prompts import check_template, escape, render, without_byline
 from judgementbench.store.lessons import (
     DEFAULT_NAME,
+    NAME_PATTERN,
     DraftedRubric,
     Example,
     ExampleSet,
@@ -31,6 +34,7 @@ RUBRIC = "rubric"
 EXAMPLES = "examples"
 LEARNED_RUBRIC = "learned_rubric"
 NAMES = (RUBRIC, EXAMPLES, LEARNED_RUBRIC)
+LessonName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
 
 @dataclass(frozen=True)

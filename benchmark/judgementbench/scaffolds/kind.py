@@ -14,7 +14,6 @@ from judgementbench.core.config import Section
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.guidance import NAMES, Guidance
 from judgementbench.scaffolds.prompts import names_in
-from judgementbench.store.lessons import DEFAULT_NAME, NAME_PATTERN
 
 MAX_PASSES = 100
 
@@ -48,22 +47,25 @@ class Kind(Section, ABC):
     passes: int = Field(default=1, ge=1, le=MAX_PASSES)
     fixed_order: bool = False
     """Whether every pass asks as the first does, which tells mere repetition from shuffling."""
-    lesson: str = Field(default=DEFAULT_NAME, pattern=f"^{NAME_PATTERN}$")
-    """The name or id of the lesson that a template's `examples` and `learned_rubric` come from."""
     _guidance: Guidance = PrivateAttr(default=Guidance())
 
     @property
-    def templates(self) -> list[str]:
+    def guiding_lesson(self) -> str | None:
+        """The name or id of the lesson that its templates' `examples` and `learned_rubric` come from."""
+        return None
+
+    @property
+    def guided_templates(self) -> list[str]:
         """The Jinja templates that its calls are made from. They decide what guidance it is given."""
         return []
 
     @property
-    def guidance(self) -> Guidance:
+    def bound_guidance(self) -> Guidance:
         return self._guidance
 
     @property
     def guidance_names(self) -> list[str]:
-        return [name for name in NAMES if any(name in names_in(template) for template in self.templates)]
+        return [name for name in NAMES if any(name in names_in(template) for template in self.guided_templates)]
 
     def with_guidance(self, guidance: Guidance) -> Self:
         guided = self.model_copy()
@@ -136,7 +138,7 @@ class Scaffold:
 
     @property
     def shows_grades(self) -> bool:
-        return self.kind.guidance.lesson is not None
+        return self.kind.bound_guidance.lesson is not None
 
     def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
         """Returns the next round of calls of every pass; none when the cell is done."""

@@ -92,6 +92,8 @@ def _kind(name: str, path: Path) -> type[Kind]:
         raise InputError(f'{path}: the kind "{name}" could not be loaded from {point.value}: {error}') from None
     if not (isinstance(kind, type) and issubclass(kind, Kind)):
         raise InputError(f"{path}: {point.value} is not a subclass of judgementbench.Kind.")
+    if taken := sorted(kind.model_fields.keys() & vars(Kind).keys()):
+        raise InputError(f'{path}: {point.value} has a setting "{taken[0]}", which is a method of Kind. Rename it.')
     return kind
 
 
@@ -147,12 +149,14 @@ class ScaffoldLibrary:
             return None
         kind = self.get(name).kind
         # Without defaults, so that an upgrade that adds a setting changes none. A lesson counts by what it holds.
-        settings = kind.model_dump(mode="json", exclude_defaults=True, exclude={"lesson"})
+        settings = kind.model_dump(
+            mode="json", exclude_defaults=True, exclude={"lesson"} if kind.guiding_lesson else None
+        )
         return digest(settings, *self.guidance(name).sources.values())
 
     def guidance(self, name: str) -> Guidance:
         """Returns a scaffold's guidance, which is empty if it cannot be used."""
-        return Guidance() if self.fault(name) else self.get(name).kind.guidance
+        return Guidance() if self.fault(name) else self.get(name).kind.bound_guidance
 
     def uses_lesson(self, name: str) -> bool:
         return self.guidance(name).lesson is not None
@@ -244,7 +248,8 @@ class ScaffoldLibrary:
 
     def _load(self, base: str, text: str, rubric: str, lesson_id: str | None = None) -> Kind:
         kind = load_kind(self._paths[base], text)
-        lesson = self._lesson(lesson_id or kind.lesson) if uses_lesson(kind.guidance_names) else None
+        name = lesson_id or kind.guiding_lesson
+        lesson = self._lesson(name) if name and uses_lesson(kind.guidance_names) else None
         return kind.with_guidance(Guidance(kind.guidance_names, rubric, lesson))
 
     def _parse(self, name: str) -> Ensemble:

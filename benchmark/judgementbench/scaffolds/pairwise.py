@@ -10,12 +10,13 @@ from pydantic import Field, model_validator
 
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
-from judgementbench.scaffolds.guidance import check_prompts
+from judgementbench.scaffolds.guidance import LessonName, check_prompts
 from judgementbench.scaffolds.kind import Kind, Outcome, Reading, observations_in, win_chances
 from judgementbench.scaffolds.prompts import balanced_pairs, object_of
 from judgementbench.scaffolds.replies import expected_digit, read_winner
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.stats.pairwise import METHODS, Comparisons, best_pairs, bradley_terry
+from judgementbench.store.lessons import DEFAULT_NAME
 
 _SCHEMA = object_of({"winner": {"type": "string", "enum": ["1", "2"]}})
 _PROBLEM = 'I could not read your choice. Reply with nothing but {"winner": "ID"}, where ID is 1 or 2.'
@@ -26,6 +27,7 @@ class ForcedChoice(Kind):
 
     prompt: str
     system: str | None = None
+    lesson: LessonName = DEFAULT_NAME
     method: Literal["bradley-terry", "pkpd", "elo", "wins"] = "bradley-terry"
     logprobs: bool = True
     interleave: bool = False
@@ -36,7 +38,11 @@ class ForcedChoice(Kind):
         return self
 
     @property
-    def templates(self) -> list[str]:
+    def guiding_lesson(self) -> str:
+        return self.lesson
+
+    @property
+    def guided_templates(self) -> list[str]:
         return [self.prompt, self.system or ""]
 
     @property
@@ -61,7 +67,7 @@ class ForcedChoice(Kind):
     def _both_orders(self, task: Task, draw: Draw, pairs: Iterable[tuple[str, str]], step: str = "") -> list[Call]:
         values = {"interleave": self.interleave}
         return [
-            self.guidance.call(
+            self.bound_guidance.call(
                 self.prompt, self.system, task, draw, shown, values, schema=_SCHEMA, step=step, logprobs=self.logprobs
             )
             for first, second in pairs

@@ -1,4 +1,4 @@
-"""Works out every gap, gain and slope between entries, so that each has one interval wherever it is shown."""
+"""Measures weighted sums of entries' scores, such as a gap or a gain, so that each has one interval everywhere."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -89,10 +89,10 @@ def leaderboard(
         results.config.note,
         *left_out(view),
         elsewhere_caption(view),
-        ceiling_caption(view.ceiling) if view.ceiling and view.ceiling.source else "",
+        ceiling_caption(view.ceiling) if view.rows and view.ceiling and view.ceiling.source else "",
         lessons_caption(view) if any(row.notes.is_fitted for row in view.shown) else "",
         headline(view),
-        reading_line(view) if view.rows else "",
+        reading_line(view) if view.rows else ceiling_caption(view.ceiling),
     ]
     return LeaderboardResult(
         rows, len(view.tasks), measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view

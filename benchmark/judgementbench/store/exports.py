@@ -57,16 +57,15 @@ def load_exports(vault: Vault) -> list[Export]:
     return EXPORTS.load(vault)
 
 
-def own_offline_models(vault: Vault, before: datetime | None = None) -> frozenset[str]:
-    """Returns the ids of the models whose calls have been exported, and never to a lab.
+def own_offline_models(vault: Vault, before: datetime | None = None) -> frozenset[str] | JudgementBenchError:
+    """Returns the ids of the models whose calls have been exported, and never to a lab, or why that is unknown.
 
-    Listing the labs' models instead would have one published if the records of its exports were lost. For the same
-    reason, no model is known to be the workspace's own while a record cannot be opened.
+    Listing the labs' models instead would have one published if the records of its exports were lost.
     """
     try:
         exports = [export for export in load_exports(vault) if before is None or export.time < before]
-    except JudgementBenchError:
-        return frozenset()
+    except JudgementBenchError as error:
+        return error
     return frozenset(export.model.id for export in exports) - {export.model.id for export in exports if export.lab}
 
 

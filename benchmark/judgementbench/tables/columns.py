@@ -25,7 +25,7 @@ _YES, _NO = ("1", "1.0", "true", "yes", "y", "x"), ("0", "0.0", "false", "no", "
 
 HEADER_WITHIN = 20
 
-Columns = Mapping[str, str] | Sequence[tuple[str, str]]
+Columns = Mapping[str, str] | list[tuple[str, str]] | tuple[tuple[str, str], ...]
 """Our name for a column, with the user's. As pairs, one of ours may have several of theirs."""
 
 

@@ -84,7 +84,7 @@ def cell_at(cells: Sequence[str], index: int) -> str:
 
 def read_grids(path: Path | DataFrame, options: ReadOptions) -> list[Grid]:
     if not isinstance(path, Path):
-        return [_grid(name_of(path), _frame_rows(path), options)]
+        return [_grid(name_of(path), _frame_rows(path, options), options)]
     refuse_if_large(path, path.stat().st_size)
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that cannot be read. Save it as xlsx or CSV.")
@@ -129,13 +129,24 @@ def name_of(source: Path | DataFrame) -> str:
     return str(source) if isinstance(source, Path) else "the data frame"
 
 
-def _frame_rows(frame: DataFrame) -> Rows:
-    """Returns the rows that a saved copy would have. An index counts as a column only if it has a name."""
+def _frame_rows(frame: DataFrame, options: ReadOptions) -> Rows:
+    """Yields the rows that a saved copy would have. An index counts as a column only if it has a name."""
     table = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame.columns])
-    # One missing value makes pandas hold a column of whole numbers, such as ids, as floats.
-    table = table.convert_dtypes()
-    rows = chain([table.columns], table.astype("string").fillna("").itertuples(index=False))
-    return enumerate(([str(cell).strip() for cell in row] for row in rows), 1)
+    headings = [str(heading).strip() for heading in table.columns]
+    yield 1, headings
+    for number, row in enumerate(table.astype(object).where(table.notna(), None).itertuples(index=False), 2):
+        place = f"{name_of(frame)}, row {number}"
+        for heading, cell in zip(headings, row, strict=True):
+            if isinstance(cell, Collection) and not isinstance(cell, str) and options.column(heading) in READERS:
+                raise InputError(
+                    f"{place}: {options.column(heading)} holds a {type(cell).__name__}, and not one value."
+                )
+        # One missing value makes pandas hold a column of whole numbers, such as ids, as floats.
+        cells = (int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row)
+        try:
+            yield number, list(map(_value_text, cells))
+        except UnicodeError:
+            raise InputError(f"{place}: a cell holds half of a character, such as an emoji that was cut off.") from None
 
 
 def _json_rows(path: Path, text: str, options: ReadOptions) -> Rows:
@@ -156,7 +167,7 @@ def _json_rows(path: Path, text: str, options: ReadOptions) -> Rows:
                     f"{_FLATTEN}, or pass over that key with --ignore-column."
                 )
         try:
-            yield number, [_json_cell_text(record.get(key)) for key in keys]
+            yield number, [_value_text(record.get(key)) for key in keys]
         except UnicodeError:
             raise InputError(f"{path}, row {number}: each row must be one JSON object of valid text.") from None
 
@@ -208,7 +219,7 @@ def _object(path: Path, members: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _json_cell_text(value: object) -> str:
+def _value_text(value: object) -> str:
     # Encoding refuses half of a surrogate pair, which JSON can spell and no file can store.
     return "" if value is None else str(value).encode().decode().strip()
 

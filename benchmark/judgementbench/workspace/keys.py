@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator
 
-from judgementbench.core.arguments import as_list, checked
+from judgementbench.core.arguments import NameOrPath, as_list, checked
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.core.records import Part
@@ -66,7 +66,7 @@ def key_add(
     session: Session,
     /,
     name: str,
-    public_key: str,
+    public_key: NameOrPath,
     *,
     access: Annotated[Sequence[Part] | Part, BeforeValidator(as_list)] = (),
 ) -> AddedKey:
@@ -76,7 +76,7 @@ def key_add(
     vault = open_vault(session)
     before = next((key.access for key in vault.keys.keys if key.name == name), ())
     after = tuple(part for part in PARTS if part in access or part == "tasks")
-    added = Member(name=name, public_key=read_public_key(public_key), access=after)
+    added = Member(name=name, public_key=read_public_key(str(public_key)), access=after)
 
     def with_key(keys: Sequence[Member]) -> list[Member]:
         for other in keys:
@@ -118,15 +118,16 @@ def _change_keys(vault: Vault, changed: Callable[[Sequence[Member]], list[Member
         if stray_bundles(root):
             raise InputError("\n".join(["No key was changed.", *conflicted_copies(root)]))
         paths = bundle_paths(root)
-        # What a killed write left behind opens to the old keys.
+        # The old keys can still decrypt a partial file that a killed write left behind.
         leftovers = [path for folder in BUNDLE_FOLDERS for path in (root / folder).rglob(f"*{PARTIAL_SUFFIX}")]
         change.set_keys(KeyList(keys=tuple(keys)))
+        # A stray holdout marker on a dev task would seal its files to too few keys, so it is removed.
         for task in load_tasks(vault, EVERY_TASK):
             if task.split == "dev" and holdout_marker(vault, task.id).exists():
                 change.set_split(task)
         change.reseal(paths)
         change.delete([*leftovers, root / UNFINISHED_FLAG])
-    # A run takes no turn with transactions, and sealed to the old keys until this one was committed.
+    # A run does not wait for the edit lock, so it may have sealed files to the old keys meanwhile.
     with transaction(vault) as catching_up:
         catching_up.reseal(path for path in bundle_paths(root) if path not in change)
         catching_up.delete(cache_paths(root))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.config import validate
@@ -125,6 +125,13 @@ class SimulatedWorkspace(Result):
     """Each simulated judge's traits."""
 
 
+def _not_a_mapping(judges: object) -> object:
+    """Refuses a mapping, of which only the names would be read."""
+    if isinstance(judges, Mapping):
+        raise ValueError('Input should be strings such as "wordy:length=0.4,noise=1"')
+    return judges
+
+
 @checked
 def simulate(
     folder: PathLike = "simulation",
@@ -133,7 +140,7 @@ def simulate(
     items: Annotated[int, Field(ge=3, le=2000)] = 20,
     raters: Annotated[int, Field(ge=1, le=100)] = 4,
     rater_noise: Annotated[float, Field(ge=0, le=100)] = 0.8,
-    judges: Names = (),
+    judges: Annotated[Names, BeforeValidator(_not_a_mapping)] = (),
     seed: Annotated[int, Field(ge=0)] = 1,
     hooks: Hooks | None = None,
 ) -> SimulatedWorkspace:

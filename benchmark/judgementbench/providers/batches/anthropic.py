@@ -1,4 +1,4 @@
-"""Anthropic's message batches. They take no label, so one is known again only by its requests' ids."""
+"""Anthropic's message batches. They take no label, so a lost one is recognised only by its requests' ids."""
 
 from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import suppress
@@ -13,7 +13,7 @@ from judgementbench.providers.batches import CLOCK_SKEW, BatchEntry, BatchServic
 from judgementbench.store.batches import Batch
 
 _BETAS = "anthropic-beta"
-# A result has no HTTP status. These are the ones that its errors come with live.
+# A result has no HTTP status. These are the statuses that the same errors have outside a batch.
 _STATUSES = {
     "invalid_request_error": 400,
     "authentication_error": 401,
