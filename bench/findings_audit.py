@@ -12,7 +12,7 @@ from judgementbench.core.records import Draw, Entry, Observation
 from judgementbench.providers.simulated import SimulatedJudge
 from judgementbench.research import audit as probes
 from judgementbench.research.biases import Feature, bias_probes, built_in_features, effects_of
-from judgementbench.running.reader import AnsweredCall
+from judgementbench.running.cell_reader import AnsweredCall
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.kind import Outcome, Scaffold
 from judgementbench.scoring.graded_task import GoldVector, GradedTask

@@ -21,8 +21,8 @@ from bench.findings_world import (
 from bench.measuring import Figure
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.scoring.comparison import compare_entries as compare
-from judgementbench.scoring.findings.errors import generators
 from judgementbench.scoring.findings.gains import gain_by_strength, gains
+from judgementbench.scoring.findings.judge_errors import generators
 from judgementbench.scoring.findings.progress import progress
 from judgementbench.scoring.findings.ranks import who_is_ahead
 

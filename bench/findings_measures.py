@@ -18,7 +18,7 @@ from bench.findings_world import (
 )
 from judgementbench.research.biases import Feature, explain_gap
 from judgementbench.scoring.findings.cost import ensemble_size
-from judgementbench.scoring.findings.errors import severe_errors
+from judgementbench.scoring.findings.judge_errors import severe_errors
 from judgementbench.scoring.findings.progress import headroom
 from judgementbench.scoring.graded_task import task_ceiling
 from judgementbench.stats.metrics import Compressed

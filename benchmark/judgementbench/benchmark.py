@@ -27,7 +27,7 @@ from judgementbench.running.batches import batch_cancel, batch_list
 from judgementbench.running.call_export import calls_export
 from judgementbench.running.prepared_run import prepare_run
 from judgementbench.running.status import status
-from judgementbench.scaffolds.catalogue import scaffolds, scaffolds_restore
+from judgementbench.scaffolds.versions import scaffolds, scaffolds_restore
 from judgementbench.scoring.disagreements import reveal_items
 from judgementbench.scoring.findings import findings
 from judgementbench.scoring.leaderboard import leaderboard

@@ -25,9 +25,9 @@ from judgementbench.providers.prices import charge_for
 from judgementbench.running.cells import CellCost, control_scores, cost_of
 from judgementbench.running.job import Job, side_job_cells
 from judgementbench.running.prepared_run import PreparedRun, RunResult
-from judgementbench.scaffolds.catalogue import settings_fault
 from judgementbench.scaffolds.kind import Outcome, Scaffold, score_facets
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import settings_fault
 from judgementbench.scoring.blends import standardised_scores, weighted_sum
 from judgementbench.scoring.results import GradedTaskLoader
 from judgementbench.stats.intervals import critical_t, jackknife_error, mean_interval
@@ -37,7 +37,7 @@ from judgementbench.store.vault import Vault
 from judgementbench.tables.answers import read_answers
 from judgementbench.tables.columns import Columns, ReadOptions, column_value, renamed_columns
 from judgementbench.tables.delimited import to_csv
-from judgementbench.tables.grid import name_of
+from judgementbench.tables.file_formats import name_of
 
 _GROUPS = 10
 _ROUNDING = 1e-18

@@ -14,8 +14,8 @@ from pydantic_core import to_jsonable_python
 
 from judgementbench.core.hashing import digest, uniform
 from judgementbench.core.records import Item, Reply, Task
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import READER_VERSION
-from judgementbench.running.reader import CellReader
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from tests.support.playing import LIBRARY, built_in, ladder, play, scores_of
 from tests.support.space import Space

@@ -15,9 +15,9 @@ from judgementbench.scoring.comparison import compare_scaffolds
 from judgementbench.scoring.findings import answer_questions as findings
 from judgementbench.scoring.findings import cost, gains, progress, ranks
 from judgementbench.scoring.findings import cost as passes
-from judgementbench.scoring.findings import errors as flaws
-from judgementbench.scoring.findings import errors as generators
 from judgementbench.scoring.findings import gains as strength
+from judgementbench.scoring.findings import judge_errors as flaws
+from judgementbench.scoring.findings import judge_errors as generators
 from judgementbench.scoring.findings import progress as headroom
 from judgementbench.scoring.findings import ranks as noise
 from judgementbench.scoring.findings import ranks as robustness

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from judgementbench.scoring.reasoning import passages
+from judgementbench.scoring.item_calls import passages
 
 
 def marked(text, position=7, shown=20):

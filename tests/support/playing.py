@@ -8,7 +8,7 @@ from pathlib import Path
 from judgementbench.core.config import Config
 from judgementbench.core.records import Item, Reply, State, Task
 from judgementbench.core.workspace import Workspace
-from judgementbench.running.reader import AnsweredCall, Transcript
+from judgementbench.running.cell_reader import AnsweredCall, Transcript
 from judgementbench.scaffolds.guidance import Guidance
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Replay

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from judgementbench.core.errors import InputError
 from judgementbench.tables.columns import READERS, RETURNED, TABLES, ReadOptions
 from judgementbench.tables.delimited import to_csv, to_xlsx
-from judgementbench.tables.reading import read_paths
+from judgementbench.tables.sheets import read_paths
 from tests.support.damage import altered, spliced
 
 quickly = settings(deadline=5000, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])

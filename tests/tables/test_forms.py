@@ -12,7 +12,7 @@ import pytest
 
 from judgementbench.core.errors import InputError
 from judgementbench.tables.columns import Known, ReadOptions
-from judgementbench.tables.reading import read_paths
+from judgementbench.tables.sheets import read_paths
 from tests.support.space import Space, read_csv
 
 

@@ -8,7 +8,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.tables import delimited as decoding
 from judgementbench.tables.columns import ReadOptions
 from judgementbench.tables.delimited import to_csv
-from judgementbench.tables.reading import read_paths
+from judgementbench.tables.sheets import read_paths
 
 CLEAN = 'task,item,text,rater,grade\nt,007,"Café, ""au lait""\nsecond line",NA,4.5\nt,7,Plain,NA,-1\n'
 ROWS = [

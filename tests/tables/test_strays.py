@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from judgementbench.store.gold_log import load_gold
-from judgementbench.tables.strays import strays_among
+from judgementbench.tables.stray_numbers import strays_among
 from tests.tables.test_real_shapes import SHEETS
 
 FIVE, TEN = [1, 2, 3, 4, 5] * 4, [*range(11)] * 2

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from judgementbench.lessons.lesson import LearningResult, LessonSummary, RevealedLesson
     from judgementbench.ranking import AuthorScore, RankedItem, Ranking
     from judgementbench.running.call_export import ExportedCalls
-    from judgementbench.scaffolds.catalogue import RestoredScaffold, Scaffolds
+    from judgementbench.scaffolds.versions import RestoredScaffold, Scaffolds
 
 _STALE_ADVICE = "To keep them, give the new lesson another name. To get them back later, see `jb scaffolds`."
 
@@ -42,7 +42,7 @@ _STALE_ADVICE = "To keep them, give the new lesson another name. To get them bac
 @click.pass_obj
 def scaffolds(context: Context, restore: str | None) -> None:
     """List the ways of asking, with their calls and earlier versions."""
-    from judgementbench.scaffolds.catalogue import scaffolds, scaffolds_restore
+    from judgementbench.scaffolds.versions import scaffolds, scaffolds_restore
 
     if restore is None:
         context.show(scaffolds(context.session()), _print_scaffolds)

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, ParamSpec, Protocol, TypeVar, runtime_checkable
@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     InstanceOf,
     PlainValidator,
     ValidationError,
@@ -69,6 +70,11 @@ def as_list(value: object) -> list[object]:
     return [value] if is_single else list(value)  # type: ignore[call-overload]
 
 
+def one_or_more(member: Any) -> GetPydanticSchema:
+    """Returns an annotation by which an argument may be one `member` or any collection, and arrives as a list."""
+    return GetPydanticSchema(lambda _, handler: handler(Annotated[list[member], BeforeValidator(as_list)]))
+
+
 def entry_names(entries: "EntryNames") -> list[str]:
     return list(map(str, as_list(entries)))
 
@@ -94,11 +100,11 @@ def _existing_table(given: object) -> Path | DataFrame:
     return given if isinstance(given, DataFrame) else _existing(given)
 
 
-Names = Annotated[Sequence[str], BeforeValidator(_without_entries)]
+Names = Annotated[Collection[str], one_or_more(str), BeforeValidator(_without_entries)]
 """One name or several. A checked function gets a list."""
 SomeNames = Annotated[Names, Field(min_length=1)]
 EntryName = str | InstanceOf[Entry]
-EntryNames = Annotated[Sequence[EntryName] | InstanceOf[Entry], BeforeValidator(as_list)]
+EntryNames = Annotated[Iterable[EntryName] | Entry, one_or_more(EntryName)]
 PathLike = str | os.PathLike[str]
 ExistingPath = Annotated[PathLike, AfterValidator(_existing)]
 TableSource = Annotated[PathLike | DataFrame, PlainValidator(_existing_table)]

@@ -6,7 +6,7 @@ A packet shows its items in an order of the rater's own, each known only by a ra
 import re
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from math import ceil, floor
@@ -273,7 +273,7 @@ def gold_packet(
     return Packets(packets)
 
 
-def rater_names(raters: Sequence[str]) -> list[str]:
+def rater_names(raters: Collection[str]) -> list[str]:
     """Returns the distinct names, held to the rules of a table's rater column."""
     return list(dict.fromkeys(column_value("rater", name) for name in raters))
 

@@ -34,8 +34,8 @@ from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.store.vault import Vault
 from judgementbench.tables.columns import GRADES, RETURNED, Known, ReadOptions
 from judgementbench.tables.delimited import decode_file
-from judgementbench.tables.grid import SUFFIXES
-from judgementbench.tables.reading import Row, Sheet, read_paths
+from judgementbench.tables.file_formats import SUFFIXES
+from judgementbench.tables.sheets import Row, Sheet, read_paths
 
 ITERATIONS = 200_000
 

@@ -21,7 +21,7 @@ from judgementbench.store.tasks import Selection
 from judgementbench.store.transaction import transaction
 from judgementbench.store.vault import Vault
 from judgementbench.tables.columns import column_value, quoted
-from judgementbench.tables.strays import strays_among
+from judgementbench.tables.stray_numbers import strays_among
 
 _ROUNDING = 1e-9
 

@@ -23,7 +23,7 @@ from judgementbench.core.records import Entry, Fault, Model, Reply, Task
 from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.providers.client import result_of
 from judgementbench.providers.internals import address_of
-from judgementbench.providers.settings import generate_config, messages_of, with_options
+from judgementbench.providers.requests import generate_config, messages_of, with_options
 from judgementbench.running.cells import Cell, settled
 from judgementbench.running.task_run import before_sending_elsewhere
 from judgementbench.scaffolds.kind import Scaffold
@@ -36,7 +36,7 @@ from judgementbench.store.gold_log import load_gold
 from judgementbench.store.session import Session, open_vault
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import Vault
-from judgementbench.tables.reading import read_paths
+from judgementbench.tables.sheets import read_paths
 from judgementbench.tasks.table_merge import graded_tasks_in
 
 _ITEM_SCORES, _CAUSE = "item_scores", "cause"

@@ -10,7 +10,7 @@ from judgementbench.core.hashing import shuffled
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Task
 from judgementbench.core.text import NearRepeats
-from judgementbench.running.reader import CellReader, side_jobs
+from judgementbench.running.cell_reader import CellReader, side_jobs
 from judgementbench.store.gold import Gold
 from judgementbench.store.leaks import task_index
 from judgementbench.store.lessons import (

@@ -25,8 +25,8 @@ from judgementbench.core.text import NearRepeats
 from judgementbench.lessons.examples import CommentFilter, example_set
 from judgementbench.lessons.rubric_drafts import Drafting
 from judgementbench.running.call_export import ExportedCalls, export_job, require_offline
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.prepared_run import PreparedRun, RunResult
-from judgementbench.running.reader import CellReader
 from judgementbench.scaffolds.guidance import MIN_PER_TASK, Guidance, choose_examples, most_tasks, render_examples
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.gold_log import load_gold, load_log

@@ -17,7 +17,7 @@ from judgementbench.core.text import encodable
 from judgementbench.providers.client import result_of
 from judgementbench.providers.faults import ErrorInResponse, classify_error, report_of
 from judgementbench.providers.internals import chat_output, chat_parameters
-from judgementbench.providers.settings import generate_config, with_options
+from judgementbench.providers.requests import generate_config, with_options
 from judgementbench.scaffolds.prompts import count_answers
 from judgementbench.store.exports import Line
 

@@ -36,7 +36,7 @@ from judgementbench.core.text import encodable
 from judgementbench.providers import internals
 from judgementbench.providers.faults import blames_max_tokens, classify_error, report_of, without_echo
 from judgementbench.providers.prices import Prices, unless_truncated
-from judgementbench.providers.settings import (
+from judgementbench.providers.requests import (
     dropped_settings,
     generate_config,
     messages_of,

@@ -25,7 +25,7 @@ from pydantic import BaseModel
 from judgementbench.core import __version__
 from judgementbench.core.hashing import digest
 from judgementbench.core.records import Entry, Model, Reply, Request, Stop, Usage
-from judgementbench.providers.settings import messages_of
+from judgementbench.providers.requests import messages_of
 from judgementbench.store.journal_records import Attempt
 
 _STOP_REASONS: dict[Stop, StopReason] = {

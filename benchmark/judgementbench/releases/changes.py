@@ -19,8 +19,8 @@ from judgementbench.core.config import Config
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry, Split, Task
 from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON, Result
-from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import warn_of_broken_scaffolds
 from judgementbench.scoring.blends import Blender
 from judgementbench.scoring.graded_task import EntryFilter, GoldVector, GradedTask
 from judgementbench.scoring.results import GradedTaskLoader, score_tasks

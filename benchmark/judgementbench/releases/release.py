@@ -14,11 +14,11 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, State, Task
 from judgementbench.core.results import Result
 from judgementbench.releases.changes import ListedEdit, cosmetic_edits
-from judgementbench.running.reader import CellReader, pack_cells
+from judgementbench.running.cell_reader import CellReader, pack_cells
 from judgementbench.running.served_models import refuse_mixed_entries
 from judgementbench.running.status import unfinished_in_suite
-from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import warn_of_broken_scaffolds
 from judgementbench.scoring.results import Results, load_results
 from judgementbench.store.git import conflicted_copies, merge_conflicts
 from judgementbench.store.gold_log import folders_with_lost_records, load_log

@@ -18,13 +18,13 @@ from judgementbench.report.canvas import Box, Pixel, Segment, wrapped
 from judgementbench.report.page import Contents, describe_scaffolds, render_page
 from judgementbench.report.scatter_chart import LabelPlacer, Placement
 from judgementbench.report.style import LinearScale, letters
-from judgementbench.running.reader import CellReader
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.disagreements import JudgedItem, best_entries, judged_items, worst_first
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.findings import answer_questions
 from judgementbench.scoring.graded_task import GradedTask
-from judgementbench.scoring.reasoning import ItemCall, calls_behind, most_telling
+from judgementbench.scoring.item_calls import ItemCall, calls_behind, most_telling
 from judgementbench.scoring.results import scored
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
 from judgementbench.store.session import Session, as_released, open_vault

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -15,7 +15,7 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, MetricName, SplitChoice
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.report.site import Published, write_site
-from judgementbench.running.reader import CellReader
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.served_models import refuse_mixed_entries
 from judgementbench.scoring.results import Results, scored
 from judgementbench.store.session import Session, as_released, open_vault
@@ -61,7 +61,7 @@ def publish(
     return write_site(session, vault, results, path, allow, with_changes=is_whole and results.release == release)
 
 
-def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> Callable[[Entry], bool]:
+def _chooser(vault: Vault, models: Collection[str], scaffolds: Collection[str]) -> Callable[[Entry], bool]:
     """Returns the test of whether to publish an entry. A release that was made with no suite takes today's."""
     config = vault.workspace.config
     if not config.suite and (suite := vault.live.workspace.config.suite):
@@ -73,7 +73,7 @@ def _chooser(vault: Vault, models: Sequence[str], scaffolds: Sequence[str]) -> C
     return partial(config.includes, models=models, scaffolds=scaffolds)
 
 
-def _check_chosen(results: Results, models: Sequence[str], scaffolds: Sequence[str]) -> None:
+def _check_chosen(results: Results, models: Collection[str], scaffolds: Collection[str]) -> None:
     """Raises InputError if a chosen model or scaffold has no score, so that none is left out in silence."""
     for part, names in (("model", models), ("scaffold", scaffolds)):
         known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}

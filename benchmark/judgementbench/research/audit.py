@@ -3,16 +3,15 @@
 import json
 import tomllib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import BeforeValidator
 
-from judgementbench.core.arguments import EntryNames, ExistingPath, Names, as_list, checked, entry_names
+from judgementbench.core.arguments import EntryNames, ExistingPath, Names, checked, entry_names, one_or_more
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.names import side_job_label
@@ -32,9 +31,9 @@ from judgementbench.research.biases import (
     jackknife_or_reason,
     why_scores_are_unusable,
 )
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.job import Job, side_job_cells
 from judgementbench.running.prepared_run import PreparedRun, RunResult
-from judgementbench.running.reader import CellReader
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.kind import Kind, Scaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary
@@ -76,7 +75,7 @@ def prepare_audit(
     features: ExistingPath | None = None,
     rate: Names = (),
     rated_by: str | None = None,
-    probes: Annotated[Sequence[ProbeName], BeforeValidator(as_list)] = (),
+    probes: Annotated[Collection[str], one_or_more(ProbeName)] = (),
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     metric: MetricName = "compressed",

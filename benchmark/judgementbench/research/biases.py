@@ -15,7 +15,7 @@ import numpy as np
 
 from judgementbench.core.errors import suggestion
 from judgementbench.core.records import Entry, Item, Task
-from judgementbench.running.reader import AnsweredCall
+from judgementbench.running.cell_reader import AnsweredCall
 from judgementbench.scaffolds.kind import mean_by_item
 from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.model_cards import family_of

@@ -13,7 +13,7 @@ from judgementbench.core.arguments import EntryNames, Names, checked, entry_name
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, SplitChoice
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, JsonObject, Result, json_fields
-from judgementbench.running.reader import AnsweredCall, CellReader, Transcript
+from judgementbench.running.cell_reader import AnsweredCall, CellReader, Transcript
 from judgementbench.scaffolds.kind import Kind, averaged, win_chances
 from judgementbench.scoring.captions import FITTED_ON_LESSON
 from judgementbench.scoring.entry_sets import find_entry

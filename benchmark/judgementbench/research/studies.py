@@ -15,10 +15,10 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry, MetricName, Split, State, Task
 from judgementbench.core.workspace import file_stem
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import CellCost
-from judgementbench.running.reader import CellReader
-from judgementbench.scaffolds.catalogue import earlier_version_fault
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import earlier_version_fault
 from judgementbench.scoring.contrasts import Contrast, Weights, contrast, mean_of, minus
 from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.scoring.results import GradedTaskLoader, Results, score_tasks

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -119,7 +119,7 @@ def study_publish(
     return PublishedStudy(publish_study(vault, study, Path(folder), allow))
 
 
-def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Sequence[str]) -> list[Path]:
+def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Collection[str]) -> list[Path]:
     record = StudyRecord(study, study.name, study.verdict)
     stem, plan = f"study-{file_stem(study.name)}", study.plan
     texts = {

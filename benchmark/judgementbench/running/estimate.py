@@ -12,9 +12,9 @@ from judgementbench.core.names import ModelKind
 from judgementbench.core.records import CellStatus, Entry, Model, Request, Size, State, Task, Usage
 from judgementbench.core.results import NOT_IN_JSON
 from judgementbench.providers.prices import Rates, credible_usage, is_whole
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import Cell
 from judgementbench.running.job import Job, Judge
-from judgementbench.running.reader import CellReader
 from judgementbench.running.request_options import cache_key
 from judgementbench.running.served_models import ServedModels
 from judgementbench.scaffolds.replay import Replay

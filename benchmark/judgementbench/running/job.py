@@ -22,12 +22,12 @@ from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
 from judgementbench.running.cells import BROKEN_SCAFFOLD, Cell, not_run, with_replies
-from judgementbench.scaffolds.catalogue import earlier_version_fault, keep_version
 from judgementbench.scaffolds.guidance import LOCKED
 from judgementbench.scaffolds.kind import Planner, Scaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
 from judgementbench.scaffolds.replay import Replay
+from judgementbench.scaffolds.versions import earlier_version_fault, keep_version
 from judgementbench.store.journal import Journal
 from judgementbench.store.session import Session, selection_of
 from judgementbench.store.tasks import IMPORTED_SCORES, Selection, load_tasks

@@ -10,8 +10,8 @@ from typing import TypeVar
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry, SplitChoice, State, Task
+from judgementbench.running.cell_reader import CellReader, pack_cells, worth_adding
 from judgementbench.running.job import Job
-from judgementbench.running.reader import CellReader, pack_cells, worth_adding
 from judgementbench.store.journal_records import now
 from judgementbench.store.releases import Addition, load_additions, may_be_public, model_tables, pack_addition
 from judgementbench.store.session import Session

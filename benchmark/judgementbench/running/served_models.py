@@ -16,8 +16,8 @@ from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, Model, Reply, Task
 from judgementbench.core.workspace import CONFIG_FILE
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import Cell
-from judgementbench.running.reader import CellReader
 from judgementbench.store.journal import attempts_by
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.vault import Vault

@@ -12,10 +12,10 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import CellStatus, Entry, SplitChoice, State, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.prices import Charge
+from judgementbench.running.cell_reader import CellReader, side_jobs
 from judgementbench.running.cells import not_run
-from judgementbench.running.reader import CellReader, side_jobs
 from judgementbench.running.usage import EntryUsage, GradesSeen, GradesSent, TaskSeen, first_and_last, grades_seen
-from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
+from judgementbench.scaffolds.versions import warn_of_broken_scaffolds
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
 from judgementbench.store.lessons import lesson_paths
 from judgementbench.store.session import Session, open_vault, selection_of

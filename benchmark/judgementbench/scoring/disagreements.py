@@ -16,7 +16,7 @@ from judgementbench.core.arguments import EntryNames, Names, checked, entry_name
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import ordinal
 from judgementbench.core.records import Entry, Item, Reply, SplitChoice
-from judgementbench.running.reader import CellReader, Transcript
+from judgementbench.running.cell_reader import CellReader, Transcript
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.findings.finding import best_of_each_model
 from judgementbench.scoring.graded_task import GradedTask

@@ -21,11 +21,11 @@ from judgementbench.core.errors import InputError, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import listed, marks_of, with_marks
 from judgementbench.core.records import Entry, MetricName, SplitChoice, State, Task
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import CellCost, ReplySummary
-from judgementbench.running.reader import CellReader
 from judgementbench.running.served_models import mixed_entries
-from judgementbench.scaffolds.catalogue import settings_fault, warn_of_broken_scaffolds
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import settings_fault, warn_of_broken_scaffolds
 from judgementbench.scoring.blends import Blender
 from judgementbench.scoring.graded_task import EntryFilter, GoldVector, GradedTask, TaskCeiling, task_ceiling
 from judgementbench.scoring.model_cards import ModelCard, model_cards

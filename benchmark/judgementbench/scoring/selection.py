@@ -11,8 +11,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
-from judgementbench.scaffolds.catalogue import versions_tried
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import versions_tried
 from judgementbench.scoring.entry_sets import complete_set
 from judgementbench.scoring.results import Results, scored
 from judgementbench.scoring.view import view_of

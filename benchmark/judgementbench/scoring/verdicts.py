@@ -17,8 +17,8 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Breakdown, Entry, MetricName, SplitChoice
 from judgementbench.core.results import NOT_IN_JSON
-from judgementbench.scaffolds.catalogue import versions_tried
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import versions_tried
 from judgementbench.scoring.comparison import Comparison, compare_entries, compare_scaffolds
 from judgementbench.scoring.contrasts import contrast, mean_of, minus
 from judgementbench.scoring.entry_sets import find_entry, is_scaffold, two_scaffolds

@@ -4,7 +4,7 @@ No file of a release is ever changed. Each has a folder, `runs/releases/ID`, so 
 
     release.age         its settings and scaffolds, and the ids of its tasks and lessons
     tasks/TASK.age      a task as it was, with the ids of its gold records
-    cells/TASK/*.age    item scores; see `running/reader.py`
+    cells/TASK/*.age    item scores; see `running/cell_reader.py`
     added/RANDOM.age    models that were run on it later
 """
 

@@ -10,8 +10,8 @@ from judgementbench.core.records import Item
 from judgementbench.tables import columns
 from judgementbench.tables.columns import ReadOptions
 from judgementbench.tables.delimited import decode_file
-from judgementbench.tables.grid import SUFFIXES, Grid, name_of, read_grids
-from judgementbench.tables.reading import Row, refuse_doubtful_columns, typed_rows
+from judgementbench.tables.file_formats import SUFFIXES, Grid, name_of, read_grids
+from judgementbench.tables.sheets import Row, refuse_doubtful_columns, typed_rows
 
 _LIST_MARKER = re.compile(r"(?:\(?\d{1,3}[.)]|[-*\u2022\u2013])\s+(?=\S)")
 _PLAIN_TEXT = ("", ".txt", ".text", ".md")

@@ -156,11 +156,11 @@ class ReadOptions:
     encoding: str | None = None
     renamed: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Our names for each of the user's columns: two for a column that serves twice."""
-    ignored: Sequence[str] = ()
+    ignored: Collection[str] = ()
     """The headings to pass over, in which * stands for anything."""
-    missing: Sequence[str] = ()
+    missing: Collection[str] = ()
     """What stands for a missing number, beside a blank."""
-    raters: Sequence[str] = ()
+    raters: Collection[str] = ()
     """The headings of the raters' columns, in which * stands for anything."""
 
     def columns(self, heading: str) -> list[str]:

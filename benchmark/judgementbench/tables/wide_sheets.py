@@ -20,8 +20,8 @@ from judgementbench.tables.columns import (
     number,
     quoted,
 )
-from judgementbench.tables.grid import Grid, cell_at
-from judgementbench.tables.strays import USUAL_TOP
+from judgementbench.tables.file_formats import Grid, cell_at
+from judgementbench.tables.stray_numbers import USUAL_TOP
 
 SUMMARY = re.compile(r"(?i)(grand |overall )?(average|avg|mean|median|total|sum)s?( (grade|score|rating)s?)?\W*")
 _QUALTRICS_IDS = '{"ImportId"'

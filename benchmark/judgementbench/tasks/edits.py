@@ -15,8 +15,8 @@ from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import CellStatus, Entry, Item, Split, SplitChoice, State, Task
 from judgementbench.core.results import Result
 from judgementbench.lessons.examples import refuse_to_hold_out_taught
+from judgementbench.running.cell_reader import CellReader, load_released_cells
 from judgementbench.running.cells import Cell
-from judgementbench.running.reader import CellReader, load_released_cells
 from judgementbench.store.holdout_looks import pack_look
 from judgementbench.store.keys import bundle_paths, stem_of
 from judgementbench.store.lessons import current_lesson_ids
@@ -28,7 +28,7 @@ from judgementbench.store.transaction import Transaction, transaction
 from judgementbench.store.vault import Vault
 from judgementbench.tables.answers import read_texts, without_list_markers
 from judgementbench.tables.columns import column_value
-from judgementbench.tables.grid import SUFFIXES
+from judgementbench.tables.file_formats import SUFFIXES
 from judgementbench.tasks.listing import ItemFlag, flag_items
 
 ConfirmStale = Callable[[Sequence[CellStatus]], None]

@@ -13,7 +13,7 @@ from judgementbench.core.errors import InputError
 from judgementbench.core.records import Call, ExportFormat, Request, SplitChoice, Task
 from judgementbench.core.results import JSON_IF_PRESENT, Result
 from judgementbench.core.workspace import file_stem
-from judgementbench.running.reader import CellReader
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store.git import write_plain_text
 from judgementbench.store.journal_records import Attempt

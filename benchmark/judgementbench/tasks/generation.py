@@ -1,6 +1,6 @@
 """Has models write a task's answers, through the same runner, journal and ledger as judging."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.resources import files
@@ -83,7 +83,7 @@ class AnswerRequest:
 class Generation:
     """The job that has some models answer a task's prompt."""
 
-    def __init__(self, vault: Vault, task: Task, generators: Sequence[str], count: int, *, fresh: bool) -> None:
+    def __init__(self, vault: Vault, task: Task, generators: Collection[str], count: int, *, fresh: bool) -> None:
         """Plans the job. `fresh` asks for new answers even from a generator whose earlier ones the task has taken."""
         self._vault = vault
         models = [vault.workspace.config.model(name) for name in generators]
@@ -96,7 +96,7 @@ class Generation:
         while fresh and any(request.call(task).identity(model) in task.generations for model in models):
             request = request_for(request.batch + 1)
         self._request = request
-        self.job = replace(Job.of(vault, generators, [request], [replace(task, items=())]), retry_failed=True)
+        self.job = replace(Job.of(vault, list(generators), [request], [replace(task, items=())]), retry_failed=True)
         if not all(judge.is_remote for judge in self.job.judges):
             raise InputError("A control or a simulated judge cannot write answers.")
 

@@ -20,8 +20,8 @@ from judgementbench.store.gold_log import GoldLog
 from judgementbench.store.gold_records import Key, Kind, Value, values_of
 from judgementbench.store.tasks import ImportedScores
 from judgementbench.tables.columns import GOLD, GRADES, ITEMS, JUDGES, TASKS, Table
-from judgementbench.tables.reading import Row
-from judgementbench.tables.strays import USUAL_TOP, strays_among
+from judgementbench.tables.sheets import Row
+from judgementbench.tables.stray_numbers import USUAL_TOP, strays_among
 
 GivenNumber = tuple[Row, str]
 """A row, and the column of its number."""

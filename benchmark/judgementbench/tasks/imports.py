@@ -1,14 +1,12 @@
 """Imports tables, raters' grades and the results of exported calls, sending each file to its reader."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator
-
-from judgementbench.core.arguments import DataFrame, Names, TableSource, as_list, checked
+from judgementbench.core.arguments import DataFrame, Names, TableSource, as_list, checked, one_or_more
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import ChangedText, GroupRuling, RaterRuling
@@ -19,7 +17,7 @@ from judgementbench.running.call_results import ImportedResults, import_results
 from judgementbench.store.session import Session, open_vault, stale_confirmer
 from judgementbench.store.vault import Vault
 from judgementbench.tables.columns import GOLD, GRADES, Columns, Intent, ReadOptions, renamed_columns
-from judgementbench.tables.grid import SUFFIXES
+from judgementbench.tables.file_formats import SUFFIXES
 from judgementbench.tasks.table_merge import Imported, import_sheets
 
 _MOST_LINES_NAMED = 10
@@ -30,7 +28,7 @@ _NO_TABLES = Imported({}, [], [], had_scores=False, unused_scores=[], flags=[], 
 def import_(
     session: Session,
     /,
-    paths: Annotated[Sequence[TableSource] | TableSource, BeforeValidator(as_list)],
+    paths: Annotated[Iterable[TableSource] | TableSource, one_or_more(TableSource)],
     *,
     columns: Columns = (),
     ignore_columns: Names = (),

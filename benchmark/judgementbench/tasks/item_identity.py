@@ -11,7 +11,7 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.records import CosmeticEdit, Task
 from judgementbench.store.journal_records import now
 from judgementbench.tables.columns import ITEMS, Intent
-from judgementbench.tables.reading import Row, Sheet, unnumbered
+from judgementbench.tables.sheets import Row, Sheet, unnumbered
 
 _SAME_ANSWER = 0.5
 _MENDED = 0.6

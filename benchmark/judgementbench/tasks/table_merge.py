@@ -18,7 +18,7 @@ from judgementbench.core.results import JSON_IF_PRESENT, NOT_IN_JSON, Result
 from judgementbench.grading.rulings import Panel, with_group_rulings, with_rater_rulings
 from judgementbench.grading.settlement import MovedScore
 from judgementbench.running.call_results import ImportedResults
-from judgementbench.running.reader import CellReader
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.store.gold import Gold, Settlement
 from judgementbench.store.gold_log import GoldLog, load_log, save_gold
 from judgementbench.store.gold_records import Key, Kind, gold_from, values_of
@@ -34,7 +34,7 @@ from judgementbench.store.tasks import (
 from judgementbench.store.transaction import transaction
 from judgementbench.store.vault import Envelope, Vault
 from judgementbench.tables.columns import GOLD, GRADES, ITEMS, JUDGES, TABLES, TASKS, Intent, Table, quoted
-from judgementbench.tables.reading import Row, Sheet
+from judgementbench.tables.sheets import Row, Sheet
 from judgementbench.tasks.edits import ConfirmStale, store_tasks
 from judgementbench.tasks.import_checks import Reverts, UnusedScores, refuse_strays, unused_scores
 from judgementbench.tasks.item_identity import as_cosmetic, new_answers, with_known_ids, without_undone_edits

@@ -11,7 +11,7 @@ from judgementbench.core.records import Call, Entry, Task
 from judgementbench.report.figures import drawn_rows, score_scale
 from judgementbench.report.style import Palette
 from judgementbench.running.cells import NOT_RUN
-from judgementbench.scaffolds.catalogue import versions_tried
+from judgementbench.scaffolds.versions import versions_tried
 from judgementbench.scoring import comparison, verdicts
 from judgementbench.scoring.comparison import Comparison
 from judgementbench.scoring.disagreements import JudgedItem, judged_item

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from starlette.responses import Response
 
 from judgementbench.core.records import CellStatus, Entry, Task
-from judgementbench.running.reader import BilledRequest, side_jobs
+from judgementbench.running.cell_reader import BilledRequest, side_jobs
 from judgementbench.running.usage import EntryUsage
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from judgementbench.workbench.state import OpenSplit

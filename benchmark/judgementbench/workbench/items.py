@@ -15,7 +15,7 @@ from judgementbench.report.private_report import ItemPlot
 from judgementbench.running.cells import NOT_RUN
 from judgementbench.scoring.disagreements import JudgedItem, judged_item, judged_items
 from judgementbench.scoring.graded_task import GoldVector
-from judgementbench.scoring.reasoning import ItemCall, calls_behind, most_telling
+from judgementbench.scoring.item_calls import ItemCall, calls_behind, most_telling
 from judgementbench.store.gold import Gold, Remark, Settlement
 from judgementbench.tasks.listing import ItemFlag, flag_items
 from judgementbench.workbench.entries import entry_names

@@ -17,7 +17,7 @@ from judgementbench.core.hooks import Hooks
 from judgementbench.core.records import Entry, Part, Split, Task
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.grading.discussion import AgendaItem, by_priority
-from judgementbench.running.reader import CellReader
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.status import WorkspaceStatus, status
 from judgementbench.scoring.blends import Blender
 from judgementbench.scoring.disagreements import JudgedItem, best_entries, judged_items, worst_first

@@ -15,9 +15,9 @@ from judgementbench.lessons.examples import lesson_problems
 from judgementbench.providers.simulated import SIMULATION, simulation_path
 from judgementbench.releases.release import unmerged_work
 from judgementbench.research.studies import STUDIES
-from judgementbench.running.reader import RELEASED_CELLS
-from judgementbench.scaffolds.catalogue import warn_of_broken_scaffolds
+from judgementbench.running.cell_reader import RELEASED_CELLS
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.versions import warn_of_broken_scaffolds
 from judgementbench.store import journal
 from judgementbench.store.batches import BATCHES, CAPPED_JOBS
 from judgementbench.store.exports import EXPORTS

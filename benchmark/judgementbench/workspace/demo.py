@@ -20,7 +20,7 @@ from judgementbench.scoring.leaderboard import LeaderboardResult, leaderboard
 from judgementbench.store.gold_log import load_gold
 from judgementbench.store.session import Session
 from judgementbench.store.tasks import Selection, load_tasks
-from judgementbench.tables.reading import read_paths
+from judgementbench.tables.sheets import read_paths
 from judgementbench.tasks.table_merge import import_sheets
 from judgementbench.workspace.creation import CreatedWorkspace, create_workspace, notify_of_key
 from judgementbench.workspace.simulation import JUDGES

@@ -1,12 +1,10 @@
 """`jb key`: lists and changes who can open what."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BeforeValidator
-
-from judgementbench.core.arguments import NameOrPath, as_list, checked
+from judgementbench.core.arguments import NameOrPath, checked, one_or_more
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.files import PARTIAL_SUFFIX
 from judgementbench.core.records import Part
@@ -68,7 +66,7 @@ def key_add(
     name: str,
     public_key: NameOrPath,
     *,
-    access: Annotated[Sequence[Part] | Part, BeforeValidator(as_list)] = (),
+    access: Annotated[Collection[str], one_or_more(Part)] = (),
 ) -> AddedKey:
     """Gives a person access, or replaces theirs. Everyone has "tasks"; `access` may add "gold" and "holdout"."""
     if not name or name != name.strip() or not name.isprintable():

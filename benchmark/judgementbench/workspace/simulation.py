@@ -1,7 +1,7 @@
 """`jb simulate`: a workspace of synthetic tasks of known quality, with simulated raters and judges, at no cost."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -93,7 +93,7 @@ def _text(code: str, rng: np.random.Generator) -> str:
     return f"{mark}Simulated answer {code[:12]}{mark}: {filler}."
 
 
-def parse_judges(written: Sequence[str]) -> dict[str, Traits]:
+def parse_judges(written: Collection[str]) -> dict[str, Traits]:
     """Returns each judge's traits, from its `NAME:TRAIT=VALUE,TRAIT=VALUE`."""
     judges = dict[str, Traits]()
     for name, traits in map(_parse_judge, written):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from judgementbench.core.arguments import Names, checked
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import Result
-from judgementbench.scoring.findings import cost, errors, gains, progress, ranks
+from judgementbench.scoring.findings import cost, gains, judge_errors, progress, ranks
 from judgementbench.scoring.findings.finding import Finding
 from judgementbench.scoring.results import Results, scored
 from judgementbench.scoring.view import view_of
@@ -17,12 +17,12 @@ QUESTIONS = (
     progress.progress,
     progress.headroom,
     progress.top_five,
-    errors.severe_errors,
+    judge_errors.severe_errors,
     gains.gains,
     gains.gain_by_strength,
     cost.frontier,
     cost.ensemble_size,
-    errors.generators,
+    judge_errors.generators,
     ranks.noise,
     ranks.robustness,
 )

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from judgementbench.core.records import Observation
-from judgementbench.running.reader import BilledRequest, Exchange
+from judgementbench.running.cell_reader import BilledRequest, Exchange
 from judgementbench.scaffolds.kind import Outcome
 
 _NOUN = r"(?:answers?|ideas?|items?|options?|responses?|proposals?|candidates?|ids?|nos?\.)"

@@ -30,7 +30,7 @@ from judgementbench.tables.columns import (
     normalised_heading,
     quoted,
 )
-from judgementbench.tables.grid import SUFFIXES, Grid, NotRowsError, cell_at, read_grids
+from judgementbench.tables.file_formats import SUFFIXES, Grid, NotRowsError, cell_at, read_grids
 from judgementbench.tables.wide_sheets import (
     Items,
     as_grades,
@@ -232,7 +232,7 @@ def _check_named_columns(options: ReadOptions, grids: Sequence[Grid]) -> None:
             raise InputError(f"--column {ours[0]}={quoted(theirs)} matches no column.{suggestion(theirs, headings)}")
 
 
-def _refuse_unmatched(patterns: Sequence[str], sheets: Sequence[Sheet]) -> None:
+def _refuse_unmatched(patterns: Collection[str], sheets: Sequence[Sheet]) -> None:
     for pattern in patterns:
         if not any(matches(pattern, rater) for sheet in sheets for rater in sheet.raters):
             raise InputError(
