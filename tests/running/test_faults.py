@@ -4,7 +4,7 @@ import random
 import time
 
 from judgementbench import Benchmark
-from judgementbench.running.model_queue import Throttle
+from judgementbench.running.live_requests import Throttle
 from tests.support.server import DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL, OTHER, Space
 from tests.support.wire import Say

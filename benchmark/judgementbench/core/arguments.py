@@ -32,7 +32,10 @@ _CONFIG = ConfigDict(
 
 
 def checked(function: Callable[P, R]) -> Callable[P, R]:
-    """Makes a function raise InputError for a wrong argument. The message never quotes it, as it may be private."""
+    """Makes a function convert its arguments, and raise InputError for a wrong one.
+
+    An argument may be private text, so the message quotes none but a short path.
+    """
     validated = validate_call(config=_CONFIG)(function)
 
     @wraps(function)
@@ -40,7 +43,7 @@ def checked(function: Callable[P, R]) -> Callable[P, R]:
         try:
             return validated(*args, **kwargs)
         except ValidationError as error:
-            # A model that the function itself validates has another title.
+            # An error with another title comes from the function's own use of pydantic.
             if error.title != function.__qualname__:
                 raise
             problem = error.errors()[0]

@@ -42,7 +42,7 @@ def moved_scores(before: Mapping[str, float], after: Mapping[str, float]) -> lis
 
 
 class ScoreWatch:
-    """The dev scores from before a change to gold. It leaves out the holdout's, since seeing them is a look."""
+    """The dev scores from before a change to gold. It leaves out the holdout, whose scores are seen only on purpose."""
 
     def __init__(self, vault: Vault, *, enabled: bool = True) -> None:
         self._vault = vault
@@ -201,7 +201,7 @@ def gold_withdraw(
             remarks = {rater: made for rater, made in log.as_given.remarks.items() if rater not in counts}
             if (gold := replace(log.as_given, grades=grades, remarks=remarks)) != log.as_given:
                 changed.append((task, gold))
-        # A rater may have been the only link between two groups.
+        # Without this rater, the rest may fall into groups that share no item, which needs a ruling.
         golds = with_group_rulings(changed, groups)
         for log in logs:
             save_gold(change, log, golds.get(log.task, log.as_given))

@@ -1,4 +1,4 @@
-"""All that reaches past inspect-ai's public interface.
+"""Holds every patch and private name that we use in inspect-ai and the SDKs, and silences their loggers.
 
 Any release may change these names. Each is looked up before the first request, so that a change costs no reply.
 """
@@ -31,7 +31,7 @@ for _library in ("inspect_ai", "openai", "anthropic", "google_genai"):
 
 TESTED_VERSION = "0.3.299"
 
-# These note a request before they send it, so it can be caught there.
+# These providers log each request before sending it, which lets `_Catcher` take it unsent.
 _CAN_PREVIEW = {"OpenAIAPI", "OpenAICompatibleAPI", "AnthropicAPI", "GoogleGenAIAPI", "GroqAPI"}
 _HAVE_AN_SDK_CLIENT = {"OpenAIAPI", "OpenAICompatibleAPI", "AnthropicAPI"}
 _MOST_TOKENS = 10**9
@@ -233,7 +233,7 @@ class _Diversion:
 
 
 def divert(api: ModelAPI, config: GenerateConfig) -> None:
-    """Has `generate` call `batch_hook`. inspect-ai's own batchers write plain text to disk, and forget on a kill."""
+    """Has `generate` call `batch_hook`. inspect-ai's own batchers write plain text to disk, and lose their batches if killed."""
     config.batch = True
     for name in ("_responses_batcher", "_completions_batcher") if _is_one_of(api, {"OpenAIAPI"}) else ("_batcher",):
         _private(name, api)

@@ -25,7 +25,7 @@ from judgementbench.running.connection import holding, model_lock
 from judgementbench.running.deferred import BatchTally, DispatchId, DueAsk, Outgoing, new_group_id
 from judgementbench.running.estimate import History
 from judgementbench.running.job import Job, Judge
-from judgementbench.running.model_queue import MAX_BACKOFF, REMEDIES, wait_for
+from judgementbench.running.live_requests import MAX_BACKOFF, REMEDIES, wait_for
 from judgementbench.running.request_options import describe_omission
 from judgementbench.store.batches import Batch, Stage, load_batches, open_batches, queued_bytes, save_batch
 from judgementbench.store.journal_records import DeferredRequest, Dispatch, Route, now
@@ -326,7 +326,7 @@ class BatchQueue:
             if refusal := _as_refusal(error.fault):
                 self._collector.give_up(batch, refusal)
             else:
-                # The time that it may take to be listed counts from now, however long the upload was.
+                # Saving restarts the wait for the batch to appear in the provider's list, after a long upload.
                 save_batch(self._vault, batch)
             if (await self._follow(batch)).remote_id:
                 return True
@@ -350,7 +350,7 @@ def _as_refusal(fault: Fault) -> Fault | None:
         # One that says when to come back is about the rate of requests.
         return fault if fault.retry_after else replace(fault, cause=Cause.QUEUE_FULL)
     if fault.cause in (Cause.REJECTED, Cause.TOO_LARGE):
-        # Not as a rejection, which would be taken to be about each request.
+        # Recorded as a failed batch, since a rejection would blame each of its requests.
         return replace(fault, cause=Cause.BATCH_FAILED) if fault.status else None
     was_never_sent = fault.cause == Cause.CONNECTION and not fault.was_accepted
     return fault if fault.cause in REMEDIES or was_never_sent else None

@@ -33,7 +33,7 @@ from judgementbench.providers.prices import charge_for, is_answer, unless_trunca
 from judgementbench.running.cells import Cell, with_replies
 from judgementbench.running.connection import model_lock
 from judgementbench.running.job import Job, Judge
-from judgementbench.running.model_queue import ModelTotals
+from judgementbench.running.live_requests import ModelTotals
 from judgementbench.running.request_options import ReplyWarnings, suspected
 from judgementbench.running.served_models import ServedModels
 from judgementbench.running.task_run import new_cell_requests

@@ -34,7 +34,7 @@ from judgementbench.running.connection import INTERRUPTED, ONE_RUN, STOPPING, co
 from judgementbench.running.deferred import DispatchId
 from judgementbench.running.estimate import EntryWork, estimate_entry
 from judgementbench.running.job import Judge, judges_named
-from judgementbench.running.model_queue import ModelQueue, ModelTotals
+from judgementbench.running.live_requests import ModelQueue, ModelTotals
 from judgementbench.running.served_models import ServedModels
 from judgementbench.store.exports import AGE_HEADER, LabCall, open_calls, seal_answer
 from judgementbench.store.git import keep_out_of_git

@@ -22,7 +22,7 @@ from judgementbench.running.budget import JobCap
 from judgementbench.running.connection import ONE_RUN
 from judgementbench.running.estimate import Backlog, find_backlog
 from judgementbench.running.job import Job, judging_job
-from judgementbench.running.model_queue import ModelTotals
+from judgementbench.running.live_requests import ModelTotals
 from judgementbench.running.release_runs import ReleaseRun
 from judgementbench.running.run import Run
 from judgementbench.scaffolds.library import ScaffoldLibrary

@@ -21,7 +21,7 @@ from judgementbench.running.connection import INTERRUPTED, STOPPING, connect_to_
 from judgementbench.running.deferred import BatchTally
 from judgementbench.running.estimate import Backlog, EntryWork
 from judgementbench.running.job import Job, Judge
-from judgementbench.running.model_queue import ModelQueue, ModelTotals
+from judgementbench.running.live_requests import ModelQueue, ModelTotals
 from judgementbench.running.served_models import ServedModels
 from judgementbench.running.task_run import TaskRun
 from judgementbench.scaffolds.library import ScaffoldLibrary

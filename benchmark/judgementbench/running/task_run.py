@@ -27,7 +27,7 @@ from judgementbench.core.records import (
 from judgementbench.running.cells import Cell, with_replies
 from judgementbench.running.connection import refuse_free_tier
 from judgementbench.running.job import Job, Judge, judges_named
-from judgementbench.running.model_queue import ModelQueue
+from judgementbench.running.live_requests import ModelQueue
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import Attempt, CellRequest, Disclosure, ModelDetails, now

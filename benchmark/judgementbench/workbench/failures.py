@@ -67,7 +67,7 @@ def _task_failures(split: OpenSplit, entry: Entry) -> list[TaskFailures]:
 
 
 def _elsewhere(split: OpenSplit, entry: Entry) -> dict[str, EntryUsage]:
-    """Returns the entry's failures that Runs counts and that are on none of the split's tasks, by kind of place."""
+    """Returns the entry's failures outside this split's tasks: on the holdout, on retired tasks and in side jobs."""
     counted = [task for task in load_tasks(split.vault, EVERY_TASK) if split.name in ("dev", task.split)]
     places = {
         "Holdout tasks": [task for task in counted if task.split != split.name],
@@ -82,7 +82,7 @@ def _elsewhere(split: OpenSplit, entry: Entry) -> dict[str, EntryUsage]:
 
 
 def _failed_requests(split: OpenSplit, task: Task, entry: Entry) -> list[FailedRequest]:
-    """Returns the failed requests that the entry paid for, or that another paid for on its calls, oldest first."""
+    """Returns the entry's failed requests, oldest first, with those of calls that it shares with another entry."""
     planned = (request for exchange in split.reader.exchanges(task, entry) for request in exchange.requests)
     by_id = {request.attempt.id: request for request in (*split.reader.paid_requests(task, entry), *planned)}
     requests = sorted(by_id.values(), key=lambda request: request.attempt.time)
