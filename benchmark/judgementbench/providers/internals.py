@@ -233,7 +233,7 @@ class _Diversion:
 
 
 def divert(api: ModelAPI, config: GenerateConfig) -> None:
-    """Has `generate` call `batch_hook`. inspect-ai's own batchers write plain text to disk, and lose their batches if killed."""
+    """Has `generate` call `batch_hook`. inspect-ai's own batchers store plain text, and a kill loses their work."""
     config.batch = True
     for name in ("_responses_batcher", "_completions_batcher") if _is_one_of(api, {"OpenAIAPI"}) else ("_batcher",):
         _private(name, api)
