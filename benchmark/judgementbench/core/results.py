@@ -5,6 +5,7 @@ from dataclasses import fields, is_dataclass
 from datetime import date
 from enum import Enum
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +86,7 @@ def _shown_parts(result: Result) -> tuple[dict[str, "pd.DataFrame"], dict[str, s
     for name, value in _shown_fields(result).items():
         if isinstance(value, list | tuple) and value and _is_record(value[0]):
             rows = [_shown_fields(row) for row in value]
-            columns = dict.fromkeys(column for row in rows for column, cell in row.items() if cell)
+            columns = [column for column in dict.fromkeys(chain(*rows)) if any(row.get(column) for row in rows)]
             tables[name] = pd.DataFrame([{column: _cell(row.get(column)) for column in columns} for row in rows])
         elif value is not None:
             values[name] = _cell(value) or "none"
@@ -115,5 +116,5 @@ def _cell(value: object) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key}: {_cell(member)}" for key, member in value.items())
     if isinstance(value, list | tuple):
-        return "; ".join(map(_cell, value))
-    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+        return "; ".join(map(_cell, value)).replace(".; ", ". ")
+    return "" if value is None else str(round(value, 4) if isinstance(value, float) else value)
