@@ -7,13 +7,15 @@ each would either keep a task's text or compete with the runner's own policy.
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from math import exp, inf, isfinite, log
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+import yaml
 from inspect_ai.model import (
     ContentReasoning,
     GenerateConfig,
@@ -76,8 +78,9 @@ class ProviderClient:
         # Without this, inspect-ai drops a breakpoint that is for any address but OpenAI's own.
         arguments: dict[str, Any] = {"explicit_prompt_cache": True} if is_explicit_gpt else {}
         try:
-            connected = get_model(model.id, config=self.config, base_url=about.base_url, memoize=False, **arguments)
-            info = get_model_info(connected)
+            with _quick_yaml():
+                connected = get_model(model.id, config=self.config, base_url=about.base_url, memoize=False, **arguments)
+                info = get_model_info(connected)
             self.api = connected.api
             if self.config.max_tokens is None:
                 self.config.max_tokens = self.api.max_tokens_for_config(self.config) or self.api.max_tokens()
@@ -152,6 +155,17 @@ class ProviderClient:
         if RequestOption.LONG_REPLIES in request.omitted:
             config.max_tokens = _LOW_MAX_TOKENS
         return config
+
+
+@contextmanager
+def _quick_yaml() -> Iterator[None]:
+    """inspect-ai parses its list of models with PyYAML's Python loader, which takes a tenth of a run's start-up."""
+    usual = yaml.safe_load
+    yaml.safe_load = partial(yaml.load, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    try:
+        yield
+    finally:
+        yaml.safe_load = usual
 
 
 def _is_its_own(name: str, info: ModelInfo) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -38,7 +39,12 @@ class Format(Generic[T]):
         self.name = f"judgementbench/{name}"
         self.version = version
         self.if_lost = if_lost
-        self._adapter = TypeAdapter(record)
+        self._record = record
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[T]:
+        """The converter of its record, which is built on first use, as most commands open few formats."""
+        return TypeAdapter(self._record)
 
     def encode(self, record: T) -> Envelope:
         content = self._adapter.dump_python(record, mode="json")
