@@ -32,9 +32,14 @@ FORMAT, VERSION = "judgementbench/study-record", 1
 @dataclass(frozen=True)
 class StudyRecord(Result):
     study: Study = field(repr=False)
-    name: str
-    verdict: str | None
+    name: str = field(init=False)
+    verdict: str | None = field(init=False)
     """The verdict of the last evaluation."""
+
+    def __post_init__(self) -> None:
+        # These are fields, and not properties, so that a printed result shows them.
+        object.__setattr__(self, "name", self.study.name)
+        object.__setattr__(self, "verdict", self.study.verdict)
 
     @property
     def description(self) -> str:
@@ -79,19 +84,18 @@ def study_register(session: Session, /, file: ExistingPath) -> RegisteredStudy:
     path, vault = Path(file), open_vault(session)
     study, library = register(vault, path), ScaffoldLibrary.of(vault)
     to_run = [entry for entry in entries_to_run(vault, study.plan) if entry.scaffold in library]
-    return RegisteredStudy(study, study.name, study.verdict, to_run)
+    return RegisteredStudy(study, to_run)
 
 
 @checked
 def study_evaluate(session: Session, /, name: NameOrPath) -> StudyRecord:
     """Says whether a study's claim is supported, refuted or undecided. Each evaluation is recorded."""
-    study = evaluate(open_vault(session), _study_name(name))
-    return StudyRecord(study, study.name, study.verdict)
+    return StudyRecord(evaluate(open_vault(session), _study_name(name)))
 
 
 def study_list(session: Session, /) -> Studies:
     """Returns the registered studies."""
-    return Studies([StudyRecord(study, study.name, study.verdict) for study in load_studies(open_vault(session))])
+    return Studies([StudyRecord(study) for study in load_studies(open_vault(session))])
 
 
 @checked
@@ -120,7 +124,7 @@ def study_publish(
 
 
 def publish_study(vault: Vault, study: Study, folder: Path, allowed_names: Collection[str]) -> list[Path]:
-    record = StudyRecord(study, study.name, study.verdict)
+    record = StudyRecord(study)
     stem, plan = f"study-{file_stem(study.name)}", study.plan
     texts = {
         f"{stem}.md": record.description,

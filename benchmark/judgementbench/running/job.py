@@ -132,7 +132,7 @@ class Job:
 
     def keep_versions(self, vault: Vault) -> None:
         """Stores the versions of the job's scaffolds, so that the wording of its calls outlasts an edit."""
-        if self.library is None or all(judge.is_control for judge in self.judges):
+        if self.library is None or vault.release or all(judge.is_control for judge in self.judges):
             return
         for planner in self.planners:
             if tasks := [task.id for task in self.tasks if not _unmet_need(planner, task)]:

@@ -57,8 +57,7 @@ class ReleaseRun:
             raise InputError(f"Moved to the holdout since that release: {listed(moved)}. To send it, add --split all.")
         today = {task.id: task for task in load_tasks(vault.live, EVERY_TASK)}
         tasks = tuple(task.accepting_replies_to(today.get(task.id, task)) for task in job.tasks)
-        # With no library, the job records no version of a scaffold: the release's are frozen.
-        job = replace(job, tasks=tasks, library=None)
+        job = replace(job, tasks=tasks)
         # A draft was in no publication, so it may still be finished.
         fixed = set(filter(vault.workspace.config.includes, release.entries)) & set(job.entries)
         self.jobs, self._to_add = _without(job, fixed), set(job.entries) - fixed

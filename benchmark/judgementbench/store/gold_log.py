@@ -30,7 +30,7 @@ from judgementbench.store.gold_records import (
 )
 from judgementbench.store.journal_records import now
 from judgementbench.store.migration import KEPT_SUFFIX
-from judgementbench.store.releases import RELEASED_TASK, task_path
+from judgementbench.store.releases import released_tasks
 from judgementbench.store.task_names import task_stem
 from judgementbench.store.transaction import Transaction
 from judgementbench.store.vault import Format, Vault
@@ -221,7 +221,7 @@ def load_log(vault: Vault, task: str) -> GoldLog:
         records.append(open_as_record(vault, _folder(vault, task).with_suffix(".age")))
     records += (open_record(vault, path) for path in _folder(vault, task).glob("[!.]*.age"))
     if vault.release:
-        held = set(vault.open(task_path(vault, vault.release, task), RELEASED_TASK).gold_records)
+        held = set(released_tasks(vault, vault.release)[task].gold_records)
         records = [record for record in records if record.id in held]
         if held - {record.id for record in records}:
             raise JudgementBenchError(

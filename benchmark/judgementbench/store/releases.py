@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pydantic import JsonValue
 
@@ -107,12 +108,20 @@ def find_release(vault: Vault, name: str) -> Release:
     return releases[name]
 
 
-def released_tasks(vault: Vault, release: Release) -> list[Task]:
-    """Returns a release's tasks, less its holdout for a key without that access. Dev scores need every dev task."""
-    if lacking := lacking_files(vault, release):
-        raise JudgementBenchError(f'Release "{release.name}" lacks {lacking[0]}. `jb check` says what to do.')
-    readable = (task for task, split in release.splits.items() if split == "dev" or vault.has("holdout"))
-    return [vault.open(task_path(vault, release, task), RELEASED_TASK).task for task in readable]
+_opened_tasks: WeakKeyDictionary[Vault, dict[str, ReleasedTask]] = WeakKeyDictionary()
+
+
+def released_tasks(vault: Vault, release: Release) -> dict[str, ReleasedTask]:
+    """Returns the tasks of the release that a vault shows, which are opened once for that vault.
+
+    A key without holdout access gets none of the holdout. Dev scores need every dev task.
+    """
+    if vault not in _opened_tasks:
+        if lacking := lacking_files(vault, release):
+            raise JudgementBenchError(f'Release "{release.name}" lacks {lacking[0]}. `jb check` says what to do.')
+        readable = (task for task, split in release.splits.items() if split == "dev" or vault.has("holdout"))
+        _opened_tasks[vault] = {task: vault.open(task_path(vault, release, task), RELEASED_TASK) for task in readable}
+    return _opened_tasks[vault]
 
 
 def load_additions(vault: Vault, release: Release) -> list[Addition]:

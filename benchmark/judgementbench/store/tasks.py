@@ -103,7 +103,7 @@ def load_tasks(vault: Vault, selection: Selection) -> list[Task]:
     if selection.split == "holdout":
         vault.require(["holdout"], "open holdout tasks")
     if vault.release:
-        tasks = released_tasks(vault, vault.release)
+        tasks = [held.task for held in released_tasks(vault, vault.release).values()]
     else:
         tasks = [TASKS.open(vault, path) for path in TASKS.paths(vault)]
     return selection.apply(sorted(tasks, key=lambda task: task.id))
