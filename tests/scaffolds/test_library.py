@@ -86,7 +86,7 @@ def as_first_shipped(empty):
 
 
 def test_no_prompt_of_a_new_workspace_asks_for_reasoning(empty):
-    prompts = [*(empty.root / "scaffolds").iterdir(), *Path(judgementbench.__file__).parent.glob("dataset/*.txt")]
+    prompts = [*(empty.root / "scaffolds").iterdir(), *Path(judgementbench.__file__).parent.glob("*/*.txt")]
     assert len(prompts) > 10
     assert [path.name for path in prompts if re.search(r"\breason\b|step by step", path.read_text(), re.I)] == []
 
@@ -95,7 +95,7 @@ def test_rendered_calls_never_change(plan, as_first_shipped):
     """If this fails, an upgrade would make every paid reply stale. Mend the code, not these values."""
     task = task_of(*"ABCDE", "</answer> é", corrected_prompt="Corrected?")
     model = Model("openai/judge", {"reasoning_effort": "high"})
-    calls = [*plan("plain-x2", task), *plan("engineered", task, repeat=2)]
+    calls = [*plan("plain-x2", task), *plan("flaws-first", task, repeat=2)]
     assert [("".join(item[-1] for item in call.shown), call.identity(model)) for call in calls] == [
         ("145023", "5e23ee828cdd77e5eb89588aab9ece1d"),
         ("052314", "0a4e6dc1acec0d6275247f75309f5598"),
@@ -107,11 +107,12 @@ PINS = {
     "audience": (2, "9b0f3847702d"),
     "batches": (4, "de263d938480"),
     "critique": (4, "7121a229f1a7"),
-    "engineered": (2, "a89670af072e"),
-    "engineered-original": (2, "005d860eb73f"),
+    "engineered": (2, "118b72e0b9f2"),
+    "engineered-original": (2, "0ada5c0fb62a"),
     "examples": (2, "ba23d81da251"),
     "facets": (2, "27f2db4c4747"),
     "facets-fitted": (2, "27f2db4c4747"),
+    "flaws-first": (2, "a89670af072e"),
     "learned": (2, "8e96cdc9e953"),
     "paired": (140, "4b1be87c1d59"),
     "pairwise": (364, "c703522cc99e"),

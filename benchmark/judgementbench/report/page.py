@@ -33,12 +33,13 @@ _GUIDANCE = {
     EXAMPLES: "It is shown graded answers to other tasks.",
     LEARNED_RUBRIC: "It is given a rubric drafted from other tasks' grades.",
 }
-_ADVICE = "It is given general advice on what makes an answer good, and looks for flaws first."
+_ADVICE = "It is given general advice on judging, and told to take its standard from the prompt."
 # What no setting shows. It holds only while the prompt is, word for word, that of the built-in scaffold.
 _BUILT_IN_PROMPTS = {
     "plain": "It is given no advice.",
     "engineered": _ADVICE,
     "engineered-original": _ADVICE,
+    "flaws-first": "It is told to look for flaws first, and then for insight and importance.",
     "audience": "It is asked to predict the grades of a described panel.",
     "critique": "The first round lists each answer's flaws.",
 }
