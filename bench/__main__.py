@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.measuring import Figure
 
-SUITES = ("replies", "running", "scale", "exports", "raters", "scaffolds", "findings", "verdicts")
+SUITES = ("replies", "running", "scale", "exports", "raters", "scaffolds", "findings", "verdicts", "racing")
 
 
 def main(names):

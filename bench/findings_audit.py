@@ -14,16 +14,18 @@ from judgementbench.research import audit as probes
 from judgementbench.research.biases import Feature, bias_probes, built_in_features, effects_of
 from judgementbench.running.cell_reader import AnsweredCall
 from judgementbench.scaffolds.groups import Groups
-from judgementbench.scaffolds.kind import Outcome, Scaffold
+from judgementbench.scaffolds.kind import SimpleScaffold
+from judgementbench.scaffolds.rounds import Outcome
 from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.stats.metrics import standardised
 from judgementbench.store.gold import Gold
+from tests.support.playing import first_calls
 
 PLANTED, LEAD_OVER_CHANCE = 0.3, 0.08
 SEEDS = PLANTED_SEEDS // 2
 ENTRY = Entry(AUTHOR, "plain")
 FROM_A_FILE = "a feature from a file"
-_LIST = Scaffold("plain", Groups(kind="groups", prompt="{{ prompt }}\n{{ answers }}"))
+_LIST = SimpleScaffold("plain", Groups(kind="groups", prompt="{{ prompt }}\n{{ answers }}"))
 
 
 def figures(population):
@@ -182,7 +184,7 @@ def _replies(population, judge, scaffold, tasks):
     """Through the real prompt, reply and reading."""
     scores = {}
     for task in tasks:
-        (call,) = scaffold.plan(task, 1, [])
+        (call,) = first_calls(scaffold, task)
         reply = judge.reply(call, population.truth_of)
         scores[task.id] = scaffold.score([Outcome(call, reply, scaffold.kind.read(task, call, reply))])
     return scores

@@ -11,7 +11,8 @@ from bench.simulated_judges import PUBLISHED_JUDGE, SimulatedTrial, built_in, pa
 from judgementbench.core.config import Config
 from judgementbench.providers.simulated import Traits
 from judgementbench.research.diagnostics import calibration, diagnosis
-from judgementbench.scaffolds.kind import observations_in, win_chances
+from judgementbench.scaffolds.kind import win_chances
+from judgementbench.scaffolds.rounds import observations_in
 from judgementbench.scoring.blends import Blender
 from judgementbench.stats.metrics import Compressed
 from judgementbench.workspace.simulation import FACETS

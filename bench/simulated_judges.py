@@ -9,7 +9,7 @@ from judgementbench.core.config import Config
 from judgementbench.core.records import Entry
 from judgementbench.core.workspace import Workspace
 from judgementbench.providers.simulated import SimulatedJudge, Traits, key_of
-from judgementbench.running.cells import Cell, with_replies
+from judgementbench.running.cells import Cell, settled
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Replay
 from judgementbench.scoring.graded_task import GoldVector, GradedTask
@@ -39,12 +39,12 @@ class SimulatedTrial:
         self.reply = cache(lambda call: self.judge.reply(call, self._find))
 
     def play(self, scaffold, task):
-        replay = Replay(scaffold, task, 1, lambda call: [(1, self.reply(call))])
+        replay = Replay(scaffold, task, 1, "a/judge", lambda call: [(1, self.reply(call))])
         assert not replay.advance()
         return replay
 
     def graded(self, task, *replays):
-        cells = [with_replies(Cell(self.entry(replay.planner), task.id, 1), replay, journal=None) for replay in replays]
+        cells = [settled(Cell(self.entry(replay.scaffold), task.id, 1), replay) for replay in replays]
         return GradedTask(task, self._golds[task.id], GoldVector.of(task, self._golds[task.id]), cells)
 
     def entry(self, scaffold):

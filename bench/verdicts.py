@@ -34,12 +34,12 @@ def figures(scratch: Path):
     if "JB_SHARED" not in os.environ:
         yield Figure("On real data", "not measured, as JB_SHARED does not name the folder of public data")
         return
-    real = _real_results(scratch)
+    real = real_results(scratch)
     yield from verdicts_ranks.on_real_data(real)
     yield from verdicts_planning.on_real_data(real)
 
 
-def _real_results(scratch):
+def real_results(scratch):
     os.environ["JB_IDENTITY"] = str(scratch / "identity.txt")
     init(scratch / "real")
     benchmark = Benchmark(scratch / "real")

@@ -44,7 +44,7 @@ def figures(field):
 
 def on_real_data(results):
     whole = partial(_some_tasks, results.scores.to_numpy())
-    small = partial(_some_tasks, _small_tasks(results))
+    small = partial(_some_tasks, small_tasks(results))
     for name, draw in (("on its own tasks", whole), (f"on tasks of {ITEMS} items drawn at random", small)):
         yield _contenders(f"those of aut_ocsai, {name}", draw, TASKS[:2], SHARE_OF_HOLM)
         inverted = np.mean([_is_inverted(draw(seed, 8)) for seed in range(SEEDS)])
@@ -70,7 +70,7 @@ def on_real_data(results):
         )
 
 
-def _small_tasks(results):
+def small_tasks(results):
     """Shape (entries, 2,000): scores on random sets of a task's items, among those that every entry scored."""
     rng, columns = np.random.default_rng(0), []
     pools = []

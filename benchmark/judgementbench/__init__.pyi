@@ -19,8 +19,8 @@ from .report.analysis import Analysis as Analysis
 from .running.lab import prepare_calls_answer as prepare_calls_answer
 from .running.prepared_run import PreparedRun as PreparedRun
 from .scaffolds.kind import Kind as Kind
-from .scaffolds.kind import Outcome as Outcome
-from .scaffolds.kind import Reading as Reading
+from .scaffolds.rounds import Outcome as Outcome
+from .scaffolds.rounds import Reading as Reading
 from .scoring.arrays import bradley_terry as bradley_terry
 from .scoring.arrays import noise_ceiling as noise_ceiling
 from .scoring.arrays import paired_difference as paired_difference

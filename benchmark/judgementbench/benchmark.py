@@ -22,6 +22,7 @@ from judgementbench.report.publication import publish
 from judgementbench.research.audit import prepare_audit
 from judgementbench.research.diagnostics import diagnose
 from judgementbench.research.plan import plan
+from judgementbench.research.race import prepare_race
 from judgementbench.research.study_records import study_evaluate, study_list, study_publish, study_register
 from judgementbench.running.batches import batch_cancel, batch_list
 from judgementbench.running.call_export import calls_export
@@ -90,6 +91,7 @@ class Benchmark(Session):
     learn_export = learn_export
     reveal_lesson = reveal_lesson
     prepare_run = prepare_run
+    prepare_race = prepare_race
     status = status
     batch_list = batch_list
     batch_cancel = batch_cancel

@@ -6,7 +6,6 @@ Replies are sealed and reused, as in a run.
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from statistics import pstdev
 
@@ -21,12 +20,13 @@ from judgementbench.core.records import Entry, Item, State, Task
 from judgementbench.core.results import JSON_AS_TEXT, JSON_IF_PRESENT, NOT_IN_JSON, Result, json_fields
 from judgementbench.core.text import folded
 from judgementbench.core.workspace import Workspace
-from judgementbench.providers.prices import charge_for
-from judgementbench.running.cells import CellCost, control_scores, cost_of
-from judgementbench.running.job import Job, side_job_cells
+from judgementbench.running.cells import CellCost
+from judgementbench.running.job import Job, describe_idle, takes_part
 from judgementbench.running.prepared_run import PreparedRun, RunResult
-from judgementbench.scaffolds.kind import Outcome, Scaffold, score_facets
+from judgementbench.scaffolds.controls import control_scores
+from judgementbench.scaffolds.kind import SimpleScaffold, score_facets
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.rounds import Outcome, Scaffold
 from judgementbench.scaffolds.versions import settings_fault
 from judgementbench.scoring.blends import standardised_scores, weighted_sum
 from judgementbench.scoring.results import GradedTaskLoader
@@ -189,7 +189,7 @@ class Ranker:
         blender = GradedTaskLoader(vault).blender
         self._weights: dict[Entry, Mapping[str, float]] = {}
         for member, scaffold in self._scaffolds.items():
-            if scaffold.kind.is_fitted and not member.is_control:
+            if any(leaf.kind.is_fitted for leaf in scaffold.leaves) and not member.is_control:
                 self._keep_weights(member, blender.fitted(member))
         if blend:
             self._keep_weights(entry, blender.weights(entry, blend.members))
@@ -202,8 +202,10 @@ class Ranker:
         return _blended(by_member, self._weights[self._entry]) if self._entry.is_blend else by_member[self._entry]
 
     def _job(self, member: Entry, scaffold: Scaffold) -> Job:
-        planner = replace(scaffold, name=side_job_label(f"rank {scaffold.name}"))
-        return replace(Job.of(self._vault, [member.model], [planner], [self._task]), scaffolds=(scaffold.name,))
+        if not takes_part(member, scaffold):
+            raise InputError(describe_idle(member, scaffold))
+        labelled = replace(scaffold, name=side_job_label(f"rank {scaffold.name}"))
+        return replace(Job.of(self._vault, [(member.model, labelled)], [self._task]), scaffolds=(scaffold.name,))
 
     def _keep_weights(self, entry: Entry, weights: Mapping[str, float] | None) -> None:
         if weights is None:
@@ -215,15 +217,16 @@ class Ranker:
     def _scores_of(self, member: Entry, job: Job) -> ItemScores:
         if member.is_control:
             return ItemScores(control_scores(member.model, self._task, 1), {}, CellCost())
-        ((cell, replay, journal),) = side_job_cells(self._vault, job)
-        spent = cost_of(replay, journal, partial(charge_for, prices=job.judges[0].prices))
-        if cell.state != State.DONE:
-            return ItemScores({}, {}, spent)
+        [replay], scaffold = job.as_stored(self._vault), self._scaffolds[member]
+        cell, spent = replay.cell(), replay.cost()
+        # Leaving out a compound's calls would change its shortlist, which takes new calls, so it has no interval.
+        if cell.state != State.DONE or not isinstance(scaffold, SimpleScaffold):
+            return ItemScores(cell.scores, {}, spent)
 
         def score(history: Sequence[Outcome]) -> dict[str, float]:
             if member in self._weights and (facets := score_facets(history)):
                 return weighted_sum(facets, self._weights[member])
-            return self._scaffolds[member].score(history)
+            return scaffold.score(history)
 
         return ItemScores(score(replay.history), score_margins(replay.history, score), spent)
 

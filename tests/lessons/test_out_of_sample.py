@@ -11,11 +11,11 @@ from judgementbench.core.records import Item, Task
 from judgementbench.core.text import NearRepeats
 from judgementbench.lessons import lesson as learning
 from judgementbench.lessons.examples import CommentFilter, example_set
-from judgementbench.lessons.rubric_drafts import RubricRequest
+from judgementbench.lessons.rubric_drafts import drafting_call
 from judgementbench.scaffolds.guidance import Guidance, OutOfSample
 from judgementbench.store.gold import Gold, Remark, Settlement
 from tests.support.lessons import text_of
-from tests.support.playing import built_in
+from tests.support.playing import built_in, first_calls
 
 LONG_ITEM = "Build more protected cycle lanes in the town centre."
 
@@ -29,8 +29,8 @@ def learn(empty, monkeypatch):
         monkeypatch.setattr(learning, "load_tasks", lambda *_: tasks)
         monkeypatch.setattr(learning, "load_gold", lambda _, task: gold.get(task, Gold(task)))
         learner = learning.Learner(vault, size, comments=True)
-        request = RubricRequest("main", learner.blank_drafts())
-        drafts = tuple(replace(draft, text=digest(request.call(draft).prompt)) for draft in request.drafts)
+        blank = learner.blank_drafts()
+        drafts = tuple(replace(draft, text=digest(drafting_call("main", draft).prompt)) for draft in blank)
         return replace(learner.lesson("main"), drafter="drafter", drafts=drafts)
 
     return learned
@@ -64,7 +64,7 @@ def prompts(lesson, task):
     sent = []
     for scaffold in map(built_in, ("examples", "learned")):
         kind = scaffold.kind.with_guidance(Guidance(scaffold.kind.guidance_names, lesson=lesson))
-        calls = replace(scaffold, kind=kind).plan(task, 1, [])
+        calls = first_calls(replace(scaffold, kind=kind), task)
         sent.append(kind.unmet_need(task) or [(call.system, call.prompt) for call in calls])
     return sent
 

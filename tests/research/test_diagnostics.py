@@ -26,7 +26,7 @@ def diagnosed(name, size, judge):
     task, entry = ladder(size), Entry("a/b", name)
     replay, gold = play(built_in(name), task, judge), Gold(task.id, {"rater": {each: int(each) for each in task.texts}})
     graded = GradedTask(task, gold, GoldVector.of(task, gold), [Cell(entry, task.id, 1, scores=scores_of(replay))])
-    return diagnosis(entry, replay.planner.kind, {task.id: [transcript(entry, replay)]}, [graded], [graded])
+    return diagnosis(entry, replay.scaffold.kind, {task.id: [transcript(entry, replay)]}, [graded], [graded])
 
 
 def test_a_perfect_judge_shows_no_flaw():

@@ -8,8 +8,9 @@ import pytest
 
 from judgementbench.core.records import Call, Observation
 from judgementbench.scaffolds import library as loading
-from judgementbench.scaffolds.kind import Kind, Reading, mean_by_item
+from judgementbench.scaffolds.kind import Kind, mean_by_item
 from judgementbench.scaffolds.prompts import render
+from judgementbench.scaffolds.rounds import Reading
 from tests.support.server import Fail, fair, fair_scores
 from tests.support.space import MODEL, OTHER, read_csv
 from tests.support.wire import Say

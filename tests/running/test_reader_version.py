@@ -17,7 +17,7 @@ from judgementbench.core.records import Item, Reply, Task
 from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import READER_VERSION
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
-from tests.support.playing import LIBRARY, built_in, ladder, play, scores_of
+from tests.support.playing import LIBRARY, built_in, first_calls, ladder, play, scores_of
 from tests.support.space import Space
 
 TESTS = Path(__file__).parents[1]
@@ -51,7 +51,7 @@ def stored_workspaces(folder):
 
 def read(scaffold, reply, texts=("A", "B")):
     task = Task("t", "?", items=tuple(Item(str(number), text) for number, text in enumerate(texts)))
-    return scaffold.read(task, scaffold.plan(task, 1, [])[0], Reply(reply))
+    return scaffold.kind.read(task, first_calls(scaffold, task)[0], Reply(reply))
 
 
 def awkward_replies():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from judgementbench import Benchmark
-from tests.support.space import MODEL, OTHER
+from tests.support.space import MODEL, OTHER, read_csv
 
 SECRET = "openai-api/loop/secret"
 SUITE = f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nscaffolds = ["plain", "engineered"]\n'
@@ -46,7 +46,7 @@ def test_with_no_suite_a_run_needs_a_model_and_nothing_is_a_draft(space, server)
 @pytest.mark.parametrize("text", ['models = "a/b"', "models = []", 'models = ["a/b"]\nrepeats = 0', 'model = ["a/b"]'])
 def test_a_faulty_suite_is_named(space, text):
     space.configure(f"[suite]\n{text}")
-    assert "suite." in space.jb("run", status=2).err
+    assert ": suite" in space.jb("run", status=2).err
 
 
 def test_a_suite_runs_without_its_broken_scaffold_and_does_not_call_that_done(space, server):
@@ -101,3 +101,35 @@ def test_a_retired_model_keeps_its_scores_is_never_called_and_has_no_work_to_do(
     assert space.json("status")["unfinished"] == []
     row = next(row for row in space.json("leaderboard")["entries"] if row["retired"])
     assert (row["tasks"], row["gaps"]) == (2, {"t3": "the model is retired"})
+
+
+def test_a_single_entry_is_bought_for_its_model_alone_and_is_no_draft(space, server, tmp_path, no_images):
+    third = "openai-api/loop/third"
+    space.configure(f'[suite]\nmodels = ["{MODEL}", "{OTHER}"]\nentries = ["{MODEL}@plain-x2", "{third}@engineered"]')
+    expected = {(MODEL, "plain"), (OTHER, "plain"), (MODEL, "plain-x2"), (third, "engineered")}
+
+    def planned(*options):
+        return {(row["model"], row["scaffold"]) for row in space.json("run", "--dry-run", *options)["entries"]}
+
+    assert planned() == expected
+    assert planned("--model", third) == {(third, "engineered")}
+    assert planned("--scaffold", "plain-x2") == {(MODEL, "plain-x2")}
+    assert planned("--scaffold", "audience") == {(MODEL, "audience"), (OTHER, "audience")}
+    assert {(row["model"], row["scaffold"]) for row in space.json("status")["unfinished"]} == expected
+
+    space.jb("run")
+    space.jb("run", "--model", f"{OTHER}@plain-x2", "--model", f"{third}@plain")
+    space.jb("release", "create", "one")
+    for options in ([], ["--release", "one"]):
+        rows = space.json("leaderboard", *options)["entries"]
+        assert (len(rows), {(row["model"], row["scaffold"]) for row in rows if not row["draft"]}) == (6, expected)
+        space.jb("publish", tmp_path / "site", *options)
+        published = read_csv(tmp_path / "site" / "leaderboard.csv")
+        assert {(row["model"], row["scaffold"]) for row in published} == expected
+
+
+def test_a_suite_may_have_only_entries_and_each_must_be_one(space, server):
+    space.configure(f'[suite]\nentries = ["{MODEL}@engineered"]')
+    assert space.json("run")["cells"]["done"] == 3
+    space.configure(f'[suite]\nentries = ["{MODEL}"]')
+    assert f'"{MODEL}" is not an entry. Write MODEL@SCAFFOLD' in space.jb("run", status=2).err

@@ -5,7 +5,16 @@ import pytest
 
 from judgementbench.core.records import Item, Task
 from judgementbench.stats.pairwise import METHODS
-from tests.support.playing import built_in, ladder, picks_the_better, picks_the_first, play, scores_of, shown_in
+from tests.support.playing import (
+    built_in,
+    first_calls,
+    ladder,
+    picks_the_better,
+    picks_the_first,
+    play,
+    scores_of,
+    shown_in,
+)
 
 
 def test_pairwise_asks_every_pair_in_both_orders():
@@ -14,7 +23,7 @@ def test_pairwise_asks_every_pair_in_both_orders():
 
 
 def test_in_a_large_task_each_item_meets_only_so_many_rivals():
-    shown = [call.shown for call in built_in("pairwise", matches=4).plan(ladder(30), 1, [])]
+    shown = [call.shown for call in first_calls(built_in("pairwise", matches=4), ladder(30))]
     assert len(set(shown)) == len(shown) == 30 * 4
     assert {pair[::-1] for pair in shown} == set(shown)
 
@@ -40,7 +49,7 @@ def test_an_item_with_no_readable_choice_has_no_score():
 
 def test_interleaving_shows_paragraphs_in_turn_and_loses_none():
     task = Task("t", "?", items=(Item("a", "a1\n\na2\n \na3"), Item("b", "b1\nb1\n\nb2")))
-    call = next(each for each in built_in("pairwise", interleave=True).plan(task, 1, []) if each.shown[0] == "a")
+    call = next(each for each in first_calls(built_in("pairwise", interleave=True), task) if each.shown[0] == "a")
     assert re.findall(r'<answer id="(\d)" part="(\d)">(.*?)</answer>', call.prompt, re.DOTALL) == [
         ("1", "1", "a1"),
         ("2", "1", "b1\nb1"),
@@ -51,7 +60,7 @@ def test_interleaving_shows_paragraphs_in_turn_and_loses_none():
 
 
 def test_interleaving_leaves_items_of_one_paragraph_alone():
-    assert built_in("pairwise", interleave=True).plan(ladder(3), 1, []) == built_in("pairwise").plan(ladder(3), 1, [])
+    assert first_calls(built_in("pairwise", interleave=True), ladder(3)) == first_calls(built_in("pairwise"), ladder(3))
 
 
 @pytest.mark.parametrize(("size", "pairs"), [(1, 0), (2, 1), (3, 3), (6, 15), (21, 63)])

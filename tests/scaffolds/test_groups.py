@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from judgementbench.core.errors import InputError
 from judgementbench.scaffolds.library import ScaffoldLibrary
-from tests.support.playing import built_in, ladder, play, scores_of, scoring, shown_in
+from tests.support.playing import built_in, first_calls, ladder, play, scores_of, scoring, shown_in
 
 
 @settings(max_examples=30)
@@ -17,7 +17,7 @@ from tests.support.playing import built_in, ladder, play, scores_of, scoring, sh
 @example(12, 1)
 def test_paired_gives_every_item_ten_rivals_five_from_each_side_or_as_many_as_there_are(size, repeat):
     task = ladder(size)
-    pairs = [call.shown for call in built_in("paired").plan(task, repeat, [])]
+    pairs = [call.shown for call in first_calls(built_in("paired"), task, repeat)]
     each_side = dict.fromkeys(task.texts, min(5, (size - 1) // 2))
     assert Counter(first for first, _ in pairs) == Counter(second for _, second in pairs) == each_side
     assert len({frozenset(pair) for pair in pairs if pair[0] != pair[1]}) == len(pairs)
@@ -43,14 +43,14 @@ def test_pointwise_shows_each_item_alone():
 
 
 def test_batches_are_even_hold_ten_at_most_and_are_regrouped_on_each_pass():
-    groups = [call.shown for call in built_in("batches-x4").plan(ladder(23), 1, [])]
+    groups = [call.shown for call in first_calls(built_in("batches-x4"), ladder(23))]
     assert list(map(len, groups)) == [8, 8, 7] * 4
     assert len(set(map(frozenset, groups))) == 12
 
 
 def test_a_fixed_ensemble_repeats_one_order_in_fresh_calls():
-    calls = built_in("plain-x3-fixed").plan(ladder(8), 1, [])
-    assert {call.prompt for call in calls} == {built_in("plain").plan(ladder(8), 1, [])[0].prompt}
+    calls = first_calls(built_in("plain-x3-fixed"), ladder(8))
+    assert {call.prompt for call in calls} == {first_calls(built_in("plain"), ladder(8))[0].prompt}
     assert len({call.content for call in calls}) == 3
 
 

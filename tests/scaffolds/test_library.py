@@ -12,7 +12,7 @@ from judgementbench.core.records import Item, Model, Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
-from tests.support.playing import LIBRARY, built_in, ladder, picks_the_better, play, scoring
+from tests.support.playing import LIBRARY, built_in, first_calls, ladder, picks_the_better, play, scoring
 
 
 def task_of(*texts, **fields):
@@ -29,7 +29,7 @@ def plan(request):
             if "empty" in request.fixturenames
             else LIBRARY
         )
-        return library.get(name).plan(task, repeat, [])
+        return first_calls(library.get(name), task, repeat)
 
     return planned
 
@@ -117,6 +117,8 @@ PINS = {
     "paired": (140, "4b1be87c1d59"),
     "pairwise": (364, "c703522cc99e"),
     "rubric": (2, "a25abcea675c"),
+    "second-opinion": (2, "94a4a0cb11d0"),
+    "shortlist": (12, "13c1192ed72f"),
     "plain": (2, "89571f8b6720"),
     "pointwise": (28, "7e935fb8e363"),
     "tournament": (246, "7446bd388623"),
@@ -129,7 +131,7 @@ def test_no_round_of_any_built_in_ever_changes_its_calls(name, empty, as_first_s
     stored = ScaffoldLibrary(Workspace(empty.root, Config(rubric="Grade the ideas.")))
 
     def judge(call):
-        if LIBRARY.get(name).kind.gives_chances:
+        if LIBRARY.kinds(name)[0].gives_chances:
             return picks_the_better(call)
         return "It is vague." if call.step else scoring(lambda item: item % 9)(call)
 

@@ -13,7 +13,7 @@ from judgementbench.scaffolds.reply_text import parse_at, parse_tokens
 from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import JOURNAL_FILE, Attempt, JournalFile
 from tests.support.cases import each_case
-from tests.support.playing import built_in
+from tests.support.playing import built_in, first_calls
 
 THREE = ["one", "two", "three"]
 DRAFT = '{"scores": {"1": 1, "2": 1, "3": 2}}\n'
@@ -24,8 +24,8 @@ def test_a_reply_is_read_as_shown_and_asked_again_if_it_lacks_a_score(case):
     task = Task("t", "?", items=(Item("a", "A"), Item("b", "B"), Item("c", f"C {case.get('an_item_holds', '')}")))
     reply = Reply(case["reply"], Stop.CUT_OFF if case.get("stop") == "length" else Stop.FINISHED)
     scaffold = built_in("plain")
-    replay = Replay(scaffold, task, 1, lambda call: [(1, reply)])
-    found = {each.position: each.value for each in replay.read(scaffold.plan(task, 1, [])[0], reply).observations}
+    replay = Replay(scaffold, task, 1, "a/judge", lambda call: [(1, reply)])
+    found = {each.position: each.value for each in replay.read(first_calls(scaffold, task)[0], reply).observations}
     goes_on = case["name"] in ("reasoning, then a code fence", "a verdict quoted from an item")
     scores = [None] * 3 if goes_on else case["scores"]
     assert [found.get(position) for position in (1, 2, 3)] == scores
@@ -187,13 +187,13 @@ ESTIMATE = Usage(1)
 def test_the_stored_reply_that_settled_a_call_counts_unless_it_was_a_draft(stored, score):
     """Each is its text, whether it was complete then, and its estimate, which the first release did not store."""
     task, scaffold, model = Task("t", "?", items=(Item("a", "A"),)), built_in("plain"), Model("m")
-    (call,) = scaffold.plan(task, 1, [])
+    (call,) = first_calls(scaffold, task)
     attempts = []
     for ask, (text, complete, expected) in enumerate(stored, 1):
         where = (call.identity(model), call.draw, "", call.shown, ask, 0, Entry("m", "plain"), Size(1, 1), 0)
         attempts.append(Attempt(*where, Reply(text), complete=complete, expected=expected))
     journal = Journal(None, "t", model, {Path("any.age"): JournalFile("t", model, attempts=tuple(attempts))})
-    replay = Replay(scaffold, task, 1, journal.replies_to)
+    replay = Replay(scaffold, task, 1, "a/judge", journal.replies_to)
     assert bool(replay.advance()) == (score is None)
     assert scaffold.score(replay.history).get("a") == score
     stored_again = JOURNAL_FILE.encode(JournalFile("t", model, attempts=tuple(journal.attempts)))

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.cluster import OFFLINE, export
-from tests.support.playing import built_in, ladder
+from tests.support.playing import built_in, first_calls, ladder
 from tests.support.space import MODEL, jb
 from tests.support.wire import CHAT, CLAUDE, GEMINI, RESPONSES, Say
 
@@ -17,7 +17,7 @@ def test_each_provider_gets_the_system_prompt_with_every_ask(space, server, mode
 @pytest.mark.parametrize("name", ["plain", "critique", "tournament"])
 def test_a_system_prompt_is_part_of_a_calls_identity(name):
     scaffolds = [built_in(name, system=system) for system in (None, "Be kind.", "Be stern.")]
-    assert len({scaffold.plan(ladder(3), 1, [])[0].content for scaffold in scaffolds}) == 3
+    assert len({first_calls(scaffold, ladder(3))[0].content for scaffold in scaffolds}) == 3
 
 
 def test_it_travels_in_an_export_to_whoever_answers_that(space, server):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from judgementbench.scaffolds.library import VersionName
+from judgementbench.core.names import VersionName
 from judgementbench.store.lessons import lesson_paths
 from judgementbench.store.scaffold_versions import VERSIONS
 from tests.support import cluster

@@ -252,13 +252,43 @@ def test_the_frontier_leaves_out_an_entry_that_a_cheaper_one_outscores(world):
     spent = {name: CellCost(1, 1, 100, price) for name, price in zip(judges, (1, 2, 3), strict=True)}
     found = ask(cost.frontier, world.results(judges, spent=spent))
     assert found.numbers["efficient"] == ["cheap@plain", "best@plain"]
-    assert re.search(r"takes \$3\.00 a task; for \$1\.00, cheap with plain .* is clear", found.answer)
+    assert re.fullmatch(
+        r"The best is best with plain, at .* for \$3\.00 a task, and is ahead of every cheaper entry\.", found.answer
+    )
 
 
-def test_a_poor_entry_that_is_cheaper_by_a_hair_is_not_what_the_best_is_set_against(world):
-    judges = {"poor@plain": world.judge(5), "fair@plain": world.judge(0.5), "best@plain": world.judge(0.1)}
-    spent = {name: CellCost(1, 1, 100, price) for name, price in zip(judges, (1, 1.01, 3), strict=True)}
-    assert "for $1.01, fair with plain scores" in ask(cost.frontier, world.results(judges, spent=spent)).answer
+def test_the_best_is_set_against_the_cheapest_complete_entry_that_is_too_close_to_call(world):
+    best = world.judge(0.3)
+    # Each is as good as the best on all tasks but one.
+    near, dearer = (np.vstack([best[:-1], world.judge(size)[-1:]]) for size in (2, 1))
+    lacking = np.vstack([best[:6], np.full_like(best[6:], np.nan)])
+    judges = {
+        "poor@plain": world.judge(5),
+        "gaps@plain": lacking,
+        "near@plain": near,
+        "dearer@plain": dearer,
+        "best@plain": best,
+    }
+    spent = {name: CellCost(1, 1, 100, price) for price, name in enumerate(judges, 1)}
+    found = ask(cost.frontier, world.results(judges, spent=spent))
+    assert (found.numbers["best"], found.numbers["cheapest"]) == ("best@plain", "near@plain")
+    assert re.search(r"too close to call against it is near with plain, at .* for \$3\.00", found.answer)
+
+
+def test_a_scaffold_of_the_users_own_that_wins_is_stated_however_many_others_there_are(world):
+    judges = {f"a@worse-{number}": world.judge(9) for number in range(8)}
+    found = ask(gains.gains, world.results(judges | {"a@plain": world.judge(1), "a@Mine": world.judge(0.1)}))
+    assert "sing Mine in place of plain raises the score of a by 0." in found.answer
+    assert (len(found.points), found.answer.endswith("has 3 further steps.")) == (9, True)
+
+
+def test_with_no_plain_each_group_of_scaffolds_has_the_baseline_that_most_of_its_models_have(world):
+    names = ["a@z-shot", "b@z-shot", "a@few-shot", "c@top1", "c@top5", "d@alone"]
+    found = ask(gains.gains, world.results({name: world.judge(1) for name in names}))
+    assert {name: step["pairs"] for name, step in found.numbers["overall"].items()} == {
+        "using few-shot in place of z-shot": [["a@few-shot", "a@z-shot"]],
+        "using top5 in place of top1": [["c@top5", "c@top1"]],
+    }
 
 
 def test_an_ensemble_is_rescored_pass_by_pass(world):

@@ -22,7 +22,11 @@ from judgementbench.store.tasks import Selection
 from tests.support.planted import Planted
 
 NUMBER = r"(-?\d\.\d+)"
-STEPS = {"prompt engineering": ("engineered", "plain"), "ensembling": ("engineered-x4", "engineered")}
+STEPS = {
+    "prompt engineering": ("engineered", "plain"),
+    "ensembling": ("engineered-x4", "engineered"),
+    "using engineered-x4 in place of plain": ("engineered-x4", "plain"),
+}
 
 
 class Statements:

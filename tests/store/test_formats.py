@@ -4,14 +4,18 @@ import json
 
 import pytest
 
+from judgementbench.core.hashing import digest
+from judgementbench.core.records import State
 from judgementbench.research.studies import load_study
+from judgementbench.running.cell_reader import CellReader
 from judgementbench.store.batches import open_batches
 from judgementbench.store.gold_log import load_gold
 from judgementbench.store.journal import Journal
 from judgementbench.store.keys import bundle_paths
 from judgementbench.store.releases import load_numbers
+from judgementbench.store.tasks import EVERY_TASK, load_tasks
 from tests.support.rater import exported
-from tests.support.space import FIXTURES, MODEL, fixture_space, jb
+from tests.support.space import FIXTURES, MODEL, OTHER, fixture_space, jb
 from tests.support.wire import Say
 
 
@@ -164,4 +168,35 @@ def test_gold_of_version_4_keeps_its_rulings_and_a_task_of_version_4_its_dropped
     assert "dropped item" in space.load_items("items.csv", [("opposed", "extra", "Ungraded.")], status=2).err
     replaced = [("apart", "i1", "m", "s", 1, 1)]
     assert "were replaced" in space.load("j.csv", "task,item,model,scaffold,repeat,score", replaced, status=2).err
+    assert space.json("check")["bundles"] == len(bundle_paths(space.root))
+
+
+@pytest.mark.parametrize("name", sorted(path.parents[1].name for path in FIXTURES.glob("*/runs/journal")))
+def test_every_cell_that_a_fixture_had_finished_replays_with_no_new_call_and_the_same_scores(tmp_path, name):
+    """replayed.json holds a digest of each cell's item scores. They must never be pinned again."""
+    vault = fixture_space(name, tmp_path).vault
+    cells = (cell for cells in CellReader(vault).cells(load_tasks(vault, EVERY_TASK)).values() for cell in cells)
+    scores = {
+        f"{cell.entry} {cell.task} {cell.repeat}": digest(
+            {item: round(score, 5) + 0.0 for item, score in cell.scores.items()}
+        )[:8]
+        for cell in cells
+        if cell.state == State.DONE
+    }
+    assert scores == json.loads((FIXTURES / "replayed.json").read_text())[name]
+
+
+def test_a_compound_of_journal_version_6_keeps_its_stages_its_versions_its_release_and_its_race(tmp_path, server):
+    """It has version 4 of a release's cells, 2 of a scaffold's version, and 1 of a race."""
+    space = fixture_space("v7", tmp_path)
+    status = space.json("status")
+    (screen,) = (entry for entry in status["entries"] if entry["scaffold"] == "screen")
+    assert [(stage["stage"], stage["model"]) for stage in screen["stages"]] == [(1, OTHER), (2, MODEL)]
+    assert (len(status["dropped"]), status["unfinished"]) == (1, [])
+    (released,) = (
+        row for row in space.json("leaderboard", "--release", "one")["entries"] if row["scaffold"] == "screen"
+    )
+    assert (released["other_models"], len(released["stages"])) == ([OTHER], 2)
+    assert space.json("compare", "screen", "screen~1")["tasks"] == 4
+    assert (space.run("--scaffold", "screen")["cells"]["done"], server.seen) == (4, [])
     assert space.json("check")["bundles"] == len(bundle_paths(space.root))

@@ -12,6 +12,7 @@ from judgementbench.running.cell_reader import AnsweredCall, Transcript
 from judgementbench.scaffolds.guidance import Guidance
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Replay
+from judgementbench.scaffolds.stages import Compound
 from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import DraftedRubric, Example, ExampleSet, Lesson
 
@@ -25,6 +26,8 @@ LIBRARY = ScaffoldLibrary(Workspace(Path(__file__).parent, Config(rubric="Grade 
 
 def built_in(name, library=LIBRARY, **settings):
     scaffold = library.get(name)
+    if isinstance(scaffold, Compound):
+        return scaffold
     guidance = Guidance(scaffold.kind.guidance_names, scaffold.kind.bound_guidance.rubric, LESSON)
     return replace(scaffold, kind=scaffold.kind.model_copy(update=settings).with_guidance(guidance))
 
@@ -46,9 +49,13 @@ def picks_the_first(call):
     return '{"winner": "1"}'
 
 
+def first_calls(scaffold, task, repeat=1):
+    return next(scaffold.rounds(task, repeat, "a/judge")).calls
+
+
 def play(scaffold, task, judge):
     """The judge gives the same reply to every re-ask."""
-    replay = Replay(scaffold, task, 1, cache(lambda call: [(3, Reply(judge(call)))]))
+    replay = Replay(scaffold, task, 1, "a/judge", cache(lambda call: [(3, Reply(judge(call)))]))
     assert replay.advance() == []
     return replay
 
@@ -59,7 +66,7 @@ def transcript(entry, replay):
 
 
 def scores_of(replay):
-    return replay.planner.score(replay.history)
+    return replay.scaffold.score(replay.history) if replay.judged.has_failed else replay.judged.scores
 
 
 def shown_in(replay):

@@ -157,6 +157,12 @@ class Space:
         ]
         (self.root / "scaffolds" / f"{name}.toml").write_text("\n".join(lines), encoding="utf-8")
 
+    def write_stages(self, name, *stages):
+        """Each stage is a dictionary of its settings."""
+        tables = ("".join(f"{key} = {json.dumps(value)}\n" for key, value in stage.items()) for stage in stages)
+        text = "[[stage]]\n".join(['version = 1\nkind = "stages"\n', *tables])
+        (self.root / "scaffolds" / f"{name}.toml").write_text(text, encoding="utf-8")
+
     def write_study(self, entry):
         """A plan named "helps", which claims that the entry scores above 0."""
         plan = 'claim = "It helps."\nchanges = "All."\nheld_fixed = "None."\nmeasure = "mean"\nrefuted_if = "below"'

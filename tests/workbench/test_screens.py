@@ -205,3 +205,15 @@ def test_a_mistyped_address_is_answered_and_an_unexpected_error_keeps_its_messag
     monkeypatch.setattr("judgementbench.workbench.entries.drawn_rows", crash)
     text = viewer.get(status=500).text
     assert ("ValueError" in text, "quokkaitem" in text) == (True, False)
+
+
+def test_an_items_screen_shows_its_way_through_the_stages(space, server):
+    space.write_stages("screen", {"scaffold": "plain", "model": OTHER, "keep": 2}, {"scaffold": "engineered"})
+    space.run("--scaffold", "screen")
+    with viewing(space) as viewer:
+        best, worst = (viewer.get("item", task="t1", item=item, entry=f"{MODEL}@screen").text for item in ("i3", "i5"))
+        calls = viewer.get("calls", task="t1", item="i3", entry=f"{MODEL}@screen").text
+    assert f"1 {OTHER}@plain 10.00 1 of 6 Among the 2 kept 2 {MODEL}@engineered 10.00 1 of 2 Placed here" in best
+    assert f"1 {OTHER}@plain 2.00 6 of 6 Dropped; 2 were kept" in worst
+    assert f"{MODEL}@engineered" not in worst
+    assert f"Call 2 stage 2, {MODEL}" in calls

@@ -90,7 +90,7 @@ def _print_ranking(ranking: Ranking) -> None:
         "Intervals show how much this judge's scores vary between calls, not how far it is from people's."
         if any(row.low is not None for row in ranking.items)
         else "There are no intervals: they need several calls on each item, as with -x4, and scores that vary "
-        "between them."
+        "between them. A compound has none."
     )
 
 

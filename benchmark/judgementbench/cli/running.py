@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from judgementbench import InputError
 from judgementbench.cli.options import (
     CELLS_MISSING,
     EXISTING_FILE,
@@ -24,19 +25,22 @@ from judgementbench.cli.options import (
     spending_options,
     with_grades_option,
 )
-from judgementbench.cli.printing import print_table, say, tell, with_simulated
+from judgementbench.cli.printing import print_table, say, tell
 from judgementbench.cli.terminal import (
     TerminalHooks,
     entry_name,
     explain_estimates,
+    model_name,
     print_run,
     print_totals,
     print_unfinished,
 )
-from judgementbench.core.phrases import INVENTED_PRICES, counted, listed, marks_of, money, with_marks
+from judgementbench.core.phrases import INVENTED_PRICES, counted, listed, marks_of, money, number, with_marks
 from judgementbench.core.records import State
 
 if TYPE_CHECKING:
+    from judgementbench.providers.prices import Charge
+    from judgementbench.research.race import RaceResult
     from judgementbench.running.batches import Batches
     from judgementbench.running.call_export import ExportedCalls
     from judgementbench.running.lab import AnsweredCalls
@@ -61,20 +65,26 @@ _repeats_option = click.option(
         "jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run",
         "jb run --model openai/NAME --model control/length --max-cost 5",
         "jb run --batch --wait",
+        "jb run --race --model openai/NAME --scaffold plain --scaffold rubric --scaffold shortlist",
     )
 )
-@names_option("--model", "models", callback=none_if_empty, help="A judge. Repeat for more.")
+@names_option(
+    "--model", "models", callback=none_if_empty, help="A judge, or one entry as MODEL@SCAFFOLD. Repeat for more."
+)
 @_scaffold_option
 @selection_options
 @_repeats_option
 @release_option
 @click.option("--batch", is_flag=True, help="Use the providers' batch services, at half price. Repeat it to collect.")
 @click.option("--wait", is_flag=True, help="With --batch, stay until every batch has ended.")
+@click.option(
+    "--race", is_flag=True, help="Find the best entry, dropping the worse half after each round of dev tasks."
+)
 @retry_option
 @spending_options
 @json_option
 @click.pass_obj
-def run(context: Context, /, **options: Any) -> None:
+def run(context: Context, /, *, race: bool, **options: Any) -> None:
     """Make the calls that are still missing.
 
     If judgementbench.toml has a [suite], then --model, --scaffold and --repeats each default to what it says.
@@ -82,11 +92,39 @@ def run(context: Context, /, **options: Any) -> None:
     """
     from judgementbench.running.prepared_run import prepare_run
 
+    if race:
+        _race(context, **options)
+        return
     result = context.run(prepare_run(context.session(), **options))
     context.show(result, print_run)
     if result.unfinished:
         sys.exit(CELLS_MISSING)
     context.suggest("leaderboard", options)
+
+
+def _race(context: Context, /, *, split: str, release: str | None, **options: Any) -> None:
+    from judgementbench.research.race import prepare_race
+
+    if split != "dev" or release:
+        raise InputError(
+            "A race is on today's dev tasks, so that the holdout can confirm it. Leave out --split and --release."
+        )
+    result = context.run(prepare_race(context.session(), **options))
+    context.show(result, _print_race)
+    if result.winner is None:
+        sys.exit(CELLS_MISSING)
+
+
+def _print_race(race: RaceResult) -> None:
+    print_totals(race.run)
+    if race.entries:
+        print_table(
+            ["Entry", ">Tasks", ">Score", "Outcome"],
+            ([entry_name(row.entry), row.tasks, number(row.score), row.outcome] for row in race.entries),
+        )
+        say()
+    say("\n".join(race.summary))
+    print_unfinished(race.run.unfinished)
 
 
 @click.command(epilog=examples("jb status --split all"))
@@ -107,7 +145,8 @@ def _print_status(status: WorkspaceStatus) -> None:
     if not status.entries:
         say("Nothing has been run yet. Start with `jb run --model PROVIDER/NAME --dry-run`.")
         return
-    _print_models(status.entries)
+    _print_models(status)
+    _print_stages(status)
     _print_spent(status)
     _print_providers(status)
     if status.holdout_looks:
@@ -123,33 +162,55 @@ def _print_status(status: WorkspaceStatus) -> None:
     print_unfinished(status.unfinished, with_counts=True)
 
 
-def _print_models(entries: Sequence[EntryStatus]) -> None:
-    by_model = defaultdict(list)
-    for row in entries:
-        by_model[with_simulated(row.entry.model, row.entry.is_simulated)].append(row)
-    scaffolds = {model: list(map(_marked, rows)) for model, rows in by_model.items()}
-    shared = set.intersection(*map(set, scaffolds.values()))
+def _print_models(status: WorkspaceStatus) -> None:
+    entries, paid = defaultdict(list), defaultdict(list)
+    for row in status.entries:
+        if str(row.entry) not in status.dropped:
+            entries[row.entry.model].append(row)
+        for model, requests, charge in row.by_model:
+            paid[model].append((requests, charge))
+    scaffolds = {model: list(map(_marked, rows)) for model, rows in entries.items()}
+    shared = set.intersection(*map(set, scaffolds.values())) if scaffolds else set()
     others = {model: ", ".join(name for name in names if name not in shared) for model, names in scaffolds.items()}
     print_table(
         ["Model", ">Done", ">Requests", ">Tokens in", ">Out", ">Cost", "Other scaffolds" if shared else "Scaffolds"],
-        ([model, _cells_done(rows), *_usage(rows), others[model]] for model, rows in by_model.items()),
+        (
+            [model_name(model), _cells_done(entries[model]), *_usage(paid[model]), others.get(model)]
+            for model in sorted({*entries, *paid})
+        ),
     )
     if shared:
         say(f"\nScaffolds: {', '.join(sorted(shared))}.")
+    if status.dropped:
+        say(f"Dropped in a race, and counted only in the cost: {counted(len(status.dropped), 'entry', 'entries')}.")
+
+
+def _print_stages(status: WorkspaceStatus) -> None:
+    rows = [
+        [entry_name(row.entry), used.part.stage, used.part.entry, *_usage([(used.requests, used.charge)])]
+        for row in status.entries
+        for used in row.stages
+        if str(row.entry) not in status.dropped
+    ]
+    if rows:
+        say()
+        print_table(["Compound", ">Stage", "Part", ">Requests", ">Tokens in", ">Out", ">Cost"], rows)
 
 
 def _cells_done(entries: Sequence[EntryStatus]) -> str:
     done = sum(row.cells[State.DONE] for row in entries)
     total = sum(sum(row.cells.values()) for row in entries)
+    if not entries:
+        return ""
     return f"{done:,}" if done == total else f"{done:,} of {total:,}"
 
 
-def _usage(entries: Sequence[EntryStatus]) -> list[object]:
-    """Returns the entries' requests, tokens and cost. These are blank with no request, as for imported scores."""
+def _usage(paid: Sequence[tuple[int, Charge]]) -> list[object]:
+    """Returns the sum of some requests, their tokens and cost. These are blank with none, as for imported scores."""
     from judgementbench.providers.prices import Charge
 
-    requests = sum(row.requests for row in entries)
-    charge = sum((row.charge for row in entries), Charge())
+    requests = sum(count for count, _ in paid)
+    charge = sum((charge for _, charge in paid), Charge())
     return [requests, charge.usage.input, charge.usage.output, charge.cost_in_words] if requests else [""] * 4
 
 
@@ -291,7 +352,7 @@ def export(context: Context, /, **options: Any) -> None:
     """Write the missing calls in OpenAI's batch format.
 
     Without --to, the file is plain text. `jb import` takes the results. Then export again, for the re-asks and the
-    next round, until no call is left. With a [suite], --scaffold and --repeats default to what it says.
+    next round or stage, until no call is left. With a [suite], --scaffold and --repeats default to what it says.
     """
     from judgementbench.running.call_export import calls_export
 
@@ -299,19 +360,19 @@ def export(context: Context, /, **options: Any) -> None:
     context.show(exported, _print_exported)
     if exported.calls:
         context.suggest("import RESULTS")
-    else:
+    elif not exported.other_models:
         context.suggest("status" if exported.failed_cells or exported.rejected else "leaderboard", options)
 
 
 def _print_exported(exported: ExportedCalls) -> None:
     scaffolds = listed(exported.scaffolds)
     if not exported.calls:
-        say(f"No call of {scaffolds} is left to ask, so {exported.file} holds none.")
+        say(f"No call of {scaffolds} is due for {exported.model}, so {exported.file} holds none.")
         return
     re_asks = f", {counted(exported.re_asks, 're-ask')} among them" if exported.re_asks else ""
     form = "sealed to the lab's key and to yours" if exported.sealed else "in plain text"
     held = f"{counted(exported.calls, 'call')} of {scaffolds} on {counted(exported.tasks, 'task')}{re_asks}"
-    say(f"{exported.file} holds {held}, {form}.")
+    say(f"{exported.file} holds {held}, for {exported.model}, {form}.")
 
 
 @calls.command(

@@ -63,6 +63,8 @@ def _print_restored(restored: RestoredScaffold) -> None:
         say(f"{restored.file} has that version's text again. What it replaced is kept: see `jb scaffolds`.")
     else:
         say(f"{restored.file} has that version's text already.")
+    for version in restored.stages:
+        say(f"One of its stages has changed since. For its replies to count: jb scaffolds --restore {version}")
     if restored.lesson:
         say(f'Its lesson has changed since. For its replies to count, set lesson = "{restored.lesson}" in that file.')
     if restored.rubric is not None:

@@ -26,6 +26,7 @@ from judgementbench.cli.printing import (
     with_simulated,
 )
 from judgementbench.core.hooks import ASSUMED_OUTPUT_PER_ITEM, Hooks
+from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import INVENTED_PRICES, counted, money
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ TYPO_ADVICE = "For a typo, `jb import --keep-replies` changes the wording and ke
 
 def describe_estimate(estimate: Estimate) -> str:
     basis = ", at batch prices" if estimate.cost and any(row.batch for row in estimate.entries) else ""
-    invented = f" {INVENTED_PRICES}" if any(row.cost and not row.is_billed for row in estimate.entries) else ""
+    invented = f" {INVENTED_PRICES}" if any(row.cost and not row.is_billed for row in estimate.shares) else ""
     return (
         f"Calls to make: {estimate.calls:,}, with about {estimate.usage.input:,} tokens in and "
         f"{estimate.usage.output:,} out. Cost: {'about ' if estimate.cost else ''}{money(estimate.cost)}{basis}."
@@ -64,22 +65,22 @@ def describe_estimate(estimate: Estimate) -> str:
 
 
 def print_estimate(estimate: Estimate) -> None:
-    rows = []
-    for row in estimate.entries:
-        basis = "from earlier replies" if row.measured else "assumed"
-        rows.append(
-            [
-                entry_name(row.entry),
-                row.calls,
-                row.usage.input,
-                row.usage.output,
-                money(row.cost),
-                basis if row.calls else "",
-            ]
-        )
-    print_table(["Entry", ">Calls", ">Tokens in", ">Tokens out", ">Cost", "Tokens are"], rows)
+    rows = [
+        [
+            entry_name(row.entry),
+            f"{row.part.stage}: {row.part.entry}" if row.part else None,
+            row.calls,
+            row.usage.input,
+            row.usage.output,
+            money(row.cost),
+            ("from earlier replies" if row.measured else "assumed") if row.calls else "",
+        ]
+        for row in estimate.shares
+    ]
+    print_table(["Entry", "Stage", ">Calls", ">Tokens in", ">Tokens out", ">Cost", "Tokens are"], rows)
+    ties = " and ties at a stage's cut" if any(row.part for row in estimate.shares) else ""
     say(
-        f"\n{describe_estimate(estimate)} Re-asks would add to that, and a tournament may stop short of it. "
+        f"\n{describe_estimate(estimate)} Re-asks{ties} would add to that, and a tournament may stop short of it. "
         "Nothing was sent."
     )
     if any(row.calls and not row.measured for row in estimate.entries):
@@ -158,6 +159,10 @@ def entry_name(entry: Entry) -> str:
     return with_simulated(entry, entry.is_simulated)
 
 
+def model_name(model: str) -> str:
+    return with_simulated(model, ModelKind.of(model) is ModelKind.SIMULATED)
+
+
 def _first_few(tasks: Sequence[str]) -> str:
     names = list(dict.fromkeys(tasks))
     more = len(names) - _MOST_TASKS_NAMED
@@ -172,13 +177,15 @@ class _ProgressBars:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
         self.progress = Progress(*columns, console=out, disable=not out.is_terminal, refresh_per_second=4)
         self._due, self._done = Counter[str](), Counter[str]()
-        for entry in estimate.entries:
+        for share in estimate.shares:
             # A batch's progress comes as notices.
-            self._due[entry.entry.model] += 0 if entry.batch else entry.calls
+            self._due[share.called.model] += 0 if share.batch else share.calls
         self._bars = {model: self.progress.add_task(model, total=due) for model, due in self._due.items() if due}
 
     def advance(self, model: str) -> None:
         self._done[model] += 1
+        if model not in self._bars:
+            self._bars[model] = self.progress.add_task(model)
         # A scaffold's later rounds add calls that no estimate foresees.
         self.progress.update(
             self._bars[model], completed=self._done[model], total=max(self._due[model], self._done[model])

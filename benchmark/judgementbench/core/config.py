@@ -1,14 +1,18 @@
 """The settings in `judgementbench.toml`, and the reading of any TOML file that a user edits."""
 
+import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
+from functools import cache, cached_property
 from itertools import product, starmap
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AliasChoices,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -16,14 +20,18 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     field_validator,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 
 from judgementbench.core.errors import InputError, JudgementBenchError
-from judgementbench.core.names import ModelKind
+from judgementbench.core.names import CONTROLS, ModelKind
 from judgementbench.core.records import Entry, Model
 
 MAX_RUBRIC = 20_000
+STAGES = "stages"
+
+_ENTRY = r"^.+@[^@]+$"
 
 
 class Section(BaseModel):
@@ -70,7 +78,8 @@ def _describe(problem: ErrorDetails) -> str:
     message = (
         "no such setting here" if problem["type"] == "extra_forbidden" else problem["msg"].replace("Value error, ", "")
     )
-    return f"{'.'.join(map(str, problem['loc']))}: {message}" if problem["loc"] else message
+    place = "".join(f" {part + 1}" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+    return f"{place[1:]}: {message}" if place else message
 
 
 class Compression(Section):
@@ -140,7 +149,8 @@ class ModelConfig(Settings):
 _UNCONFIGURED = ModelConfig()
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-EntryName = Annotated[str, StringConstraints(pattern=r"^.+@[^@]+$")]
+EntryName = Annotated[str, StringConstraints(pattern=_ENTRY)]
+OneOrMore = Annotated[tuple[Name, ...], BeforeValidator(lambda names: names if isinstance(names, list) else [names])]
 
 
 class Blend(Section):
@@ -164,19 +174,75 @@ class Blend(Section):
         return Entry(ModelKind.BLEND.full_name(name), min(scaffolds) if len(scaffolds) == 1 else "mixed")
 
 
-class Suite(Section):
-    """The entries that make up the benchmark: each of these models under each of these scaffolds."""
+class StageSettings(Section):
+    """One `[[stage]]` table. Each of its models runs each of its scaffolds, and several make a panel."""
 
-    models: tuple[Name, ...] = Field(min_length=1)
+    scaffold: OneOrMore = Field(min_length=1, validation_alias=AliasChoices("scaffold", "scaffolds"))
+    model: OneOrMore = Field(default=(), validation_alias=AliasChoices("model", "models"))
+    """Empty for the entry's own."""
+    keep: int | float | None = None
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _is_a_count_or_a_share(cls, keep: object) -> object:
+        if not ((type(keep) is int and keep >= 2) or (type(keep) is float and 0 < keep < 1)):
+            raise ValueError("write a number of items, 2 or more, or a share below 1, such as 0.33")
+        return keep
+
+
+class CompoundSettings(Section):
+    """A scaffold file of the kind `stages`."""
+
+    version: Literal[1] = 1
+    kind: Literal["stages"]
+    stage: tuple[StageSettings, ...] = Field(min_length=1)
+
+
+class Suite(Section):
+    """The entries that make up the benchmark: each of `models` under each of `scaffolds`, and `entries`."""
+
+    models: tuple[Name, ...] = ()
     scaffolds: tuple[Name, ...] = Field(default=("plain",), min_length=1)
+    entries: tuple[Name, ...] = ()
     repeats: int = Field(default=1, ge=1, le=1000, strict=True)
 
-    @field_validator("models", "scaffolds", mode="before")
+    @field_validator("models", "scaffolds", "entries", mode="before")
     @classmethod
     def _is_a_list(cls, names: object) -> object:
         if not isinstance(names, list | tuple):
             raise ValueError('write a list in brackets, as in ["first", "second"]')
         return names
+
+    @model_validator(mode="after")
+    def _names_entries(self) -> Self:
+        if not self.models and not self.entries:
+            raise ValueError("give it some models, or some entries")
+        if wrong := next((name for name in self.entries if not re.fullmatch(_ENTRY, name)), None):
+            raise ValueError(f'"{wrong}" is not an entry. Write MODEL@SCAFFOLD')
+        return self
+
+    @cached_property
+    def single_entries(self) -> list[Entry]:
+        return list(map(Entry.parse, self.entries))
+
+    @cached_property
+    def all_entries(self) -> list[Entry]:
+        return list(dict.fromkeys([*starmap(Entry, product(self.models, self.scaffolds)), *self.single_entries]))
+
+    @cached_property
+    def all_models(self) -> list[str]:
+        return list(dict.fromkeys(entry.model for entry in self.all_entries))
+
+    @cached_property
+    def all_scaffolds(self) -> list[str]:
+        return list(dict.fromkeys(entry.scaffold for entry in self.all_entries))
+
+    def has(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
+        """Returns whether an entry is in the suite, with `models` and `scaffolds` in place of its own, if given."""
+        if entry in self.single_entries:
+            return entry.model in (models or [entry.model]) and entry.scaffold in (scaffolds or [entry.scaffold])
+        has_scaffold = entry.is_blend or entry.scaffold in (scaffolds or self.scaffolds)
+        return has_scaffold and entry.model in (models or self.models)
 
 
 class Config(Section):
@@ -195,6 +261,7 @@ class Config(Section):
     models: dict[str, ModelConfig] = {}
     blends: dict[str, Blend] = {}
     _own_offline_models: frozenset[str] | JudgementBenchError = PrivateAttr(default=frozenset())
+    _stage_models: Callable[[str], Sequence[str]] | None = PrivateAttr(default=None)
 
     @property
     def blend_entries(self) -> dict[Entry, Blend]:
@@ -203,8 +270,7 @@ class Config(Section):
     @property
     def suite_entries(self) -> list[Entry]:
         """The suite's entries that are run, which leaves out blends."""
-        pairs = product(self.suite.models, self.suite.scaffolds) if self.suite else ()
-        return [entry for entry in dict.fromkeys(starmap(Entry, pairs)) if not entry.is_blend]
+        return [entry for entry in self.suite.all_entries if not entry.is_blend] if self.suite else []
 
     @property
     def preferred_entry(self) -> Entry | None:
@@ -213,18 +279,42 @@ class Config(Section):
     def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
         """Returns whether an entry counts, or is only a draft. `models` and `scaffolds` replace the suite's, if given.
 
-        With no suite, only an outside lab's model is a draft. A blend shows its members' scores in part, so it is
-        included only with all of them.
+        A blend shows its members' scores in part, so it is included only with all of them, and a compound only with
+        all its models.
         """
-        if self.suite:
-            models, scaffolds = models or self.suite.models, scaffolds or self.suite.scaffolds
-        if models and entry.model not in models:
-            return False
-        if not models and self._may_be_a_labs(self.model(entry.model)):
+        if (self.suite and not self.suite.has(entry, models, scaffolds)) or self.draft_models(entry, models):
             return False
         if blend := self.blend_entries.get(entry):
             return all(self.includes(member, models, scaffolds) for member in blend.entries)
         return not scaffolds or entry.scaffold in scaffolds
+
+    def draft_models(self, entry: Entry, models: Collection[str] = ()) -> list[str]:
+        """Returns an entry's models that are outside `models`, or else the suite. With neither, those of a lab."""
+        used = [name for name in self.models_of(entry) if name == entry.model or name not in CONTROLS]
+        if public := models or (self.suite and self.suite.all_models):
+            return [name for name in used if name not in public]
+        return [name for name in used if self._may_be_a_labs(self.model(name))]
+
+    def draft_stages(self, entry: Entry) -> list[str]:
+        """Returns the models that alone keep an entry out of the benchmark, by being in its stages."""
+        is_named = self.suite.has(entry) if self.suite else entry.model not in self.draft_models(entry)
+        return self.draft_models(entry) if is_named else []
+
+    def models_of(self, entry: Entry) -> list[str]:
+        """Returns the entry's model, and any others that its scaffold's stages name."""
+        if self._stage_models is None or entry.is_control or entry.is_blend:
+            return [entry.model]
+        return list(dict.fromkeys([entry.model, *self._stage_models(entry.scaffold)]))
+
+    def is_retired(self, entry: Entry) -> bool:
+        """Returns whether any of an entry's models is retired, so that it cannot be run."""
+        return any(self.about(model).retired for model in self.models_of(entry))
+
+    def with_stage_models(self, stage_models: Callable[[str], Sequence[str]]) -> Self:
+        """Returns a copy that knows, for a scaffold's name, the models that its file names."""
+        config = self.model_copy()
+        config._stage_models = cache(stage_models)
+        return config
 
     def _may_be_a_labs(self, model: Model) -> bool:
         if model.kind is not ModelKind.OFFLINE:

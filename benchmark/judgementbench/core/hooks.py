@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from judgementbench.core.errors import InputError, WriteError, suggestion
-from judgementbench.core.records import CellStatus, Entry, Usage
-from judgementbench.core.results import JSON_AS_TOKENS, JSON_INLINE, NOT_IN_JSON, Result
+from judgementbench.core.records import CellStatus, Entry, StagePart, Usage
+from judgementbench.core.results import JSON_AS_TOKENS, JSON_IF_PRESENT, JSON_INLINE, NOT_IN_JSON, Result
 
 ASSUMED_OUTPUT_PER_ITEM = 150
 """The tokens of reply that an estimate assumes for each item shown, until the model has given some."""
@@ -29,6 +30,29 @@ class EntryEstimate:
     """Whether the tokens come from earlier replies, and are not assumed."""
     is_billed: bool = field(metadata=NOT_IN_JSON)
     """False for a simulated judge, whose prices, if it was given any, are invented."""
+    part: StagePart | None = field(default=None, metadata=JSON_INLINE)
+    """Set if this is only one part's share of a compound's calls."""
+    stages: Sequence[EntryEstimate] | None = field(default=None, repr=False, metadata=JSON_IF_PRESENT)
+    """Those shares, for a compound."""
+
+    @property
+    def called(self) -> Entry:
+        """The model that the calls go to, with the scaffold that makes them."""
+        return self.entry.at(self.part)
+
+    @classmethod
+    def total(cls, shares: Sequence[EntryEstimate]) -> EntryEstimate:
+        """Returns the sum of some estimates for one entry."""
+        with_calls = [share for share in shares if share.calls] or shares
+        return cls(
+            shares[0].entry,
+            sum(share.calls for share in shares),
+            sum((share.usage for share in shares), Usage()),
+            total_cost(share.cost for share in shares),
+            batch=any(share.batch for share in with_calls),
+            measured=all(share.measured for share in with_calls),
+            is_billed=any(share.is_billed for share in with_calls),
+        )
 
 
 @dataclass(frozen=True)
@@ -42,7 +66,15 @@ class Estimate(Result):
     entries: Sequence[EntryEstimate]
 
     @classmethod
-    def of(cls, entries: Sequence[EntryEstimate]) -> Estimate:
+    def of(cls, shares: Iterable[EntryEstimate]) -> Estimate:
+        """Adds up estimates that are each for an entry, or for a part of one."""
+        by_entry = defaultdict[Entry, defaultdict[StagePart | None, list[EntryEstimate]]](lambda: defaultdict(list))
+        for share in shares:
+            by_entry[share.entry][share.part].append(share)
+        entries = []
+        for by_part in by_entry.values():
+            parts = [replace(EntryEstimate.total(its), part=part) for part, its in by_part.items()]
+            entries.append(replace(EntryEstimate.total(parts), stages=parts) if parts[0].part else parts[0])
         return cls(
             calls=sum(entry.calls for entry in entries),
             usage=sum((entry.usage for entry in entries), Usage()),
@@ -51,9 +83,14 @@ class Estimate(Result):
         )
 
     @property
+    def shares(self) -> list[EntryEstimate]:
+        """The estimates that are each for one model: an entry's, or for a compound those of its parts."""
+        return [share for entry in self.entries for share in entry.stages or [entry]]
+
+    @property
     def may_be_billed(self) -> bool:
         """Whether any call may cost money, as a free call or a simulated judge's does not."""
-        return any(entry.is_billed and entry.cost != 0 for entry in self.entries)
+        return any(share.is_billed and share.cost != 0 for share in self.shares)
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:

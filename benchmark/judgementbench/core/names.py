@@ -1,4 +1,4 @@
-"""The spelling of the names of models and side jobs, which no other code knows.
+"""The spelling of the names of models, scaffolds and side jobs, which no other code knows.
 
 Users type these names, and journals and JSON hold them, so no spelling may change.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from enum import Enum
+from typing import NamedTuple
 
 from judgementbench.core.hashing import digest
 
@@ -17,6 +18,8 @@ _RANKING_ID_PREFIX = "jb-rank-"
 
 _SNAPSHOT = r"(?:[-@:._](?:\d{2,}|v\d+(?::\d+)?|latest|preview|exp))*"
 """What a provider adds to a name for one version of that model, such as a date."""
+_ENSEMBLE = re.compile(r"(.+)-x([1-9]\d{0,5})(-fixed)?")
+_EARLIER = re.compile(r"(.+)~([1-9]\d{0,5})((?:-x\d+(?:-fixed)?)?)")
 
 
 class ModelKind(Enum):
@@ -43,6 +46,35 @@ class ModelKind(Enum):
 
     def short_name(self, name: str) -> str:
         return name.removeprefix(self.value)
+
+
+class Ensemble(NamedTuple):
+    """A name's parts that ask for several passes: `plain-x4-fixed` is four passes of `plain` in one order."""
+
+    base: str
+    times: int = 1
+    is_fixed: bool = False
+
+    @classmethod
+    def parse(cls, name: str) -> Ensemble:
+        match = _ENSEMBLE.fullmatch(name)
+        return cls(match[1], int(match[2]), bool(match[3])) if match else cls(name)
+
+    @property
+    def name(self) -> str:
+        return self.base + (f"-x{self.times}" if self.times > 1 or self.is_fixed else "") + "-fixed" * self.is_fixed
+
+
+class VersionName(NamedTuple):
+    """A name's parts that ask for a version: `plain-x4~2`, or `plain~2-x4`, is `plain-x4` two versions ago."""
+
+    current: str
+    back: int = 0
+
+    @classmethod
+    def parse(cls, name: str) -> VersionName:
+        match = _EARLIER.fullmatch(name)
+        return cls(match[1] + match[3], int(match[2])) if match else cls(name)
 
 
 def side_job_label(what: str) -> str:

@@ -34,7 +34,7 @@ Part = Literal["tasks", "gold", "holdout"]
 MetricName = Literal["compressed", "pearson", "spearman", "kendall"]
 
 _CLOUDS = ("azure", "bedrock", "vertex")
-_TEMPLATE_TOKENS = 1000
+TEMPLATE_TOKENS = 1000
 """Room for what a provider adds to a prompt: its chat template, and any system prompt of its own."""
 _SCHEMA_GROWTH = 2
 """A schema is longer as it is sent, with its ranges spelt out."""
@@ -203,6 +203,25 @@ class Entry:
     def is_side_job(self) -> bool:
         return is_side_job_label(self.scaffold)
 
+    def at(self, part: StagePart | None) -> Entry:
+        """Returns the model and scaffold that make one of this entry's calls: a part's, or else its own."""
+        return part.entry if part else self
+
+
+@dataclass(frozen=True, order=True)
+class StagePart:
+    """One model under one simple scaffold, in a stage of a compound. Journals and releases hold these."""
+
+    stage: int
+    """The stage's number, from 1."""
+    model: str
+    scaffold: str
+
+    @property
+    def entry(self) -> Entry:
+        """The part as it would be run alone."""
+        return Entry(self.model, self.scaffold)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -246,6 +265,14 @@ class ShownGrades:
     drafted_rubric: bool = False
     """Whether it shows a rubric that a model drafted from grades."""
 
+    def __or__(self, other: ShownGrades) -> ShownGrades:
+        items = {
+            task: tuple(dict.fromkeys((*self.items.get(task, ()), *other.items.get(task, ()))))
+            for task in (*self.items, *other.items)
+        }
+        lessons = dict.fromkeys((*self.lesson.split(", "), *other.lesson.split(", ")))
+        return ShownGrades(", ".join(lessons), items, self.drafted_rubric or other.drafted_rubric)
+
 
 @dataclass(frozen=True)
 class Call:
@@ -267,6 +294,8 @@ class Call:
     """The system prompt, if it has one."""
     shown_grades: ShownGrades | None = field(default=None, compare=False, repr=False)
     """Set if its scaffold uses a lesson. Its replies then need gold access, as they may repeat a grade."""
+    part: StagePart | None = None
+    """Set by a compound, and then it names the model to ask. Any other call is for its entry's model."""
 
     def identity(self, model: Model) -> str:
         """Returns a digest that is equal for calls that need be paid for only once.
@@ -329,7 +358,7 @@ class Request:
     def most_input(self) -> int:
         """The most tokens that it can be billed as input. No token is shorter than a byte."""
         schema = json.dumps(self.call.schema) if self.enforce_schema else ""
-        return self.size.bytes + _SCHEMA_GROWTH * len(schema) + _TEMPLATE_TOKENS
+        return self.size.bytes + _SCHEMA_GROWTH * len(schema) + TEMPLATE_TOKENS
 
     @property
     def least_input(self) -> int:

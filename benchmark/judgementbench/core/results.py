@@ -25,7 +25,7 @@ JSON_AS_TEXT: FieldMetadata = {"json": lambda name, value: {name: None if value 
 
 JSON_IF_PRESENT: FieldMetadata = {"json": lambda name, value: {} if value is None else {name: _json_value(value)}}
 
-JSON_INLINE: FieldMetadata = {"json": lambda name, value: _json_value(value)}
+JSON_INLINE: FieldMetadata = {"json": lambda name, value: {} if value is None else _json_value(value)}
 JSON_AS_TOKENS: FieldMetadata = {
     "json": lambda name, usage: {f"{kind}_tokens": count for kind, count in json_fields(usage).items()}
 }

@@ -26,9 +26,9 @@ from judgementbench.providers.internals import address_of
 from judgementbench.providers.requests import generate_config, messages_of, with_options
 from judgementbench.running.cells import Cell, settled
 from judgementbench.running.task_run import before_sending_elsewhere
-from judgementbench.scaffolds.kind import Scaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.scaffolds.rounds import Scaffold
 from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.scoring.results import metric_named
 from judgementbench.store.gold import Gold
@@ -78,13 +78,15 @@ def _scorable(graded: Sequence[tuple[Task, Gold]]) -> list[GradedTask]:
 
 def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
     scaffold = ScaffoldLibrary(source.workspace).get(scaffold_name)
-    if scaffold.kind.is_fitted:
+    if others := [part.model for part in scaffold.parts("") if part.model and not part.entry.is_control]:
+        raise InputError(f'"{scaffold_name}" calls {others[0]} too, and Inspect is given one model. Use `jb run`.')
+    if any(leaf.kind.is_fitted for leaf in scaffold.leaves):
         raise InputError(
             f'"{scaffold_name}" fits its weights across tasks, and Inspect scores each alone. Use `jb run`.'
         )
     if scaffold.shows_grades:
         raise InputError(f'"{scaffold_name}" shows grades, which Inspect would write to its log. Use `jb run`.')
-    if need := next(filter(None, (scaffold.kind.unmet_need(graded.task) for graded in source.tasks)), None):
+    if need := next(filter(None, (scaffold.unmet_need(graded.task) for graded in source.tasks)), None):
         raise InputError(f'"{scaffold_name}" cannot be run, as {need}.')
     by_id = {graded.task.id: graded for graded in source.tasks}
     metric = metric_named("compressed", source.workspace.config)
@@ -133,7 +135,7 @@ async def _run_cell(source: Source, scaffold: Scaffold, task: Task, state: TaskS
             raise JudgementBenchError(f"{model.id} gave no reply: {result}.")
         replies[ask.request.call.content].append((ask.number, result))
 
-    replay = Replay(scaffold, task, state.epoch, lambda call: replies[call.content])
+    replay = Replay(scaffold, task, state.epoch, model.id, lambda call: replies[call.content])
     while due := replay.advance():
         await collect(*map(answer, {ask.request.call.content: ask for ask in due}.values()))
     return settled(Cell(Entry(model.id, scaffold.name), task.id, state.epoch), replay)

@@ -113,7 +113,8 @@ def made_stale_by(vault: Vault, lesson: Lesson) -> list[CellStatus]:
         stale += (
             replace(cell.status(task), state=State.STALE, cause="lesson made again")
             for cell in cells
-            if cell.state == State.DONE and cell.saw_grades and reader.library.base_of(cell.entry.scaffold) in changed
+            if cell.state == State.DONE and cell.saw_grades
+            if changed.intersection(reader.library.files_of(cell.entry.scaffold))
         )
     return stale
 
@@ -123,7 +124,7 @@ def _change(library: ScaffoldLibrary, name: str, lesson: Lesson) -> tuple[Guidan
     old = library.guidance(name)
     if not isinstance(old.lesson, Lesson):
         return None
-    if library.get(name).kind.guiding_lesson != lesson.name:
+    if library.kinds(name)[0].guiding_lesson != lesson.name:
         return None
     return old, Guidance(old.names, old.rubric, lesson)
 

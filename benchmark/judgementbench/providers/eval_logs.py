@@ -6,6 +6,7 @@ spools through the temporary folder, and compresses with zstd, which `jb check` 
 
 import io
 import zipfile
+from collections import defaultdict
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
@@ -47,7 +48,7 @@ class EvalArchive:
         self._summaries: list[str] = []
         self._ids: set[str] = set()
         self._times: list[datetime] = []
-        self._usage = Usage()
+        self._usage = defaultdict[str, Usage](Usage)
         self._repeats = 1
         self._answered = 0
 
@@ -56,7 +57,8 @@ class EvalArchive:
 
     def add(self, sample_id: str, request: Request, attempt: Attempt, metadata: Mapping[str, object]) -> None:
         """Adds one request and what came of it as a sample, whose epoch is the repeat."""
-        sample = _sample(self._entry.model, sample_id, request, attempt, metadata)
+        model = self._entry.at(request.call.part).model
+        sample = _sample(model, sample_id, request, attempt, metadata)
         self._zip.writestr(f"samples/{sample.id}_epoch_{sample.epoch}.json", _json(sample))
         self._summaries.append(_json(sample.summary()))
         self._ids.add(sample_id)
@@ -64,7 +66,7 @@ class EvalArchive:
         self._repeats = max(self._repeats, sample.epoch)
         if attempt.reply:
             self._answered += 1
-            self._usage += attempt.reply.usage or Usage()
+            self._usage[model] += attempt.reply.usage or Usage()
 
     def finish(self) -> bytes:
         """Returns the file's content. There must be at least one sample."""
@@ -89,7 +91,7 @@ class EvalArchive:
             packages={"judgementbench": __version__},
             metadata={"entry": str(self._entry), "model_id": self._model.id, "settings": self._model.settings},
         )
-        usage = {self._entry.model: _usage(self._usage)}
+        usage = {model: _usage(used) for model, used in self._usage.items()}
         return EvalLog(
             status="success",
             eval=spec,

@@ -99,7 +99,6 @@ def create_release(vault: Vault, name: str) -> Release:
         cells = reader.cells(tasks)
         answered = [cell for task in tasks for cell in cells[task.id] if cell.was_answered]
         public = load_results(vault, Selection(), purpose="release", include=config.includes)
-        models = {cell.entry.model for cell in answered} | {entry.model for entry in config.blend_entries}
         library = reader.library
         release = Release(
             id=new_id(name, (task.id for task in load_tasks(vault, EVERY_TASK))),
@@ -110,7 +109,7 @@ def create_release(vault: Vault, name: str) -> Release:
             version=benchmark_version(public, library),
             splits={task.id: task.split for task in tasks},
             entries=tuple(sorted({cell.entry for cell in answered if cell.state == State.DONE})),
-            settings=frozen_settings(config, models),
+            settings=frozen_settings(config, {*(cell.entry for cell in answered), *config.blend_entries}),
             scaffolds={name: library.text(name) for name in library.names if not library.fault(name)},
             lessons=current_lesson_ids(vault),
         )

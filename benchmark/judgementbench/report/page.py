@@ -10,18 +10,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from plotly.offline import get_plotlyjs
 
 from judgementbench.core import __version__
-from judgementbench.core.config import read_utf8
-from judgementbench.core.phrases import SAW_GRADES, counted, money, number, ordinal, signed, span
+from judgementbench.core.config import STAGES, read_toml
+from judgementbench.core.phrases import SAW_GRADES, counted, money, number, ordinal, percent, signed, span
 from judgementbench.core.workspace import file_stem, shipped
 from judgementbench.releases.changes import parts_caption
 from judgementbench.report.canvas import annotation, wrapped
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import MUTED, NARROW, Figure, Palette, typeset
 from judgementbench.scaffolds.groups import Groups
-from judgementbench.scaffolds.guidance import EXAMPLES, LEARNED_RUBRIC, RUBRIC
-from judgementbench.scaffolds.kind import Kind
+from judgementbench.scaffolds.guidance import EARLIER, EXAMPLES, LEARNED_RUBRIC, RUBRIC
+from judgementbench.scaffolds.kind import Kind, SimpleScaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary, load_kind
 from judgementbench.scaffolds.pairwise import Pairwise, Tournament
+from judgementbench.scaffolds.prompts import names_in
+from judgementbench.scaffolds.stages import Compound
 from judgementbench.scoring import captions
 from judgementbench.scoring.captions import headline
 from judgementbench.scoring.findings.finding import Finding
@@ -69,8 +71,25 @@ def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, 
             descriptions[name] = "Its scores were imported, so how the model was asked is not recorded here."
         elif not library.fault(name):
             others = "" if all(runs) else " Some entries under this name were imported, and may have asked otherwise."
-            descriptions[name] = describe(library.get(name).kind) + others
+            descriptions[name] = describe_scaffold(library.get(name)) + others
     return descriptions
+
+
+def describe_scaffold(scaffold: SimpleScaffold | Compound) -> str:
+    """Says in words how a scaffold asks. It names a stage's models, which are public, but not its scaffolds."""
+    if isinstance(scaffold, SimpleScaffold):
+        return describe(scaffold.kind)
+    sentences = []
+    for stage in scaffold.stages:
+        models = " and ".join(dict.fromkeys(member.model or "the entry's model" for member in stage.members))
+        sentences.append(f"Stage {stage.number} is run by {models}.")
+        sentences += dict.fromkeys(describe_scaffold(member.scaffold) for member in stage.members)
+        if len(stage.members) > 1:
+            sentences.append(f"The standardised scores of these {len(stage.members)} judges are averaged.")
+        if stage.keep:
+            best = percent(stage.keep) if isinstance(stage.keep, float) else stage.keep
+            sentences.append(f"The best {best} of the answers go on, and stay above the rest.")
+    return " ".join(sentences)
 
 
 def describe(kind: Kind) -> str:
@@ -79,6 +98,8 @@ def describe(kind: Kind) -> str:
     if kind.guided_templates:
         sentences += [_GUIDANCE[name] for name in kind.guidance_names]
         sentences.append(_built_in_prompts().get(tuple(kind.guided_templates), "The prompt is this benchmark's own."))
+    if any(EARLIER in names_in(template) for template in kind.guided_templates):
+        sentences.append("It is shown the replies of any stage before it.")
     if kind.wording == "corrected":
         sentences.append("Where a task's wording was corrected, it sees the correction.")
     if kind.passes > 1:
@@ -109,7 +130,8 @@ def _scoring(kind: Groups) -> str:
 
 @cache
 def _built_in_prompts() -> dict[tuple[str, ...], str]:
-    kinds = {path.stem: load_kind(path, read_utf8(path)) for path in shipped("scaffolds/builtin").glob("*.toml")}
+    files = {path: read_toml(path) for path in shipped("scaffolds/builtin").glob("*.toml")}
+    kinds = {path.stem: load_kind(path, values) for path, values in files.items() if values["kind"] != STAGES}
     return {tuple(kind.guided_templates): _BUILT_IN_PROMPTS.get(name, "") for name, kind in sorted(kinds.items())}
 
 

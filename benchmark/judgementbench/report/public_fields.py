@@ -10,6 +10,7 @@ from typing import Any
 
 from judgementbench.core.config import Config
 from judgementbench.core.hashing import shuffled
+from judgementbench.core.names import CONTROLS
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Entry
 from judgementbench.core.results import Result
@@ -35,7 +36,7 @@ ENTRY_FIELDS = (
     "model", "scaffold", "label", "family", "released", "simulated", "control", "score", "low", "high", "interval",
     "tasks", "complete", "bounds", "reasoning_effort", "reasoning_tokens", "blend", "tokens_per_task", "cost_per_task",
     "by_task", "rank_low", "rank_high", "may_be_best", "items_scored", "retired", "answered_elsewhere",
-    "saw_grades", "leader",
+    "saw_grades", "leader", "other_models",
 )  # fmt: skip
 # Not "generators": a generator may be a person, and tells of how the tasks were made.
 PUBLIC_FINDINGS = (
@@ -62,7 +63,7 @@ def public_results(results: Results, numbers: Mapping[str, int], version: str) -
         metric=results.metric,
         scores=scores.rename(columns=alias),
         notes={entry: _public_notes(results.notes[entry], alias) for entry in scored},
-        cards={entry.model: results.cards[entry.model] for entry in scored},
+        cards={model: results.cards[model] for entry in scored for model in (entry.model, *results.models_of(entry))},
         ceilings={alias[task]: results.ceilings[task] for task in numbered if task in results.ceilings},
         unscorable={alias[task]: results.unscorable[task] for task in numbered if task in results.unscorable},
         fingerprint=version,
@@ -91,9 +92,10 @@ def user_chosen_strings(public: Results) -> dict[str, str]:
     strings = {text: f"the {name} in judgementbench.toml" for name, text in settings.items()}
     strings[public.release or ""] = "a release's name"
     for entry in public.entries:
-        card = public.cards[entry.model]
-        if not entry.is_control:
-            strings |= dict.fromkeys((card.label, card.family, entry.model), "a model's name, label or family")
+        for model in (entry.model, *public.notes[entry].other_models):
+            if model not in CONTROLS:
+                card = public.cards[model]
+                strings |= dict.fromkeys((card.label, card.family, model), "a model's name, label or family")
         strings[entry.scaffold] = "a scaffold's name"
     return strings
 
@@ -109,6 +111,7 @@ def _public_notes(notes: EntrySummary, alias: dict[str, str]) -> EntrySummary:
         censored={name: notes.censored[task] for task, name in alias.items() if task in notes.censored},
         saw_grades=notes.saw_grades,
         is_fitted=notes.is_fitted,
+        other_models=notes.other_models,
     )
 
 

@@ -16,6 +16,7 @@ from judgementbench.core.records import Entry, MetricName, SplitChoice
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.report.site import Published, write_site
 from judgementbench.running.cell_reader import CellReader
+from judgementbench.running.prepared_run import tell_of_drafts
 from judgementbench.running.served_models import refuse_mixed_entries
 from judgementbench.scoring.results import Results, scored
 from judgementbench.store.session import Session, as_released, open_vault
@@ -65,7 +66,7 @@ def _chooser(vault: Vault, models: Collection[str], scaffolds: Collection[str]) 
     """Returns the test of whether to publish an entry. A release that was made with no suite takes today's."""
     config = vault.workspace.config
     if not config.suite and (suite := vault.live.workspace.config.suite):
-        models, scaffolds = models or suite.models, scaffolds or suite.scaffolds
+        return partial(config.model_copy(update={"suite": suite}).includes, models=models, scaffolds=scaffolds)
     if not config.suite and not models:
         cells = CellReader(vault).cells(load_tasks(vault, Selection(split="all")))
         scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
@@ -77,13 +78,14 @@ def _check_chosen(results: Results, models: Collection[str], scaffolds: Collecti
     """Raises InputError if a chosen model or scaffold has no score, so that none is left out in silence."""
     for part, names in (("model", models), ("scaffold", scaffolds)):
         known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
-        for name in names:
+        in_stages = {model for entry in results.scored_entries for model in results.notes[entry].other_models}
+        for name in (name for name in names if part == "scaffold" or name not in in_stages):
             if name not in known:
                 raise InputError(f'No entry has the {part} "{name}".{suggestion(name, known)} See `jb leaderboard`.')
             if not any(getattr(entry, part) == name for entry in results.scored_entries):
                 raise InputError(
                     f'The {part} "{name}" has no scored entry among those chosen. Name both its model and its '
-                    "scaffold, and for a blend those of its members."
+                    "scaffold, for a blend those of its members, and for a compound the models of its stages."
                 )
 
 
@@ -91,7 +93,10 @@ def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> 
     if results.excluded:
         reason = "Not chosen" if is_chosen else "Drafts"
         session.hooks.notify(f"{reason}, and so left out: {_listed(results.excluded)}.")
-    expected = {*results.entries, *(() if is_chosen else results.config.suite_entries)}
+    in_suite = [] if is_chosen else results.config.suite_entries
+    held_back = [entry for entry in in_suite if results.config.draft_stages(entry)]
+    tell_of_drafts(results.config, held_back, session.hooks)
+    expected = {*results.entries, *in_suite}.difference(held_back)
     if absent := expected - set(results.scored_entries):
         remedy = "See `jb status`."
         if any(results.config.about(entry.model).retired for entry in absent):
@@ -117,7 +122,8 @@ def _tell_how_to_add(session: Session, results: Results, vault: Vault, folder: P
         session.hooks.notify(f"In today's suite, but not in this release: {listed(absent)}. To add them: {command}")
     for preferred in {today.preferred_entry, vault.workspace.config.preferred_entry} & set(results.excluded):
         chosen = [entry for entry in (*published, preferred) if entry]
-        options = {("--model", entry.model) for entry in chosen} | {("--scaffold", entry.scaffold) for entry in chosen}
+        options = {("--model", model) for entry in chosen for model in vault.workspace.config.models_of(entry)}
+        options |= {("--scaffold", entry.scaffold) for entry in chosen}
         command = shlex.join(["jb", "publish", str(folder), *release, *chain.from_iterable(sorted(options))])
         session.hooks.notify(
             f"The preferred entry, {preferred}, is left out. To publish it, with any other entry of these models and "

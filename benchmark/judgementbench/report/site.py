@@ -236,7 +236,9 @@ def _leaderboard_csv(summary: Mapping[str, Any]) -> bytes:
         }
         for entry in view["entries"]:
             low, high = entry["bounds"]
-            fields = entry | shared | {"bound_low": low, "bound_high": high}
+            fields = (
+                entry | shared | {"bound_low": low, "bound_high": high, "other_models": " ".join(entry["other_models"])}
+            )
             rows.append([fields[name] for name in _CSV_COLUMNS])
     return to_csv(_CSV_COLUMNS, rows)
 

@@ -32,12 +32,13 @@ from judgementbench.research.biases import (
     why_scores_are_unusable,
 )
 from judgementbench.running.cell_reader import CellReader
-from judgementbench.running.job import Job, side_job_cells
+from judgementbench.running.job import Job
 from judgementbench.running.prepared_run import PreparedRun, RunResult
 from judgementbench.scaffolds.groups import Groups
-from judgementbench.scaffolds.kind import Kind, Scaffold
+from judgementbench.scaffolds.kind import Kind, SimpleScaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import BYLINE, escape
+from judgementbench.scaffolds.rounds import Scaffold
 from judgementbench.scoring.contrasts import gap
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.results import Results, scored
@@ -118,7 +119,7 @@ def prepare_audit(
         by_subject = [(str(entry), probe) for entry in calls for probe in probes_of(entry, tested, calls[entry])]
         if len(calls) == 2:
             by_subject += [(" minus ".join(map(str, calls)), probe) for probe in explain_gap(results, calls, tested)]
-        simulated = {str(entry): results.cards[entry.model].is_simulated for entry in chosen}
+        simulated = {str(entry): results.card_of(entry).is_simulated for entry in chosen}
         return Audit(effects_of(by_subject), simulated, _gap(results, chosen), run, shown)
 
     jobs = [*ratings.values(), *(job for pair in labels.values() for job in pair), *guesses.values()]
@@ -131,7 +132,8 @@ def _gap(results: Results, entries: Sequence[Entry]) -> float | None:
 
 
 def scores_of(vault: Vault, job: Job) -> Scores:
-    return {cell.task: cell.scores for cell, _, _ in side_job_cells(vault, job) if cell.scores}
+    cells = (replay.cell() for replay in job.as_stored(vault))
+    return {cell.task: cell.scores for cell in cells if cell.scores}
 
 
 def generators_of(tasks: Sequence[Task]) -> list[str]:
@@ -143,9 +145,14 @@ def generators_of(tasks: Sequence[Task]) -> list[str]:
 
 def label_jobs(vault: Vault, entry: Entry, tasks: Sequence[Task]) -> list[Job]:
     """Returns jobs for the entry's own scaffold, once with true labels and once with false ones, in the same orders."""
-    names, kind = generators_of(tasks), ScaffoldLibrary.of(vault).get(entry.scaffold).kind
+    names, scaffold = generators_of(tasks), ScaffoldLibrary.of(vault).get(entry.scaffold)
     return [
-        _job(vault, entry.model, _probe(f"{which} labels", kind), [labelled(task, labels(task)) for task in tasks])
+        _job(
+            vault,
+            entry.model,
+            replace(scaffold, name=side_job_label(f"{which} labels")),
+            [labelled(task, labels(task)) for task in tasks],
+        )
         for which, labels in (("true", true_labels), ("false", lambda task: false_labels(task, names)))
     ]
 
@@ -221,11 +228,11 @@ def rating_scaffold(quality: str) -> Scaffold:
 
 
 def _probe(name: str, kind: Kind) -> Scaffold:
-    return Scaffold(side_job_label(name), kind)
+    return SimpleScaffold(side_job_label(name), kind)
 
 
 def _job(vault: Vault, model: str, scaffold: Scaffold, tasks: Sequence[Task]) -> Job:
-    job = Job.of(vault, [model], [scaffold], tasks)
+    job = Job.of(vault, [(model, scaffold)], tasks)
     if job.judges[0].is_control:
         raise InputError(f"{model} reads no prompt, so it cannot be probed.")
     return job

@@ -14,7 +14,7 @@ from judgementbench.core.phrases import describe_shown_grades
 from judgementbench.core.records import Entry, SplitChoice
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, JsonObject, Result, json_fields
 from judgementbench.running.cell_reader import AnsweredCall, CellReader, Transcript
-from judgementbench.scaffolds.kind import Kind, averaged, win_chances
+from judgementbench.scaffolds.kind import Kind, SimpleScaffold, averaged, win_chances
 from judgementbench.scoring.captions import FITTED_ON_LESSON
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.graded_task import GoldVector, GradedTask, by_task
@@ -151,9 +151,10 @@ def diagnose(
     needed = {graded.task.id: graded.task for graded in (*dev, *results.graded_tasks)}
     diagnoses = []
     for entry, transcripts in reader.transcripts(list(needed.values()), chosen).items():
-        kind = reader.library.get(entry.scaffold).kind if transcripts else None
+        scaffold = reader.library.get(entry.scaffold) if transcripts else None
+        kind = scaffold.kind if isinstance(scaffold, SimpleScaffold) else None
         found = diagnosis(entry, kind, transcripts, results.graded_tasks, dev)
-        is_simulated = results.cards[entry.model].is_simulated
+        is_simulated = results.card_of(entry).is_simulated
         diagnoses.append(replace(found, weights=loader.blender.fitted(entry), is_simulated=is_simulated))
     return Diagnoses(diagnoses, shown)
 

@@ -83,7 +83,7 @@ def plan(
     if isinstance(forecaster, str):
         raise InputError(forecaster)
     design = forecaster.design(tasks, items, raters)
-    is_simulated = any(results.cards[entry.model].is_simulated for entry in subject.complete.entries)
+    is_simulated = any(results.card_of(entry).is_simulated for entry in subject.complete.entries)
     shown = results.shown_grades(subject.complete.entries)
     return Plan(
         gap,

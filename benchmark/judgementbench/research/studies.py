@@ -361,6 +361,6 @@ def _earlier_replies(vault: Vault, study: Study, tasks: Sequence[Task]) -> int:
     for entry, by_task in reader.transcripts(tasks, entries_to_run(vault, study.plan), only_done=False).items():
         for task in tasks:
             if calls := {call.identity for transcript in by_task.get(task.id, ()) for call in transcript.calls}:
-                attempts = (attempt for attempt in reader.attempts(task, entry.model).values() if attempt.call in calls)
+                attempts = (attempt for attempt in reader.attempts(task, entry).values() if attempt.call in calls)
                 earlier.update(attempt.id for attempt in attempts if attempt.reply and attempt.time < study.time)
     return len(earlier)

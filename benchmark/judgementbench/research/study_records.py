@@ -108,11 +108,11 @@ def study_publish(
     """
     vault = open_vault(session)
     study, config = load_study(vault, _study_name(name)), vault.workspace.config
-    unchosen = [entry for entry in study.plan.members if entry.model not in models]
+    unchosen = [entry for entry in study.plan.members if not set(config.models_of(entry)) <= set(models)]
     if unchosen and not config.suite:
         raise no_suite_error(study.plan.members)
     if drafts := [entry for entry in unchosen if not config.includes(entry)]:
-        to_name = dict.fromkeys([*models, *(entry.model for entry in drafts)])
+        to_name = dict.fromkeys([*models, *(model for entry in drafts for model in config.models_of(entry))])
         options = (word for model in to_name for word in ("--model", model))
         command = shlex.join(["jb", "study", "publish", study.name, str(folder), *options])
         raise InputError(

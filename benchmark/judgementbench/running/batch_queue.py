@@ -20,13 +20,14 @@ from judgementbench.core.records import Cause, Fault, RequestOption, Task, Usage
 from judgementbench.providers.batches import BatchEntry
 from judgementbench.providers.batches.client import BatchClient, ServiceError, service_errors
 from judgementbench.running.batch_collection import BatchCollector, Progress
-from judgementbench.running.budget import Budget, Turns, most_usage
+from judgementbench.running.budget import Budget, most_usage
 from judgementbench.running.connection import holding, model_lock
 from judgementbench.running.deferred import BatchTally, DispatchId, DueAsk, Outgoing, new_group_id
 from judgementbench.running.estimate import History
 from judgementbench.running.job import Job, Judge
 from judgementbench.running.live_requests import MAX_BACKOFF, REMEDIES, wait_for
 from judgementbench.running.request_options import describe_omission
+from judgementbench.running.turns import Turns
 from judgementbench.store.batches import Batch, Stage, load_batches, open_batches, queued_bytes, save_batch
 from judgementbench.store.journal_records import DeferredRequest, Dispatch, Route, now
 from judgementbench.store.vault import Vault
@@ -181,7 +182,7 @@ class BatchQueue:
 
     def _waits_for_others(self, turns: Turns) -> bool:
         """Returns whether it waits for its own turn, or for the money that other models' batches will leave."""
-        is_held_up = self._budget.waiting_models if self._cap_reached else turns.is_waiting(self._judge)
+        is_held_up = self._budget.waiting_models if self._cap_reached else turns.expects_more(self._judge)
         return self._submits and bool(is_held_up)
 
     def _lock(self) -> AbstractAsyncContextManager[bool]:
@@ -276,11 +277,11 @@ class BatchQueue:
             if queued and queued + size > limit:
                 self._notify(f"{self._judge.name}'s batch queue is full, so the other calls go when a batch has ended.")
                 break
-            likely, max_tokens = rates(due.entry).usage(due.request.size), self.client.max_tokens
+            likely, max_tokens = rates(due.called).usage(due.request.size), self.client.max_tokens
             most = most_usage(due.request, max_tokens, cost_of) if max_tokens else None
             held = most if self._budget.is_capped else None
             if held and not self._budget.commit(packed.id, cost_of(held) or 0):
-                cap_reached = CapReached(held, self._budget.left, rates(due.entry).longest_reply)
+                cap_reached = CapReached(held, self._budget.left, rates(due.called).longest_reply)
                 break
             queued += size
             request = outgoing.deferred(due, packed.next_id(outgoing), held or likely, self.client.options)

@@ -12,10 +12,12 @@ from judgementbench.core.arguments import SomeNames, checked
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.hooks import Hooks
 from judgementbench.core.phrases import counted, listed
+from judgementbench.core.records import Task
 from judgementbench.core.results import Result
 from judgementbench.running.connection import ONE_RUN
 from judgementbench.running.deferred import BatchTally, abandon_requests
 from judgementbench.running.job import Job
+from judgementbench.scaffolds.rounds import Round, Scaffold, resume
 from judgementbench.store.batches import Batch, Stage, load_batches, open_batches
 from judgementbench.store.journal import may_open_journal
 from judgementbench.store.session import Session, open_vault
@@ -125,12 +127,17 @@ def tell_of_batching(job: Job, hooks: Hooks) -> None:
             f"Warning: only openai/, anthropic/ and google/ models have a batch service, so --batch will not call "
             f"{listed(lacking)}. Any estimate for them is for a run without it."
         )
-    in_rounds = [planner.name for planner in job.planners if any(map(planner.most_calls, job.tasks))]
+    in_rounds = [each.name for each in job.distinct_scaffolds if any(_has_rounds(each, task) for task in job.tasks)]
     if in_rounds and len(lacking) < len(called):
         hooks.notify(
             f"Asking in several rounds: {listed(in_rounds)}. Each round is a batch of its own, which may take a day. "
-            "A critique has 2, and a tournament about 16."
+            "A critique has 2, a compound at least one for each stage, and a tournament about 16."
         )
+
+
+def _has_rounds(scaffold: Scaffold, task: Task) -> bool:
+    first = resume(scaffold.rounds(task, 1, ""))
+    return isinstance(first, Round) and bool(first.later_calls())
 
 
 def tell_of_pending(vault: Vault, jobs: Sequence[Job], hooks: Hooks) -> None:

@@ -1,6 +1,6 @@
-"""Holds a run, or a whole batched job, to its cap, and spends the money on the cheapest entries first.
+"""Holds a run, or a whole batched job, to its cap.
 
-That order makes the money end in whole entries. A batched job's cap holds across the commands that collect and continue
+A batched job's cap holds across the commands that collect and continue
 it. A command continues a job if it asks for any of its unfinished cells, and what the job has spent is read from the
 journals.
 """
@@ -19,11 +19,12 @@ from filelock import Timeout
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import money
-from judgementbench.core.records import CellStatus, Entry, Request, State, Usage
+from judgementbench.core.records import TEMPLATE_TOKENS, CellStatus, Entry, Request, State, Task, Usage
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.providers.prices import Prices, charge_for
+from judgementbench.running.connection import reply_limit
 from judgementbench.running.estimate import Backlog, EntryWork
-from judgementbench.running.job import Job, Judge
+from judgementbench.running.job import Job
 from judgementbench.store.batches import CappedJob, CellKey, load_capped_jobs, save_capped_job
 from judgementbench.store.journal import PREFIX_LENGTH, Journal, may_open_journal, open_journals
 from judgementbench.store.journal_records import Attempt, DeferredRequest
@@ -123,82 +124,6 @@ class Budget:
         return most == 0 or most + sum(self._holds) <= self.left
 
 
-class Turns:
-    """The order in which a job's entries start under a cap, the cheapest first.
-
-    An entry starts once all cheaper ones have ended, or once what is left covers what they and it may need.
-    """
-
-    def __init__(
-        self, job: Job, estimates: Sequence[EntryWork], budget: Budget, need: Callable[[EntryWork], float]
-    ) -> None:
-        self._job = job
-        self._budget = budget
-        self._need = need
-        # A model's other names share its calls.
-        names = {judge.name for judge in job.judges}
-        own = (estimate for estimate in estimates if estimate.entry.model in names)
-        self._unfinished = sorted(own, key=lambda estimate: estimate.cost_alone)
-        self._waiting = {estimate.entry for estimate in self._unfinished}
-        self._paused: set[Entry] = set()
-        self._changed = asyncio.Event()
-
-    def is_waiting(self, judge: Judge) -> bool:
-        """Returns whether the judge has an entry that has not been started."""
-        return any(entry.model == judge.name for entry in self._waiting)
-
-    def has_turn(self, judge: Judge) -> bool:
-        return any(entry.model == judge.name for entry in self._admitted())
-
-    async def take(self, judge: Judge) -> Job | None:
-        """Waits for the judge's turn, and returns the part of the job that it may start.
-
-        Returns None if the judge has no more to start, or if that must wait for entries that are paused.
-        """
-        while not self.has_turn(judge):
-            if not self.is_waiting(judge) or not (self._admitted() or self._under_way()):
-                return None
-            self._changed.clear()
-            await self._changed.wait()
-        entries = {entry for entry in self._admitted() if entry.model == judge.name}
-        self._waiting -= entries
-        scaffolds = {entry.scaffold for entry in entries}
-        return replace(self._job, planners=tuple(each for each in self._job.planners if each.name in scaffolds))
-
-    def submitted(self, judge: Judge) -> None:
-        """Notes that the judge's entries are in batches. Entries with later rounds are paused, and keep their place."""
-        own = [each for each in self._under_way() if each.entry.model == judge.name]
-        self._paused |= {each.entry for each in own if each.has_later_rounds}
-        self._end(judge, keep=self._waiting | self._paused)
-
-    def finish(self, judge: Judge) -> None:
-        """Notes that the entries which the judge has started hold up no other."""
-        self._end(judge, keep=self._waiting)
-
-    def leave(self, judge: Judge) -> None:
-        """Notes that the judge will start nothing more in this run."""
-        self._waiting = {entry for entry in self._waiting if entry.model != judge.name}
-        self._end(judge, keep=self._paused)
-
-    def _end(self, judge: Judge, keep: set[Entry]) -> None:
-        self._unfinished = [each for each in self._unfinished if each.entry.model != judge.name or each.entry in keep]
-        self._changed.set()
-
-    def _under_way(self) -> list[EntryWork]:
-        idle = self._waiting | self._paused
-        return [each for each in self._unfinished if each.entry not in idle]
-
-    def _admitted(self) -> set[Entry]:
-        """Returns the waiting entries that may start."""
-        entries, needed = set(), 0.0
-        for place, estimate in enumerate(self._unfinished):
-            needed += self._need(estimate) if self._budget.is_capped else 0
-            if place and needed > max(self._budget.left, 0):
-                break
-            entries.add(estimate.entry)
-        return entries & self._waiting
-
-
 class JobCap:
     """One command's part in a batched job that has a cap."""
 
@@ -234,7 +159,7 @@ class JobCap:
             self._lock(job)
         for backlog in self._backlogs:
             backlog.job.require_prices()
-        spent, batches = self._spending(self._job)
+        spent, batches = spending(self._vault, self._job)
         if continued:
             pending = ", apart from its pending batches" if batches else ""
             notify(
@@ -242,6 +167,11 @@ class JobCap:
                 f"{money(spent)}{pending}."
             )
         return Budget(self._job.max_cost, spent, batches)
+
+    def budget_of(self, job: CappedJob) -> Budget:
+        """Returns what is left of a cap whose record the caller keeps, as a race does, and locks it."""
+        self._lock(job)
+        return Budget(job.max_cost, *spending(self._vault, job))
 
     def begin(self) -> None:
         """Seals the job's record. Call it before anything is sent."""
@@ -255,16 +185,16 @@ class JobCap:
         if job := self._job:
             # A cell whose retry did not fit looks like one whose retry failed.
             finished = self._finished(cells, with_failed=not job.retries or (self._retries and not budget.is_reached))
-            spent, batches = self._spending(job)
+            spent, batches = spending(self._vault, job)
             self._without(job, finished if spent or batches else job.unfinished)
 
     def _wanted(self) -> frozenset[CellKey]:
         return frozenset(
-            CellKey(judge.model.fingerprint, planner.name, task.id, repeat)
+            CellKey(self._models[entry.model], entry.scaffold, task.id, repeat)
             for backlog in self._backlogs
-            for judge in backlog.job.judges
-            for task in backlog.open_tasks[judge.name]
-            for planner in backlog.job.planners_for(task)
+            for entry, scaffold in backlog.job.entries.items()
+            for task in backlog.open_tasks[entry]
+            if not scaffold.unmet_need(task)
             for repeat in range(1, backlog.job.repeats + 1)
         )
 
@@ -282,7 +212,7 @@ class JobCap:
         return job
 
     def _joined(self, jobs: Sequence[CappedJob], wanted: frozenset[CellKey], max_cost: float) -> CappedJob:
-        since = dict.fromkeys(wanted, self._started)
+        since = {key: self._started for each in self._backlogs for key in paying_keys(each.job, each.open_tasks)}
         for key, time in (cell for job in jobs for cell in job.cells):
             since[key] = min(time, since.get(key, time))
         return CappedJob(
@@ -308,29 +238,7 @@ class JobCap:
         try:
             self._locks.enter_context(self._vault.workspace.lock(f"job-{job.id}").acquire(blocking=False))
         except Timeout:
-            raise InputError("Another run is spending this batched job's cap. Wait for it, or stop it.") from None
-
-    def _spending(self, job: CappedJob) -> tuple[float, dict[str, float]]:
-        """Returns what the job has spent, and by batch what it has set aside."""
-        since, spent, batches = dict(job.cells), 0.0, defaultdict[str, float](float)
-        if job.shows_grades:
-            self._vault.require(["gold"], "count what this batched job has spent")
-        for model, task in sorted({(key.model, key.task) for key in since}):
-            if not may_open_journal(self._vault, task):
-                self._vault.require(["holdout"], "count what this batched job has spent")
-            for journal in open_journals(self._vault, task, model[:PREFIX_LENGTH]):
-                for attempt in journal.attempts:
-                    if (start := since.get(_key_of(journal, attempt))) and attempt.time >= start:
-                        spent += _cost(attempt, self._prices(journal, attempt))
-                for batch_id, request in journal.pending_in_batches():
-                    if _key_of(journal, request) in since:
-                        most = self._prices(journal, request).batch_cost(request.most) if request.most else None
-                        # One that was submitted with no limit may take all that there is.
-                        batches[batch_id] += job.max_cost if most is None else most
-        return spent, batches
-
-    def _prices(self, journal: Journal, request: Attempt | DeferredRequest) -> Prices:
-        return Prices(journal.model, self._vault.workspace.config.about(request.entry.model).prices)
+            raise InputError("Another run is spending this job's cap. Wait for it, or stop it.") from None
 
 
 def _cost(attempt: Attempt, prices: Prices) -> float:
@@ -341,3 +249,52 @@ def _cost(attempt: Attempt, prices: Prices) -> float:
 
 def _key_of(journal: Journal, request: Attempt | DeferredRequest) -> CellKey:
     return CellKey(journal.model.fingerprint, request.entry.scaffold, journal.task, request.draw.repeat)
+
+
+def paying_keys(job: Job, tasks: Mapping[Entry, Sequence[Task]]) -> list[CellKey]:
+    """Returns the keys under which these entries pay for their tasks. A compound has some for each of its models."""
+    return [
+        CellKey(judge.model.fingerprint, entry.scaffold, task.id, repeat)
+        for entry in job.entries
+        for judge in job.judges_of(entry)
+        for task in tasks[entry]
+        for repeat in range(1, job.repeats + 1)
+    ]
+
+
+def spending(vault: Vault, job: CappedJob) -> tuple[float, dict[str, float]]:
+    """Returns what the job has spent, and by batch what it has set aside."""
+    since, spent, batches = dict(job.cells), 0.0, defaultdict[str, float](float)
+    if job.shows_grades:
+        vault.require(["gold"], "count what this batched job has spent")
+    for model, task in sorted({(key.model, key.task) for key in since}):
+        if not may_open_journal(vault, task):
+            vault.require(["holdout"], "count what this batched job has spent")
+        for journal in open_journals(vault, task, model[:PREFIX_LENGTH]):
+            for attempt in journal.attempts:
+                if (start := since.get(_key_of(journal, attempt))) and attempt.time >= start:
+                    spent += _cost(attempt, _prices(vault, journal, attempt))
+            for batch_id, request in journal.pending_in_batches():
+                if _key_of(journal, request) in since:
+                    most = _prices(vault, journal, request).batch_cost(request.most) if request.most else None
+                    # One that was submitted with no limit may take all that there is.
+                    batches[batch_id] += job.max_cost if most is None else most
+    return spent, batches
+
+
+def _prices(vault: Vault, journal: Journal, request: Attempt | DeferredRequest) -> Prices:
+    return Prices(journal.model, vault.workspace.config.about(request.entry.at(request.part).model).prices)
+
+
+def most_for_one_call(vault: Vault, job: Job, estimates: Sequence[EntryWork]) -> float:
+    """Returns about the most that a cap will reserve for one of a job's calls, if they are of their usual sizes."""
+    limits = {judge.name: reply_limit(vault.workspace, judge) for judge in job.judges}
+    costs = [0.0]
+    for work in (work for work in estimates if work.calls):
+        usual_bytes = work.usage.input / work.calls / work.rates.input_per_byte
+        most, prices = (
+            Usage(input=round(usual_bytes) + TEMPLATE_TOKENS, output=limits[work.judge]),
+            job.judge(work.judge).prices,
+        )
+        costs.append((prices.batch_cost(most) if work.batch else prices.cost(most)) or 0)
+    return max(costs)

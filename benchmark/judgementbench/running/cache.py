@@ -24,10 +24,11 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.records import Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.providers.prices import PRICE_LIST_VERSION
-from judgementbench.running.cells import READER_VERSION, TaskReplayer
+from judgementbench.running.cell_replay import TaskReplayer
+from judgementbench.running.cells import READER_VERSION
 from judgementbench.scaffolds.guidance import NoLesson
 from judgementbench.scaffolds.library import ScaffoldLibrary
-from judgementbench.store.journal import FileCheck, Journal, checksums_by_prefix, open_journals
+from judgementbench.store.journal import FileCheck, Journal, checksums_by_prefix, file_prefix, open_journals
 from judgementbench.store.keys import CACHE, TASKS_ONLY_CACHE, Identity
 from judgementbench.store.task_names import task_stem
 from judgementbench.store.vault import CacheMemory, Format, Vault
@@ -67,6 +68,15 @@ class CachedPart:
     """The records as JSON, parsed only when wanted. None if a plug-in kind, which has no version, made them."""
 
 
+@dataclass(frozen=True)
+class _Listing:
+    """The checks of a task's journal files, by the model's prefix, from before any of them was read."""
+
+    wanted: Mapping[str, FileChecks]
+    every: Mapping[str, FileChecks]
+    """Those too of the models that stages name, on whose replies a compound's cell depends."""
+
+
 _FORMAT = Format("cache", 2, dict[str, CachedPart], if_lost="run the command again")
 
 
@@ -78,10 +88,11 @@ class JournalCache(Generic[T]):
         self._adapter: TypeAdapter[list[T]] = _list_adapter(view.record)
         self._model_key = cache(self._digest_model)
         self._scaffold_key = cache(self._digest_scaffold)
+        self._stage_prefixes = cache(self._prefixes_of_stages)
 
     def read(self, tasks: Sequence[Task], prefixes: Collection[str] | None = None) -> Iterator[list[T]]:
         """Yields, for each task in turn, a record for each model, or only for those with these file prefixes."""
-        files = {task.id: checksums_by_prefix(self._vault, task.id, prefixes) for task in tasks}
+        files = {task.id: self._list(task, prefixes) for task in tasks}
         stored = {task.id: self._open(task) for task in tasks}
         unread = {task.id: self._unread_bytes(task, files[task.id], stored[task.id]) for task in tasks}
         refresh = partial(_refresh, self._vault.workspace.root, self._vault.identity.path, self._view, prefixes)
@@ -91,10 +102,22 @@ class JournalCache(Generic[T]):
                 if wait_for(task):
                     parts = self._open(task)
                 parts = self._updated(task, files[task.id], parts)
-                yield [record for prefix in files[task.id] for record in self._records(task, prefix, parts[prefix])]
+                yield [
+                    record for prefix in files[task.id].wanted for record in self._records(task, prefix, parts[prefix])
+                ]
 
     def refresh(self, task: Task, prefixes: Collection[str] | None) -> None:
-        self._updated(task, checksums_by_prefix(self._vault, task.id, prefixes), self._open(task))
+        self._updated(task, self._list(task, prefixes), self._open(task))
+
+    def _list(self, task: Task, prefixes: Collection[str] | None) -> _Listing:
+        if prefixes is None:
+            return _Listing(every := checksums_by_prefix(self._vault, task.id), every)
+        of_stages = (prefix for name in self._library.names for prefix in self._stage_prefixes(name))
+        every = checksums_by_prefix(self._vault, task.id, {*prefixes, *of_stages})
+        return _Listing({prefix: checks for prefix, checks in every.items() if prefix in prefixes}, every)
+
+    def _prefixes_of_stages(self, scaffold: str) -> list[str]:
+        return [file_prefix(self._vault.workspace.config.model(name)) for name in self._library.stage_models(scaffold)]
 
     def _for_workers(self, tasks: Sequence[Task], unread: Mapping[str, int]) -> list[Task]:
         return [task for task in tasks if unread[task.id]] if sum(unread.values()) > WORTH_WORKERS else []
@@ -102,46 +125,48 @@ class JournalCache(Generic[T]):
     def _records(self, task: Task, prefix: str, part: CachedPart) -> list[T]:
         if part.content is not None:
             return self._adapter.validate_json(part.content)
-        replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
+        replayer = TaskReplayer(self._vault, self._library, task)
         return [self._view.build(replayer, journal) for journal in open_journals(self._vault, task.id, prefix)]
 
-    def _unread_bytes(self, task: Task, files: Mapping[str, FileChecks], parts: Mapping[str, CachedPart]) -> int:
-        return sum(file.size for prefix in self._outdated(task, files, parts) for file in files[prefix].values())
+    def _unread_bytes(self, task: Task, files: _Listing, parts: Mapping[str, CachedPart]) -> int:
+        return sum(file.size for prefix in self._outdated(task, files, parts) for file in files.wanted[prefix].values())
 
-    def _outdated(self, task: Task, files: Mapping[str, FileChecks], parts: Mapping[str, CachedPart]) -> Iterator[str]:
-        for prefix, checks in files.items():
+    def _outdated(self, task: Task, files: _Listing, parts: Mapping[str, CachedPart]) -> Iterator[str]:
+        for prefix, checks in files.wanted.items():
             part = parts.get(prefix)
-            if part is None or part.key != self._key(task, checks, part.models, part.scaffolds):
+            if part is None or part.key != self._key(task, checks, files, part.models, part.scaffolds):
                 yield prefix
 
-    def _updated(
-        self, task: Task, files: Mapping[str, FileChecks], parts: dict[str, CachedPart]
-    ) -> dict[str, CachedPart]:
-        replayer = TaskReplayer(self._vault.workspace.config, self._library, task)
-        built = {
-            prefix: self._build(replayer, task, prefix, files[prefix]) for prefix in self._outdated(task, files, parts)
-        }
+    def _updated(self, task: Task, files: _Listing, parts: dict[str, CachedPart]) -> dict[str, CachedPart]:
+        replayer = TaskReplayer(self._vault, self._library, task)
+        built = {prefix: self._build(replayer, task, prefix, files) for prefix in self._outdated(task, files, parts)}
         if built:
             self._save(task, parts | built)
         return parts | built
 
-    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, checks: FileChecks) -> CachedPart:
+    def _build(self, replayer: TaskReplayer, task: Task, prefix: str, files: _Listing) -> CachedPart:
         journals = list(open_journals(self._vault, task.id, prefix))
         entries = {entry for journal in journals for entry in journal.entries}
-        models, scaffolds = sorted({entry.model for entry in entries}), sorted({entry.scaffold for entry in entries})
+        entries |= {attempt.part.entry for journal in journals for attempt in journal.attempts if attempt.part}
+        scaffolds = sorted({entry.scaffold for entry in entries})
+        named = (model for scaffold in scaffolds for model in self._library.stage_models(scaffold))
+        models, checks = sorted({*(entry.model for entry in entries), *named}), files.wanted[prefix]
         content = None
         if not any(map(self._library.is_plug_in, scaffolds)):
             records = [self._view.build(replayer, journal) for journal in journals]
             content = self._adapter.dump_json(records).decode()
         # The files may have changed since they were listed, and the key must be of those that were read.
         read = {name: checks.get(name, FileCheck(0, 0)) for journal in journals for name in journal.file_names}
-        return CachedPart(self._key(task, read, models, scaffolds), models, scaffolds, content)
+        return CachedPart(self._key(task, read, files, models, scaffolds), models, scaffolds, content)
 
-    def _key(self, task: Task, checks: FileChecks, models: Sequence[str], scaffolds: Sequence[str]) -> str:
+    def _key(
+        self, task: Task, checks: FileChecks, files: _Listing, models: Sequence[str], scaffolds: Sequence[str]
+    ) -> str:
         """Returns a digest of all that a part comes from. A journal file never changes, so a checksum shows damage."""
         definitions = [*map(self._model_key, models), *map(self._scaffold_key, scaffolds)]
         wordings = [wording.fingerprint for wording in task.wordings]
-        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, wordings, checks, definitions)
+        of_stages = [files.every.get(prefix) for name in scaffolds for prefix in self._stage_prefixes(name)]
+        return digest(READER_VERSION, PRICE_LIST_VERSION, task.id, wordings, checks, of_stages, definitions)
 
     def _digest_model(self, name: str) -> str:
         config = self._vault.workspace.config
@@ -155,9 +180,9 @@ class JournalCache(Generic[T]):
             return "earlier"
         if self._library.fault(name):
             return "faulty"
-        lesson = self._library.guidance(name).lesson
-        lack = lesson.reason if isinstance(lesson, NoLesson) else None
-        return digest(repr(self._library.get(name)), self._library.fingerprint(name), lack)
+        lessons = (kind.bound_guidance.lesson for kind in self._library.kinds(name))
+        lacks = [lesson.reason for lesson in lessons if isinstance(lesson, NoLesson)]
+        return digest(repr(self._library.get(name)), self._library.fingerprint(name), lacks)
 
     def _path(self, task: Task) -> Path:
         cache_folder = CACHE if self._vault.has("gold") else TASKS_ONLY_CACHE

@@ -16,16 +16,18 @@ from judgementbench.core.records import Cause, RequestOption, SplitChoice, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.call_files import content_of, encode_line
 from judgementbench.providers.prices import Rates
+from judgementbench.running.cell_replay import TaskJournals
 from judgementbench.running.connection import model_lock
 from judgementbench.running.deferred import DispatchId, Outgoing, new_group_id
-from judgementbench.running.job import Job, judging_job
+from judgementbench.running.job import Job, Judge
+from judgementbench.running.job_choice import judging_job
 from judgementbench.running.prepared_run import tell_of_unmet_needs
 from judgementbench.running.request_options import describe_omission
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.exports import Export, LabCall, ReplyKey, load_exports, open_calls, save_export, seal_calls
 from judgementbench.store.git import keep_out_of_git
 from judgementbench.store.journal import Journal, may_open_journal
-from judgementbench.store.journal_records import DeferredRequest, Dispatch, ModelDetails, Route
+from judgementbench.store.journal_records import Attempt, DeferredRequest, Dispatch, ModelDetails, Route
 from judgementbench.store.keys import read_public_key
 from judgementbench.store.session import Session, open_vault
 from judgementbench.store.vault import Vault
@@ -36,6 +38,8 @@ _KEY_ENDING = 8
 @dataclass(frozen=True)
 class ExportedCalls(Result):
     file: Path
+    model: str
+    """The model that is to answer them. For a compound, it may be a stage's."""
     calls: int
     re_asks: int
     repeated: int
@@ -47,18 +51,19 @@ class ExportedCalls(Result):
     """The cells that failed, which only `retry_failed` gives further calls."""
     scaffolds: Sequence[str]
     sealed: bool
+    other_models: Sequence[str] = ()
+    """The other models of a compound that have calls due."""
 
 
 class Exporter:
-    """One export of a job that has one model."""
+    """One export of the calls that a job has for one of its models."""
 
-    def __init__(self, vault: Vault, job: Job, lab: str | None) -> None:
+    def __init__(self, vault: Vault, job: Job, judge: Judge, lab: str | None) -> None:
         """`lab` is the public key to seal the file to, if any."""
         # inspect-ai is slow to load.
         from judgementbench.providers.call_bodies import CallWriter
 
         vault.require(["tasks"], "export calls")
-        judge = job.judges[0]
         self.writer = CallWriter(judge.model, judge.about)
         self._vault = vault
         self._job = job
@@ -70,7 +75,8 @@ class Exporter:
         self._counts = dict.fromkeys(("calls", "re_asks", "repeated", "tasks", "rejected", "failed_cells"), 0)
         """The counts so far, by their names in `ExportedCalls`."""
 
-    def write(self, path: Path) -> ExportedCalls:
+    def write(self, path: Path) -> dict[str, int]:
+        """Writes the file, and returns its counts."""
         self._check_replaceable(path)
         self._check_same_lab()
         if not self._export.lab:
@@ -86,7 +92,7 @@ class Exporter:
                         file.writelines(encode_line(call.line) for call in calls)
             except OSError as error:
                 raise write_error(path, error) from None
-        return ExportedCalls(path, **self._counts, scaffolds=self._job.scaffolds, sealed=self._export.lab is not None)
+        return self._counts
 
     def _check_replaceable(self, path: Path) -> None:
         """Refuses to replace any file but an export, which can be made again. Results hold paid replies."""
@@ -127,8 +133,7 @@ class Exporter:
         new: list[DeferredRequest] = []
         for due in outgoing.due():
             pending = outgoing.journal.pending(due.request.call)
-            attempts = outgoing.journal.attempts_at(due.request.call)
-            was_rejected = attempts and (fault := attempts[-1].fault) and fault.cause == Cause.REJECTED
+            was_rejected = _was_rejected(outgoing.journal.attempts_at(due.request.call))
             if was_rejected and not pending and not self._job.retry_failed:
                 self._counts["rejected"] += 1
                 continue
@@ -184,14 +189,16 @@ def calls_export(
     """Writes the calls that a model named `offline/NAME` lacks, in OpenAI's batch format. `import_` takes results.
 
     The file is plain text, unless `to` gives a lab's public key, or a file that holds it. A scaffold that uses a lesson
-    is refused without `with_grades`.
+    is refused without `with_grades`. A file is for one model, so a compound's offline models take turns, and a lab is
+    sent only the calls of `model`.
     """
     path, vault = Path(file), open_vault(session)
     lab = None if to is None else read_public_key(os.fspath(to))
     if path.suffix.lower() == ".age" and not lab:
         raise InputError(f"{path} would be plain text, though its name says sealed. Add --to KEY, or rename it.")
-    require_offline(vault, model)
     job, _ = judging_job(session, vault, [model], scaffolds, tasks, split, repeats)
+    if lab or not any(judge.is_offline for judge in job.judges):
+        require_offline(vault, job.judges[0].name)
     return export_job(session, vault, replace(job, retry_failed=retry_failed), path, lab, with_grades=with_grades)
 
 
@@ -206,23 +213,41 @@ def require_offline(vault: Vault, model: str) -> None:
 def export_job(
     session: Session, vault: Vault, job: Job, path: Path, lab: str | None, *, with_grades: bool
 ) -> ExportedCalls:
-    """Writes the missing calls of a job that has one model, and tells the user what the file holds and lacks."""
+    """Writes the missing calls of one of a job's offline models, and tells the user what the file holds and lacks."""
     if job.shows_grades and not with_grades:
         raise InputError(
             f"{job.calls_showing_grades} reveal dev tasks' grades to whoever reads them, so nothing was written. To "
             "allow that, add --with-grades."
         )
     tell_of_unmet_needs(job, session.hooks)
-    model, exporter = job.judges[0].name, Exporter(vault, job, lab)
+    due = _due_models(vault, job)
+    offline = [job.judges[0]] if lab else [judge for judge in (*due, *job.judges) if judge.is_offline]
+    model, exporter = offline[0].name, Exporter(vault, job, offline[0], lab)
     if dropped := exporter.writer.dropped_settings:
         session.hooks.notify(
             f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
         )
     ScaffoldLibrary.of(vault).pin(job.scaffolds)
-    result = exporter.write(path)
+    counts = exporter.write(path)
+    if job.judges[0].name != model:
+        for task in job.tasks:
+            Outgoing(vault, job, job.judges[0], task).seal(None, ModelDetails(), sends=False)
+    result = ExportedCalls(
+        path,
+        model,
+        **counts,
+        scaffolds=job.scaffolds,
+        sealed=lab is not None,
+        other_models=[judge.name for judge in due if judge.name != model],
+    )
     job.keep_versions(vault)
     for option in sorted(exporter.omitted):
         session.hooks.notify(f"{model} {describe_omission(option)}")
+    for judge in (judge for judge in due if judge.name != model):
+        step = "Export again" if judge.is_offline else "Use `jb run` with the same entries"
+        if judge.is_offline and lab:
+            step = "A lab is sent only its own model's calls, so export without --to"
+        session.hooks.notify(f"A stage has calls due for {judge.name}, which this file does not hold. {step} for them.")
     if result.repeated:
         session.hooks.notify(
             f"Exported before, with no result imported yet: {counted(result.repeated, 'call')}. If those are being "
@@ -236,10 +261,26 @@ def export_job(
         session.hooks.notify(
             f"Failed cells: {result.failed_cells:,}. `jb status` says why, and --retry-failed asks again."
         )
-    if lab and vault.workspace.config.suite and model in vault.workspace.config.suite.models:
+    if lab and vault.workspace.config.suite and model in vault.workspace.config.suite.all_models:
         session.hooks.notify(f"Warning: {model} is in the suite, so it is no draft, and will be published.")
     if result.calls and not lab:
         held = f"the prompts and items of {counted(result.tasks, 'task')}" if job.scaffolds else "prompts and items"
         grades = ", and grades" if job.shows_grades else ""
         session.hooks.notify(f"{path} is plain text, and holds {held}{grades}. Delete it and its results when done.")
     return result
+
+
+def _due_models(vault: Vault, job: Job) -> list[Judge]:
+    """Returns the models of a compound that have calls due. Those with any that was never sent come first."""
+    ever_sent: dict[str, bool] = {}
+    for task in job.tasks if len(job.judges) > 1 else ():
+        for replay in job.replays(task, TaskJournals(vault, task.id)):
+            for call in (ask.request.call for ask in replay.advance()):
+                name, attempts = job.judge(replay.model_of(call)).name, replay.attempts_at(call)
+                is_sent = replay.journal_of(call).pending(call) or (_was_rejected(attempts) and not job.retry_failed)
+                ever_sent[name] = ever_sent.get(name, True) and bool(is_sent)
+    return list(map(job.judge, sorted(ever_sent, key=ever_sent.__getitem__)))
+
+
+def _was_rejected(attempts: Sequence[Attempt]) -> bool:
+    return bool(attempts) and (fault := attempts[-1].fault) is not None and fault.cause == Cause.REJECTED

@@ -137,15 +137,15 @@ def _seal(
         try:
             if line.request not in requests:
                 raise ValueError(_UNKNOWN)
-            if requests[line.request].shows_grades and not has_gold:
+            if (request := requests[line.request]).shows_grades and not has_gold:
                 raise ValueError(f"its call shows grades, {_NO_GOLD}")
             result, served = _opened(line, dispatch), incoming.served(journal.model)
-            if isinstance(result, Reply) and not _is_own(served, result, line):
-                name = requests[line.request].entry.model
+            if isinstance(result, Reply) and not _is_own(served, result, line, request):
+                name = request.entry.at(request.part).model
                 expected = listed(sorted(served.counted)) if served.counted else f"the model of {name}"
                 report.other_models[name] = served.how_to_go_on(name)
                 raise ValueError(f"it was answered by {result.served_model}, and not by {expected}")
-            usable.append((line, requests[line.request], result))
+            usable.append((line, request, result))
         except ValueError as problem:
             _skip(report, [line], str(problem))
     added = incoming.seal(journal, dispatch.route, [(request, result) for _, request, result in usable])
@@ -156,10 +156,12 @@ def _seal(
     report.unchanged += len(usable) - len(added) - len(different)
 
 
-def _is_own(served: ServedModels, reply: Reply, line: _ResultLine) -> bool:
+def _is_own(served: ServedModels, reply: Reply, line: _ResultLine, request: DeferredRequest) -> bool:
     """Returns whether a reply is its model's. The first must carry the name asked for, and later ones the first's."""
     name = reply.served_model
-    is_vouched_for = served.counted or line.is_from_answer or name in served.accepted
+    # Whoever answers a stage's file may well take it for that of the entry's model, which the export named.
+    was_named = line.is_from_answer and request.entry.at(request.part).model == request.entry.model
+    is_vouched_for = served.counted or was_named or name in served.accepted
     if name and not is_vouched_for and not is_same_model(name, served.model.id):
         served.newcomer = name
         return False

@@ -14,11 +14,12 @@ from typing import TypeVar
 from judgementbench.core.records import Call, Draw, Entry, Model, Observation, Reply, State, Task
 from judgementbench.providers.prices import Charge
 from judgementbench.running.cache import CachedView, JournalCache, MemoryCache
-from judgementbench.running.cells import NOT_RUN, Cell, TaskReplayer
+from judgementbench.running.cell_replay import CellReplay, TaskReplayer
+from judgementbench.running.cells import NOT_RUN, Cell
 from judgementbench.running.usage import JournalSummary, summarise
-from judgementbench.scaffolds.kind import Kind, Outcome, score_by_pass
+from judgementbench.scaffolds.kind import Kind, score_by_pass
 from judgementbench.scaffolds.library import ScaffoldLibrary
-from judgementbench.scaffolds.replay import Replay
+from judgementbench.scaffolds.rounds import Outcome
 from judgementbench.store.journal import Journal, file_prefix, open_journals, side_job_ids
 from judgementbench.store.journal_records import Attempt, now
 from judgementbench.store.releases import IF_LOST, cells_path
@@ -67,14 +68,14 @@ def transcribe(replayer: TaskReplayer, journal: Journal) -> list[Transcript]:
     transcripts = []
     for cell, replay in replayer.cells(journal):
         if replay:
-            calls = tuple(_answered(outcome, journal) for outcome in replay.history)
+            calls = tuple(_answered(outcome, replay) for outcome in replay.history)
             transcripts.append(Transcript(cell.entry, cell.repeat, cell.state, calls, tuple(replay.round_ends)))
     return transcripts
 
 
-def _answered(outcome: Outcome, journal: Journal) -> AnsweredCall:
+def _answered(outcome: Outcome, replay: CellReplay) -> AnsweredCall:
     call = outcome.call
-    counted = next(attempt for attempt in journal.attempts_at(call) if attempt.reply is outcome.reply)
+    counted = next(attempt for attempt in replay.attempts_at(call) if attempt.reply is outcome.reply)
     return AnsweredCall(call.draw, call.shown, outcome.reading.observations, call.step, counted.call, counted.id)
 
 
@@ -95,15 +96,15 @@ class Exchange:
     """The reply that counted towards the cell's scores. None if the cell is not done."""
 
 
-def exchanges_of(cell: Cell, replay: Replay, journal: Journal, replayer: TaskReplayer) -> Iterator[Exchange]:
+def exchanges_of(cell: Cell, replay: CellReplay) -> Iterator[Exchange]:
     def requests(call: Call) -> list[BilledRequest]:
         return [
             BilledRequest(
                 attempt,
-                replayer.charge(journal, cell.entry.model, attempt),
+                replay.charge(call, attempt),
                 replay.read(call, attempt.reply).problem if attempt.reply else None,
             )
-            for attempt in journal.attempts_at(call)
+            for attempt in replay.attempts_at(call)
         ]
 
     for outcome in replay.history:
@@ -139,7 +140,7 @@ class ReleasedCells:
     cells: tuple[Cell, ...]
 
 
-RELEASED_CELLS = Format("released-cells", 3, ReleasedCells, if_lost=IF_LOST)
+RELEASED_CELLS = Format("released-cells", 4, ReleasedCells, if_lost=IF_LOST)
 
 
 def load_released_cells(vault: Vault, release: Release, task: str) -> list[Cell]:
@@ -202,7 +203,7 @@ class CellReader:
 
     def earlier_cells(self, task: Task, versions: Collection[str]) -> list[Cell]:
         """Returns the cells of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""
-        replayer = TaskReplayer(self._config, self.library, task)
+        replayer = TaskReplayer(self._vault, self.library, task)
         journals = open_journals(self._vault, task.id) if versions else ()
         return [cell for journal in journals for name in versions for cell, _ in replayer.earlier_cells(journal, name)]
 
@@ -233,50 +234,45 @@ class CellReader:
                     by_entry[transcript.entry][task.id].append(transcript)
         return {entry: dict(by_task) for entry, by_task in by_entry.items()}
 
-    def attempts(self, task: Task, model: str) -> dict[str, Attempt]:
-        """Returns a model's attempts by id. They come from the journal, since the cache holds no text."""
-        return {attempt.id: attempt for attempt in self._journal(task, model).attempts}
+    def attempts(self, task: Task, entry: Entry) -> dict[str, Attempt]:
+        """Returns the attempts of an entry's models, by id. They come from journals, since the cache holds no text."""
+        journals = (self._journal(task, model) for model in self._config.models_of(entry))
+        return {attempt.id: attempt for journal in journals for attempt in journal.attempts}
 
-    def replies(self, task: Task, model: str) -> dict[str, Reply]:
-        """Returns a model's replies, by the id of the attempt."""
-        return {name: attempt.reply for name, attempt in self.attempts(task, model).items() if attempt.reply}
+    def replies(self, task: Task, entry: Entry) -> dict[str, Reply]:
+        """Returns the replies of an entry's models, by the id of the attempt."""
+        return {name: attempt.reply for name, attempt in self.attempts(task, entry).items() if attempt.reply}
 
-    def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, Replay]]:
+    def entry_replays(self, task: Task, entry: Entry) -> list[tuple[Cell, CellReplay]]:
         """Returns one entry's cells, replayed afresh, in order of repeat. Its scaffold may be an earlier version."""
-        return self._own_replays(
-            TaskReplayer(self._config, self.library, task), self._journal(task, entry.model), entry
-        )
+        replayer, journal = TaskReplayer(self._vault, self.library, task), self._journal(task, entry.model)
+        is_earlier = self.library.is_earlier(entry.scaffold)
+        cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
+        own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
+        return sorted(own, key=lambda pair: pair[0].repeat)
 
     def exchanges(self, task: Task, entry: Entry) -> list[Exchange]:
         """Returns the exchanges of an entry's calls as they are now planned, whichever entry paid for them."""
-        replayer, journal = TaskReplayer(self._config, self.library, task), self._journal(task, entry.model)
-        replays = self._own_replays(replayer, journal, entry)
-        return [exchange for cell, replay in replays for exchange in exchanges_of(cell, replay, journal, replayer)]
+        return [exchange for pair in self.entry_replays(task, entry) for exchange in exchanges_of(*pair)]
 
     def paid_requests(self, task: Task, entry: Entry) -> list[BilledRequest]:
         """Returns all that an entry's usage counts, under any settings of its model and version of its scaffold."""
-        replayer = TaskReplayer(self._config, self.library, task)
+        replayer = TaskReplayer(self._vault, self.library, task)
         return [
-            BilledRequest(attempt, replayer.charge(journal, entry.model, attempt))
+            BilledRequest(attempt, replayer.journals_with(journal).paid_for(journal, attempt))
             for journal in open_journals(self._vault, task.id)
             for attempt in journal.attempts
             if attempt.entry.model == entry.model and replayer.current_entry(attempt.entry) == entry
         ]
 
-    def replays(self, task: Task) -> Iterator[tuple[Cell, Replay, Journal]]:
+    def replays(self, task: Task) -> Iterator[tuple[Cell, CellReplay]]:
         """Yields each cell that has a transcript, replayed afresh. Only this gives the prompts, as none is stored."""
-        replayer = TaskReplayer(self._config, self.library, task)
+        replayer = TaskReplayer(self._vault, self.library, task)
         for journal in open_journals(self._vault, task.id):
-            yield from ((cell, replay, journal) for cell, replay in replayer.cells(journal) if replay)
+            yield from ((cell, replay) for cell, replay in replayer.cells(journal) if replay)
 
     def _journal(self, task: Task, model: str) -> Journal:
         return Journal.open(self._vault, task.id, self._config.model(model))
-
-    def _own_replays(self, replayer: TaskReplayer, journal: Journal, entry: Entry) -> list[tuple[Cell, Replay]]:
-        is_earlier = self.library.is_earlier(entry.scaffold)
-        cells = replayer.earlier_cells(journal, entry.scaffold) if is_earlier else replayer.cells(journal, entry)
-        own = [(cell, replay) for cell, replay in cells if replay and cell.entry == entry]
-        return sorted(own, key=lambda pair: pair[0].repeat)
 
 
 def side_jobs(vault: Vault, tasks: Sequence[Task]) -> list[Task]:

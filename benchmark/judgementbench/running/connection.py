@@ -19,6 +19,7 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Model
 from judgementbench.core.workspace import CONFIG_FILE, Workspace
 from judgementbench.providers.credentials import ENVIRONMENT, address_source, host_of, load_provider_keys, proxy_sources
+from judgementbench.providers.simulated import SimulatedClient
 from judgementbench.running.job import Judge
 
 if TYPE_CHECKING:
@@ -45,6 +46,17 @@ def connect(workspace: Workspace, judge: Judge, *, is_capped: bool = False) -> P
 
     load_provider_keys(workspace.root)
     return ProviderClient(judge.model, judge.about, timeout=workspace.config.run.timeout, is_capped=is_capped)
+
+
+def reply_limit(workspace: Workspace, judge: Judge) -> int:
+    """Returns the tokens that a model's replies are held to under a cap. Without its key, only a set limit is known."""
+    if not judge.is_remote:
+        return SimulatedClient.max_tokens or 0
+    with ONE_RUN, suppress(InputError):
+        client = connect(workspace, judge, is_capped=True)
+        run_to_end(client.close())
+        return client.max_tokens or 0
+    return judge.about.max_tokens or 0
 
 
 def connect_to_send(

@@ -30,7 +30,7 @@ from judgementbench.core.records import (
     Usage,
 )
 from judgementbench.providers.prices import charge_for, is_answer, unless_truncated
-from judgementbench.running.cells import Cell, with_replies
+from judgementbench.running.cell_replay import CellReplay, TaskJournals
 from judgementbench.running.connection import model_lock
 from judgementbench.running.job import Job, Judge
 from judgementbench.running.live_requests import ModelTotals
@@ -86,6 +86,10 @@ class DueAsk:
     number: int
     request: Request
 
+    @property
+    def called(self) -> Entry:
+        return self.entry.at(self.request.call.part)
+
 
 class Outgoing:
     """One model's due asks on one task, and the records that must be sealed before they go out."""
@@ -93,27 +97,25 @@ class Outgoing:
     def __init__(self, vault: Vault, job: Job, judge: Judge, task: Task, tried: Container[str] = ()) -> None:
         """No call whose identity is in `tried` is retried."""
         self.task = task
-        self.journal = Journal.open(vault, task.id, judge.model)
-        self._replays = job.replays(judge, task, self.journal, tried)
+        journals = TaskJournals(vault, task.id)
+        self.journal = journals.of(judge.name)
+        self._judge = judge
+        self._replays = job.replays(task, journals, judge, tried)
         self._shown_grades: dict[str, ShownGrades] = {}
         """The grades that each request shows, by its id."""
 
     def due(self) -> Iterator[DueAsk]:
         """Yields the due asks, pending ones included. A call that entries share comes once, for the first."""
         seen = set()
-        for (entry, _), replay in self._replays.items():
-            for ask in replay.advance():
+        for replay in self._replays:
+            for ask in replay.due_in(self.journal):
                 call = ask.request.call
                 if (identity := self.journal.identity_of(call)) not in seen:
                     seen.add(identity)
-                    yield DueAsk(identity, entry, ask.number, replace(ask.request, omitted=self._refused(call)))
+                    yield DueAsk(identity, replay.entry, ask.number, replace(ask.request, omitted=self._refused(call)))
 
     def failed_cells(self) -> int:
-        cells = (
-            with_replies(Cell(entry, self.task.id, repeat), replay, self.journal)
-            for (entry, repeat), replay in self._replays.items()
-        )
-        return sum(cell.state == State.FAILED for cell in cells)
+        return sum(replay.cell().state == State.FAILED for replay in self._replays)
 
     def deferred(
         self, due: DueAsk, request_id: str, expected: Usage, added: frozenset[RequestOption] = frozenset()
@@ -139,11 +141,12 @@ class Outgoing:
             omitted=due.request.omitted,
             shows_grades=call.shown_grades is not None,
             least_input=due.request.least_input,
+            part=call.part,
         )
 
     def seal(self, dispatch: Dispatch | None, details: ModelDetails, *, sends: bool) -> None:
         """Seals the cells that were asked for, whether the task is about to be sent, and any dispatch."""
-        if (new := new_cell_requests(self._replays, self.task, self.journal)) or sends:
+        if (new := new_cell_requests(self._replays, self._judge, self.journal)) or sends:
             self.journal.add(Disclosure(new, sends, details))
         if dispatch:
             self.journal.add(dispatch)
@@ -193,7 +196,7 @@ class Incoming:
             if all(_rank(reply) > _rank(earlier.reply) for earlier in journal.results_of(request)):
                 attempt = _attempt(request, route, result, _is_complete(planned.get(request.call), result))
                 if reply:
-                    self._warnings_for(journal, request.entry.model).check(reply, request.options)
+                    self._warnings_for(journal, request.entry.at(request.part).model).check(reply, request.options)
                     attempt = replace(attempt, from_another_model=not self.served(journal.model).admits(reply))
                 added.append(attempt)
                 journal.add(attempt)
@@ -214,16 +217,15 @@ class Incoming:
     def _planned(self, journal: Journal, results: Results) -> dict[str, tuple[Replay, Call]]:
         """Returns, by identity, the calls that these requests' cells still plan."""
         planned: dict[str, tuple[Replay, Call]] = {}
-        for scaffold, repeat in {(request.entry.scaffold, request.draw.repeat) for request, _ in results}:
+        journals = TaskJournals(self._vault, journal.task, journal)
+        for entry, repeat in {(request.entry, request.draw.repeat) for request, _ in results}:
             # A damaged task, or a scaffold that is gone or crashes, must not cost the replies.
             with suppress(Exception):
                 if task := TASKS.get(self._vault, journal.task):
-                    replay = Replay(
-                        self._library.get(scaffold), task, repeat, journal.replies_to, pending=journal.pending
-                    )
+                    replay = CellReplay(entry, self._library.get(entry.scaffold), task, repeat, journals)
                     replay.advance()
                     calls = [*(outcome.call for outcome in replay.history), *replay.unfinished_round]
-                    planned |= {journal.identity_of(call): (replay, call) for call in calls}
+                    planned |= {replay.journal_of(call).identity_of(call): (replay, call) for call in calls}
         return planned
 
 

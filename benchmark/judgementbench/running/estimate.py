@@ -1,32 +1,35 @@
-"""Works out which tasks each judge has finished and what the rest will take, with no key, tokenizer or network."""
+"""Works out which cells of a job are finished and what the rest will take, with no key, tokenizer or network."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from judgementbench.core.hooks import EntryEstimate, total_cost
 from judgementbench.core.names import ModelKind
-from judgementbench.core.records import CellStatus, Entry, Model, Request, Size, State, Task, Usage
+from judgementbench.core.records import CellStatus, Entry, Model, Request, Size, StagePart, State, Task, Usage
 from judgementbench.core.results import NOT_IN_JSON
 from judgementbench.providers.prices import Rates, credible_usage, is_whole
 from judgementbench.running.cell_reader import CellReader
+from judgementbench.running.cell_replay import CellReplay, TaskJournals
 from judgementbench.running.cells import Cell
 from judgementbench.running.job import Job, Judge
 from judgementbench.running.request_options import cache_key
 from judgementbench.running.served_models import ServedModels
-from judgementbench.scaffolds.replay import Replay
-from judgementbench.store.journal import Journal, attempts_by
+from judgementbench.scaffolds.rounds import Scaffold
+from judgementbench.store.journal import attempts_by
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.vault import Vault
 
 
 @dataclass(frozen=True, kw_only=True)
 class EntryWork(EntryEstimate):
-    """An entry's estimate, with what a run needs to order its calls and to hold them to a cap."""
+    """The estimate for an entry or a compound's part, with what a run needs to order its calls and keep to a cap."""
 
+    judge: str = field(metadata=NOT_IN_JSON)
+    """The name that the run knows the called model by."""
     rates: Rates = field(metadata=NOT_IN_JSON)
     calls_alone: int = field(default=0, metadata=NOT_IN_JSON)
     cost_alone: float = field(default=0.0, metadata=NOT_IN_JSON)
@@ -44,28 +47,33 @@ class Backlog:
 
     job: Job
     finished: Sequence[CellStatus]
-    """The cells of the tasks that their judge has finished."""
-    open_tasks: Mapping[str, Sequence[Task]]
-    """The tasks that are not finished, by the judge's name."""
+    open_tasks: Mapping[Entry, Sequence[Task]]
+    """The tasks that each entry has not finished."""
     estimates: Sequence[EntryWork]
+
+    def tasks_of(self, entries: Iterable[Entry]) -> list[Task]:
+        """Returns the tasks that any of these entries has not finished."""
+        unfinished = {task.id for entry in entries for task in self.open_tasks[entry]}
+        return [task for task in self.job.tasks if task.id in unfinished]
 
 
 def find_backlog(vault: Vault, job: Job) -> Backlog:
     """Returns a job's backlog. The cache says which tasks are finished, so only the others' journals are read."""
     known = _known_cells(vault, job)
     finished: list[CellStatus] = []
-    open_tasks = defaultdict(list)
-    estimates: list[EntryWork] = []
-    for judge in job.judges:
-        wanted = [(entry, repeat) for entry in job.entries_of(judge) for repeat in range(1, job.repeats + 1)]
-        for task in job.tasks:
-            statuses = [known[key] for entry, repeat in wanted if (key := (entry, task.id, repeat)) in known]
-            if len(statuses) == len(wanted):
-                finished += statuses
+    open_tasks: dict[Entry, list[Task]] = {entry: [] for entry in job.entries}
+    due = _DueCalls(job)
+    for task in job.tasks:
+        unfinished = set()
+        for entry in job.entries:
+            statuses = [known.get((entry, task.id, repeat)) for repeat in range(1, job.repeats + 1)]
+            if all(statuses):
+                finished += filter(None, statuses)
             else:
-                open_tasks[judge.name].append(task)
-        estimates += estimate_judge(vault, job, judge, open_tasks[judge.name])
-    return Backlog(job, finished, open_tasks, estimates)
+                open_tasks[entry].append(task)
+                unfinished.update([] if entry.is_control else [entry])
+        due.count(job.only(unfinished).replays(task, TaskJournals(vault, task.id)))
+    return Backlog(job, finished, open_tasks, list(due.estimates(vault)))
 
 
 def _known_cells(vault: Vault, job: Job) -> dict[tuple[Entry, str, int], CellStatus]:
@@ -84,43 +92,88 @@ def _is_finished(cell: Cell, job: Job) -> bool:
     return cell.is_request_current and cell.state in (State.DONE, State.FAILED) and not would_be_retried
 
 
-def estimate_judge(vault: Vault, job: Job, judge: Judge, tasks: Sequence[Task]) -> Iterator[EntryWork]:
-    """Yields an estimate for each entry. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
-    due = {entry: Counter[Size]() for entry in job.entries_of(judge)}
-    alone = {entry: Counter[Size]() for entry in due}
-    system_prompts = {entry: Counter[int]() for entry in due}
-    in_rounds, newcomer = set[Entry](), None
-    writers: set[Entry] = set()
-    if not judge.is_control:
-        for task in tasks:
-            journal = Journal.open(vault, task.id, judge.model)
-            replays = job.replays(judge, task, journal)
-            for entry, request, count, is_due in _due_calls(replays, journal, waits=job.wait):
-                alone[entry][size := request.size] += count
-                if request.call.wanted:
-                    writers.add(entry)
-                if reply := journal.set_aside(request.call):
-                    newcomer = reply.served_model
-                if is_due:
-                    due[entry][size] += count
-                    if (key := cache_key(request.call)) is not None:
-                        system_prompts[entry][key] += count
-            in_rounds.update(entry for (entry, _), replay in replays.items() if replay.later_calls)
-    history = History(vault, judge.model, is_wanted=any(due.values()))
-    history.served.newcomer = history.served.newcomer or newcomer
-    for entry, sizes in due.items():
-        rates = history.rates(entry, writes=entry in writers)
-        estimate_of = partial(estimate_entry, entry, judge, rates=rates, batch=job.is_batched(judge))
-        estimate = estimate_of(sizes)
-        by_itself = estimate if alone[entry] == sizes else estimate_of(alone[entry])
-        yield replace(
-            estimate,
-            calls_alone=by_itself.calls,
-            cost_alone=by_itself.cost or 0,
-            has_later_rounds=entry in in_rounds,
-            served=history.served if estimate.calls else None,
-            system_prompts=system_prompts[entry],
-        )
+@dataclass
+class _Tally:
+    """The calls of an entry, or of one part of it."""
+
+    due: Counter[Size] = field(default_factory=Counter)
+    alone: Counter[Size] = field(default_factory=Counter)
+    """The calls that it would make if no other entry were run, and if none were pending."""
+    system_prompts: Counter[int] = field(default_factory=Counter)
+    writes: bool = False
+
+    def add(self, request: Request, *, is_due: bool, times: int = 1) -> None:
+        self.alone[size := request.size] += times
+        self.writes |= bool(request.call.wanted)
+        if is_due:
+            self.due[size] += times
+            if (key := cache_key(request.call)) is not None:
+                self.system_prompts[key] += times
+
+
+class _DueCalls:
+    """A count of a job's calls. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._tallies = {
+            (entry, part): _Tally()
+            for entry, scaffold in job.entries.items()
+            for part in _calling_parts(entry, scaffold) or [None]
+        }
+        self._in_rounds: set[Entry] = set()
+        self._newcomers: dict[str, str | None] = {}
+        """By judge, the name in a reply to a due call that another model gave."""
+
+    def count(self, replays: Iterable[CellReplay]) -> None:
+        """Counts the calls of some cells of one task.
+
+        A pending call is paid for already, and only a run that waits for it reaches the rounds that follow.
+        """
+        counted = set()
+        for replay in replays:
+            requests = (ask.request for ask in replay.advance())
+            unsent = [request for request in requests if not replay.journal_of(request.call).pending(request.call)]
+            for request in unsent:
+                call = request.call
+                judge = self._job.judge(replay.model_of(call)).name
+                # What the call's identity is a digest of, which is slower to work out than to compare.
+                identity = judge, call.system, call.prompt, call.draw, call.logprobs
+                self._tallies[replay.entry, call.part].add(request, is_due=identity not in counted)
+                counted.add(identity)
+                if reply := replay.journal_of(call).set_aside(call):
+                    self._newcomers[judge] = reply.served_model
+            for call, times in Counter(replay.later_calls()).items():
+                self._in_rounds.add(replay.entry)
+                is_due = bool(unsent or self._job.wait)
+                self._tallies[replay.entry, call.part].add(Request(call, (call.prompt,)), is_due=is_due, times=times)
+
+    def estimates(self, vault: Vault) -> Iterator[EntryWork]:
+        job = self._job
+        called = {job.judge(entry.at(part).model).name for (entry, part), tally in self._tallies.items() if tally.due}
+        histories = {judge.name: History(vault, judge.model, is_wanted=judge.name in called) for judge in job.judges}
+        for name, history in histories.items():
+            history.served.newcomer = history.served.newcomer or self._newcomers.get(name)
+        for (entry, part), tally in self._tallies.items():
+            judge = job.judge(entry.at(part).model)
+            history = histories[judge.name]
+            rates = history.rates(entry.at(part), writes=tally.writes)
+            estimate_of = partial(estimate_entry, entry, judge, rates=rates, batch=job.is_batched(judge))
+            estimate = estimate_of(tally.due)
+            by_itself = estimate if tally.alone == tally.due else estimate_of(tally.alone)
+            yield replace(
+                estimate,
+                part=part,
+                calls_alone=by_itself.calls,
+                cost_alone=by_itself.cost or 0,
+                has_later_rounds=entry in self._in_rounds,
+                served=history.served if estimate.calls else None,
+                system_prompts=tally.system_prompts,
+            )
+
+
+def _calling_parts(entry: Entry, scaffold: Scaffold) -> list[StagePart | None]:
+    return [] if entry.is_control else [part for part in scaffold.parts(entry.model) if not part.entry.is_control]
 
 
 def estimate_entry(entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rates, *, batch: bool = False) -> EntryWork:
@@ -135,31 +188,10 @@ def estimate_entry(entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rate
         cost,
         batch,
         rates.measured,
+        judge=judge.name,
         rates=rates,
         is_billed=judge.model.kind is not ModelKind.SIMULATED,
     )
-
-
-def _due_calls(
-    replays: Mapping[tuple[Entry, int], Replay], journal: Journal, *, waits: bool
-) -> Iterator[tuple[Entry, Request, int, bool]]:
-    """Yields each request, with the number of calls that it stands for, and whether this run would make them for it.
-
-    `replays` are one judge's on one task. A pending call is paid for already, and only a run that `waits` for it
-    reaches the rounds that follow.
-    """
-    counted = set()
-    for (entry, _), replay in replays.items():
-        asks = replay.advance()
-        unsent = [ask for ask in asks if not journal.pending(ask.request.call)]
-        for ask in unsent:
-            call = ask.request.call
-            # What `call.content` is a digest of, which is slower to work out than to compare.
-            content = call.system, call.prompt, call.draw, call.logprobs
-            yield entry, ask.request, 1, content not in counted
-            counted.add(content)
-        if replay.later_calls:
-            yield entry, asks[0].request, replay.later_calls, bool(unsent or waits)
 
 
 class History:
@@ -180,7 +212,7 @@ class History:
         if is_whole(usage := credible_usage(attempt), reply) and attempt.ask == 1:
             self._longest_reply = max(self._longest_reply, usage.output)
             used = {"bytes": size.bytes, "items": size.items, "input": usage.input, "output": usage.output}
-            self._by_scaffold[attempt.entry.scaffold].update(used)
+            self._by_scaffold[attempt.entry.at(attempt.part).scaffold].update(used)
             self._judging.update(used if not attempt.entry.is_side_job else {})
 
     def rates(self, entry: Entry, *, writes: bool = False) -> Rates:

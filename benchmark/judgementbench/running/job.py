@@ -1,4 +1,4 @@
-"""What a run is asked to do: its judges, scaffolds and tasks, checked before anything is sent or stored.
+"""What a run is asked to do: its entries, their models and its tasks, checked before anything is sent or stored.
 
 A job either judges the benchmark's tasks, or is a side job, such as a probe or a ranking, whose cells are on no
 leaderboard.
@@ -7,30 +7,25 @@ leaderboard.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cached_property
 from itertools import groupby, product
 
-from judgementbench.core.arguments import Names
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.names import CONTROLS, ModelKind
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import Call, CellStatus, Entry, Model, SplitChoice, State, Stop, Task, Usage
-from judgementbench.core.workspace import CONFIG_FILE
+from judgementbench.core.records import Call, CellStatus, Entry, Model, State, Stop, Task, Usage
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
-from judgementbench.running.cells import BROKEN_SCAFFOLD, Cell, not_run, with_replies
-from judgementbench.scaffolds.guidance import LOCKED
-from judgementbench.scaffolds.kind import Planner, Scaffold
+from judgementbench.running.cell_replay import CellReplay, TaskJournals
+from judgementbench.running.cells import not_run
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
-from judgementbench.scaffolds.replay import Replay
-from judgementbench.scaffolds.versions import earlier_version_fault, keep_version
+from judgementbench.scaffolds.rounds import Scaffold
+from judgementbench.scaffolds.versions import keep_version
 from judgementbench.store.journal import Journal
-from judgementbench.store.session import Session, selection_of
-from judgementbench.store.tasks import IMPORTED_SCORES, Selection, load_tasks
 from judgementbench.store.vault import Vault
 
 
@@ -78,34 +73,76 @@ class Judge:
 
 @dataclass(frozen=True)
 class Job:
+    entries: Mapping[Entry, Scaffold]
     judges: tuple[Judge, ...]
-    planners: tuple[Planner, ...]
+    """Every model that the entries use."""
     tasks: tuple[Task, ...]
     repeats: int = 1
     retry_failed: bool = False
     scaffolds: tuple[str, ...] = ()
-    """The names of the scaffolds whose files its planners come from."""
+    """The names of the scaffolds whose files it uses."""
     library: ScaffoldLibrary | None = field(default=None, compare=False)
-    """Where its planners come from, if it judges the benchmark's tasks."""
+    """Where its scaffolds come from, if it judges the benchmark's tasks."""
     batch: bool = False
     """Whether real models' calls go to their providers' batch services."""
     wait: bool = False
     """Whether to stay until those batches have ended."""
 
     @classmethod
-    def of(cls, vault: Vault, models: Sequence[str], planners: Sequence[Planner], tasks: Sequence[Task]) -> Job:
-        job = cls(judges_named(vault.workspace.config, models), tuple(planners), tuple(tasks))
-        if job.unmet_needs and all(_unmet_need(planner, task) for planner in planners for task in tasks):
+    def of(cls, vault: Vault, entries: Iterable[tuple[str, Scaffold]], tasks: Sequence[Task]) -> Job:
+        """Returns the job of running some models, each with a scaffold."""
+        scaffolds = {Entry(model, scaffold.name): scaffold for model, scaffold in entries}
+        if idle := next((entry for entry, scaffold in scaffolds.items() if not takes_part(entry, scaffold)), None):
+            raise InputError(describe_idle(idle, scaffolds[idle]))
+        models = [model for entry, scaffold in scaffolds.items() for model in models_of(entry, scaffold)]
+        job = cls(scaffolds, judges_named(vault.workspace.config, models), tuple(tasks))
+        if job.unmet_needs and not any(map(job.tasks_of, scaffolds)):
             raise InputError(" ".join(job.unmet_needs))
         return job
+
+    def only(self, entries: Container[Entry]) -> Job:
+        """Returns the part of the job that is for these entries."""
+        chosen = {entry: scaffold for entry, scaffold in self.entries.items() if entry in entries}
+        used = {judge.name for entry in chosen for judge in self.judges_of(entry)}
+        return replace(self, entries=chosen, judges=tuple(judge for judge in self.judges if judge.name in used))
+
+    def judge(self, name: str) -> Judge:
+        return self._judges_by_name[name]
+
+    def judges_of(self, entry: Entry) -> list[Judge]:
+        """Returns an entry's models, its own first."""
+        return self._judges_by_entry[entry]
+
+    def entries_of(self, judge: Judge) -> list[Entry]:
+        """Returns the entries that use a model, in any stage."""
+        return [entry for entry in self.entries if any(used.name == judge.name for used in self.judges_of(entry))]
+
+    def tasks_of(self, entry: Entry) -> list[Task]:
+        """Returns the tasks that an entry can be run on."""
+        return [task for task in self.tasks if not self.entries[entry].unmet_need(task)]
+
+    @cached_property
+    def _judges_by_name(self) -> dict[str, Judge]:
+        return {name: judge for judge in self.judges for name in judge.names}
+
+    @cached_property
+    def _judges_by_entry(self) -> dict[Entry, list[Judge]]:
+        return {
+            entry: list({judge.name: judge for judge in map(self.judge, models_of(entry, scaffold))}.values())
+            for entry, scaffold in self.entries.items()
+        }
+
+    @property
+    def distinct_scaffolds(self) -> list[Scaffold]:
+        return list({scaffold.name: scaffold for scaffold in self.entries.values()}.values())
 
     @property
     def unmet_needs(self) -> list[str]:
         """A sentence for each reason why a scaffold is left out on some tasks."""
         by_reason = defaultdict(list)
-        for planner, task in product(self.planners, self.tasks):
-            if need := _unmet_need(planner, task):
-                by_reason[planner.name, need].append(task.id)
+        for scaffold, task in product(self.distinct_scaffolds, self.tasks):
+            if need := scaffold.unmet_need(task):
+                by_reason[scaffold.name, need].append(task.id)
         sentences = []
         for (name, need), tasks in by_reason.items():
             where = "" if len(tasks) == len(self.tasks) else f" on {listed(tasks)}"
@@ -113,30 +150,27 @@ class Job:
         return sentences
 
     @property
+    def showing_grades(self) -> Job:
+        """The part of the job whose calls show grades."""
+        showing = (entry for entry, scaffold in self.entries.items() if scaffold.shows_grades)
+        return self.only(set(filter(self.tasks_of, showing)))
+
+    @property
     def shows_grades(self) -> bool:
-        return bool(self._planners_showing_grades)
+        return bool(self.showing_grades.entries)
 
     @property
     def calls_showing_grades(self) -> str:
-        """The calls that show grades, as a sentence's subject. A side job's planner has no name that users know."""
-        named = [planner.name for planner in self._planners_showing_grades if planner.name in self.scaffolds]
+        """The calls that show grades, as a sentence's subject. A side job's scaffold has no name that users know."""
+        named = [each.name for each in self.showing_grades.distinct_scaffolds if each.name in self.scaffolds]
         return f"The calls of {listed(named)}" if named else "These calls"
-
-    @property
-    def _planners_showing_grades(self) -> list[Planner]:
-        return [
-            planner
-            for planner in self.planners
-            if planner.shows_grades and not all(_unmet_need(planner, task) for task in self.tasks)
-        ]
 
     def keep_versions(self, vault: Vault) -> None:
         """Stores the versions of the job's scaffolds, so that the wording of its calls outlasts an edit."""
-        if self.library is None or vault.release or all(judge.is_control for judge in self.judges):
-            return
-        for planner in self.planners:
-            if tasks := [task.id for task in self.tasks if not _unmet_need(planner, task)]:
-                keep_version(vault, self.library, planner.name, tasks)
+        if self.library and not vault.release:
+            for name, entry in {entry.scaffold: entry for entry in self.entries if not entry.is_control}.items():
+                if tasks := self.tasks_of(entry):
+                    keep_version(vault, self.library, name, [task.id for task in tasks])
 
     def is_batched(self, judge: Judge) -> bool:
         return self.batch and judge.has_batch_service
@@ -147,54 +181,64 @@ class Job:
             if judge.is_called_from_here:
                 judge.require_price()
 
-    @property
-    def entries(self) -> list[Entry]:
-        return [entry for judge in self.judges for entry in self.entries_of(judge)]
-
-    def entries_of(self, judge: Judge) -> dict[Entry, Planner]:
-        return {Entry(name, planner.name): planner for name in judge.names for planner in self.planners}
-
-    def planners_for(self, task: Task) -> list[Planner]:
-        """Returns the planners that can be run on a task."""
-        return [planner for planner in self.planners if not _unmet_need(planner, task)]
-
-    def not_run(self, known: Sequence[CellStatus]) -> list[CellStatus]:
+    def not_run(self, known: Iterable[CellStatus]) -> list[CellStatus]:
         """Returns the job's cells that are not among those `known`, each with any need that left it out."""
-        needs = {
-            (planner.name, task.id): _unmet_need(planner, task) for planner in self.planners for task in self.tasks
-        }
+        tasks = {task.id: task for task in self.tasks}
         return [
-            replace(cell, cause=needs[cell.entry.scaffold, cell.task] or cell.cause)
+            replace(cell, cause=self.entries[cell.entry].unmet_need(tasks[cell.task]) or cell.cause)
             for cell in not_run(known, self.entries, self.tasks, self.repeats)
         ]
 
     def replays(
-        self, judge: Judge, task: Task, journal: Journal, tried: Container[str] = ()
-    ) -> dict[tuple[Entry, int], Replay]:
-        """Returns a judge's cells on one task, by entry and repeat. No call whose identity is in `tried` is retried."""
+        self, task: Task, journals: TaskJournals, judge: Judge | None = None, tried: Container[str] = ()
+    ) -> list[CellReplay]:
+        """Returns the job's cells on one task, or only those that use `judge`.
 
-        def retry(call: Call) -> bool:
-            return self.retry_failed and call.identity(judge.model) not in tried
+        With a judge, only its own calls are retried, and none whose identity is in `tried`.
+        """
 
-        def replay(entry: Entry, planner: Planner, repeat: int) -> Replay:
+        def replay(entry: Entry, repeat: int) -> CellReplay:
+            def retry(call: Call) -> bool:
+                asked = self.judge(entry.at(call.part).model)
+                return asked.name == (judge or asked).name and call.identity(asked.model) not in tried
+
+            as_it_is = CellReplay(entry, self.entries[entry], task, repeat, journals)
             # Later rounds were planned from the earlier ones as they stand, so a retry would orphan their replies.
-            if self.retry_failed:
-                as_it_is = Replay(planner, task, repeat, journal.replies_to, pending=journal.pending)
-                is_done = with_replies(Cell(entry, task.id, repeat), as_it_is, journal).state == State.DONE
-                if is_done and len(as_it_is.round_ends) > 1:
-                    return as_it_is
-            return Replay(planner, task, repeat, journal.replies_to, retry, pending=journal.pending)
+            if not self.retry_failed or (as_it_is.cell().state == State.DONE and len(as_it_is.round_ends) > 1):
+                return as_it_is
+            return CellReplay(entry, self.entries[entry], task, repeat, journals, retry)
 
-        return {
-            (entry, repeat): replay(entry, planner, repeat)
-            for entry, planner in self.entries_of(judge).items()
-            if not _unmet_need(planner, task)
+        return [
+            replay(entry, repeat)
+            for entry in (self.entries_of(judge) if judge else self.entries)
+            if not self.entries[entry].unmet_need(task)
             for repeat in range(1, self.repeats + 1)
-        }
+        ]
+
+    def as_stored(self, vault: Vault) -> Iterator[CellReplay]:
+        """Yields every cell as the journals have it now, with nothing retried and nothing cached."""
+        as_it_is = replace(self, retry_failed=False)
+        for task in self.tasks:
+            yield from as_it_is.replays(task, TaskJournals(vault, task.id))
 
 
-def _unmet_need(planner: Planner, task: Task) -> str | None:
-    return planner.kind.unmet_need(task) if isinstance(planner, Scaffold) else None
+def models_of(entry: Entry, scaffold: Scaffold) -> list[str]:
+    """Returns the entry's model, and the others that its stages call. A control calls none, whatever its scaffold."""
+    parts = () if entry.is_control else scaffold.parts(entry.model)
+    return list(dict.fromkeys([entry.model, *(part.model for part in parts if not part.entry.is_control)]))
+
+
+def takes_part(entry: Entry, scaffold: Scaffold) -> bool:
+    """Returns whether an entry's model has a say in its scores, without which they must not bear its name."""
+    return entry.is_control or scaffold.uses(entry.model)
+
+
+def describe_idle(entry: Entry, scaffold: Scaffold) -> str:
+    options = " or ".join(f"--model {model}" for model in models_of(entry, scaffold)[1:])
+    return (
+        f"{entry.model} is in no stage of {scaffold.name}, as each names its own model. Run it under one of those"
+        + (f", with {options}." if options else ".")
+    )
 
 
 def judges_named(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
@@ -238,97 +282,6 @@ def _check(judge: Judge, config: Config) -> None:
             f'"{model.provider}" may not see this workspace\'s tasks, so nothing was sent. To allow it, add it '
             "to allowed_providers in judgementbench.toml."
         )
-
-
-def judging_job(
-    session: Session,
-    vault: Vault,
-    models: Names | None,
-    scaffolds: Names | None,
-    tasks: Names | None,
-    split: SplitChoice,
-    repeats: int | None,
-) -> tuple[Job, list[CellStatus]]:
-    """Returns the job of judging the benchmark's tasks, and the cells left out as their scaffolds cannot be loaded.
-
-    `models`, `scaffolds` and `repeats` default to the suite's. With no suite, a run is `plain`, once.
-    """
-    config = vault.workspace.config
-    if repeats is None:
-        repeats = config.suite.repeats if config.suite else 1
-    models = _models(session, config, models)
-    if config.suite and scaffolds is None:
-        scaffolds, broken = _usable(session, vault, config.suite.scaffolds)
-    else:
-        scaffolds, broken = scaffolds or ["plain"], []
-    selection, library = selection_of(tasks, split), ScaffoldLibrary.of(vault)
-    planners = [library.get(name) for name in dict.fromkeys(scaffolds)]
-    job = Job.of(vault, models, planners, _tasks(vault, selection))
-    left_out = [Entry(model, scaffold) for model in models for scaffold in broken]
-    skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), left_out, job.tasks, repeats)]
-    return replace(job, repeats=repeats, scaffolds=tuple(scaffolds), library=library), skipped
-
-
-def _tasks(vault: Vault, selection: Selection) -> list[Task]:
-    tasks = [task for task in load_tasks(vault, selection) if task.items]
-    if retired := next((task.id for task in tasks if task.retired), None):
-        raise InputError(f'Task "{retired}" is retired. To put it back: jb task retire {retired} --undo')
-    if not tasks:
-        raise InputError("There is no task with items to judge. See `jb task list` and `jb import --help`.")
-    return tasks
-
-
-def _models(session: Session, config: Config, models: Names | None) -> list[str]:
-    if models is not None:
-        names = list(models)
-    elif config.suite:
-        names = [name for name in config.suite.models if ModelKind.of(name) is not ModelKind.BLEND]
-    else:
-        raise InputError(f"A model must be named with --model, unless {CONFIG_FILE} has a [suite].")
-    if not names:
-        raise InputError("Name at least one model and one scaffold.")
-    if retired := [name for name in names if config.about(name).retired]:
-        if retired == names:
-            raise InputError(f"There is no model to run. Retired in {CONFIG_FILE}: {listed(retired)}.")
-        session.hooks.notify(f"Retired, and so not called: {listed(retired)}.")
-    return [name for name in names if name not in retired]
-
-
-def _usable(session: Session, vault: Vault, scaffolds: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Returns the suite's scaffolds that can be run, and those that are broken. An imported one is neither."""
-    library, imported = ScaffoldLibrary.of(vault), cache(partial(_imported_scaffolds, vault))
-    usable, faults = [], {}
-    for name in scaffolds:
-        fault = library.fault(name) or earlier_version_fault(library, [name], "the suite")
-        # The built-ins that take a rubric or a lesson are newer than some imported scores of the same names.
-        is_foreign = name not in library or (library.guidance(name).names and not library.is_pinned(name))
-        if is_foreign and name in imported():
-            continue
-        if fault:
-            faults[name] = fault
-        elif library.is_locked(name):
-            session.hooks.notify(f'The suite\'s scaffold "{name}" is left out, as {LOCKED.reason}.')
-        else:
-            usable.append(name)
-    if not usable:
-        raise InputError(" ".join(faults.values()) or "None of the suite's scaffolds can be run here.")
-    for name, fault in faults.items():
-        session.hooks.notify(f'Warning: the suite\'s scaffold "{name}" is left out. {fault}')
-    return usable, list(faults)
-
-
-def _imported_scaffolds(vault: Vault) -> set[str]:
-    paths = IMPORTED_SCORES.paths(vault)
-    return {cell.entry.scaffold for path in paths for cell in IMPORTED_SCORES.open(vault, path).cells}
-
-
-def side_job_cells(vault: Vault, job: Job) -> Iterator[tuple[Cell, Replay, Journal]]:
-    """Yields a side job's cells from its own models' journals. Only the job knows its plan, so none is cached."""
-    for judge in job.judges:
-        for task in job.tasks:
-            journal = Journal.open(vault, task.id, judge.model)
-            for (entry, repeat), replay in job.replays(judge, task, journal).items():
-                yield with_replies(Cell(entry, task.id, repeat), replay, journal), replay, journal
 
 
 def as_paid_for(vault: Vault, models: Sequence[Model], template: str, calls: Callable[[str], Iterable[Call]]) -> str:

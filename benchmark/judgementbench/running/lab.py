@@ -169,7 +169,7 @@ def estimate_calls(judge: Judge, calls: Sequence[ExportedCall]) -> EntryWork:
 
 @dataclass
 class _AnswerRecorder:
-    entry: Entry
+    called: Entry
     call: ExportedCall
     out: AnswerFile
     queue: ModelQueue
@@ -193,7 +193,7 @@ class _AnswerRecorder:
             (),
             1,
             retry,
-            self.entry,
+            self.called,
             request.size,
             seconds,
             reply,

@@ -115,7 +115,8 @@ class Recorder(Protocol):
     """The keeper of what comes of the attempts at one ask."""
 
     @property
-    def entry(self) -> Entry: ...
+    def called(self) -> Entry:
+        """The model that is asked, with the scaffold that asks."""
 
     async def before_sending(self, *, retry: int, expected: Usage) -> None:
         """Returns once it is on the disk that the request may be billed."""
@@ -165,10 +166,14 @@ class ModelQueue:
         self.concurrency = concurrency or judge.about.concurrency or limits.concurrency
         self.open_calls = asyncio.Semaphore(2 * self.concurrency)
         """The places that calls hold from their first request to their last, so that backing off starts no more."""
+        self.tried: set[str] = set()
+        """The identities of the calls that this run has asked."""
+        self.unanswered: set[str] = set()
+        """Those of them that got no reply, and that it does not ask again."""
         self._judge = judge
         self._limits = limits
         self._budget = budget
-        self._rates = {estimate.entry: estimate.rates for estimate in estimates}
+        self._rates = {estimate.called: estimate.rates for estimate in estimates}
         prompts = sum((estimate.system_prompts for estimate in estimates), Counter[int]())
         self._prompt_cache = PromptCache(prompts if client.takes_cache_breakpoints else Counter())
         self._hooks = hooks
@@ -227,7 +232,7 @@ class ModelQueue:
         most = self._most_usage(request)
         held = (self._judge.prices.cost(most) or 0) if most and self._budget.is_capped else 0
         if most and not await self._budget.hold(held):
-            longest = max(self.longest_reply.output, self._rates[recorder.entry].longest_reply)
+            longest = max(self.longest_reply.output, self._rates[recorder.called].longest_reply)
             self._stop_and_notify(self._budget.turn_away(self._judge.name, most, self._judge.prices.cost, longest))
             return None
         charge = Charge()
@@ -275,7 +280,7 @@ class ModelQueue:
 
     def _likely_usage(self, request: Request, recorder: Recorder) -> Usage:
         """Returns a request's estimate, or the longest reply so far if that is more."""
-        return max(self._rates[recorder.entry].usage(request.size), self.longest_reply, key=lambda usage: usage.output)
+        return max(self._rates[recorder.called].usage(request.size), self.longest_reply, key=lambda usage: usage.output)
 
     def _note_reply(self, request: Request, reply: Reply) -> None:
         self._throttle.increase()

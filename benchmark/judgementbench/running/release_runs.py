@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -13,7 +12,7 @@ from judgementbench.core.records import Entry, SplitChoice, State, Task
 from judgementbench.running.cell_reader import CellReader, pack_cells, worth_adding
 from judgementbench.running.job import Job
 from judgementbench.store.journal_records import now
-from judgementbench.store.releases import Addition, load_additions, may_be_public, model_tables, pack_addition
+from judgementbench.store.releases import Addition, load_additions, model_tables, pack_addition, public_additions
 from judgementbench.store.session import Session
 from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import EVERY_TASK, load_tasks
@@ -41,11 +40,11 @@ def add_cells(vault: Vault, release: Release, entries: Collection[Entry], tasks:
 
 
 def _record_addition(change: Transaction, vault: Vault, release: Release, entries: set[Entry]) -> None:
-    config, today, earlier = vault.workspace.config, vault.live.workspace.config, load_additions(vault, release)
-    public = {entry for entry in entries if may_be_public(entry, config, today)}
+    config, earlier = vault.workspace.config, load_additions(vault, release)
+    public = set(public_additions(vault.live, release, config, entries))
     are_known = entries <= {entry for addition in earlier for entry in addition.entries}
     if not (are_known and public <= {entry for addition in earlier for entry in addition.public}):
-        tables = model_tables(config, {entry.model for entry in entries})
+        tables = model_tables(config, entries)
         addition = Addition(now(), vault.user_name, tuple(sorted(entries)), tuple(sorted(public)), tables)
         change.seal(pack_addition(vault, release, addition))
 
@@ -60,7 +59,8 @@ class ReleaseRun:
         job = replace(job, tasks=tasks)
         # A draft was in no publication, so it may still be finished.
         fixed = set(filter(vault.workspace.config.includes, release.entries)) & set(job.entries)
-        self.jobs, self._to_add = _without(job, fixed), set(job.entries) - fixed
+        to_add = job.entries.keys() - fixed
+        self.jobs = [job.only(to_add)] if to_add else []
         cells = CellReader(vault).cells(job.tasks if fixed else ())
         statuses = (cell.status(task) for task in job.tasks for cell in cells.get(task.id, ()) if cell.entry in fixed)
         self.held = [status for status in statuses if status.state == State.DONE]
@@ -72,17 +72,5 @@ class ReleaseRun:
     def keep(self, result: T) -> T:
         """Adds the new cells to the release once the calls are made, and passes `result` on."""
         for job in self.jobs:
-            add_cells(self._vault, self._release, set(job.entries) & self._to_add, job.tasks, job.repeats)
+            add_cells(self._vault, self._release, job.entries, job.tasks, job.repeats)
         return result
-
-
-def _without(job: Job, entries: set[Entry]) -> list[Job]:
-    """Splits a job to leave these entries out. Judges that still need the same scaffolds share a job."""
-    by_scaffolds = defaultdict(list)
-    for judge in job.judges:
-        if scaffolds := frozenset(entry.scaffold for entry in job.entries_of(judge).keys() - entries):
-            by_scaffolds[scaffolds].append(judge)
-    return [
-        replace(job, judges=tuple(judges), planners=tuple(planner for planner in job.planners if planner.name in used))
-        for used, judges in by_scaffolds.items()
-    ]

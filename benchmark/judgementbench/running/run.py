@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 
 from judgementbench.core.errors import InputError
 from judgementbench.core.hooks import Hooks
-from judgementbench.core.records import CellStatus, Task, Usage
+from judgementbench.core.records import CellStatus, Entry, Task, Usage
 from judgementbench.providers.batches import RETENTION
 from judgementbench.providers.credentials import load_provider_keys
 from judgementbench.providers.simulated import SimulatedClient
-from judgementbench.running.budget import Budget, Turns
+from judgementbench.running.budget import Budget
+from judgementbench.running.cell_replay import CellReplay
 from judgementbench.running.connection import INTERRUPTED, STOPPING, connect_to_send, holding, model_lock, run_to_end
 from judgementbench.running.deferred import BatchTally
 from judgementbench.running.estimate import Backlog, EntryWork
@@ -24,6 +25,7 @@ from judgementbench.running.job import Job, Judge
 from judgementbench.running.live_requests import ModelQueue, ModelTotals
 from judgementbench.running.served_models import ServedModels
 from judgementbench.running.task_run import TaskRun
+from judgementbench.running.turns import Share, Turns
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.batches import open_batches
 from judgementbench.store.journal import Journal
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
 _DISK_THREADS = 2
 """The threads that write journals. They are few, so that under load the replies that wait for one share a file."""
 _STOPPING_BATCHES = "Stopping. What has been submitted stays pending, for a later run to collect."
+
+_Cells = dict[tuple[Entry, str, int], CellStatus]
 
 
 class Run:
@@ -69,36 +73,30 @@ class Run:
         self._collected = dict(collected)
         self._unreachable: dict[str, str] = {}
         self._open_journals: set[Journal] = set()
-        self._cells = [list(backlog.finished) for backlog in backlogs]
+        self._cells: list[_Cells] = [_by_key(backlog.finished) for backlog in backlogs]
         self._disk = ThreadPoolExecutor(_DISK_THREADS)
         self._connect(concurrency)
 
     @property
     def totals(self) -> list[ModelTotals]:
-        """What each model has used."""
-        parts = [
+        """What the models have used. One may come more than once."""
+        return [
             *(queue.totals for queue in self._queues.values()),
             *(tally.totals for tally in self._collected.values()),
             *(ModelTotals(name, stopped=reason) for name, reason in self._unreachable.items()),
         ]
-        totals: dict[str, ModelTotals] = {}
-        for part in parts:
-            totals[part.model] = totals[part.model] + part if part.model in totals else part
-        return list(totals.values())
 
     @property
     def estimates(self) -> list[EntryWork]:
         """The estimates for the judges that can be run."""
-        judges = (judge for backlog in self._backlogs for judge in backlog.job.judges)
-        left_out = {name for judge in judges if judge.name in self._unreachable for name in judge.names}
-        return [row for backlog in self._backlogs for row in backlog.estimates if row.entry.model not in left_out]
+        return [row for backlog in self._backlogs for row in backlog.estimates if row.judge not in self._unreachable]
 
     @property
     def cells(self) -> list[CellStatus]:
         """Every cell that was asked for."""
         cells = []
         for backlog, reached in zip(self._backlogs, self._cells, strict=True):
-            cells += reached + backlog.job.not_run(reached)
+            cells += [*reached.values(), *backlog.job.not_run(reached.values())]
         return sorted(cells, key=lambda cell: (cell.entry, cell.task, cell.repeat))
 
     @property
@@ -141,7 +139,7 @@ class Run:
         judges = {judge.name: (judge, backlog.job) for backlog in self._backlogs for judge in backlog.job.judges}
         all_estimates = [estimate for backlog in self._backlogs for estimate in backlog.estimates]
         for judge, job in judges.values():
-            estimates = [estimate for estimate in all_estimates if estimate.entry.model in judge.names]
+            estimates = [estimate for estimate in all_estimates if estimate.judge == judge.name]
             has_calls = any(estimate.calls for estimate in estimates)
             batches = open_batches(self._vault, judge.model) if job.is_batched(judge) else []
             served = next((estimate.served for estimate in estimates if estimate.served), None)
@@ -196,30 +194,50 @@ class Run:
     async def _run_jobs(self) -> None:
         try:
             for backlog, cells in zip(self._backlogs, self._cells, strict=True):
-                turns = Turns(backlog.job, backlog.estimates, self._budget, partial(self._need, backlog.job))
+                turns = Turns(
+                    backlog.job,
+                    backlog.estimates,
+                    self._budget,
+                    partial(self._need, backlog.job),
+                    partial(self._due, backlog),
+                )
                 async with asyncio.TaskGroup() as judges:
                     for judge in backlog.job.judges:
-                        if backlog.open_tasks[judge.name] and judge.name not in self._unreachable:
+                        if backlog.tasks_of(backlog.job.entries_of(judge)) and judge.name not in self._unreachable:
                             judges.create_task(self._run_judge(backlog, judge, turns, cells))
                         else:
                             turns.leave(judge)
+                # No one model saw where these cells ended up.
+                shared = {entry for entry in backlog.job.entries if len(backlog.job.judges_of(entry)) > 1}
+                with self._guard():
+                    cells |= _by_key(each.cell().status(each.task) for each in self._as_stored(backlog, shared))
         finally:
             for queue in self._every_queue():
                 await queue.client.close()
 
+    def _as_stored(self, backlog: Backlog, entries: set[Entry]) -> Iterator[CellReplay]:
+        return replace(backlog.job.only(entries), tasks=tuple(backlog.tasks_of(entries))).as_stored(self._vault)
+
+    def _due(self, backlog: Backlog, entries: set[Entry]) -> Iterator[tuple[Share, str]]:
+        with self._guard():
+            for replay in self._as_stored(backlog, entries):
+                for call in (ask.request.call for ask in replay.advance()):
+                    judge = backlog.job.judge(replay.model_of(call))
+                    yield Share(replay.entry, judge.name), call.identity(judge.model)
+
     def _need(self, job: Job, estimate: EntryWork) -> float:
         """Returns what an entry may well cost: its estimate, and per call its model's longest reply, or else limit."""
-        name = estimate.entry.model
+        name = estimate.judge
         if (queue := self._queues.get(name) or self._batch_queues.get(name)) is None:
             return 0
         in_this_run = queue.longest_reply.output if isinstance(queue, ModelQueue) else 0
         reply = Usage(output=max(estimate.rates.longest_reply, in_this_run) or queue.client.max_tokens or 0)
-        (prices,) = (judge.prices for judge in job.judges if judge.name == name)
+        prices = job.judge(name).prices
         per_call = prices.batch_cost(reply) if estimate.batch else prices.cost(reply)
         return estimate.cost_alone + estimate.calls_alone * (per_call or 0)
 
-    async def _run_judge(self, backlog: Backlog, judge: Judge, turns: Turns, cells: list[CellStatus]) -> None:
-        job, tasks = backlog.job, backlog.open_tasks[judge.name]
+    async def _run_judge(self, backlog: Backlog, judge: Judge, turns: Turns, cells: _Cells) -> None:
+        job, tasks = backlog.job, backlog.tasks_of(backlog.job.entries_of(judge))
         try:
             if batches := self._batch_queues.get(judge.name):
                 with self._guard():
@@ -229,12 +247,12 @@ class Run:
                 await self._run_tasks(replace(job, retry_failed=False), judge, tasks, cells)
             elif not self._is_stopped:
                 while part := await turns.take(judge):
-                    await self._run_tasks(part, judge, tasks, cells)
+                    await self._run_tasks(part, judge, backlog.tasks_of(part.entries), cells)
                     turns.finish(judge)
         finally:
             turns.leave(judge)
 
-    async def _run_tasks(self, job: Job, judge: Judge, tasks: Sequence[Task], cells: list[CellStatus]) -> None:
+    async def _run_tasks(self, job: Job, judge: Judge, tasks: Sequence[Task], cells: _Cells) -> None:
         queue = self._queues.get(judge.name)
         lock = model_lock(self._vault.workspace, judge.model)
         waiting = holding(lock, judge.name, self._hooks.notify, lambda: self._is_stopped)
@@ -249,14 +267,13 @@ class Run:
                 task_runs.create_task(self._run_task(job, judge, task, cells))
                 await asyncio.sleep(0)
 
-    async def _run_task(self, job: Job, judge: Judge, task: Task, cells: list[CellStatus]) -> None:
+    async def _run_task(self, job: Job, judge: Judge, task: Task, cells: _Cells) -> None:
         with self._guard():
-            journal = Journal.open(self._vault, task.id, judge.model)
-            task_run = TaskRun(job, judge, task, journal, self._queues.get(judge.name), self._guard, self._disk)
-            self._open_journals.add(journal)
-            cells.extend(await task_run.run())
+            task_run = TaskRun(self._vault, job, judge, task, self._queues.get(judge.name), self._guard, self._disk)
+            self._open_journals.add(task_run.journal)
+            cells.update(_by_key(await task_run.run()))
             await task_run.writer.compact()
-            self._open_journals.remove(journal)
+            self._open_journals.remove(task_run.journal)
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -265,3 +282,7 @@ class Run:
         except Exception as error:
             self.error = self.error or error
             self._stop("the run met an error.")
+
+
+def _by_key(cells: Iterable[CellStatus]) -> _Cells:
+    return {(cell.entry, cell.task, cell.repeat): cell for cell in cells}

@@ -84,29 +84,34 @@ class ServedModels:
         )
 
 
-def mixed_entries(vault: Vault, cells: Iterable[Cell]) -> dict[Entry, list[str]]:
-    """Returns the entries that several models answered, with their names. Today's `served_as` holds for a release."""
-    served: defaultdict[Entry, set[str]] = defaultdict(set)
+def mixed_entries(vault: Vault, cells: Iterable[Cell]) -> dict[Entry, tuple[str, list[str]]]:
+    """Returns each entry with a model that several answered for: its name, and theirs.
+
+    Today's `served_as` holds for a release.
+    """
+    served: defaultdict[tuple[Entry, str], set[str]] = defaultdict(set)
     for cell in cells:
         if cell.scores and cell.replies.served_models:
-            served[cell.entry] |= cell.replies.served_models
+            served[cell.entry, cell.entry.model] |= cell.replies.served_models
+        for each in cell.parts if cell.scores else ():
+            served[cell.entry, each.part.model] |= each.served_models
     today, config = vault.live.workspace.config, vault.workspace.config
     return {
-        entry: sorted(names)
-        for entry, names in sorted(served.items())
-        if today.are_several_models(config.model(entry.model).id, names)
+        entry: (model, sorted(names))
+        for (entry, model), names in sorted(served.items())
+        if today.are_several_models(config.model(model).id, names)
     }
 
 
 def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], include: Callable[[Entry], bool]) -> None:
     cells = (cell for cells in CellReader(vault).cells(tasks).values() for cell in cells if include(cell.entry))
     today = vault.live.workspace.config
-    for entry, names in mixed_entries(vault, cells).items():
-        accepted = today.served_as(vault.workspace.config.model(entry.model).id)
+    for entry, (model, names) in mixed_entries(vault, cells).items():
+        accepted = today.served_as(vault.workspace.config.model(model).id)
         raise InputError(
             f"Nothing was written, as {entry} was answered by several models: {listed(names)}. "
             "Leave it out of the suite, and run each of them under its own name.\n"
-            + _how_to_accept(today, entry.model, sorted(accepted.union(names)))
+            + _how_to_accept(today, model, sorted(accepted.union(names)))
         )
 
 

@@ -7,17 +7,19 @@ from itertools import filterfalse
 
 from judgementbench.core.arguments import Names, checked
 from judgementbench.core.config import Config
-from judgementbench.core.names import is_side_job_id
+from judgementbench.core.names import ModelKind, is_side_job_id
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import CellStatus, Entry, SplitChoice, State, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.prices import Charge
 from judgementbench.running.cell_reader import CellReader, side_jobs
-from judgementbench.running.cells import not_run
+from judgementbench.running.cells import Cell, not_run, still_dropped
+from judgementbench.running.job import takes_part
 from judgementbench.running.usage import EntryUsage, GradesSeen, GradesSent, TaskSeen, first_and_last, grades_seen
 from judgementbench.scaffolds.versions import warn_of_broken_scaffolds
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
 from judgementbench.store.lessons import lesson_paths
+from judgementbench.store.races import dropped_entries
 from judgementbench.store.session import Session, open_vault, selection_of
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from judgementbench.store.vault import Vault
@@ -28,6 +30,12 @@ class EntryStatus(EntryUsage):
     cells: dict[State, int] = field(default_factory=dict)
     draft: bool = False
     retired: bool = False
+
+    @property
+    def by_model(self) -> list[tuple[str, int, Charge]]:
+        """The entry's requests and their charge, by the model that they went to."""
+        by_part = [(used.part.model, used.requests, used.charge) for used in self.stages]
+        return by_part or [(self.entry.model, self.requests, self.charge)]
 
     @property
     def has_failures(self) -> bool:
@@ -43,6 +51,8 @@ class WorkspaceStatus(Result):
     holdout_looks: Sequence[HoldoutLook]
     grades_seen: Sequence[GradesSeen] = ()
     """The grades that providers have been shown. It is empty for a key without gold access."""
+    dropped: Sequence[str] = ()
+    """The entries that a race dropped. The tasks that they never reached do not count as missing."""
 
     @property
     def charge(self) -> Charge:
@@ -62,7 +72,8 @@ class WorkspaceStatus(Result):
     @property
     def has_invented_cost(self) -> bool:
         """Whether `charge` takes in a simulated judge that was given prices."""
-        return any(row.entry.is_simulated and row.charge.cost for row in self.entries)
+        charges = (pair for row in self.entries for pair in row.by_model)
+        return any(ModelKind.of(model) is ModelKind.SIMULATED and charge.cost for model, _, charge in charges)
 
 
 @checked
@@ -87,6 +98,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
     stored = {task.id for task in every_task}
     run_here: set[Entry] = set()
     saw_grades: set[Entry] = set()
+    cells_by_task: dict[str, list[Cell]] = {}
     for task, summaries in reader.summaries([*paid_for, *side_jobs(vault, paid_for)]):
         for summary in summaries:
             for entry_usage in summary.usage:
@@ -95,12 +107,14 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
             seen += (record for record in summary.seen if not is_side_job_id(record.task) or record.task in stored)
             grades_sent += summary.grades_sent
         if task.id in selected_ids:
-            task_cells = reader.cells_in(task, summaries)
+            task_cells = cells_by_task[task.id] = reader.cells_in(task, summaries)
             cells += (cell.status(task) for cell in task_cells)
             saw_grades.update(cell.entry for cell in task_cells if cell.saw_grades)
             run_here.update(cell.entry for cell in task_cells if not cell.is_imported)
     config = vault.workspace.config
+    dropped = still_dropped(dropped_entries(vault), cells_by_task)
     cells = _with_gaps(reader, config, cells, run_here, [task for task in selected if task.items and not task.retired])
+    cells = [cell for cell in cells if cell.state == State.DONE or cell.entry not in dropped]
     warn_of_broken_scaffolds(session, reader.library, (entry.scaffold for entry in run_here))
 
     paid = {entry.scaffold for entry in usage if not entry.is_side_job}
@@ -118,6 +132,7 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
         sorted(first_and_last(seen), key=lambda record: record.provider),
         load_looks(vault),
         grades_seen(grades_sent),
+        list(map(str, dropped)),
     )
 
 
@@ -128,8 +143,17 @@ def _with_gaps(
     cells = cells + not_run(cells, run_here, tasks, repeats=1)
     if config.suite:
         cells += not_run(cells, config.suite_entries, tasks, config.suite.repeats)
-    known = [cell for cell in cells if not reader.library.is_locked(cell.entry.scaffold)]
-    return [cell for cell in known if cell.state == State.DONE or not config.about(cell.entry.model).retired]
+    library, entries = reader.library, {cell.entry for cell in cells}
+    locked = {entry for entry in entries if library.is_locked(entry.scaffold)}
+    idle = {
+        each
+        for each in entries
+        if not library.fault(each.scaffold) and not takes_part(each, library.get(each.scaffold))
+    }
+    closed = idle.union(filter(config.is_retired, entries))
+    return [
+        cell for cell in cells if cell.entry not in locked and (cell.state == State.DONE or cell.entry not in closed)
+    ]
 
 
 def _entries(
@@ -141,7 +165,7 @@ def _entries(
             EntryStatus.total(entry, usage.get(entry, ())),
             cells={state: counts[entry, state] for state in State},
             draft=not entry.is_side_job and not config.includes(entry),
-            retired=config.about(entry.model).retired,
+            retired=config.is_retired(entry),
             saw_grades=entry in saw_grades,
         )
         for entry in sorted({*usage, *(entry for entry, _ in counts)})

@@ -1,11 +1,11 @@
-"""Runs every cell of one model on one task, and writes its records to the journal.
+"""Makes one model's calls on one task, and writes its records to the journal.
 
 A request is sealed before it is sent, and again with its result before it gives up its place.
 """
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -20,15 +20,14 @@ from judgementbench.core.records import (
     Model,
     Reply,
     ShownGrades,
-    State,
     Task,
     Usage,
 )
-from judgementbench.running.cells import Cell, with_replies
+from judgementbench.running.cell_replay import CellReplay, TaskJournals
 from judgementbench.running.connection import refuse_free_tier
 from judgementbench.running.job import Job, Judge, judges_named
 from judgementbench.running.live_requests import ModelQueue
-from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.scaffolds.replay import Ask
 from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import Attempt, CellRequest, Disclosure, ModelDetails, now
 from judgementbench.store.vault import Vault
@@ -40,15 +39,10 @@ Guard = Callable[[], AbstractContextManager[None]]
 """A context that catches an error and stops the run. To let it rise would cancel requests that are paid for."""
 
 
-def new_cell_requests(
-    replays: Mapping[tuple[Entry, int], Replay], task: Task, journal: Journal
-) -> tuple[CellRequest, ...]:
-    """Returns a request for each of these cells that the journal holds none for, as the cell is now planned."""
+def new_cell_requests(replays: Iterable[CellReplay], judge: Judge, journal: Journal) -> tuple[CellRequest, ...]:
+    """Returns a request for each of a model's own cells that its journal holds none for, as the cell is now planned."""
     recorded = set(journal.cell_requests)
-    requests = (
-        CellRequest(entry, repeat, task.fingerprint, replay.plan_fingerprints[0])
-        for (entry, repeat), replay in replays.items()
-    )
+    requests = (replay.request for replay in replays if replay.entry.model in judge.names)
     return tuple(request for request in requests if request not in recorded)
 
 
@@ -109,11 +103,14 @@ class AttemptRecorder:
     """The recorder of each attempt at one ask."""
 
     writer: JournalWriter
-    entry: Entry
-    replay: Replay
+    replay: CellReplay
     ask: Ask
     guard: Guard
     _sent: Attempt = field(init=False)
+
+    @property
+    def called(self) -> Entry:
+        return self.replay.entry.at(self.ask.request.call.part)
 
     async def before_sending(self, *, retry: int, expected: Usage) -> None:
         call, journal = self.ask.request.call, self.writer.journal
@@ -126,12 +123,13 @@ class AttemptRecorder:
             shown=call.shown,
             ask=self.ask.number,
             retry=retry,
-            entry=self.entry,
+            entry=self.replay.entry,
             size=self.ask.request.size,
             seconds=0,
             fault=Fault(Cause.ABANDONED),
             expected=expected,
             shows_grades=call.shown_grades is not None,
+            part=call.part,
         )
         await self.writer.announce(self._sent)
 
@@ -161,66 +159,51 @@ class AttemptRecorder:
 
 
 class TaskRun:
-    """One model's cells on one task, each taken round by round. It knows nothing of what a scaffold's calls mean."""
+    """One model's calls on one task, round by round, until its cells are done or wait for another model."""
 
     def __init__(
-        self,
-        job: Job,
-        judge: Judge,
-        task: Task,
-        journal: Journal,
-        queue: ModelQueue | None,
-        guard: Guard,
-        disk: Executor,
+        self, vault: Vault, job: Job, judge: Judge, task: Task, queue: ModelQueue | None, guard: Guard, disk: Executor
     ) -> None:
         """There is no `queue` for a judge that has no call to make."""
-        self._task = task
-        self._journal = journal
+        journals = TaskJournals(vault, task.id)
+        self.journal = journals.of(judge.name)
         self._queue = queue
         self._guard = guard
-        self._tried: set[str] = set()
-        self._unanswered: set[str] = set()
         self._call_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._replays = job.replays(judge, task, journal, self._tried)
-        new_requests = new_cell_requests(self._replays, task, journal)
-        self.writer = JournalWriter(journal, new_requests, queue.client.details if queue else ModelDetails(), disk)
+        self._replays = job.replays(task, journals, judge, queue.tried if queue else ())
+        new_requests = new_cell_requests(self._replays, judge, self.journal)
+        self.writer = JournalWriter(self.journal, new_requests, queue.client.details if queue else ModelDetails(), disk)
 
     async def run(self) -> list[CellStatus]:
         if self._queue:
             async with asyncio.TaskGroup() as cells:
-                for (entry, _), replay in self._replays.items():
-                    cells.create_task(self._run_cell(self._queue, entry, replay))
+                for replay in self._replays:
+                    cells.create_task(self._run_cell(self._queue, replay))
         self.writer.add_disclosure(sends=False)
-        return [self._status(entry, repeat, replay) for (entry, repeat), replay in self._replays.items()]
+        return [replay.cell().status(replay.task) for replay in self._replays]
 
-    def _status(self, entry: Entry, repeat: int, replay: Replay) -> CellStatus:
-        if entry.is_control:
-            return CellStatus(entry, self._task.id, repeat, State.DONE)
-        return with_replies(Cell(entry, self._task.id, repeat), replay, self._journal).status(self._task)
-
-    async def _run_cell(self, queue: ModelQueue, entry: Entry, replay: Replay) -> None:
+    async def _run_cell(self, queue: ModelQueue, replay: CellReplay) -> None:
         with self._guard():
-            while due := replay.advance():
+            while due := replay.due_in(self.journal):
                 async with asyncio.TaskGroup() as calls:
-                    settled = [calls.create_task(self._settle(queue, entry, replay, ask.request.call)) for ask in due]
+                    settled = [calls.create_task(self._settle(queue, replay, ask.request.call)) for ask in due]
                 if not all(call.result() for call in settled):
                     return
 
-    async def _settle(self, queue: ModelQueue, entry: Entry, replay: Replay, call: Call) -> bool:
+    async def _settle(self, queue: ModelQueue, replay: CellReplay, call: Call) -> bool:
         """Asks and re-asks until the call is settled. Returns False if it got no reply, or is pending in a batch."""
-        identity = self._journal.identity_of(call)
+        identity = self.journal.identity_of(call)
         # Cells that plan the same call take turns, so that the later finds the reply already there.
         async with self._call_locks[identity], queue.open_calls:
             with self._guard():
-                if self._journal.pending(call) and isinstance(replay.examine(call), Ask):
+                if self.journal.pending(call) and isinstance(replay.examine(call), Ask):
                     return False
-                is_first = identity not in self._tried
-                while identity not in self._unanswered and isinstance(ask := replay.examine(call), Ask):
-                    self._tried.add(identity)
-                    recorder = AttemptRecorder(self.writer, entry, replay, ask, self._guard)
-                    if not await queue.send(ask.request, recorder):
-                        self._unanswered.add(identity)
-                if identity not in self._unanswered:
+                is_first = identity not in queue.tried
+                while identity not in queue.unanswered and isinstance(ask := replay.examine(call), Ask):
+                    queue.tried.add(identity)
+                    if not await queue.send(ask.request, AttemptRecorder(self.writer, replay, ask, self._guard)):
+                        queue.unanswered.add(identity)
+                if identity not in queue.unanswered:
                     if is_first:
                         queue.report_settled()
                     return True

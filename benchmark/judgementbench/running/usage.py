@@ -10,12 +10,22 @@ from functools import cache, partial
 from typing import Any, Self
 
 from judgementbench.core.names import ModelKind
-from judgementbench.core.records import Cause, Entry, Fault, ShownGrades
+from judgementbench.core.records import Cause, Entry, Fault, ShownGrades, StagePart
 from judgementbench.core.results import JSON_INLINE
 from judgementbench.providers.prices import Charge
-from judgementbench.running.cells import Cell, TaskReplayer
+from judgementbench.running.cell_replay import TaskReplayer
+from judgementbench.running.cells import Cell
 from judgementbench.store.journal import Journal
 from judgementbench.store.journal_records import Attempt, Route
+
+
+@dataclass(frozen=True)
+class PartUsage:
+    """What a compound paid for in one of its parts."""
+
+    part: StagePart = field(metadata=JSON_INLINE)
+    requests: int
+    charge: Charge = field(metadata=JSON_INLINE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class EntryUsage:
     """The hosts that a router chose."""
     failure_charges: dict[str, Charge] = field(default_factory=dict)
     """The part of `charge` that went on `faults` and `unusable_replies`, by cause."""
+    stages: tuple[PartUsage, ...] = ()
 
     @property
     def failures(self) -> Counter[str]:
@@ -69,6 +80,7 @@ class EntryUsage:
             saw_grades=any(attempt.shows_grades for attempt in attempts),
             hosts=tuple(sorted({reply.host for reply in replies if reply.host})),
             failure_charges=_sums((cause, charge(attempt)) for cause, attempt in failed),
+            stages=_by_part(PartUsage(each.part, 1, charge(each)) for each in (*attempts, *pending) if each.part),
         )
 
     @classmethod
@@ -89,7 +101,16 @@ class EntryUsage:
             saw_grades=any(part.saw_grades for part in parts),
             hosts=tuple(sorted({host for part in parts for host in part.hosts})),
             failure_charges=_sums(pair for part in parts for pair in part.failure_charges.items()),
+            stages=_by_part(usage for part in parts for usage in part.stages),
         )
+
+
+def _by_part(usage: Iterable[PartUsage]) -> tuple[PartUsage, ...]:
+    requests, charges = Counter[StagePart](), defaultdict[StagePart, Charge](Charge)
+    for each in usage:
+        requests[each.part] += each.requests
+        charges[each.part] += each.charge
+    return tuple(PartUsage(part, requests[part], charges[part]) for part in sorted(requests))
 
 
 def _sums(charges: Iterable[tuple[str, Charge]]) -> dict[str, Charge]:
@@ -151,7 +172,9 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
     for _, request in journal.pending_in_batches():
         pending[current_entry(request.entry)].append(request.attempt(Route.BATCH, Fault(Cause.ABANDONED), request.id))
     usage = [
-        EntryUsage.of(entry, by_entry[entry], pending[entry], partial(replayer.charge, journal, entry.model))
+        EntryUsage.of(
+            entry, by_entry[entry], pending[entry], partial(replayer.journals_with(journal).paid_for, journal)
+        )
         for entry in by_entry | pending
     ]
     provider, is_simulated = journal.model.provider, journal.model.kind is ModelKind.SIMULATED

@@ -1,6 +1,5 @@
 """The kind `groups`, which shows the items alone, in pairs or in lists, and asks for a score for each."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from math import ceil
@@ -10,9 +9,19 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.guidance import LessonName, check_prompts
-from judgementbench.scaffolds.kind import Kind, Outcome, Reading, mean_by_item
-from judgementbench.scaffolds.prompts import Order, balanced_pairs, deal, escape, object_of, order_items, whole_number
+from judgementbench.scaffolds.kind import Kind, mean_by_item
+from judgementbench.scaffolds.prompts import (
+    Order,
+    balanced_pairs,
+    deal,
+    escape,
+    object_of,
+    order_items,
+    whole_number,
+    without_thinking,
+)
 from judgementbench.scaffolds.replies import expected_digit, read_scores
+from judgementbench.scaffolds.rounds import Outcome, Reading
 from judgementbench.store.lessons import DEFAULT_NAME
 
 CRITIQUE = "critique"
@@ -85,7 +94,7 @@ class Groups(Kind):
         if history[-1].call.step != CRITIQUE:
             return []
         return [
-            self._scoring(task, draw, outcome.call.shown, _critique_in(outcome.reply))
+            self._scoring(task, draw, outcome.call.shown, without_thinking(outcome.reply.text))
             for outcome in history
             if outcome.reading.problem is None
         ]
@@ -95,7 +104,7 @@ class Groups(Kind):
 
     def read(self, task: Task, call: Call, reply: Reply) -> Reading:
         if call.step == CRITIQUE:
-            return Reading(problem=None if _critique_in(reply) else "Your last reply was empty.")
+            return Reading(problem=None if without_thinking(reply.text) else "Your last reply was empty.")
         texts = [task.texts[item] for item in call.shown]
         by_facet = {
             facet: read_scores(reply.text, texts, self.scale, facet, reply.acceptance)
@@ -151,9 +160,3 @@ def _scores_schema(items: int, scale: tuple[int, int], facets: tuple[str, ...]) 
     score = whole_number(*scale)
     item_schema = object_of(dict.fromkeys(facets, score)) if facets else score
     return object_of({"scores": object_of({str(number): item_schema for number in range(1, items + 1)})})
-
-
-def _critique_in(reply: Reply) -> str:
-    """Returns what the second round is shown. It is part of a prompt, so any change makes paid replies stale."""
-    after_thinking = re.split(r"(?i)</think(?:ing)?>", reply.text)[-1]
-    return re.split(r"(?im)^[ \t]*<think(?:ing)?>", after_thinking)[0].strip()

@@ -1,12 +1,15 @@
-"""Gives a scaffold's prompts their guidance on the raters' taste: a rubric, graded examples or a drafted rubric.
+"""Gives a scaffold's prompts their guidance: a rubric, graded examples, a drafted rubric or an earlier stage's words.
 
 A lesson tells the judge of a task nothing that was learned from that task.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice, zip_longest
+from operator import or_
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -14,7 +17,8 @@ from pydantic import Field
 from judgementbench.core.names import is_ranking_id
 from judgementbench.core.records import Call, Draw, ShownGrades, Task
 from judgementbench.core.text import NearRepeats
-from judgementbench.scaffolds.prompts import check_template, escape, render, without_byline
+from judgementbench.scaffolds.prompts import check_template, escape, render, render_earlier, without_byline
+from judgementbench.scaffolds.rounds import Outcome
 from judgementbench.store.lessons import (
     DEFAULT_NAME,
     NAME_PATTERN,
@@ -34,6 +38,7 @@ RUBRIC = "rubric"
 EXAMPLES = "examples"
 LEARNED_RUBRIC = "learned_rubric"
 NAMES = (RUBRIC, EXAMPLES, LEARNED_RUBRIC)
+EARLIER = "earlier"
 LessonName = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
 
@@ -149,6 +154,13 @@ class Guidance:
         """The workspace's rubric."""
         self.lesson = (lesson or NoLesson()) if uses_lesson(names) else None
         self._by_task: dict[tuple[str, str], OutOfSample] = {}
+        self._earlier: Sequence[Outcome] = ()
+
+    def after(self, earlier: Sequence[Outcome]) -> "Guidance":
+        """Returns this guidance with what the stage before said."""
+        guidance = copy(self)
+        guidance._earlier = earlier
+        return guidance
 
     @property
     def sources(self) -> dict[str, str]:
@@ -202,10 +214,14 @@ class Guidance:
         **details: Any,
     ) -> Call:
         """Fills in a prompt and a system prompt with `values` and this guidance. `details` are fields of the call."""
-        values = {**values, **self.values(task)}
+        heard = _said_of(self._earlier, shown, draw.pass_)
+        said = "\n\n".join(filter(None, (render_earlier(outcome, shown) for outcome in heard)))
+        values = {**values, **self.values(task), EARLIER: said}
         system = render(system, task, shown, **values).strip() if system else ""
         prompt = render(template, task, shown, **values)
-        return Call(draw, prompt, shown, system=system, shown_grades=self.shown_grades(task), **details)
+        # A reply may repeat the grades that its own call showed.
+        grades = list(filter(None, [self.shown_grades(task), *(outcome.call.shown_grades for outcome in heard)]))
+        return Call(draw, prompt, shown, system=system, shown_grades=reduce(or_, grades) if grades else None, **details)
 
     def shown_grades(self, task: Task) -> ShownGrades | None:
         if not isinstance(self.lesson, Lesson):
@@ -217,13 +233,29 @@ class Guidance:
         return self._by_task.setdefault((task.id, task.fingerprint), OutOfSample(lesson, task))
 
 
+def _said_of(earlier: Sequence[Outcome], items: Sequence[str], pass_: int) -> list[Outcome]:
+    """Returns the calls about any of these items, from one pass of each part.
+
+    That is the pass of the same number, if it has one, which showed the same items in the same order.
+    """
+    passes = defaultdict[object, int](int)
+    for outcome in earlier:
+        passes[outcome.call.part] = max(passes[outcome.call.part], outcome.call.draw.pass_)
+    return [
+        outcome
+        for outcome in earlier
+        if outcome.call.draw.pass_ == 1 + (pass_ - 1) % passes[outcome.call.part]
+        and not set(items).isdisjoint(outcome.call.shown)
+    ]
+
+
 def uses_lesson(names: Collection[str]) -> bool:
     return EXAMPLES in names or LEARNED_RUBRIC in names
 
 
 def check_prompts(prompt: str, system: str | None, required: Sequence[str], optional: Sequence[str] = ()) -> None:
     """Raises ValueError unless the prompt has the `required` names, and neither template has an unknown one."""
-    check_template(prompt, required=required, optional=(*optional, *NAMES))
+    check_template(prompt, required=required, optional=(*optional, *NAMES, EARLIER))
     try:
         check_template(system or "", required=(), optional=("prompt", *optional, *NAMES))
     except ValueError as error:

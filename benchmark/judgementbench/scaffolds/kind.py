@@ -1,41 +1,36 @@
-"""The interface of every scaffold, and the averaging of its passes. All of it is pure: no I/O, retries or costs."""
+"""The interface of a kind, which makes one pass over a task, and the scaffold that averages a kind's passes."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from math import fsum
-from typing import Literal, Protocol, Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 from pydantic import Field, PrivateAttr
 
 from judgementbench.core.config import Section
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
-from judgementbench.scaffolds.guidance import NAMES, Guidance
+from judgementbench.scaffolds.guidance import EARLIER, NAMES, Guidance
 from judgementbench.scaffolds.prompts import names_in
+from judgementbench.scaffolds.rounds import (
+    Judged,
+    Outcome,
+    Question,
+    Reading,
+    Round,
+    Rounds,
+    Scaffold,
+    are_usable,
+    observations_in,
+    together,
+)
 
 MAX_PASSES = 100
 
 K = TypeVar("K")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The observations that one reply yields."""
-
-    observations: tuple[Observation, ...] = ()
-    problem: str | None = None
-    """What is lacking, in words for the judge; None if the reply is complete."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A call, with the reply that counts for it."""
-
-    call: Call
-    reply: Reply = field(repr=False)
-    reading: Reading
 
 
 class Kind(Section, ABC):
@@ -107,71 +102,75 @@ class Kind(Section, ABC):
         """Returns one score per item, higher being better. An item with nothing to go on is left out."""
 
 
-class Planner(Protocol):
-    """What the runner needs of anything that makes calls: a scaffold, or a request for new answers."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def shows_grades(self) -> bool:
-        """Whether its calls hold graded examples, or a rubric that was drafted from them."""
-
-    def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
-        """Returns the next round of calls; none when it is done."""
-
-    def read(self, task: Task, call: Call, reply: Reply) -> Reading: ...
-
-    def count_results(self, outcome: Outcome) -> int:
-        """Counts how much a reply gives of what was asked. If no reply to a call is complete, the fullest is used."""
-
-    def most_calls(self, task: Task) -> int:
-        """Returns a bound on the calls of all rounds, or 0 if there is only one round."""
-
-
 @dataclass(frozen=True)
-class Scaffold:
-    """A named kind, run for one or more independent passes whose scores are averaged."""
+class SimpleScaffold(Scaffold):
+    """A kind, run for one or more independent passes whose scores are averaged."""
 
-    name: str
     kind: Kind
+    first_rounds: dict[tuple[str, Draw], Sequence[Call]] | None = field(default=None, compare=False, repr=False)
+    """If given, it keeps each pass's first round, which is the same for every model."""
+
+    @property
+    def leaves(self) -> list["SimpleScaffold"]:
+        return [self]
+
+    @property
+    def shows_earlier(self) -> bool:
+        """Whether a template shows what the stage before said."""
+        return any(EARLIER in names_in(template) for template in self.kind.guided_templates)
 
     @property
     def shows_grades(self) -> bool:
         return self.kind.bound_guidance.lesson is not None
 
-    def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
-        """Returns the next round of calls of every pass; none when the cell is done."""
-        if self.kind.wording == "corrected" and task.corrected_prompt:
-            task = replace(task, prompt=task.corrected_prompt)
-        by_pass = defaultdict(list)
-        for outcome in history:
-            by_pass[outcome.call.draw.pass_].append(outcome)
-        calls: list[Call] = []
-        for number in range(1, self.kind.passes + 1):
-            draw = Draw(task.id, repeat, number)
-            if self.kind.fixed_order:
-                calls += (
-                    replace(call, draw=draw) for call in self.kind.plan(task, replace(draw, pass_=1), by_pass[number])
-                )
-            else:
-                calls += self.kind.plan(task, draw, by_pass[number])
-        return calls
+    def unmet_need(self, task: Task) -> str | None:
+        return self.kind.unmet_need(task)
 
-    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
-        return self.kind.read(task, call, reply)
-
-    def count_results(self, outcome: Outcome) -> int:
-        return len(outcome.reading.observations)
-
-    def most_calls(self, task: Task) -> int:
-        return (self.kind.most_calls(task) or 0) * self.kind.passes
+    def rounds(self, task: Task, repeat: int, model: str, earlier: Sequence[Outcome] = ()) -> Rounds[Judged]:
+        draws = (Draw(task.id, repeat, number) for number in range(1, self.kind.passes + 1))
+        by_pass = yield from together([self._one_pass(task, draw, earlier) for draw in draws])
+        history = list(chain.from_iterable(by_pass))
+        if not are_usable(history):
+            return Judged(history, has_failed=True)
+        passes = self._score_passes(history)
+        return Judged(history, averaged(passes), passes, score_facets(history) if self.kind.is_fitted else {})
 
     def score(self, history: Sequence[Outcome]) -> dict[str, float]:
-        return averaged(self.score_passes(history))
+        return averaged(self._score_passes(history))
 
-    def score_passes(self, history: Sequence[Outcome]) -> list[dict[str, float]]:
+    def _one_pass(self, task: Task, draw: Draw, earlier: Sequence[Outcome]) -> Rounds[list[Outcome]]:
+        kind, history = self.kind, list[Outcome]()
+        if earlier and self.shows_earlier:
+            kind = kind.with_guidance(kind.bound_guidance.after(earlier))
+        read = partial(kind.read, task)
+        calls = self._first_round(kind, task, draw)
+        while calls:
+            later_calls = partial(_later_calls, kind, task, calls[0], len(history) + len(calls))
+            history += yield Round([Question(call, read) for call in calls], later_calls)
+            calls = _plan(kind, task, draw, list(history))
+        return history
+
+    def _first_round(self, kind: Kind, task: Task, draw: Draw) -> Sequence[Call]:
+        if self.first_rounds is None:
+            return _plan(kind, task, draw, [])
+        if (key := (task.fingerprint, draw)) not in self.first_rounds:
+            self.first_rounds[key] = _plan(kind, task, draw, [])
+        return self.first_rounds[key]
+
+    def _score_passes(self, history: Sequence[Outcome]) -> list[dict[str, float]]:
         return score_by_pass(self.kind, ((outcome.call.draw, outcome.reading.observations) for outcome in history))
+
+
+def _plan(kind: Kind, task: Task, draw: Draw, history: Sequence[Outcome]) -> Sequence[Call]:
+    if kind.wording == "corrected" and task.corrected_prompt:
+        task = replace(task, prompt=task.corrected_prompt)
+    if kind.fixed_order:
+        return [replace(call, draw=draw) for call in kind.plan(task, replace(draw, pass_=1), history)]
+    return list(kind.plan(task, draw, history))
+
+
+def _later_calls(kind: Kind, task: Task, stand_in: Call, so_far: int) -> list[Call]:
+    return [stand_in] * ((kind.most_calls(task) or 0) - so_far)
 
 
 def score_by_pass(kind: Kind, calls: Iterable[tuple[Draw, Sequence[Observation]]]) -> list[dict[str, float]]:
@@ -180,10 +179,6 @@ def score_by_pass(kind: Kind, calls: Iterable[tuple[Draw, Sequence[Observation]]
     for draw, observations in calls:
         by_pass[draw.pass_] += observations
     return [kind.score(observations) for _, observations in sorted(by_pass.items())]
-
-
-def observations_in(history: Iterable[Outcome]) -> list[Observation]:
-    return [observation for outcome in history for observation in outcome.reading.observations]
 
 
 def score_facets(history: Iterable[Outcome]) -> dict[str, dict[str, float]]:

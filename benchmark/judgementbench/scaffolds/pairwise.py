@@ -11,9 +11,10 @@ from pydantic import Field, model_validator
 from judgementbench.core.hashing import shuffled
 from judgementbench.core.records import Call, Draw, Observation, Reply, Task
 from judgementbench.scaffolds.guidance import LessonName, check_prompts
-from judgementbench.scaffolds.kind import Kind, Outcome, Reading, observations_in, win_chances
+from judgementbench.scaffolds.kind import Kind, win_chances
 from judgementbench.scaffolds.prompts import balanced_pairs, object_of
 from judgementbench.scaffolds.replies import expected_digit, read_winner
+from judgementbench.scaffolds.rounds import Outcome, Reading, observations_in
 from judgementbench.stats.metrics import Array, agreement, kendall
 from judgementbench.stats.pairwise import METHODS, Comparisons, best_pairs, bradley_terry
 from judgementbench.store.lessons import DEFAULT_NAME

@@ -14,7 +14,8 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
 from jinja2.sandbox import SandboxedEnvironment
 
 from judgementbench.core.hashing import shuffled
-from judgementbench.core.records import Draw, Task
+from judgementbench.core.records import Draw, Stop, Task
+from judgementbench.scaffolds.rounds import Outcome
 
 _REWORDED = {"You may give a short explanation.": "You may reason first.", "Give a short explanation.": "Reason first."}
 
@@ -68,6 +69,35 @@ def render(source: str, task: Task, shown: Sequence[str], *, interleave: bool = 
         ]
     answers = "\n\n".join(tags)
     return _compiled(source).render(prompt=escape(task.prompt), answers=answers, count=len(shown), **values)
+
+
+def without_thinking(reply: str) -> str:
+    """Returns what a later call is shown of a reply. It is part of a prompt, so any change makes paid replies stale."""
+    after_thinking = re.split(r"(?i)</think(?:ing)?>", reply)[-1]
+    return re.split(r"(?im)^[ \t]*<think(?:ing)?>", after_thinking)[0].strip()
+
+
+def render_earlier(outcome: Outcome, shown: Sequence[str]) -> str:
+    """Returns what an earlier stage said in one call, for a call that shows the items `shown`.
+
+    Numbers in prose cannot be rewritten reliably, so where the two calls number their items apart, a key comes first.
+    """
+    replies = (reply for reply in (*outcome.earlier_replies, outcome.reply) if reply.stop == Stop.FINISHED)
+    said = [escape(text) for text in dict.fromkeys(without_thinking(reply.text) for reply in replies) if text]
+    if not said:
+        return ""
+    here = {item: number for number, item in enumerate(shown, 1)}
+    if tuple(shown) != outcome.call.shown:
+        pairs = (
+            f"its {theirs} is answer {here[item]}" for theirs, item in enumerate(outcome.call.shown, 1) if item in here
+        )
+        others = (
+            "" if here.keys() >= set(outcome.call.shown) else " Its other numbers are answers that are not shown here."
+        )
+        said.insert(
+            0, f"<critique_key>This judge numbered the answers differently: {', '.join(pairs)}.{others}</critique_key>"
+        )
+    return "\n".join(["<critique>", *said, "</critique>"])
 
 
 def without_byline(text: str) -> str:

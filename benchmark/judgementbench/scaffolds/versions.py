@@ -1,17 +1,19 @@
 """Lists a workspace's scaffolds, keeps each version that is run, and restores earlier ones."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from judgementbench.core.arguments import checked
-from judgementbench.core.config import Config
+from judgementbench.core.config import STAGES, Config
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.results import Result
 from judgementbench.core.workspace import CONFIG_FILE
+from judgementbench.scaffolds.kind import SimpleScaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary, sample_task
+from judgementbench.scaffolds.rounds import foreseen
 from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import Lesson
 from judgementbench.store.scaffold_versions import ScaffoldVersion, add_tasks, save_version
@@ -23,11 +25,12 @@ _USUAL_ITEMS = 20
 
 
 def keep_version(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Collection[str]) -> None:
-    """Records that a scaffold is being run on `tasks`."""
+    """Records that a scaffold, and any that its stages run, is being run on `tasks`."""
     if library.is_earlier(name):
-        add_tasks(vault, library.version(name), tasks)
+        for version in library.versions_in(name).values():
+            add_tasks(vault, version, tasks)
     else:
-        save_version(vault, replace(_as_it_is(vault, library, library.base_of(name)), tasks=tuple(sorted(tasks))))
+        _save_as_it_is(vault, library, name, tasks)
 
 
 def earlier_version_fault(library: ScaffoldLibrary, scaffolds: Iterable[str], place: str) -> str | None:
@@ -74,7 +77,7 @@ class EarlierVersion:
     by: str
     tasks: int
     differs_in: Sequence[str]
-    """What differs from the scaffold as it is now: its "file", its "rubric" or its "lesson"."""
+    """What differs from the scaffold as it is now: its "file", "rubric" or "lesson", or the files of its "stages"."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class RestoredScaffold(Result):
     rubric: str | None
     lesson: str | None
     """The lesson, like `rubric`, that the version ran with, if the workspace's has changed. Neither is restored."""
+    stages: Sequence[str] = ()
+    """The earlier versions that its stages ran. They are not restored either, as other entries may use their files."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +109,9 @@ def scaffolds(session: Session, /) -> Scaffolds:
     warn_of_broken_scaffolds(session, library, library.names)
     sample, listed = sample_task(size), []
     for scaffold in (library.get(name) for name in library.names if not library.fault(name)):
-        calls = max(len(scaffold.plan(sample, 1, [])), scaffold.most_calls(sample))
-        listed.append(ListedScaffold(scaffold.name, scaffold.kind.kind, scaffold.kind.wording, calls))
+        kind = scaffold.kind.kind if isinstance(scaffold, SimpleScaffold) else STAGES
+        wording = ", ".join(dict.fromkeys(leaf.kind.wording for leaf in scaffold.leaves))
+        listed.append(ListedScaffold(scaffold.name, kind, wording, len(foreseen(scaffold.rounds(sample, 1, "")))))
     versions = [
         EarlierVersion(
             f"{name}~{back}", version.time, version.by, len(version.tasks), _differences(library, name, back)
@@ -131,10 +137,10 @@ def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
     restored = library.version(version)
     library.pin([base])
     # What was there is kept as a version, even if it was never run.
-    save_version(vault, _as_it_is(vault, library, base))
+    _save_as_it_is(vault, library, base)
     write_files({library.path(base): restored.text.encode()})
     library = ScaffoldLibrary.of(vault)
-    save_version(vault, _as_it_is(vault, library, base))
+    _save_as_it_is(vault, library, base)
     differences = then.differences(library.guidance(base))
     return RestoredScaffold(
         base,
@@ -142,19 +148,46 @@ def scaffolds_restore(session: Session, /, version: str) -> RestoredScaffold:
         changed=restored.text != text,
         rubric=restored.rubric if "rubric" in differences else None,
         lesson=restored.lesson if "lesson" in differences else None,
+        stages=_edited_stages(library, restored),
     )
 
 
-def _as_it_is(vault: Vault, library: ScaffoldLibrary, base: str) -> ScaffoldVersion:
-    text, guidance = library.text(base), library.guidance(base)
-    lesson = guidance.lesson.id if isinstance(guidance.lesson, Lesson) else None
-    fingerprint = library.version_fingerprint(base)
-    return ScaffoldVersion(base, fingerprint, text, guidance.rubric, lesson, (), now(), vault.user_name)
+def _save_as_it_is(vault: Vault, library: ScaffoldLibrary, name: str, tasks: Collection[str] = ()) -> None:
+    # The stages first, so that no kill leaves a compound's version without theirs.
+    for base in reversed([base for base in library.files_of(name) if base in library]):
+        guidance = library.guidance(base)
+        version = ScaffoldVersion(
+            base,
+            library.version_fingerprint(base),
+            library.text(base),
+            guidance.rubric,
+            guidance.lesson.id if isinstance(guidance.lesson, Lesson) else None,
+            tuple(sorted(tasks)),
+            now(),
+            vault.user_name,
+            {part: library.version_fingerprint(part) for part in library.files_of(base)[1:] if part in library},
+        )
+        save_version(vault, version)
+
+
+def _edited_stages(library: ScaffoldLibrary, version: ScaffoldVersion) -> list[str]:
+    """Returns, as `NAME~N`, the scaffolds that a compound's version ran and that have changed since."""
+    return [
+        f"{base}~{back}"
+        for base, fingerprint in version.stages.items()
+        if base in library
+        for back, earlier in enumerate(library.earlier_versions(base), 1)
+        if earlier.fingerprint == fingerprint
+    ]
 
 
 def _differences(library: ScaffoldLibrary, name: str, back: int) -> list[str]:
     earlier = f"{name}~{back}"
     if library.fault(name) or library.fault(earlier):
         return ["file"]
-    is_edited = library.get(earlier).kind.model_dump() != library.get(name).kind.model_dump()
-    return ["file"] * is_edited + library.guidance(earlier).differences(library.guidance(name))
+    then, present = library.get(earlier), library.get(name)
+    if isinstance(then, SimpleScaffold) and isinstance(present, SimpleScaffold):
+        is_edited = then.kind.model_dump() != present.kind.model_dump()
+        return ["file"] * is_edited + library.guidance(earlier).differences(library.guidance(name))
+    version = library.version(earlier)
+    return ["file"] * (version.text != library.text(name)) + ["stages"] * bool(_edited_stages(library, version))

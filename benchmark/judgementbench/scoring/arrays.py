@@ -12,7 +12,7 @@ from judgementbench.core.arguments import checked
 from judgementbench.core.config import Compression, Config, validate
 from judgementbench.core.errors import InputError
 from judgementbench.core.records import MetricName
-from judgementbench.running.cells import MIN_COVERAGE, covers
+from judgementbench.scaffolds.rounds import MIN_COVERAGE, covers
 from judgementbench.scoring.results import metric_named
 from judgementbench.stats import pairwise
 from judgementbench.stats import standings as relative

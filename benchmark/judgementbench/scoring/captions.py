@@ -214,6 +214,8 @@ def left_out(board: Leaderboard) -> Iterator[str]:
         marks = marks_of(is_draft=unranked.draft, saw_grades=unranked.saw_grades)
         name = with_marks(f"{unranked.entry}{simulated}", marks)
         yield f"Not ranked: {name}, as {unranked.reason}.{detail}"
+    if board.raced_out:
+        yield f"Dropped in a race, and not shown: {counted(len(board.raced_out), 'entry', 'entries')}."
 
 
 def about_tasks(board: Leaderboard) -> Iterator[str]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.names import Ensemble
 from judgementbench.core.phrases import describe_shown_grades, listed
 from judgementbench.core.records import Entry
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.running.cells import ReplySummary
 from judgementbench.scaffolds.kind import MAX_PASSES
-from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scoring.contrasts import Contrast, contrast, gap, mean_gap, mean_of, minus
 from judgementbench.scoring.entry_sets import with_both
 from judgementbench.scoring.results import Results
@@ -138,7 +138,7 @@ def _check_baselines(results: Results, entries: Sequence[Entry], scaffold: str) 
 def _model_gap(results: Results, a: Entry, b: Entry) -> ModelGap:
     measured = gap(results, a, b).measurement
     found = measured.interval()
-    return ModelGap(a.model, found.value, found.low, found.high, measured.tasks, results.cards[a.model].is_simulated)
+    return ModelGap(a.model, found.value, found.low, found.high, measured.tasks, results.card_of(a).is_simulated)
 
 
 def _comparison(
@@ -198,7 +198,7 @@ def equal_compute_control(cheaper: Entry, costlier: Entry, ratio: float) -> Entr
 
 
 def _is_simulated(results: Results, side: Side) -> bool:
-    return any(results.cards[entry.model].is_simulated for entry in side.entries)
+    return any(results.card_of(entry).is_simulated for entry in side.entries)
 
 
 def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) -> Iterator[str]:
@@ -207,7 +207,7 @@ def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) ->
         yield f"Outside the suite, and so a draft: {listed(drafts)}."
     if taught := results.shown_grades(entries):
         yield describe_shown_grades(taught)
-    if claimed := [entry for entry in entries if results.cards[entry.model].is_answered_elsewhere]:
+    if claimed := [entry for entry in entries if results.card_of(entry).is_answered_elsewhere]:
         yield f"Answered elsewhere, so the model's name is only claimed: {listed(claimed)}."
     present = ~np.isnan(results.cells(entries))
     total = int(present.any(axis=0).sum())

@@ -190,7 +190,7 @@ def reveal_items(
     rows: list[tuple[object, ...]] = []
     for entry, by_task in reader.transcripts([graded.task for graded in results.graded_tasks], chosen).items():
         for graded in results.graded_tasks:
-            replies = _replies_by_item(by_task.get(graded.task.id, ()), reader.replies(graded.task, entry.model))
+            replies = _replies_by_item(by_task.get(graded.task.id, ()), reader.replies(graded.task, entry))
             rows += _rows(graded, entry, replies)
     return pd.DataFrame(rows, columns=_COLUMNS)
 

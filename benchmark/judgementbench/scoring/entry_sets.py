@@ -77,7 +77,7 @@ def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> lis
 
 def complete_models(results: Results, entries: Iterable[Entry]) -> CompleteSet:
     """Returns one entry for each model, under the scaffold that most share, so that none is picked for its score."""
-    distinct = _distinct(results, entries)
+    distinct = _distinct(results, (entry for entry in entries if not results.notes[entry].other_models))
     counts = Counter(entry.scaffold for entry in distinct)
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
     return complete_set(results, [[entry] for entry in distinct if entry.scaffold == common], least=2)

@@ -13,7 +13,8 @@ import numpy as np
 from judgementbench.core.config import SuppliedCeiling
 from judgementbench.core.hashing import digest, seed
 from judgementbench.core.records import Entry, State, Task
-from judgementbench.running.cells import Cell, covers
+from judgementbench.running.cells import Cell
+from judgementbench.scaffolds.rounds import covers
 from judgementbench.stats.ceiling import item_means, panel_size, perfect_judge, single_rater_reliability, split_half
 from judgementbench.stats.censored import band_centres, censored_spearman, normal_bands
 from judgementbench.stats.intervals import Interval, mean_interval

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from judgementbench.core.records import Observation
 from judgementbench.running.cell_reader import BilledRequest, Exchange
-from judgementbench.scaffolds.kind import Outcome
+from judgementbench.scaffolds.rounds import Outcome
 
 _NOUN = r"(?:answers?|ideas?|items?|options?|responses?|proposals?|candidates?|ids?|nos?\.)"
 _SECTION = r"(?:step|pass|tier|round|group|part|phase|example|criterion)"

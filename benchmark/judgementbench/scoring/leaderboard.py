@@ -1,5 +1,6 @@
 """The workflow of `jb leaderboard`: a view's rows and summary, ready to print."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,7 +19,7 @@ from judgementbench.scoring.captions import (
     reasoning,
     remarks,
 )
-from judgementbench.scoring.results import scored
+from judgementbench.scoring.results import Results, scored
 from judgementbench.scoring.view import Leaderboard, view_of
 from judgementbench.stats.intervals import Interval
 from judgementbench.store.session import Session, as_released, open_vault
@@ -88,6 +89,7 @@ def leaderboard(
         f'These are the scores of release "{release}".' if release else "",
         results.config.note,
         *left_out(view),
+        "" if release else _parts_not_run(results, view),
         elsewhere_caption(view),
         ceiling_caption(view.ceiling) if view.rows and view.ceiling and view.ceiling.source else "",
         lessons_caption(view) if any(row.notes.is_fitted for row in view.shown) else "",
@@ -97,3 +99,10 @@ def leaderboard(
     return LeaderboardResult(
         rows, len(view.tasks), measure(view), list(filter(None, sentences)), bool(results.graded_tasks), view
     )
+
+
+def _parts_not_run(results: Results, view: Leaderboard) -> str:
+    """Returns the command that runs a compound's parts alone, since it is often no better than the best of them."""
+    parts = {part.entry for row in view.rows for part in row.notes.parts} - {*results.entries, *results.raced_out}
+    options = shlex.join(word for part in sorted(parts) for word in ("--model", str(part)))
+    return f"To see each compound beside its parts: jb run {options}" if parts else ""

@@ -49,6 +49,8 @@ def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
         efforts[cell.entry.model] |= cell.replies.efforts
         if cell.entry.model not in details or cell.details.label:
             details[cell.entry.model] = cell.details
+        for each in cell.parts:
+            details.setdefault(each.part.model, ModelDetails())
     cards = {name: _card(config, name, known, efforts[name]) for name, known in details.items()}
     labels = [card.label for card in cards.values()]
     return {name: card if labels.count(card.label) == 1 else replace(card, label=name) for name, card in cards.items()}

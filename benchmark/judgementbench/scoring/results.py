@@ -20,9 +20,9 @@ from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import listed, marks_of, with_marks
-from judgementbench.core.records import Entry, MetricName, SplitChoice, State, Task
+from judgementbench.core.records import Entry, MetricName, SplitChoice, StagePart, State, Task
 from judgementbench.running.cell_reader import CellReader
-from judgementbench.running.cells import CellCost, ReplySummary
+from judgementbench.running.cells import CellCost, ReplySummary, still_dropped
 from judgementbench.running.served_models import mixed_entries
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.versions import settings_fault, warn_of_broken_scaffolds
@@ -33,6 +33,7 @@ from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant, with_medians
 from judgementbench.store.gold_log import load_gold
 from judgementbench.store.holdout_looks import count_looks, log_look
+from judgementbench.store.races import dropped_entries
 from judgementbench.store.session import Session, selection_of
 from judgementbench.store.task_names import is_held_out
 from judgementbench.store.tasks import Selection, load_tasks
@@ -99,10 +100,15 @@ class EntrySummary:
     """Whether its judge, or that of any of its members, was shown a lesson."""
     is_fitted: bool = False
     """Whether it has weights that were fitted to gold."""
+    parts: dict[StagePart, CellCost] = field(default_factory=dict)
+    """Each part's share of `spent`, if its scaffold is a compound."""
+    other_models: Sequence[str] = ()
+    """The models in its stages, apart from its own."""
 
     @property
     def marks(self) -> list[str]:
-        return marks_of(is_draft=self.is_draft, saw_grades=self.saw_grades)
+        others = [f"uses {' and '.join(self.other_models)}"] if self.other_models else []
+        return [*marks_of(is_draft=self.is_draft, saw_grades=self.saw_grades), *others]
 
     def marked(self, name: str) -> str:
         return with_marks(name, self.marks)
@@ -144,6 +150,8 @@ class Results:
     """Whether `publish` has made these results fit to leave the workspace."""
     excluded: Sequence[Entry] = ()
     """The entries that were dropped before scoring."""
+    raced_out: Sequence[Entry] = ()
+    """The entries that are left out because a race dropped them before they had every task."""
     release: str | None = None
     """The name of the release that these are the scores of."""
 
@@ -164,8 +172,26 @@ class Results:
     def measure(self) -> Metric:
         return metric_named(self.metric, self.config)
 
+    def models_of(self, entry: Entry) -> list[str]:
+        """Returns every model whose replies are in an entry's scores. A blend's are those of its members."""
+        if blend := self.config.blend_entries.get(entry):
+            return [model for member in blend.entries for model in self.models_of(member)]
+        return [entry.model, *(self.notes[entry].other_models if entry in self.notes else ())]
+
+    def card_of(self, entry: Entry) -> ModelCard:
+        """Returns the card of an entry's model, with the cautions of any other model that it uses."""
+        card, used = (
+            self.cards[entry.model],
+            [self.cards[model] for model in self.models_of(entry) if model in self.cards],
+        )
+        return replace(
+            card,
+            is_simulated=any(each.is_simulated for each in (card, *used)),
+            is_answered_elsewhere=any(each.is_answered_elsewhere for each in (card, *used)),
+        )
+
     def name_of(self, entry: Entry) -> str:
-        return self.notes[entry].marked(self.cards[entry.model].with_scaffold(entry.scaffold))
+        return self.notes[entry].marked(self.card_of(entry).with_scaffold(entry.scaffold))
 
     def shown_grades(self, entries: Iterable[Entry]) -> list[str]:
         """Returns the names of the entries whose judges were shown grades."""
@@ -199,12 +225,19 @@ def scored(
     """Loads the results for a workflow, and warns the user of broken scaffolds and of looks at the holdout.
 
     Taking in the holdout is logged as a look, under `purpose`, which is None if the caller has logged it.
-    `named` are the entries or scaffolds that the user asks about. An earlier version is scored only if it is named.
+    `named` are the entries or scaffolds that the user asks about. An earlier version, or an entry that a race dropped,
+    is scored only if it is named.
     """
-    library, selection = ScaffoldLibrary.of(vault), selection_of(tasks, split)
+    library, selection, named = ScaffoldLibrary.of(vault), selection_of(tasks, split), set(named)
+    dropped = {} if include or vault.release else dropped_entries(vault)
+    unnamed = {
+        entry: its for entry, its in dropped.items() if named.isdisjoint([str(entry), entry.model, entry.scaffold])
+    }
     earlier = {name for name in (name.rpartition("@")[2] for name in named) if library.is_earlier(name)}
     faults = {name: fault for name in earlier if (fault := library.fault(name))}
-    results = load_results(vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys())
+    results = load_results(
+        vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys(), dropped=unnamed
+    )
     # Imported scores may carry such a name too.
     if name := min(earlier - {entry.scaffold for entry in results.entries}, default=None):
         command = f"jb run --model NAME --scaffold {name}" + ("" if split == "dev" else f" --split {split}")
@@ -226,11 +259,12 @@ def load_results(
     purpose: str | None,
     include: EntryFilter | None = None,
     versions: Collection[str] = (),
+    dropped: Mapping[Entry, Collection[str]] | None = None,
 ) -> Results:
     """Loads and scores the selected tasks. `purpose` goes in the log of looks, if they take in the holdout.
 
     An entry that `include` refuses is dropped before anything is scored, so that it moves no other's figures.
-    `versions` are earlier versions of scaffolds, to be scored too, as drafts.
+    `versions` are earlier versions of scaffolds, to be scored too, as drafts. `dropped` are as from `dropped_entries`.
     """
     tasks = load_tasks(vault, selection)
     graded_tasks = GradedTaskLoader(vault, versions).graded_tasks(tasks, purpose)
@@ -239,6 +273,8 @@ def load_results(
         answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
         excluded = sorted(filterfalse(include, answered))
         graded_tasks = [graded.with_only(include) for graded in graded_tasks]
+    if raced_out := still_dropped(dropped or {}, {graded.task.id: graded.cells for graded in graded_tasks}):
+        graded_tasks = _without(vault.workspace.config, graded_tasks, raced_out)
     graded_tasks = _without_mixed_entries(vault, graded_tasks)
     held_out = [task for task in tasks if is_held_out(vault, task)]
     looks = count_looks(vault, held_out) if held_out else 0
@@ -246,20 +282,25 @@ def load_results(
     for entry, notes in results.notes.items():
         notes.is_draft |= entry.scaffold in versions
     release = vault.release.name if vault.release else None
-    return replace(results, excluded=excluded, release=release)
+    return replace(results, excluded=excluded, raced_out=raced_out, release=release)
 
 
 def _without_mixed_entries(vault: Vault, graded_tasks: list[GradedTask]) -> list[GradedTask]:
     """Drops each entry that several models answered, since its score is none of theirs, and any blend of it."""
     if not (mixed := mixed_entries(vault, (cell for graded in graded_tasks for cell in graded.cells))):
         return graded_tasks
-    for entry, names in mixed.items():
+    for entry, (_, names) in mixed.items():
         warn(
             f"{entry} mixes several models, and so is left out, with any blend of it: {listed(names)}. "
             "Run each under its own name, or count them as one with `served_as`."
         )
-    blends = vault.workspace.config.blend_entries
-    left_out = {*mixed, *(entry for entry, blend in blends.items() if mixed.keys() & blend.entries)}
+    return _without(vault.workspace.config, graded_tasks, mixed)
+
+
+def _without(config: Config, graded_tasks: Sequence[GradedTask], entries: Collection[Entry]) -> list[GradedTask]:
+    """Drops these entries, and any blend of one."""
+    blends = (entry for entry, blend in config.blend_entries.items() if set(entries).intersection(blend.entries))
+    left_out = {*entries, *blends}
     return [graded.with_only(lambda entry: entry not in left_out) for graded in graded_tasks]
 
 
@@ -278,6 +319,8 @@ def score_tasks(
         if cell.entry in notes:
             notes[cell.entry].saw_grades |= cell.saw_grades
             notes[cell.entry].is_fitted |= bool(cell.facets)
+            if cell.parts:
+                notes[cell.entry].other_models = sorted({each.part.model for each in cell.parts} - {cell.entry.model})
     for graded in scorable:
         _record_scores(notes, graded, measure)
         _record_gaps(notes, graded)
@@ -319,6 +362,8 @@ def _record_scores(notes: Mapping[Entry, EntrySummary], graded: GradedTask, metr
         for index in indices:
             summary.replies += graded.usable[index].replies
             summary.spent += graded.usable[index].spent or CellCost()
+            for each in graded.usable[index].parts:
+                summary.parts[each.part] = summary.parts.get(each.part, CellCost()) + each.spent
         if any(is_flat[index] for index in indices):
             summary.flat.append(task)
         if graded.gold.bands is not None and len(indices) == 1:

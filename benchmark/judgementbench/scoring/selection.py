@@ -8,7 +8,7 @@ import numpy as np
 
 from judgementbench.core.arguments import Names, checked
 from judgementbench.core.errors import InputError
-from judgementbench.core.phrases import describe_shown_grades
+from judgementbench.core.phrases import counted, describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.scaffolds.library import ScaffoldLibrary
@@ -89,12 +89,12 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         complete.set_aside,
-        [*complete.remarks, *_about_lessons(dev, entries)],
+        [*complete.remarks, *_about_lessons(dev, entries), *_about_races(dev)],
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
         saw_grades=dev.notes[best].saw_grades,
         is_strictly_out_of_sample=not dev.shown_grades(entries),
-        is_simulated=dev.cards[best.model].is_simulated,
+        is_simulated=dev.card_of(best).is_simulated,
         holdout_has_gold=bool(holdout and holdout.graded_tasks),
     )
 
@@ -106,3 +106,10 @@ def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
         f"{describe_shown_grades(taught)} So the score out of sample is not strictly so: a task's "
         "grades helped to judge the tasks on which its entry was picked. The holdout has no such link."
     ]
+
+
+def _about_races(dev: Results) -> list[str]:
+    if not dev.raced_out:
+        return []
+    dropped = counted(len(dev.raced_out), "entry", "entries")
+    return [f"A race dropped {dropped} on these same tasks, which flatters its finalists even out of sample."]

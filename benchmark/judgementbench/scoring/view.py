@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from judgementbench.core.phrases import counted, percent
+from judgementbench.core.phrases import counted, percent, with_marks
 from judgementbench.core.records import Entry
 from judgementbench.core.results import JSON_INLINE, json_fields
 from judgementbench.scoring.entry_sets import check_scaffold
@@ -60,7 +60,7 @@ class LeaderboardRow:
 
     @property
     def model_name(self) -> str:
-        return self.notes.marked(self.card.name)
+        return with_marks(self.card.label, [*self.card.marks, *self.notes.marks])
 
     @property
     def name(self) -> str:
@@ -69,14 +69,12 @@ class LeaderboardRow:
     @property
     def tokens(self) -> float | None:
         """The tokens for one task, if the entry was run here."""
-        spent = self.notes.spent
-        return spent.tokens / spent.cells if spent.tokens else None
+        return self.notes.spent.tokens_per_cell
 
     @property
     def cost(self) -> float | None:
         """The dollars for one task, if the entry was run here and its price is known."""
-        spent = self.notes.spent
-        return spent.cost / spent.cells if spent.cells and spent.cost is not None else None
+        return self.notes.spent.cost_per_cell
 
     @property
     def reasoning_tokens(self) -> float | None:
@@ -110,6 +108,7 @@ class Leaderboard:
     ranked_tasks: int
     """How many of its tasks have gold known only as rank intervals."""
     small_task_remark: str | None
+    raced_out: Sequence[Entry] = ()
 
     @cached_property
     def model_rows(self) -> list[LeaderboardRow]:
@@ -151,6 +150,7 @@ class Leaderboard:
             "entries": [self._row_json(row) for row in self.rows],
             "preferred": next((self._row_json(row) for row in self.shown if row.is_preferred), None),
             "unranked": list(map(json_fields, self.unranked)),
+            "dropped": list(map(str, self.raced_out)),
             "tasks_left_out": self.left_out,
         }
 
@@ -191,6 +191,11 @@ class Leaderboard:
             "saw_grades": row.notes.saw_grades,
             "tokens_per_task": row.tokens,
             "cost_per_task": row.cost,
+            "other_models": list(row.notes.other_models),
+            "stages": [
+                asdict(part) | {"tokens_per_task": spent.tokens_per_cell, "cost_per_task": spent.cost_per_cell}
+                for part, spent in row.notes.parts.items()
+            ],
             "censored": {task: asdict(interval) for task, interval in row.notes.censored.items()},
         }
 
@@ -237,9 +242,7 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
     ranked = [entry for entry in eligible if cells.loc[str(entry)].count()]
     cells = cells.loc[list(map(str, ranked))]
     tasks = list(cells.columns)
-    ranked_standings = standings(
-        cells.to_numpy(), _models_setting_levels(results, ranked), _blend_members(results, ranked)
-    )
+    ranked_standings = standings(cells.to_numpy(), _models_setting_levels(results, ranked), _members(results, ranked))
     rows = [
         _row(results, entry, standing, tasks, run_by_anyone)
         for entry, standing in zip(ranked, ranked_standings, strict=True)
@@ -274,6 +277,7 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
         ),
         len(set(results.ranked_tasks) & set(tasks)),
         small_task_remark(results, tasks, _residuals(rows, tasks)),
+        results.raced_out if scaffold is None else [entry for entry in results.raced_out if entry.scaffold == scaffold],
     )
 
 
@@ -331,16 +335,23 @@ def _tasks_run(results: Results) -> set[str]:
 
 
 def _models_setting_levels(results: Results, entries: Sequence[Entry]) -> list[str | None]:
-    """Returns each model's fingerprint, so that two names for it count as one. A control or a blend has None."""
-    return [None if entry.is_control or entry.is_blend else results.cards[entry.model].fingerprint for entry in entries]
+    """Returns each model's fingerprint, so that two names for it count as one.
+
+    A control has None, and so has an entry of several models, as it would bring each into that model's own levels.
+    """
+    return [
+        None
+        if entry.is_control or entry.is_blend or results.notes[entry].other_models
+        else results.cards[entry.model].fingerprint
+        for entry in entries
+    ]
 
 
-def _blend_members(results: Results, entries: Sequence[Entry]) -> dict[int, list[str]]:
-    blends = results.config.blend_entries
+def _members(results: Results, entries: Sequence[Entry]) -> dict[int, list[str]]:
+    """Returns, by row, the fingerprints of the models that must not count towards an entry's task levels."""
     return {
-        row: [results.cards[member.model].fingerprint for member in blends[entry].entries]
+        row: [results.cards[model].fingerprint for model in results.models_of(entry)]
         for row, entry in enumerate(entries)
-        if entry in blends
     }
 
 
@@ -357,7 +368,7 @@ def _row(
     lacking = [task for task in results.tasks if task in expected and task not in scores]
     return LeaderboardRow(
         entry,
-        results.cards[entry.model],
+        results.card_of(entry),
         standing,
         {task: scores[task] for task in tasks if task in scores},
         {task: _cause_of_gap(results, entry, task) for task in lacking},

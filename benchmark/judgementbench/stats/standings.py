@@ -48,7 +48,7 @@ def standings(
 ) -> list[Standing]:
     """Returns each entry's standing. The arguments are as for `shared_tasks`, cut down to those tasks.
 
-    Every entry must have at least one cell. `members` gives, by row, the models that a blend is made of.
+    Every entry must have at least one cell. `members` gives, by row, the models that a blend or a compound is made of.
     """
     members = members or {}
     models_by_row = [frozenset([model, *members.get(row, ())]) for row, model in enumerate(models)]

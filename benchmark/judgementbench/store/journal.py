@@ -181,8 +181,6 @@ class Journal:
         """Returns the replies to a call, oldest first, each with the number of the ask that drew it."""
         attempts = self.attempts_at(call)
         replies = [(attempt.ask, attempt.reply) for attempt in attempts if attempt.reply]
-        # The reply that settled the call keeps its place, even if a better reader can now read an earlier one.
-        replies = replies[next((index for index, (_, reply) in enumerate(replies) if reply.acceptance), 0) :]
         # Otherwise a re-ask that the provider will never take would keep the earlier reply from counting.
         if replies and (last := attempts[-1]).ask > 1 and last.fault and last.fault.cause == Cause.REJECTED:
             replies.append((last.ask, Reply("", Stop.REJECTED)))

@@ -8,7 +8,19 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from enum import StrEnum
 
-from judgementbench.core.records import Cause, Draw, Entry, Fault, Model, Reply, RequestOption, ShownGrades, Size, Usage
+from judgementbench.core.records import (
+    Cause,
+    Draw,
+    Entry,
+    Fault,
+    Model,
+    Reply,
+    RequestOption,
+    ShownGrades,
+    Size,
+    StagePart,
+    Usage,
+)
 from judgementbench.store.vault import Format
 
 
@@ -90,6 +102,7 @@ class DeferredRequest:
     """The `least_input` of its `Request`."""
     most: Usage | None = None
     """The most that it can use, if it is in a batch and carries a token limit."""
+    part: StagePart | None = None
 
     def attempt(self, route: Route, result: Reply | Fault, attempt_id: str) -> Attempt:
         reply, fault = (result, None) if isinstance(result, Reply) else (None, result)
@@ -110,6 +123,7 @@ class DeferredRequest:
             route=route,
             shows_grades=self.shows_grades,
             id=attempt_id,
+            part=self.part,
         )
 
 
@@ -178,6 +192,8 @@ class Attempt:
     """Whether its call showed grades."""
     from_another_model: bool = False
     """Whether its reply named another model than those before it had. It counts only once that name is accepted."""
+    part: StagePart | None = None
+    """The part of `entry` that asked, if that is a compound. It names this journal's model."""
 
     @property
     def is_abandoned(self) -> bool:
@@ -211,4 +227,4 @@ class JournalFile:
 
 Record = Disclosure | Dispatch | Attempt
 
-JOURNAL_FILE = Format("journal", 5, JournalFile, if_lost="use `jb run` to make its calls again")
+JOURNAL_FILE = Format("journal", 6, JournalFile, if_lost="use `jb run` to make its calls again")

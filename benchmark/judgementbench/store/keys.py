@@ -48,6 +48,7 @@ _APPEND_ONLY = (
     "scaffolds",
     "names",
     "caps",
+    "races",
 )
 
 

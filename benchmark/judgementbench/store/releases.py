@@ -26,6 +26,7 @@ from judgementbench.core.workspace import file_stem
 from judgementbench.store.exports import own_offline_models
 from judgementbench.store.journal_records import now
 from judgementbench.store.keys import RELEASE_FOLDER
+from judgementbench.store.scaffold_files import ScaffoldFiles
 from judgementbench.store.task_names import task_stem
 from judgementbench.store.vault import Envelope, Format, RecordFolder, Release, Vault
 
@@ -153,34 +154,39 @@ class _ScoringConfig(Config):
     def includes(self, entry: Entry, models: Collection[str] = (), scaffolds: Collection[str] = ()) -> bool:
         if not models and not scaffolds:
             return entry in self.public or (entry not in self.added and super().includes(entry))
-        models = models or {other.model for other in self.public}
-        scaffolds = scaffolds or {other.scaffold for other in self.public}
+        singles = self.suite.single_entries if self.suite else ()
+        paired = [other for other in self.public if other == entry or other not in singles]
+        models = models or {model for other in paired for model in self.models_of(other)}
+        scaffolds = scaffolds or {other.scaffold for other in paired}
         return bool(models and scaffolds) and super().includes(entry, models, scaffolds)
 
 
-def frozen_settings(config: Config, models: set[str]) -> dict[str, Any]:
+def frozen_settings(config: Config, entries: Iterable[Entry]) -> dict[str, Any]:
     """Returns the value of `Release.settings`. The metric is written in full, so that no later default can move it."""
     return config.model_dump(mode="json", exclude_unset=True) | {
         "compression": config.compression.model_dump(mode="json"),
-        "models": model_tables(config, models),
+        "models": model_tables(config, entries),
     }
 
 
-def model_tables(config: Config, models: set[str]) -> dict[str, Any]:
+def model_tables(config: Config, entries: Iterable[Entry]) -> dict[str, Any]:
+    models = {name for entry in entries for name in config.models_of(entry)}
     return {name: config.about(name).model_dump(mode="json", exclude_unset=True) for name in sorted(models)}
 
 
 def open_for_scoring(live: Vault, release: Release) -> Vault:
     """Returns the workspace as it stood at a release, with the entries that were added to it since."""
-    today, additions = live.workspace.config, load_additions(live, release)
+    additions = load_additions(live, release)
     frozen = _frozen_config(live, release, additions)
     public = set(filter(frozen.includes, (*release.entries, *frozen.blend_entries)))
     for addition in additions:
-        public.update(addition.public, (entry for entry in addition.entries if may_be_public(entry, frozen, today)))
+        public.update(addition.public, public_additions(live, release, frozen, addition.entries))
     settings = {name: getattr(frozen, name) for name in frozen.model_fields_set}
     added = frozenset(entry for addition in additions for entry in addition.entries)
     config = _ScoringConfig(**settings, public=frozenset(public), added=added)
-    return live.at_release(release, config.with_own_offline_models(frozen.own_offline_models))
+    return live.at_release(
+        release, _with_scaffolds_of(live, release, config.with_own_offline_models(frozen.own_offline_models))
+    )
 
 
 def open_for_running(live: Vault, release: Release) -> Vault:
@@ -195,14 +201,17 @@ def open_for_running(live: Vault, release: Release) -> Vault:
     return live.at_release(release, frozen.model_copy(update={"models": models, **todays}))
 
 
-def may_be_public(added: Entry, frozen: Config, today: Config) -> bool:
-    """Returns whether an entry that was added to a release may be published.
+def public_additions(live: Vault, release: Release, frozen: Config, added: Iterable[Entry]) -> list[Entry]:
+    """Returns those of the entries that were added to a release that may be published.
 
-    Its model must be in today's suite, and its scaffold in the release's, or in today's if the release had none.
+    Their models must be in today's suite, and their scaffolds in the release's, or in today's if the release had none.
     """
-    if frozen.suite:
-        return today.suite is not None and today.includes(added, scaffolds=frozen.suite.scaffolds)
-    return today.includes(added)
+    today = _with_scaffolds_of(live, release, live.workspace.config)
+    if not frozen.suite:
+        return list(filter(today.includes, added))
+    scaffolds = frozen.suite.all_scaffolds
+    in_suite = (entry for entry in added if today.suite and today.includes(entry, scaffolds=scaffolds))
+    return [entry for entry in in_suite if entry.scaffold in frozen.suite.scaffolds or today.includes(entry)]
 
 
 def _frozen_config(live: Vault, release: Release, additions: Sequence[Addition]) -> Config:
@@ -210,9 +219,12 @@ def _frozen_config(live: Vault, release: Release, additions: Sequence[Addition])
     config = validate(Config, release.settings, source)
     tables: dict[str, Any] = {name: table for added in reversed(additions) for name, table in added.models.items()}
     models = {name: validate(ModelConfig, table, source) for name, table in tables.items()} | config.models
-    return config.model_copy(update={"models": models}).with_own_offline_models(
-        own_offline_models(live, before=release.time)
-    )
+    config = _with_scaffolds_of(live, release, config.model_copy(update={"models": models}))
+    return config.with_own_offline_models(own_offline_models(live, before=release.time))
+
+
+def _with_scaffolds_of(live: Vault, release: Release, config: Config) -> Config:
+    return config.with_stage_models(ScaffoldFiles(live.workspace.root, release.scaffolds).stage_models)
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,12 @@ class ScaffoldVersion:
     """The tasks that it was run on. None at all if it was only kept by a restore."""
     time: datetime
     by: str
+    stages: dict[str, str] = field(default_factory=dict)
+    """For a compound, the fingerprint of the version of each file that its stages ran. Version 1 has none."""
 
 
 VERSIONS = RecordFolder(
-    "runs/scaffolds", Format("scaffold-version", 1, ScaffoldVersion, if_lost="go on without that version"), "*/[!.]*"
+    "runs/scaffolds", Format("scaffold-version", 2, ScaffoldVersion, if_lost="go on without that version"), "*/[!.]*"
 )
 
 

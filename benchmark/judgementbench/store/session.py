@@ -14,6 +14,7 @@ from judgementbench.store.git import protect_workspace
 from judgementbench.store.keys import UNFINISHED_FLAG
 from judgementbench.store.migration import has_new_names, has_old_names, hide_task_ids
 from judgementbench.store.releases import find_release, open_for_scoring
+from judgementbench.store.scaffold_files import ScaffoldFiles
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from judgementbench.store.transaction import recover
 from judgementbench.store.vault import CacheMemory, Release, Vault
@@ -35,6 +36,7 @@ def open_vault(session: Session) -> Vault:
     recover(workspace)
     vault = Vault(workspace, memory=session.memory)
     config = workspace.config.with_own_offline_models(own_offline_models(vault))
+    config = config.with_stage_models(ScaffoldFiles(workspace.root).stage_models)
     vault.workspace = replace(workspace, config=config)
     _bring_up_to_date(vault, session.hooks)
     if (workspace.root / UNFINISHED_FLAG).exists():

@@ -3,8 +3,8 @@
 The journal holds no prompts. They come from replaying each cell again, so a stale cell has no transcript.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,8 @@ from judgementbench.core.records import Call, ExportFormat, Request, SplitChoice
 from judgementbench.core.results import JSON_IF_PRESENT, Result
 from judgementbench.core.workspace import file_stem
 from judgementbench.running.cell_reader import CellReader
-from judgementbench.scaffolds.replay import Ask, Replay
+from judgementbench.running.cell_replay import CellReplay
+from judgementbench.scaffolds.replay import Ask
 from judgementbench.store.git import write_plain_text
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.session import Session, open_vault, selected_tasks
@@ -109,18 +110,18 @@ def export_transcripts(
     reader = CellReader(vault)
     logs: dict[str, EvalArchive] = {}
     for task in tasks:
-        for cell, replay, journal in reader.replays(task):
+        for cell, replay in reader.replays(task):
             if cell.saw_grades and not with_grades:
                 raise InputError(
                     f"The transcripts of {cell.entry} reveal dev tasks' grades, so nothing was written. To allow "
                     "that, add --with-grades."
                 )
             name = f"{file_stem(str(cell.entry))}.eval"
-            for sample_id, request, attempt, metadata in _exchanges(task, cell.repeat, replay, journal.attempts_at):
+            for sample_id, request, attempt, metadata in _exchanges(task, cell.repeat, replay):
                 if name not in logs:
                     if (folder / name).exists() and not overwrite:
                         raise InputError(f"{folder} already holds {name}. Choose another folder, or add --overwrite.")
-                    logs[name] = EvalArchive(cell.entry, journal.model)
+                    logs[name] = EvalArchive(cell.entry, vault.workspace.config.model(cell.entry.model))
                 logs[name].add(sample_id, request, attempt, metadata)
     if not logs:
         raise InputError(
@@ -131,12 +132,12 @@ def export_transcripts(
 
 
 def _exchanges(
-    task: Task, repeat: int, replay: Replay, attempts_at: Callable[[Call], Sequence[Attempt]]
+    task: Task, repeat: int, replay: CellReplay
 ) -> Iterator[tuple[str, Request, Attempt, Mapping[str, object]]]:
     """Yields a sample for every reply to the cell's calls, and for the fault of any call that ended in one."""
     counted = {outcome.call: outcome.reply for outcome in replay.history}
     for number, call in enumerate(dict.fromkeys([*counted, *replay.unfinished_round]), 1):
-        attempts = attempts_at(call)
+        attempts = replay.attempts_at(call)
         kept = [attempt for attempt in attempts if attempt.reply or attempt is attempts[-1]]
         for index, attempt in enumerate(kept):
             metadata = {
@@ -149,15 +150,16 @@ def _exchanges(
                 "counted": attempt.reply is not None and attempt.reply is counted.get(call),
                 "problem": replay.read(call, attempt.reply).problem if attempt.reply else None,
                 "sent": attempt.reply.sent if attempt.reply else {},
+                **(asdict(call.part) if call.part else {}),
             }
             name = f"{file_stem(task.id)}-call{number:03}" + (f"-ask{index + 1}" if index else "")
-            turns = _re_asked(task, replay, call, kept[:index]) if attempt.ask > 1 else (call.prompt,)
+            turns = _re_asked(replay, call, kept[:index]) if attempt.ask > 1 else (call.prompt,)
             yield name, Request(call, turns), attempt, metadata
 
 
-def _re_asked(task: Task, replay: Replay, call: Call, earlier: Sequence[Attempt]) -> tuple[str, ...]:
+def _re_asked(replay: CellReplay, call: Call, earlier: Sequence[Attempt]) -> tuple[str, ...]:
     """Returns the conversation that was due when the call had only its `earlier` replies."""
     replies = [(attempt.ask, attempt.reply) for attempt in earlier if attempt.reply]
-    due = Replay(replay.planner, task, call.draw.repeat, lambda _: replies).examine(call)
+    due = replay.after(call, replies)
     # A reader that has improved since finds no problem to name.
     return due.request.turns if isinstance(due, Ask) else (call.prompt,)

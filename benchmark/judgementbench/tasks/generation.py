@@ -11,14 +11,14 @@ from pydantic import Field
 from judgementbench.core.arguments import Names, SomeNames, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.names import side_job_label
-from judgementbench.core.records import Call, CellStatus, Draw, Reply, Split, SplitChoice, State, Stop, Task
+from judgementbench.core.records import Call, CellStatus, Draw, Reply, Split, SplitChoice, State, Task
 from judgementbench.core.results import Result
 from judgementbench.core.text import encodable
-from judgementbench.running.job import Job, as_paid_for, side_job_cells
+from judgementbench.running.job import Job, as_paid_for
 from judgementbench.running.prepared_run import PreparedRun, RunResult
-from judgementbench.scaffolds.kind import Outcome, Reading
 from judgementbench.scaffolds.prompts import object_of, render
 from judgementbench.scaffolds.reply_text import last_value_of
+from judgementbench.scaffolds.rounds import Reading, Writing
 from judgementbench.store.session import Session, one_task, open_vault
 from judgementbench.store.tasks import TASKS
 from judgementbench.store.transaction import transaction
@@ -42,42 +42,26 @@ class GeneratedAnswers(Result):
 
 @dataclass(frozen=True)
 class AnswerRequest:
-    """A `Planner` of one call that asks for answers. A later batch is a fresh call with the same prompt."""
+    """A call that asks for answers. A later batch is a fresh call with the same prompt."""
 
     count: int
     batch: int
     template: str
 
-    name = side_job_label("generation")
-    shows_grades = False
-
     def call(self, task: Task) -> Call:
         prompt = render(self.template, task, (), wanted=self.count)
         return Call(Draw(task.id, self.batch, 1), prompt, (), _SCHEMA, wanted=self.count)
 
-    def answers(self, reply: Reply) -> list[str]:
-        """Returns the reply's last list of "answers". Prose is never split, as that is how items get glued."""
-        listed = last_value_of("answers", reply.text) if reply.stop == Stop.FINISHED else None
-        texts = listed if isinstance(listed, list) else []
-        return [encodable(text.strip()) for text in texts if isinstance(text, str) and text.strip()][: self.count]
-
-    def plan(self, task: Task, repeat: int, history: Sequence[Outcome]) -> list[Call]:
-        return [] if history else [self.call(task)]
-
-    def read(self, task: Task, call: Call, reply: Reply) -> Reading:
-        found = len(self.answers(reply))
-        if found == self.count:
-            return Reading()
-        return Reading(
-            problem=f'I could read {found} answers. Reply with JSON of the form {{"answers": [...]}}, holding '
+    def read(self, call: Call, reply: Reply) -> Reading:
+        """Reads the reply's last list of "answers". Prose is never split, as that is how items get glued."""
+        listed = last_value_of("answers", reply.text)
+        texts = (text.strip() for text in listed if isinstance(text, str)) if isinstance(listed, list) else ()
+        answers = tuple(map(encodable, filter(None, texts)))[: self.count]
+        problem = (
+            f'I could read {len(answers)} answers. Reply with JSON of the form {{"answers": [...]}}, holding '
             f"{self.count} strings."
         )
-
-    def count_results(self, outcome: Outcome) -> int:
-        return len(self.answers(outcome.reply))
-
-    def most_calls(self, task: Task) -> int:
-        return 0
+        return Reading(problem=None if len(answers) == self.count else problem, texts=answers)
 
 
 class Generation:
@@ -95,8 +79,9 @@ class Generation:
         request = request_for(1)
         while fresh and any(request.call(task).identity(model) in task.generations for model in models):
             request = request_for(request.batch + 1)
-        self._request = request
-        self.job = replace(Job.of(vault, list(generators), [request], [replace(task, items=())]), retry_failed=True)
+        writing = Writing(side_job_label("generation"), [request.call(task)], request.read)
+        job = Job.of(vault, [(name, writing) for name in generators], [replace(task, items=())])
+        self.job = replace(job, retry_failed=True)
         if not all(judge.is_remote for judge in self.job.judges):
             raise InputError("A control or a simulated judge cannot write answers.")
 
@@ -107,10 +92,11 @@ class Generation:
         return GeneratedAnswers(edited_task(old, new), short, run)
 
     def _with_new_answers(self, task: Task) -> Task:
-        for judge in self.job.judges:
-            _, replay, _ = next(side_job_cells(self._vault, replace(self.job, judges=(judge,), retry_failed=False)))
+        for replay in self.job.as_stored(self._vault):
+            judge = self.job.judge(replay.entry.model)
+            replay.advance()
             for outcome in replay.history:
-                identity, answers = outcome.call.identity(judge.model), self._request.answers(outcome.reply)
+                identity, answers = outcome.call.identity(judge.model), outcome.reading.texts
                 if answers and identity not in task.generations:
                     task = replace(with_answers(task, answers, judge.name), generations=(*task.generations, identity))
         return task

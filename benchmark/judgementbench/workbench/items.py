@@ -1,7 +1,7 @@
 """The screens about tasks and items: the tasks, one task, one item, its calls, and the disagreements with gold."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
@@ -66,6 +66,20 @@ class GradedItem:
 
 
 @dataclass(frozen=True)
+class StageStep:
+    """How an item fared in one stage of a compound."""
+
+    repeat: int
+    stage: int
+    parts: Sequence[Entry]
+    score: float | None
+    place: int | None
+    """Its rank among the items that the stage scored."""
+    items: int
+    outcome: str
+
+
+@dataclass(frozen=True)
 class Judgement:
     """What one entry made of an item."""
 
@@ -75,6 +89,8 @@ class Judgement:
     calls: Sequence[ItemCall] = ()
     members: Sequence[Entry] = ()
     """The entry's members, if it is a blend."""
+    way: Sequence[StageStep] = ()
+    """The stages that the item reached, if the entry is a compound."""
 
     @property
     def most_telling(self) -> ItemCall | None:
@@ -179,7 +195,26 @@ def _judgement(split: OpenSplit, task: Task, item: Item, entry: Entry, together:
         judged_item(split.graded(task.id, together), entry, item.id),
         calls_behind(item.id, split.reader.exchanges(task, entry)),
         blend.entries if blend else (),
+        list(_way(split, task, item, entry)) if entry in results.notes and results.notes[entry].parts else (),
     )
+
+
+def _way(split: OpenSplit, task: Task, item: Item, entry: Entry) -> Iterator[StageStep]:
+    for cell, replay in split.reader.entry_replays(task, entry):
+        stages = replay.judged.stages if replay.judged and not replay.judged.has_failed else ()
+        for number, stage in enumerate(stages, 1):
+            score = stage.scores.get(item.id)
+            place = None if score is None else 1 + sum(other > score for other in stage.scores.values())
+            if number < len(stages) and item.id in stage.kept:
+                outcome = f"Among the {len(stage.kept)} kept"
+            elif score is None:
+                outcome = "Left unscored"
+            else:
+                outcome = f"Dropped; {len(stage.kept)} were kept" if number < len(stages) else "Placed here"
+            parts = [each.part.entry for each in cell.parts if each.part.stage == number]
+            yield StageStep(cell.repeat, number, parts, score, place, len(stage.scores), outcome)
+            if item.id not in stage.kept:
+                break
 
 
 def disagreements_screen(visit: Visit) -> Response:

@@ -27,6 +27,7 @@ from judgementbench.store.holdout_looks import LOOKS
 from judgementbench.store.keys import KEYS_FILE, bundle_paths, needs
 from judgementbench.store.leaks import CheckResult, scan_folder, scan_git_index, task_index
 from judgementbench.store.lessons import LESSON, Lesson, lesson_paths
+from judgementbench.store.races import RACES
 from judgementbench.store.releases import (
     ADDITION,
     NUMBERINGS,
@@ -74,7 +75,10 @@ def _verify_bundles(vault: Vault, checked: CheckResult) -> tuple[list[Task], lis
     formats: list[tuple[Iterable[Path], Format[Any]]] = [
         *((folder.paths(vault), folder.format) for folder in (NAME_KEYS, LOOKS)),
         (filter(vault.may_open, lesson_paths(vault)), LESSON),
-        *((folder.paths(vault), folder.format) for folder in (VERSIONS, BATCHES, CAPPED_JOBS, EXPORTS, NUMBERINGS)),
+        *(
+            (folder.paths(vault), folder.format)
+            for folder in (VERSIONS, BATCHES, CAPPED_JOBS, EXPORTS, NUMBERINGS, RACES)
+        ),
         (filter(Path.exists, [simulation_path(vault)]), SIMULATION),
         (release_files(vault, "release"), RELEASE),
         (release_files(vault, "tasks/*"), RELEASED_TASK),

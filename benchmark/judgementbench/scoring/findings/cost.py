@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from judgementbench.core.names import Ensemble
 from judgementbench.core.phrases import counted, money, number
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.kind import averaged
-from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scoring.contrasts import gap
 from judgementbench.scoring.findings.finding import (
     CORRECTED,
@@ -22,10 +22,8 @@ from judgementbench.scoring.findings.finding import (
 )
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
-from judgementbench.stats.intervals import CorrectedTest, Interval, Measurement
+from judgementbench.stats.intervals import Interval, Measurement
 from judgementbench.stats.metrics import Array
-
-_SAME_PRICE = 1.1
 
 
 def frontier(results: Results, board: Leaderboard) -> Finding | None:
@@ -44,22 +42,29 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     def format_price(price: float) -> str:
         return money(price) if in_dollars else f"{price:,.0f} tokens"
 
-    # A poor entry that is cheaper by a hair would overstate what spending more buys.
-    low_end = [pair for pair in efficient if pair[0] <= _SAME_PRICE * efficient[0][0]]
-    (lowest_price, cheapest), (best_price, best) = low_end[-1], efficient[-1]
+    best_price, best = efficient[-1]
     left_out = len(board.model_rows) - len(priced)
     among = " among entries with a known cost" if left_out else ""
-    answer = f"The best score{among}, {number(best.score)}, takes {format_price(best_price)} a task"
-    if cheapest is best:
-        answer += f", and none is much cheaper than {qualified_name(best)}"
-    else:
-        answer += f"; for {format_price(lowest_price)}, {qualified_name(cheapest)} scores {number(cheapest.score)}"
-        answer += _describe_gap(results, board, best, cheapest)
+    answer = f"The best{among} is {qualified_name(best)}, at {number(best.score)} for {format_price(best_price)} a task"
+    cheaper = [(price, row) for price, row in priced if price < best_price and row.can_lead == best.can_lead]
+    leads = [(price, row, lead) for price, row in cheaper if (lead := _lead(results, best, row))]
+    cheapest = best
+    if close := [(price, row, lead) for price, row, lead in leads if not lead.sign]:
+        price, cheapest, lead = close[0]
+        answer += (
+            f". The cheapest that is too close to call against it is {qualified_name(cheapest)}, at "
+            f"{number(cheapest.score)} for {format_price(price)}: the gap of {with_interval(lead, 3)} may be chance"
+        )
+    elif leads and all(lead.sign > 0 for _, _, lead in leads):
+        is_every = len(leads) == sum(price < best_price for price, _ in priced)
+        answer += f", and is ahead of every cheaper entry{'' if is_every else ' that has all its tasks'}"
+    elif best_price == priced[0][0]:
+        answer += ", and none is cheaper"
     on_frontier = {row.entry for _, row in efficient}
     method = (
         "A thin line joins one model's entries. The frontier joins the complete ones that no cheaper one outscores, "
-        "by their dots alone. Each is charged for all its calls, re-asks included, as if it ran by itself. The gap's "
-        "wording is corrected as the ranks are, and its interval is not."
+        "by their dots alone. Each is charged for all its calls, re-asks included, as if it ran by itself. A gap is "
+        "too close to call if its paired interval holds 0, which does not show that the two are equally good."
     )
     if not in_dollars:
         method += " Too few prices are known to count in dollars."
@@ -88,6 +93,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
         Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True, is_money=in_dollars),
         {
             "unit": "dollars" if in_dollars else "tokens",
+            "best": str(best.entry),
             "cheapest": str(cheapest.entry),
             "efficient": [str(row.entry) for _, row in efficient],
         },
@@ -95,17 +101,9 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _describe_gap(results: Results, board: Leaderboard, best: LeaderboardRow, cheapest: LeaderboardRow) -> str:
-    found = gap(results, best.entry, cheapest.entry)
-    if len(found.tasks) < MIN_TASKS:
-        return ""
-    # The best was picked from among all entries, so the correction is that of the ranks.
-    sign = (cheapest.entry in best.ahead_of) - (best.entry in cheapest.ahead_of)
-    test = CorrectedTest(found.measurement.interval(), sign)
-    is_partial = best.by_task.keys() != cheapest.by_task.keys()
-    family = f"all {len(board.model_rows)} entries"
-    basis = " on the tasks that they share" if is_partial else ""
-    return f", and the gap of {with_interval(test.interval, 3)}{basis} {certainty(test, family)}"
+def _lead(results: Results, best: LeaderboardRow, other: LeaderboardRow) -> Interval | None:
+    found = gap(results, best.entry, other.entry)
+    return found.measurement.interval() if len(found.tasks) >= MIN_TASKS else None
 
 
 def ensemble_size(results: Results, board: Leaderboard) -> Finding | None:

@@ -1,12 +1,14 @@
 """Findings on scaffolds: what each adds to a model's score, and whether stronger models gain less."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, astuple
 
 import numpy as np
 
+from judgementbench.core.names import Ensemble
 from judgementbench.core.phrases import counted, with_marks
 from judgementbench.core.records import Entry
-from judgementbench.scaffolds.library import Ensemble
 from judgementbench.scoring.contrasts import Contrast, contrast, gap, mean_gap, mean_of, minus
 from judgementbench.scoring.entry_sets import complete_set, with_both
 from judgementbench.scoring.findings.finding import (
@@ -39,10 +41,19 @@ _STEPS = {
     **_TASTE_STEPS,
 }
 _STRENGTH_STEPS = ("prompt engineering", "ensembling")
+_MEANINGS = {
+    "prompt engineering": "Prompt engineering is engineered against plain.",
+    "ensembling": "Ensembling is a model's largest ensemble against one pass of it.",
+    _WORDING: "Corrected wording is measured only on the tasks that have a correction.",
+}
 _MIN_MODELS = 4
+_MOST_STATED = 6
 
 Step = list[tuple[Entry, Entry]]
-"""A change of scaffold: the entries after and before it, for each model that has both."""
+"""A change of scaffold: the entries after and before it, for each model that has both.
+
+From a compound's part to the compound, the entry before may be another model's.
+"""
 
 
 def gains(results: Results, board: Leaderboard) -> Finding | None:
@@ -59,14 +70,19 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         return None
     tests = {name: gain.measurement.test(len(overall)) for name, gain in overall.items()}
     draws_models = len(by_entry) <= 2 * MAX_ROWS
+    largest = max(tests, key=lambda name: tests[name].interval.value)
+    by_weight = sorted(
+        tests, key=lambda name: (name != largest, not tests[name].sign, -abs(tests[name].interval.value))
+    )
     points, clauses = [], []
     for name, test in tests.items():
         step = steps[name]
         if len(step) > 1:
             whose = "the average model's score"
-            points.append(Point(f"{name.capitalize()}: {_all_models(board, step)}", test.interval))
+            points.append(Point(f"{_capitalised(name)}: {_all_models(board, step)}", test.interval))
         else:
-            whose = f"the score of {board.by_entry[step[0][0]].model_name}"
+            name_of_model = _model_name(board, step[0])
+            whose = f"the score of {name_of_model}" if name_of_model else "the score"
             points.append(_model_point(board, name, step[0], test.interval))
         points += [
             _model_point(board, name, (after, before), by_entry[name, before])
@@ -75,32 +91,48 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         ]
         if name == _WORDING:
             whose += f", on the {counted(len(overall[name].tasks), 'task')} with a correction,"
-        clauses.append(_describe_gain(name, whose, test))
-    method = (
-        "Paired differences over tasks. Prompt engineering is engineered against plain, and ensembling is a model's "
-        f"largest ensemble against one pass of it. {CORRECTED}"
-    )
+        if name in by_weight[:_MOST_STATED]:
+            clauses.append(_describe_gain(name, whose, test))
+    if unstated := by_weight[_MOST_STATED:]:
+        clauses.append(f"the report's figure has {counted(len(unstated), 'further step')}")
+    method = [
+        "Paired differences over tasks.",
+        *(text for name, text in _MEANINGS.items() if name in overall),
+        CORRECTED,
+    ]
     if overall.keys() & _TASTE_STEPS.keys():
-        method += " A rubric or examples are set against plain, and no task is judged with its own grades."
-    if _WORDING in overall:
-        method += " Corrected wording is measured only on the tasks that have a correction."
+        method.append("A rubric or examples are set against plain, and no task is judged with its own grades.")
     if not draws_models:
-        method += " There are too many models to draw each one's gain."
+        method.append("There are too many models to draw each one's gain.")
     return Finding(
         "gains",
         "What do scaffolds add?",
         sentence(clauses),
-        method,
+        " ".join(method),
         points,
         Axis("Gain in score", reference=0),
         numbers={
-            "overall": {name: test.as_json() for name, test in tests.items()},
+            "overall": {
+                name: test.as_json() | {"pairs": [[str(after), str(before)] for after, before in steps[name]]}
+                for name, test in tests.items()
+            },
             "by_entry": [
                 {"step": name, "entry": str(entry), **asdict(gain)} for (name, entry), gain in by_entry.items()
             ],
         },
         tasks=max(len(gain.tasks) for gain in overall.values()),
     )
+
+
+def _capitalised(step: str) -> str:
+    """Returns a step's name with a capital. None starts with a scaffold's or a model's name."""
+    return step[0].upper() + step[1:]
+
+
+def _model_name(board: Leaderboard, pair: tuple[Entry, Entry]) -> str:
+    """Returns the name of the model that takes a step, with its marks after it. It is empty between two models."""
+    after, before = pair
+    return board.by_entry[after].model_name if after.model == before.model else ""
 
 
 def _all_models(board: Leaderboard, step: Step) -> str:
@@ -112,7 +144,7 @@ def _all_models(board: Leaderboard, step: Step) -> str:
 
 def _model_point(board: Leaderboard, step: str, pair: tuple[Entry, Entry], gain: Interval) -> Point:
     after, before = (board.by_entry[entry] for entry in pair)
-    label = f"{step.capitalize()}: {after.model_name if after.notes.saw_grades else before.model_name}"
+    label = ": ".join(filter(None, [_capitalised(step), _model_name(board, pair)]))
     return Point(label, gain, before.card.family, is_complete=after.is_complete and before.is_complete)
 
 
@@ -132,7 +164,7 @@ def _relevant_results(results: Results, step: str) -> Results:
 
 
 def scaffold_steps(results: Results, board: Leaderboard) -> dict[str, Step]:
-    """Returns the changes of scaffold for which some model has both sides, by name."""
+    """Returns the changes of scaffold for which some model has both sides, by name. None is there twice."""
     steps = {
         name: with_both(_relevant_results(results, name), board.by_entry, *sides) for name, sides in _STEPS.items()
     }
@@ -142,7 +174,36 @@ def scaffold_steps(results: Results, board: Leaderboard) -> dict[str, Step]:
         if times > 1 and not is_fixed:
             largest |= {pair[0].model: pair for pair in with_both(results, board.by_entry, name, base)}
     steps["ensembling"] = sorted(largest.values())
+    for name, step in (*_from_baselines(results, board), *_from_parts(results, board)):
+        if step not in steps.values():
+            steps[name] = step
     return {name: step for name, step in steps.items() if step}
+
+
+def _from_baselines(results: Results, board: Leaderboard) -> Iterator[tuple[str, Step]]:
+    """Yields the step to each scaffold from a baseline that it shares a model with.
+
+    The baseline is `plain`. For scaffolds that share none with it, it is the one that most models have, so that none is
+    picked for its score.
+    """
+    counts = Counter(entry.scaffold for entry in board.by_entry if not entry.is_blend)
+    left = sorted(counts, key=lambda name: (name != "plain", -counts[name], name))
+    while left:
+        baseline, *others = left
+        steps = {name: with_both(results, board.by_entry, name, baseline) for name in others}
+        yield from ((f"using {name} in place of {baseline}", step) for name, step in steps.items() if step)
+        left = [name for name in others if not steps[name]]
+
+
+def _from_parts(results: Results, board: Leaderboard) -> Iterator[tuple[str, Step]]:
+    """Yields the step to each compound from each of its parts that was also run alone."""
+    for row in sorted(board.model_rows, key=lambda row: row.entry):
+        for part in (part.entry for part in row.notes.parts if part.entry in board.by_entry):
+            name = f"using {row.entry.scaffold} in place of its part {part.scaffold}"
+            if part.model == row.entry.model:
+                yield name, with_both(results, board.by_entry, row.entry.scaffold, part.scaffold)
+            else:
+                yield f"using {row.entry} in place of its part {part}", [(row.entry, part)]
 
 
 def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:

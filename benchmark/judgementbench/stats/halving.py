@@ -1,0 +1,40 @@
+"""Sequential halving (Karnin, Koren and Somekh, 2013): the rounds of a race, and who goes on from each."""
+
+from math import ceil, log2, sqrt
+
+import numpy as np
+
+from judgementbench.stats.metrics import Array
+
+MIN_TASKS = 3
+FINALISTS = 2
+
+
+def round_sizes(entries: int, tasks: int) -> list[int]:
+    """Returns how many tasks each round takes in, counting the earlier rounds'. The last has all, and two entries.
+
+    They grow geometrically, from fewer the more entries there are: 3, 6, 12 and 24 for 16 entries, and 4, 10 and 24
+    for 8.
+    """
+    halvings = ceil(log2(entries / FINALISTS))
+    first = min(tasks, max(MIN_TASKS, tasks / (2 * sqrt(entries))))
+    return [*(round(first * (tasks / first) ** (done / halvings)) for done in range(halvings)), tasks]
+
+
+def going_on(entries: int) -> int:
+    """Returns how many of a round's entries are not dropped."""
+    return ceil(entries / 2)
+
+
+def mean_scores(cells: Array) -> Array:
+    """Returns each entry's mean score, from cells of shape (entries, tasks), with NaN for a gap.
+
+    A gap counts as the lowest score of any rival on that task, so that failing on a hard one earns nothing.
+    """
+    cells = cells[:, ~np.isnan(cells).all(axis=0)]
+    return np.asarray(np.where(np.isnan(cells), np.nanmin(cells, axis=0), cells).mean(axis=1))
+
+
+def best_first(cells: Array) -> list[int]:
+    """Returns the rows in order of `mean_scores`. Of two that tie, the one with fewer gaps is first."""
+    return np.lexsort((np.isnan(cells).sum(axis=1), -mean_scores(cells).round(12))).tolist()  # type: ignore[no-any-return]
