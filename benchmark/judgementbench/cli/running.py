@@ -122,7 +122,7 @@ def _print_race(race: RaceResult) -> None:
             ["Entry", ">Tasks", ">Score", "Outcome"],
             ([entry_name(row.entry), row.tasks, number(row.score), row.outcome] for row in race.entries),
         )
-        say()
+        say("\nScores on different numbers of tasks cannot be compared.")
     say("\n".join(race.summary))
     print_unfinished(race.run.unfinished)
 

@@ -288,10 +288,10 @@ class PreparedRace:
         rest = find_backlog(self._vault, replace(self._job, retry_failed=False)).estimates
         calls, cost = sum(work.calls for work in rest), total_cost(work.cost for work in rest)
         confirm = _confirming_command(winner, runner_up) if has_holdout(self._vault.workspace.root) else None
+        saved = f", or about {money(cost)}" if cost else ""
         summary = [
             f"{winner} wins, on {counted(progress.tasks_done, 'task')}. {_describe_lead(progress.lead, runner_up)}",
-            f"Saved: {counted(calls, 'call')}{f', or about {money(cost)}' if cost else ''}, which running every entry "
-            "on every task would still take.",
+            f"Saved against running every entry on every task: {counted(calls, 'call')}{saved}.",
             "Having been picked flatters the winner's score. "
             + (
                 f"Confirm it on the holdout:\n{confirm}"
