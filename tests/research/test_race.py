@@ -3,12 +3,13 @@
 import json
 import shlex
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from judgementbench import Benchmark, Hooks
-from judgementbench.core.hashing import uniform
-from tests.support.server import Fail, fair_scores
+from judgementbench.core.hashing import shuffled, uniform
+from tests.support.server import Fail, erring, fair_scores
 from tests.support.space import dollar_a_call
 from tests.support.wire import Say
 
@@ -149,6 +150,8 @@ def test_an_entry_that_fails_is_dropped_and_holds_up_no_other(field, services):
     [
         (["--split", "all"], "dev tasks"),
         (["--task", "t13"], "holdout"),
+        (["--model", "offline/judge"], "cannot call an offline model"),
+        (["--model", "openai/judge@shortlst"], 'Did you mean "shortlist"?'),
         (["--task", "t1"], "needs 3 dev tasks"),
         (["--scaffold", "plain", "--scaffold", "rubric"], "it needs a rubric"),
     ],
@@ -163,3 +166,41 @@ def test_it_needs_two_entries_and_gold_access(field, ada):
     field.jb("key", "add", "ada", ada.public, "--access", "tasks")
     with ada.at_the_keyboard():
         assert "no gold access" in field.jb(*RACE, status=1).err
+
+
+def test_a_cap_stays_when_a_task_is_added_in_mid_race_and_after_the_race_has_ended(field, services):
+    field.jb(*RACE, "--batch", "--max-cost", 16, status=3)
+    field.fill(first=15, tasks=16)
+    for _ in range(8):
+        ended = field.jb(*RACE, "--batch", status=None)
+    assert (ended.status, "keeps its cap of $16.00" in ended.err) == (0, True)
+    assert field.json("status")["entries"][0]["cost"] > 0
+    assert len(services.seen) / 2 <= 16
+
+
+def test_an_earlier_version_races_on_its_own_replies(field, services):
+    services.script = lambda seen: erring(seen) if "Take care" in seen.turns[0] else erring_by_name(seen)
+    field.run(model=MODELS[0])
+    field.reword_scaffold()
+    assert field.json(*RACE[:3], "--scaffold", "plain", "--scaffold", "plain~1")["winner"] == f"{BEST}~1"
+
+
+def test_an_entry_that_has_every_task_already_is_not_lost_to_a_bad_start(field, services):
+    first = [f" {task} " for task in shuffled([f"t{number}" for number in range(1, 13)], "race")[:3]]
+
+    def starting_badly(seen):
+        is_unlucky = seen.model == "errs-0" and any(task in seen.turns[0] for task in first)
+        return erring_by_name(replace(seen, model="errs-5") if is_unlucky else seen)
+
+    services.script = starting_badly
+    field.run(model=MODELS[0])
+    race = field.json("run", "--race", *(f"--model={MODELS[size]}" for size in (0, 3, 4)))
+    assert (race["winner"], [row["tasks"] for row in race["entries"]]) == (BEST, [12, 12, 12])
+
+
+def test_a_finalist_that_fails_most_tasks_does_not_win_on_the_rest(field, services):
+    services.script = lambda seen: (
+        Say("No.") if seen.model == "errs-0" and " t1 " not in seen.turns[0] else erring_by_name(seen)
+    )
+    race = field.json("run", "--race", f"--model={MODELS[0]}", f"--model={MODELS[5]}")
+    assert [(row["entry"], row["failed"]) for row in race["entries"]] == [(f"{MODELS[5]}@plain", 0), (BEST, 11)]

@@ -14,7 +14,8 @@ from judgementbench.running.connection import model_lock
 from tests.support import lessons
 from tests.support.background import Background
 from tests.support.cluster import answered, export, import_, run_by_files, write_lines
-from tests.support.server import HANG, Fail, erring, fair, fickle
+from tests.support.person import Person
+from tests.support.server import HANG, Fail, erring, fair, fair_scores, fickle
 from tests.support.space import MODEL, OTHER, Space, dollar_a_call, jb, read_csv, write_csv
 from tests.support.wire import CHAT, CLAUDE, Say
 
@@ -263,6 +264,7 @@ def test_a_compound_that_uses_a_draft_model_is_a_draft_and_no_publication_names_
         assert {row["scaffold"] for row in read_csv(site / "leaderboard.csv")} == {"plain"}
     space.jb("publish", site, *release, "--model", MODEL, "--model", secret, *SCREEN)
     assert {row["other_models"] for row in read_csv(site / "leaderboard.csv")} == {secret}
+    assert {row["label"] for row in read_csv(site / "leaderboard.csv")} == {f"{MODEL} + {secret}"}
     assert "engineered" not in (site / "index.html").read_text()
 
 
@@ -279,15 +281,20 @@ def test_no_model_of_a_compound_counts_towards_its_task_levels_nor_it_towards_th
 
 def test_the_findings_set_a_compound_beside_its_parts_once_those_are_run(space, server):
     server.script = erring
-    write_screen(space).run(*SCREEN)
+    write_screen(space).run(*SCREEN, "--scaffold", "plain")
     (line,) = (line for line in space.jb("leaderboard").out.splitlines() if "beside its parts" in line)
-    space.jb(*line.partition("jb ")[2].split())
+    space.jb(*line.partition("jb ")[2].removesuffix("--dry-run").split())
     (gains,) = (finding for finding in space.json("findings")["findings"] if finding["key"] == "gains")
     pairs = [pair for step in gains["overall"].values() for pair in step["pairs"]]
     assert sorted(part for whole, part in pairs if whole == f"{MODEL}@screen") == [
         f"{MODEL}@engineered-x2",
+        f"{MODEL}@plain",
         f"{OTHER}@plain-x2",
     ]
+    parts = {f"{row['model']}@{row['scaffold']}": row["score"] for row in space.json("leaderboard")["entries"]}
+    best = max(parts.keys() - {f"{MODEL}@screen", f"{MODEL}@plain"}, key=parts.get)
+    assert gains["answer"].count("its part") == 1
+    assert best.partition("@")[2] in gains["answer"].partition("its part")[2].partition(";")[0]
 
 
 def test_what_a_judge_that_saw_grades_said_needs_gold_access_wherever_it_is_shown(empty, server, ada):
@@ -347,3 +354,43 @@ def test_transcripts_name_the_model_of_each_call(space, server, tmp_path):
     space.jb("export", tmp_path / "logs", "--format", "eval")
     (path,) = (tmp_path / "logs").glob("*.eval")
     assert set(read_eval_log(path, header_only=True).stats.model_usage) == {MODEL, OTHER}
+
+
+@pytest.mark.parametrize("slow", ["judge", "other"])
+def test_a_model_that_finishes_a_panel_last_still_gets_the_next_stage(space, server, clock, slow):
+    panel = {"scaffold": "critique", "model": [MODEL, OTHER], "keep": 2}
+    space.write_stages("screen", {"scaffold": "plain", "model": THIRD, "keep": 4}, panel, {"scaffold": "engineered"})
+    server.latency = lambda seen: 10 if seen.model == slow else 3
+    assert (space.run(*SCREEN)["cells"]["done"], len(server.seen)) == (3, 3 * 6)
+
+
+def test_a_retry_spares_a_reply_that_a_finished_compound_has_built_on(empty, server):
+    def skipping_the_best(seen):
+        scores = fair_scores(seen)
+        best = max(scores, key=scores.get) if len(scores) == 12 else None
+        return Say(json.dumps({"scores": {key: score for key, score in scores.items() if key != best}}))
+
+    space, server.script = write_screen(empty.fill(items=12)), skipping_the_best
+    space.json("run", "--model", f"{MODEL}@screen", "--model", f"{OTHER}@plain-x4")
+    server.script = fair
+    assert space.run("--scaffold", "plain-x4", "--retry-failed", model=OTHER)["models"][0]["replies"] == 3 * 2
+    assert space.json("status")["unfinished"] == []
+
+
+def test_one_lab_is_never_sent_anothers_replies(space, server, ada, tmp_path):
+    space.jb("calls", "export", "a.age", "--model", "offline/judge", "--to", ada.public)
+    with ada.at_the_keyboard():
+        jb("calls", "answer", "a.age", "--model", MODEL, "--out", "a.jsonl")
+    space.jb("import", "a.jsonl")
+    space.write_stages("screen", {"scaffold": "plain", "model": "offline/judge"}, {"scaffold": "second-opinion"})
+    other_lab = Person(tmp_path / "ben").public
+    refused = space.jb("calls", "export", "b.age", "--model", "offline/rival", *SCREEN, "--to", other_lab, status=2)
+    assert "offline/judge has replies from the lab" in refused.err
+
+
+def test_status_gives_a_stages_whole_cost_though_another_entry_paid(space, server):
+    write_screen(space).configure(dollar_a_call(OTHER))
+    space.run("--scaffold", "plain-x2", model=OTHER)
+    space.run(*SCREEN)
+    screen = space.json("status")["entries"][0]["stages"][0]
+    assert (screen["requests"], screen["cost"], screen["cost_per_task"]) == (0, 0, pytest.approx(0.4))

@@ -192,3 +192,8 @@ def test_an_empty_reply_that_was_cut_off_is_not_free_of_output(empty, server):
     server.script = lambda seen: Say("", stop="length", tokens_in=200, tokens_out=0)
     empty.run("--max-cost", 6.5, status=3)
     assert len(server.seen) == 6
+
+
+def test_an_estimate_assumes_no_reply_longer_than_max_tokens(space):
+    space.configure(f'[models."{MODEL}"]\nmax_tokens = 100')
+    assert space.run("--dry-run")["output_tokens"] == 3 * 100

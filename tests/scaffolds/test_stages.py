@@ -132,7 +132,9 @@ def test_an_earlier_stages_numbers_mean_the_same_or_are_translated(compound, cri
         understood = {}
         for said in re.findall(r"<critique>(.*?)</critique>", call.prompt, re.DOTALL):
             remarks = dict(re.findall(r"Answer (\d) is item (\d)", said))
-            key = dict(re.findall(r"its (\d) is answer (\d)", said)) or {number: number for number in remarks}
+            key = {theirs: here for here, theirs in re.findall(r"Answer (\d) above is number (\d)", said)} or {
+                number: number for number in remarks
+            }
             understood |= {int(here): remarks[theirs] for theirs, here in key.items()}
         assert understood == dict(enumerate(call.shown, 1))
         assert "Musing" not in call.prompt
@@ -143,7 +145,7 @@ def test_what_a_later_stage_is_shown_never_changes(compound):
     """If this fails, an upgrade would make paid replies stale. Mend the code, not this value."""
     panel = {"scaffold": ["plain-x2", "batches"], "model": ["a/one", "a/two"], "keep": 0.5}
     history = play(compound(panel, {"scaffold": "second-opinion-x2"}), ladder(11), remarking).history
-    assert digest([outcome.call.content for outcome in history[-2:]])[:12] == "2c1da0ad4e60"
+    assert digest([outcome.call.content for outcome in history[-2:]])[:12] == "b691db8e5bb3"
 
 
 def test_a_later_stage_is_shown_the_reasons_that_came_before_a_re_ask(compound):
@@ -165,6 +167,8 @@ def test_a_later_stage_is_shown_the_reasons_that_came_before_a_re_ask(compound):
         ([{**SCREEN, "keep": "33%"}, FINAL], "such as 0.33"),
         ([SCREEN, {"scaffold": "plain", "top": 3}], "stage 2.top: no such setting"),
         ([SCREEN], "the last stage has no next one"),
+        ([SCREEN, SCREEN, FINAL], "less than the one before"),
+        ([{"scaffold": "plain", "model": "control/length"}, {"scaffold": "second-opinion"}], "change nothing"),
         ([FINAL, FINAL], "stage 1 would be paid for and change nothing"),
         ([SCREEN, {"scaffold": "plian"}], 'mine.toml: there is no scaffold "plian". Did you mean "plain"?'),
         ([SCREEN, {"scaffold": "mine-x2"}], "it is a stage of itself"),

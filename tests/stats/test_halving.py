@@ -21,5 +21,5 @@ def test_the_last_round_has_two_entries(entries):
 
 
 def test_failing_on_a_hard_task_earns_nothing():
-    cells = np.array([[0.8, np.nan, np.nan], [0.8, 0.1, np.nan], [0.75, 0.3, np.nan]])
+    cells = np.array([[0.9, np.nan, np.nan], [0.8, 0.1, np.nan], [0.75, 0.3, np.nan]])
     assert best_first(cells) == [2, 1, 0]

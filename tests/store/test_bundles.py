@@ -33,11 +33,11 @@ def test_stock_age_opens_every_kind_of_bundle_to_versioned_json_with_the_canary(
     assert formats == {
         "task": 4,
         "gold": 4,
-        "journal": 5,
+        "journal": 6,
         "name-key": 1,
         "recorded": 3,
         "cache": 2,
-        "scaffold-version": 1,
+        "scaffold-version": 2,
     }
 
 

@@ -67,6 +67,7 @@ STEPS = [
     "scaffolds",
     "diagnose",
     "select --also-holdout",
+    f"run --race --model {A} --model {B} --model {MODEL}@plain-x2",
     f"audit {A} --probe guess --dry-run",
     f"audit {A} {B} --probe labels --probe guess --rate boldness --rated-by {OTHER}",
     f"rank answers.csv --prompt Why? --model {MODEL} --dry-run",

@@ -120,7 +120,10 @@ def _print_race(race: RaceResult) -> None:
     if race.entries:
         print_table(
             ["Entry", ">Tasks", ">Score", "Outcome"],
-            ([entry_name(row.entry), row.tasks, number(row.score), row.outcome] for row in race.entries),
+            (
+                [entry_name(row.entry), row.tasks, "" if row.score is None else number(row.score), row.outcome]
+                for row in race.entries
+            ),
         )
         say("\nScores on different numbers of tasks cannot be compared.")
     say("\n".join(race.summary))
@@ -187,14 +190,21 @@ def _print_models(status: WorkspaceStatus) -> None:
 
 def _print_stages(status: WorkspaceStatus) -> None:
     rows = [
-        [entry_name(row.entry), used.part.stage, used.part.entry, *_usage([(used.requests, used.charge)])]
+        [
+            entry_name(row.entry),
+            used.part.stage,
+            used.part.entry,
+            money(used.cost_per_task),
+            used.requests,
+            used.charge.cost_in_words,
+        ]
         for row in status.entries
         for used in row.stages
         if str(row.entry) not in status.dropped
     ]
     if rows:
         say()
-        print_table(["Compound", ">Stage", "Part", ">Requests", ">Tokens in", ">Out", ">Cost"], rows)
+        print_table(["Compound", ">Stage", "Part", ">Cost a task", ">Own requests", ">Paid"], rows)
 
 
 def _cells_done(entries: Sequence[EntryStatus]) -> str:

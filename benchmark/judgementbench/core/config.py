@@ -197,6 +197,13 @@ class CompoundSettings(Section):
     kind: Literal["stages"]
     stage: tuple[StageSettings, ...] = Field(min_length=1)
 
+    @field_validator("stage", mode="before")
+    @classmethod
+    def _is_a_list(cls, stages: object) -> object:
+        if not isinstance(stages, list):
+            raise ValueError("start each with [[stage]], in double brackets")
+        return stages
+
 
 class Suite(Section):
     """The entries that make up the benchmark: each of `models` under each of `scaffolds`, and `entries`."""

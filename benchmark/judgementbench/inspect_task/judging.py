@@ -28,7 +28,7 @@ from judgementbench.running.cells import Cell, settled
 from judgementbench.running.task_run import before_sending_elsewhere
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Ask, Replay
-from judgementbench.scaffolds.rounds import Scaffold
+from judgementbench.scaffolds.rounds import ANY_MODEL, Scaffold
 from judgementbench.scoring.graded_task import GoldVector, GradedTask
 from judgementbench.scoring.results import metric_named
 from judgementbench.store.gold import Gold
@@ -78,7 +78,9 @@ def _scorable(graded: Sequence[tuple[Task, Gold]]) -> list[GradedTask]:
 
 def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
     scaffold = ScaffoldLibrary(source.workspace).get(scaffold_name)
-    if others := [part.model for part in scaffold.parts("") if part.model and not part.entry.is_control]:
+    if others := [
+        part.model for part in scaffold.parts(ANY_MODEL) if part.model != ANY_MODEL and not part.entry.is_control
+    ]:
         raise InputError(f'"{scaffold_name}" calls {others[0]} too, and Inspect is given one model. Use `jb run`.')
     if any(leaf.kind.is_fitted for leaf in scaffold.leaves):
         raise InputError(

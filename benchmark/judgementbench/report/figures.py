@@ -65,11 +65,11 @@ def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figu
     """
     entries = drawn_rows(board)
     models = [row for row in entries if not row.entry.is_control]
-    remarks = Remarks.of({(row.entry.model, row.entry.scaffold): captions.cautions(row) for row in models})
+    remarks = Remarks.of({(row.card.label, row.entry.scaffold): captions.cautions(row) for row in models})
     by_model = defaultdict(list)
     for row in entries:
         if row is not board.outside_preferred:
-            by_model[row.entry.model].append(row)
+            by_model[row.card.label].append(row)
     rows = [_row(its, remarks.by_model.get(model, ()), palette) for model, its in by_model.items()]
     if preferred := board.outside_preferred:
         detail = " · ".join([f"with {preferred.entry.scaffold}", *captions.cautions(preferred)])

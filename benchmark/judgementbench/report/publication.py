@@ -19,6 +19,7 @@ from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.prepared_run import tell_of_drafts
 from judgementbench.running.served_models import refuse_mixed_entries
 from judgementbench.scoring.results import Results, scored
+from judgementbench.store.releases import under_todays_suite
 from judgementbench.store.session import Session, as_released, open_vault
 from judgementbench.store.tasks import Selection, load_tasks
 from judgementbench.store.vault import Vault
@@ -65,8 +66,8 @@ def publish(
 def _chooser(vault: Vault, models: Collection[str], scaffolds: Collection[str]) -> Callable[[Entry], bool]:
     """Returns the test of whether to publish an entry. A release that was made with no suite takes today's."""
     config = vault.workspace.config
-    if not config.suite and (suite := vault.live.workspace.config.suite):
-        return partial(config.model_copy(update={"suite": suite}).includes, models=models, scaffolds=scaffolds)
+    if vault.release and not config.suite and vault.live.workspace.config.suite:
+        config = under_todays_suite(vault.live, vault.release)
     if not config.suite and not models:
         cells = CellReader(vault).cells(load_tasks(vault, Selection(split="all")))
         scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
@@ -102,7 +103,9 @@ def _tell_of_entries(session: Session, results: Results, *, is_chosen: bool) -> 
         if any(results.config.about(entry.model).retired for entry in absent):
             remedy += " A retired model gets its scores back only if the edit that made them stale is undone."
         session.hooks.notify(f"Warning: left out, with no score to publish: {_listed(absent)}. {remedy}")
-    if unfinished := [entry for entry in results.scored_entries if results.notes[entry].gaps]:
+    was_run = results.scores.notna().any()
+    lacks_a_task = results.scores.loc[:, was_run].isna().any(axis="columns")
+    if unfinished := [each for each in results.scored_entries if results.notes[each].gaps or lacks_a_task[str(each)]]:
         session.hooks.notify(f"Warning: published with no score on some tasks: {_listed(unfinished)}. See `jb status`.")
     if suite := results.config.suite:
         most = {entry: max(map(len, notes.repeats.values()), default=0) for entry, notes in results.notes.items()}

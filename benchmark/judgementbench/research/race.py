@@ -5,9 +5,10 @@ Each round is an ordinary run, of the entries that are left on some more dev tas
 
 import shlex
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from itertools import product
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from judgementbench.core.phrases import counted, listed, money, number, span
 from judgementbench.core.records import Entry, State, Task
 from judgementbench.core.results import JSON_AS_TEXT, JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.running.batches import tell_of_batching
-from judgementbench.running.budget import most_for_one_call, paying_keys, spending
+from judgementbench.running.budget import most_for_one_call, spending
 from judgementbench.running.estimate import EntryWork, find_backlog
 from judgementbench.running.job import Job
 from judgementbench.running.job_choice import judging_job
@@ -27,11 +28,12 @@ from judgementbench.running.prepared_run import PreparedRun, RunResult, require_
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.graded_task import GoldVector
 from judgementbench.scoring.results import load_results
-from judgementbench.stats.halving import FINALISTS, MIN_TASKS, best_first, going_on, mean_scores, round_sizes
+from judgementbench.stats.halving import FINALISTS, MIN_TASKS, best_first, going_on, round_sizes
 from judgementbench.stats.intervals import Interval, mean_interval
 from judgementbench.stats.metrics import Array
-from judgementbench.store.batches import CappedJob
+from judgementbench.store.batches import CappedJob, CellKey
 from judgementbench.store.gold_log import load_gold
+from judgementbench.store.journal_records import now
 from judgementbench.store.keys import has_holdout
 from judgementbench.store.races import Race, load_races, save_race
 from judgementbench.store.session import Session, open_vault
@@ -44,12 +46,19 @@ class RacedEntry:
     entry: Entry = field(metadata=JSON_AS_TEXT)
     tasks: int
     """How many tasks its last round had."""
-    score: float
-    """Its mean on those. Scores from different rounds are on different tasks."""
+    score: float | None
+    """Its mean on those that it has. Scores from different rounds are on different tasks."""
     failed: int
     """On how many of them it has no score."""
     dropped_in: int | None
     """The round that dropped it, from 1. None for a finalist."""
+
+    @classmethod
+    def of(cls, entry: Entry, scores: Array, dropped_in: int | None) -> "RacedEntry":
+        known = scores[~np.isnan(scores)]
+        return cls(
+            entry, len(scores), float(known.mean()) if known.size else None, len(scores) - len(known), dropped_in
+        )
 
     @property
     def outcome(self) -> str:
@@ -127,7 +136,7 @@ class PreparedRace:
         while progress.left:
             plan = self._plan(race, progress)
             race = self._with_round(race, progress, plan[0])
-            prepared = self._whole.part(
+            prepared = self._whole.only(
                 self._round(progress.left, 0, plan[0]),
                 cap=self._cap(race),
                 confirm=partial(self._confirm, progress, plan),
@@ -144,19 +153,12 @@ class PreparedRace:
         return self._result(progress, _all_rounds(runs, has_ended=not progress.left))
 
     def _resumed(self, max_cost: float | None, retry_failed: bool) -> Race:
-        """Returns this race as it stands. Under another cap its rounds are planned again, and what it spent counts."""
+        """Returns this race as it stands, or as it takes over from the one before."""
         self._job = replace(self._job, retry_failed=retry_failed)
         self._work.cache_clear()
-        job, library = self._job, ScaffoldLibrary.of(self._vault)
-        entries = [
-            (str(each), job.judge(each.model).model.fingerprint, library.fingerprint(each.scaffold))
-            for each in job.entries
-        ]
-        race_id = digest(entries, [(task.id, task.fingerprint) for task in job.tasks], job.repeats)[:12]
-        new = Race(race_id, tuple(job.entries), tuple(task.id for task in job.tasks), max_cost)
-        race = load_races(self._vault).get(race_id, new)
-        if max_cost != race.max_cost and (max_cost is not None or race.is_finished):
-            race = replace(new, started=race.started)
+        race = _continuing(_new_race(self._vault, self._job, max_cost), load_races(self._vault).values())
+        if max_cost is None and race.max_cost is not None:
+            self._session.hooks.notify(f"This race keeps its cap of {money(race.max_cost)}. --max-cost changes it.")
         self._whole.check(race.max_cost)
         return race
 
@@ -170,8 +172,8 @@ class PreparedRace:
     def _cap(self, race: Race) -> CappedJob | None:
         if race.max_cost is None:
             return None
-        keys = paying_keys(self._job, dict.fromkeys(self._job.entries, self._job.tasks))
-        since = tuple((key, race.started) for key in keys)
+        cells = product(race.payers, race.tasks, range(1, self._job.repeats + 1))
+        since = tuple((CellKey(*payer, task, repeat), race.started) for payer, task, repeat in cells)
         return CappedJob(race.id, race.max_cost, since, frozenset(), self._job.shows_grades)
 
     def _plan(self, race: Race, progress: _Progress) -> list[int]:
@@ -198,7 +200,8 @@ class PreparedRace:
             raise InputError(
                 f"Even a race on {counted(lasts[0], 'task')} may need {money(needed(lasts[0]))}, of which "
                 f"{money(self._reserve)} is room for the most that one call can cost. Nothing was sent. Raise "
-                "--max-cost, or name fewer entries."
+                "--max-cost, or name fewer entries. "
+                "If a model has no replies yet, one `--task` may lower its estimate."
             )
         return plan_for(lasts[max(fitting, 1) - 1])
 
@@ -235,13 +238,17 @@ class PreparedRace:
             if (rest := len(self._job.tasks) - plan[-1])
             else ""
         )
+        replanned = ", and each round plans again with the money that is left" if cut else ""
         self._session.hooks.notify(
-            f"Entries in each round: {', then '.join(rounds)}.{cut} The estimate has the dearest go on."
+            f"Entries in each round: {', then '.join(rounds)}.{cut} The estimate has the dearest go on{replanned}."
         )
 
     def _confirm(self, progress: _Progress, plan: Sequence[int], _: Estimate) -> bool | None:
         """Asks for consent once, for all the rounds that are left."""
         if self._is_confirmed:
+            self._session.hooks.notify(
+                f"Round {len(progress.rounds) + 1}: {len(progress.left)} entries on {plan[0]} tasks."
+            )
             return True
         self._is_confirmed = True
         self._work.cache_clear()
@@ -263,34 +270,40 @@ class PreparedRace:
         return shared if shared >= max(MIN_TASKS, progress.tasks_done) else None
 
     def _decided(self, progress: _Progress, size: int) -> _Progress:
-        """Returns the race after a round that has all its replies."""
-        left, rounds = progress.left, (*progress.rounds, size)
+        """Returns the race after a round that has all its replies.
+
+        An entry that was dropped, but has all of the last round's tasks from earlier runs, is back in that round.
+        """
+        rounds, is_final = (*progress.rounds, size), len(progress.left) == FINALISTS
         selection = Selection(tuple(task.id for task in self._job.tasks[:size]))
-        cells = load_results(self._vault, selection, purpose="race", include=left.__contains__).cells(left)
-        if np.isnan(cells).all():
+        versions = set(filter(ScaffoldLibrary.of(self._vault).is_earlier, self._job.scaffolds))
+        results = load_results(
+            self._vault, selection, purpose="race", include=self._job.entries.__contains__, versions=versions
+        )
+        back = [row.entry for row in progress.out if is_final and not np.isnan(results.cells([row.entry])).any()]
+        left = [*progress.left, *back]
+        if np.isnan(cells := results.cells(left)).all():
             raise InputError("No entry in the race has a score, so none can be dropped. See `jb status`.")
-        order, means, is_final = best_first(cells), mean_scores(cells), len(left) == FINALISTS
-        kept = 0 if is_final else going_on(len(left))
-        out = [
-            RacedEntry(
-                left[row], size, float(means[row]), int(np.isnan(cells[row]).sum()), None if is_final else len(rounds)
-            )
-            for row in order[kept:]
-        ]
-        lead = _lead(cells[order]) if is_final else None
-        return _Progress([left[row] for row in order[:kept]], rounds, [*out, *progress.out], lead)
+        order, kept = best_first(cells), 0 if is_final else going_on(len(left))
+        out = [RacedEntry.of(left[row], cells[row], None if is_final else len(rounds)) for row in order[kept:]]
+        out += (row for row in progress.out if row.entry not in back)
+        return _Progress([left[row] for row in order[:kept]], rounds, out, _lead(cells[order]) if is_final else None)
 
     def _result(self, progress: _Progress, run: RunResult) -> RaceResult:
         if progress.left:
-            waiting = f"Round {len(progress.rounds) + 1} of the race is not finished. Repeat the command to go on."
+            waiting = (
+                f"Round {len(progress.rounds) + 1} of the race is not finished. Repeat the command to go on, less any "
+                "entry that cannot finish."
+            )
             return RaceResult(None, progress.out, progress.rounds, None, 0, 0.0, None, [waiting], run)
         winner, runner_up = (row.entry for row in progress.out[:FINALISTS])
         rest = find_backlog(self._vault, replace(self._job, retry_failed=False)).estimates
         calls, cost = sum(work.calls for work in rest), total_cost(work.cost for work in rest)
         confirm = _confirming_command(winner, runner_up) if has_holdout(self._vault.workspace.root) else None
         saved = f", or about {money(cost)}" if cost else ""
+        lead = _describe_lead(progress.lead, *progress.out[:FINALISTS])
         summary = [
-            f"{winner} wins, on {counted(progress.tasks_done, 'task')}. {_describe_lead(progress.lead, runner_up)}",
+            f"{winner} wins, on {counted(progress.tasks_done, 'task')}. {lead}",
             f"Saved against running every entry on every task: {counted(calls, 'call')}{saved}.",
             "Having been picked flatters the winner's score. "
             + (
@@ -299,7 +312,44 @@ class PreparedRace:
                 else "There is no holdout, so confirm it on new tasks."
             ),
         ]
+        if rest_of_tasks := len(self._job.tasks) - progress.tasks_done:
+            summary.insert(
+                1, f"The cap left out {counted(rest_of_tasks, 'task')}. A higher --max-cost goes on to them."
+            )
         return RaceResult(winner, progress.out, progress.rounds, progress.lead, calls, cost, confirm, summary, run)
+
+
+def _new_race(vault: Vault, job: Job, max_cost: float | None) -> Race:
+    library = ScaffoldLibrary.of(vault)
+    entries = [
+        (str(each), job.judge(each.model).model.fingerprint, library.fingerprint(each.scaffold)) for each in job.entries
+    ]
+    race_id = digest(entries, [(task.id, task.fingerprint) for task in job.tasks], job.repeats)[:12]
+    payers = {(judge.model.fingerprint, entry.scaffold) for entry in job.entries for judge in job.judges_of(entry)}
+    return Race(
+        race_id, tuple(job.entries), tuple(task.id for task in job.tasks), max_cost, tuple(sorted(payers)), now()
+    )
+
+
+def _continuing(new: Race, stored: Iterable[Race]) -> Race:
+    """Returns a race as it goes on from the latest of the same entries, or from an unfinished one that shares any.
+
+    A cap stays until another is given. What was spent counts, unless that race ended and something has changed since.
+    """
+    related = [
+        race
+        for race in stored
+        if race.entries == new.entries or (not race.is_finished and {*race.entries} & {*new.entries})
+    ]
+    if not related:
+        return new
+    earlier = related[-1]
+    new = replace(new, max_cost=earlier.max_cost if new.max_cost is None else new.max_cost)
+    if (new.id, new.max_cost) == (earlier.id, earlier.max_cost):
+        return earlier
+    if earlier.is_finished and new.id != earlier.id:
+        return new
+    return replace(new, payers=tuple(sorted({*new.payers, *earlier.payers})), started=earlier.started)
 
 
 def _all_rounds(runs: Sequence[RunResult], *, has_ended: bool) -> RunResult:
@@ -314,11 +364,13 @@ def _lead(finalists: Array) -> Interval | None:
     return None if np.isnan(gaps).all() else mean_interval(gaps[~np.isnan(gaps)])
 
 
-def _describe_lead(lead: Interval | None, runner_up: Entry) -> str:
+def _describe_lead(lead: Interval | None, winner: RacedEntry, runner_up: RacedEntry) -> str:
+    if runner_up.failed > winner.failed:
+        return f"{runner_up.entry} comes after it for having failed on more tasks, whatever its score on the rest."
     if lead is None or lead.low is None:
-        return f"It shares too few tasks with {runner_up} to test the gap."
+        return f"It shares too few tasks with {runner_up.entry} to test the gap."
     gap = f"{number(lead.value, 3)} ({span(lead.low, lead.high, 3)})"
-    return f"Its lead over {runner_up}, {gap}, {'excludes 0' if lead.sign else 'is too close to call'}."
+    return f"Its lead over {runner_up.entry}, {gap}, {'excludes 0' if lead.sign else 'is too close to call'}."
 
 
 def _confirming_command(winner: Entry, runner_up: Entry) -> str:
@@ -351,6 +403,10 @@ def prepare_race(
         raise InputError("A race needs two entries or more, apart from controls. Repeat --model or --scaffold.")
     job = replace(job, entries=entries, batch=batch, wait=wait).only(entries)
     job = replace(job, tasks=_tasks_to_race(session, vault, job))
+    offline = job.only({entry for entry in entries if any(judge.is_offline for judge in job.judges_of(entry))})
+    if lacking := {work.entry for work in find_backlog(vault, offline).estimates if work.calls_alone}:
+        names = listed(sorted(lacking))
+        raise InputError(f"A race cannot call an offline model. Finish these first, or leave them out: {names}.")
     if batch:
         tell_of_batching(job, session.hooks)
     return PreparedRace(session, vault, job)

@@ -17,7 +17,7 @@ from judgementbench.core.results import Result
 from judgementbench.running.connection import ONE_RUN
 from judgementbench.running.deferred import BatchTally, abandon_requests
 from judgementbench.running.job import Job
-from judgementbench.scaffolds.rounds import Round, Scaffold, resume
+from judgementbench.scaffolds.rounds import ANY_MODEL, Round, Scaffold, resume
 from judgementbench.store.batches import Batch, Stage, load_batches, open_batches
 from judgementbench.store.journal import may_open_journal
 from judgementbench.store.session import Session, open_vault
@@ -136,7 +136,7 @@ def tell_of_batching(job: Job, hooks: Hooks) -> None:
 
 
 def _has_rounds(scaffold: Scaffold, task: Task) -> bool:
-    first = resume(scaffold.rounds(task, 1, ""))
+    first = resume(scaffold.rounds(task, 1, ANY_MODEL))
     return isinstance(first, Round) and bool(first.later_calls())
 
 

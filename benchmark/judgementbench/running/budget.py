@@ -1,8 +1,7 @@
 """Holds a run, or a whole batched job, to its cap.
 
-A batched job's cap holds across the commands that collect and continue
-it. A command continues a job if it asks for any of its unfinished cells, and what the job has spent is read from the
-journals.
+A batched job's cap holds across the commands that collect and continue it. A command continues a job if it asks for any
+of its unfinished cells, and what the job has spent is read from the journals.
 """
 
 import asyncio
@@ -212,7 +211,7 @@ class JobCap:
         return job
 
     def _joined(self, jobs: Sequence[CappedJob], wanted: frozenset[CellKey], max_cost: float) -> CappedJob:
-        since = {key: self._started for each in self._backlogs for key in paying_keys(each.job, each.open_tasks)}
+        since = {key: self._started for each in self._backlogs for key in _paying_keys(each.job, each.open_tasks)}
         for key, time in (cell for job in jobs for cell in job.cells):
             since[key] = min(time, since.get(key, time))
         return CappedJob(
@@ -251,7 +250,7 @@ def _key_of(journal: Journal, request: Attempt | DeferredRequest) -> CellKey:
     return CellKey(journal.model.fingerprint, request.entry.scaffold, journal.task, request.draw.repeat)
 
 
-def paying_keys(job: Job, tasks: Mapping[Entry, Sequence[Task]]) -> list[CellKey]:
+def _paying_keys(job: Job, tasks: Mapping[Entry, Sequence[Task]]) -> list[CellKey]:
     """Returns the keys under which these entries pay for their tasks. A compound has some for each of its models."""
     return [
         CellKey(judge.model.fingerprint, entry.scaffold, task.id, repeat)

@@ -12,7 +12,7 @@ from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_error
 from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import counted, listed
-from judgementbench.core.records import Cause, RequestOption, SplitChoice, Task
+from judgementbench.core.records import Cause, Model, RequestOption, SplitChoice, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.call_files import content_of, encode_line
 from judgementbench.providers.prices import Rates
@@ -24,6 +24,7 @@ from judgementbench.running.job_choice import judging_job
 from judgementbench.running.prepared_run import tell_of_unmet_needs
 from judgementbench.running.request_options import describe_omission
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scaffolds.stages import Compound
 from judgementbench.store.exports import Export, LabCall, ReplyKey, load_exports, open_calls, save_export, seal_calls
 from judgementbench.store.git import keep_out_of_git
 from judgementbench.store.journal import Journal, may_open_journal
@@ -103,24 +104,30 @@ class Exporter:
                 raise InputError(f"{path} exists, and is not an export of yours. Choose another name.") from None
 
     def _check_same_lab(self) -> None:
-        """Refuses a lab if another gave the model's replies, as a re-ask or a later round quotes them."""
+        """Refuses a lab if another gave replies that its calls may quote: in a re-ask, a later round or a stage."""
         if not self._export.lab:
             return
-        model, allowed = self._judge.model, (None, self._export.lab)
+        quotes_stages = any(isinstance(each, Compound) and each.quotes_replies for each in self._job.distinct_scaffolds)
+        for judge in self._job.judges if quotes_stages else [self._judge]:
+            if other := self._other_lab_of(judge.model):
+                raise InputError(
+                    f"{judge.name} has replies from {_describe(other)}, which further calls may quote. Check --to, or "
+                    "give another lab's model a name of its own, and no place in this one's stages."
+                )
+
+    def _other_lab_of(self, model: Model) -> str | None:
         others = {
             export.id: export
             for export in load_exports(self._vault)
-            if export.model == model and export.lab not in allowed
+            if export.model == model and export.lab not in (None, self._export.lab)
         }
         for task in sorted({task for export in others.values() for task in export.tasks}):
             # By the attempts, as a key without gold access may open one whose dispatch it cannot.
             attempts = Journal.open(self._vault, task, model).attempts if may_open_journal(self._vault, task) else []
             for request in (attempt.request for attempt in attempts if attempt.reply and attempt.request):
                 if (dispatch := DispatchId.of_request(request)) and dispatch.group in others:
-                    raise InputError(
-                        f"{self._judge.name} has replies from {_describe(others[dispatch.group].lab)}, which further "
-                        "calls may quote. Check --to, or give another lab's model a name of its own."
-                    )
+                    return others[dispatch.group].lab
+        return None
 
     def _calls(self, place: int, task: Task) -> list[LabCall]:
         """Returns a task's due calls, once they are recorded in its journal.

@@ -27,7 +27,7 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Ask, Replay
 from judgementbench.scaffolds.rounds import Scaffold
 from judgementbench.scaffolds.stages import Compound
-from judgementbench.store.journal import Journal
+from judgementbench.store.journal import Journal, open_journals
 from judgementbench.store.journal_records import Attempt, CellRequest, Route
 from judgementbench.store.vault import Vault
 
@@ -36,7 +36,7 @@ class TaskJournals:
     """One task's journals, each opened when a cell first needs it."""
 
     def __init__(self, vault: Vault, task: str, *opened: Journal) -> None:
-        self._vault = vault
+        self.vault = vault
         self._task = task
         self._model = cache(vault.workspace.config.model)
         self._opened = {journal.model.fingerprint: journal for journal in opened}
@@ -46,7 +46,7 @@ class TaskJournals:
         """Returns the journal of the model that has this name at present."""
         model = self._model(name)
         if model.fingerprint not in self._opened:
-            self._opened[model.fingerprint] = Journal.open(self._vault, self._task, model)
+            self._opened[model.fingerprint] = Journal.open(self.vault, self._task, model)
         return self._opened[model.fingerprint]
 
     def charge(self, journal: Journal, name: str, attempt: Attempt) -> Charge:
@@ -54,7 +54,7 @@ class TaskJournals:
         if (key := (name, attempt.id, attempt.route)) not in self._charges:
             # The name may have been given to another model since.
             is_same = self._model(name).id == journal.model.id
-            given = self._vault.workspace.config.about(name).prices if is_same else None
+            given = self.vault.workspace.config.about(name).prices if is_same else None
             self._charges[key] = charge_for(attempt, Prices(journal.model, given))
         return self._charges[key]
 
@@ -277,3 +277,15 @@ class TaskReplayer:
     def _keeping_first_rounds(self, name: str) -> Scaffold:
         scaffold = self._library.get(name)
         return replace(scaffold, first_rounds={}) if isinstance(scaffold, SimpleScaffold) else scaffold
+
+
+def calls_built_on(vault: Vault, task: Task) -> set[str]:
+    """Returns the identities of the calls from whose replies any finished cell has planned a later round."""
+    replayer = TaskReplayer(vault, ScaffoldLibrary.of(vault), task)
+    return {
+        replay.journal_of(outcome.call).identity_of(outcome.call)
+        for journal in open_journals(vault, task.id)
+        for cell, replay in replayer.cells(journal)
+        if replay and cell.state == State.DONE and len(replay.round_ends) > 1
+        for outcome in replay.history[: replay.round_ends[-2]]
+    }

@@ -39,8 +39,6 @@ ONE_RUN = threading.Lock()
 
 def connect(workspace: Workspace, judge: Judge, *, is_capped: bool = False) -> ProviderClient:
     """Returns a client, and sends nothing. Raises InputError if the provider, its key or a setting is wanting."""
-    if judge.is_offline:
-        raise InputError(f"its calls are answered elsewhere. Use `jb calls export FILE --model {judge.name}`.")
     # inspect-ai is slow to load.
     from judgementbench.providers.client import ProviderClient
 

@@ -112,7 +112,7 @@ class _Tally:
 
 
 class _DueCalls:
-    """A count of a job's calls. It foresees no re-ask or cache hit, and takes later rounds at their bound."""
+    """A count of a job's calls, with later rounds at their bound. It foresees no re-ask, cache hit or tie at a cut."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
@@ -178,8 +178,11 @@ def _calling_parts(entry: Entry, scaffold: Scaffold) -> list[StagePart | None]:
 
 def estimate_entry(entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rates, *, batch: bool = False) -> EntryWork:
     cost_of = judge.prices.batch_cost if batch else judge.prices.cost
-    prices = {size: cost_of(rates.usage(size)) for size in sizes}
-    usage = sum(map(rates.usage, sizes.elements()), Usage())
+    usages = {size: rates.usage(size) for size in sizes}
+    if limit := judge.about.max_tokens:
+        usages = {size: replace(each, output=min(each.output, limit)) for size, each in usages.items()}
+    prices = {size: cost_of(each) for size, each in usages.items()}
+    usage = sum(map(usages.__getitem__, sizes.elements()), Usage())
     cost = total_cost(prices[size] for size in sizes.elements())
     return EntryWork(
         entry,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby, product
 
 from judgementbench.core.config import Config, ModelConfig
@@ -19,7 +19,7 @@ from judgementbench.core.phrases import listed
 from judgementbench.core.records import Call, CellStatus, Entry, Model, State, Stop, Task, Usage
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
-from judgementbench.running.cell_replay import CellReplay, TaskJournals
+from judgementbench.running.cell_replay import CellReplay, TaskJournals, calls_built_on
 from judgementbench.running.cells import not_run
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.prompts import earlier_wording
@@ -94,7 +94,7 @@ class Job:
         scaffolds = {Entry(model, scaffold.name): scaffold for model, scaffold in entries}
         if idle := next((entry for entry, scaffold in scaffolds.items() if not takes_part(entry, scaffold)), None):
             raise InputError(describe_idle(idle, scaffolds[idle]))
-        models = [model for entry, scaffold in scaffolds.items() for model in models_of(entry, scaffold)]
+        models = [model for entry, scaffold in scaffolds.items() for model in called_models(entry, scaffold)]
         job = cls(scaffolds, judges_named(vault.workspace.config, models), tuple(tasks))
         if job.unmet_needs and not any(map(job.tasks_of, scaffolds)):
             raise InputError(" ".join(job.unmet_needs))
@@ -128,7 +128,7 @@ class Job:
     @cached_property
     def _judges_by_entry(self) -> dict[Entry, list[Judge]]:
         return {
-            entry: list({judge.name: judge for judge in map(self.judge, models_of(entry, scaffold))}.values())
+            entry: list({judge.name: judge for judge in map(self.judge, called_models(entry, scaffold))}.values())
             for entry, scaffold in self.entries.items()
         }
 
@@ -197,15 +197,25 @@ class Job:
         With a judge, only its own calls are retried, and none whose identity is in `tried`.
         """
 
+        built_on = cache(partial(calls_built_on, journals.vault, task))
+
         def replay(entry: Entry, repeat: int) -> CellReplay:
+            as_it_is = CellReplay(entry, self.entries[entry], task, repeat, journals)
+            if not self.retry_failed:
+                return as_it_is
+            # Later rounds were planned from the earlier ones as they stand, so a retry would orphan their replies.
+            cell = as_it_is.cell()
+            if cell.state == State.DONE and len(as_it_is.round_ends) > 1:
+                return as_it_is
+
             def retry(call: Call) -> bool:
                 asked = self.judge(entry.at(call.part).model)
-                return asked.name == (judge or asked).name and call.identity(asked.model) not in tried
+                identity = call.identity(asked.model)
+                is_own = asked.name == (judge or asked).name
+                # That goes for other entries' rounds too, unless this cell has no score without the retry.
+                is_spared = cell.status(task).state == State.DONE and identity in built_on()
+                return is_own and identity not in tried and not is_spared
 
-            as_it_is = CellReplay(entry, self.entries[entry], task, repeat, journals)
-            # Later rounds were planned from the earlier ones as they stand, so a retry would orphan their replies.
-            if not self.retry_failed or (as_it_is.cell().state == State.DONE and len(as_it_is.round_ends) > 1):
-                return as_it_is
             return CellReplay(entry, self.entries[entry], task, repeat, journals, retry)
 
         return [
@@ -222,7 +232,7 @@ class Job:
             yield from as_it_is.replays(task, TaskJournals(vault, task.id))
 
 
-def models_of(entry: Entry, scaffold: Scaffold) -> list[str]:
+def called_models(entry: Entry, scaffold: Scaffold) -> list[str]:
     """Returns the entry's model, and the others that its stages call. A control calls none, whatever its scaffold."""
     parts = () if entry.is_control else scaffold.parts(entry.model)
     return list(dict.fromkeys([entry.model, *(part.model for part in parts if not part.entry.is_control)]))
@@ -234,7 +244,7 @@ def takes_part(entry: Entry, scaffold: Scaffold) -> bool:
 
 
 def describe_idle(entry: Entry, scaffold: Scaffold) -> str:
-    options = " or ".join(f"--model {model}" for model in models_of(entry, scaffold)[1:])
+    options = " or ".join(f"--model {model}" for model in called_models(entry, scaffold)[1:])
     return (
         f"{entry.model} is in no stage of {scaffold.name}, as each names its own model. Run it under one of those"
         + (f", with {options}." if options else ".")

@@ -7,7 +7,7 @@ from itertools import product, starmap
 
 from judgementbench.core.arguments import Names
 from judgementbench.core.config import Config
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import CellStatus, Entry, SplitChoice, Task
 from judgementbench.core.workspace import CONFIG_FILE
@@ -37,9 +37,7 @@ def judging_job(
     config, library = vault.workspace.config, ScaffoldLibrary.of(vault)
     if repeats is None:
         repeats = config.suite.repeats if config.suite else 1
-    whole = [
-        Entry.parse(name) for name in models or () if name.rpartition("@")[0] and name.rpartition("@")[2] in library
-    ]
+    whole = [Entry.parse(name) for name in models or () if _is_an_entry(config, library, name)]
     others = None if models is None else [name for name in models if name not in map(str, whole)]
     paired, broken = _paired(config, others, scaffolds), list[Entry]()
     if scaffolds and not paired:
@@ -53,6 +51,13 @@ def judging_job(
     skipped = [replace(cell, cause=BROKEN_SCAFFOLD) for cell in not_run((), broken, job.tasks, repeats)]
     names = tuple(dict.fromkeys(entry.scaffold for entry in entries))
     return replace(job, repeats=repeats, scaffolds=names, library=library), skipped
+
+
+def _is_an_entry(config: Config, library: ScaffoldLibrary, name: str) -> bool:
+    """Returns whether a name is `MODEL@SCAFFOLD`, even with its scaffold misspelt. A model's name may hold an @ too."""
+    model, _, scaffold = name.rpartition("@")
+    is_scaffold = scaffold in library or suggestion(library.base_of(scaffold), library.names)
+    return bool(model and is_scaffold) and name not in config.models
 
 
 def _paired(config: Config, models: Collection[str] | None, scaffolds: Collection[str] | None) -> list[Entry]:

@@ -114,7 +114,7 @@ class PreparedRun(Generic[T]):
     def __repr__(self) -> str:
         return "<PreparedRun: call .estimate() or .run()>"
 
-    def part(
+    def only(
         self,
         job: Job,
         *,
@@ -122,10 +122,10 @@ class PreparedRun(Generic[T]):
         confirm: Callable[[Estimate], bool | None],
         before_calls: Callable[[], object],
     ) -> PreparedRun[T]:
-        """Returns a part of this work, for a workflow that runs it piece by piece, under one `cap` and one consent."""
-        part = copy(self)
-        part._jobs, part._cap, part._confirm, part._before_calls = [job], cap, confirm, before_calls
-        return part
+        """Returns one job of this work, for a workflow that runs it piece by piece, under one `cap` and one consent."""
+        piece = copy(self)
+        piece._jobs, piece._cap, piece._confirm, piece._before_calls = [job], cap, confirm, before_calls
+        return piece
 
     @checked
     def estimate(self, *, max_cost: Dollars | None = None, retry_failed: bool = False) -> Estimate:

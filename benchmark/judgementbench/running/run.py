@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -144,6 +145,8 @@ class Run:
             batches = open_batches(self._vault, judge.model) if job.is_batched(judge) else []
             served = next((estimate.served for estimate in estimates if estimate.served), None)
             try:
+                if served and judge.is_offline:
+                    raise InputError(f"its calls are answered elsewhere. Use `{_export_command(job, judge)}`.")
                 if served and served.newcomer and not job.retry_failed:
                     raise InputError(served.describe_change(judge.name))
                 if job.is_batched(judge) and (has_calls or (job.wait and batches)):
@@ -207,10 +210,10 @@ class Run:
                             judges.create_task(self._run_judge(backlog, judge, turns, cells))
                         else:
                             turns.leave(judge)
-                # No one model saw where these cells ended up.
-                shared = {entry for entry in backlog.job.entries if len(backlog.job.judges_of(entry)) > 1}
+                # Another model's replies, or another entry's, may have moved these since their own model saw them.
+                compounds = {entry for entry, scaffold in backlog.job.entries.items() if scaffold.parts(entry.model)}
                 with self._guard():
-                    cells |= _by_key(each.cell().status(each.task) for each in self._as_stored(backlog, shared))
+                    cells |= _by_key(each.cell().status(each.task) for each in self._as_stored(backlog, compounds))
         finally:
             for queue in self._every_queue():
                 await queue.client.close()
@@ -223,7 +226,8 @@ class Run:
             for replay in self._as_stored(backlog, entries):
                 for call in (ask.request.call for ask in replay.advance()):
                     judge = backlog.job.judge(replay.model_of(call))
-                    yield Share(replay.entry, judge.name), call.identity(judge.model)
+                    if not replay.journal_of(call).pending(call):
+                        yield Share(replay.entry, judge.name), call.identity(judge.model)
 
     def _need(self, job: Job, estimate: EntryWork) -> float:
         """Returns what an entry may well cost: its estimate, and per call its model's longest reply, or else limit."""
@@ -286,3 +290,11 @@ class Run:
 
 def _by_key(cells: Iterable[CellStatus]) -> _Cells:
     return {(cell.entry, cell.task, cell.repeat): cell for cell in cells}
+
+
+def _export_command(job: Job, judge: Judge) -> str:
+    """Returns the command that exports an offline model's calls. A stage's are exported under its entry's model."""
+    entries = job.entries_of(judge)
+    own = [entry.scaffold for entry in entries if entry.model == entries[0].model and entry.scaffold in job.scaffolds]
+    options = (word for scaffold in own for word in ("--scaffold", scaffold))
+    return shlex.join(["jb", "calls", "export", "FILE", "--model", entries[0].model, *options])

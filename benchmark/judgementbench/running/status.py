@@ -9,20 +9,34 @@ from judgementbench.core.arguments import Names, checked
 from judgementbench.core.config import Config
 from judgementbench.core.names import ModelKind, is_side_job_id
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import CellStatus, Entry, SplitChoice, State, Task
+from judgementbench.core.records import CellStatus, Entry, SplitChoice, StagePart, State, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.prices import Charge
 from judgementbench.running.cell_reader import CellReader, side_jobs
-from judgementbench.running.cells import Cell, not_run, still_dropped
+from judgementbench.running.cells import Cell, CellCost, not_run, still_dropped
 from judgementbench.running.job import takes_part
-from judgementbench.running.usage import EntryUsage, GradesSeen, GradesSent, TaskSeen, first_and_last, grades_seen
+from judgementbench.running.usage import (
+    EntryUsage,
+    GradesSeen,
+    GradesSent,
+    PartUsage,
+    TaskSeen,
+    first_and_last,
+    grades_seen,
+)
 from judgementbench.scaffolds.versions import warn_of_broken_scaffolds
 from judgementbench.store.holdout_looks import HoldoutLook, load_looks
 from judgementbench.store.lessons import lesson_paths
-from judgementbench.store.races import dropped_entries
+from judgementbench.store.races import dropped_entries, load_races
 from judgementbench.store.session import Session, open_vault, selection_of
 from judgementbench.store.tasks import EVERY_TASK, Selection, load_tasks
 from judgementbench.store.vault import Vault
+
+
+@dataclass(frozen=True)
+class PartStatus(PartUsage):
+    cost_per_task: float | None = None
+    """What the part takes for one finished cell, whichever entry paid for its calls."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +44,15 @@ class EntryStatus(EntryUsage):
     cells: dict[State, int] = field(default_factory=dict)
     draft: bool = False
     retired: bool = False
+    stages: tuple[PartStatus, ...] = ()
 
     @property
     def by_model(self) -> list[tuple[str, int, Charge]]:
         """The entry's requests and their charge, by the model that they went to."""
-        by_part = [(used.part.model, used.requests, used.charge) for used in self.stages]
-        return by_part or [(self.entry.model, self.requests, self.charge)]
+        by_part = [(used.part.model, used.requests, used.charge) for used in self.stages if used.requests]
+        # An entry has other requests if its file was once no compound.
+        rest = self.requests - sum(requests for _, requests, _ in by_part)
+        return by_part if by_part and not rest else [(self.entry.model, self.requests, self.charge)]
 
     @property
     def has_failures(self) -> bool:
@@ -123,11 +140,14 @@ def status(session: Session, /, *, tasks: Names | None = None, split: SplitChoic
             f"Deleted from scaffolds/, and so on no leaderboard: {listed(deleted)}. Their replies are kept."
         )
 
+    if any(not race.is_finished for race in list(load_races(vault).values())[-1:]):
+        session.hooks.notify("A race is unfinished. Repeat its `jb run --race`, as a plain run would buy every cell.")
+
     if lesson_paths(vault) and not vault.has("gold"):
         session.hooks.notify("Left out, as your key has no gold access: the calls that use a lesson, and their cost.")
 
     return WorkspaceStatus(
-        _entries(config, usage, cells, saw_grades),
+        _entries(config, usage, cells, saw_grades, _part_costs(cells_by_task)),
         sorted((cell for cell in cells if cell.state != State.DONE), key=lambda cell: (cell.entry, cell.task)),
         sorted(first_and_last(seen), key=lambda record: record.provider),
         load_looks(vault),
@@ -156,20 +176,44 @@ def _with_gaps(
     ]
 
 
+def _part_costs(cells_by_task: Mapping[str, Sequence[Cell]]) -> dict[Entry, dict[StagePart, CellCost]]:
+    costs: dict[Entry, dict[StagePart, CellCost]] = defaultdict(lambda: defaultdict(CellCost))
+    for cell in (cell for cells in cells_by_task.values() for cell in cells if cell.state == State.DONE):
+        for each in cell.parts:
+            costs[cell.entry][each.part] += each.spent
+    return costs
+
+
 def _entries(
-    config: Config, usage: Mapping[Entry, Sequence[EntryUsage]], cells: Sequence[CellStatus], saw_grades: set[Entry]
+    config: Config,
+    usage: Mapping[Entry, Sequence[EntryUsage]],
+    cells: Sequence[CellStatus],
+    saw_grades: set[Entry],
+    part_costs: Mapping[Entry, Mapping[StagePart, CellCost]],
 ) -> list[EntryStatus]:
     counts = Counter((cell.entry, cell.state) for cell in cells)
+    totals = (
+        EntryStatus.total(entry, usage.get(entry, ())) for entry in sorted({*usage, *(entry for entry, _ in counts)})
+    )
     return [
         replace(
-            EntryStatus.total(entry, usage.get(entry, ())),
-            cells={state: counts[entry, state] for state in State},
-            draft=not entry.is_side_job and not config.includes(entry),
-            retired=config.is_retired(entry),
-            saw_grades=entry in saw_grades,
+            total,
+            cells={state: counts[total.entry, state] for state in State},
+            draft=not total.entry.is_side_job and not config.includes(total.entry),
+            retired=config.is_retired(total.entry),
+            saw_grades=total.entry in saw_grades,
+            stages=_parts(total.stages, part_costs.get(total.entry, {})),
         )
-        for entry in sorted({*usage, *(entry for entry, _ in counts)})
+        for total in totals
     ]
+
+
+def _parts(paid: Sequence[PartUsage], costs: Mapping[StagePart, CellCost]) -> tuple[PartStatus, ...]:
+    by_part = {part: PartUsage(part, 0, Charge()) for part in costs} | {used.part: used for used in paid}
+    return tuple(
+        PartStatus(part, used.requests, used.charge, costs.get(part, CellCost()).cost_per_cell)
+        for part, used in sorted(by_part.items())
+    )
 
 
 def unfinished_in_suite(vault: Vault) -> list[Entry]:

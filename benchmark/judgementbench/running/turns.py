@@ -33,7 +33,7 @@ class Turns:
         need: Callable[[EntryWork], float],
         due: Callable[[set[Entry]], Iterable[tuple[Share, str]]],
     ) -> None:
-        """`due` gives the calls that some entries now wait for, each by its share and its identity."""
+        """`due` gives the calls that some entries now lack, each by its share and its identity."""
         self._job = job
         self._budget = budget
         self._need = need
@@ -100,10 +100,13 @@ class Turns:
         self._changed.set()
 
     def _hand_over(self, judge: Judge) -> None:
-        """Gives a turn to the other models of the judge's entries, where a call has newly come due for them."""
+        """Gives a turn to each model of the judge's entries for which a call has newly come due.
+
+        That may be the judge itself, if its turn began before another model's replies were in.
+        """
         entries = {share.entry for share in _of(judge, self._started | self._paused)}
         if shared := {entry for entry in entries if len(self._job.judges_of(entry)) > 1}:
-            due = {(share, call) for share, call in self._due(shared) if share.judge not in (judge.name, *self._gone)}
+            due = {(share, call) for share, call in self._due(shared) if share.judge not in self._gone}
             self._waiting |= {share for share, _ in due - self._handed_over}
             self._handed_over |= due
 

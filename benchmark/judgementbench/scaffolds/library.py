@@ -13,13 +13,13 @@ from jinja2 import TemplateError
 from judgementbench.core.config import STAGES, CompoundSettings, parse_toml, validate
 from judgementbench.core.errors import InputError, JudgementBenchError, suggestion
 from judgementbench.core.hashing import digest
-from judgementbench.core.names import Ensemble, is_side_job_label
+from judgementbench.core.names import CONTROLS, Ensemble, is_side_job_label
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Item, Task
 from judgementbench.core.workspace import Workspace
 from judgementbench.scaffolds.guidance import LOCKED, Guidance, usable_lesson, uses_lesson
 from judgementbench.scaffolds.kind import MAX_PASSES, Kind, SimpleScaffold
-from judgementbench.scaffolds.rounds import foreseen
+from judgementbench.scaffolds.rounds import ANY_MODEL, foreseen
 from judgementbench.scaffolds.stages import Compound, Member, Stage
 from judgementbench.store.scaffold_files import ScaffoldFiles
 from judgementbench.store.scaffold_versions import ScaffoldVersion, load_versions
@@ -45,7 +45,7 @@ def load_kind(path: Path, values: dict[str, Any]) -> Kind:
     kind = validate(_kind(str(values.get("kind")), path), values, path)
     kind = kind.with_guidance(Guidance(kind.guidance_names))
     try:
-        foreseen(SimpleScaffold(path.stem, kind).rounds(sample_task(2), 1, ""))
+        foreseen(SimpleScaffold(path.stem, kind).rounds(sample_task(2), 1, ANY_MODEL))
     except (TemplateError, ArithmeticError, TypeError) as error:
         raise InputError(f"{path}: its template cannot be filled in: {error}.") from None
     return kind
@@ -213,10 +213,10 @@ class ScaffoldLibrary(ScaffoldFiles):
                 scaffold = self._load(passes.name, passes, versions, within)
                 members += [Member(scaffold, model) for model in dict.fromkeys(stage.model) or [None]]
             stages.append(Stage(number, members, stage.keep))
-        compound = Compound(name, stages, "")
+        compound = Compound(name, stages, fingerprint="")
         if fault := _fault_in(compound):
             raise InputError(f"{path}: {fault}")
-        models = [self._config.model(part.model).fingerprint for part in compound.parts("")]
+        models = [self._config.model(part.model).fingerprint for part in compound.parts(ANY_MODEL)]
         return replace(compound, fingerprint=digest(_fingerprint(compound), models))
 
 
@@ -226,16 +226,20 @@ def _fault_in(compound: Compound) -> str | None:
         return f"it runs {len(leaves):,} scaffolds. The limit is {MAX_PARTS}."
     if fitted := next((leaf.name for leaf in leaves if leaf.kind.is_fitted), None):
         return f"{fitted} cannot be a stage, as its weights are fitted to gold, which no call may depend on."
-    if blend := next((part.model for part in compound.parts("") if part.entry.is_blend), None):
+    if blend := next((part.model for part in compound.parts(ANY_MODEL) if part.entry.is_blend), None):
         return f"{blend} makes no calls. For a panel, list its models in the stage."
+    if compound.stages[-1].keep:
+        return "the last stage has no next one to keep items for. Move its `keep` to the stage that chooses them."
+    counts = [stage.keep for stage in compound.stages if isinstance(stage.keep, int)]
+    if any(later >= earlier for earlier, later in pairwise(counts)):
+        return "each `keep` must be less than the one before, or its stage would drop nothing."
     for stage, following in pairwise(compound.stages):
-        if not stage.keep and not any(member.scaffold.shows_earlier for member in following.members):
+        has_words = any(member.model not in CONTROLS for member in stage.members)
+        if not stage.keep and not (has_words and any(member.scaffold.shows_earlier for member in following.members)):
             return (
                 f"stage {stage.number} would be paid for and change nothing. Give it a `keep`, or follow it with a "
                 "scaffold that shows {{ earlier }}, such as second-opinion."
             )
-    if compound.stages[-1].keep:
-        return "the last stage has no next one to keep items for. Remove its `keep`."
     return None
 
 

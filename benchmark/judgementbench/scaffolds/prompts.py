@@ -88,15 +88,11 @@ def render_earlier(outcome: Outcome, shown: Sequence[str]) -> str:
         return ""
     here = {item: number for number, item in enumerate(shown, 1)}
     if tuple(shown) != outcome.call.shown:
-        pairs = (
-            f"its {theirs} is answer {here[item]}" for theirs, item in enumerate(outcome.call.shown, 1) if item in here
-        )
-        others = (
-            "" if here.keys() >= set(outcome.call.shown) else " Its other numbers are answers that are not shown here."
-        )
-        said.insert(
-            0, f"<critique_key>This judge numbered the answers differently: {', '.join(pairs)}.{others}</critique_key>"
-        )
+        there = {item: number for number, item in enumerate(outcome.call.shown, 1)}
+        key = [f"Answer {here[item]} above is number {there[item]} in this critique." for item in here if item in there]
+        if there.keys() - here.keys():
+            key.append("Any other number in it is an answer that is not above, so ignore what it says of that.")
+        said.insert(0, f"<critique_key>This critique has its own numbering. {' '.join(key)}</critique_key>")
     return "\n".join(["<critique>", *said, "</critique>"])
 
 

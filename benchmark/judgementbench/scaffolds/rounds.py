@@ -13,6 +13,8 @@ from typing import NamedTuple, TypeVar
 from judgementbench.core.records import Call, Observation, Reply, StagePart, Task
 
 MIN_COVERAGE = 0.9
+ANY_MODEL = ""
+"""Stands for the entry's model, where a scaffold is looked at apart from any entry."""
 
 T = TypeVar("T")
 

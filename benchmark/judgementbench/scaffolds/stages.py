@@ -98,6 +98,11 @@ class Compound(Scaffold):
         return any(member.scaffold.shows_earlier for member in self.stages[0].members)
 
     @property
+    def quotes_replies(self) -> bool:
+        """Whether any of its calls may show an earlier stage's replies."""
+        return any(leaf.shows_earlier for leaf in self.leaves)
+
+    @property
     def shows_grades(self) -> bool:
         return any(leaf.shows_grades for leaf in self.leaves)
 

@@ -13,7 +13,7 @@ from judgementbench.core.results import Result
 from judgementbench.core.workspace import CONFIG_FILE
 from judgementbench.scaffolds.kind import SimpleScaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary, sample_task
-from judgementbench.scaffolds.rounds import foreseen
+from judgementbench.scaffolds.rounds import ANY_MODEL, foreseen
 from judgementbench.store.journal_records import now
 from judgementbench.store.lessons import Lesson
 from judgementbench.store.scaffold_versions import ScaffoldVersion, add_tasks, save_version
@@ -111,7 +111,9 @@ def scaffolds(session: Session, /) -> Scaffolds:
     for scaffold in (library.get(name) for name in library.names if not library.fault(name)):
         kind = scaffold.kind.kind if isinstance(scaffold, SimpleScaffold) else STAGES
         wording = ", ".join(dict.fromkeys(leaf.kind.wording for leaf in scaffold.leaves))
-        listed.append(ListedScaffold(scaffold.name, kind, wording, len(foreseen(scaffold.rounds(sample, 1, "")))))
+        listed.append(
+            ListedScaffold(scaffold.name, kind, wording, len(foreseen(scaffold.rounds(sample, 1, ANY_MODEL))))
+        )
     versions = [
         EarlierVersion(
             f"{name}~{back}", version.time, version.by, len(version.tasks), _differences(library, name, back)

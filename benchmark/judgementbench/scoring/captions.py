@@ -74,7 +74,7 @@ def dots_caption(board: Leaderboard) -> str:
         f"Each mark is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
         "and 0 is none."
     ]
-    if len({row.entry.model for row in board.model_rows}) < len(board.model_rows):
+    if len({row.card.label for row in board.model_rows}) < len(board.model_rows):
         sentences.append("Models are in the order of their best score, which is the number on the right.")
     if any(row.is_preferred for row in rows):
         sentences.append("The ring is on the entry that the benchmark's authors prefer, the same in every view.")
@@ -163,6 +163,8 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
         yield "preferred"
     if row.entry.is_blend:
         yield "blend"
+    if others := row.notes.other_models:
+        yield f"uses {listed(others, len(others))}"
     if len(row.by_task) == 1 and (interval := row.notes.censored.get(min(row.by_task))):
         yield f"likelihood interval {span(interval.low, interval.high)}"
     if not row.is_complete:
@@ -214,8 +216,8 @@ def left_out(board: Leaderboard) -> Iterator[str]:
         marks = marks_of(is_draft=unranked.draft, saw_grades=unranked.saw_grades)
         name = with_marks(f"{unranked.entry}{simulated}", marks)
         yield f"Not ranked: {name}, as {unranked.reason}.{detail}"
-    if board.raced_out:
-        yield f"Dropped in a race, and not shown: {counted(len(board.raced_out), 'entry', 'entries')}."
+    if board.dropped:
+        yield f"Dropped in a race, and not shown: {counted(len(board.dropped), 'entry', 'entries')}."
 
 
 def about_tasks(board: Leaderboard) -> Iterator[str]:
@@ -243,9 +245,13 @@ def headline(board: Leaderboard) -> str:
     return f"{under}{name} leads{field}, with {result}. {_rivals(board)}"
 
 
+def all_others(board: Leaderboard) -> str:
+    return "all others that are ranked" if board.unranked or board.dropped else "all others"
+
+
 def _rivals(board: Leaderboard) -> str:
     if not (rivals := board.unbeaten_rivals):
-        return "It is ahead of all others."
+        return f"It is ahead of {all_others(board)}."
     names = listed(row.model_name if board.scaffold else row.name for row in rivals)
     # Only an entry that lacks tasks can be ahead of the leader on those that it has.
     if any(row.against_leader for row in rivals):

@@ -103,6 +103,6 @@ def leaderboard(
 
 def _parts_not_run(results: Results, view: Leaderboard) -> str:
     """Returns the command that runs a compound's parts alone, since it is often no better than the best of them."""
-    parts = {part.entry for row in view.rows for part in row.notes.parts} - {*results.entries, *results.raced_out}
+    parts = {part.entry for row in view.rows for part in row.notes.parts} - {*results.entries, *results.dropped}
     options = shlex.join(word for part in sorted(parts) for word in ("--model", str(part)))
-    return f"To see each compound beside its parts: jb run {options}" if parts else ""
+    return f"To see each compound beside its parts: jb run {options} --dry-run" if parts else ""

@@ -107,8 +107,7 @@ class EntrySummary:
 
     @property
     def marks(self) -> list[str]:
-        others = [f"uses {' and '.join(self.other_models)}"] if self.other_models else []
-        return [*marks_of(is_draft=self.is_draft, saw_grades=self.saw_grades), *others]
+        return marks_of(is_draft=self.is_draft, saw_grades=self.saw_grades)
 
     def marked(self, name: str) -> str:
         return with_marks(name, self.marks)
@@ -150,7 +149,7 @@ class Results:
     """Whether `publish` has made these results fit to leave the workspace."""
     excluded: Sequence[Entry] = ()
     """The entries that were dropped before scoring."""
-    raced_out: Sequence[Entry] = ()
+    dropped: Sequence[Entry] = ()
     """The entries that are left out because a race dropped them before they had every task."""
     release: str | None = None
     """The name of the release that these are the scores of."""
@@ -179,13 +178,14 @@ class Results:
         return [entry.model, *(self.notes[entry].other_models if entry in self.notes else ())]
 
     def card_of(self, entry: Entry) -> ModelCard:
-        """Returns the card of an entry's model, with the cautions of any other model that it uses."""
+        """Returns the card of an entry's model. A compound's names all its models, so that no one gets the credit."""
         card, used = (
             self.cards[entry.model],
             [self.cards[model] for model in self.models_of(entry) if model in self.cards],
         )
         return replace(
             card,
+            label=card.label if entry.is_blend else " + ".join(each.label for each in used),
             is_simulated=any(each.is_simulated for each in (card, *used)),
             is_answered_elsewhere=any(each.is_answered_elsewhere for each in (card, *used)),
         )
@@ -236,7 +236,7 @@ def scored(
     earlier = {name for name in (name.rpartition("@")[2] for name in named) if library.is_earlier(name)}
     faults = {name: fault for name in earlier if (fault := library.fault(name))}
     results = load_results(
-        vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys(), dropped=unnamed
+        vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys(), races=unnamed
     )
     # Imported scores may carry such a name too.
     if name := min(earlier - {entry.scaffold for entry in results.entries}, default=None):
@@ -259,12 +259,12 @@ def load_results(
     purpose: str | None,
     include: EntryFilter | None = None,
     versions: Collection[str] = (),
-    dropped: Mapping[Entry, Collection[str]] | None = None,
+    races: Mapping[Entry, Collection[str]] | None = None,
 ) -> Results:
     """Loads and scores the selected tasks. `purpose` goes in the log of looks, if they take in the holdout.
 
     An entry that `include` refuses is dropped before anything is scored, so that it moves no other's figures.
-    `versions` are earlier versions of scaffolds, to be scored too, as drafts. `dropped` are as from `dropped_entries`.
+    `versions` are earlier versions of scaffolds, to be scored too, as drafts. `races` is as from `dropped_entries`.
     """
     tasks = load_tasks(vault, selection)
     graded_tasks = GradedTaskLoader(vault, versions).graded_tasks(tasks, purpose)
@@ -273,8 +273,8 @@ def load_results(
         answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
         excluded = sorted(filterfalse(include, answered))
         graded_tasks = [graded.with_only(include) for graded in graded_tasks]
-    if raced_out := still_dropped(dropped or {}, {graded.task.id: graded.cells for graded in graded_tasks}):
-        graded_tasks = _without(vault.workspace.config, graded_tasks, raced_out)
+    if dropped := still_dropped(races or {}, {graded.task.id: graded.cells for graded in graded_tasks}):
+        graded_tasks = _without(vault.workspace.config, graded_tasks, dropped)
     graded_tasks = _without_mixed_entries(vault, graded_tasks)
     held_out = [task for task in tasks if is_held_out(vault, task)]
     looks = count_looks(vault, held_out) if held_out else 0
@@ -282,7 +282,7 @@ def load_results(
     for entry, notes in results.notes.items():
         notes.is_draft |= entry.scaffold in versions
     release = vault.release.name if vault.release else None
-    return replace(results, excluded=excluded, raced_out=raced_out, release=release)
+    return replace(results, excluded=excluded, dropped=dropped, release=release)
 
 
 def _without_mixed_entries(vault: Vault, graded_tasks: list[GradedTask]) -> list[GradedTask]:

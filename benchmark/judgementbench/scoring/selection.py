@@ -89,7 +89,7 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         complete.set_aside,
-        [*complete.remarks, *_about_lessons(dev, entries), *_about_races(dev)],
+        [*complete.remarks, *_about_lessons(dev, entries), *_about_races(dev, models)],
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
         saw_grades=dev.notes[best].saw_grades,
@@ -108,8 +108,8 @@ def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:
     ]
 
 
-def _about_races(dev: Results) -> list[str]:
-    if not dev.raced_out:
+def _about_races(dev: Results, models: Collection[str]) -> list[str]:
+    if not (count := sum(not models or entry.model in models for entry in dev.dropped)):
         return []
-    dropped = counted(len(dev.raced_out), "entry", "entries")
+    dropped = counted(count, "entry", "entries")
     return [f"A race dropped {dropped} on these same tasks, which flatters its finalists even out of sample."]

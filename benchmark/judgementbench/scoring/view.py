@@ -108,7 +108,7 @@ class Leaderboard:
     ranked_tasks: int
     """How many of its tasks have gold known only as rank intervals."""
     small_task_remark: str | None
-    raced_out: Sequence[Entry] = ()
+    dropped: Sequence[Entry] = ()
 
     @cached_property
     def model_rows(self) -> list[LeaderboardRow]:
@@ -150,7 +150,7 @@ class Leaderboard:
             "entries": [self._row_json(row) for row in self.rows],
             "preferred": next((self._row_json(row) for row in self.shown if row.is_preferred), None),
             "unranked": list(map(json_fields, self.unranked)),
-            "dropped": list(map(str, self.raced_out)),
+            "dropped": list(map(str, self.dropped)),
             "tasks_left_out": self.left_out,
         }
 
@@ -277,7 +277,7 @@ def _view(results: Results, scaffold: str | None, in_view: Sequence[Entry]) -> L
         ),
         len(set(results.ranked_tasks) & set(tasks)),
         small_task_remark(results, tasks, _residuals(rows, tasks)),
-        results.raced_out if scaffold is None else [entry for entry in results.raced_out if entry.scaffold == scaffold],
+        results.dropped if scaffold is None else [entry for entry in results.dropped if entry.scaffold == scaffold],
     )
 
 

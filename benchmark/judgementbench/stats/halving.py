@@ -26,15 +26,10 @@ def going_on(entries: int) -> int:
     return ceil(entries / 2)
 
 
-def mean_scores(cells: Array) -> Array:
-    """Returns each entry's mean score, from cells of shape (entries, tasks), with NaN for a gap.
-
-    A gap counts as the lowest score of any rival on that task, so that failing on a hard one earns nothing.
-    """
-    cells = cells[:, ~np.isnan(cells).all(axis=0)]
-    return np.asarray(np.where(np.isnan(cells), np.nanmin(cells, axis=0), cells).mean(axis=1))
-
-
 def best_first(cells: Array) -> list[int]:
-    """Returns the rows in order of `mean_scores`. Of two that tie, the one with fewer gaps is first."""
-    return np.lexsort((np.isnan(cells).sum(axis=1), -mean_scores(cells).round(12))).tolist()  # type: ignore[no-any-return]
+    """Returns the rows of `cells`, of shape (entries, tasks), in order of their mean score.
+
+    An entry with gaps, which are NaN, may have failed on its worst tasks. So it comes after any with fewer.
+    """
+    gaps, totals = np.isnan(cells).sum(axis=1), np.nansum(cells, axis=1).round(12)
+    return sorted(range(len(cells)), key=lambda row: (gaps[row], -totals[row]))

@@ -17,12 +17,14 @@ class Race:
     entries: tuple[Entry, ...]
     tasks: tuple[str, ...]
     """The tasks, in the order that they are taken."""
-    max_cost: float | None = None
+    max_cost: float | None
+    payers: tuple[tuple[str, str], ...]
+    """Whose requests count towards the cap, since it started: a model's fingerprint, with its entry's scaffold."""
+    started: datetime
     rounds: tuple[int, ...] = ()
     """For each round that has begun, how many of the tasks it takes in."""
     dropped: tuple[Entry, ...] = ()
     is_finished: bool = False
-    started: datetime = field(default_factory=now)
     updated: datetime = field(default_factory=now)
 
 

@@ -201,6 +201,12 @@ def open_for_running(live: Vault, release: Release) -> Vault:
     return live.at_release(release, frozen.model_copy(update={"models": models, **todays}))
 
 
+def under_todays_suite(live: Vault, release: Release) -> Config:
+    """Returns a release's settings with today's suite, which says what is public if the release had none."""
+    frozen = _frozen_config(live, release, load_additions(live, release))
+    return frozen.model_copy(update={"suite": live.workspace.config.suite})
+
+
 def public_additions(live: Vault, release: Release, frozen: Config, added: Iterable[Entry]) -> list[Entry]:
     """Returns those of the entries that were added to a release that may be published.
 

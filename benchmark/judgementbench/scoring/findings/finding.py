@@ -161,5 +161,5 @@ def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
     """Returns each model's best row, the leader first. An entry that lacks tasks is used only if no other can be."""
     best: dict[str, LeaderboardRow] = {}
     for row in board.leader_first:
-        best.setdefault(row.entry.model, row)
+        best.setdefault(row.card.label, row)
     return list(best.values())

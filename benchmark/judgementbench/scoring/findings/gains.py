@@ -1,7 +1,7 @@
 """Findings on scaffolds: what each adds to a model's score, and whether stronger models gain less."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, astuple
 
 import numpy as np
@@ -46,6 +46,7 @@ _MEANINGS = {
     "ensembling": "Ensembling is a model's largest ensemble against one pass of it.",
     _WORDING: "Corrected wording is measured only on the tasks that have a correction.",
 }
+_FROM_A_PART = "in place of its part"
 _MIN_MODELS = 4
 _MOST_STATED = 6
 
@@ -70,10 +71,7 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         return None
     tests = {name: gain.measurement.test(len(overall)) for name, gain in overall.items()}
     draws_models = len(by_entry) <= 2 * MAX_ROWS
-    largest = max(tests, key=lambda name: tests[name].interval.value)
-    by_weight = sorted(
-        tests, key=lambda name: (name != largest, not tests[name].sign, -abs(tests[name].interval.value))
-    )
+    stated = _worth_stating(board, steps, tests)
     points, clauses = [], []
     for name, test in tests.items():
         step = steps[name]
@@ -91,9 +89,9 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         ]
         if name == _WORDING:
             whose += f", on the {counted(len(overall[name].tasks), 'task')} with a correction,"
-        if name in by_weight[:_MOST_STATED]:
+        if name in stated:
             clauses.append(_describe_gain(name, whose, test))
-    if unstated := by_weight[_MOST_STATED:]:
+    if unstated := tests.keys() - stated:
         clauses.append(f"the report's figure has {counted(len(unstated), 'further step')}")
     method = [
         "Paired differences over tasks.",
@@ -122,6 +120,24 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
         },
         tasks=max(len(gain.tasks) for gain in overall.values()),
     )
+
+
+def _worth_stating(board: Leaderboard, steps: Mapping[str, Step], tests: Mapping[str, CorrectedTest]) -> list[str]:
+    """Returns the steps that the answer has room for: the largest gain, each compound's, and then the clearest.
+
+    A compound is stated only against its best part, as beating a weaker one shows nothing.
+    """
+    against_best = set()
+    for row in board.model_rows:
+        parts = {part.entry for part in row.notes.parts}
+        against_best |= {(row.entry, best) for best in [each for each in board.by_entry if each in parts][:1]}
+    telling = {name for name in tests if against_best.intersection(steps[name])}
+    names = [name for name in tests if name in telling or _FROM_A_PART not in name]
+    largest = max(names, key=lambda name: tests[name].interval.value, default=None)
+    names.sort(
+        key=lambda name: (name != largest, name not in telling, not tests[name].sign, -abs(tests[name].interval.value))
+    )
+    return names[:_MOST_STATED] or list(tests)[:_MOST_STATED]
 
 
 def _capitalised(step: str) -> str:
@@ -199,11 +215,11 @@ def _from_parts(results: Results, board: Leaderboard) -> Iterator[tuple[str, Ste
     """Yields the step to each compound from each of its parts that was also run alone."""
     for row in sorted(board.model_rows, key=lambda row: row.entry):
         for part in (part.entry for part in row.notes.parts if part.entry in board.by_entry):
-            name = f"using {row.entry.scaffold} in place of its part {part.scaffold}"
+            name = f"using {row.entry.scaffold} {_FROM_A_PART} {part.scaffold}"
             if part.model == row.entry.model:
                 yield name, with_both(results, board.by_entry, row.entry.scaffold, part.scaffold)
             else:
-                yield f"using {row.entry} in place of its part {part}", [(row.entry, part)]
+                yield f"using {row.entry} {_FROM_A_PART} {part}", [(row.entry, part)]
 
 
 def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:

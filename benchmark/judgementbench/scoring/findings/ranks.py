@@ -9,6 +9,7 @@ import numpy as np
 
 from judgementbench.core.phrases import counted, listed, number, percent
 from judgementbench.core.records import Entry
+from judgementbench.scoring.captions import all_others
 from judgementbench.scoring.contrasts import gap
 from judgementbench.scoring.entry_sets import complete_models
 from judgementbench.scoring.findings.finding import (
@@ -42,7 +43,7 @@ def who_is_ahead(results: Results, board: Leaderboard) -> Finding | None:
     detectable = _detectable_gap(results, board)
     answer = f"On {counted(len(board.tasks), 'task')}, "
     if board.winner:
-        answer += f"{qualified_name(board.by_entry[board.winner])} is ahead of all others."
+        answer += f"{qualified_name(board.by_entry[board.winner])} is ahead of {all_others(board)}."
     else:
         answer += f"{len(contenders)} of the {len(ranked)} entries may be best."
         if detectable:
