@@ -79,22 +79,25 @@ class CellReplay(Replay):
         self.task = task
         self.repeat = repeat
         self._journals = journals
+
+        # These lookups must not refer to the replay, or a journal would stay in memory until a full collection.
+        def journal_of(call: Call) -> Journal:
+            return journals.of(entry.at(call.part).model)
+
+        self.journal_of = journal_of
         super().__init__(
             scaffold,
             task,
             repeat,
             entry.model,
-            lambda call: self.journal_of(call).replies_to(call),
+            lambda call: journal_of(call).replies_to(call),
             retry,
-            lambda call: self.journal_of(call).pending(call),
+            lambda call: journal_of(call).pending(call),
         )
 
     def model_of(self, call: Call) -> str:
         """Returns the name of the model that a call is for."""
-        return call.part.model if call.part else self.entry.model
-
-    def journal_of(self, call: Call) -> Journal:
-        return self._journals.of(self.model_of(call))
+        return self.entry.at(call.part).model
 
     def due_in(self, journal: Journal) -> list[Ask]:
         """Advances, and returns the due asks that are for this journal's model."""
