@@ -208,10 +208,10 @@ def _print_stages(status: WorkspaceStatus) -> None:
 
 
 def _cells_done(entries: Sequence[EntryStatus]) -> str:
-    done = sum(row.cells[State.DONE] for row in entries)
-    total = sum(sum(row.cells.values()) for row in entries)
     if not entries:
         return ""
+    done = sum(row.cells[State.DONE] for row in entries)
+    total = sum(sum(row.cells.values()) for row in entries)
     return f"{done:,}" if done == total else f"{done:,} of {total:,}"
 
 

@@ -541,3 +541,7 @@ class CellStatus:
     repeat: int
     state: State
     cause: str | None = None
+
+    @property
+    def key(self) -> tuple[Entry, str, int]:
+        return self.entry, self.task, self.repeat

@@ -24,7 +24,8 @@ from judgementbench.core.workspace import Workspace, shipped
 from judgementbench.providers.client import result_of
 from judgementbench.providers.internals import address_of
 from judgementbench.providers.requests import generate_config, messages_of, with_options
-from judgementbench.running.cells import Cell, settled
+from judgementbench.running.cells import TOO_FEW_ITEMS, Cell, settled
+from judgementbench.running.job import called_models
 from judgementbench.running.task_run import before_sending_elsewhere
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.replay import Ask, Replay
@@ -78,9 +79,7 @@ def _scorable(graded: Sequence[tuple[Task, Gold]]) -> list[GradedTask]:
 
 def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
     scaffold = ScaffoldLibrary(source.workspace).get(scaffold_name)
-    if others := [
-        part.model for part in scaffold.parts(ANY_MODEL) if part.model != ANY_MODEL and not part.entry.is_control
-    ]:
+    if others := called_models(Entry(ANY_MODEL, scaffold_name), scaffold)[1:]:
         raise InputError(f'"{scaffold_name}" calls {others[0]} too, and Inspect is given one model. Use `jb run`.')
     if any(leaf.kind.is_fitted for leaf in scaffold.leaves):
         raise InputError(
@@ -110,7 +109,7 @@ def judging_task(source: Source, scaffold_name: str) -> inspect_ai.Task:
             gold = by_id[str(state.sample_id)].gold
             scores: dict[str, float] = state.store.get(_ITEM_SCORES, {})
             if not gold.is_covered_by(scores):
-                return Score.unscored(explanation=state.store.get(_CAUSE) or "too few items scored")
+                return Score.unscored(explanation=state.store.get(_CAUSE) or TOO_FEW_ITEMS)
             return Score(value=float(gold.score(metric, gold.align([scores]))[0]))
 
         return score

@@ -18,11 +18,10 @@ from judgementbench.report.canvas import annotation, wrapped
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
 from judgementbench.report.style import MUTED, NARROW, Figure, Palette, typeset
 from judgementbench.scaffolds.groups import Groups
-from judgementbench.scaffolds.guidance import EARLIER, EXAMPLES, LEARNED_RUBRIC, RUBRIC
+from judgementbench.scaffolds.guidance import EXAMPLES, LEARNED_RUBRIC, RUBRIC
 from judgementbench.scaffolds.kind import Kind, SimpleScaffold
 from judgementbench.scaffolds.library import ScaffoldLibrary, load_kind
 from judgementbench.scaffolds.pairwise import Pairwise, Tournament
-from judgementbench.scaffolds.prompts import names_in
 from judgementbench.scaffolds.stages import Compound
 from judgementbench.scoring import captions
 from judgementbench.scoring.captions import headline
@@ -78,7 +77,7 @@ def describe_scaffolds(results: Results, library: ScaffoldLibrary) -> dict[str, 
 def describe_scaffold(scaffold: SimpleScaffold | Compound) -> str:
     """Says in words how a scaffold asks. It names a stage's models, which are public, but not its scaffolds."""
     if isinstance(scaffold, SimpleScaffold):
-        return describe(scaffold.kind)
+        return _describe_simple(scaffold)
     sentences = []
     for stage in scaffold.stages:
         models = " and ".join(dict.fromkeys(member.model or "the entry's model" for member in stage.members))
@@ -92,13 +91,14 @@ def describe_scaffold(scaffold: SimpleScaffold | Compound) -> str:
     return " ".join(sentences)
 
 
-def describe(kind: Kind) -> str:
+def _describe_simple(scaffold: SimpleScaffold) -> str:
     """Says in words how a scaffold asks. The words come from its settings, and quote none of its text."""
+    kind = scaffold.kind
     sentences = [_method(kind)]
     if kind.guided_templates:
         sentences += [_GUIDANCE[name] for name in kind.guidance_names]
         sentences.append(_built_in_prompts().get(tuple(kind.guided_templates), "The prompt is this benchmark's own."))
-    if any(EARLIER in names_in(template) for template in kind.guided_templates):
+    if scaffold.shows_earlier:
         sentences.append("It is shown the replies of any stage before it.")
     if kind.wording == "corrected":
         sentences.append("Where a task's wording was corrected, it sees the correction.")

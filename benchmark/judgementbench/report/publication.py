@@ -77,10 +77,11 @@ def _chooser(vault: Vault, models: Collection[str], scaffolds: Collection[str]) 
 
 def _check_chosen(results: Results, models: Collection[str], scaffolds: Collection[str]) -> None:
     """Raises InputError if a chosen model or scaffold has no score, so that none is left out in silence."""
-    for part, names in (("model", models), ("scaffold", scaffolds)):
+    in_stages = {model for entry in results.scored_entries for model in results.notes[entry].other_models}
+    own_models = [model for model in models if model not in in_stages]
+    for part, names in (("model", own_models), ("scaffold", scaffolds)):
         known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
-        in_stages = {model for entry in results.scored_entries for model in results.notes[entry].other_models}
-        for name in (name for name in names if part == "scaffold" or name not in in_stages):
+        for name in names:
             if name not in known:
                 raise InputError(f'No entry has the {part} "{name}".{suggestion(name, known)} See `jb leaderboard`.')
             if not any(getattr(entry, part) == name for entry in results.scored_entries):

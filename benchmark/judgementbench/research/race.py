@@ -200,8 +200,7 @@ class PreparedRace:
             raise InputError(
                 f"Even a race on {counted(lasts[0], 'task')} may need {money(needed(lasts[0]))}, of which "
                 f"{money(self._reserve)} is room for the most that one call can cost. Nothing was sent. Raise "
-                "--max-cost, or name fewer entries. "
-                "If a model has no replies yet, one `--task` may lower its estimate."
+                "--max-cost, or name fewer entries. If a model has no replies yet, one `--task` may lower its estimate."
             )
         return plan_for(lasts[max(fitting, 1) - 1])
 
@@ -354,7 +353,7 @@ def _continuing(new: Race, stored: Iterable[Race]) -> Race:
 
 def _all_rounds(runs: Sequence[RunResult], *, has_ended: bool) -> RunResult:
     """Adds up the rounds' runs. In a race that has ended, the cells that its cap cut off are no longer wanted."""
-    cells = {(cell.entry, cell.task, cell.repeat): cell for run in runs for cell in run.all_cells}
+    cells = {cell.key: cell for run in runs for cell in run.all_cells}
     wanted = [cell for cell in cells.values() if not has_ended or cell.state != State.MISSING]
     return RunResult.of(wanted, (totals for run in runs for totals in run.models))
 

@@ -291,9 +291,7 @@ def most_for_one_call(vault: Vault, job: Job, estimates: Sequence[EntryWork]) ->
     costs = [0.0]
     for work in (work for work in estimates if work.calls):
         usual_bytes = work.usage.input / work.calls / work.rates.input_per_byte
-        most, prices = (
-            Usage(input=round(usual_bytes) + TEMPLATE_TOKENS, output=limits[work.judge]),
-            job.judge(work.judge).prices,
-        )
+        most = Usage(input=round(usual_bytes) + TEMPLATE_TOKENS, output=limits[work.judge])
+        prices = job.judge(work.judge).prices
         costs.append((prices.batch_cost(most) if work.batch else prices.cost(most)) or 0)
     return max(costs)

@@ -148,7 +148,7 @@ def not_run(
     known: Iterable[CellStatus], entries: Iterable[Entry], tasks: Sequence[Task], repeats: int
 ) -> list[CellStatus]:
     """Returns a missing cell for each one that should exist and is not among those `known`."""
-    keys = {(cell.entry, cell.task, cell.repeat) for cell in known}
+    keys = {cell.key for cell in known}
     return [
         CellStatus(entry, task.id, repeat, State.MISSING, NOT_RUN)
         for entry in entries

@@ -15,10 +15,9 @@ from judgementbench.providers.prices import Rates, credible_usage, is_whole
 from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cell_replay import CellReplay, TaskJournals
 from judgementbench.running.cells import Cell
-from judgementbench.running.job import Job, Judge
+from judgementbench.running.job import Job, Judge, calling_parts
 from judgementbench.running.request_options import cache_key
 from judgementbench.running.served_models import ServedModels
-from judgementbench.scaffolds.rounds import Scaffold
 from judgementbench.store.journal import attempts_by
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.vault import Vault
@@ -71,7 +70,8 @@ def find_backlog(vault: Vault, job: Job) -> Backlog:
                 finished += filter(None, statuses)
             else:
                 open_tasks[entry].append(task)
-                unfinished.update([] if entry.is_control else [entry])
+                if not entry.is_control:
+                    unfinished.add(entry)
         due.count(job.only(unfinished).replays(task, TaskJournals(vault, task.id)))
     return Backlog(job, finished, open_tasks, list(due.estimates(vault)))
 
@@ -116,10 +116,10 @@ class _DueCalls:
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._tallies = {
+        self._tallies: dict[tuple[Entry, StagePart | None], _Tally] = {
             (entry, part): _Tally()
             for entry, scaffold in job.entries.items()
-            for part in _calling_parts(entry, scaffold) or [None]
+            for part in calling_parts(entry, scaffold) or (None,)
         }
         self._in_rounds: set[Entry] = set()
         self._newcomers: dict[str, str | None] = {}
@@ -170,10 +170,6 @@ class _DueCalls:
                 served=history.served if estimate.calls else None,
                 system_prompts=tally.system_prompts,
             )
-
-
-def _calling_parts(entry: Entry, scaffold: Scaffold) -> list[StagePart | None]:
-    return [] if entry.is_control else [part for part in scaffold.parts(entry.model) if not part.entry.is_control]
 
 
 def estimate_entry(entry: Entry, judge: Judge, sizes: Counter[Size], rates: Rates, *, batch: bool = False) -> EntryWork:

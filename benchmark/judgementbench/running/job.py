@@ -16,7 +16,7 @@ from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.names import CONTROLS, ModelKind
 from judgementbench.core.phrases import listed
-from judgementbench.core.records import Call, CellStatus, Entry, Model, State, Stop, Task, Usage
+from judgementbench.core.records import Call, CellStatus, Entry, Model, StagePart, State, Stop, Task, Usage
 from judgementbench.providers.batches import has_batch_service
 from judgementbench.providers.prices import Prices
 from judgementbench.running.cell_replay import CellReplay, TaskJournals, calls_built_on
@@ -232,10 +232,14 @@ class Job:
             yield from as_it_is.replays(task, TaskJournals(vault, task.id))
 
 
+def calling_parts(entry: Entry, scaffold: Scaffold) -> list[StagePart]:
+    """Returns the parts of a compound's entry that call a model. A control calls none, whatever its scaffold."""
+    return [] if entry.is_control else [part for part in scaffold.parts(entry.model) if not part.entry.is_control]
+
+
 def called_models(entry: Entry, scaffold: Scaffold) -> list[str]:
-    """Returns the entry's model, and the others that its stages call. A control calls none, whatever its scaffold."""
-    parts = () if entry.is_control else scaffold.parts(entry.model)
-    return list(dict.fromkeys([entry.model, *(part.model for part in parts if not part.entry.is_control)]))
+    """Returns the entry's model, and the others that its stages call."""
+    return list(dict.fromkeys([entry.model, *(part.model for part in calling_parts(entry, scaffold))]))
 
 
 def takes_part(entry: Entry, scaffold: Scaffold) -> bool:

@@ -127,9 +127,8 @@ def _usable(
         raise InputError(" ".join(faults.values()) or "None of the suite's scaffolds can be run here.")
     for name, fault in faults.items():
         session.hooks.notify(f'Warning: the suite\'s scaffold "{name}" is left out. {fault}')
-    return [entry for entry in entries if entry.scaffold in usable], [
-        entry for entry in entries if entry.scaffold in faults
-    ]
+    broken = [entry for entry in entries if entry.scaffold in faults]
+    return [entry for entry in entries if entry.scaffold in usable], broken
 
 
 def _imported_scaffolds(vault: Vault) -> set[str]:

@@ -203,9 +203,9 @@ def prepare_run(
 ) -> PreparedRun[RunResult]:
     """Prepares the calls that these models, under these scaffolds, still lack.
 
-    If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. A model may be given
-    with its scaffold, as `MODEL@SCAFFOLD`. With `release`, the tasks,
-    scaffolds and suite are that release's, and the entries are added to it.
+    If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. A model may be given with its
+    scaffold, as `MODEL@SCAFFOLD`. With `release`, the tasks, scaffolds and suite are that release's, and the entries
+    are added to it.
 
     With `batch`, calls go to the providers' batch services, and the run ends with them pending, unless it is to `wait`.
     A later run collects them.

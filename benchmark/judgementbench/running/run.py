@@ -98,7 +98,7 @@ class Run:
         cells = []
         for backlog, reached in zip(self._backlogs, self._cells, strict=True):
             cells += [*reached.values(), *backlog.job.not_run(reached.values())]
-        return sorted(cells, key=lambda cell: (cell.entry, cell.task, cell.repeat))
+        return sorted(cells, key=lambda cell: cell.key)
 
     @property
     def unsealed(self) -> int:
@@ -289,7 +289,7 @@ class Run:
 
 
 def _by_key(cells: Iterable[CellStatus]) -> _Cells:
-    return {(cell.entry, cell.task, cell.repeat): cell for cell in cells}
+    return {cell.key: cell for cell in cells}
 
 
 def _export_command(job: Job, judge: Judge) -> str:

@@ -22,7 +22,7 @@ from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import listed, marks_of, with_marks
 from judgementbench.core.records import Entry, MetricName, SplitChoice, StagePart, State, Task
 from judgementbench.running.cell_reader import CellReader
-from judgementbench.running.cells import CellCost, ReplySummary, still_dropped
+from judgementbench.running.cells import TOO_FEW_ITEMS, CellCost, ReplySummary, still_dropped
 from judgementbench.running.served_models import mixed_entries
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.versions import settings_fault, warn_of_broken_scaffolds
@@ -179,10 +179,8 @@ class Results:
 
     def card_of(self, entry: Entry) -> ModelCard:
         """Returns the card of an entry's model. A compound's names all its models, so that no one gets the credit."""
-        card, used = (
-            self.cards[entry.model],
-            [self.cards[model] for model in self.models_of(entry) if model in self.cards],
-        )
+        card = self.cards[entry.model]
+        used = [self.cards[model] for model in self.models_of(entry) if model in self.cards]
         return replace(
             card,
             label=card.label if entry.is_blend else " + ".join(each.label for each in used),
@@ -374,7 +372,7 @@ def _record_gaps(notes: Mapping[Entry, EntrySummary], graded: GradedTask) -> Non
     causes: defaultdict[Entry, Counter[str]] = defaultdict(Counter)
     for cell in graded.cells:
         if cell.entry in notes and cell.entry not in graded.rows:
-            cause = "too few items scored" if cell.state == State.DONE else f"{cell.state}: {cell.cause}"
+            cause = TOO_FEW_ITEMS if cell.state == State.DONE else f"{cell.state}: {cell.cause}"
             causes[cell.entry][cause] += 1
     for entry, counts in causes.items():
         notes[entry].gaps[graded.task.id] = counts.most_common(1)[0][0]
