@@ -10,7 +10,7 @@ from judgementbench.core.records import Model, Usage
 from judgementbench.providers.client import ProviderClient
 from tests.support.server import DROP, GARBAGE, HANG, Fail, fair
 from tests.support.space import MODEL
-from tests.support.wire import CHAT, CLAUDE, GEMINI, RESPONSES, Say
+from tests.support.wire import CHAT, CLAUDE, GEMINI, RESPONSES, Say, drops_unnoticed
 
 every_wire = pytest.mark.parametrize("model", [CHAT, RESPONSES, CLAUDE, GEMINI, MODEL])
 
@@ -151,7 +151,8 @@ def test_a_compatible_server_is_held_to_the_scale(one, server):
 
 def test_the_settings_really_sent_are_recorded(one, server):
     one.configure(f'[models."{RESPONSES}"]\nreasoning_effort = "high"\ntemperature = 0.5\nmax_tokens = 900')
-    one.run(model=RESPONSES)
+    with drops_unnoticed():
+        one.run(model=RESPONSES)
     assert one.json("status")["entries"][0]["settings_sent"] == {
         "reasoning": {"effort": "high"},
         "max_output_tokens": 900,

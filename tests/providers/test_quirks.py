@@ -14,7 +14,7 @@ from judgementbench.providers.internals import TESTED_VERSION
 from tests.support import batch_services
 from tests.support.server import Fail, Raw, Server, fair
 from tests.support.space import MODEL
-from tests.support.wire import CHAT, CLAUDE, GEMINI, OPENROUTER, Say, responses
+from tests.support.wire import CHAT, CLAUDE, GEMINI, OPENROUTER, Say, drops_unnoticed, responses
 
 
 def unreadable_at_first(seen):
@@ -116,7 +116,8 @@ def test_claudes_schema_spells_out_the_scale(space, server):
 )
 def test_the_leaderboard_gives_the_effort_that_was_sent(space, server, model, asked, sent):
     space.configure(f'[models."{model}"]\nreasoning_effort = "{asked}"')
-    space.run(model=model)
+    with drops_unnoticed():
+        space.run(model=model)
     (entry,) = space.json("leaderboard")["entries"]
     assert (entry["reasoning_effort"], "xhigh" in entry["label"]) == (sent, False)
 

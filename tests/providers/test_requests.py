@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.server import HANG, Fail, fair
 from tests.support.space import MODEL
-from tests.support.wire import CHAT, CLAUDE, GEMINI, OPENROUTER, RESPONSES, Say
+from tests.support.wire import CHAT, CLAUDE, GEMINI, OPENROUTER, RESPONSES, Say, drops_unnoticed
 
 TOGETHER = "together/someone/new-model"
 
@@ -121,11 +121,21 @@ def test_a_model_that_refuses_the_raised_default_runs_with_a_warning(one, server
         (CHAT, "temperature = 0.3\nseed = 1", None),
     ],
 )
-def test_a_setting_that_would_not_be_sent_is_warned_of_at_no_cost(one, server, model, setting, dropped):
+def test_a_setting_that_would_not_be_sent_is_refused_at_no_cost(one, server, model, setting, dropped):
     one.configure(f'[models."{model}"]\n{setting}')
-    warnings = one.jb("run", "--model", model).err
-    assert f"is not sent {dropped}, which" in warnings if dropped else "not sent" not in warnings
-    assert len(server.seen) == 1
+    # A refusal leaves nothing that would let the next run through.
+    for _ in range(2):
+        said = one.jb("run", "--model", model, status=2 if dropped else 0).err
+        assert f"would not be sent {dropped}, so" in said if dropped else "not sent" not in said
+    assert len(server.seen) == (0 if dropped else 1)
+
+
+def test_a_model_with_replies_under_a_setting_that_is_not_sent_goes_on_and_keeps_them(one, server):
+    one.configure(f'[models."{MODEL}"]\ntop_k = 20')
+    with drops_unnoticed():
+        one.run()
+    assert "is not sent top_k, which" in one.jb("run", "--model", MODEL, "--repeats", 2).err
+    assert len(server.seen) == 2
 
 
 def test_a_schema_for_a_hundred_items_is_within_openais_limit(empty, server):

@@ -36,6 +36,13 @@ def test_an_exported_request_is_what_a_compatible_server_is_sent_live(space, ser
     )
 
 
+def test_a_setting_that_the_file_has_no_place_for_is_refused(space, tmp_path):
+    space.configure(f'[models."{OFFLINE}"]\ntop_k = 5')
+    path = tmp_path / "calls.jsonl"
+    assert "would not be sent top_k" in space.jb("calls", "export", path, "--model", OFFLINE, status=2).err
+    assert not path.exists()
+
+
 def test_the_file_names_no_task_item_or_generator_and_its_export_is_announced_and_recorded(empty, tmp_path):
     empty.load("tasks.csv", "task,prompt", [("zanzibar", "How could things be made to go better?")])
     empty.load(

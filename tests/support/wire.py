@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import log
+from unittest.mock import patch
 
 CHAT = "openai/gpt-4o"
 RESPONSES = "openai/gpt-5"
@@ -154,3 +155,8 @@ BY_PATH_ENDING = {
     "/messages": messages,
     ":generateContent": generate_content,
 }
+
+
+def drops_unnoticed():
+    """Lets a setting that is not sent through, as for a provider where that cannot be detected."""
+    return patch("judgementbench.providers.client.dropped_settings", return_value=[])

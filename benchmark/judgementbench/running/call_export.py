@@ -11,13 +11,13 @@ from judgementbench.core.arguments import Names, PathLike, Repeats, SomeNames, c
 from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.files import write_error
 from judgementbench.core.names import ModelKind
-from judgementbench.core.phrases import counted, listed
+from judgementbench.core.phrases import counted
 from judgementbench.core.records import Cause, Model, RequestOption, SplitChoice, Task
 from judgementbench.core.results import Result
 from judgementbench.providers.call_files import content_of, encode_line
 from judgementbench.providers.prices import Rates
 from judgementbench.running.cell_replay import TaskJournals
-from judgementbench.running.connection import model_lock
+from judgementbench.running.connection import check_dropped_settings, model_lock
 from judgementbench.running.deferred import DispatchId, Outgoing, new_group_id
 from judgementbench.running.job import Job, Judge
 from judgementbench.running.job_choice import judging_job
@@ -27,7 +27,7 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.stages import Compound
 from judgementbench.store.exports import Export, LabCall, ReplyKey, load_exports, open_calls, save_export, seal_calls
 from judgementbench.store.git import keep_out_of_git
-from judgementbench.store.journal import Journal, may_open_journal
+from judgementbench.store.journal import Journal, has_journal, may_open_journal
 from judgementbench.store.journal_records import Attempt, DeferredRequest, Dispatch, ModelDetails, Route
 from judgementbench.store.keys import read_public_key
 from judgementbench.store.session import Session, open_vault
@@ -230,10 +230,8 @@ def export_job(
     due = _due_models(vault, job)
     offline = [job.judges[0]] if lab else [judge for judge in (*due, *job.judges) if judge.is_offline]
     model, exporter = offline[0].name, Exporter(vault, job, offline[0], lab)
-    if dropped := exporter.writer.dropped_settings:
-        session.hooks.notify(
-            f"Warning: the file's format has no place for {listed(dropped, len(dropped))}. Give it in extra_body."
-        )
+    was_asked = has_journal(vault, offline[0].model)
+    check_dropped_settings(offline[0], exporter.writer.dropped_settings, session.hooks.notify, was_asked=was_asked)
     ScaffoldLibrary.of(vault).pin(job.scaffolds)
     counts = exporter.write(path)
     if job.judges[0].name != model:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -73,12 +73,25 @@ def connect_to_send(
         notify(f"Requests for {judge.name} go to {host}, as set by {source}.")
     for proxy in proxy_sources(workspace.root):
         notify(f"Requests for {judge.name} go through a proxy, as set by {proxy}.")
-    if dropped := client.dropped_settings:
-        notify(
-            f"Warning: {judge.name} is not sent {listed(dropped, len(dropped))}, which inspect-ai "
-            "drops for this model. An entry that differs from another in nothing else pays twice for the same judge."
-        )
     return client
+
+
+def check_dropped_settings(
+    judge: Judge, dropped: Sequence[str], notify: Callable[[str], None], *, was_asked: bool
+) -> None:
+    """Refuses settings that would not be sent, unless the model `was_asked` under them already.
+
+    Its replies are found by its settings, so to remove one then would make them stale.
+    """
+    if not dropped:
+        return
+    names = listed(dropped, len(dropped))
+    if not was_asked:
+        raise InputError(
+            f"{judge.name} would not be sent {names}, so its scores would claim a setting that it never had. Remove "
+            f"that from {CONFIG_FILE}, or give it in extra_body if the server takes it there."
+        )
+    notify(f"{judge.name} is not sent {names}, which its requests have no place for.")
 
 
 def refuse_free_tier(config: Config, model: Model, host: str | None) -> None:

@@ -30,7 +30,14 @@ from judgementbench.providers.call_bodies import request_in, result_line, settin
 from judgementbench.providers.call_files import content_of, encode_line, read_lines
 from judgementbench.providers.prices import Charge, Rates
 from judgementbench.running.budget import Budget
-from judgementbench.running.connection import INTERRUPTED, ONE_RUN, STOPPING, connect_to_send, run_to_end
+from judgementbench.running.connection import (
+    INTERRUPTED,
+    ONE_RUN,
+    STOPPING,
+    check_dropped_settings,
+    connect_to_send,
+    run_to_end,
+)
 from judgementbench.running.deferred import DispatchId
 from judgementbench.running.estimate import EntryWork, estimate_entry
 from judgementbench.running.job import Judge, judges_named
@@ -262,6 +269,8 @@ class PreparedAnswers:
             client = connect_to_send(self._workspace, judge, hooks.notify, is_capped=max_cost is not None)
         except InputError as error:
             raise InputError(f"Cannot run {judge.name}: {error}") from None
+        # The settings are those of whoever exported the calls, and a lab cannot change them.
+        check_dropped_settings(judge, client.dropped_settings, hooks.notify, was_asked=True)
         work = estimate_calls(judge, calls)
         queue = ModelQueue(
             judge,

@@ -19,7 +19,15 @@ from judgementbench.providers.credentials import load_provider_keys
 from judgementbench.providers.simulated import SimulatedClient
 from judgementbench.running.budget import Budget
 from judgementbench.running.cell_replay import CellReplay
-from judgementbench.running.connection import INTERRUPTED, STOPPING, connect_to_send, holding, model_lock, run_to_end
+from judgementbench.running.connection import (
+    INTERRUPTED,
+    STOPPING,
+    check_dropped_settings,
+    connect_to_send,
+    holding,
+    model_lock,
+    run_to_end,
+)
 from judgementbench.running.deferred import BatchTally
 from judgementbench.running.estimate import Backlog, EntryWork
 from judgementbench.running.job import Job, Judge
@@ -29,7 +37,7 @@ from judgementbench.running.task_run import TaskRun
 from judgementbench.running.turns import Share, Turns
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.store.batches import open_batches
-from judgementbench.store.journal import Journal
+from judgementbench.store.journal import Journal, has_journal
 from judgementbench.store.journal_records import Attempt
 from judgementbench.store.vault import Vault
 
@@ -192,7 +200,10 @@ class Run:
 
     def _real_client(self, judge: Judge) -> ProviderClient:
         self._has_remote_judge = True
-        return connect_to_send(self._vault.workspace, judge, self._hooks.notify, is_capped=self._budget.is_capped)
+        notify = self._hooks.notify
+        client = connect_to_send(self._vault.workspace, judge, notify, is_capped=self._budget.is_capped)
+        check_dropped_settings(judge, client.dropped_settings, notify, was_asked=has_journal(self._vault, judge.model))
+        return client
 
     async def _run_jobs(self) -> None:
         try:

@@ -80,9 +80,18 @@ def checksums_by_prefix(
     return dict(checks)
 
 
+def _model_files(vault: Vault, model: Model) -> Iterator[Path]:
+    return (vault.workspace.root / FOLDER).glob(f"*/{file_prefix(model)}-*.age")
+
+
+def has_journal(vault: Vault, model: Model) -> bool:
+    """Returns whether any request has been sent or exported for a model, under these settings."""
+    return any(_model_files(vault, model))
+
+
 def attempts_by(vault: Vault, model: Model) -> Iterator[Attempt]:
     """Yields a model's attempts on every task, in no order. One may come twice, or not at all during a compaction."""
-    for path in filter(vault.may_open, (vault.workspace.root / FOLDER).glob(f"*/{file_prefix(model)}-*.age")):
+    for path in filter(vault.may_open, _model_files(vault, model)):
         with suppress(FileNotFoundError):
             yield from open_file(vault, path).attempts
 
