@@ -8,7 +8,18 @@ from pathlib import Path
 
 from bench.measuring import Figure
 
-SUITES = ("replies", "running", "scale", "exports", "raters", "scaffolds", "findings", "verdicts", "racing")
+SUITES = (
+    "replies",
+    "running",
+    "scale",
+    "exports",
+    "raters",
+    "scaffolds",
+    "findings",
+    "verdicts",
+    "racing",
+    "moving_target",
+)
 
 
 def main(names):

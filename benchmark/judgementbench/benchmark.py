@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from judgementbench.core.arguments import Names, checked
+from judgementbench.core.arguments import Efforts, Names, checked
 from judgementbench.core.hooks import Hooks, hooks_or_defaults
 from judgementbench.core.records import SplitChoice
 from judgementbench.core.results import json_fields
@@ -131,6 +131,7 @@ class Benchmark(Session):
         models: Names | None = None,
         scaffolds: Names | None = None,
         *,
+        efforts: Efforts = (),
         tasks: Names | None = None,
         split: SplitChoice = "dev",
         repeats: int | None = None,
@@ -140,7 +141,7 @@ class Benchmark(Session):
     ) -> pd.DataFrame:
         """Returns a row for each entry, with the calls, tokens and dollars that `run` would take. Nothing is sent."""
         prepared = self.prepare_run(
-            models, scaffolds, tasks=tasks, split=split, repeats=repeats, release=release, batch=batch
+            models, scaffolds, efforts=efforts, tasks=tasks, split=split, repeats=repeats, release=release, batch=batch
         )
         rows = prepared.estimate(retry_failed=retry_failed).as_json()["entries"]
         columns = ["model", "scaffold", "calls", "input_tokens", "output_tokens", "cost"]
@@ -151,6 +152,7 @@ class Benchmark(Session):
         models: Names | None = None,
         scaffolds: Names | None = None,
         *,
+        efforts: Efforts = (),
         tasks: Names | None = None,
         split: SplitChoice = "dev",
         repeats: int | None = None,
@@ -168,7 +170,15 @@ class Benchmark(Session):
         which still holds the replies that could not be sealed.
         """
         prepared = self.prepare_run(
-            models, scaffolds, tasks=tasks, split=split, repeats=repeats, release=release, batch=batch, wait=wait
+            models,
+            scaffolds,
+            efforts=efforts,
+            tasks=tasks,
+            split=split,
+            repeats=repeats,
+            release=release,
+            batch=batch,
+            wait=wait,
         )
         result = prepared.run(max_cost=max_cost, concurrency=concurrency, retry_failed=retry_failed)
         for model in result.models:

@@ -3,6 +3,7 @@
 Replies are sealed and reused, as in a run.
 """
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from statistics import pstdev
 
 import numpy as np
 
-from judgementbench.core.arguments import DataFrame, EntryName, PathLike, TableSource, checked
+from judgementbench.core.arguments import Count, DataFrame, EntryName, PathLike, TableSource, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.names import ranking_id, side_job_label
@@ -29,10 +30,13 @@ from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.rounds import Outcome, Scaffold
 from judgementbench.scaffolds.versions import settings_fault
 from judgementbench.scoring.blends import standardised_scores, weighted_sum
-from judgementbench.scoring.results import GradedTaskLoader
+from judgementbench.scoring.captions import possible_leaks
+from judgementbench.scoring.picks import TrackRecord, most_picks, track_record
+from judgementbench.scoring.results import GradedTaskLoader, load_results
 from judgementbench.stats.intervals import critical_t, jackknife_error, mean_interval
 from judgementbench.store.git import write_plain_text
 from judgementbench.store.session import Session, open_vault
+from judgementbench.store.tasks import Selection
 from judgementbench.store.vault import Vault
 from judgementbench.tables.answers import read_answers
 from judgementbench.tables.columns import Columns, ReadOptions, column_value, renamed_columns
@@ -89,6 +93,12 @@ class Ranking(Result):
     tokens_per_item: float | None
     run: RunResult = field(repr=False, metadata=NOT_IN_JSON)
     saw_grades: bool = False
+    tied_with_last: int = 0
+    """How many items `top` left out that score the same as the last one listed."""
+    track_record: TrackRecord | None = field(default=None, repr=False)
+    """What the entry's picks were worth on the dev tasks. It is given only with `top`."""
+    about_record: str | None = None
+    """That record in words, or why there is none."""
 
 
 @checked
@@ -100,12 +110,16 @@ def prepare_rank(
     *,
     model: EntryName | None = None,
     scaffold: str | None = None,
+    top: Count | None = None,
     out: PathLike | None = None,
     reveal: bool = False,
     columns: Columns = (),
     encoding: str | None = None,
 ) -> PreparedRun[Ranking]:
-    """Prepares to rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text."""
+    """Prepares to rank the items of a table or a text file, as answers to `prompt`. `reveal` adds their text.
+
+    `top` lists only so many of the best, and adds what the entry's picks were worth on the dev tasks.
+    """
     source = file if isinstance(file, DataFrame) else Path(file)
     options = ReadOptions(encoding, renamed_columns(columns))
     prompt = column_value("prompt", prompt)
@@ -123,15 +137,18 @@ def prepare_rank(
     for names in authors_spelt_alike(items):
         session.hooks.notify(f"Warning: {listed(map(repr, names))} count as different authors.")
 
+    record, about_record = _track_record(vault, entry, top) if top else (None, None)
+
     def ranking(run: RunResult) -> Ranking:
         scored = ranker.scores()
         ranked, spent = ranked_items(items, scored, reveal=reveal), scored.spent
-        if csv_path and ranked:
-            _write_csv(csv_path, ranked)
+        best = ranked[:top]
+        if csv_path and best:
+            _write_csv(csv_path, best)
         return Ranking(
             entry,
             simulated=any(member.is_simulated for member in ranker.members),
-            items=ranked,
+            items=best,
             authors=author_scores(ranked),
             unscored=[item.id for item in items if item.id not in scored.scores],
             cost=spent.cost,
@@ -139,9 +156,38 @@ def prepare_rank(
             tokens_per_item=spent.tokens / len(items) if spent.are_tokens_known else None,
             run=run,
             saw_grades=any(job.shows_grades and not job.judges[0].is_control for job in ranker.jobs),
+            tied_with_last=sum(item.rank == best[-1].rank for item in ranked[len(best) :]),
+            track_record=record,
+            about_record=about_record,
         )
 
     return PreparedRun(session, vault, ranker.jobs, ranking, before_calls=lambda: _refuse_to_replace(csv_path))
+
+
+def _track_record(vault: Vault, entry: Entry, top: int) -> tuple[TrackRecord | None, str]:
+    """Returns what an entry's `top` picks were worth on the dev tasks, and that in words, or why it is not known."""
+    if not vault.has("gold"):
+        return None, "This entry's record is not shown, as your key has no gold access."
+    versions = list(filter(ScaffoldLibrary.of(vault).is_earlier, [entry.scaffold]))
+    results = load_results(vault, Selection(), purpose="rank", versions=versions)
+    if entry not in results.scored_entries:
+        blend = vault.workspace.config.blend_entries.get(entry)
+        options = shlex.join(word for each in (blend.entries if blend else [entry]) for word in ("--model", str(each)))
+        needs = "" if results.graded_tasks else "import some graded tasks, and then "
+        return (
+            None,
+            f"{entry} was never measured, so its picks have no record. To measure it, {needs}run: jb run {options}",
+        )
+    top = min(top, most_picks(results.graded_tasks, entry))
+    if not top or not (record := track_record(results.graded_tasks, entry, top)):
+        return None, "This entry's picks have no record, as its dev tasks have only ranks and no grades."
+    sentences = [
+        f"On the dev tasks ({record.basis()}), raters grade its top {top} {record.grades()}.",
+        record.verdict(),
+        "That says nothing certain of a longer list, or of another kind of question.",
+        *possible_leaks([results.notes[entry]]),
+    ]
+    return record, " ".join(sentences)
 
 
 def _refuse_to_replace(path: Path | None) -> None:

@@ -118,7 +118,7 @@ def test_every_example_in_the_configuration_template_is_valid(tmp_path):
         line.removeprefix("# ") for line in path.read_text().splitlines() if " = " in line or line.startswith("# [")
     ]
     path.write_text("\n".join(examples))
-    assert Space(path.parent).vault.workspace.config.model("gpt-5-high").settings == {"reasoning_effort": "high"}
+    assert Space(path.parent).vault.workspace.config.about("openai/gpt-5+high").max_tokens == 32000
 
 
 def test_help_imports_no_large_library():

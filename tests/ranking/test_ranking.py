@@ -124,3 +124,29 @@ def test_bad_input_is_refused_before_any_call(empty, server, ideas, content, opt
     before = empty.snapshot()
     assert message in empty.jb("rank", ideas, "--prompt", "Which?", "--model", MODEL, *options, status=2).err
     assert (server.seen, empty.snapshot()) == ([], before)
+
+
+def test_the_top_few_come_with_the_entrys_record_or_the_command_that_measures_it(empty, rank, ideas):
+    empty.fill(items=10)
+    found = rank("--top", "2")
+    assert (order(found), len(found["authors"]), found["track_record"]) == ("bd", 2, None)
+    empty.jb(*found["about_record"].partition(": jb ")[2].split())
+    record = rank("--top", "2")["track_record"]
+    assert (record["top"], record["tasks"], record["judge"] > 8 > 6 > record["random"]) == (2, 3, True)
+    assert record["one_rater_low"] <= record["one_rater"] <= record["one_rater_high"]
+    told = empty.jb("rank", ideas, "--prompt", "Which quokka?", "--model", MODEL, "--top", "50").out
+    assert "(3 tasks of about 10 items), raters grade its top 5 at" in " ".join(told.split())
+
+
+def test_a_tie_at_the_end_of_the_top_is_counted(rank, ideas):
+    ideas.write_text("text\nA is worth 9\nB is worth 5\nC is worth 5\nD is worth 5\nE is worth 1\n")
+    found = rank("--top", "2")
+    assert (len(found["items"]), found["tied_with_last"]) == (2, 2)
+
+
+def test_five_hundred_ideas_cost_one_screen_and_one_shortlist(empty, rank, ideas, server):
+    write_csv(ideas, "item,text", [(f"n{k}", f"Idea {k} is worth {k / 50}") for k in range(500)])
+    empty.write_stages("funnel", {"scaffold": "plain", "keep": 20}, {"scaffold": "engineered"})
+    found = rank("--top", "3", model=f"{MODEL}@funnel")
+    assert [each["item"] for each in found["items"]] == ["n499", "n498", "n497"]
+    assert sum(len(seen.answers) for seen in server.seen) == 500 + 20

@@ -70,7 +70,7 @@ def test_a_hollow_mark_is_called_adjusted_only_if_it_is(world):
         board = leaderboard(world.results({"a@plain": partial} | {name: world.judge(1) for name in rivals}))
         row = board.by_entry[Entry("a", "plain")]
         assert (row.score != pytest.approx(np.mean(list(row.by_task.values())))) == is_adjusted
-        assert ("is adjusted for" in captions.dots_caption(board)) == is_adjusted
+        assert ("is adjusted for" in captions.marks_caption(board)) == is_adjusted
 
 
 def test_gaps_that_shrink_a_view_are_still_shown_in_it(world):

@@ -13,7 +13,7 @@ from judgementbench.running.cells import CellCost
 from judgementbench.scoring.captions import ceiling_caption
 from judgementbench.scoring.comparison import compare_scaffolds
 from judgementbench.scoring.findings import answer_questions as findings
-from judgementbench.scoring.findings import cost, gains, progress, ranks
+from judgementbench.scoring.findings import best_ideas, cost, gains, progress, ranks
 from judgementbench.scoring.findings import cost as passes
 from judgementbench.scoring.findings import gains as strength
 from judgementbench.scoring.findings import judge_errors as flaws
@@ -72,7 +72,7 @@ def test_progress_tells_a_rising_family_from_a_falling_one(world):
     results = world.results(judges, dated(up="abc", down="xyz"))
     found, means = ask(progress.progress, results), results.scores.mean(axis="columns")
     assert found.numbers["slopes_per_year"]["up"]["value"] == pytest.approx((means.iloc[2] - means.iloc[0]) / 2, 0.01)
-    for words in ("scores show no clear trend", "up family they rose by 0.", "down family they fell by 0."):
+    for words in ("scores show no clear trend", "up line they rose by 0.", "down line they fell by 0."):
         assert words in found.answer
 
 
@@ -105,7 +105,7 @@ def test_a_model_that_cannot_be_spared_cuts_the_tasks_and_is_named(world):
 def test_a_figure_that_cannot_draw_every_model_says_so():
     world = Planted(tasks=4)
     results = world.results({f"m{model}@plain": world.judge(1) for model in range(13)})
-    for question in (headroom.headroom, headroom.top_five, flaws.severe_errors):
+    for question in (headroom.headroom, best_ideas.top_five, flaws.severe_errors):
         found = ask(question, results)
         judges = [point for point in found.points if point.label != "One rater"]
         assert (len(judges), "The first 12 of the 13" in found.caption) == (12, True), found.key
@@ -135,7 +135,7 @@ def test_headroom_counts_a_judge_in_raters():
 
 def test_the_top_five_are_all_found_by_a_perfect_judge_and_by_chance_by_a_flat_one():
     world = Planted(rater_noise=0)
-    found = ask(headroom.top_five, world.results({"a@plain": world.quality, "b@plain": 0 * world.quality}))
+    found = ask(best_ideas.top_five, world.results({"a@plain": world.quality, "b@plain": 0 * world.quality}))
     assert [point.estimate.value for point in found.points] == pytest.approx([5, 25 / 24])
     assert found.value.reference == pytest.approx(25 / 24)
 
@@ -186,7 +186,7 @@ def test_no_finding_is_led_by_an_entry_that_lacks_tasks(world):
     skipping[:3] = np.nan
     judges = {"skips@plain": skipping} | {"a@plain": world.judge(0.6), "b@plain": world.judge(2)}
     results = world.results(judges, spent={name: CellCost(1, 1, 100 * len(name)) for name in judges})
-    for question in (headroom.headroom, headroom.top_five, flaws.severe_errors, robustness.robustness, cost.frontier):
+    for question in (headroom.headroom, best_ideas.top_five, flaws.severe_errors, robustness.robustness, cost.frontier):
         answer = ask(question, results).answer
         assert ("a with plain" in answer, "skips" in answer) == (True, False), answer
 
@@ -380,3 +380,13 @@ def test_tasks_that_all_give_one_value_give_no_interval(world):
     found = flaws.severe_errors(results, leaderboard(results))
     assert "in 0% of such pairs on each of the tasks" in found.answer
     assert found.points[0].estimate.low is None
+
+
+def test_progress_says_when_another_scaffold_gives_another_answer(world):
+    rising = [world.judge(noise) for noise in (3, 1, 0.2)]
+    judges = {f"{model}@plain": scores for model, scores in zip("abc", rising, strict=True)}
+    judges |= {f"{model}@same": scores for model, scores in zip("abc", rising, strict=True)}
+    judges |= {f"{model}@rubric": scores for model, scores in zip("cba", rising, strict=True)}
+    found = ask(progress.progress, world.results(judges, dated(line="abc")))
+    assert list(found.numbers["differs_under"]) == ["rubric"]
+    assert "That is under plain. The answer differs under rubric: across 3 models, scores fell by 0." in found.answer

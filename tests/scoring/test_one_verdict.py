@@ -1,4 +1,4 @@
-"""Whatever the headline, the findings and `jb compare` say about a pair of entries, no two statements conflict."""
+"""No two statements conflict, of all that the headline, the findings, a summary and `jb compare` make about a pair."""
 
 import re
 from collections import defaultdict
@@ -15,6 +15,7 @@ from judgementbench.scoring.captions import headline
 from judgementbench.scoring.comparison import compare_entries as compare
 from judgementbench.scoring.comparison import compare_scaffolds
 from judgementbench.scoring.findings import answer_questions as findings
+from judgementbench.scoring.highlight import highlight_of
 from judgementbench.scoring.results import load_results
 from judgementbench.scoring.verdicts import verdict
 from judgementbench.scoring.view import views
@@ -22,6 +23,8 @@ from judgementbench.store.tasks import Selection
 from tests.support.planted import Planted
 
 NUMBER = r"(-?\d\.\d+)"
+SIGNS = {"a ahead": 1, "too close to call": 0, "b ahead": -1}
+WORDS = {"beats": 1, "adds": 1, "trails": -1, "loses": -1, "too close": 0, "may be chance": 0, "not clear after": None}
 STEPS = {
     "prompt engineering": ("engineered", "plain"),
     "ensembling": ("engineered-x4", "engineered"),
@@ -58,17 +61,20 @@ def sign_in(words, value):
     return 0 if "may be chance" in words else int(np.sign(float(value)))
 
 
-def from_compare(said, results, board):
-    signs = {"a ahead": 1, "too close to call": 0, "b ahead": -1}
+def from_pairs(said, results, board):
     for a, b in combinations(board.by_entry, 2):
         found = compare(results, [a], [b])
-        said.add("compare", a, b, signs[found.verdict], (found.low, found.high))
+        said.add("compare", a, b, SIGNS[found.verdict], (found.low, found.high))
         if found.verdict != "too close to call":
             behind = board.by_entry[b if found.verdict == "a ahead" else a]
             assert ("may still be best" in verdict(found, board)) == behind.may_be_best
+
+
+def from_compare(said, results, board):
+    from_pairs(said, results, board)
     for a, b in STEPS.values():
         found = compare_scaffolds(results, a, b)
-        said.add("compare", a, b, signs[found.verdict], (found.low, found.high))
+        said.add("compare", a, b, SIGNS[found.verdict], (found.low, found.high))
         for gap in found.by_model:
             said.add("compare by model", Entry(gap.model, a), Entry(gap.model, b), interval=(gap.low, gap.high))
 
@@ -113,10 +119,34 @@ def from_findings(said, results, board):
             said.add("passes", name, name.removesuffix("-x4"), sign, (gain["low"], gain["high"]))
 
 
+def from_summaries(said, results, board):
+    """Each model's paragraph, read as it would be posted. Its numbers have two places."""
+    found = {finding.key: finding for finding in findings(results)}
+    for model in {row.card.model_id for row in board.model_rows}:
+        highlight = highlight_of(results, model)
+        summary = highlight.summary(is_public=True)
+        for claim in (claim for claim in highlight.claims if claim.pair):
+            assert claim.text in summary
+            value, *ends = map(float, re.search(rf"{NUMBER} \({NUMBER} to {NUMBER}\)", claim.text).groups())
+            sign = next(sign for words, sign in WORDS.items() if words in claim.text)
+            compared = compare(results, *([entry] for entry in claim.pair))
+            stated = sorted(number * (sign or 1) for number in (value, *ends))
+            assert stated == pytest.approx([compared.low, compared.difference, compared.high], abs=0.0051)
+            said.add(f"summary: {claim.topic}", *claim.pair, sign)
+        assert ("It leads" in summary) == (model == board.leader_first[0].card.model_id)
+        if "It leads" in summary:
+            rivals = [row for row in board.unbeaten_rivals if row.card.model_id != model]
+            assert (", and beats" in summary) == (not rivals)
+            shared = {"Headroom": "headroom", "Severe errors": "severe_errors"}
+            for claim in (claim for claim in highlight.claims if claim.topic in shared):
+                assert claim.text.removeprefix("It ").removeprefix("scores ")[:-1] in found[shared[claim.topic]].answer
+
+
 def gathered(results):
     said, boards = Statements(), views(results)
     from_compare(said, results, boards[0])
     from_findings(said, results, boards[0])
+    from_summaries(said, results, boards[0])
     for board in boards:
         from_headline(said, board)
     return said
@@ -140,13 +170,25 @@ def untidy_results(seed):
 def test_no_two_statements_conflict_with_gaps_and_skipped_items(seed):
     said = gathered(untidy_results(seed))
     assert list(said.conflicts()) == []
-    assert {"compare", "ranks", "gains", "gains by model", "strength", "passes"} <= said.sources()
+    assert {"compare", "ranks", "gains", "gains by model", "strength", "passes", "summary: Standing"} <= said.sources()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nor_about_what_effort_buys(seed):
+    world, said = Planted(tasks=7, seed=seed), Statements()
+    results = world.results(
+        {f"{name}@plain": world.judge(world.rng.uniform(0.5, 1.5)) for name in ("a+low", "a+high", "b")}
+    )
+    board = views(results)[0]
+    from_pairs(said, results, board)
+    from_summaries(said, results, board)
+    assert (list(said.conflicts()), "summary: Effort" in said.sources()) == ([], True)
 
 
 def test_nor_in_the_demo(demo):
     said = gathered(load_results(demo.vault, Selection(), purpose="test"))
     assert list(said.conflicts()) == []
-    assert {"headline", "cost"} <= said.sources()
+    assert {"headline", "cost", "summary: Predecessor"} <= said.sources()
 
 
 def test_a_denied_gap_or_a_second_interval_would_be_a_conflict():

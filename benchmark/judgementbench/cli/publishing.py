@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,10 @@ from judgementbench.core.phrases import counted, marks_of, number, signed, with_
 if TYPE_CHECKING:
     from judgementbench.releases.changes import ReleaseDiff
     from judgementbench.releases.release import ListedRelease, Releases
+
+_highlight_option = click.option(
+    "--highlight", metavar="MODEL", help="Lead the page with this model, and write a paragraph on it as summary.md."
+)
 
 
 @click.group()
@@ -130,6 +135,7 @@ def _print_diff(result: ReleaseDiff) -> None:
 
 
 @click.command(epilog=examples("jb report", "jb report --reveal --entry openai/NAME@engineered"))
+@_highlight_option
 @click.option("--reveal", is_flag=True, help="Add the items, grades and replies, in plain text.")
 @click.option("--entry", metavar="ENTRY", help="The judge that --reveal sets against gold.  [default: the best]")
 @release_option
@@ -141,15 +147,26 @@ def report(context: Context, /, **options: Any) -> None:
     """Write reports/index.html, a private page that works offline."""
     from judgementbench.report.private_report import report
 
-    context.show(report(context.session(), **options), lambda result: click.echo(result.report))
+    written = report(context.session(), **options)
+    context.show(written, lambda result: click.echo(result.report))
+    if written.summary:
+        tell(f"The paragraph is in {written.summary}. It may name drafts, so post the one from `jb publish`.")
     if options["reveal"]:
         tell("This page holds tasks, grades and replies in plain text. `jb report` replaces it with one that does not.")
     else:
-        context.suggest("publish DIR", options)
+        highlighting = ["--highlight", options["highlight"]] if written.summary else []
+        context.suggest(shlex.join(["publish", "DIR", *highlighting]), options)
 
 
-@click.command(epilog=examples("jb publish ../site", "jb publish ../site --model openai/NAME --scaffold plain"))
+@click.command(
+    epilog=examples(
+        "jb publish ../site",
+        "jb publish ../site --highlight openai/NAME --model openai/NAME",
+        "jb publish ../site --model openai/NAME --scaffold plain",
+    )
+)
 @click.argument("folder", metavar="DIR", type=FOLDER)
+@_highlight_option
 @names_option("--model", "models", help="In place of the suite's. Repeat for more.")
 @names_option("--scaffold", "scaffolds", help="In place of the suite's. Repeat for more.")
 @allow_option
@@ -163,7 +180,8 @@ def publish(context: Context, /, folder: Path, **options: Any) -> None:
     """Write the public site, figures and numbers.
 
     It holds no prompt, item, grade, reply, task id or rater name, and is scanned for them first. It names only the
-    suite's entries, or the models that --model chooses.
+    suite's entries, or the models that --model chooses. If --model names only the highlighted model, that is published
+    beside the suite.
     """
     from judgementbench.report.publication import publish
 
@@ -174,3 +192,6 @@ def publish(context: Context, /, folder: Path, **options: Any) -> None:
     tell(
         f"Published benchmark version {published.fingerprint}. Look at {folder / 'index.html'}, then share the folder."
     )
+    if options["highlight"]:
+        figure = f" and {folder / 'figures' / 'all.png'}" if "figures/all.png" in published.files else ""
+        tell(f"To post: {folder / 'summary.md'}{figure}")

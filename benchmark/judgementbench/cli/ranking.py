@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 @click.command(
     epilog=examples(
         'jb rank ideas.csv --prompt "How could we cut waiting times?" --model openai/NAME',
+        "jb rank ideas.csv --prompt-file question.txt --model openai/NAME@shortlist --top 5",
         "jb rank ideas.txt --prompt-file question.txt --model blend/duo --out ranked.csv",
     )
 )
@@ -41,6 +42,12 @@ if TYPE_CHECKING:
 @click.option("--prompt-file", type=EXISTING_FILE, help="The same, from a text file.")
 @click.option("--model", metavar="NAME", help="The judge, a blend or MODEL@SCAFFOLD.  [default: the preferred entry]")
 @click.option("--scaffold", metavar="NAME", help="A way of asking.  [default: rubric-x4, or with no rubric plain-x4]")
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="List the best N, and what this judge's picks were worth on dev tasks.",
+)
 @click.option("--out", metavar="FILE", type=FILE, help="Also write the table to a new CSV file.")
 @click.option("--reveal", is_flag=True, help="Add each item's text.")
 @column_option
@@ -77,6 +84,8 @@ def _print_ranking(ranking: Ranking) -> None:
         could_be = "" if row.rank_low is None else f"{row.rank_low}–{row.rank_high}"
         rows.append([row.rank, row.item, *_score_cells(row), could_be, row.author, " ".join((row.text or "").split())])
     print_table([">Rank", "Item", ">Score", ">90% interval", ">Could be", "Author", "Text"], rows)
+    if ranking.tied_with_last:
+        say(f"\nNot listed, though tied with the last: {counted(ranking.tied_with_last, 'item')}.")
     if ranking.authors:
         say()
         print_table(
@@ -92,6 +101,8 @@ def _print_ranking(ranking: Ranking) -> None:
         else "There are no intervals: they need several calls on each item, as with -x4, and scores that vary "
         "between them. A compound has none."
     )
+    if ranking.about_record:
+        say(f"\n{ranking.about_record}")
 
 
 def _score_cells(row: RankedItem | AuthorScore) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from judgementbench.cli.options import (
     json_option,
     names_option,
     none_if_empty,
+    one_of,
     release_option,
     retry_option,
     selection_options,
@@ -35,6 +37,7 @@ from judgementbench.cli.terminal import (
     print_totals,
     print_unfinished,
 )
+from judgementbench.core.names import Effort, EffortName
 from judgementbench.core.phrases import INVENTED_PRICES, counted, listed, marks_of, money, number, with_marks
 from judgementbench.core.records import State
 
@@ -61,6 +64,7 @@ _repeats_option = click.option(
 @click.command(
     epilog=examples(
         "jb run --dry-run",
+        "jb run --model openai/NAME --effort low --effort high --max-cost 5",
         "jb run --model openai/NAME --release 2026-03",
         "jb run --model anthropic/NAME --scaffold engineered-x4 --dry-run",
         "jb run --model openai/NAME --model control/length --max-cost 5",
@@ -70,6 +74,13 @@ _repeats_option = click.option(
 )
 @names_option(
     "--model", "models", callback=none_if_empty, help="A judge, or one entry as MODEL@SCAFFOLD. Repeat for more."
+)
+@click.option(
+    "--effort",
+    "efforts",
+    type=one_of(Effort),
+    multiple=True,
+    help="Run each --model at this reasoning effort, under the name MODEL+EFFORT. Repeat for more.",
 )
 @_scaffold_option
 @selection_options
@@ -99,7 +110,11 @@ def run(context: Context, /, *, race: bool, **options: Any) -> None:
     context.show(result, print_run)
     if result.unfinished:
         sys.exit(CELLS_MISSING)
-    context.suggest("leaderboard", options)
+    names = (EffortName.parse(cell.entry.model) for cell in result.all_cells)
+    if options["efforts"] and (model := next((name.base for name in names if name.effort), None)):
+        context.suggest(shlex.join(["report", "--highlight", model]), options)
+    else:
+        context.suggest("leaderboard", options)
 
 
 def _race(context: Context, /, *, split: str, release: str | None, **options: Any) -> None:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from judgementbench.scoring.findings import Findings
     from judgementbench.scoring.leaderboard import LeaderboardResult
     from judgementbench.scoring.selection import SelectionResult
-    from judgementbench.scoring.verdicts import ComparisonResult, ItemChange, TaskGap
+    from judgementbench.scoring.verdicts import ComparisonResult, GroupGap, ItemChange, TaskGap
     from judgementbench.stats.intervals import Interval
 
 _MOST_ITEMS = 10
@@ -171,6 +171,7 @@ def _describe_versions_tried(counts: Mapping[str, int]) -> str:
         "jb compare openai/NEW@plain openai/OLD@plain",
         "jb compare engineered plain",
         "jb compare engineered engineered~1 --by item",
+        "jb compare openai/NEW@plain openai/OLD@plain --by generator",
         "jb compare a/one a/two --versus b/one --versus b/two",
         "jb compare a/small@plain-x4 a/large@plain-x4 --gain-over plain",
     )
@@ -178,7 +179,9 @@ def _describe_versions_tried(counts: Mapping[str, int]) -> str:
 @click.argument("entries", metavar="A B", nargs=-1, required=True)
 @click.option("--versus", metavar="ENTRY", multiple=True, help="An entry of the other group. Repeat it before each.")
 @click.option("--gain-over", metavar="SCAFFOLD", help="Compare what each side gains over its models under this one.")
-@click.option("--by", type=one_of(Breakdown), help="Add each task's gap, or the items fixed and broken.")
+@click.option(
+    "--by", type=one_of(Breakdown), help="Add the gap on each task, generator or release, or the items that moved."
+)
 @click.option("--reveal", is_flag=True, help="With --by item, print the items' text.")
 @release_option
 @metric_option
@@ -248,7 +251,30 @@ def _print_comparison(result: ComparisonResult) -> None:
         _print_tasks(result.by_task, has_models=len(result.by_model) > 1)
     if result.by_item is not None:
         _print_items(result.by_item)
+    if result.by_generator is not None:
+        _print_groups("Generator", {each.generator: each.gap for each in result.by_generator})
+    if result.by_release is not None:
+        _print_groups("First release", {each.release: each.gap for each in result.by_release})
     say(f"\n{result.summary}")
+
+
+def _print_groups(heading: str, gaps: Mapping[str, GroupGap]) -> None:
+    say()
+    print_table(
+        [heading, ">a", ">b", ">a − b", ">90% interval", ">Tasks"],
+        (
+            [
+                name,
+                number(gap.score_a, 3),
+                number(gap.score_b, 3),
+                signed(gap.difference, 3),
+                span(gap.low, gap.high, 3),
+                gap.tasks,
+            ]
+            for name, gap in gaps.items()
+        ),
+    )
+    say("\nEach row is scored within its own items, with no correction for the others. `jb findings` has the test.")
 
 
 def _print_tasks(gaps: Sequence[TaskGap], *, has_models: bool) -> None:

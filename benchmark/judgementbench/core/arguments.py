@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from judgementbench.core.errors import InputError
+from judgementbench.core.names import Effort
 from judgementbench.core.records import Entry
 
 P = ParamSpec("P")
@@ -106,6 +107,7 @@ def _existing_table(given: object) -> Path | DataFrame:
 Names = Annotated[Collection[str], one_or_more(str), BeforeValidator(_without_entries)]
 """One name or several. A checked function gets a list."""
 SomeNames = Annotated[Names, Field(min_length=1)]
+Efforts = Annotated[Collection[str], one_or_more(Effort)]
 EntryName = str | InstanceOf[Entry]
 EntryNames = Annotated[Iterable[EntryName] | Entry, one_or_more(EntryName)]
 PathLike = str | os.PathLike[str]

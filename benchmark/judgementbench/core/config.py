@@ -25,11 +25,12 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from judgementbench.core.errors import InputError, JudgementBenchError
-from judgementbench.core.names import CONTROLS, ModelKind
+from judgementbench.core.names import CONTROLS, EffortName, ModelKind
 from judgementbench.core.records import Entry, Model
 
 MAX_RUBRIC = 20_000
 STAGES = "stages"
+EFFORT_SETTINGS = ("reasoning_effort", "reasoning_tokens", "effort")
 
 _ENTRY = r"^.+@[^@]+$"
 
@@ -120,6 +121,12 @@ class Settings(Section):
     seed: int | None = None
     extra_body: dict[str, JsonValue] | None = None
 
+    @property
+    def asked_effort(self) -> str | None:
+        """The reasoning effort, under whichever setting gives it."""
+        budget = None if self.reasoning_tokens is None else f"{self.reasoning_tokens} tokens"
+        return self.reasoning_effort or self.effort or budget
+
 
 class ConfiguredPrices(Section):
     """A model's prices, in US dollars per million tokens."""
@@ -133,6 +140,7 @@ class ModelConfig(Settings):
     id: str | None = None
     label: str | None = None
     family: str | None = None
+    line: str | None = None
     released: date | None = None
     prices: ConfiguredPrices | None = None
     base_url: str | None = None
@@ -349,7 +357,7 @@ class Config(Section):
 
     def served_as(self, model_id: str) -> frozenset[str]:
         """Returns the other names that are accepted for this model, whatever its settings."""
-        tables = (about for name, about in self.models.items() if (about.id or name) == model_id)
+        tables = (about for name, about in self.models.items() if self.model(name).id == model_id)
         return frozenset(served for about in tables for served in about.served_as)
 
     def are_several_models(self, model_id: str, served: Iterable[str]) -> bool:
@@ -357,8 +365,20 @@ class Config(Section):
         return len(set(served) - self.served_as(model_id)) > 1
 
     def about(self, name: str) -> ModelConfig:
-        """Returns what the file says of the model that the user calls `name`; it may say nothing."""
-        return self.models.get(name, _UNCONFIGURED)
+        """Returns what the file says of the model that the user calls `name`; it may say nothing.
+
+        `MODEL+high` takes what is said of `MODEL`, unless it has an id of its own.
+        """
+        own, (base, effort) = self.models.get(name, _UNCONFIGURED), EffortName.parse(name)
+        if effort is None or own.id or not self.takes_efforts(base):
+            return own
+        inherited = self.about(base)
+        settings = {"id": inherited.id or base, **dict.fromkeys(EFFORT_SETTINGS), "reasoning_effort": effort}
+        return inherited.model_copy(update={key: getattr(own, key) for key in own.model_fields_set} | settings)
+
+    def takes_efforts(self, name: str) -> bool:
+        """Returns whether a model is called from here. An offline model's name is its user's own, and means nothing."""
+        return ModelKind.of(self.about(name).id or name) in (ModelKind.REAL, ModelKind.SIMULATED)
 
     def model(self, name: str) -> Model:
         """Returns the judge that `name` stands for at present."""

@@ -6,12 +6,16 @@ Users type these names, and journals and JSON hold them, so no spelling may chan
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from judgementbench.core.hashing import digest
 
 CONTROLS = ("control/length", "control/random")
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+"""The reasoning efforts, least first. inspect-ai turns each into the setting that a provider uses."""
 LEARNING_ID = "jb-learning"
 """The task id under which the replies that draft a lesson's rubrics are kept."""
 _RANKING_ID_PREFIX = "jb-rank-"
@@ -46,6 +50,30 @@ class ModelKind(Enum):
 
     def short_name(self, name: str) -> str:
         return name.removeprefix(self.value)
+
+
+class EffortName(NamedTuple):
+    """A model's name's parts that ask for a reasoning effort: `openai/gpt-5+high`.
+
+    The sign is no colon, which Ollama and OpenRouter use in names such as `phi3:medium`.
+    """
+
+    base: str
+    effort: str | None = None
+
+    @classmethod
+    def parse(cls, name: str) -> EffortName:
+        base, _, effort = name.rpartition("+")
+        return cls(base, effort) if base and effort in EFFORTS else cls(name)
+
+    @property
+    def name(self) -> str:
+        return f"{self.base}+{self.effort}" if self.effort else self.base
+
+
+def with_efforts(models: Iterable[str]) -> list[str]:
+    """Returns these names, each with the names of all its efforts."""
+    return [EffortName(model, effort).name for model in models for effort in (None, *EFFORTS)]
 
 
 class Ensemble(NamedTuple):

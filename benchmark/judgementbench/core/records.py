@@ -22,7 +22,7 @@ from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON
 SplitChoice = Literal["dev", "holdout", "all"]
 ExportFormat = Literal["tables", "eval"]
 ProbeName = Literal["labels", "guess"]
-Breakdown = Literal["task", "item"]
+Breakdown = Literal["task", "item", "generator", "release"]
 
 ChangedText = Literal["same", "new"]
 RaterRuling = Literal["reverse", "leave-out", "keep"]

@@ -116,6 +116,11 @@ class ProviderClient:
         )
         self._ollama = OllamaContext(self.api, name, self.url) if model.provider == "ollama" else None
 
+    def settings_sent(self) -> dict[str, Any]:
+        """Returns the settings that a request would carry, if that can be known without sending one."""
+        request = internals.preview(self.api, self.config)
+        return _settings_in(request) if isinstance(request, Mapping) else {}
+
     async def ask(self, request: Request) -> Reply | Fault:
         """Sends one request, once."""
         result = await self._send(request)

@@ -15,6 +15,7 @@ from pydantic import Field
 from judgementbench.core.config import Section
 from judgementbench.core.errors import InputError, suggestion
 from judgementbench.core.hashing import digest, uniform
+from judgementbench.core.names import EFFORTS
 from judgementbench.core.records import Call, Model, Reply, Request, RequestOption, Stop, Task, Token, Usage
 from judgementbench.scaffolds.prompts import BYLINE, earlier_wording, escape
 from judgementbench.store.journal_records import ModelDetails
@@ -25,6 +26,8 @@ _ANSWER = re.compile(r'<answer id="(\d+)"(?: part="\d+")?>(.*?)</answer>', re.DO
 _BYLINE = re.compile(rf"\A{BYLINE}(.*)\n")
 _CANDIDATE = re.compile(r"^Author (\d+): (.*)$", re.MULTILINE)
 _SCALE_IN_SD = 8
+_AT_EFFORT: dict[str, tuple[float, int]] = {effort: (0.85**step, 300 * step) for step, effort in enumerate(EFFORTS)}
+"""By effort, the size of a judge's errors and its reasoning tokens."""
 
 
 class Traits(Section):
@@ -210,12 +213,16 @@ class SimulatedClient:
         simulation: Simulation = vault.open(simulation_path(vault), SIMULATION)
         if model.id not in simulation.judges:
             raise InputError(f"There is no such simulated judge.{suggestion(model.id, simulation.judges)}")
-        self._judge = SimulatedJudge(model.id, simulation.judges[model.id])
+        error_size, self._reasoning = _AT_EFFORT.get(model.settings.get("reasoning_effort", ""), (1, 0))
+        traits = simulation.judges[model.id]
+        errors = {"noise": error_size * traits.noise, "lasting": error_size * traits.lasting}
+        self._judge = SimulatedJudge(model.id, traits.model_copy(update=errors))
         self._truths = simulation.truths_after_edits(load_tasks(vault, EVERY_TASK))
 
     async def ask(self, request: Request) -> Reply:
         reply = self._judge.reply(request.call, lambda text: self._truths.get(key_of(text)))
-        usage = Usage(input=sum(map(len, (request.call.system, *request.turns))) // 4, output=len(reply.text) // 4)
+        tokens_in = sum(map(len, (request.call.system, *request.turns))) // 4
+        usage = Usage(input=tokens_in, output=len(reply.text) // 4 + self._reasoning, reasoning=self._reasoning)
         return replace(reply, usage=usage, served_model=self._judge.name)
 
     async def close(self) -> None:

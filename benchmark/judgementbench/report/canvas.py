@@ -166,6 +166,7 @@ class Canvas:
         self._texts: list[tuple[Text, Pixel, Alignment]] = []
         self._lines: list[tuple[Sequence[Segment], Mapping[str, Any]]] = []
         self._rings: list[Pixel] = []
+        self._shades: list[tuple[Box, str]] = []
 
     def write(self, text: Text, x: float, top: float, align: Alignment = "left") -> None:
         if text.lines:
@@ -199,16 +200,18 @@ class Canvas:
             bottom = max(bottom, y)
         return bottom
 
-    def draw(self, segments: Sequence[Segment], colour: str, thickness: float = 1, *, dashed: bool = False) -> None:
+    def draw(self, segments: Sequence[Segment], colour: str, thickness: float = 1, *, dash: str = "solid") -> None:
         """Draws lines behind the marks."""
         if segments:
-            self._lines.append(
-                (segments, {"color": colour, "width": thickness, "dash": "5px,3px" if dashed else "solid"})
-            )
+            self._lines.append((segments, {"color": colour, "width": thickness, "dash": dash}))
 
-    def draw_reference(self, segments: Sequence[Segment], value: float | None) -> None:
-        """Draws a line that marks are read against: solid at zero, and dashed at any other value."""
-        self.draw(segments, INK, 1.3, dashed=value != 0)
+    def draw_reference(self, segments: Sequence[Segment], value: float | None, *, is_estimate: bool = False) -> None:
+        """Draws a line that marks are read against: solid at zero, dotted at an estimate, and otherwise dashed."""
+        self.draw(segments, INK, 1.3, dash="1.5px,2.5px" if is_estimate else "solid" if value == 0 else "5px,3px")
+
+    def shade(self, box: Box, colour: str) -> None:
+        """Fills a box, behind all else."""
+        self._shades.append((box, colour))
 
     def ring(self, centre: Pixel) -> None:
         self._rings.append(centre)
@@ -226,6 +229,10 @@ class Canvas:
 
         paper, height = {"xref": "paper", "yref": "paper"}, round(height)
         shapes = [
+            paper | _rectangle(on_paper((box.left, box.top)), on_paper((box.right, box.bottom)), colour)
+            for box, colour in self._shades
+        ]
+        shapes += [
             paper | {"type": "path", "path": path(segments), "line": line, "layer": "below"}
             for segments, line in self._lines
         ]
@@ -271,6 +278,11 @@ def annotation(text: Text, x: float, y: float, align: Alignment = "left") -> dic
         "borderpad": 0,
         "borderwidth": 0,
     }
+
+
+def _rectangle(first: Pixel, second: Pixel, colour: str) -> dict[str, Any]:
+    corners = {"x0": first[0], "y0": first[1], "x1": second[0], "y1": second[1]}
+    return {"type": "rect", "fillcolor": colour, "line": {"width": 0}, "layer": "below", **corners}
 
 
 def _ring(x: float, y: float) -> dict[str, Any]:

@@ -58,10 +58,10 @@ _LEAST_COLUMN, _NUMBERED_COLUMN, _LEAST_ROW, _LABEL_WIDTH = 18, 42, 24, 440
 _FRONTIER_COLOUR = "#d3d7de"
 
 
-def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figure:
+def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE, highlighted: str | None = None) -> Figure:
     """Returns the leaderboard's figure: a row for each model, best first, with a mark for each scaffold.
 
-    A preferred entry from another scaffold is set apart, below the rest.
+    A preferred entry from another scaffold is set apart, below the rest. `highlighted` is the id of a model to mark.
     """
     entries = drawn_rows(board)
     models = [row for row in entries if not row.entry.is_control]
@@ -70,7 +70,7 @@ def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figu
     for row in entries:
         if row is not board.outside_preferred:
             by_model[row.card.label].append(row)
-    rows = [_row(its, remarks.by_model.get(model, ()), palette) for model, its in by_model.items()]
+    rows = [_row(its, remarks.by_model.get(model, ()), palette, highlighted) for model, its in by_model.items()]
     if preferred := board.outside_preferred:
         detail = " · ".join([f"with {preferred.entry.scaffold}", *captions.cautions(preferred)])
         label, marks = f"For reference: {preferred.card.label}", [_mark(preferred, palette)]
@@ -80,10 +80,14 @@ def dots_figure(board: Leaderboard, palette: Palette, width: int = WIDE) -> Figu
     legends.append(scaffold_legend(remarks, palette, width))
     if any(row.is_preferred for row in entries):
         legends[-1].append(legend_item("◯", "preferred entry", width))
+    if not all(row.is_complete for row in entries):
+        legends[-1].append(wrapped("Hollow: lacks some tasks", width, 12))
     references = [Reference(0)]
     if ceiling := board.ceiling:
         name = "Supplied" if ceiling.source else "Split-half"
         references.append(Reference(ceiling.split_half, f"{name} ceiling {typeset(ceiling.split_half)}"))
+    if perfect := _perfect_judge(board):
+        references.append(Reference(perfect, f"Perfect judge, about {typeset(perfect)}", is_estimate=True))
     title = f"Agreement with the grades ({captions.measure(board)})"
     return row_chart(rows, score_scale(board), title, width, references, legends)
 
@@ -102,13 +106,21 @@ def drawn_rows(board: Leaderboard) -> list[LeaderboardRow]:
 def score_scale(board: Leaderboard) -> LinearScale:
     """Returns the scale for a view's scores. It always holds zero, so that no gap looks larger than it is."""
     ends = [end for row in drawn_rows(board) for end in astuple(row.drawn_score) if end is not None]
-    return LinearScale([0.0, 0.5, board.ceiling.split_half if board.ceiling else 0.0, *ends])
+    return LinearScale([0.0, 0.5, _perfect_judge(board) or (board.ceiling.split_half if board.ceiling else 0.0), *ends])
 
 
-def _row(entries: Sequence[LeaderboardRow], remarks: Sequence[str], palette: Palette) -> Row:
+def _perfect_judge(board: Leaderboard) -> float | None:
+    """Returns a perfect judge's score if an entry has passed the ceiling, which alone would then look like the end."""
+    ceiling = board.ceiling
+    return ceiling.perfect_judge if ceiling and any(row.score > ceiling.split_half for row in board.shown) else None
+
+
+def _row(entries: Sequence[LeaderboardRow], remarks: Sequence[str], palette: Palette, highlighted: str | None) -> Row:
     best, order = entries[0], list(palette.symbols)
     marks = [_mark(row, palette) for row in sorted(entries, key=lambda row: order.index(row.entry.scaffold))]
-    return Row(best.card.label, typeset(best.score), marks, " · ".join(remarks))
+    return Row(
+        best.card.label, typeset(best.score), marks, " · ".join(remarks), is_marked=best.card.model_id == highlighted
+    )
 
 
 def _mark(row: LeaderboardRow, palette: Palette) -> Mark:

@@ -16,7 +16,7 @@ from judgementbench.core.workspace import file_stem, shipped
 from judgementbench.releases.changes import parts_caption
 from judgementbench.report.canvas import annotation, wrapped
 from judgementbench.report.figures import HeatMap, dots_figure, finding_figure, heat_map_figure
-from judgementbench.report.style import MUTED, NARROW, Figure, Palette, typeset
+from judgementbench.report.style import MUTED, NARROW, WIDE, Figure, Palette, typeset
 from judgementbench.scaffolds.groups import Groups
 from judgementbench.scaffolds.guidance import EXAMPLES, LEARNED_RUBRIC, RUBRIC
 from judgementbench.scaffolds.kind import Kind, SimpleScaffold
@@ -26,6 +26,7 @@ from judgementbench.scaffolds.stages import Compound
 from judgementbench.scoring import captions
 from judgementbench.scoring.captions import headline
 from judgementbench.scoring.findings.finding import Finding
+from judgementbench.scoring.highlight import Highlight
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard, views
 
@@ -46,6 +47,8 @@ _BUILT_IN_PROMPTS = {
 }
 
 _PADDING = 24
+
+POST_FILE = "summary.md"
 
 TEMPLATES = Environment(
     loader=PackageLoader("judgementbench.report"),
@@ -162,12 +165,34 @@ class Contents:
     findings: Sequence[tuple[Finding, Chart]]
     scaffolds: Mapping[str, str]
     """How each scaffold asks, by its name."""
+    highlight: Highlight | None = None
+    effort: tuple[Finding, Chart] | None = None
+    """What effort buys the highlighted model."""
 
     @classmethod
-    def of(cls, results: Results, findings: Sequence[Finding], scaffolds: Mapping[str, str]) -> Self:
-        palette = Palette.of(results)
-        charts = [(finding, _finding_chart(results, finding, palette)) for finding in findings]
-        return cls(results, [_view(results, board, palette) for board in views(results)], charts, scaffolds)
+    def of(
+        cls,
+        results: Results,
+        findings: Sequence[Finding],
+        scaffolds: Mapping[str, str],
+        highlight: Highlight | None = None,
+    ) -> Self:
+        palette, effort = Palette.of(results), highlight.effort if highlight else None
+        return cls(
+            results,
+            [_view(results, board, palette, highlight) for board in views(results)],
+            [(finding, _finding_chart(results, finding, palette)) for finding in findings],
+            scaffolds,
+            highlight,
+            (effort, _finding_chart(results, effort, palette)) if effort else None,
+        )
+
+    @property
+    def summary_file(self) -> dict[str, bytes]:
+        """The highlighted model's paragraph, by its file's name, if there is one."""
+        if self.highlight is None:
+            return {}
+        return {POST_FILE: self.highlight.summary(is_public=self.results.is_public).encode()}
 
     @property
     def charts(self) -> Iterator[Chart]:
@@ -175,16 +200,18 @@ class Contents:
         for view in self.views:
             if view.board.rows:
                 yield from (view.dots, view.heat_map_chart)
-        yield from (chart for _, chart in self.findings)
+        yield from (chart for _, chart in (*self.findings, *filter(None, [self.effort])))
 
 
-def _view(results: Results, board: Leaderboard, palette: Palette) -> View:
+def _view(results: Results, board: Leaderboard, palette: Palette, highlight: Highlight | None) -> View:
     name = f"scaffold-{file_stem(board.scaffold)}" if board.scaffold else "all"
     scaffold = f" (scaffold: {board.scaffold})" if board.scaffold else ""
-    caption = f"{captions.dots_caption(board)} {captions.bars_caption(board)} {captions.ceiling_caption(board.ceiling)}"
-    wide, narrow = dots_figure(board, palette), dots_figure(board, palette, NARROW)
+    marked = highlight.model_id if highlight else None
+    wide, narrow = dots_figure(board, palette, WIDE, marked), dots_figure(board, palette, NARROW, marked)
     claim = headline(board)
-    dots = Chart(name, _standalone(wide, results, results.config.title + scaffold, claim, caption), [wide, narrow])
+    lead = highlight.headline if highlight and not board.scaffold else claim
+    standalone = _standalone(wide, results, results.config.title + scaffold, lead, captions.lead_caption(board))
+    dots = Chart(name, standalone, [wide, narrow])
     heat_map, caption = HeatMap.of(board), f"{captions.HEAT_MAP_CAPTION} {captions.lessons_caption(board)}"
     cells = heat_map_figure(heat_map, with_hover=False)
     by_task = _standalone(cells, results, f"Task by task{scaffold}", claim, caption)
@@ -236,6 +263,8 @@ def render_page(
         views=contents.views,
         findings=contents.findings,
         scaffolds=contents.scaffolds,
+        highlight=contents.highlight,
+        effort=contents.effort,
         files=files,
         plotly=get_plotlyjs(),
         version=__version__,

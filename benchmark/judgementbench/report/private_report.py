@@ -4,7 +4,7 @@ Nothing that publishes may import this module.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Self
@@ -13,7 +13,7 @@ from judgementbench.core.arguments import EntryName, Names, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.files import write_files
 from judgementbench.core.records import Entry, MetricName, SplitChoice, Task
-from judgementbench.core.results import Result
+from judgementbench.core.results import JSON_IF_PRESENT, Result
 from judgementbench.report.canvas import Box, Pixel, Segment, wrapped
 from judgementbench.report.page import Contents, describe_scaffolds, render_page
 from judgementbench.report.scatter_chart import LabelPlacer, Placement
@@ -24,6 +24,7 @@ from judgementbench.scoring.disagreements import JudgedItem, best_entries, judge
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.findings import answer_questions
 from judgementbench.scoring.graded_task import GradedTask
+from judgementbench.scoring.highlight import highlight_of
 from judgementbench.scoring.item_calls import ItemCall, calls_behind, most_telling
 from judgementbench.scoring.results import scored
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
@@ -140,6 +141,7 @@ def _task_views(reader: CellReader, graded_tasks: Sequence[GradedTask], entry: E
 @dataclass(frozen=True)
 class Report(Result):
     report: Path
+    summary: Path | None = field(default=None, metadata=JSON_IF_PRESENT)
 
 
 @checked
@@ -147,6 +149,7 @@ def report(
     session: Session,
     /,
     *,
+    highlight: str | None = None,
     reveal: bool = False,
     entry: EntryName | None = None,
     tasks: Names | None = None,
@@ -154,15 +157,21 @@ def report(
     metric: MetricName = "compressed",
     release: str | None = None,
 ) -> Report:
-    """Writes reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text."""
+    """Writes reports/index.html. `reveal` adds items, grades and the replies of `entry` or the best, in plain text.
+
+    `highlight` leads the page with one model, and writes a paragraph about it as reports/summary.md.
+    """
     if entry and not reveal:
         raise InputError("--entry goes with --reveal.")
     vault = as_released(open_vault(session), release)
     results = scored(session, vault, tasks, split, metric, purpose="report")
     judge = find_entry(results, str(entry)) if entry else None
-    contents = Contents.of(results, answer_questions(results), describe_scaffolds(results, ScaffoldLibrary.of(vault)))
+    highlighted = None if highlight is None else highlight_of(results, highlight)
+    scaffolds = describe_scaffolds(results, ScaffoldLibrary.of(vault))
+    contents = Contents.of(results, answer_questions(results), scaffolds, highlighted)
     page = render_revealed(vault, contents, judge) if reveal else render_page(contents)
     # There is one report, so writing a plain one removes any that revealed the tasks.
     path = vault.workspace.root / "reports" / "index.html"
-    write_files({path: page.encode()}, mode=0o600)
-    return Report(path.resolve())
+    summary = {path.with_name(name): content for name, content in contents.summary_file.items()}
+    write_files({path: page.encode()} | summary, mode=0o600)
+    return Report(path.resolve(), next((each.resolve() for each in summary), None))

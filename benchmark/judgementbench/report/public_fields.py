@@ -95,7 +95,9 @@ def user_chosen_strings(public: Results) -> dict[str, str]:
         for model in (entry.model, *public.notes[entry].other_models):
             if model not in CONTROLS:
                 card = public.cards[model]
-                strings |= dict.fromkeys((card.label, card.family, model), "a model's name, label or family")
+                strings |= dict.fromkeys(
+                    (card.label, card.model_label, card.family, card.line, model), "a model's name, label or family"
+                )
         strings[entry.scaffold] = "a scaffold's name"
     return strings
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.names import with_efforts
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, MetricName, SplitChoice
 from judgementbench.core.workspace import CONFIG_FILE
@@ -18,6 +19,8 @@ from judgementbench.report.site import Published, write_site
 from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.prepared_run import tell_of_drafts
 from judgementbench.running.served_models import refuse_mixed_entries
+from judgementbench.scoring.captions import possible_leaks
+from judgementbench.scoring.highlight import highlight_of, is_named
 from judgementbench.scoring.results import Results, scored
 from judgementbench.store.releases import under_todays_suite
 from judgementbench.store.session import Session, as_released, open_vault
@@ -33,6 +36,7 @@ def publish(
     /,
     folder: PathLike,
     *,
+    highlight: str | None = None,
     models: Names = (),
     scaffolds: Names = (),
     allow: Names = (),
@@ -45,13 +49,23 @@ def publish(
 
     It publishes the suite's entries. `models` and `scaffolds` choose outright, and with no suite `models` is needed.
     `allow` lists task ids or raters' names that are there by chance.
+
+    `highlight` leads the page with one model, and writes a paragraph about it as summary.md. If `models` names only
+    that model, it is published beside the suite, which is how a draft is published.
     """
     path = Path(folder)
     vault = as_released(open_vault(session), release)
-    include = _chooser(vault, models, scaffolds)
+    include = _chooser(vault, models, scaffolds, highlight)
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     refuse_mixed_entries(vault, [graded.task for graded in results.graded_tasks], include)
     _check_chosen(results, models, scaffolds)
+    _refuse_draft(results, highlight, path, models)
+    for sentence in possible_leaks(results.notes.values()):
+        session.hooks.notify(f"Warning, which is not published: {sentence}")
+    # Whatever is published is no draft, and no sentence on the site may tell of a possible leak.
+    notes = {entry: replace(each, is_draft=False, possible_leak=None) for entry, each in results.notes.items()}
+    results = replace(results, notes=notes)
+    highlighted = None if highlight is None else highlight_of(results, highlight)
     _tell_of_entries(session, results, is_chosen=bool(models or scaffolds))
     if release and not (models and scaffolds):
         _warn_of_todays_drafts(session, results, vault.live.workspace.config)
@@ -60,10 +74,13 @@ def publish(
     if release and not (is_whole and metric == "compressed"):
         session.hooks.notify(f'The site does not name release "{release}", whose own scores differ from these.')
         results = replace(results, release=None)
-    return write_site(session, vault, results, path, allow, with_changes=is_whole and results.release == release)
+    with_changes = is_whole and results.release == release
+    return write_site(session, vault, results, path, allow, with_changes=with_changes, highlight=highlighted)
 
 
-def _chooser(vault: Vault, models: Collection[str], scaffolds: Collection[str]) -> Callable[[Entry], bool]:
+def _chooser(
+    vault: Vault, models: Collection[str], scaffolds: Collection[str], highlight: str | None
+) -> Callable[[Entry], bool]:
     """Returns the test of whether to publish an entry. A release that was made with no suite takes today's."""
     config = vault.workspace.config
     if vault.release and not config.suite and vault.live.workspace.config.suite:
@@ -72,19 +89,45 @@ def _chooser(vault: Vault, models: Collection[str], scaffolds: Collection[str]) 
         cells = CellReader(vault).cells(load_tasks(vault, Selection(split="all")))
         scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
         raise no_suite_error(filter(config.includes, {*scored, *config.blend_entries}))
-    return partial(config.includes, models=models, scaffolds=scaffolds)
+    is_chosen = partial(config.includes, models=with_efforts(models), scaffolds=scaffolds)
+    if config.suite and highlight and all(is_named(config, model, highlight) for model in models):
+        return lambda entry: is_chosen(entry) or config.includes(entry, scaffolds=scaffolds)
+    return is_chosen
+
+
+def _refuse_draft(results: Results, highlight: str | None, folder: Path, chosen: Collection[str]) -> None:
+    """Raises InputError if the model to highlight is not among those to publish, as it may be confidential."""
+
+    def named(entries: Iterable[Entry]) -> list[str]:
+        return sorted({entry.model for entry in entries if is_named(results.config, entry.model, highlight or "")})
+
+    if named(results.entries) or not (drafts := named(results.excluded)):
+        return
+    models = [
+        *chosen,
+        *dict.fromkeys(str(highlight) if name in with_efforts([str(highlight)]) else name for name in drafts),
+    ]
+    options = [word for model in models for word in ("--model", model)]
+    command = ["jb", "publish", str(folder), *(["--release", results.release] if results.release else [])]
+    raise InputError(
+        f"Nothing was published, as {highlight} is {'not chosen' if chosen else 'a draft'}. To name it in public this "
+        f"once:\n  {shlex.join([*command, '--highlight', str(highlight), *options])}\n"
+        f"To make it part of the benchmark, add to the suite's models in {CONFIG_FILE}:\n  "
+        + json.dumps(drafts, ensure_ascii=False)[1:-1]
+    )
 
 
 def _check_chosen(results: Results, models: Collection[str], scaffolds: Collection[str]) -> None:
     """Raises InputError if a chosen model or scaffold has no score, so that none is left out in silence."""
     in_stages = {model for entry in results.scored_entries for model in results.notes[entry].other_models}
-    own_models = [model for model in models if model not in in_stages]
+    own_models = [model for model in models if in_stages.isdisjoint(with_efforts([model]))]
     for part, names in (("model", own_models), ("scaffold", scaffolds)):
         known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
         for name in names:
-            if name not in known:
+            meant = with_efforts([name]) if part == "model" else [name]
+            if known.isdisjoint(meant):
                 raise InputError(f'No entry has the {part} "{name}".{suggestion(name, known)} See `jb leaderboard`.')
-            if not any(getattr(entry, part) == name for entry in results.scored_entries):
+            if not any(getattr(entry, part) in meant for entry in results.scored_entries):
                 raise InputError(
                     f'The {part} "{name}" has no scored entry among those chosen. Name both its model and its '
                     "scaffold, for a blend those of its members, and for a compound the models of its stages."

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from judgementbench.core.phrases import with_marks
-from judgementbench.report.canvas import Box, Canvas, Mark, Segment, Text, wrapped
+from judgementbench.report.canvas import Box, Canvas, Mark, Pixel, Segment, Text, wrapped
 from judgementbench.report.style import AXIS_HEIGHT, GRID, INK, MUTED, NARROW, Figure, Palette, Scale
 
 _SIZE = 12
@@ -14,6 +14,7 @@ _LANE = 10
 _PADDING, _GUTTER, _TICK_SPACING = 7, 14, 62
 _HALF_A_TICK_LABEL = 22
 _MOST_FOR_LABELS = 0.42
+_MARKED = "#fff3c4"
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Row:
     marks: Sequence[Mark]
     detail: str = ""
     is_set_apart: bool = False
+    is_marked: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Reference:
 
     value: float
     label: str = ""
+    is_estimate: bool = False
 
 
 def row_chart(
@@ -94,12 +97,13 @@ def row_chart(
     references: Sequence[Reference],
     legends: Sequence[Sequence[Text]] = (),
 ) -> Figure:
-    """Returns the chart of `rows`. One reference at most may have a label.
+    """Returns the chart of `rows`. Two references at most may have a label, the lower first.
 
     A row's label has room of its own, where no line runs: above its marks on a phone, and otherwise beside them.
     """
     canvas, is_stacked = Canvas(width), width <= NARROW
-    labels = [row_label(row.label, row.detail, width if is_stacked else _MOST_FOR_LABELS * width) for row in rows]
+    most = width if is_stacked else _MOST_FOR_LABELS * width
+    labels = [row_label(row.label, row.detail, most, bold=row.is_marked) for row in rows]
     values = [wrapped(row.value, bold=True) for row in rows]
     labels_width = 0 if is_stacked else round(max((label.width for label in labels), default=0))
     left = max(labels_width + _GUTTER, _HALF_A_TICK_LABEL)
@@ -109,11 +113,17 @@ def row_chart(
         return left + scale.fraction(value) * (right - left)
 
     y = canvas.write_legends(legends)
-    for reference in references:
-        if reference.label:
-            text = wrapped(reference.label, size=12)
-            canvas.write(text, min(max(x_of(reference.value), text.width / 2), width - text.width / 2), y + 4, "center")
-            y += text.height + 6
+    labelled = [reference for reference in references if reference.label]
+    stems: dict[Reference, Pixel] = {}
+    for reference in reversed(labelled):
+        text, x = wrapped(reference.label, size=12), x_of(reference.value)
+        # The lower label ends at its line, to leave room for the higher one's line to pass.
+        if stems and x >= text.width:
+            canvas.write(text, x, y + 4, "right")
+        else:
+            canvas.write(text, min(max(x, text.width / 2), width - text.width / 2), y + 4, "center")
+        y += text.height + 6
+        stems[reference] = (x, y + 2)
     top = y = round(y + 2)
 
     traces = []
@@ -125,7 +135,7 @@ def row_chart(
             y += 8
         elif strips:
             rules.append(((0, y), (width, y)))
-        lanes = _LANE * max(len(row.marks), 1)
+        lanes, row_top = _LANE * max(len(row.marks), 1), y
         if is_stacked:
             canvas.write(label, 0, y + 4)
             y += label.height + 6
@@ -138,6 +148,8 @@ def row_chart(
             traces.append(mark.trace(mark.estimate.value, centre, "error_x", 2))
             if mark.is_ringed:
                 canvas.ring((x_of(mark.estimate.value), centre))
+        if row.is_marked:
+            canvas.shade(Box(0, row_top, width, y + height), _MARKED)
         strips.append((y, y + height))
         y += height
     bottom = round(max(y, top + 40))
@@ -151,7 +163,8 @@ def row_chart(
         [*rules, *(segment for value, _ in ticks if isinstance(value, float) for segment in vertical(value))], GRID
     )
     for reference in references:
-        canvas.draw_reference(vertical(reference.value), reference.value)
+        stem = [(start, (start[0], top))] if (start := stems.get(reference)) and start[1] < top - 1 else []
+        canvas.draw_reference([*stem, *vertical(reference.value)], reference.value, is_estimate=reference.is_estimate)
     caption = wrapped(title, right - left, 12, colour=MUTED)
     canvas.write(caption, (left + right) / 2, bottom + AXIS_HEIGHT, "center")
     return canvas.figure(
@@ -163,5 +176,5 @@ def row_chart(
     )
 
 
-def row_label(name: str, detail: str, most: float) -> Text:
-    return wrapped(name, most).followed_by(wrapped(detail, most, colour=MUTED), most)
+def row_label(name: str, detail: str, most: float, *, bold: bool = False) -> Text:
+    return wrapped(name, most, bold=bold).followed_by(wrapped(detail, most, colour=MUTED), most)

@@ -33,6 +33,7 @@ from judgementbench.report.public_fields import (
 from judgementbench.report.style import Figure
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scoring.findings import answer_questions
+from judgementbench.scoring.highlight import Highlight
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard
 from judgementbench.store.git import let_into_git
@@ -112,6 +113,7 @@ def write_site(
     allowed_names: Collection[str],
     *,
     with_changes: bool,
+    highlight: Highlight | None = None,
 ) -> Published:
     """Writes the site into `folder`, replacing an earlier publication there; or refuses and writes nothing.
 
@@ -125,7 +127,7 @@ def write_site(
     numbers = known_numbers | new_numbers
     public = public_results(results, numbers, version)
     public_findings = [finding for finding in answer_questions(results) if finding.key in PUBLIC_FINDINGS]
-    contents = Contents.of(public, public_findings, describe_scaffolds(public, library))
+    contents = Contents.of(public, public_findings, describe_scaffolds(public, library), highlight)
     if not _ranked_views(contents):
         raise InputError("No entry is ranked, so there is nothing to publish. See `jb leaderboard` and `jb status`.")
     if vault.workspace.root.resolve().is_relative_to(folder.resolve()):
@@ -199,7 +201,16 @@ def _summary(contents: Contents, changes: PublicChanges | None) -> dict[str, Any
         "holdout_looks": public.looks,
         "views": [view_json(board) for board in _ranked_views(contents)],
         "findings": [finding.as_json() for finding, _ in contents.findings],
+        "highlight": _highlight_json(contents.highlight) if contents.highlight else None,
         "changes": changes.as_json() if changes else None,
+    }
+
+
+def _highlight_json(highlight: Highlight) -> dict[str, Any]:
+    return {
+        "label": highlight.name,
+        "claims": {claim.topic: claim.text for claim in highlight.claims},
+        "effort": highlight.effort.as_json() if highlight.effort else None,
     }
 
 
@@ -212,7 +223,7 @@ def _text_files(
         for entry in summary["views"][0]["entries"]
         for task, score in entry["by_task"].items()
     )
-    files = {
+    files = contents.summary_file | {
         "method.md": f"# Method\n\n{method}\n".encode(),
         "leaderboard.csv": _leaderboard_csv(summary),
         "scores_by_task.csv": to_csv(["model", "scaffold", "task", "score", "saw_grades"], by_task),

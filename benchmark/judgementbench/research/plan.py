@@ -129,7 +129,7 @@ def _subject(results: Results, names: Sequence[str]) -> _Subject:
         complete = complete_set(results, [[entry] for entry in entries], least=2)
         description = ("two of " if len(complete.entries) > 2 else "") + listed(complete.entries)
     else:
-        complete = complete_models(results, view_of(results).by_entry)
+        complete = complete_models(results, view_of(results).by_entry, with_efforts=False)
         if len(complete.entries) < 2:
             raise InputError("A plan needs two models that were run under one scaffold. Or name two entries.")
         description = f"two of the {len(complete.entries)} models under {complete.entries[0].scaffold}"

@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from judgementbench.core.arguments import Concurrency, Dollars, Names, Repeats, SomeNames, checked
+from judgementbench.core.arguments import Concurrency, Dollars, Efforts, Names, Repeats, SomeNames, checked
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.hooks import Estimate, total_cost
@@ -384,6 +384,7 @@ def prepare_race(
     models: SomeNames | None = None,
     scaffolds: SomeNames | None = None,
     *,
+    efforts: Efforts = (),
     tasks: Names | None = None,
     repeats: Repeats | None = None,
     batch: bool = False,
@@ -396,7 +397,7 @@ def prepare_race(
     require_batch_to_wait(batch=batch, wait=wait)
     vault = open_vault(session)
     vault.require(["gold"], "run a race, which drops entries by their scores")
-    job, _ = judging_job(session, vault, models, scaffolds, tasks, "dev", repeats)
+    job, _ = judging_job(session, vault, models, scaffolds, tasks, "dev", repeats, efforts)
     entries = {entry: job.entries[entry] for entry in sorted(job.entries) if not entry.is_control}
     if len(entries) < FINALISTS:
         raise InputError("A race needs two entries or more, apart from controls. Repeat --model or --scaffold.")

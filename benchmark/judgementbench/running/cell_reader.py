@@ -12,18 +12,19 @@ from pathlib import Path
 from typing import TypeVar
 
 from judgementbench.core.records import Call, Draw, Entry, Model, Observation, Reply, State, Task
+from judgementbench.providers.catalogue import listed_details
 from judgementbench.providers.prices import Charge
 from judgementbench.running.cache import CachedView, JournalCache, MemoryCache
 from judgementbench.running.cell_replay import CellReplay, TaskReplayer
 from judgementbench.running.cells import NOT_RUN, Cell
-from judgementbench.running.usage import JournalSummary, summarise
+from judgementbench.running.usage import ItemsSent, JournalSummary, summarise
 from judgementbench.scaffolds.kind import Kind, score_by_pass
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.rounds import Outcome
 from judgementbench.store.journal import Journal, file_prefix, open_journals, side_job_ids
 from judgementbench.store.journal_records import Attempt, now
 from judgementbench.store.releases import IF_LOST, cells_path
-from judgementbench.store.tasks import load_imported_scores
+from judgementbench.store.tasks import EVERY_TASK, load_imported_scores, load_tasks
 from judgementbench.store.vault import Envelope, Format, Release, Vault
 
 _STATES = list(State)
@@ -119,7 +120,10 @@ def _precedence(cell: Cell) -> tuple[bool, int]:
 
 def _imported_cells(vault: Vault, task: Task) -> Iterator[Cell]:
     for imported in load_imported_scores(vault, task.id).cells:
-        cell = Cell(imported.entry, task.id, imported.repeat, is_imported=True, saw_grades=imported.saw_grades)
+        details = listed_details(vault.workspace.config.model(imported.entry.model).id)
+        cell = Cell(
+            imported.entry, task.id, imported.repeat, details=details, is_imported=True, saw_grades=imported.saw_grades
+        )
         if not imported.scores:
             yield replace(cell, state=State.MISSING, cause="imported as blank", was_answered=False)
         elif imported.is_stale(task):
@@ -189,6 +193,7 @@ class CellReader:
         self._config = vault.workspace.config
         self._summaries = self._cache(_SUMMARIES)
         self._transcripts = self._cache(_TRANSCRIPTS)
+        self._items_sent: dict[str, list[ItemsSent]] = {}
 
     def _cache(self, view: CachedView[T]) -> JournalCache[T]:
         if self._vault.memory:
@@ -199,7 +204,19 @@ class CellReader:
         """Returns, by task, one cell for each entry and repeat, whether it was run here or imported."""
         if self._vault.release:
             return {task.id: load_released_cells(self._vault, self._vault.release, task.id) for task in tasks}
-        return {task.id: self.cells_in(task, summaries) for task, summaries in self.summaries(tasks)}
+        cells = {}
+        for task, summaries in self.summaries(tasks):
+            cells[task.id] = self.cells_in(task, summaries)
+            self._items_sent[task.id] = [sent for summary in summaries for sent in summary.items_sent]
+        return cells
+
+    def items_sent(self, tasks: Sequence[Task]) -> list[ItemsSent]:
+        """Returns which items the calls about these tasks have shown to whom. For a release, that is up to today."""
+        if self._vault.release:
+            ids, live = {task.id for task in tasks}, self._vault.live
+            return CellReader(live).items_sent([task for task in load_tasks(live, EVERY_TASK) if task.id in ids])
+        self.cells([task for task in tasks if task.id not in self._items_sent])
+        return [sent for task in tasks for sent in self._items_sent[task.id]]
 
     def earlier_cells(self, task: Task, versions: Collection[str]) -> list[Cell]:
         """Returns the cells of some earlier versions of scaffolds. They are seldom wanted, and so not cached."""

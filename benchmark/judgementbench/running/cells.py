@@ -13,7 +13,7 @@ from judgementbench.scaffolds.replay import Replay
 from judgementbench.scaffolds.rounds import Outcome, covers
 from judgementbench.store.journal_records import ModelDetails
 
-READER_VERSION = 8
+READER_VERSION = 9
 """Raise this whenever the same journal would give other cells, usage or transcripts, so that caches are rebuilt.
 
 tests/running/test_reader_version.py fails until it is raised.

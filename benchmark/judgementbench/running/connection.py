@@ -15,11 +15,13 @@ from filelock import BaseFileLock, Timeout
 
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
+from judgementbench.core.names import EffortName
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Model
 from judgementbench.core.workspace import CONFIG_FILE, Workspace
 from judgementbench.providers.credentials import ENVIRONMENT, address_source, host_of, load_provider_keys, proxy_sources
 from judgementbench.providers.simulated import SimulatedClient
+from judgementbench.running.cells import NO_EFFORT, UNNAMED_EFFORT, effort_in
 from judgementbench.running.job import Judge
 
 if TYPE_CHECKING:
@@ -74,6 +76,17 @@ def connect_to_send(
     for proxy in proxy_sources(workspace.root):
         notify(f"Requests for {judge.name} go through a proxy, as set by {proxy}.")
     return client
+
+
+def check_named_effort(judge: Judge, client: ProviderClient) -> None:
+    """Refuses `MODEL+EFFORT` if the model lacks that effort, as it would be paid for another under this name."""
+    base, asked = EffortName.parse(judge.name)
+    if asked is None:
+        return
+    if "reasoning_effort" in client.dropped_settings:
+        raise InputError(f'{base} has no effort "{asked}". To run it as its provider chooses, leave out --effort.')
+    if (sent := effort_in(client.settings_sent())) not in (asked, NO_EFFORT, UNNAMED_EFFORT):
+        raise InputError(f'{base} has no effort "{asked}", and would be sent "{sent}". Use --effort {sent}.')
 
 
 def check_dropped_settings(

@@ -14,7 +14,7 @@ from itertools import groupby, product
 
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.names import CONTROLS, ModelKind
+from judgementbench.core.names import CONTROLS, EffortName, ModelKind
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Call, CellStatus, Entry, Model, StagePart, State, Stop, Task, Usage
 from judgementbench.providers.batches import has_batch_service
@@ -65,9 +65,11 @@ class Judge:
 
     def require_price(self) -> None:
         if self.prices.cost(Usage()) is None:
+            # One price serves every effort.
+            table = EffortName.parse(self.name).base if self.about.reasoning_effort else self.name
             raise InputError(
                 f"--max-cost needs a price for {self.name}, and none is known. In judgementbench.toml, under "
-                f'[models."{self.name}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
+                f'[models."{table}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
             )
 
 
@@ -288,7 +290,9 @@ def _check(judge: Judge, config: Config) -> None:
             "different models, give each an id of its own, such as openai-api/first/NAME and openai-api/second/NAME."
         )
     # Whoever reads a leaderboard must be able to tell these from real models.
-    if not judge.is_remote and judge.names != (model.id,):
+    if not judge.is_remote and {EffortName.parse(name).base for name in judge.names} - {
+        EffortName.parse(model.id).base
+    }:
         raise InputError(f"{model.id} cannot be given another name. Remove its id from judgementbench.toml.")
     allowed = config.allowed_providers
     if judge.is_remote and allowed is not None and model.provider not in allowed:

@@ -8,6 +8,7 @@ from itertools import product, starmap
 from judgementbench.core.arguments import Names
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.names import CONTROLS, EffortName
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import CellStatus, Entry, SplitChoice, Task
 from judgementbench.core.workspace import CONFIG_FILE
@@ -29,16 +30,23 @@ def judging_job(
     tasks: Names | None,
     split: SplitChoice,
     repeats: int | None,
+    efforts: Collection[str] = (),
 ) -> tuple[Job, list[CellStatus]]:
     """Returns the job of judging the benchmark's tasks, and the cells left out as their scaffolds cannot be loaded.
 
-    `models`, `scaffolds` and `repeats` default to the suite's. With no suite, a run is `plain`, once.
+    `models`, `scaffolds` and `repeats` default to the suite's. With no suite, a run is `plain`, once. Each of
+    `models` is run at each of `efforts`.
     """
     config, library = vault.workspace.config, ScaffoldLibrary.of(vault)
     if repeats is None:
         repeats = config.suite.repeats if config.suite else 1
     whole = [Entry.parse(name) for name in models or () if _is_an_entry(config, library, name)]
     others = None if models is None else [name for name in models if name not in map(str, whole)]
+    if efforts:
+        if others is None:
+            raise InputError("--effort has no model to go with. Name one with --model.")
+        whole = [Entry(name, entry.scaffold) for entry in whole for name in _at_efforts(config, entry.model, efforts)]
+        others = [name for model in others for name in _at_efforts(config, model, efforts)]
     paired, broken = _paired(config, others, scaffolds), list[Entry]()
     if scaffolds and not paired:
         raise InputError("--scaffold has no model to go with. Name one with --model NAME, with no @SCAFFOLD after it.")
@@ -58,6 +66,19 @@ def _is_an_entry(config: Config, library: ScaffoldLibrary, name: str) -> bool:
     model, _, scaffold = name.rpartition("@")
     is_scaffold = scaffold in library or suggestion(library.base_of(scaffold), library.names)
     return bool(model and is_scaffold) and name not in config.models
+
+
+def _at_efforts(config: Config, model: str, efforts: Collection[str]) -> list[str]:
+    """Returns a model's name at each effort. A control has none, and is run as it is."""
+    if model in CONTROLS:
+        return [model]
+    if not config.takes_efforts(model):
+        raise InputError(f"{model} is not called from here, so it takes no --effort.")
+    if asked := config.about(model).asked_effort:
+        raise InputError(
+            f"{model} has an effort already ({asked}). Give --effort with --model {config.model(model).id}."
+        )
+    return [EffortName(model, effort).name for effort in dict.fromkeys(efforts)]
 
 
 def _paired(config: Config, models: Collection[str] | None, scaffolds: Collection[str] | None) -> list[Entry]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from judgementbench.core.arguments import Concurrency, Dollars, Names, Repeats, SomeNames, checked
+from judgementbench.core.arguments import Concurrency, Dollars, Efforts, Names, Repeats, SomeNames, checked
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, WriteError
 from judgementbench.core.hooks import Estimate, Hooks, require_consent
@@ -194,6 +194,7 @@ def prepare_run(
     models: SomeNames | None = None,
     scaffolds: SomeNames | None = None,
     *,
+    efforts: Efforts = (),
     tasks: Names | None = None,
     split: SplitChoice = "dev",
     repeats: Repeats | None = None,
@@ -204,8 +205,8 @@ def prepare_run(
     """Prepares the calls that these models, under these scaffolds, still lack.
 
     If there is a suite, `models`, `scaffolds` and `repeats` each default to its own. A model may be given with its
-    scaffold, as `MODEL@SCAFFOLD`. With `release`, the tasks, scaffolds and suite are that release's, and the entries
-    are added to it.
+    scaffold, as `MODEL@SCAFFOLD`. Each of `efforts` makes a model of its own, such as `MODEL+high`. With `release`, the
+    tasks, scaffolds and suite are that release's, and the entries are added to it.
 
     With `batch`, calls go to the providers' batch services, and the run ends with them pending, unless it is to `wait`.
     A later run collects them.
@@ -214,7 +215,7 @@ def prepare_run(
     vault = open_vault(session)
     if release is not None:
         vault = open_for_running(vault, named_release(vault, release))
-    job, skipped = judging_job(session, vault, models, scaffolds, tasks, split, repeats)
+    job, skipped = judging_job(session, vault, models, scaffolds, tasks, split, repeats, efforts)
     job = replace(job, batch=batch, wait=wait)
     if batch:
         tell_of_batching(job, session.hooks)

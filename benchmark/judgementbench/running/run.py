@@ -23,6 +23,7 @@ from judgementbench.running.connection import (
     INTERRUPTED,
     STOPPING,
     check_dropped_settings,
+    check_named_effort,
     connect_to_send,
     holding,
     model_lock,
@@ -202,7 +203,10 @@ class Run:
         self._has_remote_judge = True
         notify = self._hooks.notify
         client = connect_to_send(self._vault.workspace, judge, notify, is_capped=self._budget.is_capped)
-        check_dropped_settings(judge, client.dropped_settings, notify, was_asked=has_journal(self._vault, judge.model))
+        was_asked = has_journal(self._vault, judge.model)
+        if not was_asked:
+            check_named_effort(judge, client)
+        check_dropped_settings(judge, client.dropped_settings, notify, was_asked=was_asked)
         return client
 
     async def _run_jobs(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache, partial
 from typing import Any, Self
 
@@ -132,6 +132,17 @@ class TaskSeen:
 
 
 @dataclass(frozen=True)
+class ItemsSent:
+    """The items that one journal's model was first sent on one day (UTC), to judge or as graded examples."""
+
+    provider: str
+    model_id: str
+    day: date
+    items: dict[str, list[str]]
+    """Their ids, by task."""
+
+
+@dataclass(frozen=True)
 class GradesSent:
     """One time that a provider was shown something of the gold."""
 
@@ -162,6 +173,7 @@ class JournalSummary:
     seen: list[TaskSeen]
     is_compact: bool
     grades_sent: list[GradesSent]
+    items_sent: list[ItemsSent]
 
 
 def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
@@ -186,7 +198,21 @@ def summarise(replayer: TaskReplayer, journal: Journal) -> JournalSummary:
             if sent.grades:
                 grades_sent.append(GradesSent(provider, sent.facts.host, sent.grades, sent.time))
     cells = [cell for cell, _ in replayer.cells(journal)]
-    return JournalSummary(cells, usage, first_and_last(seen), journal.is_compact, grades_sent)
+    return JournalSummary(cells, usage, first_and_last(seen), journal.is_compact, grades_sent, _items_sent(journal))
+
+
+def _items_sent(journal: Journal) -> list[ItemsSent]:
+    sendings = [(attempt.time, journal.task, attempt.shown) for attempt in journal.attempts]
+    for dispatch in journal.dispatches:
+        sendings += [(dispatch.time, journal.task, request.shown) for request in dispatch.requests]
+    for sent in journal.disclosures:
+        if sent.sends and sent.grades:
+            sendings += [(sent.time, task, items) for task, items in sent.grades.items.items()]
+    first_days = {(task, item): time.date() for time, task, items in sorted(sendings, reverse=True) for item in items}
+    by_day = defaultdict[date, dict[str, list[str]]](dict)
+    for (task, item), day in sorted(first_days.items()):
+        by_day[day].setdefault(task, []).append(item)
+    return [ItemsSent(journal.model.provider, journal.model.id, day, by_day[day]) for day in sorted(by_day)]
 
 
 def first_and_last(seen: Sequence[TaskSeen]) -> list[TaskSeen]:

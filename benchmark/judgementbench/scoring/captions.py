@@ -1,7 +1,7 @@
 """Writes the headline of a view and the sentences that go with its numbers, for the terminal and the pages alike."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
 from judgementbench.core.phrases import (
@@ -16,7 +16,8 @@ from judgementbench.core.phrases import (
     with_marks,
 )
 from judgementbench.scoring.graded_task import Ceiling
-from judgementbench.scoring.results import Results
+from judgementbench.scoring.item_groups import LeakTest
+from judgementbench.scoring.results import EntrySummary, Results
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import SCORE_RANGE
@@ -29,6 +30,7 @@ _METRICS = {
 }
 _CENSORED = "Spearman correlation from rank intervals"
 
+POSSIBLE_LEAK = "possible leak"
 RANGES_CAPTION = "Ranges in brackets, and bars, are 90% intervals over tasks."
 LESSONS_CAPTION = (
     f'An entry marked "{SAW_GRADES}" saw graded examples from other tasks, or a rubric drafted from them, and none '
@@ -40,6 +42,12 @@ FITTED_ON_LESSON = (
 )
 NOT_FOR_SHARING = "From the private report, which may name tasks and drafts. To share results, use jb publish."
 HEAT_MAP_CAPTION = "Each entry's score on each task, with the hardest task first. A cross marks a missing score."
+
+
+def with_interval(estimate: Interval, digits: int = 2) -> str:
+    """Formats a value with its interval, for a sentence."""
+    interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
+    return number(estimate.value, digits) + interval
 
 
 def measure(board: Leaderboard) -> str:
@@ -68,12 +76,26 @@ def ranks_caption(board: Leaderboard) -> str:
     return caption
 
 
-def dots_caption(board: Leaderboard) -> str:
-    rows = board.shown
-    sentences = [
-        f"Each mark is a mean score over {counted(len(board.tasks), 'task')}: 1 is full agreement with the grades, "
-        "and 0 is none."
-    ]
+def lead_caption(board: Leaderboard) -> str:
+    """Returns the two sentences under the leaderboard's figure. The rest is in `marks_caption` and the method."""
+    marks = f"Each mark is a mean score over {counted(len(board.tasks), 'task')}"
+    if len(board.tasks) == 1:
+        marks = "Each mark is a score on one task, which gives no interval"
+    elif any(row.standing.relative for row in board.model_rows):
+        marks += ", and its bar a 90% interval for its standing among the models"
+        marks += ", not to be read against the ceiling" if board.ceiling else ""
+    else:
+        marks += ", and its bar a 90% interval"
+    if (ceiling := board.ceiling) is None:
+        return f"{marks}. {ceiling_caption(None)}"
+    if ceiling.source:
+        return f"{marks}. The ceiling was not measured here, but supplied: {ceiling.source.rstrip('.')}."
+    reach = f", and a perfect one would reach about {number(ceiling.perfect_judge)}" if ceiling.perfect_judge else ""
+    return f"{marks}. The ceiling is how well half the raters agree with the other half: a judge can pass it{reach}."
+
+
+def marks_caption(board: Leaderboard) -> str:
+    rows, sentences = board.shown, []
     if len({row.card.label for row in board.model_rows}) < len(board.model_rows):
         sentences.append("Models are in the order of their best score, which is the number on the right.")
     if any(row.is_preferred for row in rows):
@@ -157,6 +179,8 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
     """Yields the remarks that qualify a row's score."""
     yield from row.card.marks
     yield from row.notes.marks
+    if row.notes.possible_leak:
+        yield POSSIBLE_LEAK
     if row.card.is_retired:
         yield "retired"
     if row.is_preferred:
@@ -180,7 +204,23 @@ def remarks(row: LeaderboardRow) -> Iterator[str]:
 def cautions(row: LeaderboardRow) -> list[str]:
     """Returns the remarks that even a figure's label must make."""
     skipping = [f"{percent_down(row.notes.share_scored)} of items"] if row.notes.skips_items else []
-    return [*row.notes.marks, *skipping, *row.card.marks]
+    return [*row.notes.marks, *skipping, *row.card.marks, *([POSSIBLE_LEAK] if row.notes.possible_leak else [])]
+
+
+def describe_leak(name: object, leak: LeakTest) -> str:
+    advantage = leak.advantage
+    return (
+        f"{name} scores {number(leak.exposed)} on the items that it may have seen before it came out, and "
+        f"{number(leak.rest)} on the rest. That gap is {with_interval(advantage.interval)} "
+        f"more than the other models', where one of about "
+        f"{number(advantage.detectable)} would be found 80% of the time. Look into it: this is no proof of a leak."
+    )
+
+
+def possible_leaks(summaries: Iterable[EntrySummary]) -> list[str]:
+    """Returns a sentence for each model among these entries that may have been trained on some of the items."""
+    leaks = {leak.entry: leak for notes in summaries if (leak := notes.possible_leak)}
+    return [describe_leak(entry, leak) for entry, leak in leaks.items()]
 
 
 def cost(row: LeaderboardRow) -> str:

@@ -12,7 +12,8 @@ from judgementbench.core.records import Entry
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.running.cells import ReplySummary
 from judgementbench.scaffolds.kind import MAX_PASSES
-from judgementbench.scoring.contrasts import Contrast, contrast, gap, mean_gap, mean_of, minus
+from judgementbench.scoring.captions import possible_leaks
+from judgementbench.scoring.contrasts import Contrast, Weights, contrast, gap, mean_gap, mean_of, minus, model_shares
 from judgementbench.scoring.entry_sets import with_both
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import small_task_remark, view_of
@@ -26,10 +27,12 @@ UNEQUAL_TOKENS = 1.25
 class Side:
     name: str
     entries: Sequence[Entry]
+    weights: Weights
+    """The weights that give its score."""
 
     @classmethod
-    def of(cls, entries: Sequence[Entry]) -> "Side":
-        return cls(" + ".join(map(str, entries)), entries)
+    def of(cls, entries: Sequence[Entry], gain_over: str | None = None) -> "Side":
+        return cls(" + ".join(map(str, entries)), entries, mean_of(entries, gain_over))
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Comparison(Result):
     """Each model's own gap, between two scaffolds."""
     sides: tuple[Side, Side] = field(metadata=NOT_IN_JSON)
     simulated: tuple[bool, bool] = field(metadata=NOT_IN_JSON)
+    models: int = field(metadata=NOT_IN_JSON)
+    """How many models side a has, with all the efforts of each as one."""
 
     @property
     def is_one_pair(self) -> bool:
@@ -93,12 +98,12 @@ def compare_entries(
     results: Results, a: Sequence[Entry], b: Sequence[Entry], gain_over: str | None = None
 ) -> Comparison:
     """Compares two groups by a t interval on the differences of their means, over the tasks that every entry has."""
-    entries, sides = [*a, *b], (Side.of(a), Side.of(b))
+    entries, sides = [*a, *b], (Side.of(a, gain_over), Side.of(b, gain_over))
     if repeated := [entry for entry in entries if entries.count(entry) > 1]:
         raise InputError(f"{repeated[0]} is named twice. Name different entries.")
     if gain_over is not None:
         _check_baselines(results, entries, gain_over)
-    compared = contrast(results, minus(mean_of(a, gain_over), mean_of(b, gain_over)))
+    compared = contrast(results, minus(sides[0].weights, sides[1].weights))
     if not compared.tasks:
         raise InputError(f"{sides[0].name} and {sides[1].name} have no scored task in common. See `jb status`.")
     return _comparison(results, compared, sides, gain_over)
@@ -107,7 +112,8 @@ def compare_entries(
 def compare_scaffolds(results: Results, a: str, b: str) -> Comparison:
     """Compares two scaffolds by the mean gap of the models that have both."""
     pairs = scaffold_pairs(results, a, b)
-    sides = Side(a, [first for first, _ in pairs]), Side(b, [second for _, second in pairs])
+    under_a, under_b = zip(*pairs, strict=True)
+    sides = Side(a, under_a, model_shares(results, under_a)), Side(b, under_b, model_shares(results, under_b))
     compared = _comparison(results, mean_gap(results, pairs), sides)
     warnings = list(compared.warnings)
     ran_both = [entry for entry in results.entries if entry.scaffold == a and Entry(entry.model, b) in results.notes]
@@ -162,8 +168,8 @@ def _comparison(
         b=b.name,
         metric=results.metric,
         gain_over=gain_over,
-        score_a=float(compared.under(mean_of(a.entries, gain_over)).mean()),
-        score_b=float(compared.under(mean_of(b.entries, gain_over)).mean()),
+        score_a=float(compared.under(a.weights).mean()),
+        score_b=float(compared.under(b.weights).mean()),
         difference=difference.value,
         low=difference.low,
         high=difference.high,
@@ -177,6 +183,7 @@ def _comparison(
         by_model=(),
         sides=sides,
         simulated=(_is_simulated(results, a), _is_simulated(results, b)),
+        models=len({results.cards[entry.model].model_id for entry in a.entries}),
     )
 
 
@@ -207,6 +214,7 @@ def _warnings(results: Results, compared: Contrast, sides: tuple[Side, Side]) ->
         yield f"Outside the suite, and so a draft: {listed(drafts)}."
     if taught := results.shown_grades(entries):
         yield describe_shown_grades(taught)
+    yield from possible_leaks(results.notes[entry] for entry in entries)
     if claimed := [entry for entry in entries if results.card_of(entry).is_answered_elsewhere]:
         yield f"Answered elsewhere, so the model's name is only claimed: {listed(claimed)}."
     present = ~np.isnan(results.cells(entries))

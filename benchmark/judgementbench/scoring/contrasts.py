@@ -1,6 +1,6 @@
 """Measures weighted sums of entries' scores, such as a gap or a gain, so that each has one interval everywhere."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -53,7 +53,8 @@ def gap(results: Results, a: Entry, b: Entry) -> Contrast:
 
 def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast:
     """Returns the mean of several models' gaps, each between two of its entries, over the tasks that the two share."""
-    weights = minus(mean_of([a for a, _ in pairs]), mean_of([b for _, b in pairs]))
+    shares = model_shares(results, [a for a, _ in pairs])
+    weights = minus(shares, {b: shares[a] for a, b in pairs})
     sides = results.cells(list(weights)).reshape(2, len(pairs), -1)
     # A task that one entry of a pair lacks counts for neither.
     cells = np.vstack(list(np.where(np.isnan(sides).any(axis=0), np.nan, sides)))
@@ -61,7 +62,14 @@ def mean_gap(results: Results, pairs: Sequence[tuple[Entry, Entry]]) -> Contrast
     tasks = [results.tasks[task] for task in used]
     first, second = np.split(cells[:, used], 2)
     filled = pseudo_values(cells[:, used])
-    return Contrast(weights, tasks, filled, effective_tasks(first - second))
+    return Contrast(weights, tasks, filled, effective_tasks((first - second) * np.array([*shares.values()])[:, None]))
+
+
+def model_shares(results: Results, entries: Sequence[Entry]) -> dict[Entry, float]:
+    """Returns the weights of the mean over models. The efforts of one model share its weight."""
+    models = {entry: results.cards[entry.model].model_id for entry in entries}
+    counts = Counter(models.values())
+    return {entry: 1 / (len(counts) * counts[model]) for entry, model in models.items()}
 
 
 def mean_of(entries: Sequence[Entry], gain_over: str | None = None) -> Weights:

@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from judgementbench.core.errors import InputError, suggestion
+from judgementbench.core.names import EffortName
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 from judgementbench.scoring.results import Results
@@ -59,7 +60,10 @@ def two_scaffolds(results: Results, names: Sequence[str]) -> tuple[str, str]:
 
 
 def _matches(results: Results, name: str) -> list[Entry]:
-    return [entry for entry in results.entries if name in (str(entry), entry.model)]
+    """Returns the entries of this name, or else those of its efforts."""
+    exact = [entry for entry in results.entries if name in (str(entry), entry.model)]
+    bases = {entry: EffortName.parse(entry.model).base for entry in results.entries}
+    return exact or [entry for entry, base in bases.items() if name in (base, str(Entry(base, entry.scaffold)))]
 
 
 def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> list[tuple[Entry, Entry]]:
@@ -75,12 +79,27 @@ def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> lis
     return [pair for pair in pairs if shared[pair] >= needed]
 
 
-def complete_models(results: Results, entries: Iterable[Entry]) -> CompleteSet:
-    """Returns one entry for each model, under the scaffold that most share, so that none is picked for its score."""
+def complete_models(results: Results, entries: Iterable[Entry], *, with_efforts: bool) -> CompleteSet:
+    """Returns one entry for each model, under the scaffold that most share, so that none is picked for its score.
+
+    `with_efforts` keeps an entry for each of a model's settings, for a caller that averages them.
+    """
     distinct = _distinct(results, (entry for entry in entries if not results.notes[entry].other_models))
-    counts = Counter(entry.scaffold for entry in distinct)
+    counts = Counter(name for _, name in {(results.cards[each.model].model_id, each.scaffold) for each in distinct})
     common = min(counts, key=lambda name: (-counts[name], name != "plain", name), default=None)
-    return complete_set(results, [[entry] for entry in distinct if entry.scaffold == common], least=2)
+    chosen = [entry for entry in distinct if entry.scaffold == common]
+    return complete_set(
+        results, [[entry] for entry in (chosen if with_efforts else one_setting_each(results, chosen))], 2
+    )
+
+
+def one_setting_each(results: Results, entries: Iterable[Entry]) -> list[Entry]:
+    """Keeps one entry of each model, so that its efforts do not pass for several: the most complete, then by name."""
+    given, counts = list(entries), results.scores.count(axis="columns")
+    first: dict[str, Entry] = {}
+    for entry in sorted(given, key=lambda entry: (-counts[str(entry)], entry)):
+        first.setdefault(results.cards[entry.model].model_id, entry)
+    return [entry for entry in given if entry in first.values()]
 
 
 def complete_set(results: Results, groups: Sequence[Sequence[Entry]], least: int) -> CompleteSet:

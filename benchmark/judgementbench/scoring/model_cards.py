@@ -7,16 +7,26 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from judgementbench.core.config import Config
-from judgementbench.core.names import ModelKind
+from judgementbench.core.names import EffortName, ModelKind
 from judgementbench.core.phrases import with_marks
 from judgementbench.running.cells import NO_EFFORT, RECORDING_PROVIDERS, UNNAMED_EFFORT, Cell
 from judgementbench.store.journal_records import ModelDetails
+
+_LINE_WORD = re.compile(r"(?<![^\W_])(?:\d+(?:\.\d+)?b\b|[^\W\d_]+)")
+"""A size such as 70b, or the letters that a word starts with."""
+_VERSION_WORDS = ("v", "latest", "preview", "exp", "beta")
 
 
 @dataclass(frozen=True)
 class ModelCard:
     label: str
+    model_id: str
+    """What its provider calls it. Findings count all the efforts and other settings of one id as one model."""
+    model_label: str
+    """The label, less any effort."""
     family: str
+    line: str
+    """The series that its maker counts it in, such as claude-haiku."""
     released: date | None
     effort: str | None
     """The reasoning effort that was sent; None is the provider's default."""
@@ -53,31 +63,42 @@ def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
             details.setdefault(each.part.model, ModelDetails())
     cards = {name: _card(config, name, known, efforts[name]) for name, known in details.items()}
     labels = [card.label for card in cards.values()]
-    return {name: card if labels.count(card.label) == 1 else replace(card, label=name) for name, card in cards.items()}
+    return {name: card if labels.count(card.label) == 1 else _by_name(card, name) for name, card in cards.items()}
+
+
+def _by_name(card: ModelCard, name: str) -> ModelCard:
+    return replace(card, label=name, model_label=EffortName.parse(name).base)
 
 
 def _card(config: Config, name: str, details: ModelDetails, efforts: set[str]) -> ModelCard:
-    about = config.about(name)
-    effort = _effort(config, name, efforts)
-    label = about.label or (f"{details.label} ({effort})" if details.label and effort else details.label) or name
-    # Nothing may make these pass for real models.
+    about, model, effort = config.about(name), config.model(name), _effort(config, name, efforts)
+    base, named_effort = EffortName.parse(name)
+    model_label = (about.label or "").removesuffix(f" ({effort})") or details.label or base
+    # `MODEL+high` takes its label from `MODEL`, and must not look the same.
+    label = about.label if about.label and not named_effort else model_label + (f" ({effort})" if effort else "")
     blends = [blend for entry, blend in config.blend_entries.items() if entry.model == name]
     models = [name, *(member.model for blend in blends for member in blend.entries)]
-    is_simulated = ModelKind.SIMULATED in map(ModelKind.of, models)
-    if ModelKind.of(name) is ModelKind.CONTROL or is_simulated:
-        label = name
-    released = about.released or details.released
-    fingerprint = config.model(name).fingerprint
-    is_offline = any(config.model(model).kind is ModelKind.OFFLINE for model in models)
-    family = family_of(config, name)
-    return ModelCard(label, family, released, effort, fingerprint, is_simulated, about.retired, is_offline)
+    card = ModelCard(
+        label=label,
+        model_id=model.id,
+        model_label=model_label,
+        family=family_of(config, name),
+        line=line_of(config, name),
+        released=about.released or details.released,
+        effort=effort,
+        fingerprint=model.fingerprint,
+        is_simulated=ModelKind.SIMULATED in map(ModelKind.of, models),
+        is_retired=about.retired,
+        is_answered_elsewhere=any(config.model(each).kind is ModelKind.OFFLINE for each in models),
+    )
+    # Nothing may make these pass for real models.
+    is_unreal = ModelKind.of(name) is ModelKind.CONTROL or card.is_simulated
+    return _by_name(card, name) if is_unreal or not (about.label or details.label) else card
 
 
 def _effort(config: Config, name: str, sent: set[str]) -> str | None:
     """Returns the reasoning effort that was asked for, unless the requests show that another was sent, or none."""
-    about = config.about(name)
-    budget = None if about.reasoning_tokens is None else f"{about.reasoning_tokens} tokens"
-    asked = about.reasoning_effort or about.effort or budget
+    asked = config.about(name).asked_effort
     if asked and (named := sent - {NO_EFFORT, UNNAMED_EFFORT}):
         return " or ".join(sorted(named))
     is_recorded = config.model(name).provider.partition("/")[0] in RECORDING_PROVIDERS
@@ -86,9 +107,34 @@ def _effort(config: Config, name: str, sent: set[str]) -> str | None:
 
 def family_of(config: Config, name: str) -> str:
     """Returns a model's family as configured, or else the word that its name starts with: claude, gpt, gemini."""
-    about = config.about(name)
-    model_id = about.id or name
-    if about.family or ModelKind.of(model_id) in (ModelKind.CONTROL, ModelKind.BLEND):
-        return about.family or model_id.partition("/")[0]
-    word = re.match(r"[^\W\d_]+", model_id.rpartition("/")[2])
-    return word[0].lower() if word else model_id
+    return config.about(name).family or _first_word(config.model(name).id)
+
+
+def _first_word(model_id: str) -> str:
+    if ModelKind.of(model_id) in (ModelKind.CONTROL, ModelKind.BLEND):
+        return model_id.partition("/")[0]
+    word = re.match(r"[^\W\d_]+", _own_name(model_id))
+    return word[0] if word else model_id
+
+
+def line_of(config: Config, name: str) -> str:
+    """Returns a model's line as configured, or else its name less any version: claude-haiku, gpt-mini, llama-70b.
+
+    A family that the name does not show is the user's own grouping, and so stands for the line too.
+    """
+    about, model_id = config.about(name), config.model(name).id
+    if about.line or about.family not in (None, _first_word(model_id)):
+        return about.line or str(about.family)
+    words = _LINE_WORD.findall(_own_name(model_id))
+    return "-".join(word for word in words if word not in _VERSION_WORDS) or model_id
+
+
+def version_of(model_id: str) -> tuple[int, ...]:
+    """Returns the version in a model's name, less any date: (4, 5) for claude-haiku-4-5-20251001."""
+    version = re.search(r"(?<!\d)\d\d?(?:[-.]\d\d?(?![\db]))*(?![\db])", _own_name(model_id))
+    return tuple(map(int, re.split(r"[-.]", version[0]))) if version else ()
+
+
+def _own_name(model_id: str) -> str:
+    """Returns a model's name with no provider, and with no region or maker in front, as Bedrock has."""
+    return re.sub(r"^(?:[a-z]+\.)+(?=[a-z])", "", model_id.rpartition("/")[2].lower())

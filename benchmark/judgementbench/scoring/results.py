@@ -24,10 +24,19 @@ from judgementbench.core.records import Entry, MetricName, SplitChoice, StagePar
 from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.cells import TOO_FEW_ITEMS, CellCost, ReplySummary, still_dropped
 from judgementbench.running.served_models import mixed_entries
+from judgementbench.running.usage import ItemsSent
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.versions import settings_fault, warn_of_broken_scaffolds
 from judgementbench.scoring.blends import Blender
 from judgementbench.scoring.graded_task import EntryFilter, GoldVector, GradedTask, TaskCeiling, task_ceiling
+from judgementbench.scoring.item_groups import (
+    FirstReleased,
+    GroupScorer,
+    ItemGroup,
+    LeakTest,
+    first_releases,
+    leak_tests,
+)
 from judgementbench.scoring.model_cards import ModelCard, model_cards
 from judgementbench.stats.intervals import Interval
 from judgementbench.stats.metrics import UNCOMPRESSED, Array, Compressed, Metric, is_constant, with_medians
@@ -49,7 +58,7 @@ class GradedTaskLoader:
         """`versions` are the earlier versions of scaffolds, such as `plain~1`, whose cells are wanted too."""
         self._versions = versions
         self._vault = vault
-        self._reader = CellReader(vault)
+        self.reader = CellReader(vault)
         self._opened: dict[str, GradedTask] = {}
         self.blender = Blender(vault.workspace.config, self.dev_tasks)
 
@@ -71,9 +80,9 @@ class GradedTaskLoader:
     def _open(self, tasks: Sequence[Task]) -> list[GradedTask]:
         new = [task for task in tasks if task.id not in self._opened]
         grades = {task.id: load_gold(self._vault, task.id) for task in new}
-        cells = self._reader.cells(new)
+        cells = self.reader.cells(new)
         for task in new:
-            its_cells = cells[task.id] + self._reader.earlier_cells(task, self._versions)
+            its_cells = cells[task.id] + self.reader.earlier_cells(task, self._versions)
             self._opened[task.id] = GradedTask(task, grades[task.id], GoldVector.of(task, grades[task.id]), its_cells)
         return [self._opened[task.id] for task in tasks]
 
@@ -104,6 +113,8 @@ class EntrySummary:
     """Each part's share of `spent`, if its scaffold is a compound."""
     other_models: Sequence[str] = ()
     """The models in its stages, apart from its own."""
+    possible_leak: LeakTest | None = None
+    """Set if one of its models is unusually good on the items that it may have seen. It is never published."""
 
     @property
     def marks(self) -> list[str]:
@@ -153,6 +164,9 @@ class Results:
     """The entries that are left out because a race dropped them before they had every task."""
     release: str | None = None
     """The name of the release that these are the scores of."""
+    first_releases: Sequence[FirstReleased] = field(default=(), repr=False)
+    leaks: Mapping[str, LeakTest] = field(default_factory=dict, repr=False)
+    """The test of each model that could be tested, by its id. A publication has neither of these two."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -162,6 +176,16 @@ class Results:
     def scored_entries(self) -> list[Entry]:
         """The entries that have a score on any task."""
         return list(compress(self.entries, self.scores.count(axis="columns")))
+
+    @property
+    def judges(self) -> list[Entry]:
+        """One entry of each model, best first: of those that use no other model, the best of the most complete."""
+        counts, means = self.scores.count(axis="columns"), self.scores.mean(axis="columns")
+        best: dict[str, Entry] = {}
+        for entry in sorted(self.scored_entries, key=lambda entry: (-counts[str(entry)], -means[str(entry)])):
+            if not (entry.is_control or entry.is_blend or self.notes[entry].other_models):
+                best.setdefault(self.cards[entry.model].model_id, entry)
+        return sorted(best.values(), key=lambda entry: -means[str(entry)])
 
     @cached_property
     def tasks(self) -> list[str]:
@@ -181,9 +205,12 @@ class Results:
         """Returns the card of an entry's model. A compound's names all its models, so that no one gets the credit."""
         card = self.cards[entry.model]
         used = [self.cards[model] for model in self.models_of(entry) if model in self.cards]
+        named = [card] if entry.is_blend else used
         return replace(
             card,
-            label=card.label if entry.is_blend else " + ".join(each.label for each in used),
+            label=" + ".join(each.label for each in named),
+            model_id=" + ".join(dict.fromkeys(each.model_id for each in named)),
+            model_label=" + ".join(dict.fromkeys(each.model_label for each in named)),
             is_simulated=any(each.is_simulated for each in (card, *used)),
             is_answered_elsewhere=any(each.is_answered_elsewhere for each in (card, *used)),
         )
@@ -199,6 +226,11 @@ class Results:
         """Returns the results on only these tasks, so that a contrast is taken over no others."""
         graded_tasks = [graded for graded in self.graded_tasks if graded.task.id in tasks]
         return replace(self, scores=self.scores.loc[:, self.scores.columns.isin(tasks)], graded_tasks=graded_tasks)
+
+    def within(self, group: ItemGroup) -> Results:
+        """Returns the results as if the tasks had only a group's items, for a contrast. The notes stay as they are."""
+        cells = GroupScorer(self.graded_tasks, self.entries, self.measure).scores(group)
+        return replace(self, scores=pd.DataFrame(cells, index=self.scores.index, columns=self.scores.columns))
 
     def cells(self, entries: Sequence[Entry]) -> Array:
         """Returns the entries' scores, in shape (entries, tasks), with NaN for a gap."""
@@ -265,7 +297,8 @@ def load_results(
     `versions` are earlier versions of scaffolds, to be scored too, as drafts. `races` is as from `dropped_entries`.
     """
     tasks = load_tasks(vault, selection)
-    graded_tasks = GradedTaskLoader(vault, versions).graded_tasks(tasks, purpose)
+    loader = GradedTaskLoader(vault, versions)
+    graded_tasks = loader.graded_tasks(tasks, purpose)
     excluded: Sequence[Entry] = ()
     if include:
         answered = {cell.entry for graded in graded_tasks for cell in graded.cells if cell.was_answered}
@@ -280,7 +313,18 @@ def load_results(
     for entry, notes in results.notes.items():
         notes.is_draft |= entry.scaffold in versions
     release = vault.release.name if vault.release else None
-    return replace(results, excluded=excluded, dropped=dropped, release=release)
+    results = replace(results, excluded=excluded, dropped=dropped, release=release)
+    return with_history(results, first_releases(vault, tasks), loader.reader.items_sent(tasks))
+
+
+def with_history(results: Results, releases: Sequence[FirstReleased], sent: Sequence[ItemsSent]) -> Results:
+    """Adds when the items appeared, and tests each model on those that it may have been trained on."""
+    judges = {entry: results.cards[entry.model] for entry in results.judges}
+    leaks = leak_tests(results.graded_tasks, results.measure, judges, releases, sent)
+    for entry, notes in results.notes.items():
+        tests = (leaks.get(results.config.model(model).id) for model in results.models_of(entry))
+        notes.possible_leak = next((test for test in tests if test and test.advantage.sign), None)
+    return replace(results, first_releases=releases, leaks=leaks)
 
 
 def _without_mixed_entries(vault: Vault, graded_tasks: list[GradedTask]) -> list[GradedTask]:

@@ -8,12 +8,15 @@ import numpy as np
 
 from judgementbench.core.arguments import Names, checked
 from judgementbench.core.errors import InputError
+from judgementbench.core.names import with_efforts
 from judgementbench.core.phrases import counted, describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.versions import versions_tried
+from judgementbench.scoring.captions import possible_leaks
 from judgementbench.scoring.entry_sets import complete_set
+from judgementbench.scoring.item_groups import LeakTest
 from judgementbench.scoring.results import Results, scored
 from judgementbench.scoring.view import view_of
 from judgementbench.stats.intervals import Interval, mean_interval
@@ -41,6 +44,8 @@ class SelectionResult(Result):
     """Whether the judge of the picked entry was shown a lesson."""
     is_strictly_out_of_sample: bool
     """Whether no candidate was shown grades."""
+    possible_leak: LeakTest | None = field(repr=False)
+    """Set if the picked entry's model is unusually good on the items that it may have seen."""
     is_simulated: bool = field(metadata=NOT_IN_JSON)
     holdout_has_gold: bool = field(metadata=NOT_IN_JSON)
     """Whether the holdout was asked for and has a task with gold."""
@@ -57,14 +62,15 @@ def select(
     dev = scored(session, vault, None, "dev", metric, purpose="select")
     holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
     selected = select_entry(dev, models, holdout)
-    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in models]
+    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in with_efforts(models)]
     return replace(selected, versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks))
 
 
 def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectionResult:
     """Picks the best of the ranked entries, or of those of `models`, less any that lack tasks while others do not."""
-    entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in models)
-    if unknown := set(models) - {entry.model for entry in entries}:
+    named = with_efforts(models)
+    entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in named)
+    if unknown := {model for model in models if not any(entry.model in with_efforts([model]) for entry in entries)}:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )
@@ -89,11 +95,17 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
         float(cells[picks, np.arange(len(picks))].mean()),
         dict(Counter(str(entries[pick]) for pick in picks).most_common()),
         complete.set_aside,
-        [*complete.remarks, *_about_lessons(dev, entries), *_about_races(dev, models)],
+        [
+            *complete.remarks,
+            *_about_lessons(dev, entries),
+            *_about_races(dev, named),
+            *possible_leaks([dev.notes[best]]),
+        ],
         mean_interval(held_out) if held_out.size else None,
         held_out.size,
         saw_grades=dev.notes[best].saw_grades,
         is_strictly_out_of_sample=not dev.shown_grades(entries),
+        possible_leak=dev.notes[best].possible_leak,
         is_simulated=dev.card_of(best).is_simulated,
         holdout_has_gold=bool(holdout and holdout.graded_tasks),
     )

@@ -1,4 +1,4 @@
-"""The workflow of `jb compare`: the verdict in words, and where the gap comes from, by task and by item.
+"""The workflow of `jb compare`: the verdict in words, and where the gap comes from, by task, item or group.
 
 The tasks and items are private.
 """
@@ -16,11 +16,12 @@ from judgementbench.core.arguments import EntryNames, Names, checked, entry_name
 from judgementbench.core.errors import InputError
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Breakdown, Entry, MetricName, SplitChoice
-from judgementbench.core.results import NOT_IN_JSON
+from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON
 from judgementbench.scaffolds.library import ScaffoldLibrary
 from judgementbench.scaffolds.versions import versions_tried
+from judgementbench.scoring import item_groups
 from judgementbench.scoring.comparison import Comparison, compare_entries, compare_scaffolds
-from judgementbench.scoring.contrasts import contrast, mean_of, minus
+from judgementbench.scoring.contrasts import Weights, contrast, gap, mean_gap, mean_of, minus, model_shares
 from judgementbench.scoring.entry_sets import find_entry, is_scaffold, two_scaffolds
 from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.results import Results, scored
@@ -60,6 +61,31 @@ class ItemChange:
     text: str | None = field(default=None, repr=False)
 
 
+@dataclass(frozen=True)
+class GroupGap:
+    """The gap within one group of items. It has no numbers if no shared task has enough of them."""
+
+    score_a: float | None = None
+    score_b: float | None = None
+    difference: float | None = None
+    low: float | None = None
+    high: float | None = None
+    tasks: int = 0
+
+
+@dataclass(frozen=True)
+class GeneratorGap:
+    generator: str
+    gap: GroupGap = field(metadata=JSON_INLINE)
+
+
+@dataclass(frozen=True)
+class ReleaseGap:
+    release: str
+    """The release in which the items first appeared."""
+    gap: GroupGap = field(metadata=JSON_INLINE)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ComparisonResult(Comparison):
     summary: str = field(metadata=NOT_IN_JSON)
@@ -71,6 +97,8 @@ class ComparisonResult(Comparison):
     by_task: Sequence[TaskGap] | None = None
     by_item: Sequence[ItemChange] | None = None
     """The items that side a fixed or broke."""
+    by_generator: Sequence[GeneratorGap] | None = None
+    by_release: Sequence[ReleaseGap] | None = None
 
 
 @checked
@@ -91,7 +119,8 @@ def compare(
     """Says whether one entry, group or scaffold is really ahead of another. The test is paired, over tasks.
 
     With the scaffold `gain_over`, it compares what each side gains over the same models under that scaffold.
-    `by` adds each task's gap, or the items that a fixed and broke, with their text if `reveal`.
+    `by` adds each task's gap, or the items that a fixed and broke, with their text if `reveal`. It can also
+    add the gap within each generator's items, or within those that each release brought.
     """
     if reveal and by != "item":
         raise InputError("--reveal adds the items' text to --by item. Add that, or leave it out.")
@@ -104,6 +133,8 @@ def compare(
         compared,
         by_task=by_task(results, compared) if by == "task" else None,
         by_item=by_item(results, compared, reveal=reveal) if by == "item" else None,
+        by_generator=_by_generator(results, compared) if by == "generator" else None,
+        by_release=_by_release(results, compared) if by == "release" else None,
     )
 
 
@@ -143,18 +174,46 @@ def by_task(results: Results, compared: Comparison) -> list[TaskGap]:
         weights = mean_of(a, compared.gain_over), mean_of(b, compared.gain_over)
         paired = contrast(results, minus(*weights))
         for task, *both in zip(paired.tasks, *map(paired.under, weights), strict=True):
-            scores[task].append(both)
+            scores[task].append([*both, compared.sides[0].weights[a[0]]])
     gaps = []
     for task, rows in scores.items():
-        score_a, score_b = map(fmean, zip(*rows, strict=True))
+        under_a, under_b, shares = zip(*rows, strict=True)
+        score_a, score_b = fmean(under_a, shares), fmean(under_b, shares)
         gaps.append(TaskGap(task, score_a, score_b, score_a - score_b, len(rows)))
-    return sorted(gaps, key=lambda gap: -gap.difference)
+    return sorted(gaps, key=lambda each: -each.difference)
 
 
 def by_item(results: Results, compared: Comparison, *, reveal: bool) -> list[ItemChange]:
     """Returns the items that moved notably, from the one that a most improves to the one that it most worsens."""
     changes = (change for graded in results.graded_tasks for change in _changes_in(graded, _pairs(compared), reveal))
     return sorted(changes, key=lambda change: -change.closer_by)
+
+
+def _by_generator(results: Results, compared: Comparison) -> list[GeneratorGap]:
+    if not (groups := item_groups.by_generator(results.graded_tasks)):
+        raise InputError("No item has a generator. Import the items again with a `generator` column.")
+    return [GeneratorGap(name, _within(results, compared, group)) for name, group in groups.items()]
+
+
+def _by_release(results: Results, compared: Comparison) -> list[ReleaseGap]:
+    groups = item_groups.by_release(results.graded_tasks, results.first_releases)
+    return [ReleaseGap(name, _within(results, compared, group)) for name, group in groups.items()]
+
+
+def _within(results: Results, compared: Comparison, group: item_groups.ItemGroup) -> GroupGap:
+    """Takes the same comparison again, with each score found within a group's items."""
+    results, (a, b) = results.within(group), compared.sides
+    if compared.by_model:
+        pairs = [pair for pair in zip(a.entries, b.entries, strict=True) if gap(results, *pair).tasks]
+        found = mean_gap(results, pairs) if pairs else None
+        sides: list[Weights] = [model_shares(results, [pair[side] for pair in pairs]) for side in (0, 1)]
+    else:
+        found, sides = contrast(results, minus(a.weights, b.weights)), [a.weights, b.weights]
+    if found is None or not found.tasks:
+        return GroupGap()
+    score_a, score_b = (float(found.under(weights).mean()) for weights in sides)
+    difference = found.measurement.interval()
+    return GroupGap(score_a, score_b, difference.value, difference.low, difference.high, len(found.tasks))
 
 
 def _pairs(compared: Comparison) -> list[Pair]:
@@ -207,7 +266,7 @@ def _outcome(result: Comparison) -> str:
         return "Too close to call: one shared task gives no interval."
     basis = counted(result.tasks, "shared task")
     if result.by_model:
-        basis = f"{counted(len(result.by_model), 'model')} and {counted(result.tasks, 'task')}"
+        basis = f"{counted(result.models, 'model')} and {counted(result.tasks, 'task')}"
     if result.verdict == "too close to call":
         return f"Too close to call: over {basis}, the 90% interval of the difference holds 0."
     ahead = result.a if result.verdict == "a ahead" else result.b

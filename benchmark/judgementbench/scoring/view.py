@@ -63,6 +63,10 @@ class LeaderboardRow:
         return with_marks(self.card.label, [*self.card.marks, *self.notes.marks])
 
     @property
+    def name_at_any_effort(self) -> str:
+        return with_marks(self.card.model_label, [*self.card.marks, *self.notes.marks])
+
+    @property
     def name(self) -> str:
         return self.notes.marked(self.card.with_scaffold(self.entry.scaffold))
 
@@ -179,6 +183,7 @@ class Leaderboard:
             "worth_raters": worth_in_raters(corrected, single) if corrected and single else None,
             "label": row.card.label,
             "family": row.card.family,
+            "line": row.card.line,
             "released": row.card.released.isoformat() if row.card.released else None,
             "reasoning_effort": row.card.effort,
             "reasoning_tokens": row.reasoning_tokens,
@@ -189,6 +194,7 @@ class Leaderboard:
             "retired": row.card.is_retired,
             "answered_elsewhere": row.card.is_answered_elsewhere,
             "saw_grades": row.notes.saw_grades,
+            "possible_leak": row.notes.possible_leak and row.notes.possible_leak.as_json(),
             "tokens_per_task": row.tokens,
             "cost_per_task": row.cost,
             "other_models": list(row.notes.other_models),

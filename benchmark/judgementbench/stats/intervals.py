@@ -32,6 +32,13 @@ class Interval:
             return 0
         return (self.low > ROUNDING) - (self.high < -ROUNDING)
 
+    @property
+    def reversed(self) -> "Interval":
+        """The interval of the value's negative."""
+        if self.low is None or self.high is None:
+            return Interval(-self.value)
+        return Interval(-self.value, -self.high, -self.low)
+
     def within(self, least: float, most: float) -> "Interval":
         """Returns the interval cut to the values that are possible, though never past its own value."""
         if self.low is None or self.high is None:
@@ -48,6 +55,10 @@ class CorrectedTest:
     """1 or −1 if the value differs from zero after correction, else 0."""
     detectable: float | None = None
     """The smallest true value that would get a sign 80% of the time."""
+
+    @property
+    def reversed(self) -> "CorrectedTest":
+        return CorrectedTest(self.interval.reversed, -self.sign, self.detectable)
 
     def as_json(self) -> dict[str, Any]:
         return asdict(self.interval) | {"is_clear": bool(self.sign), "detectable": self.detectable}
@@ -89,6 +100,10 @@ class Measurement:
         interval = self.interval()
         detectable = None if interval.low is None else self.detectable(among)
         return CorrectedTest(interval, self.interval(among).sign, detectable)
+
+    def test_as_best_of(self, entries: int) -> CorrectedTest:
+        """Tests an entry's lead. Being the best of many can only lift it, so a lead is corrected and a loss is not."""
+        return self.test(entries if self.value > 0 else 1)
 
     def detectable(self, among: int = 1) -> float:
         """Returns the smallest true value that the interval would tell from zero 80% of the time."""

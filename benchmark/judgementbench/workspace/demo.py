@@ -38,7 +38,9 @@ MODELS = {
     "sim/cedar-1": Traits(noise=0.6, lasting=0.7, pair=0.6, position=0.8, overconfidence=2),
     "sim/cedar-2": Traits(noise=0.5, lasting=0.5, pair=0.6, position=0.5, overconfidence=2),
 }
-"""Three lines of simulated judges. demo.toml has their invented release dates and prices."""
+"""Three lines of simulated judges, of which the last is highlighted. demo.toml has their invented dates and prices."""
+NEWCOMER = {"sim/cedar-3": Traits(noise=0.5, lasting=0.5, pair=0.6, position=0.3, overconfidence=2)}
+"""It is not run, so that a user can try a release day."""
 SCAFFOLDS = ("plain", "engineered", "engineered-x4")
 
 _MARKER = ".jb-demo"
@@ -65,7 +67,8 @@ def demo(folder: PathLike = "demo", *, hooks: Hooks | None = None) -> Demo:
         )
     session = Session(root, hooks)
     prepare_run(session, (*MODELS, *CONTROLS), SCAFFOLDS).run()
-    return Demo(leaderboard(session), report(session).report)
+    *_, highlighted = MODELS
+    return Demo(leaderboard(session), report(session, highlight=highlighted).report)
 
 
 def _create_demo(root: Path, settings: str) -> CreatedWorkspace:
@@ -81,7 +84,7 @@ def _create_demo(root: Path, settings: str) -> CreatedWorkspace:
     example = Selection(tuple({row["task"] for sheet in sheets for row in sheet.rows}), split="all")
     quality = {task: _standardised(load_gold(vault, task.id).by_item(task)) for task in load_tasks(vault, example)}
     # The default judges of `jb simulate` are not run, but can be by name.
-    Simulation.of(MODELS | JUDGES, quality).save(vault)
+    Simulation.of(MODELS | NEWCOMER | JUDGES, quality).save(vault)
     return created
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from judgementbench.core.arguments import Names, checked
 from judgementbench.core.records import MetricName, SplitChoice
 from judgementbench.core.results import Result
-from judgementbench.scoring.findings import cost, gains, judge_errors, progress, ranks
+from judgementbench.scoring.findings import best_ideas, cost, gains, judge_errors, moving_target, progress, ranks
 from judgementbench.scoring.findings.finding import Finding
 from judgementbench.scoring.results import Results, scored
 from judgementbench.scoring.view import view_of
@@ -16,13 +16,16 @@ QUESTIONS = (
     ranks.who_is_ahead,
     progress.progress,
     progress.headroom,
-    progress.top_five,
+    best_ideas.top_five,
     judge_errors.severe_errors,
     gains.gains,
     gains.gain_by_strength,
     cost.frontier,
     cost.ensemble_size,
     judge_errors.generators,
+    moving_target.by_generators,
+    moving_target.by_releases,
+    moving_target.leaks,
     ranks.noise,
     ranks.robustness,
 )

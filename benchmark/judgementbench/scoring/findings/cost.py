@@ -6,6 +6,7 @@ from judgementbench.core.names import Ensemble
 from judgementbench.core.phrases import counted, money, number
 from judgementbench.core.records import Entry
 from judgementbench.scaffolds.kind import averaged
+from judgementbench.scoring.captions import with_interval
 from judgementbench.scoring.contrasts import gap
 from judgementbench.scoring.findings.finding import (
     CORRECTED,
@@ -18,7 +19,6 @@ from judgementbench.scoring.findings.finding import (
     certainty,
     first_drawn,
     qualified_name,
-    with_interval,
 )
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow

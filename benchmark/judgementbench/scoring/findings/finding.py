@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from judgementbench.core.phrases import counted, number, percent_down, span
+from judgementbench.core.phrases import counted, percent_down
+from judgementbench.scoring.captions import with_interval
 from judgementbench.scoring.entry_sets import CompleteSet
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
 from judgementbench.stats.intervals import ROUNDING, CorrectedTest, Interval, mean_interval
@@ -64,6 +65,14 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Table:
+    """A table to show under a figure. The first column names the rows."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
 class Finding:
     key: str = field(repr=False)
     question: str
@@ -81,6 +90,7 @@ class Finding:
     """How many tasks the answer rests on."""
     sets: Sequence[CompleteSet] = field(default=(), kw_only=True, repr=False)
     """The entries that the finding is about, if it needs each on every task."""
+    table: Table | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         # The answer is a field, and no property, so that it is printed in a table of findings.
@@ -106,26 +116,22 @@ class Finding:
 
 
 def qualified_name(row: LeaderboardRow) -> str:
-    """Returns an entry's name as the subject of a sentence, with what its score lacks."""
+    """Returns an entry's name as the subject of a sentence."""
+    return with_what_it_lacks(row.name, row)
+
+
+def with_what_it_lacks(name: str, row: LeaderboardRow) -> str:
     lacks = []
     if not (row.is_complete and row.can_lead):
         lacks.append(f"lacks {counted(len(row.gaps), 'task')}")
     if row.notes.skips_items:
         lacks.append(f"scored {percent_down(row.notes.share_scored)} of items")
-    return f"{row.name} (which {' and '.join(lacks)})" if lacks else row.name
-
-
-def with_interval(estimate: Interval, digits: int = 2) -> str:
-    """Formats a value with its interval, for a sentence."""
-    interval = "" if estimate.low is None else f" ({span(estimate.low, estimate.high, digits)})"
-    return number(estimate.value, digits) + interval
+    return f"{name} (which {' and '.join(lacks)})" if lacks else name
 
 
 def stated_magnitude(estimate: Interval, digits: int = 2) -> str:
     """Formats a value with its interval, for a sentence whose words give the sign."""
-    if estimate.sign < 0 and estimate.low is not None and estimate.high is not None:
-        estimate = Interval(-estimate.value, -estimate.high, -estimate.low)
-    return with_interval(estimate, digits)
+    return with_interval(estimate.reversed if estimate.sign < 0 else estimate, digits)
 
 
 def certainty(test: CorrectedTest, family: str) -> str:
@@ -161,5 +167,5 @@ def best_of_each_model(board: Leaderboard) -> list[LeaderboardRow]:
     """Returns each model's best row, the leader first. An entry that lacks tasks is used only if no other can be."""
     best: dict[str, LeaderboardRow] = {}
     for row in board.leader_first:
-        best.setdefault(row.card.label, row)
+        best.setdefault(row.card.model_id, row)
     return list(best.values())

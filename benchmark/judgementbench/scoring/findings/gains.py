@@ -1,7 +1,7 @@
 """Findings on scaffolds: what each adds to a model's score, and whether stronger models gain less."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, astuple
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from judgementbench.core.names import Ensemble
 from judgementbench.core.phrases import counted, with_marks
 from judgementbench.core.records import Entry
+from judgementbench.scoring.captions import with_interval
 from judgementbench.scoring.contrasts import Contrast, contrast, gap, mean_gap, mean_of, minus
-from judgementbench.scoring.entry_sets import complete_set, with_both
+from judgementbench.scoring.entry_sets import complete_set, one_setting_each, with_both
 from judgementbench.scoring.findings.finding import (
     CORRECTED,
     MAX_ROWS,
@@ -21,10 +22,9 @@ from judgementbench.scoring.findings.finding import (
     certainty,
     sentence,
     stated_magnitude,
-    with_interval,
 )
 from judgementbench.scoring.results import Results
-from judgementbench.scoring.view import Leaderboard
+from judgementbench.scoring.view import Leaderboard, LeaderboardRow
 from judgementbench.stats.intervals import CorrectedTest, Interval, Measurement
 from judgementbench.stats.metrics import Array
 
@@ -75,9 +75,13 @@ def gains(results: Results, board: Leaderboard) -> Finding | None:
     points, clauses = [], []
     for name, test in tests.items():
         step = steps[name]
-        if len(step) > 1:
+        models = list({board.by_entry[after].card.model_id: board.by_entry[after] for after, _ in step}.values())
+        if len(models) > 1:
             whose = "the average model's score"
-            points.append(Point(f"{_capitalised(name)}: {_all_models(board, step)}", test.interval))
+            points.append(Point(f"{_capitalised(name)}: {_all_models(models)}", test.interval))
+        elif len(step) > 1:
+            whose = f"the score of {models[0].name_at_any_effort}"
+            points.append(Point(f"{_capitalised(name)}: {models[0].name_at_any_effort}", test.interval))
         else:
             name_of_model = _model_name(board, step[0])
             whose = f"the score of {name_of_model}" if name_of_model else "the score"
@@ -151,8 +155,7 @@ def _model_name(board: Leaderboard, pair: tuple[Entry, Entry]) -> str:
     return board.by_entry[after].model_name if after.model == before.model else ""
 
 
-def _all_models(board: Leaderboard, step: Step) -> str:
-    rows = [board.by_entry[after] for after, _ in step]
+def _all_models(rows: Sequence[LeaderboardRow]) -> str:
     marks = [mark for row in rows for mark in (*row.card.marks, *row.notes.marks)]
     counts = {mark: "" if marks.count(mark) == len(rows) else f"{marks.count(mark)} " for mark in marks}
     return with_marks(f"all {len(rows)} models", [count + mark for mark, count in counts.items()])
@@ -226,7 +229,8 @@ def gain_by_strength(results: Results, board: Leaderboard) -> Finding | None:
     steps, complete = {}, {}
     for name, step in scaffold_steps(results, board).items():
         if name in _STRENGTH_STEPS:
-            complete[name] = complete_set(results, step, least=_MIN_MODELS)
+            kept = one_setting_each(results, (after for after, _ in step))
+            complete[name] = complete_set(results, [pair for pair in step if pair[0] in kept], least=_MIN_MODELS)
             steps[name] = [pair for pair in step if pair[0] in complete[name].entries]
     measured = {name: slope for name, step in steps.items() if (slope := _slope(results, step))}
     if not measured:

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
 from statistics import fmean
 
 import numpy as np
 
 from judgementbench.core.phrases import counted, listed, number, percent
 from judgementbench.core.records import Entry
+from judgementbench.scoring.captions import with_interval
 from judgementbench.scoring.findings.finding import (
     CORRECTED,
     MAX_ROWS,
@@ -21,61 +21,53 @@ from judgementbench.scoring.findings.finding import (
     bounded_mean,
     first_drawn,
     qualified_name,
-    with_interval,
 )
 from judgementbench.scoring.graded_task import GradedTask, by_task
+from judgementbench.scoring.item_groups import MIN_ITEMS_IN_A_GROUP, GroupScorer, by_generator
 from judgementbench.scoring.results import Results
-from judgementbench.scoring.view import Leaderboard
+from judgementbench.scoring.view import Leaderboard, LeaderboardRow
 from judgementbench.stats.ceiling import item_means
 from judgementbench.stats.intervals import CorrectedTest, Interval, Measurement, mean_interval
-from judgementbench.stats.metrics import SCORE_RANGE, Array, Mask, Metric, agreement, is_constant
+from judgementbench.stats.metrics import SCORE_RANGE, Array, Mask
 
 _BOTTOM_QUANTILE = 0.2
 _CHANCE = 0.5
 _AGAINST_CHANCE = {-1: "less often than chance", 0: "which cannot be told from chance", 1: "more often than chance"}
 
-_MIN_ITEMS_PER_GENERATOR = 4
-
 
 def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
-    marks = {graded.task.id: _flawed_items(graded) for graded in results.graded_tasks}
-    has_marks = sum(bool(flawed.any()) for flawed in marks.values()) >= MIN_TASKS
-
-    def error_rate(graded: GradedTask, scores: Array) -> float | None:
-        return _error_rate(scores, graded.gold.values, marks[graded.task.id] if has_marks else None)
-
-    rates_by_row = [(row, by_task(results.graded_tasks, row.entry, error_rate)) for row in best_of_each_model(board)]
+    marks = _flaw_marks(results)
+    has_marks = bool(marks)
+    rates_by_row = [(row, _error_rates(results, row.entry, marks)) for row in best_of_each_model(board)]
     measured = [(row, rates) for row, rates in rates_by_row if len(rates) >= MIN_TASKS]
     if not measured:
         return None
     leader, leader_rates = measured[0]
-    first, against_chance = bounded_mean(leader_rates, 0, 1), Measurement.mean_of(leader_rates - _CHANCE).test()
-    comparison = f"{_AGAINST_CHANCE[against_chance.sign]}."
+    against_chance = _against_chance(leader_rates)
+    answer = f"{qualified_name(leader)} {_describe_rates(leader_rates, has_marks=has_marks)}."
     if not against_chance.sign and against_chance.detectable:
         distance = round(100 * against_chance.detectable)
-        comparison += f" It must differ from 50% by about {distance} points to be found 80% of the time."
+        answer += f" It must differ from 50% by about {distance} points to be found 80% of the time."
     if has_marks:
         question = "Do judges fall for fatal flaws?"
-        pair = "a severely flawed idea to a reasonable one"
         method = (
             "A flaw counts if discussion settled it, or else most raters marked it. A reasonable idea "
             "has none, and gold puts it in the top half and above the flawed one."
         )
     else:
         question = "Do judges fall for the worst ideas?"
-        pair = "an idea from the bottom fifth to one from the top half"
         method = "Too few tasks have flaw marks, so gold stands in for them."
     points = [Point.of(row, bounded_mean(rates, 0, 1)) for row, rates in measured[:MAX_ROWS]]
     by_raters = [fmean(rates) for graded in results.graded_tasks if (rates := _raters_rates(graded, has_marks))]
     one_rater = bounded_mean(np.array(by_raters), 0, 1) if len(by_raters) >= MIN_TASKS else None
     if one_rater:
-        comparison += f" One rater does so in {_rate(one_rater)}."
+        answer += f" One rater does so in {_rate(one_rater)}."
         method += " One rater is set against the other raters' grades and marks."
         points.append(Point("One rater", one_rater))
     return Finding(
         "severe_errors",
         question,
-        f"{qualified_name(leader)} prefers {pair} in {_rate(first)}, {comparison}",
+        answer,
         f"{method} A tie counts as half, and chance is 50%. Each model's best entry is used."
         + first_drawn(len(measured), "models"),
         points,
@@ -85,8 +77,38 @@ def severe_errors(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def _flawed_items(graded: GradedTask) -> Mask:
-    return np.array(list(map(graded.grades.is_severely_flawed, graded.gold.items)))
+def describe_severe_errors(results: Results, row: LeaderboardRow) -> str | None:
+    """Says how often any one entry prefers a flawed item, in the finding's words."""
+    rates = _error_rates(results, row.entry, marks := _flaw_marks(results))
+    return _describe_rates(rates, has_marks=bool(marks)) if len(rates) >= MIN_TASKS else None
+
+
+def _describe_rates(rates: Array, *, has_marks: bool) -> str:
+    if has_marks:
+        pair = "a severely flawed idea to a reasonable one"
+    else:
+        pair = "an idea from the bottom fifth to one from the top half"
+    return f"prefers {pair} in {_rate(bounded_mean(rates, 0, 1))}, {_AGAINST_CHANCE[_against_chance(rates).sign]}"
+
+
+def _against_chance(rates: Array) -> CorrectedTest:
+    return Measurement.mean_of(rates - _CHANCE).test()
+
+
+def _flaw_marks(results: Results) -> dict[str, Mask]:
+    """Returns each task's severely flawed items, or nothing if too few tasks have any."""
+    marks = {
+        graded.task.id: np.array(list(map(graded.grades.is_severely_flawed, graded.gold.items)))
+        for graded in results.graded_tasks
+    }
+    return marks if sum(bool(flawed.any()) for flawed in marks.values()) >= MIN_TASKS else {}
+
+
+def _error_rates(results: Results, entry: Entry, marks: Mapping[str, Mask]) -> Array:
+    def error_rate(graded: GradedTask, scores: Array) -> float | None:
+        return _error_rate(scores, graded.gold.values, marks.get(graded.task.id))
+
+    return by_task(results.graded_tasks, entry, error_rate)
 
 
 def _error_rate(scores: Array, gold: Array, flawed: Mask | None) -> float | None:
@@ -130,7 +152,11 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     names = [name for name, _ in counts.most_common(MAX_ROWS)]
     if len(names) < 2:
         return None
-    cells = np.array([_generator_scores(results, leader.entry, name) for name in names])
+    groups, scorer = (
+        by_generator(results.graded_tasks),
+        GroupScorer(results.graded_tasks, [leader.entry], results.measure),
+    )
+    cells = np.vstack([scorer.scores(groups[name]) for name in names])
     scores = {
         name: mean_interval(row[~np.isnan(row)]).within(*SCORE_RANGE)
         for name, row in zip(names, cells, strict=True)
@@ -152,7 +178,7 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     if detectable:
         answer += f". A generator must differ from the rest by about {number(detectable)} to be found 80% of the time"
     method = (
-        f"The leader's score within each generator's items, on tasks that have {_MIN_ITEMS_PER_GENERATOR} or more. "
+        f"The leader's score within each generator's items, on tasks that have {MIN_ITEMS_IN_A_GROUP} or more. "
         "Each generator is tested against the mean of the rest. One whose answers are few or all alike is harder to "
         f"rank, so a low score need not be the judge's fault. {CORRECTED}"
     )
@@ -185,13 +211,6 @@ def _describe(leads: Mapping[str, CorrectedTest]) -> str:
     return "each one's gap to the rest may be chance"
 
 
-def _generator_scores(results: Results, entry: Entry, generator: str) -> list[float]:
-    """Returns the entry's score on one generator's items in each task, or NaN where there is none."""
-    statistic = partial(_score_on_generator, generator, results.measure)
-    scores = (by_task([graded], entry, statistic) for graded in results.graded_tasks)
-    return [float(score[0]) if score.size else np.nan for score in scores]
-
-
 def _leads_over_the_rest(cells: Array) -> list[CorrectedTest | None]:
     """Tests each generator's lead over the mean of the rest. Two generators make one test, mirrored.
 
@@ -204,11 +223,3 @@ def _leads_over_the_rest(cells: Array) -> list[CorrectedTest | None]:
         among = len(cells) if len(cells) > 2 else 1
         leads.append(Measurement.mean_of(gaps).test(among) if len(gaps) >= MIN_TASKS else None)
     return leads
-
-
-def _score_on_generator(generator: str, metric: Metric, graded: GradedTask, scores: Array) -> float | None:
-    item_ids = {item.id for item in graded.task.items if item.generator == generator}
-    chosen = np.array([item in item_ids for item in graded.gold.items])
-    if chosen.sum() < _MIN_ITEMS_PER_GENERATOR or is_constant(graded.gold.values[chosen]):
-        return None
-    return agreement(metric, graded.gold.values[chosen], scores[chosen])

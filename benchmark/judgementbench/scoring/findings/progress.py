@@ -1,16 +1,16 @@
-"""Findings on how good judges are: whether newer ones are better, the room left, and finding the best ideas."""
+"""Findings on how good judges are: whether newer ones are better, and how much room is left."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from judgementbench.core.phrases import counted, number
 from judgementbench.core.records import Entry
+from judgementbench.scoring.captions import with_interval
 from judgementbench.scoring.contrasts import contrast
 from judgementbench.scoring.entry_sets import complete_models
 from judgementbench.scoring.findings.finding import (
@@ -21,15 +21,13 @@ from judgementbench.scoring.findings.finding import (
     Finding,
     Point,
     best_of_each_model,
-    bounded_mean,
     certainty,
     first_drawn,
     qualified_name,
     sentence,
     stated_magnitude,
-    with_interval,
 )
-from judgementbench.scoring.graded_task import GradedTask, by_task
+from judgementbench.scoring.graded_task import GradedTask
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
 from judgementbench.stats.ceiling import (
@@ -44,29 +42,29 @@ from judgementbench.stats.metrics import MIN_ITEMS, Array, Metric, agreement
 
 _DAYS_IN_A_YEAR = 365.25
 _ALL = "all models"
-
-TOP = 5
+_CEILING = "the agreement between two halves of the raters"
+_MOST_DIFFERING = 2
 
 
 def progress(results: Results, board: Leaderboard) -> Finding | None:
     dated = [row.entry for row in board.model_rows if row.card.released]
-    complete = complete_models(results, dated)
+    complete = complete_models(results, dated, with_efforts=True)
     rows = [board.by_entry[entry] for entry in complete.entries]
-    families = defaultdict(list)
+    lines = defaultdict(list)
     for row in rows:
-        families[row.card.family].append(row)
-    groups = {**families, _ALL: rows} if len(families) > 1 else {_ALL: rows}
+        lines[row.card.line].append(row)
+    groups = {**lines, _ALL: rows} if len(lines) > 1 else {_ALL: rows}
     measured = {name: slope for name, group in groups.items() if (slope := _slope(results, group))}
     if _ALL not in measured:
         return None
-    family_count = len(measured) - 1
-    # The families share half of the 10%, so that the overall slope is no harder to show for there being many.
-    among, among_families = (2, 2 * family_count) if family_count else (1, 0)
-    slopes = {name: slope.test(among if name == _ALL else among_families) for name, slope in measured.items()}
+    line_count = len(measured) - 1
+    # The lines share half of the 10%, so that the overall slope is no harder to show for there being many.
+    among, among_lines = (2, 2 * line_count) if line_count else (1, 0)
+    slopes = {name: slope.test(among if name == _ALL else among_lines) for name, slope in measured.items()}
     trend, task_count = _describe_trend(slopes[_ALL]), measured[_ALL].tasks
-    model_count = len({_model_of(results, row.entry) for row in rows})
-    by_family = [
-        f"in the {name} family they {_describe_trend(slope)}"
+    model_count = _model_count(rows)
+    by_line = [
+        f"in the {name} line they {_describe_trend(slope)}"
         for name, slope in slopes.items()
         if slope.interval.sign and name != _ALL
     ]
@@ -75,24 +73,51 @@ def progress(results: Results, board: Leaderboard) -> Finding | None:
         "The slope is fitted on each task, and its interval is over tasks. It describes these models, and is no "
         f"forecast. {CORRECTED}"
     )
-    every_model = {_model_of(results, entry) for entry in board.by_entry if not entry.is_blend}
-    if others := len(every_model - {_model_of(results, entry) for entry in (*complete.entries, *complete.set_aside)}):
+    ids = {entry: results.cards[entry.model].model_id for entry in board.by_entry if not entry.is_blend}
+    if others := len({*ids.values()} - {ids[entry] for entry in (*complete.entries, *complete.set_aside)}):
         method += f" Left out, with no release date or not under that scaffold: {counted(others, 'model')}."
+    answer = sentence([f"across {model_count} models on {task_count} tasks, scores {trend}", *by_line])
+    differing = dict(_differing_scaffolds(results, board, rows, slopes[_ALL], among))
+    if differing:
+        answer += f" That is under {rows[0].entry.scaffold}."
+    for scaffold, (count, other) in list(differing.items())[:_MOST_DIFFERING]:
+        answer += f" The answer differs under {scaffold}: across {count} models, scores {_describe_trend(other)}."
     return Finding(
         "progress",
         "Are newer models better judges?",
-        sentence([f"across {model_count} models on {task_count} tasks, scores {trend}", *by_family]),
+        answer,
         method,
-        [
-            Point.of(row, row.drawn_score, label=row.model_name, x=row.card.released, line=row.card.family)
-            for row in rows
-        ],
+        [Point.of(row, row.drawn_score, label=row.model_name, x=row.card.released, line=row.card.line) for row in rows],
         Axis("Score"),
         Axis("Release date"),
-        {"slopes_per_year": {name: slope.as_json() for name, slope in slopes.items()}},
+        {
+            "slopes_per_year": {name: slope.as_json() for name, slope in slopes.items()},
+            "differs_under": {scaffold: slope.as_json() for scaffold, (_, slope) in differing.items()},
+        },
         tasks=task_count,
         sets=[complete],
     )
+
+
+def _model_count(rows: Sequence[LeaderboardRow]) -> int:
+    return len({row.card.model_id for row in rows})
+
+
+def _differing_scaffolds(
+    results: Results, board: Leaderboard, rows: Sequence[LeaderboardRow], stated: CorrectedTest, among: int
+) -> Iterator[tuple[str, tuple[int, CorrectedTest]]]:
+    """Yields each other scaffold under which the trend is not the `stated` one, with its count of models and slope.
+
+    Fewer of the models may have it. So it must also differ from those same models' trend under the first scaffold.
+    """
+    others = Counter(entry.scaffold for entry in board.by_entry if entry.scaffold != rows[0].entry.scaffold)
+    for scaffold in sorted(others, key=lambda name: (-others[name], name)):
+        both = [(row, other) for row in rows if (other := board.by_entry.get(Entry(row.entry.model, scaffold)))]
+        first, second = ([pair[side] for pair in both if not pair[1].notes.other_models] for side in (0, 1))
+        if (before := _slope(results, first)) and (after := _slope(results, second)):
+            slope = after.test(among)
+            if slope.sign not in (stated.sign, before.test(among).sign):
+                yield scaffold, (_model_count(second), slope)
 
 
 def _describe_trend(slope: CorrectedTest) -> str:
@@ -103,16 +128,11 @@ def _describe_trend(slope: CorrectedTest) -> str:
     return f"show no clear trend: the change is {with_interval(slope.interval, 3)} a year"
 
 
-def _model_of(results: Results, entry: Entry) -> str:
-    """Returns the id of an entry's model, which is the same for every reasoning effort and any other setting."""
-    return results.config.model(entry.model).id
-
-
 def _slope(results: Results, rows: Sequence[LeaderboardRow]) -> Measurement | None:
     by_model = defaultdict(list)
     for row in rows:
         if row.card.released:
-            by_model[_model_of(results, row.entry), row.card.released].append(row.entry)
+            by_model[row.card.model_id, row.card.released].append(row.entry)
     years = np.array([released.toordinal() / _DAYS_IN_A_YEAR for _, released in by_model])
     if len(set(years)) < 2:
         return None
@@ -127,10 +147,7 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     if not rows:
         return None
     leader, entry_count = rows[0], len(board.model_rows)
-    gaps = {
-        row.entry: _shortfall(Measurement.mean_of(tables[row.entry][:, 1] - tables[row.entry][:, 0]), entry_count)
-        for row in rows
-    }
+    gaps = {row.entry: _to_ceiling(tables[row.entry], entry_count) for row in rows}
     to_perfect = {row.entry: _to_perfect_judge(tables[row.entry], entry_count) for row in rows}
     numbers = {str(row.entry): _numbers(tables[row.entry], gaps[row.entry], to_perfect[row.entry]) for row in rows}
     rater_scores = [
@@ -140,7 +157,7 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     ]
     one_rater = mean_interval(np.array(rater_scores)) if rater_scores else None
     leader_numbers = numbers[str(leader.entry)]
-    to_ceiling = _distance(gaps[leader.entry], "the agreement between two halves of the raters")
+    to_ceiling = _distance(gaps[leader.entry], _CEILING)
     answer = f"{qualified_name(leader)} scores {to_ceiling}"
     if shortfall := to_perfect[leader.entry]:
         answer += f", and {_distance(shortfall, 'a perfect judge')}"
@@ -167,31 +184,18 @@ def headroom(results: Results, board: Leaderboard) -> Finding | None:
     )
 
 
-def top_five(results: Results, board: Leaderboard) -> Finding | None:
-    graded_tasks = [graded for graded in results.graded_tasks if len(graded.gold.items) >= 2 * TOP]
-    overlaps = [(row, by_task(graded_tasks, row.entry, _top_overlap)) for row in best_of_each_model(board)]
-    measured = [(row, counts) for row, counts in overlaps if len(counts) >= MIN_TASKS]
-    if not measured:
+def describe_headroom(results: Results, board: Leaderboard, row: LeaderboardRow) -> str | None:
+    """Says how far an entry is from a perfect judge or, if that cannot be estimated, from the ceiling."""
+    table, entry_count = _scores_and_ceilings(results, row), len(board.model_rows)
+    if len(table) < MIN_TASKS:
         return None
-    leader, leader_counts = measured[0]
-    chance = fmean(TOP * TOP / len(graded.gold.items) for graded in graded_tasks)
-    return Finding(
-        "top_five",
-        "Do judges find the best ideas?",
-        f"Of the raters' five best ideas, {qualified_name(leader)} puts "
-        f"{with_interval(bounded_mean(leader_counts, 0, TOP), 1)} in its own top five on average, where "
-        f"guessing would find {number(chance, 1)}.",
-        "Each model's best entry, on tasks of ten items or more. Ties share the places that they straddle. The "
-        "dashed line is chance." + first_drawn(len(measured), "models"),
-        [Point.of(row, bounded_mean(counts, 0, TOP)) for row, counts in measured[:MAX_ROWS]],
-        Axis("Of the raters' top five", reference=chance),
-        tasks=len(leader_counts),
-    )
+    if shortfall := _to_perfect_judge(table, entry_count):
+        return _distance(shortfall, "a perfect judge")
+    return _distance(_to_ceiling(table, entry_count), _CEILING)
 
 
-def _shortfall(distance: Measurement, entry_count: int) -> CorrectedTest:
-    """Tests a distance below a goal. Being the best of many can only lift an entry, so only a lead is corrected."""
-    return distance.test(entry_count if distance.value < 0 else 1)
+def _to_ceiling(table: Array, entry_count: int) -> CorrectedTest:
+    return Measurement.mean_of(table[:, 0] - table[:, 1]).test_as_best_of(entry_count).reversed
 
 
 def _distance(shortfall: CorrectedTest, goal: str) -> str:
@@ -223,8 +227,8 @@ def _reliabilities(table: Array) -> tuple[float, float]:
 def _to_perfect_judge(table: Array, entry_count: int) -> CorrectedTest | None:
     if mean_interval(table[:, 1]).sign <= 0:
         return None
-    distance = Measurement.jackknife(lambda part: _reliabilities(part)[1] - float(part[:, 0].mean()), table)
-    return None if np.isnan(distance.value) else _shortfall(distance, entry_count)
+    lead = Measurement.jackknife(lambda part: float(part[:, 0].mean()) - _reliabilities(part)[1], table)
+    return None if np.isnan(lead.value) else lead.test_as_best_of(entry_count).reversed
 
 
 def _numbers(table: Array, to_ceiling: CorrectedTest, to_perfect: CorrectedTest | None) -> dict[str, Any]:
@@ -245,12 +249,3 @@ def _one_against_the_rest(graded: GradedTask, metric: Metric) -> float | None:
         if (both := ~np.isnan(grades + rest)).sum() >= MIN_ITEMS:
             scores.append(agreement(metric, rest[both], grades[both]))
     return fmean(scores) if scores else None
-
-
-def _top_overlap(graded: GradedTask, scores: Array) -> float:
-    return float(_chance_of_top(graded.gold.values) @ _chance_of_top(scores))
-
-
-def _chance_of_top(values: Array) -> Array:
-    first, last = rankdata(-values, "min"), rankdata(-values, "max")
-    return np.asarray(np.clip((TOP + 1 - first) / (last - first + 1), 0, 1))

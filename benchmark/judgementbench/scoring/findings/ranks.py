@@ -167,7 +167,7 @@ def _means(cells: Array) -> Array:
 
 
 def noise(results: Results, board: Leaderboard) -> Finding | None:
-    complete = complete_models(results, board.by_entry)
+    complete = complete_models(results, board.by_entry, with_efforts=False)
     rows = [board.by_entry[entry] for entry in complete.entries]
     if len(rows) < 2 or isinstance(forecaster := Forecaster.fit(results, [[row.entry] for row in rows]), str):
         return None
