@@ -26,6 +26,8 @@ EXPORTS = {name: getattr(jb, name) for name in jb.__all__}
 # These belong to Inspect, vLLM, Ollama, npm and the providers.
 FOREIGN = {"--epochs", "--log-dir", "--sample-id", "--reasoning-parser", "num_ctx", "node_modules", "service_tier"}
 ONLY_IN_SEALED_FILES = {"reply_key"}
+# It needs a larger workspace than the scenario's. tests/scoring/test_moving_target.py reads it.
+PRINTED_ELSEWHERE = {"keeping_up_by_release"}
 
 
 def shown(pattern):
@@ -142,4 +144,4 @@ def test_every_field_setting_and_column_exists(printed, tmp_path):
     real |= {word for name, parameters in public_callables() for word in (name, *parameters)}
     words = shown(r"([a-z]+_[a-z_]*)(?: ?=.*)?") | set(re.findall(r"^([a-z]+_\w+) =", blocks("toml"), re.MULTILINE))
     assert len(words) > 30
-    assert words - real - FOREIGN - ONLY_IN_SEALED_FILES == set()
+    assert words - real - FOREIGN - ONLY_IN_SEALED_FILES - PRINTED_ELSEWHERE == set()

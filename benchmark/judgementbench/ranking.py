@@ -169,20 +169,21 @@ def _track_record(vault: Vault, entry: Entry, top: int) -> tuple[TrackRecord | N
     if not vault.has("gold"):
         return None, "This entry's record is not shown, as your key has no gold access."
     versions = list(filter(ScaffoldLibrary.of(vault).is_earlier, [entry.scaffold]))
-    results = load_results(vault, Selection(), purpose="rank", versions=versions)
+    results = load_results(vault, Selection(), purpose="rank", versions=versions, with_leak_tests=True)
     if entry not in results.scored_entries:
         blend = vault.workspace.config.blend_entries.get(entry)
         options = shlex.join(word for each in (blend.entries if blend else [entry]) for word in ("--model", str(each)))
+        measured = [each.scaffold for each in results.scored_entries if each.model == entry.model]
+        others = f" Its model has a record under {listed(measured)}." if measured else ""
         needs = "" if results.graded_tasks else "import some graded tasks, and then "
-        return (
-            None,
-            f"{entry} was never measured, so its picks have no record. To measure it, {needs}run: jb run {options}",
-        )
-    top = min(top, most_picks(results.graded_tasks, entry))
-    if not top or not (record := track_record(results.graded_tasks, entry, top)):
+        remedy = f"To measure it, {needs}run: jb run {options}"
+        return None, f"{entry} was never measured, so its picks have no record.{others} {remedy}"
+    picks = min(top, most_picks(results.graded_tasks, entry))
+    if not picks or not (record := track_record(results.graded_tasks, entry, picks)):
         return None, "This entry's picks have no record, as its dev tasks have only ranks and no grades."
     sentences = [
-        f"On the dev tasks ({record.basis()}), raters grade its top {top} {record.grades()}.",
+        *([f"The dev tasks are too small for a top {top}."] if picks < top else []),
+        f"On the dev tasks ({record.basis()}), raters grade its top {picks} {record.grades()}.",
         record.verdict(),
         "That says nothing certain of a longer list, or of another kind of question.",
         *possible_leaks([results.notes[entry]]),

@@ -10,7 +10,7 @@ import pytest
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.report.figures import dots_figure
 from judgementbench.report.style import Palette
-from judgementbench.running.cells import CellCost
+from judgementbench.running.cells import CellCost, ReplySummary
 from judgementbench.scoring.captions import lead_caption
 from judgementbench.scoring.highlight import MOST_WORDS, highlight_of
 from judgementbench.scoring.view import view_of
@@ -75,11 +75,11 @@ def test_a_summary_drops_whole_claims_to_fit_and_keeps_a_label_as_text(world):
     judges = {"m-1@plain": world.judge(2), "m-2@plain": world.judge(1), "z@plain": world.judge(0.1)}
     short = highlight_of(world.results(judges), "m-2").summary(is_public=True)
     config = Config(models={"m-2": ModelConfig(label="<b>*A* " + "long\n" * 50)})
-    long = highlight_of(world.results(judges, config), "m-2").summary(is_public=True)
-    assert ("top five" in short, "top five" in long, "predecessor" in long) == (True, False, True)
+    long = highlight_of(world.results(judges, config), "m-2").summary("A note.", is_public=True)
+    assert ("bottom fifth" in short, "bottom fifth" in long, "predecessor" in long) == (True, False, True)
     assert (len(long.split()) <= MOST_WORDS, long.count("\n")) == (True, 1)
     assert long.startswith(r"\<b\>\*A\* long")
-    assert long.endswith(". Brackets hold 90% intervals.\n")
+    assert long.endswith(". Brackets hold 90% intervals. A note.\n")
 
 
 @pytest.mark.parametrize(("noise", "is_drawn"), [(0.1, True), (3, False)])
@@ -140,8 +140,61 @@ def test_the_private_summary_says_that_it_is_and_a_wrong_name_writes_nothing(rel
     assert not (release_day.root / "reports" / "index.html").exists()
     path = release_day.json("report", "--highlight", NEW)["summary"]
     assert (release_day.root / path).read_text().startswith(f"Private: {NEW} (draft) scores")
+    release_day.jb("report")
+    assert not (release_day.root / path).exists()
 
 
 def test_the_demo_highlights_a_model(demo):
     assert "its predecessor, sim/cedar-1 (simulated)" in (demo.root / "reports" / "summary.md").read_text()
     assert 'id="highlight"' in (demo.root / "reports" / "index.html").read_text(encoding="utf-8")
+
+
+def test_a_name_takes_in_only_its_true_efforts_and_only_when_highlighted(release_day, tmp_path):
+    release_day.configure(f'[suite]\nmodels = ["{MODEL}"]\n[models."{MODEL}+max"]\nid = "openai-api/loop/secret"')
+    release_day.run("--model", f"{MODEL}+max", "--model", f"{MODEL}+low")
+    release_day.jb("publish", "site", "--model", MODEL)
+    assert published(tmp_path / "site") == {MODEL}
+    release_day.jb("publish", "site", "--model", MODEL, "--highlight", MODEL)
+    assert published(tmp_path / "site") == {MODEL, f"{MODEL}+low"}
+
+
+def test_the_command_for_a_draft_keeps_the_rest_of_the_choice(release_day):
+    options = ["--scaffold", "plain", "--task", "t1", "--metric", "pearson"]
+    refused = release_day.jb("publish", "site", "--highlight", NEW, *options, status=2).err
+    assert shlex.join(["--model", NEW, *options]) in refused
+
+
+def test_a_model_that_ran_only_beside_another_can_be_highlighted(space, server):
+    space.write_stages("two", {"scaffold": "plain", "model": OTHER, "keep": 4}, {"scaffold": "plain"})
+    space.run("--scaffold", "two", "--effort", "low", "--effort", "high")
+    path = space.json("report", "--highlight", MODEL)["summary"]
+    assert (space.root / path).read_text().startswith(f"Private: {MODEL} + {OTHER} scores")
+
+
+def test_a_rival_that_did_not_reason_is_said_not_to_have(world):
+    replies = {"a@plain": ReplySummary(1, reasoned=1), "b@plain": ReplySummary(1)}
+    results = world.results({"a@plain": world.judge(0.2), "b@plain": world.judge(2)}, replies=replies)
+    assert "the next best, b without reasoning, by" in claims(results, "a")["Standing"]
+    assert "the leader, a with reasoning, by" in claims(results, "b")["Standing"]
+
+
+def test_the_scaffold_for_the_gain_from_effort_is_not_picked_by_its_scores(world):
+    noise = {"low@plain": 2, "high@plain": 2, "low@other": 3, "high@other": 0.1}
+    said = claims(world.results({f"m+{name}": world.judge(size) for name, size in noise.items()}), "m")
+    assert ("other scaffold" in said["Score"], said["Effort"].startswith("With the plain scaffold, going")) == (
+        True,
+        True,
+    )
+
+
+def test_a_lead_over_the_predecessor_is_worded_alike_whoever_else_is_there():
+    corrected = 0
+    for seed in range(25):
+        world = Planted(tasks=5, items=12, raters=1, seed=seed)
+        judges = {f"m-2@s{number}": world.judge(1) for number in range(4)}
+        judges |= {f"m-1@s{number}": world.judge(1.5) for number in range(4)}
+        alone, beside = (claims(world.results(judges | more), "m-2") for more in ({}, {"z@s0": world.quality}))
+        verdicts = ["after correction" in said.get("Predecessor", said["Standing"]) for said in (alone, beside)]
+        assert verdicts[0] == verdicts[1]
+        corrected += verdicts[0]
+    assert corrected

@@ -36,7 +36,7 @@ def test_each_view_has_an_address_and_its_own_numbers_with_the_preferred_entry_u
     assert f"${entries[0]['cost_per_task']:.4f}" in page.locator(".scores:visible tbody tr").first.inner_text()
     assert page.locator(".heat-map:visible td").count() == 11 * 8
     assert "Split-half ceiling" in page.locator(".dots:visible").text_content()
-    assert "do not read it against the ceiling" in page.locator("figcaption:visible").inner_text()
+    assert "not to be read against the ceiling" in page.locator("figcaption:visible").inner_text()
     assert "model-labelled" in page.locator("header").inner_text()
 
     assert page.url.endswith("?view=plain")

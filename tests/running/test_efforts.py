@@ -58,6 +58,7 @@ def test_the_suite_can_name_an_effort_and_a_release_keeps_it(space, server):
     ("model", "effort", "words"),
     [
         (RESPONSES, "xhigh", 'would be sent "high"'),
+        (CLAUDE, "max", 'would be sent "xhigh"'),
         (CHAT, "low", "leave out --effort"),
         ("offline/x", "low", "no --effort"),
     ],
@@ -90,3 +91,12 @@ def test_a_models_name_stands_for_its_efforts_where_it_has_no_entry_of_its_own(s
     space.run(model=OTHER)
     assert f"{MODEL}+high@plain or {MODEL}+low@plain" in space.jb("compare", MODEL, OTHER, status=2).err
     assert space.json("select", "--model", MODEL)["candidates"] == 2
+
+
+def test_replies_to_a_real_name_that_ends_in_an_effort_are_not_bought_again(space, server):
+    kept = f'[models."{MODEL}+high"]\nid = "{MODEL}+high"'
+    space.configure(kept)
+    space.run(model=f"{MODEL}+high")
+    space.configure()
+    assert kept in space.jb("run", "--model", f"{MODEL}+high", status=2).err
+    assert len(server.seen) == 3

@@ -30,14 +30,24 @@ from tests.support.wire import CLAUDE
     ],
 )
 def test_a_line_is_a_name_less_its_version(model, family, line, version):
-    assert (family_of(Config(), model), line_of(Config(), model), version_of(model)) == (family, line, version)
+    assert (family_of(Config(), model), line_of(Config(), model, is_listed=False), version_of(model)) == (
+        family,
+        line,
+        version,
+    )
 
 
 @pytest.mark.parametrize(
-    ("settings", "line"), [({"family": "claude"}, "claude-sonnet"), ({"family": "own"}, "own"), ({"line": "x"}, "x")]
+    ("settings", "line"),
+    [({"family": "Claude"}, "claude-sonnet"), ({"family": "own"}, "own-sonnet"), ({"line": "x"}, "x")],
 )
-def test_a_line_can_be_set_and_a_family_of_the_users_own_is_one(settings, line):
-    assert line_of(Config(models={CLAUDE: ModelConfig(**settings)}), CLAUDE) == line
+def test_a_line_can_be_set_and_no_family_joins_two(settings, line):
+    assert line_of(Config(models={CLAUDE: ModelConfig(**settings)}), CLAUDE, is_listed=True) == line
+
+
+def test_a_line_shows_no_more_of_a_hidden_id_than_its_family_does():
+    config = Config(models={"anon-1": ModelConfig(id="openai/gpt-9-orion")})
+    assert [line_of(config, "anon-1+high", is_listed=is_listed) for is_listed in (False, True)] == ["gpt", "gpt-orion"]
 
 
 def test_imported_scores_get_the_label_and_date_that_a_run_does(space, server):

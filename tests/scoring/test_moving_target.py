@@ -129,16 +129,21 @@ def test_a_possible_leak_is_shown_beside_the_score_in_private_and_nowhere_in_pub
     history.space.jb("release", "create", "spring")
     space = history.judge("2999-01-01")
     assert leaks(space) == {JUDGES[0]}
+    # A later release makes every item older than the model, which must not hide it.
+    space.jb("release", "create", "autumn")
+    assert leaks(space) == {JUDGES[0]}
     space.jb("report", "--highlight", JUDGES[0])
     private = [space.jb(*words).text for words in (["leaderboard"], ["select"], ["findings"], ["compare", *JUDGES[:2]])]
     for text in (*private, (space.root / "reports" / "index.html").read_text(encoding="utf-8")):
-        assert "would be found 80% of the time. Look into it: this is no proof of a leak." in " ".join(text.split())
+        assert "would be found 80% of the time. Look into it: this is no proof of a leak" in " ".join(text.split())
     assert "possible leak" in (space.root / "reports" / "summary.md").read_text()
     os.environ["BROWSER_PATH"] = str(tmp_path / "no-browser")
     assert "no proof of a leak" in space.jb("publish", "site", "--highlight", JUDGES[0]).err
     for path in (tmp_path / "site").iterdir():
         text = path.read_text(encoding="utf-8")
-        assert not any(words in text for words in ("possible leak", "possible_leak", "may have seen", "younger")), path
+        assert not any(
+            words in text for words in ("possible leak", "possible_leak", "may have seen", "came out", "younger")
+        ), path
 
 
 @pytest.mark.parametrize(("provider", "released", "is_flagged"), [(0, 2998, True), (0, 2024, False), (1, 2998, False)])
@@ -151,3 +156,11 @@ def test_items_count_as_seen_only_if_that_provider_was_sent_them_before_the_mode
     with patch("judgementbench.releases.release.now", return_value=datetime(2999, 1, 1, tzinfo=UTC)):
         space.jb("release", "create", "spring")
     assert leaks(space) == leaks(space, "--release", "spring") == ({JUDGES[0]} if is_flagged else set())
+
+
+def test_a_damaged_release_costs_only_the_tests_that_need_it(history):
+    history.space.jb("release", "create", "spring")
+    space = history.judge("2999-01-01")
+    next(space.root.glob("runs/releases/*/tasks/*.age")).write_bytes(b"damaged")
+    assert "no model is tested for leaks" in space.jb("leaderboard").err
+    assert "jb check" in space.jb("compare", *JUDGES[:2], "--by", "release", status=1).err

@@ -136,7 +136,7 @@ def from_summaries(said, results, board):
         assert ("It leads" in summary) == (model == board.leader_first[0].card.model_id)
         if "It leads" in summary:
             rivals = [row for row in board.unbeaten_rivals if row.card.model_id != model]
-            assert (", and beats" in summary) == (not rivals)
+            assert ("It leads, and" in summary or "entries, and" in summary) == (not rivals)
             shared = {"Headroom": "headroom", "Severe errors": "severe_errors"}
             for claim in (claim for claim in highlight.claims if claim.topic in shared):
                 assert claim.text.removeprefix("It ").removeprefix("scores ")[:-1] in found[shared[claim.topic]].answer

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from judgementbench.core.config import Config, ModelConfig
 from judgementbench.running.cells import CellCost
+from judgementbench.scoring.item_groups import FirstReleased
+from judgementbench.scoring.results import with_history
 from judgementbench.store.gold import Settlement
 from tests.support.planted import Planted
 
@@ -32,4 +34,6 @@ def field_of(count, suffix="", extra_scaffolds=()):
             judges[f"{name}@{scaffold}"] = scores
             spent[f"{name}@{scaffold}"] = CellCost(1, 1, 1000, price * times)
     judges["control/random@plain"], spent["control/random@plain"] = world.judge(99), None
-    return world.results(judges, Config(models=models, preferred=f"{name}@engineered-x4"), spent=spent)
+    results = world.results(judges, Config(models=models, preferred=f"{name}@engineered-x4"), spent=spent)
+    first = FirstReleased("spring", date(2020, 1, 1), {task.id: list(task.texts)[:6] for task in world.tasks})
+    return with_history(results, [first], [])

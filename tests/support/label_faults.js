@@ -12,8 +12,10 @@
   const marks = all(".scatterlayer .point, .scatterlayer text, circle").map((mark) => mark.getBoundingClientRect());
 
   // Every line here is a path of straight pieces, but for the ring, which counts as a mark.
+  // The band behind a highlighted row has no line.
+  const isBand = (path) => path.closest(".shapelayer") && parseFloat(getComputedStyle(path).strokeWidth) === 0;
   const dots = [];
-  for (const path of all("path").filter((path) => !path.matches(".point") && !path.closest("defs"))) {
+  for (const path of all("path").filter((path) => !path.matches(".point") && !path.closest("defs") && !isBand(path))) {
     const steps = path.getAttribute("d") ?? "";
     if (/A/.test(steps)) marks.push(path.getBoundingClientRect());
     else for (const [from, to] of pieces(steps, path.getScreenCTM())) {

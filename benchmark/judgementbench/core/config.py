@@ -376,6 +376,16 @@ class Config(Section):
         settings = {"id": inherited.id or base, **dict.fromkeys(EFFORT_SETTINGS), "reasoning_effort": effort}
         return inherited.model_copy(update={key: getattr(own, key) for key in own.model_fields_set} | settings)
 
+    def effort_name(self, name: str) -> EffortName:
+        """Returns a name's parts. One that only looks like `MODEL+high`, as it has an id of its own, has no effort."""
+        parts, about = EffortName.parse(name), self.about(name)
+        is_effort = parts.effort and parts.effort == about.reasoning_effort and about.id == self.model(parts.base).id
+        return parts if is_effort else EffortName(name)
+
+    def stands_for(self, name: str, model: str) -> bool:
+        """Returns whether a user who says `name` may mean `model`: as its name, that less its effort, or its id."""
+        return name in (model, self.effort_name(model).base, self.model(model).id)
+
     def takes_efforts(self, name: str) -> bool:
         """Returns whether a model is called from here. An offline model's name is its user's own, and means nothing."""
         return ModelKind.of(self.about(name).id or name) in (ModelKind.REAL, ModelKind.SIMULATED)

@@ -6,7 +6,6 @@ Users type these names, and journals and JSON hold them, so no spelling may chan
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from enum import Enum
 from typing import Literal, NamedTuple, get_args
 
@@ -69,11 +68,6 @@ class EffortName(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.base}+{self.effort}" if self.effort else self.base
-
-
-def with_efforts(models: Iterable[str]) -> list[str]:
-    """Returns these names, each with the names of all its efforts."""
-    return [EffortName(model, effort).name for model in models for effort in (None, *EFFORTS)]
 
 
 class Ensemble(NamedTuple):

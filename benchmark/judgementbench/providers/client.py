@@ -116,9 +116,9 @@ class ProviderClient:
         )
         self._ollama = OllamaContext(self.api, name, self.url) if model.provider == "ollama" else None
 
-    def settings_sent(self) -> dict[str, Any]:
-        """Returns the settings that a request would carry, if that can be known without sending one."""
-        request = internals.preview(self.api, self.config)
+    def settings_at(self, effort: str) -> dict[str, Any]:
+        """Returns the settings that a request would carry at an effort, if that can be known without sending one."""
+        request = internals.preview(self.api, self.config.model_copy(update={"reasoning_effort": effort}))
         return _settings_in(request) if isinstance(request, Mapping) else {}
 
     async def ask(self, request: Request) -> Reply | Fault:

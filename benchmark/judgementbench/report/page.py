@@ -192,7 +192,7 @@ class Contents:
         """The highlighted model's paragraph, by its file's name, if there is one."""
         if self.highlight is None:
             return {}
-        return {POST_FILE: self.highlight.summary(is_public=self.results.is_public).encode()}
+        return {POST_FILE: self.highlight.summary(self.results.config.note, is_public=self.results.is_public).encode()}
 
     @property
     def charts(self) -> Iterator[Chart]:

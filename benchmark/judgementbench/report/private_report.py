@@ -15,7 +15,7 @@ from judgementbench.core.files import write_files
 from judgementbench.core.records import Entry, MetricName, SplitChoice, Task
 from judgementbench.core.results import JSON_IF_PRESENT, Result
 from judgementbench.report.canvas import Box, Pixel, Segment, wrapped
-from judgementbench.report.page import Contents, describe_scaffolds, render_page
+from judgementbench.report.page import POST_FILE, Contents, describe_scaffolds, render_page
 from judgementbench.report.scatter_chart import LabelPlacer, Placement
 from judgementbench.report.style import LinearScale, letters
 from judgementbench.running.cell_reader import CellReader
@@ -174,4 +174,6 @@ def report(
     path = vault.workspace.root / "reports" / "index.html"
     summary = {path.with_name(name): content for name, content in contents.summary_file.items()}
     write_files({path: page.encode()} | summary, mode=0o600)
+    if not summary:
+        path.with_name(POST_FILE).unlink(missing_ok=True)
     return Report(path.resolve(), next((each.resolve() for each in summary), None))

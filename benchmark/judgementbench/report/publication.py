@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -11,7 +11,7 @@ from pathlib import Path
 from judgementbench.core.arguments import Names, PathLike, checked
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.names import with_efforts
+from judgementbench.core.names import EFFORTS, EffortName
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Entry, MetricName, SplitChoice
 from judgementbench.core.workspace import CONFIG_FILE
@@ -20,7 +20,7 @@ from judgementbench.running.cell_reader import CellReader
 from judgementbench.running.prepared_run import tell_of_drafts
 from judgementbench.running.served_models import refuse_mixed_entries
 from judgementbench.scoring.captions import possible_leaks
-from judgementbench.scoring.highlight import highlight_of, is_named
+from judgementbench.scoring.highlight import highlight_of
 from judgementbench.scoring.results import Results, scored
 from judgementbench.store.releases import under_todays_suite
 from judgementbench.store.session import Session, as_released, open_vault
@@ -58,8 +58,20 @@ def publish(
     include = _chooser(vault, models, scaffolds, highlight)
     results = scored(session, vault, tasks, split, metric, purpose="publish", include=include)
     refuse_mixed_entries(vault, [graded.task for graded in results.graded_tasks], include)
-    _check_chosen(results, models, scaffolds)
-    _refuse_draft(results, highlight, path, models)
+    _check_chosen(results, [model for model in models if model != highlight], scaffolds)
+    if highlight:
+        options: dict[str, Collection[str]] = {
+            "--model": models,
+            "--scaffold": scaffolds,
+            "--task": tasks or (),
+            "--allow": allow,
+        }
+        options |= {
+            "--release": [release] if release else [],
+            "--split": {split} - {"dev"},
+            "--metric": {metric} - {"compressed"},
+        }
+        _refuse_draft(results, highlight, path, options)
     for sentence in possible_leaks(results.notes.values()):
         session.hooks.notify(f"Warning, which is not published: {sentence}")
     # Whatever is published is no draft, and no sentence on the site may tell of a possible leak.
@@ -89,45 +101,53 @@ def _chooser(
         cells = CellReader(vault).cells(load_tasks(vault, Selection(split="all")))
         scored = {cell.entry for of_task in cells.values() for cell in of_task if cell.scores}
         raise no_suite_error(filter(config.includes, {*scored, *config.blend_entries}))
-    is_chosen = partial(config.includes, models=with_efforts(models), scaffolds=scaffolds)
-    if config.suite and highlight and all(is_named(config, model, highlight) for model in models):
+    if highlight and highlight in models:
+        efforts = (EffortName(highlight, effort).name for effort in EFFORTS)
+        models = [*models, *(name for name in efforts if config.stands_for(highlight, name))]
+    is_chosen = partial(config.includes, models=models, scaffolds=scaffolds)
+    if config.suite and highlight and all(config.stands_for(highlight, model) for model in models):
         return lambda entry: is_chosen(entry) or config.includes(entry, scaffolds=scaffolds)
     return is_chosen
 
 
-def _refuse_draft(results: Results, highlight: str | None, folder: Path, chosen: Collection[str]) -> None:
+def _refuse_draft(results: Results, highlight: str, folder: Path, options: Mapping[str, Collection[str]]) -> None:
     """Raises InputError if the model to highlight is not among those to publish, as it may be confidential."""
-
-    def named(entries: Iterable[Entry]) -> list[str]:
-        return sorted({entry.model for entry in entries if is_named(results.config, entry.model, highlight or "")})
-
-    if named(results.entries) or not (drafts := named(results.excluded)):
+    config = results.config
+    published, drafts = (
+        [entry for entry in entries if config.stands_for(highlight, entry.model)]
+        for entries in (results.entries, results.excluded)
+    )
+    if published or not drafts:
         return
-    models = [
-        *chosen,
-        *dict.fromkeys(str(highlight) if name in with_efforts([str(highlight)]) else name for name in drafts),
-    ]
-    options = [word for model in models for word in ("--model", model)]
-    command = ["jb", "publish", str(folder), *(["--release", results.release] if results.release else [])]
+    # A blend is published only with its members.
+    models = sorted({model for entry in drafts for model in (entry.model, *results.models_of(entry))})
+    named = (highlight if config.effort_name(model).base == highlight else model for model in models)
+    chosen = {**options, "--model": dict.fromkeys([*options["--model"], *named])}
+    words = [word for option, values in chosen.items() for value in values for word in (option, value)]
+    lacking = [model for model in models if not config.suite or model not in config.suite.models]
+    lasting = (
+        f"\nTo keep it in the benchmark, add to the suite's models: {json.dumps(lacking, ensure_ascii=False)[1:-1]}"
+    )
+    if set(chosen["--model"]) == set(options["--model"]):
+        raise InputError(f"Nothing was published, as {highlight} has no entry under these scaffolds. Use --scaffold.")
+    chooser = "--model" if options["--model"] else "the suite"
+    command = shlex.join(["jb", "publish", str(folder), "--highlight", highlight, *words])
     raise InputError(
-        f"Nothing was published, as {highlight} is {'not chosen' if chosen else 'a draft'}. To name it in public this "
-        f"once:\n  {shlex.join([*command, '--highlight', str(highlight), *options])}\n"
-        f"To make it part of the benchmark, add to the suite's models in {CONFIG_FILE}:\n  "
-        + json.dumps(drafts, ensure_ascii=False)[1:-1]
+        f"Nothing was published, as {chooser} leaves out {listed(lacking or models)}, and a draft may be confidential. "
+        f"To name it in public this once:\n  {command}{lasting if lacking else ''}"
     )
 
 
 def _check_chosen(results: Results, models: Collection[str], scaffolds: Collection[str]) -> None:
     """Raises InputError if a chosen model or scaffold has no score, so that none is left out in silence."""
     in_stages = {model for entry in results.scored_entries for model in results.notes[entry].other_models}
-    own_models = [model for model in models if in_stages.isdisjoint(with_efforts([model]))]
+    own_models = [model for model in models if model not in in_stages]
     for part, names in (("model", own_models), ("scaffold", scaffolds)):
         known = {getattr(entry, part) for entry in (*results.entries, *results.excluded)}
         for name in names:
-            meant = with_efforts([name]) if part == "model" else [name]
-            if known.isdisjoint(meant):
+            if name not in known:
                 raise InputError(f'No entry has the {part} "{name}".{suggestion(name, known)} See `jb leaderboard`.')
-            if not any(getattr(entry, part) in meant for entry in results.scored_entries):
+            if not any(getattr(entry, part) == name for entry in results.scored_entries):
                 raise InputError(
                     f'The {part} "{name}" has no scored entry among those chosen. Name both its model and its '
                     "scaffold, for a blend those of its members, and for a compound the models of its stages."

@@ -277,4 +277,6 @@ class BatchManager:
         # Its table gives the address, and may have been renamed.
         name = next((name for name in names if config.model(name) == batch.model), names[0] if names else None)
         about = config.about(name) if name else ModelConfig()
-        return Judge((batch.name,), batch.model, about, Prices(batch.model, about.prices))
+        return Judge(
+            (batch.name,), batch.model, about, Prices(batch.model, about.prices), config.effort_name(batch.name)
+        )

@@ -15,7 +15,7 @@ from filelock import BaseFileLock, Timeout
 
 from judgementbench.core.config import Config
 from judgementbench.core.errors import InputError
-from judgementbench.core.names import EffortName
+from judgementbench.core.names import EFFORTS
 from judgementbench.core.phrases import listed
 from judgementbench.core.records import Model
 from judgementbench.core.workspace import CONFIG_FILE, Workspace
@@ -23,6 +23,8 @@ from judgementbench.providers.credentials import ENVIRONMENT, address_source, ho
 from judgementbench.providers.simulated import SimulatedClient
 from judgementbench.running.cells import NO_EFFORT, UNNAMED_EFFORT, effort_in
 from judgementbench.running.job import Judge
+from judgementbench.store.journal import has_journal
+from judgementbench.store.vault import Vault
 
 if TYPE_CHECKING:
     from judgementbench.providers.client import ProviderClient
@@ -78,14 +80,23 @@ def connect_to_send(
     return client
 
 
-def check_named_effort(judge: Judge, client: ProviderClient) -> None:
+def check_named_effort(vault: Vault, judge: Judge, client: ProviderClient) -> None:
     """Refuses `MODEL+EFFORT` if the model lacks that effort, as it would be paid for another under this name."""
-    base, asked = EffortName.parse(judge.name)
+    base, asked = judge.named_effort
     if asked is None:
         return
+    if has_journal(vault, Model(judge.name)):
+        raise InputError(
+            f"it was run as a model of just that name. To keep those replies, put this at the end of {CONFIG_FILE}:\n\n"
+            f'[models."{judge.name}"]\nid = "{judge.name}"'
+        )
     if "reasoning_effort" in client.dropped_settings:
         raise InputError(f'{base} has no effort "{asked}". To run it as its provider chooses, leave out --effort.')
-    if (sent := effort_in(client.settings_sent())) not in (asked, NO_EFFORT, UNNAMED_EFFORT):
+    settings = client.settings_at(asked)
+    if (sent := effort_in(settings)) in (NO_EFFORT, UNNAMED_EFFORT):
+        # Two levels may come to one budget of tokens, which goes by the lower.
+        sent = next(effort for effort in EFFORTS if client.settings_at(effort) == settings) if sent else asked
+    if sent != asked:
         raise InputError(f'{base} has no effort "{asked}", and would be sent "{sent}". Use --effort {sent}.')
 
 

@@ -37,6 +37,8 @@ class Judge:
     model: Model
     about: ModelConfig
     prices: Prices
+    named_effort: EffortName
+    """The parts of its first name."""
 
     @property
     def name(self) -> str:
@@ -66,10 +68,10 @@ class Judge:
     def require_price(self) -> None:
         if self.prices.cost(Usage()) is None:
             # One price serves every effort.
-            table = EffortName.parse(self.name).base if self.about.reasoning_effort else self.name
             raise InputError(
                 f"--max-cost needs a price for {self.name}, and none is known. In judgementbench.toml, under "
-                f'[models."{table}"], give dollars per million tokens: prices = {{ input = 3, output = 15 }}'
+                f'[models."{self.named_effort.base}"], give dollars per million tokens: '
+                "prices = { input = 3, output = 15 }"
             )
 
 
@@ -264,7 +266,7 @@ def judges_named(config: Config, names: Sequence[str]) -> tuple[Judge, ...]:
     judges = []
     for aliases in by_model.values():
         model, about = config.model(aliases[0]), config.about(aliases[0])
-        judges.append(Judge(tuple(aliases), model, about, Prices(model, about.prices)))
+        judges.append(Judge(tuple(aliases), model, about, Prices(model, about.prices), config.effort_name(aliases[0])))
         _check(judges[-1], config)
     return tuple(judges)
 
@@ -290,9 +292,7 @@ def _check(judge: Judge, config: Config) -> None:
             "different models, give each an id of its own, such as openai-api/first/NAME and openai-api/second/NAME."
         )
     # Whoever reads a leaderboard must be able to tell these from real models.
-    if not judge.is_remote and {EffortName.parse(name).base for name in judge.names} - {
-        EffortName.parse(model.id).base
-    }:
+    if not judge.is_remote and {config.effort_name(name).base for name in judge.names} != {model.id}:
         raise InputError(f"{model.id} cannot be given another name. Remove its id from judgementbench.toml.")
     allowed = config.allowed_providers
     if judge.is_remote and allowed is not None and model.provider not in allowed:

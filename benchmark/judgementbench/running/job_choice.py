@@ -74,7 +74,7 @@ def _at_efforts(config: Config, model: str, efforts: Collection[str]) -> list[st
         return [model]
     if not config.takes_efforts(model):
         raise InputError(f"{model} is not called from here, so it takes no --effort.")
-    if asked := config.about(model).asked_effort:
+    if (asked := config.about(model).asked_effort) and model != config.model(model).id:
         raise InputError(
             f"{model} has an effort already ({asked}). Give --effort with --model {config.model(model).id}."
         )

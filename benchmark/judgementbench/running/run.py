@@ -205,7 +205,7 @@ class Run:
         client = connect_to_send(self._vault.workspace, judge, notify, is_capped=self._budget.is_capped)
         was_asked = has_journal(self._vault, judge.model)
         if not was_asked:
-            check_named_effort(judge, client)
+            check_named_effort(self._vault, judge, client)
         check_dropped_settings(judge, client.dropped_settings, notify, was_asked=was_asked)
         return client
 

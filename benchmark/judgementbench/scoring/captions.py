@@ -210,10 +210,10 @@ def cautions(row: LeaderboardRow) -> list[str]:
 def describe_leak(name: object, leak: LeakTest) -> str:
     advantage = leak.advantage
     return (
-        f"{name} scores {number(leak.exposed)} on the items that it may have seen before it came out, and "
-        f"{number(leak.rest)} on the rest. That gap is {with_interval(advantage.interval)} "
-        f"more than the other models', where one of about "
-        f"{number(advantage.detectable)} would be found 80% of the time. Look into it: this is no proof of a leak."
+        f"{name} scores {number(leak.exposed)} on the items that were {leak.exposure}, before it came out, and "
+        f"{number(leak.rest)} on the rest. That gap is {with_interval(advantage.interval)} more than the other "
+        f"models', where one of about {number(advantage.detectable)} would be found 80% of the time. Look into it: "
+        "this is no proof of a leak, as it may only be worse on newer items."
     )
 
 

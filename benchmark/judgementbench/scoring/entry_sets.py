@@ -8,7 +8,6 @@ from itertools import compress
 import numpy as np
 
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.names import EffortName
 from judgementbench.core.phrases import counted, listed
 from judgementbench.core.records import Entry
 from judgementbench.scoring.results import Results
@@ -62,8 +61,11 @@ def two_scaffolds(results: Results, names: Sequence[str]) -> tuple[str, str]:
 def _matches(results: Results, name: str) -> list[Entry]:
     """Returns the entries of this name, or else those of its efforts."""
     exact = [entry for entry in results.entries if name in (str(entry), entry.model)]
-    bases = {entry: EffortName.parse(entry.model).base for entry in results.entries}
-    return exact or [entry for entry, base in bases.items() if name in (base, str(Entry(base, entry.scaffold)))]
+    return exact or [
+        entry
+        for entry in results.entries
+        if results.config.stands_for(name.removesuffix(f"@{entry.scaffold}"), entry.model)
+    ]
 
 
 def with_both(results: Results, entries: Iterable[Entry], a: str, b: str) -> list[tuple[Entry, Entry]]:

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from judgementbench.core.config import EFFORT_SETTINGS, Config
+from judgementbench.core.config import EFFORT_SETTINGS
 from judgementbench.core.errors import InputError, suggestion
-from judgementbench.core.names import EFFORTS, EffortName
+from judgementbench.core.names import EFFORTS
 from judgementbench.core.phrases import counted, number, with_marks
 from judgementbench.core.records import Entry
 from judgementbench.scoring.captions import POSSIBLE_LEAK, with_interval
+from judgementbench.scoring.comparison import reasons_more
 from judgementbench.scoring.contrasts import gap
 from judgementbench.scoring.findings.best_ideas import top_five_record
 from judgementbench.scoring.findings.finding import Axis, Finding, Point, stated_magnitude, with_what_it_lacks
@@ -22,10 +23,10 @@ from judgementbench.scoring.findings.progress import describe_headroom
 from judgementbench.scoring.model_cards import ModelCard, version_of
 from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow, view_of
-from judgementbench.stats.intervals import CorrectedTest
 
 MOST_WORDS = 150
-_INTERVALS = "Brackets hold 90% intervals."
+_IN_HEADLINE = 2
+_INTERVAL = re.compile(r"\([-\d.%]+ to [-\d.%]+\)")
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~]|(?<![^\W_])_|_(?![^\W_])|^[#+-]")
 
 
@@ -47,21 +48,30 @@ class Highlight:
 
     @property
     def headline(self) -> str:
-        return " ".join(claim.text for claim in self.claims[:2])
+        return _joined(self.claims[:_IN_HEADLINE])
 
-    def summary(self, *, is_public: bool) -> str:
-        """Returns one paragraph of Markdown. Whole claims are left off the end until it is short enough."""
-        start = [] if is_public else ["Private:"]
-        for count in range(len(self.claims), 0, -1):
-            words = " ".join([*start, *(claim.text for claim in self.claims[:count]), _INTERVALS]).split()
-            if len(words) <= MOST_WORDS:
-                return _MARKUP.sub(r"\\\g<0>", " ".join(words)) + "\n"
-        raise InputError(f"The model's label is too long for a summary of {MOST_WORDS} words. Shorten it.")
+    @property
+    def further_claims(self) -> Sequence[Claim]:
+        return self.claims[_IN_HEADLINE:]
+
+    def summary(self, note: str = "", *, is_public: bool) -> str:
+        """Returns one paragraph of Markdown, with the benchmark's `note` and each claim that still has room."""
+
+        def words(claims: Iterable[Claim]) -> list[str]:
+            return f"{'' if is_public else 'Private:'} {_joined(claims)} {note}".split()
+
+        kept = list(self.claims[:_IN_HEADLINE])
+        if len(words(kept)) > MOST_WORDS:
+            raise InputError(f"The note and the labels leave no room in a summary of {MOST_WORDS} words. Shorten them.")
+        for claim in self.further_claims:
+            if len(words([*kept, claim])) <= MOST_WORDS:
+                kept.append(claim)
+        return _MARKUP.sub(r"\\\g<0>", " ".join(words(kept))) + "\n"
 
 
-def is_named(config: Config, model: str, name: str) -> bool:
-    """Returns whether `name` stands for a model: as its own name, that less its effort, or its id."""
-    return name in (model, EffortName.parse(model).base, config.model(model).id)
+def _joined(claims: Iterable[Claim]) -> str:
+    text = " ".join(claim.text for claim in claims)
+    return f"{text} Brackets hold 90% intervals." if _INTERVAL.search(text) else text
 
 
 def highlight_of(results: Results, name: str) -> Highlight:
@@ -70,19 +80,20 @@ def highlight_of(results: Results, name: str) -> Highlight:
     model_id = _find_model(results, board, name)
     own = [row for row in board.leader_first if row.card.model_id == model_id]
     best, efforts = own[0], _efforts(results, own)
-    effort = _effort_claim(results, efforts)
-    claims = [_score(board, best), *_standing(results, board, own), effort, *_qualities(results, board, best)]
+    effort = _effort_claim(results, efforts, best.entry.scaffold)
+    claims = [_score(board, best, len(own)), *_standing(results, board, own), effort, *_qualities(results, board, best)]
     figure = _effort_figure(results, efforts, effort) if effort else None
     return Highlight(model_id, best.name_at_any_effort, list(filter(None, claims)), figure)
 
 
 def _find_model(results: Results, board: Leaderboard, name: str) -> str:
-    for entry in board.by_entry:
-        if is_named(results.config, entry.model, name):
-            return results.cards[entry.model].model_id
-    if any(is_named(results.config, entry.model, name) for entry in results.entries if not entry.is_control):
-        raise InputError(f"{name} is not ranked, so it cannot be highlighted. `jb leaderboard` says why.")
-    models = {EffortName.parse(entry.model).base for entry in board.by_entry}
+    """Returns the id of the model, or of a compound of several if it has no entry alone."""
+    config = results.config
+    if rows := [row for row in board.leader_first if config.stands_for(name, row.entry.model)]:
+        return min(rows, key=lambda row: len(row.notes.other_models)).card.model_id
+    if any(config.stands_for(name, entry.model) for entry in results.entries):
+        raise InputError(f"{name} is not ranked among the models, so it cannot be highlighted. See `jb leaderboard`.")
+    models = {config.effort_name(entry.model).base for entry in board.by_entry}
     raise InputError(
         f'There is no model "{name}" to highlight.{suggestion(name, models)} Name one from `jb leaderboard`, with no '
         "@SCAFFOLD."
@@ -94,12 +105,12 @@ def _setting(row: LeaderboardRow) -> str:
     return f"the {row.entry.scaffold} scaffold{effort}"
 
 
-def _score(board: Leaderboard, row: LeaderboardRow) -> Claim:
+def _score(board: Leaderboard, row: LeaderboardRow, tries: int) -> Claim:
     name = with_marks(row.name_at_any_effort, [POSSIBLE_LEAK] if row.notes.possible_leak else [])
     text = (
         f"{with_what_it_lacks(name, row)} scores {number(row.score)} on JudgementBench, which correlates a model's "
-        f"ratings of ideas with raters' grades. That is over {counted(row.standing.tasks, 'private task')}, with "
-        f"{_setting(row)}."
+        f"ratings of ideas with raters' grades. That is over {counted(row.standing.tasks, 'task')}, with "
+        f"{_setting(row)}{f', the best of {tries} set-ups' if tries > 1 else ''}."
     )
     if control := next((each for each in board.rows if each.entry.is_control and each.score >= row.score), None):
         text += f" {control.entry.model}, which uses no model, scores {number(control.score)}."
@@ -121,7 +132,7 @@ def _standing(results: Results, board: Leaderboard, own: Sequence[LeaderboardRow
         role = "its predecessor" if is_one_gap else "" if rival.against_leader >= 0 else "the next best"
     else:
         opening, role = "It", "the leader, its predecessor" if is_one_gap else "the leader"
-    yield from _gap_claim(results, "Standing", opening, best, rival, role)
+    yield from _gap_claim(results, "Standing", opening, best, rival, role, len(own) if is_one_gap else 1)
     if earlier and not is_one_gap:
         row, predecessor = earlier
         opening = "It" if row is best else f"With {_setting(row)}, it"
@@ -129,12 +140,16 @@ def _standing(results: Results, board: Leaderboard, own: Sequence[LeaderboardRow
 
 
 def _gap_claim(
-    results: Results, topic: str, opening: str, row: LeaderboardRow, other: LeaderboardRow, role: str, tries: int = 1
+    results: Results, topic: str, opening: str, row: LeaderboardRow, other: LeaderboardRow, role: str, tries: int
 ) -> Iterator[Claim]:
     """Yields the paired gap between two rows, if they share a task. `row` was picked as the best of `tries`."""
     if not (found := gap(results, row.entry, other.entry)).tasks:
         return
     name = other.model_name if other.entry.scaffold == row.entry.scaffold else other.name
+    if reasons_more(results, [row.entry], [other.entry]):
+        name += " without reasoning"
+    elif reasons_more(results, [other.entry], [row.entry]):
+        name += " with reasoning"
     whom, lead = (
         ", ".join(filter(None, [role, with_what_it_lacks(name, other)])),
         found.measurement.test_as_best_of(tries),
@@ -143,7 +158,7 @@ def _gap_claim(
     if lead.sign:
         words = f"{'beats' if lead.sign > 0 else 'trails'} {whom}{comma} by {size}"
     elif lead.interval.sign:
-        words = f"scores {size} above {whom}, which is not clear after correction for its {tries} entries"
+        words = f"scores {size} above {whom}, which is not clear after correction for its {tries} set-ups"
     else:
         words = f"is too close to call against {whom}: the gap is {size}"
     yield Claim(topic, f"{opening} {words}.", (row.entry, other.entry))
@@ -172,9 +187,12 @@ def _precedes(first: ModelCard, second: ModelCard) -> bool:
 
 
 def _efforts(results: Results, own: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
-    """Returns the largest set of a model's rows that differ only in effort, from the least effort to the most."""
+    """Returns the largest set of a model's rows that differ only in effort, from the least effort to the most.
+
+    Among equal sets it takes `plain`, or the first by name, so that none is picked for its scores.
+    """
     sets: dict[str, dict[str | None, LeaderboardRow]] = {}
-    for row in own:
+    for row in sorted(own, key=lambda row: (row.entry.scaffold != "plain", row.entry.scaffold, row.entry.model)):
         settings = results.config.model(row.entry.model).settings
         rest = {name: value for name, value in settings.items() if name not in EFFORT_SETTINGS}
         sets.setdefault(f"{row.entry.scaffold} {rest}", {}).setdefault(row.card.effort, row)
@@ -189,11 +207,13 @@ def _effort_name(row: LeaderboardRow) -> str:
     return row.card.effort or "default"
 
 
-def _effort_claim(results: Results, rows: Sequence[LeaderboardRow]) -> Claim | None:
+def _effort_claim(results: Results, rows: Sequence[LeaderboardRow], stated_scaffold: str) -> Claim | None:
     least, most = rows[0], rows[-1]
     if least is most or not (found := gap(results, most.entry, least.entry)).tasks:
         return None
-    gain, text = found.measurement.interval(), f"Going from {_effort_name(least)} to {_effort_name(most)} effort"
+    gain, scaffold = found.measurement.interval(), most.entry.scaffold
+    text = "Going" if scaffold == stated_scaffold else f"With the {scaffold} scaffold, going"
+    text += f" from {_effort_name(least)} to {_effort_name(most)} effort"
     if gain.sign:
         text += f" {'adds' if gain.sign > 0 else 'loses'} {stated_magnitude(gain)}"
     else:
@@ -229,21 +249,7 @@ def _effort_figure(results: Results, rows: Sequence[LeaderboardRow], claim: Clai
 def _qualities(results: Results, board: Leaderboard, row: LeaderboardRow) -> Iterator[Claim]:
     if headroom := describe_headroom(results, board, row):
         yield Claim("Headroom", f"It scores {headroom}.")
+    if record := top_five_record(results, board, row):
+        yield Claim("Top picks", f"Its top five ideas get a mean grade of {record.in_brief()}.")
     if errors := describe_severe_errors(results, row):
         yield Claim("Severe errors", f"It {errors}.")
-    if record := top_five_record(results, board, row):
-        sides = [
-            (record.one_rater, record.over_one_rater, "one rater's"),
-            (record.random, record.over_random, "random picks"),
-        ]
-        others = [
-            f"{number(grade.value, record.digits)} for {whose} ({_as_seen_from_the_judge(lead)})"
-            for grade, lead, whose in sides
-            if grade and lead
-        ]
-        judge = number(record.judge.value, record.digits)
-        yield Claim("Top picks", f"Raters grade its top five {judge}, against {' and '.join(others)}.")
-
-
-def _as_seen_from_the_judge(lead: CorrectedTest) -> str:
-    return {1: "clearly lower", 0: "no clear gap", -1: "clearly higher"}[lead.sign]

@@ -4,9 +4,10 @@ All of this tells of how the tasks were made and where they went, so none of it 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -114,17 +115,24 @@ class LeakTest:
     """A model's score on the items that it may have been trained on, against its score on the rest."""
 
     entry: Entry
+    exposure: str
+    """What those items are, as in "sent to its provider by 2026-03-01"."""
     exposed: float
     rest: float
     advantage: CorrectedTest
     """How much more it gains on the exposed items than the other models do."""
 
     @classmethod
-    def of(cls, entry: Entry, found: Drift, among: int) -> Self:
-        return cls(entry, found.older, found.newer, found.test(among).reversed)
+    def of(cls, entry: Entry, exposure: str, found: Drift, among: int) -> Self:
+        return cls(entry, exposure, found.older, found.newer, found.test(among).reversed)
 
     def as_json(self) -> dict[str, Any]:
-        return {"score_exposed": self.exposed, "score_rest": self.rest, **self.advantage.as_json()}
+        return {
+            "exposure": self.exposure,
+            "score_exposed": self.exposed,
+            "score_rest": self.rest,
+            **self.advantage.as_json(),
+        }
 
 
 def leak_tests(
@@ -134,23 +142,45 @@ def leak_tests(
     releases: Sequence[FirstReleased],
     sent: Sequence[ItemsSent],
 ) -> dict[str, LeakTest]:
-    """Tests each model that has enough items of both sorts. `judges` has one entry of each. The keys are their ids."""
-    scorer, tested = GroupScorer(graded_tasks, list(judges), metric), {}
+    """Returns each model's most telling test, by its id, if it has any. `judges` has one entry of each model.
+
+    Its training ended on some unknown day before it came out. So each way of seeing items is tested as it stood on the
+    last such day that leaves enough items unseen.
+    """
+    scorer = GroupScorer(graded_tasks, list(judges), metric)
+
+    @cache
+    def measured(exposed: frozenset[tuple[str, frozenset[str]]]) -> dict[int, Drift]:
+        rest = all_but(graded_tasks, dict(exposed))
+        return drifts(scorer.scores(dict(exposed)), scorer.scores(rest)) if any(rest.values()) else {}
+
+    tested: dict[tuple[Entry, object], tuple[str, Drift]] = {}
     for row, (entry, card) in enumerate(judges.items()):
-        if exposed := _exposed_to(card, releases, sent):
-            rest = all_but(graded_tasks, exposed)
-            if any(rest.values()) and (found := drifts(scorer.scores(exposed), scorer.scores(rest)).get(row)):
-                tested[entry] = found
-    return {judges[entry].model_id: LeakTest.of(entry, found, len(tested)) for entry, found in tested.items()}
+        for steps in _exposures(card, releases, sent):
+            for count in range(len(steps), 0, -1):
+                items = union(group for _, group in steps[:count])
+                exposed = frozenset((task, frozenset(ids)) for task, ids in items.items() if ids)
+                if found := measured(exposed).get(row):
+                    tested.setdefault((entry, exposed), (steps[count - 1][0], found))
+                    break
+    tests = [LeakTest.of(entry, *found, len(tested)) for (entry, _), found in tested.items()]
+    tests.sort(key=lambda test: (test.advantage.sign, test.advantage.interval.value))
+    most_telling = {test.entry: test for test in tests}
+    return {card.model_id: most_telling[entry] for entry, card in judges.items() if entry in most_telling}
 
 
-def _exposed_to(card: ModelCard, releases: Sequence[FirstReleased], sent: Sequence[ItemsSent]) -> ItemGroup:
-    """Returns the items that were in a release, or sent to a model's provider, before the model came out.
+def _exposures(
+    card: ModelCard, releases: Sequence[FirstReleased], sent: Sequence[ItemsSent]
+) -> Iterator[list[tuple[str, ItemGroup]]]:
+    """Yields the items that were sent to a model's provider before it came out, and then those that were released.
 
-    A model with no known date was out by the day that it was first sent anything.
+    Each list runs from the earliest, and describes every step. A model with no known date was out by the day that it
+    was first sent anything.
     """
     came_out = card.released or min((each.day for each in sent if each.model_id == card.model_id), default=date.min)
-    provider = Model(card.model_id).provider
-    seen = [each for each in sent if each.provider == provider]
-    sources: list[FirstReleased | ItemsSent] = [*releases, *seen]
-    return union(each.items for each in sources if each.day < came_out)
+    provider, by_day = Model(card.model_id).provider, defaultdict(list)
+    for each in sent:
+        if each.provider == provider and each.day < came_out:
+            by_day[each.day].append(each.items)
+    yield [(f"sent to its provider by {day}", union(by_day[day])) for day in sorted(by_day)]
+    yield [(f'in release "{each.name}" or an earlier one', each.items) for each in releases if each.day < came_out]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from judgementbench.core.config import Config
-from judgementbench.core.names import EffortName, ModelKind
+from judgementbench.core.names import ModelKind
 from judgementbench.core.phrases import with_marks
 from judgementbench.running.cells import NO_EFFORT, RECORDING_PROVIDERS, UNNAMED_EFFORT, Cell
 from judgementbench.store.journal_records import ModelDetails
@@ -62,17 +62,23 @@ def model_cards(config: Config, cells: Iterable[Cell]) -> dict[str, ModelCard]:
         for each in cell.parts:
             details.setdefault(each.part.model, ModelDetails())
     cards = {name: _card(config, name, known, efforts[name]) for name, known in details.items()}
+    # All the names of one model are in one line: one that is configured, or else the shortest.
+    names = sorted(cards, key=lambda name: (bool(config.about(name).line), -len(cards[name].line)))
+    lines = {cards[name].model_id: cards[name].line for name in names}
+    cards = {name: replace(card, line=lines[card.model_id]) for name, card in cards.items()}
     labels = [card.label for card in cards.values()]
-    return {name: card if labels.count(card.label) == 1 else _by_name(card, name) for name, card in cards.items()}
+    return {
+        name: card if labels.count(card.label) == 1 else _by_name(config, card, name) for name, card in cards.items()
+    }
 
 
-def _by_name(card: ModelCard, name: str) -> ModelCard:
-    return replace(card, label=name, model_label=EffortName.parse(name).base)
+def _by_name(config: Config, card: ModelCard, name: str) -> ModelCard:
+    return replace(card, label=name, model_label=config.effort_name(name).base)
 
 
 def _card(config: Config, name: str, details: ModelDetails, efforts: set[str]) -> ModelCard:
     about, model, effort = config.about(name), config.model(name), _effort(config, name, efforts)
-    base, named_effort = EffortName.parse(name)
+    base, named_effort = config.effort_name(name)
     model_label = (about.label or "").removesuffix(f" ({effort})") or details.label or base
     # `MODEL+high` takes its label from `MODEL`, and must not look the same.
     label = about.label if about.label and not named_effort else model_label + (f" ({effort})" if effort else "")
@@ -83,7 +89,7 @@ def _card(config: Config, name: str, details: ModelDetails, efforts: set[str]) -
         model_id=model.id,
         model_label=model_label,
         family=family_of(config, name),
-        line=line_of(config, name),
+        line=line_of(config, name, is_listed=bool(details.label)),
         released=about.released or details.released,
         effort=effort,
         fingerprint=model.fingerprint,
@@ -93,7 +99,7 @@ def _card(config: Config, name: str, details: ModelDetails, efforts: set[str]) -
     )
     # Nothing may make these pass for real models.
     is_unreal = ModelKind.of(name) is ModelKind.CONTROL or card.is_simulated
-    return _by_name(card, name) if is_unreal or not (about.label or details.label) else card
+    return _by_name(config, card, name) if is_unreal or not (about.label or details.label) else card
 
 
 def _effort(config: Config, name: str, sent: set[str]) -> str | None:
@@ -117,16 +123,16 @@ def _first_word(model_id: str) -> str:
     return word[0] if word else model_id
 
 
-def line_of(config: Config, name: str) -> str:
-    """Returns a model's line as configured, or else its name less any version: claude-haiku, gpt-mini, llama-70b.
+def line_of(config: Config, name: str, *, is_listed: bool) -> str:
+    """Returns a model's line as configured, or else its family and the rest of its name, less any version: gpt-mini.
 
-    A family that the name does not show is the user's own grouping, and so stands for the line too.
+    A line is published. So the id behind a user's own name is read only if it `is_listed` by inspect-ai, and no secret.
     """
-    about, model_id = config.about(name), config.model(name).id
-    if about.line or about.family not in (None, _first_word(model_id)):
-        return about.line or str(about.family)
-    words = _LINE_WORD.findall(_own_name(model_id))
-    return "-".join(word for word in words if word not in _VERSION_WORDS) or model_id
+    about, family = config.about(name), family_of(config, name)
+    words = _LINE_WORD.findall(_own_name(config.model(name).id if is_listed else config.effort_name(name).base))
+    first = family.lower() if [family.lower()] == words[:1] else family
+    rest = (word for word in words[1:] if word not in (*_VERSION_WORDS, family.lower()))
+    return about.line or "-".join([first, *rest])
 
 
 def version_of(model_id: str) -> tuple[int, ...]:

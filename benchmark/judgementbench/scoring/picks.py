@@ -1,12 +1,12 @@
 """Says what an entry's top picks are worth, in the raters' own grades: its track record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median_low
 
 import numpy as np
 
-from judgementbench.core.phrases import counted
+from judgementbench.core.phrases import counted, number
 from judgementbench.core.records import Entry
 from judgementbench.core.results import JsonObject
 from judgementbench.scoring.captions import with_interval
@@ -38,14 +38,29 @@ class TrackRecord:
 
     def grades(self) -> str:
         """Returns the end of a sentence that starts "Raters grade its top five"."""
-        by_rater = f"{with_interval(self.one_rater, self.digits)} for one rater's and " if self.one_rater else ""
+        by_rater = f"{with_interval(self.one_rater, self.digits)} for one rater's picks and " if self.one_rater else ""
         judge, random = (with_interval(grade, self.digits) for grade in (self.judge, self.random))
         return f"at {judge} on average, against {by_rater}{random} for random picks"
 
     def verdict(self) -> str:
-        """Returns the sentence that says which of those gaps the paired tests show."""
-        tests = {"one rater's": self.over_one_rater, "random ones": self.over_random}
-        return f"Its picks are {', and '.join(f'{_standing(test)} {whose}' for whose, test in tests.items() if test)}."
+        """Returns the sentence that gives the paired gaps. They are the test, and overlapping intervals are not."""
+        verdicts = (
+            f"{_standing(lead)} {whose}, with a gap of {with_interval(lead.interval)}"
+            for whose, _, lead in self._rivals()
+        )
+        return f"Task by task, that is {', and '.join(verdicts)}."
+
+    def in_brief(self) -> str:
+        """Returns the judge's grade with its verdicts, and no intervals."""
+        verdicts = (
+            f"{_standing(lead)} {number(grade.value, self.digits)} for {whose}" for whose, grade, lead in self._rivals()
+        )
+        return f"{number(self.judge.value, self.digits)}, {' and '.join(verdicts)}"
+
+    def _rivals(self) -> Iterator[tuple[str, Interval, CorrectedTest]]:
+        if self.one_rater and self.over_one_rater:
+            yield "one rater's picks", self.one_rater, self.over_one_rater
+        yield "random picks", self.random, self.over_random
 
     def as_json(self) -> JsonObject:
         fields: JsonObject = {"top": self.top, "tasks": self.tasks, "items": self.items}
@@ -64,8 +79,8 @@ class TrackRecord:
 
 def _standing(lead: CorrectedTest) -> str:
     if lead.sign:
-        return "clearly better than" if lead.sign > 0 else "clearly worse than"
-    return "not clearly better, after correction, than" if lead.interval.sign else "too close to call against"
+        return "clearly above" if lead.sign > 0 else "clearly below"
+    return "not clearly above" if lead.interval.sign else "too close to call against"
 
 
 def track_record(graded_tasks: Sequence[GradedTask], entry: Entry, top: int, among: int = 1) -> TrackRecord | None:

@@ -17,7 +17,7 @@ import pandas as pd
 
 from judgementbench.core.arguments import Names
 from judgementbench.core.config import Config
-from judgementbench.core.errors import InputError, warn
+from judgementbench.core.errors import InputError, JudgementBenchError, warn
 from judgementbench.core.hashing import digest
 from judgementbench.core.phrases import listed, marks_of, with_marks
 from judgementbench.core.records import Entry, MetricName, SplitChoice, StagePart, State, Task
@@ -164,7 +164,8 @@ class Results:
     """The entries that are left out because a race dropped them before they had every task."""
     release: str | None = None
     """The name of the release that these are the scores of."""
-    first_releases: Sequence[FirstReleased] = field(default=(), repr=False)
+    first_releases: Sequence[FirstReleased] | None = field(default=(), repr=False)
+    """None if they could not be read."""
     leaks: Mapping[str, LeakTest] = field(default_factory=dict, repr=False)
     """The test of each model that could be tested, by its id. A publication has neither of these two."""
 
@@ -266,7 +267,14 @@ def scored(
     earlier = {name for name in (name.rpartition("@")[2] for name in named) if library.is_earlier(name)}
     faults = {name: fault for name in earlier if (fault := library.fault(name))}
     results = load_results(
-        vault, selection, metric, purpose=purpose, include=include, versions=earlier - faults.keys(), races=unnamed
+        vault,
+        selection,
+        metric,
+        purpose=purpose,
+        include=include,
+        versions=earlier - faults.keys(),
+        races=unnamed,
+        with_leak_tests=True,
     )
     # Imported scores may carry such a name too.
     if name := min(earlier - {entry.scaffold for entry in results.entries}, default=None):
@@ -290,6 +298,7 @@ def load_results(
     include: EntryFilter | None = None,
     versions: Collection[str] = (),
     races: Mapping[Entry, Collection[str]] | None = None,
+    with_leak_tests: bool = False,
 ) -> Results:
     """Loads and scores the selected tasks. `purpose` goes in the log of looks, if they take in the holdout.
 
@@ -314,7 +323,15 @@ def load_results(
         notes.is_draft |= entry.scaffold in versions
     release = vault.release.name if vault.release else None
     results = replace(results, excluded=excluded, dropped=dropped, release=release)
-    return with_history(results, first_releases(vault, tasks), loader.reader.items_sent(tasks))
+    if not with_leak_tests:
+        return results
+    try:
+        history = first_releases(vault, tasks), loader.reader.items_sent(tasks)
+    except JudgementBenchError as error:
+        # No score depends on those files.
+        warn(f"no model is tested for leaks or by release, as the items' history cannot be read. {error}")
+        return replace(results, first_releases=None)
+    return with_history(results, *history)
 
 
 def with_history(results: Results, releases: Sequence[FirstReleased], sent: Sequence[ItemsSent]) -> Results:

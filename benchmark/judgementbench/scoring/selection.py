@@ -8,7 +8,6 @@ import numpy as np
 
 from judgementbench.core.arguments import Names, checked
 from judgementbench.core.errors import InputError
-from judgementbench.core.names import with_efforts
 from judgementbench.core.phrases import counted, describe_shown_grades
 from judgementbench.core.records import Entry, MetricName
 from judgementbench.core.results import JSON_AS_TEXT, NOT_IN_JSON, Result
@@ -62,15 +61,16 @@ def select(
     dev = scored(session, vault, None, "dev", metric, purpose="select")
     holdout = scored(session, vault, None, "holdout", metric, purpose="select") if also_holdout else None
     selected = select_entry(dev, models, holdout)
-    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in with_efforts(models)]
+    named = _meant_by(dev, models)
+    scaffolds = [entry.scaffold for entry in dev.scored_entries if not models or entry.model in named]
     return replace(selected, versions_tried=versions_tried(ScaffoldLibrary.of(vault), scaffolds, dev.tasks))
 
 
 def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | None = None) -> SelectionResult:
     """Picks the best of the ranked entries, or of those of `models`, less any that lack tasks while others do not."""
-    named = with_efforts(models)
+    named = _meant_by(dev, models)
     entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in named)
-    if unknown := {model for model in models if not any(entry.model in with_efforts([model]) for entry in entries)}:
+    if unknown := {model for model in models if _meant_by(dev, [model]).isdisjoint(each.model for each in entries)}:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )
@@ -109,6 +109,12 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
         is_simulated=dev.card_of(best).is_simulated,
         holdout_has_gold=bool(holdout and holdout.graded_tasks),
     )
+
+
+def _meant_by(dev: Results, names: Collection[str]) -> set[str]:
+    """Returns the models of these names, with their efforts."""
+    models = {entry.model for entry in (*dev.entries, *dev.dropped)}
+    return {*names, *(model for model in models if dev.config.effort_name(model).base in names)}
 
 
 def _about_lessons(dev: Results, entries: Sequence[Entry]) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 from judgementbench.core.arguments import EntryNames, Names, checked, entry_names
-from judgementbench.core.errors import InputError
+from judgementbench.core.errors import InputError, JudgementBenchError
 from judgementbench.core.phrases import counted
 from judgementbench.core.records import Breakdown, Entry, MetricName, SplitChoice
 from judgementbench.core.results import JSON_INLINE, NOT_IN_JSON
@@ -196,6 +196,10 @@ def _by_generator(results: Results, compared: Comparison) -> list[GeneratorGap]:
 
 
 def _by_release(results: Results, compared: Comparison) -> list[ReleaseGap]:
+    if results.first_releases is None:
+        raise JudgementBenchError(
+            "The items cannot be grouped by release until the workspace is mended. See `jb check`."
+        )
     groups = item_groups.by_release(results.graded_tasks, results.first_releases)
     return [ReleaseGap(name, _within(results, compared, group)) for name, group in groups.items()]
 

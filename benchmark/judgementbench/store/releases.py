@@ -171,6 +171,7 @@ def frozen_settings(config: Config, entries: Iterable[Entry]) -> dict[str, Any]:
 
 def model_tables(config: Config, entries: Iterable[Entry]) -> dict[str, Any]:
     models = {name for entry in entries for name in config.models_of(entry)}
+    models |= {config.effort_name(name).base for name in models}
     return {name: config.about(name).model_dump(mode="json", exclude_unset=True) for name in sorted(models)}
 
 

@@ -23,7 +23,6 @@ from judgementbench.scoring.findings.finding import (
 )
 from judgementbench.scoring.item_groups import (
     MIN_ITEMS_IN_A_GROUP,
-    UNRELEASED,
     GroupScorer,
     ItemGroup,
     by_generator,
@@ -81,7 +80,7 @@ def _generator_ages(results: Results, groups: Mapping[str, ItemGroup]) -> dict[s
     known = {name: day.toordinal() for name, day in dates.items() if day}
     if len(known) == len(groups) and len(set(known.values())) > 1:
         return known
-    releases = list(by_release(results.graded_tasks, results.first_releases).values())
+    releases = list(by_release(results.graded_tasks, results.first_releases or ()).values())
     places = {
         name: next(place for place, brought in enumerate(releases) if _overlap(group, brought))
         for name, group in groups.items()
@@ -94,12 +93,11 @@ def _overlap(first: ItemGroup, second: ItemGroup) -> bool:
 
 
 def by_releases(results: Results, board: Leaderboard) -> Finding | None:
-    groups = by_release(results.graded_tasks, results.first_releases)
+    groups = by_release(results.graded_tasks, results.first_releases or ())
     names = list(groups)
     splits = [
-        _Split(names[:place], names[place:], "unreleased items" if name == UNRELEASED else f"items from {name} on")
-        for place, name in enumerate(names)
-        if place
+        _Split(names[:place], names[place:], f'items added since release "{names[place - 1]}"')
+        for place in range(1, len(names))
     ]
     order = "An item belongs to the release in which it first appeared. Each step from older to newer items is tested."
     question = "Does each judge keep up with newer items?"
@@ -134,6 +132,8 @@ def _keeping_up(
     ]
     if len(falls) > _MOST_STATED:
         sentences.append(f"{counted(len(falls) - _MOST_STATED, 'other judge')} fell behind too.")
+    elif falls:
+        sentences.append("No other judge clearly does.")
     detectable = _typical_detectable(list(tests.values()))
     if not tests:
         sentences.append("Too few tasks have enough such items to test any judge's change.")
@@ -215,11 +215,14 @@ def leaks(results: Results, board: Leaderboard) -> Finding | None:
         sentences.append(f"Of {counted(len(tested), 'model')} that could be tested, none is clearly so.")
         if detectable:
             sentences.append(f"An advantage of about {number(detectable)} would be found 80% of the time.")
+    if untested := len(results.judges) - len(tested):
+        sentences.append(f"Not tested, for want of items of both sorts: {counted(untested, 'model')}.")
     return Finding(
         "leaks",
         "Is any model unusually good on the items that it may have seen?",
         " ".join(sentences),
         "These are the items that were sent to a model's provider, or were in a release, before the model came out. "
+        "If that is every item, the latest are taken as unseen. "
         f"{_AGAINST_OTHERS} A leak that all the models share cannot show here.",
         [_point(results, each.entry, each.advantage) for each in tested],
         Axis("Advantage on those items, against the others'", reference=0),
