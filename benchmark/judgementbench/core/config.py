@@ -357,7 +357,7 @@ class Config(Section):
 
     def served_as(self, model_id: str) -> frozenset[str]:
         """Returns the other names that are accepted for this model, whatever its settings."""
-        tables = (about for name, about in self.models.items() if self.model(name).id == model_id)
+        tables = (about for name, about in self.models.items() if self.model_id(name) == model_id)
         return frozenset(served for about in tables for served in about.served_as)
 
     def are_several_models(self, model_id: str, served: Iterable[str]) -> bool:
@@ -379,16 +379,20 @@ class Config(Section):
     def effort_name(self, name: str) -> EffortName:
         """Returns a name's parts. One that only looks like `MODEL+high`, as it has an id of its own, has no effort."""
         parts, about = EffortName.parse(name), self.about(name)
-        is_effort = parts.effort and parts.effort == about.reasoning_effort and about.id == self.model(parts.base).id
+        is_effort = parts.effort and parts.effort == about.reasoning_effort and about.id == self.model_id(parts.base)
         return parts if is_effort else EffortName(name)
 
     def stands_for(self, name: str, model: str) -> bool:
         """Returns whether a user who says `name` may mean `model`: as its name, that less its effort, or its id."""
-        return name in (model, self.effort_name(model).base, self.model(model).id)
+        return name in (model, self.effort_name(model).base, self.model_id(model))
 
     def takes_efforts(self, name: str) -> bool:
         """Returns whether a model is called from here. An offline model's name is its user's own, and means nothing."""
-        return ModelKind.of(self.about(name).id or name) in (ModelKind.REAL, ModelKind.SIMULATED)
+        return ModelKind.of(self.model_id(name)) in (ModelKind.REAL, ModelKind.SIMULATED)
+
+    def model_id(self, name: str) -> str:
+        """Returns what its provider calls a model, without the cost of gathering its settings."""
+        return self.about(name).id or name
 
     def model(self, name: str) -> Model:
         """Returns the judge that `name` stands for at present."""

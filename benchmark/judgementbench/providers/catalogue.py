@@ -10,8 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from judgementbench.core.names import ModelKind
 from judgementbench.store.journal_records import ModelDetails
 
@@ -27,6 +25,9 @@ def listed_details(model_id: str) -> ModelDetails:
 @cache
 def _catalogue() -> dict[str, ModelDetails]:
     """Returns each model's details by `MAKER/NAME`, and by `NAME` where all who list it agree."""
+    # Most commands look up no model, and need not load it.
+    import yaml
+
     by_name: dict[str, set[ModelDetails]] = {}
     spec = find_spec("inspect_ai")
     # Another release of inspect-ai may lay its list out otherwise, which must cost only the labels.

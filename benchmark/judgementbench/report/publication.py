@@ -65,8 +65,6 @@ def publish(
             "--scaffold": scaffolds,
             "--task": tasks or (),
             "--allow": allow,
-        }
-        options |= {
             "--release": [release] if release else [],
             "--split": {split} - {"dev"},
             "--metric": {metric} - {"compressed"},

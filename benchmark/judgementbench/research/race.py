@@ -16,7 +16,7 @@ from judgementbench.core.arguments import Concurrency, Dollars, Efforts, Names, 
 from judgementbench.core.errors import InputError
 from judgementbench.core.hashing import digest, shuffled
 from judgementbench.core.hooks import Estimate, total_cost
-from judgementbench.core.phrases import counted, listed, money, number, span
+from judgementbench.core.phrases import counted, listed, money
 from judgementbench.core.records import Entry, State, Task
 from judgementbench.core.results import JSON_AS_TEXT, JSON_INLINE, NOT_IN_JSON, Result
 from judgementbench.running.batches import tell_of_batching
@@ -26,6 +26,7 @@ from judgementbench.running.job import Job
 from judgementbench.running.job_choice import judging_job
 from judgementbench.running.prepared_run import PreparedRun, RunResult, require_batch_to_wait
 from judgementbench.scaffolds.library import ScaffoldLibrary
+from judgementbench.scoring.captions import with_interval
 from judgementbench.scoring.graded_task import GoldVector
 from judgementbench.scoring.results import load_results
 from judgementbench.stats.halving import FINALISTS, MIN_TASKS, best_first, going_on, round_sizes
@@ -368,7 +369,7 @@ def _describe_lead(lead: Interval | None, winner: RacedEntry, runner_up: RacedEn
         return f"{runner_up.entry} comes after it for having failed on more tasks, whatever its score on the rest."
     if lead is None or lead.low is None:
         return f"It shares too few tasks with {runner_up.entry} to test the gap."
-    gap = f"{number(lead.value, 3)} ({span(lead.low, lead.high, 3)})"
+    gap = with_interval(lead, 3)
     return f"Its lead over {runner_up.entry}, {gap}, {'excludes 0' if lead.sign else 'is too close to call'}."
 
 

@@ -273,7 +273,7 @@ class BatchManager:
     def _judge_of(self, batch: Batch) -> Judge:
         """Returns the model as it was submitted, whatever its settings are now, and even if it is retired."""
         config = self._vault.workspace.config
-        names = [name for name in (batch.name, *config.models) if config.model(name).id == batch.model.id]
+        names = [name for name in (batch.name, *config.models) if config.model_id(name) == batch.model.id]
         # Its table gives the address, and may have been renamed.
         name = next((name for name in names if config.model(name) == batch.model), names[0] if names else None)
         about = config.about(name) if name else ModelConfig()

@@ -170,7 +170,7 @@ class JournalCache(Generic[T]):
 
     def _digest_model(self, name: str) -> str:
         config = self._vault.workspace.config
-        accepted = self._vault.live.workspace.config.served_as(config.model(name).id)
+        accepted = self._vault.live.workspace.config.served_as(config.model_id(name))
         return digest(config.model(name).fingerprint, repr(config.about(name).prices), sorted(accepted))
 
     def _digest_scaffold(self, name: str) -> str:

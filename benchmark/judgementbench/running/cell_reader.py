@@ -120,7 +120,7 @@ def _precedence(cell: Cell) -> tuple[bool, int]:
 
 def _imported_cells(vault: Vault, task: Task) -> Iterator[Cell]:
     for imported in load_imported_scores(vault, task.id).cells:
-        details = listed_details(vault.workspace.config.model(imported.entry.model).id)
+        details = listed_details(vault.workspace.config.model_id(imported.entry.model))
         cell = Cell(
             imported.entry, task.id, imported.repeat, details=details, is_imported=True, saw_grades=imported.saw_grades
         )

@@ -93,10 +93,10 @@ def check_named_effort(vault: Vault, judge: Judge, client: ProviderClient) -> No
     if "reasoning_effort" in client.dropped_settings:
         raise InputError(f'{base} has no effort "{asked}". To run it as its provider chooses, leave out --effort.')
     settings = client.settings_at(asked)
-    if (sent := effort_in(settings)) in (NO_EFFORT, UNNAMED_EFFORT):
+    if (sent := effort_in(settings)) == UNNAMED_EFFORT:
         # Two levels may come to one budget of tokens, which goes by the lower.
-        sent = next(effort for effort in EFFORTS if client.settings_at(effort) == settings) if sent else asked
-    if sent != asked:
+        sent = next(effort for effort in EFFORTS if client.settings_at(effort) == settings)
+    if sent not in (asked, NO_EFFORT):
         raise InputError(f'{base} has no effort "{asked}", and would be sent "{sent}". Use --effort {sent}.')
 
 

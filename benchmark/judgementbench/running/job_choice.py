@@ -74,9 +74,9 @@ def _at_efforts(config: Config, model: str, efforts: Collection[str]) -> list[st
         return [model]
     if not config.takes_efforts(model):
         raise InputError(f"{model} is not called from here, so it takes no --effort.")
-    if (asked := config.about(model).asked_effort) and model != config.model(model).id:
+    if (asked := config.about(model).asked_effort) and model != config.model_id(model):
         raise InputError(
-            f"{model} has an effort already ({asked}). Give --effort with --model {config.model(model).id}."
+            f"{model} has an effort already ({asked}). Give --effort with --model {config.model_id(model)}."
         )
     return [EffortName(model, effort).name for effort in dict.fromkeys(efforts)]
 

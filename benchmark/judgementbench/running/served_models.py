@@ -99,7 +99,7 @@ def mixed_entries(vault: Vault, cells: Iterable[Cell]) -> dict[Entry, tuple[str,
     return {
         entry: (model, sorted(names))
         for (entry, model), names in sorted(served.items())
-        if today.are_several_models(config.model(model).id, names)
+        if today.are_several_models(config.model_id(model), names)
     }
 
 
@@ -107,7 +107,7 @@ def refuse_mixed_entries(vault: Vault, tasks: Sequence[Task], include: Callable[
     cells = (cell for cells in CellReader(vault).cells(tasks).values() for cell in cells if include(cell.entry))
     today = vault.live.workspace.config
     for entry, (model, names) in mixed_entries(vault, cells).items():
-        accepted = today.served_as(vault.workspace.config.model(model).id)
+        accepted = today.served_as(vault.workspace.config.model_id(model))
         raise InputError(
             f"Nothing was written, as {entry} was answered by several models: {listed(names)}. "
             "Leave it out of the suite, and run each of them under its own name.\n"

@@ -150,10 +150,8 @@ def _gap_claim(
         name += " without reasoning"
     elif reasons_more(results, [other.entry], [row.entry]):
         name += " with reasoning"
-    whom, lead = (
-        ", ".join(filter(None, [role, with_what_it_lacks(name, other)])),
-        found.measurement.test_as_best_of(tries),
-    )
+    whom = ", ".join(filter(None, [role, with_what_it_lacks(name, other)]))
+    lead = found.measurement.test_as_best_of(tries)
     size, comma = stated_magnitude(lead.interval), "," if role else ""
     if lead.sign:
         words = f"{'beats' if lead.sign > 0 else 'trails'} {whom}{comma} by {size}"
@@ -199,7 +197,7 @@ def _efforts(results: Results, own: Sequence[LeaderboardRow]) -> list[Leaderboar
     rows = list(max(sets.values(), key=len).values())
     # The provider's default, or a budget of tokens, has no place among the named efforts but by what it uses.
     if all(row.card.effort in EFFORTS for row in rows):
-        return sorted(rows, key=lambda row: list(map(str, EFFORTS)).index(str(row.card.effort)))
+        return sorted(rows, key=lambda row: EFFORTS.index(row.card.effort))
     return sorted(rows, key=lambda row: row.tokens or 0)
 
 
@@ -229,7 +227,6 @@ def _effort_claim(results: Results, rows: Sequence[LeaderboardRow], stated_scaff
 def _effort_figure(results: Results, rows: Sequence[LeaderboardRow], claim: Claim) -> Finding:
     in_dollars = all(row.cost for row in rows)
     prices = [row.cost if in_dollars else row.tokens for row in rows]
-    across = Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True, is_money=in_dollars)
     return Finding(
         "effort",
         f"What does effort buy {rows[0].name_at_any_effort}?",
@@ -241,7 +238,7 @@ def _effort_figure(results: Results, rows: Sequence[LeaderboardRow], claim: Clai
             for row, price in zip(rows, prices, strict=True)
         ],
         Axis("Score"),
-        across if all(prices) else None,
+        Axis.of_cost(in_dollars=in_dollars) if all(prices) else None,
         tasks=len(gap(results, rows[0].entry, rows[-1].entry).tasks),
     )
 

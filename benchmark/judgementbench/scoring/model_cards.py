@@ -113,7 +113,7 @@ def _effort(config: Config, name: str, sent: set[str]) -> str | None:
 
 def family_of(config: Config, name: str) -> str:
     """Returns a model's family as configured, or else the word that its name starts with: claude, gpt, gemini."""
-    return config.about(name).family or _first_word(config.model(name).id)
+    return config.about(name).family or _first_word(config.model_id(name))
 
 
 def _first_word(model_id: str) -> str:
@@ -129,7 +129,7 @@ def line_of(config: Config, name: str, *, is_listed: bool) -> str:
     A line is published. So the id behind a user's own name is read only if it `is_listed` by inspect-ai, and no secret.
     """
     about, family = config.about(name), family_of(config, name)
-    words = _LINE_WORD.findall(_own_name(config.model(name).id if is_listed else config.effort_name(name).base))
+    words = _LINE_WORD.findall(_own_name(config.model_id(name) if is_listed else config.effort_name(name).base))
     first = family.lower() if [family.lower()] == words[:1] else family
     rest = (word for word in words[1:] if word not in (*_VERSION_WORDS, family.lower()))
     return about.line or "-".join([first, *rest])

@@ -339,7 +339,7 @@ def with_history(results: Results, releases: Sequence[FirstReleased], sent: Sequ
     judges = {entry: results.cards[entry.model] for entry in results.judges}
     leaks = leak_tests(results.graded_tasks, results.measure, judges, releases, sent)
     for entry, notes in results.notes.items():
-        tests = (leaks.get(results.config.model(model).id) for model in results.models_of(entry))
+        tests = (leaks.get(results.config.model_id(model)) for model in results.models_of(entry))
         notes.possible_leak = next((test for test in tests if test and test.advantage.sign), None)
     return replace(results, first_releases=releases, leaks=leaks)
 

@@ -70,7 +70,8 @@ def select_entry(dev: Results, models: Collection[str] = (), holdout: Results | 
     """Picks the best of the ranked entries, or of those of `models`, less any that lack tasks while others do not."""
     named = _meant_by(dev, models)
     entries = sorted(entry for entry in view_of(dev).by_entry if not models or entry.model in named)
-    if unknown := {model for model in models if _meant_by(dev, [model]).isdisjoint(each.model for each in entries)}:
+    ranked = {name for entry in entries for name in (entry.model, dev.config.effort_name(entry.model).base)}
+    if unknown := set(models) - ranked:
         raise InputError(
             f"{min(unknown)} has no ranked entry. Name a model without its scaffold. See `jb leaderboard`."
         )

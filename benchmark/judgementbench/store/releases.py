@@ -196,7 +196,7 @@ def open_for_running(live: Vault, release: Release) -> Vault:
     frozen, models = _frozen_config(live, release, load_additions(live, release)), dict(today.models)
     for name, about in frozen.models.items():
         # The name may have been given to another model since, with an address and prices of its own.
-        settings = _PERMISSIONS + _HOW_TO_CALL if today.model(name).id == frozen.model(name).id else _PERMISSIONS
+        settings = _PERMISSIONS + _HOW_TO_CALL if today.model_id(name) == frozen.model_id(name) else _PERMISSIONS
         models[name] = about.model_copy(update={setting: getattr(today.about(name), setting) for setting in settings})
     todays = {name: getattr(today, name) for name in ("allowed_providers", "google", "run")}
     return live.at_release(release, frozen.model_copy(update={"models": models, **todays}))

@@ -90,7 +90,7 @@ def frontier(results: Results, board: Leaderboard) -> Finding | None:
             for price, row in priced
         ],
         Axis("Score"),
-        Axis(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True, is_money=in_dollars),
+        Axis.of_cost(in_dollars=in_dollars),
         {
             "unit": "dollars" if in_dollars else "tokens",
             "best": str(best.entry),

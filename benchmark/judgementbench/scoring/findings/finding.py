@@ -63,6 +63,10 @@ class Axis:
     is_money: bool = False
     reference: float | None = None
 
+    @classmethod
+    def of_cost(cls, *, in_dollars: bool) -> "Axis":
+        return cls(f"{'US dollars' if in_dollars else 'Tokens'} for one task", is_log=True, is_money=in_dollars)
+
 
 @dataclass(frozen=True)
 class Table:

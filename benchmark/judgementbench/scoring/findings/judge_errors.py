@@ -152,10 +152,8 @@ def generators(results: Results, board: Leaderboard) -> Finding | None:
     names = [name for name, _ in counts.most_common(MAX_ROWS)]
     if len(names) < 2:
         return None
-    groups, scorer = (
-        by_generator(results.graded_tasks),
-        GroupScorer(results.graded_tasks, [leader.entry], results.measure),
-    )
+    groups = by_generator(results.graded_tasks)
+    scorer = GroupScorer(results.graded_tasks, [leader.entry], results.measure)
     cells = np.vstack([scorer.scores(groups[name]) for name in names])
     scores = {
         name: mean_interval(row[~np.isnan(row)]).within(*SCORE_RANGE)

@@ -76,7 +76,7 @@ def by_generators(results: Results, board: Leaderboard) -> Finding | None:
 def _generator_ages(results: Results, groups: Mapping[str, ItemGroup]) -> dict[str, int]:
     """Returns what orders the generators, if anything does: their dates, or else the first release to hold each."""
     config = results.config
-    dates = {name: config.about(name).released or listed_details(config.model(name).id).released for name in groups}
+    dates = {name: config.about(name).released or listed_details(config.model_id(name)).released for name in groups}
     known = {name: day.toordinal() for name, day in dates.items() if day}
     if len(known) == len(groups) and len(set(known.values())) > 1:
         return known
