@@ -198,3 +198,10 @@ def test_a_lead_over_the_predecessor_is_worded_alike_whoever_else_is_there():
         assert verdicts[0] == verdicts[1]
         corrected += verdicts[0]
     assert corrected
+
+
+def test_a_plain_report_keeps_a_summary_that_it_did_not_write(space):
+    own = space.root / "reports" / "summary.md"
+    own.write_bytes(b"My own notes \xe9")
+    space.jb("report")
+    assert own.read_bytes() == b"My own notes \xe9"

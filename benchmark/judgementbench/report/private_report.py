@@ -24,7 +24,7 @@ from judgementbench.scoring.disagreements import JudgedItem, best_entries, judge
 from judgementbench.scoring.entry_sets import find_entry
 from judgementbench.scoring.findings import answer_questions
 from judgementbench.scoring.graded_task import GradedTask
-from judgementbench.scoring.highlight import highlight_of
+from judgementbench.scoring.highlight import PRIVATE, highlight_of
 from judgementbench.scoring.item_calls import ItemCall, calls_behind, most_telling
 from judgementbench.scoring.results import scored
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow
@@ -174,6 +174,8 @@ def report(
     path = vault.workspace.root / "reports" / "index.html"
     summary = {path.with_name(name): content for name, content in contents.summary_file.items()}
     write_files({path: page.encode()} | summary, mode=0o600)
-    if not summary:
-        path.with_name(POST_FILE).unlink(missing_ok=True)
+    # An earlier report's summary is now out of date. Any other file of that name is the user's own.
+    earlier = path.with_name(POST_FILE)
+    if not summary and earlier.is_file() and earlier.read_bytes().startswith(PRIVATE.encode()):
+        earlier.unlink()
     return Report(path.resolve(), next((each.resolve() for each in summary), None))

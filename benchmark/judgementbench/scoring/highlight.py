@@ -25,6 +25,8 @@ from judgementbench.scoring.results import Results
 from judgementbench.scoring.view import Leaderboard, LeaderboardRow, view_of
 
 MOST_WORDS = 150
+PRIVATE = "Private:"
+"""The start of a summary that is not for posting."""
 _IN_HEADLINE = 2
 _INTERVAL = re.compile(r"\([-\d.%]+ to [-\d.%]+\)")
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~]|(?<![^\W_])_|_(?![^\W_])|^[#+-]")
@@ -58,7 +60,7 @@ class Highlight:
         """Returns one paragraph of Markdown, with the benchmark's `note` and each claim that still has room."""
 
         def words(claims: Iterable[Claim]) -> list[str]:
-            return f"{'' if is_public else 'Private:'} {_joined(claims)} {note}".split()
+            return f"{'' if is_public else PRIVATE} {_joined(claims)} {note}".split()
 
         kept = list(self.claims[:_IN_HEADLINE])
         if len(words(kept)) > MOST_WORDS:
